@@ -1,0 +1,64 @@
+//! Runs `spec.verify`, for the controller and for `deop verify`.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+
+use super::{Answer, Question, Target, ask};
+use crate::google::{Caller, Error};
+use crate::model::text::{one_line, shorten};
+use crate::model::verify::{Check, CheckResult, Expect, Verify};
+
+const EXCERPT_BYTES: usize = 200;
+/// A change can take a moment to reach the servers that answer.
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// Adds a result for each check that has none. An error is no verdict, and leaves the results so far.
+pub async fn run(
+    google: &Caller,
+    target: &Target,
+    verify: &Verify,
+    retries: usize,
+    results: &mut Vec<CheckResult>,
+) -> Result<(), Error> {
+    for check in verify.checks.iter().skip(results.len()) {
+        let mut attempts = 0;
+        results.push(loop {
+            attempts += 1;
+            let pauses = ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
+            let answer = (|| ask_once(google, target, check)).retry(pauses).when(Error::is_transient).await?;
+            let missed = misses(&check.expect, &answer);
+            if missed.is_empty() || attempts >= verify.attempts {
+                let said = if answer.text.is_empty() { answer.reasons.join(", ") } else { answer.text };
+                break CheckResult {
+                    name: check.name.clone(),
+                    passed: missed.is_empty(),
+                    attempts,
+                    outcome: answer.outcome,
+                    message: shorten(&missed.join("; "), 500),
+                    excerpt: shorten(&one_line(said.trim()), EXCERPT_BYTES),
+                };
+            }
+            tokio::time::sleep(PAUSE * attempts).await;
+        });
+    }
+    Ok(())
+}
+
+async fn ask_once(google: &Caller, target: &Target, check: &Check) -> Result<Answer, Error> {
+    // A session makes the check use the reasoning engine, as client applications will.
+    let session = target.reasoning_engine.as_ref().map(|_| target.new_session());
+    let user = session.as_ref().map(|_| "deop-verify");
+    ask(google, target, &Question { text: &check.query, session: session.as_deref(), user, all_at_once: false }, |_| {}).await
+}
+
+fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
+    let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
+    let cited = |part: &str| answer.sources.iter().any(|s| [&s.title, &s.uri, &s.document].iter().any(|text| holds(text, part)));
+    let outcome = expect.outcome.unwrap_or_default();
+    let mut missed = Vec::from_iter((answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)));
+    missed.extend(expect.contains.iter().filter(|part| !holds(&answer.text, part)).map(|part| format!("lacks {part:?}")));
+    missed.extend(expect.not_contains.iter().filter(|part| holds(&answer.text, part)).map(|part| format!("holds {part:?}")));
+    missed.extend(expect.cites.iter().filter(|part| !cited(part)).map(|part| format!("doesn't cite {part:?}")));
+    missed
+}

@@ -1,0 +1,101 @@
+//! Which token a call carries: the cache, and its refreshes.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::tokens::{self, Token};
+use super::transport::{Google, Settings};
+use super::Error;
+use crate::model::name::Service;
+
+const REFRESH_EARLY: Duration = Duration::from_secs(300);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
+/// Callers that queue behind a failed fetch share its result.
+const FAILURE_PAUSE: Duration = Duration::from_secs(1);
+
+enum Source {
+    Anonymous,
+    TokenFile(PathBuf),
+    CredentialsFile(PathBuf),
+    Ambient,
+}
+
+#[derive(Default)]
+struct Cached {
+    token: Option<Token>,
+    refresh_at: Option<Instant>,
+    failure: Option<Error>,
+}
+
+pub struct Auth {
+    source: Source,
+    /// By impersonated account; `None` is the operator's own identity.
+    cache: Mutex<HashMap<Option<String>, Arc<tokio::sync::Mutex<Cached>>>>,
+}
+
+impl Auth {
+    pub fn new(settings: &Settings, may_look_around: bool) -> Self {
+        let source = match (&settings.token_file, &settings.credentials_file) {
+            (Some(file), _) => Source::TokenFile(file.clone()),
+            (None, Some(file)) => Source::CredentialsFile(file.clone()),
+            (None, None) if may_look_around => Source::Ambient,
+            (None, None) => Source::Anonymous,
+        };
+        Self { source, cache: Mutex::default() }
+    }
+
+    /// A token for `account`, other than the one that Google just `refused`.
+    pub async fn token(&self, google: &Google, account: Option<&str>, refused: Option<&str>) -> Result<Option<String>, Error> {
+        let Some(account) = account else { return self.own(google, refused).await };
+        let url = google.url(Service::IamCredentials, "global", &format!("projects/-/serviceAccounts/{account}:generateAccessToken"));
+        let fetch = async {
+            let own = self.own(google, None).await?;
+            match tokens::impersonate(&google.http, &url, own.as_deref()).await {
+                Err(Error::Api { code: 401, .. }) => {
+                    tokens::impersonate(&google.http, &url, self.own(google, own.as_deref()).await?.as_deref()).await
+                }
+                result => result,
+            }
+        };
+        self.cached(Some(account), refused, fetch).await
+    }
+
+    async fn own(&self, google: &Google, refused: Option<&str>) -> Result<Option<String>, Error> {
+        match &self.source {
+            Source::Anonymous => Ok(None),
+            Source::TokenFile(file) => Ok(Some(tokens::read(file).await?.trim().into())),
+            Source::CredentialsFile(file) => self.cached(None, refused, tokens::from_file(&google.http, file)).await,
+            Source::Ambient => self.cached(None, refused, tokens::ambient(&google.http)).await,
+        }
+    }
+
+    async fn cached(
+        &self,
+        account: Option<&str>,
+        refused: Option<&str>,
+        fetch: impl Future<Output = Result<Token, Error>>,
+    ) -> Result<Option<String>, Error> {
+        let entry = self.cache.lock().unwrap().entry(account.map(String::from)).or_default().clone();
+        let mut cached = entry.lock().await;
+        let dropped = cached.token.take_if(|token| Some(token.value.as_str()) == refused || token.expires <= Instant::now());
+        if dropped.is_some() || cached.refresh_at.is_none_or(|time| time <= Instant::now()) {
+            let result = tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch)).await;
+            let now = Instant::now();
+            match result.unwrap_or_else(|_| Err(Error::Unsent("no token came in time".into()))) {
+                Ok(token) => {
+                    let early = REFRESH_EARLY.min(token.expires.saturating_duration_since(now) / 2);
+                    *cached = Cached { refresh_at: Some(token.expires - early), token: Some(token), failure: None };
+                }
+                // A token that has not expired yet stays in use.
+                Err(error) => (cached.failure, cached.refresh_at) = (Some(error), Some(now + FAILURE_PAUSE)),
+            }
+        }
+        match (&cached.token, &cached.failure) {
+            (None, Some(error)) if error.is_transient() => Err(Error::Unsent(format!("can't get a token: {error}"))),
+            (None, Some(error)) => Err(error.clone()),
+            (token, _) => Ok(token.as_ref().map(|token| token.value.clone())),
+        }
+    }
+}

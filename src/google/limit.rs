@@ -1,0 +1,89 @@
+//! What a request must pass before it leaves: the rate limits, and the leader's lease.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+
+/// The mutex is fair, so callers are served in order and none starves.
+type Lane = Arc<tokio::sync::Mutex<DefaultDirectRateLimiter>>;
+
+pub struct Limits {
+    per_project: Option<Quota>,
+    lanes: Mutex<HashMap<String, Lane>>,
+}
+
+impl Limits {
+    /// A rate of zero turns all limits off.
+    pub fn new(per_second: f64) -> Self {
+        let burst = NonZeroU32::new((per_second / 3.0) as u32).unwrap_or(NonZeroU32::MIN);
+        let quota = Duration::try_from_secs_f64(per_second.recip()).ok().and_then(Quota::with_period);
+        Self { per_project: quota.map(|quota| quota.allow_burst(burst)), lanes: Mutex::default() }
+    }
+
+    fn lane(&self, key: &str, quota: Quota) -> Lane {
+        let mut lanes = self.lanes.lock().unwrap();
+        lanes.entry(key.into()).or_insert_with(|| Arc::new(RateLimiter::direct(quota).into())).clone()
+    }
+
+    /// Makes a project's id and number draw on one budget.
+    pub fn join(&self, id: &str, number: &str) {
+        let mut lanes = self.lanes.lock().unwrap();
+        if let Some(lane) = lanes.get(number).or(lanes.get(id)).cloned() {
+            lanes.extend([(id.into(), lane.clone()), (number.into(), lane)]);
+        }
+    }
+
+    /// Waits for the project's turn, and returns how long that took.
+    pub async fn wait(&self, project: &str) -> Duration {
+        let Some(quota) = self.per_project else { return Duration::ZERO };
+        let (start, lane) = (Instant::now(), self.lane(project, quota));
+        let limiter = lane.lock().await;
+        while let Err(refusal) = limiter.check() {
+            tokio::time::sleep(refusal.wait_time_from(limiter.clock().now())).await;
+        }
+        start.elapsed()
+    }
+
+    /// Takes one write from a small quota, or says how long until there is one.
+    pub async fn take(&self, key: &str, per_minute: u32) -> Result<(), Duration> {
+        // Half at once and half spread out: no minute then holds more than the quota.
+        let Some(half) = NonZeroU32::new(per_minute / 2).filter(|_| self.per_project.is_some()) else { return Ok(()) };
+        let lane = self.lane(key, Quota::per_minute(half));
+        let limiter = lane.lock().await;
+        limiter.check().map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
+    }
+}
+
+/// Lets writes through only while the lease is known to be held. It reads the clock itself, so it holds even if
+/// the process was frozen past the deadline.
+#[derive(Default)]
+pub struct Fence(Mutex<Option<Instant>>);
+
+impl Fence {
+    pub fn open_until(&self, deadline: Instant) {
+        *self.0.lock().unwrap() = Some(deadline);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.0.lock().unwrap().is_some_and(|deadline| Instant::now() < deadline)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_small_quota_refuses_instead_of_blocking() {
+        let limits = Limits::new(10.0);
+        for _ in 0..5 {
+            assert_eq!(limits.take("p/eu", 10).await, Ok(()));
+        }
+        assert!(limits.take("p/eu", 10).await.unwrap_err() <= Duration::from_secs(12));
+        assert_eq!(limits.take("p/us", 10).await, Ok(()));
+    }
+}

@@ -1,0 +1,15 @@
+//! The client for Google's APIs.
+
+mod auth;
+mod error;
+mod iam;
+mod limit;
+mod resources;
+pub mod stream;
+mod tokens;
+mod transport;
+
+pub use error::Error;
+pub use limit::Fence;
+pub use resources::{Progress, Written};
+pub use transport::{Call, Caller, Google, Identity, Meter, Patience, Settings};

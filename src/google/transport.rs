@@ -1,0 +1,235 @@
+//! Sending one call: host, credentials, limits, deadline and retries.
+
+use std::path::PathBuf;
+use std::sync::{Arc, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
+
+use backon::{ExponentialBuilder, Retryable};
+use reqwest::{Method, Response, StatusCode};
+use serde_json::Value;
+
+use super::Error;
+use super::auth::Auth;
+use super::limit::{Fence, Limits};
+use crate::model::name::{ResourceName, Service};
+use crate::model::projects::Projects;
+use crate::model::text::{one_line, with_causes};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A stream may run for long, but not fall silent for long.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
+const MAX_REPLY: usize = 64 << 20;
+
+pub struct Settings {
+    pub endpoint: Option<String>,
+    pub token_file: Option<PathBuf>,
+    pub credentials_file: Option<PathBuf>,
+    pub identity: Identity,
+    pub rate_limit: f64,
+    pub timeout: Duration,
+    pub patience: Patience,
+    pub fence: Option<Arc<Fence>>,
+    pub meter: Option<Arc<dyn Meter>>,
+}
+
+/// Whom a call acts as, and whose quota it uses.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub impersonate: Option<String>,
+    pub quota_project: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    /// For the controller, whose queue retries without holding a worker.
+    Brief,
+    /// For commands, which have no queue and must outlast a per-minute quota.
+    Long,
+}
+
+pub trait Meter: Send + Sync {
+    fn called(&self, service: &str, method: &str, code: Option<u16>, took: Duration);
+    fn waited(&self, time: Duration);
+}
+
+pub struct Google {
+    settings: Settings,
+    pub(super) http: reqwest::Client,
+    auth: Auth,
+    pub(super) limits: Limits,
+    projects: RwLock<Projects>,
+}
+
+/// The shared client, acting as one identity.
+#[derive(Clone)]
+pub struct Caller {
+    pub(super) google: Arc<Google>,
+    identity: Identity,
+}
+
+pub struct Call<'a> {
+    pub method: Method,
+    pub service: Service,
+    pub project: &'a str,
+    pub location: &'a str,
+    /// Below the API version.
+    pub path: String,
+    pub query: Vec<(&'a str, &'a str)>,
+    pub body: Option<&'a Value>,
+    /// Changes nothing, so it is safe to send again.
+    pub reads: bool,
+}
+
+impl<'a> Call<'a> {
+    /// `suffix` is empty, `/collection` or `:method`.
+    pub fn to(method: Method, service: Service, name: &'a ResourceName, suffix: &str) -> Self {
+        let (project, location, reads) = (name.project(), name.location(), method == Method::GET);
+        Self { method, service, project, location, path: format!("{name}{suffix}"), query: Vec::new(), body: None, reads }
+    }
+
+    pub fn post(name: &'a ResourceName, method: &str, body: &'a Value) -> Self {
+        Self { body: Some(body), ..Self::to(Method::POST, Service::DiscoveryEngine, name, &format!(":{method}")) }
+    }
+}
+
+impl Google {
+    pub fn new(settings: Settings) -> Result<Arc<Self>, Error> {
+        let plain = settings.endpoint.as_ref().is_some_and(|url| !url.starts_with("https://"));
+        let builder = reqwest::Client::builder()
+            .user_agent(concat!("deop/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(SILENCE_TIMEOUT.max(settings.timeout));
+        let http = if plain { builder.no_proxy().tls_certs_only([]) } else { builder }.build();
+        Ok(Arc::new(Self {
+            http: http.map_err(|error| Error::Unsent(with_causes(&error)))?,
+            auth: Auth::new(&settings, !plain),
+            limits: Limits::new(settings.rate_limit),
+            projects: RwLock::default(),
+            settings,
+        }))
+    }
+
+    /// What `identity` leaves out comes from the flags.
+    pub fn caller(self: &Arc<Self>, identity: Identity) -> Caller {
+        let own = self.settings.identity.clone();
+        let identity = Identity {
+            impersonate: identity.impersonate.or(own.impersonate),
+            quota_project: identity.quota_project.or(own.quota_project),
+        };
+        Caller { google: self.clone(), identity }
+    }
+
+    pub fn projects(&self) -> RwLockReadGuard<'_, Projects> {
+        self.projects.read().unwrap()
+    }
+
+    pub(super) fn learn(&self, asked: &str, answered: &str) {
+        if self.projects().number(asked).is_none() {
+            self.projects.write().unwrap().learn(asked, answered);
+            self.limits.join(asked, answered);
+        }
+    }
+
+    pub(super) fn url(&self, service: Service, location: &str, path: &str) -> String {
+        let base = self.settings.endpoint.as_deref().unwrap_or("https://{host}").trim_end_matches('/');
+        format!("{}/{}/{path}", base.replace("{host}", &service.host(location)), service.version())
+    }
+}
+
+impl Caller {
+    pub fn projects(&self) -> RwLockReadGuard<'_, Projects> {
+        self.google.projects()
+    }
+
+    /// Sends a call and reads its JSON reply. Only reads are retried: a write is decided afresh instead.
+    pub async fn json(&self, call: &Call<'_>) -> Result<Value, Error> {
+        let attempt = || async { read_json(self.send(call, Some(self.google.settings.timeout)).await?).await };
+        let brief = ExponentialBuilder::new().with_jitter().with_min_delay(Duration::from_millis(100)).with_max_times(2);
+        let long = brief.with_max_delay(Duration::from_secs(15)).with_max_times(12);
+        let patient = self.google.settings.patience == Patience::Long;
+        let over_quota = |error: &Error| patient && error.is("RESOURCE_EXHAUSTED");
+        let briefly = || attempt.retry(brief).when(|error| call.reads && error.is_transient() && !over_quota(error));
+        let notice = |error: &Error, wait| tracing::warn!("{}; trying again in {wait:.1?}", one_line(&error.to_string()));
+        briefly.retry(long).when(|error| call.reads && over_quota(error)).notify(notice).await
+    }
+
+    /// Returns a 2xx response with its body unread. After a 401 it gets a new token and tries once more.
+    pub async fn send(&self, call: &Call<'_>, timeout: Option<Duration>) -> Result<Response, Error> {
+        let (google, account) = (&*self.google, self.identity.impersonate.as_deref());
+        let mut token = google.auth.token(google, account, None).await?;
+        let mut response = self.send_with(call, token.as_deref(), timeout).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && token.is_some() {
+            token = google.auth.token(google, account, token.as_deref()).await?;
+            response = self.send_with(call, token.as_deref(), timeout).await?;
+        }
+        succeeded(response).await.map_err(|error| error.without(token.as_deref().unwrap_or_default()))
+    }
+
+    async fn send_with(&self, call: &Call<'_>, token: Option<&str>, timeout: Option<Duration>) -> Result<Response, Error> {
+        let Google { settings, http, limits, .. } = &*self.google;
+        let url = self.google.url(call.service, call.location, &call.path);
+        let mut request = http.request(call.method.clone(), url).query(&call.query);
+        if let Some(token) = token {
+            request = request.bearer_auth(token);
+        }
+        if let Some(project) = &self.identity.quota_project {
+            request = request.header("x-goog-user-project", project);
+        }
+        if let Some(body) = call.body {
+            request = request.json(body);
+        }
+        if let Some(timeout) = timeout {
+            request = request.timeout(timeout);
+        }
+        let waited = limits.wait(call.project).await;
+        if !call.reads && settings.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
+            return Err(Error::Unsent("this replica no longer holds the lease".into()));
+        }
+        let start = Instant::now();
+        let result = request.send().await;
+        let code = result.as_ref().ok().map(|response| response.status().as_u16());
+        tracing::debug!(method = %call.method, path = call.path, code, "called Google");
+        if let Some(meter) = &settings.meter {
+            meter.waited(waited);
+            meter.called(call.service.name(), call.method.as_str(), code, start.elapsed());
+        }
+        Ok(result?)
+    }
+}
+
+impl From<reqwest::Error> for Error {
+    fn from(error: reqwest::Error) -> Self {
+        let host = error.url().and_then(|url| url.host_str()).unwrap_or("Google").to_owned();
+        let unsent = error.is_connect() || error.is_builder();
+        let cause = with_causes(&error.without_url());
+        match unsent {
+            true => Self::Unsent(format!("can't reach {host}: {cause}")),
+            false => Self::Unanswered(format!("no whole reply from {host}: {cause}")),
+        }
+    }
+}
+
+pub(super) async fn succeeded(response: Response) -> Result<Response, Error> {
+    match response.status() {
+        status if status.is_success() => Ok(response),
+        status => Err(Error::from_reply(status.as_u16(), &read(response).await?)),
+    }
+}
+
+async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend(chunk);
+        if body.len() > MAX_REPLY {
+            return Err(Error::Unanswered(format!("the reply is over the limit of {} MiB", MAX_REPLY >> 20)));
+        }
+    }
+    Ok(body)
+}
+
+pub(super) async fn read_json(response: Response) -> Result<Value, Error> {
+    let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(&read(response).await?);
+    // serde's own message would quote the reply, which may be a token.
+    parsed.map(Value::Object).map_err(|_| Error::Unanswered("the reply is not a JSON object".into()))
+}

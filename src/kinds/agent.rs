@@ -1,0 +1,160 @@
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::parts::*;
+use crate::model::json::text;
+use crate::model::kind::Health;
+use crate::model::problem::Reason;
+use crate::model::text::camel_case;
+
+pub fn kind() -> Kind {
+    Kind {
+        definition: define::<Spec>("Agent", "agents"),
+        collection: "agents",
+        parent: Parent::Assistant,
+        health: Some(deployment),
+        built_in_if: Some("managedAgentDefinition"),
+        output_only: &["state", "creationFailureReason", "deploymentFailureReason", "rejectionReason", "suspensionReason"],
+        ..Kind::default()
+    }
+}
+
+fn deployment(agent: &Value) -> Health {
+    let state = agent["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
+    let (holds_back, cause) = match state {
+        "CREATING" | "DEPLOYING" => (Some(Reason::Progressing), None),
+        "CREATION_FAILED" => (Some(Reason::Rejected), Some("creationFailureReason")),
+        "DEPLOYMENT_FAILED" => (Some(Reason::Rejected), Some("deploymentFailureReason")),
+        "SUSPENDED" => (Some(Reason::Rejected), Some("suspensionReason")),
+        _ => (None, None),
+    };
+    let cause = cause.map(|field| format!(" {} Mend that, in the manifest or in Google's console.", text(&agent[field])));
+    Health {
+        deployed: matches!(state, "ENABLED" | "PRIVATE"),
+        state: camel_case(&format!("_{}", state.to_lowercase())),
+        message: format!("Google reports the agent as {state}.{}", cause.unwrap_or_default()),
+        holds_back,
+    }
+}
+
+/// An agent that an assistant can hand questions to. Google picks its id.
+#[derive(JsonSchema)]
+#[schemars(transform = field()
+    .exactly_one_of(&["adkAgentDefinition", "a2aAgentDefinition", "dialogflowAgentDefinition"])
+    .at_most_one_of(&["assistant", "assistantRef"]))]
+struct Spec {
+    /// The cloud id of the engine that the agent belongs to.
+    #[schemars(transform = parent_id())]
+    engine: String,
+    /// The cloud id of the assistant under that engine. Defaults to default_assistant.
+    #[schemars(transform = parent_id())]
+    assistant: Option<String>,
+    /// The Assistant object that the agent belongs to.
+    #[schemars(transform = field().identity().refers("engine", &["Assistant"], Gives::Parent))]
+    assistant_ref: Option<Reference>,
+    /// The name that people and the routing model see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(1024))]
+    display_name: Option<String>,
+    /// What the agent does. A model reads this to choose an agent.
+    #[schemars(transform = field().min(1).never_cleared())]
+    description: String,
+    /// Reads description from a ConfigMap.
+    #[schemars(transform = prompt_twin("description"))]
+    description_from: Option<TextFrom>,
+    /// The agent's picture.
+    #[schemars(transform = field().whole())]
+    icon: Option<Image>,
+    /// An agent built with the Agent Development Kit.
+    adk_agent_definition: Option<AdkDefinition>,
+    /// An agent that speaks the Agent2Agent protocol.
+    a2a_agent_definition: Option<A2aDefinition>,
+    /// A Dialogflow agent.
+    dialogflow_agent_definition: Option<DialogflowDefinition>,
+    /// What a user must grant before the agent runs. An authorization serves only one agent.
+    authorization_config: Option<AuthorizationConfig>,
+    /// Suggested questions on the agent's page.
+    starter_prompts: Option<Vec<StarterPrompt>>,
+    /// The hint in the empty question box.
+    custom_placeholder_text: Option<String>,
+    /// The language of the name, description and starter prompts.
+    language_code: Option<String>,
+    /// Pins the agent for users who have not unpinned it.
+    default_pinned: Option<bool>,
+    /// Who can use the agent.
+    #[schemars(transform = field().server_filled())]
+    sharing_config: Option<SharingConfig>,
+    /// Traces and logs.
+    observability_config: Option<ObservabilityConfig>,
+}
+
+#[derive(JsonSchema)]
+struct AdkDefinition {
+    /// Where the agent runs.
+    provisioned_reasoning_engine: ProvisionedReasoningEngine,
+}
+
+#[derive(JsonSchema)]
+struct ProvisionedReasoningEngine {
+    /// The reasoning engine's resource name.
+    #[schemars(transform = full_name("reasoningEngines/ID"))]
+    reasoning_engine: String,
+    /// Takes reasoningEngine from a ReasoningEngine object.
+    #[schemars(transform = reasoning_engine_ref())]
+    reasoning_engine_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+struct A2aDefinition {
+    /// The agent card: JSON, as text. Spacing and key order don't count as drift.
+    #[schemars(transform = field().min(1).json_text())]
+    json_agent_card: String,
+    /// Reads jsonAgentCard from a ConfigMap.
+    #[schemars(transform = prompt_twin("jsonAgentCard"))]
+    json_agent_card_from: Option<TextFrom>,
+    /// For an agent bought on Cloud Marketplace.
+    cloud_marketplace_config: Option<MarketplaceConfig>,
+}
+
+#[derive(JsonSchema)]
+struct MarketplaceConfig {
+    /// The entitlement's resource name.
+    entitlement: String,
+}
+
+#[derive(JsonSchema)]
+struct DialogflowDefinition {
+    /// The Dialogflow agent's resource name.
+    #[schemars(transform = full_name("agents/ID"))]
+    dialogflow_agent: String,
+}
+
+#[derive(JsonSchema)]
+struct AuthorizationConfig {
+    /// The authorization for calling the agent itself, by resource name.
+    #[schemars(transform = full_name("authorizations/ID"))]
+    agent_authorization: Option<String>,
+    /// Takes agentAuthorization from an Authorization object.
+    #[schemars(transform = field().refers("agentAuthorization", &["Authorization"], Gives::Name))]
+    agent_authorization_ref: Option<Reference>,
+    /// The authorizations that the agent's tools use, by resource name.
+    #[schemars(transform = full_name("authorizations/ID").unordered())]
+    tool_authorizations: Option<Vec<String>>,
+    /// Authorization objects to use, beside those in toolAuthorizations.
+    #[schemars(transform = field().refers("toolAuthorizations", &["Authorization"], Gives::Name))]
+    tool_authorization_refs: Option<Vec<Reference>>,
+}
+
+#[derive(JsonSchema)]
+struct StarterPrompt {
+    /// The question.
+    #[schemars(transform = field().min(1))]
+    text: String,
+}
+
+#[derive(JsonSchema)]
+struct SharingConfig {
+    /// Everyone in the app, those with an IAM grant, or the creator alone.
+    scope: Option<Scope>,
+}
+
+wire_enum!(Scope: SCOPE_UNSPECIFIED RESTRICTED ALL_USERS PRIVATE);

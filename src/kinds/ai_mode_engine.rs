@@ -1,0 +1,123 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+use crate::model::field::free_object;
+
+pub fn kind() -> Kind {
+    Kind {
+        definition: define::<Spec>("AiModeEngine", "aimodeengines"),
+        collection: "engines",
+        naming: Naming::Chosen { parameter: "engineId" },
+        marker: Some(("solutionType", "SOLUTION_TYPE_AI_MODE")),
+        answers: Some(Answers::Serve { config: "default_agent_answer", predefined_agent: false }),
+        output_only: ENGINE_OUTPUTS,
+        ..Kind::default()
+    }
+}
+
+/// An AI-mode app: an agent that sorts each question into an intent, then answers with that intent's prompt and
+/// tools. Google must allowlist the project.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The name that people see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(1024))]
+    display_name: Option<String>,
+    /// The agent that answers.
+    #[schemars(transform = field().answer_agent())]
+    answer_agent: Option<AnswerAgent>,
+    /// The cloud ids of the attached data stores, in any order.
+    #[schemars(transform = cloud_id().unordered())]
+    data_store_ids: Option<Vec<String>>,
+    /// DataStore objects to attach, beside those in dataStoreIds.
+    #[schemars(transform = data_store_refs())]
+    data_store_refs: Option<Vec<Reference>>,
+    /// The kind of content; it must be that of the data stores. Fixed once created.
+    #[schemars(transform = field().immutable().assumed("GENERIC"))]
+    industry_vertical: Option<IndustryVertical>,
+    /// Facts about the app.
+    common_config: Option<CommonConfig>,
+    /// The reasoning engine that holds multi-turn sessions. It goes with each query, not with the engine.
+    #[schemars(transform = full_name("reasoningEngines/ID").local())]
+    reasoning_engine: Option<String>,
+    /// Takes reasoningEngine from a ReasoningEngine object.
+    #[schemars(transform = reasoning_engine_ref())]
+    reasoning_engine_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+struct AnswerAgent {
+    /// One frame per intent. The list is managed as one value.
+    #[schemars(transform = field().max(100).unique_by("verticalIntent"))]
+    frames: Option<Vec<Frame>>,
+}
+
+#[derive(JsonSchema)]
+struct Frame {
+    /// The intent's name, such as TRACK_ORDER; unique among the frames.
+    #[schemars(transform = field().min(1).max(128))]
+    vertical_intent: String,
+    /// Tells the classifier which questions have this intent.
+    vertical_intent_prompt: Option<IntentPrompt>,
+    /// Tells the agent how to answer them.
+    initial_prompt: Option<InitialPrompt>,
+}
+
+#[derive(JsonSchema)]
+struct IntentPrompt {
+    /// When a question belongs to this intent.
+    instructions: Option<String>,
+    /// Reads instructions from a ConfigMap.
+    #[schemars(transform = prompt_twin("instructions"))]
+    instructions_from: Option<TextFrom>,
+}
+
+#[derive(JsonSchema)]
+struct InitialPrompt {
+    /// How to work out the answer.
+    instructions: Option<String>,
+    /// Reads instructions from a ConfigMap.
+    #[schemars(transform = prompt_twin("instructions"))]
+    instructions_from: Option<TextFrom>,
+    /// What the agent may call.
+    #[schemars(transform = field().max(100))]
+    tools: Option<Vec<Tool>>,
+}
+
+#[derive(JsonSchema)]
+struct Tool {
+    /// Tells the agent what the tool is good for.
+    tool_description: Option<String>,
+    /// Reads toolDescription from a ConfigMap.
+    #[schemars(transform = prompt_twin("toolDescription"))]
+    tool_description_from: Option<TextFrom>,
+    /// Makes this a tool that queries a search app.
+    discovery_engine_search_tool_config: Option<SearchTool>,
+    /// REST fields of the tool that have no public schema, by their camelCase names.
+    #[schemars(schema_with = "free_object", default)]
+    extra_fields: Option<()>,
+}
+
+#[derive(JsonSchema)]
+struct SearchTool {
+    /// The resource name of the serving config to query.
+    #[schemars(transform = field().pattern("^projects/[^/]+/locations/[^/]+/.+/servingConfigs/[^/]+$",
+        "projects/PROJECT/locations/LOCATION/collections/ID/engines/ID/servingConfigs/ID"))]
+    serving_config: String,
+    /// Queries this SearchEngine object's default serving config.
+    #[schemars(transform = field().refers("servingConfig", &["SearchEngine"], Gives::ServingConfig))]
+    engine_ref: Option<ToolEngineReference>,
+    /// How many results one search returns.
+    #[schemars(transform = field().min(0).max(i32::MAX as u64).server_filled())]
+    page_size: Option<i32>,
+}
+
+#[derive(JsonSchema)]
+struct ToolEngineReference {
+    /// The object's name, in this namespace.
+    #[schemars(transform = field().min(1).max(253))]
+    name: String,
+    /// Only a search engine can serve a tool.
+    kind: Option<ToolEngineKind>,
+}
+
+wire_enum!(ToolEngineKind: SearchEngine);

@@ -1,0 +1,49 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    Kind {
+        definition: define::<Spec>("Authorization", "authorizations"),
+        collection: "authorizations",
+        parent: Parent::Location,
+        naming: Naming::Chosen { parameter: "authorizationId" },
+        ..Kind::default()
+    }
+}
+
+/// An OAuth client through which users let an agent act for them.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The name that people see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(128))]
+    display_name: Option<String>,
+    /// The OAuth 2.0 client.
+    server_side_oauth2: Oauth2,
+}
+
+#[derive(JsonSchema)]
+struct Oauth2 {
+    /// The client's id.
+    #[schemars(transform = field().min(1))]
+    client_id: String,
+    /// The client's secret.
+    #[schemars(transform = field().secret().write_only())]
+    client_secret: Option<String>,
+    /// The Secret key that holds the client's secret. A change of the Secret is sent to Google.
+    #[schemars(transform = field().fills("clientSecret", Source::Secret))]
+    client_secret_ref: KeyReference,
+    /// Where the user is sent to consent, with all its query parameters.
+    #[schemars(transform = field().min(1))]
+    authorization_uri: String,
+    /// Where Google exchanges the consent for a token.
+    #[schemars(transform = field().min(1))]
+    token_uri: String,
+    /// The scopes to ask for.
+    #[schemars(transform = field().unordered())]
+    scopes: Option<Vec<String>>,
+    /// Uses PKCE.
+    pkce_verification_enabled: Option<bool>,
+    /// Sends the client's credentials as HTTP Basic, not in the form.
+    basic_authentication_enabled: Option<bool>,
+}

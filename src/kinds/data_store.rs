@@ -1,0 +1,188 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    Kind {
+        definition: define::<Spec>("DataStore", "datastores"),
+        collection: "dataStores",
+        naming: Naming::Chosen { parameter: "dataStoreId" },
+        holds_data: true,
+        output_only: &[
+            "billingEstimation",
+            "cmekConfig",
+            "configurableBillingApproachUpdateTime",
+            "defaultSchemaId",
+            "iconUri",
+            "idpConfig",
+        ],
+        ..Kind::default()
+    }
+}
+
+/// A container of documents for engines to search. deop manages its settings, not its documents.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The name that people see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(128))]
+    display_name: Option<String>,
+    /// The kind of content. Left out, a create uses GENERIC. Fixed once created.
+    #[schemars(transform = field().immutable().on_create("GENERIC"))]
+    industry_vertical: Option<IndustryVertical>,
+    /// The kinds of app that will use it. Sent only with the create, since Google adds to it as engines attach.
+    #[schemars(transform = field().immutable().write_only())]
+    solution_types: Option<Vec<SolutionType>>,
+    /// What documents hold. Google's default, NO_CONTENT, is for structured data. Fixed once created.
+    #[schemars(transform = field().immutable().assumed("NO_CONTENT"))]
+    content_config: Option<ContentConfig>,
+    /// Documents carry access lists that searches obey. Fixed once created.
+    #[schemars(transform = field().immutable())]
+    acl_enabled: Option<bool>,
+    /// The Cloud KMS key that encrypts the data. Sent only with the create.
+    #[schemars(transform = field().immutable().write_only())]
+    kms_key_name: Option<String>,
+    /// The resource name of the store that maps outside identities. Fixed once created.
+    #[schemars(transform = field().immutable())]
+    identity_mapping_store: Option<String>,
+    /// The language of the documents.
+    #[schemars(transform = field().deep_mask())]
+    language_info: Option<LanguageInfo>,
+    /// Crawling of a website.
+    advanced_site_search_config: Option<SiteSearchConfig>,
+    /// How files are parsed and cut into chunks. Fixed once created.
+    #[schemars(transform = field().immutable())]
+    document_processing_config: Option<DocumentProcessingConfig>,
+    /// Turning plain-language queries into filters.
+    natural_language_query_understanding_config: Option<QueryUnderstandingConfig>,
+    /// Whether searches use the data store.
+    serving_config_data_store: Option<Serving>,
+    /// Screening of incoming content.
+    data_protection_policy: Option<DataProtectionPolicy>,
+    /// The first schema of the documents. Sent only with the create.
+    #[schemars(transform = field().immutable().write_only())]
+    starting_schema: Option<StartingSchema>,
+    /// The Google Workspace source, for contentConfig GOOGLE_WORKSPACE.
+    workspace_config: Option<WorkspaceConfig>,
+}
+
+#[derive(JsonSchema)]
+struct LanguageInfo {
+    /// A language tag such as en-US.
+    language_code: Option<String>,
+}
+
+#[derive(JsonSchema)]
+struct SiteSearchConfig {
+    /// Stops Google from crawling again by itself.
+    disable_automatic_refresh: Option<bool>,
+    /// Skips the first crawl.
+    disable_initial_index: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+struct DocumentProcessingConfig {
+    /// Turns on chunking.
+    #[schemars(transform = field().whole())]
+    chunking_config: Option<ChunkingConfig>,
+    /// The parser for all file types.
+    #[schemars(transform = field().whole())]
+    default_parsing_config: Option<ParsingConfig>,
+    /// Other parsers for single file types, such as pdf or html.
+    parsing_config_overrides: Option<BTreeMap<String, ParsingConfig>>,
+}
+
+#[derive(JsonSchema)]
+struct ChunkingConfig {
+    /// Cuts documents along their headings and paragraphs.
+    #[schemars(transform = field().presence())]
+    layout_based_chunking_config: Option<LayoutChunking>,
+}
+
+#[derive(JsonSchema)]
+struct LayoutChunking {
+    /// The most tokens in a chunk.
+    #[schemars(transform = field().min(100).max(500).server_filled())]
+    chunk_size: Option<i32>,
+    /// Repeats the headings above a chunk inside it.
+    include_ancestor_headings: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().at_most_one_of(&["digitalParsingConfig", "layoutParsingConfig", "ocrParsingConfig"]))]
+struct ParsingConfig {
+    /// Takes the text that a file holds. It has no settings, so write {}.
+    #[schemars(transform = field().presence())]
+    digital_parsing_config: Option<DigitalParsing>,
+    /// Recognizes headings, lists and tables.
+    #[schemars(transform = field().presence())]
+    layout_parsing_config: Option<LayoutParsing>,
+    /// Reads scanned PDFs.
+    #[schemars(transform = field().presence())]
+    ocr_parsing_config: Option<OcrParsing>,
+}
+
+#[derive(JsonSchema)]
+struct DigitalParsing {}
+
+#[derive(JsonSchema)]
+struct LayoutParsing {
+    /// Keeps the parsed form available through the API.
+    enable_get_processed_document: Option<bool>,
+    /// Has a model describe images.
+    enable_image_annotation: Option<bool>,
+    /// Has a model refine the layout of PDFs.
+    enable_llm_layout_parsing: Option<bool>,
+    /// Has a model describe tables.
+    enable_table_annotation: Option<bool>,
+    /// HTML classes to leave out.
+    exclude_html_classes: Option<Vec<String>>,
+    /// HTML elements to leave out.
+    exclude_html_elements: Option<Vec<String>>,
+    /// HTML ids to leave out.
+    exclude_html_ids: Option<Vec<String>>,
+    /// Special structures to extract.
+    structured_content_types: Option<Vec<String>>,
+}
+
+#[derive(JsonSchema)]
+struct OcrParsing {
+    /// Prefers a page's own text where it has some.
+    use_native_text: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+struct QueryUnderstandingConfig {
+    /// Whether it is on.
+    mode: Option<Mode>,
+}
+
+#[derive(JsonSchema)]
+struct Serving {
+    /// Takes the data store out of search results.
+    disabled_for_serving: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+struct StartingSchema {
+    /// A JSON Schema, as text.
+    json_schema: Option<String>,
+}
+
+#[derive(JsonSchema)]
+struct WorkspaceConfig {
+    /// The Workspace product.
+    r#type: Option<WorkspaceType>,
+    /// The administrator whose access is used.
+    super_admin_email_address: Option<String>,
+    /// The service account that acts for that administrator.
+    super_admin_service_account: Option<String>,
+}
+
+wire_enum!(SolutionType: SOLUTION_TYPE_UNSPECIFIED SOLUTION_TYPE_RECOMMENDATION SOLUTION_TYPE_SEARCH
+    SOLUTION_TYPE_CHAT SOLUTION_TYPE_GENERATIVE_CHAT SOLUTION_TYPE_AI_MODE);
+wire_enum!(ContentConfig: CONTENT_CONFIG_UNSPECIFIED NO_CONTENT CONTENT_REQUIRED PUBLIC_WEBSITE GOOGLE_WORKSPACE);
+wire_enum!(Mode: MODE_UNSPECIFIED DISABLED ENABLED);
+wire_enum!(WorkspaceType: TYPE_UNSPECIFIED GOOGLE_DRIVE GOOGLE_MAIL GOOGLE_SITES GOOGLE_CALENDAR GOOGLE_CHAT
+    GOOGLE_GROUPS GOOGLE_KEEP GOOGLE_PEOPLE GOOGLE_WORKSPACE);

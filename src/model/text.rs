@@ -1,0 +1,69 @@
+//! Keeping other people's text harmless, and short.
+
+/// Spells out the characters that could drive a terminal or reorder a line. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+/// At most `max` bytes, ending in `...` if anything was cut.
+pub fn shorten(text: &str, max: usize) -> String {
+    if text.len() <= max { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(max - 3)]) }
+}
+
+pub fn camel_case(name: &str) -> String {
+    let mut words = name.split(['_', '-']);
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |mut out, word| {
+        let mut letters = word.chars();
+        out.extend(letters.next().map(|c| c.to_ascii_uppercase()));
+        out + letters.as_str()
+    })
+}
+
+/// The candidate that `name` is most likely a slip for.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = shorten(name, 100).to_lowercase();
+    let score = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let abbreviates = name.len() > 3 && (candidate.ends_with(&name) || candidate.starts_with(&name));
+        strsim::normalized_damerau_levenshtein(&name, &candidate) + if abbreviates { 0.6 } else { 0.0 }
+    };
+    let scored = candidates.into_iter().map(|candidate| (score(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// An error with its causes, which is where HTTP clients keep the useful part.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(error.source(), |cause| cause.source()).fold(error.to_string(), |text, cause| {
+        let cause = cause.to_string();
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}é\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é\n\t");
+    }
+
+    #[test]
+    fn shortening_respects_characters() {
+        assert_eq!(shorten("ééééé", 8), "éé...");
+    }
+}
