@@ -25,7 +25,8 @@ pub async fn run(
         let mut attempts = 0;
         results.push(loop {
             attempts += 1;
-            let pauses = ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
+            let pauses =
+                ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
             let answer = (|| ask_once(google, target, check)).retry(pauses).when(Error::is_transient).await?;
             let missed = misses(&check.expect, &answer);
             if missed.is_empty() || attempts >= verify.attempts {
@@ -49,16 +50,23 @@ async fn ask_once(google: &Caller, target: &Target, check: &Check) -> Result<Ans
     // A session makes the check use the reasoning engine, as client applications will.
     let session = target.reasoning_engine.as_ref().map(|_| target.new_session());
     let user = session.as_ref().map(|_| "deop-verify");
-    ask(google, target, &Question { text: &check.query, session: session.as_deref(), user, all_at_once: false }, |_| {}).await
+    ask(google, target, &Question { text: &check.query, session: session.as_deref(), user, all_at_once: false }, |_| {})
+        .await
 }
 
 fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
     let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
-    let cited = |part: &str| answer.sources.iter().any(|s| [&s.title, &s.uri, &s.document].iter().any(|text| holds(text, part)));
+    let cited = |part: &str| {
+        answer.sources.iter().any(|s| [&s.title, &s.uri, &s.document].iter().any(|text| holds(text, part)))
+    };
     let outcome = expect.outcome.unwrap_or_default();
-    let mut missed = Vec::from_iter((answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)));
-    missed.extend(expect.contains.iter().filter(|part| !holds(&answer.text, part)).map(|part| format!("lacks {part:?}")));
-    missed.extend(expect.not_contains.iter().filter(|part| holds(&answer.text, part)).map(|part| format!("holds {part:?}")));
+    let mut missed =
+        Vec::from_iter((answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)));
+    missed
+        .extend(expect.contains.iter().filter(|part| !holds(&answer.text, part)).map(|part| format!("lacks {part:?}")));
+    missed.extend(
+        expect.not_contains.iter().filter(|part| holds(&answer.text, part)).map(|part| format!("holds {part:?}")),
+    );
     missed.extend(expect.cites.iter().filter(|part| !cited(part)).map(|part| format!("doesn't cite {part:?}")));
     missed
 }

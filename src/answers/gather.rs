@@ -38,7 +38,8 @@ fn texts(list: &Value) -> impl Iterator<Item = String> {
 }
 
 fn source(reference: &Value) -> Source {
-    let places = ["/documentMetadata", "/chunkInfo/documentMetadata", "/unstructuredDocumentInfo", "/structuredDocumentInfo"];
+    let places =
+        ["/documentMetadata", "/chunkInfo/documentMetadata", "/unstructuredDocumentInfo", "/structuredDocumentInfo"];
     let about = places.iter().find_map(|place| reference.pointer(place)).unwrap_or(&Value::Null);
     let [title, uri, document] = ["title", "uri", "document"].map(|field| short(&about[field]));
     Source { title, uri, document, queries: texts(&reference["queries"]).collect() }
@@ -101,7 +102,8 @@ impl Gatherer {
         let reasons = &mut self.answer.reasons;
         add(reasons, texts(&part["assistSkippedReasons"]).chain(texts(&part["answerSkippedReasons"])));
         let policy = &part["customerPolicyEnforcementResult"];
-        self.blocked |= policy["verdict"] == "BLOCK" || reasons.iter().any(|reason| POLICY_REASONS.contains(&reason.as_str()));
+        self.blocked |=
+            policy["verdict"] == "BLOCK" || reasons.iter().any(|reason| POLICY_REASONS.contains(&reason.as_str()));
         for result in items(&policy["policyResults"]).iter().filter(|_| policy["verdict"] == "BLOCK") {
             let phrases = texts(&result["bannedPhraseEnforcementResult"]["bannedPhrases"]);
             add(reasons, phrases.map(|phrase| format!("banned phrase {phrase:?}")));
@@ -115,7 +117,9 @@ impl Gatherer {
             "SUCCEEDED" | "SKIPPED" if self.blocked => Outcome::Blocked,
             "SUCCEEDED" if self.answer.reasons.is_empty() => Outcome::Answered,
             "SUCCEEDED" | "SKIPPED" => Outcome::Skipped,
-            "FAILED" | "CANCELLED" => return Err(Error::Unanswered(format!("Google ended the answer as {}", self.state))),
+            "FAILED" | "CANCELLED" => {
+                return Err(Error::Unanswered(format!("Google ended the answer as {}", self.state)));
+            }
             _ => return Err(Error::Unanswered("the stream ended before the answer did".into())),
         };
         Ok(Answer { outcome, ..self.answer })
@@ -138,14 +142,19 @@ mod tests {
     #[test]
     fn the_last_chunk_of_an_engine_replaces_the_text() {
         let deltas = ["One ", "two"].map(|text| json!({"state": "STREAMING", "answerText": text}));
-        let (shown, answer) = gather(&[&deltas[..], &[json!({"state": "SUCCEEDED", "answerText": "One two."})]].concat());
+        let (shown, answer) =
+            gather(&[&deltas[..], &[json!({"state": "SUCCEEDED", "answerText": "One two."})]].concat());
         assert_eq!((shown.as_str(), answer.unwrap().text.as_str()), ("One two.", "One two."));
     }
 
     #[test]
     fn an_assistant_keeps_its_text_and_hides_its_thoughts() {
         let reply = |content| json!({"state": "IN_PROGRESS", "replies": [{"groundedContent": {"content": content}}]});
-        let parts = [reply(json!({"text": "hm", "thought": true})), reply(json!({"text": "Yes"})), json!({"state": "SUCCEEDED"})];
+        let parts = [
+            reply(json!({"text": "hm", "thought": true})),
+            reply(json!({"text": "Yes"})),
+            json!({"state": "SUCCEEDED"}),
+        ];
         assert_eq!(gather(&parts).1.unwrap().text, "Yes");
         assert!(gather(&parts[..2]).1.is_err());
         assert!(gather(&[json!({"state": "FAILED"})]).1.is_err());
@@ -153,7 +162,8 @@ mod tests {
 
     #[test]
     fn an_engine_skips_by_reason_not_by_state() {
-        let outcome = |reason| gather(&[json!({"state": "SUCCEEDED", "answerSkippedReasons": [reason]})]).1.unwrap().outcome;
+        let outcome =
+            |reason| gather(&[json!({"state": "SUCCEEDED", "answerSkippedReasons": [reason]})]).1.unwrap().outcome;
         assert_eq!(outcome("NO_RELEVANT_CONTENT"), Outcome::Skipped);
         assert_eq!(outcome("CUSTOMER_POLICY_VIOLATION"), Outcome::Blocked);
     }

@@ -27,7 +27,11 @@ pub struct Target {
 impl Target {
     pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
         let predefined_agent = matches!(kind.answers?, Answers::Serve { predefined_agent: true, .. });
-        Some(Self { name: kind.serving_config(name).unwrap_or_else(|| name.clone()), predefined_agent, reasoning_engine })
+        Some(Self {
+            name: kind.serving_config(name).unwrap_or_else(|| name.clone()),
+            predefined_agent,
+            reasoning_engine,
+        })
     }
 
     pub fn is_assistant(&self) -> bool {

@@ -19,7 +19,9 @@ pub struct Grants {
 impl Grants {
     fn identity(&self, namespace: &str, project: &str) -> Option<Identity> {
         let (accesses, labels) = (self.accesses.lock().unwrap(), self.namespace_labels.lock().unwrap());
-        let access = accesses.values().find(|access| access.project == project && access.admits(namespace, labels.get(namespace)))?;
+        let access = accesses
+            .values()
+            .find(|access| access.project == project && access.admits(namespace, labels.get(namespace)))?;
         Some(Identity { impersonate: access.impersonate.clone(), quota_project: access.quota_project.clone() })
     }
 }
@@ -38,6 +40,8 @@ impl Pass<'_> {
         } else {
             Ok(Identity::default())
         };
-        identity.map(|identity| self.context.google.caller(identity)).inspect_err(|_| self.context.checks.cancel(self.key))
+        identity
+            .map(|identity| self.context.google.caller(identity))
+            .inspect_err(|_| self.context.checks.cancel(self.key))
     }
 }

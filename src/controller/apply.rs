@@ -21,8 +21,9 @@ impl Pass<'_> {
         self.status.reasoning_engine.clone_from(&wanted.reasoning_engine);
         let mut live = self.locate(&google, &wanted).await?;
         loop {
-            let held = self.held_values(&wanted);
-            let (resource, corrected) = self.converge(&google, held.as_ref().unwrap_or(&wanted), live, held.is_some()).await?;
+            let held = wanted.held(&self.status);
+            let (resource, corrected) =
+                self.converge(&google, held.as_ref().unwrap_or(&wanted), live, held.is_some()).await?;
             self.ensure_grant(&google, &wanted).await?;
             if self.pace.is_contested(corrected.clone()) {
                 return Err(Reason::Conflict.because(format!(
@@ -39,7 +40,13 @@ impl Pass<'_> {
     }
 
     /// Returns the resource once a read shows that it matches, and the fields that had drifted.
-    async fn converge(&mut self, google: &Caller, desired: &Desired, mut live: Option<Value>, rolling_back: bool) -> Result<(Value, Vec<String>), Halt> {
+    async fn converge(
+        &mut self,
+        google: &Caller,
+        desired: &Desired,
+        mut live: Option<Value>,
+        rolling_back: bool,
+    ) -> Result<(Value, Vec<String>), Halt> {
         let (mut written, mut corrected) = (false, Vec::new());
         loop {
             self.settle_create(live.as_ref());
@@ -126,7 +133,8 @@ impl Pass<'_> {
         let created = self.finished(reply, Action::Create)?;
         let name = ResourceName::of(&created).ok();
         self.bind(name.clone());
-        name.or(desired.name.clone()).ok_or_else(|| Reason::Progressing.because("Google's reply has no name; looking for it.").into())
+        name.or(desired.name.clone())
+            .ok_or_else(|| Reason::Progressing.because("Google's reply has no name; looking for it.").into())
     }
 
     /// Returns the fields that had drifted.
@@ -139,7 +147,8 @@ impl Pass<'_> {
         rolling_back: bool,
     ) -> Result<Vec<String>, Halt> {
         self.reserve_write(google, &desired.parent).await?;
-        let (before, drift) = (self.status.clone(), std::mem::replace(&mut self.status.drift, self.saved.drift.clone()));
+        let (before, drift) =
+            (self.status.clone(), std::mem::replace(&mut self.status.drift, self.saved.drift.clone()));
         self.adopt(decision, desired);
         desired.record_intent(&mut self.status, &decision.changes);
         // A field that Google keeps dropping is no new change to check.
@@ -148,9 +157,11 @@ impl Pass<'_> {
         }
         self.commit("Updating it in Google.").await?;
         self.status.drift = drift;
-        let reply = google.patch(self.kind, name, mask, body).await.map_err(|error| self.failed(error, desired, before))?;
+        let reply =
+            google.patch(self.kind, name, mask, body).await.map_err(|error| self.failed(error, desired, before))?;
         desired.record_sent(&mut self.status);
-        let drifted: Vec<_> = decision.changes.iter().filter(|change| change.drift).map(|change| change.slot.path.clone()).collect();
+        let drifted: Vec<_> =
+            decision.changes.iter().filter(|change| change.drift).map(|change| change.slot.path.clone()).collect();
         let summary = format!("{} (update mask {}).", decision.paths().join(", "), mask.join(","));
         if self.pace.mismatches == 0 || drifted.len() < decision.changes.len() {
             self.status.changed(Action::Update, mask.to_vec());

@@ -38,12 +38,14 @@ impl Claim {
 
     /// Whether the later claim gives up something that this one had.
     pub fn yields_to(&self, later: &Self) -> bool {
-        (self.holds && (!later.holds || self.recorded != later.recorded)) || (self.contends && !later.contends && !later.holds)
+        (self.holds && (!later.holds || self.recorded != later.recorded))
+            || (self.contends && !later.contends && !later.holds)
     }
 
     fn has(&self, path: &str) -> bool {
         let is_it = |name: &Option<ResourceName>| name.as_ref().is_some_and(|name| name.local_path() == path);
-        (self.holds && is_it(&self.recorded)) || (self.reserved && is_it(if self.asked.is_some() { &self.asked } else { &self.recorded }))
+        (self.holds && is_it(&self.recorded))
+            || (self.reserved && is_it(if self.asked.is_some() { &self.asked } else { &self.recorded }))
     }
 }
 
@@ -56,7 +58,8 @@ pub fn unnamed(parent: &ResourceName, display_name: &str) -> Option<ResourceName
 pub fn recorded_name(kind: &Kind, object: &Object, control: &Control, status: &Status) -> Option<ResourceName> {
     let (root, object_name) = (control.root().ok()?, object.meta().name.as_deref()?);
     let (name, intent) = (status.name(), status.pending_create.as_ref());
-    let recorded_parent = || Some(name.as_ref().map(ResourceName::parent).or_else(|| intent?.parent.parse().ok())?.rebased(&root));
+    let recorded_parent =
+        || Some(name.as_ref().map(ResourceName::parent).or_else(|| intent?.parent.parse().ok())?.rebased(&root));
     let parent = kind.parent_name(control).ok().or_else(recorded_parent)?;
     match kind.id(control, object_name).or(name.as_ref().map(ResourceName::id)) {
         Some(id) => parent.child(kind.collection, id).ok(),
@@ -69,7 +72,10 @@ pub fn is_unnamed(name: &ResourceName) -> bool {
 }
 
 pub fn of(kind: &Kind, object: &Object, control: &Control, status: &Status) -> Claim {
-    let cannot_act = matches!(status.reason_at(object.generation()), Some(Reason::Invalid | Reason::PermissionDenied | Reason::Conflict));
+    let cannot_act = matches!(
+        status.reason_at(object.generation()),
+        Some(Reason::Invalid | Reason::PermissionDenied | Reason::Conflict)
+    );
     Claim {
         recorded: recorded_name(kind, object, control, status),
         holds: status.holds() && (object.has_finalizer() || !object.is_deleting()),
@@ -95,14 +101,17 @@ fn contest(index: &mut Index, key: &ObjectKey, name: &ResourceName, projects: &P
     let Some(mut own) = index.take(key) else { return Verdict::Won };
     own.claim.asked = (own.claim.recorded.as_ref() != Some(name)).then(|| name.clone());
     own.claim.reserved = false;
-    let rivals = index.at(name).filter(|(_, rival)| rival.claim.has(&path) || (rival.claim.contends && !is_unnamed(name)));
+    let rivals =
+        index.at(name).filter(|(_, rival)| rival.claim.has(&path) || (rival.claim.contends && !is_unnamed(name)));
     let ahead = rivals.filter(|(other, rival)| rank(other, rival, &path) < rank(key, &own, &path));
     // Its status has the number that Google gave, which spares a call to Resource Manager.
     let same_project = |rival: &Entry| {
         let number = || rival.resource_name.as_ref()?.split('/').nth(1);
         projects.same(name.project(), &rival.project).or_else(|| projects.same(name.project(), number()?))
     };
-    let winner = ahead.filter(|(_, rival)| same_project(rival) != Some(false)).min_by_key(|(key, rival)| rank(key, rival, &path));
+    let winner = ahead
+        .filter(|(_, rival)| same_project(rival) != Some(false))
+        .min_by_key(|(key, rival)| rank(key, rival, &path));
     let verdict = match winner {
         Some((winner, rival)) if same_project(rival).is_some() => Verdict::LostTo(winner.clone()),
         Some(_) => Verdict::Unsure,
@@ -124,10 +133,11 @@ impl Pass<'_> {
         }
         match verdict {
             Verdict::Won => Ok(()),
-            Verdict::Unsure => Err(Reason::Retrying.because(format!("Can't tell yet whether another object manages {name}."))),
-            Verdict::LostTo(other) if is_unnamed(name) => {
-                Err(Reason::Progressing.because(format!("Waiting for {other}, which is creating one with the same display name.")))
+            Verdict::Unsure => {
+                Err(Reason::Retrying.because(format!("Can't tell yet whether another object manages {name}.")))
             }
+            Verdict::LostTo(other) if is_unnamed(name) => Err(Reason::Progressing
+                .because(format!("Waiting for {other}, which is creating one with the same display name."))),
             Verdict::LostTo(other) => Err(Reason::Conflict.because(format!(
                 "{other} already manages {name}. Delete one of the two, or set managementPolicy: Observe on this one."
             ))),

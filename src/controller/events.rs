@@ -47,7 +47,9 @@ impl Events {
                 }
                 unsent.send_modify(|count| *count -= 1);
             };
-            futures::stream::poll_fn(|waker| backlog.poll_recv(waker)).for_each_concurrent(SENDERS, |note| post(note)).await;
+            futures::stream::poll_fn(|waker| backlog.poll_recv(waker))
+                .for_each_concurrent(SENDERS, |note| post(note))
+                .await;
         });
         events
     }
@@ -56,7 +58,14 @@ impl Events {
         let Ok(place) = self.notes.try_reserve() else { return };
         self.unsent.send_modify(|count| *count += 1);
         let message = shorten(&one_line(message), MAX_MESSAGE);
-        place.send(Note { key: key.clone(), uid: uid.into(), severity, reason: reason.into(), message, time: Timestamp::now() });
+        place.send(Note {
+            key: key.clone(),
+            uid: uid.into(),
+            severity,
+            reason: reason.into(),
+            message,
+            time: Timestamp::now(),
+        });
     }
 
     pub async fn flush(&self) {
@@ -69,7 +78,10 @@ impl From<Note> for Event {
     fn from(Note { key, uid, severity, reason, message, time }: Note) -> Self {
         let prefix = key.name[..key.name.len().min(200)].trim_end_matches(['.', '-']);
         Self {
-            metadata: ObjectMeta { name: Some(format!("{prefix}.{:x}", time.as_nanosecond())), ..ObjectMeta::default() },
+            metadata: ObjectMeta {
+                name: Some(format!("{prefix}.{:x}", time.as_nanosecond())),
+                ..ObjectMeta::default()
+            },
             involved_object: ObjectReference {
                 api_version: Some(API_VERSION.into()),
                 kind: Some(key.kind.into()),

@@ -76,7 +76,12 @@ impl Lease {
         self.fence.open_until(Instant::now());
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
-            if lease.spec.as_mut().and_then(|spec| spec.holder_identity.take_if(|holder| *holder == self.identity)).is_some() {
+            if lease
+                .spec
+                .as_mut()
+                .and_then(|spec| spec.holder_identity.take_if(|holder| *holder == self.identity))
+                .is_some()
+            {
                 self.api.replace(&self.name, &PostParams::default(), &lease).await?;
             }
             kube::Result::<()>::Ok(())

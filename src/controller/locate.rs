@@ -34,7 +34,8 @@ impl Pass<'_> {
             self.claim(google, &stand_in).await?;
         }
         let taken = |name: &ResourceName| enforces && self.is_held_by_another(name);
-        let search = Search { kind: self.kind, parent: &desired.parent, uid: &desired.uid, display_name, taken: &taken };
+        let search =
+            Search { kind: self.kind, parent: &desired.parent, uid: &desired.uid, display_name, taken: &taken };
         let recovered = match intent {
             Some(intent) => search.recover(google, intent, self.grace()).await?,
             None => None,
@@ -67,13 +68,15 @@ impl Pass<'_> {
     }
 
     pub fn bind(&mut self, name: Option<ResourceName>) {
-        self.status.serving_config = name.as_ref().and_then(|name| self.kind.serving_config(name)).map(|name| name.to_string());
+        self.status.serving_config =
+            name.as_ref().and_then(|name| self.kind.serving_config(name)).map(|name| name.to_string());
         self.status.resource_name = name.map(|name| name.to_string());
     }
 
     /// While a parent is known to be missing, a read replaces the create and the two status writes around it.
     pub async fn await_parent(&self, google: &Caller, desired: &Desired) -> Result<(), Problem> {
-        let was_missing = self.kind.parent >= Parent::Engine && self.last_reason() == Some(Reason::WaitingForDependency);
+        let was_missing =
+            self.kind.parent >= Parent::Engine && self.last_reason() == Some(Reason::WaitingForDependency);
         if was_missing && google.get(self.kind.service, &desired.parent).await?.is_none() {
             let message = format!("{} does not exist yet. Create it, or correct its name.", desired.parent);
             return Err(Reason::WaitingForDependency.because(message));
@@ -83,7 +86,8 @@ impl Pass<'_> {
 
     pub fn await_later(&mut self, operation: &ResourceName, action: Action) -> Problem {
         self.status.pending_operation = Some(PendingOperation { name: operation.to_string(), action });
-        Reason::Progressing.because(format!("Waiting for Google to finish the {} operation.", format!("{action:?}").to_lowercase()))
+        Reason::Progressing
+            .because(format!("Waiting for Google to finish the {} operation.", format!("{action:?}").to_lowercase()))
     }
 
     /// Polls the recorded operation once. It succeeds when there is none left to wait for.

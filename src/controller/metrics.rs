@@ -62,14 +62,24 @@ impl Metrics {
         Self {
             reconciles: add(r, "reconciles", "Passes over an object, by the reason they ended with", Family::default()),
             reconcile_time: add(r, "reconcile_duration_seconds", "Time for one pass", timer()),
-            requests: add(r, "google_requests", "Calls to Google, by HTTP status; none if there was no reply", Family::default()),
+            requests: add(
+                r,
+                "google_requests",
+                "Calls to Google, by HTTP status; none if there was no reply",
+                Family::default(),
+            ),
             request_time: add(r, "google_request_duration_seconds", "Time until Google's reply begins", timer()),
             rate_limit_wait: add(r, "rate_limit_wait_seconds", "Time that a call waited for --rate-limit", seconds()),
             corrections: add(r, "drift_corrections", "Patches that undid a change made in Google", Family::default()),
             verifications: add(r, "verifications", "Verdicts of spec.verify", Family::default()),
             rollbacks: add(r, "rollbacks", "Changes undone after failing their checks", Family::default()),
             objects: add(r, "objects", "Objects by state; zero on a standby", Family::default()),
-            stuck_deletions: add(r, "stuck_deletions", "Objects whose deletion has waited over five minutes", Family::default()),
+            stuck_deletions: add(
+                r,
+                "stuck_deletions",
+                "Objects whose deletion has waited over five minutes",
+                Family::default(),
+            ),
             leader: add(r, "leader", "1 on the replica that reconciles", Gauge::default()),
             registry,
         }
@@ -97,9 +107,13 @@ impl Metrics {
         let (index, now) = (context.store.lock(), Timestamp::now().as_second());
         self.leader.set(index.active.into());
         for kind in &context.settings.kinds {
-            let entries: Vec<_> = index.entries.values().filter(|entry| index.active && entry.kind.name == kind.name).collect();
+            let entries: Vec<_> =
+                index.entries.values().filter(|entry| index.active && entry.kind.name == kind.name).collect();
             for state in State::ALL {
-                let count = entries.iter().filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state).count();
+                let count = entries
+                    .iter()
+                    .filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state)
+                    .count();
                 self.objects.get_or_create(&of_kind(kind, Some(("state", format!("{state:?}"))))).set(count as i64);
             }
             let held = entries.iter().filter(|entry| entry.object.has_finalizer());
@@ -131,14 +145,16 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
     let metrics = async |Shared(context): Shared<Arc<Context>>| {
         context.metrics.count_objects(&context);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &context.metrics.registry).expect("a String takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &context.metrics.registry)
+            .expect("a String takes any text");
         ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
     };
     let ready = async |Shared(context): Shared<Arc<Context>>| match context.ready.load(Ordering::Relaxed) {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the watches have not listed yet; see the log\n"),
     };
-    let routes = Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(ready));
+    let routes =
+        Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(ready));
     if let Err(error) = axum::serve(listener, routes.with_state(context)).await {
         tracing::error!("the metrics server failed: {error}");
     }

@@ -72,7 +72,11 @@ pub async fn run(
     let metrics = Arc::new(metrics::Metrics::new());
     let fence = Arc::new(google::Fence::default());
     let queue = queue::Queue::new(settings.concurrency, google.rate_limit > 0.0);
-    let google = google::Settings { fence: settings.lease.as_ref().map(|_| fence.clone()), meter: Some(metrics.clone()), ..google };
+    let google = google::Settings {
+        fence: settings.lease.as_ref().map(|_| fence.clone()),
+        meter: Some(metrics.clone()),
+        ..google
+    };
     let context = Arc::new(Context {
         google: Google::new(google).map_err(|error| error.to_string())?,
         store: store::Store::new(queue),

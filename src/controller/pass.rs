@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use kube::api::{Api, Patch, PatchParams};
 use kube::Resource;
+use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 use tracing::Instrument;
 
@@ -61,7 +61,8 @@ pub struct Pass<'a> {
 }
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
-    let found = context.store.lock().entries.get(&key).map(|entry| (entry.kind, entry.object.clone(), entry.pace.clone()));
+    let found =
+        context.store.lock().entries.get(&key).map(|entry| (entry.kind, entry.object.clone(), entry.pace.clone()));
     let Some((kind, object, pace)) = found else {
         context.checks.cancel(&key);
         return context.store.queue.done(&key, None);
@@ -69,8 +70,9 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     // An unreadable status counts as lost: the resource is adopted again, and nothing is cleared.
     let status = object.status().unwrap_or_default();
     let (committed, latest, saved) = (&AtomicBool::new(false), object.clone(), status.clone());
-    let mut pass = Pass { context: &context, key: &key, kind, object, latest, status, saved, pace, retry_in: None, committed };
-    let span = tracing::info_span!("object", kind = key.kind, namespace = key.namespace, name = key.name);
+    let mut pass =
+        Pass { context: &context, key: &key, kind, object, latest, status, saved, pace, retry_in: None, committed };
+    let span = tracing::error_span!("reconcile", kind = key.kind, namespace = key.namespace, object = key.name);
     let abandoned = async {
         context.stop.cancelled().await;
         if committed.load(Ordering::Relaxed) {
@@ -100,7 +102,10 @@ impl Pass<'_> {
         let result = match control {
             _ if self.object.is_deleting() && !self.object.has_finalizer() => return None,
             Ok(control) if self.object.is_deleting() => self.remove(&control).await.map(|()| None),
-            Ok(control) => self.apply(&control).await.map(|()| Some(Reason::Synced.because("Google was read back and matches the manifest."))),
+            Ok(control) => self
+                .apply(&control)
+                .await
+                .map(|()| Some(Reason::Synced.because("Google was read back and matches the manifest."))),
             Err(problem) => Err(problem.into()),
         };
         let reported = match result {
@@ -165,7 +170,8 @@ impl Pass<'_> {
         if self.latest.has_finalizer() == wanted || (wanted && self.latest.is_deleting()) {
             return Ok(());
         }
-        let others = self.latest.meta().finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
+        let others =
+            self.latest.meta().finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
         let finalizers: Vec<_> = others.chain(wanted.then_some(FINALIZER)).collect();
         self.write("/metadata/finalizers", json!(finalizers), false).await
     }
@@ -173,11 +179,14 @@ impl Pass<'_> {
     async fn write(&mut self, path: &str, value: Value, any_version: bool) -> Result<(), Halt> {
         let guard = match any_version {
             true => json!({"op": "test", "path": "/metadata/uid", "value": self.object.uid()}),
-            false => json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.meta().resource_version}),
+            false => {
+                json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.meta().resource_version})
+            }
         };
         let operations = serde_json::from_value(json!([guard, {"op": "add", "path": path, "value": value}]));
         let patch = Patch::<()>::Json(operations.expect("a well-formed JSON patch"));
-        let api = Api::<Object>::namespaced_with(self.context.kube.clone(), &self.key.namespace, &self.kind.api_resource());
+        let api =
+            Api::<Object>::namespaced_with(self.context.kube.clone(), &self.key.namespace, &self.kind.api_resource());
         let params = PatchParams { field_manager: Some("deop".into()), ..PatchParams::default() };
         let result = match path {
             "/status" => in_time(api.patch_status(&self.key.name, &params, &patch)).await,

@@ -72,7 +72,9 @@ impl State {
 
     fn wake_due(&mut self) {
         while let Some((_, key)) = self.timers.first().filter(|(time, _)| *time <= Instant::now()).cloned() {
-            let Item { project, place: Place::Asleep(_, urgency) } = &self.items[&key] else { unreachable!("only sleepers have timers") };
+            let Item { project, place: Place::Asleep(_, urgency) } = &self.items[&key] else {
+                unreachable!("only sleepers have timers")
+            };
             self.place(&key, &project.clone(), Duration::ZERO, *urgency);
         }
     }
@@ -130,16 +132,27 @@ impl Queue {
             let has_room = |lane: &Lane, limit: usize| lane.running == 0 || state.running < limit;
             let can_start = |lane: &Lane| match lane.urgent.is_empty() {
                 false => has_room(lane, self.concurrency),
-                true => !lane.routine.is_empty() && lane.running < self.routine_per_project && has_room(lane, self.concurrency * 3 / 4),
+                true => {
+                    !lane.routine.is_empty()
+                        && lane.running < self.routine_per_project
+                        && has_room(lane, self.concurrency * 3 / 4)
+                }
             };
             let lanes = state.lanes.iter_mut().filter(|(_, lane)| can_start(lane));
             let Some((project, lane)) = lanes.min_by_key(|(_, lane)| (lane.urgent.is_empty(), lane.running)) else {
                 return Err(state.timers.first().map(|(time, _)| *time));
             };
-            let (list, urgency) =
-                if lane.urgent.is_empty() { (&mut lane.routine, Urgency::Routine) } else { (&mut lane.urgent, Urgency::Urgent) };
+            let (list, urgency) = if lane.urgent.is_empty() {
+                (&mut lane.routine, Urgency::Routine)
+            } else {
+                (&mut lane.urgent, Urgency::Urgent)
+            };
             let Some(key) = list.pop_front() else { continue };
-            if let Some(item) = state.items.get_mut(&key).filter(|item| item.place == Place::Waiting(urgency) && item.project == *project) {
+            if let Some(item) = state
+                .items
+                .get_mut(&key)
+                .filter(|item| item.place == Place::Waiting(urgency) && item.project == *project)
+            {
                 item.place = Place::Running { again: None };
                 lane.running += 1;
                 state.running += 1;

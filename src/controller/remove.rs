@@ -43,8 +43,14 @@ impl Pass<'_> {
         let dependents = self.dependents(&name);
         if !dependents.is_empty() {
             let shown = dependents[..dependents.len().min(DEPENDENTS_SHOWN)].join(", ");
-            let more = dependents.len().checked_sub(DEPENDENTS_SHOWN + 1).map(|n| format!(" and {} more", n + 1)).unwrap_or_default();
-            return Err(Reason::WaitingForDependency.because(format!("It is still used by {shown}{more}. Delete or change those.")).into());
+            let more = dependents
+                .len()
+                .checked_sub(DEPENDENTS_SHOWN + 1)
+                .map(|n| format!(" and {} more", n + 1))
+                .unwrap_or_default();
+            return Err(Reason::WaitingForDependency
+                .because(format!("It is still used by {shown}{more}. Delete or change those."))
+                .into());
         }
         self.reserve_write(&google, &name).await?;
         self.commit("Deleting it in Google.").await?;
@@ -64,7 +70,13 @@ impl Pass<'_> {
         let live = match &self.status.pending_create {
             Some(intent) if is_unnamed(&name) => {
                 let (parent, taken) = (name.parent(), |name: &ResourceName| self.is_held_by_another(name));
-                let search = Search { kind: self.kind, parent: &parent, uid: self.object.uid(), display_name: "", taken: &taken };
+                let search = Search {
+                    kind: self.kind,
+                    parent: &parent,
+                    uid: self.object.uid(),
+                    display_name: "",
+                    taken: &taken,
+                };
                 search.recover(google, intent, self.grace()).await?
             }
             Some(intent) => still_awaited(google.get(self.kind.service, &name).await?, intent, self.grace())?,

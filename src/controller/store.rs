@@ -62,7 +62,10 @@ impl Entry {
             reason: status.reason_at(object.generation()),
             claim: control.map(|control| claims::of(kind, &object, &control, &status)).unwrap_or_default(),
             resource_name: status.resource_name,
-            references: needs.iter().flat_map(|need| need.kinds.iter().map(|kind| key.beside(kind, &need.name))).collect(),
+            references: needs
+                .iter()
+                .flat_map(|need| need.kinds.iter().map(|kind| key.beside(kind, &need.name)))
+                .collect(),
             pace: Pace::default(),
             object,
         }
@@ -105,7 +108,10 @@ impl Index {
         Some(entry)
     }
 
-    fn with_entries<'a>(&'a self, keys: impl Iterator<Item = &'a ObjectKey>) -> impl Iterator<Item = (&'a ObjectKey, &'a Entry)> {
+    fn with_entries<'a>(
+        &'a self,
+        keys: impl Iterator<Item = &'a ObjectKey>,
+    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Entry)> {
         keys.filter_map(|key| self.entries.get_key_value(key))
     }
 
@@ -145,7 +151,9 @@ impl Store {
             match entry.reason {
                 Some(Reason::Progressing) | None => self.wake(&index, key, Urgency::Urgent),
                 _ if requested || entry.object.is_deleting() => self.wake(&index, key, Urgency::Urgent),
-                Some(Reason::Synced | Reason::Drifted) => self.queue.wake(key, &entry.project, spread, Urgency::Routine),
+                Some(Reason::Synced | Reason::Drifted) => {
+                    self.queue.wake(key, &entry.project, spread, Urgency::Routine)
+                }
                 _ => self.wake(&index, key, Urgency::Routine),
             }
         }
@@ -202,7 +210,8 @@ impl Store {
             }
         }
         // Outside a pass, a change of status or finalizer is someone else's, such as a restore.
-        let tampered = !self.queue.is_running(&key) && same_object.is_some_and(|old| old.object.records_otherwise_than(&object));
+        let tampered =
+            !self.queue.is_running(&key) && same_object.is_some_and(|old| old.object.records_otherwise_than(&object));
         index.insert(&key, entry);
         if edited || tampered {
             self.wake(&index, &key, Urgency::Urgent);
@@ -219,7 +228,8 @@ impl Store {
     /// After a fresh list, forgets what went away while the watch was down.
     pub fn retain(&self, kind: &Kind, namespace: Option<&str>, listed: &HashSet<ObjectKey>) {
         let in_scope = |key: &&ObjectKey| key.kind == kind.name && namespace.is_none_or(|name| name == key.namespace);
-        let gone: Vec<_> = self.lock().entries.keys().filter(in_scope).filter(|key| !listed.contains(key)).cloned().collect();
+        let gone: Vec<_> =
+            self.lock().entries.keys().filter(in_scope).filter(|key| !listed.contains(key)).cloned().collect();
         gone.iter().for_each(|key| self.remove(key));
     }
 
@@ -245,9 +255,17 @@ impl Store {
             old.claim.names().flat_map(|name| index.at(name)).filter(|(_, rival)| !rival.is_at_rest()).for_each(wake);
         }
         if new.is_none_or(|new| new.references != old.references || old.claim.yields_to(&new.claim)) {
-            let ancestors = old.claim.names().flat_map(|name| ["engines", "assistants"].map(|level| name.ancestor(level))).flatten();
+            let ancestors = old
+                .claim
+                .names()
+                .flat_map(|name| ["engines", "assistants"].map(|level| name.ancestor(level)))
+                .flatten();
             let parents = ancestors.flat_map(|name| index.at(&name));
-            index.with_entries(old.references.iter()).chain(parents).filter(|(_, entry)| entry.object.is_deleting()).for_each(wake);
+            index
+                .with_entries(old.references.iter())
+                .chain(parents)
+                .filter(|(_, entry)| entry.object.is_deleting())
+                .for_each(wake);
         }
     }
 }

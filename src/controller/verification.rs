@@ -42,7 +42,10 @@ impl Runs {
 
 /// Earlier values that no verdict has released yet. They are the last ones known to be good.
 fn unreleased(verification: Option<Verification>) -> Vec<Replaced> {
-    verification.filter(|old| matches!(old.phase, Phase::Pending | Phase::RollingBack)).map(|old| old.replaced).unwrap_or_default()
+    verification
+        .filter(|old| matches!(old.phase, Phase::Pending | Phase::RollingBack))
+        .map(|old| old.replaced)
+        .unwrap_or_default()
 }
 
 impl Pass<'_> {
@@ -50,17 +53,12 @@ impl Pass<'_> {
     pub fn take_request(&mut self) {
         if self.object.is_requested(&self.status) {
             self.status.last_handled_reconcile_at.clone_from(&self.object.reconcile_at);
-            if let Some(failed) = self.status.verification.as_mut().filter(|v| !matches!(v.phase, Phase::Pending | Phase::Passed)) {
+            if let Some(failed) =
+                self.status.verification.as_mut().filter(|v| !matches!(v.phase, Phase::Pending | Phase::Passed))
+            {
                 failed.revision.clear();
             }
         }
-    }
-
-    /// What to enforce in place of a revision that failed its checks.
-    pub fn held_values(&self, wanted: &Desired) -> Option<Desired> {
-        let failed = self.status.verification.as_ref().filter(|v| matches!(v.phase, Phase::RollingBack | Phase::RolledBack))?;
-        let holds = failed.revision == wanted.revision() && !wanted.control.observes();
-        holds.then(|| wanted.rolled_back(&failed.replaced, failed.phase == Phase::RolledBack))
     }
 
     /// Before a patch: its checks are due, and what it replaces is kept. Drift is nothing to return to.
@@ -68,13 +66,16 @@ impl Pass<'_> {
         self.context.checks.cancel(self.key);
         let mut replaced = unreleased(self.status.verification.take());
         let Some(verify) = &desired.verify else { return };
-        for Change { slot, old, .. } in changes.iter().filter(|change| !change.drift && verify.on_failure == OnFailure::Rollback) {
+        for Change { slot, old, .. } in
+            changes.iter().filter(|change| !change.drift && verify.on_failure == OnFailure::Rollback)
+        {
             if !replaced.iter().any(|earlier| earlier.path == slot.path) {
                 let owned = self.saved.owned_fields.contains(&slot.path);
                 replaced.push(Replaced { path: slot.path.clone(), value: old.clone(), owned });
             }
         }
-        self.status.verification = Some(Verification { revision: desired.revision(), replaced, ..Verification::default() });
+        self.status.verification =
+            Some(Verification { revision: desired.revision(), replaced, ..Verification::default() });
     }
 
     /// Runs once Google matches. It succeeds with `false` if the object is Ready, and `true` if a rollback must follow.
@@ -91,7 +92,11 @@ impl Pass<'_> {
             old => Verification { revision, replaced: unreleased(old), ..Verification::default() },
         };
         let was = record.phase;
-        let progress = if was == Phase::Pending { self.advance(google, &wanted.control.project, target, verify, &mut record) } else { Ok(()) };
+        let progress = if was == Phase::Pending {
+            self.advance(google, &wanted.control.project, target, verify, &mut record)
+        } else {
+            Ok(())
+        };
         if was == Phase::RollingBack {
             record.phase = Phase::RolledBack;
             wanted.rolled_back(&record.replaced, true).record_synced(&mut self.status);
@@ -110,13 +115,31 @@ impl Pass<'_> {
     }
 
     /// Starts the checks, or turns their results into a verdict.
-    fn advance(&self, google: &Caller, project: &str, target: Target, verify: &Verify, record: &mut Verification) -> Result<(), Problem> {
+    fn advance(
+        &self,
+        google: &Caller,
+        project: &str,
+        target: Target,
+        verify: &Verify,
+        record: &mut Verification,
+    ) -> Result<(), Problem> {
         let Runs { runs, turns } = &self.context.checks;
-        let running = runs.lock().unwrap().get(self.key).filter(|run| run.revision == record.revision).map(|run| run.results.clone());
+        let running = runs
+            .lock()
+            .unwrap()
+            .get(self.key)
+            .filter(|run| run.revision == record.revision)
+            .map(|run| run.results.clone());
         if running.is_none() {
             self.context.checks.cancel(self.key);
-            let turn = turns.lock().unwrap().entry(project.into()).or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into()).clone();
-            let (context, key, google, verify) = (self.context.clone(), self.key.clone(), google.clone(), verify.clone());
+            let turn = turns
+                .lock()
+                .unwrap()
+                .entry(project.into())
+                .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into())
+                .clone();
+            let (context, key, google, verify) =
+                (self.context.clone(), self.key.clone(), google.clone(), verify.clone());
             let (results, mut so_far) = (Arc::new(OnceLock::new()), record.checks.clone());
             let slot = results.clone();
             let task = tokio::spawn(async move {
@@ -125,7 +148,10 @@ impl Pass<'_> {
                 slot.get_or_init(|| (so_far, ended));
                 context.store.wake_now(&key);
             });
-            runs.lock().unwrap().insert(self.key.clone(), Run { revision: record.revision.clone(), task: task.abort_handle(), results });
+            runs.lock().unwrap().insert(
+                self.key.clone(),
+                Run { revision: record.revision.clone(), task: task.abort_handle(), results },
+            );
         }
         let Some((results, ended)) = running.as_deref().and_then(OnceLock::get) else {
             // A retry keeps showing why the last run gave no verdict.
@@ -160,10 +186,14 @@ const NO_VERDICT: &str = "The checks have no verdict yet.";
 
 fn failure(record: &Verification) -> Problem {
     let failed = record.checks.iter().filter(|check| !check.passed);
-    let failed: Vec<_> = failed.map(|check| format!("Check {} failed: the answer {}.", check.name, check.message)).collect();
+    let failed: Vec<_> =
+        failed.map(|check| format!("Check {} failed: the answer {}.", check.name, check.message)).collect();
     let state = match record.phase {
         Phase::RolledBack => "The earlier values are restored and held.",
         _ => "The manifest's values are live.",
     };
-    Reason::VerificationFailed.because(format!("{} {state} Change the manifest, or set deop.dev/reconcile-at to try again.", failed.join(" ")))
+    Reason::VerificationFailed.because(format!(
+        "{} {state} Change the manifest, or set deop.dev/reconcile-at to try again.",
+        failed.join(" ")
+    ))
 }

@@ -37,7 +37,8 @@ pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Out
     let mut watches = Watches { context, tasks, listing };
     let settings = &context.settings;
     let reads = |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
-    let scopes: Vec<_> = settings.namespaces.iter().cloned().map(Some).chain(settings.namespaces.is_empty().then_some(None)).collect();
+    let scopes: Vec<_> =
+        settings.namespaces.iter().cloned().map(Some).chain(settings.namespaces.is_empty().then_some(None)).collect();
     for namespace in scopes {
         settings.kinds.iter().for_each(|kind| watches.objects(kind, namespace.clone()));
         if reads(|source| matches!(source, Source::ConfigMap)) {
@@ -55,11 +56,17 @@ pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Out
 }
 
 impl Watches<'_> {
-    fn spawn<K>(&mut self, what: &'static str, api: Api<K>, selector: Option<&str>, mut handle: impl FnMut(&Context, Event<K>) + Send + 'static)
-    where
+    fn spawn<K>(
+        &mut self,
+        what: &'static str,
+        api: Api<K>,
+        selector: Option<&str>,
+        mut handle: impl FnMut(&Context, Event<K>) + Send + 'static,
+    ) where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let config = watcher::Config { label_selector: selector.map(String::from), ..watcher::Config::default().page_size(250) };
+        let config =
+            watcher::Config { label_selector: selector.map(String::from), ..watcher::Config::default().page_size(250) };
         let (context, mut listing) = (self.context.clone(), Some(self.listing.clone()));
         self.tasks.spawn(async move {
             let (mut events, mut failures) = (watcher::watcher(api, config).boxed(), 0);
@@ -124,7 +131,9 @@ impl Watches<'_> {
             None => Api::all(client),
         };
         self.spawn(kind, api, None, move |context, event| match event {
-            Event::InitApply(holder) => context.store.wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
+            Event::InitApply(holder) => {
+                context.store.wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine)
+            }
             Event::Apply(holder) | Event::Delete(holder) => {
                 context.store.wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
             }
@@ -146,13 +155,22 @@ impl Watches<'_> {
 
     fn namespaces(&mut self) {
         let mut mirror = Mirror::default();
-        self.spawn("namespaces", Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone()), None, move |context, event| {
-            let changed: HashSet<_> = mirror.take(event, |namespace| Some(namespace.labels().clone())).into_iter().map(|(name, _)| name).collect();
-            if !changed.is_empty() {
-                context.grants.namespace_labels.lock().unwrap().clone_from(&mirror.current);
-                context.store.wake_where(|key, _| changed.contains(&key.namespace));
-            }
-        });
+        self.spawn(
+            "namespaces",
+            Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone()),
+            None,
+            move |context, event| {
+                let changed: HashSet<_> = mirror
+                    .take(event, |namespace| Some(namespace.labels().clone()))
+                    .into_iter()
+                    .map(|(name, _)| name)
+                    .collect();
+                if !changed.is_empty() {
+                    context.grants.namespace_labels.lock().unwrap().clone_from(&mirror.current);
+                    context.store.wake_where(|key, _| changed.contains(&key.namespace));
+                }
+            },
+        );
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::Error;
 use super::tokens::{self, Token};
 use super::transport::{Google, Settings};
-use super::Error;
 use crate::model::name::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
@@ -47,9 +47,18 @@ impl Auth {
     }
 
     /// A token for `account`, other than the one that Google just `refused`.
-    pub async fn token(&self, google: &Google, account: Option<&str>, refused: Option<&str>) -> Result<Option<String>, Error> {
+    pub async fn token(
+        &self,
+        google: &Google,
+        account: Option<&str>,
+        refused: Option<&str>,
+    ) -> Result<Option<String>, Error> {
         let Some(account) = account else { return self.own(google, refused).await };
-        let url = google.url(Service::IamCredentials, "global", &format!("projects/-/serviceAccounts/{account}:generateAccessToken"));
+        let url = google.url(
+            Service::IamCredentials,
+            "global",
+            &format!("projects/-/serviceAccounts/{account}:generateAccessToken"),
+        );
         let fetch = async {
             let own = self.own(google, None).await?;
             match tokens::impersonate(&google.http, &url, own.as_deref()).await {
@@ -79,7 +88,8 @@ impl Auth {
     ) -> Result<Option<String>, Error> {
         let entry = self.cache.lock().unwrap().entry(account.map(String::from)).or_default().clone();
         let mut cached = entry.lock().await;
-        let dropped = cached.token.take_if(|token| Some(token.value.as_str()) == refused || token.expires <= Instant::now());
+        let dropped =
+            cached.token.take_if(|token| Some(token.value.as_str()) == refused || token.expires <= Instant::now());
         if dropped.is_some() || cached.refresh_at.is_none_or(|time| time <= Instant::now()) {
             let result = tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch)).await;
             let now = Instant::now();

@@ -56,7 +56,12 @@ impl Error {
         // Streaming methods wrap the error in their array.
         match parsed.get(0).unwrap_or(&parsed).get("error").filter(|error| error.is_object()) {
             Some(error) => Self::from_status(error),
-            None => Self::Api { code, status: String::new(), reason: String::new(), message: String::from_utf8_lossy(body).into() },
+            None => Self::Api {
+                code,
+                status: String::new(),
+                reason: String::new(),
+                message: String::from_utf8_lossy(body).into(),
+            },
         }
     }
 
@@ -83,7 +88,10 @@ impl Error {
 
     /// Google quotes the values that it refuses, and a proxy may quote headers.
     pub fn without(mut self, secret: &str) -> Self {
-        let (Self::Api { message, .. } | Self::Unsent(message) | Self::Unanswered(message) | Self::Credentials(message)) = &mut self;
+        let (Self::Api { message, .. }
+        | Self::Unsent(message)
+        | Self::Unanswered(message)
+        | Self::Credentials(message)) = &mut self;
         let quoted = Value::from(secret.trim()).to_string();
         for form in [secret.trim(), &quoted[1..quoted.len() - 1]].into_iter().filter(|form| !form.is_empty()) {
             *message = message.replace(form, "(sensitive)");
@@ -102,19 +110,31 @@ impl Error {
         match code {
             _ if self.is_transient() => (Reason::Retrying, ""),
             401 => denied(CREDENTIALS),
-            _ if says("allowlist") || (code == 400 && (says("solution_type_ai_mode") || says("enableagentinvocation"))) => (
-                if code == 403 { Reason::PermissionDenied } else { Reason::Rejected },
-                "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
-            ),
+            _ if says("allowlist")
+                || (code == 400 && (says("solution_type_ai_mode") || says("enableagentinvocation"))) =>
+            {
+                (
+                    if code == 403 { Reason::PermissionDenied } else { Reason::Rejected },
+                    "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
+                )
+            }
             403 if says("quota project") => denied("Pass --quota-project, or set quotaProject in the ProjectAccess."),
-            403 if reason == "USER_PROJECT_DENIED" => denied("Grant roles/serviceusage.serviceUsageConsumer on the quota project."),
-            403 if reason == "SERVICE_DISABLED" && says("aiplatform") => denied("Run: gcloud services enable aiplatform.googleapis.com"),
+            403 if reason == "USER_PROJECT_DENIED" => {
+                denied("Grant roles/serviceusage.serviceUsageConsumer on the quota project.")
+            }
+            403 if reason == "SERVICE_DISABLED" && says("aiplatform") => {
+                denied("Run: gcloud services enable aiplatform.googleapis.com")
+            }
             403 if reason == "SERVICE_DISABLED" && says("discoveryengine") => {
                 denied("Run: gcloud services enable discoveryengine.googleapis.com")
             }
             403 if reason == "SERVICE_DISABLED" => denied("Enable that API with gcloud services enable."),
-            403 if says("getaccesstoken") => denied("Grant roles/iam.serviceAccountTokenCreator on that service account."),
-            403 if says("iampolicy") => denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand."),
+            403 if says("getaccesstoken") => {
+                denied("Grant roles/iam.serviceAccountTokenCreator on that service account.")
+            }
+            403 if says("iampolicy") => {
+                denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand.")
+            }
             403 if says("resourcemanager.") => denied("Grant roles/browser, or spell the project as Google does."),
             403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),
             403 => denied("Grant roles/discoveryengine.admin on the project; the editor role is not enough."),
@@ -127,8 +147,12 @@ impl Error {
                 Reason::Rejected,
                 "AI mode needs the project on Google's allowlist; if it is, try another --answer-agent-path.",
             ),
-            _ if says("unknown name") => (Reason::Rejected, "Remove the field, or ask Google to show it to this project."),
-            _ if says("immutable path") => (Reason::ImmutableField, "Set the field back, or remove it from the manifest."),
+            _ if says("unknown name") => {
+                (Reason::Rejected, "Remove the field, or ask Google to show it to this project.")
+            }
+            _ if says("immutable path") => {
+                (Reason::ImmutableField, "Set the field back, or remove it from the manifest.")
+            }
             _ if says("license") => (Reason::Rejected, "Give the caller a Gemini Enterprise licence."),
             _ => (Reason::Rejected, "Correct what Google names."),
         }
@@ -140,7 +164,9 @@ const CREDENTIALS: &str = "Check the credentials: Workload Identity, GOOGLE_APPL
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let (reason, mend) = error.advice();
-        reason.because(format!("{}. {mend}", shorten(&error.to_string(), 1500).trim_end().trim_end_matches('.')).trim_end())
+        reason.because(
+            format!("{}. {mend}", shorten(&error.to_string(), 1500).trim_end().trim_end_matches('.')).trim_end(),
+        )
     }
 }
 
@@ -150,7 +176,8 @@ mod tests {
     use serde_json::json;
 
     fn problem(code: u16, status: &str, reason: &str, message: &str) -> Problem {
-        let body = json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
+        let body =
+            json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
         Error::from_reply(code, body.to_string().as_bytes()).into()
     }
 
@@ -158,9 +185,30 @@ mod tests {
     fn each_error_has_its_reason_and_mend() {
         use Reason::*;
         for (code, status, reason, message, expected, mend) in [
-            (403, "PERMISSION_DENIED", "SERVICE_DISABLED", "it requires a quota project", PermissionDenied, "--quota-project"),
-            (403, "PERMISSION_DENIED", "SERVICE_DISABLED", "apis/api/discoveryengine", PermissionDenied, "services enable"),
-            (403, "PERMISSION_DENIED", "", "'discoveryengine.engines.create' denied", PermissionDenied, "discoveryengine.admin"),
+            (
+                403,
+                "PERMISSION_DENIED",
+                "SERVICE_DISABLED",
+                "it requires a quota project",
+                PermissionDenied,
+                "--quota-project",
+            ),
+            (
+                403,
+                "PERMISSION_DENIED",
+                "SERVICE_DISABLED",
+                "apis/api/discoveryengine",
+                PermissionDenied,
+                "services enable",
+            ),
+            (
+                403,
+                "PERMISSION_DENIED",
+                "",
+                "'discoveryengine.engines.create' denied",
+                PermissionDenied,
+                "discoveryengine.admin",
+            ),
             (400, "INVALID_ARGUMENT", "", "Unknown name \"engineConfig\"", Rejected, "allowlist"),
             (400, "INVALID_ARGUMENT", "", "contains an immutable path", ImmutableField, "Set the field back"),
             (400, "FAILED_PRECONDITION", "", "DataStore x is being deleted", WaitingForDependency, "waits"),

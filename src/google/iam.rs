@@ -13,8 +13,18 @@ use crate::model::projects::is_number;
 const ATTEMPTS: usize = 5;
 
 fn call<'a>(project: &'a str, suffix: &str, body: Option<&'a Value>, reads: bool) -> Call<'a> {
-    let (method, path) = (if body.is_some() { Method::POST } else { Method::GET }, format!("projects/{project}{suffix}"));
-    Call { method, service: Service::ResourceManager, project, location: "global", path, query: Vec::new(), body, reads }
+    let (method, path) =
+        (if body.is_some() { Method::POST } else { Method::GET }, format!("projects/{project}{suffix}"));
+    Call {
+        method,
+        service: Service::ResourceManager,
+        project,
+        location: "global",
+        path,
+        query: Vec::new(),
+        body,
+        reads,
+    }
 }
 
 /// A binding with a condition may not apply, so it doesn't count.
@@ -23,7 +33,9 @@ fn is_plain(binding: &Value, role: &str) -> bool {
 }
 
 fn has_member(policy: &Value, role: &str, member: &Value) -> bool {
-    items(&policy["bindings"]).iter().any(|binding| is_plain(binding, role) && items(&binding["members"]).contains(member))
+    items(&policy["bindings"])
+        .iter()
+        .any(|binding| is_plain(binding, role) && items(&binding["members"]).contains(member))
 }
 
 impl Caller {
@@ -38,8 +50,10 @@ impl Caller {
     /// Learns both spellings of a project from either, and returns the number.
     pub async fn look_up(&self, project: &str) -> Result<String, Error> {
         let reply = self.json(&call(project, "", None, true)).await?;
-        let number = text(&reply["name"]).strip_prefix("projects/").filter(|number| !number.is_empty() && is_number(number));
-        let number = number.ok_or_else(|| Error::Unanswered(format!("Resource Manager gave no number for {project}")))?;
+        let number =
+            text(&reply["name"]).strip_prefix("projects/").filter(|number| !number.is_empty() && is_number(number));
+        let number =
+            number.ok_or_else(|| Error::Unanswered(format!("Resource Manager gave no number for {project}")))?;
         self.google.learn(if is_number(project) { text(&reply["projectId"]) } else { project }, number);
         Ok(number.into())
     }
@@ -64,7 +78,9 @@ impl Caller {
                 return Ok(wrote);
             }
             if text(&policy["etag"]).is_empty() {
-                return Err(Error::Unsent("the IAM policy came without an etag, so writing it could lose bindings".into()));
+                return Err(Error::Unsent(
+                    "the IAM policy came without an etag, so writing it could lose bindings".into(),
+                ));
             }
             let mut bindings = items(&policy["bindings"]).to_vec();
             match bindings.iter_mut().find(|binding| is_plain(binding, grant.role)) {

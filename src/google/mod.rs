@@ -1,6 +1,8 @@
 //! The client for Google's APIs.
 
 mod auth;
+#[cfg(test)]
+mod auth_tests;
 mod error;
 mod iam;
 mod limit;

@@ -56,7 +56,8 @@ fn or_absent<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
 impl Caller {
     /// Checks that a reply is a resource, and learns the project's number from it.
     fn named(&self, asked: &ResourceName, resource: Value) -> Result<Value, Error> {
-        let name = ResourceName::of(&resource).map_err(|error| Error::Unanswered(format!("the reply has no usable name: {error}")))?;
+        let name = ResourceName::of(&resource)
+            .map_err(|error| Error::Unanswered(format!("the reply has no usable name: {error}")))?;
         self.google.learn(asked.project(), name.project());
         Ok(resource)
     }
@@ -81,7 +82,8 @@ impl Caller {
     ) -> Result<Vec<Value>, Error> {
         let (mut all, mut token, mut seen) = (Vec::new(), String::new(), HashSet::new());
         loop {
-            let mut call = Call { query: query.to_vec(), ..Call::to(Method::GET, service, parent, &format!("/{collection}")) };
+            let mut call =
+                Call { query: query.to_vec(), ..Call::to(Method::GET, service, parent, &format!("/{collection}")) };
             // Engines come in one page. Fifty is the most that every other list accepts.
             call.query.extend((collection != "engines").then_some(("pageSize", "50")));
             call.query.extend((!token.is_empty()).then_some(("pageToken", token.as_str())));
@@ -102,17 +104,34 @@ impl Caller {
         }
     }
 
-    pub async fn create(&self, kind: &Kind, parent: &ResourceName, id: Option<&str>, body: &Value) -> Result<Written, Error> {
-        let mut call = Call { body: Some(body), ..Call::to(Method::POST, kind.service, parent, &format!("/{}", kind.collection)) };
+    pub async fn create(
+        &self,
+        kind: &Kind,
+        parent: &ResourceName,
+        id: Option<&str>,
+        body: &Value,
+    ) -> Result<Written, Error> {
+        let mut call =
+            Call { body: Some(body), ..Call::to(Method::POST, kind.service, parent, &format!("/{}", kind.collection)) };
         if let (Naming::Chosen { parameter }, Some(id)) = (kind.naming, id) {
             call.query.push((parameter, id));
         }
         written(self.json(&call).await?)
     }
 
-    pub async fn patch(&self, kind: &Kind, name: &ResourceName, mask: &[String], body: &Value) -> Result<Written, Error> {
+    pub async fn patch(
+        &self,
+        kind: &Kind,
+        name: &ResourceName,
+        mask: &[String],
+        body: &Value,
+    ) -> Result<Written, Error> {
         let mask = mask.join(",");
-        let call = Call { body: Some(body), query: vec![("updateMask", &mask)], ..Call::to(Method::PATCH, kind.service, name, "") };
+        let call = Call {
+            body: Some(body),
+            query: vec![("updateMask", &mask)],
+            ..Call::to(Method::PATCH, kind.service, name, "")
+        };
         written(self.json(&call).await?)
     }
 

@@ -24,7 +24,10 @@ impl Token {
         if value.is_empty() {
             return Err(Error::Credentials("the token server's reply has no access token".into()));
         }
-        Ok(Self { value: value.into(), expires: Instant::now() + Duration::from_secs(seconds_left.clamp(1, 86_400) as u64) })
+        Ok(Self {
+            value: value.into(),
+            expires: Instant::now() + Duration::from_secs(seconds_left.clamp(1, 86_400) as u64),
+        })
     }
 
     fn until(value: &str, unix_time: i64) -> Result<Self, Error> {
@@ -58,7 +61,8 @@ pub async fn from_file(http: &reqwest::Client, file: &Path) -> Result<Token, Err
         "external_account" => federate(http, &key).await,
         "authorized_user" => {
             let url = key["token_uri"].as_str().unwrap_or("https://oauth2.googleapis.com/token");
-            let mut form = ["client_id", "client_secret", "refresh_token"].map(|name| (name, text(&key[name]))).to_vec();
+            let mut form =
+                ["client_id", "client_secret", "refresh_token"].map(|name| (name, text(&key[name]))).to_vec();
             form.push(("grant_type", "refresh_token"));
             exchange(http, url, &form).await.map_err(|error| error.without(form[1].1).without(form[2].1))
         }
@@ -109,7 +113,9 @@ async fn federate(http: &reqwest::Client, account: &Value) -> Result<Token, Erro
 
 async fn exchange(http: &reqwest::Client, url: &str, form: &[(&str, &str)]) -> Result<Token, Error> {
     let response = succeeded(http.post(url).form(form).send().await?).await.map_err(|error| match error {
-        Error::Api { ref message, .. } if !error.is_transient() => Error::Credentials(format!("{url} refused them: {message}")),
+        Error::Api { ref message, .. } if !error.is_transient() => {
+            Error::Credentials(format!("{url} refused them: {message}"))
+        }
         other => other,
     })?;
     let reply = read_json(response).await?;
@@ -121,7 +127,8 @@ pub async fn impersonate(http: &reqwest::Client, url: &str, own_token: Option<&s
     if let Some(token) = own_token {
         request = request.bearer_auth(token);
     }
-    let response = succeeded(request.send().await?).await.map_err(|error| error.without(own_token.unwrap_or_default()))?;
+    let response =
+        succeeded(request.send().await?).await.map_err(|error| error.without(own_token.unwrap_or_default()))?;
     let reply = read_json(response).await?;
     Token::until(text(&reply["accessToken"]), text(&reply["expireTime"]).parse().map_or(0, Timestamp::as_second))
 }

@@ -84,7 +84,16 @@ impl<'a> Call<'a> {
     /// `suffix` is empty, `/collection` or `:method`.
     pub fn to(method: Method, service: Service, name: &'a ResourceName, suffix: &str) -> Self {
         let (project, location, reads) = (name.project(), name.location(), method == Method::GET);
-        Self { method, service, project, location, path: format!("{name}{suffix}"), query: Vec::new(), body: None, reads }
+        Self {
+            method,
+            service,
+            project,
+            location,
+            path: format!("{name}{suffix}"),
+            query: Vec::new(),
+            body: None,
+            reads,
+        }
     }
 
     pub fn post(name: &'a ResourceName, method: &str, body: &'a Value) -> Self {
@@ -145,12 +154,14 @@ impl Caller {
     /// Sends a call and reads its JSON reply. Only reads are retried: a write is decided afresh instead.
     pub async fn json(&self, call: &Call<'_>) -> Result<Value, Error> {
         let attempt = || async { read_json(self.send(call, Some(self.google.settings.timeout)).await?).await };
-        let brief = ExponentialBuilder::new().with_jitter().with_min_delay(Duration::from_millis(100)).with_max_times(2);
+        let brief =
+            ExponentialBuilder::new().with_jitter().with_min_delay(Duration::from_millis(100)).with_max_times(2);
         let long = brief.with_max_delay(Duration::from_secs(15)).with_max_times(12);
         let patient = self.google.settings.patience == Patience::Long;
         let over_quota = |error: &Error| patient && error.is("RESOURCE_EXHAUSTED");
         let briefly = || attempt.retry(brief).when(|error| call.reads && error.is_transient() && !over_quota(error));
-        let notice = |error: &Error, wait| tracing::warn!("{}; trying again in {wait:.1?}", one_line(&error.to_string()));
+        let notice =
+            |error: &Error, wait| tracing::warn!("{}; trying again in {wait:.1?}", one_line(&error.to_string()));
         briefly.retry(long).when(|error| call.reads && over_quota(error)).notify(notice).await
     }
 
@@ -166,7 +177,12 @@ impl Caller {
         succeeded(response).await.map_err(|error| error.without(token.as_deref().unwrap_or_default()))
     }
 
-    async fn send_with(&self, call: &Call<'_>, token: Option<&str>, timeout: Option<Duration>) -> Result<Response, Error> {
+    async fn send_with(
+        &self,
+        call: &Call<'_>,
+        token: Option<&str>,
+        timeout: Option<Duration>,
+    ) -> Result<Response, Error> {
         let Google { settings, http, limits, .. } = &*self.google;
         let url = self.google.url(call.service, call.location, &call.path);
         let mut request = http.request(call.method.clone(), url).query(&call.query);

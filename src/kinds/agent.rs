@@ -14,7 +14,13 @@ pub fn kind() -> Kind {
         parent: Parent::Assistant,
         health: Some(deployment),
         built_in_if: Some("managedAgentDefinition"),
-        output_only: &["state", "creationFailureReason", "deploymentFailureReason", "rejectionReason", "suspensionReason"],
+        output_only: &[
+            "state",
+            "creationFailureReason",
+            "deploymentFailureReason",
+            "rejectionReason",
+            "suspensionReason",
+        ],
         ..Kind::default()
     }
 }
@@ -28,7 +34,8 @@ fn deployment(agent: &Value) -> Health {
         "SUSPENDED" => (Some(Reason::Rejected), Some("suspensionReason")),
         _ => (None, None),
     };
-    let cause = cause.map(|field| format!(" {} Mend that, in the manifest or in Google's console.", text(&agent[field])));
+    let cause =
+        cause.map(|field| format!(" {} Mend that, in the manifest or in Google's console.", text(&agent[field])));
     Health {
         deployed: matches!(state, "ENABLED" | "PRIVATE"),
         state: camel_case(&format!("_{}", state.to_lowercase())),

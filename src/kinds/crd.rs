@@ -21,12 +21,14 @@ pub fn open_api(definition: &Definition) -> Value {
 
 pub fn crd(definition: &Definition) -> Value {
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
-    let ready = |name: &str, part: &str| column(name, "string", &format!(".status.conditions[?(@.type==\"Ready\")].{part}"));
+    let ready =
+        |name: &str, part: &str| column(name, "string", &format!(".status.conditions[?(@.type==\"Ready\")].{part}"));
     let wide = |mut column: Value| {
         column["priority"] = json!(1);
         column
     };
-    let mut columns = vec![column("Project", "string", ".spec.project"), column("Age", "date", ".metadata.creationTimestamp")];
+    let mut columns =
+        vec![column("Project", "string", ".spec.project"), column("Age", "date", ".metadata.creationTimestamp")];
     let mut version = json!({"name": VERSION, "served": true, "storage": true});
     if !definition.cluster_scoped {
         columns.splice(..0, [ready("Ready", "status"), ready("Reason", "reason")]);
@@ -51,6 +53,11 @@ pub fn crd(definition: &Definition) -> Value {
             "versions": [version],
         },
     })
+}
+
+/// The name that kubeconform looks for.
+pub fn json_schema_file(definition: &Definition) -> String {
+    format!("{}_{VERSION}.json", definition.name.to_lowercase())
 }
 
 /// Strict about unknown fields, and without the CEL rules, which JSON Schema can't express.

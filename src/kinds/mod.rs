@@ -17,6 +17,8 @@ mod assistant;
 mod authorization;
 pub mod crd;
 mod data_store;
+#[cfg(test)]
+mod generated;
 mod parts;
 mod reasoning_engine;
 mod schema;
@@ -53,7 +55,10 @@ pub fn parse(text: &str) -> Result<&'static Kind, String> {
     let word = text.split('.').next().unwrap_or_default();
     let found = ALL.iter().find(|kind| kind.name.eq_ignore_ascii_case(word) || kind.plural.eq_ignore_ascii_case(word));
     found.ok_or_else(|| {
-        format!("{text:?} is not a kind; use one of {}", ALL.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", "))
+        format!(
+            "{text:?} is not a kind; use one of {}",
+            ALL.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
+        )
     })
 }
 

@@ -16,7 +16,8 @@ use crate::model::verify::Verify;
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
     let mut spec = schema_of::<Spec>();
     let description = std::mem::replace(&mut spec["description"], json!("What is wanted."));
-    let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
+    let schema =
+        json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
     Definition { name, plural, schema, ..Definition::default() }
 }
 
@@ -135,7 +136,8 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
     } else {
         Vec::new()
     };
-    root["properties"]["metadata"] = json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
+    root["properties"]["metadata"] =
+        json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
     for (rule, message) in rules {
         add_rule(root, json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}));
     }
@@ -155,7 +157,9 @@ pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Va
     visit(node);
     for (key, child) in node {
         match (key.as_str(), child) {
-            ("properties", Value::Object(members)) => members.values_mut().for_each(|member| each_schema(member, visit)),
+            ("properties", Value::Object(members)) => {
+                members.values_mut().for_each(|member| each_schema(member, visit))
+            }
             ("items" | "additionalProperties", child) => each_schema(child, visit),
             _ => {}
         }
@@ -168,7 +172,8 @@ fn remove_defaults(schema: &mut Value) {
 
 /// A CRD has no nulls, and its names are camelCase.
 fn make_structural(node: &mut Map<String, Value>) {
-    let says_nothing = |value: &Value| matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object();
+    let says_nothing =
+        |value: &Value| matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object();
     node.retain(|key, value| match key.as_str() {
         "$schema" | "title" | "format" => false,
         "default" => !says_nothing(value),
@@ -179,9 +184,12 @@ fn make_structural(node: &mut Map<String, Value>) {
             ("type", Value::Array(types)) => *value = types[0].take(),
             ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
             ("description", Value::String(words)) => *words = words.replace('\n', " "),
-            ("required", Value::Array(names)) => names.iter_mut().for_each(|name| *name = camel_case(text(name)).into()),
+            ("required", Value::Array(names)) => {
+                names.iter_mut().for_each(|name| *name = camel_case(text(name)).into())
+            }
             ("properties", Value::Object(members)) => {
-                *members = std::mem::take(members).into_iter().map(|(name, member)| (camel_case(&name), member)).collect();
+                *members =
+                    std::mem::take(members).into_iter().map(|(name, member)| (camel_case(&name), member)).collect();
             }
             _ => {}
         }
@@ -198,7 +206,8 @@ fn add_link_rules(node: &mut Map<String, Value>) {
         if schema["type"] != "array" && properties[filled][TRAITS]["secret"] != true {
             let pair = [filled, link.as_str()];
             let mut rules = json!({RULES: node.get(RULES)});
-            (if was_required { field().exactly_one_of(&pair) } else { field().at_most_one_of(&pair) }).apply(&mut rules);
+            (if was_required { field().exactly_one_of(&pair) } else { field().at_most_one_of(&pair) })
+                .apply(&mut rules);
             node.insert(RULES.into(), rules[RULES].take());
         }
     }

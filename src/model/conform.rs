@@ -48,7 +48,9 @@ impl Findings {
         let fault = match (shape.r#type, &mut *value) {
             (None, _) if !shape.int_or_string => None,
             (None | Some(Type::String), Value::String(text)) => text_fault(shape, text),
-            (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => n.as_i64().and_then(|n| range_fault(shape, n)),
+            (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => {
+                n.as_i64().and_then(|n| range_fault(shape, n))
+            }
             (Some(Type::Boolean), Value::Bool(_)) => None,
             (Some(Type::Array), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {

@@ -153,7 +153,8 @@ impl Field {
             }
         }
         if let Some(advice) = &self.traits.deprecated {
-            schema["description"] = json!(format!("Deprecated: {advice}. {}", super::json::text(&schema["description"])));
+            schema["description"] =
+                json!(format!("Deprecated: {advice}. {}", super::json::text(&schema["description"])));
         }
         self.rules.iter().for_each(|rule| add_rule(schema, rule.clone()));
         schema[TRAITS] = json!(self.traits);

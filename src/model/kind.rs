@@ -55,7 +55,7 @@ pub struct Kind {
     pub implies: Option<fn(&Value) -> Option<Implied>>,
     /// Marks a resource that is Google's own, which `export` skips.
     pub built_in_if: Option<&'static str>,
-    /// Fields that `export` drops without a word.
+    /// Top-level fields that only Google sets, beside the name and times.
     pub output_only: &'static [&'static str],
     pub delete_query: &'static [(&'static str, &'static str)],
 }
@@ -89,7 +89,10 @@ const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 pub enum Answers {
     Assist,
     /// `predefined_agent` is set where agentic retrieval must be asked for with each query.
-    Serve { config: &'static str, predefined_agent: bool },
+    Serve {
+        config: &'static str,
+        predefined_agent: bool,
+    },
 }
 
 /// What a resource says of its own deployment.
@@ -140,6 +143,13 @@ impl Kind {
     /// Whether a resource from this kind's collection is of this kind.
     pub fn matches(&self, resource: &Value) -> bool {
         self.marker.is_none_or(|(field, value)| resource[field] == value)
+    }
+
+    /// Whether a top-level field is Google's to set, or follows from the kind.
+    pub fn sets_itself(&self, field: &str) -> bool {
+        ["name", "createTime", "updateTime"].contains(&field)
+            || self.output_only.contains(&field)
+            || self.marker.is_some_and(|(marker, _)| marker == field)
     }
 
     /// The resource that this kind is created under. It fails while a reference to the parent is unresolved.

@@ -73,15 +73,6 @@ impl ResourceName {
         Self { pairs: self.pairs.clone(), ..root.clone() }
     }
 
-    /// Whether this lies below `other`, leaving the project aside.
-    pub fn is_under(&self, other: &Self) -> bool {
-        self.location == other.location && self.pairs.len() > other.pairs.len() && self.pairs.starts_with(&other.pairs)
-    }
-
-    pub fn in_project(&self, project: &str) -> Result<Self, BadName> {
-        Ok(self.rebased(&Self::root(project, &self.location)?))
-    }
-
     pub fn project(&self) -> &str {
         &self.project
     }
@@ -175,7 +166,8 @@ mod tests {
 
     #[test]
     fn reads_real_names() {
-        let text = "projects/example.com:app/locations/eu/collections/default_collection/engines/name-123_1742357955434";
+        let text =
+            "projects/example.com:app/locations/eu/collections/default_collection/engines/name-123_1742357955434";
         let name: ResourceName = text.parse().unwrap();
         assert_eq!((name.project(), name.location(), name.id()), ("example.com:app", "eu", "name-123_1742357955434"));
         assert_eq!(name.to_string(), text);

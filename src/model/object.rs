@@ -77,7 +77,11 @@ pub struct ObjectKey {
 
 impl ObjectKey {
     pub fn of(kind: &'static str, meta: &ObjectMeta) -> Self {
-        Self { kind, namespace: meta.namespace.clone().unwrap_or_default(), name: meta.name.clone().unwrap_or_default() }
+        Self {
+            kind,
+            namespace: meta.namespace.clone().unwrap_or_default(),
+            name: meta.name.clone().unwrap_or_default(),
+        }
     }
 
     pub fn beside(&self, kind: &'static str, name: &str) -> Self {
@@ -123,24 +127,28 @@ impl Object {
 
     /// Whether the spec, the request to reconcile or the deletion differs.
     pub fn asks_otherwise_than(&self, other: &Self) -> bool {
-        (self.generation(), &self.reconcile_at, self.is_deleting()) != (other.generation(), &other.reconcile_at, other.is_deleting())
+        (self.generation(), &self.reconcile_at, self.is_deleting())
+            != (other.generation(), &other.reconcile_at, other.is_deleting())
     }
 
     /// Whether the parts that the operator writes differ.
     pub fn records_otherwise_than(&self, other: &Self) -> bool {
-        self.status.as_deref().map(RawValue::get) != other.status.as_deref().map(RawValue::get) || self.has_finalizer() != other.has_finalizer()
+        self.status.as_deref().map(RawValue::get) != other.status.as_deref().map(RawValue::get)
+            || self.has_finalizer() != other.has_finalizer()
     }
 
     /// Whether this is a later version of the same object than `other`.
     pub fn supersedes(&self, other: &Self) -> bool {
         let version = |object: &Self| object.meta.resource_version.as_ref()?.parse::<u128>().ok();
-        self.uid() == other.uid() && matches!((version(self), version(other)), (Some(own), Some(theirs)) if own > theirs)
+        self.uid() == other.uid()
+            && matches!((version(self), version(other)), (Some(own), Some(theirs)) if own > theirs)
     }
 }
 
 fn read<T: DeserializeOwned>(part: &str, raw: Option<&RawValue>) -> Result<T, Problem> {
     serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(|error| {
-        Reason::Invalid.because(format!("{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."))
+        Reason::Invalid
+            .because(format!("{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."))
     })
 }
 

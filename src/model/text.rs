@@ -1,11 +1,15 @@
 //! Keeping other people's text harmless, and short.
 
-/// Spells out the characters that could drive a terminal or reorder a line. Newlines and tabs stay.
+/// Whether a character could drive a terminal or reorder a line. Newlines and tabs are safe.
+pub fn is_unsafe(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// Spells out the unsafe characters.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (c.is_control() && c != '\n' && c != '\t') {
+        if is_unsafe(c) {
             out.extend(c.escape_default());
         } else {
             out.push(c);

@@ -63,7 +63,9 @@ impl Comparison<'_> {
             (Value::Number(number), Value::String(text)) | (Value::String(text), Value::Number(number)) => {
                 number.to_string() == *text
             }
-            (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => one.as_f64() == other.as_f64(),
+            (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
+                one.as_f64() == other.as_f64()
+            }
             _ => want == live,
         }
     }
@@ -100,7 +102,9 @@ impl Comparison<'_> {
     /// Resource names are the same whether they spell the project by id or by number.
     fn same_text(&mut self, want: &str, live: &str) -> bool {
         fn parts(name: &str) -> Option<(&str, &str)> {
-            name.strip_prefix("projects/")?.split_once('/').filter(|(project, _)| crate::model::name::is_project(project))
+            name.strip_prefix("projects/")?
+                .split_once('/')
+                .filter(|(project, _)| crate::model::name::is_project(project))
         }
         match (parts(want), parts(live)) {
             (Some((one, rest)), Some((other, other_rest))) if rest == other_rest => {

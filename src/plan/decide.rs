@@ -132,7 +132,8 @@ fn differences(desired: &Desired, live: &Value, record: &Status, comparison: &mu
     let dropped = record.owned_fields.iter().filter(|path| has_record && !desired.fields.contains_key(*path));
     for slot in dropped.filter_map(|path| desired.slot(path)) {
         // A field that moved between extraFields and the model is still wanted.
-        let moved = desired.fields.values().any(|w| w.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&w.slot.wire));
+        let moved =
+            desired.fields.values().any(|w| w.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&w.slot.wire));
         let clearable = !moved && !slot.immutable && !slot.shape.traits.never_cleared;
         if clearable && !comparison.same(slot.shape, &Value::Null, current(&slot)) {
             changes.push(Change::new(&slot, current(&slot), &Value::Null, false));
@@ -157,7 +158,8 @@ fn patch(desired: &Desired, live: &Value, changes: &[Change]) -> Step {
         }
     }
     // Google doesn't show these, so the copy lacks them.
-    for wanted in desired.fields.values().filter(|wanted| wanted.slot.write_only && masks.contains(wanted.slot.mask())) {
+    for wanted in desired.fields.values().filter(|wanted| wanted.slot.write_only && masks.contains(wanted.slot.mask()))
+    {
         json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
     }
     Step::Patch { mask: masks.iter().map(|mask| mask.join(".")).collect(), body }
@@ -178,7 +180,9 @@ pub fn removal(kind: &Kind, control: &Control, record: &Status) -> Removal {
         Some(DeletionPolicy::Orphan) => Removal::Release("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => Removal::Delete,
         None if kind.holds_data => Removal::Release("it holds data and deletionPolicy is not Delete"),
-        None if record.origin == Some(Origin::Adopted) => Removal::Release("it was adopted and deletionPolicy is not Delete"),
+        None if record.origin == Some(Origin::Adopted) => {
+            Removal::Release("it was adopted and deletionPolicy is not Delete")
+        }
         None => Removal::Delete,
     }
 }

@@ -12,8 +12,9 @@ use crate::model::name::ResourceName;
 use crate::model::problem::{Problem, Reason};
 use crate::model::shape::{EXTRA_FIELDS, FREE, Shape};
 use crate::model::spec::Control;
+use crate::model::status::Status;
 use crate::model::text::{camel_case, nearest};
-use crate::model::verify::{Replaced, Verify};
+use crate::model::verify::{Phase, Replaced, Verify};
 
 /// An object as its user wrote it, after defaults.
 #[derive(Clone, Debug)]
@@ -25,8 +26,15 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// The default is the object's name, which can be longer than Google allows.
+    pub fn display_name(&self) -> &str {
+        let max = self.kind.spec().member("displayName").and_then(|shape| shape.max_size).unwrap_or(usize::MAX);
+        self.spec["displayName"].as_str().unwrap_or(&self.name[..self.name.floor_char_boundary(max)])
+    }
+
     pub fn control(&self) -> Result<Control, Problem> {
-        Control::deserialize(&self.spec).map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))
+        Control::deserialize(&self.spec)
+            .map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))
     }
 }
 
@@ -76,7 +84,7 @@ impl Desired {
             control,
             parent,
             name,
-            display_name: spec["displayName"].as_str().unwrap_or(default_display_name(manifest)).into(),
+            display_name: manifest.display_name().into(),
             uid: manifest.uid.clone(),
             fields: BTreeMap::new(),
             verify: verify.filter(|verify| !verify.checks.is_empty()),
@@ -142,6 +150,14 @@ impl Desired {
         earlier
     }
 
+    /// What to enforce in place of a revision that failed its checks.
+    pub fn held(&self, record: &Status) -> Option<Self> {
+        let failed =
+            record.verification.as_ref().filter(|v| matches!(v.phase, Phase::RollingBack | Phase::RolledBack))?;
+        let holds = failed.revision == self.revision() && !self.control.observes();
+        holds.then(|| self.rolled_back(&failed.replaced, failed.phase == Phase::RolledBack))
+    }
+
     /// A copy of a request body that is safe to show.
     pub fn redacted(&self, body: &Value) -> Value {
         let mut shown = body.clone();
@@ -154,12 +170,6 @@ impl Desired {
     pub fn secrets(&self) -> impl Iterator<Item = &Wanted> {
         self.fields.values().filter(|wanted| wanted.slot.shape.traits.secret)
     }
-}
-
-/// Object names can be longer than display names.
-fn default_display_name(manifest: &Manifest) -> &str {
-    let max = manifest.kind.spec().member("displayName").and_then(|shape| shape.max_size).unwrap_or(usize::MAX);
-    &manifest.name[..manifest.name.floor_char_boundary(max)]
 }
 
 /// An `ignoreDrift` entry may start with `spec.`, and may name an extra field as Google does.
@@ -192,12 +202,10 @@ fn to_wire(shape: &Shape, value: &Value) -> Value {
 /// What the API server can't see but the controller refuses, by path below `spec`.
 pub fn faults(kind: &'static Kind, spec: &Value, wiring: &Wiring) -> Vec<(Path, String)> {
     let mut faults = Vec::new();
-    let mut reserved = vec!["name", "createTime", "updateTime"];
-    reserved.extend(kind.output_only);
-    reserved.extend(kind.marker.map(|(field, _)| field));
-    if kind.spec().properties.values().any(|shape| shape.traits.answer_agent) {
-        reserved.extend(wiring.answer_agent_path.split('.').next());
-    }
+    let has_frames = kind.spec().properties.values().any(|shape| shape.traits.answer_agent);
+    let reserved = |field: &str| {
+        kind.sets_itself(field) || (has_frames && wiring.answer_agent_path.split('.').next() == Some(field))
+    };
     extra_field_faults(kind.spec(), spec, &Path::default(), &reserved, &mut faults);
     for (index, entry) in items(&spec["ignoreDrift"]).iter().enumerate() {
         if let Some(fault) = ignore_fault(kind.spec(), spec, &ignored_paths(text(entry))[0]) {
@@ -207,23 +215,31 @@ pub fn faults(kind: &'static Kind, spec: &Value, wiring: &Wiring) -> Vec<(Path, 
     faults
 }
 
-fn extra_field_faults(shape: &Shape, value: &Value, path: &Path, reserved: &[&str], faults: &mut Vec<(Path, String)>) {
+fn extra_field_faults(
+    shape: &Shape,
+    value: &Value,
+    path: &Path,
+    reserved: &dyn Fn(&str) -> bool,
+    faults: &mut Vec<(Path, String)>,
+) {
     for (index, item) in items(value).iter().enumerate().filter(|_| shape.item().is_message()) {
-        extra_field_faults(shape.item(), item, &path.index(index), &[], faults);
+        extra_field_faults(shape.item(), item, &path.index(index), &|_| false, faults);
     }
-    for (key, member, value) in entries(value).filter_map(|(key, value)| Some((key, shape.properties.get(key)?, value))) {
+    for (key, member, value) in entries(value).filter_map(|(key, value)| Some((key, shape.properties.get(key)?, value)))
+    {
         if key != EXTRA_FIELDS {
             if value.is_object() || value.is_array() {
-                extra_field_faults(member, value, &path.field(key), &[], faults);
+                extra_field_faults(member, value, &path.field(key), &|_| false, faults);
             }
             continue;
         }
         for (extra, _) in entries(value) {
             let camel = camel_case(extra);
-            let is_name = camel.starts_with(|c: char| c.is_ascii_lowercase()) && camel.chars().all(|c| c.is_ascii_alphanumeric());
+            let is_name =
+                camel.starts_with(|c: char| c.is_ascii_lowercase()) && camel.chars().all(|c| c.is_ascii_alphanumeric());
             let fault = if shape.properties.get(&camel).is_some_and(Shape::is_sent) {
                 format!("collides with the modelled field {camel}; set that instead")
-            } else if reserved.contains(&camel.as_str()) {
+            } else if reserved(&camel) {
                 "collides with a field that deop or Google sets; remove it".into()
             } else if !is_name {
                 "is not a field name; use one top-level REST field, in letters and digits".into()
@@ -253,7 +269,10 @@ fn ignore_fault(mut shape: &Shape, spec: &Value, path: &str) -> Option<String> {
         let names = shape.visible().filter(|(_, member)| member.is_sent()).map(|(name, _)| name.as_str());
         let Some(member) = shape.properties.get(key).filter(|member| member.is_sent()) else {
             let guess = nearest(&camel_case(key), names).map(|near| format!("did you mean {near}?"));
-            return Some(format!("{key:?} is not a field sent to Google; {}", guess.unwrap_or("correct the path".into())));
+            return Some(format!(
+                "{key:?} is not a field sent to Google; {}",
+                guess.unwrap_or("correct the path".into())
+            ));
         };
         (shape, above) = (member, key);
     }

@@ -23,6 +23,8 @@ impl Wiring {
 pub struct Slot {
     /// As in the manifest and in `status.ownedFields`.
     pub path: String,
+    /// `path` in parts, which splitting can't give where a key holds dots.
+    pub keys: Vec<String>,
     pub wire: Vec<String>,
     /// How much of `wire` the mask names.
     mask_depth: usize,
@@ -43,6 +45,7 @@ impl Slot {
         let (top, mut rest) = split(path);
         let mut slot = Self {
             path: path.into(),
+            keys: vec![top.into()],
             wire: Vec::new(),
             mask_depth: 1,
             shape: kind.spec().properties.get(top)?,
@@ -51,6 +54,7 @@ impl Slot {
             refills: false,
         };
         if top == EXTRA_FIELDS {
+            slot.keys.push(rest?.into());
             return Some(Self { wire: vec![rest?.into()], shape: &FREE, refills: true, ..slot });
         }
         slot.wire = wiring.place(top, slot.shape);
@@ -67,6 +71,7 @@ impl Slot {
             // A map's key may hold dots, as model ids do.
             let key;
             (key, rest) = if traits.per_key { (below, None) } else { split(below) };
+            slot.keys.push(key.into());
             slot.wire.push(key.into());
             slot.shape = slot.shape.member(key)?;
         }

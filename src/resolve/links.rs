@@ -32,7 +32,17 @@ pub struct Need {
 pub enum Found {
     Object(&'static Kind, ResourceName),
     /// `version` changes whenever a Secret does; `None` if that can't be known.
-    Text { value: String, version: Option<String> },
+    Text {
+        value: String,
+        version: Option<String>,
+    },
+}
+
+impl Found {
+    /// For a secret that can't be read here, and need not be: it is never compared or shown.
+    pub fn unread() -> Self {
+        Self::Text { value: "(sensitive)".into(), version: None }
+    }
 }
 
 impl Need {
@@ -41,11 +51,25 @@ impl Need {
         reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
     }
 
+    pub fn fills(&self) -> &str {
+        &self.link.fills
+    }
+
+    pub fn is_parent(&self) -> bool {
+        matches!(self.link.source, Source::Object { gives: Gives::Parent, .. })
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self.link.source, Source::Secret)
+    }
+
     /// The one target among the objects that have the right name.
     pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Problem> {
         match (candidates.pop(), candidates.is_empty()) {
             (Some(target), true) => Ok(target),
-            (Some(_), false) => Err(self.problem(Reason::Invalid, "is ambiguous, as both exist. Add kind to the reference.")),
+            (Some(_), false) => {
+                Err(self.problem(Reason::Invalid, "is ambiguous, as both exist. Add kind to the reference."))
+            }
             (None, _) => Err(self.problem(Reason::WaitingForDependency, if_none)),
         }
     }
@@ -54,12 +78,14 @@ impl Need {
     pub fn text_in(&self, holder: &Value) -> Result<String, Problem> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
-        let (plain, encoded) = if self.kinds == [SECRET] { ("stringData", "data") } else { ("data", "binaryData") };
+        let (plain, encoded) = if self.is_secret() { ("stringData", "data") } else { ("data", "binaryData") };
         if let Some(value) = holder[plain][key].as_str() {
             return Ok(value.into());
         }
         let Some(value) = holder[encoded][key].as_str() else {
-            return Err(self.problem(Reason::WaitingForDependency, &format!("has no key {key:?}. Add it, or correct the key.")));
+            return Err(
+                self.problem(Reason::WaitingForDependency, &format!("has no key {key:?}. Add it, or correct the key."))
+            );
         };
         let bytes = base64::prelude::BASE64_STANDARD.decode(value).ok();
         bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(|| {
@@ -113,7 +139,9 @@ pub fn desire(
         let value = match (found, &need.link.source) {
             (Found::Text { value, version }, _) => {
                 let path = need.at.field(&need.link.fills).to_string();
-                secrets.extend(version.map(|version| (path, format!("{version}/{}", need.key.as_deref().unwrap_or_default()))));
+                secrets.extend(
+                    version.map(|version| (path, format!("{version}/{}", need.key.as_deref().unwrap_or_default()))),
+                );
                 // Editors on Windows start a file with a byte order mark, which is no part of the prompt.
                 value.trim_start_matches('\u{feff}').to_owned()
             }
@@ -151,7 +179,9 @@ pub fn desire(
 /// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
 fn own_empty_lists(shape: &Shape, value: &mut Value) {
     for (name, member) in &shape.properties {
-        if let Some(link) = member.traits.link.as_ref().filter(|link| value[name].is_array() && value[&link.fills].is_null()) {
+        if let Some(link) =
+            member.traits.link.as_ref().filter(|link| value[name].is_array() && value[&link.fills].is_null())
+        {
             value[&link.fills] = json!([]);
         } else if let Some(below) = value.get_mut(name) {
             own_empty_lists(member, below);

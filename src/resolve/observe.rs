@@ -26,19 +26,26 @@ impl Search<'_> {
     /// What this object made, by its label; else what has its display name and no owner.
     async fn matches(&self, google: &Caller) -> Result<(Vec<Value>, bool), Problem> {
         let mut all = google.list(self.kind.service, self.parent, self.kind.collection).await?;
-        let labelled = |resource: &Value| self.kind.uid_label().is_some_and(|label| resource["labels"][label] == self.uid);
+        let labelled =
+            |resource: &Value| self.kind.uid_label().is_some_and(|label| resource["labels"][label] == self.uid);
         let surely_ours = all.iter().any(labelled);
         all.retain(|resource| match surely_ours {
             true => labelled(resource),
             false => {
-                resource["displayName"] == self.display_name && ResourceName::of(resource).is_ok_and(|name| !(self.taken)(&name))
+                resource["displayName"] == self.display_name
+                    && ResourceName::of(resource).is_ok_and(|name| !(self.taken)(&name))
             }
         });
         Ok((all, surely_ours))
     }
 
     /// The result of a create whose reply never came. `None` once `grace` has passed without one.
-    pub async fn recover(&self, google: &Caller, intent: &PendingCreate, grace: Duration) -> Result<Option<Value>, Problem> {
+    pub async fn recover(
+        &self,
+        google: &Caller,
+        intent: &PendingCreate,
+        grace: Duration,
+    ) -> Result<Option<Value>, Problem> {
         let (mut found, surely_ours) = Search { display_name: &intent.display_name, ..*self }.matches(google).await?;
         if self.kind.uid_label().is_some() && !surely_ours {
             found.clear();
@@ -76,7 +83,8 @@ pub fn still_awaited(found: Option<Value>, intent: &PendingCreate, grace: Durati
     // The recorded time is cut to whole seconds.
     if found.is_none() && age(&intent.time) < grace + Duration::from_secs(1) {
         let wait = humantime::format_duration(grace);
-        return Err(Reason::Progressing.because(format!("A create had no reply. Waiting up to {wait} for its result to appear.")));
+        return Err(Reason::Progressing
+            .because(format!("A create had no reply. Waiting up to {wait} for its result to appear.")));
     }
     Ok(found)
 }
@@ -87,7 +95,12 @@ pub fn known_name(desired: &Desired, record: &Status) -> Option<ResourceName> {
 }
 
 /// Decides, after asking Resource Manager for any project number that would settle a difference.
-pub async fn decide(google: &Caller, desired: &Desired, live: Option<&Value>, record: &Status) -> Result<Decision, Problem> {
+pub async fn decide(
+    google: &Caller,
+    desired: &Desired,
+    live: Option<&Value>,
+    record: &Status,
+) -> Result<Decision, Problem> {
     loop {
         let decision = plan::decide(desired, live, record, &google.projects());
         let Some(project) = decision.unsure.first() else { return Ok(decision) };
@@ -96,5 +109,8 @@ pub async fn decide(google: &Caller, desired: &Desired, live: Option<&Value>, re
 }
 
 pub fn ungranted(grant: &Grant) -> Problem {
-    Reason::Drifted.because(format!("Google's service agent lacks {}. With managementPolicy Observe, it is not granted.", grant.role))
+    Reason::Drifted.because(format!(
+        "Google's service agent lacks {}. With managementPolicy Observe, it is not granted.",
+        grant.role
+    ))
 }

@@ -1,0 +1,23 @@
+apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: SearchEngine
+metadata:
+  name: intranet
+spec:
+  project: set-by-overlay
+  # Without id, an overlay's namePrefix would also change the engine's cloud id.
+  id: intranet
+  displayName: Intranet
+  appType: APP_TYPE_INTRANET
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: Assistant
+metadata:
+  name: helpdesk
+spec:
+  project: set-by-overlay
+  engineRef: {name: intranet}
+  displayName: Helpdesk
+  generationConfig:
+    systemInstruction:
+      additionalSystemInstructionFrom:
+        configMapKeyRef: {name: prompts, key: system.md}

@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Runs etcd and kube-apiserver on loopback, with their files in a new folder DIR, until standard input closes.
+#   control-plane.sh DIR
+# It prints "ready" once DIR/kubeconfig works. The line "restart" kills the API server and starts it again.
+set -euo pipefail
+
+mkdir -p "$1"
+cd "$1"
+pids=()
+trap 'kill -9 "${pids[@]}" "${api_server:-}" 2>/dev/null; wait 2>/dev/null; rm -rf "$PWD/etcd"' EXIT
+
+# Below the range that the kernel hands out, so that no outgoing connection takes one meanwhile.
+free_port() {
+  local port
+  while port=$((10000 + RANDOM % 20000)) && (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; do :; done
+  echo "$port"
+}
+
+make_credentials() {
+  local new_key=(-newkey rsa:2048 -nodes)
+  openssl req -x509 "${new_key[@]}" -keyout ca.key -out ca.crt -subj /CN=deop-test-ca -days 30
+  openssl req "${new_key[@]}" -keyout server.key -out server.csr -subj /CN=kube-apiserver
+  printf 'basicConstraints=CA:FALSE\nsubjectAltName=IP:127.0.0.1\n' >server.ext
+  openssl x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -extfile server.ext -out server.crt -days 30
+  openssl rand -hex 16 >token
+  echo "$(cat token),admin,admin,system:masters" >tokens.csv
+}
+
+start_api_server() {
+  # This etcd can't stream lists, so the WatchList gate is off.
+  kube-apiserver --etcd-servers="http://127.0.0.1:$etcd_port" \
+    --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port="$api_port" \
+    --endpoint-reconciler-type=none --feature-gates=WatchList=false --service-cluster-ip-range=10.0.0.0/24 \
+    --tls-cert-file=server.crt --tls-private-key-file=server.key \
+    --token-auth-file=tokens.csv --authorization-mode=RBAC \
+    --service-account-issuer=https://kubernetes.default.svc \
+    --service-account-key-file=server.key --service-account-signing-key-file=server.key \
+    </dev/null >>kube-apiserver.log 2>&1 &
+  api_server=$!
+  local deadline=$((SECONDS + 120))
+  until kubectl --kubeconfig kubeconfig get --raw /readyz >/dev/null 2>&1; do
+    if ! kill -0 "$api_server" 2>/dev/null || ((SECONDS > deadline)); then
+      tail -n 20 etcd.log kube-apiserver.log >&2
+      exit 1
+    fi
+    sleep 0.2
+  done
+}
+
+(umask 077 && make_credentials) >openssl.log 2>&1 || { cat openssl.log >&2 && exit 1; }
+etcd_port=$(free_port) peer_port=$(free_port) api_port=$(free_port)
+(umask 077 && cat >kubeconfig) <<END
+apiVersion: v1
+kind: Config
+current-context: local
+clusters: [{name: local, cluster: {server: "https://127.0.0.1:$api_port", certificate-authority: "$PWD/ca.crt"}}]
+users: [{name: admin, user: {token: "$(cat token)"}}]
+contexts: [{name: local, context: {cluster: local, user: admin}}]
+END
+
+ETCD_UNSUPPORTED_ARCH=$(uname -m | sed 's/aarch64/arm64/') etcd --data-dir etcd --unsafe-no-fsync \
+  --listen-client-urls "http://127.0.0.1:$etcd_port" --advertise-client-urls "http://127.0.0.1:$etcd_port" \
+  --listen-peer-urls "http://127.0.0.1:$peer_port" </dev/null >etcd.log 2>&1 &
+pids+=($!)
+start_api_server
+if command -v kube-controller-manager >/dev/null; then
+  kube-controller-manager --kubeconfig kubeconfig --secure-port=0 --leader-elect=false \
+    --controllers=namespace,clusterrole-aggregation,serviceaccount </dev/null >kube-controller-manager.log 2>&1 &
+  pids+=($!)
+fi
+echo ready
+
+while read -r order; do
+  if [[ $order == restart ]]; then
+    kill -9 "$api_server"
+    wait "$api_server" 2>/dev/null || true
+    start_api_server
+    echo ready
+  fi
+done

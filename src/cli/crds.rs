@@ -1,0 +1,32 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{Outcome, show};
+use crate::kinds::{self, crd};
+use crate::manifest::yaml;
+
+/// Print the CRDs
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop crds | kubectl apply --server-side -f -
+  deop crds --json-schemas schemas/")]
+pub struct Args {
+    /// Instead, write a JSON Schema for each kind into this folder, for editors and kubeconform
+    #[arg(long, value_name = "DIR")]
+    json_schemas: Option<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    for definition in kinds::definitions() {
+        match &args.json_schemas {
+            None => show(&format!("---\n{}", yaml::write(&crd::crd(definition))))?,
+            Some(folder) => {
+                let file = folder.join(crd::json_schema_file(definition));
+                let written = std::fs::create_dir_all(folder)
+                    .and_then(|()| std::fs::write(&file, format!("{:#}\n", crd::json_schema(definition))));
+                written.map_err(|error| format!("{}: {error}", file.display()))?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,151 @@
+//! The command line: one file per command.
+
+mod ask;
+mod call;
+mod crds;
+mod emulate;
+mod export;
+mod options;
+mod plan;
+mod run;
+mod sessions;
+mod target;
+mod validate;
+mod verify;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::model::problem::Problem;
+use crate::model::text::{printable, with_causes};
+use options::Global;
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Outcome = Result<ExitCode, Failure>;
+
+/// A plan has changes, or a check failed. Errors, usage errors too, exit with 1.
+const DIFFERS: u8 = 2;
+
+/// Keeps Google Discovery Engine (Gemini Enterprise, Agent Search) the way Git says.
+#[derive(Parser)]
+#[command(
+    name = "deop",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  deop validate -f manifests/
+  deop plan -f manifests/ --cluster
+  deop export --project acme-prod --observe --out manifests/
+  deop ask assistant/helpdesk 'How many days of leave do I get?'"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Crds(crds::Args),
+    Emulate(emulate::Args),
+    Validate(validate::Args),
+    Plan(plan::Args),
+    Export(export::Args),
+    Ask(ask::Args),
+    Sessions(sessions::Args),
+    Call(call::Args),
+    Verify(verify::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(deop completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            drop(error.print());
+            return ExitCode::from(u8::from(error.use_stderr()));
+        }
+    };
+    // It fails only if the embedding program has chosen a provider already.
+    drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
+    let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(cli));
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        match (error.downcast_ref::<std::io::Error>(), error.downcast_ref::<crate::google::Error>()) {
+            (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {}
+            (_, Some(error)) => tell(&format!("error: {}", Problem::from(error.clone()))),
+            _ => tell(&format!("error: {}", with_causes(&*error))),
+        }
+        ExitCode::FAILURE
+    })
+}
+
+async fn dispatch(Cli { command, global }: Cli) -> Outcome {
+    if !matches!(command, Command::Run(_)) {
+        run::start_logging(run::LogFormat::Text, tracing::Level::WARN);
+    }
+    match command {
+        Command::Run(args) => run::run(args, &global).await,
+        Command::Crds(args) => crds::run(&args),
+        Command::Emulate(args) => emulate::run(args, &global).await,
+        Command::Validate(args) => validate::run(&args, &global),
+        Command::Plan(args) => plan::run(args, &global).await,
+        Command::Export(args) => export::run(args, &global).await,
+        Command::Ask(args) => ask::run(args, &global).await,
+        Command::Sessions(args) => sessions::run(args, &global).await,
+        Command::Call(args) => call::run(args, &global).await,
+        Command::Verify(args) => verify::run(args, &global).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "deop", &mut script);
+            std::io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+/// Writes to standard output at once. The caller has made the text safe.
+fn show(text: &str) -> std::io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+}
+
+/// JSON escapes only the oldest control characters by itself; a terminal obeys others too.
+fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
+    let mut safe = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        match crate::model::text::is_unsafe(c) {
+            true => safe += &format!("\\u{:04x}", u32::from(c)),
+            false => safe.push(c),
+        }
+    }
+    Ok(show(&(safe + "\n"))?)
+}
+
+fn tell(message: &str) {
+    drop(writeln!(std::io::stderr(), "{}", printable(message)));
+}
+
+/// Cancelled by SIGTERM or Ctrl-C.
+fn stop_signal() -> std::io::Result<tokio_util::sync::CancellationToken> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = tokio_util::sync::CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        drop(guard);
+    });
+    Ok(stop)
+}

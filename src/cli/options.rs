@@ -1,0 +1,167 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::Failure;
+use crate::google::{self, Caller, Google, Identity, Patience};
+use crate::manifest::{Bundle, Inputs};
+use crate::model::name::is_project;
+use crate::plan::Wiring;
+
+#[derive(Args)]
+#[command(next_help_heading = "Google")]
+pub struct Global {
+    /// Base URL for every Google call; {host} stands for the host it would have gone to. With http:// no ambient
+    /// credentials are looked up or sent
+    #[arg(long, global = true, env = "DEOP_ENDPOINT", value_name = "URL", value_parser = endpoint)]
+    endpoint: Option<String>,
+    /// A bearer token, read again for each call. The default is Application Default Credentials
+    #[arg(long, global = true, env = "DEOP_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// A service_account, external_account or authorized_user JSON file
+    #[arg(long, global = true, env = "DEOP_CREDENTIALS_FILE", value_name = "FILE", conflicts_with = "token_file")]
+    credentials_file: Option<PathBuf>,
+    /// Act as this service account
+    #[arg(long, global = true, env = "DEOP_IMPERSONATE_SERVICE_ACCOUNT", value_name = "EMAIL", value_parser = email)]
+    impersonate_service_account: Option<String>,
+    /// Sent as x-goog-user-project
+    #[arg(long, global = true, env = "DEOP_QUOTA_PROJECT", value_name = "PROJECT", value_parser = project)]
+    quota_project: Option<String>,
+    /// Where an AiModeEngine's frames go on the wire
+    #[arg(long, global = true, env = "DEOP_ANSWER_AGENT_PATH", value_name = "PATH", default_value = "engineConfig.answerAgent", value_parser = field_path)]
+    answer_agent_path: String,
+    /// Deadline for one call, other than a streamed one
+    #[arg(long, global = true, env = "DEOP_REQUEST_TIMEOUT", value_name = "TIME", default_value = "20s", value_parser = duration)]
+    request_timeout: Duration,
+}
+
+impl Global {
+    pub fn wiring(&self) -> Wiring {
+        Wiring { answer_agent_path: self.answer_agent_path.clone() }
+    }
+
+    pub fn google_settings(&self, rate_limit: f64, patience: Patience) -> google::Settings {
+        google::Settings {
+            endpoint: self.endpoint.clone(),
+            token_file: self.token_file.clone(),
+            credentials_file: self.credentials_file.clone(),
+            identity: Identity {
+                impersonate: self.impersonate_service_account.clone(),
+                quota_project: self.quota_project.clone(),
+            },
+            rate_limit,
+            timeout: self.request_timeout,
+            patience,
+            fence: None,
+            meter: None,
+        }
+    }
+
+    pub fn google(&self, rate_limit: f64) -> Result<Caller, google::Error> {
+        Ok(Google::new(self.google_settings(rate_limit, Patience::Long))?.caller(Identity::default()))
+    }
+}
+
+#[derive(Args)]
+pub struct Throughput {
+    /// Requests a second for each project; 0 turns all limits off
+    #[arg(long, env = "DEOP_RATE_LIMIT", value_name = "RATE", default_value = "10", value_parser = rate)]
+    pub rate_limit: f64,
+    /// Objects in progress at once
+    #[arg(long, env = "DEOP_CONCURRENCY", value_name = "COUNT", default_value = "16", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=10_000))]
+    pub concurrency: usize,
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// A manifest file, a folder of them, or - for standard input; repeatable
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Also read the folders inside a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
+}
+
+impl Files {
+    pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> Bundle {
+        Bundle::read(&Inputs { paths, recursive: self.recursive, namespace, wiring: &global.wiring() })
+    }
+}
+
+#[derive(Args)]
+pub struct Kube {
+    /// The kubeconfig file. The default is $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount
+    #[arg(long, env = "DEOP_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, env = "DEOP_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Kube {
+    pub async fn client(&self) -> Result<kube::Client, Failure> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let mut config = match (&self.kubeconfig, &self.context) {
+            (Some(file), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
+            (None, None) => kube::Config::infer().await?,
+        };
+        // The queue and the lease do their own retries, on their own clocks.
+        config.default_retry = false;
+        Ok(config.try_into()?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+fn checked(text: &str, valid: bool, form: &str) -> Result<String, String> {
+    if valid { Ok(text.into()) } else { Err(format!("write {form}")) }
+}
+
+fn endpoint(text: &str) -> Result<String, String> {
+    let parses = reqwest::Url::parse(&text.replace("{host}", "host"))
+        .is_ok_and(|url| url.query().is_none() && url.fragment().is_none());
+    checked(
+        text,
+        parses && (text.starts_with("http://") || text.starts_with("https://")),
+        "a URL that starts with http:// or https://",
+    )
+}
+
+pub fn project(text: &str) -> Result<String, String> {
+    checked(text, is_project(text), "a project id or number")
+}
+
+pub fn namespace(text: &str) -> Result<String, String> {
+    let valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    checked(text, valid, "a name of lower-case letters, digits and '-'")
+}
+
+fn email(text: &str) -> Result<String, String> {
+    checked(text, text.contains('@') && text.splitn(2, '@').all(is_project), "a service account's email address")
+}
+
+fn field_path(text: &str) -> Result<String, String> {
+    let is_field = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
+    checked(text, text.split('.').all(is_field), "camelCase field names joined by dots")
+}
+
+fn rate(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|rate| *rate == 0.0 || (0.001..=1e6).contains(rate))
+        .ok_or("write 0, or a number from 0.001 to 1000000".into())
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && time.as_secs() < 400 * 86_400);
+    parsed.ok_or("write a time such as 30s, 5m or 1h, of at most a year".into())
+}

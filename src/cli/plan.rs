@@ -1,0 +1,81 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::options::{self, Files, Global, Kube, Throughput};
+use super::{DIFFERS, Outcome, show, show_json, tell};
+use crate::manifest::Severity;
+use crate::preview::earlier::{Cluster, Earlier};
+use crate::preview::{preview, render};
+
+/// Show what the controller would do in Google, without writing. Exits with 0 for no write, 2 for writes, 1 for an error
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop plan -f manifests/
+  deop plan -f manifests/ --cluster -n hr
+  deop plan -f head/manifests --base main/manifests -o markdown")]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// The previous revision of the manifests, from which clears and deletes follow; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
+    base: Vec<PathBuf>,
+    /// Take the earlier state from the cluster. Its objects that the files lack, in the files' namespaces, count as deleted
+    #[arg(long)]
+    cluster: bool,
+    /// With --cluster, count only objects with these labels as deleted
+    #[arg(short = 'l', long, value_name = "SELECTOR", requires = "cluster")]
+    selector: Option<String>,
+    /// The namespace of objects that name none. The default is the context's with --cluster, else default
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    throughput: Throughput,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    if args.files.paths.iter().chain(&args.base).filter(|path| *path == "-").count() > 1 {
+        return Err("standard input can be read only once; give the other as a file".into());
+    }
+    let client = if args.cluster { Some(args.kube.client().await?) } else { None };
+    let namespace =
+        args.namespace.as_deref().or(client.as_ref().map(kube::Client::default_namespace)).unwrap_or("default");
+    let files = args.files.read(&args.files.paths, namespace, global);
+    files
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Warning)
+        .for_each(|finding| tell(&finding.to_string()));
+    let earlier = match &client {
+        Some(client) => {
+            let valid =
+                files.objects.keys().map(|key| key.namespace.as_str()).filter(|name| options::namespace(name).is_ok());
+            let mut namespaces: BTreeSet<_> = valid.collect();
+            namespaces.extend((namespaces.is_empty() || args.namespace.is_some()).then_some(namespace));
+            Earlier::Cluster(
+                Cluster::read(client.clone(), &Vec::from_iter(namespaces), args.selector.as_deref()).await?,
+            )
+        }
+        None if args.base.is_empty() => Earlier::Unknown,
+        None => Earlier::Base(args.files.read(&args.base, namespace, global)),
+    };
+    let google = global.google(args.throughput.rate_limit)?;
+    let plan = preview(&google, &global.wiring(), &files, &earlier, args.throughput.concurrency).await;
+    match args.output {
+        Format::Text => show(&render::text(&plan))?,
+        Format::Markdown => show(&render::markdown(&plan))?,
+        Format::Json => show_json(&plan)?,
+    }
+    Ok(if plan.failed() { ExitCode::FAILURE } else { ExitCode::from(if plan.writes() { DIFFERS } else { 0 }) })
+}

@@ -1,0 +1,126 @@
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use clap::builder::BoolishValueParser;
+use serde_json::json;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::options::{self, Global, Kube, Throughput, duration};
+use super::{Outcome, stop_signal};
+use crate::controller::{self, LeaseName};
+use crate::google::Patience;
+use crate::kinds;
+use crate::model::json::digest;
+use crate::model::kind::Kind;
+
+/// Run the controller
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop run --leader-elect --listen 0.0.0.0:8080 --log-format json
+  deop run --namespace hr --endpoint 'http://127.0.0.1:8085/{host}'")]
+pub struct Args {
+    /// Time between drift checks, lengthened by up to a tenth at random
+    #[arg(long, env = "DEOP_INTERVAL", value_name = "TIME", default_value = "5m", value_parser = duration)]
+    interval: Duration,
+    #[command(flatten)]
+    throughput: Throughput,
+    /// Manage only this namespace; repeatable
+    #[arg(short, long, env = "DEOP_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = options::namespace)]
+    namespace: Vec<String>,
+    /// Manage only objects with these labels
+    #[arg(short = 'l', long, env = "DEOP_SELECTOR", value_name = "SELECTOR")]
+    selector: Option<String>,
+    /// Leave this kind alone; repeatable. Without Authorization, no Secret is read
+    #[arg(long, env = "DEOP_DISABLE_KIND", value_name = "KIND", value_delimiter = ',', value_parser = kinds::parse)]
+    disable_kind: Vec<&'static Kind>,
+    /// Reconcile only while holding a Lease
+    #[arg(long, env = "DEOP_LEADER_ELECT", value_parser = BoolishValueParser::new())]
+    leader_elect: bool,
+    /// The Lease's name. The default is deop, with a suffix for each --namespace and --selector shard
+    #[arg(long, env = "DEOP_LEASE_NAME", value_name = "NAME")]
+    lease_name: Option<String>,
+    /// The Lease's namespace. The default is the pod's, or the kubeconfig context's
+    #[arg(long, env = "DEOP_LEASE_NAMESPACE", value_name = "NAME", value_parser = options::namespace)]
+    lease_namespace: Option<String>,
+    /// Let a namespace reach only the projects that a ProjectAccess grants it
+    #[arg(long, env = "DEOP_REQUIRE_PROJECT_ACCESS", value_parser = BoolishValueParser::new())]
+    require_project_access: bool,
+    /// How long a create with no reply is awaited. The default is 30s, and 3m for a ReasoningEngine
+    #[arg(long, env = "DEOP_CREATE_GRACE", value_name = "TIME", value_parser = duration)]
+    create_grace: Option<Duration>,
+    /// Serve /metrics, /healthz and /readyz at this address, such as 0.0.0.0:8080
+    #[arg(long, env = "DEOP_LISTEN", value_name = "ADDR")]
+    listen: Option<String>,
+    #[arg(long, env = "DEOP_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// error, warn, info, or debug for each call to Google
+    #[arg(long, env = "DEOP_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Only deop's own lines are let through: libraries log request and reply bodies, Secrets included.
+pub fn start_logging(format: LogFormat, level: Level) {
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let lines = match format {
+        LogFormat::Text => lines.with_ansi(coloured).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    drop(tracing_subscriber::registry().with(Targets::new().with_target("deop", level)).with(lines).try_init());
+}
+
+pub async fn run(mut args: Args, global: &Global) -> Outcome {
+    start_logging(args.log_format, args.log_level);
+    let stop = stop_signal()?;
+    let client = args.kube.client().await?;
+    let listener = match &args.listen {
+        Some(address) => {
+            let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.clone() };
+            let listener = tokio::net::TcpListener::bind(&address)
+                .await
+                .map_err(|error| format!("--listen {address}: {error}"))?;
+            tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
+            Some(listener)
+        }
+        None => None,
+    };
+    args.namespace.sort();
+    args.namespace.dedup();
+    let selector = args.selector.filter(|selector| !selector.is_empty());
+    let is_shard = !args.namespace.is_empty() || selector.is_some();
+    let suffix = if is_shard { format!("-{}", digest(&json!([args.namespace, selector]))) } else { String::new() };
+    let settings = controller::Settings {
+        kinds: kinds::ALL.iter().filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name)).collect(),
+        lease: args.leader_elect.then(|| LeaseName {
+            namespace: args.lease_namespace.unwrap_or_else(|| client.default_namespace().into()),
+            name: args.lease_name.unwrap_or(format!("deop{suffix}")),
+        }),
+        namespaces: args.namespace,
+        selector,
+        interval: args.interval,
+        concurrency: args.throughput.concurrency,
+        create_grace: args.create_grace,
+        require_project_access: args.require_project_access,
+        wiring: global.wiring(),
+    };
+    let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
+    Ok(controller::run(settings, google, client, listener, stop).await.map_or_else(
+        |error| {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}

@@ -1,0 +1,129 @@
+use std::process::ExitCode;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::options::{Format, Global};
+use super::target::{TargetArgs, engine_of, session_name};
+use super::{Failure, Outcome, show, show_json};
+use crate::google::Call;
+use crate::model::json::{items, text};
+use crate::model::name::{ResourceName, Service};
+use crate::model::text::{one_line, printable, shorten};
+
+/// List, show or delete an engine's sessions
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop sessions list aimodeengine/orders --user ada
+  deop sessions get assistant/helpdesk 4718290013")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List sessions, following every page
+    List {
+        #[command(flatten)]
+        target: TargetArgs,
+        /// Only this person's sessions
+        #[arg(long, value_name = "ID", conflicts_with = "filter")]
+        user: Option<String>,
+        /// A filter in Google's syntax
+        #[arg(long)]
+        filter: Option<String>,
+        /// Stop after this many
+        #[arg(long, value_name = "COUNT")]
+        limit: Option<usize>,
+    },
+    /// Show a session's questions and answers
+    Get(One),
+    /// Delete a session
+    Delete(One),
+}
+
+#[derive(clap::Args)]
+struct One {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// The session's id. Leave it out if TARGET is the session's full name
+    session: Option<String>,
+}
+
+impl One {
+    async fn name(&self) -> Result<ResourceName, Failure> {
+        let target = self.target.name().await?;
+        session_name(&target, &self.session.clone().unwrap_or_else(|| target.to_string()))
+    }
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    let (google, service) = (global.google(0.0)?, Service::DiscoveryEngine);
+    let (value, words) = match args.action {
+        Action::List { target, user, filter, limit } => {
+            let filter = filter.or(user.map(|user| format!("user_pseudo_id = {}", json!(user))));
+            let query = Vec::from_iter(filter.as_deref().map(|filter| ("filter", filter)));
+            let sessions = google
+                .list_up_to(
+                    limit.unwrap_or(usize::MAX),
+                    service,
+                    &engine_of(&target.name().await?)?,
+                    "sessions",
+                    &query,
+                )
+                .await?;
+            let row = |[id, start, user, title]: [&str; 4]| {
+                one_line(&format!("{id:<21} {start:<20} {user:<16} {}", shorten(title, 80))) + "\n"
+            };
+            let rows = sessions.iter().map(|session| {
+                let title = session["displayName"].as_str().unwrap_or(text(&session["turns"][0]["query"]["text"]));
+                let start = text(&session["startTime"]).split('.').next().unwrap_or_default();
+                row([
+                    text(&session["name"]).rsplit('/').next().unwrap_or_default(),
+                    start,
+                    text(&session["userPseudoId"]),
+                    title,
+                ])
+            });
+            let table = row(["ID", "STARTED", "USER", "TITLE"]) + &rows.collect::<String>();
+            (Value::from(sessions), table)
+        }
+        Action::Get(one) => {
+            let name = one.name().await?;
+            let session = google
+                .json(&Call {
+                    query: vec![("includeAnswerDetails", "true")],
+                    ..Call::to(Method::GET, service, &name, "")
+                })
+                .await?;
+            let words = format!("Session: {name}\n{}", items(&session["turns"]).iter().map(turn).collect::<String>());
+            (session, words)
+        }
+        Action::Delete(one) => {
+            let name = one.name().await?;
+            google.json(&Call::to(Method::DELETE, service, &name, "")).await?;
+            (json!({"deleted": name.to_string()}), format!("Deleted {name}\n"))
+        }
+    };
+    if args.output == Format::Json {
+        show_json(&value)?
+    } else {
+        show(&words)?
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn turn(turn: &Value) -> String {
+    let replies =
+        items(&turn["detailedAssistAnswer"]["replies"]).iter().map(|reply| &reply["groundedContent"]["content"]);
+    let answer: String =
+        replies.filter(|content| content["thought"] != true).map(|content| text(&content["text"])).collect();
+    printable(&format!(
+        "\n> {}\n{}{answer}\n",
+        text(&turn["query"]["text"]),
+        text(&turn["detailedAnswer"]["answerText"])
+    ))
+}

@@ -1,0 +1,94 @@
+//! The TARGET argument: an object in the cluster, or a full cloud name.
+
+use kube::Api;
+
+use super::Failure;
+use super::options::{self, Kube};
+use crate::answers::Target;
+use crate::google::Caller;
+use crate::kinds;
+use crate::model::kind::Answers;
+use crate::model::name::{ResourceName, Service};
+use crate::model::object::Object;
+
+#[derive(clap::Args)]
+pub struct TargetArgs {
+    /// KIND/NAME in the cluster, such as assistant/helpdesk; or the cloud name of an assistant, engine or serving config
+    target: String,
+    /// The object's namespace. The default is the context's
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+impl TargetArgs {
+    /// The cloud name that was given, or that of the object. It makes no call to Google.
+    pub async fn name(&self) -> Result<ResourceName, Failure> {
+        Ok(if self.is_cloud_name() { self.target.parse()? } else { self.object().await?.name })
+    }
+
+    pub async fn resolve(&self, google: &Caller) -> Result<Target, Failure> {
+        if !self.is_cloud_name() {
+            return self.object().await;
+        }
+        let name = self.name().await?;
+        let serves_here = |answers| matches!(answers, Some(Answers::Serve { config, predefined_agent: false }) if config == name.id());
+        let predefined_agent = match name.collection() {
+            "assistants" => false,
+            "servingConfigs" => !kinds::ALL.iter().any(|kind| serves_here(kind.answers)),
+            "engines" => {
+                let engine = google
+                    .get(Service::DiscoveryEngine, &name)
+                    .await?
+                    .ok_or_else(|| format!("{name} does not exist"))?;
+                let kind = kinds::ALL.iter().find(|kind| kind.collection == "engines" && kind.matches(&engine));
+                return Ok(kind
+                    .and_then(|kind| Target::of(kind, &name, None))
+                    .ok_or("that engine is neither a search app nor an AI-mode app; name its assistant")?);
+            }
+            _ => {
+                return Err(
+                    format!("{name} takes no questions; name an assistant, an engine or a serving config").into()
+                );
+            }
+        };
+        Ok(Target { name, predefined_agent, reasoning_engine: None })
+    }
+
+    fn is_cloud_name(&self) -> bool {
+        self.target.starts_with("projects/")
+    }
+
+    async fn object(&self) -> Result<Target, Failure> {
+        let is_name = |name: &str| name.split('.').all(|part| options::namespace(part).is_ok());
+        let (kind, name) = self.target.split_once('/').filter(|(_, name)| is_name(name)).ok_or_else(|| {
+            format!("{:?} is no target; write KIND/NAME, or a cloud name that starts with projects/", self.target)
+        })?;
+        let kind = kinds::parse(kind)?;
+        if kind.answers.is_none() {
+            return Err(
+                format!("a {} takes no questions; name an Assistant, AiModeEngine or SearchEngine", kind.name).into()
+            );
+        }
+        let client = self.kube.client().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
+        let object = Api::<Object>::namespaced_with(client, &namespace, &kind.api_resource()).get_opt(name).await?;
+        let status = object
+            .ok_or_else(|| format!("{} {name} is not in namespace {namespace}; check the name, or pass -n", kind.name))?
+            .status()?;
+        let target = status.name().and_then(|name| Target::of(kind, &name, status.reasoning_engine));
+        Ok(target
+            .ok_or_else(|| format!("{} {name} has no resource in Google yet; kubectl describe says why", kind.name))?)
+    }
+}
+
+/// A session's full name, from that or from its id.
+pub fn session_name(target: &ResourceName, session: &str) -> Result<ResourceName, Failure> {
+    let name = if session.contains('/') { session.parse()? } else { engine_of(target)?.child("sessions", session)? };
+    if name.collection() == "sessions" { Ok(name) } else { Err(format!("{name} is not a session").into()) }
+}
+
+pub fn engine_of(target: &ResourceName) -> Result<ResourceName, Failure> {
+    Ok(target.ancestor("engines").ok_or_else(|| format!("{target} is not an engine, or under one"))?)
+}

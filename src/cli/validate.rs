@@ -1,0 +1,38 @@
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::options::{self, Files, Format, Global};
+use super::{Outcome, show, show_json};
+
+/// Check manifests offline, as the API server would. Exits with 0 if they are valid, else 1
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop validate -R -f manifests/
+  kustomize build overlays/prod | deop validate -f -")]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// The namespace of objects that name none
+    #[arg(short, long, value_name = "NAME", default_value = "default", value_parser = options::namespace)]
+    namespace: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub fn run(args: &Args, global: &Global) -> Outcome {
+    let bundle = args.files.read(&args.files.paths, &args.namespace, global);
+    let errors = bundle.errors().count();
+    if args.output == Format::Json {
+        show_json(&json!({"valid": errors == 0, "objects": bundle.checked, "findings": bundle.findings}))?;
+    } else {
+        let lines: String = bundle.findings.iter().map(|finding| format!("{finding}\n")).collect();
+        let verdict = if errors == 0 { "Valid" } else { "Not valid" };
+        show(&format!(
+            "{lines}{verdict}. Objects: {}, errors: {errors}, warnings: {}.\n",
+            bundle.checked,
+            bundle.findings.len() - errors
+        ))?;
+    }
+    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

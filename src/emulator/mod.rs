@@ -1,0 +1,113 @@
+//! Google's side, on loopback. It shares no code with the client, or both could agree on the same mistake.
+
+mod answers;
+mod collections;
+mod error;
+mod faults;
+mod iam;
+mod mask;
+mod operations;
+mod request;
+mod resources;
+mod schema;
+mod server;
+mod settings;
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use serde_json::Value;
+
+use error::Refusal;
+use request::Request;
+pub use server::routes;
+use settings::Settings;
+
+/// All that the emulated Google knows.
+struct World {
+    settings: Settings,
+    schema: schema::Schema,
+    /// By name, with the project's number.
+    resources: BTreeMap<String, Value>,
+    /// Who made each agent.
+    creators: HashMap<String, String>,
+    operations: operations::Operations,
+    /// Names that can't be used again yet, and until when.
+    lingering: HashMap<String, Instant>,
+    recent_writes: HashMap<String, Vec<Instant>>,
+    project_ids: HashMap<String, String>,
+    policies: HashMap<String, Value>,
+    counter: u64,
+}
+
+enum Reply {
+    /// With the message's name, where enums may need to be written as numbers.
+    Json(Value, Option<&'static str>),
+    /// One array, delivered piecemeal.
+    Stream(Vec<Value>),
+    /// Pieces with no framing.
+    Bare(Vec<String>),
+}
+
+type Answered = Result<Reply, Refusal>;
+
+impl World {
+    fn new(settings: Settings) -> Self {
+        let (resources, creators, operations, lingering, recent_writes, project_ids, policies, counter) =
+            Default::default();
+        Self {
+            schema: schema::Schema::new(&settings),
+            settings,
+            resources,
+            creators,
+            operations,
+            lingering,
+            recent_writes,
+            project_ids,
+            policies,
+            counter,
+        }
+    }
+
+    /// Ids look like Google's, 19 or 20 digits, and are the same in every run.
+    fn next_id(&mut self) -> String {
+        self.counter += 1;
+        (self.counter.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1 << 62).to_string()
+    }
+
+    fn handle(&mut self, request: &Request) -> Answered {
+        self.finish_operations();
+        request.check_host()?;
+        if request.path.starts_with("projects/-/serviceAccounts/") {
+            return self.issue_token(request);
+        }
+        let name = self.numbered(&request.path);
+        let segments: Vec<_> = name.split('/').collect();
+        match (segments.as_slice(), request.verb.as_deref()) {
+            (["projects", number], _) => self.project(request, number),
+            (["projects", _, "locations", _, .., "operations", _], None) if request.method == "GET" => self.poll(&name),
+            (["projects", _, "locations", _, ..], None) => self.standard_method(request, &name),
+            (["projects", _, "locations", _, ..], Some(verb)) if request.method == "POST" => {
+                self.answer(request, &name, verb)
+            }
+            _ => Err(Refusal::no_route()),
+        }
+    }
+}
+
+fn now() -> String {
+    format!("{:.6}", k8s_openapi::jiff::Timestamp::now())
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn fingerprint(secret: &str) -> u64 {
+    use sha2::Digest;
+    sha2::Sha256::digest(secret).iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+}

@@ -1,0 +1,246 @@
+//! Create, get, list, patch and delete, as they are for every collection.
+
+use serde_json::{Value, json};
+
+use super::collections::{COLLECTIONS, Collection};
+use super::error::Refusal;
+use super::operations::Effect;
+use super::schema::{in_version, snake_case};
+use super::{Answered, Reply, Request, World, mask, now, text};
+
+/// The collection that a name, or a collection's path, ends in; `None` if it can't be where it is.
+pub fn collection_of(path: &str) -> Option<&'static Collection> {
+    let levels: Vec<_> = path.split('/').step_by(2).collect();
+    let [.., parent, last] = levels[..] else { return None };
+    let well_formed = !path.split('/').any(str::is_empty);
+    COLLECTIONS.iter().find(|collection| well_formed && collection.name == last && collection.parents.contains(&parent))
+}
+
+pub fn parent_of(name: &str) -> &str {
+    name.rsplitn(3, '/').nth(2).unwrap_or_default()
+}
+
+impl World {
+    pub(super) fn standard_method(&mut self, request: &Request, path: &str) -> Answered {
+        let collection = collection_of(path).ok_or_else(Refusal::no_route)?;
+        let is_list = path.matches('/').count().is_multiple_of(2);
+        if request.method != "GET" {
+            self.count_write(collection, path)?;
+        }
+        match (request.method.as_str(), is_list) {
+            ("GET", true) => self.list(request, collection, path),
+            ("POST", true) => self.create(request, collection, path),
+            ("GET", false) => {
+                let found = self.existing(path).map_err(|missing| match collection.message {
+                    "Session" => Refusal::missing("Session", &request.path),
+                    _ => missing,
+                })?;
+                Ok(Reply::Json(self.view(request, collection, found), Some(collection.message)))
+            }
+            ("PATCH", false) => self.patch(request, collection, path),
+            ("DELETE", false) => {
+                self.check_delete(collection, self.existing(path)?, request)?;
+                if collection.deletes_later {
+                    return Ok(self.start(collection, path, Effect::Delete, &request.version));
+                }
+                self.erase(collection, path);
+                Ok(Reply::Json(json!({}), None))
+            }
+            _ => Err(Refusal::no_route()),
+        }
+    }
+
+    pub(super) fn existing(&self, name: &str) -> Result<&Value, Refusal> {
+        self.resources
+            .get(name)
+            .ok_or_else(|| Refusal::missing(collection_of(name).map_or("Resource", |found| found.message), name))
+    }
+
+    /// The resources directly in a collection, given by its path.
+    pub(super) fn members<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+        let prefix = format!("{path}/");
+        let length = prefix.len();
+        let below = self.resources.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix));
+        below.filter(move |(name, _)| !name[length..].contains('/'))
+    }
+
+    fn check_parent(&self, path: &str) -> Result<(), Refusal> {
+        let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
+        if collection_of(parent).is_some() { self.existing(parent).map(drop) } else { Ok(()) }
+    }
+
+    fn list(&self, request: &Request, collection: &Collection, path: &str) -> Answered {
+        self.check_parent(path)?;
+        let (default, max) = collection.page_sizes;
+        let asked = request.parameter("pageSize").parse().ok().filter(|size| *size > 0).unwrap_or(default);
+        let size = if max == usize::MAX { max } else { asked.min(max).min(self.settings.max_page_size.max(1)) };
+        let filter = request
+            .parameter("filter")
+            .split_once('=')
+            .map(|(field, value)| (super::schema::camel_case(field.trim()), value.trim().trim_matches('"')));
+        let visible = |name: &String| {
+            !self.settings.list_own_agents_only
+                || self.creators.get(name).is_none_or(|user| Some(user) == request.user.as_ref())
+        };
+        let after = format!("{path}/{}", request.parameter("pageToken"));
+        let mut members = self.members(path).filter(|(name, resource)| {
+            **name > after && visible(name) && filter.as_ref().is_none_or(|(field, value)| resource[field] == *value)
+        });
+        let page: Vec<_> = members.by_ref().take(size).collect();
+        let mut reply = json!({});
+        if let Some((last, _)) = page.last() {
+            reply[collection.name] =
+                page.iter().map(|(_, resource)| self.view(request, collection, resource)).collect();
+            if members.next().is_some() {
+                reply["nextPageToken"] = json!(last[path.len() + 1..]);
+            }
+        }
+        Ok(Reply::Json(reply, Some(collection.message)))
+    }
+
+    fn create(&mut self, request: &Request, collection: &'static Collection, path: &str) -> Answered {
+        let mut resource = self.read_body(request, collection)?;
+        self.check_parent(path)?;
+        let id = match collection.id_parameter.map(|parameter| request.parameter(parameter)) {
+            None => self.next_id(),
+            Some("") if collection.message == "Session" => self.next_id(),
+            Some(id)
+                if id.len() <= 63
+                    && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+                    && id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) =>
+            {
+                id.into()
+            }
+            Some(id) => {
+                return Err(Refusal::invalid(format!(
+                    "The id \"{id}\" must follow RFC 1034, in at most 63 lower-case characters."
+                )));
+            }
+        };
+        let name = format!("{path}/{id}");
+        if self.resources.contains_key(&name) || self.is_being_created(&name) {
+            return Err(Refusal::new(
+                409,
+                "ALREADY_EXISTS",
+                format!("{} \"{name}\" already exists.", collection.message),
+            ));
+        }
+        resource["name"] = json!(name);
+        self.check(collection, &resource, None)?;
+        self.fill(collection, &mut resource, true);
+        if collection.creates_later {
+            return Ok(self.start(collection, &name, Effect::Create(resource), &request.version));
+        }
+        if collection.message == "Agent" {
+            self.creators.extend(request.user.clone().map(|user| (name.clone(), user)));
+            self.deploy(collection, &name, &mut resource);
+        }
+        Ok(self.stored(request, collection, &name, resource))
+    }
+
+    fn patch(&mut self, request: &Request, collection: &'static Collection, name: &str) -> Answered {
+        let body = self.read_body(request, collection)?;
+        let mut paths =
+            mask::paths(&self.schema, collection.message, request.parameter("updateMask"), &request.version)?;
+        let old = self.existing(name)?;
+        let immutable = |path: &String| self.is_immutable(collection, path);
+        if let Some(path) = paths.iter().find(|path| immutable(path)) {
+            return Err(Refusal::invalid(format!(
+                "Field \"updateMask\" contains an immutable path \"{}\".",
+                snake_case(path)
+            )));
+        }
+        if let Some(path) = paths.iter().find(|path| path.starts_with("customerPolicy.") && !self.settings.policy_masks)
+        {
+            return Err(mask::unknown(path));
+        }
+        let writable = self.schema.writable(collection.message);
+        if paths.is_empty() && self.settings.empty_mask_updates_all && collection.message != "Authorization" {
+            paths = writable
+                .iter()
+                .filter(|field| !immutable(field) && in_version(collection.message, field, &request.version))
+                .cloned()
+                .collect();
+        }
+        let mut resource = old.clone();
+        paths.retain(|path| writable.iter().any(|field| path.split('.').next() == Some(field)));
+        paths.iter().for_each(|path| mask::apply(&mut resource, &body, path));
+        self.check(collection, &resource, Some(&paths))?;
+        self.fill(collection, &mut resource, false);
+        if collection.message == "ReasoningEngine" {
+            return Ok(self.start(collection, name, Effect::Replace(resource), &request.version));
+        }
+        Ok(self.stored(request, collection, name, resource))
+    }
+
+    fn stored(&mut self, request: &Request, collection: &Collection, name: &str, resource: Value) -> Reply {
+        let shown = self.shown(collection, &resource, &request.version);
+        self.store(collection, name, resource);
+        Reply::Json(shown, Some(collection.message))
+    }
+
+    fn read_body(&mut self, request: &Request, collection: &Collection) -> Result<Value, Refusal> {
+        let mut body = self.schema.read(collection.message, request.json()?, &request.version)?;
+        if self.settings.rewrite_project_ids {
+            self.number_projects(&mut body);
+        }
+        Ok(body)
+    }
+
+    /// Model Armor's templates are known to keep the project's id.
+    fn number_projects(&mut self, value: &mut Value) {
+        match value {
+            Value::String(name)
+                if name.starts_with("projects/") && !name.contains("/templates/") && !name.contains(' ') =>
+            {
+                *name = self.numbered(name)
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| self.number_projects(item)),
+            Value::Object(fields) => {
+                for (key, mut value) in std::mem::take(fields) {
+                    self.number_projects(&mut value);
+                    fields.insert(self.numbered(&key), value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn store(&mut self, collection: &Collection, name: &str, mut resource: Value) {
+        for field in collection.times {
+            if *field == "updateTime" || text(&resource[field]).is_empty() {
+                resource[field] = json!(now());
+            }
+        }
+        let is_new = self.resources.insert(name.into(), resource.clone()).is_none();
+        self.follow_write(collection, &resource, is_new);
+    }
+
+    /// Takes all that lies below along.
+    pub(super) fn erase(&mut self, collection: &Collection, name: &str) {
+        let prefix = format!("{name}/");
+        let below =
+            self.resources.range(prefix.clone()..).map(|(name, _)| name).take_while(|name| name.starts_with(&prefix));
+        for name in below.cloned().chain([name.into()]).collect::<Vec<_>>() {
+            if let Some(resource) = self.resources.remove(&name) {
+                self.follow_delete(collection_of(&name).unwrap_or(collection), &resource);
+            }
+        }
+    }
+
+    fn view(&self, request: &Request, collection: &Collection, resource: &Value) -> Value {
+        let mut shown = self.shown(collection, resource, &request.version);
+        if request.parameter("includeAnswerDetails") != "true" {
+            for turn in shown
+                .get_mut("turns")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+            {
+                turn.retain(|field, _| !field.starts_with("detailed"));
+            }
+        }
+        shown
+    }
+}

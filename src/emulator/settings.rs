@@ -1,0 +1,79 @@
+//! Timings, and both sides of what is not known about Google. docs/emulator.md describes each.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Settings {
+    pub latency_ms: u64,
+    pub operation_ms: u64,
+    pub agent_deploy_ms: u64,
+    pub data_store_deletion_ms: u64,
+    pub authorization_linger_ms: u64,
+    pub chunk_delay_ms: u64,
+    pub chunk_bytes: usize,
+    pub max_page_size: usize,
+    pub reasoning_engine_writes_per_minute: usize,
+
+    pub operations_pollable: bool,
+    pub rewrite_project_ids: bool,
+    pub reorder_data_stores: bool,
+    pub add_empty_messages: bool,
+    pub hidden_fields: Vec<String>,
+    pub drop_hidden_fields: bool,
+    /// Types of fields that the table lacks, by `Message.field`.
+    pub more_fields: BTreeMap<String, String>,
+    pub show_catalog_default: bool,
+    pub show_catalog_false: bool,
+    pub return_client_secret: bool,
+    pub policy_masks: bool,
+    pub empty_mask_updates_all: bool,
+    pub custom_assistant_ids: bool,
+    pub assistants_on_any_engine: bool,
+    pub automatic_assistant_deletable: bool,
+    pub immutable_analytics: bool,
+    pub list_own_agents_only: bool,
+    pub ai_mode_allowlisted: bool,
+    pub answer_agent_path: String,
+    pub return_frames: bool,
+    pub patch_frames: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            latency_ms: 0,
+            operation_ms: 0,
+            agent_deploy_ms: 0,
+            data_store_deletion_ms: 2 * 3600 * 1000,
+            authorization_linger_ms: 2000,
+            chunk_delay_ms: 0,
+            chunk_bytes: 0,
+            max_page_size: 1000,
+            reasoning_engine_writes_per_minute: 10,
+            operations_pollable: true,
+            rewrite_project_ids: true,
+            reorder_data_stores: true,
+            add_empty_messages: true,
+            hidden_fields: Vec::new(),
+            drop_hidden_fields: false,
+            more_fields: BTreeMap::new(),
+            show_catalog_default: false,
+            show_catalog_false: true,
+            return_client_secret: false,
+            policy_masks: false,
+            empty_mask_updates_all: true,
+            custom_assistant_ids: false,
+            assistants_on_any_engine: true,
+            automatic_assistant_deletable: true,
+            immutable_analytics: false,
+            list_own_agents_only: true,
+            ai_mode_allowlisted: true,
+            answer_agent_path: "engineConfig.answerAgent".into(),
+            return_frames: true,
+            patch_frames: true,
+        }
+    }
+}

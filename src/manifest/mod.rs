@@ -1,0 +1,101 @@
+//! Reading, validating and writing manifests.
+
+pub mod export;
+mod input;
+mod metadata;
+mod names;
+mod validate;
+pub mod yaml;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::model::object::ObjectKey;
+use crate::model::text::one_line;
+use crate::plan::{Manifest, Wiring};
+pub use input::read_text;
+pub use validate::Validator;
+
+pub struct Inputs<'a> {
+    pub paths: &'a [PathBuf],
+    pub recursive: bool,
+    /// For objects that name none.
+    pub namespace: &'a str,
+    pub wiring: &'a Wiring,
+}
+
+/// All that a set of files holds for deop.
+#[derive(Default)]
+pub struct Bundle {
+    /// In file order. Of two with one name, the later stands, as with kubectl.
+    pub objects: indexmap::IndexMap<ObjectKey, Written>,
+    /// ConfigMaps and Secrets.
+    pub holders: HashMap<ObjectKey, Value>,
+    pub findings: Vec<Finding>,
+    /// How many documents of our API were checked, ProjectAccess included.
+    pub checked: usize,
+}
+
+pub struct Written {
+    pub manifest: Manifest,
+    pub file: String,
+    pub line: usize,
+    /// Why the API server or the controller would refuse it.
+    pub errors: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// The fields of `deop validate -o json`.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub file: String,
+    pub line: Option<usize>,
+    /// Kind and name; `None` for a fault of the file.
+    pub object: Option<String>,
+    pub field: Option<String>,
+    pub message: String,
+}
+
+impl Finding {
+    fn in_file(severity: Severity, file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
+        Self { severity, file: file.into(), line, object: None, field: None, message: message.into() }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
+        let severity = if self.severity == Severity::Error { "error" } else { "warning" };
+        let parts = [Some(&*place), Some(severity), self.object.as_deref(), self.field.as_deref(), Some(&self.message)];
+        f.write_str(&one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(": ")))
+    }
+}
+
+impl Bundle {
+    pub fn read(inputs: &Inputs) -> Self {
+        let (mut bundle, mut validator) = (Self::default(), Validator::default());
+        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut bundle.findings) {
+            match text {
+                Ok(text) => bundle.add_text(&file, &text, inputs, &mut validator),
+                Err(message) => bundle.findings.push(Finding::in_file(Severity::Error, &file, None, message)),
+            }
+        }
+        bundle.warn_of_shared_resources();
+        bundle
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+    }
+}

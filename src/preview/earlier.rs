@@ -1,0 +1,108 @@
+//! The state before the change, without which no clear or delete can be foreseen.
+
+use std::collections::BTreeMap;
+
+use kube::Resource;
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
+
+use crate::kinds;
+use crate::manifest::Bundle;
+use crate::model::object::{Object, ObjectKey};
+use crate::model::status::Status;
+use crate::plan::Manifest;
+
+pub enum Earlier {
+    Unknown,
+    Base(Bundle),
+    Cluster(Cluster),
+}
+
+pub struct Cluster {
+    client: kube::Client,
+    pub objects: BTreeMap<ObjectKey, Stored>,
+}
+
+pub struct Stored {
+    pub manifest: Manifest,
+    pub status: Status,
+    /// It matches `--selector`, so being absent from the files means being deleted.
+    selected: bool,
+}
+
+impl Earlier {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unknown => "none",
+            Self::Base(_) => "base",
+            Self::Cluster(_) => "cluster",
+        }
+    }
+
+    /// The objects that the files replace.
+    pub fn keys(&self) -> Box<dyn Iterator<Item = &ObjectKey> + '_> {
+        match self {
+            Self::Unknown => Box::new(std::iter::empty()),
+            Self::Base(bundle) => Box::new(bundle.objects.keys()),
+            Self::Cluster(cluster) => {
+                Box::new(cluster.objects.iter().filter(|(_, stored)| stored.selected).map(|(key, _)| key))
+            }
+        }
+    }
+
+    pub fn manifest(&self, key: &ObjectKey) -> Option<&Manifest> {
+        match self {
+            Self::Unknown => None,
+            // An invalid object never reached the cluster.
+            Self::Base(bundle) => {
+                bundle.objects.get(key).filter(|written| written.errors.is_empty()).map(|written| &written.manifest)
+            }
+            Self::Cluster(cluster) => cluster.objects.get(key).map(|stored| &stored.manifest),
+        }
+    }
+
+    /// A base that can't be read would hide clears and deletes.
+    pub fn errors(&self) -> Vec<String> {
+        let Self::Base(bundle) = self else { return Vec::new() };
+        let unreadable =
+            bundle.errors().filter(|finding| finding.line.is_none() && !finding.message.starts_with("holds no"));
+        unreadable.map(|finding| format!("--base: {finding}")).collect()
+    }
+}
+
+impl Cluster {
+    pub async fn read(client: kube::Client, namespaces: &[&str], selector: Option<&str>) -> kube::Result<Self> {
+        let mut objects = BTreeMap::new();
+        for (kind, namespace) in
+            kinds::ALL.iter().flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
+        {
+            let api = Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
+            let all = match api.list(&ListParams::default()).await {
+                Err(kube::Error::Api(status)) if status.code == 404 => continue,
+                other => other?,
+            };
+            let chosen = match selector {
+                Some(selector) => api.list(&ListParams::default().labels(selector)).await?.items,
+                None => Vec::new(),
+            };
+            let chosen: std::collections::HashSet<_> = chosen.iter().map(Object::uid).collect();
+            for object in &all {
+                let key = ObjectKey::of(kind.name, object.meta());
+                let manifest = Manifest {
+                    kind,
+                    name: key.name.clone(),
+                    uid: object.uid().into(),
+                    spec: object.spec().unwrap_or_default(),
+                };
+                let selected = selector.is_none() || chosen.contains(object.uid());
+                objects.insert(key, Stored { manifest, status: object.status().unwrap_or_default(), selected });
+            }
+        }
+        Ok(Self { client, objects })
+    }
+
+    /// A ConfigMap or Secret; `None` if it is absent or may not be read.
+    pub async fn holder(&self, key: &ObjectKey) -> Option<DynamicObject> {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", key.kind));
+        Api::namespaced_with(self.client.clone(), &key.namespace, &resource).get(&key.name).await.ok()
+    }
+}

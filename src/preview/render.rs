@@ -1,0 +1,151 @@
+//! A plan as text for a terminal, or as Markdown for a pull request.
+
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use serde_json::Value;
+use similar::{ChangeTag, TextDiff};
+
+use super::{Action, FieldChange, Item, Preview};
+use crate::model::text::one_line;
+
+/// Longer values get a line diff.
+const SHORT_VALUE: usize = 60;
+/// GitHub refuses a comment of over 65,536 characters.
+const MAX_MARKDOWN: usize = 60_000;
+
+/// A sign for the margin, and text that is safe to show.
+type Line = (char, String);
+
+impl Action {
+    fn words(self) -> (char, &'static str) {
+        match self {
+            Self::Create => ('+', "create"),
+            Self::Adopt => ('~', "adopt"),
+            Self::Update => ('~', "update"),
+            Self::Delete => ('-', "delete"),
+            Self::Release => ('~', "release"),
+            Self::NoChange => ('=', "no change"),
+            Self::Blocked => ('!', "blocked"),
+        }
+    }
+}
+
+fn item_lines(item: &Item) -> Vec<Line> {
+    let (sign, action) = item.action.words();
+    let mut lines = vec![(sign, format!("{} {}/{}: {action}", item.kind, item.namespace, item.name))];
+    let mut say = |text: String| lines.push((' ', format!("  {text}")));
+    item.resource_name.iter().filter(|_| item.action != Action::NoChange).for_each(|name| say(name.clone()));
+    if let Some((reason, message)) = item.reason.zip(item.message.as_ref()) {
+        message.split('\n').for_each(|line| say(format!("{reason}: {line}")));
+    }
+    if !item.update_mask.is_empty() {
+        say(format!("update mask: {}", item.update_mask.join(",")));
+    }
+    item.notes.iter().for_each(|note| say(format!("note: {note}")));
+    lines.extend(item.changes.iter().flat_map(change_lines));
+    lines.into_iter().map(|(sign, text)| (sign, one_line(&text))).collect()
+}
+
+fn change_lines(FieldChange { path, old, new, sensitive }: &FieldChange) -> Vec<Line> {
+    let (before, after) = (old.to_string(), new.to_string());
+    let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
+    let inline = match (old, new) {
+        _ if *sensitive => ('~', "(sensitive)".into()),
+        _ if !is_short(&before) || !is_short(&after) => {
+            return [(' ', format!("  {path}:"))].into_iter().chain(diff(old, new)).collect();
+        }
+        (Value::Null, _) => ('+', after),
+        (_, Value::Null) => ('-', format!("{before} -> (cleared)")),
+        _ => ('~', format!("{before} -> {after}")),
+    };
+    vec![(inline.0, format!("  {path}: {}", inline.1))]
+}
+
+fn diff(old: &Value, new: &Value) -> Vec<Line> {
+    let [old, new] = [old, new].map(|value| {
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        match sorted {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            other => crate::manifest::yaml::write(&other),
+        }
+    });
+    let (diff, mut lines) = (TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new), Vec::new());
+    let one_lacks_newline = !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
+    for (index, group) in diff.grouped_ops(2).iter().enumerate() {
+        lines.extend((index > 0).then(|| (' ', "    ...".into())));
+        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+            let sign = match change.tag() {
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
+                ChangeTag::Equal => ' ',
+            };
+            let end = if one_lacks_newline && change.missing_newline() { " (no newline at the end)" } else { "" };
+            lines.push((sign, format!("    {}{end}", change.value().trim_end_matches('\n'))));
+        }
+    }
+    lines
+}
+
+fn summary(preview: &Preview) -> [String; 2] {
+    let counts = preview
+        .summary
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(action, count)| format!("{count} {}", action.words().1));
+    let counts = counts
+        .chain((!preview.errors.is_empty()).then(|| format!("{} input error", preview.errors.len())))
+        .collect::<Vec<_>>();
+    let source = match preview.earlier_state {
+        "none" => {
+            "Earlier state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
+        }
+        _ if !preview.errors.is_empty() => {
+            "Earlier state: given, but deletes are not shown while the input has errors."
+        }
+        "base" => "Earlier state: the manifests of --base.",
+        _ => "Earlier state: the objects in the cluster.",
+    };
+    [format!("Plan: {}.", if counts.is_empty() { "no objects".into() } else { counts.join(", ") }), source.into()]
+}
+
+fn error_lines(preview: &Preview) -> Vec<Line> {
+    preview.errors.iter().map(|error| ('!', one_line(error))).collect()
+}
+
+/// Always coloured; the output stream strips that where it is not wanted.
+pub fn text(preview: &Preview) -> String {
+    let mut out = String::new();
+    for (sign, text) in error_lines(preview).into_iter().chain(preview.objects.iter().flat_map(item_lines)) {
+        let style = match sign {
+            '+' => AnsiColor::Green.on_default(),
+            '-' | '!' => AnsiColor::Red.on_default(),
+            '~' => AnsiColor::Yellow.on_default(),
+            _ => Style::new(),
+        };
+        out += &format!("{style}{sign} {text}{style:#}\n");
+    }
+    format!("{out}\n{}\n", summary(preview).join("\n"))
+}
+
+/// All of users' text sits in one fenced block, where it can't become a link, a mention or HTML.
+pub fn markdown(preview: &Preview) -> String {
+    let [counts, source] = summary(preview);
+    let mut items: Vec<_> = preview.objects.iter().map(|item| (item.action, item_lines(item))).collect();
+    items.retain(|(action, lines)| *action != Action::NoChange || lines.len() > 1);
+    // What matters most comes first, in case the end is cut.
+    items.sort_by_key(|(action, _)| (*action != Action::Blocked, *action != Action::Delete));
+    let (mut block, mut cut) = (String::new(), "");
+    for (sign, text) in error_lines(preview).into_iter().chain(items.into_iter().flat_map(|(_, lines)| lines)) {
+        if block.len() + text.len() > MAX_MARKDOWN {
+            cut = "\nThe rest is too long for a comment; run `deop plan` to see it.\n";
+            break;
+        }
+        block += &format!("{sign} {text}\n");
+    }
+    let fence = "`".repeat(block.split(|c| c != '`').map(str::len).max().unwrap_or_default().max(2) + 1);
+    let block = if block.is_empty() { block } else { format!("\n{fence}diff\n{block}{fence}\n") };
+    format!("### deop plan\n\n**{counts}** {source}\n{block}{cut}")
+}
