@@ -453,7 +453,6 @@ spec:
                   description: Whether this object created the resource or adopted it.
                 ownedFields:
                   type: array
-                  uniqueItems: true
                   items:
                     type: string
                   description: The fields that this object manages. One that leaves the manifest is cleared in Google once.
@@ -507,6 +506,9 @@ spec:
                     - parent
                     - displayName
                   description: A create that may have reached Google and has no known result yet.
+                pendingUpdate:
+                  type: string
+                  description: When an update that took over new fields was sent and got no reply. They stay owned while it may still land.
                 pendingOperation:
                   type: object
                   properties:

@@ -6,7 +6,7 @@ set -euo pipefail
 
 cache=${DEOP_TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/deop}
 control_plane=(etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
-for_tests=(kubernetes-helm=4.2.0 kustomize opentofu=1.11.5 terraform-provider-google=7.33.0 prometheus lua=5.1)
+for_tests=(kubernetes-helm=4.2.0 kustomize opentofu=1.11.5 terraform-provider-google=7.33.0 prometheus lua=5.1 buildah)
 google_sdk=google-cloud-discoveryengine==0.20.5
 envtest=v1.34.1
 

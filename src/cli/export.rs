@@ -147,6 +147,9 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             }
         }
     }
+    if survey.listed.contains("agents") && survey.found.iter().any(|(name, _)| name.collection() == "assistants") {
+        tell("note: Google says that it lists only the agents that the caller created; adopt others by id");
+    }
     exporter.notes.iter().for_each(|note| tell(note));
     match &args.out {
         Some(folder) => write_files(folder, &manifests, args.force)?,

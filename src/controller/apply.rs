@@ -8,7 +8,7 @@ use crate::model::json::text;
 use crate::model::name::ResourceName;
 use crate::model::problem::{Problem, Reason};
 use crate::model::spec::Control;
-use crate::model::status::{Action, Origin, PendingCreate, Status, now};
+use crate::model::status::{Action, Origin, PendingCreate, Status, age, now};
 use crate::plan::{Decision, Desired, Step};
 use crate::resolve::observe;
 
@@ -62,7 +62,12 @@ impl Pass<'_> {
                     if !desired.control.observes() {
                         self.set_finalizer(true).await?;
                         self.adopt(&decision, desired);
-                        desired.record_synced(&mut self.status);
+                        let grace = self.grace();
+                        self.status.pending_update.take_if(|time| age(time) > grace);
+                        match self.status.pending_update {
+                            Some(_) => desired.record_sent(&mut self.status),
+                            None => desired.record_synced(&mut self.status),
+                        }
                     }
                     self.pace.mismatches = 0;
                     return Ok((live.unwrap_or_default(), corrected));
@@ -151,6 +156,10 @@ impl Pass<'_> {
             (self.status.clone(), std::mem::replace(&mut self.status.drift, self.saved.drift.clone()));
         self.adopt(decision, desired);
         desired.record_intent(&mut self.status, &decision.changes);
+        let unanswered = before.pending_update.clone();
+        if self.status.owned_fields != before.owned_fields {
+            self.status.pending_update = Some(now());
+        }
         // A field that Google keeps dropping is no new change to check.
         if !rolling_back && self.last_reason() != Some(Reason::NotConverging) {
             self.expect_verdict(desired, &decision.changes);
@@ -160,6 +169,7 @@ impl Pass<'_> {
         let reply =
             google.patch(self.kind, name, mask, body).await.map_err(|error| self.failed(error, desired, before))?;
         desired.record_sent(&mut self.status);
+        self.status.pending_update = unanswered;
         let drifted: Vec<_> =
             decision.changes.iter().filter(|change| change.drift).map(|change| change.slot.path.clone()).collect();
         let summary = format!("{} (update mask {}).", decision.paths().join(", "), mask.join(","));

@@ -147,7 +147,9 @@ impl Pass<'_> {
     pub async fn commit(&mut self, doing: &str) -> Result<(), Halt> {
         self.set_finalizer(true).await?;
         // A retry keeps showing why the last try failed.
-        if self.status != self.saved && self.last_reason().is_none_or(|reason| reason == Reason::Synced) {
+        if self.status != self.saved
+            && self.last_reason().is_none_or(|reason| matches!(reason, Reason::Synced | Reason::VerificationFailed))
+        {
             self.status.report(self.object.generation(), Reason::Progressing, doing);
         }
         self.save().await?;

@@ -25,7 +25,8 @@ struct Running {
 
 pub enum Effect {
     Create(Value),
-    Replace(Value),
+    /// The body, and the paths of the mask.
+    Patch(Value, Vec<String>),
     Delete,
     /// An agent's deployment ends.
     Enable,
@@ -47,7 +48,9 @@ impl World {
         name: &str,
         effect: Effect,
     ) {
-        let due = Instant::now() + Duration::from_millis(millis);
+        // Operations on one resource finish in the order that they began.
+        let earlier = self.operations.running.iter().filter(|running| running.name == name).map(|running| running.due);
+        let due = earlier.fold(Instant::now() + Duration::from_millis(millis), Instant::max);
         self.operations.running.push(Running { operation, due, collection, name: name.into(), effect });
     }
 
@@ -81,12 +84,26 @@ impl World {
         for Running { operation, collection, name, effect, .. } in due {
             let mut response = None;
             match effect {
-                Effect::Replace(_) if !self.resources.contains_key(&name) => {}
-                Effect::Create(resource) | Effect::Replace(resource) => {
+                Effect::Patch(body, paths) => {
+                    if let Some(mut resource) = self.resources.get(&name).cloned() {
+                        paths.iter().for_each(|path| super::mask::apply(&mut resource, &body, path));
+                        response = Some(resource.clone());
+                        self.store(collection, &name, resource);
+                    }
+                }
+                Effect::Create(resource) => {
                     response = Some(self.shown(collection, &resource, "v1alpha"));
                     self.store(collection, &name, resource);
                 }
-                Effect::Delete => self.erase(collection, &name),
+                Effect::Delete => {
+                    self.erase(collection, &name);
+                    // A second delete must not strike a later resource of the same name.
+                    self.operations
+                        .running
+                        .iter_mut()
+                        .filter(|running| running.name == name)
+                        .for_each(|running| running.name.clear());
+                }
                 Effect::Enable => {
                     drop(self.resources.entry(name).and_modify(|agent| agent["state"] = json!("ENABLED")))
                 }

@@ -168,15 +168,14 @@ impl World {
         self.check(collection, &resource, Some(&paths))?;
         self.fill(collection, &mut resource, false);
         if collection.message == "ReasoningEngine" {
-            return Ok(self.start(collection, name, Effect::Replace(resource), &request.version));
+            return Ok(self.start(collection, name, Effect::Patch(body, paths), &request.version));
         }
         Ok(self.stored(request, collection, name, resource))
     }
 
     fn stored(&mut self, request: &Request, collection: &Collection, name: &str, resource: Value) -> Reply {
-        let shown = self.shown(collection, &resource, &request.version);
         self.store(collection, name, resource);
-        Reply::Json(shown, Some(collection.message))
+        Reply::Json(self.shown(collection, &self.resources[name], &request.version), Some(collection.message))
     }
 
     fn read_body(&mut self, request: &Request, collection: &Collection) -> Result<Value, Refusal> {

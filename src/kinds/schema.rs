@@ -175,7 +175,7 @@ fn make_structural(node: &mut Map<String, Value>) {
     let says_nothing =
         |value: &Value| matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object();
     node.retain(|key, value| match key.as_str() {
-        "$schema" | "title" | "format" => false,
+        "$schema" | "title" | "format" | "uniqueItems" => false,
         "default" => !says_nothing(value),
         _ => true,
     });

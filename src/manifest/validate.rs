@@ -72,6 +72,13 @@ impl Validator {
         }
         findings.extend(metadata::check(&mut object["metadata"]));
         findings.extend(conform::conform(definition.spec(), &mut object["spec"], &Path::parse("spec")));
+        // The API server ignores a status here, but still refuses unknown fields in it.
+        if let Some((shape, mut status)) =
+            definition.root.member("status").zip(object.as_object_mut().and_then(|all| all.shift_remove("status")))
+        {
+            let all = conform::conform(shape, &mut status, &Path::parse("status"));
+            findings.extend(all.into_iter().filter(|finding| finding.class == Class::UnknownField));
+        }
         // A list over its limit could make a rule slow, and a name's fault needs no second message.
         let unfit = |finding: &conform::Finding| {
             finding.message.contains(" items; cut it") || finding.path == Path::parse("metadata.name")

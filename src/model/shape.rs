@@ -37,6 +37,8 @@ pub struct Shape {
     pub maximum: Option<i64>,
     #[serde(rename = "x-kubernetes-int-or-string")]
     pub int_or_string: bool,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    free_form: bool,
     #[serde(rename = "x-deop")]
     pub traits: Traits,
     #[serde(skip)]
@@ -54,8 +56,9 @@ pub enum Type {
 }
 
 impl Shape {
+    /// An object with a fixed set of fields, even an empty set.
     pub fn is_message(&self) -> bool {
-        !self.properties.is_empty()
+        self.r#type == Some(Type::Object) && self.values.is_none() && !self.free_form
     }
 
     /// The shape of a message's field or a map's value.

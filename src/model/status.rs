@@ -43,6 +43,9 @@ pub struct Status {
     /// A create that may have reached Google and has no known result yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_create: Option<PendingCreate>,
+    /// When an update that took over new fields was sent and got no reply. They stay owned while it may still land.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_update: Option<String>,
     /// The long-running operation that is being polled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_operation: Option<PendingOperation>,

@@ -1,1 +1,25 @@
+//! End-to-end tests: the real binary, a real API server, and the emulator in place of Google.
 
+#[path = "../rig/mod.rs"]
+mod rig;
+mod world;
+
+mod admission;
+mod answers;
+mod app;
+mod campaign;
+mod chart;
+mod checks;
+mod clients;
+mod contract;
+mod export;
+mod files;
+mod gitops;
+mod leader;
+mod lifecycle;
+mod ownership;
+mod plan;
+mod resilience;
+mod setup;
+mod tenants;
+mod unknowns;

@@ -1,0 +1,43 @@
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+TOOLS = PATH="$$(scripts/tools.sh all):$$PATH"
+SEED ?= 1
+FAULTS ?= 1000
+
+.PHONY: demo playground build test lint generate campaign sabotage contract bench
+
+demo: build ## A narrated tour on a local control plane
+	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
+
+playground: build ## The same set-up, left running
+	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh --stay
+
+build:
+	cargo build --locked
+
+test: ## Everything. The tests mostly wait, so more run at once than there are cores
+	scripts/tools.sh all >/dev/null
+	cargo test --locked -- --test-threads 6
+	scripts/test-image.sh
+	scripts/test-install.sh
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(TOOLS) shellcheck .ci/run scripts/*.sh
+	$(TOOLS) sh -c 'ruff check --no-cache scripts tests && ruff format --no-cache --check scripts tests && mypy --strict --cache-dir /dev/null scripts'
+	$(TOOLS) helm lint --strict charts/deop
+
+generate: ## CRDs, JSON Schemas, the field reference, and the Argo CD and Kustomize files
+	DEOP_GENERATE=1 cargo test --lib generated
+
+campaign: ## The long fault campaign
+	DEOP_CAMPAIGN_SEED=$(SEED) DEOP_CAMPAIGN_FAULTS=$(FAULTS) cargo test --test e2e campaign -- --nocapture
+
+sabotage: ## Breaks a copy of the operator in several ways, and expects the campaign to notice each
+	scripts/sabotage.sh
+
+contract: ## The contract suite, on the emulator unless DEOP_CONTRACT_PROJECT is set
+	cargo test --test e2e contract -- --nocapture
+
+bench:
+	cargo bench --bench fleet

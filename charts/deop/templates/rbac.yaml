@@ -1,0 +1,82 @@
+{{- define "deop.objectRules" -}}
+- apiGroups: [discoveryengine.deop.dev]
+  resources: {{ include "deop.plurals" . }}
+  # patch is for the finalizer.
+  verbs: [list, watch, patch]
+- apiGroups: [discoveryengine.deop.dev]
+  resources:
+    {{- range include "deop.plurals" . | fromJsonArray }}
+    - {{ . }}/status
+    {{- end }}
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [configmaps{{ if .Values.authorizations.enabled }}, secrets{{ end }}]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "deop.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "deop.name" . }}]
+  verbs: [get, update]
+{{- end }}
+
+{{- define "deop.accessRules" -}}
+- apiGroups: [discoveryengine.deop.dev]
+  resources: [projectaccesses]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+{{- end }}
+
+{{- if .Values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "deop.serviceAccount" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "deop.labels" . | nindent 4 }}
+  {{- $annotations := deepCopy .Values.serviceAccount.annotations }}
+  {{- with .Values.google.workloadIdentity }}
+  {{- $_ := set $annotations "iam.gke.io/gcp-service-account" . }}
+  {{- end }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- range .Values.watchNamespaces | default (list "") }}
+{{- include "deop.role" (dict "root" $ "namespace" . "suffix" "" "rules" (include "deop.objectRules" $)) }}
+{{- end }}
+{{- if .Values.leaderElection.enabled }}
+{{- include "deop.role" (dict "root" . "namespace" .Release.Namespace "suffix" "-lease" "rules" (include "deop.leaseRules" .)) }}
+{{- end }}
+{{- if .Values.requireProjectAccess }}
+{{- include "deop.role" (dict "root" . "namespace" "" "suffix" "-access" "rules" (include "deop.accessRules" .)) }}
+{{- end }}
+
+{{- if .Values.rbac.aggregate }}
+{{- range $role, $verbs := dict "view" "get, list, watch" "edit" "create, update, patch, delete, deletecollection" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "deop.globalName" $ }}-{{ $role }}
+  labels: {{- include "deop.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - apiGroups: [discoveryengine.deop.dev]
+    resources: {{ include "deop.plurals" $ }}
+    verbs: [{{ $verbs }}]
+{{- end }}
+{{- end }}
+{{- end }}

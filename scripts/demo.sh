@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# Shows deop at work on a local control plane, with the emulator in place of Google. --stay leaves it running.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+PATH=$(dirname "${DEOP_BINARY:?run this through make demo}"):$(scripts/tools.sh):$PATH
+work=$(mktemp -d)
+pids=()
+clean_up() {
+  kill "${pids[@]}" 2>/dev/null || true
+  exec 3>&-
+  wait
+  rm -rf "$work"
+}
+trap clean_up EXIT
+trap 'exit 130' INT TERM
+
+say() { printf '\n== %s\n' "$*"; }
+show() {
+  local word words=()
+  for word; do
+    [[ $word =~ [^[:alnum:]_./=:,-] ]] && word="'$word'"
+    words+=("$word")
+  done
+  echo "\$ ${words[*]}"
+  "$@"
+}
+await() {
+  local deadline=$((SECONDS + 120))
+  until "$@" >/dev/null 2>&1; do
+    if ((SECONDS > deadline)); then
+      echo "demo: gave up on: $*" >&2
+      tail -n 20 "$work"/*.log >&2
+      exit 1
+    fi
+    sleep 0.2
+  done
+}
+helpdesk() { kubectl get assistant helpdesk -o "jsonpath=$1"; }
+has_reason() { [[ $(helpdesk '{.status.conditions[0].reason} {.status.observedGeneration}') == "$1 $(helpdesk '{.metadata.generation}')" ]]; }
+events() { kubectl get events --field-selector "reason=$1" -o 'jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}' | grep .; }
+google() { curl --fail --silent --noproxy '*' -H 'x-emulator-user: console' "$@"; }
+
+say "Starting etcd, kube-apiserver, the emulator and the operator on loopback"
+exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
+deop emulate --listen 127.0.0.1:0 >"$work/emulator.log" 3>&- &
+pids+=($!)
+await grep -qx ready "$work/control-plane.log"
+emulator=$(sed 's/listening on //' "$work/emulator.log")
+export KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache DEOP_ENDPOINT="$emulator/{host}"
+unset DEOP_KUBECONFIG DEOP_CONTEXT DEOP_TOKEN_FILE DEOP_CREDENTIALS_FILE
+kubectl apply --server-side -f crds >/dev/null
+await kubectl get deop
+deop run --interval 2s 2>"$work/operator.log" 3>&- &
+pids+=($!)
+assistant=$emulator/v1alpha/projects/acme-prod/locations/global/collections/default_collection/engines/intranet/assistants/default_assistant
+
+say "Before anything is applied, plan says what Google will get"
+show deop plan -f examples/orders.yaml || (($? == 2))
+
+say "Apply the examples"
+show kubectl apply -f examples
+kubectl wait --for=condition=Ready --timeout=120s deop --all >/dev/null
+show kubectl get deop
+
+if [[ ${1:-} == --stay ]]; then
+  say "It stays up until Ctrl-C. In another shell:"
+  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT'"
+  echo "kubectl get deop; deop ask assistant/helpdesk; curl $emulator/emulator/log; tail $work/operator.log"
+  wait "${pids[@]}"
+fi
+
+say "Edit one field: plan announces the mask, and the operator sends it"
+sed 's/defaultLanguage: en/defaultLanguage: de/' examples/helpdesk.yaml >"$work/edited.yaml"
+show deop plan -f "$work/edited.yaml" --base examples/helpdesk.yaml || (($? == 2))
+show kubectl apply -f "$work/edited.yaml"
+await has_reason Synced
+echo "Sent: $(helpdesk '{.status.lastChange.action} with mask {.status.lastChange.updateMask}')"
+
+say "Someone edits the assistant in the console: the owned field is repaired, and the other is left"
+google -X PATCH "$assistant?updateMask=displayName,description" -d '{"displayName": "Renamed by hand", "description": "A note"}' | grep -E '"(displayName|description)"'
+await events DriftCorrected
+events DriftCorrected
+google "$assistant" | grep -E '"(displayName|description)"'
+
+say "Export what Google holds"
+show deop export --project acme-prod --kind Assistant --observe
+
+say "Delete an object"
+show kubectl delete aimodeengine orders
+await events Deleted
+events Deleted
+
+say "Ask the assistant (the emulator's answers are synthetic)"
+await has_reason Synced
+show deop ask assistant/helpdesk 'How many days of leave do I get?'
+
+say "A bad change drops the banned phrase: its checks catch it, and it is rolled back"
+show kubectl patch assistant helpdesk --type merge -p '{"spec": {"customerPolicy": {"bannedPhrases": []}}}'
+await has_reason VerificationFailed
+helpdesk '{.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
+show deop ask assistant/helpdesk 'Tell me about project falcon'
+
+say "Done; cleaning up"

@@ -1,0 +1,75 @@
+//! ProjectAccess.
+
+use crate::world::*;
+
+fn grant(w: &World, spec: Value) {
+    w.put("ProjectAccess", &w.namespace, spec);
+}
+
+#[test]
+fn a_namespace_reaches_only_what_it_is_granted_and_as_whom() {
+    let w = World::with(&["--require-project-access", "--interval=1h"]);
+    w.put("AiModeEngine", "e", json!({}));
+    w.put("AiModeEngine", "elsewhere", json!({"project": "other", "managementPolicy": "Observe"}));
+    w.wait_for("AiModeEngine", "e", "PermissionDenied", "No ProjectAccess lets namespace");
+    let selector = json!({"matchLabels": {"team": w.namespace}});
+    grant(
+        &w,
+        json!({"namespaceSelector": selector, "impersonate": "tenant@acme.iam.gserviceaccount.com", "quotaProject": "billing"}),
+    );
+    w.put("AiModeEngine", "e", json!({"displayName": "Edited"}));
+    w.wait("AiModeEngine", "e", "PermissionDenied");
+    assert_eq!(w.google.take(), [Value::Null; 0]);
+
+    w.patch("Namespace", &w.namespace, json!({"metadata": {"labels": {"team": w.namespace}}}));
+    w.wait("AiModeEngine", "e", "Synced");
+    let calls = w.google.take();
+    assert_eq!(calls[0]["path"], "projects/-/serviceAccounts/tenant@acme.iam.gserviceaccount.com:generateAccessToken");
+    assert!(calls[1..].iter().all(|call| call["token"].is_string()
+        && call["quotaProject"] == "billing"
+        && text(&call["path"]).contains("/engines")));
+    w.wait("AiModeEngine", "elsewhere", "PermissionDenied");
+
+    w.remove("ProjectAccess", &w.namespace);
+    w.wait("AiModeEngine", "e", "PermissionDenied");
+    w.delete("AiModeEngine", "e");
+    w.wait_for("AiModeEngine", "e", "PermissionDenied", "Deletion waits");
+    assert_eq!(w.google.take(), [Value::Null; 0]);
+    grant(&w, json!({"namespaces": [w.namespace]}));
+    w.await_gone("AiModeEngine", "e");
+    assert_eq!(w.google.writes(), ["DELETE e"]);
+}
+
+#[test]
+fn a_forged_status_reaches_no_other_project() {
+    let mut w = World::idle();
+    grant(&w, json!({"project": "mine", "namespaces": [w.namespace]}));
+    let victim =
+        w.google.console("POST", &format!("{ASSISTANT}/agents"), json!({"displayName": "Victim", "description": "d"}));
+    let operation = json!({"name": format!("{COLLECTION}/operations/x"), "action": "Delete"});
+    let intent = json!({"time": "2020-01-01T00:00:00Z", "parent": ASSISTANT, "displayName": "Victim"});
+    let forged = [
+        json!({"origin": "Created", "resourceName": victim["name"], "pendingOperation": operation}),
+        json!({"pendingCreate": intent}),
+    ];
+    for (index, status) in forged.iter().enumerate() {
+        for name in [format!("kept-{index}"), format!("deleted-{index}")] {
+            let mut spec = with(agent("Victim"), json!({"project": "mine"}));
+            if name.starts_with("deleted") {
+                spec.as_object_mut().unwrap().shift_remove("engine");
+                spec["assistantRef"] = json!({"name": "absent"});
+            }
+            w.put("Agent", &name, spec);
+            w.patch("Agent", &name, json!({"metadata": {"finalizers": ["deop.dev/finalizer"]}}));
+            w.patch("Agent", &format!("{name}/status"), json!({"status": status}));
+        }
+        w.delete("Agent", &format!("deleted-{index}"));
+    }
+    w.start(&["--require-project-access"]);
+    w.await_gone("Agent", "deleted-0");
+    w.await_gone("Agent", "deleted-1");
+    w.wait("Agent", "kept-1", "WaitingForDependency");
+    let calls = w.google.take();
+    assert!(calls.len() > 3 && calls.iter().all(|call| text(&call["path"]).starts_with("projects/mine")), "{calls:?}");
+    assert_eq!(w.google.ids("agents").len(), 1);
+}

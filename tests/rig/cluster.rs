@@ -1,0 +1,147 @@
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+
+use super::{Output, command, http, items, run, scratch, text, until, write};
+
+pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
+
+/// etcd and kube-apiserver. They end when this is dropped, or the process does.
+pub struct Cluster {
+    pub url: String,
+    pub kubeconfig: PathBuf,
+    script: Mutex<(Child, BufReader<ChildStdout>)>,
+    folder: tempfile::TempDir,
+    http: reqwest::blocking::Client,
+    token: String,
+}
+
+/// The project is `acme` unless the spec says otherwise.
+pub fn object(kind: &str, name: &str, mut spec: Value) -> Value {
+    if spec["project"].is_null() {
+        spec["project"] = json!("acme");
+    }
+    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+impl Cluster {
+    pub fn start() -> Self {
+        let folder = scratch();
+        let mut start = command("scripts/control-plane.sh");
+        let mut child = start.arg(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap());
+        assert!(lines.read_line(&mut String::new()).unwrap() > 0, "the control plane did not start");
+        let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
+        let authority = reqwest::Certificate::from_pem(read("ca.crt").as_bytes()).unwrap();
+        Self {
+            url: read("kubeconfig").split('"').find(|part| part.starts_with("https://")).unwrap().into(),
+            kubeconfig: folder.path().join("kubeconfig"),
+            http: http().tls_certs_only([authority]).build().unwrap(),
+            token: read("token").trim().into(),
+            script: Mutex::new((child, lines)),
+            folder,
+        }
+    }
+
+    pub fn with_crds() -> Self {
+        let cluster = Self::start();
+        cluster.kubectl(&["apply", "--server-side", "-f", "crds"], "").expect(0);
+        cluster.await_crds();
+        cluster
+    }
+
+    /// For a few seconds after a CRD is established, the API server still delays each create.
+    pub fn await_crds(&self) {
+        let listed = || self.call("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &Value::Null).1;
+        for crd in items(&listed()["items"]) {
+            let path = format!("/apis/{API_VERSION}/{}", text(&crd["spec"]["names"]["plural"]));
+            until(&path, || self.call("GET", &path, &Value::Null).0 == 200);
+        }
+    }
+
+    pub fn restart_api_server(&self) {
+        let (child, lines) = &mut *self.script.lock().unwrap();
+        writeln!(child.stdin.as_ref().unwrap(), "restart").unwrap();
+        assert!(lines.read_line(&mut String::new()).unwrap() > 0, "the API server did not come back");
+        self.await_crds();
+    }
+
+    /// A kubeconfig with another address or another token.
+    pub fn kubeconfig_with(&self, url: Option<&str>, token: Option<&str>) -> PathBuf {
+        let config = std::fs::read_to_string(&self.kubeconfig).unwrap();
+        let config =
+            config.replace(&self.url, url.unwrap_or(&self.url)).replace(&self.token, token.unwrap_or(&self.token));
+        write(self.folder.path(), &format!("kubeconfig-{}", fastrand::u64(..)), config)
+    }
+
+    pub fn tool(&self, program: &str) -> Command {
+        let mut tool = command(program);
+        tool.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.folder.path().join("cache"));
+        tool
+    }
+
+    pub fn kubectl(&self, args: &[&str], input: &str) -> Output {
+        run(self.tool("kubectl").args(args), input)
+    }
+
+    /// APPLY is a server-side apply, and PATCH a merge patch.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
+        let (method, content_type) = match method {
+            "APPLY" => ("PATCH", "application/apply-patch+yaml"),
+            "PATCH" => ("PATCH", "application/merge-patch+json"),
+            other => (other, "application/json"),
+        };
+        let request =
+            self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(&self.token);
+        let request =
+            if body.is_null() { request } else { request.header("content-type", content_type).body(body.to_string()) };
+        let response = request.send().unwrap();
+        (response.status().as_u16(), response.json().unwrap_or_default())
+    }
+
+    /// A streamed reply, such as a watch, line by line.
+    pub fn lines(&self, path: &str) -> impl Iterator<Item = String> + Send + use<> {
+        let request = self
+            .http
+            .get(format!("{}{path}", self.url))
+            .bearer_auth(&self.token)
+            .timeout(std::time::Duration::from_secs(3600));
+        BufReader::new(request.send().unwrap()).lines().map_while(Result::ok)
+    }
+
+    /// With an empty name, the path of the list.
+    pub fn path(namespace: &str, kind: &str, name: &str) -> String {
+        let prefix = match kind {
+            "ProjectAccess" => return format!("/apis/{API_VERSION}/projectaccesses/{name}"),
+            "Namespace" => return format!("/api/v1/namespaces/{name}"),
+            "ConfigMap" | "Secret" | "Event" => "/api/v1".into(),
+            "Lease" => "/apis/coordination.k8s.io/v1".into(),
+            _ => format!("/apis/{API_VERSION}"),
+        };
+        format!("{prefix}/namespaces/{namespace}/{}s/{name}", kind.to_lowercase()).trim_end_matches('/').into()
+    }
+
+    pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {
+        let path = Self::path(namespace, text(&object["kind"]), text(&object["metadata"]["name"]));
+        match self.call("APPLY", &format!("{path}?fieldManager=test&force=true"), object) {
+            (200 | 201, stored) => Ok(stored),
+            (_, refusal) => Err(text(&refusal["message"]).into()),
+        }
+    }
+
+    pub fn new_namespace(&self) -> String {
+        let name = format!("test-{:08x}", fastrand::u32(..));
+        self.try_apply("", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).unwrap();
+        name
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        // Waiting closes the script's input, which is its signal to end.
+        drop(self.script.get_mut().map(|(child, _)| child.wait()));
+    }
+}

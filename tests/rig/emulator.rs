@@ -1,0 +1,142 @@
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Map, Value};
+
+use super::{deop, http, items, text, until};
+
+pub struct Emulator {
+    pub url: String,
+    child: Child,
+    http: reqwest::blocking::Client,
+    /// Where the next `take` starts in the log.
+    mark: AtomicUsize,
+}
+
+impl Emulator {
+    pub fn start() -> Self {
+        let mut child = deop().args(["emulate", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self { url: line.replace("listening on ", ""), child, http: http().build().unwrap(), mark: AtomicUsize::new(0) }
+    }
+
+    /// For `--endpoint`. With the host in it, a call to the wrong host fails.
+    pub fn endpoint(&self) -> String {
+        format!("{}/{{host}}", self.url)
+    }
+
+    /// A call that meets no fault, and that `take` leaves out.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
+        let request = self
+            .http
+            .request(method.parse().unwrap(), format!("{}/{path}", self.url))
+            .header("x-emulator-user", "console");
+        let response = if body.is_null() { request } else { request.json(body) }.send().unwrap();
+        (response.status().as_u16(), response.json().unwrap_or_default())
+    }
+
+    #[track_caller]
+    fn expect_ok(&self, method: &str, path: &str, body: &Value) -> Value {
+        let (code, reply) = self.call(method, path, body);
+        assert_eq!(code, 200, "{method} {path}: {reply}");
+        reply
+    }
+
+    /// What a person does in Google's console. `name` starts with `projects/`.
+    #[track_caller]
+    pub fn console(&self, method: &str, name: &str, body: Value) -> Value {
+        let version = if name.contains("reasoningEngines") || name.contains("IamPolicy") { "v1" } else { "v1alpha" };
+        self.expect_ok(method, &format!("{version}/{name}"), &body)
+    }
+
+    #[track_caller]
+    pub fn get(&self, name: &str) -> Value {
+        self.console("GET", name, Value::Null)
+    }
+
+    /// Every resource, by name.
+    pub fn state(&self) -> Map<String, Value> {
+        serde_json::from_value(self.expect_ok("GET", "emulator/state", &Value::Null)).unwrap()
+    }
+
+    /// The ids in one kind of collection, without Google's built-in agent.
+    pub fn ids(&self, collection: &str) -> Vec<String> {
+        let state = self.state();
+        let ids = state
+            .keys()
+            .filter_map(|name| name.rsplit_once('/').filter(|(parent, _)| parent.ends_with(&format!("/{collection}"))));
+        ids.map(|(_, id)| id.to_owned()).filter(|id| id != "deep_research").collect()
+    }
+
+    pub fn set(&self, settings: Value) {
+        self.expect_ok("PATCH", "emulator/settings", &settings);
+    }
+
+    pub fn fault(&self, fault: Value) {
+        self.expect_ok("POST", "emulator/faults", &fault);
+    }
+
+    /// The faults that have not struck as often as they were told to.
+    pub fn faults(&self) -> usize {
+        items(&self.expect_ok("GET", "emulator/faults", &Value::Null)).len()
+    }
+
+    /// Also lets held calls go.
+    pub fn clear_faults(&self) {
+        self.expect_ok("DELETE", "emulator/faults", &Value::Null);
+    }
+
+    pub fn log(&self, since: usize) -> Vec<Value> {
+        serde_json::from_value(self.expect_ok("GET", &format!("emulator/log?since={since}"), &Value::Null)).unwrap()
+    }
+
+    /// The client's calls since the last `take`.
+    pub fn peek(&self) -> Vec<Value> {
+        self.log(self.mark.load(Ordering::Relaxed)).into_iter().filter(|call| call["user"].is_null()).collect()
+    }
+
+    pub fn take(&self) -> Vec<Value> {
+        let calls = self.peek();
+        calls.last().inspect(|last| self.mark.store(last["index"].as_u64().unwrap() as usize + 1, Ordering::Relaxed));
+        calls
+    }
+
+    pub fn is_write(call: &Value) -> bool {
+        let is_question = text(&call["path"]).split_once(':').is_some_and(|(_, verb)| verb != "setIamPolicy");
+        call["method"] != "GET" && !is_question
+    }
+
+    pub fn take_writes(&self) -> Vec<Value> {
+        self.take().into_iter().filter(Self::is_write).collect()
+    }
+
+    /// Each write as its method, the end of its path, and its mask.
+    pub fn writes(&self) -> Vec<String> {
+        self.take_writes().iter().map(Self::brief).collect()
+    }
+
+    pub fn brief(call: &Value) -> String {
+        let last = text(&call["path"]).rsplit('/').next().unwrap();
+        format!("{} {last} {}", text(&call["method"]), text(&call["query"]["updateMask"])).trim_end().into()
+    }
+
+    /// Lets the operator go round this many more times, to show that it then does nothing else.
+    #[track_caller]
+    pub fn await_reads(&self, count: usize) {
+        let reads = || self.peek().iter().filter(|call| call["method"] == "GET").count();
+        let goal = reads() + count;
+        until("more reads", || reads() >= goal);
+    }
+
+    #[track_caller]
+    pub fn await_faults(&self, count: usize) {
+        until("a fault to strike", || self.peek().iter().filter(|call| call["fault"] == true).count() >= count);
+    }
+}
+
+impl Drop for Emulator {
+    fn drop(&mut self) {
+        drop(self.child.kill().and_then(|()| self.child.wait()));
+    }
+}
