@@ -8,6 +8,7 @@ ip link set lo up
 [[ $(ip -o link show up | wc -l) == 1 ]] || { echo "isolated.sh: this network has more than loopback" >&2 && exit 1; }
 export DEOP=$1 EMULATOR=http://127.0.0.1:8085
 export GCE_METADATA_HOST=127.0.0.1:8085 HTTPS_PROXY=$EMULATOR TF_IN_AUTOMATION=1 TF_INPUT=0
+unset TF_CLI_CONFIG_FILE
 export TOFU_PLUGINS
 TOFU_PLUGINS=$(dirname "$(command -v tofu)")/../plugins
 "$DEOP" emulate >/dev/null &

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-PATH=$PATH:$(scripts/tools.sh all)
+PATH=$(scripts/tools.sh all):$PATH
 work=$(mktemp -d)
 trap 'kill "${emulator:-}" 2>/dev/null; buildah rm --all >/dev/null; rm -rf "$work"' EXIT
 buildah() { command buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs "$@"; }

@@ -16,6 +16,8 @@ impl Pass<'_> {
     pub async fn apply(&mut self, control: &Control) -> Result<(), Halt> {
         let google = self.google(control)?;
         self.take_request();
+        let mut written =
+            self.status.pending_operation.as_ref().is_some_and(|operation| operation.action == Action::Update);
         self.await_operation(&google, control).await?;
         let wanted = self.desired().await?;
         self.status.reasoning_engine.clone_from(&wanted.reasoning_engine);
@@ -23,9 +25,12 @@ impl Pass<'_> {
         loop {
             let held = wanted.held(&self.status);
             let (resource, corrected) =
-                self.converge(&google, held.as_ref().unwrap_or(&wanted), live, held.is_some()).await?;
+                self.converge(&google, held.as_ref().unwrap_or(&wanted), live, held.is_some(), written).await?;
+            written = false;
             self.ensure_grant(&google, &wanted).await?;
-            if self.pace.is_contested(corrected.clone()) {
+            if (!corrected.is_empty() || self.last_reason() != Some(Reason::Progressing))
+                && self.pace.is_contested(corrected.clone())
+            {
                 return Err(Reason::Conflict.because(format!(
                     "Something keeps changing {} back, perhaps deop in another cluster. Stop the other writer, or list the field in ignoreDrift.",
                     corrected.join(", ")
@@ -46,8 +51,9 @@ impl Pass<'_> {
         desired: &Desired,
         mut live: Option<Value>,
         rolling_back: bool,
+        mut written: bool,
     ) -> Result<(Value, Vec<String>), Halt> {
-        let (mut written, mut corrected) = (false, Vec::new());
+        let mut corrected = Vec::new();
         loop {
             self.settle_create(live.as_ref());
             let decision = observe::decide(google, desired, live.as_ref(), &self.status).await?;
@@ -168,7 +174,6 @@ impl Pass<'_> {
         self.status.drift = drift;
         let reply =
             google.patch(self.kind, name, mask, body).await.map_err(|error| self.failed(error, desired, before))?;
-        desired.record_sent(&mut self.status);
         self.status.pending_update = unanswered;
         let drifted: Vec<_> =
             decision.changes.iter().filter(|change| change.drift).map(|change| change.slot.path.clone()).collect();
@@ -183,6 +188,7 @@ impl Pass<'_> {
             }
         }
         self.finished(reply, Action::Update)?;
+        desired.record_sent(&mut self.status);
         Ok(drifted)
     }
 

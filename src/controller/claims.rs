@@ -78,7 +78,7 @@ pub fn of(kind: &Kind, object: &Object, control: &Control, status: &Status) -> C
     );
     Claim {
         recorded: recorded_name(kind, object, control, status),
-        holds: status.holds() && (object.has_finalizer() || !object.is_deleting()),
+        holds: status.holds() && !control.observes() && (object.has_finalizer() || !object.is_deleting()),
         contends: !(object.is_deleting() || control.observes() || control.suspend || cannot_act),
         ..Claim::default()
     }

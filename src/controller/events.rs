@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
@@ -15,7 +14,6 @@ use crate::model::object::ObjectKey;
 use crate::model::text::{one_line, shorten};
 
 const BACKLOG: usize = 20_000;
-const SENDERS: usize = 2;
 const MAX_MESSAGE: usize = 1024;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -35,21 +33,19 @@ pub struct Events {
 
 impl Events {
     pub fn start(client: kube::Client) -> Self {
-        let (notes, mut backlog) = mpsc::channel(BACKLOG);
+        let (notes, mut backlog) = mpsc::channel::<Note>(BACKLOG);
         let events = Self { notes, unsent: watch::Sender::new(0) };
         let unsent = events.unsent.clone();
         tokio::spawn(async move {
-            let post = async |note: Note| {
+            // One at a time, so that a burst of Events takes little from the status writes that Ready waits for.
+            while let Some(note) = backlog.recv().await {
                 let api = Api::<Event>::namespaced(client.clone(), &note.key.namespace);
                 // A namespace that is being deleted takes no Events, and that is no fault.
                 if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
                     tracing::debug!("an Event was not recorded: {error}");
                 }
                 unsent.send_modify(|count| *count -= 1);
-            };
-            futures::stream::poll_fn(|waker| backlog.poll_recv(waker))
-                .for_each_concurrent(SENDERS, |note| post(note))
-                .await;
+            }
         });
         events
     }

@@ -19,8 +19,11 @@ impl Pass<'_> {
     /// Reads the resource, and claims it unless the object only observes.
     pub async fn locate(&mut self, google: &Caller, desired: &Desired) -> Result<Option<Value>, Problem> {
         let enforces = !desired.control.observes();
-        if let Some(name) = known_name(desired, &self.status) {
+        if let Some(name) = known_name(desired, &self.status)? {
             let live = google.get(self.kind.service, &name).await?;
+            if live.is_none() && self.status.pending_create.is_none() {
+                self.forget_resource();
+            }
             if live.is_some() || desired.name.is_some() {
                 if enforces {
                     self.claim(google, &name).await?;
@@ -49,6 +52,14 @@ impl Pass<'_> {
             return Err(Reason::Progressing.because("An earlier create had no effect; starting over."));
         }
         search.lookalike(google, !enforces).await
+    }
+
+    /// Whatever has this name later is someone else's, until this object creates or adopts it.
+    fn forget_resource(&mut self) {
+        self.bind(None);
+        self.status.origin = None;
+        self.status.owned_fields.clear();
+        self.status.applied_digests.clear();
     }
 
     pub fn grace(&self) -> Duration {

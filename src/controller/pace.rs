@@ -11,8 +11,10 @@ const CONTESTED_SCORE: u32 = 10;
 /// What the last passes went through. It stays out of status, which would otherwise never be at rest.
 #[derive(Clone, Default)]
 pub struct Pace {
+    /// The last outcome other than Progressing, which lies between the tries of an operation that keeps failing.
     last: Option<Reason>,
     repeats: u32,
+    polls: u32,
     /// Writes in a row whose read-back didn't match.
     pub mismatches: u32,
     corrected: Vec<String>,
@@ -33,7 +35,14 @@ impl Pace {
     }
 
     pub fn next(&mut self, reason: Reason, interval: Duration) -> (Duration, Urgency) {
-        self.repeats = if self.last.replace(reason) == Some(reason) { self.repeats + 1 } else { 0 };
+        let doublings = if reason == Reason::Progressing {
+            self.polls += 1;
+            self.polls - 1
+        } else {
+            (self.polls, self.repeats) =
+                (0, if self.last.replace(reason) == Some(reason) { self.repeats + 1 } else { 0 });
+            self.repeats
+        };
         let (millis, seconds) = (Duration::from_millis, Duration::from_secs);
         let first_stall = interval.min(seconds(10));
         let (first, longest, urgency) = match (reason, reason.state()) {
@@ -41,10 +50,13 @@ impl Pace {
             (Reason::Retrying, _) => (millis(400), interval.clamp(seconds(5), seconds(60)), Urgency::Routine),
             (Reason::WaitingForDependency, _) => (seconds(1), interval.max(seconds(2)), Urgency::Routine),
             (Reason::VerificationFailed, _) => (interval, interval, Urgency::Routine),
+            (Reason::Conflict, _) if self.contest_score >= CONTESTED_SCORE => {
+                (interval * 2, interval * 16, Urgency::Routine)
+            }
             (_, State::Stalled) => (first_stall, interval.max(first_stall * 16), Urgency::Routine),
             _ => (interval, interval, Urgency::Routine),
         };
-        let delay = first.saturating_mul(1 << self.repeats.min(20)).min(longest);
+        let delay = first.saturating_mul(1 << doublings.min(20)).min(longest);
         // Jitter only lengthens, so that no interval holds two reads.
         let jitter = if delay == interval { 0.1 } else { 0.5 };
         (delay.mul_f64(1.0 + jitter * fastrand::f64()), urgency)
@@ -66,9 +78,18 @@ mod tests {
     }
 
     #[test]
+    fn an_operation_that_keeps_failing_backs_off() {
+        let (mut pace, interval) = (Pace::default(), Duration::from_secs(300));
+        let mut attempt = || [Reason::Progressing, Reason::Retrying].map(|reason| pace.next(reason, interval).0);
+        let [poll, retry] = (0..10).map(|_| attempt()).last().unwrap();
+        assert!(poll.as_millis() <= 300 && retry.as_secs() >= 60);
+    }
+
+    #[test]
     fn only_repeated_corrections_of_one_field_are_a_contest() {
         let mut pace = Pace::default();
         assert!(!(0..20).any(|n| pace.is_contested(vec![n.to_string()])));
         assert_eq!((0..20).position(|_| pace.is_contested(vec!["a".into()])), Some(4));
+        assert!(pace.next(Reason::Conflict, Duration::from_secs(300)).0.as_secs() >= 600);
     }
 }

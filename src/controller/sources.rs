@@ -42,7 +42,7 @@ impl Pass<'_> {
             "does not exist in this namespace and shard. Apply it, or correct the name.",
         )?;
         // An object that already stands on its target is not knocked over by an edit of the target.
-        let name = target.resource_name.as_ref().filter(|_| target.is_usable() || self.status.origin.is_some());
+        let name = target.resource_name.as_ref().filter(|_| target.is_usable() || self.status.holds());
         match name.and_then(|name| name.parse().ok()) {
             Some(name) => Ok(Found::Object(target.kind, name)),
             None => Err(need.problem(Reason::WaitingForDependency, "is not ready yet.")),

@@ -71,9 +71,10 @@ impl Entry {
         }
     }
 
-    /// Whether a new dependent may build on this object's resource.
+    /// Whether a new dependent may build on this object's resource. A failed check may be for want of that dependent.
     pub fn is_usable(&self) -> bool {
-        matches!(self.reason, Some(Reason::Synced | Reason::Drifted)) && !self.object.is_deleting()
+        matches!(self.reason, Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed))
+            && !self.object.is_deleting()
     }
 
     fn is_at_rest(&self) -> bool {

@@ -109,7 +109,7 @@ pub static COLLECTIONS: [Collection; 7] = [
         parents: &["engines", "dataStores"],
         id_parameter: Some("sessionId"),
         page_sizes: (50, 1000),
-        times: &["startTime"],
+        times: &["startTime", "endTime"],
         required: &[],
         ..PLAIN
     },
@@ -285,12 +285,12 @@ impl World {
             }
             "DataStore" => {
                 default(resource, "defaultSchemaId", json!("default_schema"));
+                default(resource, "naturalLanguageQueryUnderstandingConfig.mode", json!("ENABLED"));
                 if let Some(code) = resource["languageInfo"]["languageCode"].as_str().map(String::from) {
                     resource["languageInfo"] = json!({"languageCode": code, "normalizedLanguageCode": code, "language": code.split('-').next()});
                 }
                 ["kmsKeyName", "startingSchema"].into_iter().for_each(|input_only| remove(resource, input_only));
             }
-            "Session" => default(resource, "state", json!("IN_PROGRESS")),
             _ => {}
         }
     }
@@ -302,13 +302,8 @@ impl World {
     }
 
     /// What a write does to other resources.
-    pub(super) fn follow_write(&mut self, collection: &Collection, resource: &Value, is_new: bool) {
+    pub(super) fn follow_write(&mut self, resource: &Value, is_new: bool) {
         let name = text(&resource["name"]);
-        if let Some(data_store) = self.resources.get_mut(name).filter(|_| collection.message == "DataStore") {
-            ["naturalLanguageQueryUnderstandingConfig", "servingConfigDataStore"]
-                .into_iter()
-                .for_each(|field| default(data_store, field, json!({})));
-        }
         for name in data_stores(resource) {
             if let Some(data_store) = self
                 .resources

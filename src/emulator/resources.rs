@@ -186,11 +186,12 @@ impl World {
         Ok(body)
     }
 
-    /// Model Armor's templates are known to keep the project's id.
+    /// Two kinds of name are known to keep the project's id.
     fn number_projects(&mut self, value: &mut Value) {
         match value {
             Value::String(name)
-                if name.starts_with("projects/") && !name.contains("/templates/") && !name.contains(' ') =>
+                if name.starts_with("projects/")
+                    && !["/templates/", "/documentProcessingConfig", " "].iter().any(|part| name.contains(part)) =>
             {
                 *name = self.numbered(name)
             }
@@ -212,7 +213,7 @@ impl World {
             }
         }
         let is_new = self.resources.insert(name.into(), resource.clone()).is_none();
-        self.follow_write(collection, &resource, is_new);
+        self.follow_write(&resource, is_new);
     }
 
     /// Takes all that lies below along.

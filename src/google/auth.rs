@@ -104,6 +104,8 @@ impl Auth {
         }
         match (&cached.token, &cached.failure) {
             (None, Some(error)) if error.is_transient() => Err(Error::Unsent(format!("can't get a token: {error}"))),
+            // Passed on as it is, the token server's 404 would say that the resource is absent.
+            (None, Some(error @ Error::Api { .. })) => Err(Error::Credentials(error.to_string())),
             (None, Some(error)) => Err(error.clone()),
             (token, _) => Ok(token.as_ref().map(|token| token.value.clone())),
         }

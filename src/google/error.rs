@@ -103,6 +103,12 @@ impl Error {
         let (code, reason, message) = match self {
             Self::Api { code, reason, message, .. } => (*code, reason.as_str(), message.to_lowercase()),
             Self::Unsent(_) | Self::Unanswered(_) => return (Reason::Retrying, ""),
+            Self::Credentials(message) if message.contains("getAccessToken") => {
+                return (
+                    Reason::PermissionDenied,
+                    "Grant roles/iam.serviceAccountTokenCreator on that service account.",
+                );
+            }
             Self::Credentials(_) => return (Reason::PermissionDenied, CREDENTIALS),
         };
         let says = |words: &str| message.contains(words);
@@ -129,9 +135,6 @@ impl Error {
                 denied("Run: gcloud services enable discoveryengine.googleapis.com")
             }
             403 if reason == "SERVICE_DISABLED" => denied("Enable that API with gcloud services enable."),
-            403 if says("getaccesstoken") => {
-                denied("Grant roles/iam.serviceAccountTokenCreator on that service account.")
-            }
             403 if says("iampolicy") => {
                 denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand.")
             }
@@ -159,7 +162,8 @@ impl Error {
     }
 }
 
-const CREDENTIALS: &str = "Check the credentials: Workload Identity, GOOGLE_APPLICATION_CREDENTIALS or --token-file.";
+const CREDENTIALS: &str =
+    "Check the credentials: Workload Identity, the credentials or token file, and any account to impersonate.";
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {

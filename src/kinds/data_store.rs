@@ -55,6 +55,7 @@ struct Spec {
     #[schemars(transform = field().immutable())]
     document_processing_config: Option<DocumentProcessingConfig>,
     /// Turning plain-language queries into filters.
+    #[schemars(transform = field().server_filled())]
     natural_language_query_understanding_config: Option<QueryUnderstandingConfig>,
     /// Whether searches use the data store.
     serving_config_data_store: Option<Serving>,

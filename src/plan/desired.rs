@@ -104,9 +104,13 @@ impl Desired {
     }
 
     fn want(&mut self, slot: Slot, value: Value, digest: Option<String>) {
-        let mut ignored = self.control.ignore_drift.iter().flat_map(|path| ignored_paths(path));
-        let compared = !slot.write_only && !ignored.any(|path| slot.is_within(&path));
+        let compared = self.is_compared(&slot);
         self.fields.insert(slot.path.clone(), Wanted { slot, value, digest, compared });
+    }
+
+    pub(super) fn is_compared(&self, slot: &Slot) -> bool {
+        let mut ignored = self.control.ignore_drift.iter().flat_map(|path| ignored_paths(path));
+        !slot.write_only && !ignored.any(|path| slot.is_within(&path))
     }
 
     pub fn slot(&self, path: &str) -> Option<Slot> {

@@ -28,10 +28,8 @@ fn sample(shape: &Shape, random: &mut fastrand::Rng, fill: u8) -> Value {
             let keys = ["a", "b.c"].into_iter().filter_map(|key| Some((key, shape.values.as_deref()?)));
             let fields = shape.visible().filter(|(name, member)| member.is_sent() && *name != EXTRA_FIELDS);
             let members = fields.map(|(name, member)| (name.as_str(), member)).chain(keys);
-            let chosen = members.filter_map(|(name, member)| {
-                (random.u8(..4) < fill).then(|| (name.into(), sample(member, random, fill)))
-            });
-            Value::Object(chosen.collect())
+            let chosen: Vec<_> = members.filter(|_| random.u8(..4) < fill).collect();
+            chosen.into_iter().map(|(name, member)| (name, sample(member, random, fill))).collect()
         }
         _ => json!(random.choice(["", "x", "y"])),
     }

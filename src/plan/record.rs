@@ -19,7 +19,7 @@ impl Desired {
 
     /// Google took the values. A cleared field stays owned until a read shows it gone.
     pub fn record_sent(&self, record: &mut Status) {
-        let awaited = |path: &String| self.slot(path).is_some_and(|slot| !slot.refills);
+        let awaited = |path: &String| self.slot(path).is_some_and(|slot| !slot.refills && self.is_compared(&slot));
         record.owned_fields.retain(awaited);
         record.owned_fields.extend(self.fields.keys().cloned());
         let digests = self.fields.iter().filter_map(|(path, wanted)| Some((path.clone(), wanted.digest.clone()?)));

@@ -7,6 +7,7 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 
 use crate::kinds;
 use crate::manifest::Bundle;
+use crate::model::name::ResourceName;
 use crate::model::object::{Object, ObjectKey};
 use crate::model::status::Status;
 use crate::plan::Manifest;
@@ -58,6 +59,17 @@ impl Earlier {
             }
             Self::Cluster(cluster) => cluster.objects.get(key).map(|stored| &stored.manifest),
         }
+    }
+
+    /// The objects in the cluster that hold a resource.
+    pub fn holders(&self) -> impl Iterator<Item = (&ObjectKey, ResourceName)> {
+        let stored = if let Self::Cluster(cluster) = self { Some(&cluster.objects) } else { None };
+        let holds = |stored: &Stored| stored.status.holds() && stored.manifest.spec["managementPolicy"] != "Observe";
+        stored
+            .into_iter()
+            .flatten()
+            .filter(move |(_, stored)| holds(stored))
+            .filter_map(|(key, stored)| Some((key, stored.status.name()?)))
     }
 
     /// A base that can't be read would hide clears and deletes.

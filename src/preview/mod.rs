@@ -213,10 +213,11 @@ impl Planner<'_> {
             .filter_map(|(key, item)| Some((item.claim, self.identity(item.target.as_ref()?), key.clone())))
             .collect();
         claims.sort_by_key(|(claim, ..)| *claim != Claim::Holds);
-        let mut owners: HashMap<_, ObjectKey> = HashMap::new();
+        let outside = self.earlier.holders().filter(|(key, _)| !self.planned.contains_key(*key));
+        let mut owners: HashMap<_, _> = outside.map(|(key, name)| (self.identity(&name), key.clone())).collect();
         for (_, name, key) in claims {
             match owners.get(&name) {
-                Some(owner) if self.planned[owner].action == Action::Delete => {
+                Some(owner) if self.planned.get(owner).is_some_and(|item| item.action == Action::Delete) => {
                     let note = format!(
                         "{key} names this resource too, and would create it again. To keep it, set deletionPolicy: Orphan first."
                     );

@@ -70,19 +70,15 @@ impl Planner<'_> {
     }
 
     async fn locate(&self, desired: &Desired, record: &Record, item: &mut Item) -> Result<Option<Value>, Problem> {
-        if let Some(name) = observe::known_name(desired, &record.status) {
+        if let Some(name) = observe::known_name(desired, &record.status)? {
             let unasked = || self.coming.get(&self.identity(&name)).cloned().flatten();
             let live = self.google.get(desired.kind.service, &name).await?.or_else(unasked);
             if live.is_some() || desired.name.is_some() {
                 return Ok(live);
             }
         }
-        let owned = |name: &ResourceName| match self.earlier {
-            Earlier::Cluster(cluster) => {
-                cluster.objects.values().any(|other| other.status.holds() && other.status.name().as_ref() == Some(name))
-            }
-            _ => false,
-        };
+        let owned =
+            |name: &ResourceName| !desired.control.observes() && self.earlier.holders().any(|(_, held)| held == *name);
         let display_name = record.namesake.as_ref().unwrap_or(&desired.display_name);
         let search =
             Search { kind: desired.kind, parent: &desired.parent, uid: &desired.uid, display_name, taken: &owned };
@@ -109,7 +105,7 @@ impl Planner<'_> {
         }
         let mut desired = self.desired(key, &manifest, self.files).await?;
         let record = self.record(key, Some(&desired)).await?;
-        item.target = observe::known_name(&desired, &record.status);
+        item.target = observe::known_name(&desired, &record.status)?;
         item.resource_name = item.target.as_ref().map(ToString::to_string);
         if desired.control.suspend {
             item.notes.push("It is suspended, so Google was not read and nothing is sent.".into());

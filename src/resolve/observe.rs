@@ -90,8 +90,16 @@ pub fn still_awaited(found: Option<Value>, intent: &PendingCreate, grace: Durati
 }
 
 /// The name to read. Only the id comes from status, so status can't point at another project.
-pub fn known_name(desired: &Desired, record: &Status) -> Option<ResourceName> {
-    desired.name.clone().or_else(|| desired.parent.child(desired.kind.collection, record.name()?.id()).ok())
+pub fn known_name(desired: &Desired, record: &Status) -> Result<Option<ResourceName>, Problem> {
+    let held = record.name().map(|name| name.parent()).or_else(|| record.pending_create.as_ref()?.parent.parse().ok());
+    // The record says what this object did to one resource, and must not pass to another.
+    if let Some(held) = held.filter(|held| record.holds() && held.local_path() != desired.parent.local_path()) {
+        return Err(Reason::Invalid.because(format!(
+            "Its reference now leads to {}, but its resource is under {held}. Restore the target's id, or delete this object and apply it again.",
+            desired.parent
+        )));
+    }
+    Ok(desired.name.clone().or_else(|| desired.parent.child(desired.kind.collection, record.name()?.id()).ok()))
 }
 
 /// Decides, after asking Resource Manager for any project number that would settle a difference.

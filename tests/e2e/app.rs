@@ -245,3 +245,34 @@ fn reasoning_engines_stay_within_their_write_quota() {
     assert!(w.get("ReasoningEngine", "").to_string().contains("quota of writes"));
     assert!(w.google.take().iter().all(|call| call["status"] != 429));
 }
+
+#[test]
+fn a_record_never_passes_to_another_resource() {
+    let w = World::new();
+    w.sync("AiModeEngine", "e", json!({"deletionPolicy": "Orphan"}));
+    w.sync("Assistant", "a", json!({"engineRef": {"name": "e"}}));
+    w.remove("AiModeEngine", "e");
+    w.sync("SearchEngine", "e", json!({"id": "app"}));
+    w.wait_for("Assistant", "a", "Invalid", "now leads to");
+    w.remove("Assistant", "a");
+    assert!(text(&w.google.take_writes().last().unwrap()["path"]).ends_with("engines/e/assistants/default_assistant"));
+
+    // Someone deletes an agent and makes another of the same name.
+    let name = w.sync("Agent", "x", agent("Helper"))["resourceName"].clone();
+    w.google.set(json!({"listOwnAgentsOnly": false}));
+    let theirs =
+        w.google.console("POST", &format!("{ASSISTANT}/agents"), json!({"displayName": "Helper", "description": "d"}));
+    w.google.console("DELETE", text(&name), Value::Null);
+    w.wait_for("Agent", "x", "Conflict", "Set spec.id");
+    let status = w.sync("Agent", "x", with(agent("Helper"), json!({"id": text(&theirs["name"]).rsplit('/').next()})));
+    assert_eq!(status["origin"], "Adopted");
+}
+
+#[test]
+fn a_field_dropped_by_an_update_operation_is_named() {
+    let w = World::new();
+    w.sync("ReasoningEngine", "r", json!({"location": "us-central1"}));
+    w.google.fault(json!({"method": "PATCH", "dropField": "description"}));
+    w.put("ReasoningEngine", "r", json!({"location": "us-central1", "description": "lost"}));
+    w.wait_for("ReasoningEngine", "r", "NotConverging", "description");
+}

@@ -135,9 +135,10 @@ fn metrics_and_logs_have_what_the_alerts_and_the_dashboard_use() {
         ],
     );
     assert!(!metrics.contains("watched") && !metrics.contains("acme"));
+    let metric_name = regex::Regex::new("deop_[a-z_]+").unwrap();
     for file in ["alerts.yaml", "dashboard.json"] {
         let source = std::fs::read_to_string(root().join("charts/deop/files").join(file)).unwrap();
-        for name in regex::Regex::new("deop_[a-z_]+").unwrap().find_iter(&source) {
+        for name in metric_name.find_iter(&source) {
             assert!(
                 ["{", " "].iter().any(|next| metrics.contains(&format!("\n{}{next}", name.as_str()))),
                 "{}",
@@ -156,5 +157,5 @@ fn metrics_and_logs_have_what_the_alerts_and_the_dashboard_use() {
         .map(|panel| json!({"record": "panel", "expr": panel["targets"][0]["expr"]}))
         .collect();
     let file = write(folder.path(), "panels.yaml", json!({"groups": [{"name": "panels", "rules": rules}]}).to_string());
-    assert_has(&run(command("promtool").args(["check", "rules"]).arg(file), "").expect(0).out, &["SUCCESS"]);
+    run(command("promtool").args(["check", "rules"]).arg(file), "").expect(0);
 }

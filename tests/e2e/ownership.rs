@@ -202,3 +202,17 @@ fn a_stored_status_of_the_first_release_is_honoured() {
     w.remove("Assistant", "a");
     assert_eq!(w.google.writes(), ["PATCH default_assistant disableLocationContext", "DELETE default_assistant"]);
 }
+
+#[test]
+fn a_clear_that_google_undoes_can_be_let_go() {
+    let w = World::new();
+    w.sync("DataStore", "d", json!({"naturalLanguageQueryUnderstandingConfig": {"mode": "DISABLED"}}));
+    w.sync("DataStore", "d", json!({}));
+    w.sync("Assistant", "a", json!({"engine": "app", "description": "sticky"}));
+    w.google.fault(json!({"method": "PATCH", "status": 200}));
+    w.put("Assistant", "a", json!({"engine": "app"}));
+    w.wait_for("Assistant", "a", "NotConverging", "ignoreDrift");
+    assert!(
+        w.sync("Assistant", "a", json!({"engine": "app", "ignoreDrift": ["description"]}))["ownedFields"].is_null()
+    );
+}

@@ -153,3 +153,24 @@ fn prompts_get_a_line_diff_and_stay_text() {
     };
     assert_eq!((coloured(""), coloured("1")), (true, false));
 }
+
+#[test]
+fn plan_and_controller_agree_on_who_holds_a_resource() {
+    let w = World::new();
+    w.sync("Assistant", "holder", json!({"engine": "app"}));
+    let second = json!({"engine": "app", "description": "second"});
+    let plan = || {
+        w.deop(
+            &["plan", "-f", "-", "--cluster", "-l", "none", "-n", &w.namespace],
+            &object("Assistant", "b", second.clone()).to_string(),
+        )
+    };
+    assert_has(&plan().expect(1).out, &["Conflict", "/holder"]);
+    w.put("Assistant", "b", second.clone());
+    w.wait("Assistant", "b", "Conflict");
+    w.patch("Assistant", "b", json!({"spec": {"suspend": true}}));
+    w.sync("Assistant", "holder", json!({"engine": "app", "managementPolicy": "Observe"}));
+    assert_has(&plan().expect(2).out, &["b: adopt"]);
+    w.patch("Assistant", "b", json!({"spec": {"suspend": false}}));
+    w.wait("Assistant", "b", "Synced");
+}

@@ -73,3 +73,14 @@ fn a_forged_status_reaches_no_other_project() {
     assert!(calls.len() > 3 && calls.iter().all(|call| text(&call["path"]).starts_with("projects/mine")), "{calls:?}");
     assert_eq!(w.google.ids("agents").len(), 1);
 }
+
+#[test]
+fn a_404_from_the_token_server_is_not_an_absent_resource() {
+    let mut w = World::new();
+    let name = w.sync("Agent", "a", agent("Helper"))["resourceName"].clone();
+    w.google.fault(json!({"path": ":generateAccessToken", "status": 404}));
+    w.start(&["--impersonate-service-account=gone@acme.iam.gserviceaccount.com"]);
+    assert_eq!(w.wait("Agent", "a", "PermissionDenied")["resourceName"], name);
+    w.delete("Agent", "a");
+    w.wait_for("Agent", "a", "PermissionDenied", "Deletion waits");
+}

@@ -87,11 +87,12 @@ impl Cluster {
         run(self.tool("kubectl").args(args), input)
     }
 
-    /// APPLY is a server-side apply, and PATCH a merge patch.
+    /// APPLY is a server-side apply, PATCH a merge patch, and JSONPATCH a JSON patch.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
         let (method, content_type) = match method {
             "APPLY" => ("PATCH", "application/apply-patch+yaml"),
             "PATCH" => ("PATCH", "application/merge-patch+json"),
+            "JSONPATCH" => ("PATCH", "application/json-patch+json"),
             other => (other, "application/json"),
         };
         let request =

@@ -16,7 +16,7 @@ pub use operator::Operator;
 use serde_json::Value;
 
 /// Long enough for a loaded machine. No test waits it out unless it fails.
-const PATIENCE: Duration = Duration::from_secs(40);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

@@ -30,12 +30,16 @@ impl Operator {
         eventually(|| if self.log().contains(words) { Ok(()) } else { Err(format!("no {words:?} in the log")) });
     }
 
-    /// One of its HTTP pages.
-    pub fn page(&self, path: &str) -> (u16, String) {
+    pub fn url(&self) -> String {
         self.await_log("serving metrics");
         let port: String =
             self.log().split("127.0.0.1:").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
-        let response = http().build().unwrap().get(format!("http://127.0.0.1:{port}{path}")).send().unwrap();
+        format!("http://127.0.0.1:{port}")
+    }
+
+    /// One of its HTTP pages.
+    pub fn page(&self, path: &str) -> (u16, String) {
+        let response = http().build().unwrap().get(self.url() + path).send().unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 
