@@ -14,19 +14,22 @@ scripts/image-root.sh "$work/build/image"
 sed -n 's/--from=build //; /^FROM scratch/,$p' Dockerfile >"$work/build/Dockerfile"
 echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$work/policy.json"
 buildah bud --quiet --pull-never --signature-policy "$work/policy.json" --tag deop "$work/build" >/dev/null
-container=$(buildah from --pull-never --signature-policy "$work/policy.json" deop)
+# Left to itself, buildah asks for higher limits than a CI sandbox has.
+container=$(buildah from --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 --pull-never --signature-policy "$work/policy.json" deop)
 
 [[ $(buildah inspect --format '{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}' deop) == '65532:65532 [/deop]' ]]
-if buildah run "$container" /bin/sh -c true 2>/dev/null; then
-  echo "the image has a shell" >&2 && exit 1
-fi
+[[ $(cd "$(buildah mount "$container")" && find . -type f | sort | xargs) == './LICENSE ./deop ./etc/ssl/certs/ca-certificates.crt' ]]
 
 "$work/build/image/deop" emulate --listen 127.0.0.1:0 >"$work/address" &
 emulator=$!
 until [[ -s $work/address ]]; do sleep 0.1; done
 address=$(sed 's|.*//||' "$work/address")
-plan() { buildah run "$container" /deop plan -f - "$@" <examples/orders.yaml 2>&1 || true; }
-grep 'Plan: 1 create' <<<"$(plan --endpoint "http://$address")"
+plan_says() {
+  local said
+  said=$(buildah run "$container" -- /deop plan -f - "${@:2}" <examples/orders.yaml 2>&1 || true)
+  [[ $said == *"$1"* ]] || { echo "expected '$1' in: $said" >&2 && exit 1; }
+}
+plan_says 'Plan: 1 create' --endpoint "http://$address"
 # An https:// endpoint loads the CA roots, and gets as far as a handshake that the emulator can't answer.
-grep -o "can't reach 127.0.0.1" <<<"$(plan --endpoint "https://$address" --token-file /dev/null)"
+plan_says "can't reach 127.0.0.1" --endpoint "https://$address" --token-file /dev/null
 echo "The image runs."

@@ -92,6 +92,24 @@ impl Files {
     }
 }
 
+// For the commands that report on files with no cluster. A doc comment would replace their own help.
+#[derive(Args)]
+pub struct Report {
+    #[command(flatten)]
+    files: Files,
+    /// The namespace of objects that name none
+    #[arg(short, long, value_name = "NAME", default_value = "default", value_parser = namespace)]
+    namespace: String,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: Format,
+}
+
+impl Report {
+    pub fn read(&self, global: &Global) -> Bundle {
+        self.files.read(&self.files.paths, &self.namespace, global)
+    }
+}
+
 #[derive(Args)]
 pub struct Kube {
     /// The kubeconfig file. The default is $KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::options::{self, Files, Format, Global};
+use super::options::{Format, Global, Report};
 use super::{Outcome, show, show_json};
 
 /// Check manifests offline, as the API server would. Exits with 0 if they are valid, else 1
@@ -12,18 +12,13 @@ use super::{Outcome, show, show_json};
   kustomize build overlays/prod | deop validate -f -")]
 pub struct Args {
     #[command(flatten)]
-    files: Files,
-    /// The namespace of objects that name none
-    #[arg(short, long, value_name = "NAME", default_value = "default", value_parser = options::namespace)]
-    namespace: String,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    report: Report,
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
-    let bundle = args.files.read(&args.files.paths, &args.namespace, global);
+    let bundle = args.report.read(global);
     let errors = bundle.errors().count();
-    if args.output == Format::Json {
+    if args.report.output == Format::Json {
         show_json(&json!({"valid": errors == 0, "objects": bundle.checked, "findings": bundle.findings}))?;
     } else {
         let lines: String = bundle.findings.iter().map(|finding| format!("{finding}\n")).collect();

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::options::{self, Files, Format, Global};
+use super::options::{Format, Global, Report};
 use super::{DIFFERS, Outcome, show, show_json, tell};
 use crate::answers::{Target, checks};
 use crate::google::Caller;
@@ -24,17 +24,12 @@ const RETRIES: usize = 6;
 #[command(after_help = "Example:\n  deop verify -f manifests/")]
 pub struct Args {
     #[command(flatten)]
-    files: Files,
-    /// The namespace of objects that name none
-    #[arg(short, long, value_name = "NAME", default_value = "default", value_parser = options::namespace)]
-    namespace: String,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    report: Report,
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
-    let (bundle, google) = (args.files.read(&args.files.paths, &args.namespace, global), global.google(0.0)?);
-    bundle.errors().for_each(|finding| tell(&finding.to_string()));
+    let (bundle, google) = (args.report.read(global), global.google(0.0)?);
+    bundle.findings.iter().for_each(|finding| tell(&finding.to_string()));
     let (mut erred, mut passed, mut failed, mut objects) = (bundle.errors().next().is_some(), 0, 0, Vec::new());
     for (key, written) in bundle.objects.iter().filter(|(_, written)| written.errors.is_empty()) {
         let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else { continue };
@@ -42,7 +37,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         let error = check(&google, &bundle, key, &verify, &mut results).await.err().map(|problem| problem.message);
         let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
         lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
-        if args.output == Format::Text {
+        if args.report.output == Format::Text {
             show(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>())?;
         }
         erred |= error.is_some();
@@ -51,7 +46,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
         );
     }
-    match args.output {
+    match args.report.output {
         Format::Json => show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?,
         Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,
     }

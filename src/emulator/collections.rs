@@ -291,6 +291,7 @@ impl World {
                 }
                 ["kmsKeyName", "startingSchema"].into_iter().for_each(|input_only| remove(resource, input_only));
             }
+            "Session" if is_new => default(resource, "state", json!("IN_PROGRESS")),
             _ => {}
         }
     }

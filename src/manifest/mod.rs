@@ -91,6 +91,10 @@ impl Bundle {
                 Err(message) => bundle.findings.push(Finding::in_file(Severity::Error, &file, None, message)),
             }
         }
+        if bundle.checked == 0 && bundle.errors().next().is_none() {
+            let message = "holds none of deop's objects; if it should, check the command that made it";
+            bundle.findings.push(Finding::in_file(Severity::Warning, "the input", None, message));
+        }
         bundle.warn_of_shared_resources();
         bundle
     }

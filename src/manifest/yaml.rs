@@ -102,7 +102,7 @@ fn json_values(text: &str) -> Option<Vec<std::ops::Range<usize>>> {
 
 fn yaml_documents(text: &str) -> Vec<std::ops::Range<usize>> {
     let (mut ranges, mut start, mut offset) = (Vec::new(), 0, 0);
-    for line in text.split_inclusive('\n') {
+    for line in text.split_inclusive(['\n', '\r']) {
         if line.strip_prefix("---").map(str::trim).is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
             ranges.push(start..offset);
             start = offset + line.len();

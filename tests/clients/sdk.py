@@ -11,7 +11,9 @@ COLLECTION = "projects/acme/locations/global/collections/default_collection"
 
 def client(kind):
     host = sys.argv[1].removeprefix("http://")
-    return kind(transport=kind.get_transport_class("rest")(host=host, url_scheme="http", credentials=AnonymousCredentials()))
+    return kind(
+        transport=kind.get_transport_class("rest")(host=host, url_scheme="http", credentials=AnonymousCredentials())
+    )
 
 
 def refused(error, call):
@@ -41,7 +43,9 @@ request = de.CreateAssistantRequest(parent=engine.name, assistant=assistant, ass
 name = assistants.create_assistant(request).name
 assert refused(exceptions.Conflict, lambda: assistants.create_assistant(request))
 policy = {"banned_phrases": [{"phrase": "falcon", "match_type": "WORD_BOUNDARY_STRING_MATCH"}]}
-assistants.update_assistant(assistant={"name": name, "customer_policy": policy}, update_mask={"paths": ["customer_policy"]})
+assistants.update_assistant(
+    assistant={"name": name, "customer_policy": policy}, update_mask={"paths": ["customer_policy"]}
+)
 assistant = assistants.get_assistant(name=name)
 assert assistant.display_name == "Helpdesk"
 assert assistant.web_grounding_type.name == "WEB_GROUNDING_TYPE_DISABLED"
@@ -54,7 +58,9 @@ assert chunks[-1].answer.state.name == "SUCCEEDED"
 assert blocked.answer.assist_skipped_reasons[0].name == "CUSTOMER_POLICY_VIOLATION"
 
 config, session = f"{engine.name}/servingConfigs/default_search", f"{engine.name}/sessions/-"
-*deltas, last = conversations.stream_answer_query({"serving_config": config, "query": {"text": "Why?"}, "session": session})
+*deltas, last = conversations.stream_answer_query(
+    {"serving_config": config, "query": {"text": "Why?"}, "session": session}
+)
 assert "".join(delta.answer.answer_text for delta in deltas) == last.answer.answer_text
 assert last.answer.references[0].chunk_info.document_metadata.title == "docs-11"
 assert conversations.get_session(name=last.session.name).turns[0].query.text == "Why?"

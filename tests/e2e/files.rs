@@ -102,6 +102,14 @@ fn warnings_do_not_fail_validation() {
 }
 
 #[test]
+fn an_empty_input_is_pointed_out() {
+    assert_has(
+        &run(deop().args(["validate", "-f", "-"]), "# nothing\n").expect(0).out,
+        &["warning: holds none of deop's objects"],
+    );
+}
+
+#[test]
 fn ten_thousand_objects_are_read_as_documents_or_as_one_list() {
     let items: String = (0..10_000).map(|n| format!("- {{<<: *first, metadata: {{name: c{n}}}}}\n")).collect();
     let list = format!(
