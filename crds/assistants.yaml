@@ -535,22 +535,22 @@ spec:
                 - rule: "(has(self.styleAndFormattingInstructions) ? 1 : 0) + (has(self.styleAndFormattingInstructionsFrom) ? 1 : 0) <= 1"
                   message: set at most one of styleAndFormattingInstructions, styleAndFormattingInstructionsFrom
                 - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
                 - rule: self.location == oldSelf.location
-                  message: "location is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .location
                 - rule: self.collection == oldSelf.collection
-                  message: "collection is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .collection
                 - rule: self.id == oldSelf.id
-                  message: "id is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .id
                 - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !has(oldSelf.engine)"
-                  message: "engine is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "engine is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .engine
                 - rule: "has(self.engineRef) ? has(oldSelf.engineRef) && self.engineRef == oldSelf.engineRef : !has(oldSelf.engineRef)"
-                  message: "engineRef is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "engineRef is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .engineRef
               required:
                 - project

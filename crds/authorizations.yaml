@@ -160,10 +160,10 @@ spec:
               description: What is wanted.
               x-kubernetes-validations:
                 - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
                 - rule: self.location == oldSelf.location
-                  message: "location is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .location
             metadata:
               type: object
@@ -360,7 +360,7 @@ spec:
                 observedGeneration: -1
           x-kubernetes-validations:
             - rule: "(has(self.spec.id) ? self.spec.id : self.metadata.name) == (has(oldSelf.spec.id) ? oldSelf.spec.id : self.metadata.name)"
-              message: "id is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+              message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
               fieldPath: .spec.id
             - rule: has(self.spec.id) || self.metadata.name.matches('^[a-z0-9][a-z0-9_-]{0,62}$')
               message: metadata.name is no valid cloud id; set id to at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit

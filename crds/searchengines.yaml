@@ -388,13 +388,13 @@ spec:
                 - rule: "(has(self.reasoningEngine) ? 1 : 0) + (has(self.reasoningEngineRef) ? 1 : 0) <= 1"
                   message: set at most one of reasoningEngine, reasoningEngineRef
                 - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
                 - rule: self.location == oldSelf.location
-                  message: "location is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .location
                 - rule: self.collection == oldSelf.collection
-                  message: "collection is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .collection
               required:
                 - project
@@ -593,7 +593,7 @@ spec:
                 observedGeneration: -1
           x-kubernetes-validations:
             - rule: "(has(self.spec.id) ? self.spec.id : self.metadata.name) == (has(oldSelf.spec.id) ? oldSelf.spec.id : self.metadata.name)"
-              message: "id is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+              message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
               fieldPath: .spec.id
             - rule: has(self.spec.id) || self.metadata.name.matches('^[a-z0-9][a-z0-9_-]{0,62}$')
               message: metadata.name is no valid cloud id; set id to at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit

@@ -6,7 +6,7 @@ use backon::{ExponentialBuilder, Retryable};
 
 use super::{Answer, Question, Target, ask};
 use crate::google::{Caller, Error};
-use crate::model::text::{one_line, shorten};
+use crate::model::text::{printable, shorten};
 use crate::model::verify::{Check, CheckResult, Expect, Verify};
 
 const EXCERPT_BYTES: usize = 200;
@@ -37,7 +37,7 @@ pub async fn run(
                     attempts,
                     outcome: answer.outcome,
                     message: shorten(&missed.join("; "), 500),
-                    excerpt: shorten(&one_line(said.trim()), EXCERPT_BYTES),
+                    excerpt: shorten(&printable(&said.split_whitespace().collect::<Vec<_>>().join(" ")), EXCERPT_BYTES),
                 };
             }
             tokio::time::sleep(PAUSE * attempts).await;

@@ -23,6 +23,8 @@ use crate::model::verify;
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
+    /// One argument, so quote it
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     question: Option<String>,
     /// Continue this session, by id or full name. The default is a new one
     #[arg(long, value_name = "SESSION")]

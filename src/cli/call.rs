@@ -28,6 +28,7 @@ const METHODS: [&str; 6] = [
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
+    /// For assist and streamAssist, use deop ask
     #[arg(value_parser = METHODS)]
     method: String,
     /// The JSON body
@@ -52,7 +53,9 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             crate::manifest::read_text(&file).map_err(|error| format!("{} {error}", file.display()))?
         }
     };
-    let body: Value = serde_json::from_str(&body).map_err(|error| format!("the body is not JSON: {error}"))?;
+    let body: Value = serde_json::from_str(&body).map_err(|error| {
+        format!("the body is not JSON ({error}); give it with --data, with -f, or on standard input")
+    })?;
     let query =
         args.query.iter().map(|pair| pair.split_once('=').ok_or_else(|| format!("--query {pair}: write NAME=VALUE")));
     let name = args.target.name().await?;

@@ -17,9 +17,6 @@ use crate::model::name::{ResourceName, Service};
 use crate::model::problem::Problem;
 use crate::model::spec::DEFAULT_COLLECTION;
 
-/// The only single regions that Discovery Engine serves.
-const DISCOVERY_REGIONS: [&str; 2] = ["asia-northeast1", "europe-west2"];
-
 /// Write manifests of what a project holds. Standard error says what was skipped
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -78,7 +75,7 @@ impl Survey<'_> {
             }
             locations.retain(|location| location.contains('-'));
         } else {
-            locations.retain(|location| !location.contains('-') || DISCOVERY_REGIONS.contains(&location.as_str()));
+            locations.retain(|location| !location.contains('-') || kind.service.is_known_in(location));
         }
         let roots = locations.iter().map(|location| ResourceName::root(&self.args.project, location));
         Ok(match kind.parent {
@@ -120,6 +117,11 @@ impl Survey<'_> {
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     let google = global.google(args.throughput.rate_limit)?;
+    for location in
+        args.location.iter().filter(|location| !kinds::ALL.iter().any(|kind| kind.service.is_known_in(location)))
+    {
+        tell(&format!("warning: {location} is not a known location; most apps are in global, us or eu"));
+    }
     let mut survey =
         Survey { google: &google, args: &args, found: Vec::new(), listed: BTreeSet::new(), incomplete: false };
     for service in [Service::DiscoveryEngine, Service::AiPlatform] {

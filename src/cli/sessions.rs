@@ -25,7 +25,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// List sessions, following every page
+    /// List sessions, newest first
     List {
         #[command(flatten)]
         target: TargetArgs,
@@ -66,7 +66,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         Action::List { target, user, filter, limit } => {
             let filter = filter.or(user.map(|user| format!("user_pseudo_id = {}", json!(user))));
             let query = Vec::from_iter(filter.as_deref().map(|filter| ("filter", filter)));
-            let sessions = google
+            let mut sessions = google
                 .list_up_to(
                     limit.unwrap_or(usize::MAX),
                     service,
@@ -75,6 +75,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                     &query,
                 )
                 .await?;
+            sessions.sort_by(|a, b| text(&b["startTime"]).cmp(text(&a["startTime"])));
             let row = |[id, start, user, title]: [&str; 4]| {
                 one_line(&format!("{id:<21} {start:<20} {user:<16} {}", shorten(title, 80))) + "\n"
             };
@@ -88,7 +89,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                     title,
                 ])
             });
-            let table = row(["ID", "STARTED", "USER", "TITLE"]) + &rows.collect::<String>();
+            let table = row(["ID", "STARTED (UTC)", "USER", "TITLE"]) + &rows.collect::<String>();
             (Value::from(sessions), table)
         }
         Action::Get(one) => {

@@ -67,9 +67,11 @@ impl TargetArgs {
         })?;
         let kind = kinds::parse(kind)?;
         if kind.answers.is_none() {
-            return Err(
-                format!("a {} takes no questions; name an Assistant, AiModeEngine or SearchEngine", kind.name).into()
-            );
+            return Err(format!(
+                "the kind {} takes no questions; name an Assistant, AiModeEngine or SearchEngine",
+                kind.name
+            )
+            .into());
         }
         let client = self.kube.client().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().into());

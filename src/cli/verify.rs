@@ -46,6 +46,9 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
         );
     }
+    if objects.is_empty() {
+        tell("warning: no object has spec.verify, so nothing was checked");
+    }
     match args.report.output {
         Format::Json => show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?,
         Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,

@@ -144,6 +144,7 @@ impl Error {
             _ if says("is being deleted") || says("used by another agent") || says("still associated with") => {
                 (Reason::WaitingForDependency, "deop waits for that to pass.")
             }
+            404 if says("/sessions/") => (Reason::Rejected, "deop sessions list shows those that exist."),
             404 if self.is("NOT_FOUND") => (Reason::WaitingForDependency, "Create it, or correct its name."),
             404 => (Reason::Rejected, "That is not Google's own answer; check the location and --endpoint."),
             _ if says("unknown name") && (says("engineconfig") || says("answeragent")) => (

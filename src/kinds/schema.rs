@@ -88,7 +88,8 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     fields
 }
 
-const IMMUTABLE: &str = "is part of the cloud name and can't change; undo the edit, or make a new object";
+const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added or removed; undo the edit, or set \
+                          deletionPolicy: Orphan and replace the object";
 
 fn freeze_identity(spec: &mut Value) {
     let always_there = |name: &str, schema: &Value| {

@@ -223,6 +223,12 @@ fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut Vec<String>
         }
         scalar => return Some(scalar.clone()),
     }
+    // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
+    for (key, member) in shape.properties.iter().filter(|(_, member)| member.traits.risky.is_some()) {
+        if let Some(default) = member.traits.assumed.as_ref().filter(|_| !out.is_empty()) {
+            out.entry(key).or_insert(default.clone());
+        }
+    }
     let mut ordered: Map<_, _> = shape.properties.keys().filter_map(|key| out.shift_remove_entry(key)).collect();
     ordered.extend(out);
     (!ordered.is_empty() || shape.traits.presence).then(|| ordered.into())

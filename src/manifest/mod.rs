@@ -92,7 +92,7 @@ impl Bundle {
             }
         }
         if bundle.checked == 0 && bundle.errors().next().is_none() {
-            let message = "holds none of deop's objects; if it should, check the command that made it";
+            let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
             bundle.findings.push(Finding::in_file(Severity::Warning, "the input", None, message));
         }
         bundle.warn_of_shared_resources();

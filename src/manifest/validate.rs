@@ -253,6 +253,14 @@ impl Bundle {
                 message: format!("{fault} (the operator will refuse it)"),
             });
         }
+        let location = text(&object["spec"]["location"]);
+        if findings.is_empty() && kind.is_some_and(|kind| !kind.service.is_known_in(location)) {
+            findings.push(fault(
+                Class::Warning,
+                "spec.location",
+                format!("{location} is not a known location; most apps are in global, us or eu"),
+            ));
+        }
         if let Some(earlier) = self.objects.get(&key) {
             let message = format!(
                 "is also used at {}:{}, and only this one counts; rename or remove one",

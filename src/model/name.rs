@@ -150,6 +150,16 @@ impl Service {
         }
     }
 
+    /// Whether the service is known to have this location. Google may have added others.
+    pub fn is_known_in(self, location: &str) -> bool {
+        match self {
+            Self::DiscoveryEngine => {
+                ["global", "us", "eu", "ca", "in", "sg", "au", "asia-northeast1", "europe-west2"].contains(&location)
+            }
+            _ => location.contains('-'),
+        }
+    }
+
     pub fn host(self, location: &str) -> String {
         match location {
             "global" => format!("{}.googleapis.com", self.name()),

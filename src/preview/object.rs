@@ -145,9 +145,21 @@ impl Planner<'_> {
         item: &mut Item,
     ) -> Result<(), Problem> {
         let decision = observe::decide(self.google, desired, live, status).await?;
+        // Google answers with the project's number, which would show as a difference of its own.
+        let project = &desired.control.project;
+        let number = format!("\"projects/{}/", self.google.projects().number(project).unwrap_or(project));
+        let respell = |value: Value| {
+            serde_json::from_str(&value.to_string().replace(&number, &format!("\"projects/{project}/")))
+                .unwrap_or(value)
+        };
         for change in decision.changes {
             let sensitive = change.slot.shape.traits.secret;
-            item.changes.push(FieldChange { path: change.slot.path, old: change.old, new: change.new, sensitive });
+            item.changes.push(FieldChange {
+                path: change.slot.path,
+                old: respell(change.old),
+                new: respell(change.new),
+                sensitive,
+            });
         }
         match decision.step {
             Step::Blocked(Problem { reason: reason @ (Reason::Drifted | Reason::NotFound), message }) => {

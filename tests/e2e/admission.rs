@@ -77,10 +77,8 @@ fn identity_cannot_be_edited() {
 
 #[test]
 fn kubectl_explain_and_deop_crds_show_the_same_schema() {
-    assert_has(
-        &SHARED.kubectl(&["explain", "assistant.spec.customerPolicy.bannedPhrases"], "").out,
-        &["The text to ban"],
-    );
+    let explain = ["explain", "--cache-dir=", "assistant.spec.customerPolicy.bannedPhrases"];
+    until("the schema is published", || SHARED.kubectl(&explain, "").out.contains("The text to ban"));
     let printed = run(deop().arg("crds"), "").expect(0).out;
     SHARED.kubectl(&["diff", "--server-side", "-f", "-"], &printed).expect(0);
 }

@@ -148,6 +148,7 @@ fn export_says_what_it_skipped_and_overwrites_nothing() {
     w.plain_engine("chat");
     w.google.set(json!({"moreFields": {"Assistant.webGroundingType": "string"}}));
     w.edit(ASSISTANT, json!({"webGroundingType": "WEB_GROUNDING_TYPE_NEW", "description": "kept"}));
+    w.edit(ASSISTANT, json!({"customerPolicy": {"modelArmorConfig": {"responseTemplate": "t"}}}));
     let export = |flags: &[&str]| {
         w.deop(&[&["export", "--project", "acme", "--out", folder.path().to_str().unwrap()], flags].concat(), "")
     };
@@ -157,7 +158,7 @@ fn export_says_what_it_skipped_and_overwrites_nothing() {
     );
     let file = || std::fs::read_to_string(folder.path().join("assistant-app.yaml")).unwrap();
     assert_has(&export(&[]).expect(1).err, &["exists and differs"]);
-    assert_has(&file(), &["managementPolicy: Observe", "description: kept"]);
+    assert_has(&file(), &["managementPolicy: Observe", "description: kept", "failureMode: FAIL_CLOSED"]);
     w.google.fault(json!({"path": "locations/eu/", "status": 403}));
     assert_has(
         &export(&["--force"]).expect(1).err,

@@ -82,6 +82,7 @@ fn warnings_do_not_fail_validation() {
     let risky = json!({"engine": "e", "agentConfigs": [], "customerPolicy": {"modelArmorConfig": {"failureMode": "FAIL_OPEN"}}});
     let objects = [
         object("SearchEngine", "e", json!({})),
+        object("DataStore", "d", json!({"location": "ue"})),
         object("Assistant", "a", risky),
         object("Assistant", "b", json!({"engineRef": {"name": "e"}})),
     ];
@@ -96,7 +97,8 @@ fn warnings_do_not_fail_validation() {
             "FAIL_OPEN lets",
             "as Assistant default/a does",
             "\"kind\" is given twice",
-            "warnings: 4",
+            "ue is not a known location",
+            "warnings: 5",
         ],
     );
 }

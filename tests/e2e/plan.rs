@@ -174,3 +174,15 @@ fn plan_and_controller_agree_on_who_holds_a_resource() {
     w.patch("Assistant", "b", json!({"spec": {"suspend": false}}));
     w.wait("Assistant", "b", "Synced");
 }
+
+#[test]
+fn a_diff_does_not_show_the_projects_number_as_a_change() {
+    let w = World::idle();
+    let agents = |about| json!([{"displayName": "d", "name": "projects/acme/locations/global/agents/a", "toolDescription": about}]);
+    w.edit(ASSISTANT, json!({"vertexAiAgentConfigs": agents("old")}));
+    let head = object("Assistant", "a", json!({"engine": "app", "vertexAiAgentConfigs": agents("new")}));
+    assert_has(
+        &w.deop(&["plan", "-f", "-"], &head.to_string()).expect(2).out,
+        &["\n        name: projects/acme/", "\n-       toolDescription: old"],
+    );
+}

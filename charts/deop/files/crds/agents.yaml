@@ -354,22 +354,22 @@ spec:
                 - rule: "(has(self.description) ? 1 : 0) + (has(self.descriptionFrom) ? 1 : 0) == 1"
                   message: set exactly one of description, descriptionFrom
                 - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
                 - rule: self.location == oldSelf.location
-                  message: "location is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .location
                 - rule: self.collection == oldSelf.collection
-                  message: "collection is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .collection
                 - rule: "has(self.engine) ? has(oldSelf.engine) && self.engine == oldSelf.engine : !has(oldSelf.engine)"
-                  message: "engine is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "engine is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .engine
                 - rule: "has(self.assistant) ? has(oldSelf.assistant) && self.assistant == oldSelf.assistant : !has(oldSelf.assistant)"
-                  message: "assistant is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "assistant is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .assistant
                 - rule: "has(self.assistantRef) ? has(oldSelf.assistantRef) && self.assistantRef == oldSelf.assistantRef : !has(oldSelf.assistantRef)"
-                  message: "assistantRef is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "assistantRef is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .assistantRef
               required:
                 - project
@@ -568,7 +568,7 @@ spec:
                 observedGeneration: -1
           x-kubernetes-validations:
             - rule: "!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id"
-              message: "id is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+              message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
               fieldPath: .spec.id
             - rule: has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) || oldSelf.status.resourceName.endsWith('/' + self.spec.id)
               message: "id is immutable: this object already has the resource in status.resourceName"

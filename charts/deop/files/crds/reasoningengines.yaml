@@ -130,10 +130,10 @@ spec:
               description: What is wanted.
               x-kubernetes-validations:
                 - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
                 - rule: self.location == oldSelf.location
-                  message: "location is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .location
             metadata:
               type: object
@@ -330,7 +330,7 @@ spec:
                 observedGeneration: -1
           x-kubernetes-validations:
             - rule: "!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id"
-              message: "id is immutable: it is part of the cloud name and can't change; undo the edit, or make a new object"
+              message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
               fieldPath: .spec.id
             - rule: has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) || oldSelf.status.resourceName.endsWith('/' + self.spec.id)
               message: "id is immutable: this object already has the resource in status.resourceName"
