@@ -3,7 +3,7 @@ TOOLS = PATH="$$(scripts/tools.sh all):$$PATH"
 SEED ?= 1
 FAULTS ?= 1000
 
-.PHONY: demo playground build test lint generate campaign sabotage contract bench
+.PHONY: demo playground build test lint generate campaign fuzz sabotage contract bench
 
 demo: build ## A narrated tour on a local control plane
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
@@ -32,6 +32,9 @@ generate: ## CRDs, JSON Schemas, the field reference, and the Argo CD and Kustom
 
 campaign: ## The long fault campaign
 	DEOP_CAMPAIGN_SEED=$(SEED) DEOP_CAMPAIGN_FAULTS=$(FAULTS) cargo test --test e2e campaign -- --nocapture
+
+fuzz: ## The parsers' property tests, with a hundred times the cases
+	DEOP_FUZZ_FACTOR=100 cargo test --lib fuzz
 
 sabotage: ## Breaks a copy of the operator in several ways, and expects the campaign to notice each
 	scripts/sabotage.sh
