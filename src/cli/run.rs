@@ -1,10 +1,12 @@
 use std::io::IsTerminal;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::ValueEnum;
 use clap::builder::BoolishValueParser;
 use serde_json::json;
+use tokio::net::TcpListener;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -20,7 +22,7 @@ use crate::model::kind::Kind;
 /// Run the controller
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  deop run --leader-elect --listen 0.0.0.0:8080 --log-format json
+  deop run --leader-elect --listen :8080 --log-format json
   deop run --namespace hr --endpoint 'http://127.0.0.1:8085/{host}'")]
 pub struct Args {
     /// Time between drift checks, lengthened by up to a tenth at random
@@ -52,7 +54,7 @@ pub struct Args {
     /// How long a create with no reply is awaited. The default is 30s, and 3m for a ReasoningEngine
     #[arg(long, env = "DEOP_CREATE_GRACE", value_name = "TIME", value_parser = duration)]
     create_grace: Option<Duration>,
-    /// Serve /metrics, /healthz and /readyz at this address, such as 0.0.0.0:8080
+    /// Serve /metrics, /healthz and /readyz at this address, such as 127.0.0.1:8080; :8080 means every address
     #[arg(long, env = "DEOP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
     #[arg(long, env = "DEOP_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
@@ -87,10 +89,15 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
     let client = args.kube.client().await?;
     let listener = match &args.listen {
         Some(address) => {
-            let address = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.clone() };
-            let listener = tokio::net::TcpListener::bind(&address)
-                .await
-                .map_err(|error| format!("--listen {address}: {error}"))?;
+            let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
+                // Every address of the pod, whichever IP families its cluster has.
+                Some(port) => {
+                    TcpListener::bind(&[(Ipv6Addr::UNSPECIFIED, port).into(), SocketAddr::from(([0; 4], port))][..])
+                        .await
+                }
+                None => TcpListener::bind(address).await,
+            };
+            let listener = listener.map_err(|error| format!("--listen {address}: {error}"))?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
             Some(listener)
         }
