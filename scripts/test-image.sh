@@ -9,6 +9,9 @@ work=$(mktemp -d)
 trap 'kill "${emulator:-}" 2>/dev/null; buildah rm --all >/dev/null; rm -rf "$work"' EXIT
 buildah() { command buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs "$@"; }
 export BUILDAH_ISOLATION=chroot
+# buildah wants netavark even with no network to set up, and doesn't look where conda-forge puts it.
+CONTAINERS_HELPER_BINARY_DIR=$(dirname "$(type -P buildah)")/../lib/podman
+export CONTAINERS_HELPER_BINARY_DIR
 
 scripts/image-root.sh "$work/build/image"
 sed -n 's/--from=build //; /^FROM scratch/,$p' Dockerfile >"$work/build/Dockerfile"

@@ -6,7 +6,7 @@ set -euo pipefail
 
 cache=${DEOP_TOOLS_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/deop}
 control_plane=(etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3)
-for_tests=(kubernetes-helm=4.2.0 kustomize opentofu=1.11.5 terraform-provider-google=7.33.0 lua=5.1 buildah)
+for_tests=(kubernetes-helm=4.2.0 kustomize opentofu=1.11.5 terraform-provider-google=7.33.0 lua=5.1 buildah=1.43 netavark)
 google_sdk=google-cloud-discoveryengine==0.20.5
 envtest=v1.34.1
 
