@@ -53,6 +53,10 @@ pub fn routes(settings: Settings) -> Router {
         world.finish_operations();
         Json(masked(json!(world.resources)))
     };
+    let load_state = async |State(server): Shared, body: Bytes| {
+        let resources = serde_json::from_slice(&body).map_err(bad_request);
+        resources.map(|resources| server.world.lock().unwrap().resources = resources)
+    };
     let read_faults = async |State(server): Shared| Json(server.faults.lock().unwrap().clone());
     let add_fault = async |State(server): Shared, body: Bytes| {
         serde_json::from_slice(&body).map(|fault| server.faults.lock().unwrap().push(fault)).map_err(bad_request)
@@ -64,7 +68,7 @@ pub fn routes(settings: Settings) -> Router {
     let read_settings = async |State(server): Shared| Json(server.world.lock().unwrap().settings.clone());
     Router::new()
         .route("/emulator/log", get(read_log))
-        .route("/emulator/state", get(read_state))
+        .route("/emulator/state", get(read_state).put(load_state))
         .route("/emulator/faults", get(read_faults).post(add_fault).delete(clear_faults))
         .route("/emulator/settings", get(read_settings).patch(change_settings))
         .fallback(google)

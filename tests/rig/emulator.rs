@@ -60,6 +60,11 @@ impl Emulator {
         serde_json::from_value(self.expect_ok("GET", "emulator/state", &Value::Null)).unwrap()
     }
 
+    /// Replaces every resource.
+    pub fn load(&self, state: &Value) {
+        self.expect_ok("PUT", "emulator/state", state);
+    }
+
     /// The ids in one kind of collection, without Google's built-in agent.
     pub fn ids(&self, collection: &str) -> Vec<String> {
         let state = self.state();
