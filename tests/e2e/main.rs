@@ -23,3 +23,4 @@ mod resilience;
 mod setup;
 mod tenants;
 mod unknowns;
+mod upgrade;
