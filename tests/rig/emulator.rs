@@ -107,9 +107,11 @@ impl Emulator {
         calls
     }
 
+    /// Any verb that is not known to only read or ask counts as a write.
     pub fn is_write(call: &Value) -> bool {
-        let is_question = text(&call["path"]).split_once(':').is_some_and(|(_, verb)| verb != "setIamPolicy");
-        call["method"] != "GET" && !is_question
+        const HARMLESS: [&str; 5] =
+            [":getIamPolicy", ":generateAccessToken", ":assist", ":streamAssist", ":streamAnswer"];
+        call["method"] != "GET" && !HARMLESS.iter().any(|verb| text(&call["path"]).ends_with(verb))
     }
 
     pub fn take_writes(&self) -> Vec<Value> {
