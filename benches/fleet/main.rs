@@ -28,13 +28,21 @@ struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     fn new(google: &'a Emulator, size: usize) -> Self {
-        let fleet = Self { google, prefix: format!("p{:06x}", fastrand::u32(..1 << 24)), size };
+        let fleet = Self {
+            google,
+            prefix: format!("p{:06x}", fastrand::u32(..1 << 24)),
+            size,
+        };
         fleet.each(|n| {
             let path = format!(
                 "projects/{}/locations/global/collections/default_collection/engines?engineId=e{n}",
                 fleet.project(n)
             );
-            google.console("POST", &path, json!({"displayName": "e", "solutionType": "SOLUTION_TYPE_GENERATIVE_CHAT"}));
+            google.console(
+                "POST",
+                &path,
+                json!({"displayName": "e", "solutionType": "SOLUTION_TYPE_GENERATIVE_CHAT"}),
+            );
         });
         fleet
     }
@@ -44,11 +52,15 @@ impl<'a> Fleet<'a> {
     }
 
     fn prompt(n: usize, edit: usize) -> String {
-        format!("Assistant {n}, edit {edit}. {}", "Answer from company policy only, and cite it. ".repeat(32))
+        format!(
+            "Assistant {n}, edit {edit}. {}",
+            "Answer from company policy only, and cite it. ".repeat(32)
+        )
     }
 
     fn manifest(&self, n: usize, edit: usize) -> Value {
-        let generation = json!({"systemInstruction": {"additionalSystemInstruction": Self::prompt(n, edit)}});
+        let generation =
+            json!({"systemInstruction": {"additionalSystemInstruction": Self::prompt(n, edit)}});
         let spec = json!({"project": self.project(n), "engine": format!("e{n}"), "displayName": "Helpdesk", "generationConfig": generation});
         object("Assistant", &format!("a{n}"), spec)
     }
@@ -101,20 +113,37 @@ fn seconds(work: impl FnOnce()) -> f64 {
 
 fn peak_mib(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    Some(status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<f64>().ok()? / 1024.0)
+    Some(
+        status
+            .split_once("VmHWM:")?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse::<f64>()
+            .ok()?
+            / 1024.0,
+    )
 }
 
 /// Runs a program to its end. Returns its time, and the greatest sum of the peak memory of it and its children.
 fn measure(command: &mut Command) -> (f64, f64) {
-    let (start, mut child, mut peak) = (Instant::now(), command.stdout(Stdio::null()).spawn().unwrap(), 0.0_f64);
+    let (start, mut child, mut peak) = (
+        Instant::now(),
+        command.stdout(Stdio::null()).spawn().unwrap(),
+        0.0_f64,
+    );
     loop {
         if let Some(status) = child.try_wait().unwrap() {
             assert!(status.success(), "{command:?} failed");
             return (start.elapsed().as_secs_f64(), peak);
         }
-        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).into_iter().flatten().flatten();
-        let children: Vec<_> =
-            threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok()).collect();
+        let threads = std::fs::read_dir(format!("/proc/{}/task", child.id()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        let children: Vec<_> = threads
+            .filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok())
+            .collect();
         peak = peak.max(
             children
                 .join(" ")
@@ -130,11 +159,20 @@ fn measure(command: &mut Command) -> (f64, f64) {
 
 fn files(google: &Emulator, samples: &mut Samples) {
     for size in [FLEET, 10 * FLEET] {
-        let (fleet, folder) = (Fleet { google, prefix: "files".into(), size }, scratch());
+        let (fleet, folder) = (
+            Fleet {
+                google,
+                prefix: "files".into(),
+                size,
+            },
+            scratch(),
+        );
         let file = write(
             folder.path(),
             "all.yaml",
-            (0..size).map(|n| format!("---\n{}\n", fleet.manifest(n, 0))).collect::<String>(),
+            (0..size)
+                .map(|n| format!("---\n{}\n", fleet.manifest(n, 0)))
+                .collect::<String>(),
         );
         let (time, memory) = measure(deop().arg("validate").arg("-f").arg(file));
         samples.add(&format!("deop validate, {size} objects (s)"), time);
@@ -143,7 +181,10 @@ fn files(google: &Emulator, samples: &mut Samples) {
 }
 
 fn main() {
-    let parts: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let parts: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     if std::env::var_os("TOFU_PLUGINS").is_none() {
         let mut again = isolated(r#"exec "$BENCH" $PARTS"#);
         again
@@ -159,14 +200,26 @@ fn main() {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
         let all: [(&str, Part); 6] = [
-            ("tofu", &|samples| tofu::run(&Fleet::new(&google, FLEET), samples)),
-            ("fleet", &|samples| operator::fleet(&Fleet::new(&google, FLEET), samples)),
-            ("floor", &|samples| operator::floor(&Fleet::new(&google, FLEET), samples)),
-            ("large", &|samples| operator::large(&Fleet::new(&google, 10 * FLEET), samples)),
+            ("tofu", &|samples| {
+                tofu::run(&Fleet::new(&google, FLEET), samples)
+            }),
+            ("fleet", &|samples| {
+                operator::fleet(&Fleet::new(&google, FLEET), samples)
+            }),
+            ("floor", &|samples| {
+                operator::floor(&Fleet::new(&google, FLEET), samples)
+            }),
+            ("large", &|samples| {
+                operator::large(&Fleet::new(&google, 10 * FLEET), samples)
+            }),
             ("files", &|samples| files(&google, samples)),
-            ("failover", &|samples| operator::failover(&Fleet::new(&google, 1), samples)),
+            ("failover", &|samples| {
+                operator::failover(&Fleet::new(&google, 1), samples)
+            }),
         ];
-        all.iter().filter(|(part, _)| wants(part)).for_each(|(_, part)| part(&mut samples));
+        all.iter()
+            .filter(|(part, _)| wants(part))
+            .for_each(|(_, part)| part(&mut samples));
     }
     samples.print();
 }

@@ -12,7 +12,14 @@ fn warm_cluster() -> Cluster {
 
 fn spawn(fleet: &Fleet, cluster: &Cluster, flags: &[&str]) -> Operator {
     let mut run = deop();
-    run.args(["run", "--concurrency", &CONCURRENCY.to_string(), "--endpoint", &fleet.google.endpoint()]).args(flags);
+    run.args([
+        "run",
+        "--concurrency",
+        &CONCURRENCY.to_string(),
+        "--endpoint",
+        &fleet.google.endpoint(),
+    ])
+    .args(flags);
     Operator::spawn(run.env("KUBECONFIG", &cluster.kubeconfig))
 }
 
@@ -21,31 +28,57 @@ fn path(n: usize) -> String {
 }
 
 fn create(fleet: &Fleet, cluster: &Cluster, n: usize) {
-    assert_eq!(cluster.call("POST", &Cluster::path(NAMESPACE, "Assistant", ""), &fleet.manifest(n, 0)).0, 201);
+    assert_eq!(
+        cluster
+            .call(
+                "POST",
+                &Cluster::path(NAMESPACE, "Assistant", ""),
+                &fleet.manifest(n, 0)
+            )
+            .0,
+        201
+    );
 }
 
 /// From the first create until all are Ready.
 fn converge(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) -> Operator {
     let operator = spawn(fleet, cluster, &["--rate-limit=0"]);
     operator.await_log("reconciling");
-    let all_ready = format!("deop_objects{{kind=\"Assistant\",state=\"Ready\"}} {}\n", fleet.size);
+    let all_ready = format!(
+        "deop_objects{{kind=\"Assistant\",state=\"Ready\"}} {}\n",
+        fleet.size
+    );
     let (client, url) = (http().build().unwrap(), operator.url() + "/metrics");
     let time = seconds(|| {
         fleet.each(|n| create(fleet, cluster, n));
-        while !client.get(&url).send().unwrap().text().unwrap().contains(&all_ready) {
+        while !client
+            .get(&url)
+            .send()
+            .unwrap()
+            .text()
+            .unwrap()
+            .contains(&all_ready)
+        {
             std::thread::sleep(Duration::from_millis(fleet.size as u64 / 20));
         }
     });
-    samples.add(&format!("deop, first convergence of {} (s)", fleet.size), time);
+    samples.add(
+        &format!("deop, first convergence of {} (s)", fleet.size),
+        time,
+    );
     operator
 }
 
 fn edit(fleet: &Fleet, cluster: &Cluster, n: usize, edit: usize) -> f64 {
     seconds(|| {
-        let generation =
-            cluster.try_apply(NAMESPACE, &fleet.manifest(n, edit)).unwrap()["metadata"]["generation"].take();
-        let is_ready =
-            |status: &Value| status["observedGeneration"] == generation && status["conditions"][0]["status"] == "True";
+        let generation = cluster
+            .try_apply(NAMESPACE, &fleet.manifest(n, edit))
+            .unwrap()["metadata"]["generation"]
+            .take();
+        let is_ready = |status: &Value| {
+            status["observedGeneration"] == generation
+                && status["conditions"][0]["status"] == "True"
+        };
         while !is_ready(&cluster.call("GET", &path(n), &Value::Null).1["status"]) {
             std::thread::sleep(Duration::from_millis(5));
         }
@@ -55,12 +88,24 @@ fn edit(fleet: &Fleet, cluster: &Cluster, n: usize, edit: usize) -> f64 {
 pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
     let (cluster, folder) = (warm_cluster(), scratch());
     let operator = converge(fleet, &cluster, samples);
-    let events = || cluster.call("GET", &format!("{}?limit=1", Cluster::path(NAMESPACE, "Event", "")), &Value::Null).1;
-    until("the Events are written", || events()["metadata"]["remainingItemCount"] == fleet.size - 1);
+    let events = || {
+        cluster
+            .call(
+                "GET",
+                &format!("{}?limit=1", Cluster::path(NAMESPACE, "Event", "")),
+                &Value::Null,
+            )
+            .1
+    };
+    until("the Events are written", || {
+        events()["metadata"]["remainingItemCount"] == fleet.size - 1
+    });
     let file = write(
         folder.path(),
         "all.yaml",
-        (0..fleet.size).map(|n| format!("---\n{}\n", fleet.manifest(n, 0))).collect::<String>(),
+        (0..fleet.size)
+            .map(|n| format!("---\n{}\n", fleet.manifest(n, 0)))
+            .collect::<String>(),
     );
     let mut plan = deop();
     plan.args([
@@ -74,7 +119,10 @@ pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
     ]);
     samples.add("deop, plan with no change (s)", measure(plan.arg(file)).0);
     (0..3).for_each(|n| samples.add("deop, one edit (s)", edit(fleet, &cluster, n * 100, 1)));
-    samples.add(&format!("deop, peak memory at {} (MiB)", fleet.size), peak_mib(operator.id()).unwrap());
+    samples.add(
+        &format!("deop, peak memory at {} (MiB)", fleet.size),
+        peak_mib(operator.id()).unwrap(),
+    );
     drop(operator);
     restart(fleet, &cluster, samples);
 }
@@ -82,8 +130,17 @@ pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
 /// At this interval the drift checks ask for all that the default rate limit gives.
 fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
     let versions = || {
-        let list = cluster.call("GET", &Cluster::path(NAMESPACE, "Assistant", ""), &Value::Null).1;
-        items(&list["items"]).iter().map(|object| object["metadata"]["resourceVersion"].clone()).collect::<Vec<_>>()
+        let list = cluster
+            .call(
+                "GET",
+                &Cluster::path(NAMESPACE, "Assistant", ""),
+                &Value::Null,
+            )
+            .1;
+        items(&list["items"])
+            .iter()
+            .map(|object| object["metadata"]["resourceVersion"].clone())
+            .collect::<Vec<_>>()
     };
     let (before, interval) = (versions(), format!("--interval={RESYNC_INTERVAL}s"));
     fleet.google.take();
@@ -93,21 +150,33 @@ fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
     let (calls, mut last_read, mut least_gap) = (fleet.google.take(), HashMap::new(), f64::MAX);
     for call in &calls {
         let time = call["timeMs"].as_f64().unwrap() / 1000.0;
-        least_gap = last_read.insert(text(&call["path"]), time).map_or(least_gap, |last| least_gap.min(time - last));
+        least_gap = last_read
+            .insert(text(&call["path"]), time)
+            .map_or(least_gap, |last| least_gap.min(time - last));
     }
-    let rewritten = versions().iter().zip(before).filter(|(now, before)| *now != before).count();
+    let rewritten = versions()
+        .iter()
+        .zip(before)
+        .filter(|(now, before)| *now != before)
+        .count();
     assert_eq!(last_read.len(), fleet.size, "every object was checked");
     samples.add(
         "deop, writes to either side after a restart",
         (calls.iter().filter(|call| Emulator::is_write(call)).count() + rewritten) as f64,
     );
-    samples.add(&format!("deop, least time between reads of one object, {interval} (s)"), least_gap);
+    samples.add(
+        &format!("deop, least time between reads of one object, {interval} (s)"),
+        least_gap,
+    );
 
     let operator = spawn(fleet, cluster, &[&interval]);
     operator.await_log("reconciling");
     for n in 0..3 {
         std::thread::sleep(Duration::from_secs(2));
-        samples.add("deop, one edit during a resync (s)", edit(fleet, cluster, n * 100, 2));
+        samples.add(
+            "deop, one edit during a resync (s)",
+            edit(fleet, cluster, n * 100, 2),
+        );
     }
 }
 
@@ -118,19 +187,31 @@ pub fn large(fleet: &Fleet, samples: &mut Samples) {
     drop(operator);
     let restarted = spawn(fleet, &cluster, &[]);
     restarted.await_log("reconciling");
-    samples
-        .add(&format!("deop, peak memory at {} (MiB)", fleet.size), converging.max(peak_mib(restarted.id()).unwrap()));
+    samples.add(
+        &format!("deop, peak memory at {} (MiB)", fleet.size),
+        converging.max(peak_mib(restarted.id()).unwrap()),
+    );
 }
 
 /// The create, the finalizer and the two status writes of each object, with no operator, watch, Event or Google.
 pub fn floor(fleet: &Fleet, samples: &mut Samples) {
     let cluster = warm_cluster();
     let operator = spawn(fleet, &cluster, &[]);
-    let watch = cluster.lines(&format!("{}?watch=true&resourceVersion=0", Cluster::path(NAMESPACE, "Assistant", "")));
+    let watch = cluster.lines(&format!(
+        "{}?watch=true&resourceVersion=0",
+        Cluster::path(NAMESPACE, "Assistant", "")
+    ));
     create(fleet, &cluster, 0);
-    let versions: Vec<Value> = watch.take(4).map(|event| serde_json::from_str(&event).unwrap()).collect();
+    let versions: Vec<Value> = watch
+        .take(4)
+        .map(|event| serde_json::from_str(&event).unwrap())
+        .collect();
     drop(operator);
-    let writes = [("", "/metadata/finalizers"), ("/status", "/status"), ("/status", "/status")];
+    let writes = [
+        ("", "/metadata/finalizers"),
+        ("/status", "/status"),
+        ("/status", "/status"),
+    ];
     let time = seconds(|| {
         fleet.each(|n| {
             create(fleet, &cluster, n + 1);

@@ -30,12 +30,17 @@ pub fn run(fleet: &Fleet, samples: &mut Samples) {
     write(
         folder.path(),
         "provider.tf",
-        include_str!("../../tests/clients/provider.tf").replace("http://127.0.0.1:8085", &fleet.google.url),
+        include_str!("../../tests/clients/provider.tf")
+            .replace("http://127.0.0.1:8085", &fleet.google.url),
     );
     let tofu = |args: &[&str]| measure(Command::new("tofu").current_dir(folder.path()).args(args));
     let parallelism = format!("-parallelism={CONCURRENCY}");
     write(folder.path(), "fleet.tf", blocks(fleet, 0));
-    tofu(&["init", "-plugin-dir", &std::env::var("TOFU_PLUGINS").unwrap()]);
+    tofu(&[
+        "init",
+        "-plugin-dir",
+        &std::env::var("TOFU_PLUGINS").unwrap(),
+    ]);
     let (first, first_memory) = tofu(&["apply", "-auto-approve", &parallelism]);
     let (plan, plan_memory) = tofu(&["plan", "-detailed-exitcode", &parallelism]);
     write(folder.path(), "fleet.tf", blocks(fleet, 1));
@@ -43,5 +48,8 @@ pub fn run(fleet: &Fleet, samples: &mut Samples) {
     samples.add("tofu, first apply (s)", first);
     samples.add("tofu, plan with no change (s)", plan);
     samples.add("tofu, one edit (s)", edit);
-    samples.add("tofu, peak memory with its provider (MiB)", first_memory.max(plan_memory).max(edit_memory));
+    samples.add(
+        "tofu, peak memory with its provider (MiB)",
+        first_memory.max(plan_memory).max(edit_memory),
+    );
 }

@@ -25,19 +25,31 @@ pub async fn run(
         let mut attempts = 0;
         results.push(loop {
             attempts += 1;
-            let pauses =
-                ExponentialBuilder::new().with_jitter().with_max_delay(Duration::from_secs(30)).with_max_times(retries);
-            let answer = (|| ask_once(google, target, check)).retry(pauses).when(Error::is_transient).await?;
+            let pauses = ExponentialBuilder::new()
+                .with_jitter()
+                .with_max_delay(Duration::from_secs(30))
+                .with_max_times(retries);
+            let answer = (|| ask_once(google, target, check))
+                .retry(pauses)
+                .when(Error::is_transient)
+                .await?;
             let missed = misses(&check.expect, &answer);
             if missed.is_empty() || attempts >= verify.attempts {
-                let said = if answer.text.is_empty() { answer.reasons.join(", ") } else { answer.text };
+                let said = if answer.text.is_empty() {
+                    answer.reasons.join(", ")
+                } else {
+                    answer.text
+                };
                 break CheckResult {
                     name: check.name.clone(),
                     passed: missed.is_empty(),
                     attempts,
                     outcome: answer.outcome,
                     message: shorten(&missed.join("; "), 500),
-                    excerpt: shorten(&printable(&said.split_whitespace().collect::<Vec<_>>().join(" ")), EXCERPT_BYTES),
+                    excerpt: shorten(
+                        &printable(&said.split_whitespace().collect::<Vec<_>>().join(" ")),
+                        EXCERPT_BYTES,
+                    ),
                 };
             }
             tokio::time::sleep(PAUSE * attempts).await;
@@ -48,25 +60,58 @@ pub async fn run(
 
 async fn ask_once(google: &Caller, target: &Target, check: &Check) -> Result<Answer, Error> {
     // A session makes the check use the reasoning engine, as client applications will.
-    let session = target.reasoning_engine.as_ref().map(|_| target.new_session());
+    let session = target
+        .reasoning_engine
+        .as_ref()
+        .map(|_| target.new_session());
     let user = session.as_ref().map(|_| "deop-verify");
-    ask(google, target, &Question { text: &check.query, session: session.as_deref(), user, all_at_once: false }, |_| {})
-        .await
+    ask(
+        google,
+        target,
+        &Question {
+            text: &check.query,
+            session: session.as_deref(),
+            user,
+            all_at_once: false,
+        },
+        |_| {},
+    )
+    .await
 }
 
 fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
     let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let cited = |part: &str| {
-        answer.sources.iter().any(|s| [&s.title, &s.uri, &s.document].iter().any(|text| holds(text, part)))
+        answer.sources.iter().any(|s| {
+            [&s.title, &s.uri, &s.document]
+                .iter()
+                .any(|text| holds(text, part))
+        })
     };
     let outcome = expect.outcome.unwrap_or_default();
-    let mut missed =
-        Vec::from_iter((answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)));
-    missed
-        .extend(expect.contains.iter().filter(|part| !holds(&answer.text, part)).map(|part| format!("lacks {part:?}")));
-    missed.extend(
-        expect.not_contains.iter().filter(|part| holds(&answer.text, part)).map(|part| format!("holds {part:?}")),
+    let mut missed = Vec::from_iter(
+        (answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)),
     );
-    missed.extend(expect.cites.iter().filter(|part| !cited(part)).map(|part| format!("doesn't cite {part:?}")));
+    missed.extend(
+        expect
+            .contains
+            .iter()
+            .filter(|part| !holds(&answer.text, part))
+            .map(|part| format!("lacks {part:?}")),
+    );
+    missed.extend(
+        expect
+            .not_contains
+            .iter()
+            .filter(|part| holds(&answer.text, part))
+            .map(|part| format!("holds {part:?}")),
+    );
+    missed.extend(
+        expect
+            .cites
+            .iter()
+            .filter(|part| !cited(part))
+            .map(|part| format!("doesn't cite {part:?}")),
+    );
     missed
 }

@@ -38,16 +38,30 @@ fn texts(list: &Value) -> impl Iterator<Item = String> {
 }
 
 fn source(reference: &Value) -> Source {
-    let places =
-        ["/documentMetadata", "/chunkInfo/documentMetadata", "/unstructuredDocumentInfo", "/structuredDocumentInfo"];
-    let about = places.iter().find_map(|place| reference.pointer(place)).unwrap_or(&Value::Null);
+    let places = [
+        "/documentMetadata",
+        "/chunkInfo/documentMetadata",
+        "/unstructuredDocumentInfo",
+        "/structuredDocumentInfo",
+    ];
+    let about = places
+        .iter()
+        .find_map(|place| reference.pointer(place))
+        .unwrap_or(&Value::Null);
     let [title, uri, document] = ["title", "uri", "document"].map(|field| short(&about[field]));
-    Source { title, uri, document, queries: texts(&reference["queries"]).collect() }
+    Source {
+        title,
+        uri,
+        document,
+        queries: texts(&reference["queries"]).collect(),
+    }
 }
 
 /// An assistant sends its related questions as a JSON file inside the answer.
 fn suggestions(inline: &Value) -> Option<Value> {
-    let encoded = inline["data"].as_str().filter(|_| inline["mimeType"] == "application/json+suggestions")?;
+    let encoded = inline["data"]
+        .as_str()
+        .filter(|_| inline["mimeType"] == "application/json+suggestions")?;
     serde_json::from_slice(&base64::prelude::BASE64_STANDARD.decode(encoded).ok()?).ok()
 }
 
@@ -57,7 +71,10 @@ impl Gatherer {
         if let Some(state) = part["state"].as_str() {
             self.state = state.into();
         }
-        if let Some(session) = chunk["sessionInfo"]["session"].as_str().or(chunk["session"]["name"].as_str()) {
+        if let Some(session) = chunk["sessionInfo"]["session"]
+            .as_str()
+            .or(chunk["session"]["name"].as_str())
+        {
             self.answer.session = Some(session.into());
         }
         self.take_text(part, on_text);
@@ -65,16 +82,36 @@ impl Gatherer {
         if part["state"] == "SUCCEEDED" && part.get("references").is_some() {
             self.answer.sources.clear();
         }
-        add(&mut self.answer.sources, items(&part["references"]).iter().map(source));
-        add(&mut self.answer.related_questions, texts(&part["relatedQuestions"]));
-        for content in items(&part["replies"]).iter().map(|reply| &reply["groundedContent"]) {
-            add(&mut self.answer.sources, items(&content["textGroundingMetadata"]["references"]).iter().map(source));
+        add(
+            &mut self.answer.sources,
+            items(&part["references"]).iter().map(source),
+        );
+        add(
+            &mut self.answer.related_questions,
+            texts(&part["relatedQuestions"]),
+        );
+        for content in items(&part["replies"])
+            .iter()
+            .map(|reply| &reply["groundedContent"])
+        {
+            add(
+                &mut self.answer.sources,
+                items(&content["textGroundingMetadata"]["references"])
+                    .iter()
+                    .map(source),
+            );
             if let Some(file) = suggestions(&content["content"]["inlineData"]) {
-                add(&mut self.answer.related_questions, texts(&file["recommendedQuestionsResponse"]["questions"]));
+                add(
+                    &mut self.answer.related_questions,
+                    texts(&file["recommendedQuestionsResponse"]["questions"]),
+                );
             }
         }
         if self.answer.text.len() > MAX_TEXT {
-            return Err(Error::Unanswered(format!("the answer is over the limit of {} MiB", MAX_TEXT >> 20)));
+            return Err(Error::Unanswered(format!(
+                "the answer is over the limit of {} MiB",
+                MAX_TEXT >> 20
+            )));
         }
         Ok(())
     }
@@ -90,8 +127,12 @@ impl Gatherer {
             *gathered = piece.into();
             return;
         }
-        let replies = items(&part["replies"]).iter().map(|reply| &reply["groundedContent"]["content"]);
-        let spoken = replies.filter(|content| content["thought"] != true).map(|content| text(&content["text"]));
+        let replies = items(&part["replies"])
+            .iter()
+            .map(|reply| &reply["groundedContent"]["content"]);
+        let spoken = replies
+            .filter(|content| content["thought"] != true)
+            .map(|content| text(&content["text"]));
         for piece in spoken.chain([piece]) {
             on_text(piece);
             gathered.push_str(piece);
@@ -100,15 +141,29 @@ impl Gatherer {
 
     fn take_reasons(&mut self, part: &Value) {
         let reasons = &mut self.answer.reasons;
-        add(reasons, texts(&part["assistSkippedReasons"]).chain(texts(&part["answerSkippedReasons"])));
+        add(
+            reasons,
+            texts(&part["assistSkippedReasons"]).chain(texts(&part["answerSkippedReasons"])),
+        );
         let policy = &part["customerPolicyEnforcementResult"];
-        self.blocked |=
-            policy["verdict"] == "BLOCK" || reasons.iter().any(|reason| POLICY_REASONS.contains(&reason.as_str()));
-        for result in items(&policy["policyResults"]).iter().filter(|_| policy["verdict"] == "BLOCK") {
+        self.blocked |= policy["verdict"] == "BLOCK"
+            || reasons
+                .iter()
+                .any(|reason| POLICY_REASONS.contains(&reason.as_str()));
+        for result in items(&policy["policyResults"])
+            .iter()
+            .filter(|_| policy["verdict"] == "BLOCK")
+        {
             let phrases = texts(&result["bannedPhraseEnforcementResult"]["bannedPhrases"]);
-            add(reasons, phrases.map(|phrase| format!("banned phrase {phrase:?}")));
+            add(
+                reasons,
+                phrases.map(|phrase| format!("banned phrase {phrase:?}")),
+            );
             let violation = result["modelArmorEnforcementResult"].get("modelArmorViolation");
-            add(reasons, violation.map(|violation| format!("Model Armor: {}", short(violation))));
+            add(
+                reasons,
+                violation.map(|violation| format!("Model Armor: {}", short(violation))),
+            );
         }
     }
 
@@ -118,11 +173,21 @@ impl Gatherer {
             "SUCCEEDED" if self.answer.reasons.is_empty() => Outcome::Answered,
             "SUCCEEDED" | "SKIPPED" => Outcome::Skipped,
             "FAILED" | "CANCELLED" => {
-                return Err(Error::Unanswered(format!("Google ended the answer as {}", self.state)));
+                return Err(Error::Unanswered(format!(
+                    "Google ended the answer as {}",
+                    self.state
+                )));
             }
-            _ => return Err(Error::Unanswered("the stream ended before the answer did".into())),
+            _ => {
+                return Err(Error::Unanswered(
+                    "the stream ended before the answer did".into(),
+                ));
+            }
         };
-        Ok(Answer { outcome, ..self.answer })
+        Ok(Answer {
+            outcome,
+            ..self.answer
+        })
     }
 }
 
@@ -134,7 +199,9 @@ mod tests {
     fn gather(parts: &[Value]) -> (String, Result<Answer, Error>) {
         let (mut gatherer, mut shown) = (Gatherer::default(), String::new());
         for part in parts {
-            gatherer.take(&json!({"answer": part}), &mut |text| shown.push_str(text)).unwrap();
+            gatherer
+                .take(&json!({"answer": part}), &mut |text| shown.push_str(text))
+                .unwrap();
         }
         (shown, gatherer.finish())
     }
@@ -142,9 +209,17 @@ mod tests {
     #[test]
     fn the_last_chunk_of_an_engine_replaces_the_text() {
         let deltas = ["One ", "two"].map(|text| json!({"state": "STREAMING", "answerText": text}));
-        let (shown, answer) =
-            gather(&[&deltas[..], &[json!({"state": "SUCCEEDED", "answerText": "One two."})]].concat());
-        assert_eq!((shown.as_str(), answer.unwrap().text.as_str()), ("One two.", "One two."));
+        let (shown, answer) = gather(
+            &[
+                &deltas[..],
+                &[json!({"state": "SUCCEEDED", "answerText": "One two."})],
+            ]
+            .concat(),
+        );
+        assert_eq!(
+            (shown.as_str(), answer.unwrap().text.as_str()),
+            ("One two.", "One two.")
+        );
     }
 
     #[test]
@@ -162,8 +237,12 @@ mod tests {
 
     #[test]
     fn an_engine_skips_by_reason_not_by_state() {
-        let outcome =
-            |reason| gather(&[json!({"state": "SUCCEEDED", "answerSkippedReasons": [reason]})]).1.unwrap().outcome;
+        let outcome = |reason| {
+            gather(&[json!({"state": "SUCCEEDED", "answerSkippedReasons": [reason]})])
+                .1
+                .unwrap()
+                .outcome
+        };
         assert_eq!(outcome("NO_RELEVANT_CONTENT"), Outcome::Skipped);
         assert_eq!(outcome("CUSTOMER_POLICY_VIOLATION"), Outcome::Blocked);
     }

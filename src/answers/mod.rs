@@ -26,7 +26,13 @@ pub struct Target {
 
 impl Target {
     pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
-        let predefined_agent = matches!(kind.answers?, Answers::Serve { predefined_agent: true, .. });
+        let predefined_agent = matches!(
+            kind.answers?,
+            Answers::Serve {
+                predefined_agent: true,
+                ..
+            }
+        );
         Some(Self {
             name: kind.serving_config(name).unwrap_or_else(|| name.clone()),
             predefined_agent,
@@ -96,7 +102,9 @@ pub async fn ask(
         (true, false) => "streamAssist",
         (false, _) => "streamAnswer",
     };
-    let response = google.send(&Call::post(&target.name, method, &body), Some(DEADLINE)).await?;
+    let response = google
+        .send(&Call::post(&target.name, method, &body), Some(DEADLINE))
+        .await?;
     let mut gatherer = Gatherer::default();
     stream::each_element(response, |chunk| gatherer.take(&chunk, &mut on_text)).await?;
     gatherer.finish()

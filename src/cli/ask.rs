@@ -49,25 +49,36 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     let google = global.google(0.0)?;
     let mut target = args.target.resolve(&google).await?;
     if args.no_agent && !target.predefined_agent {
-        return Err("--no-agent is for search engines; this target has no predefined agent to turn off".into());
+        return Err(
+            "--no-agent is for search engines; this target has no predefined agent to turn off"
+                .into(),
+        );
     }
     if args.reasoning_engine.is_some() && (target.is_assistant() || args.no_agent) {
         return Err("--reasoning-engine is for an engine's agent; leave it out here".into());
     }
     target.predefined_agent &= !args.no_agent;
-    target.reasoning_engine =
-        args.reasoning_engine.as_ref().map(ToString::to_string).or(target.reasoning_engine.filter(|_| !args.no_agent));
+    target.reasoning_engine = args
+        .reasoning_engine
+        .as_ref()
+        .map(ToString::to_string)
+        .or(target.reasoning_engine.filter(|_| !args.no_agent));
     let mut session = first_session(&google, &target, &args).await?;
     if let Some(question) = &args.question {
         turn(&google, &target, &args, question, &mut session).await?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (interactive, mut lines) = (std::io::stdin().is_terminal(), BufReader::new(tokio::io::stdin()).lines());
+    let (interactive, mut lines) = (
+        std::io::stdin().is_terminal(),
+        BufReader::new(tokio::io::stdin()).lines(),
+    );
     loop {
         if interactive {
             eprint!("> ");
         }
-        let Some(question) = lines.next_line().await? else { return Ok(ExitCode::SUCCESS) };
+        let Some(question) = lines.next_line().await? else {
+            return Ok(ExitCode::SUCCESS);
+        };
         if !question.trim().is_empty() {
             match turn(&google, &target, &args, &question, &mut session).await {
                 Err(error) if interactive => tell(&format!("error: {error}")),
@@ -77,14 +88,20 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     }
 }
 
-async fn first_session(google: &Caller, target: &Target, args: &Args) -> Result<Option<String>, Failure> {
+async fn first_session(
+    google: &Caller,
+    target: &Target,
+    args: &Args,
+) -> Result<Option<String>, Failure> {
     Ok(match (&args.session, &args.user) {
         (Some(session), _) => Some(session_name(&target.name, session)?.to_string()),
         // An assistant's query has no field for the user, but its session does.
         (None, Some(user)) if target.is_assistant() => {
             let (engine, body) = (engine_of(&target.name)?, json!({"userPseudoId": user}));
-            let call =
-                Call { body: Some(&body), ..Call::to(Method::POST, Service::DiscoveryEngine, &engine, "/sessions") };
+            let call = Call {
+                body: Some(&body),
+                ..Call::to(Method::POST, Service::DiscoveryEngine, &engine, "/sessions")
+            };
             Some(ResourceName::of(&google.json(&call).await?)?.to_string())
         }
         _ => (!target.is_assistant()).then(|| target.new_session()),
@@ -98,8 +115,12 @@ async fn turn(
     text: &str,
     session: &mut Option<String>,
 ) -> Result<(), Failure> {
-    let question =
-        Question { text, session: session.as_deref(), user: args.user.as_deref(), all_at_once: args.no_stream };
+    let question = Question {
+        text,
+        session: session.as_deref(),
+        user: args.user.as_deref(),
+        all_at_once: args.no_stream,
+    };
     let (streams, mut in_line) = (args.output == Format::Text && !args.no_stream, false);
     let result = ask(google, target, &question, |piece| {
         if streams && !piece.is_empty() {
@@ -115,26 +136,54 @@ async fn turn(
     match args.output {
         Format::Json => show_json(&answer),
         Format::Text if streams || answer.text.is_empty() => Ok(show(&footer(&answer))?),
-        Format::Text => {
-            Ok(show(&format!("{}\n{}", printable(answer.text.replace("\r\n", "\n").trim_end()), footer(&answer)))?)
-        }
+        Format::Text => Ok(show(&format!(
+            "{}\n{}",
+            printable(answer.text.replace("\r\n", "\n").trim_end()),
+            footer(&answer)
+        ))?),
     }
 }
 
 fn footer(answer: &Answer) -> String {
     let mut lines = Vec::new();
     if answer.outcome != verify::Outcome::Answered {
-        lines.push(format!("{:?}: {}", answer.outcome, answer.reasons.join(", ")));
+        lines.push(format!(
+            "{:?}: {}",
+            answer.outcome,
+            answer.reasons.join(", ")
+        ));
     }
     for (index, source) in answer.sources.iter().enumerate() {
-        lines.extend(if index == 0 { &["", "Sources:"][..] } else { &[] }.iter().map(ToString::to_string));
-        let place = if source.uri.is_empty() { &source.document } else { &source.uri };
+        lines.extend(
+            if index == 0 {
+                &["", "Sources:"][..]
+            } else {
+                &[]
+            }
+            .iter()
+            .map(ToString::to_string),
+        );
+        let place = if source.uri.is_empty() {
+            &source.document
+        } else {
+            &source.uri
+        };
         lines.push(format!("  [{}] {} {place}", index + 1, source.title));
-        lines.extend(source.queries.iter().map(|query| format!("      query: {query}")));
+        lines.extend(
+            source
+                .queries
+                .iter()
+                .map(|query| format!("      query: {query}")),
+        );
     }
     if !answer.related_questions.is_empty() {
         lines.extend([String::new(), "Related questions:".into()]);
-        lines.extend(answer.related_questions.iter().map(|question| format!("  {question}")));
+        lines.extend(
+            answer
+                .related_questions
+                .iter()
+                .map(|question| format!("  {question}")),
+        );
     }
     if let Some(session) = &answer.session {
         lines.extend([String::new(), format!("Session: {session}")]);

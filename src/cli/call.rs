@@ -32,7 +32,13 @@ pub struct Args {
     #[arg(value_parser = METHODS)]
     method: String,
     /// The JSON body
-    #[arg(short, long, visible_alias = "body", value_name = "JSON", conflicts_with = "filename")]
+    #[arg(
+        short,
+        long,
+        visible_alias = "body",
+        value_name = "JSON",
+        conflicts_with = "filename"
+    )]
     data: Option<String>,
     /// A file with the JSON body. Without this or --data, it is read from standard input
     #[arg(short, long, value_name = "PATH")]
@@ -50,19 +56,27 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         }
         (None, file) => {
             let file = file.unwrap_or("-".into());
-            crate::manifest::read_text(&file).map_err(|error| format!("{} {error}", file.display()))?
+            crate::manifest::read_text(&file)
+                .map_err(|error| format!("{} {error}", file.display()))?
         }
     };
     let body: Value = serde_json::from_str(&body).map_err(|error| {
-        format!("the body is not JSON ({error}); give it with --data, with -f, or on standard input")
+        format!(
+            "the body is not JSON ({error}); give it with --data, with -f, or on standard input"
+        )
     })?;
-    let query =
-        args.query.iter().map(|pair| pair.split_once('=').ok_or_else(|| format!("--query {pair}: write NAME=VALUE")));
+    let query = args.query.iter().map(|pair| {
+        pair.split_once('=')
+            .ok_or_else(|| format!("--query {pair}: write NAME=VALUE"))
+    });
     let name = args.target.name().await?;
     if name.collection() != "assistants" {
         return Err(format!("{name} is not an assistant; these methods exist only there").into());
     }
-    let call = Call { query: query.collect::<Result<_, _>>()?, ..Call::post(&name, &args.method, &body) };
+    let call = Call {
+        query: query.collect::<Result<_, _>>()?,
+        ..Call::post(&name, &args.method, &body)
+    };
     let mut response = global.google(0.0)?.send(&call, None).await?;
     if args.method != "streamRawPredict" && !call.query.contains(&("alt", "sse")) {
         stream::each_element(response, |element| {

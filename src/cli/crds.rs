@@ -22,8 +22,9 @@ pub fn run(args: &Args) -> Outcome {
             None => show(&format!("---\n{}", yaml::write(&crd::crd(definition))))?,
             Some(folder) => {
                 let file = folder.join(crd::json_schema_file(definition));
-                let written = std::fs::create_dir_all(folder)
-                    .and_then(|()| std::fs::write(&file, format!("{:#}\n", crd::json_schema(definition))));
+                let written = std::fs::create_dir_all(folder).and_then(|()| {
+                    std::fs::write(&file, format!("{:#}\n", crd::json_schema(definition)))
+                });
                 written.map_err(|error| format!("{}: {error}", file.display()))?;
             }
         }

@@ -28,22 +28,31 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     if !args.listen.ip().is_loopback() {
-        return Err(
-            format!("--listen {}: the emulator has no authentication, so use a loopback address", args.listen).into()
-        );
+        return Err(format!(
+            "--listen {}: the emulator has no authentication, so use a loopback address",
+            args.listen
+        )
+        .into());
     }
     let mut settings = json!({"answerAgentPath": global.wiring().answer_agent_path, "latencyMs": args.latency.unwrap_or_default().as_millis() as u64});
     for setting in &args.set {
-        let (name, value) = setting.split_once('=').ok_or_else(|| format!("--set {setting}: write NAME=VALUE"))?;
+        let (name, value) = setting
+            .split_once('=')
+            .ok_or_else(|| format!("--set {setting}: write NAME=VALUE"))?;
         settings[name] = serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
     }
-    let routes = emulator::routes(serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?);
+    let routes = emulator::routes(
+        serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?,
+    );
     let listener = tokio::net::TcpListener::bind(args.listen)
         .await
         .map_err(|error| format!("--listen {}: {error}", args.listen))?;
     let stop = stop_signal()?;
     show(&format!("listening on http://{}\n", listener.local_addr()?))?;
-    let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
-    stop.run_until_cancelled(axum::serve(listener, routes).into_future()).await.transpose()?;
+    let listener =
+        axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+    stop.run_until_cancelled(axum::serve(listener, routes).into_future())
+        .await
+        .transpose()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -65,49 +65,77 @@ impl Survey<'_> {
 
     fn parents(&self, kind: &Kind) -> Result<Vec<ResourceName>, Failure> {
         let found = |collection| {
-            self.found.iter().filter(move |(name, _)| name.collection() == collection).map(|(name, _)| name.clone())
+            self.found
+                .iter()
+                .filter(move |(name, _)| name.collection() == collection)
+                .map(|(name, _)| name.clone())
         };
         let mut locations: BTreeSet<_> = self.args.location.iter().cloned().collect();
         if kind.service == Service::AiPlatform {
-            let pattern = regex::Regex::new(&format!("/locations/([a-z0-9-]+)/{}/", kind.collection))?;
+            let pattern =
+                regex::Regex::new(&format!("/locations/([a-z0-9-]+)/{}/", kind.collection))?;
             for (_, resource) in &self.found {
-                locations.extend(pattern.captures_iter(&resource.to_string()).map(|found| found[1].to_owned()));
+                locations.extend(
+                    pattern
+                        .captures_iter(&resource.to_string())
+                        .map(|found| found[1].to_owned()),
+                );
             }
             locations.retain(|location| location.contains('-'));
         } else {
-            locations.retain(|location| !location.contains('-') || kind.service.is_known_in(location));
+            locations
+                .retain(|location| !location.contains('-') || kind.service.is_known_in(location));
         }
-        let roots = locations.iter().map(|location| ResourceName::root(&self.args.project, location));
+        let roots = locations
+            .iter()
+            .map(|location| ResourceName::root(&self.args.project, location));
         Ok(match kind.parent {
             Parent::Location => roots.collect::<Result<_, _>>()?,
-            Parent::Collection => {
-                roots.map(|root| root?.child("collections", &self.args.collection)).collect::<Result<_, _>>()?
-            }
+            Parent::Collection => roots
+                .map(|root| root?.child("collections", &self.args.collection))
+                .collect::<Result<_, _>>()?,
             Parent::Engine => found("engines").collect(),
             Parent::Assistant => found("assistants").collect(),
         })
     }
 
     async fn list(&mut self, kind: &'static Kind) -> Result<(), Failure> {
-        let is_parent_of_wanted =
-            |other: &Kind| self.wants(other) && other.parent > kind.parent && other.parent >= Parent::Engine;
-        let needed = self.wants(kind) || (kind.answers.is_some() && kinds::ALL.iter().any(is_parent_of_wanted));
+        let is_parent_of_wanted = |other: &Kind| {
+            self.wants(other) && other.parent > kind.parent && other.parent >= Parent::Engine
+        };
+        let needed = self.wants(kind)
+            || (kind.answers.is_some() && kinds::ALL.iter().any(is_parent_of_wanted));
         if !needed || !self.listed.insert(kind.collection) {
             return Ok(());
         }
         let google = self.google;
-        let lists = futures::stream::iter(self.parents(kind)?)
-            .map(async |parent| (google.list(kind.service, &parent, kind.collection).await, parent));
-        for (list, parent) in lists.buffered(self.args.throughput.concurrency).collect::<Vec<_>>().await {
+        let lists = futures::stream::iter(self.parents(kind)?).map(async |parent| {
+            (
+                google.list(kind.service, &parent, kind.collection).await,
+                parent,
+            )
+        });
+        for (list, parent) in lists
+            .buffered(self.args.throughput.concurrency)
+            .collect::<Vec<_>>()
+            .await
+        {
             match list {
                 Ok(resources) => self.found.extend(
-                    resources.into_iter().filter_map(|resource| Some((ResourceName::of(&resource).ok()?, resource))),
+                    resources
+                        .into_iter()
+                        .filter_map(|resource| Some((ResourceName::of(&resource).ok()?, resource))),
                 ),
                 Err(error @ (Error::Credentials(_) | Error::Unsent(_))) => return Err(error.into()),
                 Err(error) => {
                     // Most projects never turn on Agent Runtime, so a refusal there is expected.
-                    self.incomplete |= kind.service != Service::AiPlatform || !error.is("PERMISSION_DENIED");
-                    tell(&format!("skipped the {} of {parent}: {}", kind.collection, Problem::from(error)));
+                    self.incomplete |=
+                        kind.service != Service::AiPlatform || !error.is("PERMISSION_DENIED");
+                    tell(&format!(
+                        "skipped the {} of {parent}: {}",
+                        kind.collection,
+                        Problem::from(error)
+                    ));
                 }
             }
         }
@@ -117,50 +145,94 @@ impl Survey<'_> {
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     let google = global.google(args.throughput.rate_limit)?;
-    for location in
-        args.location.iter().filter(|location| !kinds::ALL.iter().any(|kind| kind.service.is_known_in(location)))
-    {
-        tell(&format!("warning: {location} is not a known location; most apps are in global, us or eu"));
+    for location in args.location.iter().filter(|location| {
+        !kinds::ALL
+            .iter()
+            .any(|kind| kind.service.is_known_in(location))
+    }) {
+        tell(&format!(
+            "warning: {location} is not a known location; most apps are in global, us or eu"
+        ));
     }
-    let mut survey =
-        Survey { google: &google, args: &args, found: Vec::new(), listed: BTreeSet::new(), incomplete: false };
+    let mut survey = Survey {
+        google: &google,
+        args: &args,
+        found: Vec::new(),
+        listed: BTreeSet::new(),
+        incomplete: false,
+    };
     for service in [Service::DiscoveryEngine, Service::AiPlatform] {
         for kind in kinds::ALL.iter().filter(|kind| kind.service == service) {
             survey.list(kind).await?;
         }
     }
-    survey.found.sort_by_cached_key(|(name, _)| (name.location() != "global", name.local_path()));
+    survey
+        .found
+        .sort_by_cached_key(|(name, _)| (name.location() != "global", name.local_path()));
     let (projects, wiring) = (google.projects().clone(), global.wiring());
-    let mut exporter = Exporter::new(&args.project, &projects, args.namespace.as_deref(), args.observe, &wiring);
+    let mut exporter = Exporter::new(
+        &args.project,
+        &projects,
+        args.namespace.as_deref(),
+        args.observe,
+        &wiring,
+    );
     let is_of = |kind: &Kind, name: &ResourceName, resource: &Value| {
         kind.collection == name.collection() && kind.matches(resource)
     };
-    for (name, resource) in
-        survey.found.iter().filter(|(name, resource)| !kinds::ALL.iter().any(|kind| is_of(kind, name, resource)))
+    for (name, resource) in survey
+        .found
+        .iter()
+        .filter(|(name, resource)| !kinds::ALL.iter().any(|kind| is_of(kind, name, resource)))
     {
-        tell(&format!("skipped {name}: deop has no kind for {}", text(&resource["solutionType"])));
+        tell(&format!(
+            "skipped {name}: deop has no kind for {}",
+            text(&resource["solutionType"])
+        ));
     }
     let mut manifests = Vec::new();
     for kind in kinds::ALL.iter().filter(|kind| survey.wants(kind)) {
-        for (name, resource) in survey.found.iter().filter(|(name, resource)| is_of(kind, name, resource)) {
-            match kind.built_in_if.is_some_and(|field| resource.get(field).is_some()) {
-                true => tell(&format!("skipped {name}: it is built in, and Google manages it")),
+        for (name, resource) in survey
+            .found
+            .iter()
+            .filter(|(name, resource)| is_of(kind, name, resource))
+        {
+            match kind
+                .built_in_if
+                .is_some_and(|field| resource.get(field).is_some())
+            {
+                true => tell(&format!(
+                    "skipped {name}: it is built in, and Google manages it"
+                )),
                 false => manifests.extend(exporter.manifest(kind, name, resource)),
             }
         }
     }
-    if survey.listed.contains("agents") && survey.found.iter().any(|(name, _)| name.collection() == "assistants") {
-        tell("note: Google says that it lists only the agents that the caller created; adopt others by id");
+    if survey.listed.contains("agents")
+        && survey
+            .found
+            .iter()
+            .any(|(name, _)| name.collection() == "assistants")
+    {
+        tell(
+            "note: Google says that it lists only the agents that the caller created; adopt others by id",
+        );
     }
     exporter.notes.iter().for_each(|note| tell(note));
     match &args.out {
         Some(folder) => write_files(folder, &manifests, args.force)?,
-        None => manifests.iter().try_for_each(|manifest| show(&format!("---\n{}", yaml::write(manifest))))?,
+        None => manifests
+            .iter()
+            .try_for_each(|manifest| show(&format!("---\n{}", yaml::write(manifest))))?,
     }
     tell(&format!(
         "Objects exported: {}.{}",
         manifests.len(),
-        if survey.incomplete { " Some lists failed, so this is not everything." } else { "" }
+        if survey.incomplete {
+            " Some lists failed, so this is not everything."
+        } else {
+            ""
+        }
     ));
     Ok(ExitCode::from(u8::from(survey.incomplete)))
 }
@@ -168,15 +240,30 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 /// Writes nothing if it would replace a file that someone may have edited.
 fn write_files(folder: &Path, manifests: &[Value], force: bool) -> Result<(), Failure> {
     let file = |manifest: &Value| {
-        folder.join(format!("{}-{}.yaml", text(&manifest["kind"]).to_lowercase(), text(&manifest["metadata"]["name"])))
+        folder.join(format!(
+            "{}-{}.yaml",
+            text(&manifest["kind"]).to_lowercase(),
+            text(&manifest["metadata"]["name"])
+        ))
     };
-    let files: Vec<_> = manifests.iter().map(|manifest| (file(manifest), yaml::write(manifest))).collect();
-    if let Some((file, _)) =
-        files.iter().find(|(file, text)| !force && std::fs::read(file).is_ok_and(|old| old != text.as_bytes()))
+    let files: Vec<_> = manifests
+        .iter()
+        .map(|manifest| (file(manifest), yaml::write(manifest)))
+        .collect();
+    if let Some((file, _)) = files
+        .iter()
+        .find(|(file, text)| !force && std::fs::read(file).is_ok_and(|old| old != text.as_bytes()))
     {
-        return Err(format!("{} exists and differs; use an empty folder, or --force", file.display()).into());
+        return Err(format!(
+            "{} exists and differs; use an empty folder, or --force",
+            file.display()
+        )
+        .into());
     }
-    let written = std::fs::create_dir_all(folder)
-        .and_then(|()| files.iter().try_for_each(|(file, text)| std::fs::write(file, text)));
+    let written = std::fs::create_dir_all(folder).and_then(|()| {
+        files
+            .iter()
+            .try_for_each(|(file, text)| std::fs::write(file, text))
+    });
     Ok(written.map_err(|error| format!("--out {}: {error}", folder.display()))?)
 }

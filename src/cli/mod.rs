@@ -76,13 +76,18 @@ pub fn main() -> ExitCode {
     };
     // It fails only if the embedding program has chosen a provider already.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    let outcome = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
-        let outcome = runtime.block_on(dispatch(cli));
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Failure::from)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(dispatch(cli));
+            runtime.shutdown_background();
+            outcome
+        });
     outcome.unwrap_or_else(|error| {
-        match (error.downcast_ref::<std::io::Error>(), error.downcast_ref::<crate::google::Error>()) {
+        match (
+            error.downcast_ref::<std::io::Error>(),
+            error.downcast_ref::<crate::google::Error>(),
+        ) {
             (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {}
             (_, Some(error)) => tell(&format!("error: {}", Problem::from(error.clone()))),
             _ => tell(&format!("error: {}", with_causes(&*error))),
@@ -140,7 +145,10 @@ fn tell(message: &str) {
 /// Cancelled by SIGTERM or Ctrl-C.
 fn stop_signal() -> std::io::Result<tokio_util::sync::CancellationToken> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stop = tokio_util::sync::CancellationToken::new();
     let guard = stop.clone().drop_guard();
     tokio::spawn(async move {

@@ -23,7 +23,13 @@ pub struct Global {
     #[arg(long, global = true, env = "DEOP_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// A service_account, external_account or authorized_user JSON file
-    #[arg(long, global = true, env = "DEOP_CREDENTIALS_FILE", value_name = "FILE", conflicts_with = "token_file")]
+    #[arg(
+        long,
+        global = true,
+        env = "DEOP_CREDENTIALS_FILE",
+        value_name = "FILE",
+        conflicts_with = "token_file"
+    )]
     credentials_file: Option<PathBuf>,
     /// Act as this service account
     #[arg(long, global = true, env = "DEOP_IMPERSONATE_SERVICE_ACCOUNT", value_name = "EMAIL", value_parser = email)]
@@ -41,7 +47,9 @@ pub struct Global {
 
 impl Global {
     pub fn wiring(&self) -> Wiring {
-        Wiring { answer_agent_path: self.answer_agent_path.clone() }
+        Wiring {
+            answer_agent_path: self.answer_agent_path.clone(),
+        }
     }
 
     pub fn google_settings(&self, rate_limit: f64, patience: Patience) -> google::Settings {
@@ -62,7 +70,10 @@ impl Global {
     }
 
     pub fn google(&self, rate_limit: f64) -> Result<Caller, google::Error> {
-        Ok(Google::new(self.google_settings(rate_limit, Patience::Long))?.caller(Identity::default()))
+        Ok(
+            Google::new(self.google_settings(rate_limit, Patience::Long))?
+                .caller(Identity::default()),
+        )
     }
 }
 
@@ -88,7 +99,12 @@ pub struct Files {
 
 impl Files {
     pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> Bundle {
-        Bundle::read(&Inputs { paths, recursive: self.recursive, namespace, wiring: &global.wiring() })
+        Bundle::read(&Inputs {
+            paths,
+            recursive: self.recursive,
+            namespace,
+            wiring: &global.wiring(),
+        })
     }
 }
 
@@ -122,9 +138,14 @@ pub struct Kube {
 
 impl Kube {
     pub async fn client(&self) -> Result<kube::Client, Failure> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?,
+            (Some(file), _) => {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
+            }
             (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
             (None, None) => kube::Config::infer().await?,
         };
@@ -141,7 +162,11 @@ pub enum Format {
 }
 
 fn checked(text: &str, valid: bool, form: &str) -> Result<String, String> {
-    if valid { Ok(text.into()) } else { Err(format!("write {form}")) }
+    if valid {
+        Ok(text.into())
+    } else {
+        Err(format!("write {form}"))
+    }
 }
 
 fn endpoint(text: &str) -> Result<String, String> {
@@ -159,17 +184,28 @@ pub fn project(text: &str) -> Result<String, String> {
 }
 
 pub fn namespace(text: &str) -> Result<String, String> {
-    let valid = !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let valid = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     checked(text, valid, "a name of lower-case letters, digits and '-'")
 }
 
 fn email(text: &str) -> Result<String, String> {
-    checked(text, text.contains('@') && text.splitn(2, '@').all(is_project), "a service account's email address")
+    checked(
+        text,
+        text.contains('@') && text.splitn(2, '@').all(is_project),
+        "a service account's email address",
+    )
 }
 
 fn field_path(text: &str) -> Result<String, String> {
     let is_field = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
-    checked(text, text.split('.').all(is_field), "camelCase field names joined by dots")
+    checked(
+        text,
+        text.split('.').all(is_field),
+        "camelCase field names joined by dots",
+    )
 }
 
 fn rate(text: &str) -> Result<f64, String> {
@@ -180,6 +216,8 @@ fn rate(text: &str) -> Result<f64, String> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && time.as_secs() < 400 * 86_400);
+    let parsed = humantime::parse_duration(text)
+        .ok()
+        .filter(|time| !time.is_zero() && time.as_secs() < 400 * 86_400);
     parsed.ok_or("write a time such as 30s, 5m or 1h, of at most a year".into())
 }

@@ -45,12 +45,27 @@ enum Format {
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
-    if args.files.paths.iter().chain(&args.base).filter(|path| *path == "-").count() > 1 {
+    if args
+        .files
+        .paths
+        .iter()
+        .chain(&args.base)
+        .filter(|path| *path == "-")
+        .count()
+        > 1
+    {
         return Err("standard input can be read only once; give the other as a file".into());
     }
-    let client = if args.cluster { Some(args.kube.client().await?) } else { None };
-    let namespace =
-        args.namespace.as_deref().or(client.as_ref().map(kube::Client::default_namespace)).unwrap_or("default");
+    let client = if args.cluster {
+        Some(args.kube.client().await?)
+    } else {
+        None
+    };
+    let namespace = args
+        .namespace
+        .as_deref()
+        .or(client.as_ref().map(kube::Client::default_namespace))
+        .unwrap_or("default");
     let files = args.files.read(&args.files.paths, namespace, global);
     files
         .findings
@@ -59,23 +74,43 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         .for_each(|finding| tell(&finding.to_string()));
     let earlier = match &client {
         Some(client) => {
-            let valid =
-                files.objects.keys().map(|key| key.namespace.as_str()).filter(|name| options::namespace(name).is_ok());
+            let valid = files
+                .objects
+                .keys()
+                .map(|key| key.namespace.as_str())
+                .filter(|name| options::namespace(name).is_ok());
             let mut namespaces: BTreeSet<_> = valid.collect();
-            namespaces.extend((namespaces.is_empty() || args.namespace.is_some()).then_some(namespace));
+            namespaces
+                .extend((namespaces.is_empty() || args.namespace.is_some()).then_some(namespace));
             Earlier::Cluster(
-                Cluster::read(client.clone(), &Vec::from_iter(namespaces), args.selector.as_deref()).await?,
+                Cluster::read(
+                    client.clone(),
+                    &Vec::from_iter(namespaces),
+                    args.selector.as_deref(),
+                )
+                .await?,
             )
         }
         None if args.base.is_empty() => Earlier::Unknown,
         None => Earlier::Base(args.files.read(&args.base, namespace, global)),
     };
     let google = global.google(args.throughput.rate_limit)?;
-    let plan = preview(&google, &global.wiring(), &files, &earlier, args.throughput.concurrency).await;
+    let plan = preview(
+        &google,
+        &global.wiring(),
+        &files,
+        &earlier,
+        args.throughput.concurrency,
+    )
+    .await;
     match args.output {
         Format::Text => show(&render::text(&plan))?,
         Format::Markdown => show(&render::markdown(&plan))?,
         Format::Json => show_json(&plan)?,
     }
-    Ok(if plan.failed() { ExitCode::FAILURE } else { ExitCode::from(if plan.writes() { DIFFERS } else { 0 }) })
+    Ok(if plan.failed() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::from(if plan.writes() { DIFFERS } else { 0 })
+    })
 }

@@ -57,10 +57,20 @@ pub struct Args {
     /// Serve /metrics, /healthz and /readyz at this address, such as 127.0.0.1:8080; :8080 means every address
     #[arg(long, env = "DEOP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
-    #[arg(long, env = "DEOP_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        env = "DEOP_LOG_FORMAT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     log_format: LogFormat,
     /// error, warn, info, or debug for each call to Google
-    #[arg(long, env = "DEOP_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    #[arg(
+        long,
+        env = "DEOP_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info"
+    )]
     log_level: Level,
     #[command(flatten)]
     kube: Kube,
@@ -74,13 +84,24 @@ pub enum LogFormat {
 
 /// Only deop's own lines are let through: libraries log request and reply bodies, Secrets included.
 pub fn start_logging(format: LogFormat, level: Level) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false);
     let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let lines = match format {
         LogFormat::Text => lines.with_ansi(coloured).boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        LogFormat::Json => lines
+            .json()
+            .flatten_event(true)
+            .with_span_list(false)
+            .boxed(),
     };
-    drop(tracing_subscriber::registry().with(Targets::new().with_target("deop", level)).with(lines).try_init());
+    drop(
+        tracing_subscriber::registry()
+            .with(Targets::new().with_target("deop", level))
+            .with(lines)
+            .try_init(),
+    );
 }
 
 pub async fn run(mut args: Args, global: &Global) -> Outcome {
@@ -92,8 +113,13 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
                 // Every address of the pod, whichever IP families its cluster has.
                 Some(port) => {
-                    TcpListener::bind(&[(Ipv6Addr::UNSPECIFIED, port).into(), SocketAddr::from(([0; 4], port))][..])
-                        .await
+                    TcpListener::bind(
+                        &[
+                            (Ipv6Addr::UNSPECIFIED, port).into(),
+                            SocketAddr::from(([0; 4], port)),
+                        ][..],
+                    )
+                    .await
                 }
                 None => TcpListener::bind(address).await,
             };
@@ -107,11 +133,20 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
     args.namespace.dedup();
     let selector = args.selector.filter(|selector| !selector.is_empty());
     let is_shard = !args.namespace.is_empty() || selector.is_some();
-    let suffix = if is_shard { format!("-{}", digest(&json!([args.namespace, selector]))) } else { String::new() };
+    let suffix = if is_shard {
+        format!("-{}", digest(&json!([args.namespace, selector])))
+    } else {
+        String::new()
+    };
     let settings = controller::Settings {
-        kinds: kinds::ALL.iter().filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name)).collect(),
+        kinds: kinds::ALL
+            .iter()
+            .filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name))
+            .collect(),
         lease: args.leader_elect.then(|| LeaseName {
-            namespace: args.lease_namespace.unwrap_or_else(|| client.default_namespace().into()),
+            namespace: args
+                .lease_namespace
+                .unwrap_or_else(|| client.default_namespace().into()),
             name: args.lease_name.unwrap_or(format!("deop{suffix}")),
         }),
         namespaces: args.namespace,
@@ -123,11 +158,13 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         wiring: global.wiring(),
     };
     let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
-    Ok(controller::run(settings, google, client, listener, stop).await.map_or_else(
-        |error| {
-            tracing::error!("{error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    ))
+    Ok(controller::run(settings, google, client, listener, stop)
+        .await
+        .map_or_else(
+            |error| {
+                tracing::error!("{error}");
+                ExitCode::FAILURE
+            },
+            |()| ExitCode::SUCCESS,
+        ))
 }

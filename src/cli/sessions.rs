@@ -19,7 +19,13 @@ use crate::model::text::{one_line, printable, shorten};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     output: Format,
 }
 
@@ -56,14 +62,22 @@ struct One {
 impl One {
     async fn name(&self) -> Result<ResourceName, Failure> {
         let target = self.target.name().await?;
-        session_name(&target, &self.session.clone().unwrap_or_else(|| target.to_string()))
+        session_name(
+            &target,
+            &self.session.clone().unwrap_or_else(|| target.to_string()),
+        )
     }
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     let (google, service) = (global.google(0.0)?, Service::DiscoveryEngine);
     let (value, words) = match args.action {
-        Action::List { target, user, filter, limit } => {
+        Action::List {
+            target,
+            user,
+            filter,
+            limit,
+        } => {
             let filter = filter.or(user.map(|user| format!("user_pseudo_id = {}", json!(user))));
             let query = Vec::from_iter(filter.as_deref().map(|filter| ("filter", filter)));
             let mut sessions = google
@@ -77,13 +91,24 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                 .await?;
             sessions.sort_by(|a, b| text(&b["startTime"]).cmp(text(&a["startTime"])));
             let row = |[id, start, user, title]: [&str; 4]| {
-                one_line(&format!("{id:<21} {start:<20} {user:<16} {}", shorten(title, 80))) + "\n"
+                one_line(&format!(
+                    "{id:<21} {start:<20} {user:<16} {}",
+                    shorten(title, 80)
+                )) + "\n"
             };
             let rows = sessions.iter().map(|session| {
-                let title = session["displayName"].as_str().unwrap_or(text(&session["turns"][0]["query"]["text"]));
-                let start = text(&session["startTime"]).split('.').next().unwrap_or_default();
+                let title = session["displayName"]
+                    .as_str()
+                    .unwrap_or(text(&session["turns"][0]["query"]["text"]));
+                let start = text(&session["startTime"])
+                    .split('.')
+                    .next()
+                    .unwrap_or_default();
                 row([
-                    text(&session["name"]).rsplit('/').next().unwrap_or_default(),
+                    text(&session["name"])
+                        .rsplit('/')
+                        .next()
+                        .unwrap_or_default(),
                     start,
                     text(&session["userPseudoId"]),
                     title,
@@ -100,13 +125,24 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                     ..Call::to(Method::GET, service, &name, "")
                 })
                 .await?;
-            let words = format!("Session: {name}\n{}", items(&session["turns"]).iter().map(turn).collect::<String>());
+            let words = format!(
+                "Session: {name}\n{}",
+                items(&session["turns"])
+                    .iter()
+                    .map(turn)
+                    .collect::<String>()
+            );
             (session, words)
         }
         Action::Delete(one) => {
             let name = one.name().await?;
-            google.json(&Call::to(Method::DELETE, service, &name, "")).await?;
-            (json!({"deleted": name.to_string()}), format!("Deleted {name}\n"))
+            google
+                .json(&Call::to(Method::DELETE, service, &name, ""))
+                .await?;
+            (
+                json!({"deleted": name.to_string()}),
+                format!("Deleted {name}\n"),
+            )
         }
     };
     if args.output == Format::Json {
@@ -118,10 +154,13 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 }
 
 fn turn(turn: &Value) -> String {
-    let replies =
-        items(&turn["detailedAssistAnswer"]["replies"]).iter().map(|reply| &reply["groundedContent"]["content"]);
-    let answer: String =
-        replies.filter(|content| content["thought"] != true).map(|content| text(&content["text"])).collect();
+    let replies = items(&turn["detailedAssistAnswer"]["replies"])
+        .iter()
+        .map(|reply| &reply["groundedContent"]["content"]);
+    let answer: String = replies
+        .filter(|content| content["thought"] != true)
+        .map(|content| text(&content["text"]))
+        .collect();
     printable(&format!(
         "\n> {}\n{}{answer}\n",
         text(&turn["query"]["text"]),

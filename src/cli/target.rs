@@ -25,7 +25,11 @@ pub struct TargetArgs {
 impl TargetArgs {
     /// The cloud name that was given, or that of the object. It makes no call to Google.
     pub async fn name(&self) -> Result<ResourceName, Failure> {
-        Ok(if self.is_cloud_name() { self.target.parse()? } else { self.object().await?.name })
+        Ok(if self.is_cloud_name() {
+            self.target.parse()?
+        } else {
+            self.object().await?.name
+        })
     }
 
     pub async fn resolve(&self, google: &Caller) -> Result<Target, Failure> {
@@ -42,18 +46,25 @@ impl TargetArgs {
                     .get(Service::DiscoveryEngine, &name)
                     .await?
                     .ok_or_else(|| format!("{name} does not exist"))?;
-                let kind = kinds::ALL.iter().find(|kind| kind.collection == "engines" && kind.matches(&engine));
-                return Ok(kind
-                    .and_then(|kind| Target::of(kind, &name, None))
-                    .ok_or("that engine is neither a search app nor an AI-mode app; name its assistant")?);
+                let kind = kinds::ALL
+                    .iter()
+                    .find(|kind| kind.collection == "engines" && kind.matches(&engine));
+                return Ok(kind.and_then(|kind| Target::of(kind, &name, None)).ok_or(
+                    "that engine is neither a search app nor an AI-mode app; name its assistant",
+                )?);
             }
             _ => {
-                return Err(
-                    format!("{name} takes no questions; name an assistant, an engine or a serving config").into()
-                );
+                return Err(format!(
+                    "{name} takes no questions; name an assistant, an engine or a serving config"
+                )
+                .into());
             }
         };
-        Ok(Target { name, predefined_agent, reasoning_engine: None })
+        Ok(Target {
+            name,
+            predefined_agent,
+            reasoning_engine: None,
+        })
     }
 
     fn is_cloud_name(&self) -> bool {
@@ -74,23 +85,49 @@ impl TargetArgs {
             .into());
         }
         let client = self.kube.client().await?;
-        let namespace = self.namespace.clone().unwrap_or_else(|| client.default_namespace().into());
-        let object = Api::<Object>::namespaced_with(client, &namespace, &kind.api_resource()).get_opt(name).await?;
+        let namespace = self
+            .namespace
+            .clone()
+            .unwrap_or_else(|| client.default_namespace().into());
+        let object = Api::<Object>::namespaced_with(client, &namespace, &kind.api_resource())
+            .get_opt(name)
+            .await?;
         let status = object
-            .ok_or_else(|| format!("{} {name} is not in namespace {namespace}; check the name, or pass -n", kind.name))?
+            .ok_or_else(|| {
+                format!(
+                    "{} {name} is not in namespace {namespace}; check the name, or pass -n",
+                    kind.name
+                )
+            })?
             .status()?;
-        let target = status.name().and_then(|name| Target::of(kind, &name, status.reasoning_engine));
-        Ok(target
-            .ok_or_else(|| format!("{} {name} has no resource in Google yet; kubectl describe says why", kind.name))?)
+        let target = status
+            .name()
+            .and_then(|name| Target::of(kind, &name, status.reasoning_engine));
+        Ok(target.ok_or_else(|| {
+            format!(
+                "{} {name} has no resource in Google yet; kubectl describe says why",
+                kind.name
+            )
+        })?)
     }
 }
 
 /// A session's full name, from that or from its id.
 pub fn session_name(target: &ResourceName, session: &str) -> Result<ResourceName, Failure> {
-    let name = if session.contains('/') { session.parse()? } else { engine_of(target)?.child("sessions", session)? };
-    if name.collection() == "sessions" { Ok(name) } else { Err(format!("{name} is not a session").into()) }
+    let name = if session.contains('/') {
+        session.parse()?
+    } else {
+        engine_of(target)?.child("sessions", session)?
+    };
+    if name.collection() == "sessions" {
+        Ok(name)
+    } else {
+        Err(format!("{name} is not a session").into())
+    }
 }
 
 pub fn engine_of(target: &ResourceName) -> Result<ResourceName, Failure> {
-    Ok(target.ancestor("engines").ok_or_else(|| format!("{target} is not an engine, or under one"))?)
+    Ok(target
+        .ancestor("engines")
+        .ok_or_else(|| format!("{target} is not an engine, or under one"))?)
 }

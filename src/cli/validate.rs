@@ -19,9 +19,15 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
     let bundle = args.report.read(global);
     let errors = bundle.errors().count();
     if args.report.output == Format::Json {
-        show_json(&json!({"valid": errors == 0, "objects": bundle.checked, "findings": bundle.findings}))?;
+        show_json(
+            &json!({"valid": errors == 0, "objects": bundle.checked, "findings": bundle.findings}),
+        )?;
     } else {
-        let lines: String = bundle.findings.iter().map(|finding| format!("{finding}\n")).collect();
+        let lines: String = bundle
+            .findings
+            .iter()
+            .map(|finding| format!("{finding}\n"))
+            .collect();
         let verdict = if errors == 0 { "Valid" } else { "Not valid" };
         show(&format!(
             "{lines}{verdict}. Objects: {}, errors: {errors}, warnings: {}.\n",
@@ -29,5 +35,9 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
             bundle.findings.len() - errors
         ))?;
     }
-    Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if errors == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

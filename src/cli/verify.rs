@@ -29,19 +29,43 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     let (bundle, google) = (args.report.read(global), global.google(0.0)?);
-    bundle.findings.iter().for_each(|finding| tell(&finding.to_string()));
-    let (mut erred, mut passed, mut failed, mut objects) = (bundle.errors().next().is_some(), 0, 0, Vec::new());
-    for (key, written) in bundle.objects.iter().filter(|(_, written)| written.errors.is_empty()) {
-        let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else { continue };
+    bundle
+        .findings
+        .iter()
+        .for_each(|finding| tell(&finding.to_string()));
+    let (mut erred, mut passed, mut failed, mut objects) =
+        (bundle.errors().next().is_some(), 0, 0, Vec::new());
+    for (key, written) in bundle
+        .objects
+        .iter()
+        .filter(|(_, written)| written.errors.is_empty())
+    {
+        let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else {
+            continue;
+        };
         let mut results = Vec::new();
-        let error = check(&google, &bundle, key, &verify, &mut results).await.err().map(|problem| problem.message);
+        let error = check(&google, &bundle, key, &verify, &mut results)
+            .await
+            .err()
+            .map(|problem| problem.message);
         let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
         lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
         if args.report.output == Format::Text {
-            show(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>())?;
+            show(
+                &lines
+                    .iter()
+                    .map(|line| one_line(line) + "\n")
+                    .collect::<String>(),
+            )?;
         }
         erred |= error.is_some();
-        results.iter().for_each(|result| *(if result.passed { &mut passed } else { &mut failed }) += 1);
+        results.iter().for_each(|result| {
+            *(if result.passed {
+                &mut passed
+            } else {
+                &mut failed
+            }) += 1
+        });
         objects.push(
             json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
         );
@@ -50,16 +74,25 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         tell("warning: no object has spec.verify, so nothing was checked");
     }
     match args.report.output {
-        Format::Json => show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?,
+        Format::Json => {
+            show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?
+        }
         Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,
     }
-    Ok(if erred { ExitCode::FAILURE } else { ExitCode::from(if failed > 0 { DIFFERS } else { 0 }) })
+    Ok(if erred {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::from(if failed > 0 { DIFFERS } else { 0 })
+    })
 }
 
 fn line(key: &ObjectKey, result: &CheckResult) -> String {
     match result.passed {
         true => format!("PASS  {key} {}", result.name),
-        false => format!("FAIL  {key} {}: the answer {}: {}", result.name, result.message, result.excerpt),
+        false => format!(
+            "FAIL  {key} {}: the answer {}: {}",
+            result.name, result.message, result.excerpt
+        ),
     }
 }
 
@@ -72,17 +105,26 @@ async fn check(
 ) -> Result<(), Problem> {
     let manifest = &bundle.objects[key].manifest;
     let mut reasoning_engine = manifest.spec["reasoningEngine"].as_str().map(String::from);
-    if let Some(need) =
-        links::needs(manifest.kind, &manifest.spec).iter().find(|need| need.fills() == "reasoningEngine")
+    if let Some(need) = links::needs(manifest.kind, &manifest.spec)
+        .iter()
+        .find(|need| need.fills() == "reasoningEngine")
     {
-        reasoning_engine = Some(server_named(google, bundle, bundle.target(key, need)?).await?.to_string());
+        reasoning_engine = Some(
+            server_named(google, bundle, bundle.target(key, need)?)
+                .await?
+                .to_string(),
+        );
     }
     let target = Target::of(manifest.kind, &bundle.cloud_name(key)?, reasoning_engine);
     let target = target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
     Ok(checks::run(google, &target, verify, RETRIES, results).await?)
 }
 
-async fn server_named(google: &Caller, bundle: &Bundle, key: &ObjectKey) -> Result<ResourceName, Problem> {
+async fn server_named(
+    google: &Caller,
+    bundle: &Bundle,
+    key: &ObjectKey,
+) -> Result<ResourceName, Problem> {
     let manifest = &bundle.objects[key].manifest;
     let (kind, control) = (manifest.kind, manifest.control()?);
     if let Some(name) = kind.written_name(&control, &manifest.name) {
@@ -96,7 +138,7 @@ async fn server_named(google: &Caller, bundle: &Bundle, key: &ObjectKey) -> Resu
         taken: &|_| false,
     };
     let found = search.lookalike(google, true).await?;
-    Ok(ResourceName::of(
-        &found.ok_or_else(|| Reason::NotFound.because(format!("{key} does not exist in Google; apply it first")))?,
-    )?)
+    Ok(ResourceName::of(&found.ok_or_else(|| {
+        Reason::NotFound.because(format!("{key} does not exist in Google; apply it first"))
+    })?)?)
 }

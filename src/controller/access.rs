@@ -18,11 +18,17 @@ pub struct Grants {
 
 impl Grants {
     fn identity(&self, namespace: &str, project: &str) -> Option<Identity> {
-        let (accesses, labels) = (self.accesses.lock().unwrap(), self.namespace_labels.lock().unwrap());
-        let access = accesses
-            .values()
-            .find(|access| access.project == project && access.admits(namespace, labels.get(namespace)))?;
-        Some(Identity { impersonate: access.impersonate.clone(), quota_project: access.quota_project.clone() })
+        let (accesses, labels) = (
+            self.accesses.lock().unwrap(),
+            self.namespace_labels.lock().unwrap(),
+        );
+        let access = accesses.values().find(|access| {
+            access.project == project && access.admits(namespace, labels.get(namespace))
+        })?;
+        Some(Identity {
+            impersonate: access.impersonate.clone(),
+            quota_project: access.quota_project.clone(),
+        })
     }
 }
 
@@ -30,7 +36,8 @@ impl Pass<'_> {
     pub fn google(&self, control: &Control) -> Result<Caller, Problem> {
         let (namespace, project) = (&self.key.namespace, &control.project);
         let identity = if control.suspend {
-            Err(Reason::Suspended.because("spec.suspend is true, so no calls go to Google. Clear it to resume."))
+            Err(Reason::Suspended
+                .because("spec.suspend is true, so no calls go to Google. Clear it to resume."))
         } else if self.context.settings.require_project_access {
             self.context.grants.identity(namespace, project).ok_or_else(|| {
                 Reason::PermissionDenied.because(format!(

@@ -16,16 +16,28 @@ impl Pass<'_> {
     pub async fn apply(&mut self, control: &Control) -> Result<(), Halt> {
         let google = self.google(control)?;
         self.take_request();
-        let mut written =
-            self.status.pending_operation.as_ref().is_some_and(|operation| operation.action == Action::Update);
+        let mut written = self
+            .status
+            .pending_operation
+            .as_ref()
+            .is_some_and(|operation| operation.action == Action::Update);
         self.await_operation(&google, control).await?;
         let wanted = self.desired().await?;
-        self.status.reasoning_engine.clone_from(&wanted.reasoning_engine);
+        self.status
+            .reasoning_engine
+            .clone_from(&wanted.reasoning_engine);
         let mut live = self.locate(&google, &wanted).await?;
         loop {
             let held = wanted.held(&self.status);
-            let (resource, corrected) =
-                self.converge(&google, held.as_ref().unwrap_or(&wanted), live, held.is_some(), written).await?;
+            let (resource, corrected) = self
+                .converge(
+                    &google,
+                    held.as_ref().unwrap_or(&wanted),
+                    live,
+                    held.is_some(),
+                    written,
+                )
+                .await?;
             written = false;
             self.ensure_grant(&google, &wanted).await?;
             if (!corrected.is_empty() || self.last_reason() != Some(Reason::Progressing))
@@ -40,7 +52,12 @@ impl Pass<'_> {
             if !self.verify(&google, &wanted).await? {
                 return Ok(());
             }
-            live = google.get(self.kind.service, &ResourceName::of(&resource).map_err(Problem::from)?).await?;
+            live = google
+                .get(
+                    self.kind.service,
+                    &ResourceName::of(&resource).map_err(Problem::from)?,
+                )
+                .await?;
         }
     }
 
@@ -61,7 +78,11 @@ impl Pass<'_> {
             if !foreign && (live.is_some() || self.status.pending_create.is_none()) {
                 self.bind(live.as_ref().and_then(|live| ResourceName::of(live).ok()));
             }
-            self.status.drift = if live.is_some() { decision.paths() } else { Vec::new() };
+            self.status.drift = if live.is_some() {
+                decision.paths()
+            } else {
+                Vec::new()
+            };
             let name = match &decision.step {
                 Step::Blocked(problem) => return Err(problem.clone().into()),
                 Step::Nothing => {
@@ -81,8 +102,17 @@ impl Pass<'_> {
                 _ if written => return Err(self.mismatch(&decision).into()),
                 Step::Create { body } => self.create(google, desired, body).await?,
                 Step::Patch { mask, body } => {
-                    let name = ResourceName::of(&live.unwrap_or_default()).map_err(Problem::from)?;
-                    corrected = self.patch(google, desired, &decision, (&name, mask, body), rolling_back).await?;
+                    let name =
+                        ResourceName::of(&live.unwrap_or_default()).map_err(Problem::from)?;
+                    corrected = self
+                        .patch(
+                            google,
+                            desired,
+                            &decision,
+                            (&name, mask, body),
+                            rolling_back,
+                        )
+                        .await?;
                     name
                 }
             };
@@ -97,7 +127,13 @@ impl Pass<'_> {
             self.status.owned_fields.clear();
             desired.record_sent(&mut self.status);
             if self.last_reason() != Some(Reason::Rejected) {
-                self.note("Adopted", &format!("Adopted {}.", self.status.resource_name.as_deref().unwrap_or_default()));
+                self.note(
+                    "Adopted",
+                    &format!(
+                        "Adopted {}.",
+                        self.status.resource_name.as_deref().unwrap_or_default()
+                    ),
+                );
             }
         }
     }
@@ -116,7 +152,12 @@ impl Pass<'_> {
         }
     }
 
-    async fn create(&mut self, google: &Caller, desired: &Desired, body: &Value) -> Result<ResourceName, Halt> {
+    async fn create(
+        &mut self,
+        google: &Caller,
+        desired: &Desired,
+        body: &Value,
+    ) -> Result<ResourceName, Halt> {
         self.await_parent(google, desired).await?;
         self.reserve_write(google, &desired.parent).await?;
         let mut before = self.status.clone();
@@ -125,7 +166,11 @@ impl Pass<'_> {
             before.pending_create = None;
         }
         let (parent, display_name) = (desired.parent.to_string(), desired.display_name.clone());
-        self.status.pending_create = Some(PendingCreate { time: now(), parent, display_name });
+        self.status.pending_create = Some(PendingCreate {
+            time: now(),
+            parent,
+            display_name,
+        });
         self.bind(None);
         (self.status.origin, self.status.verification) = (None, None);
         self.context.checks.cancel(self.key);
@@ -135,17 +180,32 @@ impl Pass<'_> {
         }
         desired.record_sent(&mut self.status);
         self.commit("Creating it in Google.").await?;
-        let reply = google.create(self.kind, &desired.parent, desired.name.as_ref().map(ResourceName::id), body).await;
-        if reply.as_ref().is_err_and(|error| error.is("ALREADY_EXISTS")) {
+        let reply = google
+            .create(
+                self.kind,
+                &desired.parent,
+                desired.name.as_ref().map(ResourceName::id),
+                body,
+            )
+            .await;
+        if reply
+            .as_ref()
+            .is_err_and(|error| error.is("ALREADY_EXISTS"))
+        {
             self.take_back(before);
-            return Err(Reason::Progressing.because("Google says that it exists already; waiting to read it.").into());
+            return Err(Reason::Progressing
+                .because("Google says that it exists already; waiting to read it.")
+                .into());
         }
         let reply = reply.map_err(|error| self.failed(error, desired, before))?;
         let created = self.finished(reply, Action::Create)?;
         let name = ResourceName::of(&created).ok();
         self.bind(name.clone());
-        name.or(desired.name.clone())
-            .ok_or_else(|| Reason::Progressing.because("Google's reply has no name; looking for it.").into())
+        name.or(desired.name.clone()).ok_or_else(|| {
+            Reason::Progressing
+                .because("Google's reply has no name; looking for it.")
+                .into()
+        })
     }
 
     /// Returns the fields that had drifted.
@@ -158,8 +218,10 @@ impl Pass<'_> {
         rolling_back: bool,
     ) -> Result<Vec<String>, Halt> {
         self.reserve_write(google, &desired.parent).await?;
-        let (before, drift) =
-            (self.status.clone(), std::mem::replace(&mut self.status.drift, self.saved.drift.clone()));
+        let (before, drift) = (
+            self.status.clone(),
+            std::mem::replace(&mut self.status.drift, self.saved.drift.clone()),
+        );
         self.adopt(decision, desired);
         desired.record_intent(&mut self.status, &decision.changes);
         let unanswered = before.pending_update.clone();
@@ -172,12 +234,22 @@ impl Pass<'_> {
         }
         self.commit("Updating it in Google.").await?;
         self.status.drift = drift;
-        let reply =
-            google.patch(self.kind, name, mask, body).await.map_err(|error| self.failed(error, desired, before))?;
+        let reply = google
+            .patch(self.kind, name, mask, body)
+            .await
+            .map_err(|error| self.failed(error, desired, before))?;
         self.status.pending_update = unanswered;
-        let drifted: Vec<_> =
-            decision.changes.iter().filter(|change| change.drift).map(|change| change.slot.path.clone()).collect();
-        let summary = format!("{} (update mask {}).", decision.paths().join(", "), mask.join(","));
+        let drifted: Vec<_> = decision
+            .changes
+            .iter()
+            .filter(|change| change.drift)
+            .map(|change| change.slot.path.clone())
+            .collect();
+        let summary = format!(
+            "{} (update mask {}).",
+            decision.paths().join(", "),
+            mask.join(",")
+        );
         if self.pace.mismatches == 0 || drifted.len() < decision.changes.len() {
             self.status.changed(Action::Update, mask.to_vec());
             if drifted.len() == decision.changes.len() {
@@ -197,11 +269,17 @@ impl Pass<'_> {
         if error.surely_had_no_effect() {
             self.take_back(before);
         }
-        desired.secrets().fold(error, |error, secret| error.without(text(&secret.value))).into()
+        desired
+            .secrets()
+            .fold(error, |error, secret| error.without(text(&secret.value)))
+            .into()
     }
 
     fn take_back(&mut self, before: Status) {
-        self.status = Status { conditions: std::mem::take(&mut self.status.conditions), ..before };
+        self.status = Status {
+            conditions: std::mem::take(&mut self.status.conditions),
+            ..before
+        };
     }
 
     /// Unwraps a finished write. An operation that still runs is recorded, and polled by later passes.
@@ -212,18 +290,31 @@ impl Pass<'_> {
         }
     }
 
-    pub async fn reserve_write(&mut self, google: &Caller, place: &ResourceName) -> Result<(), Problem> {
-        google.reserve_write(self.kind, place).await.map_err(|wait| {
-            self.retry_in = Some(wait.mul_f64(1.0 + fastrand::f64() / 10.0));
-            Reason::Progressing.because("Waiting for a turn in Google's quota of writes a minute.")
-        })
+    pub async fn reserve_write(
+        &mut self,
+        google: &Caller,
+        place: &ResourceName,
+    ) -> Result<(), Problem> {
+        google
+            .reserve_write(self.kind, place)
+            .await
+            .map_err(|wait| {
+                self.retry_in = Some(wait.mul_f64(1.0 + fastrand::f64() / 10.0));
+                Reason::Progressing
+                    .because("Waiting for a turn in Google's quota of writes a minute.")
+            })
     }
 
     async fn ensure_grant(&mut self, google: &Caller, desired: &Desired) -> Result<(), Problem> {
-        let (Some(grant), project) = (&desired.grant, &desired.control.project) else { return Ok(()) };
+        let (Some(grant), project) = (&desired.grant, &desired.control.project) else {
+            return Ok(());
+        };
         if !desired.control.observes() {
             if google.grant(project, grant).await? {
-                self.note("Granted", &format!("Granted {} to Google's service agent.", grant.role));
+                self.note(
+                    "Granted",
+                    &format!("Granted {} to Google's service agent.", grant.role),
+                );
             }
         } else if !google.is_granted(project, grant).await? {
             self.status.drift = vec![grant.field.into()];
@@ -233,9 +324,19 @@ impl Pass<'_> {
     }
 
     fn check_health(&mut self, resource: &Value) -> Result<(), Problem> {
-        let Some(health) = self.kind.health.map(|health| health(resource)) else { return Ok(()) };
+        let Some(health) = self.kind.health.map(|health| health(resource)) else {
+            return Ok(());
+        };
         let status = if health.deployed { "True" } else { "False" };
-        self.status.set_condition("Deployed", status, self.object.generation(), &health.state, &health.message);
-        health.holds_back.map_or(Ok(()), |reason| Err(reason.because(health.message)))
+        self.status.set_condition(
+            "Deployed",
+            status,
+            self.object.generation(),
+            &health.state,
+            &health.message,
+        );
+        health
+            .holds_back
+            .map_or(Ok(()), |reason| Err(reason.because(health.message)))
     }
 }

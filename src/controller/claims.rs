@@ -33,7 +33,11 @@ pub struct Claim {
 
 impl Claim {
     pub fn names(&self) -> impl Iterator<Item = &ResourceName> {
-        self.recorded.iter().chain(self.asked.iter().filter(|asked| Some(*asked) != self.recorded.as_ref()))
+        self.recorded.iter().chain(
+            self.asked
+                .iter()
+                .filter(|asked| Some(*asked) != self.recorded.as_ref()),
+        )
     }
 
     /// Whether the later claim gives up something that this one had.
@@ -43,9 +47,16 @@ impl Claim {
     }
 
     fn has(&self, path: &str) -> bool {
-        let is_it = |name: &Option<ResourceName>| name.as_ref().is_some_and(|name| name.local_path() == path);
+        let is_it = |name: &Option<ResourceName>| {
+            name.as_ref().is_some_and(|name| name.local_path() == path)
+        };
         (self.holds && is_it(&self.recorded))
-            || (self.reserved && is_it(if self.asked.is_some() { &self.asked } else { &self.recorded }))
+            || (self.reserved
+                && is_it(if self.asked.is_some() {
+                    &self.asked
+                } else {
+                    &self.recorded
+                }))
     }
 }
 
@@ -55,13 +66,27 @@ pub fn unnamed(parent: &ResourceName, display_name: &str) -> Option<ResourceName
 }
 
 /// Where an object's resource is, as far as the object alone can say.
-pub fn recorded_name(kind: &Kind, object: &Object, control: &Control, status: &Status) -> Option<ResourceName> {
+pub fn recorded_name(
+    kind: &Kind,
+    object: &Object,
+    control: &Control,
+    status: &Status,
+) -> Option<ResourceName> {
     let (root, object_name) = (control.root().ok()?, object.meta().name.as_deref()?);
     let (name, intent) = (status.name(), status.pending_create.as_ref());
-    let recorded_parent =
-        || Some(name.as_ref().map(ResourceName::parent).or_else(|| intent?.parent.parse().ok())?.rebased(&root));
+    let recorded_parent = || {
+        Some(
+            name.as_ref()
+                .map(ResourceName::parent)
+                .or_else(|| intent?.parent.parse().ok())?
+                .rebased(&root),
+        )
+    };
     let parent = kind.parent_name(control).ok().or_else(recorded_parent)?;
-    match kind.id(control, object_name).or(name.as_ref().map(ResourceName::id)) {
+    match kind
+        .id(control, object_name)
+        .or(name.as_ref().map(ResourceName::id))
+    {
         Some(id) => parent.child(kind.collection, id).ok(),
         None => unnamed(&parent, &intent?.display_name),
     }
@@ -78,7 +103,9 @@ pub fn of(kind: &Kind, object: &Object, control: &Control, status: &Status) -> C
     );
     Claim {
         recorded: recorded_name(kind, object, control, status),
-        holds: status.holds() && !control.observes() && (object.has_finalizer() || !object.is_deleting()),
+        holds: status.holds()
+            && !control.observes()
+            && (object.has_finalizer() || !object.is_deleting()),
         contends: !(object.is_deleting() || control.observes() || control.suspend || cannot_act),
         ..Claim::default()
     }
@@ -86,7 +113,11 @@ pub fn of(kind: &Kind, object: &Object, control: &Control, status: &Status) -> C
 
 /// Lower wins: the holder, then the oldest.
 fn rank<'a>(key: &'a ObjectKey, entry: &'a Entry, path: &str) -> impl Ord + use<'a> {
-    (!entry.claim.has(path), entry.object.meta().creation_timestamp.clone(), key)
+    (
+        !entry.claim.has(path),
+        entry.object.meta().creation_timestamp.clone(),
+        key,
+    )
 }
 
 enum Verdict {
@@ -96,18 +127,28 @@ enum Verdict {
     Unsure,
 }
 
-fn contest(index: &mut Index, key: &ObjectKey, name: &ResourceName, projects: &Projects) -> Verdict {
+fn contest(
+    index: &mut Index,
+    key: &ObjectKey,
+    name: &ResourceName,
+    projects: &Projects,
+) -> Verdict {
     let path = name.local_path();
-    let Some(mut own) = index.take(key) else { return Verdict::Won };
+    let Some(mut own) = index.take(key) else {
+        return Verdict::Won;
+    };
     own.claim.asked = (own.claim.recorded.as_ref() != Some(name)).then(|| name.clone());
     own.claim.reserved = false;
-    let rivals =
-        index.at(name).filter(|(_, rival)| rival.claim.has(&path) || (rival.claim.contends && !is_unnamed(name)));
+    let rivals = index
+        .at(name)
+        .filter(|(_, rival)| rival.claim.has(&path) || (rival.claim.contends && !is_unnamed(name)));
     let ahead = rivals.filter(|(other, rival)| rank(other, rival, &path) < rank(key, &own, &path));
     // Its status has the number that Google gave, which spares a call to Resource Manager.
     let same_project = |rival: &Entry| {
         let number = || rival.resource_name.as_ref()?.split('/').nth(1);
-        projects.same(name.project(), &rival.project).or_else(|| projects.same(name.project(), number()?))
+        projects
+            .same(name.project(), &rival.project)
+            .or_else(|| projects.same(name.project(), number()?))
     };
     let winner = ahead
         .filter(|(_, rival)| same_project(rival) != Some(false))
@@ -125,7 +166,14 @@ fn contest(index: &mut Index, key: &ObjectKey, name: &ResourceName, projects: &P
 impl Pass<'_> {
     /// Succeeds if this object is the one that may write to the resource.
     pub async fn claim(&self, google: &Caller, name: &ResourceName) -> Result<(), Problem> {
-        let decide = || contest(&mut self.context.store.lock(), self.key, name, &google.projects());
+        let decide = || {
+            contest(
+                &mut self.context.store.lock(),
+                self.key,
+                name,
+                &google.projects(),
+            )
+        };
         let mut verdict = decide();
         if matches!(verdict, Verdict::Unsure) {
             google.look_up(name.project()).await?;
@@ -145,16 +193,29 @@ impl Pass<'_> {
     }
 
     pub fn is_held_by_another(&self, name: &ResourceName) -> bool {
-        let (index, projects, path) = (self.context.store.lock(), self.context.google.projects(), name.local_path());
+        let (index, projects, path) = (
+            self.context.store.lock(),
+            self.context.google.projects(),
+            name.local_path(),
+        );
         let mut rivals = index.at(name).filter(|(key, _)| *key != self.key);
-        rivals.any(|(_, rival)| rival.claim.has(&path) && projects.same(name.project(), &rival.project) != Some(false))
+        rivals.any(|(_, rival)| {
+            rival.claim.has(&path) && projects.same(name.project(), &rival.project) != Some(false)
+        })
     }
 
     /// The objects that refer to this one, or hold something that Google would delete with it.
     pub fn dependents(&self, name: &ResourceName) -> Vec<String> {
         let (index, projects) = (self.context.store.lock(), self.context.google.projects());
-        let beside = |child: &Entry| child.claim.holds && projects.same(name.project(), &child.project) != Some(false);
-        let all = index.referrers_of(self.key).chain(index.under(name).filter(|(_, child)| beside(child)));
-        all.map(|(key, _)| key.to_string()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        let beside = |child: &Entry| {
+            child.claim.holds && projects.same(name.project(), &child.project) != Some(false)
+        };
+        let all = index
+            .referrers_of(self.key)
+            .chain(index.under(name).filter(|(_, child)| beside(child)));
+        all.map(|(key, _)| key.to_string())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 }

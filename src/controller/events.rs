@@ -34,14 +34,18 @@ pub struct Events {
 impl Events {
     pub fn start(client: kube::Client) -> Self {
         let (notes, mut backlog) = mpsc::channel::<Note>(BACKLOG);
-        let events = Self { notes, unsent: watch::Sender::new(0) };
+        let events = Self {
+            notes,
+            unsent: watch::Sender::new(0),
+        };
         let unsent = events.unsent.clone();
         tokio::spawn(async move {
             // One at a time, so that a burst of Events takes little from the status writes that Ready waits for.
             while let Some(note) = backlog.recv().await {
                 let api = Api::<Event>::namespaced(client.clone(), &note.key.namespace);
                 // A namespace that is being deleted takes no Events, and that is no fault.
-                if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
+                if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await
+                {
                     tracing::debug!("an Event was not recorded: {error}");
                 }
                 unsent.send_modify(|count| *count -= 1);
@@ -50,8 +54,17 @@ impl Events {
         events
     }
 
-    pub fn send(&self, key: &ObjectKey, uid: &str, severity: &'static str, reason: &str, message: &str) {
-        let Ok(place) = self.notes.try_reserve() else { return };
+    pub fn send(
+        &self,
+        key: &ObjectKey,
+        uid: &str,
+        severity: &'static str,
+        reason: &str,
+        message: &str,
+    ) {
+        let Ok(place) = self.notes.try_reserve() else {
+            return;
+        };
         self.unsent.send_modify(|count| *count += 1);
         let message = shorten(&one_line(message), MAX_MESSAGE);
         place.send(Note {
@@ -71,7 +84,16 @@ impl Events {
 }
 
 impl From<Note> for Event {
-    fn from(Note { key, uid, severity, reason, message, time }: Note) -> Self {
+    fn from(
+        Note {
+            key,
+            uid,
+            severity,
+            reason,
+            message,
+            time,
+        }: Note,
+    ) -> Self {
         let prefix = key.name[..key.name.len().min(200)].trim_end_matches(['.', '-']);
         Self {
             metadata: ObjectMeta {
@@ -89,7 +111,10 @@ impl From<Note> for Event {
             type_: Some(severity.into()),
             reason: Some(reason),
             message: Some(message),
-            source: Some(EventSource { component: Some("deop".into()), host: None }),
+            source: Some(EventSource {
+                component: Some("deop".into()),
+                host: None,
+            }),
             first_timestamp: Some(Time(time)),
             last_timestamp: Some(Time(time)),
             count: Some(1),

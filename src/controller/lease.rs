@@ -37,14 +37,29 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(client: kube::Client, LeaseName { namespace, name }: LeaseName, fence: Arc<Fence>) -> Self {
+    pub fn new(
+        client: kube::Client,
+        LeaseName { namespace, name }: LeaseName,
+        fence: Arc<Fence>,
+    ) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "deop".into());
         let identity = format!("{host}_{:08x}", fastrand::u32(..));
-        Self { api: Api::namespaced(client, &namespace), name, identity, fence, renewed: None, seen: None }
+        Self {
+            api: Api::namespaced(client, &namespace),
+            name,
+            identity,
+            fence,
+            renewed: None,
+            seen: None,
+        }
     }
 
     pub async fn acquire(&mut self) {
-        tracing::info!(lease = self.name, identity = self.identity, "waiting for the lease");
+        tracing::info!(
+            lease = self.name,
+            identity = self.identity,
+            "waiting for the lease"
+        );
         while self.attempt().await != Some(true) {
             sleep(POLL_EVERY).await;
         }
@@ -54,7 +69,9 @@ impl Lease {
     /// Renews until that fails for too long, then says why.
     pub async fn keep(&mut self) -> String {
         loop {
-            let deadline = self.renewed.map_or_else(Instant::now, |time| time + RENEW_DEADLINE);
+            let deadline = self
+                .renewed
+                .map_or_else(Instant::now, |time| time + RENEW_DEADLINE);
             let renew = async {
                 sleep(RENEW_EVERY).await;
                 loop {
@@ -66,7 +83,10 @@ impl Lease {
             };
             if timeout_at(deadline.into(), renew).await != Ok(true) {
                 self.fence.open_until(Instant::now());
-                return format!("lost the lease {}; exiting so that another replica can lead", self.name);
+                return format!(
+                    "lost the lease {}; exiting so that another replica can lead",
+                    self.name
+                );
             }
         }
     }
@@ -79,10 +99,15 @@ impl Lease {
             if lease
                 .spec
                 .as_mut()
-                .and_then(|spec| spec.holder_identity.take_if(|holder| *holder == self.identity))
+                .and_then(|spec| {
+                    spec.holder_identity
+                        .take_if(|holder| *holder == self.identity)
+                })
                 .is_some()
             {
-                self.api.replace(&self.name, &PostParams::default(), &lease).await?;
+                self.api
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?;
             }
             kube::Result::<()>::Ok(())
         };
@@ -99,21 +124,39 @@ impl Lease {
             Ok(Err(error)) => with_causes(&error),
             Err(elapsed) => elapsed.to_string(),
         };
-        tracing::warn!(lease = self.name, "can't reach the lease: {}", one_line(&cause));
+        tracing::warn!(
+            lease = self.name,
+            "can't reach the lease: {}",
+            one_line(&cause)
+        );
         None
     }
 
     async fn take_or_renew(&mut self) -> kube::Result<bool> {
         let existing = self.api.get_opt(&self.name).await?;
-        let mut spec = existing.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
-        let holder = spec.holder_identity.as_deref().filter(|holder| !holder.is_empty());
-        let (ours, now) = (holder == Some(&self.identity), Some(MicroTime(Timestamp::now())));
+        let mut spec = existing
+            .as_ref()
+            .and_then(|lease| lease.spec.clone())
+            .unwrap_or_default();
+        let holder = spec
+            .holder_identity
+            .as_deref()
+            .filter(|holder| !holder.is_empty());
+        let (ours, now) = (
+            holder == Some(&self.identity),
+            Some(MicroTime(Timestamp::now())),
+        );
         if holder.is_some() && !ours && self.seen.as_ref().is_none_or(|(seen, _)| *seen != spec) {
             self.seen = Some((spec.clone(), Instant::now()));
         }
         // A deleted Lease frees nothing: its holder may not have noticed yet.
         let may_be_held = !ours && (holder.is_some() || existing.is_none());
-        if may_be_held && self.seen.as_ref().is_some_and(|(_, since)| since.elapsed() < DURATION) {
+        if may_be_held
+            && self
+                .seen
+                .as_ref()
+                .is_some_and(|(_, since)| since.elapsed() < DURATION)
+        {
             return Ok(false);
         }
         if !ours {
@@ -124,10 +167,32 @@ impl Lease {
         (spec.renew_time, spec.lease_duration_seconds) = (now, Some(DURATION.as_secs() as i32));
         let (sent, params) = (Instant::now(), PostParams::default());
         match existing {
-            Some(lease) => self.api.replace(&self.name, &params, &api::Lease { spec: Some(spec), ..lease }).await?,
+            Some(lease) => {
+                self.api
+                    .replace(
+                        &self.name,
+                        &params,
+                        &api::Lease {
+                            spec: Some(spec),
+                            ..lease
+                        },
+                    )
+                    .await?
+            }
             None => {
-                let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
-                self.api.create(&params, &api::Lease { metadata, spec: Some(spec) }).await?
+                let metadata = ObjectMeta {
+                    name: Some(self.name.clone()),
+                    ..ObjectMeta::default()
+                };
+                self.api
+                    .create(
+                        &params,
+                        &api::Lease {
+                            metadata,
+                            spec: Some(spec),
+                        },
+                    )
+                    .await?
             }
         };
         (self.renewed, self.seen) = (Some(sent), None);

@@ -97,7 +97,11 @@ pub async fn run(
     }
     let listed = watch::start(&context, &mut services);
     let lead = async {
-        let mut lease = context.settings.lease.clone().map(|name| lease::Lease::new(context.kube.clone(), name, fence));
+        let mut lease = context
+            .settings
+            .lease
+            .clone()
+            .map(|name| lease::Lease::new(context.kube.clone(), name, fence));
         let start = async {
             listed.await;
             context.ready.store(true, Ordering::Relaxed);
@@ -106,7 +110,9 @@ pub async fn run(
             }
         };
         stop.run_until_cancelled(start).await;
-        let Some(lease) = &mut lease else { return work(&context).await };
+        let Some(lease) = &mut lease else {
+            return work(&context).await;
+        };
         let result = tokio::select! {
             result = work(&context) => result,
             lost = lease.keep(), if !stop.is_cancelled() => return Err(lost),
@@ -129,7 +135,10 @@ async fn work(context: &Arc<Context>) -> Result<(), String> {
     if context.stop.is_cancelled() {
         return Ok(());
     }
-    tracing::info!(objects = context.store.activate(context.settings.interval), "reconciling");
+    tracing::info!(
+        objects = context.store.activate(context.settings.interval),
+        "reconciling"
+    );
     let mut passes = JoinSet::new();
     loop {
         tokio::select! {
@@ -141,14 +150,22 @@ async fn work(context: &Arc<Context>) -> Result<(), String> {
     }
     tracing::info!(passes = passes.len(), "draining");
     let drained = tokio::time::timeout(DRAIN_TIMEOUT, passes.join_all()).await;
-    drained.map(drop).map_err(|_| "stopped with calls unanswered; the next start finishes them".into())
+    drained
+        .map(drop)
+        .map_err(|_| "stopped with calls unanswered; the next start finishes them".into())
 }
 
 /// The client has no deadline of its own that suits both watches and single calls.
 async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    tokio::time::timeout(KUBE_TIMEOUT, call).await.unwrap_or_else(|elapsed| Err(kube::Error::Service(elapsed.into())))
+    tokio::time::timeout(KUBE_TIMEOUT, call)
+        .await
+        .unwrap_or_else(|elapsed| Err(kube::Error::Service(elapsed.into())))
 }
 
 fn status_code(error: &kube::Error) -> Option<u16> {
-    if let kube::Error::Api(status) = error { Some(status.code) } else { None }
+    if let kube::Error::Api(status) = error {
+        Some(status.code)
+    } else {
+        None
+    }
 }

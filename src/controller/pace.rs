@@ -29,7 +29,11 @@ impl Pace {
             return false;
         }
         let again = corrected.iter().any(|path| self.corrected.contains(path));
-        self.contest_score = if again { (self.contest_score + 2).min(2 * CONTESTED_SCORE) } else { 2 };
+        self.contest_score = if again {
+            (self.contest_score + 2).min(2 * CONTESTED_SCORE)
+        } else {
+            2
+        };
         self.corrected = corrected;
         self.contest_score >= CONTESTED_SCORE
     }
@@ -39,21 +43,37 @@ impl Pace {
             self.polls += 1;
             self.polls - 1
         } else {
-            (self.polls, self.repeats) =
-                (0, if self.last.replace(reason) == Some(reason) { self.repeats + 1 } else { 0 });
+            (self.polls, self.repeats) = (
+                0,
+                if self.last.replace(reason) == Some(reason) {
+                    self.repeats + 1
+                } else {
+                    0
+                },
+            );
             self.repeats
         };
         let (millis, seconds) = (Duration::from_millis, Duration::from_secs);
         let first_stall = interval.min(seconds(10));
         let (first, longest, urgency) = match (reason, reason.state()) {
             (Reason::Progressing, _) => (millis(200), seconds(5), Urgency::Urgent),
-            (Reason::Retrying, _) => (millis(400), interval.clamp(seconds(5), seconds(60)), Urgency::Routine),
-            (Reason::WaitingForDependency, _) => (seconds(1), interval.max(seconds(2)), Urgency::Routine),
+            (Reason::Retrying, _) => (
+                millis(400),
+                interval.clamp(seconds(5), seconds(60)),
+                Urgency::Routine,
+            ),
+            (Reason::WaitingForDependency, _) => {
+                (seconds(1), interval.max(seconds(2)), Urgency::Routine)
+            }
             (Reason::VerificationFailed, _) => (interval, interval, Urgency::Routine),
             (Reason::Conflict, _) if self.contest_score >= CONTESTED_SCORE => {
                 (interval * 2, interval * 16, Urgency::Routine)
             }
-            (_, State::Stalled) => (first_stall, interval.max(first_stall * 16), Urgency::Routine),
+            (_, State::Stalled) => (
+                first_stall,
+                interval.max(first_stall * 16),
+                Urgency::Routine,
+            ),
             _ => (interval, interval, Urgency::Routine),
         };
         let delay = first.saturating_mul(1 << doublings.min(20)).min(longest);
@@ -70,9 +90,14 @@ mod tests {
     #[test]
     fn stalls_back_off_and_rest_keeps_the_interval() {
         let (mut pace, interval) = (Pace::default(), Duration::from_secs(300));
-        let waits: Vec<_> = (0..7).map(|_| pace.next(Reason::Rejected, interval).0.as_secs()).collect();
+        let waits: Vec<_> = (0..7)
+            .map(|_| pace.next(Reason::Rejected, interval).0.as_secs())
+            .collect();
         for (wait, least) in waits.into_iter().zip([10, 20, 40, 80, 160, 300, 300]) {
-            assert!((least..=least * 3 / 2).contains(&wait), "{wait} for {least}");
+            assert!(
+                (least..=least * 3 / 2).contains(&wait),
+                "{wait} for {least}"
+            );
         }
         assert!((300..=330).contains(&pace.next(Reason::Synced, interval).0.as_secs()));
     }
@@ -80,7 +105,8 @@ mod tests {
     #[test]
     fn an_operation_that_keeps_failing_backs_off() {
         let (mut pace, interval) = (Pace::default(), Duration::from_secs(300));
-        let mut attempt = || [Reason::Progressing, Reason::Retrying].map(|reason| pace.next(reason, interval).0);
+        let mut attempt =
+            || [Reason::Progressing, Reason::Retrying].map(|reason| pace.next(reason, interval).0);
         let [poll, retry] = (0..10).map(|_| attempt()).last().unwrap();
         assert!(poll.as_millis() <= 300 && retry.as_secs() >= 60);
     }
@@ -89,7 +115,15 @@ mod tests {
     fn only_repeated_corrections_of_one_field_are_a_contest() {
         let mut pace = Pace::default();
         assert!(!(0..20).any(|n| pace.is_contested(vec![n.to_string()])));
-        assert_eq!((0..20).position(|_| pace.is_contested(vec!["a".into()])), Some(4));
-        assert!(pace.next(Reason::Conflict, Duration::from_secs(300)).0.as_secs() >= 600);
+        assert_eq!(
+            (0..20).position(|_| pace.is_contested(vec!["a".into()])),
+            Some(4)
+        );
+        assert!(
+            pace.next(Reason::Conflict, Duration::from_secs(300))
+                .0
+                .as_secs()
+                >= 600
+        );
     }
 }

@@ -61,8 +61,12 @@ pub struct Pass<'a> {
 }
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
-    let found =
-        context.store.lock().entries.get(&key).map(|entry| (entry.kind, entry.object.clone(), entry.pace.clone()));
+    let found = context
+        .store
+        .lock()
+        .entries
+        .get(&key)
+        .map(|entry| (entry.kind, entry.object.clone(), entry.pace.clone()));
     let Some((kind, object, pace)) = found else {
         context.checks.cancel(&key);
         return context.store.queue.done(&key, None);
@@ -70,9 +74,24 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     // An unreadable status counts as lost: the resource is adopted again, and nothing is cleared.
     let status = object.status().unwrap_or_default();
     let (committed, latest, saved) = (&AtomicBool::new(false), object.clone(), status.clone());
-    let mut pass =
-        Pass { context: &context, key: &key, kind, object, latest, status, saved, pace, retry_in: None, committed };
-    let span = tracing::error_span!("reconcile", kind = key.kind, namespace = key.namespace, object = key.name);
+    let mut pass = Pass {
+        context: &context,
+        key: &key,
+        kind,
+        object,
+        latest,
+        status,
+        saved,
+        pace,
+        retry_in: None,
+        committed,
+    };
+    let span = tracing::error_span!(
+        "reconcile",
+        kind = key.kind,
+        namespace = key.namespace,
+        object = key.name
+    );
     let abandoned = async {
         context.stop.cancelled().await;
         if committed.load(Ordering::Relaxed) {
@@ -98,14 +117,17 @@ impl Pass<'_> {
     async fn reconcile(&mut self) -> Option<(Duration, Urgency)> {
         let start = Instant::now();
         let control = self.object.spec::<Control>();
-        let interval = control.as_ref().ok().and_then(Control::interval).unwrap_or(self.context.settings.interval);
+        let interval = control
+            .as_ref()
+            .ok()
+            .and_then(Control::interval)
+            .unwrap_or(self.context.settings.interval);
         let result = match control {
             _ if self.object.is_deleting() && !self.object.has_finalizer() => return None,
             Ok(control) if self.object.is_deleting() => self.remove(&control).await.map(|()| None),
-            Ok(control) => self
-                .apply(&control)
-                .await
-                .map(|()| Some(Reason::Synced.because("Google was read back and matches the manifest."))),
+            Ok(control) => self.apply(&control).await.map(|()| {
+                Some(Reason::Synced.because("Google was read back and matches the manifest."))
+            }),
             Err(problem) => Err(problem.into()),
         };
         let reported = match result {
@@ -116,19 +138,29 @@ impl Pass<'_> {
         let reason = match reported {
             Ok(reason) => reason,
             Err(Halt::Kubernetes(error)) => {
-                tracing::warn!("can't write to the API server: {}", one_line(&with_causes(&error)));
+                tracing::warn!(
+                    "can't write to the API server: {}",
+                    one_line(&with_causes(&error))
+                );
                 Reason::Retrying
             }
             Err(_) => Reason::Progressing,
         };
-        self.context.metrics.reconciled(self.kind, reason, start.elapsed());
+        self.context
+            .metrics
+            .reconciled(self.kind, reason, start.elapsed());
         let (delay, urgency) = self.pace.next(reason, interval);
         Some((self.retry_in.unwrap_or(delay), urgency))
     }
 
     async fn report(&mut self, Problem { reason, message }: Problem) -> Result<Reason, Halt> {
         let generation = self.object.generation();
-        let is_news = self.object.status().unwrap_or_default().reason_at(generation) != Some(reason);
+        let is_news = self
+            .object
+            .status()
+            .unwrap_or_default()
+            .reason_at(generation)
+            != Some(reason);
         self.status.report(generation, reason, &message);
         self.save().await?;
         match reason.state() {
@@ -148,9 +180,12 @@ impl Pass<'_> {
         self.set_finalizer(true).await?;
         // A retry keeps showing why the last try failed.
         if self.status != self.saved
-            && self.last_reason().is_none_or(|reason| matches!(reason, Reason::Synced | Reason::VerificationFailed))
+            && self
+                .last_reason()
+                .is_none_or(|reason| matches!(reason, Reason::Synced | Reason::VerificationFailed))
         {
-            self.status.report(self.object.generation(), Reason::Progressing, doing);
+            self.status
+                .report(self.object.generation(), Reason::Progressing, doing);
         }
         self.save().await?;
         self.committed.store(true, Ordering::Relaxed);
@@ -162,7 +197,8 @@ impl Pass<'_> {
         if self.status != self.saved {
             // What Google did must be recorded even if the spec was edited meanwhile.
             let any_version = self.committed.load(Ordering::Relaxed);
-            self.write("/status", json!(self.status), any_version).await?;
+            self.write("/status", json!(self.status), any_version)
+                .await?;
             self.saved = self.status.clone();
         }
         Ok(())
@@ -172,10 +208,17 @@ impl Pass<'_> {
         if self.latest.has_finalizer() == wanted || (wanted && self.latest.is_deleting()) {
             return Ok(());
         }
-        let others =
-            self.latest.meta().finalizers.iter().flatten().map(String::as_str).filter(|name| *name != FINALIZER);
+        let others = self
+            .latest
+            .meta()
+            .finalizers
+            .iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(|name| *name != FINALIZER);
         let finalizers: Vec<_> = others.chain(wanted.then_some(FINALIZER)).collect();
-        self.write("/metadata/finalizers", json!(finalizers), false).await
+        self.write("/metadata/finalizers", json!(finalizers), false)
+            .await
     }
 
     async fn write(&mut self, path: &str, value: Value, any_version: bool) -> Result<(), Halt> {
@@ -185,11 +228,18 @@ impl Pass<'_> {
                 json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.meta().resource_version})
             }
         };
-        let operations = serde_json::from_value(json!([guard, {"op": "add", "path": path, "value": value}]));
+        let operations =
+            serde_json::from_value(json!([guard, {"op": "add", "path": path, "value": value}]));
         let patch = Patch::<()>::Json(operations.expect("a well-formed JSON patch"));
-        let api =
-            Api::<Object>::namespaced_with(self.context.kube.clone(), &self.key.namespace, &self.kind.api_resource());
-        let params = PatchParams { field_manager: Some("deop".into()), ..PatchParams::default() };
+        let api = Api::<Object>::namespaced_with(
+            self.context.kube.clone(),
+            &self.key.namespace,
+            &self.kind.api_resource(),
+        );
+        let params = PatchParams {
+            field_manager: Some("deop".into()),
+            ..PatchParams::default()
+        };
         let result = match path {
             "/status" => in_time(api.patch_status(&self.key.name, &params, &patch)).await,
             _ => in_time(api.patch(&self.key.name, &params, &patch)).await,
@@ -204,11 +254,15 @@ impl Pass<'_> {
 
     pub fn note(&self, reason: &str, message: &str) {
         tracing::info!(reason, "{}", one_line(message));
-        self.context.events.send(self.key, self.object.uid(), "Normal", reason, message);
+        self.context
+            .events
+            .send(self.key, self.object.uid(), "Normal", reason, message);
     }
 
     pub fn warn(&self, reason: &str, message: &str) {
         tracing::warn!(reason, "{}", one_line(message));
-        self.context.events.send(self.key, self.object.uid(), "Warning", reason, message);
+        self.context
+            .events
+            .send(self.key, self.object.uid(), "Warning", reason, message);
     }
 }

@@ -18,13 +18,19 @@ impl Pass<'_> {
         match removal(self.kind, control, &self.status) {
             Removal::Release(why) => {
                 if let Some(name) = &self.status.resource_name {
-                    self.note("Orphaned", &format!("Left {name} in Google, because {why}."));
+                    self.note(
+                        "Orphaned",
+                        &format!("Left {name} in Google, because {why}."),
+                    );
                 }
             }
             Removal::Delete => self.delete(control).await.map_err(|halt| match halt {
                 Halt::Problem(Problem { reason, message }) if reason != Reason::Progressing => {
-                    let way_out = "To let the object go and leave the resource, set deletionPolicy: Orphan.";
-                    reason.because(format!("Deletion waits. {message} {way_out}")).into()
+                    let way_out =
+                        "To let the object go and leave the resource, set deletionPolicy: Orphan.";
+                    reason
+                        .because(format!("Deletion waits. {message} {way_out}"))
+                        .into()
                 }
                 other => other,
             })?,
@@ -35,7 +41,9 @@ impl Pass<'_> {
     async fn delete(&mut self, control: &Control) -> Result<(), Halt> {
         let google = self.google(control)?;
         self.await_operation(&google, control).await?;
-        let Some(name) = self.find_for_deletion(&google, control).await? else { return Ok(()) };
+        let Some(name) = self.find_for_deletion(&google, control).await? else {
+            return Ok(());
+        };
         match self.claim(&google, &name).await {
             Err(problem) if problem.reason == Reason::Conflict => return Ok(()),
             other => other?,
@@ -49,7 +57,9 @@ impl Pass<'_> {
                 .map(|n| format!(" and {} more", n + 1))
                 .unwrap_or_default();
             return Err(Reason::WaitingForDependency
-                .because(format!("It is still used by {shown}{more}. Delete or change those."))
+                .because(format!(
+                    "It is still used by {shown}{more}. Delete or change those."
+                ))
                 .into());
         }
         self.reserve_write(&google, &name).await?;
@@ -59,17 +69,27 @@ impl Pass<'_> {
         self.note("Deleted", &format!("Deleted {name}."));
         self.finished(reply, Action::Delete)?;
         match google.get(self.kind.service, &name).await? {
-            Some(_) => Err(Reason::Retrying.because("Google accepted the delete but still shows the resource.").into()),
+            Some(_) => Err(Reason::Retrying
+                .because("Google accepted the delete but still shows the resource.")
+                .into()),
             None => Ok(()),
         }
     }
 
     /// The resource, if it exists. A create with no known result is awaited, or it could land afterwards and leak.
-    async fn find_for_deletion(&mut self, google: &Caller, control: &Control) -> Result<Option<ResourceName>, Problem> {
-        let Some(name) = recorded_name(self.kind, &self.object, control, &self.status) else { return Ok(None) };
+    async fn find_for_deletion(
+        &mut self,
+        google: &Caller,
+        control: &Control,
+    ) -> Result<Option<ResourceName>, Problem> {
+        let Some(name) = recorded_name(self.kind, &self.object, control, &self.status) else {
+            return Ok(None);
+        };
         let live = match &self.status.pending_create {
             Some(intent) if is_unnamed(&name) => {
-                let (parent, taken) = (name.parent(), |name: &ResourceName| self.is_held_by_another(name));
+                let (parent, taken) = (name.parent(), |name: &ResourceName| {
+                    self.is_held_by_another(name)
+                });
                 let search = Search {
                     kind: self.kind,
                     parent: &parent,
@@ -79,10 +99,16 @@ impl Pass<'_> {
                 };
                 search.recover(google, intent, self.grace()).await?
             }
-            Some(intent) => still_awaited(google.get(self.kind.service, &name).await?, intent, self.grace())?,
+            Some(intent) => still_awaited(
+                google.get(self.kind.service, &name).await?,
+                intent,
+                self.grace(),
+            )?,
             None => google.get(self.kind.service, &name).await?,
         };
-        let Some(live) = live.filter(|live| self.kind.matches(live)) else { return Ok(None) };
+        let Some(live) = live.filter(|live| self.kind.matches(live)) else {
+            return Ok(None);
+        };
         let found = ResourceName::of(&live)?;
         self.settle_create(Some(&live));
         self.bind(Some(found.clone()));

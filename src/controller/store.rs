@@ -52,15 +52,23 @@ pub struct Entry {
 
 impl Entry {
     fn new(key: &ObjectKey, kind: &'static Kind, object: Arc<Object>) -> Self {
-        let (spec, status) = (object.spec::<Value>().unwrap_or_default(), object.status().unwrap_or_default());
+        let (spec, status) = (
+            object.spec::<Value>().unwrap_or_default(),
+            object.status().unwrap_or_default(),
+        );
         let control = Control::deserialize(&spec).ok();
         let needs = links::needs(kind, &spec);
         Self {
             kind,
-            project: control.as_ref().map(|control| control.project.clone()).unwrap_or_default(),
+            project: control
+                .as_ref()
+                .map(|control| control.project.clone())
+                .unwrap_or_default(),
             interval: control.as_ref().and_then(Control::interval),
             reason: status.reason_at(object.generation()),
-            claim: control.map(|control| claims::of(kind, &object, &control, &status)).unwrap_or_default(),
+            claim: control
+                .map(|control| claims::of(kind, &object, &control, &status))
+                .unwrap_or_default(),
             resource_name: status.resource_name,
             references: needs
                 .iter()
@@ -73,8 +81,10 @@ impl Entry {
 
     /// Whether a new dependent may build on this object's resource. A failed check may be for want of that dependent.
     pub fn is_usable(&self) -> bool {
-        matches!(self.reason, Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed))
-            && !self.object.is_deleting()
+        matches!(
+            self.reason,
+            Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed)
+        ) && !self.object.is_deleting()
     }
 
     fn is_at_rest(&self) -> bool {
@@ -85,10 +95,16 @@ impl Entry {
 impl Index {
     pub fn insert(&mut self, key: &ObjectKey, entry: Entry) {
         for target in &entry.references {
-            self.referrers.entry(target.clone()).or_default().insert(key.clone());
+            self.referrers
+                .entry(target.clone())
+                .or_default()
+                .insert(key.clone());
         }
         for name in entry.claim.names() {
-            self.places.entry(name.local_path()).or_default().push(key.clone());
+            self.places
+                .entry(name.local_path())
+                .or_default()
+                .push(key.clone());
         }
         self.entries.insert(key.clone(), entry);
     }
@@ -96,12 +112,18 @@ impl Index {
     pub fn take(&mut self, key: &ObjectKey) -> Option<Entry> {
         let entry = self.entries.remove(key)?;
         for target in &entry.references {
-            if self.referrers.get_mut(target).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+            if self
+                .referrers
+                .get_mut(target)
+                .is_some_and(|keys| keys.remove(key) && keys.is_empty())
+            {
                 self.referrers.remove(target);
             }
         }
         for path in entry.claim.names().map(ResourceName::local_path) {
-            self.places.entry(path.clone()).and_modify(|keys| keys.retain(|other| other != key));
+            self.places
+                .entry(path.clone())
+                .and_modify(|keys| keys.retain(|other| other != key));
             if self.places.get(&path).is_some_and(Vec::is_empty) {
                 self.places.remove(&path);
             }
@@ -126,16 +148,25 @@ impl Index {
     }
 
     /// The objects that name something under this resource, in any project.
-    pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
+    pub fn under(
+        &self,
+        name: &ResourceName,
+    ) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
         let prefix = name.local_path() + "/";
-        let below = self.places.range(prefix.clone()..).take_while(move |(path, _)| path.starts_with(&prefix));
+        let below = self
+            .places
+            .range(prefix.clone()..)
+            .take_while(move |(path, _)| path.starts_with(&prefix));
         self.with_entries(below.flat_map(|(_, keys)| keys))
     }
 }
 
 impl Store {
     pub fn new(queue: Queue) -> Self {
-        Self { index: Mutex::default(), queue }
+        Self {
+            index: Mutex::default(),
+            queue,
+        }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Index> {
@@ -147,13 +178,23 @@ impl Store {
         let mut index = self.lock();
         index.active = true;
         for (key, entry) in &index.entries {
-            let requested = entry.object.status().is_ok_and(|status| entry.object.is_requested(&status));
-            let spread = entry.interval.unwrap_or(interval).min(FIRST_CHECK_SPREAD).mul_f64(fastrand::f64());
+            let requested = entry
+                .object
+                .status()
+                .is_ok_and(|status| entry.object.is_requested(&status));
+            let spread = entry
+                .interval
+                .unwrap_or(interval)
+                .min(FIRST_CHECK_SPREAD)
+                .mul_f64(fastrand::f64());
             match entry.reason {
                 Some(Reason::Progressing) | None => self.wake(&index, key, Urgency::Urgent),
-                _ if requested || entry.object.is_deleting() => self.wake(&index, key, Urgency::Urgent),
+                _ if requested || entry.object.is_deleting() => {
+                    self.wake(&index, key, Urgency::Urgent)
+                }
                 Some(Reason::Synced | Reason::Drifted) => {
-                    self.queue.wake(key, &entry.project, spread, Urgency::Routine)
+                    self.queue
+                        .wake(key, &entry.project, spread, Urgency::Routine)
                 }
                 _ => self.wake(&index, key, Urgency::Routine),
             }
@@ -163,7 +204,8 @@ impl Store {
 
     fn wake(&self, index: &Index, key: &ObjectKey, urgency: Urgency) {
         if let Some(entry) = index.entries.get(key).filter(|_| index.active) {
-            self.queue.wake(key, &entry.project, Duration::ZERO, urgency);
+            self.queue
+                .wake(key, &entry.project, Duration::ZERO, urgency);
         }
     }
 
@@ -173,13 +215,23 @@ impl Store {
 
     pub fn wake_referrers(&self, target: &ObjectKey, urgency: Urgency) {
         let index = self.lock();
-        index.referrers_of(target).for_each(|(key, _)| self.wake(&index, key, urgency));
+        index
+            .referrers_of(target)
+            .for_each(|(key, _)| self.wake(&index, key, urgency));
     }
 
     pub fn wake_where(&self, test: impl Fn(&ObjectKey, &Entry) -> bool) {
         let index = self.lock();
         for (key, entry) in index.entries.iter().filter(|(key, entry)| test(key, entry)) {
-            self.wake(&index, key, if entry.is_at_rest() { Urgency::Routine } else { Urgency::Urgent });
+            self.wake(
+                &index,
+                key,
+                if entry.is_at_rest() {
+                    Urgency::Routine
+                } else {
+                    Urgency::Urgent
+                },
+            );
         }
     }
 
@@ -188,7 +240,8 @@ impl Store {
         let key = ObjectKey::of(kind.name, object.meta());
         let is_news = |index: &Index| match index.entries.get(&key).map(|entry| &entry.object) {
             Some(known) if known.uid() == object.uid() => {
-                known.meta().resource_version != object.meta().resource_version && !known.supersedes(&object)
+                known.meta().resource_version != object.meta().resource_version
+                    && !known.supersedes(&object)
             }
             _ => !only_update,
         };
@@ -211,8 +264,8 @@ impl Store {
             }
         }
         // Outside a pass, a change of status or finalizer is someone else's, such as a restore.
-        let tampered =
-            !self.queue.is_running(&key) && same_object.is_some_and(|old| old.object.records_otherwise_than(&object));
+        let tampered = !self.queue.is_running(&key)
+            && same_object.is_some_and(|old| old.object.records_otherwise_than(&object));
         index.insert(&key, entry);
         if edited || tampered {
             self.wake(&index, &key, Urgency::Urgent);
@@ -228,9 +281,17 @@ impl Store {
 
     /// After a fresh list, forgets what went away while the watch was down.
     pub fn retain(&self, kind: &Kind, namespace: Option<&str>, listed: &HashSet<ObjectKey>) {
-        let in_scope = |key: &&ObjectKey| key.kind == kind.name && namespace.is_none_or(|name| name == key.namespace);
-        let gone: Vec<_> =
-            self.lock().entries.keys().filter(in_scope).filter(|key| !listed.contains(key)).cloned().collect();
+        let in_scope = |key: &&ObjectKey| {
+            key.kind == kind.name && namespace.is_none_or(|name| name == key.namespace)
+        };
+        let gone: Vec<_> = self
+            .lock()
+            .entries
+            .keys()
+            .filter(in_scope)
+            .filter(|key| !listed.contains(key))
+            .cloned()
+            .collect();
         gone.iter().for_each(|key| self.remove(key));
     }
 
@@ -245,17 +306,27 @@ impl Store {
         let renamed = old.map(|old| &old.resource_name) != new.map(|new| &new.resource_name);
         let became_usable = new.is_some_and(Entry::is_usable) && !old.is_some_and(Entry::is_usable);
         if renamed || became_usable {
-            index.referrers_of(key).filter(|(_, referrer)| renamed || !referrer.is_at_rest()).for_each(wake);
+            index
+                .referrers_of(key)
+                .filter(|(_, referrer)| renamed || !referrer.is_at_rest())
+                .for_each(wake);
         }
         if let Some(new) = new.filter(|_| became_usable) {
             let children = new.claim.names().flat_map(|name| index.under(name));
-            children.filter(|(_, child)| child.reason == Some(Reason::WaitingForDependency)).for_each(wake);
+            children
+                .filter(|(_, child)| child.reason == Some(Reason::WaitingForDependency))
+                .for_each(wake);
         }
         let Some(old) = old else { return };
         if new.is_none_or(|new| old.claim.yields_to(&new.claim)) {
-            old.claim.names().flat_map(|name| index.at(name)).filter(|(_, rival)| !rival.is_at_rest()).for_each(wake);
+            old.claim
+                .names()
+                .flat_map(|name| index.at(name))
+                .filter(|(_, rival)| !rival.is_at_rest())
+                .for_each(wake);
         }
-        if new.is_none_or(|new| new.references != old.references || old.claim.yields_to(&new.claim)) {
+        if new.is_none_or(|new| new.references != old.references || old.claim.yields_to(&new.claim))
+        {
             let ancestors = old
                 .claim
                 .names()

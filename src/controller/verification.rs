@@ -52,9 +52,14 @@ impl Pass<'_> {
     /// Acts on the reconcile-at annotation: a failed change gets another try.
     pub fn take_request(&mut self) {
         if self.object.is_requested(&self.status) {
-            self.status.last_handled_reconcile_at.clone_from(&self.object.reconcile_at);
-            if let Some(failed) =
-                self.status.verification.as_mut().filter(|v| !matches!(v.phase, Phase::Pending | Phase::Passed))
+            self.status
+                .last_handled_reconcile_at
+                .clone_from(&self.object.reconcile_at);
+            if let Some(failed) = self
+                .status
+                .verification
+                .as_mut()
+                .filter(|v| !matches!(v.phase, Phase::Pending | Phase::Passed))
             {
                 failed.revision.clear();
             }
@@ -65,23 +70,38 @@ impl Pass<'_> {
     pub fn expect_verdict(&mut self, desired: &Desired, changes: &[Change]) {
         self.context.checks.cancel(self.key);
         let mut replaced = unreleased(self.status.verification.take());
-        let Some(verify) = &desired.verify else { return };
-        for Change { slot, old, .. } in
-            changes.iter().filter(|change| !change.drift && verify.on_failure == OnFailure::Rollback)
+        let Some(verify) = &desired.verify else {
+            return;
+        };
+        for Change { slot, old, .. } in changes
+            .iter()
+            .filter(|change| !change.drift && verify.on_failure == OnFailure::Rollback)
         {
             if !replaced.iter().any(|earlier| earlier.path == slot.path) {
                 let owned = self.saved.owned_fields.contains(&slot.path);
-                replaced.push(Replaced { path: slot.path.clone(), value: old.clone(), owned });
+                replaced.push(Replaced {
+                    path: slot.path.clone(),
+                    value: old.clone(),
+                    owned,
+                });
             }
         }
-        self.status.verification =
-            Some(Verification { revision: desired.revision(), replaced, ..Verification::default() });
+        self.status.verification = Some(Verification {
+            revision: desired.revision(),
+            replaced,
+            ..Verification::default()
+        });
     }
 
     /// Runs once Google matches. It succeeds with `false` if the object is Ready, and `true` if a rollback must follow.
     pub async fn verify(&mut self, google: &Caller, wanted: &Desired) -> Result<bool, Halt> {
-        let target = self.status.name().and_then(|name| Target::of(self.kind, &name, wanted.reasoning_engine.clone()));
-        let (Some(verify), Some(target), false) = (&wanted.verify, target, wanted.control.observes()) else {
+        let target = self
+            .status
+            .name()
+            .and_then(|name| Target::of(self.kind, &name, wanted.reasoning_engine.clone()));
+        let (Some(verify), Some(target), false) =
+            (&wanted.verify, target, wanted.control.observes())
+        else {
             self.context.checks.cancel(self.key);
             self.status.verification = None;
             return Ok(false);
@@ -89,7 +109,11 @@ impl Pass<'_> {
         let revision = wanted.revision();
         let mut record = match self.status.verification.take() {
             Some(current) if current.revision == revision => current,
-            old => Verification { revision, replaced: unreleased(old), ..Verification::default() },
+            old => Verification {
+                revision,
+                replaced: unreleased(old),
+                ..Verification::default()
+            },
         };
         let was = record.phase;
         let progress = if was == Phase::Pending {
@@ -99,10 +123,19 @@ impl Pass<'_> {
         };
         if was == Phase::RollingBack {
             record.phase = Phase::RolledBack;
-            wanted.rolled_back(&record.replaced, true).record_synced(&mut self.status);
+            wanted
+                .rolled_back(&record.replaced, true)
+                .record_synced(&mut self.status);
             self.context.metrics.rolled_back(self.kind);
-            let paths: Vec<_> = record.replaced.iter().map(|replaced| replaced.path.as_str()).collect();
-            self.warn("RolledBack", &format!("Restored the earlier {}.", paths.join(", ")));
+            let paths: Vec<_> = record
+                .replaced
+                .iter()
+                .map(|replaced| replaced.path.as_str())
+                .collect();
+            self.warn(
+                "RolledBack",
+                &format!("Restored the earlier {}.", paths.join(", ")),
+            );
         }
         let (phase, failure) = (record.phase, failure(&record));
         self.status.verification = Some(record);
@@ -138,8 +171,12 @@ impl Pass<'_> {
                 .entry(project.into())
                 .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into())
                 .clone();
-            let (context, key, google, verify) =
-                (self.context.clone(), self.key.clone(), google.clone(), verify.clone());
+            let (context, key, google, verify) = (
+                self.context.clone(),
+                self.key.clone(),
+                google.clone(),
+                verify.clone(),
+            );
             let (results, mut so_far) = (Arc::new(OnceLock::new()), record.checks.clone());
             let slot = results.clone();
             let task = tokio::spawn(async move {
@@ -150,15 +187,25 @@ impl Pass<'_> {
             });
             runs.lock().unwrap().insert(
                 self.key.clone(),
-                Run { revision: record.revision.clone(), task: task.abort_handle(), results },
+                Run {
+                    revision: record.revision.clone(),
+                    task: task.abort_handle(),
+                    results,
+                },
             );
         }
         let Some((results, ended)) = running.as_deref().and_then(OnceLock::get) else {
             // A retry keeps showing why the last run gave no verdict.
-            let earlier = self.saved.conditions.first().filter(|ready| ready.message.starts_with(NO_VERDICT));
+            let earlier = self
+                .saved
+                .conditions
+                .first()
+                .filter(|ready| ready.message.starts_with(NO_VERDICT));
             return Err(match self.last_reason().zip(earlier) {
                 Some((reason, ready)) => reason.because(&ready.message),
-                None => Reason::Progressing.because("The change is live, and its checks are running."),
+                None => {
+                    Reason::Progressing.because("The change is live, and its checks are running.")
+                }
             });
         };
         runs.lock().unwrap().remove(self.key);
@@ -186,8 +233,9 @@ const NO_VERDICT: &str = "The checks have no verdict yet.";
 
 fn failure(record: &Verification) -> Problem {
     let failed = record.checks.iter().filter(|check| !check.passed);
-    let failed: Vec<_> =
-        failed.map(|check| format!("Check {} failed: the answer {}.", check.name, check.message)).collect();
+    let failed: Vec<_> = failed
+        .map(|check| format!("Check {} failed: the answer {}.", check.name, check.message))
+        .collect();
     let state = match record.phase {
         Phase::RolledBack => "The earlier values are restored and held.",
         _ => "The manifest's values are live.",

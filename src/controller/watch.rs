@@ -34,13 +34,26 @@ struct Watches<'a> {
 /// Returns a future that ends when every watch has listed, so that claims and grants are whole before the first pass.
 pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Output = ()> + use<> {
     let (listing, mut listed) = mpsc::channel(1);
-    let mut watches = Watches { context, tasks, listing };
+    let mut watches = Watches {
+        context,
+        tasks,
+        listing,
+    };
     let settings = &context.settings;
-    let reads = |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
-    let scopes: Vec<_> =
-        settings.namespaces.iter().cloned().map(Some).chain(settings.namespaces.is_empty().then_some(None)).collect();
+    let reads =
+        |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
+    let scopes: Vec<_> = settings
+        .namespaces
+        .iter()
+        .cloned()
+        .map(Some)
+        .chain(settings.namespaces.is_empty().then_some(None))
+        .collect();
     for namespace in scopes {
-        settings.kinds.iter().for_each(|kind| watches.objects(kind, namespace.clone()));
+        settings
+            .kinds
+            .iter()
+            .for_each(|kind| watches.objects(kind, namespace.clone()));
         if reads(|source| matches!(source, Source::ConfigMap)) {
             watches.texts::<ConfigMap>(CONFIG_MAP, namespace.clone());
         }
@@ -65,8 +78,10 @@ impl Watches<'_> {
     ) where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
-        let config =
-            watcher::Config { label_selector: selector.map(String::from), ..watcher::Config::default().page_size(250) };
+        let config = watcher::Config {
+            label_selector: selector.map(String::from),
+            ..watcher::Config::default().page_size(250)
+        };
         let (context, mut listing) = (self.context.clone(), Some(self.listing.clone()));
         self.tasks.spawn(async move {
             let (mut events, mut failures) = (watcher::watcher(api, config).boxed(), 0);
@@ -83,14 +98,19 @@ impl Watches<'_> {
                     Err(error) => {
                         let cause = one_line(&with_causes(&error));
                         let mend = match &error {
-                            watcher::Error::InitialListFailed(error) if super::status_code(error) == Some(404) => {
+                            watcher::Error::InitialListFailed(error)
+                                if super::status_code(error) == Some(404) =>
+                            {
                                 ". Install the CRDs: deop crds | kubectl apply --server-side -f -"
                             }
                             _ => "",
                         };
                         tracing::warn!("can't watch {what}: {cause}{mend}");
                         failures = (failures + 1).min(10);
-                        tokio::time::sleep(Duration::from_millis(250 * failures).mul_f64(1.0 + fastrand::f64())).await;
+                        tokio::time::sleep(
+                            Duration::from_millis(250 * failures).mul_f64(1.0 + fastrand::f64()),
+                        )
+                        .await;
                     }
                 }
             }
@@ -104,26 +124,39 @@ impl Watches<'_> {
             None => Api::all_with(client, &resource),
         };
         let (selector, mut listed) = (self.context.settings.selector.clone(), HashSet::new());
-        self.spawn(kind.plural, api, selector.as_deref(), move |context, event| match event {
-            Event::Init => listed.clear(),
-            Event::InitApply(object) => {
-                listed.insert(ObjectKey::of(kind.name, object.meta()));
-                context.store.put(kind, object.into(), false);
-            }
-            Event::InitDone => context.store.retain(kind, namespace.as_deref(), &std::mem::take(&mut listed)),
-            Event::Apply(object) => context.store.put(kind, object.into(), false),
-            Event::Delete(object) => {
-                let key = ObjectKey::of(kind.name, object.meta());
-                context.checks.cancel(&key);
-                context.store.remove(&key);
-            }
-        });
+        self.spawn(
+            kind.plural,
+            api,
+            selector.as_deref(),
+            move |context, event| match event {
+                Event::Init => listed.clear(),
+                Event::InitApply(object) => {
+                    listed.insert(ObjectKey::of(kind.name, object.meta()));
+                    context.store.put(kind, object.into(), false);
+                }
+                Event::InitDone => {
+                    context
+                        .store
+                        .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
+                }
+                Event::Apply(object) => context.store.put(kind, object.into(), false),
+                Event::Delete(object) => {
+                    let key = ObjectKey::of(kind.name, object.meta());
+                    context.checks.cancel(&key);
+                    context.store.remove(&key);
+                }
+            },
+        );
     }
 
     /// Only metadata is watched, and none of it is kept.
     fn texts<K>(&mut self, kind: &'static str, namespace: Option<String>)
     where
-        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope> + Clone + Debug + Send + 'static,
+        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
+            + Clone
+            + Debug
+            + Send
+            + 'static,
     {
         let client = self.context.kube.clone();
         let api = match &namespace {
@@ -131,24 +164,32 @@ impl Watches<'_> {
             None => Api::all(client),
         };
         self.spawn(kind, api, None, move |context, event| match event {
-            Event::InitApply(holder) => {
-                context.store.wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine)
-            }
+            Event::InitApply(holder) => context
+                .store
+                .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
             Event::Apply(holder) | Event::Delete(holder) => {
-                context.store.wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
+                context
+                    .store
+                    .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
             }
             Event::Init | Event::InitDone => {}
         });
     }
 
     fn accesses(&mut self) {
-        let api = Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
+        let api =
+            Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
         let mut mirror = Mirror::default();
         self.spawn(PROJECT_ACCESS.plural, api, None, move |context, event| {
             let changed = mirror.take(event, |object| object.spec::<ProjectAccess>().ok());
             if !changed.is_empty() {
-                *context.grants.accesses.lock().unwrap() = mirror.current.clone().into_iter().collect();
-                context.store.wake_where(|_, entry| changed.iter().any(|(_, access)| access.project == entry.project));
+                *context.grants.accesses.lock().unwrap() =
+                    mirror.current.clone().into_iter().collect();
+                context.store.wake_where(|_, entry| {
+                    changed
+                        .iter()
+                        .any(|(_, access)| access.project == entry.project)
+                });
             }
         });
     }
@@ -166,8 +207,15 @@ impl Watches<'_> {
                     .map(|(name, _)| name)
                     .collect();
                 if !changed.is_empty() {
-                    context.grants.namespace_labels.lock().unwrap().clone_from(&mirror.current);
-                    context.store.wake_where(|key, _| changed.contains(&key.namespace));
+                    context
+                        .grants
+                        .namespace_labels
+                        .lock()
+                        .unwrap()
+                        .clone_from(&mirror.current);
+                    context
+                        .store
+                        .wake_where(|key, _| changed.contains(&key.namespace));
                 }
             },
         );
@@ -182,13 +230,20 @@ struct Mirror<T> {
 
 impl<T> Default for Mirror<T> {
     fn default() -> Self {
-        Self { current: HashMap::new(), listing: HashMap::new() }
+        Self {
+            current: HashMap::new(),
+            listing: HashMap::new(),
+        }
     }
 }
 
 impl<T: Clone + PartialEq> Mirror<T> {
     /// Returns the old and new values of what changed.
-    fn take<K: Resource>(&mut self, event: Event<K>, read: impl Fn(&K) -> Option<T>) -> Vec<(String, T)> {
+    fn take<K: Resource>(
+        &mut self,
+        event: Event<K>,
+        read: impl Fn(&K) -> Option<T>,
+    ) -> Vec<(String, T)> {
         let entry = |object: &K| Some((object.name_any(), read(object)?));
         let mut next = match &event {
             Event::Init => {
@@ -207,7 +262,12 @@ impl<T: Clone + PartialEq> Mirror<T> {
             next.extend(entry(object).filter(|_| matches!(event, Event::Apply(_))));
         }
         let old = std::mem::replace(&mut self.current, next);
-        let changed = old.iter().chain(&self.current).filter(|(name, _)| old.get(*name) != self.current.get(*name));
-        changed.map(|(name, value)| (name.clone(), value.clone())).collect()
+        let changed = old
+            .iter()
+            .chain(&self.current)
+            .filter(|(name, _)| old.get(*name) != self.current.get(*name));
+        changed
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 }

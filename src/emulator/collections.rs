@@ -40,7 +40,11 @@ const PLAIN: Collection = Collection {
     max_display_name: 128,
 };
 
-const SLOW: Collection = Collection { creates_later: true, deletes_later: true, ..PLAIN };
+const SLOW: Collection = Collection {
+    creates_later: true,
+    deletes_later: true,
+    ..PLAIN
+};
 
 pub static COLLECTIONS: [Collection; 7] = [
     Collection {
@@ -102,7 +106,12 @@ pub static COLLECTIONS: [Collection; 7] = [
         ],
         ..PLAIN
     },
-    Collection { name: "reasoningEngines", message: "ReasoningEngine", immutable: &["encryptionSpec"], ..SLOW },
+    Collection {
+        name: "reasoningEngines",
+        message: "ReasoningEngine",
+        immutable: &["encryptionSpec"],
+        ..SLOW
+    },
     Collection {
         name: "sessions",
         message: "Session",
@@ -117,17 +126,26 @@ pub static COLLECTIONS: [Collection; 7] = [
 
 fn authorizations(agent: &Value) -> impl Iterator<Item = &str> {
     let config = &agent["authorizationConfig"];
-    list(&config["toolAuthorizations"]).iter().chain([&config["agentAuthorization"]]).filter_map(Value::as_str)
+    list(&config["toolAuthorizations"])
+        .iter()
+        .chain([&config["agentAuthorization"]])
+        .filter_map(Value::as_str)
 }
 
 pub fn data_stores(engine: &Value) -> impl Iterator<Item = String> {
-    list(&engine["dataStoreIds"])
-        .iter()
-        .map(|id| format!("{}/dataStores/{}", parent_of(text(&engine["name"])), text(id)))
+    list(&engine["dataStoreIds"]).iter().map(|id| {
+        format!(
+            "{}/dataStores/{}",
+            parent_of(text(&engine["name"])),
+            text(id)
+        )
+    })
 }
 
 fn default(resource: &mut Value, path: &str, value: Value) {
-    let slot = path.split('.').fold(resource, |parent, field| &mut parent[field]);
+    let slot = path
+        .split('.')
+        .fold(resource, |parent, field| &mut parent[field]);
     if slot.is_null() {
         *slot = value;
     }
@@ -143,11 +161,14 @@ impl World {
         field == "name"
             || collection.immutable.contains(&field)
             || (field == "disableAnalytics" && settings.immutable_analytics)
-            || (!settings.patch_frames && settings.answer_agent_path.split('.').next() == Some(field))
+            || (!settings.patch_frames
+                && settings.answer_agent_path.split('.').next() == Some(field))
     }
 
     fn lingers(&self, name: &str) -> bool {
-        self.lingering.get(name).is_some_and(|until| Instant::now() < *until)
+        self.lingering
+            .get(name)
+            .is_some_and(|until| Instant::now() < *until)
     }
 
     /// `patched` holds the mask's paths, and is `None` for a create.
@@ -157,7 +178,11 @@ impl World {
         resource: &Value,
         patched: Option<&[String]>,
     ) -> Result<(), Refusal> {
-        if let Some(path) = collection.required.iter().find(|path| resource.pointer(&mask::pointer(path)).is_none()) {
+        if let Some(path) = collection
+            .required
+            .iter()
+            .find(|path| resource.pointer(&mask::pointer(path)).is_none())
+        {
             return Err(Refusal::invalid(format!(
                 "Field \"{}\" is a required field, but no value is found.",
                 snake_case(path)
@@ -173,9 +198,11 @@ impl World {
         match collection.message {
             "Assistant" => self.check_assistant(resource, patched.is_none()),
             "Engine" => self.check_engine(resource, patched),
-            "DataStore" if patched.is_none() && self.lingers(name) => Err(Refusal::precondition(format!(
-                "DataStore {name} is being deleted, please wait for deletion to complete before recreating with the same ID. The deletion could take a couple of hours."
-            ))),
+            "DataStore" if patched.is_none() && self.lingers(name) => {
+                Err(Refusal::precondition(format!(
+                    "DataStore {name} is being deleted, please wait for deletion to complete before recreating with the same ID. The deletion could take a couple of hours."
+                )))
+            }
             "Agent" => self.check_agent(resource),
             _ => Ok(()),
         }
@@ -183,23 +210,36 @@ impl World {
 
     fn check_assistant(&self, assistant: &Value, is_new: bool) -> Result<(), Refusal> {
         let name = text(&assistant["name"]);
-        let engine_fits =
-            self.settings.assistants_on_any_engine || self.existing(parent_of(name))?["appType"] == "APP_TYPE_INTRANET";
-        if is_new && !(engine_fits && (self.settings.custom_assistant_ids || name.ends_with("/default_assistant"))) {
+        let engine_fits = self.settings.assistants_on_any_engine
+            || self.existing(parent_of(name))?["appType"] == "APP_TYPE_INTRANET";
+        if is_new
+            && !(engine_fits
+                && (self.settings.custom_assistant_ids || name.ends_with("/default_assistant")))
+        {
             return Err(Refusal::invalid("Only default_assistant is allowed."));
         }
         Ok(())
     }
 
     fn check_engine(&self, engine: &Value, patched: Option<&[String]>) -> Result<(), Refusal> {
-        let (count, is_intranet) = (list(&engine["dataStoreIds"]).len(), engine["appType"] == "APP_TYPE_INTRANET");
+        let (count, is_intranet) = (
+            list(&engine["dataStoreIds"]).len(),
+            engine["appType"] == "APP_TYPE_INTRANET",
+        );
         if engine["solutionType"] == "SOLUTION_TYPE_AI_MODE" && !self.settings.ai_mode_allowlisted {
-            return Err(Refusal::invalid("SOLUTION_TYPE_AI_MODE is not available to this project."));
+            return Err(Refusal::invalid(
+                "SOLUTION_TYPE_AI_MODE is not available to this project.",
+            ));
         }
         if engine["solutionType"] == "SOLUTION_TYPE_SEARCH" && !is_intranet && count == 0 {
-            return Err(Refusal::invalid("At least one data store id or one data store must be present"));
+            return Err(Refusal::invalid(
+                "At least one data store id or one data store must be present",
+            ));
         }
-        if is_intranet && count == 1 && patched.is_some_and(|paths| paths.iter().any(|path| path == "dataStoreIds")) {
+        if is_intranet
+            && count == 1
+            && patched.is_some_and(|paths| paths.iter().any(|path| path == "dataStoreIds"))
+        {
             return Err(Refusal::invalid("Number of DataStores must be 0 or >= 2"));
         }
         data_stores(engine).try_for_each(|name| self.existing(&name).map(drop))
@@ -210,9 +250,13 @@ impl World {
         for name in authorizations(agent).map(Self::spelled_by_number) {
             let others = self.resources.iter().filter(|(other, _)| *other != own);
             if self.lingers(&name)
-                || others.flat_map(|(_, other)| authorizations(other)).any(|used| Self::spelled_by_number(used) == name)
+                || others
+                    .flat_map(|(_, other)| authorizations(other))
+                    .any(|used| Self::spelled_by_number(used) == name)
             {
-                return Err(Refusal::precondition(format!("The authorization {name} is used by another agent.")));
+                return Err(Refusal::precondition(format!(
+                    "The authorization {name} is used by another agent."
+                )));
             }
         }
         Ok(())
@@ -229,29 +273,45 @@ impl World {
             self.members(&format!("{}/engines", parent_of(name)))
                 .any(|(_, engine)| data_stores(engine).any(|used| used == name))
         };
-        let is_automatic =
-            || self.resources.get(parent_of(name)).is_some_and(|engine| engine["appType"] == "APP_TYPE_INTRANET");
-        let has_sessions = || self.resources.values().any(|session| session["reasoningEngine"] == name);
+        let is_automatic = || {
+            self.resources
+                .get(parent_of(name))
+                .is_some_and(|engine| engine["appType"] == "APP_TYPE_INTRANET")
+        };
+        let has_sessions = || {
+            self.resources
+                .values()
+                .any(|session| session["reasoningEngine"] == name)
+        };
         match collection.message {
-            "DataStore" if attached() => {
-                Err(Refusal::precondition(format!("DataStore {name} is still associated with Engines.")))
+            "DataStore" if attached() => Err(Refusal::precondition(format!(
+                "DataStore {name} is still associated with Engines."
+            ))),
+            "Assistant" if !self.settings.automatic_assistant_deletable && is_automatic() => Err(
+                Refusal::precondition("The default assistant cannot be deleted."),
+            ),
+            "ReasoningEngine" if request.parameter("force") != "true" && has_sessions() => {
+                Err(Refusal::precondition(format!(
+                    "The ReasoningEngine \"{name}\" contains child resources: sessions."
+                )))
             }
-            "Assistant" if !self.settings.automatic_assistant_deletable && is_automatic() => {
-                Err(Refusal::precondition("The default assistant cannot be deleted."))
-            }
-            "ReasoningEngine" if request.parameter("force") != "true" && has_sessions() => Err(Refusal::precondition(
-                format!("The ReasoningEngine \"{name}\" contains child resources: sessions."),
-            )),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn count_write(&mut self, collection: &Collection, path: &str) -> Result<(), Refusal> {
+    pub(super) fn count_write(
+        &mut self,
+        collection: &Collection,
+        path: &str,
+    ) -> Result<(), Refusal> {
         let limit = self.settings.reasoning_engine_writes_per_minute;
         if collection.message != "ReasoningEngine" || limit == 0 {
             return Ok(());
         }
-        let writes = self.recent_writes.entry(path.split('/').take(4).collect()).or_default();
+        let writes = self
+            .recent_writes
+            .entry(path.split('/').take(4).collect())
+            .or_default();
         writes.retain(|time| time.elapsed() < Duration::from_secs(60));
         if writes.len() >= limit {
             return Err(Refusal::over_quota("Reasoning Engine write requests"));
@@ -272,31 +332,65 @@ impl World {
                         .for_each(|ids| ids.sort_by(|a, b| text(b).cmp(text(a))));
                 }
                 if resource["solutionType"] == "SOLUTION_TYPE_SEARCH" {
-                    default(resource, "searchEngineConfig.searchTier", json!("SEARCH_TIER_STANDARD"));
-                    default(resource, "marketplaceAgentVisibility", json!("SHOW_ALL_AGENTS"));
-                    default(resource, "observabilityConfig", json!({"observabilityEnabled": true}));
+                    default(
+                        resource,
+                        "searchEngineConfig.searchTier",
+                        json!("SEARCH_TIER_STANDARD"),
+                    );
+                    default(
+                        resource,
+                        "marketplaceAgentVisibility",
+                        json!("SHOW_ALL_AGENTS"),
+                    );
+                    default(
+                        resource,
+                        "observabilityConfig",
+                        json!({"observabilityEnabled": true}),
+                    );
                 }
                 if resource["appType"] == "APP_TYPE_INTRANET" {
-                    default(resource, "sessionConfig", json!({"sessionManagementPolicy": "VERTEX_AI_MANAGED"}));
+                    default(
+                        resource,
+                        "sessionConfig",
+                        json!({"sessionManagementPolicy": "VERTEX_AI_MANAGED"}),
+                    );
                     if is_new {
-                        default(resource, "features.agent-gallery", json!("FEATURE_STATE_ON"));
+                        default(
+                            resource,
+                            "features.agent-gallery",
+                            json!("FEATURE_STATE_ON"),
+                        );
                     }
                 }
             }
             "DataStore" => {
                 default(resource, "defaultSchemaId", json!("default_schema"));
-                default(resource, "naturalLanguageQueryUnderstandingConfig.mode", json!("ENABLED"));
-                if let Some(code) = resource["languageInfo"]["languageCode"].as_str().map(String::from) {
+                default(
+                    resource,
+                    "naturalLanguageQueryUnderstandingConfig.mode",
+                    json!("ENABLED"),
+                );
+                if let Some(code) = resource["languageInfo"]["languageCode"]
+                    .as_str()
+                    .map(String::from)
+                {
                     resource["languageInfo"] = json!({"languageCode": code, "normalizedLanguageCode": code, "language": code.split('-').next()});
                 }
-                ["kmsKeyName", "startingSchema"].into_iter().for_each(|input_only| remove(resource, input_only));
+                ["kmsKeyName", "startingSchema"]
+                    .into_iter()
+                    .for_each(|input_only| remove(resource, input_only));
             }
             "Session" if is_new => default(resource, "state", json!("IN_PROGRESS")),
             _ => {}
         }
     }
 
-    pub(super) fn deploy(&mut self, collection: &'static Collection, name: &str, agent: &mut Value) {
+    pub(super) fn deploy(
+        &mut self,
+        collection: &'static Collection,
+        name: &str,
+        agent: &mut Value,
+    ) {
         let millis = self.settings.agent_deploy_ms;
         agent["state"] = json!(if millis == 0 { "ENABLED" } else { "DEPLOYING" });
         self.after(millis, String::new(), collection, name, Effect::Enable);
@@ -311,10 +405,12 @@ impl World {
                 .get_mut(&name)
                 .filter(|found| !list(&found["solutionTypes"]).contains(&resource["solutionType"]))
             {
-                data_store["solutionTypes"] =
-                    [list(&data_store["solutionTypes"]), std::slice::from_ref(&resource["solutionType"])]
-                        .concat()
-                        .into();
+                data_store["solutionTypes"] = [
+                    list(&data_store["solutionTypes"]),
+                    std::slice::from_ref(&resource["solutionType"]),
+                ]
+                .concat()
+                .into();
             }
         }
         if is_new && resource["appType"] == "APP_TYPE_INTRANET" {
@@ -333,12 +429,17 @@ impl World {
     pub(super) fn follow_delete(&mut self, collection: &Collection, resource: &Value) {
         let until = |millis| Instant::now() + Duration::from_millis(millis);
         if collection.message == "DataStore" {
-            self.lingering.insert(text(&resource["name"]).into(), until(self.settings.data_store_deletion_ms));
+            self.lingering.insert(
+                text(&resource["name"]).into(),
+                until(self.settings.data_store_deletion_ms),
+            );
         }
-        self.lingering.extend(
-            authorizations(resource)
-                .map(|name| (Self::spelled_by_number(name), until(self.settings.authorization_linger_ms))),
-        );
+        self.lingering.extend(authorizations(resource).map(|name| {
+            (
+                Self::spelled_by_number(name),
+                until(self.settings.authorization_linger_ms),
+            )
+        }));
     }
 
     /// A resource as a reply shows it.
@@ -360,13 +461,14 @@ impl World {
                         shown["googleSearchGroundingEnabled"] = json!(true);
                     }
                 }
-                shown
-                    .as_object_mut()
-                    .into_iter()
-                    .for_each(|fields| fields.retain(|field, _| in_version("Assistant", field, version)));
+                shown.as_object_mut().into_iter().for_each(|fields| {
+                    fields.retain(|field, _| in_version("Assistant", field, version))
+                });
             }
             "Engine" if !settings.return_frames => remove(&mut shown, &settings.answer_agent_path),
-            "Authorization" if !settings.return_client_secret => remove(&mut shown, "serverSideOauth2.clientSecret"),
+            "Authorization" if !settings.return_client_secret => {
+                remove(&mut shown, "serverSideOauth2.clientSecret")
+            }
             "Session" => remove(&mut shown, "reasoningEngine"),
             _ => {}
         }

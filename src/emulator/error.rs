@@ -10,12 +10,14 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(code: u16, status: &str, message: impl Into<String>) -> Self {
-        Self { code, body: json!({"error": {"code": code, "message": message.into(), "status": status}}) }
+        Self {
+            code,
+            body: json!({"error": {"code": code, "message": message.into(), "status": status}}),
+        }
     }
 
     pub fn with_reason(mut self, reason: &str) -> Self {
-        let info =
-            json!({"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "googleapis.com"});
+        let info = json!({"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "googleapis.com"});
         self.body["error"]["details"] = json!([info]);
         self
     }
@@ -31,16 +33,27 @@ impl Refusal {
     pub fn missing(message_name: &str, name: &str) -> Self {
         match message_name {
             "DataStore" => Self::new(404, "NOT_FOUND", format!("DataStore {name} not found.")),
-            _ => Self::new(404, "NOT_FOUND", format!("{message_name} with name \"{name}\" does not exist.")),
+            _ => Self::new(
+                404,
+                "NOT_FOUND",
+                format!("{message_name} with name \"{name}\" does not exist."),
+            ),
         }
     }
 
     pub fn over_quota(metric: &str) -> Self {
-        Self::new(429, "RESOURCE_EXHAUSTED", format!("Quota exceeded for quota metric '{metric}'."))
-            .with_reason("RATE_LIMIT_EXCEEDED")
+        Self::new(
+            429,
+            "RESOURCE_EXHAUSTED",
+            format!("Quota exceeded for quota metric '{metric}'."),
+        )
+        .with_reason("RATE_LIMIT_EXCEEDED")
     }
 
     pub fn no_route() -> Self {
-        Self { code: 404, body: Value::Null }
+        Self {
+            code: 404,
+            body: Value::Null,
+        }
     }
 }

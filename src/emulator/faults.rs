@@ -42,7 +42,9 @@ pub enum Hold {
 pub fn strike(faults: &mut Vec<Fault>, request: &Request) -> Option<Fault> {
     let path = request.full_path();
     let mut matching = faults.iter_mut().filter(|fault| {
-        let method_fits = |method: &str| method == request.method || (method == "WRITE" && request.method != "GET");
+        let method_fits = |method: &str| {
+            method == request.method || (method == "WRITE" && request.method != "GET")
+        };
         fault.times != Some(0)
             && fault.method.as_deref().is_none_or(method_fits)
             && fault.path.as_ref().is_none_or(|part| path.contains(part))
@@ -63,7 +65,10 @@ impl Fault {
     pub fn refusal(&self, request: &Request) -> Option<Refusal> {
         let (status, message) = match self.status? {
             400 => ("FAILED_PRECONDITION", "Precondition check failed.".into()),
-            401 => ("UNAUTHENTICATED", "Request had invalid authentication credentials.".into()),
+            401 => (
+                "UNAUTHENTICATED",
+                "Request had invalid authentication credentials.".into(),
+            ),
             403 => (
                 "PERMISSION_DENIED",
                 format!(
@@ -75,11 +80,24 @@ impl Fault {
             409 => ("ABORTED", "There were concurrent changes.".into()),
             429 if self.message.is_none() => return Some(Refusal::over_quota("Requests")),
             429 => ("RESOURCE_EXHAUSTED", String::new()),
-            502 | 503 => ("UNAVAILABLE", "The service is currently unavailable.".into()),
-            504 => ("DEADLINE_EXCEEDED", "Deadline expired before operation could complete.".into()),
-            _ => ("INTERNAL", "Internal error encountered. Please try again.".into()),
+            502 | 503 => (
+                "UNAVAILABLE",
+                "The service is currently unavailable.".into(),
+            ),
+            504 => (
+                "DEADLINE_EXCEEDED",
+                "Deadline expired before operation could complete.".into(),
+            ),
+            _ => (
+                "INTERNAL",
+                "Internal error encountered. Please try again.".into(),
+            ),
         };
-        let refusal = Refusal::new(self.status?, status, self.message.clone().unwrap_or(message));
+        let refusal = Refusal::new(
+            self.status?,
+            status,
+            self.message.clone().unwrap_or(message),
+        );
         Some(match &self.reason {
             Some(reason) => refusal.with_reason(reason),
             None => refusal,

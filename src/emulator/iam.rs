@@ -14,21 +14,27 @@ fn number_of(project: &str) -> String {
 }
 
 fn has_conditions(policy: &Value) -> bool {
-    list(&policy["bindings"]).iter().any(|binding| binding.get("condition").is_some())
+    list(&policy["bindings"])
+        .iter()
+        .any(|binding| binding.get("condition").is_some())
 }
 
 impl World {
     /// Every project exists, with a number that follows from its id.
     pub(super) fn spelled_by_number(name: &str) -> String {
-        let Some(rest) = name.strip_prefix("projects/") else { return name.into() };
+        let Some(rest) = name.strip_prefix("projects/") else {
+            return name.into();
+        };
         let (project, tail) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         format!("projects/{}{tail}", number_of(project))
     }
 
     /// As `spelled_by_number`, and remembers the id for lookups by number.
     pub(super) fn numbered(&mut self, name: &str) -> String {
-        if let Some(id) =
-            name.strip_prefix("projects/").and_then(|rest| rest.split('/').next()).filter(|id| number_of(id) != *id)
+        if let Some(id) = name
+            .strip_prefix("projects/")
+            .and_then(|rest| rest.split('/').next())
+            .filter(|id| number_of(id) != *id)
         {
             self.project_ids.insert(number_of(id), id.into());
         }
@@ -36,21 +42,35 @@ impl World {
     }
 
     pub(super) fn project(&mut self, request: &Request, number: &str) -> Answered {
-        let mut policy = self.policies.get(number).cloned().unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
+        let mut policy = self
+            .policies
+            .get(number)
+            .cloned()
+            .unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
         let reply = match (request.method.as_str(), request.verb.as_deref()) {
             ("GET", None) => {
-                let id = self.project_ids.get(number).cloned().unwrap_or(format!("project-{number}"));
+                let id = self
+                    .project_ids
+                    .get(number)
+                    .cloned()
+                    .unwrap_or(format!("project-{number}"));
                 json!({"name": format!("projects/{number}"), "projectId": id, "state": "ACTIVE"})
             }
             ("POST", Some("getIamPolicy")) => {
                 // An older policy version hides conditions, and writing it back would lose them.
-                if has_conditions(&policy) && request.json()?["options"]["requestedPolicyVersion"] != 3 {
+                if has_conditions(&policy)
+                    && request.json()?["options"]["requestedPolicyVersion"] != 3
+                {
                     policy["version"] = json!(1);
-                    for binding in
-                        policy["bindings"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut)
+                    for binding in policy["bindings"]
+                        .as_array_mut()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(Value::as_object_mut)
                     {
                         if binding.shift_remove("condition").is_some() {
-                            binding["role"] = json!(format!("{}_withcond_0", super::text(&binding["role"])));
+                            binding["role"] =
+                                json!(format!("{}_withcond_0", super::text(&binding["role"])));
                         }
                     }
                 }
@@ -64,13 +84,21 @@ impl World {
                     .ok_or_else(|| Refusal::invalid("A policy is required."))?
                     .clone();
                 if new.get("etag").is_some_and(|etag| *etag != policy["etag"]) {
-                    return Err(Refusal::new(409, "ABORTED", "There were concurrent policy changes."));
+                    return Err(Refusal::new(
+                        409,
+                        "ABORTED",
+                        "There were concurrent policy changes.",
+                    ));
                 }
                 if (has_conditions(&new) || has_conditions(&policy)) && new["version"] != 3 {
-                    return Err(Refusal::invalid("A policy with conditions must be set with version 3."));
+                    return Err(Refusal::invalid(
+                        "A policy with conditions must be set with version 3.",
+                    ));
                 }
-                (new["version"], new["etag"]) =
-                    (json!(if has_conditions(&new) { 3 } else { 1 }), json!(self.next_id()[..12]));
+                (new["version"], new["etag"]) = (
+                    json!(if has_conditions(&new) { 3 } else { 1 }),
+                    json!(self.next_id()[..12]),
+                );
                 self.policies.insert(number.into(), new.clone());
                 new
             }
@@ -80,8 +108,14 @@ impl World {
     }
 
     pub(super) fn may_use_reasoning_engines(&self, number: &str) -> bool {
-        let agent = json!(format!("serviceAccount:service-{number}@gcp-sa-discoveryengine.iam.gserviceaccount.com"));
-        let mut bindings = self.policies.get(number).into_iter().flat_map(|policy| list(&policy["bindings"]));
+        let agent = json!(format!(
+            "serviceAccount:service-{number}@gcp-sa-discoveryengine.iam.gserviceaccount.com"
+        ));
+        let mut bindings = self
+            .policies
+            .get(number)
+            .into_iter()
+            .flat_map(|policy| list(&policy["bindings"]));
         bindings.any(|binding| {
             binding["role"] == "roles/aiplatform.reasoningEngineServiceAgent"
                 && list(&binding["members"]).contains(&agent)
@@ -92,8 +126,10 @@ impl World {
         if request.verb.as_deref() != Some("generateAccessToken") {
             return Err(Refusal::no_route());
         }
-        let (account, expiry) =
-            (request.path.rsplit('/').next().unwrap_or_default(), Timestamp::now() + SignedDuration::from_hours(1));
+        let (account, expiry) = (
+            request.path.rsplit('/').next().unwrap_or_default(),
+            Timestamp::now() + SignedDuration::from_hours(1),
+        );
         Ok(Reply::Json(
             json!({"accessToken": format!("emulated-{account}"), "expireTime": format!("{expiry:.0}")}),
             None,

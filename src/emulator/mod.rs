@@ -53,8 +53,16 @@ type Answered = Result<Reply, Refusal>;
 
 impl World {
     fn new(settings: Settings) -> Self {
-        let (resources, creators, operations, lingering, recent_writes, project_ids, policies, counter) =
-            Default::default();
+        let (
+            resources,
+            creators,
+            operations,
+            lingering,
+            recent_writes,
+            project_ids,
+            policies,
+            counter,
+        ) = Default::default();
         Self {
             schema: schema::Schema::new(&settings),
             settings,
@@ -85,7 +93,11 @@ impl World {
         let segments: Vec<_> = name.split('/').collect();
         match (segments.as_slice(), request.verb.as_deref()) {
             (["projects", number], _) => self.project(request, number),
-            (["projects", _, "locations", _, .., "operations", _], None) if request.method == "GET" => self.poll(&name),
+            (["projects", _, "locations", _, .., "operations", _], None)
+                if request.method == "GET" =>
+            {
+                self.poll(&name)
+            }
             (["projects", _, "locations", _, ..], None) => self.standard_method(request, &name),
             (["projects", _, "locations", _, ..], Some(verb)) if request.method == "POST" => {
                 self.answer(request, &name, verb)
@@ -109,5 +121,8 @@ fn list(value: &Value) -> &[Value] {
 
 fn fingerprint(secret: &str) -> u64 {
     use sha2::Digest;
-    sha2::Sha256::digest(secret).iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte))
+    sha2::Sha256::digest(secret)
+        .iter()
+        .take(8)
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
 }

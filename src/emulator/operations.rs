@@ -49,9 +49,20 @@ impl World {
         effect: Effect,
     ) {
         // Operations on one resource finish in the order that they began.
-        let earlier = self.operations.running.iter().filter(|running| running.name == name).map(|running| running.due);
+        let earlier = self
+            .operations
+            .running
+            .iter()
+            .filter(|running| running.name == name)
+            .map(|running| running.due);
         let due = earlier.fold(Instant::now() + Duration::from_millis(millis), Instant::max);
-        self.operations.running.push(Running { operation, due, collection, name: name.into(), effect });
+        self.operations.running.push(Running {
+            operation,
+            due,
+            collection,
+            name: name.into(),
+            effect,
+        });
     }
 
     pub(super) fn start(
@@ -65,28 +76,68 @@ impl World {
         let operation = if is_vertex {
             format!("{name}/operations/{id}")
         } else {
-            let verb = if matches!(effect, Effect::Delete) { "delete" } else { "create" };
+            let verb = if matches!(effect, Effect::Delete) {
+                "delete"
+            } else {
+                "create"
+            };
             let scope: Vec<_> = name.split('/').take(6).collect();
-            format!("{}/operations/{verb}-{}-{id}", scope.join("/"), collection.message.to_lowercase())
+            format!(
+                "{}/operations/{verb}-{}-{id}",
+                scope.join("/"),
+                collection.message.to_lowercase()
+            )
         };
-        let api = if is_vertex { "aiplatform" } else { "discoveryengine" };
-        let type_url = format!("type.googleapis.com/google.cloud.{api}.{version}.{}", collection.message);
-        self.operations.records.insert(operation.clone(), json!({"name": operation, "response": {"@type": type_url}}));
-        self.after(self.settings.operation_ms, operation.clone(), collection, name, effect);
+        let api = if is_vertex {
+            "aiplatform"
+        } else {
+            "discoveryengine"
+        };
+        let type_url = format!(
+            "type.googleapis.com/google.cloud.{api}.{version}.{}",
+            collection.message
+        );
+        self.operations.records.insert(
+            operation.clone(),
+            json!({"name": operation, "response": {"@type": type_url}}),
+        );
+        self.after(
+            self.settings.operation_ms,
+            operation.clone(),
+            collection,
+            name,
+            effect,
+        );
         if !is_vertex {
             self.finish_operations();
         }
-        Reply::Json(self.operation(&operation).unwrap_or_default(), Some(collection.message))
+        Reply::Json(
+            self.operation(&operation).unwrap_or_default(),
+            Some(collection.message),
+        )
     }
 
     pub(super) fn finish_operations(&mut self) {
-        let due: Vec<_> = self.operations.running.extract_if(.., |running| running.due <= Instant::now()).collect();
-        for Running { operation, collection, name, effect, .. } in due {
+        let due: Vec<_> = self
+            .operations
+            .running
+            .extract_if(.., |running| running.due <= Instant::now())
+            .collect();
+        for Running {
+            operation,
+            collection,
+            name,
+            effect,
+            ..
+        } in due
+        {
             let mut response = None;
             match effect {
                 Effect::Patch(body, paths) => {
                     if let Some(mut resource) = self.resources.get(&name).cloned() {
-                        paths.iter().for_each(|path| super::mask::apply(&mut resource, &body, path));
+                        paths
+                            .iter()
+                            .for_each(|path| super::mask::apply(&mut resource, &body, path));
                         response = Some(resource.clone());
                         self.store(collection, &name, resource);
                     }
@@ -104,28 +155,41 @@ impl World {
                         .filter(|running| running.name == name)
                         .for_each(|running| running.name.clear());
                 }
-                Effect::Enable => {
-                    drop(self.resources.entry(name).and_modify(|agent| agent["state"] = json!("ENABLED")))
-                }
+                Effect::Enable => drop(
+                    self.resources
+                        .entry(name)
+                        .and_modify(|agent| agent["state"] = json!("ENABLED")),
+                ),
             }
-            let Some(Value::Object(record)) = self.operations.records.get_mut(&operation) else { continue };
+            let Some(Value::Object(record)) = self.operations.records.get_mut(&operation) else {
+                continue;
+            };
             record.insert("done".into(), json!(true));
             match (response, record.get_mut("response")) {
-                (Some(Value::Object(resource)), Some(Value::Object(typed))) => typed.extend(resource),
+                (Some(Value::Object(resource)), Some(Value::Object(typed))) => {
+                    typed.extend(resource)
+                }
                 _ => drop(record.shift_remove("response")),
             }
         }
     }
 
     fn operation(&self, name: &str) -> Option<Value> {
-        self.operations
-            .records
-            .get(name)
-            .map(|record| if record["done"] == true { record.clone() } else { json!({"name": name}) })
+        self.operations.records.get(name).map(|record| {
+            if record["done"] == true {
+                record.clone()
+            } else {
+                json!({"name": name})
+            }
+        })
     }
 
     pub(super) fn poll(&self, name: &str) -> Answered {
-        let operation = self.operation(name).filter(|_| self.settings.operations_pollable);
-        operation.map(|operation| Reply::Json(operation, None)).ok_or_else(|| Refusal::missing("Operation", name))
+        let operation = self
+            .operation(name)
+            .filter(|_| self.settings.operations_pollable);
+        operation
+            .map(|operation| Reply::Json(operation, None))
+            .ok_or_else(|| Refusal::missing("Operation", name))
     }
 }

@@ -29,13 +29,17 @@ pub struct Request {
 impl Request {
     pub fn parse(parts: &Parts, body: &[u8]) -> Option<Self> {
         let header = |name: &str| Some(parts.headers.get(name)?.to_str().ok()?.to_owned());
-        let whole = percent_encoding::percent_decode_str(parts.uri.path()).decode_utf8().ok()?;
+        let whole = percent_encoding::percent_decode_str(parts.uri.path())
+            .decode_utf8()
+            .ok()?;
         let (prefix, rest) = whole.split_at(whole.find("/projects/")?);
         let (host, version) = prefix.rsplit_once('/')?;
         let (parent, last) = rest[1..].rsplit_once('/')?;
         // A domain-scoped project id has a colon too, with a dot before it.
         let (last, verb) = match last.rsplit_once(':') {
-            Some((last, verb)) if parent != "projects" || verb.ends_with("IamPolicy") => (last, Some(verb.to_owned())),
+            Some((last, verb)) if parent != "projects" || verb.ends_with("IamPolicy") => {
+                (last, Some(verb.to_owned()))
+            }
             _ => (last, None),
         };
         let Query(query) = Query::<BTreeMap<String, String>>::try_from_uri(&parts.uri).ok()?;
@@ -45,8 +49,15 @@ impl Request {
             version: version.into(),
             path: format!("{parent}/{last}"),
             verb,
-            query: query.into_iter().map(|(name, value)| (camel_case(name.trim_start_matches('$')), value)).collect(),
-            body: if body.is_empty() { Some(json!({})) } else { serde_json::from_slice(body).ok() },
+            query: query
+                .into_iter()
+                .map(|(name, value)| (camel_case(name.trim_start_matches('$')), value))
+                .collect(),
+            body: if body.is_empty() {
+                Some(json!({}))
+            } else {
+                serde_json::from_slice(body).ok()
+            },
             user: header("x-emulator-user"),
             token: header("authorization").map(|value| value.trim_start_matches("Bearer ").into()),
             quota_project: header("x-goog-user-project"),
@@ -54,7 +65,9 @@ impl Request {
     }
 
     pub fn full_path(&self) -> String {
-        self.verb.as_ref().map_or_else(|| self.path.clone(), |verb| format!("{}:{verb}", self.path))
+        self.verb
+            .as_ref()
+            .map_or_else(|| self.path.clone(), |verb| format!("{}:{verb}", self.path))
     }
 
     pub fn parameter(&self, name: &str) -> &str {
@@ -74,7 +87,11 @@ impl Request {
             ["serviceAccounts", _] => ("iamcredentials", &["v1"]),
             [] => ("cloudresourcemanager", &["v1", "v3"]),
             [_, _, "reasoningEngines" | "operations", ..] => ("aiplatform", &["v1", "v1beta1"]),
-            _ if segments.iter().step_by(2).any(|part| ["agents", "authorizations"].contains(part)) => {
+            _ if segments
+                .iter()
+                .step_by(2)
+                .any(|part| ["agents", "authorizations"].contains(part)) =>
+            {
                 ("discoveryengine", &["v1alpha"])
             }
             _ => ("discoveryengine", &["v1", "v1beta", "v1alpha"]),
@@ -82,8 +99,12 @@ impl Request {
         if !versions.contains(&self.version.as_str()) {
             return Err(Refusal::no_route());
         }
-        let Some(host) = &self.host else { return Ok(()) };
-        let region = host.strip_suffix(&format!("{service}.googleapis.com")).ok_or_else(Refusal::no_route)?;
+        let Some(host) = &self.host else {
+            return Ok(());
+        };
+        let region = host
+            .strip_suffix(&format!("{service}.googleapis.com"))
+            .ok_or_else(Refusal::no_route)?;
         let region = region.strip_suffix('-').unwrap_or("global");
         match segments[2..] {
             ["locations", location, ..] if location != region => Err(Refusal::invalid(format!(

@@ -11,9 +11,13 @@ use super::{Answered, Reply, Request, World, mask, now, text};
 /// The collection that a name, or a collection's path, ends in; `None` if it can't be where it is.
 pub fn collection_of(path: &str) -> Option<&'static Collection> {
     let levels: Vec<_> = path.split('/').step_by(2).collect();
-    let [.., parent, last] = levels[..] else { return None };
+    let [.., parent, last] = levels[..] else {
+        return None;
+    };
     let well_formed = !path.split('/').any(str::is_empty);
-    COLLECTIONS.iter().find(|collection| well_formed && collection.name == last && collection.parents.contains(&parent))
+    COLLECTIONS.iter().find(|collection| {
+        well_formed && collection.name == last && collection.parents.contains(&parent)
+    })
 }
 
 pub fn parent_of(name: &str) -> &str {
@@ -31,11 +35,16 @@ impl World {
             ("GET", true) => self.list(request, collection, path),
             ("POST", true) => self.create(request, collection, path),
             ("GET", false) => {
-                let found = self.existing(path).map_err(|missing| match collection.message {
-                    "Session" => Refusal::missing("Session", &request.path),
-                    _ => missing,
-                })?;
-                Ok(Reply::Json(self.view(request, collection, found), Some(collection.message)))
+                let found = self
+                    .existing(path)
+                    .map_err(|missing| match collection.message {
+                        "Session" => Refusal::missing("Session", &request.path),
+                        _ => missing,
+                    })?;
+                Ok(Reply::Json(
+                    self.view(request, collection, found),
+                    Some(collection.message),
+                ))
             }
             ("PATCH", false) => self.patch(request, collection, path),
             ("DELETE", false) => {
@@ -51,46 +60,82 @@ impl World {
     }
 
     pub(super) fn existing(&self, name: &str) -> Result<&Value, Refusal> {
-        self.resources
-            .get(name)
-            .ok_or_else(|| Refusal::missing(collection_of(name).map_or("Resource", |found| found.message), name))
+        self.resources.get(name).ok_or_else(|| {
+            Refusal::missing(
+                collection_of(name).map_or("Resource", |found| found.message),
+                name,
+            )
+        })
     }
 
     /// The resources directly in a collection, given by its path.
-    pub(super) fn members<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+    pub(super) fn members<'a>(
+        &'a self,
+        path: &str,
+    ) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
         let prefix = format!("{path}/");
         let length = prefix.len();
-        let below = self.resources.range(prefix.clone()..).take_while(move |(name, _)| name.starts_with(&prefix));
+        let below = self
+            .resources
+            .range(prefix.clone()..)
+            .take_while(move |(name, _)| name.starts_with(&prefix));
         below.filter(move |(name, _)| !name[length..].contains('/'))
     }
 
     fn check_parent(&self, path: &str) -> Result<(), Refusal> {
         let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
-        if collection_of(parent).is_some() { self.existing(parent).map(drop) } else { Ok(()) }
+        if collection_of(parent).is_some() {
+            self.existing(parent).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     fn list(&self, request: &Request, collection: &Collection, path: &str) -> Answered {
         self.check_parent(path)?;
         let (default, max) = collection.page_sizes;
-        let asked = request.parameter("pageSize").parse().ok().filter(|size| *size > 0).unwrap_or(default);
-        let size = if max == usize::MAX { max } else { asked.min(max).min(self.settings.max_page_size.max(1)) };
+        let asked = request
+            .parameter("pageSize")
+            .parse()
+            .ok()
+            .filter(|size| *size > 0)
+            .unwrap_or(default);
+        let size = if max == usize::MAX {
+            max
+        } else {
+            asked.min(max).min(self.settings.max_page_size.max(1))
+        };
         let filter = request
             .parameter("filter")
             .split_once('=')
-            .map(|(field, value)| (super::schema::camel_case(field.trim()), value.trim().trim_matches('"')));
+            .map(|(field, value)| {
+                (
+                    super::schema::camel_case(field.trim()),
+                    value.trim().trim_matches('"'),
+                )
+            });
         let visible = |name: &String| {
             !self.settings.list_own_agents_only
-                || self.creators.get(name).is_none_or(|user| Some(user) == request.user.as_ref())
+                || self
+                    .creators
+                    .get(name)
+                    .is_none_or(|user| Some(user) == request.user.as_ref())
         };
         let after = format!("{path}/{}", request.parameter("pageToken"));
         let mut members = self.members(path).filter(|(name, resource)| {
-            **name > after && visible(name) && filter.as_ref().is_none_or(|(field, value)| resource[field] == *value)
+            **name > after
+                && visible(name)
+                && filter
+                    .as_ref()
+                    .is_none_or(|(field, value)| resource[field] == *value)
         });
         let page: Vec<_> = members.by_ref().take(size).collect();
         let mut reply = json!({});
         if let Some((last, _)) = page.last() {
-            reply[collection.name] =
-                page.iter().map(|(_, resource)| self.view(request, collection, resource)).collect();
+            reply[collection.name] = page
+                .iter()
+                .map(|(_, resource)| self.view(request, collection, resource))
+                .collect();
             if members.next().is_some() {
                 reply["nextPageToken"] = json!(last[path.len() + 1..]);
             }
@@ -98,16 +143,26 @@ impl World {
         Ok(Reply::Json(reply, Some(collection.message)))
     }
 
-    fn create(&mut self, request: &Request, collection: &'static Collection, path: &str) -> Answered {
+    fn create(
+        &mut self,
+        request: &Request,
+        collection: &'static Collection,
+        path: &str,
+    ) -> Answered {
         let mut resource = self.read_body(request, collection)?;
         self.check_parent(path)?;
-        let id = match collection.id_parameter.map(|parameter| request.parameter(parameter)) {
+        let id = match collection
+            .id_parameter
+            .map(|parameter| request.parameter(parameter))
+        {
             None => self.next_id(),
             Some("") if collection.message == "Session" => self.next_id(),
             Some(id)
                 if id.len() <= 63
                     && id.starts_with(|c: char| c.is_ascii_alphanumeric())
-                    && id.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) =>
+                    && id
+                        .chars()
+                        .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')) =>
             {
                 id.into()
             }
@@ -129,19 +184,34 @@ impl World {
         self.check(collection, &resource, None)?;
         self.fill(collection, &mut resource, true);
         if collection.creates_later {
-            return Ok(self.start(collection, &name, Effect::Create(resource), &request.version));
+            return Ok(self.start(
+                collection,
+                &name,
+                Effect::Create(resource),
+                &request.version,
+            ));
         }
         if collection.message == "Agent" {
-            self.creators.extend(request.user.clone().map(|user| (name.clone(), user)));
+            self.creators
+                .extend(request.user.clone().map(|user| (name.clone(), user)));
             self.deploy(collection, &name, &mut resource);
         }
         Ok(self.stored(request, collection, &name, resource))
     }
 
-    fn patch(&mut self, request: &Request, collection: &'static Collection, name: &str) -> Answered {
+    fn patch(
+        &mut self,
+        request: &Request,
+        collection: &'static Collection,
+        name: &str,
+    ) -> Answered {
         let body = self.read_body(request, collection)?;
-        let mut paths =
-            mask::paths(&self.schema, collection.message, request.parameter("updateMask"), &request.version)?;
+        let mut paths = mask::paths(
+            &self.schema,
+            collection.message,
+            request.parameter("updateMask"),
+            &request.version,
+        )?;
         let old = self.existing(name)?;
         let immutable = |path: &String| self.is_immutable(collection, path);
         if let Some(path) = paths.iter().find(|path| immutable(path)) {
@@ -150,36 +220,65 @@ impl World {
                 snake_case(path)
             )));
         }
-        if let Some(path) = paths.iter().find(|path| path.starts_with("customerPolicy.") && !self.settings.policy_masks)
+        if let Some(path) = paths
+            .iter()
+            .find(|path| path.starts_with("customerPolicy.") && !self.settings.policy_masks)
         {
             return Err(mask::unknown(path));
         }
         let writable = self.schema.writable(collection.message);
-        if paths.is_empty() && self.settings.empty_mask_updates_all && collection.message != "Authorization" {
+        if paths.is_empty()
+            && self.settings.empty_mask_updates_all
+            && collection.message != "Authorization"
+        {
             paths = writable
                 .iter()
-                .filter(|field| !immutable(field) && in_version(collection.message, field, &request.version))
+                .filter(|field| {
+                    !immutable(field) && in_version(collection.message, field, &request.version)
+                })
                 .cloned()
                 .collect();
         }
         let mut resource = old.clone();
-        paths.retain(|path| writable.iter().any(|field| path.split('.').next() == Some(field)));
-        paths.iter().for_each(|path| mask::apply(&mut resource, &body, path));
+        paths.retain(|path| {
+            writable
+                .iter()
+                .any(|field| path.split('.').next() == Some(field))
+        });
+        paths
+            .iter()
+            .for_each(|path| mask::apply(&mut resource, &body, path));
         self.check(collection, &resource, Some(&paths))?;
         self.fill(collection, &mut resource, false);
         if collection.message == "ReasoningEngine" {
-            return Ok(self.start(collection, name, Effect::Patch(body, paths), &request.version));
+            return Ok(self.start(
+                collection,
+                name,
+                Effect::Patch(body, paths),
+                &request.version,
+            ));
         }
         Ok(self.stored(request, collection, name, resource))
     }
 
-    fn stored(&mut self, request: &Request, collection: &Collection, name: &str, resource: Value) -> Reply {
+    fn stored(
+        &mut self,
+        request: &Request,
+        collection: &Collection,
+        name: &str,
+        resource: Value,
+    ) -> Reply {
         self.store(collection, name, resource);
-        Reply::Json(self.shown(collection, &self.resources[name], &request.version), Some(collection.message))
+        Reply::Json(
+            self.shown(collection, &self.resources[name], &request.version),
+            Some(collection.message),
+        )
     }
 
     fn read_body(&mut self, request: &Request, collection: &Collection) -> Result<Value, Refusal> {
-        let mut body = self.schema.read(collection.message, request.json()?, &request.version)?;
+        let mut body = self
+            .schema
+            .read(collection.message, request.json()?, &request.version)?;
         if self.settings.rewrite_project_ids {
             self.number_projects(&mut body);
         }
@@ -191,7 +290,9 @@ impl World {
         match value {
             Value::String(name)
                 if name.starts_with("projects/")
-                    && !["/templates/", "/documentProcessingConfig", " "].iter().any(|part| name.contains(part)) =>
+                    && !["/templates/", "/documentProcessingConfig", " "]
+                        .iter()
+                        .any(|part| name.contains(part)) =>
             {
                 *name = self.numbered(name)
             }
@@ -212,15 +313,21 @@ impl World {
                 resource[field] = json!(now());
             }
         }
-        let is_new = self.resources.insert(name.into(), resource.clone()).is_none();
+        let is_new = self
+            .resources
+            .insert(name.into(), resource.clone())
+            .is_none();
         self.follow_write(&resource, is_new);
     }
 
     /// Takes all that lies below along.
     pub(super) fn erase(&mut self, collection: &Collection, name: &str) {
         let prefix = format!("{name}/");
-        let below =
-            self.resources.range(prefix.clone()..).map(|(name, _)| name).take_while(|name| name.starts_with(&prefix));
+        let below = self
+            .resources
+            .range(prefix.clone()..)
+            .map(|(name, _)| name)
+            .take_while(|name| name.starts_with(&prefix));
         for name in below.cloned().chain([name.into()]).collect::<Vec<_>>() {
             if let Some(resource) = self.resources.remove(&name) {
                 self.follow_delete(collection_of(&name).unwrap_or(collection), &resource);

@@ -42,11 +42,24 @@ struct Since {
 
 pub fn routes(settings: Settings) -> Router {
     let (faults, log, released) = Default::default();
-    let server = Server { world: Mutex::new(World::new(settings)), faults, log, released, started: Instant::now() };
+    let server = Server {
+        world: Mutex::new(World::new(settings)),
+        faults,
+        log,
+        released,
+        started: Instant::now(),
+    };
     let read_log = async |State(server): Shared, Query(Since { since }): Query<Since>| {
         let (dropped, entries) = &*server.log.lock().unwrap();
-        let entries: Vec<_> = entries.iter().skip(since.saturating_sub(*dropped)).map(String::as_str).collect();
-        ([(header::CONTENT_TYPE, JSON_TYPE)], format!("[{}]", entries.join(",\n")))
+        let entries: Vec<_> = entries
+            .iter()
+            .skip(since.saturating_sub(*dropped))
+            .map(String::as_str)
+            .collect();
+        (
+            [(header::CONTENT_TYPE, JSON_TYPE)],
+            format!("[{}]", entries.join(",\n")),
+        )
     };
     let read_state = async |State(server): Shared| {
         let mut world = server.world.lock().unwrap();
@@ -59,18 +72,27 @@ pub fn routes(settings: Settings) -> Router {
     };
     let read_faults = async |State(server): Shared| Json(server.faults.lock().unwrap().clone());
     let add_fault = async |State(server): Shared, body: Bytes| {
-        serde_json::from_slice(&body).map(|fault| server.faults.lock().unwrap().push(fault)).map_err(bad_request)
+        serde_json::from_slice(&body)
+            .map(|fault| server.faults.lock().unwrap().push(fault))
+            .map_err(bad_request)
     };
     let clear_faults = async |State(server): Shared| {
         server.faults.lock().unwrap().clear();
         server.released.notify_waiters();
     };
-    let read_settings = async |State(server): Shared| Json(server.world.lock().unwrap().settings.clone());
+    let read_settings =
+        async |State(server): Shared| Json(server.world.lock().unwrap().settings.clone());
     Router::new()
         .route("/emulator/log", get(read_log))
         .route("/emulator/state", get(read_state).put(load_state))
-        .route("/emulator/faults", get(read_faults).post(add_fault).delete(clear_faults))
-        .route("/emulator/settings", get(read_settings).patch(change_settings))
+        .route(
+            "/emulator/faults",
+            get(read_faults).post(add_fault).delete(clear_faults),
+        )
+        .route(
+            "/emulator/settings",
+            get(read_settings).patch(change_settings),
+        )
         .fallback(google)
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(Arc::new(server))
@@ -83,7 +105,9 @@ fn bad_request(error: serde_json::Error) -> (StatusCode, String) {
 async fn change_settings(State(server): Shared, body: Bytes) -> Result<(), (StatusCode, String)> {
     let mut world = server.world.lock().unwrap();
     let mut settings = json!(world.settings);
-    for (name, value) in serde_json::from_slice::<serde_json::Map<_, _>>(&body).map_err(bad_request)? {
+    for (name, value) in
+        serde_json::from_slice::<serde_json::Map<_, _>>(&body).map_err(bad_request)?
+    {
         settings[name] = value;
     }
     world.settings = serde_json::from_value(settings).map_err(bad_request)?;
@@ -133,7 +157,9 @@ impl Server {
 }
 
 async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
-    let Some(mut request) = Request::parse(&parts, &body) else { return refused(Refusal::no_route()) };
+    let Some(mut request) = Request::parse(&parts, &body) else {
+        return refused(Refusal::no_route());
+    };
     let sent = request.body.clone().filter(|_| !body.is_empty());
     let (released, mut fault, mut latency) = (server.released.notified(), None, 0);
     if request.user.is_none() {
@@ -151,26 +177,47 @@ async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
     let mut refusal = fault.refusal(&request);
     let (answered, chunking) = {
         let mut world = server.world.lock().unwrap();
-        let mut answered =
-            refusal.take_if(|_| !fault.after_effect && !fault.break_stream).map_or_else(|| world.handle(&request), Err);
-        if let (Ok(Reply::Json(value, Some(message))), true) =
-            (&mut answered, request.parameter("alt").contains("enum-encoding=int"))
-        {
+        let mut answered = refusal
+            .take_if(|_| !fault.after_effect && !fault.break_stream)
+            .map_or_else(|| world.handle(&request), Err);
+        if let (Ok(Reply::Json(value, Some(message))), true) = (
+            &mut answered,
+            request.parameter("alt").contains("enum-encoding=int"),
+        ) {
             world.schema.number_enums(message, value);
         }
         (
-            refusal.take_if(|_| fault.after_effect).map_or(answered, Err),
+            refusal
+                .take_if(|_| fault.after_effect)
+                .map_or(answered, Err),
             (world.settings.chunk_bytes, world.settings.chunk_delay_ms),
         )
     };
-    server.record(&request, sent, Some(answered.as_ref().map_or_else(|refusal| refusal.code, |_| 200)), faulted);
+    server.record(
+        &request,
+        sent,
+        Some(
+            answered
+                .as_ref()
+                .map_or_else(|refusal| refusal.code, |_| 200),
+        ),
+        faulted,
+    );
     if let Some(released) = released.filter(|_| fault.hold == Some(Hold::After)) {
         released.await;
     }
     if fault.lose_reply {
-        return Body::from_stream(futures::stream::iter([Err::<Bytes, _>("the reply is lost")])).into_response();
+        return Body::from_stream(futures::stream::iter([Err::<Bytes, _>(
+            "the reply is lost",
+        )]))
+        .into_response();
     }
-    respond(answered, &request, fault.break_stream.then_some(refusal), chunking)
+    respond(
+        answered,
+        &request,
+        fault.break_stream.then_some(refusal),
+        chunking,
+    )
 }
 
 async fn pause(millis: u64) {
@@ -183,7 +230,12 @@ fn refused(Refusal { code, body }: Refusal) -> Response {
     let code = StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     match body {
         Value::Null => (code, Html("<title>Error 404 (Not Found)</title>")).into_response(),
-        body => (code, [(header::CONTENT_TYPE, JSON_TYPE)], format!("{body:#}\n")).into_response(),
+        body => (
+            code,
+            [(header::CONTENT_TYPE, JSON_TYPE)],
+            format!("{body:#}\n"),
+        )
+            .into_response(),
     }
 }
 
@@ -197,9 +249,16 @@ fn respond(
     let is_sse = request.parameter("alt") == "sse";
     let mut pieces = match answered {
         Err(Refusal { code, body })
-            if !body.is_null() && request.verb.as_ref().is_some_and(|verb| verb.starts_with("stream")) =>
+            if !body.is_null()
+                && request
+                    .verb
+                    .as_ref()
+                    .is_some_and(|verb| verb.starts_with("stream")) =>
         {
-            return refused(Refusal { code, body: json!([body]) });
+            return refused(Refusal {
+                code,
+                body: json!([body]),
+            });
         }
         Err(refusal) => return refused(refusal),
         Ok(Reply::Json(value, _)) => {
@@ -215,20 +274,42 @@ fn respond(
                 (false, 0) => format!("[{element:#}\n"),
                 (false, _) => format!(",\n{element:#}\n"),
             };
-            elements.iter().enumerate().map(frame).chain((!is_sse).then(|| "]".into())).collect()
+            elements
+                .iter()
+                .enumerate()
+                .map(frame)
+                .chain((!is_sse).then(|| "]".into()))
+                .collect()
         }
     };
     if matches!(broken, Some(None)) {
         pieces.truncate(pieces.len().saturating_sub(2));
     }
-    let size = if chunk_bytes == 0 { usize::MAX } else { chunk_bytes };
-    let chunks: Vec<_> =
-        pieces.iter().flat_map(|piece| piece.as_bytes().chunks(size)).map(Bytes::copy_from_slice).collect();
+    let size = if chunk_bytes == 0 {
+        usize::MAX
+    } else {
+        chunk_bytes
+    };
+    let chunks: Vec<_> = pieces
+        .iter()
+        .flat_map(|piece| piece.as_bytes().chunks(size))
+        .map(Bytes::copy_from_slice)
+        .collect();
     let body = futures::stream::iter(chunks).then(move |chunk| async move {
         pause(delay).await;
         tokio::task::yield_now().await;
         Ok::<_, std::convert::Infallible>(chunk)
     });
-    ([(header::CONTENT_TYPE, if is_sse { "text/event-stream" } else { JSON_TYPE })], Body::from_stream(body))
+    (
+        [(
+            header::CONTENT_TYPE,
+            if is_sse {
+                "text/event-stream"
+            } else {
+                JSON_TYPE
+            },
+        )],
+        Body::from_stream(body),
+    )
         .into_response()
 }

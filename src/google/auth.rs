@@ -43,7 +43,10 @@ impl Auth {
             (None, None) if may_look_around => Source::Ambient,
             (None, None) => Source::Anonymous,
         };
-        Self { source, cache: Mutex::default() }
+        Self {
+            source,
+            cache: Mutex::default(),
+        }
     }
 
     /// A token for `account`, other than the one that Google just `refused`.
@@ -53,7 +56,9 @@ impl Auth {
         account: Option<&str>,
         refused: Option<&str>,
     ) -> Result<Option<String>, Error> {
-        let Some(account) = account else { return self.own(google, refused).await };
+        let Some(account) = account else {
+            return self.own(google, refused).await;
+        };
         let url = google.url(
             Service::IamCredentials,
             "global",
@@ -63,7 +68,12 @@ impl Auth {
             let own = self.own(google, None).await?;
             match tokens::impersonate(&google.http, &url, own.as_deref()).await {
                 Err(Error::Api { code: 401, .. }) => {
-                    tokens::impersonate(&google.http, &url, self.own(google, own.as_deref()).await?.as_deref()).await
+                    tokens::impersonate(
+                        &google.http,
+                        &url,
+                        self.own(google, own.as_deref()).await?.as_deref(),
+                    )
+                    .await
                 }
                 result => result,
             }
@@ -75,8 +85,14 @@ impl Auth {
         match &self.source {
             Source::Anonymous => Ok(None),
             Source::TokenFile(file) => Ok(Some(tokens::read(file).await?.trim().into())),
-            Source::CredentialsFile(file) => self.cached(None, refused, tokens::from_file(&google.http, file)).await,
-            Source::Ambient => self.cached(None, refused, tokens::ambient(&google.http)).await,
+            Source::CredentialsFile(file) => {
+                self.cached(None, refused, tokens::from_file(&google.http, file))
+                    .await
+            }
+            Source::Ambient => {
+                self.cached(None, refused, tokens::ambient(&google.http))
+                    .await
+            }
         }
     }
 
@@ -86,24 +102,39 @@ impl Auth {
         refused: Option<&str>,
         fetch: impl Future<Output = Result<Token, Error>>,
     ) -> Result<Option<String>, Error> {
-        let entry = self.cache.lock().unwrap().entry(account.map(String::from)).or_default().clone();
+        let entry = self
+            .cache
+            .lock()
+            .unwrap()
+            .entry(account.map(String::from))
+            .or_default()
+            .clone();
         let mut cached = entry.lock().await;
-        let dropped =
-            cached.token.take_if(|token| Some(token.value.as_str()) == refused || token.expires <= Instant::now());
+        let dropped = cached.token.take_if(|token| {
+            Some(token.value.as_str()) == refused || token.expires <= Instant::now()
+        });
         if dropped.is_some() || cached.refresh_at.is_none_or(|time| time <= Instant::now()) {
             let result = tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch)).await;
             let now = Instant::now();
             match result.unwrap_or_else(|_| Err(Error::Unsent("no token came in time".into()))) {
                 Ok(token) => {
                     let early = REFRESH_EARLY.min(token.expires.saturating_duration_since(now) / 2);
-                    *cached = Cached { refresh_at: Some(token.expires - early), token: Some(token), failure: None };
+                    *cached = Cached {
+                        refresh_at: Some(token.expires - early),
+                        token: Some(token),
+                        failure: None,
+                    };
                 }
                 // A token that has not expired yet stays in use.
-                Err(error) => (cached.failure, cached.refresh_at) = (Some(error), Some(now + FAILURE_PAUSE)),
+                Err(error) => {
+                    (cached.failure, cached.refresh_at) = (Some(error), Some(now + FAILURE_PAUSE))
+                }
             }
         }
         match (&cached.token, &cached.failure) {
-            (None, Some(error)) if error.is_transient() => Err(Error::Unsent(format!("can't get a token: {error}"))),
+            (None, Some(error)) if error.is_transient() => {
+                Err(Error::Unsent(format!("can't get a token: {error}")))
+            }
             // Passed on as it is, the token server's 404 would say that the resource is absent.
             (None, Some(error @ Error::Api { .. })) => Err(Error::Credentials(error.to_string())),
             (None, Some(error)) => Err(error.clone()),

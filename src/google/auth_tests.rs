@@ -28,7 +28,10 @@ struct Rig {
 impl Rig {
     async fn new() -> Self {
         drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-        let server = Arc::new(Mutex::new(Server { lifetime: 3600, ..Server::default() }));
+        let server = Arc::new(Mutex::new(Server {
+            lifetime: 3600,
+            ..Server::default()
+        }));
         let shared = server.clone();
         let routes = axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap, body: String| {
             let (mut server, path) = (shared.lock().unwrap(), uri.path().to_owned());
@@ -50,7 +53,11 @@ impl Rig {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, routes).into_future());
-        Self { url, server, folder: tempfile::tempdir().unwrap() }
+        Self {
+            url,
+            server,
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 
     fn file(&self, name: &str, text: &str) -> std::path::PathBuf {
@@ -77,7 +84,12 @@ impl Rig {
 
     fn with_credentials(&self, credentials: &Value) -> Caller {
         let credentials_file = Some(self.file("credentials.json", &credentials.to_string()));
-        Google::new(Settings { credentials_file, ..self.settings() }).unwrap().caller(Identity::default())
+        Google::new(Settings {
+            credentials_file,
+            ..self.settings()
+        })
+        .unwrap()
+        .caller(Identity::default())
     }
 
     fn as_user(&self) -> Caller {
@@ -87,7 +99,12 @@ impl Rig {
 
     /// Makes one call, and returns the token that it carried in the end.
     async fn token_of(&self, caller: &Caller) -> Result<String, Error> {
-        caller.get(Service::DiscoveryEngine, &"projects/1/locations/eu".parse().unwrap()).await?;
+        caller
+            .get(
+                Service::DiscoveryEngine,
+                &"projects/1/locations/eu".parse().unwrap(),
+            )
+            .await?;
         Ok(self.server.lock().unwrap().calls.last().unwrap().1.clone())
     }
 
@@ -99,9 +116,23 @@ impl Rig {
 #[tokio::test]
 async fn a_plain_http_endpoint_gets_no_token_but_a_token_file_is_read_afresh() {
     let rig = Rig::new().await;
-    assert_eq!(rig.token_of(&Google::new(rig.settings()).unwrap().caller(Identity::default())).await.unwrap(), "");
+    assert_eq!(
+        rig.token_of(
+            &Google::new(rig.settings())
+                .unwrap()
+                .caller(Identity::default())
+        )
+        .await
+        .unwrap(),
+        ""
+    );
     let token_file = Some(rig.file("token", "first\n"));
-    let caller = Google::new(Settings { token_file, ..rig.settings() }).unwrap().caller(Identity::default());
+    let caller = Google::new(Settings {
+        token_file,
+        ..rig.settings()
+    })
+    .unwrap()
+    .caller(Identity::default());
     assert_eq!(rig.token_of(&caller).await.unwrap(), "first");
     rig.file("token", "second");
     assert_eq!(rig.token_of(&caller).await.unwrap(), "second");
@@ -111,7 +142,9 @@ async fn a_plain_http_endpoint_gets_no_token_but_a_token_file_is_read_afresh() {
 async fn a_token_is_cached_and_refreshed_once_after_a_401() {
     let rig = Rig::new().await;
     let caller = rig.as_user();
-    let tokens = futures::future::try_join_all((0..5).map(|_| rig.token_of(&caller))).await.unwrap();
+    let tokens = futures::future::try_join_all((0..5).map(|_| rig.token_of(&caller)))
+        .await
+        .unwrap();
     assert_eq!(tokens, ["token-1"; 5]);
     rig.server.lock().unwrap().refused = vec!["token-1"];
     assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
@@ -150,8 +183,15 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
         "credential_source": {"file": rig.file("subject", "cluster-one\n")},
     }));
     assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
-    assert!(rig.call(0).2.ends_with("audience=pool&subject_token_type=jwt&subject_token=cluster-one"));
-    assert_eq!((rig.call(1).0.as_str(), rig.call(1).1.as_str()), ("/impersonate", "token-1"));
+    assert!(
+        rig.call(0)
+            .2
+            .ends_with("audience=pool&subject_token_type=jwt&subject_token=cluster-one")
+    );
+    assert_eq!(
+        (rig.call(1).0.as_str(), rig.call(1).1.as_str()),
+        ("/impersonate", "token-1")
+    );
     rig.file("subject", "cluster-two");
     rig.server.lock().unwrap().refused = vec!["token-2"];
     assert_eq!(rig.token_of(&caller).await.unwrap(), "token-4");
@@ -162,21 +202,36 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
 async fn each_impersonated_account_has_its_own_token() {
     let rig = Rig::new().await;
     let google = rig.as_user().google;
-    let acting_as = |account: &str| google.caller(Identity { impersonate: Some(account.into()), quota_project: None });
+    let acting_as = |account: &str| {
+        google.caller(Identity {
+            impersonate: Some(account.into()),
+            quota_project: None,
+        })
+    };
     for (account, token) in [("a@x", "token-2"), ("b@x", "token-3"), ("a@x", "token-2")] {
         assert_eq!(rig.token_of(&acting_as(account)).await.unwrap(), token);
     }
     assert_eq!(
         (rig.call(1).0.as_str(), rig.call(1).1.as_str()),
-        ("/v1/projects/-/serviceAccounts/a@x:generateAccessToken", "token-1")
+        (
+            "/v1/projects/-/serviceAccounts/a@x:generateAccessToken",
+            "token-1"
+        )
     );
 }
 
 #[tokio::test]
 async fn a_service_account_key_signs_its_own_assertion() {
     let rig = Rig::new().await;
-    let key = std::process::Command::new("openssl").args(["genpkey", "-algorithm", "RSA"]).output().unwrap().stdout;
-    let (private_key, token_uri) = (String::from_utf8(key).unwrap(), format!("{}/token", rig.url));
+    let key = std::process::Command::new("openssl")
+        .args(["genpkey", "-algorithm", "RSA"])
+        .output()
+        .unwrap()
+        .stdout;
+    let (private_key, token_uri) = (
+        String::from_utf8(key).unwrap(),
+        format!("{}/token", rig.url),
+    );
     let caller = rig.with_credentials(
         &json!({"type": "service_account", "client_email": "a@x", "private_key": private_key, "token_uri": token_uri}),
     );
@@ -187,10 +242,17 @@ async fn a_service_account_key_signs_its_own_assertion() {
 #[tokio::test]
 async fn a_closed_fence_stops_writes_and_lets_reads_through() {
     let rig = Rig::new().await;
-    let caller =
-        Google::new(Settings { fence: Some(Arc::default()), ..rig.settings() }).unwrap().caller(Identity::default());
+    let caller = Google::new(Settings {
+        fence: Some(Arc::default()),
+        ..rig.settings()
+    })
+    .unwrap()
+    .caller(Identity::default());
     let name = "projects/1/locations/eu".parse().unwrap();
-    assert!(matches!(caller.delete(&crate::kinds::ALL[0], &name).await, Err(Error::Unsent(_))));
+    assert!(matches!(
+        caller.delete(&crate::kinds::ALL[0], &name).await,
+        Err(Error::Unsent(_))
+    ));
     rig.token_of(&caller).await.unwrap();
     assert_eq!(rig.server.lock().unwrap().calls.len(), 1);
 }

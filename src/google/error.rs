@@ -10,7 +10,12 @@ use crate::model::text::shorten;
 pub enum Error {
     /// An error in Google's envelope. `reason` is from its ErrorInfo.
     #[error("Google answered {code} {status}: {message}")]
-    Api { code: u16, status: String, reason: String, message: String },
+    Api {
+        code: u16,
+        status: String,
+        reason: String,
+        message: String,
+    },
     /// The request never left.
     #[error("{0}")]
     Unsent(String),
@@ -46,15 +51,31 @@ impl Error {
     /// From the `error` member of a reply, a stream element or an operation.
     pub fn from_status(error: &Value) -> Self {
         let number = error["code"].as_u64().unwrap_or(500);
-        let (code, status) = RPC_CODES.get(number as usize).copied().unwrap_or((number as u16, text(&error["status"])));
-        let reason = items(&error["details"]).iter().find_map(|detail| detail["reason"].as_str()).unwrap_or_default();
-        Self::Api { code, status: status.into(), reason: reason.into(), message: text(&error["message"]).into() }
+        let (code, status) = RPC_CODES
+            .get(number as usize)
+            .copied()
+            .unwrap_or((number as u16, text(&error["status"])));
+        let reason = items(&error["details"])
+            .iter()
+            .find_map(|detail| detail["reason"].as_str())
+            .unwrap_or_default();
+        Self::Api {
+            code,
+            status: status.into(),
+            reason: reason.into(),
+            message: text(&error["message"]).into(),
+        }
     }
 
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
         let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
         // Streaming methods wrap the error in their array.
-        match parsed.get(0).unwrap_or(&parsed).get("error").filter(|error| error.is_object()) {
+        match parsed
+            .get(0)
+            .unwrap_or(&parsed)
+            .get("error")
+            .filter(|error| error.is_object())
+        {
             Some(error) => Self::from_status(error),
             None => Self::Api {
                 code,
@@ -72,7 +93,9 @@ impl Error {
     /// Whether the same call may work in a moment.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Api { code, .. } => matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is("ABORTED"),
+            Self::Api { code, .. } => {
+                matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is("ABORTED")
+            }
             Self::Unsent(_) | Self::Unanswered(_) => true,
             Self::Credentials(_) => false,
         }
@@ -93,7 +116,10 @@ impl Error {
         | Self::Unanswered(message)
         | Self::Credentials(message)) = &mut self;
         let quoted = Value::from(secret.trim()).to_string();
-        for form in [secret.trim(), &quoted[1..quoted.len() - 1]].into_iter().filter(|form| !form.is_empty()) {
+        for form in [secret.trim(), &quoted[1..quoted.len() - 1]]
+            .into_iter()
+            .filter(|form| !form.is_empty())
+        {
             *message = message.replace(form, "(sensitive)");
         }
         self
@@ -101,7 +127,12 @@ impl Error {
 
     fn advice(&self) -> (Reason, &'static str) {
         let (code, reason, message) = match self {
-            Self::Api { code, reason, message, .. } => (*code, reason.as_str(), message.to_lowercase()),
+            Self::Api {
+                code,
+                reason,
+                message,
+                ..
+            } => (*code, reason.as_str(), message.to_lowercase()),
             Self::Unsent(_) | Self::Unanswered(_) => return (Reason::Retrying, ""),
             Self::Credentials(message) if message.contains("getAccessToken") => {
                 return (
@@ -117,14 +148,21 @@ impl Error {
             _ if self.is_transient() => (Reason::Retrying, ""),
             401 => denied(CREDENTIALS),
             _ if says("allowlist")
-                || (code == 400 && (says("solution_type_ai_mode") || says("enableagentinvocation"))) =>
+                || (code == 400
+                    && (says("solution_type_ai_mode") || says("enableagentinvocation"))) =>
             {
                 (
-                    if code == 403 { Reason::PermissionDenied } else { Reason::Rejected },
+                    if code == 403 {
+                        Reason::PermissionDenied
+                    } else {
+                        Reason::Rejected
+                    },
                     "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
                 )
             }
-            403 if says("quota project") => denied("Pass --quota-project, or set quotaProject in the ProjectAccess."),
+            403 if says("quota project") => {
+                denied("Pass --quota-project, or set quotaProject in the ProjectAccess.")
+            }
             403 if reason == "USER_PROJECT_DENIED" => {
                 denied("Grant roles/serviceusage.serviceUsageConsumer on the quota project.")
             }
@@ -134,43 +172,71 @@ impl Error {
             403 if reason == "SERVICE_DISABLED" && says("discoveryengine") => {
                 denied("Run: gcloud services enable discoveryengine.googleapis.com")
             }
-            403 if reason == "SERVICE_DISABLED" => denied("Enable that API with gcloud services enable."),
+            403 if reason == "SERVICE_DISABLED" => {
+                denied("Enable that API with gcloud services enable.")
+            }
             403 if says("iampolicy") => {
                 denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand.")
             }
-            403 if says("resourcemanager.") => denied("Grant roles/browser, or spell the project as Google does."),
+            403 if says("resourcemanager.") => {
+                denied("Grant roles/browser, or spell the project as Google does.")
+            }
             403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),
-            403 => denied("Grant roles/discoveryengine.admin on the project; the editor role is not enough."),
-            _ if says("is being deleted") || says("used by another agent") || says("still associated with") => {
+            403 => denied(
+                "Grant roles/discoveryengine.admin on the project; the editor role is not enough.",
+            ),
+            _ if says("is being deleted")
+                || says("used by another agent")
+                || says("still associated with") =>
+            {
                 (Reason::WaitingForDependency, "deop waits for that to pass.")
             }
-            404 if says("/sessions/") => (Reason::Rejected, "deop sessions list shows those that exist."),
-            404 if self.is("NOT_FOUND") => (Reason::WaitingForDependency, "Create it, or correct its name."),
-            404 => (Reason::Rejected, "That is not Google's own answer; check the location and --endpoint."),
+            404 if says("/sessions/") => (
+                Reason::Rejected,
+                "deop sessions list shows those that exist.",
+            ),
+            404 if self.is("NOT_FOUND") => (
+                Reason::WaitingForDependency,
+                "Create it, or correct its name.",
+            ),
+            404 => (
+                Reason::Rejected,
+                "That is not Google's own answer; check the location and --endpoint.",
+            ),
             _ if says("unknown name") && (says("engineconfig") || says("answeragent")) => (
                 Reason::Rejected,
                 "AI mode needs the project on Google's allowlist; if it is, try another --answer-agent-path.",
             ),
-            _ if says("unknown name") => {
-                (Reason::Rejected, "Remove the field, or ask Google to show it to this project.")
-            }
-            _ if says("immutable path") => {
-                (Reason::ImmutableField, "Set the field back, or remove it from the manifest.")
-            }
-            _ if says("license") => (Reason::Rejected, "Give the caller a Gemini Enterprise licence."),
+            _ if says("unknown name") => (
+                Reason::Rejected,
+                "Remove the field, or ask Google to show it to this project.",
+            ),
+            _ if says("immutable path") => (
+                Reason::ImmutableField,
+                "Set the field back, or remove it from the manifest.",
+            ),
+            _ if says("license") => (
+                Reason::Rejected,
+                "Give the caller a Gemini Enterprise licence.",
+            ),
             _ => (Reason::Rejected, "Correct what Google names."),
         }
     }
 }
 
-const CREDENTIALS: &str =
-    "Check the credentials: Workload Identity, the credentials or token file, and any account to impersonate.";
+const CREDENTIALS: &str = "Check the credentials: Workload Identity, the credentials or token file, and any account to impersonate.";
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let (reason, mend) = error.advice();
         reason.because(
-            format!("{}. {mend}", shorten(&error.to_string(), 1500).trim_end().trim_end_matches('.')).trim_end(),
+            format!(
+                "{}. {mend}",
+                shorten(&error.to_string(), 1500)
+                    .trim_end()
+                    .trim_end_matches('.')
+            )
+            .trim_end(),
         )
     }
 }
@@ -181,8 +247,7 @@ mod tests {
     use serde_json::json;
 
     fn problem(code: u16, status: &str, reason: &str, message: &str) -> Problem {
-        let body =
-            json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
+        let body = json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
         Error::from_reply(code, body.to_string().as_bytes()).into()
     }
 
@@ -214,14 +279,46 @@ mod tests {
                 PermissionDenied,
                 "discoveryengine.admin",
             ),
-            (400, "INVALID_ARGUMENT", "", "Unknown name \"engineConfig\"", Rejected, "allowlist"),
-            (400, "INVALID_ARGUMENT", "", "contains an immutable path", ImmutableField, "Set the field back"),
-            (400, "FAILED_PRECONDITION", "", "DataStore x is being deleted", WaitingForDependency, "waits"),
-            (429, "RESOURCE_EXHAUSTED", "", "Quota exceeded", Retrying, "Quota exceeded"),
+            (
+                400,
+                "INVALID_ARGUMENT",
+                "",
+                "Unknown name \"engineConfig\"",
+                Rejected,
+                "allowlist",
+            ),
+            (
+                400,
+                "INVALID_ARGUMENT",
+                "",
+                "contains an immutable path",
+                ImmutableField,
+                "Set the field back",
+            ),
+            (
+                400,
+                "FAILED_PRECONDITION",
+                "",
+                "DataStore x is being deleted",
+                WaitingForDependency,
+                "waits",
+            ),
+            (
+                429,
+                "RESOURCE_EXHAUSTED",
+                "",
+                "Quota exceeded",
+                Retrying,
+                "Quota exceeded",
+            ),
         ] {
             let problem = problem(code, status, reason, message);
             assert_eq!(problem.reason, expected, "{message}");
-            assert!(problem.message.contains(message) && problem.message.contains(mend), "{}", problem.message);
+            assert!(
+                problem.message.contains(message) && problem.message.contains(mend),
+                "{}",
+                problem.message
+            );
         }
     }
 

@@ -13,8 +13,14 @@ use crate::model::projects::is_number;
 const ATTEMPTS: usize = 5;
 
 fn call<'a>(project: &'a str, suffix: &str, body: Option<&'a Value>, reads: bool) -> Call<'a> {
-    let (method, path) =
-        (if body.is_some() { Method::POST } else { Method::GET }, format!("projects/{project}{suffix}"));
+    let (method, path) = (
+        if body.is_some() {
+            Method::POST
+        } else {
+            Method::GET
+        },
+        format!("projects/{project}{suffix}"),
+    );
     Call {
         method,
         service: Service::ResourceManager,
@@ -50,18 +56,39 @@ impl Caller {
     /// Learns both spellings of a project from either, and returns the number.
     pub async fn look_up(&self, project: &str) -> Result<String, Error> {
         let reply = self.json(&call(project, "", None, true)).await?;
-        let number =
-            text(&reply["name"]).strip_prefix("projects/").filter(|number| !number.is_empty() && is_number(number));
-        let number =
-            number.ok_or_else(|| Error::Unanswered(format!("Resource Manager gave no number for {project}")))?;
-        self.google.learn(if is_number(project) { text(&reply["projectId"]) } else { project }, number);
+        let number = text(&reply["name"])
+            .strip_prefix("projects/")
+            .filter(|number| !number.is_empty() && is_number(number));
+        let number = number.ok_or_else(|| {
+            Error::Unanswered(format!("Resource Manager gave no number for {project}"))
+        })?;
+        self.google.learn(
+            if is_number(project) {
+                text(&reply["projectId"])
+            } else {
+                project
+            },
+            number,
+        );
         Ok(number.into())
     }
 
-    async fn policy_and_member(&self, project: &str, grant: &Grant) -> Result<(Value, Value), Error> {
-        let member = format!("serviceAccount:service-{}@{}", self.project_number(project).await?, grant.agent_domain);
+    async fn policy_and_member(
+        &self,
+        project: &str,
+        grant: &Grant,
+    ) -> Result<(Value, Value), Error> {
+        let member = format!(
+            "serviceAccount:service-{}@{}",
+            self.project_number(project).await?,
+            grant.agent_domain
+        );
         let options = json!({"options": {"requestedPolicyVersion": 3}});
-        Ok((self.json(&call(project, ":getIamPolicy", Some(&options), true)).await?, member.into()))
+        Ok((
+            self.json(&call(project, ":getIamPolicy", Some(&options), true))
+                .await?,
+            member.into(),
+        ))
     }
 
     pub async fn is_granted(&self, project: &str, grant: &Grant) -> Result<bool, Error> {
@@ -83,17 +110,32 @@ impl Caller {
                 ));
             }
             let mut bindings = items(&policy["bindings"]).to_vec();
-            match bindings.iter_mut().find(|binding| is_plain(binding, grant.role)) {
-                Some(binding) => binding["members"] = [items(&binding["members"]), &[member]].concat().into(),
+            match bindings
+                .iter_mut()
+                .find(|binding| is_plain(binding, grant.role))
+            {
+                Some(binding) => {
+                    binding["members"] = [items(&binding["members"]), &[member]].concat().into()
+                }
                 None => bindings.push(json!({"role": grant.role, "members": [member]})),
             }
             policy["bindings"] = bindings.into();
             policy["version"] = json!(3);
-            match self.json(&call(project, ":setIamPolicy", Some(&json!({"policy": policy})), false)).await {
+            match self
+                .json(&call(
+                    project,
+                    ":setIamPolicy",
+                    Some(&json!({"policy": policy})),
+                    false,
+                ))
+                .await
+            {
                 Err(error) if error.is("ABORTED") => {}
                 result => wrote = result.map(|_| true)?,
             }
         }
-        Err(Error::Unanswered("the project's IAM policy keeps changing".into()))
+        Err(Error::Unanswered(
+            "the project's IAM policy keeps changing".into(),
+        ))
     }
 }

@@ -20,13 +20,21 @@ impl Limits {
     /// A rate of zero turns all limits off.
     pub fn new(per_second: f64) -> Self {
         let burst = NonZeroU32::new((per_second / 3.0) as u32).unwrap_or(NonZeroU32::MIN);
-        let quota = Duration::try_from_secs_f64(per_second.recip()).ok().and_then(Quota::with_period);
-        Self { per_project: quota.map(|quota| quota.allow_burst(burst)), lanes: Mutex::default() }
+        let quota = Duration::try_from_secs_f64(per_second.recip())
+            .ok()
+            .and_then(Quota::with_period);
+        Self {
+            per_project: quota.map(|quota| quota.allow_burst(burst)),
+            lanes: Mutex::default(),
+        }
     }
 
     fn lane(&self, key: &str, quota: Quota) -> Lane {
         let mut lanes = self.lanes.lock().unwrap();
-        lanes.entry(key.into()).or_insert_with(|| Arc::new(RateLimiter::direct(quota).into())).clone()
+        lanes
+            .entry(key.into())
+            .or_insert_with(|| Arc::new(RateLimiter::direct(quota).into()))
+            .clone()
     }
 
     /// Makes a project's id and number draw on one budget.
@@ -39,7 +47,9 @@ impl Limits {
 
     /// Waits for the project's turn, and returns how long that took.
     pub async fn wait(&self, project: &str) -> Duration {
-        let Some(quota) = self.per_project else { return Duration::ZERO };
+        let Some(quota) = self.per_project else {
+            return Duration::ZERO;
+        };
         let (start, lane) = (Instant::now(), self.lane(project, quota));
         let limiter = lane.lock().await;
         while let Err(refusal) = limiter.check() {
@@ -51,10 +61,15 @@ impl Limits {
     /// Takes one write from a small quota, or says how long until there is one.
     pub async fn take(&self, key: &str, per_minute: u32) -> Result<(), Duration> {
         // Half at once and half spread out: no minute then holds more than the quota.
-        let Some(half) = NonZeroU32::new(per_minute / 2).filter(|_| self.per_project.is_some()) else { return Ok(()) };
+        let Some(half) = NonZeroU32::new(per_minute / 2).filter(|_| self.per_project.is_some())
+        else {
+            return Ok(());
+        };
         let lane = self.lane(key, Quota::per_minute(half));
         let limiter = lane.lock().await;
-        limiter.check().map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
+        limiter
+            .check()
+            .map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
     }
 }
 
@@ -69,7 +84,10 @@ impl Fence {
     }
 
     pub fn is_open(&self) -> bool {
-        self.0.lock().unwrap().is_some_and(|deadline| Instant::now() < deadline)
+        self.0
+            .lock()
+            .unwrap()
+            .is_some_and(|deadline| Instant::now() < deadline)
     }
 }
 

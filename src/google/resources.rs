@@ -36,7 +36,10 @@ fn operation_result(mut operation: Value) -> Progress {
 }
 
 fn written(reply: Value) -> Result<Written, Error> {
-    let Some(operation) = ResourceName::of(&reply).ok().filter(|name| name.collection() == "operations") else {
+    let Some(operation) = ResourceName::of(&reply)
+        .ok()
+        .filter(|name| name.collection() == "operations")
+    else {
         return Ok(Written::Done(reply));
     };
     match operation_result(reply) {
@@ -68,8 +71,17 @@ impl Caller {
     }
 
     /// Everything under a parent; nothing if the parent doesn't exist.
-    pub async fn list(&self, service: Service, parent: &ResourceName, collection: &str) -> Result<Vec<Value>, Error> {
-        Ok(or_absent(self.list_up_to(usize::MAX, service, parent, collection, &[]).await)?.unwrap_or_default())
+    pub async fn list(
+        &self,
+        service: Service,
+        parent: &ResourceName,
+        collection: &str,
+    ) -> Result<Vec<Value>, Error> {
+        Ok(or_absent(
+            self.list_up_to(usize::MAX, service, parent, collection, &[])
+                .await,
+        )?
+        .unwrap_or_default())
     }
 
     pub async fn list_up_to(
@@ -82,11 +94,15 @@ impl Caller {
     ) -> Result<Vec<Value>, Error> {
         let (mut all, mut token, mut seen) = (Vec::new(), String::new(), HashSet::new());
         loop {
-            let mut call =
-                Call { query: query.to_vec(), ..Call::to(Method::GET, service, parent, &format!("/{collection}")) };
+            let mut call = Call {
+                query: query.to_vec(),
+                ..Call::to(Method::GET, service, parent, &format!("/{collection}"))
+            };
             // Engines come in one page. Fifty is the most that every other list accepts.
-            call.query.extend((collection != "engines").then_some(("pageSize", "50")));
-            call.query.extend((!token.is_empty()).then_some(("pageToken", token.as_str())));
+            call.query
+                .extend((collection != "engines").then_some(("pageSize", "50")));
+            call.query
+                .extend((!token.is_empty()).then_some(("pageToken", token.as_str())));
             let mut page = self.json(&call).await?;
             if let Value::Array(resources) = page[collection].take() {
                 for resource in resources {
@@ -99,7 +115,9 @@ impl Caller {
                 return Ok(all);
             }
             if !seen.insert(token.clone()) {
-                return Err(Error::Unanswered(format!("the list of {collection} repeats a page")));
+                return Err(Error::Unanswered(format!(
+                    "the list of {collection} repeats a page"
+                )));
             }
         }
     }
@@ -111,8 +129,15 @@ impl Caller {
         id: Option<&str>,
         body: &Value,
     ) -> Result<Written, Error> {
-        let mut call =
-            Call { body: Some(body), ..Call::to(Method::POST, kind.service, parent, &format!("/{}", kind.collection)) };
+        let mut call = Call {
+            body: Some(body),
+            ..Call::to(
+                Method::POST,
+                kind.service,
+                parent,
+                &format!("/{}", kind.collection),
+            )
+        };
         if let (Naming::Chosen { parameter }, Some(id)) = (kind.naming, id) {
             call.query.push((parameter, id));
         }
@@ -136,18 +161,36 @@ impl Caller {
     }
 
     pub async fn delete(&self, kind: &Kind, name: &ResourceName) -> Result<Written, Error> {
-        let call = Call { query: kind.delete_query.to_vec(), ..Call::to(Method::DELETE, kind.service, name, "") };
+        let call = Call {
+            query: kind.delete_query.to_vec(),
+            ..Call::to(Method::DELETE, kind.service, name, "")
+        };
         written(or_absent(self.json(&call).await)?.unwrap_or_default())
     }
 
-    pub async fn poll(&self, service: Service, operation: &ResourceName) -> Result<Progress, Error> {
-        let reply = or_absent(self.json(&Call::to(Method::GET, service, operation, "")).await)?;
+    pub async fn poll(
+        &self,
+        service: Service,
+        operation: &ResourceName,
+    ) -> Result<Progress, Error> {
+        let reply = or_absent(
+            self.json(&Call::to(Method::GET, service, operation, ""))
+                .await,
+        )?;
         Ok(reply.map_or(Progress::Unknown, operation_result))
     }
 
     /// Takes one write from the kind's per-minute quota, or says how long until there is one.
     pub async fn reserve_write(&self, kind: &Kind, place: &ResourceName) -> Result<(), Duration> {
-        let Some(per_minute) = kind.writes_per_minute else { return Ok(()) };
-        self.google.limits.take(&format!("{}/{}/{}", kind.name, place.project(), place.location()), per_minute).await
+        let Some(per_minute) = kind.writes_per_minute else {
+            return Ok(());
+        };
+        self.google
+            .limits
+            .take(
+                &format!("{}/{}/{}", kind.name, place.project(), place.location()),
+                per_minute,
+            )
+            .await
     }
 }

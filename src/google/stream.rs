@@ -45,7 +45,10 @@ impl Splitter {
             }
         }
         if self.element.len() == MAX_ELEMENT {
-            return Err(broken(&format!("has an element over the limit of {} MiB", MAX_ELEMENT >> 20)));
+            return Err(broken(&format!(
+                "has an element over the limit of {} MiB",
+                MAX_ELEMENT >> 20
+            )));
         }
         self.element.push(byte);
         match byte {
@@ -60,7 +63,8 @@ impl Splitter {
             return Ok(None);
         }
         let parsed = serde_json::from_slice::<Value>(&std::mem::take(&mut self.element));
-        let element = parsed.map_err(|error| broken(&format!("has an element that is not JSON: {error}")))?;
+        let element =
+            parsed.map_err(|error| broken(&format!("has an element that is not JSON: {error}")))?;
         match element.get("error").filter(|error| error.is_object()) {
             Some(error) => Err(Error::from_status(error)),
             None => Ok(Some(element)),
@@ -69,7 +73,11 @@ impl Splitter {
 
     pub fn finish(&self) -> Result<(), Error> {
         let whole = self.depth == 0 && matches!(self.frame, Frame::Bare | Frame::Closed);
-        if whole { Ok(()) } else { Err(broken("was cut short")) }
+        if whole {
+            Ok(())
+        } else {
+            Err(broken("was cut short"))
+        }
     }
 }
 
@@ -96,20 +104,29 @@ mod tests {
 
     fn split(bytes: &[u8]) -> Result<Vec<Value>, Error> {
         let mut splitter = Splitter::default();
-        let elements = bytes.iter().filter_map(|byte| splitter.push(*byte).transpose()).collect::<Result<_, _>>()?;
+        let elements = bytes
+            .iter()
+            .filter_map(|byte| splitter.push(*byte).transpose())
+            .collect::<Result<_, _>>()?;
         splitter.finish().map(|()| elements)
     }
 
     #[test]
     fn an_error_after_text_is_an_error() {
-        let error = split(br#"[{"a":1},{"error":{"code":400,"status":"FAILED_PRECONDITION"}}]"#).unwrap_err();
+        let error = split(br#"[{"a":1},{"error":{"code":400,"status":"FAILED_PRECONDITION"}}]"#)
+            .unwrap_err();
         assert!(error.is("FAILED_PRECONDITION"));
     }
 
     #[test]
     fn an_endless_element_is_refused() {
         let endless = [b"[{\"a\":\"".as_slice(), &vec![b'x'; MAX_ELEMENT]].concat();
-        assert!(split(&endless).unwrap_err().to_string().contains("limit of 16 MiB"));
+        assert!(
+            split(&endless)
+                .unwrap_err()
+                .to_string()
+                .contains("limit of 16 MiB")
+        );
     }
 
     proptest! {

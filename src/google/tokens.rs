@@ -22,7 +22,9 @@ pub struct Token {
 impl Token {
     fn new(value: &str, seconds_left: i64) -> Result<Self, Error> {
         if value.is_empty() {
-            return Err(Error::Credentials("the token server's reply has no access token".into()));
+            return Err(Error::Credentials(
+                "the token server's reply has no access token".into(),
+            ));
         }
         Ok(Self {
             value: value.into(),
@@ -42,7 +44,9 @@ pub async fn read(file: &Path) -> Result<String, Error> {
 
 async fn read_object(file: &Path) -> Result<Value, Error> {
     let parsed = serde_json::from_str::<serde_json::Map<_, _>>(&read(file).await?);
-    parsed.map(Value::Object).map_err(|_| Error::Credentials(format!("{} is not a JSON object", file.display())))
+    parsed
+        .map(Value::Object)
+        .map_err(|_| Error::Credentials(format!("{} is not a JSON object", file.display())))
 }
 
 /// Application Default Credentials. gcp_auth's search ends at the metadata server.
@@ -57,14 +61,24 @@ pub async fn ambient(http: &reqwest::Client) -> Result<Token, Error> {
 pub async fn from_file(http: &reqwest::Client, file: &Path) -> Result<Token, Error> {
     let key = read_object(file).await?;
     match text(&key["type"]) {
-        "service_account" => from_provider(&gcp_auth::CustomServiceAccount::from_json(&key.to_string())?).await,
+        "service_account" => {
+            from_provider(&gcp_auth::CustomServiceAccount::from_json(
+                &key.to_string(),
+            )?)
+            .await
+        }
         "external_account" => federate(http, &key).await,
         "authorized_user" => {
-            let url = key["token_uri"].as_str().unwrap_or("https://oauth2.googleapis.com/token");
-            let mut form =
-                ["client_id", "client_secret", "refresh_token"].map(|name| (name, text(&key[name]))).to_vec();
+            let url = key["token_uri"]
+                .as_str()
+                .unwrap_or("https://oauth2.googleapis.com/token");
+            let mut form = ["client_id", "client_secret", "refresh_token"]
+                .map(|name| (name, text(&key[name])))
+                .to_vec();
             form.push(("grant_type", "refresh_token"));
-            exchange(http, url, &form).await.map_err(|error| error.without(form[1].1).without(form[2].1))
+            exchange(http, url, &form)
+                .await
+                .map_err(|error| error.without(form[1].1).without(form[2].1))
         }
         other => Err(Error::Credentials(format!(
             "{} has type {other:?}; use service_account, external_account or authorized_user",
@@ -89,46 +103,80 @@ impl From<gcp_auth::Error> for Error {
 async fn federate(http: &reqwest::Client, account: &Value) -> Result<Token, Error> {
     let source = &account["credential_source"];
     let file = source["file"].as_str().map(Path::new).ok_or_else(|| {
-        Error::Credentials("an external_account needs credential_source.file; other sources are not supported".into())
+        Error::Credentials(
+            "an external_account needs credential_source.file; other sources are not supported"
+                .into(),
+        )
     })?;
     let subject = match source["format"]["subject_token_field_name"].as_str() {
         Some(field) => text(&read_object(file).await?[field]).to_owned(),
         None => read(file).await?,
     };
     let form = [
-        ("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"),
-        ("requested_token_type", "urn:ietf:params:oauth:token-type:access_token"),
+        (
+            "grant_type",
+            "urn:ietf:params:oauth:grant-type:token-exchange",
+        ),
+        (
+            "requested_token_type",
+            "urn:ietf:params:oauth:token-type:access_token",
+        ),
         ("scope", SCOPE),
         ("audience", text(&account["audience"])),
         ("subject_token_type", text(&account["subject_token_type"])),
         ("subject_token", subject.trim()),
     ];
-    let url = account["token_url"].as_str().unwrap_or("https://sts.googleapis.com/v1/token");
-    let federated = exchange(http, url, &form).await.map_err(|error| error.without(&subject))?;
+    let url = account["token_url"]
+        .as_str()
+        .unwrap_or("https://sts.googleapis.com/v1/token");
+    let federated = exchange(http, url, &form)
+        .await
+        .map_err(|error| error.without(&subject))?;
     match account["service_account_impersonation_url"].as_str() {
         Some(url) => impersonate(http, url, Some(&federated.value)).await,
         None => Ok(federated),
     }
 }
 
-async fn exchange(http: &reqwest::Client, url: &str, form: &[(&str, &str)]) -> Result<Token, Error> {
-    let response = succeeded(http.post(url).form(form).send().await?).await.map_err(|error| match error {
-        Error::Api { ref message, .. } if !error.is_transient() => {
-            Error::Credentials(format!("{url} refused them: {message}"))
-        }
-        other => other,
-    })?;
+async fn exchange(
+    http: &reqwest::Client,
+    url: &str,
+    form: &[(&str, &str)],
+) -> Result<Token, Error> {
+    let response = succeeded(http.post(url).form(form).send().await?)
+        .await
+        .map_err(|error| match error {
+            Error::Api { ref message, .. } if !error.is_transient() => {
+                Error::Credentials(format!("{url} refused them: {message}"))
+            }
+            other => other,
+        })?;
     let reply = read_json(response).await?;
-    Token::new(text(&reply["access_token"]), reply["expires_in"].as_i64().unwrap_or(3600))
+    Token::new(
+        text(&reply["access_token"]),
+        reply["expires_in"].as_i64().unwrap_or(3600),
+    )
 }
 
-pub async fn impersonate(http: &reqwest::Client, url: &str, own_token: Option<&str>) -> Result<Token, Error> {
-    let mut request = http.post(url).json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
+pub async fn impersonate(
+    http: &reqwest::Client,
+    url: &str,
+    own_token: Option<&str>,
+) -> Result<Token, Error> {
+    let mut request = http
+        .post(url)
+        .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
     if let Some(token) = own_token {
         request = request.bearer_auth(token);
     }
-    let response =
-        succeeded(request.send().await?).await.map_err(|error| error.without(own_token.unwrap_or_default()))?;
+    let response = succeeded(request.send().await?)
+        .await
+        .map_err(|error| error.without(own_token.unwrap_or_default()))?;
     let reply = read_json(response).await?;
-    Token::until(text(&reply["accessToken"]), text(&reply["expireTime"]).parse().map_or(0, Timestamp::as_second))
+    Token::until(
+        text(&reply["accessToken"]),
+        text(&reply["expireTime"])
+            .parse()
+            .map_or(0, Timestamp::as_second),
+    )
 }

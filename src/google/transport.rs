@@ -97,19 +97,35 @@ impl<'a> Call<'a> {
     }
 
     pub fn post(name: &'a ResourceName, method: &str, body: &'a Value) -> Self {
-        Self { body: Some(body), ..Self::to(Method::POST, Service::DiscoveryEngine, name, &format!(":{method}")) }
+        Self {
+            body: Some(body),
+            ..Self::to(
+                Method::POST,
+                Service::DiscoveryEngine,
+                name,
+                &format!(":{method}"),
+            )
+        }
     }
 }
 
 impl Google {
     pub fn new(settings: Settings) -> Result<Arc<Self>, Error> {
-        let plain = settings.endpoint.as_ref().is_some_and(|url| !url.starts_with("https://"));
+        let plain = settings
+            .endpoint
+            .as_ref()
+            .is_some_and(|url| !url.starts_with("https://"));
         let builder = reqwest::Client::builder()
             .user_agent(concat!("deop/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(SILENCE_TIMEOUT.max(settings.timeout));
-        let http = if plain { builder.no_proxy().tls_certs_only([]) } else { builder }.build();
+        let http = if plain {
+            builder.no_proxy().tls_certs_only([])
+        } else {
+            builder
+        }
+        .build();
         Ok(Arc::new(Self {
             http: http.map_err(|error| Error::Unsent(with_causes(&error)))?,
             auth: Auth::new(&settings, !plain),
@@ -126,7 +142,10 @@ impl Google {
             impersonate: identity.impersonate.or(own.impersonate),
             quota_project: identity.quota_project.or(own.quota_project),
         };
-        Caller { google: self.clone(), identity }
+        Caller {
+            google: self.clone(),
+            identity,
+        }
     }
 
     pub fn projects(&self) -> RwLockReadGuard<'_, Projects> {
@@ -141,8 +160,17 @@ impl Google {
     }
 
     pub(super) fn url(&self, service: Service, location: &str, path: &str) -> String {
-        let base = self.settings.endpoint.as_deref().unwrap_or("https://{host}").trim_end_matches('/');
-        format!("{}/{}/{path}", base.replace("{host}", &service.host(location)), service.version())
+        let base = self
+            .settings
+            .endpoint
+            .as_deref()
+            .unwrap_or("https://{host}")
+            .trim_end_matches('/');
+        format!(
+            "{}/{}/{path}",
+            base.replace("{host}", &service.host(location)),
+            service.version()
+        )
     }
 }
 
@@ -153,20 +181,42 @@ impl Caller {
 
     /// Sends a call and reads its JSON reply. Only reads are retried: a write is decided afresh instead.
     pub async fn json(&self, call: &Call<'_>) -> Result<Value, Error> {
-        let attempt = || async { read_json(self.send(call, Some(self.google.settings.timeout)).await?).await };
-        let brief =
-            ExponentialBuilder::new().with_jitter().with_min_delay(Duration::from_millis(100)).with_max_times(2);
-        let long = brief.with_max_delay(Duration::from_secs(15)).with_max_times(12);
+        let attempt = || async {
+            read_json(self.send(call, Some(self.google.settings.timeout)).await?).await
+        };
+        let brief = ExponentialBuilder::new()
+            .with_jitter()
+            .with_min_delay(Duration::from_millis(100))
+            .with_max_times(2);
+        let long = brief
+            .with_max_delay(Duration::from_secs(15))
+            .with_max_times(12);
         let patient = self.google.settings.patience == Patience::Long;
         let over_quota = |error: &Error| patient && error.is("RESOURCE_EXHAUSTED");
-        let briefly = || attempt.retry(brief).when(|error| call.reads && error.is_transient() && !over_quota(error));
-        let notice =
-            |error: &Error, wait| tracing::warn!("{}; trying again in {wait:.1?}", one_line(&error.to_string()));
-        briefly.retry(long).when(|error| call.reads && over_quota(error)).notify(notice).await
+        let briefly = || {
+            attempt
+                .retry(brief)
+                .when(|error| call.reads && error.is_transient() && !over_quota(error))
+        };
+        let notice = |error: &Error, wait| {
+            tracing::warn!(
+                "{}; trying again in {wait:.1?}",
+                one_line(&error.to_string())
+            )
+        };
+        briefly
+            .retry(long)
+            .when(|error| call.reads && over_quota(error))
+            .notify(notice)
+            .await
     }
 
     /// Returns a 2xx response with its body unread. After a 401 it gets a new token and tries once more.
-    pub async fn send(&self, call: &Call<'_>, timeout: Option<Duration>) -> Result<Response, Error> {
+    pub async fn send(
+        &self,
+        call: &Call<'_>,
+        timeout: Option<Duration>,
+    ) -> Result<Response, Error> {
         let (google, account) = (&*self.google, self.identity.impersonate.as_deref());
         let mut token = google.auth.token(google, account, None).await?;
         let mut response = self.send_with(call, token.as_deref(), timeout).await?;
@@ -174,7 +224,9 @@ impl Caller {
             token = google.auth.token(google, account, token.as_deref()).await?;
             response = self.send_with(call, token.as_deref(), timeout).await?;
         }
-        succeeded(response).await.map_err(|error| error.without(token.as_deref().unwrap_or_default()))
+        succeeded(response)
+            .await
+            .map_err(|error| error.without(token.as_deref().unwrap_or_default()))
     }
 
     async fn send_with(
@@ -183,7 +235,12 @@ impl Caller {
         token: Option<&str>,
         timeout: Option<Duration>,
     ) -> Result<Response, Error> {
-        let Google { settings, http, limits, .. } = &*self.google;
+        let Google {
+            settings,
+            http,
+            limits,
+            ..
+        } = &*self.google;
         let url = self.google.url(call.service, call.location, &call.path);
         let mut request = http.request(call.method.clone(), url).query(&call.query);
         if let Some(token) = token {
@@ -199,16 +256,31 @@ impl Caller {
             request = request.timeout(timeout);
         }
         let waited = limits.wait(call.project).await;
-        if !call.reads && settings.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
-            return Err(Error::Unsent("this replica no longer holds the lease".into()));
+        if !call.reads
+            && settings
+                .fence
+                .as_ref()
+                .is_some_and(|fence| !fence.is_open())
+        {
+            return Err(Error::Unsent(
+                "this replica no longer holds the lease".into(),
+            ));
         }
         let start = Instant::now();
         let result = request.send().await;
-        let code = result.as_ref().ok().map(|response| response.status().as_u16());
+        let code = result
+            .as_ref()
+            .ok()
+            .map(|response| response.status().as_u16());
         tracing::debug!(method = %call.method, path = call.path, code, "called Google");
         if let Some(meter) = &settings.meter {
             meter.waited(waited);
-            meter.called(call.service.name(), call.method.as_str(), code, start.elapsed());
+            meter.called(
+                call.service.name(),
+                call.method.as_str(),
+                code,
+                start.elapsed(),
+            );
         }
         Ok(result?)
     }
@@ -216,7 +288,11 @@ impl Caller {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        let host = error.url().and_then(|url| url.host_str()).unwrap_or("Google").to_owned();
+        let host = error
+            .url()
+            .and_then(|url| url.host_str())
+            .unwrap_or("Google")
+            .to_owned();
         let unsent = error.is_connect() || error.is_builder();
         let cause = with_causes(&error.without_url());
         match unsent {
@@ -238,7 +314,10 @@ async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
         if body.len() > MAX_REPLY {
-            return Err(Error::Unanswered(format!("the reply is over the limit of {} MiB", MAX_REPLY >> 20)));
+            return Err(Error::Unanswered(format!(
+                "the reply is over the limit of {} MiB",
+                MAX_REPLY >> 20
+            )));
         }
     }
     Ok(body)
@@ -247,5 +326,7 @@ async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
 pub(super) async fn read_json(response: Response) -> Result<Value, Error> {
     let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(&read(response).await?);
     // serde's own message would quote the reply, which may be a token.
-    parsed.map(Value::Object).map_err(|_| Error::Unanswered("the reply is not a JSON object".into()))
+    parsed
+        .map(Value::Object)
+        .map_err(|_| Error::Unanswered("the reply is not a JSON object".into()))
 }

@@ -34,12 +34,19 @@ fn deployment(agent: &Value) -> Health {
         "SUSPENDED" => (Some(Reason::Rejected), Some("suspensionReason")),
         _ => (None, None),
     };
-    let cause =
-        cause.map(|field| format!(" {} Mend that, in the manifest or in Google's console.", text(&agent[field])));
+    let cause = cause.map(|field| {
+        format!(
+            " {} Mend that, in the manifest or in Google's console.",
+            text(&agent[field])
+        )
+    });
     Health {
         deployed: matches!(state, "ENABLED" | "PRIVATE"),
         state: camel_case(&format!("_{}", state.to_lowercase())),
-        message: format!("Google reports the agent as {state}.{}", cause.unwrap_or_default()),
+        message: format!(
+            "Google reports the agent as {state}.{}",
+            cause.unwrap_or_default()
+        ),
         holds_back,
     }
 }

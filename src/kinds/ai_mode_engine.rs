@@ -7,9 +7,14 @@ pub fn kind() -> Kind {
     Kind {
         definition: define::<Spec>("AiModeEngine", "aimodeengines"),
         collection: "engines",
-        naming: Naming::Chosen { parameter: "engineId" },
+        naming: Naming::Chosen {
+            parameter: "engineId",
+        },
         marker: Some(("solutionType", "SOLUTION_TYPE_AI_MODE")),
-        answers: Some(Answers::Serve { config: "default_agent_answer", predefined_agent: false }),
+        answers: Some(Answers::Serve {
+            config: "default_agent_answer",
+            predefined_agent: false,
+        }),
         output_only: ENGINE_OUTPUTS,
         ..Kind::default()
     }

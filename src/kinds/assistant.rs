@@ -9,7 +9,9 @@ pub fn kind() -> Kind {
         definition: define::<Spec>("Assistant", "assistants"),
         collection: "assistants",
         parent: Parent::Engine,
-        naming: Naming::Chosen { parameter: "assistantId" },
+        naming: Naming::Chosen {
+            parameter: "assistantId",
+        },
         answers: Some(Answers::Assist),
         ..Kind::default()
     }

@@ -7,7 +7,9 @@ pub fn kind() -> Kind {
         definition: define::<Spec>("Authorization", "authorizations"),
         collection: "authorizations",
         parent: Parent::Location,
-        naming: Naming::Chosen { parameter: "authorizationId" },
+        naming: Naming::Chosen {
+            parameter: "authorizationId",
+        },
         ..Kind::default()
     }
 }

@@ -21,14 +21,21 @@ pub fn open_api(definition: &Definition) -> Value {
 
 pub fn crd(definition: &Definition) -> Value {
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
-    let ready =
-        |name: &str, part: &str| column(name, "string", &format!(".status.conditions[?(@.type==\"Ready\")].{part}"));
+    let ready = |name: &str, part: &str| {
+        column(
+            name,
+            "string",
+            &format!(".status.conditions[?(@.type==\"Ready\")].{part}"),
+        )
+    };
     let wide = |mut column: Value| {
         column["priority"] = json!(1);
         column
     };
-    let mut columns =
-        vec![column("Project", "string", ".spec.project"), column("Age", "date", ".metadata.creationTimestamp")];
+    let mut columns = vec![
+        column("Project", "string", ".spec.project"),
+        column("Age", "date", ".metadata.creationTimestamp"),
+    ];
     let mut version = json!({"name": VERSION, "served": true, "storage": true});
     if !definition.cluster_scoped {
         columns.splice(..0, [ready("Ready", "status"), ready("Reason", "reason")]);

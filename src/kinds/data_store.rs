@@ -8,7 +8,9 @@ pub fn kind() -> Kind {
     Kind {
         definition: define::<Spec>("DataStore", "datastores"),
         collection: "dataStores",
-        naming: Naming::Chosen { parameter: "dataStoreId" },
+        naming: Naming::Chosen {
+            parameter: "dataStoreId",
+        },
         holds_data: true,
         output_only: &[
             "billingEstimation",

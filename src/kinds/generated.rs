@@ -26,18 +26,39 @@ fn walk<'a>(shape: &'a Shape, path: &str, visit: &mut impl FnMut(&str, &'a Shape
 }
 
 fn type_name(shape: &Shape) -> String {
-    match (shape.r#type, &shape.traits.link.as_ref().map(|link| &link.source)) {
+    match (
+        shape.r#type,
+        &shape.traits.link.as_ref().map(|link| &link.source),
+    ) {
         (Some(Type::Array), _) => {
-            format!("list of {}", if shape.traits.link.is_some() { "`{name}`".into() } else { type_name(shape.item()) })
+            format!(
+                "list of {}",
+                if shape.traits.link.is_some() {
+                    "`{name}`".into()
+                } else {
+                    type_name(shape.item())
+                }
+            )
         }
         (_, Some(Source::ConfigMap)) => "`{configMapKeyRef: {name, key}}`".into(),
-        (_, Some(_)) => format!("`{{{}}}`", shape.properties.keys().cloned().collect::<Vec<_>>().join(", ")),
-        _ if !shape.choices.is_empty() => {
-            shape.choices.iter().map(|choice| format!("`{choice}`")).collect::<Vec<_>>().join(", ")
-        }
-        (Some(Type::Object), _) => {
-            shape.values.as_ref().map_or("object".into(), |value| format!("map of {}", type_name(value)))
-        }
+        (_, Some(_)) => format!(
+            "`{{{}}}`",
+            shape
+                .properties
+                .keys()
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(", ")
+        ),
+        _ if !shape.choices.is_empty() => shape
+            .choices
+            .iter()
+            .map(|choice| format!("`{choice}`"))
+            .collect::<Vec<_>>()
+            .join(", "),
+        (Some(Type::Object), _) => shape.values.as_ref().map_or("object".into(), |value| {
+            format!("map of {}", type_name(value))
+        }),
         (Some(other), _) => format!("{other:?}").to_lowercase(),
         (None, _) if shape.int_or_string => "string or integer".into(),
         (None, _) => "any".into(),
@@ -49,18 +70,35 @@ fn rows(shape: &Shape) -> Vec<String> {
     walk(shape, "", &mut |path, member, required| {
         let facts = [
             required.then(|| "Required.".to_owned()),
-            member.default.as_ref().map(|value| format!("Default: `{}`.", value.to_string().trim_matches('"'))),
-            member.max_size.filter(|_| member.pattern.is_none()).map(|max| format!("Greatest length: {max}.")),
+            member
+                .default
+                .as_ref()
+                .map(|value| format!("Default: `{}`.", value.to_string().trim_matches('"'))),
+            member
+                .max_size
+                .filter(|_| member.pattern.is_none())
+                .map(|max| format!("Greatest length: {max}.")),
         ];
-        let words: Vec<_> = [Some(member.description.clone())].into_iter().chain(facts).flatten().collect();
-        rows.push(format!("| `{path}` | {} | {} |\n", type_name(member), words.join(" ")));
+        let words: Vec<_> = [Some(member.description.clone())]
+            .into_iter()
+            .chain(facts)
+            .flatten()
+            .collect();
+        rows.push(format!(
+            "| `{path}` | {} | {} |\n",
+            type_name(member),
+            words.join(" ")
+        ));
     });
     rows
 }
 
 fn reference() -> String {
     let table = |title: &str, about: &str, rows: Vec<String>| {
-        format!("\n## {title}\n\n{about}\n\n| Field | Type | Meaning |\n|---|---|---|\n{}", rows.concat())
+        format!(
+            "\n## {title}\n\n{about}\n\n| Field | Type | Meaning |\n|---|---|---|\n{}",
+            rows.concat()
+        )
     };
     let is_check = |row: &String| row.starts_with("| `verify.");
     let mut common = rows(ALL[0].spec());
@@ -68,14 +106,30 @@ fn reference() -> String {
     let mut page = format!(
         "# Field reference\n\n<!-- {BANNER} -->\n\nAll kinds are in `{GROUP}/{VERSION}`. Paths are below `spec`.\n"
     );
-    page += &table("Common fields", "Every kind but ProjectAccess has these.", common.clone());
+    page += &table(
+        "Common fields",
+        "Every kind but ProjectAccess has these.",
+        common.clone(),
+    );
     for definition in definitions() {
-        let own = rows(definition.spec()).into_iter().filter(|row| !common.contains(row) && !is_check(row));
+        let own = rows(definition.spec())
+            .into_iter()
+            .filter(|row| !common.contains(row) && !is_check(row));
         page += &table(definition.name, &definition.root.description, own.collect());
     }
-    let checks = rows(super::named("Assistant").unwrap().spec()).into_iter().filter(is_check);
-    page += &table("Checks", "For the kinds that have `verify`.", checks.collect());
-    page + &table("Status", "Paths are below `status`.", rows(&ALL[0].root.properties["status"]))
+    let checks = rows(super::named("Assistant").unwrap().spec())
+        .into_iter()
+        .filter(is_check);
+    page += &table(
+        "Checks",
+        "For the kinds that have `verify`.",
+        checks.collect(),
+    );
+    page + &table(
+        "Status",
+        "Paths are below `status`.",
+        rows(&ALL[0].root.properties["status"]),
+    )
 }
 
 fn name_references() -> Value {
@@ -86,10 +140,14 @@ fn name_references() -> Value {
                 None => return,
                 Some(Source::ConfigMap) => (vec!["ConfigMap"], "configMapKeyRef/name"),
                 Some(Source::Secret) => (vec!["Secret"], "name"),
-                Some(Source::Object { kinds, .. }) => (kinds.iter().map(String::as_str).collect(), "name"),
+                Some(Source::Object { kinds, .. }) => {
+                    (kinds.iter().map(String::as_str).collect(), "name")
+                }
             };
             let spec = json!({"group": GROUP, "kind": kind.name, "path": format!("{}/{tail}", path.replace("[]", "").replace('.', "/"))});
-            targets.into_iter().for_each(|target| by_target.entry(target).or_default().push(spec.clone()));
+            targets
+                .into_iter()
+                .for_each(|target| by_target.entry(target).or_default().push(spec.clone()));
         });
     }
     let entry = |(kind, specs): (&str, _)| match super::named(kind) {
@@ -103,10 +161,20 @@ fn name_references() -> Value {
 fn argo_cd_patch(script: &str) -> String {
     let script: String = script.lines().map(|line| format!("\n    {line}")).collect();
     let entries = definitions().enumerate().map(|(index, definition)| {
-        let value = if index == 0 { format!("&health |{script}") } else { "*health".into() };
-        format!("  resource.customizations.health.{GROUP}_{}: {value}\n", definition.name)
+        let value = if index == 0 {
+            format!("&health |{script}")
+        } else {
+            "*health".into()
+        };
+        format!(
+            "  resource.customizations.health.{GROUP}_{}: {value}\n",
+            definition.name
+        )
     });
-    format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: argocd-cm\ndata:\n{}", entries.collect::<String>())
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: argocd-cm\ndata:\n{}",
+        entries.collect::<String>()
+    )
 }
 
 #[test]
@@ -119,7 +187,10 @@ fn generated_files_are_current() {
             "integrations/kustomize/name-references.yaml".into(),
             format!("# {BANNER}\n{}", yaml::write(&name_references())),
         ),
-        ("integrations/argocd/argocd-cm.yaml".into(), format!("# {BANNER}\n{}", argo_cd_patch(&script))),
+        (
+            "integrations/argocd/argocd-cm.yaml".into(),
+            format!("# {BANNER}\n{}", argo_cd_patch(&script)),
+        ),
     ];
     for definition in definitions() {
         for folder in ["crds", "charts/deop/files/crds"] {
@@ -136,7 +207,9 @@ fn generated_files_are_current() {
     for (file, text) in &files {
         let path = root.join(file);
         if std::env::var_os("DEOP_GENERATE").is_some() {
-            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, text)).unwrap();
+            std::fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| std::fs::write(&path, text))
+                .unwrap();
         }
         assert!(
             std::fs::read_to_string(path).is_ok_and(|stored| stored == *text),
@@ -154,7 +227,11 @@ fn generated_files_are_current() {
 fn every_field_has_a_description() {
     for definition in definitions() {
         walk(&definition.root, "", &mut |path, member, _| {
-            assert!(!member.description.is_empty() || path.starts_with("metadata"), "{} {path}", definition.name);
+            assert!(
+                !member.description.is_empty() || path.starts_with("metadata"),
+                "{} {path}",
+                definition.name
+            );
         });
     }
 }

@@ -1,6 +1,9 @@
 //! One file per kind, and the list of them.
 
-#![expect(dead_code, reason = "the spec types exist for their schemas; manifests stay JSON")]
+#![expect(
+    dead_code,
+    reason = "the spec types exist for their schemas; manifests stay JSON"
+)]
 
 /// An enum whose variants are spelled as Google spells them.
 macro_rules! wire_enum {
@@ -43,8 +46,12 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     kinds.into_iter().map(schema::complete).collect()
 });
 
-pub static PROJECT_ACCESS: LazyLock<Definition> =
-    LazyLock::new(|| schema::cluster_scoped(schema::define::<ProjectAccess>("ProjectAccess", "projectaccesses")));
+pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| {
+    schema::cluster_scoped(schema::define::<ProjectAccess>(
+        "ProjectAccess",
+        "projectaccesses",
+    ))
+});
 
 pub fn named(name: &str) -> Option<&'static Kind> {
     ALL.iter().find(|kind| kind.name == name)
@@ -53,15 +60,22 @@ pub fn named(name: &str) -> Option<&'static Kind> {
 /// Takes a kind as kubectl does: its name or plural, in any letter case.
 pub fn parse(text: &str) -> Result<&'static Kind, String> {
     let word = text.split('.').next().unwrap_or_default();
-    let found = ALL.iter().find(|kind| kind.name.eq_ignore_ascii_case(word) || kind.plural.eq_ignore_ascii_case(word));
+    let found = ALL.iter().find(|kind| {
+        kind.name.eq_ignore_ascii_case(word) || kind.plural.eq_ignore_ascii_case(word)
+    });
     found.ok_or_else(|| {
         format!(
             "{text:?} is not a kind; use one of {}",
-            ALL.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
+            ALL.iter()
+                .map(|kind| kind.name)
+                .collect::<Vec<_>>()
+                .join(", ")
         )
     })
 }
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
-    ALL.iter().map(|kind| &kind.definition).chain([&*PROJECT_ACCESS])
+    ALL.iter()
+        .map(|kind| &kind.definition)
+        .chain([&*PROJECT_ACCESS])
 }

@@ -23,8 +23,14 @@ pub fn parent_id() -> Field {
 /// A name under a project and location, such as `reasoningEngines/ID`.
 pub fn full_name(tail: &str) -> Field {
     let part = "[A-Za-z0-9_.:-]+";
-    let pattern = format!("^projects/{part}/locations/{part}/{}$", tail.replace("ID", part));
-    field().pattern(&pattern, &format!("projects/PROJECT/locations/LOCATION/{tail}"))
+    let pattern = format!(
+        "^projects/{part}/locations/{part}/{}$",
+        tail.replace("ID", part)
+    );
+    field().pattern(
+        &pattern,
+        &format!("projects/PROJECT/locations/LOCATION/{tail}"),
+    )
 }
 
 pub fn prompt_twin(of: &str) -> Field {

@@ -13,7 +13,10 @@ pub fn kind() -> Kind {
         service: Service::AiPlatform,
         collection: "reasoningEngines",
         parent: Parent::Location,
-        naming: Naming::Server { uid_label: Some("deop-uid"), grace: Duration::from_secs(180) },
+        naming: Naming::Server {
+            uid_label: Some("deop-uid"),
+            grace: Duration::from_secs(180),
+        },
         holds_data: true,
         grant: Some(Grant {
             field: "grantDiscoveryEngineAccess",

@@ -16,22 +16,31 @@ use crate::model::verify::Verify;
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
     let mut spec = schema_of::<Spec>();
     let description = std::mem::replace(&mut spec["description"], json!("What is wanted."));
-    let schema =
-        json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
-    Definition { name, plural, schema, ..Definition::default() }
+    let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
+    Definition {
+        name,
+        plural,
+        schema,
+        ..Definition::default()
+    }
 }
 
 pub fn cluster_scoped(definition: Definition) -> Definition {
-    parsed(Definition { cluster_scoped: true, ..definition })
+    parsed(Definition {
+        cluster_scoped: true,
+        ..definition
+    })
 }
 
 pub fn complete(mut kind: Kind) -> Kind {
     let mut root = kind.definition.schema.take();
     let spec = &mut root["properties"]["spec"];
     let mut properties = common_fields(&kind);
-    properties.extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
+    properties
+        .extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
     if kind.answers.is_some() {
-        let about = "Questions to ask after each change. The object is Ready only when their answers pass.";
+        let about =
+            "Questions to ask after each change. The object is Ready only when their answers pass.";
         properties.insert("verify".into(), local(schema_of::<Verify>(), about));
     }
     properties.insert(
@@ -43,7 +52,9 @@ pub fn complete(mut kind: Kind) -> Kind {
         }),
     );
     spec["properties"] = properties.into();
-    spec["required"] = [&[json!("project")], items(&spec["required"])].concat().into();
+    spec["required"] = [&[json!("project")], items(&spec["required"])]
+        .concat()
+        .into();
     freeze_identity(spec);
     freeze_id(&kind, &mut root);
 
@@ -54,12 +65,16 @@ pub fn complete(mut kind: Kind) -> Kind {
     status["default"] = json!({"observedGeneration": -1});
     status["properties"]["observedGeneration"]["default"] = json!(-1);
     root["properties"]["status"] = status;
-    kind.definition = parsed(Definition { schema: root, ..kind.definition });
+    kind.definition = parsed(Definition {
+        schema: root,
+        ..kind.definition
+    });
     kind
 }
 
 fn parsed(definition: Definition) -> Definition {
-    let root = serde_json::from_value(definition.schema.clone()).expect("schemas are made from Rust types");
+    let root = serde_json::from_value(definition.schema.clone())
+        .expect("schemas are made from Rust types");
     Definition { root, ..definition }
 }
 
@@ -70,15 +85,25 @@ fn local(mut schema: Value, description: &str) -> Value {
 }
 
 fn common_fields(kind: &Kind) -> Map<String, Value> {
-    let mut fields = schema_of::<Control>()["properties"].as_object().cloned().unwrap_or_default();
-    fields.values_mut().for_each(|schema| schema[TRAITS]["local"] = json!(true));
+    let mut fields = schema_of::<Control>()["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    fields
+        .values_mut()
+        .for_each(|schema| schema[TRAITS]["local"] = json!(true));
     if kind.parent == Parent::Location {
         fields.shift_remove("collection");
     }
     let id = &mut fields["id"];
-    let (purpose, default) = (text(&id["description"]).to_owned(), "Defaults to metadata.name.");
+    let (purpose, default) = (
+        text(&id["description"]).to_owned(),
+        "Defaults to metadata.name.",
+    );
     if kind.is_server_named() {
-        id["description"] = json!(format!("{purpose} Google picks it, so set it only to adopt what exists."));
+        id["description"] = json!(format!(
+            "{purpose} Google picks it, so set it only to adopt what exists."
+        ));
     } else if kind.collection == "assistants" {
         id["default"] = json!(DEFAULT_ASSISTANT);
         id[TRAITS]["identity"] = json!(true);
@@ -93,9 +118,13 @@ const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added
 
 fn freeze_identity(spec: &mut Value) {
     let always_there = |name: &str, schema: &Value| {
-        schema.get("default").is_some() || items(&spec["required"]).iter().any(|required| required == name)
+        schema.get("default").is_some()
+            || items(&spec["required"])
+                .iter()
+                .any(|required| required == name)
     };
-    let identity = entries(&spec["properties"]).filter(|(_, schema)| schema[TRAITS]["identity"] == true);
+    let identity =
+        entries(&spec["properties"]).filter(|(_, schema)| schema[TRAITS]["identity"] == true);
     let rules: Vec<_> = identity
         .map(|(name, schema)| {
             let same = match schema.get("x-kubernetes-int-or-string") {
@@ -125,10 +154,18 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
                 "id is immutable: this object already has the resource in status.resourceName".to_owned(),
             ),
         ]
-    } else if root["properties"]["spec"]["properties"]["id"].get("default").is_none() {
-        let effective = |object: &str| format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)");
+    } else if root["properties"]["spec"]["properties"]["id"]
+        .get("default")
+        .is_none()
+    {
+        let effective = |object: &str| {
+            format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
+        };
         vec![
-            (format!("{} == {}", effective("self"), effective("oldSelf")), immutable),
+            (
+                format!("{} == {}", effective("self"), effective("oldSelf")),
+                immutable,
+            ),
             (
                 format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
                 format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
@@ -140,13 +177,19 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
     root["properties"]["metadata"] =
         json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
     for (rule, message) in rules {
-        add_rule(root, json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}));
+        add_rule(
+            root,
+            json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}),
+        );
     }
 }
 
 fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
     each_schema(&mut schema, &mut make_structural);
     each_schema(&mut schema, &mut add_link_rules);
     schema
@@ -154,13 +197,15 @@ fn schema_of<T: JsonSchema>() -> Value {
 
 /// Visits a schema and all below it, parents first.
 pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
-    let Some(node) = schema.as_object_mut() else { return };
+    let Some(node) = schema.as_object_mut() else {
+        return;
+    };
     visit(node);
     for (key, child) in node {
         match (key.as_str(), child) {
-            ("properties", Value::Object(members)) => {
-                members.values_mut().for_each(|member| each_schema(member, visit))
-            }
+            ("properties", Value::Object(members)) => members
+                .values_mut()
+                .for_each(|member| each_schema(member, visit)),
             ("items" | "additionalProperties", child) => each_schema(child, visit),
             _ => {}
         }
@@ -173,8 +218,9 @@ fn remove_defaults(schema: &mut Value) {
 
 /// A CRD has no nulls, and its names are camelCase.
 fn make_structural(node: &mut Map<String, Value>) {
-    let says_nothing =
-        |value: &Value| matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object();
+    let says_nothing = |value: &Value| {
+        matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object()
+    };
     node.retain(|key, value| match key.as_str() {
         "$schema" | "title" | "format" | "uniqueItems" => false,
         "default" => !says_nothing(value),
@@ -185,12 +231,14 @@ fn make_structural(node: &mut Map<String, Value>) {
             ("type", Value::Array(types)) => *value = types[0].take(),
             ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
             ("description", Value::String(words)) => *words = words.replace('\n', " "),
-            ("required", Value::Array(names)) => {
-                names.iter_mut().for_each(|name| *name = camel_case(text(name)).into())
-            }
+            ("required", Value::Array(names)) => names
+                .iter_mut()
+                .for_each(|name| *name = camel_case(text(name)).into()),
             ("properties", Value::Object(members)) => {
-                *members =
-                    std::mem::take(members).into_iter().map(|(name, member)| (camel_case(&name), member)).collect();
+                *members = std::mem::take(members)
+                    .into_iter()
+                    .map(|(name, member)| (camel_case(&name), member))
+                    .collect();
             }
             _ => {}
         }
@@ -199,16 +247,25 @@ fn make_structural(node: &mut Map<String, Value>) {
 
 /// A single value comes from the manifest or from its link, never both. Lists take both.
 fn add_link_rules(node: &mut Map<String, Value>) {
-    let Some(properties) = node.get("properties").cloned() else { return };
+    let Some(properties) = node.get("properties").cloned() else {
+        return;
+    };
     for (link, schema) in entries(&properties) {
-        let Some(filled) = schema[TRAITS]["link"]["fills"].as_str() else { continue };
+        let Some(filled) = schema[TRAITS]["link"]["fills"].as_str() else {
+            continue;
+        };
         let required = node.get_mut("required").and_then(Value::as_array_mut);
-        let was_required = required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
+        let was_required =
+            required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
         if schema["type"] != "array" && properties[filled][TRAITS]["secret"] != true {
             let pair = [filled, link.as_str()];
             let mut rules = json!({RULES: node.get(RULES)});
-            (if was_required { field().exactly_one_of(&pair) } else { field().at_most_one_of(&pair) })
-                .apply(&mut rules);
+            (if was_required {
+                field().exactly_one_of(&pair)
+            } else {
+                field().at_most_one_of(&pair)
+            })
+            .apply(&mut rules);
             node.insert(RULES.into(), rules[RULES].take());
         }
     }

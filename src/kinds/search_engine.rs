@@ -11,9 +11,14 @@ pub fn kind() -> Kind {
     Kind {
         definition: define::<Spec>("SearchEngine", "searchengines"),
         collection: "engines",
-        naming: Naming::Chosen { parameter: "engineId" },
+        naming: Naming::Chosen {
+            parameter: "engineId",
+        },
         marker: Some(("solutionType", "SOLUTION_TYPE_SEARCH")),
-        answers: Some(Answers::Serve { config: "default_search", predefined_agent: true }),
+        answers: Some(Answers::Serve {
+            config: "default_search",
+            predefined_agent: true,
+        }),
         implies: Some(automatic_assistant),
         output_only: ENGINE_OUTPUTS,
         ..Kind::default()

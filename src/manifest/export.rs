@@ -39,11 +39,26 @@ impl<'a> Exporter<'a> {
         wiring: &'a Wiring,
     ) -> Self {
         let (validator, objects, names, notes) = Default::default();
-        Self { project, projects, namespace, observe, wiring, validator, objects, names, notes }
+        Self {
+            project,
+            projects,
+            namespace,
+            observe,
+            wiring,
+            validator,
+            objects,
+            names,
+            notes,
+        }
     }
 
     /// Call it in the order of the kinds list, so that targets come before their references.
-    pub fn manifest(&mut self, kind: &'static Kind, name: &ResourceName, resource: &Value) -> Option<Value> {
+    pub fn manifest(
+        &mut self,
+        kind: &'static Kind,
+        name: &ResourceName,
+        resource: &Value,
+    ) -> Option<Value> {
         let (object_name, mut left_out) = (self.object_name(kind, name, resource), Vec::new());
         let mut object = json!({"apiVersion": API_VERSION, "kind": kind.name, "metadata": {"name": object_name}});
         if let Some(namespace) = self.namespace {
@@ -56,7 +71,10 @@ impl<'a> Exporter<'a> {
             return None;
         }
         if !left_out.is_empty() {
-            self.notes.push(format!("left out of {name}, as deop doesn't model them: {}", left_out.join(", ")));
+            self.notes.push(format!(
+                "left out of {name}, as deop doesn't model them: {}",
+                left_out.join(", ")
+            ));
         }
         self.objects.insert(name.local_path(), (kind, object_name));
         Some(object)
@@ -76,10 +94,18 @@ impl<'a> Exporter<'a> {
             .collect::<Vec<_>>()
             .join("-");
         stem.truncate(63);
-        let stem = if stem.is_empty() { kind.name.to_lowercase() } else { stem.trim_end_matches('-').into() };
-        let mut candidates = [stem.clone()].into_iter().chain((2..).map(|count| format!("{stem}-{count}")));
+        let stem = if stem.is_empty() {
+            kind.name.to_lowercase()
+        } else {
+            stem.trim_end_matches('-').into()
+        };
+        let mut candidates = [stem.clone()]
+            .into_iter()
+            .chain((2..).map(|count| format!("{stem}-{count}")));
         // By collection, so that an engineRef fits one engine kind only.
-        candidates.find(|name| self.names.insert((kind.collection, name.clone()))).unwrap_or_default()
+        candidates
+            .find(|name| self.names.insert((kind.collection, name.clone())))
+            .unwrap_or_default()
     }
 
     fn spec(
@@ -93,20 +119,34 @@ impl<'a> Exporter<'a> {
         let identity = [
             ("project", Some(self.project)),
             ("location", Some(name.location())),
-            ("collection", name.id_in("collections").filter(|id| *id != DEFAULT_COLLECTION)),
+            (
+                "collection",
+                name.id_in("collections")
+                    .filter(|id| *id != DEFAULT_COLLECTION),
+            ),
             ("engine", parent.id_in("engines")),
-            ("assistant", parent.id_in("assistants").filter(|id| *id != DEFAULT_ASSISTANT)),
+            (
+                "assistant",
+                parent
+                    .id_in("assistants")
+                    .filter(|id| *id != DEFAULT_ASSISTANT),
+            ),
             ("id", Some(name.id())),
             ("managementPolicy", self.observe.then_some("Observe")),
         ];
-        let mut spec: Map<_, _> =
-            identity.into_iter().filter_map(|(field, value)| Some((field.into(), value?.into()))).collect();
+        let mut spec: Map<_, _> = identity
+            .into_iter()
+            .filter_map(|(field, value)| Some((field.into(), value?.into())))
+            .collect();
         let mut rest = resource.clone();
         if let Some(label) = kind.uid_label() {
             json::remove(&mut rest, &["labels".into(), label.into()]);
         }
-        for (field, shape) in
-            kind.spec().properties.iter().filter(|(field, shape)| shape.is_sent() && *field != EXTRA_FIELDS)
+        for (field, shape) in kind
+            .spec()
+            .properties
+            .iter()
+            .filter(|(field, shape)| shape.is_sent() && *field != EXTRA_FIELDS)
         {
             let place = self.wiring.place(field, shape);
             spec.extend(
@@ -116,7 +156,8 @@ impl<'a> Exporter<'a> {
             );
             json::remove(&mut rest, &place);
         }
-        let unmodelled = entries(&rest).filter(|(field, value)| !kind.sets_itself(field) && !is_zero(&FREE, value));
+        let unmodelled = entries(&rest)
+            .filter(|(field, value)| !kind.sets_itself(field) && !is_zero(&FREE, value));
         left_out.extend(unmodelled.map(|(field, _)| field.clone()));
         spec
     }
@@ -126,7 +167,9 @@ impl<'a> Exporter<'a> {
         for item in value.as_array_mut().into_iter().flatten() {
             self.link(shape.item(), item, own, object_name);
         }
-        let Some(map) = value.as_object_mut() else { return };
+        let Some(map) = value.as_object_mut() else {
+            return;
+        };
         for (field, member) in &shape.properties {
             let Some(link) = &member.traits.link else {
                 if let Some(below) = map.get_mut(field) {
@@ -143,13 +186,18 @@ impl<'a> Exporter<'a> {
                     map.insert(field.clone(), json!({"name": object_name, "key": "secret"}));
                     continue;
                 }
-                (Source::Object { kinds, gives }, Some(Value::Array(list))) => {
-                    list.iter().map(|item| self.reference(kinds, *gives, text(item), own)).collect::<Option<Value>>()
+                (Source::Object { kinds, gives }, Some(Value::Array(list))) => list
+                    .iter()
+                    .map(|item| self.reference(kinds, *gives, text(item), own))
+                    .collect::<Option<Value>>(),
+                (Source::Object { kinds, gives }, Some(single)) => {
+                    self.reference(kinds, *gives, text(single), own)
                 }
-                (Source::Object { kinds, gives }, Some(single)) => self.reference(kinds, *gives, text(single), own),
                 _ => None,
             };
-            if let Some((reference, index)) = reference.zip(map.keys().position(|key| *key == link.fills)) {
+            if let Some((reference, index)) =
+                reference.zip(map.keys().position(|key| *key == link.fills))
+            {
                 map.shift_insert(index, field.clone(), reference);
                 map.shift_remove(&link.fills);
                 map.retain(|key, _| key != "assistant" || !member.traits.identity);
@@ -157,7 +205,13 @@ impl<'a> Exporter<'a> {
         }
     }
 
-    fn reference(&self, kinds: &[String], gives: Gives, value: &str, own: &ResourceName) -> Option<Value> {
+    fn reference(
+        &self,
+        kinds: &[String],
+        gives: Gives,
+        value: &str,
+        own: &ResourceName,
+    ) -> Option<Value> {
         let named = || {
             value
                 .parse::<ResourceName>()
@@ -166,7 +220,10 @@ impl<'a> Exporter<'a> {
         };
         let target = match gives {
             Gives::Parent => own.parent(),
-            Gives::Id => own.parent().child(crate::kinds::named(&kinds[0])?.collection, value).ok()?,
+            Gives::Id => own
+                .parent()
+                .child(crate::kinds::named(&kinds[0])?.collection, value)
+                .ok()?,
             Gives::Name => named()?,
             Gives::ServingConfig => named()?.parent(),
         };
@@ -177,18 +234,33 @@ impl<'a> Exporter<'a> {
     }
 
     /// A value that the CRD refuses, such as a new enum value, is left unmanaged so that the rest can be imported.
-    fn drop_refused(&mut self, kind: &'static Kind, object: &mut Value, name: &ResourceName) -> Result<(), String> {
+    fn drop_refused(
+        &mut self,
+        kind: &'static Kind,
+        object: &mut Value,
+        name: &ResourceName,
+    ) -> Result<(), String> {
         loop {
             let findings = self.validator.check(kind, &mut object.clone());
-            let Some(fault) = findings.iter().find(|finding| finding.class != Class::Warning) else { return Ok(()) };
-            let (why, at) = (format!("{}: {}", fault.path, fault.message), fault.path.to_string().replace('[', "."));
-            let holds_fault = |slot: &Slot| format!("{at}.").starts_with(&format!("spec.{}.", slot.path));
+            let Some(fault) = findings
+                .iter()
+                .find(|finding| finding.class != Class::Warning)
+            else {
+                return Ok(());
+            };
+            let (why, at) = (
+                format!("{}: {}", fault.path, fault.message),
+                fault.path.to_string().replace('[', "."),
+            );
+            let holds_fault =
+                |slot: &Slot| format!("{at}.").starts_with(&format!("spec.{}.", slot.path));
             let slot = Slot::all_in(kind, self.wiring, &object["spec"])
                 .into_iter()
                 .map(|(slot, _)| slot)
                 .find(holds_fault)
                 .ok_or(why.clone())?;
-            self.notes.push(format!("left out of {name}: {} ({why})", slot.path));
+            self.notes
+                .push(format!("left out of {name}: {} ({why})", slot.path));
             json::remove(&mut object["spec"], &slot.keys);
         }
     }
@@ -197,20 +269,24 @@ impl<'a> Exporter<'a> {
 /// The part of a value that the shape describes; `None` if that is nothing.
 fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut Vec<String>) -> Option<Value> {
     // A deprecated field that Google fills in mirrors its successor, and would fight a later edit of that.
-    if shape.traits.write_only || (shape.traits.deprecated.is_some() && shape.traits.server_filled) {
+    if shape.traits.write_only || (shape.traits.deprecated.is_some() && shape.traits.server_filled)
+    {
         return None;
     }
     let mut out = Map::new();
     match value {
         Value::Array(_) => {
-            let each = |item| modelled(shape.item(), item, &format!("{path}[]"), left_out).unwrap_or(json!({}));
+            let each = |item| {
+                modelled(shape.item(), item, &format!("{path}[]"), left_out).unwrap_or(json!({}))
+            };
             return Some(items(value).iter().map(each).collect());
         }
         Value::Object(map) => {
             for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
                 match shape.member(key).filter(|member| member.is_sent()) {
                     Some(member) => out.extend(
-                        modelled(member, value, &format!("{path}.{key}"), left_out).map(|value| (key.clone(), value)),
+                        modelled(member, value, &format!("{path}.{key}"), left_out)
+                            .map(|value| (key.clone(), value)),
                     ),
                     None if shape.properties.contains_key(EXTRA_FIELDS) => {
                         out.entry(EXTRA_FIELDS).or_insert(json!({}))[key] = value.clone()
@@ -224,12 +300,20 @@ fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut Vec<String>
         scalar => return Some(scalar.clone()),
     }
     // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
-    for (key, member) in shape.properties.iter().filter(|(_, member)| member.traits.risky.is_some()) {
+    for (key, member) in shape
+        .properties
+        .iter()
+        .filter(|(_, member)| member.traits.risky.is_some())
+    {
         if let Some(default) = member.traits.assumed.as_ref().filter(|_| !out.is_empty()) {
             out.entry(key).or_insert(default.clone());
         }
     }
-    let mut ordered: Map<_, _> = shape.properties.keys().filter_map(|key| out.shift_remove_entry(key)).collect();
+    let mut ordered: Map<_, _> = shape
+        .properties
+        .keys()
+        .filter_map(|key| out.shift_remove_entry(key))
+        .collect();
     ordered.extend(out);
     (!ordered.is_empty() || shape.traits.presence).then(|| ordered.into())
 }

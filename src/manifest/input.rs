@@ -23,37 +23,70 @@ pub fn files(
             found.push(path.clone());
         }
     }
-    found
-        .into_iter()
-        .map(|path| (if path == *"-" { "<stdin>".into() } else { path.display().to_string() }, read_text(&path)))
+    found.into_iter().map(|path| {
+        (
+            if path == *"-" {
+                "<stdin>".into()
+            } else {
+                path.display().to_string()
+            },
+            read_text(&path),
+        )
+    })
 }
 
 /// `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    if path == "-" { text(Ok(std::io::stdin())) } else { text(std::fs::File::open(path)) }
+    if path == "-" {
+        text(Ok(std::io::stdin()))
+    } else {
+        text(std::fs::File::open(path))
+    }
 }
 
 fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec<PathBuf> {
     let mut say = |severity, path: &Path, message: String| {
-        findings.push(Finding::in_file(severity, &path.display().to_string(), None, message))
+        findings.push(Finding::in_file(
+            severity,
+            &path.display().to_string(),
+            None,
+            message,
+        ))
     };
     let mut found = Vec::new();
-    for entry in WalkDir::new(folder).min_depth(1).max_depth(if recursive { usize::MAX } else { 1 }).sort_by_file_name()
+    for entry in WalkDir::new(folder)
+        .min_depth(1)
+        .max_depth(if recursive { usize::MAX } else { 1 })
+        .sort_by_file_name()
     {
         match entry.map(walkdir::DirEntry::into_path) {
             Err(error) => say(Severity::Error, folder, format!("can't be listed: {error}")),
             Ok(path) if path.is_dir() => {
-                if !recursive && !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.')) {
-                    say(Severity::Warning, &path, "this folder was not read; add -R to read it".into());
+                if !recursive
+                    && !path
+                        .file_name()
+                        .is_some_and(|name| name.to_string_lossy().starts_with('.'))
+                {
+                    say(
+                        Severity::Warning,
+                        &path,
+                        "this folder was not read; add -R to read it".into(),
+                    );
                 }
             }
             Ok(path) => found.extend(
-                path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json").then_some(path),
+                path.extension()
+                    .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+                    .then_some(path),
             ),
         }
     }
     if found.is_empty() {
-        say(Severity::Error, folder, "holds no .yaml, .yml or .json file; check the path".into());
+        say(
+            Severity::Error,
+            folder,
+            "holds no .yaml, .yml or .json file; check the path".into(),
+        );
     }
     found
 }
@@ -64,10 +97,16 @@ fn text(source: std::io::Result<impl Read>) -> Result<String, String> {
         .and_then(|source| source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("can't be read: {error}"))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("is over the limit of {} MiB; split it", MAX_FILE_BYTES >> 20));
+        return Err(format!(
+            "is over the limit of {} MiB; split it",
+            MAX_FILE_BYTES >> 20
+        ));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),
-        (_, encoding, true) => Err(format!("is not valid {}; save it as UTF-8", encoding.name())),
+        (_, encoding, true) => Err(format!(
+            "is not valid {}; save it as UTF-8",
+            encoding.name()
+        )),
     }
 }

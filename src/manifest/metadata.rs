@@ -21,8 +21,13 @@ fn text_like(pattern: &str, max: usize, form: &str) -> Value {
 }
 
 static KEY: LazyLock<Shape> = LazyLock::new(|| {
-    let form = "a key of letters, digits, '-', '_' and '.', with an optional prefix such as example.com/";
-    shape(text_like(&format!(r"({LABEL}(\.{LABEL})*/)?{WORD}"), 317, form))
+    let form =
+        "a key of letters, digits, '-', '_' and '.', with an optional prefix such as example.com/";
+    shape(text_like(
+        &format!(r"({LABEL}(\.{LABEL})*/)?{WORD}"),
+        317,
+        form,
+    ))
 });
 
 static METADATA: LazyLock<Shape> = LazyLock::new(|| {
@@ -41,7 +46,9 @@ static METADATA: LazyLock<Shape> = LazyLock::new(|| {
     });
     let unchecked = "generateName uid resourceVersion generation selfLink creationTimestamp deletionTimestamp \
                      deletionGracePeriodSeconds ownerReferences managedFields";
-    unchecked.split_whitespace().for_each(|field| properties[field] = json!({}));
+    unchecked
+        .split_whitespace()
+        .for_each(|field| properties[field] = json!({}));
     shape(json!({"type": "object", "required": ["name"], "properties": properties}))
 });
 
@@ -50,15 +57,29 @@ pub fn check(metadata: &mut Value) -> Vec<Finding> {
     let mut findings = conform(&METADATA, metadata, &path);
     for map in ["labels", "annotations"] {
         for (key, _) in entries(&metadata[map]) {
-            let as_checked = if map == "annotations" { key.to_lowercase() } else { key.clone() };
-            findings.extend(conform(&KEY, &mut as_checked.into(), &path.field(map).field(key)));
+            let as_checked = if map == "annotations" {
+                key.to_lowercase()
+            } else {
+                key.clone()
+            };
+            findings.extend(conform(
+                &KEY,
+                &mut as_checked.into(),
+                &path.field(map).field(key),
+            ));
         }
     }
-    if entries(&metadata["annotations"]).map(|(key, value)| key.len() + text(value).len()).sum::<usize>()
+    if entries(&metadata["annotations"])
+        .map(|(key, value)| key.len() + text(value).len())
+        .sum::<usize>()
         > MAX_ANNOTATION_BYTES
     {
         let message = "are over the API server's limit of 256 KiB; shorten them".into();
-        findings.push(Finding { class: Class::Invalid, path: path.field("annotations"), message });
+        findings.push(Finding {
+            class: Class::Invalid,
+            path: path.field("annotations"),
+            message,
+        });
     }
     findings
 }

@@ -68,17 +68,43 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn in_file(severity: Severity, file: &str, line: Option<usize>, message: impl Into<String>) -> Self {
-        Self { severity, file: file.into(), line, object: None, field: None, message: message.into() }
+    fn in_file(
+        severity: Severity,
+        file: &str,
+        line: Option<usize>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            severity,
+            file: file.into(),
+            line,
+            object: None,
+            field: None,
+            message: message.into(),
+        }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
-        let severity = if self.severity == Severity::Error { "error" } else { "warning" };
-        let parts = [Some(&*place), Some(severity), self.object.as_deref(), self.field.as_deref(), Some(&self.message)];
-        f.write_str(&one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(": ")))
+        let place = self
+            .line
+            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
+        let severity = if self.severity == Severity::Error {
+            "error"
+        } else {
+            "warning"
+        };
+        let parts = [
+            Some(&*place),
+            Some(severity),
+            self.object.as_deref(),
+            self.field.as_deref(),
+            Some(&self.message),
+        ];
+        f.write_str(&one_line(
+            &parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
+        ))
     }
 }
 
@@ -88,18 +114,29 @@ impl Bundle {
         for (file, text) in input::files(inputs.paths, inputs.recursive, &mut bundle.findings) {
             match text {
                 Ok(text) => bundle.add_text(&file, &text, inputs, &mut validator),
-                Err(message) => bundle.findings.push(Finding::in_file(Severity::Error, &file, None, message)),
+                Err(message) => {
+                    bundle
+                        .findings
+                        .push(Finding::in_file(Severity::Error, &file, None, message))
+                }
             }
         }
         if bundle.checked == 0 && bundle.errors().next().is_none() {
             let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
-            bundle.findings.push(Finding::in_file(Severity::Warning, "the input", None, message));
+            bundle.findings.push(Finding::in_file(
+                Severity::Warning,
+                "the input",
+                None,
+                message,
+            ));
         }
         bundle.warn_of_shared_resources();
         bundle
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.severity == Severity::Error)
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
     }
 }

@@ -10,8 +10,14 @@ use crate::resolve::links::{self, Need};
 
 impl Bundle {
     pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Problem> {
-        let candidates = need.kinds.iter().filter_map(|kind| self.objects.get_key_value(&key.beside(kind, &need.name)));
-        need.one_of(candidates.map(|(key, _)| key).collect(), "is not among the files. Add it with -f.")
+        let candidates = need
+            .kinds
+            .iter()
+            .filter_map(|kind| self.objects.get_key_value(&key.beside(kind, &need.name)));
+        need.one_of(
+            candidates.map(|(key, _)| key).collect(),
+            "is not among the files. Add it with -f.",
+        )
     }
 
     /// Follows references to parents.
@@ -21,7 +27,10 @@ impl Bundle {
         let id = kind
             .id(&control, &manifest.name)
             .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
-        let parent = match links::needs(kind, &manifest.spec).iter().find(|need| need.is_parent()) {
+        let parent = match links::needs(kind, &manifest.spec)
+            .iter()
+            .find(|need| need.is_parent())
+        {
             Some(need) => self.cloud_name(self.target(key, need)?)?,
             None => kind.parent_name(&control)?,
         };
@@ -31,12 +40,21 @@ impl Bundle {
     pub(super) fn warn_of_shared_resources(&mut self) {
         let (mut owners, mut findings) = (HashMap::new(), Vec::new());
         for (key, written) in &self.objects {
-            let manages = written.errors.is_empty() && written.manifest.spec["managementPolicy"] != "Observe";
-            let Some(name) = self.cloud_name(key).ok().filter(|_| manages) else { continue };
+            let manages =
+                written.errors.is_empty() && written.manifest.spec["managementPolicy"] != "Observe";
+            let Some(name) = self.cloud_name(key).ok().filter(|_| manages) else {
+                continue;
+            };
             if let Some(other) = owners.insert(name.clone(), key) {
-                let message =
-                    format!("names {name}, as {other} does; only one can manage it, so change one's id or remove it");
-                let finding = Finding::in_file(Severity::Warning, &written.file, Some(written.line), message);
+                let message = format!(
+                    "names {name}, as {other} does; only one can manage it, so change one's id or remove it"
+                );
+                let finding = Finding::in_file(
+                    Severity::Warning,
+                    &written.file,
+                    Some(written.line),
+                    message,
+                );
                 findings.push(Finding {
                     object: Some(format!("{} {}", key.kind, key.name)),
                     field: Some("spec.id".into()),

@@ -29,12 +29,20 @@ pub struct Validator {
 }
 
 fn fault(class: Class, path: &str, message: String) -> conform::Finding {
-    conform::Finding { class, path: Path::parse(path), message }
+    conform::Finding {
+        class,
+        path: Path::parse(path),
+        message,
+    }
 }
 
 impl Validator {
     /// Checks a whole object, and fills its defaults.
-    pub fn check(&mut self, definition: &'static Definition, object: &mut Value) -> Vec<conform::Finding> {
+    pub fn check(
+        &mut self,
+        definition: &'static Definition,
+        object: &mut Value,
+    ) -> Vec<conform::Finding> {
         let mut findings = Vec::new();
         let bytes = object.to_string().len();
         if bytes > MAX_OBJECT_BYTES {
@@ -51,7 +59,8 @@ impl Validator {
             ));
         }
         let known = |key: &str| {
-            ["apiVersion", "kind", "metadata"].contains(&key) || definition.root.properties.contains_key(key)
+            ["apiVersion", "kind", "metadata"].contains(&key)
+                || definition.root.properties.contains_key(key)
         };
         for (key, _) in entries(object).filter(|(key, _)| !known(key)) {
             let mend = if definition.spec().properties.contains_key(key) {
@@ -71,20 +80,32 @@ impl Validator {
             }
         }
         findings.extend(metadata::check(&mut object["metadata"]));
-        findings.extend(conform::conform(definition.spec(), &mut object["spec"], &Path::parse("spec")));
+        findings.extend(conform::conform(
+            definition.spec(),
+            &mut object["spec"],
+            &Path::parse("spec"),
+        ));
         // The API server ignores a status here, but still refuses unknown fields in it.
-        if let Some((shape, mut status)) =
-            definition.root.member("status").zip(object.as_object_mut().and_then(|all| all.shift_remove("status")))
-        {
+        if let Some((shape, mut status)) = definition.root.member("status").zip(
+            object
+                .as_object_mut()
+                .and_then(|all| all.shift_remove("status")),
+        ) {
             let all = conform::conform(shape, &mut status, &Path::parse("status"));
-            findings.extend(all.into_iter().filter(|finding| finding.class == Class::UnknownField));
+            findings.extend(
+                all.into_iter()
+                    .filter(|finding| finding.class == Class::UnknownField),
+            );
         }
         // A list over its limit could make a rule slow, and a name's fault needs no second message.
         let unfit = |finding: &conform::Finding| {
-            finding.message.contains(" items; cut it") || finding.path == Path::parse("metadata.name")
+            finding.message.contains(" items; cut it")
+                || finding.path == Path::parse("metadata.name")
         };
         if !findings.iter().any(unfit) {
-            let already_refused = findings.iter().any(|finding| finding.class == Class::Invalid);
+            let already_refused = findings
+                .iter()
+                .any(|finding| finding.class == Class::Invalid);
             findings.extend(self.rules(definition, object, None, already_refused));
         }
         findings
@@ -98,37 +119,59 @@ impl Validator {
         old: Option<&Value>,
         already_refused: bool,
     ) -> Vec<conform::Finding> {
-        let compiled =
-            self.compiled.entry(definition.name).or_insert_with(|| cel::compile_schema(&crd::open_api(definition)));
-        let errors = self.cel.validate_compiled(compiled, object, old).err().into_iter().flatten();
-        let told = errors.filter(|error| error.kind == ErrorKind::ValidationFailure || !already_refused);
-        told.map(|error| fault(Class::Invalid, &error.field_path, error.message)).collect()
+        let compiled = self
+            .compiled
+            .entry(definition.name)
+            .or_insert_with(|| cel::compile_schema(&crd::open_api(definition)));
+        let errors = self
+            .cel
+            .validate_compiled(compiled, object, old)
+            .err()
+            .into_iter()
+            .flatten();
+        let told =
+            errors.filter(|error| error.kind == ErrorKind::ValidationFailure || !already_refused);
+        told.map(|error| fault(Class::Invalid, &error.field_path, error.message))
+            .collect()
     }
 }
 
 /// `Ok(None)` for a kind of some other API.
 fn definition_of(object: &Value) -> Result<Option<&'static Definition>, (&'static str, String)> {
     let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
-    if let Some((field, _)) =
-        [("apiVersion", api_version), ("kind", kind)].into_iter().find(|(_, value)| value.is_empty())
+    if let Some((field, _)) = [("apiVersion", api_version), ("kind", kind)]
+        .into_iter()
+        .find(|(_, value)| value.is_empty())
     {
-        return Err((field, "is missing; every document needs apiVersion and kind".into()));
+        return Err((
+            field,
+            "is missing; every document needs apiVersion and kind".into(),
+        ));
     }
-    let (group, known) =
-        (api_version.split('/').next().unwrap_or_default(), kinds::definitions().find(|known| known.name == kind));
+    let (group, known) = (
+        api_version.split('/').next().unwrap_or_default(),
+        kinds::definitions().find(|known| known.name == kind),
+    );
     if api_version != API_VERSION {
         let meant_ours = group.ends_with("deop.dev")
             || strsim::levenshtein(&shorten(group, 100), GROUP) <= 3
             || (known.is_some() && !group.contains('.'));
         return if meant_ours {
-            Err(("apiVersion", format!("{:?} is not served; write {API_VERSION}", shorten(api_version, 100))))
+            Err((
+                "apiVersion",
+                format!(
+                    "{:?} is not served; write {API_VERSION}",
+                    shorten(api_version, 100)
+                ),
+            ))
         } else {
             Ok(None)
         };
     }
     known.map(Some).ok_or_else(|| {
         let names: Vec<_> = kinds::definitions().map(|known| known.name).collect();
-        let guess = nearest(kind, names.iter().copied()).map(|near| format!("did you mean {near}?"));
+        let guess =
+            nearest(kind, names.iter().copied()).map(|near| format!("did you mean {near}?"));
         (
             "kind",
             format!(
@@ -149,27 +192,48 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn line(&self, path: &Path) -> usize {
-        self.document.line(&Path([&self.within.0[..], &path.0[..]].concat()))
+        self.document
+            .line(&Path([&self.within.0[..], &path.0[..]].concat()))
     }
 }
 
 impl Bundle {
-    pub(super) fn add_text(&mut self, file: &str, text: &str, inputs: &Inputs, validator: &mut Validator) {
+    pub(super) fn add_text(
+        &mut self,
+        file: &str,
+        text: &str,
+        inputs: &Inputs,
+        validator: &mut Validator,
+    ) {
         for document in yaml::documents(text) {
             match document {
-                Err(error) => {
-                    self.findings.push(Finding::in_file(Severity::Error, file, Some(error.line), error.message))
-                }
+                Err(error) => self.findings.push(Finding::in_file(
+                    Severity::Error,
+                    file,
+                    Some(error.line),
+                    error.message,
+                )),
                 Ok(mut document) => {
                     for (key, line) in &document.repeated {
-                        let message =
-                            format!("{:?} is given twice and only the last counts; remove one", shorten(key, 100));
-                        self.findings.push(Finding::in_file(Severity::Warning, file, Some(*line), message));
+                        let message = format!(
+                            "{:?} is given twice and only the last counts; remove one",
+                            shorten(key, 100)
+                        );
+                        self.findings.push(Finding::in_file(
+                            Severity::Warning,
+                            file,
+                            Some(*line),
+                            message,
+                        ));
                     }
                     let value = document.value.take();
                     self.add_value(
                         value,
-                        &Place { file, document: &document, within: Path::default() },
+                        &Place {
+                            file,
+                            document: &document,
+                            within: Path::default(),
+                        },
                         inputs,
                         validator,
                     );
@@ -178,28 +242,53 @@ impl Bundle {
         }
     }
 
-    fn add_value(&mut self, mut value: Value, place: &Place, inputs: &Inputs, validator: &mut Validator) {
+    fn add_value(
+        &mut self,
+        mut value: Value,
+        place: &Place,
+        inputs: &Inputs,
+        validator: &mut Validator,
+    ) {
         let mut refuse = |field: &str, message: String| {
-            let finding = Finding::in_file(Severity::Error, place.file, Some(place.line(&Path::parse(field))), message);
-            self.findings.push(Finding { field: (!field.is_empty()).then(|| field.into()), ..finding });
+            let finding = Finding::in_file(
+                Severity::Error,
+                place.file,
+                Some(place.line(&Path::parse(field))),
+                message,
+            );
+            self.findings.push(Finding {
+                field: (!field.is_empty()).then(|| field.into()),
+                ..finding
+            });
         };
         if !value.is_object() {
             return if value.is_null() {
             } else {
-                refuse("", "is not a Kubernetes object; write a mapping with apiVersion and kind".into())
+                refuse(
+                    "",
+                    "is not a Kubernetes object; write a mapping with apiVersion and kind".into(),
+                )
             };
         }
         if text(&value["kind"]).ends_with("List") && value.get("items").is_some() {
-            let items = value["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            let items = value["items"]
+                .as_array_mut()
+                .map(std::mem::take)
+                .unwrap_or_default();
             for (index, mut item) in items.into_iter().enumerate() {
                 // The items of a typed list, such as AssistantList, may leave their type out.
                 if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
-                    (item["kind"], item["apiVersion"]) =
-                        (text(&value["kind"]).trim_end_matches("List").into(), value["apiVersion"].clone());
+                    (item["kind"], item["apiVersion"]) = (
+                        text(&value["kind"]).trim_end_matches("List").into(),
+                        value["apiVersion"].clone(),
+                    );
                 }
                 self.add_value(
                     item,
-                    &Place { within: place.within.field("items").index(index), ..*place },
+                    &Place {
+                        within: place.within.field("items").index(index),
+                        ..*place
+                    },
                     inputs,
                     validator,
                 );
@@ -216,17 +305,29 @@ impl Bundle {
             Err((field, message)) => refuse(field, message),
             Ok(Some(definition)) => self.add_object(
                 definition,
-                ObjectKey { kind: definition.name, namespace, name },
+                ObjectKey {
+                    kind: definition.name,
+                    namespace,
+                    name,
+                },
                 value,
                 place,
                 inputs,
                 validator,
             ),
             Ok(None) => {
-                if let Some(kind) =
-                    [CONFIG_MAP, SECRET].into_iter().find(|kind| value["kind"] == *kind && value["apiVersion"] == "v1")
+                if let Some(kind) = [CONFIG_MAP, SECRET]
+                    .into_iter()
+                    .find(|kind| value["kind"] == *kind && value["apiVersion"] == "v1")
                 {
-                    self.holders.insert(ObjectKey { kind, namespace, name }, value);
+                    self.holders.insert(
+                        ObjectKey {
+                            kind,
+                            namespace,
+                            name,
+                        },
+                        value,
+                    );
                 }
             }
         }
@@ -245,7 +346,10 @@ impl Bundle {
         let mut findings = validator.check(definition, &mut object);
         let kind = kinds::named(definition.name);
         // The API server takes these, so they are no errors here; but the controller stalls on them.
-        for (path, fault) in kind.map(|kind| plan::faults(kind, &object["spec"], inputs.wiring)).unwrap_or_default() {
+        for (path, fault) in kind
+            .map(|kind| plan::faults(kind, &object["spec"], inputs.wiring))
+            .unwrap_or_default()
+        {
             let path = Path([Path::parse("spec").0, path.0].concat());
             findings.push(conform::Finding {
                 class: Class::Warning,
@@ -269,14 +373,30 @@ impl Bundle {
             findings.push(fault(Class::Warning, "metadata.name", message));
         }
         let first = self.findings.len();
-        self.findings.extend(findings.into_iter().map(|conform::Finding { class, path, message }| Finding {
-            severity: if class == Class::Warning { Severity::Warning } else { Severity::Error },
-            file: place.file.into(),
-            line: Some(place.line(&path)),
-            object: Some(format!("{} {}", key.kind, shorten(&key.name, 253)).trim_end().into()),
-            field: Some(shorten(&path.to_string(), 500)),
-            message,
-        }));
+        self.findings.extend(findings.into_iter().map(
+            |conform::Finding {
+                 class,
+                 path,
+                 message,
+             }| {
+                Finding {
+                    severity: if class == Class::Warning {
+                        Severity::Warning
+                    } else {
+                        Severity::Error
+                    },
+                    file: place.file.into(),
+                    line: Some(place.line(&path)),
+                    object: Some(
+                        format!("{} {}", key.kind, shorten(&key.name, 253))
+                            .trim_end()
+                            .into(),
+                    ),
+                    field: Some(shorten(&path.to_string(), 500)),
+                    message,
+                }
+            },
+        ));
         self.findings[first..].sort_by_key(|finding| finding.line);
         let Some(kind) = kind else { return };
         let errors = self.findings[first..]
@@ -284,9 +404,21 @@ impl Bundle {
             .filter(|finding| finding.severity == Severity::Error)
             .map(ToString::to_string)
             .collect();
-        let manifest =
-            Manifest { kind, name: key.name.clone(), uid: "known-after-apply".into(), spec: object["spec"].take() };
+        let manifest = Manifest {
+            kind,
+            name: key.name.clone(),
+            uid: "known-after-apply".into(),
+            spec: object["spec"].take(),
+        };
         let line = place.document.cheap_line(&place.within);
-        self.objects.insert(key, Written { manifest, file: place.file.into(), line, errors });
+        self.objects.insert(
+            key,
+            Written {
+                manifest,
+                file: place.file.into(),
+                line,
+                errors,
+            },
+        );
     }
 }

@@ -36,7 +36,9 @@ struct Lines(IndexMap<String, (usize, Lines)>);
 impl Document<'_> {
     /// The line of a field, or of the nearest thing around it that is written down.
     pub fn line(&self, path: &Path) -> usize {
-        let mut lines = self.lines.get_or_init(|| parse(self.text).map(|node| node.lines).unwrap_or_default());
+        let mut lines = self
+            .lines
+            .get_or_init(|| parse(self.text).map(|node| node.lines).unwrap_or_default());
         let mut line = lines.0.first().map_or(1, |(_, (line, _))| *line);
         for key in &path.0 {
             let found = match key {
@@ -65,27 +67,35 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Unread
     let json = json_values(text);
     let is_json = json.is_some();
     let (mut counted, mut lines_before) = (0, 0);
-    json.unwrap_or_else(|| yaml_documents(text)).into_iter().map(move |range| {
-        lines_before += text[counted..range.start].matches('\n').count();
-        counted = range.start;
-        let mut document = Document {
-            value: Value::Null,
-            repeated: Vec::new(),
-            text: &text[range],
-            lines_before,
-            lines: OnceCell::new(),
-        };
-        if is_json {
-            let refused =
-                |error: serde_json::Error| Unreadable { line: lines_before + error.line(), message: error.to_string() };
-            document.value = serde_json::from_str(document.text).map_err(refused)?;
-        } else {
-            let node = parse(document.text).map_err(|error| explain(&error, lines_before))?;
-            document.repeated = node.repeated.into_iter().map(|(key, line)| (key, lines_before + line)).collect();
-            (document.value, document.lines) = (node.value, node.lines.into());
-        }
-        Ok(document)
-    })
+    json.unwrap_or_else(|| yaml_documents(text))
+        .into_iter()
+        .map(move |range| {
+            lines_before += text[counted..range.start].matches('\n').count();
+            counted = range.start;
+            let mut document = Document {
+                value: Value::Null,
+                repeated: Vec::new(),
+                text: &text[range],
+                lines_before,
+                lines: OnceCell::new(),
+            };
+            if is_json {
+                let refused = |error: serde_json::Error| Unreadable {
+                    line: lines_before + error.line(),
+                    message: error.to_string(),
+                };
+                document.value = serde_json::from_str(document.text).map_err(refused)?;
+            } else {
+                let node = parse(document.text).map_err(|error| explain(&error, lines_before))?;
+                document.repeated = node
+                    .repeated
+                    .into_iter()
+                    .map(|(key, line)| (key, lines_before + line))
+                    .collect();
+                (document.value, document.lines) = (node.value, node.lines.into());
+            }
+            Ok(document)
+        })
 }
 
 /// kubectl takes JSON objects one after another, which is not YAML.
@@ -97,13 +107,20 @@ fn json_values(text: &str) -> Option<Vec<std::ops::Range<usize>>> {
         stream.next()?.ok()?;
         ranges.push(start..stream.byte_offset());
     }
-    text[stream.byte_offset()..].trim().is_empty().then_some(ranges)
+    text[stream.byte_offset()..]
+        .trim()
+        .is_empty()
+        .then_some(ranges)
 }
 
 fn yaml_documents(text: &str) -> Vec<std::ops::Range<usize>> {
     let (mut ranges, mut start, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive(['\n', '\r']) {
-        if line.strip_prefix("---").map(str::trim).is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
+        if line
+            .strip_prefix("---")
+            .map(str::trim)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
+        {
             ranges.push(start..offset);
             start = offset + line.len();
         }
@@ -152,7 +169,13 @@ fn explain(error: &serde_saphyr::Error, lines_before: usize) -> Unreadable {
     } else {
         format!("is not valid YAML: {cause}; check the indentation and quotes near this line")
     };
-    Unreadable { line: lines_before + error.location().map_or(1, |location| location.line() as usize), message }
+    Unreadable {
+        line: lines_before
+            + error
+                .location()
+                .map_or(1, |location| location.line() as usize),
+        message,
+    }
 }
 
 #[derive(Default)]
@@ -193,12 +216,23 @@ impl<'de> de::Visitor<'de> for NodeVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Node, A::Error> {
         let (mut node, mut values) = (Node::default(), Vec::new());
-        while let Some(Spanned::<Node> { value: item, referenced, .. }) = items.next_element()? {
-            node.lines.0.insert(values.len().to_string(), (referenced.line() as usize, item.lines));
+        while let Some(Spanned::<Node> {
+            value: item,
+            referenced,
+            ..
+        }) = items.next_element()?
+        {
+            node.lines.0.insert(
+                values.len().to_string(),
+                (referenced.line() as usize, item.lines),
+            );
             node.repeated.extend(item.repeated);
             values.push(item.value);
         }
-        Ok(Node { value: values.into(), ..node })
+        Ok(Node {
+            value: values.into(),
+            ..node
+        })
     }
 
     /// kubectl applies keys in order, so a merge key overrides the keys above it. The YAML standard says otherwise.
@@ -206,22 +240,39 @@ impl<'de> de::Visitor<'de> for NodeVisitor {
         let (mut node, mut map) = (Node::default(), serde_json::Map::new());
         while let Some((key, member)) = entries.next_entry::<Spanned<Value>, Node>()? {
             let line = key.referenced.line() as usize;
-            let key = key.value.as_str().map_or_else(|| key.value.to_string(), String::from);
+            let key = key
+                .value
+                .as_str()
+                .map_or_else(|| key.value.to_string(), String::from);
             node.repeated.extend(member.repeated);
             if key != "<<" {
-                if node.lines.0.insert(key.clone(), (line, member.lines)).is_some() {
+                if node
+                    .lines
+                    .0
+                    .insert(key.clone(), (line, member.lines))
+                    .is_some()
+                {
                     node.repeated.push((key.clone(), line));
                 }
                 map.insert(key, member.value);
                 continue;
             }
-            let sources = if let Value::Array(sources) = member.value { sources } else { vec![member.value] };
+            let sources = if let Value::Array(sources) = member.value {
+                sources
+            } else {
+                vec![member.value]
+            };
             for source in sources.into_iter().rev() {
-                let Value::Object(source) = source else { return Err(de::Error::custom("'<<' takes mappings only")) };
+                let Value::Object(source) = source else {
+                    return Err(de::Error::custom("'<<' takes mappings only"));
+                };
                 map.extend(source);
             }
         }
-        Ok(Node { value: map.into(), ..node })
+        Ok(Node {
+            value: map.into(),
+            ..node
+        })
     }
 }
 
@@ -239,26 +290,53 @@ mod tests {
     use serde_json::json;
 
     fn read(text: &str) -> Vec<Result<Value, String>> {
-        documents(text).map(|document| document.map(|document| document.value).map_err(|error| error.message)).collect()
+        documents(text)
+            .map(|document| {
+                document
+                    .map(|document| document.value)
+                    .map_err(|error| error.message)
+            })
+            .collect()
     }
 
     #[test]
     fn fields_have_their_lines_across_documents() {
-        for text in
-            ["# none\n---\na: 1\n--- # next\nb:\n- x\n- c: 2\n", "{\"a\":\n1}\n\n\n{\"b\":\n[\"x\",\n{\"c\": 2}]}"]
-        {
+        for text in [
+            "# none\n---\na: 1\n--- # next\nb:\n- x\n- c: 2\n",
+            "{\"a\":\n1}\n\n\n{\"b\":\n[\"x\",\n{\"c\": 2}]}",
+        ] {
             let last = documents(text).last().unwrap().ok().unwrap();
-            assert_eq!((last.line(&Path::parse("b[1].c")), last.line(&Path::parse("b.absent"))), (7, 5), "{text}");
+            assert_eq!(
+                (
+                    last.line(&Path::parse("b[1].c")),
+                    last.line(&Path::parse("b.absent"))
+                ),
+                (7, 5),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn bombs_and_deep_nesting_are_refused_by_name() {
-        let level = |n: usize| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","));
+        let level = |n: usize| {
+            format!(
+                "a{n}: &a{n} [{}]\n",
+                vec![format!("*a{}", n - 1); 9].join(",")
+            )
+        };
         let laughs = "a0: &a0 [x]\n".to_owned() + &(1..12).map(level).collect::<String>();
-        let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), vec!["*a"; 5000].join(","));
-        for text in [laughs, long_text, "[".repeat(100_000), format!("{}1{}", "{\"a\":".repeat(5000), "}".repeat(5000))]
-        {
+        let long_text = format!(
+            "a: &a {}\nb: [{}]",
+            "x".repeat(1 << 20),
+            vec!["*a"; 5000].join(",")
+        );
+        for text in [
+            laughs,
+            long_text,
+            "[".repeat(100_000),
+            format!("{}1{}", "{\"a\":".repeat(5000), "}".repeat(5000)),
+        ] {
             let error = read(&text).remove(0).unwrap_err();
             assert!(error.contains("limit"), "{error}");
         }

@@ -59,15 +59,29 @@ enum Operator {
 impl ProjectAccess {
     /// `labels` is `None` for a namespace that has not been seen, which no selector matches.
     pub fn admits(&self, namespace: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
-        self.namespaces.iter().flatten().any(|name| name == namespace)
-            || self.namespace_selector.as_ref().zip(labels).is_some_and(|(selector, labels)| selector.matches(labels))
+        self.namespaces
+            .iter()
+            .flatten()
+            .any(|name| name == namespace)
+            || self
+                .namespace_selector
+                .as_ref()
+                .zip(labels)
+                .is_some_and(|(selector, labels)| selector.matches(labels))
     }
 }
 
 impl Selector {
     fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let passes = |Requirement { key, operator, values }: &Requirement| {
-            let listed = values.iter().flatten().any(|value| labels.get(key) == Some(value));
+        let passes = |Requirement {
+                          key,
+                          operator,
+                          values,
+                      }: &Requirement| {
+            let listed = values
+                .iter()
+                .flatten()
+                .any(|value| labels.get(key) == Some(value));
             match operator {
                 Operator::In => listed,
                 // Kubernetes refuses NotIn without values. Here it must not admit everyone.
@@ -76,7 +90,10 @@ impl Selector {
                 Operator::DoesNotExist => !labels.contains_key(key),
             }
         };
-        self.match_labels.iter().flatten().all(|(key, value)| labels.get(key) == Some(value))
+        self.match_labels
+            .iter()
+            .flatten()
+            .all(|(key, value)| labels.get(key) == Some(value))
             && self.match_expressions.iter().flatten().all(passes)
     }
 }
@@ -98,9 +115,11 @@ mod tests {
             ("team", "Exists", json!(null), true),
             ("team", "DoesNotExist", json!(null), false),
         ] {
-            let selector = json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
+            let selector =
+                json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
             let access: ProjectAccess =
-                serde_json::from_value(json!({"project": 7, "namespaceSelector": selector})).unwrap();
+                serde_json::from_value(json!({"project": 7, "namespaceSelector": selector}))
+                    .unwrap();
             assert_eq!(access.admits("a", Some(&labels)), expected, "{selector}");
             assert!(!access.admits("a", None));
         }

@@ -31,18 +31,30 @@ struct Findings(Vec<Finding>);
 
 impl Findings {
     fn add(&mut self, class: Class, path: &Path, message: String) {
-        self.0.push(Finding { class, path: path.clone(), message });
+        self.0.push(Finding {
+            class,
+            path: path.clone(),
+            message,
+        });
     }
 
     fn visit(&mut self, shape: &Shape, value: &mut Value, path: &Path) {
         if let Some(advice) = &shape.traits.deprecated {
             self.add(Class::Warning, path, format!("is deprecated; {advice}"));
         }
-        if let Some((_, warning)) = shape.traits.risky.as_ref().filter(|(risky, _)| value == risky) {
+        if let Some((_, warning)) = shape
+            .traits
+            .risky
+            .as_ref()
+            .filter(|(risky, _)| value == risky)
+        {
             self.add(Class::Warning, path, warning.clone());
         }
         // kubectl sends 10.0 as 10.
-        if let Some(whole) = value.as_f64().filter(|n| value.is_f64() && n.fract() == 0.0 && n.abs() < 9e15) {
+        if let Some(whole) = value
+            .as_f64()
+            .filter(|n| value.is_f64() && n.fract() == 0.0 && n.abs() < 9e15)
+        {
             *value = (whole as i64).into();
         }
         let fault = match (shape.r#type, &mut *value) {
@@ -69,12 +81,19 @@ impl Findings {
         }
     }
 
-    fn visit_object(&mut self, shape: &Shape, map: &mut serde_json::Map<String, Value>, path: &Path) {
+    fn visit_object(
+        &mut self,
+        shape: &Shape,
+        map: &mut serde_json::Map<String, Value>,
+        path: &Path,
+    ) {
         map.retain(|key, value| !value.is_null() || shape.member(key).is_none());
         for (key, value) in map.iter_mut() {
             match shape.member(key).filter(|member| !member.traits.secret) {
                 Some(member) => self.visit(member, value, &path.field(key)),
-                None if shape.is_message() => self.add(Class::UnknownField, &path.field(key), unknown(shape, key)),
+                None if shape.is_message() => {
+                    self.add(Class::UnknownField, &path.field(key), unknown(shape, key))
+                }
                 None => self.visit(&FREE, value, path),
             }
         }
@@ -83,9 +102,17 @@ impl Findings {
                 map.entry(name).or_insert_with(|| default.clone());
             }
         }
-        for name in shape.required.iter().filter(|name| !map.contains_key(*name)) {
+        for name in shape
+            .required
+            .iter()
+            .filter(|name| !map.contains_key(*name))
+        {
             let purpose = shape.member(name).map_or("", |member| &member.description);
-            self.add(Class::Invalid, &path.field(name), format!("is required; add it. {purpose}"));
+            self.add(
+                Class::Invalid,
+                &path.field(name),
+                format!("is required; add it. {purpose}"),
+            );
         }
     }
 }
@@ -93,16 +120,26 @@ impl Findings {
 fn unknown(shape: &Shape, key: &str) -> String {
     let camel = camel_case(key);
     let names = || shape.visible().map(|(name, _)| name.as_str());
-    if shape.properties.get(&camel).is_some_and(|member| member.traits.secret) {
+    if shape
+        .properties
+        .get(&camel)
+        .is_some_and(|member| member.traits.secret)
+    {
         format!("can't be written in a manifest; put it in a Secret and use {camel}Ref")
     } else if names().any(|name| name == camel) {
         format!("unknown field; names are camelCase, so write {camel}")
     } else if let Some(near) = nearest(&camel, names()) {
         format!("unknown field; did you mean {near}?")
-    } else if let Some((parent, _)) = shape.visible().find(|(_, member)| member.properties.contains_key(&camel)) {
+    } else if let Some((parent, _)) = shape
+        .visible()
+        .find(|(_, member)| member.properties.contains_key(&camel))
+    {
         format!("unknown field here; it belongs under {parent}")
     } else {
-        format!("unknown field; the fields here are {}", names().collect::<Vec<_>>().join(", "))
+        format!(
+            "unknown field; the fields here are {}",
+            names().collect::<Vec<_>>().join(", ")
+        )
     }
 }
 
@@ -110,8 +147,14 @@ fn text_fault(shape: &Shape, text: &str) -> Option<String> {
     let shown = || format!("{:?}", shorten(text, 80));
     if !shape.choices.is_empty() && !shape.choices.iter().any(|choice| choice == text) {
         let guess = nearest(text, shape.choices.iter().map(String::as_str));
-        let guess = guess.map(|near| format!(" (did you mean {near}?)")).unwrap_or_default();
-        return Some(format!("{} is not allowed{guess}; use one of {}", shown(), shape.choices.join(", ")));
+        let guess = guess
+            .map(|near| format!(" (did you mean {near}?)"))
+            .unwrap_or_default();
+        return Some(format!(
+            "{} is not allowed{guess}; use one of {}",
+            shown(),
+            shape.choices.join(", ")
+        ));
     }
     size_fault(shape, text.chars().count(), "characters").or_else(|| {
         let form = shape.traits.form.as_ref().or(shape.pattern.as_ref())?;
@@ -146,7 +189,9 @@ fn type_fault(expected: Option<Type>, found: &Value) -> String {
         (Some(Type::Integer), Value::String(_)) => "write digits without quotes",
         (Some(Type::Array), _) => "write [...], or start each item with '- '",
         (_, Value::Null) => "give it a value or remove it",
-        (Some(Type::String), Value::Object(_)) => "quote text that holds ': ' or starts with '{', or use a '|' block",
+        (Some(Type::String), Value::Object(_)) => {
+            "quote text that holds ': ' or starts with '{', or use a '|' block"
+        }
         _ => "check its value and indentation",
     };
     let expected = match expected {

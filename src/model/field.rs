@@ -63,12 +63,18 @@ impl Field {
 
     /// The least length, size or value, whichever fits the type.
     pub fn min(self, min: u64) -> Self {
-        Self { min: Some(min), ..self }
+        Self {
+            min: Some(min),
+            ..self
+        }
     }
 
     /// The greatest length, size or value, whichever fits the type.
     pub fn max(self, max: u64) -> Self {
-        Self { max: Some(max), ..self }
+        Self {
+            max: Some(max),
+            ..self
+        }
     }
 
     /// For a list, this constrains the items.
@@ -102,12 +108,21 @@ impl Field {
     }
 
     pub fn fills(mut self, sibling: &str, source: Source) -> Self {
-        self.traits.link = Some(Link { fills: sibling.into(), source });
+        self.traits.link = Some(Link {
+            fills: sibling.into(),
+            source,
+        });
         self
     }
 
     pub fn refers(self, sibling: &str, kinds: &[&str], gives: Gives) -> Self {
-        self.fills(sibling, Source::Object { kinds: kinds.iter().map(ToString::to_string).collect(), gives })
+        self.fills(
+            sibling,
+            Source::Object {
+                kinds: kinds.iter().map(ToString::to_string).collect(),
+                gives,
+            },
+        )
     }
 
     pub fn rule(mut self, rule: &str, message: &str) -> Self {
@@ -124,8 +139,14 @@ impl Field {
     }
 
     fn counting(self, fields: &[&str], test: &str, in_words: &str) -> Self {
-        let terms: Vec<_> = fields.iter().map(|name| format!("(has(self.{name}) ? 1 : 0)")).collect();
-        self.rule(&format!("{} {test}", terms.join(" + ")), &format!("set {in_words} one of {}", fields.join(", ")))
+        let terms: Vec<_> = fields
+            .iter()
+            .map(|name| format!("(has(self.{name}) ? 1 : 0)"))
+            .collect();
+        self.rule(
+            &format!("{} {test}", terms.join(" + ")),
+            &format!("set {in_words} one of {}", fields.join(", ")),
+        )
     }
 
     /// The list must have a `max`, and its key too, to bound the rule's cost.
@@ -143,7 +164,11 @@ impl Field {
             () => ("minLength", "maxLength"),
         };
         if let Some(pattern) = &self.pattern {
-            let text = if is("array") { &mut schema["items"] } else { &mut *schema };
+            let text = if is("array") {
+                &mut schema["items"]
+            } else {
+                &mut *schema
+            };
             text["pattern"] = json!(pattern);
             text[TRAITS] = json!({"form": self.traits.form});
         }
@@ -153,10 +178,14 @@ impl Field {
             }
         }
         if let Some(advice) = &self.traits.deprecated {
-            schema["description"] =
-                json!(format!("Deprecated: {advice}. {}", super::json::text(&schema["description"])));
+            schema["description"] = json!(format!(
+                "Deprecated: {advice}. {}",
+                super::json::text(&schema["description"])
+            ));
         }
-        self.rules.iter().for_each(|rule| add_rule(schema, rule.clone()));
+        self.rules
+            .iter()
+            .for_each(|rule| add_rule(schema, rule.clone()));
         schema[TRAITS] = json!(self.traits);
     }
 }

@@ -4,7 +4,9 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 pub fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
-    path.iter().try_fold(value, |value, key| value.get(key)).filter(|value| !value.is_null())
+    path.iter()
+        .try_fold(value, |value, key| value.get(key))
+        .filter(|value| !value.is_null())
 }
 
 pub fn set(root: &mut Value, path: &[String], value: Value) {
@@ -19,8 +21,12 @@ pub fn set(root: &mut Value, path: &[String], value: Value) {
 
 /// Also removes the messages that this leaves empty: an empty one-of member still counts as chosen.
 pub fn remove(root: &mut Value, path: &[String]) {
-    let (Some((key, rest)), Some(map)) = (path.split_first(), root.as_object_mut()) else { return };
-    let Some(child) = map.get_mut(key) else { return };
+    let (Some((key, rest)), Some(map)) = (path.split_first(), root.as_object_mut()) else {
+        return;
+    };
+    let Some(child) = map.get_mut(key) else {
+        return;
+    };
     remove(child, rest);
     if rest.is_empty() || child.as_object().is_some_and(Map::is_empty) {
         map.shift_remove(key);
@@ -49,7 +55,10 @@ pub fn segments(dotted: &str) -> Vec<String> {
 pub fn digest(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();
-    Sha256::digest(sorted.to_string())[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(sorted.to_string())[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// One step into a JSON document.
@@ -79,7 +88,14 @@ impl Path {
     /// Reads the form that `Display` writes. Keys that hold dots come out split.
     pub fn parse(text: &str) -> Self {
         let parts = text.split(['.', '[', ']']).filter(|part| !part.is_empty());
-        Self(parts.map(|part| part.parse().map_or_else(|_| Key::Field(part.into()), Key::Index)).collect())
+        Self(
+            parts
+                .map(|part| {
+                    part.parse()
+                        .map_or_else(|_| Key::Field(part.into()), Key::Index)
+                })
+                .collect(),
+        )
     }
 
     pub fn find_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
@@ -92,11 +108,14 @@ impl Path {
 
 impl std::fmt::Display for Path {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, key)| match key {
-            Key::Field(name) if position == 0 => write!(f, "{name}"),
-            Key::Field(name) => write!(f, ".{name}"),
-            Key::Index(index) => write!(f, "[{index}]"),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(position, key)| match key {
+                Key::Field(name) if position == 0 => write!(f, "{name}"),
+                Key::Field(name) => write!(f, ".{name}"),
+                Key::Index(index) => write!(f, "[{index}]"),
+            })
     }
 }
 

@@ -29,7 +29,10 @@ impl Definition {
     }
 
     pub fn api_resource(&self) -> ApiResource {
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(GROUP, VERSION, self.name), self.plural)
+        ApiResource::from_gvk_with_plural(
+            &GroupVersionKind::gvk(GROUP, VERSION, self.name),
+            self.plural,
+        )
     }
 }
 
@@ -74,12 +77,18 @@ pub enum Naming {
     /// The caller picks the id and passes it in this query parameter.
     Chosen { parameter: &'static str },
     /// Google picks the id. A create with no known result is awaited for `grace`, then sent again.
-    Server { uid_label: Option<&'static str>, grace: Duration },
+    Server {
+        uid_label: Option<&'static str>,
+        grace: Duration,
+    },
 }
 
 impl Default for Naming {
     fn default() -> Self {
-        Self::Server { uid_label: None, grace: DEFAULT_GRACE }
+        Self::Server {
+            uid_label: None,
+            grace: DEFAULT_GRACE,
+        }
     }
 }
 
@@ -132,17 +141,26 @@ impl Kind {
     }
 
     pub fn uid_label(&self) -> Option<&'static str> {
-        if let Naming::Server { uid_label, .. } = self.naming { uid_label } else { None }
+        if let Naming::Server { uid_label, .. } = self.naming {
+            uid_label
+        } else {
+            None
+        }
     }
 
     /// How long a create with no known result may still take effect.
     pub fn grace(&self) -> Duration {
-        if let Naming::Server { grace, .. } = self.naming { grace } else { DEFAULT_GRACE }
+        if let Naming::Server { grace, .. } = self.naming {
+            grace
+        } else {
+            DEFAULT_GRACE
+        }
     }
 
     /// Whether a resource from this kind's collection is of this kind.
     pub fn matches(&self, resource: &Value) -> bool {
-        self.marker.is_none_or(|(field, value)| resource[field] == value)
+        self.marker
+            .is_none_or(|(field, value)| resource[field] == value)
     }
 
     /// Whether a top-level field is Google's to set, or follows from the kind.
@@ -157,24 +175,37 @@ impl Kind {
         let levels = [
             ("collections", control.collection.as_str()),
             ("engines", control.engine.as_deref().unwrap_or_default()),
-            ("assistants", control.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT)),
+            (
+                "assistants",
+                control.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT),
+            ),
         ];
         let mut levels = levels.into_iter().take(self.parent as usize);
-        levels.try_fold(control.root()?, |name, (collection, id)| name.child(collection, id))
+        levels.try_fold(control.root()?, |name, (collection, id)| {
+            name.child(collection, id)
+        })
     }
 
     /// The id that the manifest gives the resource, if it gives one.
     pub fn id<'a>(&self, control: &'a Control, object_name: &'a str) -> Option<&'a str> {
-        control.id.as_deref().or((!self.is_server_named()).then_some(object_name))
+        control
+            .id
+            .as_deref()
+            .or((!self.is_server_named()).then_some(object_name))
     }
 
     /// The cloud name, where the manifest alone settles it.
     pub fn written_name(&self, control: &Control, object_name: &str) -> Option<ResourceName> {
-        self.parent_name(control).ok()?.child(self.collection, self.id(control, object_name)?).ok()
+        self.parent_name(control)
+            .ok()?
+            .child(self.collection, self.id(control, object_name)?)
+            .ok()
     }
 
     pub fn serving_config(&self, name: &ResourceName) -> Option<ResourceName> {
-        let Some(Answers::Serve { config, .. }) = self.answers else { return None };
+        let Some(Answers::Serve { config, .. }) = self.answers else {
+            return None;
+        };
         name.child("servingConfigs", config).ok()
     }
 }

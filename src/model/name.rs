@@ -20,7 +20,9 @@ pub struct BadName(String);
 const MAX_LENGTH: usize = 1024;
 
 fn is_segment(text: &str) -> bool {
-    text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) && text.chars().any(|c| c != '.')
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && text.chars().any(|c| c != '.')
 }
 
 /// Domain-scoped project ids look like `example.com:name`.
@@ -30,13 +32,20 @@ pub fn is_project(text: &str) -> bool {
 
 /// A location becomes part of a host name, so it is one DNS label.
 fn is_location(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
 }
 
 impl ResourceName {
     pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
         if is_project(project) && is_location(location) {
-            Ok(Self { project: project.into(), location: location.into(), pairs: Vec::new() })
+            Ok(Self {
+                project: project.into(),
+                location: location.into(),
+                pairs: Vec::new(),
+            })
         } else {
             Err(BadName(format!("projects/{project}/locations/{location}")))
         }
@@ -65,12 +74,18 @@ impl ResourceName {
     /// This name cut off after the given collection's pair.
     pub fn ancestor(&self, collection: &str) -> Option<Self> {
         let index = self.pairs.iter().position(|(name, _)| name == collection)?;
-        Some(Self { pairs: self.pairs[..=index].to_vec(), ..self.clone() })
+        Some(Self {
+            pairs: self.pairs[..=index].to_vec(),
+            ..self.clone()
+        })
     }
 
     /// The same pairs under another name's project and location.
     pub fn rebased(&self, root: &Self) -> Self {
-        Self { pairs: self.pairs.clone(), ..root.clone() }
+        Self {
+            pairs: self.pairs.clone(),
+            ..root.clone()
+        }
     }
 
     pub fn project(&self) -> &str {
@@ -86,16 +101,25 @@ impl ResourceName {
     }
 
     pub fn collection(&self) -> &str {
-        self.pairs.last().map_or("locations", |(collection, _)| collection)
+        self.pairs
+            .last()
+            .map_or("locations", |(collection, _)| collection)
     }
 
     pub fn id_in(&self, collection: &str) -> Option<&str> {
-        self.pairs.iter().find(|(name, _)| name == collection).map(|(_, id)| id.as_str())
+        self.pairs
+            .iter()
+            .find(|(name, _)| name == collection)
+            .map(|(_, id)| id.as_str())
     }
 
     /// Everything but the project, which has two spellings.
     pub fn local_path(&self) -> String {
-        self.pairs.iter().fold(self.location.clone(), |path, (collection, id)| path + "/" + collection + "/" + id)
+        self.pairs
+            .iter()
+            .fold(self.location.clone(), |path, (collection, id)| {
+                path + "/" + collection + "/" + id
+            })
     }
 }
 
@@ -108,17 +132,30 @@ impl FromStr for ResourceName {
             return Err(bad());
         }
         let segments: Vec<_> = text.split('/').collect();
-        let ["projects", project, "locations", location, rest @ ..] = segments.as_slice() else { return Err(bad()) };
-        let (pairs, []) = rest.as_chunks() else { return Err(bad()) };
+        let ["projects", project, "locations", location, rest @ ..] = segments.as_slice() else {
+            return Err(bad());
+        };
+        let (pairs, []) = rest.as_chunks() else {
+            return Err(bad());
+        };
         Self::root(project, location)
-            .and_then(|root| pairs.iter().try_fold(root, |name, [collection, id]| name.child(collection, id)))
+            .and_then(|root| {
+                pairs
+                    .iter()
+                    .try_fold(root, |name, [collection, id]| name.child(collection, id))
+            })
             .map_err(|_| bad())
     }
 }
 
 impl fmt::Display for ResourceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "projects/{}/locations/{}", self.project, self.local_path())
+        write!(
+            f,
+            "projects/{}/locations/{}",
+            self.project,
+            self.local_path()
+        )
     }
 }
 
@@ -153,9 +190,18 @@ impl Service {
     /// Whether the service is known to have this location. Google may have added others.
     pub fn is_known_in(self, location: &str) -> bool {
         match self {
-            Self::DiscoveryEngine => {
-                ["global", "us", "eu", "ca", "in", "sg", "au", "asia-northeast1", "europe-west2"].contains(&location)
-            }
+            Self::DiscoveryEngine => [
+                "global",
+                "us",
+                "eu",
+                "ca",
+                "in",
+                "sg",
+                "au",
+                "asia-northeast1",
+                "europe-west2",
+            ]
+            .contains(&location),
             _ => location.contains('-'),
         }
     }
@@ -176,17 +222,31 @@ mod tests {
 
     #[test]
     fn reads_real_names() {
-        let text =
-            "projects/example.com:app/locations/eu/collections/default_collection/engines/name-123_1742357955434";
+        let text = "projects/example.com:app/locations/eu/collections/default_collection/engines/name-123_1742357955434";
         let name: ResourceName = text.parse().unwrap();
-        assert_eq!((name.project(), name.location(), name.id()), ("example.com:app", "eu", "name-123_1742357955434"));
+        assert_eq!(
+            (name.project(), name.location(), name.id()),
+            ("example.com:app", "eu", "name-123_1742357955434")
+        );
         assert_eq!(name.to_string(), text);
     }
 
     #[test]
     fn refuses_what_would_alter_a_url() {
-        for tail in ["eu/engines/..", "eu/engines/a?b", "eu/engines/a:delete", "eu/engines", "evil.com", "eu/e/a%2f"] {
-            assert!(format!("projects/p/locations/{tail}").parse::<ResourceName>().is_err(), "{tail}");
+        for tail in [
+            "eu/engines/..",
+            "eu/engines/a?b",
+            "eu/engines/a:delete",
+            "eu/engines",
+            "evil.com",
+            "eu/e/a%2f",
+        ] {
+            assert!(
+                format!("projects/p/locations/{tail}")
+                    .parse::<ResourceName>()
+                    .is_err(),
+                "{tail}"
+            );
         }
     }
 

@@ -51,7 +51,13 @@ struct Annotations {
 }
 
 impl From<Wire> for Object {
-    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
         let meta = ObjectMeta {
             name: metadata.name,
             namespace: metadata.namespace,
@@ -63,7 +69,12 @@ impl From<Wire> for Object {
             finalizers: metadata.finalizers,
             ..ObjectMeta::default()
         };
-        Self { meta, reconcile_at: metadata.annotations.reconcile_at, spec, status }
+        Self {
+            meta,
+            reconcile_at: metadata.annotations.reconcile_at,
+            spec,
+            status,
+        }
     }
 }
 
@@ -85,7 +96,11 @@ impl ObjectKey {
     }
 
     pub fn beside(&self, kind: &'static str, name: &str) -> Self {
-        Self { kind, namespace: self.namespace.clone(), name: name.into() }
+        Self {
+            kind,
+            namespace: self.namespace.clone(),
+            name: name.into(),
+        }
     }
 }
 
@@ -117,7 +132,11 @@ impl Object {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.meta.finalizers.iter().flatten().any(|name| name == FINALIZER)
+        self.meta
+            .finalizers
+            .iter()
+            .flatten()
+            .any(|name| name == FINALIZER)
     }
 
     /// Whether the reconcile-at annotation has a value that was not acted on yet.
@@ -147,8 +166,9 @@ impl Object {
 
 fn read<T: DeserializeOwned>(part: &str, raw: Option<&RawValue>) -> Result<T, Problem> {
     serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(|error| {
-        Reason::Invalid
-            .because(format!("{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."))
+        Reason::Invalid.because(format!(
+            "{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."
+        ))
     })
 }
 

@@ -36,7 +36,13 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 5] = [Self::Ready, Self::Reconciling, Self::Stalled, Self::Drifted, Self::Suspended];
+    pub const ALL: [Self; 5] = [
+        Self::Ready,
+        Self::Reconciling,
+        Self::Stalled,
+        Self::Drifted,
+        Self::Suspended,
+    ];
 }
 
 impl Reason {
@@ -57,7 +63,10 @@ impl Reason {
     }
 
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { reason: self, message: message.into() }
+        Problem {
+            reason: self,
+            message: message.into(),
+        }
     }
 }
 

@@ -21,7 +21,11 @@ impl Projects {
     }
 
     pub fn number<'a>(&'a self, project: &'a str) -> Option<&'a str> {
-        if is_number(project) { Some(project) } else { self.numbers.get(project).map(String::as_str) }
+        if is_number(project) {
+            Some(project)
+        } else {
+            self.numbers.get(project).map(String::as_str)
+        }
     }
 
     /// Whether two spellings mean one project; `None` until the id's number is known.
@@ -32,7 +36,9 @@ impl Projects {
         match (self.number(one), self.number(other)) {
             (Some(one), Some(other)) => Some(one == other),
             // A number that belongs to a known id belongs to no other.
-            (Some(number), None) | (None, Some(number)) => self.numbers.values().any(|n| n == number).then_some(false),
+            (Some(number), None) | (None, Some(number)) => {
+                self.numbers.values().any(|n| n == number).then_some(false)
+            }
             (None, None) => None,
         }
     }

@@ -72,7 +72,9 @@ impl Shape {
 
     /// The fields that a manifest may hold.
     pub fn visible(&self) -> impl Iterator<Item = (&String, &Self)> {
-        self.properties.iter().filter(|(_, shape)| !shape.traits.secret)
+        self.properties
+            .iter()
+            .filter(|(_, shape)| !shape.traits.secret)
     }
 
     pub fn is_sent(&self) -> bool {
@@ -81,13 +83,22 @@ impl Shape {
 
     /// Whether a field at or below this one links to such a source.
     pub fn links_to(&self, test: fn(&Source) -> bool) -> bool {
-        self.traits.link.as_ref().is_some_and(|link| test(&link.source))
-            || self.properties.values().chain(self.items.as_deref()).any(|below| below.links_to(test))
+        self.traits
+            .link
+            .as_ref()
+            .is_some_and(|link| test(&link.source))
+            || self
+                .properties
+                .values()
+                .chain(self.items.as_deref())
+                .any(|below| below.links_to(test))
     }
 
     pub fn matches(&self, text: &str) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| {
-            self.regex.get_or_init(|| Regex::new(pattern).expect("schema patterns are valid")).is_match(text)
+            self.regex
+                .get_or_init(|| Regex::new(pattern).expect("schema patterns are valid"))
+                .is_match(text)
         })
     }
 }

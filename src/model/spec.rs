@@ -11,8 +11,10 @@ use super::name::{BadName, ResourceName};
 pub const DEFAULT_COLLECTION: &str = "default_collection";
 pub const DEFAULT_ASSISTANT: &str = "default_assistant";
 pub const ID_PATTERN: &str = "^[a-z0-9][a-z0-9_-]{0,62}$";
-pub const ID_FORM: &str = "at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit";
-pub const PROJECT_PATTERN: &str = "^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$";
+pub const ID_FORM: &str =
+    "at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit";
+pub const PROJECT_PATTERN: &str =
+    "^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$";
 pub const PROJECT_FORM: &str = "a project id such as acme-prod, or a project number";
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -130,8 +130,13 @@ pub fn now() -> String {
 
 /// The time since an RFC 3339 instant; zero if it is unreadable or ahead of this clock.
 pub fn age(time: &str) -> std::time::Duration {
-    let since = time.parse().ok().map(|time| Timestamp::now().duration_since(time));
-    since.and_then(|since| since.try_into().ok()).unwrap_or_default()
+    let since = time
+        .parse()
+        .ok()
+        .map(|time| Timestamp::now().duration_since(time));
+    since
+        .and_then(|since| since.try_into().ok())
+        .unwrap_or_default()
 }
 
 impl Status {
@@ -145,23 +150,39 @@ impl Status {
             State::Drifted => ("False", None),
             State::Suspended => ("Unknown", None),
         };
-        self.conditions.retain(|c| !matches!(&*c.r#type, "Reconciling" | "Stalled") || beside == Some(&c.r#type));
+        self.conditions.retain(|c| {
+            !matches!(&*c.r#type, "Reconciling" | "Stalled") || beside == Some(&c.r#type)
+        });
         self.set_condition("Ready", ready, generation, &reason.to_string(), message);
         if let Some(name) = beside {
             self.set_condition(name, "True", generation, &reason.to_string(), message);
         }
-        self.conditions.sort_by_key(|condition| condition.r#type != "Ready");
+        self.conditions
+            .sort_by_key(|condition| condition.r#type != "Ready");
     }
 
-    pub fn set_condition(&mut self, name: &str, status: &str, generation: i64, reason: &str, message: &str) {
-        let earlier = self.conditions.iter().position(|condition| condition.r#type == name);
-        let unchanged = earlier.map(|index| &self.conditions[index]).filter(|condition| condition.status == status);
+    pub fn set_condition(
+        &mut self,
+        name: &str,
+        status: &str,
+        generation: i64,
+        reason: &str,
+        message: &str,
+    ) {
+        let earlier = self
+            .conditions
+            .iter()
+            .position(|condition| condition.r#type == name);
+        let unchanged = earlier
+            .map(|index| &self.conditions[index])
+            .filter(|condition| condition.status == status);
         let condition = Condition {
             r#type: name.into(),
             status: status.into(),
             reason: reason.into(),
             message: shorten(&one_line(message), MAX_MESSAGE),
-            last_transition_time: unchanged.map_or_else(now, |condition| condition.last_transition_time.clone()),
+            last_transition_time: unchanged
+                .map_or_else(now, |condition| condition.last_transition_time.clone()),
             observed_generation: generation,
         };
         match earlier {
@@ -172,8 +193,13 @@ impl Status {
 
     /// The Ready reason, if it describes this generation.
     pub fn reason_at(&self, generation: i64) -> Option<Reason> {
-        let ready = self.conditions.iter().find(|condition| condition.r#type == "Ready")?;
-        serde_json::from_value(ready.reason.as_str().into()).ok().filter(|_| self.observed_generation == generation)
+        let ready = self
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "Ready")?;
+        serde_json::from_value(ready.reason.as_str().into())
+            .ok()
+            .filter(|_| self.observed_generation == generation)
     }
 
     pub fn name(&self) -> Option<ResourceName> {
@@ -186,7 +212,11 @@ impl Status {
     }
 
     pub fn changed(&mut self, action: Action, update_mask: Vec<String>) {
-        self.last_change = Some(LastChange { time: now(), action, update_mask });
+        self.last_change = Some(LastChange {
+            time: now(),
+            action,
+            update_mask,
+        });
     }
 }
 
@@ -200,12 +230,19 @@ mod tests {
         status.report(1, Reason::Retrying, "busy");
         status.conditions[0].last_transition_time = "earlier".into();
         status.report(1, Reason::Rejected, "no");
-        let seen: Vec<_> = status.conditions.iter().map(|c| (&*c.r#type, &*c.status)).collect();
+        let seen: Vec<_> = status
+            .conditions
+            .iter()
+            .map(|c| (&*c.r#type, &*c.status))
+            .collect();
         assert_eq!(seen, [("Ready", "False"), ("Stalled", "True")]);
         assert_eq!(status.conditions[0].last_transition_time, "earlier");
         status.report(2, Reason::Synced, "fine");
         assert_eq!(status.conditions.len(), 1);
         assert_ne!(status.conditions[0].last_transition_time, "earlier");
-        assert_eq!((status.reason_at(2), status.reason_at(3)), (Some(Reason::Synced), None));
+        assert_eq!(
+            (status.reason_at(2), status.reason_at(3)),
+            (Some(Reason::Synced), None)
+        );
     }
 }

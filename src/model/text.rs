@@ -2,7 +2,8 @@
 
 /// Whether a character could drive a terminal or reorder a line. Newlines and tabs are safe.
 pub fn is_unsafe(c: char) -> bool {
-    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') || (c.is_control() && c != '\n' && c != '\t')
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || (c.is_control() && c != '\n' && c != '\t')
 }
 
 /// Spells out the unsafe characters.
@@ -24,7 +25,11 @@ pub fn one_line(text: &str) -> String {
 
 /// At most `max` bytes, ending in `...` if anything was cut.
 pub fn shorten(text: &str, max: usize) -> String {
-    if text.len() <= max { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(max - 3)]) }
+    if text.len() <= max {
+        text.into()
+    } else {
+        format!("{}...", &text[..text.floor_char_boundary(max - 3)])
+    }
 }
 
 pub fn camel_case(name: &str) -> String {
@@ -42,19 +47,33 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let name = shorten(name, 100).to_lowercase();
     let score = |candidate: &str| {
         let candidate = candidate.to_lowercase();
-        let abbreviates = name.len() > 3 && (candidate.ends_with(&name) || candidate.starts_with(&name));
-        strsim::normalized_damerau_levenshtein(&name, &candidate) + if abbreviates { 0.6 } else { 0.0 }
+        let abbreviates =
+            name.len() > 3 && (candidate.ends_with(&name) || candidate.starts_with(&name));
+        strsim::normalized_damerau_levenshtein(&name, &candidate)
+            + if abbreviates { 0.6 } else { 0.0 }
     };
-    let scored = candidates.into_iter().map(|candidate| (score(candidate), candidate));
-    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (score(candidate), candidate));
+    scored
+        .filter(|(score, _)| *score >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 /// An error with its causes, which is where HTTP clients keep the useful part.
 pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(error.source(), |cause| cause.source()).fold(error.to_string(), |text, cause| {
-        let cause = cause.to_string();
-        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
-    })
+    std::iter::successors(error.source(), |cause| cause.source()).fold(
+        error.to_string(),
+        |text, cause| {
+            let cause = cause.to_string();
+            if text.contains(&cause) {
+                text
+            } else {
+                format!("{text}: {cause}")
+            }
+        },
+    )
 }
 
 #[cfg(test)]
@@ -63,7 +82,10 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelled_out() {
-        assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}é\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é\n\t");
+        assert_eq!(
+            printable("a\x1b[2J\r\u{9b}\u{202e}é\n\t"),
+            "a\\u{1b}[2J\\r\\u{9b}\\u{202e}é\n\t"
+        );
     }
 
     #[test]

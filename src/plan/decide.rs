@@ -45,23 +45,49 @@ pub struct Change {
 
 impl Change {
     fn new(slot: &Slot, old: &Value, new: &Value, drift: bool) -> Self {
-        let shown = |value: &Value| if slot.shape.traits.secret { Value::Null } else { value.clone() };
-        Self { slot: slot.clone(), old: shown(old), new: shown(new), drift }
+        let shown = |value: &Value| {
+            if slot.shape.traits.secret {
+                Value::Null
+            } else {
+                value.clone()
+            }
+        };
+        Self {
+            slot: slot.clone(),
+            old: shown(old),
+            new: shown(new),
+            drift,
+        }
     }
 }
 
 impl Decision {
     fn only(step: Step) -> Self {
-        Self { step, adopts: false, changes: Vec::new(), unsure: BTreeSet::new() }
+        Self {
+            step,
+            adopts: false,
+            changes: Vec::new(),
+            unsure: BTreeSet::new(),
+        }
     }
 
     pub fn paths(&self) -> Vec<String> {
-        self.changes.iter().map(|change| change.slot.path.clone()).collect()
+        self.changes
+            .iter()
+            .map(|change| change.slot.path.clone())
+            .collect()
     }
 }
 
-pub fn decide(desired: &Desired, live: Option<&Value>, record: &Status, projects: &Projects) -> Decision {
-    let Some(live) = live else { return absent(desired) };
+pub fn decide(
+    desired: &Desired,
+    live: Option<&Value>,
+    record: &Status,
+    projects: &Projects,
+) -> Decision {
+    let Some(live) = live else {
+        return absent(desired);
+    };
     let (control, name) = (&desired.control, text(&live["name"]));
     if let Some((field, expected)) = desired.kind.marker.filter(|_| !desired.kind.matches(live)) {
         return Decision::only(Step::Blocked(Reason::Conflict.because(format!(
@@ -76,10 +102,23 @@ pub fn decide(desired: &Desired, live: Option<&Value>, record: &Status, projects
             "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, or use another id."
         ))));
     }
-    let mut comparison = Comparison { projects, strict: false, unsure: BTreeSet::new() };
+    let mut comparison = Comparison {
+        projects,
+        strict: false,
+        unsure: BTreeSet::new(),
+    };
     let changes = differences(desired, live, record, &mut comparison);
-    let listed = |changes: Vec<&Change>| changes.iter().map(|c| c.slot.path.as_str()).collect::<Vec<_>>().join(", ");
-    let immutable: Vec<_> = changes.iter().filter(|change| change.slot.immutable).collect();
+    let listed = |changes: Vec<&Change>| {
+        changes
+            .iter()
+            .map(|c| c.slot.path.as_str())
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let immutable: Vec<_> = changes
+        .iter()
+        .filter(|change| change.slot.immutable)
+        .collect();
     let step = if changes.is_empty() {
         Step::Nothing
     } else if control.observes() {
@@ -95,13 +134,22 @@ pub fn decide(desired: &Desired, live: Option<&Value>, record: &Status, projects
     } else {
         patch(desired, live, &changes)
     };
-    Decision { step, adopts, changes, unsure: comparison.unsure }
+    Decision {
+        step,
+        adopts,
+        changes,
+        unsure: comparison.unsure,
+    }
 }
 
 fn absent(desired: &Desired) -> Decision {
-    let what = desired.name.as_ref().map_or_else(|| format!("{:?}", desired.display_name), ToString::to_string);
+    let what = desired.name.as_ref().map_or_else(
+        || format!("{:?}", desired.display_name),
+        ToString::to_string,
+    );
     if desired.control.observes() {
-        let message = format!("{what} does not exist. With managementPolicy Observe, it is not created.");
+        let message =
+            format!("{what} does not exist. With managementPolicy Observe, it is not created.");
         return Decision::only(Step::Blocked(Reason::NotFound.because(message)));
     }
     if desired.kind.is_server_named() && desired.name.is_some() {
@@ -109,31 +157,62 @@ fn absent(desired: &Desired) -> Decision {
             "spec.id: {what} does not exist, and Google picks this kind's ids. Delete this object, then apply it with the right id, or with none to create a new resource."
         ))));
     }
-    let changes = desired.fields.values().map(|wanted| Change::new(&wanted.slot, &Value::Null, &wanted.value, false));
-    Decision { changes: changes.collect(), ..Decision::only(Step::Create { body: desired.create_body() }) }
+    let changes = desired
+        .fields
+        .values()
+        .map(|wanted| Change::new(&wanted.slot, &Value::Null, &wanted.value, false));
+    Decision {
+        changes: changes.collect(),
+        ..Decision::only(Step::Create {
+            body: desired.create_body(),
+        })
+    }
 }
 
-fn differences(desired: &Desired, live: &Value, record: &Status, comparison: &mut Comparison) -> Vec<Change> {
+fn differences(
+    desired: &Desired,
+    live: &Value,
+    record: &Status,
+    comparison: &mut Comparison,
+) -> Vec<Change> {
     let has_record = record.holds() && !desired.control.observes();
     let current = |slot: &Slot| json::get(live, &slot.wire).unwrap_or(&Value::Null);
     let mut changes = Vec::new();
-    for Wanted { slot, value, digest, compared } in desired.fields.values() {
-        let edited = has_record && digest.is_some() && record.applied_digests.get(&slot.path) != digest.as_ref();
+    for Wanted {
+        slot,
+        value,
+        digest,
+        compared,
+    } in desired.fields.values()
+    {
+        let edited = has_record
+            && digest.is_some()
+            && record.applied_digests.get(&slot.path) != digest.as_ref();
         comparison.strict = edited && record.owned_fields.contains(&slot.path);
         let differs = match slot.write_only {
             true => edited,
             false => (*compared || edited) && !comparison.same(slot.shape, value, current(slot)),
         };
         if differs {
-            changes.push(Change::new(slot, current(slot), value, has_record && !edited));
+            changes.push(Change::new(
+                slot,
+                current(slot),
+                value,
+                has_record && !edited,
+            ));
         }
     }
     comparison.strict = true;
-    let dropped = record.owned_fields.iter().filter(|path| has_record && !desired.fields.contains_key(*path));
+    let dropped = record
+        .owned_fields
+        .iter()
+        .filter(|path| has_record && !desired.fields.contains_key(*path));
     for slot in dropped.filter_map(|path| desired.slot(path)) {
         // A field that moved between extraFields and the model is still wanted.
-        let moved =
-            desired.fields.values().any(|w| w.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&w.slot.wire));
+        let moved = desired
+            .fields
+            .values()
+            .any(|w| w.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&w.slot.wire));
         let clearable = !moved && !slot.immutable && !slot.shape.traits.never_cleared;
         if clearable && !comparison.same(slot.shape, &Value::Null, current(&slot)) {
             changes.push(Change::new(&slot, current(&slot), &Value::Null, false));
@@ -158,11 +237,17 @@ fn patch(desired: &Desired, live: &Value, changes: &[Change]) -> Step {
         }
     }
     // Google doesn't show these, so the copy lacks them.
-    for wanted in desired.fields.values().filter(|wanted| wanted.slot.write_only && masks.contains(wanted.slot.mask()))
+    for wanted in desired
+        .fields
+        .values()
+        .filter(|wanted| wanted.slot.write_only && masks.contains(wanted.slot.mask()))
     {
         json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
     }
-    Step::Patch { mask: masks.iter().map(|mask| mask.join(".")).collect(), body }
+    Step::Patch {
+        mask: masks.iter().map(|mask| mask.join(".")).collect(),
+        body,
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -179,7 +264,9 @@ pub fn removal(kind: &Kind, control: &Control, record: &Status) -> Removal {
         _ if !record.holds() => Removal::Release("this object never managed it"),
         Some(DeletionPolicy::Orphan) => Removal::Release("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => Removal::Delete,
-        None if kind.holds_data => Removal::Release("it holds data and deletionPolicy is not Delete"),
+        None if kind.holds_data => {
+            Removal::Release("it holds data and deletionPolicy is not Delete")
+        }
         None if record.origin == Some(Origin::Adopted) => {
             Removal::Release("it was adopted and deletionPolicy is not Delete")
         }

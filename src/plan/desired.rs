@@ -28,8 +28,15 @@ pub struct Manifest {
 impl Manifest {
     /// The default is the object's name, which can be longer than Google allows.
     pub fn display_name(&self) -> &str {
-        let max = self.kind.spec().member("displayName").and_then(|shape| shape.max_size).unwrap_or(usize::MAX);
-        self.spec["displayName"].as_str().unwrap_or(&self.name[..self.name.floor_char_boundary(max)])
+        let max = self
+            .kind
+            .spec()
+            .member("displayName")
+            .and_then(|shape| shape.max_size)
+            .unwrap_or(usize::MAX);
+        self.spec["displayName"]
+            .as_str()
+            .unwrap_or(&self.name[..self.name.floor_char_boundary(max)])
     }
 
     pub fn control(&self) -> Result<Control, Problem> {
@@ -69,16 +76,24 @@ pub struct Desired {
 }
 
 impl Desired {
-    pub fn new(manifest: &Manifest, secrets: &SecretVersions, wiring: &Wiring) -> Result<Self, Problem> {
+    pub fn new(
+        manifest: &Manifest,
+        secrets: &SecretVersions,
+        wiring: &Wiring,
+    ) -> Result<Self, Problem> {
         let Manifest { kind, spec, .. } = manifest;
         if let Some((path, fault)) = faults(kind, spec, wiring).first() {
             return Err(Reason::Invalid.because(format!("spec.{path}: {fault}")));
         }
         let control = manifest.control()?;
         let parent = kind.parent_name(&control)?;
-        let name = kind.id(&control, &manifest.name).map(|id| parent.child(kind.collection, id)).transpose()?;
-        let verify = Option::<Verify>::deserialize(&spec["verify"])
-            .map_err(|error| Reason::Invalid.because(format!("spec.verify can't be read: {error}")))?;
+        let name = kind
+            .id(&control, &manifest.name)
+            .map(|id| parent.child(kind.collection, id))
+            .transpose()?;
+        let verify = Option::<Verify>::deserialize(&spec["verify"]).map_err(|error| {
+            Reason::Invalid.because(format!("spec.verify can't be read: {error}"))
+        })?;
         let mut desired = Self {
             kind,
             control,
@@ -95,7 +110,9 @@ impl Desired {
         for (slot, value) in Slot::all_in(kind, wiring, spec) {
             let value = to_wire(slot.shape, value);
             let digest = match slot.shape.traits.secret {
-                true => secrets.get(&slot.path).map(|version| digest(&json!(version))),
+                true => secrets
+                    .get(&slot.path)
+                    .map(|version| digest(&json!(version))),
                 false => Some(digest(&value)),
             };
             desired.want(slot, value, digest);
@@ -105,11 +122,23 @@ impl Desired {
 
     fn want(&mut self, slot: Slot, value: Value, digest: Option<String>) {
         let compared = self.is_compared(&slot);
-        self.fields.insert(slot.path.clone(), Wanted { slot, value, digest, compared });
+        self.fields.insert(
+            slot.path.clone(),
+            Wanted {
+                slot,
+                value,
+                digest,
+                compared,
+            },
+        );
     }
 
     pub(super) fn is_compared(&self, slot: &Slot) -> bool {
-        let mut ignored = self.control.ignore_drift.iter().flat_map(|path| ignored_paths(path));
+        let mut ignored = self
+            .control
+            .ignore_drift
+            .iter()
+            .flat_map(|path| ignored_paths(path));
         !slot.write_only && !ignored.any(|path| slot.is_within(&path))
     }
 
@@ -127,7 +156,11 @@ impl Desired {
         if let Some((field, value)) = self.kind.marker {
             body[field] = json!(value);
         }
-        for wanted in self.fields.values().filter(|wanted| !wanted.value.is_null()) {
+        for wanted in self
+            .fields
+            .values()
+            .filter(|wanted| !wanted.value.is_null())
+        {
             json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
         }
         if let Some(label) = self.kind.uid_label() {
@@ -138,7 +171,11 @@ impl Desired {
 
     /// Names the field values and checks together: checks run once for each revision.
     pub fn revision(&self) -> String {
-        let fields: Vec<_> = self.fields.iter().map(|(path, wanted)| (path, &wanted.digest)).collect();
+        let fields: Vec<_> = self
+            .fields
+            .iter()
+            .map(|(path, wanted)| (path, &wanted.digest))
+            .collect();
         digest(&json!([fields, self.verify, self.reasoning_engine]))
     }
 
@@ -156,8 +193,10 @@ impl Desired {
 
     /// What to enforce in place of a revision that failed its checks.
     pub fn held(&self, record: &Status) -> Option<Self> {
-        let failed =
-            record.verification.as_ref().filter(|v| matches!(v.phase, Phase::RollingBack | Phase::RolledBack))?;
+        let failed = record
+            .verification
+            .as_ref()
+            .filter(|v| matches!(v.phase, Phase::RollingBack | Phase::RolledBack))?;
         let holds = failed.revision == self.revision() && !self.control.observes();
         holds.then(|| self.rolled_back(&failed.replaced, failed.phase == Phase::RolledBack))
     }
@@ -165,14 +204,19 @@ impl Desired {
     /// A copy of a request body that is safe to show.
     pub fn redacted(&self, body: &Value) -> Value {
         let mut shown = body.clone();
-        for wanted in self.secrets().filter(|wanted| json::get(body, &wanted.slot.wire).is_some()) {
+        for wanted in self
+            .secrets()
+            .filter(|wanted| json::get(body, &wanted.slot.wire).is_some())
+        {
             json::set(&mut shown, &wanted.slot.wire, json!("(sensitive)"));
         }
         shown
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &Wanted> {
-        self.fields.values().filter(|wanted| wanted.slot.shape.traits.secret)
+        self.fields
+            .values()
+            .filter(|wanted| wanted.slot.shape.traits.secret)
     }
 }
 
@@ -185,7 +229,10 @@ fn ignored_paths(entry: &str) -> [String; 2] {
 /// Drops links, and lifts a nested `extraFields` into its message.
 fn to_wire(shape: &Shape, value: &Value) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(|item| to_wire(shape.item(), item)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| to_wire(shape.item(), item))
+            .collect(),
         Value::Object(map) => {
             let mut out = serde_json::Map::new();
             for (key, value) in map {
@@ -194,7 +241,9 @@ fn to_wire(shape: &Shape, value: &Value) -> Value {
                         out.extend(entries(value).map(|(key, value)| (key.clone(), value.clone())));
                     }
                     Some(member) if !member.is_sent() => {}
-                    member => drop(out.insert(key.clone(), to_wire(member.unwrap_or(&FREE), value))),
+                    member => {
+                        drop(out.insert(key.clone(), to_wire(member.unwrap_or(&FREE), value)))
+                    }
                 }
             }
             out.into()
@@ -206,9 +255,14 @@ fn to_wire(shape: &Shape, value: &Value) -> Value {
 /// What the API server can't see but the controller refuses, by path below `spec`.
 pub fn faults(kind: &'static Kind, spec: &Value, wiring: &Wiring) -> Vec<(Path, String)> {
     let mut faults = Vec::new();
-    let has_frames = kind.spec().properties.values().any(|shape| shape.traits.answer_agent);
+    let has_frames = kind
+        .spec()
+        .properties
+        .values()
+        .any(|shape| shape.traits.answer_agent);
     let reserved = |field: &str| {
-        kind.sets_itself(field) || (has_frames && wiring.answer_agent_path.split('.').next() == Some(field))
+        kind.sets_itself(field)
+            || (has_frames && wiring.answer_agent_path.split('.').next() == Some(field))
     };
     extra_field_faults(kind.spec(), spec, &Path::default(), &reserved, &mut faults);
     for (index, entry) in items(&spec["ignoreDrift"]).iter().enumerate() {
@@ -226,10 +280,15 @@ fn extra_field_faults(
     reserved: &dyn Fn(&str) -> bool,
     faults: &mut Vec<(Path, String)>,
 ) {
-    for (index, item) in items(value).iter().enumerate().filter(|_| shape.item().is_message()) {
+    for (index, item) in items(value)
+        .iter()
+        .enumerate()
+        .filter(|_| shape.item().is_message())
+    {
         extra_field_faults(shape.item(), item, &path.index(index), &|_| false, faults);
     }
-    for (key, member, value) in entries(value).filter_map(|(key, value)| Some((key, shape.properties.get(key)?, value)))
+    for (key, member, value) in
+        entries(value).filter_map(|(key, value)| Some((key, shape.properties.get(key)?, value)))
     {
         if key != EXTRA_FIELDS {
             if value.is_object() || value.is_array() {
@@ -239,8 +298,8 @@ fn extra_field_faults(
         }
         for (extra, _) in entries(value) {
             let camel = camel_case(extra);
-            let is_name =
-                camel.starts_with(|c: char| c.is_ascii_lowercase()) && camel.chars().all(|c| c.is_ascii_alphanumeric());
+            let is_name = camel.starts_with(|c: char| c.is_ascii_lowercase())
+                && camel.chars().all(|c| c.is_ascii_alphanumeric());
             let fault = if shape.properties.get(&camel).is_some_and(Shape::is_sent) {
                 format!("collides with the modelled field {camel}; set that instead")
             } else if reserved(&camel) {
@@ -268,11 +327,17 @@ fn ignore_fault(mut shape: &Shape, spec: &Value, path: &str) -> Option<String> {
             return None;
         }
         if !shape.is_message() || shape.traits.whole {
-            return Some(format!("{above} is managed as one value; end the path there"));
+            return Some(format!(
+                "{above} is managed as one value; end the path there"
+            ));
         }
-        let names = shape.visible().filter(|(_, member)| member.is_sent()).map(|(name, _)| name.as_str());
+        let names = shape
+            .visible()
+            .filter(|(_, member)| member.is_sent())
+            .map(|(name, _)| name.as_str());
         let Some(member) = shape.properties.get(key).filter(|member| member.is_sent()) else {
-            let guess = nearest(&camel_case(key), names).map(|near| format!("did you mean {near}?"));
+            let guess =
+                nearest(&camel_case(key), names).map(|near| format!("did you mean {near}?"));
             return Some(format!(
                 "{key:?} is not a field sent to Google; {}",
                 guess.unwrap_or("correct the path".into())

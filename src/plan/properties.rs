@@ -14,7 +14,9 @@ use crate::model::status::{Origin, Status};
 use crate::testing::seeded;
 
 fn wiring() -> Wiring {
-    Wiring { answer_agent_path: "engineConfig.answerAgent".into() }
+    Wiring {
+        answer_agent_path: "engineConfig.answerAgent".into(),
+    }
 }
 
 /// Each field is there with a chance of `fill` in 4. Few values are used, so that two samples often agree.
@@ -23,13 +25,24 @@ fn sample(shape: &Shape, random: &mut fastrand::Rng, fill: u8) -> Value {
         _ if !shape.choices.is_empty() => json!(random.choice(&shape.choices)),
         Some(Type::Boolean) => json!(random.bool()),
         Some(Type::Integer) => json!(random.u8(..3)),
-        Some(Type::Array) => (0..random.u8(..3)).map(|_| sample(shape.item(), random, fill)).collect(),
+        Some(Type::Array) => (0..random.u8(..3))
+            .map(|_| sample(shape.item(), random, fill))
+            .collect(),
         Some(Type::Object) => {
-            let keys = ["a", "b.c"].into_iter().filter_map(|key| Some((key, shape.values.as_deref()?)));
-            let fields = shape.visible().filter(|(name, member)| member.is_sent() && *name != EXTRA_FIELDS);
-            let members = fields.map(|(name, member)| (name.as_str(), member)).chain(keys);
+            let keys = ["a", "b.c"]
+                .into_iter()
+                .filter_map(|key| Some((key, shape.values.as_deref()?)));
+            let fields = shape
+                .visible()
+                .filter(|(name, member)| member.is_sent() && *name != EXTRA_FIELDS);
+            let members = fields
+                .map(|(name, member)| (name.as_str(), member))
+                .chain(keys);
             let chosen: Vec<_> = members.filter(|_| random.u8(..4) < fill).collect();
-            chosen.into_iter().map(|(name, member)| (name, sample(member, random, fill))).collect()
+            chosen
+                .into_iter()
+                .map(|(name, member)| (name, sample(member, random, fill)))
+                .collect()
         }
         _ => json!(random.choice(["", "x", "y"])),
     }
@@ -40,8 +53,17 @@ fn desired(kind: &'static Kind, mut spec: Value) -> Desired {
     if kind.spec().member("engine").is_none() {
         json::remove(&mut spec, &segments("engine"));
     }
-    Desired::new(&Manifest { kind, name: "n".into(), uid: "u".into(), spec }, &SecretVersions::new(), &wiring())
-        .unwrap()
+    Desired::new(
+        &Manifest {
+            kind,
+            name: "n".into(),
+            uid: "u".into(),
+            spec,
+        },
+        &SecretVersions::new(),
+        &wiring(),
+    )
+    .unwrap()
 }
 
 /// A random manifest that leaves the fields alone which Google can't change.
@@ -67,7 +89,10 @@ fn step(desired: &Desired, live: &Value, record: &Status) -> Step {
 }
 
 fn holding(desired: &Desired) -> Status {
-    let mut record = Status { origin: Some(Origin::Created), ..Status::default() };
+    let mut record = Status {
+        origin: Some(Origin::Created),
+        ..Status::default()
+    };
     desired.record_synced(&mut record);
     record
 }
@@ -83,7 +108,11 @@ fn apply(desired: &Desired, live: &mut Value, record: &mut Status) -> Vec<String
     desired.record_intent(record, &decision.changes);
     *live = patched(live, &mask, &body);
     desired.record_sent(record);
-    assert_eq!(step(desired, live, record), Step::Nothing, "apply, then plan, is empty");
+    assert_eq!(
+        step(desired, live, record),
+        Step::Nothing,
+        "apply, then plan, is empty"
+    );
     desired.record_synced(record);
     mask
 }
@@ -141,10 +170,18 @@ proptest! {
 #[test]
 fn every_leaf_of_every_schema_has_a_slot() {
     fn leaves(shape: &Shape, prefix: &str, paths: &mut Vec<String>) {
-        for (name, member) in shape.properties.iter().filter(|(_, member)| member.is_sent()) {
+        for (name, member) in shape
+            .properties
+            .iter()
+            .filter(|(_, member)| member.is_sent())
+        {
             match () {
-                () if member.traits.per_key || name == EXTRA_FIELDS => paths.push(format!("{prefix}{name}.key")),
-                () if member.is_message() && !member.traits.whole => leaves(member, &format!("{prefix}{name}."), paths),
+                () if member.traits.per_key || name == EXTRA_FIELDS => {
+                    paths.push(format!("{prefix}{name}.key"))
+                }
+                () if member.is_message() && !member.traits.whole => {
+                    leaves(member, &format!("{prefix}{name}."), paths)
+                }
                 () => paths.push(format!("{prefix}{name}")),
             }
         }
@@ -165,7 +202,8 @@ fn every_leaf_of_every_schema_has_a_slot() {
 
 #[test]
 fn what_means_the_same_is_no_drift() {
-    let name = |project: &str| format!("projects/{project}/locations/us/collections/c/dataConnector");
+    let name =
+        |project: &str| format!("projects/{project}/locations/us/collections/c/dataConnector");
     let mut projects = Projects::default();
     projects.learn("acme", "42");
     for (kind, spec, live) in [
@@ -194,7 +232,11 @@ fn what_means_the_same_is_no_drift() {
             json!({"enabledTools": {name("acme"): {"toolInfo": [{"toolName": "t"}]}}}),
             json!({"enabledTools": {name("42"): {"toolInfo": [{"toolName": "t"}]}}}),
         ),
-        ("Assistant", json!({"extraFields": {"limits": {"max_tokens": 5}}}), json!({"limits": {"maxTokens": "5"}})),
+        (
+            "Assistant",
+            json!({"extraFields": {"limits": {"max_tokens": 5}}}),
+            json!({"limits": {"maxTokens": "5"}}),
+        ),
         (
             "Agent",
             json!({"a2aAgentDefinition": {"jsonAgentCard": "{\"a\": 1, \"b\": 2}"}}),
@@ -202,7 +244,11 @@ fn what_means_the_same_is_no_drift() {
         ),
     ] {
         let desired = desired(kinds::named(kind).unwrap(), spec.clone());
-        assert_eq!(decide(&desired, Some(&live), &holding(&desired), &projects).step, Step::Nothing, "{spec}");
+        assert_eq!(
+            decide(&desired, Some(&live), &holding(&desired), &projects).step,
+            Step::Nothing,
+            "{spec}"
+        );
     }
 }
 
@@ -215,18 +261,34 @@ fn what_only_looks_the_same_is_drift() {
             json!({"generationConfig": {"allowedModelIds": ["a", "b"]}}),
             json!({"generationConfig": {"allowedModelIds": ["b", "a"]}}),
         ),
-        (json!({"enabledTools": {}}), json!({"enabledTools": {"connector": {"toolInfo": [{"toolName": "t"}]}}})),
+        (
+            json!({"enabledTools": {}}),
+            json!({"enabledTools": {"connector": {"toolInfo": [{"toolName": "t"}]}}}),
+        ),
     ] {
         let desired = desired(kinds::named("Assistant").unwrap(), spec.clone());
-        assert!(matches!(step(&desired, &live, &holding(&desired)), Step::Patch { .. }), "{spec}");
+        assert!(
+            matches!(
+                step(&desired, &live, &holding(&desired)),
+                Step::Patch { .. }
+            ),
+            "{spec}"
+        );
     }
 }
 
 #[test]
 fn an_immutable_difference_blocks_the_whole_patch() {
-    let desired = desired(kinds::named("DataStore").unwrap(), json!({"displayName": "new", "aclEnabled": true}));
-    let Step::Blocked(problem) = step(&desired, &json!({"displayName": "old"}), &holding(&desired)) else {
+    let desired = desired(
+        kinds::named("DataStore").unwrap(),
+        json!({"displayName": "new", "aclEnabled": true}),
+    );
+    let Step::Blocked(problem) = step(&desired, &json!({"displayName": "old"}), &holding(&desired))
+    else {
         panic!("not blocked")
     };
-    assert_eq!((problem.reason, problem.message.contains("aclEnabled")), (Reason::ImmutableField, true));
+    assert_eq!(
+        (problem.reason, problem.message.contains("aclEnabled")),
+        (Reason::ImmutableField, true)
+    );
 }

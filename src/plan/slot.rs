@@ -15,7 +15,11 @@ pub struct Wiring {
 impl Wiring {
     /// Where a top-level spec field goes in Google's JSON.
     pub fn place(&self, name: &str, shape: &Shape) -> Vec<String> {
-        if shape.traits.answer_agent { segments(&self.answer_agent_path) } else { vec![name.into()] }
+        if shape.traits.answer_agent {
+            segments(&self.answer_agent_path)
+        } else {
+            vec![name.into()]
+        }
     }
 }
 
@@ -55,7 +59,12 @@ impl Slot {
         };
         if top == EXTRA_FIELDS {
             slot.keys.push(rest?.into());
-            return Some(Self { wire: vec![rest?.into()], shape: &FREE, refills: true, ..slot });
+            return Some(Self {
+                wire: vec![rest?.into()],
+                shape: &FREE,
+                refills: true,
+                ..slot
+            });
         }
         slot.wire = wiring.place(top, slot.shape);
         slot.mask_depth = slot.wire.len() + usize::from(slot.shape.traits.deep_mask);
@@ -70,7 +79,11 @@ impl Slot {
             let Some(below) = rest else { return Some(slot) };
             // A map's key may hold dots, as model ids do.
             let key;
-            (key, rest) = if traits.per_key { (below, None) } else { split(below) };
+            (key, rest) = if traits.per_key {
+                (below, None)
+            } else {
+                split(below)
+            };
             slot.keys.push(key.into());
             slot.wire.push(key.into());
             slot.shape = slot.shape.member(key)?;
@@ -83,27 +96,44 @@ impl Slot {
 
     /// Whether the slot is at or below `path`.
     pub fn is_within(&self, path: &str) -> bool {
-        self.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        self.path
+            .strip_prefix(path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// Every slot that a spec sets, with its value.
-    pub fn all_in<'a>(kind: &'static Kind, wiring: &Wiring, spec: &'a Value) -> Vec<(Self, &'a Value)> {
+    pub fn all_in<'a>(
+        kind: &'static Kind,
+        wiring: &Wiring,
+        spec: &'a Value,
+    ) -> Vec<(Self, &'a Value)> {
         let mut leaves = Vec::new();
         collect(kind.spec(), spec, "", &mut leaves);
-        leaves.into_iter().filter_map(|(path, value)| Some((Self::at(kind, wiring, &path)?, value))).collect()
+        leaves
+            .into_iter()
+            .filter_map(|(path, value)| Some((Self::at(kind, wiring, &path)?, value)))
+            .collect()
     }
 }
 
 fn split(path: &str) -> (&str, Option<&str>) {
-    path.split_once('.').map_or((path, None), |(first, rest)| (first, Some(rest)))
+    path.split_once('.')
+        .map_or((path, None), |(first, rest)| (first, Some(rest)))
 }
 
-fn collect<'a>(shape: &Shape, value: &'a Value, prefix: &str, leaves: &mut Vec<(String, &'a Value)>) {
+fn collect<'a>(
+    shape: &Shape,
+    value: &'a Value,
+    prefix: &str,
+    leaves: &mut Vec<(String, &'a Value)>,
+) {
     for (key, value) in entries(value).filter(|(_, value)| !value.is_null()) {
         let path = format!("{prefix}{key}");
         match shape.member(key).unwrap_or(&FREE) {
             member if !member.is_sent() => {}
-            member if has_slots(member) || path == EXTRA_FIELDS => collect(member, value, &(path + "."), leaves),
+            member if has_slots(member) || path == EXTRA_FIELDS => {
+                collect(member, value, &(path + "."), leaves)
+            }
             _ => leaves.push((path, value)),
         }
     }

@@ -44,9 +44,13 @@ impl Earlier {
         match self {
             Self::Unknown => Box::new(std::iter::empty()),
             Self::Base(bundle) => Box::new(bundle.objects.keys()),
-            Self::Cluster(cluster) => {
-                Box::new(cluster.objects.iter().filter(|(_, stored)| stored.selected).map(|(key, _)| key))
-            }
+            Self::Cluster(cluster) => Box::new(
+                cluster
+                    .objects
+                    .iter()
+                    .filter(|(_, stored)| stored.selected)
+                    .map(|(key, _)| key),
+            ),
         }
     }
 
@@ -54,17 +58,25 @@ impl Earlier {
         match self {
             Self::Unknown => None,
             // An invalid object never reached the cluster.
-            Self::Base(bundle) => {
-                bundle.objects.get(key).filter(|written| written.errors.is_empty()).map(|written| &written.manifest)
-            }
+            Self::Base(bundle) => bundle
+                .objects
+                .get(key)
+                .filter(|written| written.errors.is_empty())
+                .map(|written| &written.manifest),
             Self::Cluster(cluster) => cluster.objects.get(key).map(|stored| &stored.manifest),
         }
     }
 
     /// The objects in the cluster that hold a resource.
     pub fn holders(&self) -> impl Iterator<Item = (&ObjectKey, ResourceName)> {
-        let stored = if let Self::Cluster(cluster) = self { Some(&cluster.objects) } else { None };
-        let holds = |stored: &Stored| stored.status.holds() && stored.manifest.spec["managementPolicy"] != "Observe";
+        let stored = if let Self::Cluster(cluster) = self {
+            Some(&cluster.objects)
+        } else {
+            None
+        };
+        let holds = |stored: &Stored| {
+            stored.status.holds() && stored.manifest.spec["managementPolicy"] != "Observe"
+        };
         stored
             .into_iter()
             .flatten()
@@ -74,26 +86,41 @@ impl Earlier {
 
     /// A base that can't be read would hide clears and deletes.
     pub fn errors(&self) -> Vec<String> {
-        let Self::Base(bundle) = self else { return Vec::new() };
-        let unreadable =
-            bundle.errors().filter(|finding| finding.line.is_none() && !finding.message.starts_with("holds no"));
-        unreadable.map(|finding| format!("--base: {finding}")).collect()
+        let Self::Base(bundle) = self else {
+            return Vec::new();
+        };
+        let unreadable = bundle
+            .errors()
+            .filter(|finding| finding.line.is_none() && !finding.message.starts_with("holds no"));
+        unreadable
+            .map(|finding| format!("--base: {finding}"))
+            .collect()
     }
 }
 
 impl Cluster {
-    pub async fn read(client: kube::Client, namespaces: &[&str], selector: Option<&str>) -> kube::Result<Self> {
+    pub async fn read(
+        client: kube::Client,
+        namespaces: &[&str],
+        selector: Option<&str>,
+    ) -> kube::Result<Self> {
         let mut objects = BTreeMap::new();
-        for (kind, namespace) in
-            kinds::ALL.iter().flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
+        for (kind, namespace) in kinds::ALL
+            .iter()
+            .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
         {
-            let api = Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
+            let api =
+                Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
             let all = match api.list(&ListParams::default()).await {
                 Err(kube::Error::Api(status)) if status.code == 404 => continue,
                 other => other?,
             };
             let chosen = match selector {
-                Some(selector) => api.list(&ListParams::default().labels(selector)).await?.items,
+                Some(selector) => {
+                    api.list(&ListParams::default().labels(selector))
+                        .await?
+                        .items
+                }
                 None => Vec::new(),
             };
             let chosen: std::collections::HashSet<_> = chosen.iter().map(Object::uid).collect();
@@ -106,7 +133,14 @@ impl Cluster {
                     spec: object.spec().unwrap_or_default(),
                 };
                 let selected = selector.is_none() || chosen.contains(object.uid());
-                objects.insert(key, Stored { manifest, status: object.status().unwrap_or_default(), selected });
+                objects.insert(
+                    key,
+                    Stored {
+                        manifest,
+                        status: object.status().unwrap_or_default(),
+                        selected,
+                    },
+                );
             }
         }
         Ok(Self { client, objects })
@@ -115,6 +149,9 @@ impl Cluster {
     /// A ConfigMap or Secret; `None` if it is absent or may not be read.
     pub async fn holder(&self, key: &ObjectKey) -> Option<DynamicObject> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", key.kind));
-        Api::namespaced_with(self.client.clone(), &key.namespace, &resource).get(&key.name).await.ok()
+        Api::namespaced_with(self.client.clone(), &key.namespace, &resource)
+            .get(&key.name)
+            .await
+            .ok()
     }
 }

@@ -94,7 +94,12 @@ pub struct Request {
 
 impl Item {
     fn new(key: &ObjectKey) -> Self {
-        Self { kind: key.kind, namespace: key.namespace.clone(), name: key.name.clone(), ..Self::default() }
+        Self {
+            kind: key.kind,
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+            ..Self::default()
+        }
     }
 
     fn block(&mut self, Problem { reason, message }: Problem) {
@@ -132,17 +137,27 @@ pub async fn preview(
     earlier: &Earlier,
     concurrency: usize,
 ) -> Preview {
-    let mut errors: Vec<_> =
-        files.errors().filter(|finding| !is_of_a_planned_object(finding)).map(ToString::to_string).collect();
+    let mut errors: Vec<_> = files
+        .errors()
+        .filter(|finding| !is_of_a_planned_object(finding))
+        .map(ToString::to_string)
+        .collect();
     errors.extend(earlier.errors());
-    let gone: Vec<_> = earlier.keys().filter(|key| errors.is_empty() && !files.objects.contains_key(*key)).collect();
+    let gone: Vec<_> = earlier
+        .keys()
+        .filter(|key| errors.is_empty() && !files.objects.contains_key(*key))
+        .collect();
     let progress = indicatif::ProgressBar::new((files.objects.len() + gone.len()) as u64);
     let mut last_word = std::time::Instant::now();
     let mut tick = || {
         progress.inc(1);
         // A CI log is no terminal, and gets a line now and then in place of the bar.
         if progress.is_hidden() && last_word.elapsed().as_secs() >= 5 {
-            eprintln!("planned {} of {} objects", progress.position(), progress.length().unwrap_or_default());
+            eprintln!(
+                "planned {} of {} objects",
+                progress.position(),
+                progress.length().unwrap_or_default()
+            );
             last_word = std::time::Instant::now();
         }
     };
@@ -156,12 +171,22 @@ pub async fn preview(
         coming: HashMap::new(),
     };
     for kind in kinds::ALL.iter() {
-        let keys = files.objects.keys().chain(gone.iter().copied()).filter(|key| key.kind == kind.name);
+        let keys = files
+            .objects
+            .keys()
+            .chain(gone.iter().copied())
+            .filter(|key| key.kind == kind.name);
         let planned = futures::stream::iter(keys.enumerate())
             .map(async |(order, key)| (order, key.clone(), planner.item(kind, key).await));
-        let mut items: Vec<_> = planned.buffer_unordered(concurrency).inspect(|_| tick()).collect().await;
+        let mut items: Vec<_> = planned
+            .buffer_unordered(concurrency)
+            .inspect(|_| tick())
+            .collect()
+            .await;
         items.sort_by_key(|(order, ..)| *order);
-        items.into_iter().for_each(|(_, key, item)| planner.add(kind, key, item));
+        items
+            .into_iter()
+            .for_each(|(_, key, item)| planner.add(kind, key, item));
     }
     progress.finish_and_clear();
     planner.settle_claims();
@@ -178,24 +203,40 @@ pub async fn preview(
     ];
     let summary = actions
         .into_iter()
-        .map(|action| (action, objects.iter().filter(|item| item.action == action).count()))
+        .map(|action| {
+            (
+                action,
+                objects.iter().filter(|item| item.action == action).count(),
+            )
+        })
         .collect();
-    Preview { earlier_state: earlier.name(), summary, objects, errors }
+    Preview {
+        earlier_state: earlier.name(),
+        summary,
+        objects,
+        errors,
+    }
 }
 
 fn is_of_a_planned_object(finding: &crate::manifest::Finding) -> bool {
-    finding.object.as_ref().is_some_and(|object| kinds::named(object.split(' ').next().unwrap_or_default()).is_some())
+    finding
+        .object
+        .as_ref()
+        .is_some_and(|object| kinds::named(object.split(' ').next().unwrap_or_default()).is_some())
 }
 
 impl Planner<'_> {
     fn add(&mut self, kind: &Kind, key: ObjectKey, item: Item) {
-        if let (Action::Create, Some(name), Some(request)) = (item.action, &item.target, item.requests.first()) {
+        if let (Action::Create, Some(name), Some(request)) =
+            (item.action, &item.target, item.requests.first())
+        {
             self.coming.insert(self.identity(name), None);
             if let Some(mut implied) = kind.implies.and_then(|implies| implies(&request.body))
                 && let Ok(child) = name.child(implied.collection, implied.id)
             {
                 implied.resource["name"] = child.to_string().into();
-                self.coming.insert(self.identity(&child), Some(implied.resource));
+                self.coming
+                    .insert(self.identity(&child), Some(implied.resource));
             }
         }
         self.planned.insert(key, item);
@@ -203,43 +244,79 @@ impl Planner<'_> {
 
     /// One spelling for a name, as far as project numbers are known.
     fn identity(&self, name: &ResourceName) -> String {
-        format!("{}/{}", self.google.projects().number(name.project()).unwrap_or(name.project()), name.local_path())
+        format!(
+            "{}/{}",
+            self.google
+                .projects()
+                .number(name.project())
+                .unwrap_or(name.project()),
+            name.local_path()
+        )
     }
 
     /// As in the controller: the holder wins, then the first.
     fn settle_claims(&mut self) {
-        let claims = self.planned.iter().filter(|(_, item)| item.claim > Claim::None && item.resource_name.is_some());
+        let claims = self
+            .planned
+            .iter()
+            .filter(|(_, item)| item.claim > Claim::None && item.resource_name.is_some());
         let mut claims: Vec<_> = claims
-            .filter_map(|(key, item)| Some((item.claim, self.identity(item.target.as_ref()?), key.clone())))
+            .filter_map(|(key, item)| {
+                Some((
+                    item.claim,
+                    self.identity(item.target.as_ref()?),
+                    key.clone(),
+                ))
+            })
             .collect();
         claims.sort_by_key(|(claim, ..)| *claim != Claim::Holds);
-        let outside = self.earlier.holders().filter(|(key, _)| !self.planned.contains_key(*key));
-        let mut owners: HashMap<_, _> = outside.map(|(key, name)| (self.identity(&name), key.clone())).collect();
+        let outside = self
+            .earlier
+            .holders()
+            .filter(|(key, _)| !self.planned.contains_key(*key));
+        let mut owners: HashMap<_, _> = outside
+            .map(|(key, name)| (self.identity(&name), key.clone()))
+            .collect();
         for (_, name, key) in claims {
             match owners.get(&name) {
-                Some(owner) if self.planned.get(owner).is_some_and(|item| item.action == Action::Delete) => {
+                Some(owner)
+                    if self
+                        .planned
+                        .get(owner)
+                        .is_some_and(|item| item.action == Action::Delete) =>
+                {
                     let note = format!(
                         "{key} names this resource too, and would create it again. To keep it, set deletionPolicy: Orphan first."
                     );
                     self.planned[owner].notes.push(note);
                 }
-                Some(owner) => self.planned[&key].block(
-                    Reason::Conflict.because(format!("{owner} manages the same resource. Remove one of the two.")),
-                ),
+                Some(owner) => self.planned[&key].block(Reason::Conflict.because(format!(
+                    "{owner} manages the same resource. Remove one of the two."
+                ))),
                 None => drop(owners.insert(name, key)),
             }
         }
     }
 
     fn note_waiting_deletes(&mut self) {
-        let deleted: HashSet<_> =
-            self.planned.iter().filter(|(_, item)| item.action == Action::Delete).map(|(key, _)| key.clone()).collect();
+        let deleted: HashSet<_> = self
+            .planned
+            .iter()
+            .filter(|(_, item)| item.action == Action::Delete)
+            .map(|(key, _)| key.clone())
+            .collect();
         for (key, written) in self.files.objects.iter().filter(|_| !deleted.is_empty()) {
-            for need in crate::resolve::links::needs(written.manifest.kind, &written.manifest.spec) {
-                for target in
-                    need.kinds.iter().map(|kind| key.beside(kind, &need.name)).filter(|target| deleted.contains(target))
+            for need in crate::resolve::links::needs(written.manifest.kind, &written.manifest.spec)
+            {
+                for target in need
+                    .kinds
+                    .iter()
+                    .map(|kind| key.beside(kind, &need.name))
+                    .filter(|target| deleted.contains(target))
                 {
-                    self.planned[&target].notes.push(format!("The delete waits while {key} refers to it."));
+                    self.planned[&target]
+                        .notes
+                        .push(format!("The delete waits while {key} refers to it."));
                 }
             }
         }

@@ -33,27 +33,50 @@ impl Action {
 
 fn item_lines(item: &Item) -> Vec<Line> {
     let (sign, action) = item.action.words();
-    let mut lines = vec![(sign, format!("{} {}/{}: {action}", item.kind, item.namespace, item.name))];
+    let mut lines = vec![(
+        sign,
+        format!("{} {}/{}: {action}", item.kind, item.namespace, item.name),
+    )];
     let mut say = |text: String| lines.push((' ', format!("  {text}")));
-    item.resource_name.iter().filter(|_| item.action != Action::NoChange).for_each(|name| say(name.clone()));
+    item.resource_name
+        .iter()
+        .filter(|_| item.action != Action::NoChange)
+        .for_each(|name| say(name.clone()));
     if let Some((reason, message)) = item.reason.zip(item.message.as_ref()) {
-        message.split('\n').for_each(|line| say(format!("{reason}: {line}")));
+        message
+            .split('\n')
+            .for_each(|line| say(format!("{reason}: {line}")));
     }
     if !item.update_mask.is_empty() {
         say(format!("update mask: {}", item.update_mask.join(",")));
     }
-    item.notes.iter().for_each(|note| say(format!("note: {note}")));
+    item.notes
+        .iter()
+        .for_each(|note| say(format!("note: {note}")));
     lines.extend(item.changes.iter().flat_map(change_lines));
-    lines.into_iter().map(|(sign, text)| (sign, one_line(&text))).collect()
+    lines
+        .into_iter()
+        .map(|(sign, text)| (sign, one_line(&text)))
+        .collect()
 }
 
-fn change_lines(FieldChange { path, old, new, sensitive }: &FieldChange) -> Vec<Line> {
+fn change_lines(
+    FieldChange {
+        path,
+        old,
+        new,
+        sensitive,
+    }: &FieldChange,
+) -> Vec<Line> {
     let (before, after) = (old.to_string(), new.to_string());
     let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
     let inline = match (old, new) {
         _ if *sensitive => ('~', "(sensitive)".into()),
         _ if !is_short(&before) || !is_short(&after) => {
-            return [(' ', format!("  {path}:"))].into_iter().chain(diff(old, new)).collect();
+            return [(' ', format!("  {path}:"))]
+                .into_iter()
+                .chain(diff(old, new))
+                .collect();
         }
         (Value::Null, _) => ('+', after),
         (_, Value::Null) => ('-', format!("{before} -> (cleared)")),
@@ -72,18 +95,34 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
             other => crate::manifest::yaml::write(&other),
         }
     });
-    let (diff, mut lines) = (TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new), Vec::new());
-    let one_lacks_newline = !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
+    let (diff, mut lines) = (
+        TextDiff::configure()
+            .timeout(Duration::from_secs(1))
+            .diff_lines(&old, &new),
+        Vec::new(),
+    );
+    let one_lacks_newline =
+        !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
     for (index, group) in diff.grouped_ops(2).iter().enumerate() {
         lines.extend((index > 0).then(|| (' ', "    ...".into())));
-        for change in group.iter().flat_map(|operation| diff.iter_changes(operation)) {
+        for change in group
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+        {
             let sign = match change.tag() {
                 ChangeTag::Delete => '-',
                 ChangeTag::Insert => '+',
                 ChangeTag::Equal => ' ',
             };
-            let end = if one_lacks_newline && change.missing_newline() { " (no newline at the end)" } else { "" };
-            lines.push((sign, format!("    {}{end}", change.value().trim_end_matches('\n'))));
+            let end = if one_lacks_newline && change.missing_newline() {
+                " (no newline at the end)"
+            } else {
+                ""
+            };
+            lines.push((
+                sign,
+                format!("    {}{end}", change.value().trim_end_matches('\n')),
+            ));
         }
     }
     lines
@@ -96,7 +135,9 @@ fn summary(preview: &Preview) -> [String; 2] {
         .filter(|(_, count)| **count > 0)
         .map(|(action, count)| format!("{count} {}", action.words().1));
     let counts = counts
-        .chain((!preview.errors.is_empty()).then(|| format!("{} input error", preview.errors.len())))
+        .chain(
+            (!preview.errors.is_empty()).then(|| format!("{} input error", preview.errors.len())),
+        )
         .collect::<Vec<_>>();
     let source = match preview.earlier_state {
         "none" => {
@@ -108,17 +149,34 @@ fn summary(preview: &Preview) -> [String; 2] {
         "base" => "Earlier state: the manifests of --base.",
         _ => "Earlier state: the objects in the cluster.",
     };
-    [format!("Plan: {}.", if counts.is_empty() { "no objects".into() } else { counts.join(", ") }), source.into()]
+    [
+        format!(
+            "Plan: {}.",
+            if counts.is_empty() {
+                "no objects".into()
+            } else {
+                counts.join(", ")
+            }
+        ),
+        source.into(),
+    ]
 }
 
 fn error_lines(preview: &Preview) -> Vec<Line> {
-    preview.errors.iter().map(|error| ('!', one_line(error))).collect()
+    preview
+        .errors
+        .iter()
+        .map(|error| ('!', one_line(error)))
+        .collect()
 }
 
 /// Always coloured; the output stream strips that where it is not wanted.
 pub fn text(preview: &Preview) -> String {
     let mut out = String::new();
-    for (sign, text) in error_lines(preview).into_iter().chain(preview.objects.iter().flat_map(item_lines)) {
+    for (sign, text) in error_lines(preview)
+        .into_iter()
+        .chain(preview.objects.iter().flat_map(item_lines))
+    {
         let style = match sign {
             '+' => AnsiColor::Green.on_default(),
             '-' | '!' => AnsiColor::Red.on_default(),
@@ -133,19 +191,38 @@ pub fn text(preview: &Preview) -> String {
 /// All of users' text sits in one fenced block, where it can't become a link, a mention or HTML.
 pub fn markdown(preview: &Preview) -> String {
     let [counts, source] = summary(preview);
-    let mut items: Vec<_> = preview.objects.iter().map(|item| (item.action, item_lines(item))).collect();
+    let mut items: Vec<_> = preview
+        .objects
+        .iter()
+        .map(|item| (item.action, item_lines(item)))
+        .collect();
     items.retain(|(action, lines)| *action != Action::NoChange || lines.len() > 1);
     // What matters most comes first, in case the end is cut.
     items.sort_by_key(|(action, _)| (*action != Action::Blocked, *action != Action::Delete));
     let (mut block, mut cut) = (String::new(), "");
-    for (sign, text) in error_lines(preview).into_iter().chain(items.into_iter().flat_map(|(_, lines)| lines)) {
+    for (sign, text) in error_lines(preview)
+        .into_iter()
+        .chain(items.into_iter().flat_map(|(_, lines)| lines))
+    {
         if block.len() + text.len() > MAX_MARKDOWN {
             cut = "\nThe rest is too long for a comment; run `deop plan` to see it.\n";
             break;
         }
         block += &format!("{sign} {text}\n");
     }
-    let fence = "`".repeat(block.split(|c| c != '`').map(str::len).max().unwrap_or_default().max(2) + 1);
-    let block = if block.is_empty() { block } else { format!("\n{fence}diff\n{block}{fence}\n") };
+    let fence = "`".repeat(
+        block
+            .split(|c| c != '`')
+            .map(str::len)
+            .max()
+            .unwrap_or_default()
+            .max(2)
+            + 1,
+    );
+    let block = if block.is_empty() {
+        block
+    } else {
+        format!("\n{fence}diff\n{block}{fence}\n")
+    };
     format!("### deop plan\n\n**{counts}** {source}\n{block}{cut}")
 }

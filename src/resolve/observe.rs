@@ -25,9 +25,14 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// What this object made, by its label; else what has its display name and no owner.
     async fn matches(&self, google: &Caller) -> Result<(Vec<Value>, bool), Problem> {
-        let mut all = google.list(self.kind.service, self.parent, self.kind.collection).await?;
-        let labelled =
-            |resource: &Value| self.kind.uid_label().is_some_and(|label| resource["labels"][label] == self.uid);
+        let mut all = google
+            .list(self.kind.service, self.parent, self.kind.collection)
+            .await?;
+        let labelled = |resource: &Value| {
+            self.kind
+                .uid_label()
+                .is_some_and(|label| resource["labels"][label] == self.uid)
+        };
         let surely_ours = all.iter().any(labelled);
         all.retain(|resource| match surely_ours {
             true => labelled(resource),
@@ -46,7 +51,12 @@ impl Search<'_> {
         intent: &PendingCreate,
         grace: Duration,
     ) -> Result<Option<Value>, Problem> {
-        let (mut found, surely_ours) = Search { display_name: &intent.display_name, ..*self }.matches(google).await?;
+        let (mut found, surely_ours) = Search {
+            display_name: &intent.display_name,
+            ..*self
+        }
+        .matches(google)
+        .await?;
         if self.kind.uid_label().is_some() && !surely_ours {
             found.clear();
         }
@@ -67,7 +77,10 @@ impl Search<'_> {
     }
 
     fn ask_for_id(&self, found: &[Value]) -> Problem {
-        let ids: Vec<_> = found.iter().filter_map(|resource| text(&resource["name"]).rsplit('/').next()).collect();
+        let ids: Vec<_> = found
+            .iter()
+            .filter_map(|resource| text(&resource["name"]).rsplit('/').next())
+            .collect();
         Reason::Conflict.because(format!(
             "Google already has {} named {:?} under {}, with id {}. Set spec.id to adopt one, or change displayName to create another.",
             self.kind.collection,
@@ -79,27 +92,42 @@ impl Search<'_> {
 }
 
 /// Waits out the time in which a create with no known result may still take effect.
-pub fn still_awaited(found: Option<Value>, intent: &PendingCreate, grace: Duration) -> Result<Option<Value>, Problem> {
+pub fn still_awaited(
+    found: Option<Value>,
+    intent: &PendingCreate,
+    grace: Duration,
+) -> Result<Option<Value>, Problem> {
     // The recorded time is cut to whole seconds.
     if found.is_none() && age(&intent.time) < grace + Duration::from_secs(1) {
         let wait = humantime::format_duration(grace);
-        return Err(Reason::Progressing
-            .because(format!("A create had no reply. Waiting up to {wait} for its result to appear.")));
+        return Err(Reason::Progressing.because(format!(
+            "A create had no reply. Waiting up to {wait} for its result to appear."
+        )));
     }
     Ok(found)
 }
 
 /// The name to read. Only the id comes from status, so status can't point at another project.
 pub fn known_name(desired: &Desired, record: &Status) -> Result<Option<ResourceName>, Problem> {
-    let held = record.name().map(|name| name.parent()).or_else(|| record.pending_create.as_ref()?.parent.parse().ok());
+    let held = record
+        .name()
+        .map(|name| name.parent())
+        .or_else(|| record.pending_create.as_ref()?.parent.parse().ok());
     // The record says what this object did to one resource, and must not pass to another.
-    if let Some(held) = held.filter(|held| record.holds() && held.local_path() != desired.parent.local_path()) {
+    if let Some(held) =
+        held.filter(|held| record.holds() && held.local_path() != desired.parent.local_path())
+    {
         return Err(Reason::Invalid.because(format!(
             "Its reference now leads to {}, but its resource is under {held}. Restore the target's id, or delete this object and apply it again.",
             desired.parent
         )));
     }
-    Ok(desired.name.clone().or_else(|| desired.parent.child(desired.kind.collection, record.name()?.id()).ok()))
+    Ok(desired.name.clone().or_else(|| {
+        desired
+            .parent
+            .child(desired.kind.collection, record.name()?.id())
+            .ok()
+    }))
 }
 
 /// Decides, after asking Resource Manager for any project number that would settle a difference.
@@ -111,7 +139,9 @@ pub async fn decide(
 ) -> Result<Decision, Problem> {
     loop {
         let decision = plan::decide(desired, live, record, &google.projects());
-        let Some(project) = decision.unsure.first() else { return Ok(decision) };
+        let Some(project) = decision.unsure.first() else {
+            return Ok(decision);
+        };
         google.project_number(project).await?;
     }
 }

@@ -6,16 +6,26 @@ use crate::world::*;
 const CORPUS: &str = include_str!("corpus.txt");
 
 fn corpus() -> Vec<(String, String)> {
-    let cases = CORPUS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).enumerate();
+    let cases = CORPUS
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .enumerate();
     let document = |(index, line): (usize, &str)| {
-        let [expected, kind, body] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let body = body.replace("LONG", &"é".repeat(128)).replace("NAME", &format!("case-{index}"));
+        let [expected, kind, body] = line.splitn(3, " | ").collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let body = body
+            .replace("LONG", &"é".repeat(128))
+            .replace("NAME", &format!("case-{index}"));
         let body = if body.starts_with('{') {
             format!("metadata: {{name: case-{index}}}\nspec: {body}")
         } else {
             body.replace("\\n", "\n")
         };
-        (expected.trim().into(), format!("apiVersion: {API_VERSION}\nkind: {kind}\n{body}\n"))
+        (
+            expected.trim().into(),
+            format!("apiVersion: {API_VERSION}\nkind: {kind}\n{body}\n"),
+        )
     };
     cases.map(document).collect()
 }
@@ -33,7 +43,10 @@ fn validate_and_the_api_server_agree_on_the_corpus() {
             || ours.code != i32::from(!is_valid)
             || !(is_valid || ours.out.contains(&expected))
         {
-            disagreements.push(format!("expected {expected}\n{document}server: {}deop: {}", server.err, ours.out));
+            disagreements.push(format!(
+                "expected {expected}\n{document}server: {}deop: {}",
+                server.err, ours.out
+            ));
         }
     }
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
@@ -46,39 +59,78 @@ fn identity_cannot_be_edited() {
     for (index, (kind, before, after)) in [
         ("AiModeEngine", json!({}), json!({"location": "eu"})),
         ("AiModeEngine", json!({}), json!({"project": "other"})),
-        ("AiModeEngine", json!({"project": 123456789012_u64}), json!({"project": 123456789013_u64})),
+        (
+            "AiModeEngine",
+            json!({"project": 123456789012_u64}),
+            json!({"project": 123456789013_u64}),
+        ),
         ("AiModeEngine", json!({}), json!({"collection": "other"})),
         ("AiModeEngine", json!({}), json!({"id": "other"})),
         ("AiModeEngine", json!({"id": "other"}), json!({})),
         ("Assistant", json!({"engine": "a"}), json!({"engine": "b"})),
-        ("Assistant", json!({"engine": "a"}), json!({"engine": "a", "id": "other"})),
+        (
+            "Assistant",
+            json!({"engine": "a"}),
+            json!({"engine": "a", "id": "other"}),
+        ),
         ("Assistant", json!({"engine": "e"}), by_ref.clone()),
         ("Assistant", by_ref, json!({"engineRef": {"name": "f"}})),
-        ("Agent", agent("A"), with(agent("A"), json!({"assistant": "other"}))),
-        ("ReasoningEngine", json!({"location": "us-east4", "id": "1"}), json!({"location": "us-east4", "id": "2"})),
+        (
+            "Agent",
+            agent("A"),
+            with(agent("A"), json!({"assistant": "other"})),
+        ),
+        (
+            "ReasoningEngine",
+            json!({"location": "us-east4", "id": "1"}),
+            json!({"location": "us-east4", "id": "2"}),
+        ),
     ]
     .into_iter()
     .enumerate()
     {
-        let (before, after) = (object(kind, &format!("o{index}"), before), object(kind, &format!("o{index}"), after));
+        let (before, after) = (
+            object(kind, &format!("o{index}"), before),
+            object(kind, &format!("o{index}"), after),
+        );
         w.cluster.try_apply(&w.namespace, &before).unwrap();
-        assert_has(&w.cluster.try_apply(&w.namespace, &after).unwrap_err(), &["is immutable"]);
+        assert_has(
+            &w.cluster.try_apply(&w.namespace, &after).unwrap_err(),
+            &["is immutable"],
+        );
         let folder = scratch();
         let base = write(folder.path(), "base.yaml", before.to_string());
         assert_has(
-            &w.deop(&["plan", "-f", "-", "--base", base.to_str().unwrap()], &after.to_string()).expect(1).out,
+            &w.deop(
+                &["plan", "-f", "-", "--base", base.to_str().unwrap()],
+                &after.to_string(),
+            )
+            .expect(1)
+            .out,
             &["is immutable"],
         );
     }
     // Spelling out what was implied changes nothing.
     w.put("AiModeEngine", "same", json!({"project": 123456789012_u64}));
-    w.put("AiModeEngine", "same", json!({"project": "123456789012", "id": "same", "location": "global"}));
+    w.put(
+        "AiModeEngine",
+        "same",
+        json!({"project": "123456789012", "id": "same", "location": "global"}),
+    );
 }
 
 #[test]
 fn kubectl_explain_and_deop_crds_show_the_same_schema() {
-    let explain = ["explain", "--cache-dir=", "assistant.spec.customerPolicy.bannedPhrases"];
-    until("the schema is published", || SHARED.kubectl(&explain, "").out.contains("The text to ban"));
+    let explain = [
+        "explain",
+        "--cache-dir=",
+        "assistant.spec.customerPolicy.bannedPhrases",
+    ];
+    until("the schema is published", || {
+        SHARED.kubectl(&explain, "").out.contains("The text to ban")
+    });
     let printed = run(deop().arg("crds"), "").expect(0).out;
-    SHARED.kubectl(&["diff", "--server-side", "-f", "-"], &printed).expect(0);
+    SHARED
+        .kubectl(&["diff", "--server-side", "-f", "-"], &printed)
+        .expect(0);
 }

@@ -2,19 +2,29 @@
 
 use crate::world::*;
 
-const EXAMPLES: [&str; 4] = ["-f", "examples/gemini-enterprise", "-f", "examples/blended-ai-mode"];
+const EXAMPLES: [&str; 4] = [
+    "-f",
+    "examples/gemini-enterprise",
+    "-f",
+    "examples/blended-ai-mode",
+];
 
 pub fn apply_examples(w: &World) {
-    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "").expect(0);
+    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+        .expect(0);
     await_all_ready(w);
 }
 
 pub fn await_all_ready(w: &World) {
     eventually(|| {
         let all = w.kubectl(&["get", "deop", "-o", "json"], "").json();
-        let mut ours = items(&all["items"]).iter().filter(|object| object["kind"] != "ProjectAccess");
+        let mut ours = items(&all["items"])
+            .iter()
+            .filter(|object| object["kind"] != "ProjectAccess");
         ours.find(|object| reason_of(object) != Some("Synced"))
-            .map_or(Ok(()), |object| Err(format!("{} {}", object["kind"], object["status"])))
+            .map_or(Ok(()), |object| {
+                Err(format!("{} {}", object["kind"], object["status"]))
+            })
     });
 }
 
@@ -24,29 +34,57 @@ fn one_apply_builds_both_examples_and_deleting_the_namespace_ends_in_order() {
     let w = World::with(&["--interval=1h"]);
     apply_examples(&w);
     assert!(
-        w.google.take().iter().filter(|call| call["method"] != "GET").all(|call| call["status"] == 200),
+        w.google
+            .take()
+            .iter()
+            .filter(|call| call["method"] != "GET")
+            .all(|call| call["status"] == 200),
         "nothing was sent too early"
     );
     let support = w.get("AiModeEngine", "support")["status"].clone();
-    assert_eq!(support["reasoningEngine"], w.get("ReasoningEngine", "support-sessions")["status"]["resourceName"]);
+    assert_eq!(
+        support["reasoningEngine"],
+        w.get("ReasoningEngine", "support-sessions")["status"]["resourceName"]
+    );
     let live = w.google.get(text(&support["resourceName"]));
     let tool = &live["engineConfig"]["answerAgent"]["frames"][0]["initialPrompt"]["tools"][0]["discoveryEngineSearchToolConfig"];
-    assert_eq!(tool["servingConfig"], w.get("SearchEngine", "regional-offices")["status"]["servingConfig"]);
+    assert_eq!(
+        tool["servingConfig"],
+        w.get("SearchEngine", "regional-offices")["status"]["servingConfig"]
+    );
     assert_eq!(items(&live["dataStoreIds"]).len(), 2);
 
     w.delete("Namespace", &w.namespace);
     w.await_gone("Namespace", &w.namespace);
-    let deletes: Vec<_> = w.google.take_writes().iter().map(|call| text(&call["path"]).to_owned()).collect();
+    let deletes: Vec<_> = w
+        .google
+        .take_writes()
+        .iter()
+        .map(|call| text(&call["path"]).to_owned())
+        .collect();
     let position = |end: &str| deletes.iter().position(|path| path.contains(end)).unwrap();
-    let engine = deletes.iter().position(|path| path.ends_with("engines/people")).unwrap();
+    let engine = deletes
+        .iter()
+        .position(|path| path.ends_with("engines/people"))
+        .unwrap();
     assert!(
         position("/agents/") < engine.min(position("/authorizations/"))
             && position("/support") < position("/company-policy"),
         "{deletes:?}"
     );
-    let left = ["engines", "agents", "authorizations", "dataStores", "reasoningEngines"]
-        .map(|collection| w.google.ids(collection).len());
-    assert_eq!(left, [1, 0, 0, 3, 1], "only the console's engine and what holds data are left");
+    let left = [
+        "engines",
+        "agents",
+        "authorizations",
+        "dataStores",
+        "reasoningEngines",
+    ]
+    .map(|collection| w.google.ids(collection).len());
+    assert_eq!(
+        left,
+        [1, 0, 0, 3, 1],
+        "only the console's engine and what holds data are left"
+    );
 }
 
 #[test]
@@ -61,7 +99,11 @@ fn an_engine_waits_for_what_refers_to_it_or_lives_under_it() {
     );
     w.sync("SearchEngine", "e", json!({"appType": "APP_TYPE_INTRANET"}));
     w.wait("Assistant", "by-ref", "Synced");
-    w.sync("Agent", "by-id", with(agent("Helper"), json!({"engine": "e"})));
+    w.sync(
+        "Agent",
+        "by-id",
+        with(agent("Helper"), json!({"engine": "e"})),
+    );
     w.delete("SearchEngine", "e");
     assert_has(
         message(&w.wait("SearchEngine", "e", "WaitingForDependency")),
@@ -78,12 +120,20 @@ fn an_engine_waits_for_what_refers_to_it_or_lives_under_it() {
 fn a_reference_into_another_location_or_to_two_kinds_is_refused() {
     let w = World::new();
     w.sync("DataStore", "d", json!({"location": "eu"}));
-    w.put("SearchEngine", "e", json!({"dataStoreRefs": [{"name": "d"}]}));
+    w.put(
+        "SearchEngine",
+        "e",
+        json!({"dataStoreRefs": [{"name": "d"}]}),
+    );
     w.wait_for("SearchEngine", "e", "Invalid", "same project, location");
     w.sync("AiModeEngine", "e", json!({"id": "other"}));
     w.put("Assistant", "a", json!({"engineRef": {"name": "e"}}));
     w.wait_for("Assistant", "a", "Invalid", "Add kind");
-    w.sync("Assistant", "b", json!({"engineRef": {"name": "e", "kind": "AiModeEngine"}}));
+    w.sync(
+        "Assistant",
+        "b",
+        json!({"engineRef": {"name": "e", "kind": "AiModeEngine"}}),
+    );
 }
 
 #[test]
@@ -94,7 +144,11 @@ fn a_data_store_waits_while_attached_and_while_being_deleted() {
     w.engine("console", json!({"dataStoreIds": ["d"]}));
     w.delete("DataStore", "d");
     w.wait_for("DataStore", "d", "WaitingForDependency", "still associated");
-    w.google.console("DELETE", &format!("{COLLECTION}/engines/console"), Value::Null);
+    w.google.console(
+        "DELETE",
+        &format!("{COLLECTION}/engines/console"),
+        Value::Null,
+    );
     w.await_gone("DataStore", "d");
     w.put("DataStore", "d", json!({}));
     w.wait_for("DataStore", "d", "WaitingForDependency", "is being deleted");
@@ -108,13 +162,26 @@ fn a_prompt_follows_its_config_map_and_a_missing_key_clears_nothing() {
     let w = World::with(&["--interval=1h"]);
     let live = || w.google.get(ASSISTANT)["generationConfig"].clone();
     let from = json!({"additionalSystemInstructionFrom": {"configMapKeyRef": {"name": "prompts", "key": "system.md"}}});
-    w.put_text("ConfigMap", "prompts", json!({"system.md": "\u{feff}# One\n"}));
-    w.sync("Assistant", "a", json!({"engine": "app", "generationConfig": {"systemInstruction": from}}));
+    w.put_text(
+        "ConfigMap",
+        "prompts",
+        json!({"system.md": "\u{feff}# One\n"}),
+    );
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "generationConfig": {"systemInstruction": from}}),
+    );
     assert_eq!(live(), instruction("# One\n"));
     w.put_text("ConfigMap", "prompts", json!({"system.md": "# Two\n"}));
     until("the edit rolls out", || live() == instruction("# Two\n"));
     w.put_text("ConfigMap", "prompts", json!({"other.md": ""}));
-    w.wait_for("Assistant", "a", "WaitingForDependency", "ConfigMap prompts has no key \"system.md\"");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "WaitingForDependency",
+        "ConfigMap prompts has no key \"system.md\"",
+    );
     assert_eq!(live(), instruction("# Two\n"));
 }
 
@@ -125,14 +192,37 @@ fn a_secret_rotates_and_shows_nowhere() {
     let name = "projects/acme/locations/global/authorizations/auth";
     let live = || w.google.get(name)["serverSideOauth2"]["clientSecret"].clone();
     w.put("Authorization", "auth", authorization());
-    w.wait_for("Authorization", "auth", "WaitingForDependency", "Secret oauth does not exist");
+    w.wait_for(
+        "Authorization",
+        "auth",
+        "WaitingForDependency",
+        "Secret oauth does not exist",
+    );
     w.put_text("Secret", "oauth", json!({"secret": "hush-one"}));
     w.wait("Authorization", "auth", "Synced");
-    w.google.fault(json!({"method": "PATCH", "status": 400, "message": "Bad value hush-two."}));
+    w.google
+        .fault(json!({"method": "PATCH", "status": 400, "message": "Bad value hush-two."}));
     w.put_text("Secret", "oauth", json!({"secret": "hush-two"}));
-    let mut shown = w.wait_for("Authorization", "auth", "Rejected", "Bad value (sensitive)").to_string();
+    let mut shown = w
+        .wait_for("Authorization", "auth", "Rejected", "Bad value (sensitive)")
+        .to_string();
     let manifest = documents(&[object("Authorization", "auth", authorization())]);
-    shown += &w.deop(&["plan", "-f", "-", "--cluster", "-n", &w.namespace, "-o", "json"], &manifest).expect(2).out;
+    shown += &w
+        .deop(
+            &[
+                "plan",
+                "-f",
+                "-",
+                "--cluster",
+                "-n",
+                &w.namespace,
+                "-o",
+                "json",
+            ],
+            &manifest,
+        )
+        .expect(2)
+        .out;
     assert_eq!(live(), "hush-one");
     w.google.clear_faults();
     w.wait("Authorization", "auth", "Synced");
@@ -143,7 +233,10 @@ fn a_secret_rotates_and_shows_nowhere() {
     shown += &(w.deop(&["export", "--project", "acme"], "").expect(0).out
         + &w.get("Event", "").to_string()
         + &w.operator().log());
-    assert!(!shown.contains("hush") && !shown.contains("aHVzaC"), "{shown}");
+    assert!(
+        !shown.contains("hush") && !shown.contains("aHVzaC"),
+        "{shown}"
+    );
     w.delete("Secret", "oauth");
     w.remove("Authorization", "auth");
     assert_eq!(w.google.writes(), ["DELETE auth"]);
@@ -152,9 +245,12 @@ fn a_secret_rotates_and_shows_nowhere() {
 #[test]
 fn agents_show_their_deployment_and_namesakes_stay_apart() {
     let w = World::new();
-    w.google.set(json!({"agentDeployMs": 3000, "maxPageSize": 1}));
+    w.google
+        .set(json!({"agentDeployMs": 3000, "maxPageSize": 1}));
     w.google.fault(json!({"method": "POST", "loseReply": true}));
-    ["a", "b", "c"].iter().for_each(|name| w.put("Agent", name, agent("Twin")));
+    ["a", "b", "c"]
+        .iter()
+        .for_each(|name| w.put("Agent", name, agent("Twin")));
     let deployed = |status: Value| {
         items(&status["conditions"])
             .iter()
@@ -166,15 +262,23 @@ fn agents_show_their_deployment_and_namesakes_stay_apart() {
         Some((json!("False"), json!("Deploying")))
     );
     let statuses = ["a", "b", "c"].map(|name| w.wait("Agent", name, "Synced"));
-    let names: std::collections::HashSet<_> =
-        statuses.iter().map(|status| status["resourceName"].to_string()).collect();
+    let names: std::collections::HashSet<_> = statuses
+        .iter()
+        .map(|status| status["resourceName"].to_string())
+        .collect();
     assert_eq!((names.len(), w.google.ids("agents").len()), (3, 3));
-    assert_eq!(deployed(statuses[0].clone()), Some((json!("True"), json!("Enabled"))));
+    assert_eq!(
+        deployed(statuses[0].clone()),
+        Some((json!("True"), json!("Enabled")))
+    );
 
     let card = json!({"engine": "app", "displayName": "Twin", "description": "Helps.", "a2aAgentDefinition": {"jsonAgentCard": "{\"name\": \"x\"}"}});
     w.google.take();
     w.sync("Agent", "a", card);
-    assert_eq!(w.google.take_writes()[0]["query"]["updateMask"], "a2aAgentDefinition,dialogflowAgentDefinition");
+    assert_eq!(
+        w.google.take_writes()[0]["query"]["updateMask"],
+        "a2aAgentDefinition,dialogflowAgentDefinition"
+    );
 }
 
 #[test]
@@ -185,11 +289,20 @@ fn a_new_cluster_adopts_everything_without_a_write_or_asks_for_an_id() {
     lost.google.take();
     let mut new = World::idle();
     new.start(&["--endpoint", &lost.google.endpoint()]);
-    new.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "").expect(0);
-    for (kind, name) in [("ReasoningEngine", "support-sessions"), ("Agent", "leave-booker")] {
+    new.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+        .expect(0);
+    for (kind, name) in [
+        ("ReasoningEngine", "support-sessions"),
+        ("Agent", "leave-booker"),
+    ] {
         let status = lost.get(kind, name)["status"].clone();
         let id = text(&status["resourceName"]).rsplit('/').next().unwrap();
-        new.wait_for(kind, name, "Conflict", &format!("with id {id}. Set spec.id"));
+        new.wait_for(
+            kind,
+            name,
+            "Conflict",
+            &format!("with id {id}. Set spec.id"),
+        );
         new.patch(kind, name, json!({"spec": {"id": id}}));
     }
     await_all_ready(&new);
@@ -209,9 +322,15 @@ fn the_grant_keeps_other_bindings_retries_when_aborted_and_is_never_removed() {
         "projects/acme:setIamPolicy",
         json!({"policy": {"version": 3, "bindings": others, "auditConfigs": [{"service": "allServices"}]}}),
     );
-    let policy =
-        || w.google.console("POST", "projects/acme:getIamPolicy", json!({"options": {"requestedPolicyVersion": 3}}));
-    w.google.fault(json!({"path": ":setIamPolicy", "hold": "before", "times": 1}));
+    let policy = || {
+        w.google.console(
+            "POST",
+            "projects/acme:getIamPolicy",
+            json!({"options": {"requestedPolicyVersion": 3}}),
+        )
+    };
+    w.google
+        .fault(json!({"path": ":setIamPolicy", "hold": "before", "times": 1}));
     w.put(
         "ReasoningEngine",
         "r",
@@ -220,29 +339,52 @@ fn the_grant_keeps_other_bindings_retries_when_aborted_and_is_never_removed() {
     w.google.await_faults(1);
     let mut meanwhile = policy();
     meanwhile["bindings"][0]["members"] = json!(["group:new@example.com"]);
-    w.google.console("POST", "projects/acme:setIamPolicy", json!({"policy": meanwhile}));
+    w.google.console(
+        "POST",
+        "projects/acme:setIamPolicy",
+        json!({"policy": meanwhile}),
+    );
     w.google.clear_faults();
     let status = w.wait("ReasoningEngine", "r", "Synced");
     assert!(w.google.take().iter().any(|call| call["status"] == 409));
     w.remove("ReasoningEngine", "r");
     assert_eq!(
-        w.google.take_writes().iter().map(|call| &call["query"]).collect::<Vec<_>>(),
+        w.google
+            .take_writes()
+            .iter()
+            .map(|call| &call["query"])
+            .collect::<Vec<_>>(),
         [&json!({"force": "true"})]
     );
     let member = format!(
         "serviceAccount:service-{}@gcp-sa-discoveryengine.iam.gserviceaccount.com",
         text(&status["resourceName"]).split('/').nth(1).unwrap()
     );
-    assert_eq!(policy()["bindings"], json!([meanwhile["bindings"][0], others[1], {"role": role, "members": [member]}]));
+    assert_eq!(
+        policy()["bindings"],
+        json!([meanwhile["bindings"][0], others[1], {"role": role, "members": [member]}])
+    );
     assert_eq!(policy()["auditConfigs"], meanwhile["auditConfigs"]);
 }
 
 #[test]
 fn reasoning_engines_stay_within_their_write_quota() {
     let w = World::with(&["--rate-limit=100"]);
-    (0..12).for_each(|n| w.put("ReasoningEngine", &format!("r{n}"), json!({"location": "us-central1"})));
-    until("six are made", || w.google.ids("reasoningEngines").len() >= 6);
-    assert!(w.get("ReasoningEngine", "").to_string().contains("quota of writes"));
+    (0..12).for_each(|n| {
+        w.put(
+            "ReasoningEngine",
+            &format!("r{n}"),
+            json!({"location": "us-central1"}),
+        )
+    });
+    until("six are made", || {
+        w.google.ids("reasoningEngines").len() >= 6
+    });
+    assert!(
+        w.get("ReasoningEngine", "")
+            .to_string()
+            .contains("quota of writes")
+    );
     assert!(w.google.take().iter().all(|call| call["status"] != 429));
 }
 
@@ -255,16 +397,29 @@ fn a_record_never_passes_to_another_resource() {
     w.sync("SearchEngine", "e", json!({"id": "app"}));
     w.wait_for("Assistant", "a", "Invalid", "now leads to");
     w.remove("Assistant", "a");
-    assert!(text(&w.google.take_writes().last().unwrap()["path"]).ends_with("engines/e/assistants/default_assistant"));
+    assert!(
+        text(&w.google.take_writes().last().unwrap()["path"])
+            .ends_with("engines/e/assistants/default_assistant")
+    );
 
     // Someone deletes an agent and makes another of the same name.
     let name = w.sync("Agent", "x", agent("Helper"))["resourceName"].clone();
     w.google.set(json!({"listOwnAgentsOnly": false}));
-    let theirs =
-        w.google.console("POST", &format!("{ASSISTANT}/agents"), json!({"displayName": "Helper", "description": "d"}));
+    let theirs = w.google.console(
+        "POST",
+        &format!("{ASSISTANT}/agents"),
+        json!({"displayName": "Helper", "description": "d"}),
+    );
     w.google.console("DELETE", text(&name), Value::Null);
     w.wait_for("Agent", "x", "Conflict", "Set spec.id");
-    let status = w.sync("Agent", "x", with(agent("Helper"), json!({"id": text(&theirs["name"]).rsplit('/').next()})));
+    let status = w.sync(
+        "Agent",
+        "x",
+        with(
+            agent("Helper"),
+            json!({"id": text(&theirs["name"]).rsplit('/').next()}),
+        ),
+    );
     assert_eq!(status["origin"], "Adopted");
 }
 
@@ -272,7 +427,12 @@ fn a_record_never_passes_to_another_resource() {
 fn a_field_dropped_by_an_update_operation_is_named() {
     let w = World::new();
     w.sync("ReasoningEngine", "r", json!({"location": "us-central1"}));
-    w.google.fault(json!({"method": "PATCH", "dropField": "description"}));
-    w.put("ReasoningEngine", "r", json!({"location": "us-central1", "description": "lost"}));
+    w.google
+        .fault(json!({"method": "PATCH", "dropField": "description"}));
+    w.put(
+        "ReasoningEngine",
+        "r",
+        json!({"location": "us-central1", "description": "lost"}),
+    );
     w.wait_for("ReasoningEngine", "r", "NotConverging", "description");
 }

@@ -5,23 +5,56 @@ use crate::world::*;
 
 fn helm(cluster: &Cluster, chart: &str, values: &Value) -> Output {
     run(
-        cluster.tool("helm").args(["upgrade", "--install", "deop", chart, "-n", "system", "--reset-values", "-f", "-"]),
+        cluster.tool("helm").args([
+            "upgrade",
+            "--install",
+            "deop",
+            chart,
+            "-n",
+            "system",
+            "--reset-values",
+            "-f",
+            "-",
+        ]),
         values.to_string(),
     )
 }
 
 fn deployment(cluster: &Cluster) -> Value {
-    cluster.kubectl(&["-n", "system", "get", "deployment", "deop", "-o", "json"], "").json()["spec"]["template"].take()
+    cluster
+        .kubectl(
+            &["-n", "system", "get", "deployment", "deop", "-o", "json"],
+            "",
+        )
+        .json()["spec"]["template"]
+        .take()
 }
 
 /// There is no kubelet, so the binary runs here with the pod's arguments and its ServiceAccount's token.
 fn run_pod(w: &mut World) {
     let pod = deployment(w.cluster)["spec"].take();
-    let token =
-        w.cluster.kubectl(&["-n", "system", "create", "token", text(&pod["serviceAccountName"])], "").expect(0).out;
-    let args = items(&pod["containers"][0]["args"]).iter().map(text).filter(|arg| !arg.starts_with("--listen"));
-    let operator =
-        Operator::spawn(deop().args(args).env("KUBECONFIG", w.cluster.kubeconfig_with(None, Some(token.trim()))));
+    let token = w
+        .cluster
+        .kubectl(
+            &[
+                "-n",
+                "system",
+                "create",
+                "token",
+                text(&pod["serviceAccountName"]),
+            ],
+            "",
+        )
+        .expect(0)
+        .out;
+    let args = items(&pod["containers"][0]["args"])
+        .iter()
+        .map(text)
+        .filter(|arg| !arg.starts_with("--listen"));
+    let operator = Operator::spawn(deop().args(args).env(
+        "KUBECONFIG",
+        w.cluster.kubeconfig_with(None, Some(token.trim())),
+    ));
     w.operator.insert(operator).await_log("reconciling");
 }
 
@@ -35,26 +68,50 @@ fn stop_pod(w: &mut World) {
 #[test]
 fn install_upgrade_and_uninstall() {
     let (cluster, old_chart) = (Cluster::start(), scratch());
-    let restricted = json!({"name": "system", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
-    cluster.try_apply("", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": restricted})).unwrap();
+    let restricted =
+        json!({"name": "system", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}});
+    cluster
+        .try_apply(
+            "",
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": restricted}),
+        )
+        .unwrap();
     let mut w = World::on(&cluster);
     let values = json!({"google": {"endpoint": w.google.endpoint(), "workloadIdentity": "a@b.example"}, "networkPolicy": {"enabled": true}, "rateLimit": 0});
 
     // An earlier release, whose CRD differs.
-    run(command("cp").args(["-R", "charts/deop/."]).arg(old_chart.path()), "").expect(0);
+    run(
+        command("cp")
+            .args(["-R", "charts/deop/."])
+            .arg(old_chart.path()),
+        "",
+    )
+    .expect(0);
     let crd = "files/crds/agents.yaml";
     write(
         old_chart.path(),
         crd,
-        std::fs::read_to_string(old_chart.path().join(crd)).unwrap().replace("Who can use the agent.", "Old words."),
+        std::fs::read_to_string(old_chart.path().join(crd))
+            .unwrap()
+            .replace("Who can use the agent.", "Old words."),
     );
     assert_has(
-        &helm(&cluster, old_chart.path().to_str().unwrap(), &values).expect(0).out,
+        &helm(&cluster, old_chart.path().to_str().unwrap(), &values)
+            .expect(0)
+            .out,
         &["roles/iam.workloadIdentityUser", "[system/deop]"],
     );
     cluster.await_crds();
-    let pod = with(deployment(&cluster), json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}));
-    cluster.kubectl(&["-n", "system", "create", "--dry-run=server", "-f", "-"], &pod.to_string()).expect(0);
+    let pod = with(
+        deployment(&cluster),
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}}),
+    );
+    cluster
+        .kubectl(
+            &["-n", "system", "create", "--dry-run=server", "-f", "-"],
+            &pod.to_string(),
+        )
+        .expect(0);
     run_pod(&mut w);
     apply_examples(&w);
     w.remove("Agent", "leave-booker");
@@ -62,12 +119,37 @@ fn install_upgrade_and_uninstall() {
     stop_pod(&mut w);
 
     let can = |who: &str, what: &str| {
-        cluster.kubectl(&[&["auth", "can-i", "--as", who], &what.split(' ').collect::<Vec<_>>()[..]].concat(), "").code
+        cluster
+            .kubectl(
+                &[
+                    &["auth", "can-i", "--as", who],
+                    &what.split(' ').collect::<Vec<_>>()[..],
+                ]
+                .concat(),
+                "",
+            )
+            .code
             == 0
     };
-    cluster.kubectl(&["create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor"], "").expect(0);
-    until("the roles are aggregated", || can("editor", "create assistants") && can("editor", "list agents"));
-    assert!(!can("editor", "patch assistants --subresource=status") && !can("editor", "create projectaccesses"));
+    cluster
+        .kubectl(
+            &[
+                "create",
+                "rolebinding",
+                "editor",
+                "--clusterrole=edit",
+                "--user=editor",
+            ],
+            "",
+        )
+        .expect(0);
+    until("the roles are aggregated", || {
+        can("editor", "create assistants") && can("editor", "list agents")
+    });
+    assert!(
+        !can("editor", "patch assistants --subresource=status")
+            && !can("editor", "create projectaccesses")
+    );
 
     let narrow = with(
         values,
@@ -75,20 +157,47 @@ fn install_upgrade_and_uninstall() {
     );
     helm(&cluster, "charts/deop", &narrow).expect(0);
     assert_has(
-        &cluster.kubectl(&["get", "crd", "agents.discoveryengine.deop.dev", "-o", "json"], "").out,
+        &cluster
+            .kubectl(
+                &[
+                    "get",
+                    "crd",
+                    "agents.discoveryengine.deop.dev",
+                    "-o",
+                    "json",
+                ],
+                "",
+            )
+            .out,
         &["Who can use the agent."],
     );
     let operator = "system:serviceaccount:system:deop";
-    assert!(!can(operator, &format!("get secrets -n {}", w.namespace)) && !can(operator, "list assistants -n default"));
-    w.put("ProjectAccess", "grant", json!({"project": "acme-prod", "namespaces": [w.namespace]}));
+    assert!(
+        !can(operator, &format!("get secrets -n {}", w.namespace))
+            && !can(operator, "list assistants -n default")
+    );
+    w.put(
+        "ProjectAccess",
+        "grant",
+        json!({"project": "acme-prod", "namespaces": [w.namespace]}),
+    );
     run_pod(&mut w);
     w.sync("DataStore", "new", json!({"project": "acme-prod"}));
     stop_pod(&mut w);
 
     let before = w.google.state();
-    run(cluster.tool("helm").args(["uninstall", "deop", "-n", "system"]), "").expect(0);
+    run(
+        cluster
+            .tool("helm")
+            .args(["uninstall", "deop", "-n", "system"]),
+        "",
+    )
+    .expect(0);
     assert_eq!(reason_of(&w.get("DataStore", "new")), Some("Synced"));
-    assert!(w.get("DataStore", "new")["metadata"]["deletionTimestamp"].is_null() && w.google.state() == before);
+    assert!(
+        w.get("DataStore", "new")["metadata"]["deletionTimestamp"].is_null()
+            && w.google.state() == before
+    );
     helm(&cluster, "charts/deop", &json!({})).expect(0);
 }
 
@@ -96,13 +205,20 @@ fn install_upgrade_and_uninstall() {
 fn values_are_checked_and_every_option_renders() {
     let template = |values: Value, only: &[&str]| {
         run(
-            command("helm").args(["template", "x", "charts/deop", "-f", "-"]).args(only),
+            command("helm")
+                .args(["template", "x", "charts/deop", "-f", "-"])
+                .args(only),
             with(values, json!({"crds": {"install": false}})).to_string(),
         )
     };
-    assert_has(&template(json!({"intervall": "5m"}), &[]).expect(1).err, &["intervall"]);
     assert_has(
-        &template(json!({"leaderElection": {"enabled": false}}), &[]).expect(1).err,
+        &template(json!({"intervall": "5m"}), &[]).expect(1).err,
+        &["intervall"],
+    );
+    assert_has(
+        &template(json!({"leaderElection": {"enabled": false}}), &[])
+            .expect(1)
+            .err,
         &["leaderElection.enabled must be true"],
     );
     for (google, words) in [
@@ -119,13 +235,24 @@ fn values_are_checked_and_every_option_renders() {
         let rendered = template(values, &[]).expect(0).out;
         assert_has(
             &rendered,
-            &[words[0], words[1], "--credentials-file=", "PodDisruptionBudget", "topologySpreadConstraints"],
+            &[
+                words[0],
+                words[1],
+                "--credentials-file=",
+                "PodDisruptionBudget",
+                "topologySpreadConstraints",
+            ],
         );
-        SHARED.kubectl(&["create", "--dry-run=server", "-f", "-"], &rendered).expect(0);
+        SHARED
+            .kubectl(&["create", "--dry-run=server", "-f", "-"], &rendered)
+            .expect(0);
     }
     let on = json!({"enabled": true, "labels": {"release": "prometheus"}});
-    let monitoring = json!({"metrics": {"serviceMonitor": on, "prometheusRule": on, "dashboard": on}});
-    let rendered = template(monitoring, &["--show-only", "templates/monitoring.yaml"]).expect(0).out;
+    let monitoring =
+        json!({"metrics": {"serviceMonitor": on, "prometheusRule": on, "dashboard": on}});
+    let rendered = template(monitoring, &["--show-only", "templates/monitoring.yaml"])
+        .expect(0)
+        .out;
     assert_has(
         &rendered,
         &[
@@ -135,7 +262,22 @@ fn values_are_checked_and_every_option_renders() {
             "deop_leader{job=\"x-deop\", namespace=\"default\"}",
         ],
     );
-    let (rules, folder) = (rendered.split("---").find(|part| part.contains("PrometheusRule")).unwrap(), scratch());
-    let file = write(folder.path(), "rules.yaml", rules.split_once("\nspec:").unwrap().1);
-    assert_has(&run(command("promtool").args(["check", "rules"]).arg(file), "").expect(0).out, &["7 rules found"]);
+    let (rules, folder) = (
+        rendered
+            .split("---")
+            .find(|part| part.contains("PrometheusRule"))
+            .unwrap(),
+        scratch(),
+    );
+    let file = write(
+        folder.path(),
+        "rules.yaml",
+        rules.split_once("\nspec:").unwrap().1,
+    );
+    assert_has(
+        &run(command("promtool").args(["check", "rules"]).arg(file), "")
+            .expect(0)
+            .out,
+        &["7 rules found"],
+    );
 }

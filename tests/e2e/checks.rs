@@ -8,7 +8,11 @@ fn spec(prompt: &str, on_failure: &str) -> Value {
 }
 
 fn questions(w: &World) -> usize {
-    w.google.take().iter().filter(|call| text(&call["path"]).ends_with(":streamAssist")).count()
+    w.google
+        .take()
+        .iter()
+        .filter(|call| text(&call["path"]).ends_with(":streamAssist"))
+        .count()
 }
 
 fn live_prompt(w: &World) -> Value {
@@ -19,7 +23,10 @@ fn live_prompt(w: &World) -> Value {
 fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
     let mut w = World::new();
     let status = w.sync("Assistant", "a", spec("Say please.", "Report"));
-    assert_has(text(&status["verification"]["checks"][0]["excerpt"]), &["Say please."]);
+    assert_has(
+        text(&status["verification"]["checks"][0]["excerpt"]),
+        &["Say please."],
+    );
     assert_eq!(questions(&w), 1);
     w.start(&[]);
     w.request_reconcile("Assistant", "a");
@@ -31,10 +38,19 @@ fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
     assert_eq!(questions(&w), 1);
 
     w.put("Assistant", "a", spec("Be rude.", "Report"));
-    let status = w.wait_for("Assistant", "a", "VerificationFailed", "lacks \"PLEASE\"; holds \"rude\"");
+    let status = w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "lacks \"PLEASE\"; holds \"rude\"",
+    );
     w.google.await_reads(2);
     assert_eq!(
-        (questions(&w), &status["verification"]["checks"][0]["attempts"], live_prompt(&w)),
+        (
+            questions(&w),
+            &status["verification"]["checks"][0]["attempts"],
+            live_prompt(&w)
+        ),
         (2, &json!(2), instruction("Be rude."))
     );
 }
@@ -42,27 +58,51 @@ fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
 #[test]
 fn ready_waits_for_a_verdict_and_an_outage_is_none() {
     let w = World::with(&["--concurrency=1"]);
-    w.google.fault(json!({"path": ":streamAssist", "hold": "before", "status": 429}));
+    w.google
+        .fault(json!({"path": ":streamAssist", "hold": "before", "status": 429}));
     w.put("Assistant", "a", spec("Say please.", "Rollback"));
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.sync("AiModeEngine", "other", json!({}));
     w.google.clear_faults();
-    w.google.fault(json!({"path": ":streamAssist", "status": 503, "times": 2}));
+    w.google
+        .fault(json!({"path": ":streamAssist", "status": 503, "times": 2}));
     w.wait_for("Assistant", "a", "Retrying", "no verdict");
-    assert_eq!(w.wait("Assistant", "a", "Synced")["verification"]["checks"][0]["attempts"], 1);
+    assert_eq!(
+        w.wait("Assistant", "a", "Synced")["verification"]["checks"][0]["attempts"],
+        1
+    );
 }
 
 #[test]
 fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is_asked() {
     let mut w = World::new();
     w.edit(ASSISTANT, json!({"description": "console"}));
-    w.sync("Assistant", "a", with(spec("Say please.", "Rollback"), json!({"disableLocationContext": true})));
+    w.sync(
+        "Assistant",
+        "a",
+        with(
+            spec("Say please.", "Rollback"),
+            json!({"disableLocationContext": true}),
+        ),
+    );
     let before = w.google.get(ASSISTANT);
-    let bad = with(spec("Be rude.", "Rollback"), json!({"description": "mine", "enableEndUserAgentCreation": true}));
+    let bad = with(
+        spec("Be rude.", "Rollback"),
+        json!({"description": "mine", "enableEndUserAgentCreation": true}),
+    );
     w.put("Assistant", "a", bad.clone());
     w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
-    assert_eq!(with(w.google.get(ASSISTANT), json!({"updateTime": before["updateTime"]})), before);
-    assert_has(&w.event("RolledBack"), &["description", "additionalSystemInstruction"]);
+    assert_eq!(
+        with(
+            w.google.get(ASSISTANT),
+            json!({"updateTime": before["updateTime"]})
+        ),
+        before
+    );
+    assert_has(
+        &w.event("RolledBack"),
+        &["description", "additionalSystemInstruction"],
+    );
 
     w.google.take();
     w.start(&[]);
@@ -72,11 +112,18 @@ fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is
         w.google.take().iter().all(|call| call["method"] == "GET"),
         "it must not flap, ask again, or keep a field that it gave back"
     );
-    let plan =
-        w.deop(&["plan", "-f", "-", "--cluster", "-n", &w.namespace], &object("Assistant", "a", bad).to_string());
+    let plan = w.deop(
+        &["plan", "-f", "-", "--cluster", "-n", &w.namespace],
+        &object("Assistant", "a", bad).to_string(),
+    );
     assert_has(&plan.expect(0).out, &["stay rolled back"]);
-    w.edit(ASSISTANT, json!({"generationConfig": instruction("Drifted.")}));
-    until("the held value is enforced", || live_prompt(&w) == instruction("Say please."));
+    w.edit(
+        ASSISTANT,
+        json!({"generationConfig": instruction("Drifted.")}),
+    );
+    until("the held value is enforced", || {
+        live_prompt(&w) == instruction("Say please.")
+    });
 
     w.google.take();
     w.request_reconcile("Assistant", "a");
@@ -99,8 +146,13 @@ fn a_rollback_survives_a_kill_at_each_step() {
     ];
     for (index, (method, skip, hold)) in steps.into_iter().enumerate() {
         w.google.take();
-        w.google.fault(json!({"method": method, "skip": skip, "hold": hold}));
-        w.put("Assistant", "a", spec(&format!("Be rude {index}."), "Rollback"));
+        w.google
+            .fault(json!({"method": method, "skip": skip, "hold": hold}));
+        w.put(
+            "Assistant",
+            "a",
+            spec(&format!("Be rude {index}."), "Rollback"),
+        );
         w.google.await_faults(1);
         w.operator = None;
         w.start(&[]);
@@ -116,7 +168,8 @@ fn a_rollback_survives_a_kill_at_each_step() {
 fn a_second_edit_before_the_verdict_rolls_back_to_the_last_good_values() {
     let w = World::new();
     w.sync("Assistant", "a", spec("Say please.", "Rollback"));
-    w.google.fault(json!({"path": ":streamAssist", "hold": "before"}));
+    w.google
+        .fault(json!({"path": ":streamAssist", "hold": "before"}));
     for prompt in ["Be rude.", "Be very rude."] {
         w.put("Assistant", "a", spec(prompt, "Rollback"));
         w.wait_for("Assistant", "a", "Progressing", "checks are running");
@@ -130,7 +183,11 @@ fn a_second_edit_before_the_verdict_rolls_back_to_the_last_good_values() {
 fn a_first_create_only_reports() {
     let w = World::new();
     w.plain_engine("chat");
-    w.put("Assistant", "a", with(spec("Be rude.", "Rollback"), json!({"engine": "chat"})));
+    w.put(
+        "Assistant",
+        "a",
+        with(spec("Be rude.", "Rollback"), json!({"engine": "chat"})),
+    );
     w.wait_for("Assistant", "a", "VerificationFailed", "values are live");
     assert_eq!(w.google.writes(), ["POST assistants"]);
 }
@@ -140,14 +197,39 @@ fn deop_verify_runs_the_same_checks_from_files() {
     let w = World::new();
     crate::app::apply_examples(&w);
     let passed = w
-        .deop(&["verify", "-f", "examples/gemini-enterprise", "-f", "examples/blended-ai-mode", "-o", "json"], "")
+        .deop(
+            &[
+                "verify",
+                "-f",
+                "examples/gemini-enterprise",
+                "-f",
+                "examples/blended-ai-mode",
+                "-o",
+                "json",
+            ],
+            "",
+        )
         .expect(0);
-    assert_eq!((&passed.json()["passed"], &passed.json()["failed"]), (&json!(3), &json!(0)));
-    let verify = |spec| w.deop(&["verify", "-f", "-"], &object("Assistant", "a", spec).to_string());
-    w.google.fault(json!({"path": ":streamAssist", "status": 429, "times": 1}));
-    assert_has(&verify(spec("", "Report")).expect(2).out, &["FAIL  Assistant default/a polite: the answer lacks"]);
+    assert_eq!(
+        (&passed.json()["passed"], &passed.json()["failed"]),
+        (&json!(3), &json!(0))
+    );
+    let verify = |spec| {
+        w.deop(
+            &["verify", "-f", "-"],
+            &object("Assistant", "a", spec).to_string(),
+        )
+    };
+    w.google
+        .fault(json!({"path": ":streamAssist", "status": 429, "times": 1}));
     assert_has(
-        &verify(with(spec("", "Report"), json!({"engine": "absent"}))).expect(1).out,
+        &verify(spec("", "Report")).expect(2).out,
+        &["FAIL  Assistant default/a polite: the answer lacks"],
+    );
+    assert_has(
+        &verify(with(spec("", "Report"), json!({"engine": "absent"})))
+            .expect(1)
+            .out,
         &["ERROR", "does not exist"],
     );
 }

@@ -5,7 +5,15 @@ use crate::world::*;
 #[test]
 fn googles_python_sdk_works() {
     let google = Emulator::start();
-    assert_eq!(run(command("python3").args(["tests/clients/sdk.py", &google.url]), "").expect(0).out, "ok\n");
+    assert_eq!(
+        run(
+            command("python3").args(["tests/clients/sdk.py", &google.url]),
+            ""
+        )
+        .expect(0)
+        .out,
+        "ok\n"
+    );
 }
 
 #[test]
@@ -24,7 +32,12 @@ fn the_terraform_provider_applies_rests_edits_and_destroys() {
     let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
     assert_has(
         &read("exported.yaml"),
-        &["kind: DataStore", "kind: SearchEngine", "additionalSystemInstruction: second", "phrase: falcon"],
+        &[
+            "kind: DataStore",
+            "kind: SearchEngine",
+            "additionalSystemInstruction: second",
+            "phrase: falcon",
+        ],
     );
     assert_eq!(read("state.json"), "{}");
 }

@@ -40,28 +40,46 @@ const PIECES: [&str; 30] = [
 ];
 
 fn random_text(random: &mut Rng) -> String {
-    (0..random.usize(1..6).pow(2) / 3 + 1).map(|_| random.choice(PIECES).unwrap()).collect()
+    (0..random.usize(1..6).pow(2) / 3 + 1)
+        .map(|_| random.choice(PIECES).unwrap())
+        .collect()
 }
 
 /// Builds an app as a person would in the console, with each optional field there or not.
 fn random_app(w: &World, random: &mut Rng, index: usize) {
-    let root = format!("projects/acme/locations/{}", random.choice(["global", "us", "eu"]).unwrap());
+    let root = format!(
+        "projects/acme/locations/{}",
+        random.choice(["global", "us", "eu"]).unwrap()
+    );
     let (collection, id) = (
         format!("{root}/collections/default_collection"),
         format!("name-{}_1742357955434", index / 2) + ["", "_"][index % 2],
     );
     let texts: Vec<_> = (0..12).map(|_| random_text(random)).collect();
     let mut create = |path: String, required: Value, optional: Value| {
-        let chosen = optional.as_object().unwrap().clone().into_iter().filter(|_| random.u8(..4) > 0).collect();
+        let chosen = optional
+            .as_object()
+            .unwrap()
+            .clone()
+            .into_iter()
+            .filter(|_| random.u8(..4) > 0)
+            .collect();
         let body = with(json!({"displayName": random.choice(&texts)}), required);
         let body = with(body, Value::Object(chosen));
         let reply = w.google.console("POST", &path, body);
-        text(&reply["name"]).split("/operations").next().unwrap().to_owned()
+        text(&reply["name"])
+            .split("/operations")
+            .next()
+            .unwrap()
+            .to_owned()
     };
     let parsing = json!({"defaultParsingConfig": {"digitalParsingConfig": {}}, "chunkingConfig": {"layoutBasedChunkingConfig": {"chunkSize": 200}}});
-    let optional =
-        json!({"languageInfo": {"languageCode": "no"}, "documentProcessingConfig": parsing, "aclEnabled": true});
-    create(format!("{collection}/dataStores?dataStoreId={id}"), json!({"industryVertical": "GENERIC"}), optional);
+    let optional = json!({"languageInfo": {"languageCode": "no"}, "documentProcessingConfig": parsing, "aclEnabled": true});
+    create(
+        format!("{collection}/dataStores?dataStoreId={id}"),
+        json!({"industryVertical": "GENERIC"}),
+        optional,
+    );
     let optional = json!({"features": {"*": "FEATURE_STATE_OFF", "no": "FEATURE_STATE_ON"}, "commonConfig": {"companyName": texts[0]}, "globalFeatureToggleState": "EARLY"});
     create(
         format!("{collection}/engines?engineId={id}"),
@@ -69,7 +87,8 @@ fn random_app(w: &World, random: &mut Rng, index: usize) {
         optional,
     );
     let search = json!({"servingConfig": format!("{collection}/engines/{id}/servingConfigs/default_search")});
-    let tools = json!([{"discoveryEngineSearchToolConfig": search}, {"mapsToolConfig": {"zoom": 3}}]);
+    let tools =
+        json!([{"discoveryEngineSearchToolConfig": search}, {"mapsToolConfig": {"zoom": 3}}]);
     let frames = json!([{"verticalIntent": texts[1], "initialPrompt": {"instructions": texts[2], "tools": tools}}]);
     create(
         format!("{collection}/engines?engineId=ai-{id}"),
@@ -83,16 +102,22 @@ fn random_app(w: &World, random: &mut Rng, index: usize) {
         "webGroundingType": "WEB_GROUNDING_TYPE_GOOGLE_SEARCH",
         "customerPolicy": {"bannedPhrases": [{"phrase": texts[5]}, {"phrase": texts[6], "ignoreDiacritics": true}]},
     });
-    let assistant =
-        create(format!("{collection}/engines/{id}/assistants?assistantId=default_assistant"), json!({}), optional);
+    let assistant = create(
+        format!("{collection}/engines/{id}/assistants?assistantId=default_assistant"),
+        json!({}),
+        optional,
+    );
     let runtime = create(
         "projects/acme/locations/europe-west1/reasoningEngines".into(),
         json!({}),
         json!({"labels": {"a": "1"}, "description": texts[7]}),
     );
     let client = json!({"clientId": texts[8], "clientSecret": "hush", "authorizationUri": "a", "tokenUri": "t"});
-    let authorization =
-        create(format!("{root}/authorizations?authorizationId={id}"), json!({"serverSideOauth2": client}), json!({}));
+    let authorization = create(
+        format!("{root}/authorizations?authorizationId={id}"),
+        json!({"serverSideOauth2": client}),
+        json!({}),
+    );
     let required = json!({"description": texts[9], "adkAgentDefinition": {"provisionedReasoningEngine": {"reasoningEngine": runtime}}});
     create(
         format!("{assistant}/agents"),
@@ -130,12 +155,21 @@ fn any_export_plans_as_empty_and_applies_with_no_write() {
             ],
         );
         assert!(
-            !["createTime", "hush", "servingConfig:", "defaultSchemaId"].iter().any(|word| exported.out.contains(word))
+            !["createTime", "hush", "servingConfig:", "defaultSchemaId"]
+                .iter()
+                .any(|word| exported.out.contains(word))
         );
-        assert_has(&w.deop(&["plan", "-f", "-"], &exported.out).expect(0).out, &["Plan: 44 no change."]);
+        assert_has(
+            &w.deop(&["plan", "-f", "-"], &exported.out).expect(0).out,
+            &["Plan: 44 no change."],
+        );
         w.kubectl(&["create", "-f", "-"], &exported.out).expect(0);
         for authorization in items(&w.get("Authorization", "")["items"]) {
-            w.put_text("Secret", text(&authorization["metadata"]["name"]), json!({"secret": "hush"}));
+            w.put_text(
+                "Secret",
+                text(&authorization["metadata"]["name"]),
+                json!({"secret": "hush"}),
+            );
         }
         await_all_ready(&w);
         assert_eq!(w.google.writes(), NO_WRITES, "seed {seed}");
@@ -146,23 +180,57 @@ fn any_export_plans_as_empty_and_applies_with_no_write() {
 fn export_says_what_it_skipped_and_overwrites_nothing() {
     let (w, folder) = (World::idle(), scratch());
     w.plain_engine("chat");
-    w.google.set(json!({"moreFields": {"Assistant.webGroundingType": "string"}}));
-    w.edit(ASSISTANT, json!({"webGroundingType": "WEB_GROUNDING_TYPE_NEW", "description": "kept"}));
-    w.edit(ASSISTANT, json!({"customerPolicy": {"modelArmorConfig": {"responseTemplate": "t"}}}));
+    w.google
+        .set(json!({"moreFields": {"Assistant.webGroundingType": "string"}}));
+    w.edit(
+        ASSISTANT,
+        json!({"webGroundingType": "WEB_GROUNDING_TYPE_NEW", "description": "kept"}),
+    );
+    w.edit(
+        ASSISTANT,
+        json!({"customerPolicy": {"modelArmorConfig": {"responseTemplate": "t"}}}),
+    );
     let export = |flags: &[&str]| {
-        w.deop(&[&["export", "--project", "acme", "--out", folder.path().to_str().unwrap()], flags].concat(), "")
+        w.deop(
+            &[
+                &[
+                    "export",
+                    "--project",
+                    "acme",
+                    "--out",
+                    folder.path().to_str().unwrap(),
+                ],
+                flags,
+            ]
+            .concat(),
+            "",
+        )
     };
     assert_has(
         &export(&["--observe"]).expect(0).err,
-        &["no kind for SOLUTION_TYPE_GENERATIVE_CHAT", "WEB_GROUNDING_TYPE_NEW"],
+        &[
+            "no kind for SOLUTION_TYPE_GENERATIVE_CHAT",
+            "WEB_GROUNDING_TYPE_NEW",
+        ],
     );
     let file = || std::fs::read_to_string(folder.path().join("assistant-app.yaml")).unwrap();
     assert_has(&export(&[]).expect(1).err, &["exists and differs"]);
-    assert_has(&file(), &["managementPolicy: Observe", "description: kept", "failureMode: FAIL_CLOSED"]);
-    w.google.fault(json!({"path": "locations/eu/", "status": 403}));
+    assert_has(
+        &file(),
+        &[
+            "managementPolicy: Observe",
+            "description: kept",
+            "failureMode: FAIL_CLOSED",
+        ],
+    );
+    w.google
+        .fault(json!({"path": "locations/eu/", "status": 403}));
     assert_has(
         &export(&["--force"]).expect(1).err,
-        &["skipped the engines of projects/acme/locations/eu", "not everything"],
+        &[
+            "skipped the engines of projects/acme/locations/eu",
+            "not everything",
+        ],
     );
     assert!(!file().contains("Observe"));
 }

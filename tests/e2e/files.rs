@@ -5,8 +5,7 @@ use crate::world::*;
 const HEAD: &str = "apiVersion: discoveryengine.deop.dev/v1alpha1\nkind: AiModeEngine\n";
 
 fn clean() -> String {
-    let spec =
-        "spec:\n  project: acme\n  displayName: Café\n  commonConfig:\n    companyName: |\n      One\n      Two\n";
+    let spec = "spec:\n  project: acme\n  displayName: Café\n  commonConfig:\n    companyName: |\n      One\n      Two\n";
     format!("{HEAD}metadata:\n  name: a\n{spec}---\n{HEAD}metadata:\n  name: b\n{spec}")
 }
 
@@ -21,23 +20,41 @@ fn every_form_that_kubectl_reads_gives_the_same_plan() {
     );
     let forms: Vec<Vec<u8>> = vec![
         format!("\u{feff}{}", clean().replace('\n', "\r\n")).into(),
-        format!("\u{feff}{}", clean()).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{feff}{}", clean())
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect(),
         format!("---\n{other_kinds}{}...\n---\n", clean()).into(),
         clean().replace("---\n", "---\n\u{feff}").into(),
-        format!("{a:#}\n{b}").replace("  ", "\t").replace('é', "\\u00e9").into(),
-        json!({"apiVersion": "v1", "kind": "List", "items": [a, b]}).to_string().into(),
+        format!("{a:#}\n{b}")
+            .replace("  ", "\t")
+            .replace('é', "\\u00e9")
+            .into(),
+        json!({"apiVersion": "v1", "kind": "List", "items": [a, b]})
+            .to_string()
+            .into(),
         merged.into(),
     ];
     let plan = |input: &[u8]| {
-        run(&mut w.deop_command(&["plan", "-f", "-", "-o", "json"]), input).expect(2).json()["objects"].clone()
+        run(
+            &mut w.deop_command(&["plan", "-f", "-", "-o", "json"]),
+            input,
+        )
+        .expect(2)
+        .json()["objects"]
+            .clone()
     };
     let expected = plan(clean().as_bytes());
     for form in forms {
         let shown = String::from_utf8_lossy(&form);
         assert_eq!(plan(&form), expected, "{shown}");
-        let by_kubectl =
-            run(w.cluster.tool("kubectl").args(["create", "--dry-run=client", "-o", "json", "-f", "-"]), &form)
-                .expect(0);
+        let by_kubectl = run(
+            w.cluster
+                .tool("kubectl")
+                .args(["create", "--dry-run=client", "-o", "json", "-f", "-"]),
+            &form,
+        )
+        .expect(0);
         assert_eq!(plan(by_kubectl.out.as_bytes()), expected, "{shown}");
     }
 }
@@ -48,7 +65,9 @@ fn every_error_is_reported_with_its_place() {
     write(
         folder.path(),
         "1.yaml",
-        format!("a: [\n---\n{HEAD}metadata:\n  name: a\nspec:\n  project: acme\n  display_name: x\n  suspend: 3\n"),
+        format!(
+            "a: [\n---\n{HEAD}metadata:\n  name: a\nspec:\n  project: acme\n  display_name: x\n  suspend: 3\n"
+        ),
     );
     write(folder.path(), "2.yml", b"\xff\xff");
     write(
@@ -58,8 +77,16 @@ fn every_error_is_reported_with_its_place() {
     );
     write(folder.path(), "notes.md", "ignored");
     write(folder.path(), "below/4.json", "{}");
-    let validate =
-        |flags: &[&str]| run(deop().current_dir(folder.path()).args(["validate", "-f", "."]).args(flags), "").expect(1);
+    let validate = |flags: &[&str]| {
+        run(
+            deop()
+                .current_dir(folder.path())
+                .args(["validate", "-f", "."])
+                .args(flags),
+            "",
+        )
+        .expect(1)
+    };
     let out = validate(&[]).out;
     assert_has(
         &out,
@@ -74,7 +101,10 @@ fn every_error_is_reported_with_its_place() {
         ],
     );
     assert!(!out.contains("hush"));
-    assert_eq!(items(&validate(&["-R", "-o", "json"]).json()["findings"]).len(), 8);
+    assert_eq!(
+        items(&validate(&["-R", "-o", "json"]).json()["findings"]).len(),
+        8
+    );
 }
 
 #[test]
@@ -86,10 +116,12 @@ fn warnings_do_not_fail_validation() {
         object("Assistant", "a", risky),
         object("Assistant", "b", json!({"engineRef": {"name": "e"}})),
     ];
-    let out =
-        run(deop().args(["validate", "-f", "-"]), documents(&objects) + "---\napiVersion: v1\nkind: A\nkind: B\n")
-            .expect(0)
-            .out;
+    let out = run(
+        deop().args(["validate", "-f", "-"]),
+        documents(&objects) + "---\napiVersion: v1\nkind: A\nkind: B\n",
+    )
+    .expect(0)
+    .out;
     assert_has(
         &out,
         &[
@@ -106,29 +138,53 @@ fn warnings_do_not_fail_validation() {
 #[test]
 fn an_empty_input_is_pointed_out() {
     assert_has(
-        &run(deop().args(["validate", "-f", "-"]), "# nothing\n").expect(0).out,
+        &run(deop().args(["validate", "-f", "-"]), "# nothing\n")
+            .expect(0)
+            .out,
         &["warning: holds none of deop's objects"],
     );
 }
 
 #[test]
 fn ten_thousand_objects_are_read_as_documents_or_as_one_list() {
-    let items: String = (0..10_000).map(|n| format!("- {{<<: *first, metadata: {{name: c{n}}}}}\n")).collect();
+    let items: String = (0..10_000)
+        .map(|n| format!("- {{<<: *first, metadata: {{name: c{n}}}}}\n"))
+        .collect();
     let list = format!(
         "apiVersion: v1\nkind: List\nitems:\n- &first {}\n{items}",
         object("ProjectAccess", "first", json!({"namespaces": ["a"]}))
     );
-    assert_has(&run(deop().args(["validate", "-f", "-"]), list).expect(0).out, &["Objects: 10001"]);
-    let many: Vec<_> =
-        (0..10_000).map(|n| object("ProjectAccess", &format!("c{n}"), json!({"namespaces": ["a"]}))).collect();
-    assert_has(&run(deop().args(["validate", "-f", "-"]), documents(&many)).expect(0).out, &["Objects: 10000"]);
+    assert_has(
+        &run(deop().args(["validate", "-f", "-"]), list)
+            .expect(0)
+            .out,
+        &["Objects: 10001"],
+    );
+    let many: Vec<_> = (0..10_000)
+        .map(|n| {
+            object(
+                "ProjectAccess",
+                &format!("c{n}"),
+                json!({"namespaces": ["a"]}),
+            )
+        })
+        .collect();
+    assert_has(
+        &run(deop().args(["validate", "-f", "-"]), documents(&many))
+            .expect(0)
+            .out,
+        &["Objects: 10000"],
+    );
 }
 
 #[test]
 fn the_examples_pass_validate_and_the_json_schemas() {
     run(deop().args(["validate", "-R", "-f", "examples"]), "").expect(0);
     let check = |object: &Value| {
-        let schema = format!("schemas/{}_v1alpha1.json", text(&object["kind"]).to_lowercase());
+        let schema = format!(
+            "schemas/{}_v1alpha1.json",
+            text(&object["kind"]).to_lowercase()
+        );
         run(command("jsonschema").arg(schema), object.to_string()).code
     };
     let all = SHARED
@@ -153,17 +209,40 @@ fn the_examples_pass_validate_and_the_json_schemas() {
     {
         assert_eq!(check(&example), 0, "{example}");
     }
-    assert_eq!(check(&object("DataStore", "d", json!({"display_name": "x"}))), 1);
+    assert_eq!(
+        check(&object("DataStore", "d", json!({"display_name": "x"}))),
+        1
+    );
 }
 
 #[test]
 fn usage_errors_exit_with_1_and_help_has_examples() {
     run(deop().arg("plan"), "").expect(1);
-    assert_has(&run(deop().args(["--endpoint", "ftp://x", "crds"]), "").expect(1).err, &["http:// or https://"]);
-    assert_has(&run(deop().args(["emulate", "--listen", "0.0.0.0:0"]), "").expect(1).err, &["loopback"]);
-    for name in ["run", "crds", "emulate", "validate", "plan", "export", "ask", "sessions", "call", "verify"] {
-        assert_has(&run(deop().args([name, "--help"]), "").expect(0).out, &["Example", "--endpoint"]);
+    assert_has(
+        &run(deop().args(["--endpoint", "ftp://x", "crds"]), "")
+            .expect(1)
+            .err,
+        &["http:// or https://"],
+    );
+    assert_has(
+        &run(deop().args(["emulate", "--listen", "0.0.0.0:0"]), "")
+            .expect(1)
+            .err,
+        &["loopback"],
+    );
+    for name in [
+        "run", "crds", "emulate", "validate", "plan", "export", "ask", "sessions", "call", "verify",
+    ] {
+        assert_has(
+            &run(deop().args([name, "--help"]), "").expect(0).out,
+            &["Example", "--endpoint"],
+        );
     }
     let script = run(deop().args(["completions", "bash"]), "").expect(0).out;
-    assert_has(&run(&mut command("bash"), script + "\ncomplete -p deop").expect(0).out, &["-F _deop"]);
+    assert_has(
+        &run(&mut command("bash"), script + "\ncomplete -p deop")
+            .expect(0)
+            .out,
+        &["-F _deop"],
+    );
 }

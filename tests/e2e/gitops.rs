@@ -8,17 +8,24 @@ fn lua_literal(value: &Value) -> String {
     match value {
         Value::Null => "nil".into(),
         Value::Array(items) => table(items.iter().map(lua_literal).collect()),
-        Value::Object(fields) => {
-            table(fields.iter().map(|(key, value)| format!("[{}]={}", json!(key), lua_literal(value))).collect())
-        }
+        Value::Object(fields) => table(
+            fields
+                .iter()
+                .map(|(key, value)| format!("[{}]={}", json!(key), lua_literal(value)))
+                .collect(),
+        ),
         scalar => scalar.to_string(),
     }
 }
 
 /// Runs the kind's script from the patch as Argo CD does: with `obj`, and without the string library.
 fn health(scripts: &Value, object: &Value) -> String {
-    let script =
-        text(&scripts[format!("resource.customizations.health.discoveryengine.deop.dev_{}", text(&object["kind"]))]);
+    let script = text(
+        &scripts[format!(
+            "resource.customizations.health.discoveryengine.deop.dev_{}",
+            text(&object["kind"])
+        )],
+    );
     let program = format!(
         "local script = function()\n{script}\nend\nsetfenv(script, {{obj = {}, ipairs = ipairs}})\nio.write(script().status)",
         lua_literal(object)
@@ -30,36 +37,80 @@ fn health(scripts: &Value, object: &Value) -> String {
 fn argo_cd_health_follows_real_statuses() {
     let mut w = World::new();
     w.put_text("ConfigMap", "argocd-cm", json!({"url": "kept"}));
-    w.kubectl(&["patch", "configmap", "argocd-cm", "--patch-file", "integrations/argocd/argocd-cm.yaml"], "").expect(0);
+    w.kubectl(
+        &[
+            "patch",
+            "configmap",
+            "argocd-cm",
+            "--patch-file",
+            "integrations/argocd/argocd-cm.yaml",
+        ],
+        "",
+    )
+    .expect(0);
     let scripts = w.get("ConfigMap", "argocd-cm")["data"].clone();
     assert_eq!(scripts.as_object().unwrap().len(), 9);
-    w.google.fault(json!({"path": "projects/busy/", "status": 429}));
+    w.google
+        .fault(json!({"path": "projects/busy/", "status": 429}));
     for (kind, spec, reason, expected) in [
         ("Assistant", json!({"engine": "app"}), "Synced", "Healthy"),
-        ("Agent", with(agent("A"), json!({"engine": "absent"})), "WaitingForDependency", "Progressing"),
-        ("DataStore", json!({"project": "busy"}), "Retrying", "Progressing"),
+        (
+            "Agent",
+            with(agent("A"), json!({"engine": "absent"})),
+            "WaitingForDependency",
+            "Progressing",
+        ),
+        (
+            "DataStore",
+            json!({"project": "busy"}),
+            "Retrying",
+            "Progressing",
+        ),
         ("SearchEngine", json!({}), "Rejected", "Degraded"),
-        ("ReasoningEngine", json!({"location": "us-east4", "managementPolicy": "Observe"}), "NotFound", "Degraded"),
-        ("Authorization", with(authorization(), json!({"suspend": true})), "Suspended", "Suspended"),
+        (
+            "ReasoningEngine",
+            json!({"location": "us-east4", "managementPolicy": "Observe"}),
+            "NotFound",
+            "Degraded",
+        ),
+        (
+            "Authorization",
+            with(authorization(), json!({"suspend": true})),
+            "Suspended",
+            "Suspended",
+        ),
     ] {
         w.put(kind, "x", spec);
         w.wait(kind, "x", reason);
         assert_eq!(health(&scripts, &w.get(kind, "x")), expected, "{reason}");
     }
     w.operator = None;
-    w.put("Assistant", "x", json!({"engine": "app", "description": "not seen yet"}));
+    w.put(
+        "Assistant",
+        "x",
+        json!({"engine": "app", "description": "not seen yet"}),
+    );
     w.put("AiModeEngine", "x", json!({}));
-    assert_eq!(["Assistant", "AiModeEngine"].map(|kind| health(&scripts, &w.get(kind, "x"))), ["Progressing"; 2]);
-    assert_eq!(health(&scripts, &object("ProjectAccess", "x", json!({}))), "Healthy");
+    assert_eq!(
+        ["Assistant", "AiModeEngine"].map(|kind| health(&scripts, &w.get(kind, "x"))),
+        ["Progressing"; 2]
+    );
+    assert_eq!(
+        health(&scripts, &object("ProjectAccess", "x", json!({}))),
+        "Healthy"
+    );
 }
 
 #[test]
 fn helm_waits_for_ready_and_fails_on_stalled() {
     let (w, chart) = (World::new(), scratch());
-    write(chart.path(), "Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    write(
+        chart.path(),
+        "Chart.yaml",
+        "{apiVersion: v2, name: app, version: 1.0.0}",
+    );
     let install = |prompt: &str| {
-        let verify =
-            json!({"attempts": 1, "checks": [{"name": "c", "query": "Why?", "expect": {"contains": ["good"]}}]});
+        let verify = json!({"attempts": 1, "checks": [{"name": "c", "query": "Why?", "expect": {"contains": ["good"]}}]});
         write(
             chart.path(),
             "templates/a.yaml",
@@ -75,29 +126,53 @@ fn helm_waits_for_ready_and_fails_on_stalled() {
         run(
             w.cluster
                 .tool("helm")
-                .args(["upgrade", "--install", "app", "--wait", "--timeout=80s", "-n", &w.namespace])
+                .args([
+                    "upgrade",
+                    "--install",
+                    "app",
+                    "--wait",
+                    "--timeout=80s",
+                    "-n",
+                    &w.namespace,
+                ])
                 .arg(chart.path()),
             "",
         )
     };
-    w.google.fault(json!({"path": ":streamAssist", "delayMs": 2000}));
+    w.google
+        .fault(json!({"path": ":streamAssist", "delayMs": 2000}));
     install("good").expect(0);
     assert_eq!(reason_of(&w.get("Assistant", "a")), Some("Synced"));
     let failed = install("bad").expect(1).err;
-    assert!(failed.contains("Failed") && !failed.contains("deadline"), "{failed}");
-    assert_eq!(reason_of(&w.get("Assistant", "a")), Some("VerificationFailed"));
+    assert!(
+        failed.contains("Failed") && !failed.contains("deadline"),
+        "{failed}"
+    );
+    assert_eq!(
+        reason_of(&w.get("Assistant", "a")),
+        Some("VerificationFailed")
+    );
 }
 
 #[test]
 fn kustomize_renames_references_but_no_cloud_id() {
     let (w, folder) = (World::new(), scratch());
     let build = |overlay: &str| {
-        run(command("kustomize").arg("build").arg(format!("examples/kustomize/{overlay}")), "").expect(0).out
+        run(
+            command("kustomize")
+                .arg("build")
+                .arg(format!("examples/kustomize/{overlay}")),
+            "",
+        )
+        .expect(0)
+        .out
     };
     for overlay in ["dev", "prod"] {
         w.kubectl(&["apply", "-f", "-"], &build(overlay)).expect(0);
         await_all_ready(&w);
-        let assistant = ASSISTANT.replace("acme", &format!("acme-{overlay}")).replace("/app/", "/intranet/");
+        let assistant = ASSISTANT
+            .replace("acme", &format!("acme-{overlay}"))
+            .replace("/app/", "/intranet/");
         assert_eq!(
             w.google.get(&assistant)["generationConfig"],
             instruction("# Role\n\nAnswer from company policy only.\n")
@@ -109,8 +184,15 @@ fn kustomize_renames_references_but_no_cloud_id() {
     }
     // Without the id, a new prefix shows in the plan as a delete and a create.
     let base = write(folder.path(), "base.yaml", build("dev"));
-    let renamed = build("dev").replace("  id: intranet\n", "").replace("dev-intranet", "new-intranet");
-    let plan = w.deop(&["plan", "-f", "-", "--base", base.to_str().unwrap()], &renamed).out;
+    let renamed = build("dev")
+        .replace("  id: intranet\n", "")
+        .replace("dev-intranet", "new-intranet");
+    let plan = w
+        .deop(
+            &["plan", "-f", "-", "--base", base.to_str().unwrap()],
+            &renamed,
+        )
+        .out;
     assert_has(&plan, &["new-intranet: create", "dev-intranet: delete"]);
 }
 
@@ -140,22 +222,45 @@ fn metrics_and_logs_have_what_the_alerts_and_the_dashboard_use() {
         let source = std::fs::read_to_string(root().join("charts/deop/files").join(file)).unwrap();
         for name in metric_name.find_iter(&source) {
             assert!(
-                ["{", " "].iter().any(|next| metrics.contains(&format!("\n{}{next}", name.as_str()))),
+                ["{", " "]
+                    .iter()
+                    .any(|next| metrics.contains(&format!("\n{}{next}", name.as_str()))),
                 "{}",
                 name.as_str()
             );
         }
     }
-    let lines: Vec<Value> = w.operator().log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(lines.iter().find(|line| line["reason"] == "DriftCorrected").unwrap()["span"]["object"], "watched");
+    let lines: Vec<Value> = w
+        .operator()
+        .log()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert_eq!(
+        lines
+            .iter()
+            .find(|line| line["reason"] == "DriftCorrected")
+            .unwrap()["span"]["object"],
+        "watched"
+    );
 
-    run(command("promtool").args(["test", "rules", "tests/alerts.yaml"]), "").expect(0);
-    let (dashboard, folder): (Value, _) =
-        (serde_json::from_str(include_str!("../../charts/deop/files/dashboard.json")).unwrap(), scratch());
+    run(
+        command("promtool").args(["test", "rules", "tests/alerts.yaml"]),
+        "",
+    )
+    .expect(0);
+    let (dashboard, folder): (Value, _) = (
+        serde_json::from_str(include_str!("../../charts/deop/files/dashboard.json")).unwrap(),
+        scratch(),
+    );
     let rules: Vec<_> = items(&dashboard["panels"])
         .iter()
         .map(|panel| json!({"record": "panel", "expr": panel["targets"][0]["expr"]}))
         .collect();
-    let file = write(folder.path(), "panels.yaml", json!({"groups": [{"name": "panels", "rules": rules}]}).to_string());
+    let file = write(
+        folder.path(),
+        "panels.yaml",
+        json!({"groups": [{"name": "panels", "rules": rules}]}).to_string(),
+    );
     run(command("promtool").args(["check", "rules"]).arg(file), "").expect(0);
 }

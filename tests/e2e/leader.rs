@@ -10,7 +10,8 @@ use crate::world::*;
 const ELECT: [&str; 2] = ["--leader-elect", "--lease-name=lease"];
 
 fn standby(w: &World) -> Operator {
-    let standby = Operator::spawn(&mut w.run_command(&[&ELECT[..], &["--quota-project=standby"]].concat()));
+    let standby =
+        Operator::spawn(&mut w.run_command(&[&ELECT[..], &["--quota-project=standby"]].concat()));
     standby.await_log("waiting for the lease");
     standby
 }
@@ -21,7 +22,12 @@ fn a_standby_is_ready_but_silent_and_takes_over_after_sigterm_and_after_a_kill()
     let second = standby(&w);
     w.sync("AiModeEngine", "e", json!({}));
     w.google.await_reads(2);
-    assert!(w.google.take().iter().all(|call| call["quotaProject"].is_null()));
+    assert!(
+        w.google
+            .take()
+            .iter()
+            .all(|call| call["quotaProject"].is_null())
+    );
     assert_eq!(second.page("/readyz").0, 200);
     assert_has(&second.page("/metrics").1, &["deop_leader 0"]);
 
@@ -30,7 +36,11 @@ fn a_standby_is_ready_but_silent_and_takes_over_after_sigterm_and_after_a_kill()
     let mut leader = w.operator.replace(second).unwrap();
     leader.signal("TERM");
     assert_eq!(leader.exit_code(), Some(0));
-    assert_ne!(w.get("Lease", "lease")["spec"]["holderIdentity"], first, "the lease is released, not left to run out");
+    assert_ne!(
+        w.get("Lease", "lease")["spec"]["holderIdentity"],
+        first,
+        "the lease is released, not left to run out"
+    );
     w.sync("AiModeEngine", "e", json!({"displayName": "Second"}));
 
     w.operator = Some(standby(&w));
@@ -46,7 +56,11 @@ fn relay(target: String, cut: Arc<AtomicBool>) -> String {
         for client in listener.incoming().flatten() {
             let server = TcpStream::connect(&target).unwrap();
             for (from, to) in [(&client, &server), (&server, &client)] {
-                let (mut from, mut to, cut) = (from.try_clone().unwrap(), to.try_clone().unwrap(), cut.clone());
+                let (mut from, mut to, cut) = (
+                    from.try_clone().unwrap(),
+                    to.try_clone().unwrap(),
+                    cut.clone(),
+                );
                 std::thread::spawn(move || {
                     let mut buffer = [0; 16 << 10];
                     while let Ok(count @ 1..) = from.read(&mut buffer) {
@@ -64,27 +78,45 @@ fn relay(target: String, cut: Arc<AtomicBool>) -> String {
 #[test]
 fn a_leader_that_is_cut_off_stops_writing_before_the_next_one_starts() {
     let (mut w, cut) = (World::idle(), Arc::new(AtomicBool::new(false)));
-    let kubeconfig = w.cluster.kubeconfig_with(Some(&relay(w.cluster.url.replace("https://", ""), cut.clone())), None);
+    let kubeconfig = w.cluster.kubeconfig_with(
+        Some(&relay(w.cluster.url.replace("https://", ""), cut.clone())),
+        None,
+    );
     w.start(&[&ELECT[..], &["--kubeconfig", kubeconfig.to_str().unwrap()]].concat());
     // Each assistant gives the old leader a fresh reason to write, which needs no API server until afterwards.
     let names: Vec<_> = (0..12).map(|n| format!("e{n}")).collect();
-    names.iter().for_each(|name| w.put("AiModeEngine", name, json!({"displayName": "Wanted"})));
-    names.iter().for_each(|name| drop(w.wait("AiModeEngine", name, "Synced")));
+    names
+        .iter()
+        .for_each(|name| w.put("AiModeEngine", name, json!({"displayName": "Wanted"})));
+    names
+        .iter()
+        .for_each(|name| drop(w.wait("AiModeEngine", name, "Synced")));
     let second = standby(&w);
     w.google.take();
     cut.store(true, Ordering::Relaxed);
     let mut next = names.iter().cycle();
     until("the standby leads", || {
-        w.edit(&format!("{COLLECTION}/engines/{}", next.next().unwrap()), json!({"displayName": "Drifted"}));
+        w.edit(
+            &format!("{COLLECTION}/engines/{}", next.next().unwrap()),
+            json!({"displayName": "Drifted"}),
+        );
         std::thread::sleep(std::time::Duration::from_secs(1));
         second.log().contains("leading")
     });
     let old = w.operator.as_mut().unwrap();
     assert!(old.has_exited() && old.exit_code() == Some(1) && old.log().contains("lost the lease"));
     until("the new leader writes", || {
-        w.google.peek().iter().any(|call| call["method"] == "PATCH" && call["quotaProject"] == "standby")
+        w.google
+            .peek()
+            .iter()
+            .any(|call| call["method"] == "PATCH" && call["quotaProject"] == "standby")
     });
-    let by_new: Vec<_> = w.google.take_writes().iter().map(|call| call["quotaProject"] == "standby").collect();
+    let by_new: Vec<_> = w
+        .google
+        .take_writes()
+        .iter()
+        .map(|call| call["quotaProject"] == "standby")
+        .collect();
     assert!(
         !by_new[0] && by_new.is_sorted(),
         "the old leader wrote while cut off, and never after the new one: {by_new:?}"

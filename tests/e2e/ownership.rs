@@ -35,39 +35,56 @@ fn every_assistant_field() -> Value {
 fn each_field_set_alone_is_in_the_mask_and_each_removed_alone_is_cleared() {
     let w = World::with(&["--interval=1h"]);
     w.plain_engine("chat");
-    let (name, fields, mut spec) =
-        (ASSISTANT.replace("app", "chat"), every_assistant_field(), json!({"engine": "chat"}));
+    let (name, fields, mut spec) = (
+        ASSISTANT.replace("app", "chat"),
+        every_assistant_field(),
+        json!({"engine": "chat"}),
+    );
     let fields = fields.as_object().unwrap();
     assert_eq!(fields.len(), 18);
     w.sync("Assistant", "a", spec.clone());
     w.google.take();
     let mask = |field: &str| match field {
-        "generationConfig" => ["allowedModelIds", "defaultLanguage", "defaultModelId", "systemInstruction"]
-            .map(|part| format!("{field}.{part}"))
-            .join(","),
+        "generationConfig" => [
+            "allowedModelIds",
+            "defaultLanguage",
+            "defaultModelId",
+            "systemInstruction",
+        ]
+        .map(|part| format!("{field}.{part}"))
+        .join(","),
         _ => field.into(),
     };
     for (field, value) in fields {
         spec[field] = value.clone();
         w.sync("Assistant", "a", spec.clone());
-        assert_eq!(w.google.writes(), [format!("PATCH default_assistant {}", mask(field))]);
+        assert_eq!(
+            w.google.writes(),
+            [format!("PATCH default_assistant {}", mask(field))]
+        );
         assert!(!w.google.get(&name)[field].is_null(), "{field}");
     }
     for field in fields.keys() {
         spec.as_object_mut().unwrap().shift_remove(field);
         w.sync("Assistant", "a", spec.clone());
-        let expected =
-            Vec::from_iter((field != "displayName").then(|| format!("PATCH default_assistant {}", mask(field))));
+        let expected = Vec::from_iter(
+            (field != "displayName").then(|| format!("PATCH default_assistant {}", mask(field))),
+        );
         assert_eq!(w.google.writes(), expected);
     }
     let left = w.google.get(&name);
-    assert_eq!(left.as_object().unwrap().len(), 5, "only the name, display name, times and an empty message: {left}");
+    assert_eq!(
+        left.as_object().unwrap().len(),
+        5,
+        "only the name, display name, times and an empty message: {left}"
+    );
 }
 
 #[test]
 fn console_settings_and_unknown_fields_survive_every_patch() {
     let w = World::new();
-    w.google.set(json!({"moreFields": {"AssistantCustomerPolicy.future": "string"}}));
+    w.google
+        .set(json!({"moreFields": {"AssistantCustomerPolicy.future": "string"}}));
     let armor = json!({"userPromptTemplate": "projects/acme/locations/us/templates/t"});
     w.edit(
         ASSISTANT,
@@ -79,18 +96,31 @@ fn console_settings_and_unknown_fields_survive_every_patch() {
         json!({"bannedPhrases": [{"phrase": "y"}]}),
         Value::Null,
     ] {
-        let fields = if policy.is_null() { json!({}) } else { json!({"customerPolicy": policy}) };
+        let fields = if policy.is_null() {
+            json!({})
+        } else {
+            json!({"customerPolicy": policy})
+        };
         w.sync("Assistant", "a", with(json!({"engine": "app"}), fields));
-        assert_eq!(w.google.writes(), ["PATCH default_assistant customerPolicy"]);
+        assert_eq!(
+            w.google.writes(),
+            ["PATCH default_assistant customerPolicy"]
+        );
         let live = w.google.get(ASSISTANT);
         assert_eq!(
-            (&live["customerPolicy"]["modelArmorConfig"], &live["customerPolicy"]["future"]),
+            (
+                &live["customerPolicy"]["modelArmorConfig"],
+                &live["customerPolicy"]["future"]
+            ),
             (&armor, &json!("kept"))
         );
         assert_eq!(live["description"], "console");
     }
     // Cleared once, then forgotten.
-    w.edit(ASSISTANT, json!({"customerPolicy": {"bannedPhrases": [{"phrase": "console"}]}}));
+    w.edit(
+        ASSISTANT,
+        json!({"customerPolicy": {"bannedPhrases": [{"phrase": "console"}]}}),
+    );
     w.google.await_reads(2);
     assert_eq!(w.google.writes(), NO_WRITES);
 }
@@ -102,7 +132,9 @@ fn false_and_empty_are_enforced() {
     w.sync("Assistant", "a", json!({"engine": "app", "description": "", "disableLocationContext": false, "generationConfig": {"allowedModelIds": []}}));
     assert_eq!(
         w.google.writes(),
-        ["PATCH default_assistant description,disableLocationContext,generationConfig.allowedModelIds"]
+        [
+            "PATCH default_assistant description,disableLocationContext,generationConfig.allowedModelIds"
+        ]
     );
 }
 
@@ -136,30 +168,59 @@ fn an_ignored_field_is_sent_only_when_the_manifest_changes_it() {
     assert_eq!(w.google.writes(), ["PATCH default_assistant description"]);
     w.edit(ASSISTANT, json!({"description": "console"}));
     w.google.await_reads(2);
-    w.sync("Assistant", "a", with(spec("two"), json!({"displayName": "New"})));
+    w.sync(
+        "Assistant",
+        "a",
+        with(spec("two"), json!({"displayName": "New"})),
+    );
     assert_eq!(w.google.writes(), ["PATCH default_assistant displayName"]);
-    w.put("Assistant", "a", json!({"engine": "app", "ignoreDrift": ["descripton"]}));
+    w.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "ignoreDrift": ["descripton"]}),
+    );
     w.wait_for("Assistant", "a", "Invalid", "did you mean description?");
 }
 
 #[test]
 fn extra_fields_are_managed_whole_and_may_not_collide() {
     let w = World::new();
-    w.google.set(json!({"moreFields": {"Assistant.future": "{}any", "FrameTool.mapsToolConfig": "{}any"}}));
-    w.sync("Assistant", "a", json!({"engine": "app", "extraFields": {"future": {"a": 1, "b": 2}}}));
-    w.sync("Assistant", "a", json!({"engine": "app", "extraFields": {"future": {"a": 1}}}));
+    w.google.set(
+        json!({"moreFields": {"Assistant.future": "{}any", "FrameTool.mapsToolConfig": "{}any"}}),
+    );
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "extraFields": {"future": {"a": 1, "b": 2}}}),
+    );
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "extraFields": {"future": {"a": 1}}}),
+    );
     assert_eq!(w.google.get(ASSISTANT)["future"], json!({"a": 1}));
     w.sync("Assistant", "a", json!({"engine": "app"}));
     assert_eq!(w.google.writes(), ["PATCH default_assistant future"; 3]);
-    for (extra, words) in
-        [("description", "modelled field description"), ("display_name", "displayName"), ("a,b", "not a field name")]
-    {
-        w.put("Assistant", "a", json!({"engine": "app", "extraFields": {extra: "x"}}));
+    for (extra, words) in [
+        ("description", "modelled field description"),
+        ("display_name", "displayName"),
+        ("a,b", "not a field name"),
+    ] {
+        w.put(
+            "Assistant",
+            "a",
+            json!({"engine": "app", "extraFields": {extra: "x"}}),
+        );
         w.wait_for("Assistant", "a", "Invalid", words);
     }
     let frames = json!([{"verticalIntent": "A", "initialPrompt": {"tools": [{"extraFields": {"mapsToolConfig": {"zoom": 3}}}]}}]);
-    w.sync("AiModeEngine", "e", json!({"answerAgent": {"frames": frames}}));
-    let sent = &w.google.take_writes()[0]["body"]["engineConfig"]["answerAgent"]["frames"][0]["initialPrompt"]["tools"];
+    w.sync(
+        "AiModeEngine",
+        "e",
+        json!({"answerAgent": {"frames": frames}}),
+    );
+    let sent = &w.google.take_writes()[0]["body"]["engineConfig"]["answerAgent"]["frames"][0]["initialPrompt"]
+        ["tools"];
     assert_eq!(*sent, json!([{"mapsToolConfig": {"zoom": 3}}]));
 }
 
@@ -168,7 +229,11 @@ fn a_rejected_field_is_not_cleared_when_it_is_taken_back() {
     let w = World::new();
     w.edit(ASSISTANT, json!({"description": "console"}));
     w.sync("Assistant", "a", json!({"engine": "app"}));
-    w.put("Assistant", "a", json!({"engine": "app", "description": "mine", "extraFields": {"unknown": 1}}));
+    w.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "mine", "extraFields": {"unknown": 1}}),
+    );
     w.wait_for("Assistant", "a", "Rejected", "Unknown name \"unknown\"");
     w.sync("Assistant", "a", json!({"engine": "app"}));
     assert_eq!(w.google.get(ASSISTANT)["description"], "console");
@@ -177,7 +242,11 @@ fn a_rejected_field_is_not_cleared_when_it_is_taken_back() {
 #[test]
 fn lost_status_means_adopted_and_clears_nothing() {
     let mut w = World::new();
-    w.sync("AiModeEngine", "e", json!({"commonConfig": {"companyName": "Acme"}}));
+    w.sync(
+        "AiModeEngine",
+        "e",
+        json!({"commonConfig": {"companyName": "Acme"}}),
+    );
     w.operator = None;
     w.patch("AiModeEngine", "e/status", json!({"status": null}));
     w.put("AiModeEngine", "e", json!({}));
@@ -192,27 +261,57 @@ fn lost_status_means_adopted_and_clears_nothing() {
 #[test]
 fn a_stored_status_of_the_first_release_is_honoured() {
     let mut w = World::idle();
-    w.edit(ASSISTANT, json!({"description": "console", "disableLocationContext": true}));
-    w.put("Assistant", "a", json!({"engine": "app", "description": "x", "ignoreDrift": ["description"]}));
-    w.patch("Assistant", "a", json!({"metadata": {"finalizers": ["deop.dev/finalizer"]}}));
+    w.edit(
+        ASSISTANT,
+        json!({"description": "console", "disableLocationContext": true}),
+    );
+    w.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "x", "ignoreDrift": ["description"]}),
+    );
+    w.patch(
+        "Assistant",
+        "a",
+        json!({"metadata": {"finalizers": ["deop.dev/finalizer"]}}),
+    );
     let status = json!({"origin": "Created", "ownedFields": ["description", "disableLocationContext"], "appliedDigests": {"description": "ba2df4903a2c14e8"}});
     w.patch("Assistant", "a/status", json!({"status": status}));
     w.start(&[]);
     w.wait("Assistant", "a", "Synced");
     w.remove("Assistant", "a");
-    assert_eq!(w.google.writes(), ["PATCH default_assistant disableLocationContext", "DELETE default_assistant"]);
+    assert_eq!(
+        w.google.writes(),
+        [
+            "PATCH default_assistant disableLocationContext",
+            "DELETE default_assistant"
+        ]
+    );
 }
 
 #[test]
 fn a_clear_that_google_undoes_can_be_let_go() {
     let w = World::new();
-    w.sync("DataStore", "d", json!({"naturalLanguageQueryUnderstandingConfig": {"mode": "DISABLED"}}));
+    w.sync(
+        "DataStore",
+        "d",
+        json!({"naturalLanguageQueryUnderstandingConfig": {"mode": "DISABLED"}}),
+    );
     w.sync("DataStore", "d", json!({}));
-    w.sync("Assistant", "a", json!({"engine": "app", "description": "sticky"}));
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "sticky"}),
+    );
     w.google.fault(json!({"method": "PATCH", "status": 200}));
     w.put("Assistant", "a", json!({"engine": "app"}));
     w.wait_for("Assistant", "a", "NotConverging", "ignoreDrift");
     assert!(
-        w.sync("Assistant", "a", json!({"engine": "app", "ignoreDrift": ["description"]}))["ownedFields"].is_null()
+        w.sync(
+            "Assistant",
+            "a",
+            json!({"engine": "app", "ignoreDrift": ["description"]})
+        )["ownedFields"]
+            .is_null()
     );
 }

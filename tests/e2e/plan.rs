@@ -7,23 +7,41 @@ use crate::world::*;
 
 /// Method, mask, path and body, with one spelling for the project and none for ids that Google picks.
 fn comparable(method: &Value, mask: &str, path: &Value, body: &Value) -> String {
-    let mut body = if text(path).ends_with("IamPolicy") { Value::Null } else { body.clone() };
+    let mut body = if text(path).ends_with("IamPolicy") {
+        Value::Null
+    } else {
+        body.clone()
+    };
     body.sort_all_objects();
     let words = format!("{method} {mask} {path} {body}").replace("acme-prod", "0");
-    let hidden = regex::Regex::new(r#"[0-9]{12,}|"deop-uid":"[^"]*"|"clientSecret":"[^"]*""#).unwrap();
+    let hidden =
+        regex::Regex::new(r#"[0-9]{12,}|"deop-uid":"[^"]*"|"clientSecret":"[^"]*""#).unwrap();
     hidden.replace_all(&words, "0").into()
 }
 
 /// Plans a folder, applies it with pruning, and compares the requests.
 fn plan_then_apply(w: &World, folder: &Path, earlier: &[&str]) -> Value {
     let folder = folder.to_str().unwrap();
-    let plan =
-        w.deop(&[&["plan", "-f", folder, "-n", &w.namespace, "-o", "json"], earlier].concat(), "").expect(2).json();
+    let plan = w
+        .deop(
+            &[
+                &["plan", "-f", folder, "-n", &w.namespace, "-o", "json"],
+                earlier,
+            ]
+            .concat(),
+            "",
+        )
+        .expect(2)
+        .json();
     assert_eq!(w.google.writes(), NO_WRITES, "plan only reads");
     w.kubectl(&["apply", "-f", folder], "").expect(0);
     let mut announced = Vec::new();
     for item in items(&plan["objects"]) {
-        let mask = items(&item["updateMask"]).iter().map(text).collect::<Vec<_>>().join(",");
+        let mask = items(&item["updateMask"])
+            .iter()
+            .map(text)
+            .collect::<Vec<_>>()
+            .join(",");
         announced.extend(
             items(&item["requests"])
                 .iter()
@@ -34,17 +52,32 @@ fn plan_then_apply(w: &World, folder: &Path, earlier: &[&str]) -> Value {
         }
     }
     until("as many writes as announced", || {
-        w.google.peek().iter().filter(|call| Emulator::is_write(call)).count() >= announced.len()
+        w.google
+            .peek()
+            .iter()
+            .filter(|call| Emulator::is_write(call))
+            .count()
+            >= announced.len()
     });
     await_all_ready(w);
-    let as_sent =
-        |call: &Value| comparable(&call["method"], text(&call["query"]["updateMask"]), &call["path"], &call["body"]);
+    let as_sent = |call: &Value| {
+        comparable(
+            &call["method"],
+            text(&call["query"]["updateMask"]),
+            &call["path"],
+            &call["body"],
+        )
+    };
     let mut sent: Vec<_> = w.google.take_writes().iter().map(as_sent).collect();
     sent.sort();
     announced.sort();
     assert_eq!(sent, announced);
     for earlier in [&["--cluster"][..], &[]] {
-        w.deop(&[&["plan", "-f", folder, "-n", &w.namespace], earlier].concat(), "").expect(0);
+        w.deop(
+            &[&["plan", "-f", folder, "-n", &w.namespace], earlier].concat(),
+            "",
+        )
+        .expect(0);
     }
     plan["summary"].clone()
 }
@@ -53,25 +86,50 @@ fn plan_then_apply(w: &World, folder: &Path, earlier: &[&str]) -> Value {
 fn the_controller_sends_exactly_what_the_plan_announced() {
     let (w, folder) = (World::with(&["--interval=1h"]), scratch());
     w.google.set(json!({"addEmptyMessages": false}));
-    let read = |name: &str| std::fs::read_to_string(root().join("examples").join(name).join("app.yaml")).unwrap();
-    let revision =
-        |name: &str, text: &str| write(folder.path(), &format!("{name}/app.yaml"), text).parent().unwrap().to_owned();
+    let read = |name: &str| {
+        std::fs::read_to_string(root().join("examples").join(name).join("app.yaml")).unwrap()
+    };
+    let revision = |name: &str, text: &str| {
+        write(folder.path(), &format!("{name}/app.yaml"), text)
+            .parent()
+            .unwrap()
+            .to_owned()
+    };
     let first = read("gemini-enterprise") + "---\n" + &read("blended-ai-mode");
     let summary = plan_then_apply(&w, &revision("first", &first), &["--cluster"]);
-    assert_eq!((&summary["create"], &summary["adopt"]), (&json!(10), &json!(1)));
+    assert_eq!(
+        (&summary["create"], &summary["adopt"]),
+        (&json!(10), &json!(1))
+    );
 
     let second = first
         .replace("      failureMode: FAIL_CLOSED\n", "")
         .replace("  starterPrompts: [{text: Book next Friday off}]\n", "");
-    let second =
-        second.replace("pageSize: 5", "pageSize: 7").replace("replace-me", "rotated").replace("Leave booker", "Booker");
+    let second = second
+        .replace("pageSize: 5", "pageSize: 7")
+        .replace("replace-me", "rotated")
+        .replace("Leave booker", "Booker");
     let second = second.replace("    no-code-agent-builder:", "    other-feature:");
     let base = revision("first", &first);
-    assert_eq!(plan_then_apply(&w, &revision("second", &second), &["--base", base.to_str().unwrap()])["update"], 4);
+    assert_eq!(
+        plan_then_apply(
+            &w,
+            &revision("second", &second),
+            &["--base", base.to_str().unwrap()]
+        )["update"],
+        4
+    );
 
-    let third = second.split_once("---\n").unwrap().1.replace("Use the handbook", "Cite the handbook");
+    let third = second
+        .split_once("---\n")
+        .unwrap()
+        .1
+        .replace("Use the handbook", "Cite the handbook");
     let summary = plan_then_apply(&w, &revision("third", &third), &["--cluster"]);
-    assert_eq!((&summary["delete"], &summary["update"]), (&json!(1), &json!(1)));
+    assert_eq!(
+        (&summary["delete"], &summary["update"]),
+        (&json!(1), &json!(1))
+    );
 }
 
 #[test]
@@ -90,9 +148,16 @@ fn clears_and_deletes_need_an_earlier_state_and_the_plan_says_which_it_had() {
         object("AiModeEngine", "gone", json!({})),
         object("DataStore", "kept", json!({})),
     ];
-    let (base, head) = (write(folder.path(), "base.yaml", documents(&before)), assistant(json!({})).to_string());
-    assert_has(&w.deop(&["plan", "-f", "-"], &head).expect(0).out, &["1 no change", "neither --base nor --cluster"]);
-    let with_base = |head: &str| w.deop(&["plan", "-f", "-", "--base", base.to_str().unwrap()], head);
+    let (base, head) = (
+        write(folder.path(), "base.yaml", documents(&before)),
+        assistant(json!({})).to_string(),
+    );
+    assert_has(
+        &w.deop(&["plan", "-f", "-"], &head).expect(0).out,
+        &["1 no change", "neither --base nor --cluster"],
+    );
+    let with_base =
+        |head: &str| w.deop(&["plan", "-f", "-", "--base", base.to_str().unwrap()], head);
     let out = with_base(&head).expect(2).out;
     assert_has(
         &out,
@@ -113,19 +178,39 @@ fn clears_and_deletes_need_an_earlier_state_and_the_plan_says_which_it_had() {
 #[test]
 fn one_failing_object_hides_no_other() {
     let w = World::idle();
-    w.google.fault(json!({"path": "projects/denied/", "status": 403}));
-    w.google.fault(json!({"path": "engines/fine", "status": 429, "times": 3}));
+    w.google
+        .fault(json!({"path": "projects/denied/", "status": 403}));
+    w.google
+        .fault(json!({"path": "engines/fine", "status": 429, "times": 3}));
     let objects = [
         object("AiModeEngine", "denied", json!({"project": "denied"})),
         object("AiModeEngine", "invalid", json!({"displayname": "x"})),
         object("AiModeEngine", "fine", json!({})),
         object("AiModeEngine", "twin", json!({"id": "fine"})),
-        object("Assistant", "orphan", json!({"engineRef": {"name": "absent"}})),
+        object(
+            "Assistant",
+            "orphan",
+            json!({"engineRef": {"name": "absent"}}),
+        ),
     ];
-    let plan = w.deop(&["plan", "-f", "-", "-o", "json"], &documents(&objects)).expect(1).json();
-    let seen: Vec<_> =
-        items(&plan["objects"]).iter().map(|item| item["reason"].as_str().unwrap_or(text(&item["action"]))).collect();
-    assert_eq!(seen, ["PermissionDenied", "Invalid", "create", "Conflict", "WaitingForDependency"]);
+    let plan = w
+        .deop(&["plan", "-f", "-", "-o", "json"], &documents(&objects))
+        .expect(1)
+        .json();
+    let seen: Vec<_> = items(&plan["objects"])
+        .iter()
+        .map(|item| item["reason"].as_str().unwrap_or(text(&item["action"])))
+        .collect();
+    assert_eq!(
+        seen,
+        [
+            "PermissionDenied",
+            "Invalid",
+            "create",
+            "Conflict",
+            "WaitingForDependency"
+        ]
+    );
 }
 
 #[test]
@@ -133,8 +218,12 @@ fn prompts_get_a_line_diff_and_stay_text() {
     let w = World::idle();
     let prompt = |middle: &str| instruction(&format!("1\n2\n3\n4\n{middle}\n6\n"));
     w.edit(ASSISTANT, json!({"generationConfig": prompt("five")}));
-    let head = object("Assistant", "a", json!({"engine": "app", "generationConfig": prompt("````\n@team \u{1b}[31m")}))
-        .to_string();
+    let head = object(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "generationConfig": prompt("````\n@team \u{1b}[31m")}),
+    )
+    .to_string();
     let plain = w.deop(&["plan", "-f", "-"], &head).expect(2).out;
     assert_has(
         &plain,
@@ -145,11 +234,19 @@ fn prompts_get_a_line_diff_and_stay_text() {
     );
     assert!(!plain.contains('\u{1b}') && !plain.contains("  2\n"));
     let markdown = w.deop(&["plan", "-f", "-", "-o", "markdown"], &head).out;
-    assert!(markdown.contains("\n`````diff\n") && markdown.ends_with("\n`````\n"), "{markdown}");
+    assert!(
+        markdown.contains("\n`````diff\n") && markdown.ends_with("\n`````\n"),
+        "{markdown}"
+    );
     let coloured = |no_color| {
-        run(w.deop_command(&["plan", "-f", "-"]).env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color), &head)
-            .out
-            .contains("\u{1b}[32m+")
+        run(
+            w.deop_command(&["plan", "-f", "-"])
+                .env("CLICOLOR_FORCE", "1")
+                .env("NO_COLOR", no_color),
+            &head,
+        )
+        .out
+        .contains("\u{1b}[32m+")
     };
     assert_eq!((coloured(""), coloured("1")), (true, false));
 }
@@ -161,7 +258,16 @@ fn plan_and_controller_agree_on_who_holds_a_resource() {
     let second = json!({"engine": "app", "description": "second"});
     let plan = || {
         w.deop(
-            &["plan", "-f", "-", "--cluster", "-l", "none", "-n", &w.namespace],
+            &[
+                "plan",
+                "-f",
+                "-",
+                "--cluster",
+                "-l",
+                "none",
+                "-n",
+                &w.namespace,
+            ],
             &object("Assistant", "b", second.clone()).to_string(),
         )
     };
@@ -169,7 +275,11 @@ fn plan_and_controller_agree_on_who_holds_a_resource() {
     w.put("Assistant", "b", second.clone());
     w.wait("Assistant", "b", "Conflict");
     w.patch("Assistant", "b", json!({"spec": {"suspend": true}}));
-    w.sync("Assistant", "holder", json!({"engine": "app", "managementPolicy": "Observe"}));
+    w.sync(
+        "Assistant",
+        "holder",
+        json!({"engine": "app", "managementPolicy": "Observe"}),
+    );
     assert_has(&plan().expect(2).out, &["b: adopt"]);
     w.patch("Assistant", "b", json!({"spec": {"suspend": false}}));
     w.wait("Assistant", "b", "Synced");
@@ -180,9 +290,18 @@ fn a_diff_does_not_show_the_projects_number_as_a_change() {
     let w = World::idle();
     let agents = |about| json!([{"displayName": "d", "name": "projects/acme/locations/global/agents/a", "toolDescription": about}]);
     w.edit(ASSISTANT, json!({"vertexAiAgentConfigs": agents("old")}));
-    let head = object("Assistant", "a", json!({"engine": "app", "vertexAiAgentConfigs": agents("new")}));
+    let head = object(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "vertexAiAgentConfigs": agents("new")}),
+    );
     assert_has(
-        &w.deop(&["plan", "-f", "-"], &head.to_string()).expect(2).out,
-        &["\n        name: projects/acme/", "\n-       toolDescription: old"],
+        &w.deop(&["plan", "-f", "-"], &head.to_string())
+            .expect(2)
+            .out,
+        &[
+            "\n        name: projects/acme/",
+            "\n-       toolDescription: old",
+        ],
     );
 }

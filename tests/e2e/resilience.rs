@@ -7,16 +7,25 @@ fn a_long_operation_survives_a_restart_and_holds_up_nothing() {
     let mut w = World::with(&["--concurrency=1"]);
     w.google.set(json!({"operationMs": 4000}));
     w.put("AiModeEngine", "slow", json!({}));
-    assert_eq!(w.wait_for("AiModeEngine", "slow", "Progressing", "operation")["pendingOperation"]["action"], "Create");
+    assert_eq!(
+        w.wait_for("AiModeEngine", "slow", "Progressing", "operation")["pendingOperation"]["action"],
+        "Create"
+    );
     w.sync("Assistant", "other", json!({"engine": "app"}));
     w.start(&[]);
-    assert_eq!(w.wait("AiModeEngine", "slow", "Synced")["origin"], "Created");
+    assert_eq!(
+        w.wait("AiModeEngine", "slow", "Synced")["origin"],
+        "Created"
+    );
     w.delete("AiModeEngine", "slow");
     w.wait_for("AiModeEngine", "slow", "Progressing", "delete operation");
     w.await_gone("AiModeEngine", "slow");
     assert_eq!(
         (w.google.writes(), w.google.ids("engines")),
-        (vec!["POST engines".into(), "DELETE slow".into()], vec!["app".into()])
+        (
+            vec!["POST engines".into(), "DELETE slow".into()],
+            vec!["app".into()]
+        )
     );
 }
 
@@ -26,7 +35,11 @@ fn a_kill_just_after_the_post_makes_no_duplicate_of_any_kind() {
     for (kind, collection, spec) in [
         ("AiModeEngine", "engines", json!({})),
         ("Agent", "agents", agent("Helper")),
-        ("ReasoningEngine", "reasoningEngines", json!({"location": "us-central1"})),
+        (
+            "ReasoningEngine",
+            "reasoningEngines",
+            json!({"location": "us-central1"}),
+        ),
     ] {
         w.google.fault(json!({"method": "POST", "hold": "after"}));
         w.put(kind, "x", spec);
@@ -42,7 +55,8 @@ fn a_kill_just_after_the_post_makes_no_duplicate_of_any_kind() {
 #[test]
 fn a_create_that_never_arrived_is_sent_again_after_the_grace() {
     let w = World::new();
-    w.google.fault(json!({"method": "POST", "status": 503, "times": 1}));
+    w.google
+        .fault(json!({"method": "POST", "status": 503, "times": 1}));
     w.put("Agent", "a", agent("Helper"));
     w.wait_for("Agent", "a", "Progressing", "no reply");
     w.wait("Agent", "a", "Synced");
@@ -63,7 +77,10 @@ fn an_object_deleted_after_a_lost_reply_leaks_nothing() {
     w.start(&[]);
     w.await_gone("Agent", "a");
     w.await_gone("AiModeEngine", "e");
-    assert_eq!((w.google.ids("agents"), w.google.ids("engines")), (vec![], vec!["app".into()]));
+    assert_eq!(
+        (w.google.ids("agents"), w.google.ids("engines")),
+        (vec![], vec!["app".into()])
+    );
 }
 
 #[test]
@@ -71,7 +88,11 @@ fn a_kill_after_a_patch_and_then_a_revert_clears_the_field() {
     let mut w = World::new();
     w.sync("Assistant", "a", json!({"engine": "app"}));
     w.google.fault(json!({"method": "PATCH", "hold": "after"}));
-    w.put("Assistant", "a", json!({"engine": "app", "description": "brief"}));
+    w.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "brief"}),
+    );
     w.google.await_faults(1);
     w.operator = None;
     w.google.clear_faults();
@@ -85,7 +106,12 @@ fn a_kill_after_a_patch_and_then_a_revert_clears_the_field() {
 fn passing_trouble_is_no_stall_and_only_404_means_absent() {
     let w = World::new();
     w.put("Assistant", "early", json!({"engine": "later"}));
-    w.wait_for("Assistant", "early", "WaitingForDependency", "engines/later");
+    w.wait_for(
+        "Assistant",
+        "early",
+        "WaitingForDependency",
+        "engines/later",
+    );
     w.plain_engine("later");
     w.wait("Assistant", "early", "Synced");
     w.google.take();
@@ -108,37 +134,72 @@ fn a_project_that_is_gone_lets_go_by_orphan() {
     w.sync("AiModeEngine", "e", json!({}));
     w.google.fault(json!({"status": 403}));
     w.delete("AiModeEngine", "e");
-    w.wait_for("AiModeEngine", "e", "PermissionDenied", "deletionPolicy: Orphan");
-    w.patch("AiModeEngine", "e", json!({"spec": {"deletionPolicy": "Orphan"}}));
+    w.wait_for(
+        "AiModeEngine",
+        "e",
+        "PermissionDenied",
+        "deletionPolicy: Orphan",
+    );
+    w.patch(
+        "AiModeEngine",
+        "e",
+        json!({"spec": {"deletionPolicy": "Orphan"}}),
+    );
     w.await_gone("AiModeEngine", "e");
 }
 
 #[test]
 fn a_dropped_field_is_named_and_retried_ever_more_slowly() {
     let w = World::new();
-    w.google.fault(json!({"method": "PATCH", "dropField": "description"}));
+    w.google
+        .fault(json!({"method": "PATCH", "dropField": "description"}));
     let spec = json!({"engine": "app", "description": "lost", "displayName": "Kept"});
     w.put("Assistant", "a", spec.clone());
-    assert_eq!(w.wait_for("Assistant", "a", "NotConverging", "description")["drift"], json!(["description"]));
+    assert_eq!(
+        w.wait_for("Assistant", "a", "NotConverging", "description")["drift"],
+        json!(["description"])
+    );
     let version = w.get("Assistant", "a")["metadata"]["resourceVersion"].clone();
     w.google.await_faults(5);
-    let times: Vec<_> = w.google.take_writes().iter().map(|call| call["timeMs"].as_u64().unwrap()).collect();
+    let times: Vec<_> = w
+        .google
+        .take_writes()
+        .iter()
+        .map(|call| call["timeMs"].as_u64().unwrap())
+        .collect();
     assert!(times[4] - times[3] >= 4000, "{times:?}");
-    assert_eq!(w.get("Assistant", "a")["metadata"]["resourceVersion"], version);
-    w.sync("Assistant", "a", with(spec, json!({"ignoreDrift": ["description"]})));
+    assert_eq!(
+        w.get("Assistant", "a")["metadata"]["resourceVersion"],
+        version
+    );
+    w.sync(
+        "Assistant",
+        "a",
+        with(spec, json!({"ignoreDrift": ["description"]})),
+    );
 }
 
 #[test]
 fn two_clusters_that_disagree_are_reported() {
     let (one, mut other) = (World::new(), World::idle());
     other.start(&["--endpoint", &one.google.endpoint()]);
-    one.put("Assistant", "a", json!({"engine": "app", "description": "one"}));
-    other.put("Assistant", "a", json!({"engine": "app", "description": "other"}));
+    one.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "one"}),
+    );
+    other.put(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "other"}),
+    );
     until("a conflict", || {
         [&one, &other]
             .map(|w| w.get("Assistant", "a"))
             .iter()
-            .any(|a| reason_of(a) == Some("Conflict") && message(&a["status"]).contains("description"))
+            .any(|a| {
+                reason_of(a) == Some("Conflict") && message(&a["status"]).contains("description")
+            })
     });
 }
 
@@ -146,16 +207,31 @@ fn two_clusters_that_disagree_are_reported() {
 fn one_stuck_project_and_one_malformed_object_hold_up_no_other() {
     let mut w = World::idle();
     let deep = (0..200).fold("1".to_owned(), |inner, _| format!("{{\"a\":{inner}}}"));
-    let malformed = object("Assistant", "deep", json!({"engine": "app", "extraFields": "DEEP"}))
-        .to_string()
-        .replace("\"DEEP\"", &deep);
+    let malformed = object(
+        "Assistant",
+        "deep",
+        json!({"engine": "app", "extraFields": "DEEP"}),
+    )
+    .to_string()
+    .replace("\"DEEP\"", &deep);
     w.kubectl(&["create", "-f", "-"], &malformed).expect(0);
-    w.google.fault(json!({"path": "projects/stuck/", "hold": "before"}));
-    (0..4).for_each(|n| w.put("AiModeEngine", &format!("stuck-{n}"), json!({"project": "stuck"})));
+    w.google
+        .fault(json!({"path": "projects/stuck/", "hold": "before"}));
+    (0..4).for_each(|n| {
+        w.put(
+            "AiModeEngine",
+            &format!("stuck-{n}"),
+            json!({"project": "stuck"}),
+        )
+    });
     w.start(&["--concurrency=2", "--request-timeout=10m"]);
     w.google.await_faults(2);
     w.sync("AiModeEngine", "fine", json!({}));
-    until("the malformed object is reported", || w.kubectl(&["get", "assistant", "deep"], "").out.contains("Invalid"));
+    until("the malformed object is reported", || {
+        w.kubectl(&["get", "assistant", "deep"], "")
+            .out
+            .contains("Invalid")
+    });
 }
 
 #[test]
@@ -180,7 +256,10 @@ fn after_a_restart_the_rate_limit_holds_and_an_edit_goes_first() {
     w.google.await_reads(20);
     let calls = w.google.take();
     assert!(
-        calls.iter().position(|call| call["method"] == "PATCH").is_some_and(|at| at < 8),
+        calls
+            .iter()
+            .position(|call| call["method"] == "PATCH")
+            .is_some_and(|at| at < 8),
         "the edit waited for the drift checks"
     );
     let span = calls[19]["timeMs"].as_u64().unwrap() - calls[0]["timeMs"].as_u64().unwrap();
@@ -204,13 +283,22 @@ fn sigterm_lets_a_write_finish_and_be_recorded() {
 fn a_patch_that_lands_late_is_still_undone() {
     let w = World::with(&["--request-timeout=1s", "--create-grace=1m"]);
     w.sync("ReasoningEngine", "r", json!({"location": "us-central1"}));
-    w.google.set(json!({"operationMs": 3000, "reasoningEngineWritesPerMinute": 0}));
-    w.google.fault(json!({"method": "PATCH", "loseReply": true}));
-    w.put("ReasoningEngine", "r", json!({"location": "us-central1", "description": "late"}));
+    w.google
+        .set(json!({"operationMs": 3000, "reasoningEngineWritesPerMinute": 0}));
+    w.google
+        .fault(json!({"method": "PATCH", "loseReply": true}));
+    w.put(
+        "ReasoningEngine",
+        "r",
+        json!({"location": "us-central1", "description": "late"}),
+    );
     w.google.await_faults(1);
     w.put("ReasoningEngine", "r", json!({"location": "us-central1"}));
     w.google.clear_faults();
     until("the field is cleared", || {
-        w.google.peek().iter().any(|call| call["method"] == "PATCH" && call["body"] == json!({}))
+        w.google
+            .peek()
+            .iter()
+            .any(|call| call["method"] == "PATCH" && call["body"] == json!({}))
     });
 }

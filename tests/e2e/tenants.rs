@@ -10,8 +10,17 @@ fn grant(w: &World, spec: Value) {
 fn a_namespace_reaches_only_what_it_is_granted_and_as_whom() {
     let w = World::with(&["--require-project-access", "--interval=1h"]);
     w.put("AiModeEngine", "e", json!({}));
-    w.put("AiModeEngine", "elsewhere", json!({"project": "other", "managementPolicy": "Observe"}));
-    w.wait_for("AiModeEngine", "e", "PermissionDenied", "No ProjectAccess lets namespace");
+    w.put(
+        "AiModeEngine",
+        "elsewhere",
+        json!({"project": "other", "managementPolicy": "Observe"}),
+    );
+    w.wait_for(
+        "AiModeEngine",
+        "e",
+        "PermissionDenied",
+        "No ProjectAccess lets namespace",
+    );
     let selector = json!({"matchLabels": {"team": w.namespace}});
     grant(
         &w,
@@ -21,10 +30,17 @@ fn a_namespace_reaches_only_what_it_is_granted_and_as_whom() {
     w.wait("AiModeEngine", "e", "PermissionDenied");
     assert_eq!(w.google.take(), [Value::Null; 0]);
 
-    w.patch("Namespace", &w.namespace, json!({"metadata": {"labels": {"team": w.namespace}}}));
+    w.patch(
+        "Namespace",
+        &w.namespace,
+        json!({"metadata": {"labels": {"team": w.namespace}}}),
+    );
     w.wait("AiModeEngine", "e", "Synced");
     let calls = w.google.take();
-    assert_eq!(calls[0]["path"], "projects/-/serviceAccounts/tenant@acme.iam.gserviceaccount.com:generateAccessToken");
+    assert_eq!(
+        calls[0]["path"],
+        "projects/-/serviceAccounts/tenant@acme.iam.gserviceaccount.com:generateAccessToken"
+    );
     assert!(calls[1..].iter().all(|call| call["token"].is_string()
         && call["quotaProject"] == "billing"
         && text(&call["path"]).contains("/engines")));
@@ -44,10 +60,14 @@ fn a_namespace_reaches_only_what_it_is_granted_and_as_whom() {
 fn a_forged_status_reaches_no_other_project() {
     let mut w = World::idle();
     grant(&w, json!({"project": "mine", "namespaces": [w.namespace]}));
-    let victim =
-        w.google.console("POST", &format!("{ASSISTANT}/agents"), json!({"displayName": "Victim", "description": "d"}));
+    let victim = w.google.console(
+        "POST",
+        &format!("{ASSISTANT}/agents"),
+        json!({"displayName": "Victim", "description": "d"}),
+    );
     let operation = json!({"name": format!("{COLLECTION}/operations/x"), "action": "Delete"});
-    let intent = json!({"time": "2020-01-01T00:00:00Z", "parent": ASSISTANT, "displayName": "Victim"});
+    let intent =
+        json!({"time": "2020-01-01T00:00:00Z", "parent": ASSISTANT, "displayName": "Victim"});
     let forged = [
         json!({"origin": "Created", "resourceName": victim["name"], "pendingOperation": operation}),
         json!({"pendingCreate": intent}),
@@ -60,8 +80,16 @@ fn a_forged_status_reaches_no_other_project() {
                 spec["assistantRef"] = json!({"name": "absent"});
             }
             w.put("Agent", &name, spec);
-            w.patch("Agent", &name, json!({"metadata": {"finalizers": ["deop.dev/finalizer"]}}));
-            w.patch("Agent", &format!("{name}/status"), json!({"status": status}));
+            w.patch(
+                "Agent",
+                &name,
+                json!({"metadata": {"finalizers": ["deop.dev/finalizer"]}}),
+            );
+            w.patch(
+                "Agent",
+                &format!("{name}/status"),
+                json!({"status": status}),
+            );
         }
         w.delete("Agent", &format!("deleted-{index}"));
     }
@@ -70,7 +98,13 @@ fn a_forged_status_reaches_no_other_project() {
     w.await_gone("Agent", "deleted-1");
     w.wait("Agent", "kept-1", "WaitingForDependency");
     let calls = w.google.take();
-    assert!(calls.len() > 3 && calls.iter().all(|call| text(&call["path"]).starts_with("projects/mine")), "{calls:?}");
+    assert!(
+        calls.len() > 3
+            && calls
+                .iter()
+                .all(|call| text(&call["path"]).starts_with("projects/mine")),
+        "{calls:?}"
+    );
     assert_eq!(w.google.ids("agents").len(), 1);
 }
 
@@ -78,9 +112,13 @@ fn a_forged_status_reaches_no_other_project() {
 fn a_404_from_the_token_server_is_not_an_absent_resource() {
     let mut w = World::new();
     let name = w.sync("Agent", "a", agent("Helper"))["resourceName"].clone();
-    w.google.fault(json!({"path": ":generateAccessToken", "status": 404}));
+    w.google
+        .fault(json!({"path": ":generateAccessToken", "status": 404}));
     w.start(&["--impersonate-service-account=gone@acme.iam.gserviceaccount.com"]);
-    assert_eq!(w.wait("Agent", "a", "PermissionDenied")["resourceName"], name);
+    assert_eq!(
+        w.wait("Agent", "a", "PermissionDenied")["resourceName"],
+        name
+    );
     w.delete("Agent", "a");
     w.wait_for("Agent", "a", "PermissionDenied", "Deletion waits");
 }

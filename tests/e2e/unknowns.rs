@@ -12,23 +12,37 @@ fn whole_apps_converge_edit_and_rest_with_the_harmless_unknowns_flipped() {
         "emptyMaskUpdatesAll": false, "customAssistantIds": true, "listOwnAgentsOnly": false, "answerAgentPath": "answerAgent",
     }));
     apply_examples(&w);
-    w.put("Assistant", "custom", json!({"engine": "app", "id": "custom", "knowledgeCatalogEnabled": false}));
+    w.put(
+        "Assistant",
+        "custom",
+        json!({"engine": "app", "id": "custom", "knowledgeCatalogEnabled": false}),
+    );
     w.patch(
         "Assistant",
         "people",
         json!({"spec": {"knowledgeCatalogEnabled": true, "customerPolicy": {"modelArmorConfig": null}}}),
     );
-    w.patch("AiModeEngine", "support", json!({"spec": {"answerAgent": {"frames": []}}}));
+    w.patch(
+        "AiModeEngine",
+        "support",
+        json!({"spec": {"answerAgent": {"frames": []}}}),
+    );
     await_all_ready(&w);
     let writes = w.google.writes();
     assert!(
-        writes.contains(&"PATCH support answerAgent".into()) && w.google.ids("reasoningEngines").len() == 1,
+        writes.contains(&"PATCH support answerAgent".into())
+            && w.google.ids("reasoningEngines").len() == 1,
         "{writes:?}"
     );
     w.google.await_reads(24);
     assert_eq!(w.google.writes(), NO_WRITES);
     w.kubectl(
-        &["delete", "assistants,agents,aimodeengines,searchengines,authorizations", "--all", "--timeout=80s"],
+        &[
+            "delete",
+            "assistants,agents,aimodeengines,searchengines,authorizations",
+            "--all",
+            "--timeout=80s",
+        ],
         "",
     )
     .expect(0);
@@ -61,7 +75,13 @@ fn the_unknowns_that_hurt_are_reported_and_never_called_healthy() {
             "NotConverging",
             "ignoreDrift",
         ),
-        (json!({}), "Assistant", json!({"engine": "app", "id": "custom"}), "Rejected", "Only default_assistant"),
+        (
+            json!({}),
+            "Assistant",
+            json!({"engine": "app", "id": "custom"}),
+            "Rejected",
+            "Only default_assistant",
+        ),
         (
             json!({"assistantsOnAnyEngine": false}),
             "Assistant",
@@ -76,9 +96,27 @@ fn the_unknowns_that_hurt_are_reported_and_never_called_healthy() {
             "ImmutableField",
             "disable_analytics",
         ),
-        (json!({"aiModeAllowlisted": false}), "AiModeEngine", frames("A"), "Rejected", "allowlist"),
-        (json!({"answerAgentPath": "answerAgent"}), "AiModeEngine", frames("A"), "Rejected", "--answer-agent-path"),
-        (json!({"returnFrames": false}), "AiModeEngine", frames("A"), "NotConverging", "answerAgent.frames"),
+        (
+            json!({"aiModeAllowlisted": false}),
+            "AiModeEngine",
+            frames("A"),
+            "Rejected",
+            "allowlist",
+        ),
+        (
+            json!({"answerAgentPath": "answerAgent"}),
+            "AiModeEngine",
+            frames("A"),
+            "Rejected",
+            "--answer-agent-path",
+        ),
+        (
+            json!({"returnFrames": false}),
+            "AiModeEngine",
+            frames("A"),
+            "NotConverging",
+            "answerAgent.frames",
+        ),
         (
             json!({"returnFrames": false}),
             "AiModeEngine",
@@ -99,7 +137,12 @@ fn the_unknowns_that_hurt_are_reported_and_never_called_healthy() {
         w.google.set(settings);
         w.put(kind, "x", spec);
         w.wait_for(kind, "x", reason, words);
-        assert!(!w.google.writes().iter().any(|write| write.starts_with("DELETE")));
+        assert!(
+            !w.google
+                .writes()
+                .iter()
+                .any(|write| write.starts_with("DELETE"))
+        );
     }
 }
 
@@ -107,7 +150,11 @@ fn the_unknowns_that_hurt_are_reported_and_never_called_healthy() {
 fn an_automatic_assistant_that_cannot_be_deleted_says_so() {
     let w = World::new();
     w.google.set(json!({"automaticAssistantDeletable": false}));
-    w.sync("Assistant", "a", json!({"engine": "app", "deletionPolicy": "Delete"}));
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "deletionPolicy": "Delete"}),
+    );
     w.delete("Assistant", "a");
     w.wait_for("Assistant", "a", "Rejected", "deletionPolicy: Orphan");
 }

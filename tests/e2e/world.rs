@@ -10,8 +10,7 @@ pub use crate::rig::*;
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
 pub const COLLECTION: &str = "projects/acme/locations/global/collections/default_collection";
-pub const ASSISTANT: &str =
-    "projects/acme/locations/global/collections/default_collection/engines/app/assistants/default_assistant";
+pub const ASSISTANT: &str = "projects/acme/locations/global/collections/default_collection/engines/app/assistants/default_assistant";
 
 pub struct World<'a> {
     pub operator: Option<Operator>,
@@ -41,7 +40,12 @@ impl World<'static> {
 
 impl<'a> World<'a> {
     pub fn on(cluster: &'a Cluster) -> Self {
-        Self { operator: None, google: Emulator::start(), namespace: cluster.new_namespace(), cluster }
+        Self {
+            operator: None,
+            google: Emulator::start(),
+            namespace: cluster.new_namespace(),
+            cluster,
+        }
     }
 
     /// Flags override these settings, since they are given as variables.
@@ -53,14 +57,18 @@ impl<'a> World<'a> {
             ("INTERVAL", "1s"),
             ("CREATE_GRACE", "2s"),
         ];
-        command.args(flags).envs(settings.map(|(name, value)| (format!("DEOP_{name}"), value)));
+        command
+            .args(flags)
+            .envs(settings.map(|(name, value)| (format!("DEOP_{name}"), value)));
         command
     }
 
     /// Kills the operator, if there is one, and starts another.
     pub fn start(&mut self, flags: &[&str]) {
         self.operator = None;
-        self.operator.insert(Operator::spawn(&mut self.run_command(flags))).await_log("reconciling");
+        self.operator
+            .insert(Operator::spawn(&mut self.run_command(flags)))
+            .await_log("reconciling");
     }
 
     pub fn operator(&self) -> &Operator {
@@ -82,7 +90,8 @@ impl<'a> World<'a> {
     }
 
     pub fn kubectl(&self, args: &[&str], input: &str) -> Output {
-        self.cluster.kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
+        self.cluster
+            .kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
     }
 
     /// Makes an engine in the console.
@@ -91,7 +100,11 @@ impl<'a> World<'a> {
         if fields["solutionType"].is_null() {
             fields["solutionType"] = json!("SOLUTION_TYPE_SEARCH");
         }
-        self.google.console("POST", &format!("{COLLECTION}/engines?engineId={id}"), fields);
+        self.google.console(
+            "POST",
+            &format!("{COLLECTION}/engines?engineId={id}"),
+            fields,
+        );
     }
 
     /// An engine that comes with no assistant.
@@ -101,13 +114,22 @@ impl<'a> World<'a> {
 
     /// Edits a resource in the console, with a mask of the body's top-level fields.
     pub fn edit(&self, name: &str, body: Value) {
-        let mask = body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(",");
-        self.google.console("PATCH", &format!("{name}?updateMask={mask}"), body);
+        let mask = body
+            .as_object()
+            .unwrap()
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(",");
+        self.google
+            .console("PATCH", &format!("{name}?updateMask={mask}"), body);
     }
 
     #[track_caller]
     pub fn put(&self, kind: &str, name: &str, spec: Value) {
-        self.cluster.try_apply(&self.namespace, &object(kind, name, spec)).unwrap();
+        self.cluster
+            .try_apply(&self.namespace, &object(kind, name, spec))
+            .unwrap();
     }
 
     /// Applies an object, and waits until it is Ready.
@@ -119,7 +141,11 @@ impl<'a> World<'a> {
 
     /// Applies a ConfigMap or a Secret.
     pub fn put_text(&self, kind: &str, name: &str, values: Value) {
-        let field = if kind == "Secret" { "stringData" } else { "data" };
+        let field = if kind == "Secret" {
+            "stringData"
+        } else {
+            "data"
+        };
         self.cluster
             .try_apply(
                 &self.namespace,
@@ -129,7 +155,8 @@ impl<'a> World<'a> {
     }
 
     fn call(&self, method: &str, kind: &str, name: &str, body: &Value) -> (u16, Value) {
-        self.cluster.call(method, &Cluster::path(&self.namespace, kind, name), body)
+        self.cluster
+            .call(method, &Cluster::path(&self.namespace, kind, name), body)
     }
 
     /// Null if it is absent.
@@ -149,8 +176,14 @@ impl<'a> World<'a> {
 
     pub fn request_reconcile(&self, kind: &str, name: &str) {
         let value = fastrand::u64(..).to_string();
-        self.patch(kind, name, json!({"metadata": {"annotations": {"deop.dev/reconcile-at": value}}}));
-        until("the request to be handled", || self.get(kind, name)["status"]["lastHandledReconcileAt"] == value);
+        self.patch(
+            kind,
+            name,
+            json!({"metadata": {"annotations": {"deop.dev/reconcile-at": value}}}),
+        );
+        until("the request to be handled", || {
+            self.get(kind, name)["status"]["lastHandledReconcileAt"] == value
+        });
     }
 
     pub fn delete(&self, kind: &str, name: &str) {
@@ -185,7 +218,10 @@ impl<'a> World<'a> {
             let mut object = self.get(kind, name);
             match reason_of(&object) == Some(reason) && message(&object["status"]).contains(words) {
                 true => Ok(object["status"].take()),
-                false => Err(format!("{kind} {name} is not {reason} with {words:?}: {}", object["status"])),
+                false => Err(format!(
+                    "{kind} {name} is not {reason} with {words:?}: {}",
+                    object["status"]
+                )),
             }
         })
     }
@@ -195,8 +231,12 @@ impl<'a> World<'a> {
     pub fn event(&self, reason: &str) -> String {
         eventually(|| {
             let events = self.get("Event", "");
-            let found = items(&events["items"]).iter().rfind(|event| event["reason"] == reason);
-            found.map(|event| text(&event["message"]).into()).ok_or_else(|| format!("no {reason} Event"))
+            let found = items(&events["items"])
+                .iter()
+                .rfind(|event| event["reason"] == reason);
+            found
+                .map(|event| text(&event["message"]).into())
+                .ok_or_else(|| format!("no {reason} Event"))
         })
     }
 }
@@ -249,11 +289,16 @@ pub fn authorization() -> Value {
 
 /// A spec with some fields added or replaced.
 pub fn with(mut spec: Value, more: Value) -> Value {
-    spec.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     spec
 }
 
 /// JSON is YAML too.
 pub fn documents(objects: &[Value]) -> String {
-    objects.iter().map(|object| format!("---\n{object}\n")).collect()
+    objects
+        .iter()
+        .map(|object| format!("---\n{object}\n"))
+        .collect()
 }

@@ -31,13 +31,25 @@ impl Cluster {
     pub fn start() -> Self {
         let folder = scratch();
         let mut start = command("scripts/control-plane.sh");
-        let mut child = start.arg(folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = start
+            .arg(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(child.stdout.take().unwrap());
-        assert!(lines.read_line(&mut String::new()).unwrap() > 0, "the control plane did not start");
+        assert!(
+            lines.read_line(&mut String::new()).unwrap() > 0,
+            "the control plane did not start"
+        );
         let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
         let authority = reqwest::Certificate::from_pem(read("ca.crt").as_bytes()).unwrap();
         Self {
-            url: read("kubeconfig").split('"').find(|part| part.starts_with("https://")).unwrap().into(),
+            url: read("kubeconfig")
+                .split('"')
+                .find(|part| part.starts_with("https://"))
+                .unwrap()
+                .into(),
             kubeconfig: folder.path().join("kubeconfig"),
             http: http().tls_certs_only([authority]).build().unwrap(),
             token: read("token").trim().into(),
@@ -48,16 +60,28 @@ impl Cluster {
 
     pub fn with_crds() -> Self {
         let cluster = Self::start();
-        cluster.kubectl(&["apply", "--server-side", "-f", "crds"], "").expect(0);
+        cluster
+            .kubectl(&["apply", "--server-side", "-f", "crds"], "")
+            .expect(0);
         cluster.await_crds();
         cluster
     }
 
     /// For a few seconds after a CRD is established, the API server still delays each create.
     pub fn await_crds(&self) {
-        let listed = || self.call("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &Value::Null).1;
+        let listed = || {
+            self.call(
+                "GET",
+                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+                &Value::Null,
+            )
+            .1
+        };
         for crd in items(&listed()["items"]) {
-            let path = format!("/apis/{API_VERSION}/{}", text(&crd["spec"]["names"]["plural"]));
+            let path = format!(
+                "/apis/{API_VERSION}/{}",
+                text(&crd["spec"]["names"]["plural"])
+            );
             until(&path, || self.call("GET", &path, &Value::Null).0 == 200);
         }
     }
@@ -65,21 +89,30 @@ impl Cluster {
     pub fn restart_api_server(&self) {
         let (child, lines) = &mut *self.script.lock().unwrap();
         writeln!(child.stdin.as_ref().unwrap(), "restart").unwrap();
-        assert!(lines.read_line(&mut String::new()).unwrap() > 0, "the API server did not come back");
+        assert!(
+            lines.read_line(&mut String::new()).unwrap() > 0,
+            "the API server did not come back"
+        );
         self.await_crds();
     }
 
     /// A kubeconfig with another address or another token.
     pub fn kubeconfig_with(&self, url: Option<&str>, token: Option<&str>) -> PathBuf {
         let config = std::fs::read_to_string(&self.kubeconfig).unwrap();
-        let config =
-            config.replace(&self.url, url.unwrap_or(&self.url)).replace(&self.token, token.unwrap_or(&self.token));
-        write(self.folder.path(), &format!("kubeconfig-{}", fastrand::u64(..)), config)
+        let config = config
+            .replace(&self.url, url.unwrap_or(&self.url))
+            .replace(&self.token, token.unwrap_or(&self.token));
+        write(
+            self.folder.path(),
+            &format!("kubeconfig-{}", fastrand::u64(..)),
+            config,
+        )
     }
 
     pub fn tool(&self, program: &str) -> Command {
         let mut tool = command(program);
-        tool.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.folder.path().join("cache"));
+        tool.env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBECACHEDIR", self.folder.path().join("cache"));
         tool
     }
 
@@ -95,12 +128,22 @@ impl Cluster {
             "JSONPATCH" => ("PATCH", "application/json-patch+json"),
             other => (other, "application/json"),
         };
-        let request =
-            self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).bearer_auth(&self.token);
-        let request =
-            if body.is_null() { request } else { request.header("content-type", content_type).body(body.to_string()) };
+        let request = self
+            .http
+            .request(method.parse().unwrap(), format!("{}{path}", self.url))
+            .bearer_auth(&self.token);
+        let request = if body.is_null() {
+            request
+        } else {
+            request
+                .header("content-type", content_type)
+                .body(body.to_string())
+        };
         let response = request.send().unwrap();
-        (response.status().as_u16(), response.json().unwrap_or_default())
+        (
+            response.status().as_u16(),
+            response.json().unwrap_or_default(),
+        )
     }
 
     /// A streamed reply, such as a watch, line by line.
@@ -110,7 +153,9 @@ impl Cluster {
             .get(format!("{}{path}", self.url))
             .bearer_auth(&self.token)
             .timeout(std::time::Duration::from_secs(3600));
-        BufReader::new(request.send().unwrap()).lines().map_while(Result::ok)
+        BufReader::new(request.send().unwrap())
+            .lines()
+            .map_while(Result::ok)
     }
 
     /// With an empty name, the path of the list.
@@ -122,12 +167,25 @@ impl Cluster {
             "Lease" => "/apis/coordination.k8s.io/v1".into(),
             _ => format!("/apis/{API_VERSION}"),
         };
-        format!("{prefix}/namespaces/{namespace}/{}s/{name}", kind.to_lowercase()).trim_end_matches('/').into()
+        format!(
+            "{prefix}/namespaces/{namespace}/{}s/{name}",
+            kind.to_lowercase()
+        )
+        .trim_end_matches('/')
+        .into()
     }
 
     pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {
-        let path = Self::path(namespace, text(&object["kind"]), text(&object["metadata"]["name"]));
-        match self.call("APPLY", &format!("{path}?fieldManager=test&force=true"), object) {
+        let path = Self::path(
+            namespace,
+            text(&object["kind"]),
+            text(&object["metadata"]["name"]),
+        );
+        match self.call(
+            "APPLY",
+            &format!("{path}?fieldManager=test&force=true"),
+            object,
+        ) {
             (200 | 201, stored) => Ok(stored),
             (_, refusal) => Err(text(&refusal["message"]).into()),
         }
@@ -135,7 +193,11 @@ impl Cluster {
 
     pub fn new_namespace(&self) -> String {
         let name = format!("test-{:08x}", fastrand::u32(..));
-        self.try_apply("", &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).unwrap();
+        self.try_apply(
+            "",
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
+        )
+        .unwrap();
         name
     }
 }

@@ -16,9 +16,22 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn start() -> Self {
-        let mut child = deop().args(["emulate", "--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap();
-        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { url: line.replace("listening on ", ""), child, http: http().build().unwrap(), mark: AtomicUsize::new(0) }
+        let mut child = deop()
+            .args(["emulate", "--listen", "127.0.0.1:0"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        Self {
+            url: line.replace("listening on ", ""),
+            child,
+            http: http().build().unwrap(),
+            mark: AtomicUsize::new(0),
+        }
     }
 
     /// For `--endpoint`. With the host in it, a call to the wrong host fails.
@@ -32,8 +45,17 @@ impl Emulator {
             .http
             .request(method.parse().unwrap(), format!("{}/{path}", self.url))
             .header("x-emulator-user", "console");
-        let response = if body.is_null() { request } else { request.json(body) }.send().unwrap();
-        (response.status().as_u16(), response.json().unwrap_or_default())
+        let response = if body.is_null() {
+            request
+        } else {
+            request.json(body)
+        }
+        .send()
+        .unwrap();
+        (
+            response.status().as_u16(),
+            response.json().unwrap_or_default(),
+        )
     }
 
     #[track_caller]
@@ -46,7 +68,11 @@ impl Emulator {
     /// What a person does in Google's console. `name` starts with `projects/`.
     #[track_caller]
     pub fn console(&self, method: &str, name: &str, body: Value) -> Value {
-        let version = if name.contains("reasoningEngines") || name.contains("IamPolicy") { "v1" } else { "v1alpha" };
+        let version = if name.contains("reasoningEngines") || name.contains("IamPolicy") {
+            "v1"
+        } else {
+            "v1alpha"
+        };
         self.expect_ok(method, &format!("{version}/{name}"), &body)
     }
 
@@ -68,10 +94,13 @@ impl Emulator {
     /// The ids in one kind of collection, without Google's built-in agent.
     pub fn ids(&self, collection: &str) -> Vec<String> {
         let state = self.state();
-        let ids = state
-            .keys()
-            .filter_map(|name| name.rsplit_once('/').filter(|(parent, _)| parent.ends_with(&format!("/{collection}"))));
-        ids.map(|(_, id)| id.to_owned()).filter(|id| id != "deep_research").collect()
+        let ids = state.keys().filter_map(|name| {
+            name.rsplit_once('/')
+                .filter(|(parent, _)| parent.ends_with(&format!("/{collection}")))
+        });
+        ids.map(|(_, id)| id.to_owned())
+            .filter(|id| id != "deep_research")
+            .collect()
     }
 
     pub fn set(&self, settings: Value) {
@@ -93,25 +122,46 @@ impl Emulator {
     }
 
     pub fn log(&self, since: usize) -> Vec<Value> {
-        serde_json::from_value(self.expect_ok("GET", &format!("emulator/log?since={since}"), &Value::Null)).unwrap()
+        serde_json::from_value(self.expect_ok(
+            "GET",
+            &format!("emulator/log?since={since}"),
+            &Value::Null,
+        ))
+        .unwrap()
     }
 
     /// The client's calls since the last `take`.
     pub fn peek(&self) -> Vec<Value> {
-        self.log(self.mark.load(Ordering::Relaxed)).into_iter().filter(|call| call["user"].is_null()).collect()
+        self.log(self.mark.load(Ordering::Relaxed))
+            .into_iter()
+            .filter(|call| call["user"].is_null())
+            .collect()
     }
 
     pub fn take(&self) -> Vec<Value> {
         let calls = self.peek();
-        calls.last().inspect(|last| self.mark.store(last["index"].as_u64().unwrap() as usize + 1, Ordering::Relaxed));
+        calls.last().inspect(|last| {
+            self.mark.store(
+                last["index"].as_u64().unwrap() as usize + 1,
+                Ordering::Relaxed,
+            )
+        });
         calls
     }
 
     /// Any verb that is not known to only read or ask counts as a write.
     pub fn is_write(call: &Value) -> bool {
-        const HARMLESS: [&str; 5] =
-            [":getIamPolicy", ":generateAccessToken", ":assist", ":streamAssist", ":streamAnswer"];
-        call["method"] != "GET" && !HARMLESS.iter().any(|verb| text(&call["path"]).ends_with(verb))
+        const HARMLESS: [&str; 5] = [
+            ":getIamPolicy",
+            ":generateAccessToken",
+            ":assist",
+            ":streamAssist",
+            ":streamAnswer",
+        ];
+        call["method"] != "GET"
+            && !HARMLESS
+                .iter()
+                .any(|verb| text(&call["path"]).ends_with(verb))
     }
 
     pub fn take_writes(&self) -> Vec<Value> {
@@ -125,20 +175,37 @@ impl Emulator {
 
     pub fn brief(call: &Value) -> String {
         let last = text(&call["path"]).rsplit('/').next().unwrap();
-        format!("{} {last} {}", text(&call["method"]), text(&call["query"]["updateMask"])).trim_end().into()
+        format!(
+            "{} {last} {}",
+            text(&call["method"]),
+            text(&call["query"]["updateMask"])
+        )
+        .trim_end()
+        .into()
     }
 
     /// Lets the operator go round this many more times, to show that it then does nothing else.
     #[track_caller]
     pub fn await_reads(&self, count: usize) {
-        let reads = || self.peek().iter().filter(|call| call["method"] == "GET").count();
+        let reads = || {
+            self.peek()
+                .iter()
+                .filter(|call| call["method"] == "GET")
+                .count()
+        };
         let goal = reads() + count;
         until("more reads", || reads() >= goal);
     }
 
     #[track_caller]
     pub fn await_faults(&self, count: usize) {
-        until("a fault to strike", || self.peek().iter().filter(|call| call["fault"] == true).count() >= count);
+        until("a fault to strike", || {
+            self.peek()
+                .iter()
+                .filter(|call| call["fault"] == true)
+                .count()
+                >= count
+        });
     }
 }
 

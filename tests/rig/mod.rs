@@ -24,15 +24,27 @@ pub fn root() -> &'static Path {
 
 /// The pinned tools come first.
 pub static PATH: LazyLock<String> = LazyLock::new(|| {
-    let found = Command::new(root().join("scripts/tools.sh")).arg("all").stderr(Stdio::inherit()).output().unwrap();
+    let found = Command::new(root().join("scripts/tools.sh"))
+        .arg("all")
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
     assert!(found.status.success(), "the tools could not be installed");
-    format!("{}:{}", String::from_utf8(found.stdout).unwrap().trim(), std::env::var("PATH").unwrap())
+    format!(
+        "{}:{}",
+        String::from_utf8(found.stdout).unwrap().trim(),
+        std::env::var("PATH").unwrap()
+    )
 });
 
 /// A program that sees none of the user's clusters, credentials or proxies.
 pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.env_clear().env("PATH", &*PATH).env("HOME", env!("CARGO_TARGET_TMPDIR")).current_dir(root());
+    command
+        .env_clear()
+        .env("PATH", &*PATH)
+        .env("HOME", env!("CARGO_TARGET_TMPDIR"))
+        .current_dir(root());
     command
 }
 
@@ -49,24 +61,38 @@ pub struct Output {
 impl Output {
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "wrong exit code\n{}\n{}", self.out, self.err);
+        assert_eq!(
+            self.code, code,
+            "wrong exit code\n{}\n{}",
+            self.out, self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.out, self.err))
     }
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
-    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.unwrap_or_else(|error| panic!("{:?} can't be run: {error}", command.get_program()));
+    let spawned = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut child =
+        spawned.unwrap_or_else(|error| panic!("{:?} can't be run: {error}", command.get_program()));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
     std::thread::spawn(move || stdin.write_all(&input));
     let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Output { code: output.status.code().unwrap_or(-1), out, err }
+    Output {
+        code: output.status.code().unwrap_or(-1),
+        out,
+        err,
+    }
 }
 
 /// Polls until `check` is `Ok`, and fails with its last `Err`.
@@ -101,18 +127,30 @@ pub fn scratch() -> tempfile::TempDir {
 
 pub fn write(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
     let file = folder.join(name);
-    std::fs::create_dir_all(file.parent().unwrap()).and_then(|()| std::fs::write(&file, content)).unwrap();
+    std::fs::create_dir_all(file.parent().unwrap())
+        .and_then(|()| std::fs::write(&file, content))
+        .unwrap();
     file
 }
 
 pub fn http() -> reqwest::blocking::ClientBuilder {
-    reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE)
+    reqwest::blocking::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(PATIENCE)
 }
 
 /// Runs a program where only loopback exists, with an emulator beside it. The Terraform provider tries Google's
 /// metadata and userinfo hosts whatever it is told, so it runs nowhere else.
 pub fn isolated(script: &str) -> Command {
     let mut unshare = command("unshare");
-    unshare.args(["--user", "--map-root-user", "--net", "scripts/isolated.sh", env!("CARGO_BIN_EXE_deop"), script]);
+    unshare.args([
+        "--user",
+        "--map-root-user",
+        "--net",
+        "scripts/isolated.sh",
+        env!("CARGO_BIN_EXE_deop"),
+        script,
+    ]);
     unshare
 }

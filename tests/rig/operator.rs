@@ -27,19 +27,36 @@ impl Operator {
 
     #[track_caller]
     pub fn await_log(&self, words: &str) {
-        eventually(|| if self.log().contains(words) { Ok(()) } else { Err(format!("no {words:?} in the log")) });
+        eventually(|| {
+            if self.log().contains(words) {
+                Ok(())
+            } else {
+                Err(format!("no {words:?} in the log"))
+            }
+        });
     }
 
     pub fn url(&self) -> String {
         self.await_log("serving metrics");
-        let port: String =
-            self.log().split("127.0.0.1:").nth(1).unwrap().chars().take_while(char::is_ascii_digit).collect();
+        let port: String = self
+            .log()
+            .split("127.0.0.1:")
+            .nth(1)
+            .unwrap()
+            .chars()
+            .take_while(char::is_ascii_digit)
+            .collect();
         format!("http://127.0.0.1:{port}")
     }
 
     /// One of its HTTP pages.
     pub fn page(&self, path: &str) -> (u16, String) {
-        let response = http().build().unwrap().get(self.url() + path).send().unwrap();
+        let response = http()
+            .build()
+            .unwrap()
+            .get(self.url() + path)
+            .send()
+            .unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 
@@ -48,7 +65,11 @@ impl Operator {
     }
 
     pub fn signal(&self, name: &str) {
-        run(super::command("sh").args(["-c", &format!("kill -{name} {}", self.id())]), "").expect(0);
+        run(
+            super::command("sh").args(["-c", &format!("kill -{name} {}", self.id())]),
+            "",
+        )
+        .expect(0);
     }
 
     pub fn has_exited(&mut self) -> bool {
@@ -57,7 +78,13 @@ impl Operator {
 
     #[track_caller]
     pub fn exit_code(&mut self) -> Option<i32> {
-        eventually(|| self.child.try_wait().unwrap().ok_or_else(|| "the operator is still running".into())).code()
+        eventually(|| {
+            self.child
+                .try_wait()
+                .unwrap()
+                .ok_or_else(|| "the operator is still running".into())
+        })
+        .code()
     }
 }
 

@@ -90,30 +90,46 @@ impl Campaign<'_> {
             Fault::KillBeforeGoogleWrite => self.strike(on_write(json!({"hold": "before"}))),
             Fault::KillAfterGoogleWrite => self.strike(on_write(json!({"hold": "after"}))),
             Fault::LostReply => self.strike(on_write(json!({"loseReply": true}))),
-            Fault::ErrorAfterEffect => self.strike(on_write(json!({"status": 504, "afterEffect": true}))),
+            Fault::ErrorAfterEffect => {
+                self.strike(on_write(json!({"status": 504, "afterEffect": true})))
+            }
             Fault::Storm429 => self.strike(json!({"status": 429, "times": 10})),
             Fault::Storm5xx => {
                 let status = self.random.choice([500, 502, 503]);
                 self.strike(json!({"status": status, "times": 10}))
             }
             Fault::SlowOperation => {
-                self.w.google.set(json!({"operationMs": self.random.u64(300..1500)}));
+                self.w
+                    .google
+                    .set(json!({"operationMs": self.random.u64(300..1500)}));
                 self.strike(on_write(json!({"path": "ngines"})))
             }
             Fault::KillAfterKubernetesWrite => {
                 let slot = self.change();
                 let (kind, name) = (slot.role().kind, slot.name());
                 let version = self.w.get(kind, &name)["metadata"]["resourceVersion"].take();
-                let query = format!("?watch=true&timeoutSeconds=1&resourceVersion={}", text(&version));
+                let query = format!(
+                    "?watch=true&timeoutSeconds=1&resourceVersion={}",
+                    text(&version)
+                );
                 !version.is_null()
-                    && self.w.cluster.lines(&(Cluster::path(&self.w.namespace, kind, "") + &query)).next().is_some()
+                    && self
+                        .w
+                        .cluster
+                        .lines(&(Cluster::path(&self.w.namespace, kind, "") + &query))
+                        .next()
+                        .is_some()
             }
             Fault::LeaderStopped | Fault::LeaderKilled => {
                 let standby = self.spawn();
                 standby.await_log("waiting for the lease");
                 self.change();
                 let leader = self.w.operator.replace(standby).unwrap();
-                leader.signal(if fault == Fault::LeaderKilled { "KILL" } else { "TERM" });
+                leader.signal(if fault == Fault::LeaderKilled {
+                    "KILL"
+                } else {
+                    "TERM"
+                });
                 self.w.operator().await_log("reconciling");
                 true
             }
@@ -143,34 +159,61 @@ impl Campaign<'_> {
         self.w.google.set(json!({"operationMs": 0}));
         eventually(|| {
             self.revive();
-            self.model.violation(&self.w).map_err(|violation| format!("VIOLATION: {violation}"))
+            self.model
+                .violation(&self.w)
+                .map_err(|violation| format!("VIOLATION: {violation}"))
         });
     }
 }
 
 #[test]
 fn faults_break_no_promise() {
-    let setting = |name: &str, default: usize| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (seed, goal) = (setting("DEOP_CAMPAIGN_SEED", 1), setting("DEOP_CAMPAIGN_FAULTS", 40));
+    let setting = |name: &str, default: usize| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
+    let (seed, goal) = (
+        setting("DEOP_CAMPAIGN_SEED", 1),
+        setting("DEOP_CAMPAIGN_FAULTS", 40),
+    );
     let cluster = Cluster::with_crds();
-    let mut campaign =
-        Campaign { w: World::on(&cluster), model: Model::default(), random: Rng::with_seed(seed as u64), lease: 0 };
+    let mut campaign = Campaign {
+        w: World::on(&cluster),
+        model: Model::default(),
+        random: Rng::with_seed(seed as u64),
+        lease: 0,
+    };
     let quick = json!({"dataStoreDeletionMs": 500, "authorizationLingerMs": 500, "reasoningEngineWritesPerMinute": 0});
-    campaign.w.google.set(with(quick, json!({"returnClientSecret": true, "listOwnAgentsOnly": false})));
+    campaign.w.google.set(with(
+        quick,
+        json!({"returnClientSecret": true, "listOwnAgentsOnly": false}),
+    ));
     Model::prepare(&campaign.w);
     campaign.restart();
-    let bag: Vec<_> = WEIGHTS.iter().flat_map(|(fault, weight)| vec![*fault; *weight]).collect();
+    let bag: Vec<_> = WEIGHTS
+        .iter()
+        .flat_map(|(fault, weight)| vec![*fault; *weight])
+        .collect();
     // Even a short campaign tries each fault once.
-    let (mut first, mut counts, mut round) = (WEIGHTS.map(|(fault, _)| fault).to_vec(), BTreeMap::<_, usize>::new(), 0);
+    let (mut first, mut counts, mut round) = (
+        WEIGHTS.map(|(fault, _)| fault).to_vec(),
+        BTreeMap::<_, usize>::new(),
+        0,
+    );
     while counts.values().sum::<usize>() < goal {
         round += 1;
         campaign.model.begin_round(&campaign.w, round);
         for _ in 0..STEPS_PER_ROUND {
-            let fault = first.pop().or(campaign.random.choice(bag.iter().copied())).unwrap();
+            let fault = first
+                .pop()
+                .or(campaign.random.choice(bag.iter().copied()))
+                .unwrap();
             *counts.entry(fault).or_default() += usize::from(campaign.inject(fault));
         }
         campaign.settle();
-        println!("round {round}: {} faults, no violation", counts.values().sum::<usize>());
+        println!(
+            "round {round}: {} faults, no violation",
+            counts.values().sum::<usize>()
+        );
     }
     campaign.model.begin_round(&campaign.w, round + 1);
     Slot::all().for_each(|slot| campaign.model.delete(&campaign.w, slot));

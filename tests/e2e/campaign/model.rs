@@ -23,10 +23,18 @@ static ROLES: [Role; 8] = [
     Role {
         kind: "DataStore",
         needs: &[],
-        unowned: ("dataProtectionPolicy", "sensitiveDataProtectionPolicy.policy"),
+        unowned: (
+            "dataProtectionPolicy",
+            "sensitiveDataProtectionPolicy.policy",
+        ),
         optional: "languageInfo.languageCode",
     },
-    Role { kind: "ReasoningEngine", needs: &[], unowned: ("labels", "console"), optional: "description" },
+    Role {
+        kind: "ReasoningEngine",
+        needs: &[],
+        unowned: ("labels", "console"),
+        optional: "description",
+    },
     Role {
         kind: "Authorization",
         needs: &[],
@@ -83,7 +91,10 @@ impl Slot {
     }
 
     fn needs(self) -> impl Iterator<Item = Self> {
-        self.role().needs.iter().map(move |role| Self(self.0, *role))
+        self.role()
+            .needs
+            .iter()
+            .map(move |role| Self(self.0, *role))
     }
 }
 
@@ -110,16 +121,27 @@ pub struct Model {
 impl Model {
     pub fn prepare(w: &World) {
         for app in 0..APPS {
-            w.engine(&format!("console{app}"), json!({"appType": "APP_TYPE_INTRANET"}));
+            w.engine(
+                &format!("console{app}"),
+                json!({"appType": "APP_TYPE_INTRANET"}),
+            );
         }
     }
 
     /// Makes one random change in the cluster, or sometimes in the console, and returns its slot.
     pub fn change(&mut self, w: &World, random: &mut Rng) -> Slot {
-        let is_open =
-            |slot: &Slot| !self.deleted.contains(slot) && slot.needs().all(|need| !self.deleted.contains(&need));
-        let Some(slot) = random.choice(Slot::all().filter(is_open).collect::<Vec<_>>()) else { return Slot(0, 0) };
-        match (random.u8(..20), self.marked.get(&slot).filter(|_| !self.doomed.contains(&slot))) {
+        let is_open = |slot: &Slot| {
+            !self.deleted.contains(slot) && slot.needs().all(|need| !self.deleted.contains(&need))
+        };
+        let Some(slot) = random.choice(Slot::all().filter(is_open).collect::<Vec<_>>()) else {
+            return Slot(0, 0);
+        };
+        match (
+            random.u8(..20),
+            self.marked
+                .get(&slot)
+                .filter(|_| !self.doomed.contains(&slot)),
+        ) {
             (0..2, _) if self.specs.contains_key(&slot) => {
                 let mut all: Vec<_> = self
                     .specs
@@ -134,10 +156,16 @@ impl Model {
                 w.google.console("DELETE", name, Value::Null);
                 self.doomed.insert(slot);
             }
-            (3..6, Some((name, _))) => w.edit(name, json!({"displayName": format!("Drifted {}", random.u16(..))})),
+            (3..6, Some((name, _))) => w.edit(
+                name,
+                json!({"displayName": format!("Drifted {}", random.u16(..))}),
+            ),
             _ => {
-                let mut all: Vec<_> =
-                    slot.needs().filter(|need| !self.specs.contains_key(need)).chain([slot]).collect();
+                let mut all: Vec<_> = slot
+                    .needs()
+                    .filter(|need| !self.specs.contains_key(need))
+                    .chain([slot])
+                    .collect();
                 random.shuffle(&mut all);
                 all.into_iter().for_each(|slot| self.apply(w, slot, random));
             }
@@ -153,11 +181,16 @@ impl Model {
     }
 
     fn apply(&mut self, w: &World, slot: Slot, random: &mut Rng) {
-        let (word, to) = (format!("v{}", random.u16(..)), |role| json!({"name": Slot(slot.0, role).name()}));
+        let (word, to) = (
+            format!("v{}", random.u16(..)),
+            |role| json!({"name": Slot(slot.0, role).name()}),
+        );
         let phrases = json!({"bannedPhrases": [{"phrase": word}]});
         let mut spec = match slot.1 {
             0 => json!({"deletionPolicy": "Delete"}),
-            1 => json!({"location": "us-central1", "deletionPolicy": "Delete", "labels": {"owned": word}}),
+            1 => {
+                json!({"location": "us-central1", "deletionPolicy": "Delete", "labels": {"owned": word}})
+            }
             2 => {
                 w.put_text("Secret", &slot.name(), json!({"secret": word}));
                 self.secrets.insert(slot, word.clone());
@@ -191,27 +224,49 @@ impl Model {
     pub fn begin_round(&mut self, w: &World, round: usize) {
         (self.marked, self.deleted, self.doomed) = Default::default();
         for slot in self.specs.keys() {
-            let name = text(&w.get(slot.role().kind, &slot.name())["status"]["resourceName"]).to_owned();
-            let (mut live, (mask, below), mark) = (w.google.get(&name), slot.role().unowned, format!("round{round}"));
+            let name =
+                text(&w.get(slot.role().kind, &slot.name())["status"]["resourceName"]).to_owned();
+            let (mut live, (mask, below), mark) = (
+                w.google.get(&name),
+                slot.role().unowned,
+                format!("round{round}"),
+            );
             *place(&mut live, &format!("{mask}.{below}")) = json!(mark);
-            w.google.console("PATCH", &format!("{name}?updateMask={mask}"), live);
+            w.google
+                .console("PATCH", &format!("{name}?updateMask={mask}"), live);
             self.marked.insert(*slot, (name, mark));
         }
     }
 
     /// The first way in which the cluster or Google is not as it must be.
     pub fn violation(&self, w: &World) -> Result<(), String> {
-        let (mut state, require) =
-            (w.google.state(), |holds: bool, what: String| if holds { Ok(()) } else { Err(what) });
-        for (slot, (name, mark)) in self.marked.iter().filter(|(slot, _)| !self.doomed.contains(slot)) {
-            let (live, (mask, below)) =
-                (state.get(name).ok_or(format!("{name} was wrongly deleted"))?, slot.role().unowned);
-            require(at(live, &format!("{mask}.{below}")) == *mark, format!("{name} lost an unowned field: {live}"))?;
+        let (mut state, require) = (
+            w.google.state(),
+            |holds: bool, what: String| if holds { Ok(()) } else { Err(what) },
+        );
+        for (slot, (name, mark)) in self
+            .marked
+            .iter()
+            .filter(|(slot, _)| !self.doomed.contains(slot))
+        {
+            let (live, (mask, below)) = (
+                state
+                    .get(name)
+                    .ok_or(format!("{name} was wrongly deleted"))?,
+                slot.role().unowned,
+            );
+            require(
+                at(live, &format!("{mask}.{below}")) == *mark,
+                format!("{name} lost an unowned field: {live}"),
+            )?;
         }
         for slot in Slot::all() {
             let object = w.get(slot.role().kind, &slot.name());
             let Some(spec) = self.specs.get(&slot) else {
-                require(object.is_null(), format!("the finalizer of {slot:?} is stuck: {}", object["status"]))?;
+                require(
+                    object.is_null(),
+                    format!("the finalizer of {slot:?} is stuck: {}", object["status"]),
+                )?;
                 continue;
             };
             let (status, name) = (&object["status"], text(&object["status"]["resourceName"]));
@@ -220,20 +275,42 @@ impl Model {
                 format!("{slot:?} is not at rest: {status}"),
             )?;
             require(
-                status["origin"] == if slot.1 == ADOPTED { "Adopted" } else { "Created" },
+                status["origin"]
+                    == if slot.1 == ADOPTED {
+                        "Adopted"
+                    } else {
+                        "Created"
+                    },
                 format!("{slot:?} has the wrong origin: {status}"),
             )?;
-            let live = state.shift_remove(name).ok_or(format!("{name} is missing"))?;
-            let live = with(live.clone(), json!({"answerAgent": live["engineConfig"]["answerAgent"]}));
+            let live = state
+                .shift_remove(name)
+                .ok_or(format!("{name} is missing"))?;
+            let live = with(
+                live.clone(),
+                json!({"answerAgent": live["engineConfig"]["answerAgent"]}),
+            );
             let optional = Some(slot.role().optional).filter(|path| !path.is_empty());
-            for path in ["displayName", "description", "labels.owned", "customerPolicy.bannedPhrases"]
-                .into_iter()
-                .chain(optional)
+            for path in [
+                "displayName",
+                "description",
+                "labels.owned",
+                "customerPolicy.bannedPhrases",
+            ]
+            .into_iter()
+            .chain(optional)
             {
-                require(at(&live, path) == at(spec, path), format!("{name} differs in {path}: {live}"))?;
+                require(
+                    at(&live, path) == at(spec, path),
+                    format!("{name} differs in {path}: {live}"),
+                )?;
             }
-            let intent = |resource: &Value| resource["answerAgent"]["frames"][0]["verticalIntent"].clone();
-            require(intent(&live) == intent(spec), format!("{name} has other frames"))?;
+            let intent =
+                |resource: &Value| resource["answerAgent"]["frames"][0]["verticalIntent"].clone();
+            require(
+                intent(&live) == intent(spec),
+                format!("{name} has other frames"),
+            )?;
             if let Some(secret) = self.secrets.get(&slot) {
                 require(
                     w.google.get(name)["serverSideOauth2"]["clientSecret"] == *secret,
@@ -241,9 +318,18 @@ impl Model {
                 )?;
             }
         }
-        let extra: Vec<_> = state.keys().filter(|name| !name.contains("/engines/console")).collect();
+        let extra: Vec<_> = state
+            .keys()
+            .filter(|name| !name.contains("/engines/console"))
+            .collect();
         require(extra.is_empty(), format!("duplicated or leaked: {extra:?}"))?;
-        let built_in = state.keys().filter(|name| name.ends_with("/deep_research")).count();
-        require(built_in == APPS, "an adopted assistant was wrongly deleted".into())
+        let built_in = state
+            .keys()
+            .filter(|name| name.ends_with("/deep_research"))
+            .count();
+        require(
+            built_in == APPS,
+            "an adopted assistant was wrongly deleted".into(),
+        )
     }
 }
