@@ -1,18 +1,22 @@
 //! deop keeps Google Discovery Engine the way Git says. Its interface is its CRDs and its command line.
 
 mod answers;
+mod api;
 mod cli;
-mod controller;
+mod diff;
 mod emulator;
 mod google;
+mod json;
 mod kinds;
+mod lifecycle;
 mod manifest;
-mod model;
-mod plan;
 mod preview;
-mod resolve;
+mod resource;
+mod runtime;
+mod schema;
 #[cfg(test)]
 mod testing;
+mod text;
 
 /// Runs the `deop` command with this process's arguments.
 pub fn main() -> std::process::ExitCode {

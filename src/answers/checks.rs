@@ -5,9 +5,9 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 
 use super::{Answer, Question, Target, ask};
+use crate::api::verify::{Check, CheckResult, Expect, Verify};
 use crate::google::{Caller, Error};
-use crate::model::text::{printable, shorten};
-use crate::model::verify::{Check, CheckResult, Expect, Verify};
+use crate::text::{printable, shorten};
 
 const EXCERPT_BYTES: usize = 200;
 /// A change can take a moment to reach the servers that answer.

@@ -4,9 +4,9 @@ use base64::Engine;
 use serde_json::Value;
 
 use super::{Answer, Source};
+use crate::api::verify::Outcome;
 use crate::google::Error;
-use crate::model::json::{items, text};
-use crate::model::verify::Outcome;
+use crate::json::{items, text};
 
 const MAX_TEXT: usize = 8 << 20;
 /// For sources, reasons and related questions, each. Further ones are dropped.
@@ -30,7 +30,7 @@ fn add<T: PartialEq>(list: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
 }
 
 fn short(value: &Value) -> String {
-    crate::model::text::shorten(text(value), MAX_ITEM_BYTES)
+    crate::text::shorten(text(value), MAX_ITEM_BYTES)
 }
 
 fn texts(list: &Value) -> impl Iterator<Item = String> {

@@ -6,10 +6,10 @@ mod gather;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::api::verify::Outcome;
 use crate::google::{Call, Caller, Error, stream};
-use crate::model::kind::{Answers, Kind};
-use crate::model::name::ResourceName;
-use crate::model::verify::Outcome;
+use crate::resource::kind::{Answers, Kind};
+use crate::resource::name::ResourceName;
 use gather::Gatherer;
 
 /// Bounds one answer as a whole; the transport bounds silence.

@@ -9,10 +9,10 @@ use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json, tell};
 use crate::answers::{Answer, Question, Target, ask};
+use crate::api::verify;
 use crate::google::{Call, Caller};
-use crate::model::name::{ResourceName, Service};
-use crate::model::text::{one_line, printable};
-use crate::model::verify;
+use crate::resource::name::{ResourceName, Service};
+use crate::text::{one_line, printable};
 
 /// Ask an assistant or an engine, and stream its answer. With no question, start a chat
 #[derive(clap::Args)]

@@ -8,7 +8,7 @@ use super::options::Global;
 use super::target::TargetArgs;
 use super::{Outcome, show, show_json};
 use crate::google::{Call, Error, stream};
-use crate::model::text::printable;
+use crate::text::printable;
 
 const METHODS: [&str; 6] = [
     "generateContent",

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Outcome, show};
-use crate::kinds::{self, crd};
+use crate::kinds;
 use crate::manifest::yaml;
+use crate::schema::crd;
 
 /// Print the CRDs
 #[derive(clap::Args)]

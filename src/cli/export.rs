@@ -7,15 +7,15 @@ use serde_json::Value;
 
 use super::options::{self, Global, Throughput};
 use super::{Failure, Outcome, show, tell};
+use crate::api::problem::Problem;
+use crate::api::spec::DEFAULT_COLLECTION;
 use crate::google::{Caller, Error};
+use crate::json::text;
 use crate::kinds;
 use crate::manifest::export::Exporter;
 use crate::manifest::yaml;
-use crate::model::json::text;
-use crate::model::kind::{Kind, Parent};
-use crate::model::name::{ResourceName, Service};
-use crate::model::problem::Problem;
-use crate::model::spec::DEFAULT_COLLECTION;
+use crate::resource::kind::{Kind, Parent};
+use crate::resource::name::{ResourceName, Service};
 
 /// Write manifests of what a project holds. Standard error says what was skipped
 #[derive(clap::Args)]

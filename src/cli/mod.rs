@@ -18,8 +18,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::problem::Problem;
-use crate::model::text::{printable, with_causes};
+use crate::api::problem::Problem;
+use crate::text::{printable, with_causes};
 use options::Global;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -130,7 +130,7 @@ fn show(text: &str) -> std::io::Result<()> {
 fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut safe = String::new();
     for c in serde_json::to_string_pretty(value)?.chars() {
-        match crate::model::text::is_unsafe(c) {
+        match crate::text::is_unsafe(c) {
             true => safe += &format!("\\u{:04x}", u32::from(c)),
             false => safe.push(c),
         }

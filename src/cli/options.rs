@@ -7,10 +7,10 @@ use clap::{Args, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::Failure;
+use crate::diff::Wiring;
 use crate::google::{self, Caller, Google, Identity, Patience};
 use crate::manifest::{Bundle, Inputs};
-use crate::model::name::is_project;
-use crate::plan::Wiring;
+use crate::resource::name::is_project;
 
 #[derive(Args)]
 #[command(next_help_heading = "Google")]

@@ -13,11 +13,11 @@ use tracing_subscriber::prelude::*;
 
 use super::options::{self, Global, Kube, Throughput, duration};
 use super::{Outcome, stop_signal};
-use crate::controller::{self, LeaseName};
 use crate::google::Patience;
+use crate::json::digest;
 use crate::kinds;
-use crate::model::json::digest;
-use crate::model::kind::Kind;
+use crate::resource::kind::Kind;
+use crate::runtime::{self, LeaseName};
 
 /// Run the controller
 #[derive(clap::Args)]
@@ -138,7 +138,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
     } else {
         String::new()
     };
-    let settings = controller::Settings {
+    let settings = runtime::Settings {
         kinds: kinds::ALL
             .iter()
             .filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name))
@@ -158,7 +158,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         wiring: global.wiring(),
     };
     let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
-    Ok(controller::run(settings, google, client, listener, stop)
+    Ok(runtime::run(settings, google, client, listener, stop)
         .await
         .map_or_else(
             |error| {

@@ -7,9 +7,9 @@ use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json};
 use crate::google::Call;
-use crate::model::json::{items, text};
-use crate::model::name::{ResourceName, Service};
-use crate::model::text::{one_line, printable, shorten};
+use crate::json::{items, text};
+use crate::resource::name::{ResourceName, Service};
+use crate::text::{one_line, printable, shorten};
 
 /// List, show or delete an engine's sessions
 #[derive(clap::Args)]

@@ -5,11 +5,11 @@ use kube::Api;
 use super::Failure;
 use super::options::{self, Kube};
 use crate::answers::Target;
+use crate::api::object::Object;
 use crate::google::Caller;
 use crate::kinds;
-use crate::model::kind::Answers;
-use crate::model::name::{ResourceName, Service};
-use crate::model::object::Object;
+use crate::resource::kind::Answers;
+use crate::resource::name::{ResourceName, Service};
 
 #[derive(clap::Args)]
 pub struct TargetArgs {

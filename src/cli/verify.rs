@@ -6,15 +6,15 @@ use serde_json::json;
 use super::options::{Format, Global, Report};
 use super::{DIFFERS, Outcome, show, show_json, tell};
 use crate::answers::{Target, checks};
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::api::verify::{CheckResult, Verify};
+use crate::diff::links;
 use crate::google::Caller;
+use crate::lifecycle::observe::Search;
 use crate::manifest::Bundle;
-use crate::model::name::ResourceName;
-use crate::model::object::ObjectKey;
-use crate::model::problem::{Problem, Reason};
-use crate::model::text::one_line;
-use crate::model::verify::{CheckResult, Verify};
-use crate::resolve::links;
-use crate::resolve::observe::Search;
+use crate::resource::name::ResourceName;
+use crate::text::one_line;
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::name::Service;
+use crate::resource::name::Service;
 
 /// Hands out `token-1`, `token-2` and so on, and notes each call as path, bearer token and body.
 #[derive(Default)]

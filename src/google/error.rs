@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::model::json::{items, text};
-use crate::model::problem::{Problem, Reason};
-use crate::model::text::shorten;
+use crate::api::problem::{Problem, Reason};
+use crate::json::{items, text};
+use crate::text::shorten;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::Error;
 use super::transport::{Call, Caller};
-use crate::model::json::{items, text};
-use crate::model::kind::Grant;
-use crate::model::name::Service;
-use crate::model::projects::is_number;
+use crate::json::{items, text};
+use crate::resource::kind::Grant;
+use crate::resource::name::Service;
+use crate::resource::projects::is_number;
 
 const ATTEMPTS: usize = 5;
 

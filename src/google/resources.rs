@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::Error;
 use super::transport::{Call, Caller};
-use crate::model::json::text;
-use crate::model::kind::{Kind, Naming};
-use crate::model::name::{ResourceName, Service};
+use crate::json::text;
+use crate::resource::kind::{Kind, Naming};
+use crate::resource::name::{ResourceName, Service};
 
 /// What a create or delete came back with.
 pub enum Written {

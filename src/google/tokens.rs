@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::Error;
 use super::transport::{read_json, succeeded};
-use crate::model::json::text;
-use crate::model::text::with_causes;
+use crate::json::text;
+use crate::text::with_causes;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 

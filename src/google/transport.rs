@@ -11,9 +11,9 @@ use serde_json::Value;
 use super::Error;
 use super::auth::Auth;
 use super::limit::{Fence, Limits};
-use crate::model::name::{ResourceName, Service};
-use crate::model::projects::Projects;
-use crate::model::text::{one_line, with_causes};
+use crate::resource::name::{ResourceName, Service};
+use crate::resource::projects::Projects;
+use crate::text::{one_line, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A stream may run for long, but not fall silent for long.

@@ -2,10 +2,10 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::parts::*;
-use crate::model::json::text;
-use crate::model::kind::Health;
-use crate::model::problem::Reason;
-use crate::model::text::camel_case;
+use crate::api::problem::Reason;
+use crate::json::text;
+use crate::resource::kind::Health;
+use crate::text::camel_case;
 
 pub fn kind() -> Kind {
     Kind {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 
 use super::parts::*;
-use crate::model::field::free_object;
+use crate::schema::field::free_object;
 
 pub fn kind() -> Kind {
     Kind {

@@ -18,19 +18,16 @@ mod agent;
 mod ai_mode_engine;
 mod assistant;
 mod authorization;
-pub mod crd;
 mod data_store;
-#[cfg(test)]
-mod generated;
 mod parts;
 mod reasoning_engine;
-mod schema;
 mod search_engine;
 
 use std::sync::LazyLock;
 
-use crate::model::access::ProjectAccess;
-use crate::model::kind::{Definition, Kind};
+use crate::api::access::ProjectAccess;
+use crate::resource::kind::{Definition, Kind};
+use crate::schema::build;
 
 /// Each kind comes after those that it can refer to or live under.
 pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
@@ -43,11 +40,11 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         assistant::kind(),
         agent::kind(),
     ];
-    kinds.into_iter().map(schema::complete).collect()
+    kinds.into_iter().map(build::complete).collect()
 });
 
 pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| {
-    schema::cluster_scoped(schema::define::<ProjectAccess>(
+    build::cluster_scoped(build::define::<ProjectAccess>(
         "ProjectAccess",
         "projectaccesses",
     ))

@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 
-pub use super::schema::define;
-pub use crate::model::field::{Field, field};
-pub use crate::model::kind::{Answers, Kind, Naming, Parent};
-pub use crate::model::shape::{Gives, Source};
-use crate::model::spec::{ID_FORM, ID_PATTERN};
+use crate::api::spec::{ID_FORM, ID_PATTERN};
+pub use crate::resource::kind::{Answers, Kind, Naming, Parent};
+pub use crate::schema::build::define;
+pub use crate::schema::field::{Field, field};
+pub use crate::schema::shape::{Gives, Source};
 
 pub fn display_name(max: u64) -> Field {
     field().min(1).max(max).never_cleared()

@@ -4,8 +4,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 
 use super::parts::*;
-use crate::model::kind::Grant;
-use crate::model::name::Service;
+use crate::resource::kind::Grant;
+use crate::resource::name::Service;
 
 pub fn kind() -> Kind {
     Kind {

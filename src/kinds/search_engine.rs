@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use super::parts::*;
-use crate::model::kind::Implied;
-use crate::model::spec::DEFAULT_ASSISTANT;
+use crate::api::spec::DEFAULT_ASSISTANT;
+use crate::resource::kind::Implied;
 
 pub fn kind() -> Kind {
     Kind {

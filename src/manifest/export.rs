@@ -5,15 +5,15 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
 use super::Validator;
-use crate::model::API_VERSION;
-use crate::model::conform::Class;
-use crate::model::json::{self, entries, items, text};
-use crate::model::kind::{Kind, Parent};
-use crate::model::name::ResourceName;
-use crate::model::projects::Projects;
-use crate::model::shape::{EXTRA_FIELDS, FREE, Gives, Shape, Source};
-use crate::model::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
-use crate::plan::{Slot, Wiring, is_zero};
+use crate::api::API_VERSION;
+use crate::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
+use crate::diff::{Slot, Wiring, is_zero};
+use crate::json::{self, entries, items, text};
+use crate::resource::kind::{Kind, Parent};
+use crate::resource::name::ResourceName;
+use crate::resource::projects::Projects;
+use crate::schema::conform::Class;
+use crate::schema::shape::{EXTRA_FIELDS, FREE, Gives, Shape, Source};
 
 pub struct Exporter<'a> {
     /// As the user spelled it.

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::model::conform::{Class, Finding, conform};
-use crate::model::json::{Path, entries, text};
-use crate::model::shape::Shape;
+use crate::json::{Path, entries, text};
+use crate::schema::conform::{Class, Finding, conform};
+use crate::schema::shape::Shape;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";

@@ -14,9 +14,9 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::object::ObjectKey;
-use crate::model::text::one_line;
-use crate::plan::{Manifest, Wiring};
+use crate::api::object::ObjectKey;
+use crate::diff::{Manifest, Wiring};
+use crate::text::one_line;
 pub use input::read_text;
 pub use validate::Validator;
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{Bundle, Finding, Severity};
-use crate::model::name::ResourceName;
-use crate::model::object::ObjectKey;
-use crate::model::problem::{Problem, Reason};
-use crate::resolve::links::{self, Need};
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::diff::links::{self, Need};
+use crate::resource::name::ResourceName;
 
 impl Bundle {
     pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Problem> {

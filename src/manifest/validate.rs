@@ -7,15 +7,16 @@ use serde_json::{Value, json};
 
 use super::yaml::{self, Document};
 use super::{Bundle, Finding, Inputs, Severity, Written, metadata};
-use crate::kinds::{self, crd};
-use crate::model::conform::{self, Class};
-use crate::model::json::{Path, entries, text};
-use crate::model::kind::Definition;
-use crate::model::object::ObjectKey;
-use crate::model::text::{nearest, shorten};
-use crate::model::{API_VERSION, GROUP};
-use crate::plan::{self, Manifest};
-use crate::resolve::links::{CONFIG_MAP, SECRET};
+use crate::api::object::ObjectKey;
+use crate::api::{API_VERSION, GROUP};
+use crate::diff::links::{CONFIG_MAP, SECRET};
+use crate::diff::{self, Manifest};
+use crate::json::{Path, entries, text};
+use crate::kinds;
+use crate::resource::kind::Definition;
+use crate::schema::conform::{self, Class};
+use crate::schema::crd;
+use crate::text::{nearest, shorten};
 
 /// etcd's default limit on one value.
 const MAX_OBJECT_BYTES: usize = 1536 << 10;
@@ -347,7 +348,7 @@ impl Bundle {
         let kind = kinds::named(definition.name);
         // The API server takes these, so they are no errors here; but the controller stalls on them.
         for (path, fault) in kind
-            .map(|kind| plan::faults(kind, &object["spec"], inputs.wiring))
+            .map(|kind| diff::faults(kind, &object["spec"], inputs.wiring))
             .unwrap_or_default()
         {
             let path = Path([Path::parse("spec").0, path.0].concat());

@@ -8,7 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, Spanned};
 
-use crate::model::json::{Key, Path};
+use crate::json::{Key, Path};
 
 const MAX_DEPTH: usize = 100;
 /// Per document, with aliases expanded: a floor, and an allowance that grows with the text so that a long List fits.

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 
+use crate::api::object::{Object, ObjectKey};
+use crate::api::status::Status;
+use crate::diff::Manifest;
 use crate::kinds;
 use crate::manifest::Bundle;
-use crate::model::name::ResourceName;
-use crate::model::object::{Object, ObjectKey};
-use crate::model::status::Status;
-use crate::plan::Manifest;
+use crate::resource::name::ResourceName;
 
 pub enum Earlier {
     Unknown,

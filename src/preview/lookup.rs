@@ -4,14 +4,14 @@ use serde_json::json;
 
 use super::Planner;
 use super::earlier::Earlier;
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::diff::links::{self, Found, Need};
+use crate::diff::{Desired, Manifest};
+use crate::json::digest;
 use crate::manifest::Bundle;
-use crate::model::json::digest;
-use crate::model::kind::Kind;
-use crate::model::name::ResourceName;
-use crate::model::object::ObjectKey;
-use crate::model::problem::{Problem, Reason};
-use crate::plan::{Desired, Manifest};
-use crate::resolve::links::{self, Found, Need};
+use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
 
 /// Stands for an id that Google has yet to pick.
 pub const UNKNOWN_ID: &str = "known-after-create";

@@ -11,14 +11,14 @@ use futures::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::diff::Wiring;
 use crate::google::Caller;
 use crate::kinds;
 use crate::manifest::{Bundle, Validator};
-use crate::model::kind::Kind;
-use crate::model::name::ResourceName;
-use crate::model::object::ObjectKey;
-use crate::model::problem::{Problem, Reason};
-use crate::plan::Wiring;
+use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
 use earlier::Earlier;
 
 /// The fields of `deop plan -o json`.
@@ -306,8 +306,7 @@ impl Planner<'_> {
             .map(|(key, _)| key.clone())
             .collect();
         for (key, written) in self.files.objects.iter().filter(|_| !deleted.is_empty()) {
-            for need in crate::resolve::links::needs(written.manifest.kind, &written.manifest.spec)
-            {
+            for need in crate::diff::links::needs(written.manifest.kind, &written.manifest.spec) {
                 for target in need
                     .kinds
                     .iter()

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use super::earlier::Earlier;
 use super::lookup::UNKNOWN_ID;
 use super::{Action, Claim, FieldChange, Item, Planner, Request};
-use crate::model::kind::{Kind, Parent};
-use crate::model::name::ResourceName;
-use crate::model::object::ObjectKey;
-use crate::model::problem::{Problem, Reason};
-use crate::model::status::{Origin, Status};
-use crate::model::verify::Phase;
-use crate::plan::{Desired, Manifest, Removal, Step, removal};
-use crate::resolve::observe::{self, Search};
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::api::status::{Origin, Status};
+use crate::api::verify::Phase;
+use crate::diff::{Desired, Manifest, Removal, Step, removal};
+use crate::lifecycle::observe::{self, Search};
+use crate::resource::kind::{Kind, Parent};
+use crate::resource::name::ResourceName;
 
 /// What the controller would know of an object.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::{Action, FieldChange, Item, Preview};
-use crate::model::text::one_line;
+use crate::text::one_line;
 
 /// Longer values get a line diff.
 const SHORT_VALUE: usize = 60;

@@ -1,0 +1,13 @@
+//! The Kubernetes side: what every object's spec and status hold. Nothing here does I/O.
+
+pub mod access;
+pub mod object;
+pub mod problem;
+pub mod spec;
+pub mod status;
+pub mod verify;
+
+pub const GROUP: &str = "discoveryengine.deop.dev";
+pub const VERSION: &str = "v1alpha1";
+pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
+pub const FINALIZER: &str = "deop.dev/finalizer";

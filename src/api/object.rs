@@ -1,0 +1,202 @@
+//! An object of any of our kinds, as the API server sends it.
+
+use std::borrow::Cow;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use kube::core::{ApiResource, DynamicResourceScope, Resource};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::FINALIZER;
+use crate::api::problem::{Problem, Reason};
+use crate::api::status::Status;
+
+/// Spec and status stay unparsed text: one malformed object can't fail a list, and a large fleet stays small.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Object {
+    meta: ObjectMeta,
+    pub reconcile_at: Option<String>,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Metadata,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+/// Leaves out managedFields and kubectl's last-applied annotation, each as large as the spec.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata {
+    name: Option<String>,
+    namespace: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generation: Option<i64>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+    finalizers: Option<Vec<String>>,
+    annotations: Annotations,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "deop.dev/reconcile-at")]
+    reconcile_at: Option<String>,
+}
+
+impl From<Wire> for Object {
+    fn from(
+        Wire {
+            metadata,
+            spec,
+            status,
+        }: Wire,
+    ) -> Self {
+        let meta = ObjectMeta {
+            name: metadata.name,
+            namespace: metadata.namespace,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            generation: metadata.generation,
+            creation_timestamp: metadata.creation_timestamp,
+            deletion_timestamp: metadata.deletion_timestamp,
+            finalizers: metadata.finalizers,
+            ..ObjectMeta::default()
+        };
+        Self {
+            meta,
+            reconcile_at: metadata.annotations.reconcile_at,
+            spec,
+            status,
+        }
+    }
+}
+
+/// Names an object of any kind, ConfigMaps and Secrets too.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectKey {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+}
+
+impl ObjectKey {
+    pub fn of(kind: &'static str, meta: &ObjectMeta) -> Self {
+        Self {
+            kind,
+            namespace: meta.namespace.clone().unwrap_or_default(),
+            name: meta.name.clone().unwrap_or_default(),
+        }
+    }
+
+    pub fn beside(&self, kind: &'static str, name: &str) -> Self {
+        Self {
+            kind,
+            namespace: self.namespace.clone(),
+            name: name.into(),
+        }
+    }
+}
+
+impl std::fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+impl Object {
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+        read("spec", self.spec.as_deref())
+    }
+
+    pub fn status(&self) -> Result<Status, Problem> {
+        read("status", self.status.as_deref())
+    }
+
+    pub fn uid(&self) -> &str {
+        self.meta.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.meta.generation.unwrap_or_default()
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.meta.deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.meta
+            .finalizers
+            .iter()
+            .flatten()
+            .any(|name| name == FINALIZER)
+    }
+
+    /// Whether the reconcile-at annotation has a value that was not acted on yet.
+    pub fn is_requested(&self, status: &Status) -> bool {
+        self.reconcile_at.is_some() && self.reconcile_at != status.last_handled_reconcile_at
+    }
+
+    /// Whether the spec, the request to reconcile or the deletion differs.
+    pub fn asks_otherwise_than(&self, other: &Self) -> bool {
+        (self.generation(), &self.reconcile_at, self.is_deleting())
+            != (other.generation(), &other.reconcile_at, other.is_deleting())
+    }
+
+    /// Whether the parts that the operator writes differ.
+    pub fn records_otherwise_than(&self, other: &Self) -> bool {
+        self.status.as_deref().map(RawValue::get) != other.status.as_deref().map(RawValue::get)
+            || self.has_finalizer() != other.has_finalizer()
+    }
+
+    /// Whether this is a later version of the same object than `other`.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        let version = |object: &Self| object.meta.resource_version.as_ref()?.parse::<u128>().ok();
+        self.uid() == other.uid()
+            && matches!((version(self), version(other)), (Some(own), Some(theirs)) if own > theirs)
+    }
+}
+
+fn read<T: DeserializeOwned>(part: &str, raw: Option<&RawValue>) -> Result<T, Problem> {
+    serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(|error| {
+        Reason::Invalid.because(format!(
+            "{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."
+        ))
+    })
+}
+
+impl Resource for Object {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        resource.kind.as_str().into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        resource.group.as_str().into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        resource.version.as_str().into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,125 @@
+//! The spec fields that every kind has: where the resource is, and how it is managed.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use crate::resource::name::{BadName, ResourceName};
+use crate::schema::field::field;
+
+pub const DEFAULT_COLLECTION: &str = "default_collection";
+pub const DEFAULT_ASSISTANT: &str = "default_assistant";
+pub const ID_PATTERN: &str = "^[a-z0-9][a-z0-9_-]{0,62}$";
+pub const ID_FORM: &str =
+    "at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit";
+pub const PROJECT_PATTERN: &str =
+    "^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$";
+pub const PROJECT_FORM: &str = "a project id such as acme-prod, or a project number";
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Control {
+    /// The Google Cloud project, by id or number.
+    #[serde(deserialize_with = "text_or_number")]
+    #[schemars(schema_with = "project_schema", transform = field().identity().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
+    pub project: String,
+    /// Where the resource lives, such as global, us or eu. It also selects the API host.
+    #[serde(default = "global")]
+    #[schemars(transform = field().identity().max(40).pattern("^[a-z][a-z0-9-]*[a-z0-9]$", "a location such as global, eu or us-central1"))]
+    pub location: String,
+    /// The collection that holds the resource.
+    #[serde(default = "default_collection")]
+    #[schemars(transform = field().identity().max(63).pattern(ID_PATTERN, ID_FORM))]
+    pub collection: String,
+    /// The last part of the cloud name.
+    #[schemars(transform = field().max(63).pattern(ID_PATTERN, ID_FORM))]
+    pub id: Option<String>,
+    #[schemars(skip)]
+    pub engine: Option<String>,
+    #[schemars(skip)]
+    pub assistant: Option<String>,
+    /// Enforce makes Google match the manifest. Observe never writes to Google and reports drift.
+    #[serde(default)]
+    #[schemars(extend("default" = "Enforce"))]
+    pub management_policy: ManagementPolicy,
+    /// Adopt takes over a resource that exists already. Never refuses one that this object did not create.
+    #[serde(default)]
+    #[schemars(extend("default" = "Adopt"))]
+    pub adoption_policy: AdoptionPolicy,
+    /// What deleting this object does in Google. Unset, it deletes what this object created and leaves what it
+    /// adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// Stops all calls to Google for this object until cleared.
+    #[serde(default)]
+    pub suspend: bool,
+    /// Time between drift checks, such as 30s or 1h30m; at least one second is used. Defaults to the operator's
+    /// --interval.
+    #[schemars(transform = field().max(32).pattern("^([0-9]{1,6}(ms|s|m|h))+$", "a duration such as 30s, 5m or 1h30m"))]
+    pub interval: Option<String>,
+    /// Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never
+    /// compared with Google. A path covers everything below it.
+    #[serde(default)]
+    #[schemars(transform = field().max(100))]
+    pub ignore_drift: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum ManagementPolicy {
+    #[default]
+    Enforce,
+    Observe,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+pub enum AdoptionPolicy {
+    #[default]
+    Adopt,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Delete,
+    Orphan,
+}
+
+impl Control {
+    pub fn observes(&self) -> bool {
+        self.management_policy == ManagementPolicy::Observe
+    }
+
+    pub fn root(&self) -> Result<ResourceName, BadName> {
+        ResourceName::root(&self.project, &self.location)
+    }
+
+    pub fn interval(&self) -> Option<Duration> {
+        let interval = humantime::parse_duration(self.interval.as_deref()?).ok()?;
+        Some(interval.max(Duration::from_secs(1)))
+    }
+}
+
+fn global() -> String {
+    "global".into()
+}
+
+fn default_collection() -> String {
+    DEFAULT_COLLECTION.into()
+}
+
+pub fn project_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"x-kubernetes-int-or-string": true, "minimum": 1})
+}
+
+pub fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "project must be a project id or number")]
+    enum Project {
+        Text(String),
+        Number(u64),
+    }
+    Ok(match Project::deserialize(deserializer)? {
+        Project::Text(text) => text,
+        Project::Number(number) => number.to_string(),
+    })
+}

@@ -1,0 +1,127 @@
+//! `spec.verify`, and the record of its last run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::schema::field::field;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verify {
+    /// Report leaves a failing change in place. Rollback restores the values that it replaced.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    /// How many times a check is asked before its failure stands. Answers vary.
+    #[serde(default = "three")]
+    #[schemars(transform = field().min(1).max(5))]
+    pub attempts: u32,
+    /// The questions to ask, in order.
+    #[schemars(transform = field().max(20).unique_by("name"))]
+    pub checks: Vec<Check>,
+}
+
+fn three() -> u32 {
+    3
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum OnFailure {
+    #[default]
+    Report,
+    Rollback,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// Names the check in status and in Events.
+    #[schemars(transform = field().min(1).max(63))]
+    pub name: String,
+    /// The question. Google skips greetings, so ask something real.
+    #[schemars(transform = field().min(1).max(4096))]
+    pub query: String,
+    /// What the answer must be like. Left out, any answer passes.
+    #[serde(default)]
+    pub expect: Expect,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Expect {
+    /// Answered (if left out), Blocked by a policy, or Skipped for another reason.
+    pub outcome: Option<Outcome>,
+    /// Text that the answer must hold, in any letter case.
+    #[schemars(transform = field().max(50))]
+    pub contains: Vec<String>,
+    /// Text that the answer must not hold, in any letter case.
+    #[schemars(transform = field().max(50))]
+    pub not_contains: Vec<String>,
+    /// Text that the title, address or document name of some source must hold.
+    #[schemars(transform = field().max(50))]
+    pub cites: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Outcome {
+    #[default]
+    Answered,
+    Blocked,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Verification {
+    /// Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback.
+    pub phase: Phase,
+    /// A digest of the field values and checks that the phase is about.
+    pub revision: String,
+    /// The checks that have a verdict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckResult>,
+    /// The values that the change under test replaced, kept for a rollback.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<Replaced>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Passed,
+    Failed,
+    RollingBack,
+    RolledBack,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct CheckResult {
+    /// The check's name.
+    pub name: String,
+    /// Whether an answer met every expectation.
+    pub passed: bool,
+    /// How many times it was asked.
+    pub attempts: u32,
+    /// What Google did with the last question.
+    pub outcome: Outcome,
+    /// The expectations that the last answer missed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The start of the last answer.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub excerpt: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Replaced {
+    /// The field's path.
+    pub path: String,
+    /// Its earlier value; absent if it had none.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub value: Value,
+    /// Whether this object owned the field before the change.
+    pub owned: bool,
+}

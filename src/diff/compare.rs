@@ -1,0 +1,144 @@
+//! Whether Google's value means the same as the manifest's.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::json::{entries, items};
+use crate::resource::projects::{Projects, is_number};
+use crate::schema::shape::{FREE, Shape};
+use crate::text::camel_case;
+
+pub struct Comparison<'a> {
+    pub projects: &'a Projects,
+    /// Counts what only Google has. Right just after an edit, which may have removed exactly that.
+    pub strict: bool,
+    /// Project ids whose numbers would settle a difference.
+    pub unsure: BTreeSet<String>,
+}
+
+/// Whether Google would leave this value out of a reply.
+pub fn is_zero(shape: &Shape, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => {
+            text.is_empty() || (may_be_enum(shape) && text.ends_with("_UNSPECIFIED"))
+        }
+        Value::Array(items) => items.is_empty(),
+        Value::Object(_) if shape.traits.presence => false,
+        Value::Object(map) => map
+            .iter()
+            .all(|(key, value)| is_zero(shape.member(key).unwrap_or(&FREE), value)),
+    }
+}
+
+fn may_be_enum(shape: &Shape) -> bool {
+    shape.r#type.is_none() || !shape.choices.is_empty()
+}
+
+fn effective<'a>(shape: &'a Shape, value: &'a Value) -> &'a Value {
+    let unsaid = value.is_null() || (value.is_string() && is_zero(shape, value));
+    shape
+        .traits
+        .assumed
+        .as_ref()
+        .filter(|_| unsaid)
+        .unwrap_or(value)
+}
+
+impl Comparison<'_> {
+    pub fn same(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+        let (want, live) = (effective(shape, want), effective(shape, live));
+        if shape.traits.presence && want.is_null() != live.is_null() {
+            return false;
+        }
+        if is_zero(shape, want) && shape.traits.server_filled && !want.is_boolean() && !self.strict
+        {
+            return true;
+        }
+        match (want, live) {
+            (Value::Object(_), Value::Object(_) | Value::Null)
+            | (Value::Null, Value::Object(_)) => self.same_object(shape, want, live),
+            _ if is_zero(shape, want) || is_zero(shape, live) => {
+                is_zero(shape, want) && is_zero(shape, live)
+            }
+            (Value::Array(_), Value::Array(_)) => self.same_list(shape, items(want), items(live)),
+            (Value::String(want), Value::String(live)) if shape.traits.json_text => {
+                let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+                want == live || parse(want).is_some_and(|want| Some(want) == parse(live))
+            }
+            (Value::String(want), Value::String(live)) => self.same_text(want, live),
+            // Google writes 64-bit numbers as strings.
+            (Value::Number(number), Value::String(text))
+            | (Value::String(text), Value::Number(number)) => number.to_string() == *text,
+            (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
+                one.as_f64() == other.as_f64()
+            }
+            _ => want == live,
+        }
+    }
+
+    fn same_list(&mut self, shape: &Shape, want: &[Value], live: &[Value]) -> bool {
+        let item = shape.item();
+        if shape.traits.unordered {
+            want.iter().all(|want| {
+                live.contains(want) || live.iter().any(|live| self.same(item, want, live))
+            }) && live.iter().all(|live| {
+                want.contains(live) || want.iter().any(|want| self.same(item, want, live))
+            })
+        } else {
+            want.len() == live.len()
+                && want
+                    .iter()
+                    .zip(live)
+                    .all(|(want, live)| self.same(item, want, live))
+        }
+    }
+
+    fn same_object(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+        let mut unmatched: Vec<_> = entries(live).collect();
+        for (key, want) in entries(want) {
+            let position = unmatched
+                .iter()
+                .position(|(name, _)| *name == key)
+                .or_else(|| {
+                    // Google takes snake_case in free-form values, and answers in camelCase.
+                    let camel = shape.r#type.is_none().then(|| camel_case(key));
+                    unmatched.iter().position(|(name, _)| {
+                        camel.as_ref() == Some(name) || self.same_text(key, name)
+                    })
+                });
+            let live = position.map_or(&Value::Null, |position| unmatched.swap_remove(position).1);
+            if !self.same(shape.member(key).unwrap_or(&FREE), want, live) {
+                return false;
+            }
+        }
+        unmatched
+            .into_iter()
+            .all(|(key, live)| match shape.member(key) {
+                Some(member) => self.same(member, &Value::Null, live),
+                None => (!self.strict && !want.is_null()) || is_zero(&FREE, live),
+            })
+    }
+
+    /// Resource names are the same whether they spell the project by id or by number.
+    fn same_text(&mut self, want: &str, live: &str) -> bool {
+        fn parts(name: &str) -> Option<(&str, &str)> {
+            name.strip_prefix("projects/")?
+                .split_once('/')
+                .filter(|(project, _)| crate::resource::name::is_project(project))
+        }
+        match (parts(want), parts(live)) {
+            (Some((one, rest)), Some((other, other_rest))) if rest == other_rest => {
+                self.projects.same(one, other).unwrap_or_else(|| {
+                    self.unsure
+                        .insert(if is_number(one) { other } else { one }.into());
+                    false
+                })
+            }
+            _ => want == live,
+        }
+    }
+}

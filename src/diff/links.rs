@@ -1,0 +1,274 @@
+//! References to objects, ConfigMaps and Secrets: finding them in a spec, and putting their values in.
+
+use serde_json::{Value, json};
+
+use crate::api::problem::{Problem, Reason};
+use crate::diff::{Desired, Manifest, SecretVersions, Wiring};
+use crate::json::{Path, entries, items, text};
+use crate::kinds;
+use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
+use crate::resource::projects::Projects;
+use crate::schema::shape::{Gives, Link, Shape, Source};
+
+pub const CONFIG_MAP: &str = "ConfigMap";
+pub const SECRET: &str = "Secret";
+
+/// One use of a link.
+#[derive(Debug)]
+pub struct Need {
+    /// The message that holds the link, below `spec`.
+    at: Path,
+    field: &'static str,
+    link: &'static Link,
+    in_list: bool,
+    /// The kinds that the target may have.
+    pub kinds: Vec<&'static str>,
+    pub name: String,
+    /// The key, for a ConfigMap or Secret.
+    pub key: Option<String>,
+}
+
+pub enum Found {
+    Object(&'static Kind, ResourceName),
+    /// `version` changes whenever a Secret does; `None` if that can't be known.
+    Text {
+        value: String,
+        version: Option<String>,
+    },
+}
+
+impl Found {
+    /// For a secret that can't be read here, and need not be: it is never compared or shown.
+    pub fn unread() -> Self {
+        Self::Text {
+            value: "(sensitive)".into(),
+            version: None,
+        }
+    }
+}
+
+impl Need {
+    pub fn problem(&self, reason: Reason, what: &str) -> Problem {
+        let (place, kinds) = (self.at.field(self.field), self.kinds.join(" or "));
+        reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
+    }
+
+    pub fn fills(&self) -> &str {
+        &self.link.fills
+    }
+
+    pub fn is_parent(&self) -> bool {
+        matches!(
+            self.link.source,
+            Source::Object {
+                gives: Gives::Parent,
+                ..
+            }
+        )
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self.link.source, Source::Secret)
+    }
+
+    /// The one target among the objects that have the right name.
+    pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Problem> {
+        match (candidates.pop(), candidates.is_empty()) {
+            (Some(target), true) => Ok(target),
+            (Some(_), false) => Err(self.problem(
+                Reason::Invalid,
+                "is ambiguous, as both exist. Add kind to the reference.",
+            )),
+            (None, _) => Err(self.problem(Reason::WaitingForDependency, if_none)),
+        }
+    }
+
+    /// The value under this need's key in a ConfigMap or Secret, given as JSON.
+    pub fn text_in(&self, holder: &Value) -> Result<String, Problem> {
+        use base64::Engine;
+        let key = self.key.as_deref().unwrap_or_default();
+        let (plain, encoded) = if self.is_secret() {
+            ("stringData", "data")
+        } else {
+            ("data", "binaryData")
+        };
+        if let Some(value) = holder[plain][key].as_str() {
+            return Ok(value.into());
+        }
+        let Some(value) = holder[encoded][key].as_str() else {
+            return Err(self.problem(
+                Reason::WaitingForDependency,
+                &format!("has no key {key:?}. Add it, or correct the key."),
+            ));
+        };
+        let bytes = base64::prelude::BASE64_STANDARD.decode(value).ok();
+        bytes
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or_else(|| {
+                self.problem(
+                    Reason::Invalid,
+                    &format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8."),
+                )
+            })
+    }
+}
+
+pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
+    let mut needs = Vec::new();
+    collect(kind.spec(), spec, &Path::default(), &mut needs);
+    needs
+}
+
+fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need>) {
+    for (index, item) in items(value)
+        .iter()
+        .enumerate()
+        .filter(|_| shape.item().is_message())
+    {
+        collect(shape.item(), item, &at.index(index), needs);
+    }
+    for (key, value) in entries(value).filter(|(_, value)| value.is_object() || value.is_array()) {
+        let Some((field, member)) = shape.properties.get_key_value(key) else {
+            continue;
+        };
+        let Some(link) = &member.traits.link else {
+            collect(member, value, &at.field(key), needs);
+            continue;
+        };
+        for reference in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+        {
+            let (kinds, target) = match &link.source {
+                Source::ConfigMap => (vec![CONFIG_MAP], &reference["configMapKeyRef"]),
+                Source::Secret => (vec![SECRET], reference),
+                Source::Object { kinds, .. } => {
+                    let fits = |kind: &&str| {
+                        reference["kind"]
+                            .as_str()
+                            .is_none_or(|wanted| wanted == *kind)
+                    };
+                    (
+                        kinds.iter().map(String::as_str).filter(fits).collect(),
+                        reference,
+                    )
+                }
+            };
+            let (name, key) = (
+                text(&target["name"]).into(),
+                target["key"].as_str().map(String::from),
+            );
+            needs.push(Need {
+                at: at.clone(),
+                field,
+                link,
+                in_list: value.is_array(),
+                kinds,
+                name,
+                key,
+            });
+        }
+    }
+}
+
+/// Puts each need's value in its place, and says what the object then asks of Google.
+pub fn desire(
+    mut manifest: Manifest,
+    found: Vec<(Need, Found)>,
+    projects: &Projects,
+    wiring: &Wiring,
+) -> Result<Desired, Problem> {
+    let control = manifest.control()?;
+    let mut secrets = SecretVersions::new();
+    for (need, found) in found {
+        let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
+            continue;
+        };
+        let value = match (found, &need.link.source) {
+            (Found::Text { value, version }, _) => {
+                let path = need.at.field(&need.link.fills).to_string();
+                secrets.extend(version.map(|version| {
+                    (
+                        path,
+                        format!("{version}/{}", need.key.as_deref().unwrap_or_default()),
+                    )
+                }));
+                // Editors on Windows start a file with a byte order mark, which is no part of the prompt.
+                value.trim_start_matches('\u{feff}').to_owned()
+            }
+            (
+                Found::Object(kind, name),
+                Source::Object {
+                    gives: Gives::ServingConfig,
+                    ..
+                },
+            ) => kind.serving_config(&name).unwrap_or(name).to_string(),
+            (
+                Found::Object(_, name),
+                Source::Object {
+                    gives: gives @ (Gives::Id | Gives::Parent),
+                    ..
+                },
+            ) => {
+                // Only ids are taken, so they must mean the same resource here.
+                let beside = projects.same(name.project(), &control.project) != Some(false)
+                    && name.location() == control.location
+                    && name.id_in("collections") == Some(&control.collection);
+                if !beside {
+                    let what = format!(
+                        "is {name}. Give both objects the same project, location and collection."
+                    );
+                    return Err(need.problem(Reason::Invalid, &what));
+                }
+                if let Some(assistant) = name.id_in("assistants") {
+                    holder["assistant"] = json!(assistant);
+                }
+                name.id_in("engines")
+                    .filter(|_| *gives == Gives::Parent)
+                    .unwrap_or(name.id())
+                    .to_owned()
+            }
+            (Found::Object(_, name), _) => name.to_string(),
+        };
+        let (filled, value) = (&mut holder[&need.link.fills], Value::from(value));
+        match filled {
+            Value::Array(list) if list.contains(&value) => {}
+            Value::Array(list) => list.push(value),
+            _ if need.in_list => *filled = json!([value]),
+            _ => *filled = value,
+        }
+    }
+    own_empty_lists(manifest.kind.spec(), &mut manifest.spec);
+    Desired::new(&manifest, &secrets, wiring)
+}
+
+/// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
+fn own_empty_lists(shape: &Shape, value: &mut Value) {
+    for (name, member) in &shape.properties {
+        if let Some(link) = member
+            .traits
+            .link
+            .as_ref()
+            .filter(|link| value[name].is_array() && value[&link.fills].is_null())
+        {
+            value[&link.fills] = json!([]);
+        } else if let Some(below) = value.get_mut(name) {
+            own_empty_lists(member, below);
+        }
+    }
+}
+
+/// The managed kinds that a need can point at.
+pub fn target_kinds(need: &Need) -> impl Iterator<Item = &'static Kind> {
+    need.kinds.iter().filter_map(|name| kinds::named(name))
+}
+
+/// Says when a Secret changed without saying anything about its value, as a hash of the value would.
+pub fn version(secret: &kube::core::ObjectMeta) -> String {
+    format!(
+        "{}@{}",
+        secret.uid.as_deref().unwrap_or_default(),
+        secret.resource_version.as_deref().unwrap_or_default()
+    )
+}

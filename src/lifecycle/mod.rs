@@ -1,0 +1,3 @@
+//! Finding a resource in Google.
+
+pub mod observe;

@@ -1,0 +1,5 @@
+//! Google's side as data: where a resource is, and which requests reach it.
+
+pub mod kind;
+pub mod name;
+pub mod projects;

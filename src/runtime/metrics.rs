@@ -1,0 +1,244 @@
+//! `/metrics`, `/healthz` and `/readyz`. No label holds a project, namespace or name.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State as Shared;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use k8s_openapi::jiff::Timestamp;
+use kube::Resource;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use tokio::net::TcpListener;
+
+use super::Context;
+use crate::api::problem::{Reason, State};
+use crate::google::Meter;
+use crate::resource::kind::Kind;
+
+const STUCK_AFTER_SECONDS: i64 = 300;
+
+type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
+
+pub struct Metrics {
+    registry: Registry,
+    reconciles: Labelled<Counter>,
+    reconcile_time: Labelled<Histogram>,
+    requests: Labelled<Counter>,
+    request_time: Labelled<Histogram>,
+    rate_limit_wait: Histogram,
+    corrections: Labelled<Counter>,
+    verifications: Labelled<Counter>,
+    rollbacks: Labelled<Counter>,
+    objects: Labelled<Gauge>,
+    stuck_deletions: Labelled<Gauge>,
+    leader: Gauge,
+}
+
+fn seconds() -> Histogram {
+    Histogram::new(exponential_buckets(0.01, 2.5, 10))
+}
+
+fn of_kind(kind: &Kind, more: Option<(&'static str, String)>) -> Vec<(&'static str, String)> {
+    [("kind", kind.name.to_owned())]
+        .into_iter()
+        .chain(more)
+        .collect()
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("deop");
+        let timer = || Labelled::<Histogram>::new_with_constructor(seconds);
+        let r = &mut registry;
+        Self {
+            reconciles: add(
+                r,
+                "reconciles",
+                "Passes over an object, by the reason they ended with",
+                Family::default(),
+            ),
+            reconcile_time: add(
+                r,
+                "reconcile_duration_seconds",
+                "Time for one pass",
+                timer(),
+            ),
+            requests: add(
+                r,
+                "google_requests",
+                "Calls to Google, by HTTP status; none if there was no reply",
+                Family::default(),
+            ),
+            request_time: add(
+                r,
+                "google_request_duration_seconds",
+                "Time until Google's reply begins",
+                timer(),
+            ),
+            rate_limit_wait: add(
+                r,
+                "rate_limit_wait_seconds",
+                "Time that a call waited for --rate-limit",
+                seconds(),
+            ),
+            corrections: add(
+                r,
+                "drift_corrections",
+                "Patches that undid a change made in Google",
+                Family::default(),
+            ),
+            verifications: add(
+                r,
+                "verifications",
+                "Verdicts of spec.verify",
+                Family::default(),
+            ),
+            rollbacks: add(
+                r,
+                "rollbacks",
+                "Changes undone after failing their checks",
+                Family::default(),
+            ),
+            objects: add(
+                r,
+                "objects",
+                "Objects by state; zero on a standby",
+                Family::default(),
+            ),
+            stuck_deletions: add(
+                r,
+                "stuck_deletions",
+                "Objects whose deletion has waited over five minutes",
+                Family::default(),
+            ),
+            leader: add(
+                r,
+                "leader",
+                "1 on the replica that reconciles",
+                Gauge::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub fn reconciled(&self, kind: &Kind, reason: Reason, took: Duration) {
+        self.reconciles
+            .get_or_create(&of_kind(kind, Some(("reason", reason.to_string()))))
+            .inc();
+        self.reconcile_time
+            .get_or_create(&of_kind(kind, None))
+            .observe(took.as_secs_f64());
+    }
+
+    pub fn corrected(&self, kind: &Kind) {
+        self.corrections.get_or_create(&of_kind(kind, None)).inc();
+    }
+
+    pub fn verified(&self, kind: &Kind, passed: bool) {
+        let result = if passed { "passed" } else { "failed" };
+        self.verifications
+            .get_or_create(&of_kind(kind, Some(("result", result.into()))))
+            .inc();
+    }
+
+    pub fn rolled_back(&self, kind: &Kind) {
+        self.rollbacks.get_or_create(&of_kind(kind, None)).inc();
+    }
+
+    fn count_objects(&self, context: &Context) {
+        let (index, now) = (context.store.lock(), Timestamp::now().as_second());
+        self.leader.set(index.active.into());
+        for kind in &context.settings.kinds {
+            let entries: Vec<_> = index
+                .entries
+                .values()
+                .filter(|entry| index.active && entry.kind.name == kind.name)
+                .collect();
+            for state in State::ALL {
+                let count = entries
+                    .iter()
+                    .filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state)
+                    .count();
+                self.objects
+                    .get_or_create(&of_kind(kind, Some(("state", format!("{state:?}")))))
+                    .set(count as i64);
+            }
+            let held = entries.iter().filter(|entry| entry.object.has_finalizer());
+            let since = held.filter_map(|entry| entry.object.meta().deletion_timestamp.as_ref());
+            let stuck = since
+                .filter(|time| now - time.0.as_second() > STUCK_AFTER_SECONDS)
+                .count();
+            self.stuck_deletions
+                .get_or_create(&of_kind(kind, None))
+                .set(stuck as i64);
+            // A counter must be seen at zero for its first rise to count in Prometheus.
+            for counter in [&self.corrections, &self.rollbacks] {
+                counter.get_or_create(&of_kind(kind, None)).inc_by(0);
+            }
+        }
+    }
+}
+
+impl Meter for Metrics {
+    fn called(&self, service: &str, method: &str, code: Option<u16>, took: Duration) {
+        let mut labels = vec![
+            ("service", service.to_owned()),
+            ("method", method.to_owned()),
+        ];
+        self.request_time
+            .get_or_create(&labels)
+            .observe(took.as_secs_f64());
+        labels.push((
+            "code",
+            code.map_or_else(|| "none".into(), |code| code.to_string()),
+        ));
+        self.requests.get_or_create(&labels).inc();
+    }
+
+    fn waited(&self, time: Duration) {
+        self.rate_limit_wait.observe(time.as_secs_f64());
+    }
+}
+
+pub async fn serve(listener: TcpListener, context: Arc<Context>) {
+    let metrics = async |Shared(context): Shared<Arc<Context>>| {
+        context.metrics.count_objects(&context);
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &context.metrics.registry)
+            .expect("a String takes any text");
+        (
+            [(
+                header::CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )
+    };
+    let ready =
+        async |Shared(context): Shared<Arc<Context>>| match context.ready.load(Ordering::Relaxed) {
+            true => (StatusCode::OK, "ok\n"),
+            false => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the watches have not listed yet; see the log\n",
+            ),
+        };
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready));
+    if let Err(error) = axum::serve(listener, routes.with_state(context)).await {
+        tracing::error!("the metrics server failed: {error}");
+    }
+}

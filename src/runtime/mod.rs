@@ -1,0 +1,171 @@
+//! `deop run`: wiring of the watches, the queue, the lease and the workers.
+
+mod access;
+mod apply;
+mod claims;
+mod events;
+mod lease;
+mod locate;
+mod metrics;
+mod pace;
+mod pass;
+mod queue;
+mod remove;
+mod sources;
+mod store;
+mod verification;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::diff::Wiring;
+use crate::google::{self, Google};
+use crate::resource::kind::Kind;
+pub use lease::LeaseName;
+
+/// Shorter than Kubernetes' default grace period.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+const KUBE_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct Settings {
+    pub kinds: Vec<&'static Kind>,
+    /// Empty means all.
+    pub namespaces: Vec<String>,
+    pub selector: Option<String>,
+    pub interval: Duration,
+    pub concurrency: usize,
+    pub create_grace: Option<Duration>,
+    pub require_project_access: bool,
+    pub lease: Option<LeaseName>,
+    pub wiring: Wiring,
+}
+
+/// What all passes share.
+struct Context {
+    settings: Settings,
+    kube: kube::Client,
+    google: Arc<Google>,
+    store: store::Store,
+    grants: access::Grants,
+    checks: verification::Runs,
+    events: events::Events,
+    metrics: Arc<metrics::Metrics>,
+    /// Every watch has listed its objects.
+    ready: AtomicBool,
+    stop: CancellationToken,
+}
+
+/// Runs until `stop`, then lets the writes in progress finish.
+pub async fn run(
+    settings: Settings,
+    google: google::Settings,
+    kube: kube::Client,
+    listener: Option<TcpListener>,
+    stop: CancellationToken,
+) -> Result<(), String> {
+    let metrics = Arc::new(metrics::Metrics::new());
+    let fence = Arc::new(google::Fence::default());
+    let queue = queue::Queue::new(settings.concurrency, google.rate_limit > 0.0);
+    let google = google::Settings {
+        fence: settings.lease.as_ref().map(|_| fence.clone()),
+        meter: Some(metrics.clone()),
+        ..google
+    };
+    let context = Arc::new(Context {
+        google: Google::new(google).map_err(|error| error.to_string())?,
+        store: store::Store::new(queue),
+        grants: access::Grants::default(),
+        checks: verification::Runs::default(),
+        events: events::Events::start(kube.clone()),
+        ready: AtomicBool::new(false),
+        settings,
+        kube,
+        metrics,
+        stop: stop.clone(),
+    });
+
+    // None of these tasks should end. If one does, the process exits rather than run half blind.
+    let mut services = JoinSet::new();
+    if let Some(listener) = listener {
+        services.spawn(metrics::serve(listener, context.clone()));
+    }
+    let listed = watch::start(&context, &mut services);
+    let lead = async {
+        let mut lease = context
+            .settings
+            .lease
+            .clone()
+            .map(|name| lease::Lease::new(context.kube.clone(), name, fence));
+        let start = async {
+            listed.await;
+            context.ready.store(true, Ordering::Relaxed);
+            if let Some(lease) = &mut lease {
+                lease.acquire().await;
+            }
+        };
+        stop.run_until_cancelled(start).await;
+        let Some(lease) = &mut lease else {
+            return work(&context).await;
+        };
+        let result = tokio::select! {
+            result = work(&context) => result,
+            lost = lease.keep(), if !stop.is_cancelled() => return Err(lost),
+        };
+        // After an unfinished drain a write may still be on its way, so the lease must run out instead.
+        if result.is_ok() {
+            lease.release().await;
+        }
+        result
+    };
+    let result = tokio::select! {
+        result = lead => result,
+        ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),
+    };
+    context.events.flush().await;
+    result
+}
+
+async fn work(context: &Arc<Context>) -> Result<(), String> {
+    if context.stop.is_cancelled() {
+        return Ok(());
+    }
+    tracing::info!(
+        objects = context.store.activate(context.settings.interval),
+        "reconciling"
+    );
+    let mut passes = JoinSet::new();
+    loop {
+        tokio::select! {
+            biased;
+            () = context.stop.cancelled() => break,
+            Some(_) = passes.join_next() => {}
+            key = context.store.queue.next() => drop(passes.spawn(pass::run(context.clone(), key))),
+        }
+    }
+    tracing::info!(passes = passes.len(), "draining");
+    let drained = tokio::time::timeout(DRAIN_TIMEOUT, passes.join_all()).await;
+    drained
+        .map(drop)
+        .map_err(|_| "stopped with calls unanswered; the next start finishes them".into())
+}
+
+/// The client has no deadline of its own that suits both watches and single calls.
+async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(KUBE_TIMEOUT, call)
+        .await
+        .unwrap_or_else(|elapsed| Err(kube::Error::Service(elapsed.into())))
+}
+
+fn status_code(error: &kube::Error) -> Option<u16> {
+    if let kube::Error::Api(status) = error {
+        Some(status.code)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,273 @@
+//! Watches: our objects into the store, and the rest into wake-ups.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube::api::{Api, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use kube::{Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::Context;
+use super::queue::Urgency;
+use crate::api::access::ProjectAccess;
+use crate::api::object::{Object, ObjectKey};
+use crate::diff::links::{CONFIG_MAP, SECRET};
+use crate::kinds::PROJECT_ACCESS;
+use crate::resource::kind::Kind;
+use crate::schema::shape::Source;
+use crate::text::{one_line, with_causes};
+
+struct Watches<'a> {
+    context: &'a Arc<Context>,
+    tasks: &'a mut JoinSet<()>,
+    /// Each watch drops its copy once it has listed.
+    listing: mpsc::Sender<()>,
+}
+
+/// Returns a future that ends when every watch has listed, so that claims and grants are whole before the first pass.
+pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Output = ()> + use<> {
+    let (listing, mut listed) = mpsc::channel(1);
+    let mut watches = Watches {
+        context,
+        tasks,
+        listing,
+    };
+    let settings = &context.settings;
+    let reads =
+        |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
+    let scopes: Vec<_> = settings
+        .namespaces
+        .iter()
+        .cloned()
+        .map(Some)
+        .chain(settings.namespaces.is_empty().then_some(None))
+        .collect();
+    for namespace in scopes {
+        settings
+            .kinds
+            .iter()
+            .for_each(|kind| watches.objects(kind, namespace.clone()));
+        if reads(|source| matches!(source, Source::ConfigMap)) {
+            watches.texts::<ConfigMap>(CONFIG_MAP, namespace.clone());
+        }
+        if reads(|source| matches!(source, Source::Secret)) {
+            watches.texts::<Secret>(SECRET, namespace);
+        }
+    }
+    if settings.require_project_access {
+        watches.accesses();
+        watches.namespaces();
+    }
+    async move { listed.recv().await.unwrap_or_default() }
+}
+
+impl Watches<'_> {
+    fn spawn<K>(
+        &mut self,
+        what: &'static str,
+        api: Api<K>,
+        selector: Option<&str>,
+        mut handle: impl FnMut(&Context, Event<K>) + Send + 'static,
+    ) where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let config = watcher::Config {
+            label_selector: selector.map(String::from),
+            ..watcher::Config::default().page_size(250)
+        };
+        let (context, mut listing) = (self.context.clone(), Some(self.listing.clone()));
+        self.tasks.spawn(async move {
+            let (mut events, mut failures) = (watcher::watcher(api, config).boxed(), 0);
+            while let Some(event) = events.next().await {
+                match event {
+                    Ok(event) => {
+                        let listed = matches!(event, Event::InitDone);
+                        if !matches!(event, Event::Init) {
+                            failures = 0;
+                        }
+                        handle(&context, event);
+                        listing.take_if(|_| listed);
+                    }
+                    Err(error) => {
+                        let cause = one_line(&with_causes(&error));
+                        let mend = match &error {
+                            watcher::Error::InitialListFailed(error)
+                                if super::status_code(error) == Some(404) =>
+                            {
+                                ". Install the CRDs: deop crds | kubectl apply --server-side -f -"
+                            }
+                            _ => "",
+                        };
+                        tracing::warn!("can't watch {what}: {cause}{mend}");
+                        failures = (failures + 1).min(10);
+                        tokio::time::sleep(
+                            Duration::from_millis(250 * failures).mul_f64(1.0 + fastrand::f64()),
+                        )
+                        .await;
+                    }
+                }
+            }
+        });
+    }
+
+    fn objects(&mut self, kind: &'static Kind, namespace: Option<String>) {
+        let (client, resource) = (self.context.kube.clone(), kind.api_resource());
+        let api = match &namespace {
+            Some(namespace) => Api::<Object>::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        let (selector, mut listed) = (self.context.settings.selector.clone(), HashSet::new());
+        self.spawn(
+            kind.plural,
+            api,
+            selector.as_deref(),
+            move |context, event| match event {
+                Event::Init => listed.clear(),
+                Event::InitApply(object) => {
+                    listed.insert(ObjectKey::of(kind.name, object.meta()));
+                    context.store.put(kind, object.into(), false);
+                }
+                Event::InitDone => {
+                    context
+                        .store
+                        .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
+                }
+                Event::Apply(object) => context.store.put(kind, object.into(), false),
+                Event::Delete(object) => {
+                    let key = ObjectKey::of(kind.name, object.meta());
+                    context.checks.cancel(&key);
+                    context.store.remove(&key);
+                }
+            },
+        );
+    }
+
+    /// Only metadata is watched, and none of it is kept.
+    fn texts<K>(&mut self, kind: &'static str, namespace: Option<String>)
+    where
+        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
+            + Clone
+            + Debug
+            + Send
+            + 'static,
+    {
+        let client = self.context.kube.clone();
+        let api = match &namespace {
+            Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
+            None => Api::all(client),
+        };
+        self.spawn(kind, api, None, move |context, event| match event {
+            Event::InitApply(holder) => context
+                .store
+                .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
+            Event::Apply(holder) | Event::Delete(holder) => {
+                context
+                    .store
+                    .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
+            }
+            Event::Init | Event::InitDone => {}
+        });
+    }
+
+    fn accesses(&mut self) {
+        let api =
+            Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
+        let mut mirror = Mirror::default();
+        self.spawn(PROJECT_ACCESS.plural, api, None, move |context, event| {
+            let changed = mirror.take(event, |object| object.spec::<ProjectAccess>().ok());
+            if !changed.is_empty() {
+                *context.grants.accesses.lock().unwrap() =
+                    mirror.current.clone().into_iter().collect();
+                context.store.wake_where(|_, entry| {
+                    changed
+                        .iter()
+                        .any(|(_, access)| access.project == entry.project)
+                });
+            }
+        });
+    }
+
+    fn namespaces(&mut self) {
+        let mut mirror = Mirror::default();
+        self.spawn(
+            "namespaces",
+            Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone()),
+            None,
+            move |context, event| {
+                let changed: HashSet<_> = mirror
+                    .take(event, |namespace| Some(namespace.labels().clone()))
+                    .into_iter()
+                    .map(|(name, _)| name)
+                    .collect();
+                if !changed.is_empty() {
+                    context
+                        .grants
+                        .namespace_labels
+                        .lock()
+                        .unwrap()
+                        .clone_from(&mirror.current);
+                    context
+                        .store
+                        .wake_where(|key, _| changed.contains(&key.namespace));
+                }
+            },
+        );
+    }
+}
+
+/// The part that matters of each cluster-scoped object, by name.
+struct Mirror<T> {
+    current: HashMap<String, T>,
+    listing: HashMap<String, T>,
+}
+
+impl<T> Default for Mirror<T> {
+    fn default() -> Self {
+        Self {
+            current: HashMap::new(),
+            listing: HashMap::new(),
+        }
+    }
+}
+
+impl<T: Clone + PartialEq> Mirror<T> {
+    /// Returns the old and new values of what changed.
+    fn take<K: Resource>(
+        &mut self,
+        event: Event<K>,
+        read: impl Fn(&K) -> Option<T>,
+    ) -> Vec<(String, T)> {
+        let entry = |object: &K| Some((object.name_any(), read(object)?));
+        let mut next = match &event {
+            Event::Init => {
+                self.listing.clear();
+                return Vec::new();
+            }
+            Event::InitApply(object) => {
+                self.listing.extend(entry(object));
+                return Vec::new();
+            }
+            Event::InitDone => std::mem::take(&mut self.listing),
+            Event::Apply(_) | Event::Delete(_) => self.current.clone(),
+        };
+        if let Event::Apply(object) | Event::Delete(object) = &event {
+            next.remove(&object.name_any());
+            next.extend(entry(object).filter(|_| matches!(event, Event::Apply(_))));
+        }
+        let old = std::mem::replace(&mut self.current, next);
+        let changed = old
+            .iter()
+            .chain(&self.current)
+            .filter(|(name, _)| old.get(*name) != self.current.get(*name));
+        changed
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+}

@@ -1,0 +1,273 @@
+//! Turns a kind's Rust types into the schema of a whole object, with the fields and rules that all kinds share.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use crate::api::spec::{Control, DEFAULT_ASSISTANT, ID_FORM, ID_PATTERN};
+use crate::api::status::Status;
+use crate::api::verify::Verify;
+use crate::json::{entries, items, text};
+use crate::resource::kind::{Definition, Kind, Parent};
+use crate::schema::field::{add_rule, field};
+use crate::schema::shape::{EXTRA_FIELDS, RULES, TRAITS};
+use crate::text::camel_case;
+
+pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
+    let mut spec = schema_of::<Spec>();
+    let description = std::mem::replace(&mut spec["description"], json!("What is wanted."));
+    let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
+    Definition {
+        name,
+        plural,
+        schema,
+        ..Definition::default()
+    }
+}
+
+pub fn cluster_scoped(definition: Definition) -> Definition {
+    parsed(Definition {
+        cluster_scoped: true,
+        ..definition
+    })
+}
+
+pub fn complete(mut kind: Kind) -> Kind {
+    let mut root = kind.definition.schema.take();
+    let spec = &mut root["properties"]["spec"];
+    let mut properties = common_fields(&kind);
+    properties
+        .extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
+    if kind.answers.is_some() {
+        let about =
+            "Questions to ask after each change. The object is Ready only when their answers pass.";
+        properties.insert("verify".into(), local(schema_of::<Verify>(), about));
+    }
+    properties.insert(
+        EXTRA_FIELDS.into(),
+        json!({
+            "description": "Top-level REST fields that this kind does not model, by their camelCase names. Each is managed as one value.",
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+        }),
+    );
+    spec["properties"] = properties.into();
+    spec["required"] = [&[json!("project")], items(&spec["required"])]
+        .concat()
+        .into();
+    freeze_identity(spec);
+    freeze_id(&kind, &mut root);
+
+    let mut status = schema_of::<Status>();
+    remove_defaults(&mut status);
+    status["description"] = json!("What the operator last saw and did.");
+    // Without this, kstatus takes an object that the operator has not seen yet as healthy.
+    status["default"] = json!({"observedGeneration": -1});
+    status["properties"]["observedGeneration"]["default"] = json!(-1);
+    root["properties"]["status"] = status;
+    kind.definition = parsed(Definition {
+        schema: root,
+        ..kind.definition
+    });
+    kind
+}
+
+fn parsed(definition: Definition) -> Definition {
+    let root = serde_json::from_value(definition.schema.clone())
+        .expect("schemas are made from Rust types");
+    Definition { root, ..definition }
+}
+
+fn local(mut schema: Value, description: &str) -> Value {
+    schema[TRAITS]["local"] = json!(true);
+    schema["description"] = json!(description);
+    schema
+}
+
+fn common_fields(kind: &Kind) -> Map<String, Value> {
+    let mut fields = schema_of::<Control>()["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    fields
+        .values_mut()
+        .for_each(|schema| schema[TRAITS]["local"] = json!(true));
+    if kind.parent == Parent::Location {
+        fields.shift_remove("collection");
+    }
+    let id = &mut fields["id"];
+    let (purpose, default) = (
+        text(&id["description"]).to_owned(),
+        "Defaults to metadata.name.",
+    );
+    if kind.is_server_named() {
+        id["description"] = json!(format!(
+            "{purpose} Google picks it, so set it only to adopt what exists."
+        ));
+    } else if kind.collection == "assistants" {
+        id["default"] = json!(DEFAULT_ASSISTANT);
+        id[TRAITS]["identity"] = json!(true);
+    } else {
+        id["description"] = json!(format!("{purpose} {default}"));
+    }
+    fields
+}
+
+const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added or removed; undo the edit, or set \
+                          deletionPolicy: Orphan and replace the object";
+
+fn freeze_identity(spec: &mut Value) {
+    let always_there = |name: &str, schema: &Value| {
+        schema.get("default").is_some()
+            || items(&spec["required"])
+                .iter()
+                .any(|required| required == name)
+    };
+    let identity =
+        entries(&spec["properties"]).filter(|(_, schema)| schema[TRAITS]["identity"] == true);
+    let rules: Vec<_> = identity
+        .map(|(name, schema)| {
+            let same = match schema.get("x-kubernetes-int-or-string") {
+                Some(_) => format!("string(self.{name}) == string(oldSelf.{name})"),
+                None => format!("self.{name} == oldSelf.{name}"),
+            };
+            let rule = match always_there(name, schema) {
+                true => same,
+                false => format!("has(self.{name}) ? has(oldSelf.{name}) && {same} : !has(oldSelf.{name})"),
+            };
+            json!({"rule": rule, "message": format!("{name} is immutable: it {IMMUTABLE}"), "fieldPath": format!(".{name}")})
+        })
+        .collect();
+    rules.into_iter().for_each(|rule| add_rule(spec, rule));
+}
+
+/// These rules sit at the root, the only place that sees both the object's name and its status.
+fn freeze_id(kind: &Kind, root: &mut Value) {
+    let immutable = format!("id is immutable: it {IMMUTABLE}");
+    let rules = if kind.is_server_named() {
+        vec![
+            ("!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id".to_owned(), immutable),
+            (
+                "has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) \
+                 || oldSelf.status.resourceName.endsWith('/' + self.spec.id)"
+                    .to_owned(),
+                "id is immutable: this object already has the resource in status.resourceName".to_owned(),
+            ),
+        ]
+    } else if root["properties"]["spec"]["properties"]["id"]
+        .get("default")
+        .is_none()
+    {
+        let effective = |object: &str| {
+            format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
+        };
+        vec![
+            (
+                format!("{} == {}", effective("self"), effective("oldSelf")),
+                immutable,
+            ),
+            (
+                format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
+                format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
+            ),
+        ]
+    } else {
+        Vec::new()
+    };
+    root["properties"]["metadata"] =
+        json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
+    for (rule, message) in rules {
+        add_rule(
+            root,
+            json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}),
+        );
+    }
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
+    each_schema(&mut schema, &mut make_structural);
+    each_schema(&mut schema, &mut add_link_rules);
+    schema
+}
+
+/// Visits a schema and all below it, parents first.
+pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
+    let Some(node) = schema.as_object_mut() else {
+        return;
+    };
+    visit(node);
+    for (key, child) in node {
+        match (key.as_str(), child) {
+            ("properties", Value::Object(members)) => members
+                .values_mut()
+                .for_each(|member| each_schema(member, visit)),
+            ("items" | "additionalProperties", child) => each_schema(child, visit),
+            _ => {}
+        }
+    }
+}
+
+fn remove_defaults(schema: &mut Value) {
+    each_schema(schema, &mut |node| drop(node.shift_remove("default")));
+}
+
+/// A CRD has no nulls, and its names are camelCase.
+fn make_structural(node: &mut Map<String, Value>) {
+    let says_nothing = |value: &Value| {
+        matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object()
+    };
+    node.retain(|key, value| match key.as_str() {
+        "$schema" | "title" | "format" | "uniqueItems" => false,
+        "default" => !says_nothing(value),
+        _ => true,
+    });
+    for (key, value) in node {
+        match (key.as_str(), &mut *value) {
+            ("type", Value::Array(types)) => *value = types[0].take(),
+            ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
+            ("description", Value::String(words)) => *words = words.replace('\n', " "),
+            ("required", Value::Array(names)) => names
+                .iter_mut()
+                .for_each(|name| *name = camel_case(text(name)).into()),
+            ("properties", Value::Object(members)) => {
+                *members = std::mem::take(members)
+                    .into_iter()
+                    .map(|(name, member)| (camel_case(&name), member))
+                    .collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A single value comes from the manifest or from its link, never both. Lists take both.
+fn add_link_rules(node: &mut Map<String, Value>) {
+    let Some(properties) = node.get("properties").cloned() else {
+        return;
+    };
+    for (link, schema) in entries(&properties) {
+        let Some(filled) = schema[TRAITS]["link"]["fills"].as_str() else {
+            continue;
+        };
+        let required = node.get_mut("required").and_then(Value::as_array_mut);
+        let was_required =
+            required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
+        if schema["type"] != "array" && properties[filled][TRAITS]["secret"] != true {
+            let pair = [filled, link.as_str()];
+            let mut rules = json!({RULES: node.get(RULES)});
+            (if was_required {
+                field().exactly_one_of(&pair)
+            } else {
+                field().at_most_one_of(&pair)
+            })
+            .apply(&mut rules);
+            node.insert(RULES.into(), rules[RULES].take());
+        }
+    }
+    node.retain(|key, value| key != "required" || !items(value).is_empty());
+}

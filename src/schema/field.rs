@@ -1,0 +1,211 @@
+//! The notes that a kind's Rust types carry on their fields, which become its CRD and its field table.
+
+use schemars::Schema;
+use serde_json::{Value, json};
+
+use crate::schema::shape::{Gives, Link, RULES, Source, TRAITS, Traits};
+
+/// Starts the notes on a field: `#[schemars(transform = field().max(128).immutable())]`.
+pub fn field() -> Field {
+    Field::default()
+}
+
+#[derive(Default)]
+pub struct Field {
+    traits: Traits,
+    min: Option<u64>,
+    max: Option<u64>,
+    pattern: Option<String>,
+    rules: Vec<Value>,
+}
+
+macro_rules! flags {
+    ($($(#[$doc:meta])* $name:ident,)+) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self) -> Self {
+            self.traits.$name = true;
+            self
+        }
+    )+};
+}
+
+impl Field {
+    flags! {
+        /// Read by deop and never sent to Google.
+        local,
+        /// Part of the cloud name, so the API server refuses an edit.
+        identity,
+        /// A message that is owned as one value.
+        whole,
+        /// A map whose keys are owned one by one.
+        per_key,
+        /// A top-level message whose fields are known to work as mask paths.
+        deep_mask,
+        /// Goes on the wire where `--answer-agent-path` says.
+        answer_agent,
+        /// Google can't change it after the create.
+        immutable,
+        /// Google doesn't show it, so it is sent when it changes and never compared.
+        write_only,
+        /// Comes only from a Secret: not in the CRD, and never shown.
+        secret,
+        /// A list that Google may reorder.
+        unordered,
+        /// A string that holds JSON, which Google may reformat.
+        json_text,
+        /// An empty message here is a choice, not the same as absent.
+        presence,
+        /// Google gives it a value when it has none.
+        server_filled,
+        /// Required by Google, so leaving the manifest doesn't clear it.
+        never_cleared,
+    }
+
+    /// The least length, size or value, whichever fits the type.
+    pub fn min(self, min: u64) -> Self {
+        Self {
+            min: Some(min),
+            ..self
+        }
+    }
+
+    /// The greatest length, size or value, whichever fits the type.
+    pub fn max(self, max: u64) -> Self {
+        Self {
+            max: Some(max),
+            ..self
+        }
+    }
+
+    /// For a list, this constrains the items.
+    pub fn pattern(mut self, pattern: &str, in_words: &str) -> Self {
+        self.pattern = Some(pattern.into());
+        self.traits.form = Some(in_words.into());
+        self
+    }
+
+    pub fn deprecated(mut self, advice: &str) -> Self {
+        self.traits.deprecated = Some(advice.into());
+        self
+    }
+
+    /// A value that `deop validate` warns of.
+    pub fn risky(mut self, value: &str, warning: &str) -> Self {
+        self.traits.risky = Some((value.into(), warning.into()));
+        self
+    }
+
+    /// What Google means when the field is absent, if that isn't the type's zero.
+    pub fn assumed(mut self, value: impl Into<Value>) -> Self {
+        self.traits.assumed = Some(value.into());
+        self
+    }
+
+    /// What a create sends when the manifest leaves the field out.
+    pub fn on_create(mut self, value: impl Into<Value>) -> Self {
+        self.traits.on_create = Some(value.into());
+        self
+    }
+
+    pub fn fills(mut self, sibling: &str, source: Source) -> Self {
+        self.traits.link = Some(Link {
+            fills: sibling.into(),
+            source,
+        });
+        self
+    }
+
+    pub fn refers(self, sibling: &str, kinds: &[&str], gives: Gives) -> Self {
+        self.fills(
+            sibling,
+            Source::Object {
+                kinds: kinds.iter().map(ToString::to_string).collect(),
+                gives,
+            },
+        )
+    }
+
+    pub fn rule(mut self, rule: &str, message: &str) -> Self {
+        self.rules.push(json!({"rule": rule, "message": message}));
+        self
+    }
+
+    pub fn exactly_one_of(self, fields: &[&str]) -> Self {
+        self.counting(fields, "== 1", "exactly")
+    }
+
+    pub fn at_most_one_of(self, fields: &[&str]) -> Self {
+        self.counting(fields, "<= 1", "at most")
+    }
+
+    fn counting(self, fields: &[&str], test: &str, in_words: &str) -> Self {
+        let terms: Vec<_> = fields
+            .iter()
+            .map(|name| format!("(has(self.{name}) ? 1 : 0)"))
+            .collect();
+        self.rule(
+            &format!("{} {test}", terms.join(" + ")),
+            &format!("set {in_words} one of {}", fields.join(", ")),
+        )
+    }
+
+    /// The list must have a `max`, and its key too, to bound the rule's cost.
+    pub fn unique_by(self, key: &str) -> Self {
+        let rule = format!("self.all(a, self.exists_one(b, b.{key} == a.{key}))");
+        self.rule(&rule, &format!("each {key} may appear only once"))
+    }
+
+    pub fn apply(&self, schema: &mut Value) {
+        let is = |name: &str| schema["type"] == name || schema["type"][0] == name;
+        let (min, max) = match () {
+            () if is("array") => ("minItems", "maxItems"),
+            () if is("object") => ("minProperties", "maxProperties"),
+            () if is("integer") => ("minimum", "maximum"),
+            () => ("minLength", "maxLength"),
+        };
+        if let Some(pattern) = &self.pattern {
+            let text = if is("array") {
+                &mut schema["items"]
+            } else {
+                &mut *schema
+            };
+            text["pattern"] = json!(pattern);
+            text[TRAITS] = json!({"form": self.traits.form});
+        }
+        for (key, bound) in [(min, self.min), (max, self.max)] {
+            if let Some(bound) = bound {
+                schema[key] = json!(bound);
+            }
+        }
+        if let Some(advice) = &self.traits.deprecated {
+            schema["description"] = json!(format!(
+                "Deprecated: {advice}. {}",
+                crate::json::text(&schema["description"])
+            ));
+        }
+        self.rules
+            .iter()
+            .for_each(|rule| add_rule(schema, rule.clone()));
+        schema[TRAITS] = json!(self.traits);
+    }
+}
+
+pub fn add_rule(schema: &mut Value, rule: Value) {
+    match schema[RULES].as_array_mut() {
+        Some(rules) => rules.push(rule),
+        None => schema[RULES] = json!([rule]),
+    }
+}
+
+impl schemars::transform::Transform for Field {
+    fn transform(&mut self, schema: &mut Schema) {
+        let mut value = schema.as_value().clone();
+        self.apply(&mut value);
+        *schema = value.try_into().expect("a schema stays an object");
+    }
+}
+
+/// Free-form JSON that the API server keeps as it is.
+pub fn free_object(_: &mut schemars::SchemaGenerator) -> Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
