@@ -84,6 +84,12 @@ impl Cluster {
             );
             until(&path, || self.call("GET", &path, &Value::Null).0 == 200);
         }
+        // kubectl finds kinds through discovery, which follows a moment later.
+        let count = items(&listed()["items"]).len();
+        until("discovery to list the CRDs", || {
+            let found = self.kubectl(&["api-resources", "--categories=deop", "-o", "name"], "");
+            found.out.lines().count() == count
+        });
     }
 
     pub fn restart_api_server(&self) {
