@@ -3,7 +3,7 @@
 use base64::Engine;
 use serde_json::Value;
 
-use super::{Answer, Source};
+use super::{Answer, Citation};
 use crate::api::verify::Outcome;
 use crate::google::Error;
 use crate::json::{items, text};
@@ -37,7 +37,7 @@ fn texts(list: &Value) -> impl Iterator<Item = String> {
     items(list).iter().take(MAX_ITEMS).map(short)
 }
 
-fn source(reference: &Value) -> Source {
+fn source(reference: &Value) -> Citation {
     let places = [
         "/documentMetadata",
         "/chunkInfo/documentMetadata",
@@ -49,7 +49,7 @@ fn source(reference: &Value) -> Source {
         .find_map(|place| reference.pointer(place))
         .unwrap_or(&Value::Null);
     let [title, uri, document] = ["title", "uri", "document"].map(|field| short(&about[field]));
-    Source {
+    Citation {
         title,
         uri,
         document,

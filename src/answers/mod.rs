@@ -66,13 +66,13 @@ pub struct Answer {
     pub text: String,
     /// Why it was skipped or blocked.
     pub reasons: Vec<String>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<Citation>,
     pub related_questions: Vec<String>,
     pub session: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Source {
+pub struct Citation {
     pub title: String,
     pub uri: String,
     pub document: String,

@@ -19,7 +19,7 @@ pub const PROJECT_FORM: &str = "a project id such as acme-prod, or a project num
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Control {
+pub struct Common {
     /// The Google Cloud project, by id or number.
     #[serde(deserialize_with = "text_or_number")]
     #[schemars(schema_with = "project_schema", transform = field().identity().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
@@ -84,7 +84,7 @@ pub enum DeletionPolicy {
     Orphan,
 }
 
-impl Control {
+impl Common {
     pub fn observes(&self) -> bool {
         self.management_policy == ManagementPolicy::Observe
     }

@@ -18,7 +18,7 @@ use crate::text::{one_line, printable, shorten};
   deop sessions get assistant/helpdesk 4718290013")]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    task: Task,
     #[arg(
         short,
         long,
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum Task {
     /// List sessions, newest first
     List {
         #[command(flatten)]
@@ -71,8 +71,8 @@ impl One {
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     let (google, service) = (global.google(0.0)?, Service::DiscoveryEngine);
-    let (value, words) = match args.action {
-        Action::List {
+    let (value, words) = match args.task {
+        Task::List {
             target,
             user,
             filter,
@@ -117,7 +117,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             let table = row(["ID", "STARTED (UTC)", "USER", "TITLE"]) + &rows.collect::<String>();
             (Value::from(sessions), table)
         }
-        Action::Get(one) => {
+        Task::Get(one) => {
             let name = one.name().await?;
             let session = google
                 .json(&Call {
@@ -134,7 +134,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             );
             (session, words)
         }
-        Action::Delete(one) => {
+        Task::Delete(one) => {
             let name = one.name().await?;
             google
                 .json(&Call::to(Method::DELETE, service, &name, ""))

@@ -126,13 +126,13 @@ async fn server_named(
     key: &ObjectKey,
 ) -> Result<ResourceName, Problem> {
     let manifest = &bundle.objects[key].manifest;
-    let (kind, control) = (manifest.kind, manifest.control()?);
-    if let Some(name) = kind.written_name(&control, &manifest.name) {
+    let (kind, common) = (manifest.kind, manifest.common()?);
+    if let Some(name) = kind.written_name(&common, &manifest.name) {
         return Ok(name);
     }
     let search = Search {
         kind,
-        parent: &kind.parent_name(&control)?,
+        parent: &kind.parent_name(&common)?,
         uid: &manifest.uid,
         display_name: manifest.display_name(),
         taken: &|_| false,

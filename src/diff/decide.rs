@@ -8,7 +8,7 @@ use super::compare::Comparison;
 use super::desired::{Desired, Wanted};
 use super::slot::Slot;
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::{AdoptionPolicy, Control, DeletionPolicy};
+use crate::api::spec::{AdoptionPolicy, Common, DeletionPolicy};
 use crate::api::status::{Origin, Status};
 use crate::json::{self, text};
 use crate::resource::kind::Kind;
@@ -88,7 +88,7 @@ pub fn decide(
     let Some(live) = live else {
         return absent(desired);
     };
-    let (control, name) = (&desired.control, text(&live["name"]));
+    let (common, name) = (&desired.common, text(&live["name"]));
     if let Some((field, expected)) = desired.kind.marker.filter(|_| !desired.kind.matches(live)) {
         return Decision::only(Step::Blocked(Reason::Conflict.because(format!(
             "{name} exists with {field} {}, but a {} has {expected}. Use another id, or the kind that fits.",
@@ -96,8 +96,8 @@ pub fn decide(
             desired.kind.name
         ))));
     }
-    let adopts = !record.holds() && !control.observes();
-    if adopts && control.adoption_policy == AdoptionPolicy::Never {
+    let adopts = !record.holds() && !common.observes();
+    if adopts && common.adoption_policy == AdoptionPolicy::Never {
         return Decision::only(Step::Blocked(Reason::Conflict.because(format!(
             "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, or use another id."
         ))));
@@ -121,7 +121,7 @@ pub fn decide(
         .collect();
     let step = if changes.is_empty() {
         Step::Nothing
-    } else if control.observes() {
+    } else if common.observes() {
         Step::Blocked(Reason::Drifted.because(format!(
             "Google differs in {}. With managementPolicy Observe, nothing is sent.",
             listed(changes.iter().collect())
@@ -147,7 +147,7 @@ fn absent(desired: &Desired) -> Decision {
         || format!("{:?}", desired.display_name),
         ToString::to_string,
     );
-    if desired.control.observes() {
+    if desired.common.observes() {
         let message =
             format!("{what} does not exist. With managementPolicy Observe, it is not created.");
         return Decision::only(Step::Blocked(Reason::NotFound.because(message)));
@@ -175,7 +175,7 @@ fn differences(
     record: &Status,
     comparison: &mut Comparison,
 ) -> Vec<Change> {
-    let has_record = record.holds() && !desired.control.observes();
+    let has_record = record.holds() && !desired.common.observes();
     let current = |slot: &Slot| json::get(live, &slot.wire).unwrap_or(&Value::Null);
     let mut changes = Vec::new();
     for Wanted {
@@ -258,9 +258,9 @@ pub enum Removal {
 }
 
 /// What deleting the object means for Google.
-pub fn removal(kind: &Kind, control: &Control, record: &Status) -> Removal {
-    match control.deletion_policy {
-        _ if control.observes() => Removal::Release("managementPolicy is Observe"),
+pub fn removal(kind: &Kind, common: &Common, record: &Status) -> Removal {
+    match common.deletion_policy {
+        _ if common.observes() => Removal::Release("managementPolicy is Observe"),
         _ if !record.holds() => Removal::Release("this object never managed it"),
         Some(DeletionPolicy::Orphan) => Removal::Release("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => Removal::Delete,

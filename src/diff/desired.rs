@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::slot::{Slot, Wiring};
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::api::verify::{Phase, Replaced, Verify};
 use crate::json::{self, Path, digest, entries, items, text};
@@ -39,8 +39,8 @@ impl Manifest {
             .unwrap_or(&self.name[..self.name.floor_char_boundary(max)])
     }
 
-    pub fn control(&self) -> Result<Control, Problem> {
-        Control::deserialize(&self.spec)
+    pub fn common(&self) -> Result<Common, Problem> {
+        Common::deserialize(&self.spec)
             .map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))
     }
 }
@@ -62,7 +62,7 @@ pub struct Wanted {
 #[derive(Clone, Debug)]
 pub struct Desired {
     pub kind: &'static Kind,
-    pub control: Control,
+    pub common: Common,
     pub parent: ResourceName,
     /// `None` where Google picks the id.
     pub name: Option<ResourceName>,
@@ -85,10 +85,10 @@ impl Desired {
         if let Some((path, fault)) = faults(kind, spec, wiring).first() {
             return Err(Reason::Invalid.because(format!("spec.{path}: {fault}")));
         }
-        let control = manifest.control()?;
-        let parent = kind.parent_name(&control)?;
+        let common = manifest.common()?;
+        let parent = kind.parent_name(&common)?;
         let name = kind
-            .id(&control, &manifest.name)
+            .id(&common, &manifest.name)
             .map(|id| parent.child(kind.collection, id))
             .transpose()?;
         let verify = Option::<Verify>::deserialize(&spec["verify"]).map_err(|error| {
@@ -96,7 +96,7 @@ impl Desired {
         })?;
         let mut desired = Self {
             kind,
-            control,
+            common,
             parent,
             name,
             display_name: manifest.display_name().into(),
@@ -135,7 +135,7 @@ impl Desired {
 
     pub(super) fn is_compared(&self, slot: &Slot) -> bool {
         let mut ignored = self
-            .control
+            .common
             .ignore_drift
             .iter()
             .flat_map(|path| ignored_paths(path));
@@ -197,7 +197,7 @@ impl Desired {
             .verification
             .as_ref()
             .filter(|v| matches!(v.phase, Phase::RollingBack | Phase::RolledBack))?;
-        let holds = failed.revision == self.revision() && !self.control.observes();
+        let holds = failed.revision == self.revision() && !self.common.observes();
         holds.then(|| self.rolled_back(&failed.replaced, failed.phase == Phase::RolledBack))
     }
 

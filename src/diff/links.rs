@@ -179,7 +179,7 @@ pub fn desire(
     projects: &Projects,
     wiring: &Wiring,
 ) -> Result<Desired, Problem> {
-    let control = manifest.control()?;
+    let common = manifest.common()?;
     let mut secrets = SecretVersions::new();
     for (need, found) in found {
         let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
@@ -212,9 +212,9 @@ pub fn desire(
                 },
             ) => {
                 // Only ids are taken, so they must mean the same resource here.
-                let beside = projects.same(name.project(), &control.project) != Some(false)
-                    && name.location() == control.location
-                    && name.id_in("collections") == Some(&control.collection);
+                let beside = projects.same(name.project(), &common.project) != Some(false)
+                    && name.location() == common.location
+                    && name.id_in("collections") == Some(&common.collection);
                 if !beside {
                     let what = format!(
                         "is {name}. Give both objects the same project, location and collection."

@@ -15,7 +15,7 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 /// Callers that queue behind a failed fetch share its result.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
-enum Source {
+enum Login {
     Anonymous,
     TokenFile(PathBuf),
     CredentialsFile(PathBuf),
@@ -30,21 +30,21 @@ struct Cached {
 }
 
 pub struct Auth {
-    source: Source,
+    login: Login,
     /// By impersonated account; `None` is the operator's own identity.
     cache: Mutex<HashMap<Option<String>, Arc<tokio::sync::Mutex<Cached>>>>,
 }
 
 impl Auth {
     pub fn new(settings: &Settings, may_look_around: bool) -> Self {
-        let source = match (&settings.token_file, &settings.credentials_file) {
-            (Some(file), _) => Source::TokenFile(file.clone()),
-            (None, Some(file)) => Source::CredentialsFile(file.clone()),
-            (None, None) if may_look_around => Source::Ambient,
-            (None, None) => Source::Anonymous,
+        let login = match (&settings.token_file, &settings.credentials_file) {
+            (Some(file), _) => Login::TokenFile(file.clone()),
+            (None, Some(file)) => Login::CredentialsFile(file.clone()),
+            (None, None) if may_look_around => Login::Ambient,
+            (None, None) => Login::Anonymous,
         };
         Self {
-            source,
+            login,
             cache: Mutex::default(),
         }
     }
@@ -82,14 +82,14 @@ impl Auth {
     }
 
     async fn own(&self, google: &Google, refused: Option<&str>) -> Result<Option<String>, Error> {
-        match &self.source {
-            Source::Anonymous => Ok(None),
-            Source::TokenFile(file) => Ok(Some(tokens::read(file).await?.trim().into())),
-            Source::CredentialsFile(file) => {
+        match &self.login {
+            Login::Anonymous => Ok(None),
+            Login::TokenFile(file) => Ok(Some(tokens::read(file).await?.trim().into())),
+            Login::CredentialsFile(file) => {
                 self.cached(None, refused, tokens::from_file(&google.http, file))
                     .await
             }
-            Source::Ambient => {
+            Login::Ambient => {
                 self.cached(None, refused, tokens::ambient(&google.http))
                     .await
             }

@@ -23,16 +23,16 @@ impl Bundle {
     /// Follows references to parents.
     pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
         let manifest = &self.objects[key].manifest;
-        let (kind, control) = (manifest.kind, manifest.control()?);
+        let (kind, common) = (manifest.kind, manifest.common()?);
         let id = kind
-            .id(&control, &manifest.name)
+            .id(&common, &manifest.name)
             .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
         let parent = match links::needs(kind, &manifest.spec)
             .iter()
             .find(|need| need.is_parent())
         {
             Some(need) => self.cloud_name(self.target(key, need)?)?,
-            None => kind.parent_name(&control)?,
+            None => kind.parent_name(&common)?,
         };
         Ok(parent.child(kind.collection, id)?)
     }

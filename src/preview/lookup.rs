@@ -109,10 +109,10 @@ fn stand_in(need: &Need, manifest: &Manifest) -> Result<Found, Problem> {
     let Some(kind) = links::target_kinds(need).next() else {
         return Ok(Found::unread());
     };
-    let control = manifest.control()?;
-    let name: ResourceName = control
+    let common = manifest.common()?;
+    let name: ResourceName = common
         .root()?
-        .child("collections", &control.collection)?
+        .child("collections", &common.collection)?
         .child("engines", UNKNOWN_ID)?;
     Ok(Found::Object(kind, name))
 }

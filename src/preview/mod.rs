@@ -26,7 +26,7 @@ use earlier::Earlier;
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub earlier_state: &'static str,
-    pub summary: indexmap::IndexMap<Action, usize>,
+    pub summary: indexmap::IndexMap<Effect, usize>,
     pub objects: Vec<Item>,
     /// Faults that belong to no object. While there is one, no delete is shown.
     pub errors: Vec<String>,
@@ -34,7 +34,7 @@ pub struct Preview {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Action {
+pub enum Effect {
     Create,
     Adopt,
     Update,
@@ -52,7 +52,7 @@ pub struct Item {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
-    pub action: Action,
+    pub action: Effect,
     pub resource_name: Option<String>,
     pub update_mask: Vec<String>,
     pub changes: Vec<FieldChange>,
@@ -103,14 +103,14 @@ impl Item {
     }
 
     fn block(&mut self, Problem { reason, message }: Problem) {
-        (self.action, self.reason, self.message) = (Action::Blocked, Some(reason), Some(message));
+        (self.action, self.reason, self.message) = (Effect::Blocked, Some(reason), Some(message));
         (self.requests, self.update_mask, self.claim) = (Vec::new(), Vec::new(), Claim::None);
     }
 }
 
 impl Preview {
     pub fn failed(&self) -> bool {
-        !self.errors.is_empty() || self.summary[&Action::Blocked] > 0
+        !self.errors.is_empty() || self.summary[&Effect::Blocked] > 0
     }
 
     pub fn writes(&self) -> bool {
@@ -193,13 +193,13 @@ pub async fn preview(
     planner.note_waiting_deletes();
     let objects: Vec<_> = planner.planned.into_values().collect();
     let actions = [
-        Action::Create,
-        Action::Adopt,
-        Action::Update,
-        Action::Delete,
-        Action::Release,
-        Action::NoChange,
-        Action::Blocked,
+        Effect::Create,
+        Effect::Adopt,
+        Effect::Update,
+        Effect::Delete,
+        Effect::Release,
+        Effect::NoChange,
+        Effect::Blocked,
     ];
     let summary = actions
         .into_iter()
@@ -227,7 +227,7 @@ fn is_of_a_planned_object(finding: &crate::manifest::Finding) -> bool {
 
 impl Planner<'_> {
     fn add(&mut self, kind: &Kind, key: ObjectKey, item: Item) {
-        if let (Action::Create, Some(name), Some(request)) =
+        if let (Effect::Create, Some(name), Some(request)) =
             (item.action, &item.target, item.requests.first())
         {
             self.coming.insert(self.identity(name), None);
@@ -283,7 +283,7 @@ impl Planner<'_> {
                     if self
                         .planned
                         .get(owner)
-                        .is_some_and(|item| item.action == Action::Delete) =>
+                        .is_some_and(|item| item.action == Effect::Delete) =>
                 {
                     let note = format!(
                         "{key} names this resource too, and would create it again. To keep it, set deletionPolicy: Orphan first."
@@ -302,7 +302,7 @@ impl Planner<'_> {
         let deleted: HashSet<_> = self
             .planned
             .iter()
-            .filter(|(_, item)| item.action == Action::Delete)
+            .filter(|(_, item)| item.action == Effect::Delete)
             .map(|(key, _)| key.clone())
             .collect();
         for (key, written) in self.files.objects.iter().filter(|_| !deleted.is_empty()) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::earlier::Earlier;
 use super::lookup::UNKNOWN_ID;
-use super::{Action, Claim, FieldChange, Item, Planner, Request};
+use super::{Claim, Effect, FieldChange, Item, Planner, Request};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::{Origin, Status};
@@ -48,7 +48,7 @@ impl Planner<'_> {
             (Earlier::Base(base), Some(manifest)) => {
                 let before = self.desired(key, manifest, base).await?;
                 record.namesake = Some(before.display_name.clone());
-                if !before.control.observes() {
+                if !before.common.observes() {
                     before.record_synced(&mut record.status);
                     let adopted = before.kind.is_server_named() && before.name.is_some();
                     record.status.origin = Some(if adopted {
@@ -104,7 +104,7 @@ impl Planner<'_> {
             }
         }
         let owned = |name: &ResourceName| {
-            !desired.control.observes() && self.earlier.holders().any(|(_, held)| held == *name)
+            !desired.common.observes() && self.earlier.holders().any(|(_, held)| held == *name)
         };
         let display_name = record.namesake.as_ref().unwrap_or(&desired.display_name);
         let search = Search {
@@ -116,7 +116,7 @@ impl Planner<'_> {
         };
         let guess = record.namesake.is_some()
             || record.status.pending_create.is_some()
-            || desired.control.observes();
+            || desired.common.observes();
         let live = search.lookalike(self.google, guess).await?;
         if live.is_some() && matches!(self.earlier, Earlier::Unknown) {
             item.notes
@@ -152,7 +152,7 @@ impl Planner<'_> {
         let record = self.record(key, Some(&desired)).await?;
         item.target = observe::known_name(&desired, &record.status)?;
         item.resource_name = item.target.as_ref().map(ToString::to_string);
-        if desired.control.suspend {
+        if desired.common.suspend {
             item.notes
                 .push("It is suspended, so Google was not read and nothing is sent.".into());
             return Ok(());
@@ -179,7 +179,7 @@ impl Planner<'_> {
             Some(name) => name,
             None => desired.parent.child(desired.kind.collection, UNKNOWN_ID)?,
         });
-        if !desired.control.observes() {
+        if !desired.common.observes() {
             item.claim = if record.status.holds() && !matches!(self.earlier, Earlier::Unknown) {
                 Claim::Holds
             } else {
@@ -200,7 +200,7 @@ impl Planner<'_> {
     ) -> Result<(), Problem> {
         let decision = observe::decide(self.google, desired, live, status).await?;
         // Google answers with the project's number, which would show as a difference of its own.
-        let project = &desired.control.project;
+        let project = &desired.common.project;
         let number = format!(
             "\"projects/{}/",
             self.google.projects().number(project).unwrap_or(project)
@@ -232,7 +232,7 @@ impl Planner<'_> {
             Step::Blocked(problem) => return Err(problem),
             Step::Nothing => {}
             Step::Create { body } => {
-                item.action = Action::Create;
+                item.action = Effect::Create;
                 let path = format!("{}/{}", desired.parent, desired.kind.collection);
                 item.requests.push(Request {
                     method: "POST",
@@ -255,7 +255,7 @@ impl Planner<'_> {
                 }
             }
             Step::Patch { mask, body } => {
-                (item.action, item.update_mask) = (Action::Update, mask);
+                (item.action, item.update_mask) = (Effect::Update, mask);
                 let path = item.resource_name.clone().unwrap_or_default();
                 item.requests.push(Request {
                     method: "PATCH",
@@ -265,13 +265,13 @@ impl Planner<'_> {
             }
         }
         if decision.adopts {
-            item.action = Action::Adopt;
+            item.action = Effect::Adopt;
         }
         Ok(())
     }
 
     async fn describe_grant(&self, desired: &Desired, item: &mut Item) -> Result<(), Problem> {
-        let (Some(grant), project) = (&desired.grant, &desired.control.project) else {
+        let (Some(grant), project) = (&desired.grant, &desired.common.project) else {
             return Ok(());
         };
         if self.google.is_granted(project, grant).await? {
@@ -281,14 +281,14 @@ impl Planner<'_> {
             "Google's service agent lacks {} on the project.",
             grant.role
         ));
-        if !desired.control.observes() {
+        if !desired.common.observes() {
             item.requests.push(Request {
                 method: "POST",
                 path: format!("projects/{project}:setIamPolicy"),
                 body: Value::Null,
             });
-            if item.action == Action::NoChange {
-                item.action = Action::Update;
+            if item.action == Effect::NoChange {
+                item.action = Effect::Update;
             }
         }
         Ok(())
@@ -301,7 +301,7 @@ impl Planner<'_> {
         manifest: &Manifest,
         item: &mut Item,
     ) -> Result<(), Problem> {
-        let (control, record) = (manifest.control()?, self.record(key, None).await?);
+        let (common, record) = (manifest.common()?, self.record(key, None).await?);
         let live = match self.earlier {
             Earlier::Base(base) => {
                 let before = self.desired(key, manifest, base).await?;
@@ -315,7 +315,7 @@ impl Planner<'_> {
             _ => match record.status.name() {
                 Some(name) => {
                     self.google
-                        .get(kind.service, &name.rebased(&control.root()?))
+                        .get(kind.service, &name.rebased(&common.root()?))
                         .await?
                 }
                 None => None,
@@ -326,28 +326,28 @@ impl Planner<'_> {
             .filter(|live| kind.matches(live))
             .and_then(|live| ResourceName::of(live).ok());
         item.resource_name = item.target.as_ref().map(ToString::to_string);
-        item.action = Action::Release;
+        item.action = Effect::Release;
         match (
-            removal(kind, &control, &record.status),
+            removal(kind, &common, &record.status),
             item.resource_name.clone(),
         ) {
             (_, None) => item.notes.push("Google has nothing to delete.".into()),
             (Removal::Release(why), _) => item
                 .notes
                 .push(format!("The resource stays in Google, because {why}.")),
-            (Removal::Delete, _) if control.suspend => {
+            (Removal::Delete, _) if common.suspend => {
                 return Err(Reason::Suspended.because(
                     "It is suspended, so its deletion will wait. Clear spec.suspend first.",
                 ));
             }
             (Removal::Delete, Some(path)) => {
-                (item.action, item.claim) = (Action::Delete, Claim::Holds);
+                (item.action, item.claim) = (Effect::Delete, Claim::Holds);
                 item.requests.push(Request {
                     method: "DELETE",
                     path,
                     body: Value::Null,
                 });
-                if control.deletion_policy.is_none() && matches!(self.earlier, Earlier::Base(_)) {
+                if common.deletion_policy.is_none() && matches!(self.earlier, Earlier::Base(_)) {
                     item.notes
                         .push("If this object adopted the resource, it is left instead; --cluster can tell.".into());
                 }

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Action, FieldChange, Item, Preview};
+use super::{Effect, FieldChange, Item, Preview};
 use crate::text::one_line;
 
 /// Longer values get a line diff.
@@ -17,7 +17,7 @@ const MAX_MARKDOWN: usize = 60_000;
 /// A sign for the margin, and text that is safe to show.
 type Line = (char, String);
 
-impl Action {
+impl Effect {
     fn words(self) -> (char, &'static str) {
         match self {
             Self::Create => ('+', "create"),
@@ -40,7 +40,7 @@ fn item_lines(item: &Item) -> Vec<Line> {
     let mut say = |text: String| lines.push((' ', format!("  {text}")));
     item.resource_name
         .iter()
-        .filter(|_| item.action != Action::NoChange)
+        .filter(|_| item.action != Effect::NoChange)
         .for_each(|name| say(name.clone()));
     if let Some((reason, message)) = item.reason.zip(item.message.as_ref()) {
         message
@@ -196,9 +196,9 @@ pub fn markdown(preview: &Preview) -> String {
         .iter()
         .map(|item| (item.action, item_lines(item)))
         .collect();
-    items.retain(|(action, lines)| *action != Action::NoChange || lines.len() > 1);
+    items.retain(|(action, lines)| *action != Effect::NoChange || lines.len() > 1);
     // What matters most comes first, in case the end is cut.
-    items.sort_by_key(|(action, _)| (*action != Action::Blocked, *action != Action::Delete));
+    items.sort_by_key(|(action, _)| (*action != Effect::Blocked, *action != Effect::Delete));
     let (mut block, mut cut) = (String::new(), "");
     for (sign, text) in error_lines(preview)
         .into_iter()

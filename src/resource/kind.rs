@@ -6,7 +6,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use crate::api::problem::Reason;
-use crate::api::spec::{Control, DEFAULT_ASSISTANT};
+use crate::api::spec::{Common, DEFAULT_ASSISTANT};
 use crate::api::{GROUP, VERSION};
 use crate::resource::name::{BadName, ResourceName, Service};
 use crate::schema::shape::Shape;
@@ -171,34 +171,34 @@ impl Kind {
     }
 
     /// The resource that this kind is created under. It fails while a reference to the parent is unresolved.
-    pub fn parent_name(&self, control: &Control) -> Result<ResourceName, BadName> {
+    pub fn parent_name(&self, common: &Common) -> Result<ResourceName, BadName> {
         let levels = [
-            ("collections", control.collection.as_str()),
-            ("engines", control.engine.as_deref().unwrap_or_default()),
+            ("collections", common.collection.as_str()),
+            ("engines", common.engine.as_deref().unwrap_or_default()),
             (
                 "assistants",
-                control.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT),
+                common.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT),
             ),
         ];
         let mut levels = levels.into_iter().take(self.parent as usize);
-        levels.try_fold(control.root()?, |name, (collection, id)| {
+        levels.try_fold(common.root()?, |name, (collection, id)| {
             name.child(collection, id)
         })
     }
 
     /// The id that the manifest gives the resource, if it gives one.
-    pub fn id<'a>(&self, control: &'a Control, object_name: &'a str) -> Option<&'a str> {
-        control
+    pub fn id<'a>(&self, common: &'a Common, object_name: &'a str) -> Option<&'a str> {
+        common
             .id
             .as_deref()
             .or((!self.is_server_named()).then_some(object_name))
     }
 
     /// The cloud name, where the manifest alone settles it.
-    pub fn written_name(&self, control: &Control, object_name: &str) -> Option<ResourceName> {
-        self.parent_name(control)
+    pub fn written_name(&self, common: &Common, object_name: &str) -> Option<ResourceName> {
+        self.parent_name(common)
             .ok()?
-            .child(self.collection, self.id(control, object_name)?)
+            .child(self.collection, self.id(common, object_name)?)
             .ok()
     }
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::pass::Pass;
 use crate::api::access::ProjectAccess;
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::google::{Caller, Identity};
 
 #[derive(Default)]
@@ -33,9 +33,9 @@ impl Grants {
 }
 
 impl Pass<'_> {
-    pub fn google(&self, control: &Control) -> Result<Caller, Problem> {
-        let (namespace, project) = (&self.key.namespace, &control.project);
-        let identity = if control.suspend {
+    pub fn google(&self, common: &Common) -> Result<Caller, Problem> {
+        let (namespace, project) = (&self.key.namespace, &common.project);
+        let identity = if common.suspend {
             Err(Reason::Suspended
                 .because("spec.suspend is true, so no calls go to Google. Clear it to resume."))
         } else if self.context.settings.require_project_access {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::pass::{Halt, Pass};
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::{Action, Origin, PendingCreate, Status, age, now};
 use crate::diff::{Decision, Desired, Step};
 use crate::google::{Caller, Error, Written};
@@ -13,15 +13,15 @@ use crate::lifecycle::observe;
 use crate::resource::name::ResourceName;
 
 impl Pass<'_> {
-    pub async fn apply(&mut self, control: &Control) -> Result<(), Halt> {
-        let google = self.google(control)?;
+    pub async fn apply(&mut self, common: &Common) -> Result<(), Halt> {
+        let google = self.google(common)?;
         self.take_request();
         let mut written = self
             .status
             .pending_operation
             .as_ref()
             .is_some_and(|operation| operation.action == Action::Update);
-        self.await_operation(&google, control).await?;
+        self.await_operation(&google, common).await?;
         let wanted = self.desired().await?;
         self.status
             .reasoning_engine
@@ -86,7 +86,7 @@ impl Pass<'_> {
             let name = match &decision.step {
                 Step::Blocked(problem) => return Err(problem.clone().into()),
                 Step::Nothing => {
-                    if !desired.control.observes() {
+                    if !desired.common.observes() {
                         self.set_finalizer(true).await?;
                         self.adopt(&decision, desired);
                         let grace = self.grace();
@@ -306,10 +306,10 @@ impl Pass<'_> {
     }
 
     async fn ensure_grant(&mut self, google: &Caller, desired: &Desired) -> Result<(), Problem> {
-        let (Some(grant), project) = (&desired.grant, &desired.control.project) else {
+        let (Some(grant), project) = (&desired.grant, &desired.common.project) else {
             return Ok(());
         };
-        if !desired.control.observes() {
+        if !desired.common.observes() {
             if google.grant(project, grant).await? {
                 self.note(
                     "Granted",

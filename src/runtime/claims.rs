@@ -7,7 +7,7 @@ use super::pass::Pass;
 use super::store::{Entry, Index};
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::google::Caller;
 use crate::json::digest;
@@ -69,10 +69,10 @@ pub fn unnamed(parent: &ResourceName, display_name: &str) -> Option<ResourceName
 pub fn recorded_name(
     kind: &Kind,
     object: &Object,
-    control: &Control,
+    common: &Common,
     status: &Status,
 ) -> Option<ResourceName> {
-    let (root, object_name) = (control.root().ok()?, object.meta().name.as_deref()?);
+    let (root, object_name) = (common.root().ok()?, object.meta().name.as_deref()?);
     let (name, intent) = (status.name(), status.pending_create.as_ref());
     let recorded_parent = || {
         Some(
@@ -82,9 +82,9 @@ pub fn recorded_name(
                 .rebased(&root),
         )
     };
-    let parent = kind.parent_name(control).ok().or_else(recorded_parent)?;
+    let parent = kind.parent_name(common).ok().or_else(recorded_parent)?;
     match kind
-        .id(control, object_name)
+        .id(common, object_name)
         .or(name.as_ref().map(ResourceName::id))
     {
         Some(id) => parent.child(kind.collection, id).ok(),
@@ -96,17 +96,17 @@ pub fn is_unnamed(name: &ResourceName) -> bool {
     name.collection() == UNNAMED
 }
 
-pub fn of(kind: &Kind, object: &Object, control: &Control, status: &Status) -> Claim {
+pub fn of(kind: &Kind, object: &Object, common: &Common, status: &Status) -> Claim {
     let cannot_act = matches!(
         status.reason_at(object.generation()),
         Some(Reason::Invalid | Reason::PermissionDenied | Reason::Conflict)
     );
     Claim {
-        recorded: recorded_name(kind, object, control, status),
+        recorded: recorded_name(kind, object, common, status),
         holds: status.holds()
-            && !control.observes()
+            && !common.observes()
             && (object.has_finalizer() || !object.is_deleting()),
-        contends: !(object.is_deleting() || control.observes() || control.suspend || cannot_act),
+        contends: !(object.is_deleting() || common.observes() || common.suspend || cannot_act),
         ..Claim::default()
     }
 }

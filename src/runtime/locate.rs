@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::claims::unnamed;
 use super::pass::Pass;
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::{Action, Origin, PendingOperation};
 use crate::diff::Desired;
 use crate::google::{Caller, Progress};
@@ -22,7 +22,7 @@ impl Pass<'_> {
         google: &Caller,
         desired: &Desired,
     ) -> Result<Option<Value>, Problem> {
-        let enforces = !desired.control.observes();
+        let enforces = !desired.common.observes();
         if let Some(name) = known_name(desired, &self.status)? {
             let live = google.get(self.kind.service, &name).await?;
             if live.is_none() && self.status.pending_create.is_none() {
@@ -146,7 +146,7 @@ impl Pass<'_> {
     pub async fn await_operation(
         &mut self,
         google: &Caller,
-        control: &Control,
+        common: &Common,
     ) -> Result<(), Problem> {
         let Some(PendingOperation { name, action }) = self.status.pending_operation.clone() else {
             return Ok(());
@@ -159,7 +159,7 @@ impl Pass<'_> {
         let progress = match &name {
             Some(name) => {
                 google
-                    .poll(self.kind.service, &name.rebased(&control.root()?))
+                    .poll(self.kind.service, &name.rebased(&common.root()?))
                     .await?
             }
             None => Progress::Unknown,

@@ -17,7 +17,7 @@ use super::{Context, in_time, status_code};
 use crate::api::FINALIZER;
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::{Problem, Reason, State};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::google::Error;
 use crate::resource::kind::Kind;
@@ -116,16 +116,16 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
 impl Pass<'_> {
     async fn reconcile(&mut self) -> Option<(Duration, Urgency)> {
         let start = Instant::now();
-        let control = self.object.spec::<Control>();
-        let interval = control
+        let common = self.object.spec::<Common>();
+        let interval = common
             .as_ref()
             .ok()
-            .and_then(Control::interval)
+            .and_then(Common::interval)
             .unwrap_or(self.context.settings.interval);
-        let result = match control {
+        let result = match common {
             _ if self.object.is_deleting() && !self.object.has_finalizer() => return None,
-            Ok(control) if self.object.is_deleting() => self.remove(&control).await.map(|()| None),
-            Ok(control) => self.apply(&control).await.map(|()| {
+            Ok(common) if self.object.is_deleting() => self.remove(&common).await.map(|()| None),
+            Ok(common) => self.apply(&common).await.map(|()| {
                 Some(Reason::Synced.because("Google was read back and matches the manifest."))
             }),
             Err(problem) => Err(problem.into()),

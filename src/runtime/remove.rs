@@ -3,7 +3,7 @@
 use super::claims::{is_unnamed, recorded_name};
 use super::pass::{Halt, Pass};
 use crate::api::problem::{Problem, Reason};
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::api::status::Action;
 use crate::diff::{Removal, removal};
 use crate::google::Caller;
@@ -13,9 +13,9 @@ use crate::resource::name::ResourceName;
 const DEPENDENTS_SHOWN: usize = 10;
 
 impl Pass<'_> {
-    pub async fn remove(&mut self, control: &Control) -> Result<(), Halt> {
+    pub async fn remove(&mut self, common: &Common) -> Result<(), Halt> {
         self.context.checks.cancel(self.key);
-        match removal(self.kind, control, &self.status) {
+        match removal(self.kind, common, &self.status) {
             Removal::Release(why) => {
                 if let Some(name) = &self.status.resource_name {
                     self.note(
@@ -24,7 +24,7 @@ impl Pass<'_> {
                     );
                 }
             }
-            Removal::Delete => self.delete(control).await.map_err(|halt| match halt {
+            Removal::Delete => self.delete(common).await.map_err(|halt| match halt {
                 Halt::Problem(Problem { reason, message }) if reason != Reason::Progressing => {
                     let way_out =
                         "To let the object go and leave the resource, set deletionPolicy: Orphan.";
@@ -38,10 +38,10 @@ impl Pass<'_> {
         self.set_finalizer(false).await
     }
 
-    async fn delete(&mut self, control: &Control) -> Result<(), Halt> {
-        let google = self.google(control)?;
-        self.await_operation(&google, control).await?;
-        let Some(name) = self.find_for_deletion(&google, control).await? else {
+    async fn delete(&mut self, common: &Common) -> Result<(), Halt> {
+        let google = self.google(common)?;
+        self.await_operation(&google, common).await?;
+        let Some(name) = self.find_for_deletion(&google, common).await? else {
             return Ok(());
         };
         match self.claim(&google, &name).await {
@@ -80,9 +80,9 @@ impl Pass<'_> {
     async fn find_for_deletion(
         &mut self,
         google: &Caller,
-        control: &Control,
+        common: &Common,
     ) -> Result<Option<ResourceName>, Problem> {
-        let Some(name) = recorded_name(self.kind, &self.object, control, &self.status) else {
+        let Some(name) = recorded_name(self.kind, &self.object, common, &self.status) else {
             return Ok(None);
         };
         let live = match &self.status.pending_create {

@@ -13,7 +13,7 @@ use super::pace::Pace;
 use super::queue::{Queue, Urgency};
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::Reason;
-use crate::api::spec::Control;
+use crate::api::spec::Common;
 use crate::diff::links;
 use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
@@ -56,18 +56,18 @@ impl Entry {
             object.spec::<Value>().unwrap_or_default(),
             object.status().unwrap_or_default(),
         );
-        let control = Control::deserialize(&spec).ok();
+        let common = Common::deserialize(&spec).ok();
         let needs = links::needs(kind, &spec);
         Self {
             kind,
-            project: control
+            project: common
                 .as_ref()
-                .map(|control| control.project.clone())
+                .map(|common| common.project.clone())
                 .unwrap_or_default(),
-            interval: control.as_ref().and_then(Control::interval),
+            interval: common.as_ref().and_then(Common::interval),
             reason: status.reason_at(object.generation()),
-            claim: control
-                .map(|control| claims::of(kind, &object, &control, &status))
+            claim: common
+                .map(|common| claims::of(kind, &object, &common, &status))
                 .unwrap_or_default(),
             resource_name: status.resource_name,
             references: needs

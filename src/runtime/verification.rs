@@ -100,7 +100,7 @@ impl Pass<'_> {
             .name()
             .and_then(|name| Target::of(self.kind, &name, wanted.reasoning_engine.clone()));
         let (Some(verify), Some(target), false) =
-            (&wanted.verify, target, wanted.control.observes())
+            (&wanted.verify, target, wanted.common.observes())
         else {
             self.context.checks.cancel(self.key);
             self.status.verification = None;
@@ -117,7 +117,7 @@ impl Pass<'_> {
         };
         let was = record.phase;
         let progress = if was == Phase::Pending {
-            self.advance(google, &wanted.control.project, target, verify, &mut record)
+            self.advance(google, &wanted.common.project, target, verify, &mut record)
         } else {
             Ok(())
         };

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::api::spec::{Control, DEFAULT_ASSISTANT, ID_FORM, ID_PATTERN};
+use crate::api::spec::{Common, DEFAULT_ASSISTANT, ID_FORM, ID_PATTERN};
 use crate::api::status::Status;
 use crate::api::verify::Verify;
 use crate::json::{entries, items, text};
@@ -85,7 +85,7 @@ fn local(mut schema: Value, description: &str) -> Value {
 }
 
 fn common_fields(kind: &Kind) -> Map<String, Value> {
-    let mut fields = schema_of::<Control>()["properties"]
+    let mut fields = schema_of::<Common>()["properties"]
         .as_object()
         .cloned()
         .unwrap_or_default();
