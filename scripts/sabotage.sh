@@ -18,11 +18,11 @@ sabotage() {
   grep -m 1 -o 'VIOLATION.\{0,220\}' "$copy/log" || { echo "NOT NOTICED; see $copy/log" && exit 1; }
 }
 
-sabotage "A patch doesn't copy unowned fields" src/diff/decide.rs \
+sabotage "A patch doesn't copy unowned fields" src/diff/changes.rs \
   'json::get(live, mask)' 'json::get(live, mask).filter(|_| false)'
 sabotage "A create isn't recorded first" src/runtime/apply.rs \
   'Some(PendingCreate { time: now(), parent, display_name })' 'Some(PendingCreate { time: now(), parent, display_name }).filter(|_| false)'
-sabotage "Adopted resources are deleted" src/diff/decide.rs \
+sabotage "Adopted resources are deleted" src/diff/changes.rs \
   'record.origin == Some(Origin::Adopted)' 'record.origin == Some(Origin::Adopted) && false'
-sabotage "Removed fields aren't cleared" src/diff/decide.rs \
+sabotage "Removed fields aren't cleared" src/diff/changes.rs \
   'let clearable = ' 'let clearable = false && '

@@ -1,7 +1,7 @@
 //! From a manifest and what Google has, to the one next step. Pure: no I/O, no clock.
 
+mod changes;
 mod compare;
-mod decide;
 mod desired;
 pub mod links;
 #[cfg(test)]
@@ -9,7 +9,7 @@ mod properties;
 mod record;
 mod slot;
 
+pub use changes::{Change, Decision, Removal, Step, decide, removal};
 pub use compare::is_zero;
-pub use decide::{Change, Decision, Removal, Step, decide, removal};
 pub use desired::{Desired, Manifest, SecretVersions, faults};
 pub use slot::{Slot, Wiring};

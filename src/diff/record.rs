@@ -1,6 +1,6 @@
 //! How the ownership record in status moves around a write: it grows before, and shrinks after.
 
-use super::decide::Change;
+use super::changes::Change;
 use super::desired::Desired;
 use crate::api::status::Status;
 

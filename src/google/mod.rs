@@ -3,7 +3,6 @@
 mod auth;
 #[cfg(test)]
 mod auth_tests;
-mod error;
 mod iam;
 mod limit;
 mod resources;
@@ -11,7 +10,7 @@ pub mod stream;
 mod tokens;
 mod transport;
 
-pub use error::Error;
+pub use crate::resource::error::Error;
 pub use limit::Fence;
 pub use resources::{Progress, Written};
 pub use transport::{Call, Caller, Google, Identity, Meter, Patience, Settings};
