@@ -7,9 +7,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::verify::Outcome;
-use crate::google::{Call, Caller, Error, stream};
+use crate::google::{Caller, Error, stream};
 use crate::resource::kind::{Answers, Kind};
 use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
 use gather::Gatherer;
 
 /// Bounds one answer as a whole; the transport bounds silence.
@@ -103,7 +104,7 @@ pub async fn ask(
         (false, _) => "streamAnswer",
     };
     let response = google
-        .send(&Call::post(&target.name, method, &body), Some(DEADLINE))
+        .send(&Request::verb(&target.name, method, body), Some(DEADLINE))
         .await?;
     let mut gatherer = Gatherer::default();
     stream::each_element(response, |chunk| gatherer.take(&chunk, &mut on_text)).await?;

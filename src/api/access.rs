@@ -56,6 +56,13 @@ enum Operator {
     DoesNotExist,
 }
 
+/// Whom a call to Google acts as, and whose quota it uses.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub impersonate: Option<String>,
+    pub quota_project: Option<String>,
+}
+
 impl ProjectAccess {
     /// `labels` is `None` for a namespace that has not been seen, which no selector matches.
     pub fn admits(&self, namespace: &str, labels: Option<&BTreeMap<String, String>>) -> bool {

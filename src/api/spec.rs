@@ -39,6 +39,8 @@ pub struct Common {
     pub engine: Option<String>,
     #[schemars(skip)]
     pub assistant: Option<String>,
+    #[schemars(skip)]
+    pub data_store: Option<String>,
     /// Enforce makes Google match the manifest. Observe never writes to Google and reports drift.
     #[serde(default)]
     #[schemars(extend("default" = "Enforce"))]

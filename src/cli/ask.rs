@@ -10,8 +10,10 @@ use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json, tell};
 use crate::answers::{Answer, Question, Target, ask};
 use crate::api::verify;
-use crate::google::{Call, Caller};
-use crate::resource::name::{ResourceName, Service};
+use crate::google::Caller;
+use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
+use crate::resource::service::Service;
 use crate::text::{one_line, printable};
 
 /// Ask an assistant or an engine, and stream its answer. With no question, start a chat
@@ -98,10 +100,8 @@ async fn first_session(
         // An assistant's query has no field for the user, but its session does.
         (None, Some(user)) if target.is_assistant() => {
             let (engine, body) = (engine_of(&target.name)?, json!({"userPseudoId": user}));
-            let call = Call {
-                body: Some(&body),
-                ..Call::to(Method::POST, Service::DiscoveryEngine, &engine, "/sessions")
-            };
+            let call = Request::new(Method::POST, Service::DiscoveryEngine, &engine, "/sessions")
+                .with_body(body);
             Some(ResourceName::of(&google.json(&call).await?)?.to_string())
         }
         _ => (!target.is_assistant()).then(|| target.new_session()),

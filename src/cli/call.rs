@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::options::Global;
 use super::target::TargetArgs;
 use super::{Outcome, show, show_json};
-use crate::google::{Call, Error, stream};
+use crate::google::{Error, stream};
+use crate::resource::request::Request;
 use crate::text::printable;
 
 const METHODS: [&str; 6] = [
@@ -73,12 +74,13 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     if name.collection() != "assistants" {
         return Err(format!("{name} is not an assistant; these methods exist only there").into());
     }
-    let call = Call {
-        query: query.collect::<Result<_, _>>()?,
-        ..Call::post(&name, &args.method, &body)
-    };
+    let mut call = Request::verb(&name, &args.method, body);
+    for pair in query {
+        let (name, value) = pair?;
+        call = call.with_parameter(name, value);
+    }
     let mut response = global.google(0.0)?.send(&call, None).await?;
-    if args.method != "streamRawPredict" && !call.query.contains(&("alt", "sse")) {
+    if args.method != "streamRawPredict" && call.parameter("alt") != Some("sse") {
         stream::each_element(response, |element| {
             show_json(&element).map_err(|error| Error::Unanswered(error.to_string()))
         })

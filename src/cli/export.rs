@@ -14,8 +14,10 @@ use crate::json::text;
 use crate::kinds;
 use crate::manifest::export::Exporter;
 use crate::manifest::yaml;
-use crate::resource::kind::{Kind, Parent};
-use crate::resource::name::{ResourceName, Service};
+use crate::resource::address::Parent;
+use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
+use crate::resource::service::Service;
 
 /// Write manifests of what a project holds. Standard error says what was skipped
 #[derive(clap::Args)]
@@ -71,9 +73,11 @@ impl Survey<'_> {
                 .map(|(name, _)| name.clone())
         };
         let mut locations: BTreeSet<_> = self.args.location.iter().cloned().collect();
-        if kind.service == Service::AiPlatform {
-            let pattern =
-                regex::Regex::new(&format!("/locations/([a-z0-9-]+)/{}/", kind.collection))?;
+        if kind.address.service == Service::AiPlatform {
+            let pattern = regex::Regex::new(&format!(
+                "/locations/([a-z0-9-]+)/{}/",
+                kind.address.collection()
+            ))?;
             for (_, resource) in &self.found {
                 locations.extend(
                     pattern
@@ -83,57 +87,71 @@ impl Survey<'_> {
             }
             locations.retain(|location| location.contains('-'));
         } else {
-            locations
-                .retain(|location| !location.contains('-') || kind.service.is_known_in(location));
+            locations.retain(|location| {
+                !location.contains('-') || kind.address.service.is_known_in(location)
+            });
         }
         let roots = locations
             .iter()
-            .map(|location| ResourceName::root(&self.args.project, location));
-        Ok(match kind.parent {
-            Parent::Location => roots.collect::<Result<_, _>>()?,
-            Parent::Collection => roots
-                .map(|root| root?.child("collections", &self.args.collection))
-                .collect::<Result<_, _>>()?,
-            Parent::Engine => found("engines").collect(),
-            Parent::Assistant => found("assistants").collect(),
-        })
+            .map(|location| ResourceName::root(&self.args.project, location))
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut parents = Vec::new();
+        for parent in kind.address.parents {
+            match parent {
+                Parent::Location => parents.extend(roots.iter().cloned()),
+                Parent::Collection => {
+                    for root in &roots {
+                        parents.push(root.child("collections", &self.args.collection)?);
+                    }
+                }
+                _ => parents.extend(found(parent.collection())),
+            }
+        }
+        Ok(parents)
+    }
+
+    /// Whether a kind is wanted, or something that lives under it is.
+    fn needs(&self, kind: &Kind) -> bool {
+        let is_child = |other: &&Kind| {
+            let mut parents = other.address.parents.iter();
+            parents.any(|parent| parent.collection() == kind.address.collection())
+        };
+        self.wants(kind)
+            || kinds::ALL
+                .iter()
+                .filter(is_child)
+                .any(|child| self.needs(child))
     }
 
     async fn list(&mut self, kind: &'static Kind) -> Result<(), Failure> {
-        let is_parent_of_wanted = |other: &Kind| {
-            self.wants(other) && other.parent > kind.parent && other.parent >= Parent::Engine
-        };
-        let needed = self.wants(kind)
-            || (kind.answers.is_some() && kinds::ALL.iter().any(is_parent_of_wanted));
-        if !needed || !self.listed.insert(kind.collection) {
+        if !self.needs(kind) || !self.listed.insert(kind.address.collection()) {
             return Ok(());
         }
         let google = self.google;
-        let lists = futures::stream::iter(self.parents(kind)?).map(async |parent| {
-            (
-                google.list(kind.service, &parent, kind.collection).await,
-                parent,
-            )
-        });
+        let parents = self.parents(kind)?;
+        let listings = parents
+            .iter()
+            .filter_map(|parent| Some((kind.listing(parent)?, parent)));
+        let lists = futures::stream::iter(listings)
+            .map(async |(listing, parent)| (google.list(&listing).await, parent));
         for (list, parent) in lists
             .buffered(self.args.throughput.concurrency)
             .collect::<Vec<_>>()
             .await
         {
             match list {
-                Ok(resources) => self.found.extend(
-                    resources
-                        .into_iter()
-                        .filter_map(|resource| Some((ResourceName::of(&resource).ok()?, resource))),
-                ),
+                Ok(resources) => self
+                    .found
+                    .extend(resources.into_iter().map(|live| (live.name, live.fields))),
+                Err(error) if error.is("NOT_FOUND") => {}
                 Err(error @ (Error::Credentials(_) | Error::Unsent(_))) => return Err(error.into()),
                 Err(error) => {
                     // Most projects never turn on Agent Runtime, so a refusal there is expected.
-                    self.incomplete |=
-                        kind.service != Service::AiPlatform || !error.is("PERMISSION_DENIED");
+                    self.incomplete |= kind.address.service != Service::AiPlatform
+                        || !error.is("PERMISSION_DENIED");
                     tell(&format!(
                         "skipped the {} of {parent}: {}",
-                        kind.collection,
+                        kind.address.collection(),
                         Problem::from(error)
                     ));
                 }
@@ -148,7 +166,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     for location in args.location.iter().filter(|location| {
         !kinds::ALL
             .iter()
-            .any(|kind| kind.service.is_known_in(location))
+            .any(|kind| kind.address.service.is_known_in(location))
     }) {
         tell(&format!(
             "warning: {location} is not a known location; most apps are in global, us or eu"
@@ -162,13 +180,16 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         incomplete: false,
     };
     for service in [Service::DiscoveryEngine, Service::AiPlatform] {
-        for kind in kinds::ALL.iter().filter(|kind| kind.service == service) {
+        for kind in kinds::ALL
+            .iter()
+            .filter(|kind| kind.address.service == service)
+        {
             survey.list(kind).await?;
         }
     }
-    survey
-        .found
-        .sort_by_cached_key(|(name, _)| (name.location() != "global", name.local_path()));
+    survey.found.sort_by_cached_key(|(name, _)| {
+        (name.location() != "global", name.local_path().to_owned())
+    });
     let (projects, wiring) = (google.projects().clone(), global.wiring());
     let mut exporter = Exporter::new(
         &args.project,
@@ -178,7 +199,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         &wiring,
     );
     let is_of = |kind: &Kind, name: &ResourceName, resource: &Value| {
-        kind.collection == name.collection() && kind.matches(resource)
+        kind.address.collection() == name.collection() && kind.matches(resource)
     };
     for (name, resource) in survey
         .found
@@ -197,10 +218,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             .iter()
             .filter(|(name, resource)| is_of(kind, name, resource))
         {
-            match kind
-                .built_in_if
-                .is_some_and(|field| resource.get(field).is_some())
-            {
+            match kind.is_built_in(resource) {
                 true => tell(&format!(
                     "skipped {name}: it is built in, and Google manages it"
                 )),

@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json};
-use crate::google::Call;
 use crate::json::{items, text};
-use crate::resource::name::{ResourceName, Service};
+use crate::resource::name::ResourceName;
+use crate::resource::request::{Listing, Request};
+use crate::resource::service::Service;
 use crate::text::{one_line, printable, shorten};
 
 /// List, show or delete an engine's sessions
@@ -79,16 +80,16 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             limit,
         } => {
             let filter = filter.or(user.map(|user| format!("user_pseudo_id = {}", json!(user))));
-            let query = Vec::from_iter(filter.as_deref().map(|filter| ("filter", filter)));
-            let mut sessions = google
-                .list_up_to(
-                    limit.unwrap_or(usize::MAX),
-                    service,
-                    &engine_of(&target.name().await?)?,
-                    "sessions",
-                    &query,
-                )
+            let engine = engine_of(&target.name().await?)?;
+            let mut request = Request::new(Method::GET, service, &engine, "/sessions");
+            if let Some(filter) = &filter {
+                request = request.with_parameter("filter", filter);
+            }
+            let listing = Listing::paged(request, "sessions");
+            let listed = google
+                .list_up_to(limit.unwrap_or(usize::MAX), &listing)
                 .await?;
+            let mut sessions: Vec<_> = listed.into_iter().map(|session| session.fields).collect();
             sessions.sort_by(|a, b| text(&b["startTime"]).cmp(text(&a["startTime"])));
             let row = |[id, start, user, title]: [&str; 4]| {
                 one_line(&format!(
@@ -119,12 +120,9 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         }
         Task::Get(one) => {
             let name = one.name().await?;
-            let session = google
-                .json(&Call {
-                    query: vec![("includeAnswerDetails", "true")],
-                    ..Call::to(Method::GET, service, &name, "")
-                })
-                .await?;
+            let request =
+                Request::get(service, &name).with_parameter("includeAnswerDetails", "true");
+            let session = google.json(&request).await?;
             let words = format!(
                 "Session: {name}\n{}",
                 items(&session["turns"])
@@ -137,7 +135,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         Task::Delete(one) => {
             let name = one.name().await?;
             google
-                .json(&Call::to(Method::DELETE, service, &name, ""))
+                .json(&Request::new(Method::DELETE, service, &name, ""))
                 .await?;
             (
                 json!({"deleted": name.to_string()}),

@@ -9,7 +9,9 @@ use crate::api::object::Object;
 use crate::google::Caller;
 use crate::kinds;
 use crate::resource::kind::Answers;
-use crate::resource::name::{ResourceName, Service};
+use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
+use crate::resource::service::Service;
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
@@ -43,12 +45,12 @@ impl TargetArgs {
             "servingConfigs" => !kinds::ALL.iter().any(|kind| serves_here(kind.answers)),
             "engines" => {
                 let engine = google
-                    .get(Service::DiscoveryEngine, &name)
+                    .get(&Request::get(Service::DiscoveryEngine, &name))
                     .await?
-                    .ok_or_else(|| format!("{name} does not exist"))?;
+                    .fields;
                 let kind = kinds::ALL
                     .iter()
-                    .find(|kind| kind.collection == "engines" && kind.matches(&engine));
+                    .find(|kind| kind.address.collection() == "engines" && kind.matches(&engine));
                 return Ok(kind.and_then(|kind| Target::of(kind, &name, None)).ok_or(
                     "that engine is neither a search app nor an AI-mode app; name its assistant",
                 )?);

@@ -152,7 +152,7 @@ fn absent(desired: &Desired) -> Decision {
             format!("{what} does not exist. With managementPolicy Observe, it is not created.");
         return Decision::only(Step::Blocked(Reason::NotFound.because(message)));
     }
-    if desired.kind.is_server_named() && desired.name.is_some() {
+    if desired.kind.address.is_assigned() && desired.name.is_some() {
         return Decision::only(Step::Blocked(Reason::Invalid.because(format!(
             "spec.id: {what} does not exist, and Google picks this kind's ids. Delete this object, then apply it with the right id, or with none to create a new resource."
         ))));
@@ -264,7 +264,7 @@ pub fn removal(kind: &Kind, common: &Common, record: &Status) -> Removal {
         _ if !record.holds() => Removal::Release("this object never managed it"),
         Some(DeletionPolicy::Orphan) => Removal::Release("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => Removal::Delete,
-        None if kind.holds_data => {
+        None if kind.holds == crate::resource::kind::Holds::Data => {
             Removal::Release("it holds data and deletionPolicy is not Delete")
         }
         None if record.origin == Some(Origin::Adopted) => {

@@ -11,7 +11,8 @@ use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::api::verify::{Phase, Replaced, Verify};
 use crate::json::{self, Path, digest, entries, items, text};
-use crate::resource::kind::{Grant, Kind};
+use crate::resource::grant::Grant;
+use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::schema::shape::{EXTRA_FIELDS, FREE, Shape};
 use crate::text::{camel_case, nearest};
@@ -89,7 +90,7 @@ impl Desired {
         let parent = kind.parent_name(&common)?;
         let name = kind
             .id(&common, &manifest.name)
-            .map(|id| parent.child(kind.collection, id))
+            .map(|id| parent.child(kind.address.collection(), id))
             .transpose()?;
         let verify = Option::<Verify>::deserialize(&spec["verify"]).map_err(|error| {
             Reason::Invalid.because(format!("spec.verify can't be read: {error}"))
@@ -163,7 +164,7 @@ impl Desired {
         {
             json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
         }
-        if let Some(label) = self.kind.uid_label() {
+        if let Some(label) = self.kind.address.uid_label() {
             body["labels"][label] = json!(self.uid);
         }
         body

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::Error;
 use super::tokens::{self, Token};
 use super::transport::{Google, Settings};
-use crate::resource::name::Service;
+use crate::resource::service::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);

@@ -7,7 +7,8 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::resource::name::Service;
+use crate::resource::request::Request;
+use crate::resource::service::Service;
 
 /// Hands out `token-1`, `token-2` and so on, and notes each call as path, bearer token and body.
 #[derive(Default)]
@@ -100,10 +101,10 @@ impl Rig {
     /// Makes one call, and returns the token that it carried in the end.
     async fn token_of(&self, caller: &Caller) -> Result<String, Error> {
         caller
-            .get(
+            .get(&Request::get(
                 Service::DiscoveryEngine,
                 &"projects/1/locations/eu".parse().unwrap(),
-            )
+            ))
             .await?;
         Ok(self.server.lock().unwrap().calls.last().unwrap().1.clone())
     }
@@ -250,7 +251,7 @@ async fn a_closed_fence_stops_writes_and_lets_reads_through() {
     .caller(Identity::default());
     let name = "projects/1/locations/eu".parse().unwrap();
     assert!(matches!(
-        caller.delete(&crate::kinds::ALL[0], &name).await,
+        caller.json(&Request::verb(&name, "write", json!({}))).await,
         Err(Error::Unsent(_))
     ));
     rig.token_of(&caller).await.unwrap();

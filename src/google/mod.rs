@@ -1,16 +1,15 @@
-//! The client for Google's APIs.
+//! The client for Google's APIs: credentials and transport. It knows no kind.
 
 mod auth;
 #[cfg(test)]
 mod auth_tests;
-mod iam;
 mod limit;
 mod resources;
 pub mod stream;
 mod tokens;
 mod transport;
 
+pub use crate::api::access::Identity;
 pub use crate::resource::error::Error;
 pub use limit::Fence;
-pub use resources::{Progress, Written};
-pub use transport::{Call, Caller, Google, Identity, Meter, Patience, Settings};
+pub use transport::{Caller, Google, Meter, Patience, Settings};

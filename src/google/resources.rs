@@ -1,4 +1,4 @@
-//! The standard methods, paging and long-running operations.
+//! Reading resources, lists and projects. Each reply also teaches how Google spells the project.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,190 +7,85 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::Error;
-use super::transport::{Call, Caller};
+use super::transport::Caller;
 use crate::json::text;
-use crate::resource::kind::{Kind, Naming};
-use crate::resource::name::{ResourceName, Service};
+use crate::resource::live::Live;
+use crate::resource::projects::is_number;
+use crate::resource::request::{Listing, Request};
 
-/// What a create or delete came back with.
-pub enum Written {
-    /// The resource, if the reply has it.
-    Done(Value),
-    Running(ResourceName),
-}
-
-pub enum Progress {
-    Running,
-    Done(Value),
-    Failed(Error),
-    /// Google has forgotten the operation; only a read of the resource can tell its result.
-    Unknown,
-}
-
-fn operation_result(mut operation: Value) -> Progress {
-    match operation.get("error") {
-        Some(error) => Progress::Failed(Error::from_status(error)),
-        None if operation["done"] == true => Progress::Done(operation["response"].take()),
-        None => Progress::Running,
-    }
-}
-
-fn written(reply: Value) -> Result<Written, Error> {
-    let Some(operation) = ResourceName::of(&reply)
-        .ok()
-        .filter(|name| name.collection() == "operations")
-    else {
-        return Ok(Written::Done(reply));
-    };
-    match operation_result(reply) {
-        Progress::Failed(error) => Err(error),
-        Progress::Done(resource) => Ok(Written::Done(resource)),
-        Progress::Running | Progress::Unknown => Ok(Written::Running(operation)),
-    }
-}
-
-fn or_absent<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(error) if error.is("NOT_FOUND") => Ok(None),
-        other => other.map(Some),
-    }
-}
+/// At fifty resources a page, this is far more than Google's quotas allow.
+const MAX_PAGES: usize = 1000;
 
 impl Caller {
-    /// Checks that a reply is a resource, and learns the project's number from it.
-    fn named(&self, asked: &ResourceName, resource: Value) -> Result<Value, Error> {
-        let name = ResourceName::of(&resource)
-            .map_err(|error| Error::Unanswered(format!("the reply has no usable name: {error}")))?;
-        self.google.learn(asked.project(), name.project());
-        Ok(resource)
+    fn resource(&self, request: &Request, fields: Value) -> Result<Live, Error> {
+        let live = Live::new(fields)?;
+        self.google.learn(&request.project, live.name.project());
+        Ok(live)
     }
 
-    pub async fn get(&self, service: Service, name: &ResourceName) -> Result<Option<Value>, Error> {
-        let reply = or_absent(self.json(&Call::to(Method::GET, service, name, "")).await)?;
-        reply.map(|resource| self.named(name, resource)).transpose()
+    pub async fn get(&self, request: &Request) -> Result<Live, Error> {
+        self.resource(request, self.json(request).await?)
     }
 
-    /// Everything under a parent; nothing if the parent doesn't exist.
-    pub async fn list(
-        &self,
-        service: Service,
-        parent: &ResourceName,
-        collection: &str,
-    ) -> Result<Vec<Value>, Error> {
-        Ok(or_absent(
-            self.list_up_to(usize::MAX, service, parent, collection, &[])
-                .await,
-        )?
-        .unwrap_or_default())
+    pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
+        self.list_up_to(usize::MAX, listing).await
     }
 
-    pub async fn list_up_to(
-        &self,
-        limit: usize,
-        service: Service,
-        parent: &ResourceName,
-        collection: &str,
-        query: &[(&str, &str)],
-    ) -> Result<Vec<Value>, Error> {
-        let (mut all, mut token, mut seen) = (Vec::new(), String::new(), HashSet::new());
-        loop {
-            let mut call = Call {
-                query: query.to_vec(),
-                ..Call::to(Method::GET, service, parent, &format!("/{collection}"))
-            };
-            // Engines come in one page. Fifty is the most that every other list accepts.
-            call.query
-                .extend((collection != "engines").then_some(("pageSize", "50")));
-            call.query
-                .extend((!token.is_empty()).then_some(("pageToken", token.as_str())));
-            let mut page = self.json(&call).await?;
-            if let Value::Array(resources) = page[collection].take() {
-                for resource in resources {
-                    all.push(self.named(parent, resource)?);
+    pub async fn list_up_to(&self, limit: usize, listing: &Listing) -> Result<Vec<Live>, Error> {
+        let mut all = Vec::new();
+        let mut tokens = HashSet::new();
+        let mut request = listing.first_page.clone();
+        for _ in 0..MAX_PAGES {
+            let mut page = self.json(&request).await?;
+            if let Value::Array(resources) = page[listing.field].take() {
+                for fields in resources {
+                    all.push(self.resource(&request, fields)?);
                 }
             }
-            token = text(&page["nextPageToken"]).into();
+            let token = text(&page["nextPageToken"]);
             if token.is_empty() || all.len() >= limit {
                 all.truncate(limit);
                 return Ok(all);
             }
-            if !seen.insert(token.clone()) {
-                return Err(Error::Unanswered(format!(
-                    "the list of {collection} repeats a page"
+            if !tokens.insert(token.to_owned()) {
+                return Err(Error::Endless(format!(
+                    "the list of {} repeats a page",
+                    listing.field
                 )));
             }
+            request = listing
+                .first_page
+                .clone()
+                .with_parameter("pageToken", token);
         }
+        Err(Error::Endless(format!(
+            "the list of {} is over the limit of {MAX_PAGES} pages",
+            listing.field
+        )))
     }
 
-    pub async fn create(
-        &self,
-        kind: &Kind,
-        parent: &ResourceName,
-        id: Option<&str>,
-        body: &Value,
-    ) -> Result<Written, Error> {
-        let mut call = Call {
-            body: Some(body),
-            ..Call::to(
-                Method::POST,
-                kind.service,
-                parent,
-                &format!("/{}", kind.collection),
-            )
-        };
-        if let (Naming::Chosen { parameter }, Some(id)) = (kind.naming, id) {
-            call.query.push((parameter, id));
+    /// Learns both spellings of a project from either.
+    pub async fn look_up(&self, project: &str) -> Result<(), Error> {
+        let reply = self
+            .json(&Request::to_project(Method::GET, project, ""))
+            .await?;
+        let number = text(&reply["name"]).trim_start_matches("projects/");
+        if number.is_empty() || !is_number(number) {
+            return Err(Error::Unanswered(format!(
+                "Resource Manager gave no number for {project}"
+            )));
         }
-        written(self.json(&call).await?)
-    }
-
-    pub async fn patch(
-        &self,
-        kind: &Kind,
-        name: &ResourceName,
-        mask: &[String],
-        body: &Value,
-    ) -> Result<Written, Error> {
-        let mask = mask.join(",");
-        let call = Call {
-            body: Some(body),
-            query: vec![("updateMask", &mask)],
-            ..Call::to(Method::PATCH, kind.service, name, "")
+        let id = if is_number(project) {
+            text(&reply["projectId"])
+        } else {
+            project
         };
-        written(self.json(&call).await?)
+        self.google.learn(id, number);
+        Ok(())
     }
 
-    pub async fn delete(&self, kind: &Kind, name: &ResourceName) -> Result<Written, Error> {
-        let call = Call {
-            query: kind.delete_query.to_vec(),
-            ..Call::to(Method::DELETE, kind.service, name, "")
-        };
-        written(or_absent(self.json(&call).await)?.unwrap_or_default())
-    }
-
-    pub async fn poll(
-        &self,
-        service: Service,
-        operation: &ResourceName,
-    ) -> Result<Progress, Error> {
-        let reply = or_absent(
-            self.json(&Call::to(Method::GET, service, operation, ""))
-                .await,
-        )?;
-        Ok(reply.map_or(Progress::Unknown, operation_result))
-    }
-
-    /// Takes one write from the kind's per-minute quota, or says how long until there is one.
-    pub async fn reserve_write(&self, kind: &Kind, place: &ResourceName) -> Result<(), Duration> {
-        let Some(per_minute) = kind.writes_per_minute else {
-            return Ok(());
-        };
-        self.google
-            .limits
-            .take(
-                &format!("{}/{}/{}", kind.name, place.project(), place.location()),
-                per_minute,
-            )
-            .await
+    /// Takes one write from a small quota, or says how long until there is one.
+    pub async fn reserve_write(&self, quota: &str, per_minute: u32) -> Result<(), Duration> {
+        self.google.limits.take(quota, per_minute).await
     }
 }

@@ -5,14 +5,16 @@ use std::sync::{Arc, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use backon::{ExponentialBuilder, Retryable};
-use reqwest::{Method, Response, StatusCode};
+use reqwest::{Response, StatusCode};
 use serde_json::Value;
 
 use super::Error;
 use super::auth::Auth;
 use super::limit::{Fence, Limits};
-use crate::resource::name::{ResourceName, Service};
+use crate::api::access::Identity;
 use crate::resource::projects::Projects;
+use crate::resource::request::Request;
+use crate::resource::service::Service;
 use crate::text::{one_line, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,13 +32,6 @@ pub struct Settings {
     pub patience: Patience,
     pub fence: Option<Arc<Fence>>,
     pub meter: Option<Arc<dyn Meter>>,
-}
-
-/// Whom a call acts as, and whose quota it uses.
-#[derive(Clone, Debug, Default)]
-pub struct Identity {
-    pub impersonate: Option<String>,
-    pub quota_project: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,47 +62,8 @@ pub struct Caller {
     identity: Identity,
 }
 
-pub struct Call<'a> {
-    pub method: Method,
-    pub service: Service,
-    pub project: &'a str,
-    pub location: &'a str,
-    /// Below the API version.
-    pub path: String,
-    pub query: Vec<(&'a str, &'a str)>,
-    pub body: Option<&'a Value>,
-    /// Changes nothing, so it is safe to send again.
-    pub reads: bool,
-}
-
-impl<'a> Call<'a> {
-    /// `suffix` is empty, `/collection` or `:method`.
-    pub fn to(method: Method, service: Service, name: &'a ResourceName, suffix: &str) -> Self {
-        let (project, location, reads) = (name.project(), name.location(), method == Method::GET);
-        Self {
-            method,
-            service,
-            project,
-            location,
-            path: format!("{name}{suffix}"),
-            query: Vec::new(),
-            body: None,
-            reads,
-        }
-    }
-
-    pub fn post(name: &'a ResourceName, method: &str, body: &'a Value) -> Self {
-        Self {
-            body: Some(body),
-            ..Self::to(
-                Method::POST,
-                Service::DiscoveryEngine,
-                name,
-                &format!(":{method}"),
-            )
-        }
-    }
-}
+/// Asked at the last moment before a write leaves, after any wait for a token or a turn.
+pub type Gate<'a> = &'a (dyn Fn() -> bool + Sync);
 
 impl Google {
     pub fn new(settings: Settings) -> Result<Arc<Self>, Error> {
@@ -180,7 +136,7 @@ impl Caller {
     }
 
     /// Sends a call and reads its JSON reply. Only reads are retried: a write is decided afresh instead.
-    pub async fn json(&self, call: &Call<'_>) -> Result<Value, Error> {
+    pub async fn json(&self, call: &Request) -> Result<Value, Error> {
         let attempt = || async {
             read_json(self.send(call, Some(self.google.settings.timeout)).await?).await
         };
@@ -196,7 +152,7 @@ impl Caller {
         let briefly = || {
             attempt
                 .retry(brief)
-                .when(|error| call.reads && error.is_transient() && !over_quota(error))
+                .when(|error| call.only_reads && error.is_transient() && !over_quota(error))
         };
         let notice = |error: &Error, wait| {
             tracing::warn!(
@@ -206,23 +162,39 @@ impl Caller {
         };
         briefly
             .retry(long)
-            .when(|error| call.reads && over_quota(error))
+            .when(|error| call.only_reads && over_quota(error))
             .notify(notice)
             .await
     }
 
-    /// Returns a 2xx response with its body unread. After a 401 it gets a new token and tries once more.
-    pub async fn send(
+    /// Sends a write once. If the gate has closed by then, the error is `Withdrawn`.
+    pub async fn write(&self, call: &Request, gate: Gate<'_>) -> Result<Value, Error> {
+        let timeout = Some(self.google.settings.timeout);
+        read_json(self.send_gated(call, timeout, gate).await?).await
+    }
+
+    /// Returns a 2xx response with its body unread.
+    pub async fn send(&self, call: &Request, timeout: Option<Duration>) -> Result<Response, Error> {
+        self.send_gated(call, timeout, &|| true).await
+    }
+
+    /// After a 401 it gets a new token and tries once more.
+    async fn send_gated(
         &self,
-        call: &Call<'_>,
+        call: &Request,
         timeout: Option<Duration>,
+        gate: Gate<'_>,
     ) -> Result<Response, Error> {
         let (google, account) = (&*self.google, self.identity.impersonate.as_deref());
         let mut token = google.auth.token(google, account, None).await?;
-        let mut response = self.send_with(call, token.as_deref(), timeout).await?;
+        let mut response = self
+            .send_with(call, token.as_deref(), timeout, gate)
+            .await?;
         if response.status() == StatusCode::UNAUTHORIZED && token.is_some() {
             token = google.auth.token(google, account, token.as_deref()).await?;
-            response = self.send_with(call, token.as_deref(), timeout).await?;
+            response = self
+                .send_with(call, token.as_deref(), timeout, gate)
+                .await?;
         }
         succeeded(response)
             .await
@@ -231,9 +203,10 @@ impl Caller {
 
     async fn send_with(
         &self,
-        call: &Call<'_>,
+        call: &Request,
         token: Option<&str>,
         timeout: Option<Duration>,
+        gate: Gate<'_>,
     ) -> Result<Response, Error> {
         let Google {
             settings,
@@ -241,7 +214,7 @@ impl Caller {
             limits,
             ..
         } = &*self.google;
-        let url = self.google.url(call.service, call.location, &call.path);
+        let url = self.google.url(call.service, &call.location, &call.path);
         let mut request = http.request(call.method.clone(), url).query(&call.query);
         if let Some(token) = token {
             request = request.bearer_auth(token);
@@ -249,14 +222,14 @@ impl Caller {
         if let Some(project) = &self.identity.quota_project {
             request = request.header("x-goog-user-project", project);
         }
-        if let Some(body) = call.body {
+        if let Some(body) = &call.body {
             request = request.json(body);
         }
         if let Some(timeout) = timeout {
             request = request.timeout(timeout);
         }
-        let waited = limits.wait(call.project).await;
-        if !call.reads
+        let waited = limits.wait(&call.project).await;
+        if !call.only_reads
             && settings
                 .fence
                 .as_ref()
@@ -265,6 +238,9 @@ impl Caller {
             return Err(Error::Unsent(
                 "this replica no longer holds the lease".into(),
             ));
+        }
+        if !gate() {
+            return Err(Error::Withdrawn);
         }
         let start = Instant::now();
         let result = request.send().await;

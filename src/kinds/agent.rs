@@ -8,10 +8,19 @@ use crate::resource::kind::Health;
 use crate::text::camel_case;
 
 pub fn kind() -> Kind {
+    let definition = define::<Spec>("Agent", "agents");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Assistant],
+        path: "agents",
+        naming: Naming::Assigned(Recognition {
+            field: "displayName",
+            uid_label: None,
+            grace: DEFAULT_GRACE,
+        }),
+    };
+    let methods = Methods::standard(None);
     Kind {
-        definition: define::<Spec>("Agent", "agents"),
-        collection: "agents",
-        parent: Parent::Assistant,
         health: Some(deployment),
         built_in_if: Some("managedAgentDefinition"),
         output_only: &[
@@ -21,7 +30,7 @@ pub fn kind() -> Kind {
             "rejectionReason",
             "suspensionReason",
         ],
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Settings)
     }
 }
 

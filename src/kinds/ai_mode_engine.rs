@@ -4,19 +4,25 @@ use super::parts::*;
 use crate::schema::field::free_object;
 
 pub fn kind() -> Kind {
+    let definition = define::<Spec>("AiModeEngine", "aimodeengines");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Collection],
+        path: "engines",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods {
+        list: List::Whole,
+        ..Methods::standard(Some("engineId"))
+    };
     Kind {
-        definition: define::<Spec>("AiModeEngine", "aimodeengines"),
-        collection: "engines",
-        naming: Naming::Chosen {
-            parameter: "engineId",
-        },
         marker: Some(("solutionType", "SOLUTION_TYPE_AI_MODE")),
         answers: Some(Answers::Serve {
             config: "default_agent_answer",
             predefined_agent: false,
         }),
         output_only: ENGINE_OUTPUTS,
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Settings)
     }
 }
 
@@ -112,7 +118,7 @@ struct SearchTool {
     #[schemars(transform = field().refers("servingConfig", &["SearchEngine"], Gives::ServingConfig))]
     engine_ref: Option<ToolEngineReference>,
     /// How many results one search returns.
-    #[schemars(transform = field().min(0).max(i32::MAX as u64).server_filled())]
+    #[schemars(transform = field().min(0).max(i32::MAX.into()).server_filled())]
     page_size: Option<i32>,
 }
 

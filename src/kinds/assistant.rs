@@ -3,17 +3,22 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::parts::*;
+use crate::api::spec::DEFAULT_ASSISTANT;
 
 pub fn kind() -> Kind {
-    Kind {
-        definition: define::<Spec>("Assistant", "assistants"),
-        collection: "assistants",
-        parent: Parent::Engine,
+    let definition = define::<Spec>("Assistant", "assistants");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Engine],
+        path: "assistants",
         naming: Naming::Chosen {
-            parameter: "assistantId",
+            default: Some(DEFAULT_ASSISTANT),
         },
+    };
+    let methods = Methods::standard(Some("assistantId"));
+    Kind {
         answers: Some(Answers::Assist),
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Settings)
     }
 }
 

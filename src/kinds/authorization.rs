@@ -3,15 +3,15 @@ use schemars::JsonSchema;
 use super::parts::*;
 
 pub fn kind() -> Kind {
-    Kind {
-        definition: define::<Spec>("Authorization", "authorizations"),
-        collection: "authorizations",
-        parent: Parent::Location,
-        naming: Naming::Chosen {
-            parameter: "authorizationId",
-        },
-        ..Kind::default()
-    }
+    let definition = define::<Spec>("Authorization", "authorizations");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Location],
+        path: "authorizations",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods::standard(Some("authorizationId"));
+    Kind::new(definition, address, methods, Holds::Settings)
 }
 
 /// An OAuth client through which users let an agent act for them.

@@ -5,13 +5,15 @@ use schemars::JsonSchema;
 use super::parts::*;
 
 pub fn kind() -> Kind {
+    let definition = define::<Spec>("DataStore", "datastores");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Collection],
+        path: "dataStores",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods::standard(Some("dataStoreId"));
     Kind {
-        definition: define::<Spec>("DataStore", "datastores"),
-        collection: "dataStores",
-        naming: Naming::Chosen {
-            parameter: "dataStoreId",
-        },
-        holds_data: true,
         output_only: &[
             "billingEstimation",
             "cmekConfig",
@@ -20,7 +22,7 @@ pub fn kind() -> Kind {
             "iconUri",
             "idpConfig",
         ],
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Data)
     }
 }
 

@@ -26,7 +26,8 @@ mod search_engine;
 use std::sync::LazyLock;
 
 use crate::api::access::ProjectAccess;
-use crate::resource::kind::{Definition, Kind};
+use crate::resource::kind::Kind;
+use crate::schema::Definition;
 use crate::schema::build;
 
 /// Each kind comes after those that it can refer to or live under.

@@ -3,12 +3,15 @@
 use schemars::JsonSchema;
 
 use crate::api::spec::{ID_FORM, ID_PATTERN};
-pub use crate::resource::kind::{Answers, Kind, Naming, Parent};
+pub use crate::resource::address::{Address, DEFAULT_GRACE, Naming, Parent, Recognition};
+pub use crate::resource::kind::{Answers, Holds, Kind};
+pub use crate::resource::methods::{Delete, List, Methods};
+pub use crate::resource::service::Service;
 pub use crate::schema::build::define;
 pub use crate::schema::field::{Field, field};
 pub use crate::schema::shape::{Gives, Source};
 
-pub fn display_name(max: u64) -> Field {
+pub fn display_name(max: i64) -> Field {
     field().min(1).max(max).never_cleared()
 }
 

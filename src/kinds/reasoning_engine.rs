@@ -4,20 +4,28 @@ use std::time::Duration;
 use schemars::JsonSchema;
 
 use super::parts::*;
-use crate::resource::kind::Grant;
-use crate::resource::name::Service;
+use crate::resource::grant::Grant;
 
 pub fn kind() -> Kind {
-    Kind {
-        definition: define::<Spec>("ReasoningEngine", "reasoningengines"),
+    let definition = define::<Spec>("ReasoningEngine", "reasoningengines");
+    let address = Address {
         service: Service::AiPlatform,
-        collection: "reasoningEngines",
-        parent: Parent::Location,
-        naming: Naming::Server {
+        parents: &[Parent::Location],
+        path: "reasoningEngines",
+        naming: Naming::Assigned(Recognition {
+            field: "displayName",
             uid_label: Some("deop-uid"),
             grace: Duration::from_secs(180),
+        }),
+    };
+    let methods = Methods {
+        // Its sessions go with it, which is what deletionPolicy: Delete asks for.
+        delete: Delete::Itself {
+            query: &[("force", "true")],
         },
-        holds_data: true,
+        ..Methods::standard(None)
+    };
+    Kind {
         grant: Some(Grant {
             field: "grantDiscoveryEngineAccess",
             role: "roles/aiplatform.reasoningEngineServiceAgent",
@@ -25,9 +33,7 @@ pub fn kind() -> Kind {
         }),
         writes_per_minute: Some(10),
         output_only: &["etag"],
-        // Its sessions go with it, which is what deletionPolicy: Delete asks for.
-        delete_query: &[("force", "true")],
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Data)
     }
 }
 

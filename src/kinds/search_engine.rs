@@ -8,12 +8,18 @@ use crate::api::spec::DEFAULT_ASSISTANT;
 use crate::resource::kind::Implied;
 
 pub fn kind() -> Kind {
+    let definition = define::<Spec>("SearchEngine", "searchengines");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Collection],
+        path: "engines",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods {
+        list: List::Whole,
+        ..Methods::standard(Some("engineId"))
+    };
     Kind {
-        definition: define::<Spec>("SearchEngine", "searchengines"),
-        collection: "engines",
-        naming: Naming::Chosen {
-            parameter: "engineId",
-        },
         marker: Some(("solutionType", "SOLUTION_TYPE_SEARCH")),
         answers: Some(Answers::Serve {
             config: "default_search",
@@ -21,7 +27,7 @@ pub fn kind() -> Kind {
         }),
         implies: Some(automatic_assistant),
         output_only: ENGINE_OUTPUTS,
-        ..Kind::default()
+        ..Kind::new(definition, address, methods, Holds::Settings)
     }
 }
 
@@ -133,7 +139,7 @@ struct SessionConfig {
 #[derive(JsonSchema)]
 struct SessionTtl {
     /// In days. Google's default is 60.
-    #[schemars(transform = field().min(0).max(i32::MAX as u64))]
+    #[schemars(transform = field().min(0).max(i32::MAX.into()))]
     days: Option<i32>,
 }
 

@@ -1,3 +1,4 @@
 //! Finding a resource in Google.
 
+pub mod calls;
 pub mod observe;

@@ -9,7 +9,8 @@ use crate::api::status::{PendingCreate, Status, age};
 use crate::diff::{self, Decision, Desired};
 use crate::google::Caller;
 use crate::json::text;
-use crate::resource::kind::{Grant, Kind};
+use crate::resource::grant::Grant;
+use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 
 /// How to recognize a resource whose id Google picks.
@@ -25,11 +26,10 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// What this object made, by its label; else what has its display name and no owner.
     async fn matches(&self, google: &Caller) -> Result<(Vec<Value>, bool), Problem> {
-        let mut all = google
-            .list(self.kind.service, self.parent, self.kind.collection)
-            .await?;
+        let mut all = google.members(self.kind, self.parent).await?;
         let labelled = |resource: &Value| {
             self.kind
+                .address
                 .uid_label()
                 .is_some_and(|label| resource["labels"][label] == self.uid)
         };
@@ -57,7 +57,7 @@ impl Search<'_> {
         }
         .matches(google)
         .await?;
-        if self.kind.uid_label().is_some() && !surely_ours {
+        if self.kind.address.uid_label().is_some() && !surely_ours {
             found.clear();
         }
         if found.len() > 1 {
@@ -83,7 +83,7 @@ impl Search<'_> {
             .collect();
         Reason::Conflict.because(format!(
             "Google already has {} named {:?} under {}, with id {}. Set spec.id to adopt one, or change displayName to create another.",
-            self.kind.collection,
+            self.kind.address.collection(),
             self.display_name,
             self.parent,
             ids.join(", ")
@@ -125,7 +125,7 @@ pub fn known_name(desired: &Desired, record: &Status) -> Result<Option<ResourceN
     Ok(desired.name.clone().or_else(|| {
         desired
             .parent
-            .child(desired.kind.collection, record.name()?.id())
+            .child(desired.kind.address.collection(), record.name()?.id())
             .ok()
     }))
 }
@@ -142,7 +142,7 @@ pub async fn decide(
         let Some(project) = decision.unsure.first() else {
             return Ok(decision);
         };
-        google.project_number(project).await?;
+        google.look_up(project).await?;
     }
 }
 

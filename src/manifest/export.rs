@@ -9,7 +9,8 @@ use crate::api::API_VERSION;
 use crate::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
 use crate::diff::{Slot, Wiring, is_zero};
 use crate::json::{self, entries, items, text};
-use crate::resource::kind::{Kind, Parent};
+use crate::resource::address::Parent;
+use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::resource::projects::Projects;
 use crate::schema::conform::Class;
@@ -76,15 +77,18 @@ impl<'a> Exporter<'a> {
                 left_out.join(", ")
             ));
         }
-        self.objects.insert(name.local_path(), (kind, object_name));
+        self.objects
+            .insert(name.local_path().into(), (kind, object_name));
         Some(object)
     }
 
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let words = match name.id_in("engines") {
-            _ if kind.is_server_named() => text(&resource["displayName"]).to_owned(),
+            _ if kind.address.is_assigned() => text(&resource["displayName"]).to_owned(),
             Some(engine) if name.id() == DEFAULT_ASSISTANT => engine.to_owned(),
-            Some(engine) if kind.parent == Parent::Engine => format!("{engine}-{}", name.id()),
+            Some(engine) if kind.address.parents == [Parent::Engine] => {
+                format!("{engine}-{}", name.id())
+            }
             _ => name.id().to_owned(),
         };
         let words = words.to_ascii_lowercase();
@@ -104,7 +108,7 @@ impl<'a> Exporter<'a> {
             .chain((2..).map(|count| format!("{stem}-{count}")));
         // By collection, so that an engineRef fits one engine kind only.
         candidates
-            .find(|name| self.names.insert((kind.collection, name.clone())))
+            .find(|name| self.names.insert((kind.address.collection(), name.clone())))
             .unwrap_or_default()
     }
 
@@ -139,7 +143,7 @@ impl<'a> Exporter<'a> {
             .filter_map(|(field, value)| Some((field.into(), value?.into())))
             .collect();
         let mut rest = resource.clone();
-        if let Some(label) = kind.uid_label() {
+        if let Some(label) = kind.address.uid_label() {
             json::remove(&mut rest, &["labels".into(), label.into()]);
         }
         for (field, shape) in kind
@@ -222,12 +226,12 @@ impl<'a> Exporter<'a> {
             Gives::Parent => own.parent(),
             Gives::Id => own
                 .parent()
-                .child(crate::kinds::named(&kinds[0])?.collection, value)
+                .child(crate::kinds::named(&kinds[0])?.address.collection(), value)
                 .ok()?,
             Gives::Name => named()?,
             Gives::ServingConfig => named()?.parent(),
         };
-        let (kind, name) = self.objects.get(&target.local_path())?;
+        let (kind, name) = self.objects.get(target.local_path())?;
         let fits = kinds.iter().any(|name| name == kind.name)
             && (gives != Gives::ServingConfig || kind.serving_config(&target) == named());
         fits.then(|| json!({"name": name}))

@@ -25,16 +25,20 @@ impl Bundle {
         let manifest = &self.objects[key].manifest;
         let (kind, common) = (manifest.kind, manifest.common()?);
         let id = kind
-            .id(&common, &manifest.name)
+            .address
+            .written_id(&common, &manifest.name)
             .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
         let parent = match links::needs(kind, &manifest.spec)
             .iter()
             .find(|need| need.is_parent())
         {
             Some(need) => self.cloud_name(self.target(key, need)?)?,
-            None => kind.parent_name(&common)?,
+            None => kind
+                .address
+                .written_parent(&common)
+                .ok_or_else(|| Reason::Invalid.because(format!("{key} names no parent.")))?,
         };
-        Ok(parent.child(kind.collection, id)?)
+        Ok(kind.address.name(&parent, id)?)
     }
 
     pub(super) fn warn_of_shared_resources(&mut self) {

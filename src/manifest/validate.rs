@@ -13,7 +13,7 @@ use crate::diff::links::{CONFIG_MAP, SECRET};
 use crate::diff::{self, Manifest};
 use crate::json::{Path, entries, text};
 use crate::kinds;
-use crate::resource::kind::Definition;
+use crate::schema::Definition;
 use crate::schema::conform::{self, Class};
 use crate::schema::crd;
 use crate::text::{nearest, shorten};
@@ -359,7 +359,9 @@ impl Bundle {
             });
         }
         let location = text(&object["spec"]["location"]);
-        if findings.is_empty() && kind.is_some_and(|kind| !kind.service.is_known_in(location)) {
+        if findings.is_empty()
+            && kind.is_some_and(|kind| !kind.address.service.is_known_in(location))
+        {
             findings.push(fault(
                 Class::Warning,
                 "spec.location",

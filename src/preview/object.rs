@@ -11,7 +11,7 @@ use crate::api::status::{Origin, Status};
 use crate::api::verify::Phase;
 use crate::diff::{Desired, Manifest, Removal, Step, removal};
 use crate::lifecycle::observe::{self, Search};
-use crate::resource::kind::{Kind, Parent};
+use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 
 /// What the controller would know of an object.
@@ -50,7 +50,7 @@ impl Planner<'_> {
                 record.namesake = Some(before.display_name.clone());
                 if !before.common.observes() {
                     before.record_synced(&mut record.status);
-                    let adopted = before.kind.is_server_named() && before.name.is_some();
+                    let adopted = before.kind.address.is_assigned() && before.name.is_some();
                     record.status.origin = Some(if adopted {
                         Origin::Adopted
                     } else {
@@ -96,7 +96,7 @@ impl Planner<'_> {
             let unasked = || self.coming.get(&self.identity(&name)).cloned().flatten();
             let live = self
                 .google
-                .get(desired.kind.service, &name)
+                .read(desired.kind.address.service, &name)
                 .await?
                 .or_else(unasked);
             if live.is_some() || desired.name.is_some() {
@@ -177,7 +177,9 @@ impl Planner<'_> {
             .map(ToString::to_string);
         item.target = Some(match found.or(desired.name.clone()) {
             Some(name) => name,
-            None => desired.parent.child(desired.kind.collection, UNKNOWN_ID)?,
+            None => desired
+                .parent
+                .child(desired.kind.address.collection(), UNKNOWN_ID)?,
         });
         if !desired.common.observes() {
             item.claim = if record.status.holds() && !matches!(self.earlier, Earlier::Unknown) {
@@ -233,18 +235,18 @@ impl Planner<'_> {
             Step::Nothing => {}
             Step::Create { body } => {
                 item.action = Effect::Create;
-                let path = format!("{}/{}", desired.parent, desired.kind.collection);
+                let path = format!("{}/{}", desired.parent, desired.kind.address.collection());
                 item.requests.push(Request {
                     method: "POST",
                     path,
                     body: desired.redacted(&body),
                 });
-                let needs_parent = desired.kind.parent >= Parent::Engine
+                let needs_parent = desired.kind.is_child()
                     && !self.coming.contains_key(&self.identity(&desired.parent));
                 if needs_parent
                     && self
                         .google
-                        .get(desired.kind.service, &desired.parent)
+                        .read(desired.kind.address.service, &desired.parent)
                         .await?
                         .is_none()
                 {
@@ -315,7 +317,7 @@ impl Planner<'_> {
             _ => match record.status.name() {
                 Some(name) => {
                     self.google
-                        .get(kind.service, &name.rebased(&common.root()?))
+                        .read(kind.address.service, &name.rebased(&common.root()?))
                         .await?
                 }
                 None => None,

@@ -6,7 +6,7 @@ use crate::api::problem::{Problem, Reason};
 use crate::json::{items, text};
 use crate::text::shorten;
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// An error in Google's envelope. `reason` is from its ErrorInfo.
     #[error("Google answered {code} {status}: {message}")]
@@ -24,6 +24,12 @@ pub enum Error {
     Unanswered(String),
     #[error("no Google credentials: {0}")]
     Credentials(String),
+    /// A list that goes on past its limit.
+    #[error("{0}")]
+    Endless(String),
+    /// The request never left, as it was no longer wanted when its turn came.
+    #[error("the write was withdrawn")]
+    Withdrawn,
 }
 
 /// The HTTP code and name of each google.rpc.Code, which is all that a failed operation gives.
@@ -96,15 +102,15 @@ impl Error {
             Self::Api { code, .. } => {
                 matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is("ABORTED")
             }
-            Self::Unsent(_) | Self::Unanswered(_) => true,
-            Self::Credentials(_) => false,
+            Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => true,
+            Self::Credentials(_) | Self::Endless(_) => false,
         }
     }
 
     pub fn surely_had_no_effect(&self) -> bool {
         match self {
             Self::Api { code, .. } => (400..499).contains(code) && *code != 408,
-            Self::Unsent(_) | Self::Credentials(_) => true,
+            Self::Unsent(_) | Self::Credentials(_) | Self::Endless(_) | Self::Withdrawn => true,
             Self::Unanswered(_) => false,
         }
     }
@@ -114,7 +120,11 @@ impl Error {
         let (Self::Api { message, .. }
         | Self::Unsent(message)
         | Self::Unanswered(message)
-        | Self::Credentials(message)) = &mut self;
+        | Self::Credentials(message)
+        | Self::Endless(message)) = &mut self
+        else {
+            return self;
+        };
         let quoted = Value::from(secret.trim()).to_string();
         for form in [secret.trim(), &quoted[1..quoted.len() - 1]]
             .into_iter()
@@ -133,7 +143,15 @@ impl Error {
                 message,
                 ..
             } => (*code, reason.as_str(), message.to_lowercase()),
-            Self::Unsent(_) | Self::Unanswered(_) => return (Reason::Retrying, ""),
+            Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => {
+                return (Reason::Retrying, "");
+            }
+            Self::Endless(_) => {
+                return (
+                    Reason::Rejected,
+                    "Check --endpoint, and any proxy on the way.",
+                );
+            }
             Self::Credentials(message) if message.contains("getAccessToken") => {
                 return (
                     Reason::PermissionDenied,

@@ -1,51 +1,19 @@
-//! A kind as data: all that the generic reconciler, `plan` and `export` know about it.
+//! A kind as data: all that the lifecycle and `export` know about it.
 
-use std::time::Duration;
-
-use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
+use super::address::Address;
+use super::grant::Grant;
+use super::methods::Methods;
+use super::name::ResourceName;
 use crate::api::problem::Reason;
-use crate::api::spec::{Common, DEFAULT_ASSISTANT};
-use crate::api::{GROUP, VERSION};
-use crate::resource::name::{BadName, ResourceName, Service};
-use crate::schema::shape::Shape;
+use crate::schema::Definition;
 
-/// What the API server knows about a kind.
-#[derive(Debug, Default)]
-pub struct Definition {
-    pub name: &'static str,
-    pub plural: &'static str,
-    pub cluster_scoped: bool,
-    /// The OpenAPI schema of a whole object, with deop's notes on each field.
-    pub schema: Value,
-    /// The same schema, parsed.
-    pub root: Shape,
-}
-
-impl Definition {
-    pub fn spec(&self) -> &Shape {
-        &self.root.properties["spec"]
-    }
-
-    pub fn api_resource(&self) -> ApiResource {
-        ApiResource::from_gvk_with_plural(
-            &GroupVersionKind::gvk(GROUP, VERSION, self.name),
-            self.plural,
-        )
-    }
-}
-
-#[derive(Debug, Default)]
 pub struct Kind {
     pub definition: Definition,
-    pub service: Service,
-    /// The REST collection, such as `engines`.
-    pub collection: &'static str,
-    pub parent: Parent,
-    pub naming: Naming,
-    /// Holds users' data, so it is left in Google unless `deletionPolicy` says `Delete`.
-    pub holds_data: bool,
+    pub address: Address,
+    pub methods: Methods,
+    pub holds: Holds,
     /// The field and value that tell this kind from others in its collection.
     pub marker: Option<(&'static str, &'static str)>,
     /// How it takes questions. A kind that does has `spec.verify`.
@@ -54,45 +22,22 @@ pub struct Kind {
     pub grant: Option<Grant>,
     /// Google's quota per project and location, where it is small enough to matter.
     pub writes_per_minute: Option<u32>,
-    /// A child that Google makes along with a resource created from this body.
+    /// A child that Google makes along with a resource that has these fields.
     pub implies: Option<fn(&Value) -> Option<Implied>>,
-    /// Marks a resource that is Google's own, which `export` skips.
+    /// A field that marks a resource as Google's own.
     pub built_in_if: Option<&'static str>,
     /// Top-level fields that only Google sets, beside the name and times.
     pub output_only: &'static [&'static str],
-    pub delete_query: &'static [(&'static str, &'static str)],
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
-pub enum Parent {
-    Location,
-    #[default]
-    Collection,
-    Engine,
-    Assistant,
+/// What is lost when a resource is deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holds {
+    /// Nothing that the manifest can't make again.
+    Settings,
+    /// Users' data, so it is left in Google unless `deletionPolicy` says `Delete`.
+    Data,
 }
-
-#[derive(Clone, Copy, Debug)]
-pub enum Naming {
-    /// The caller picks the id and passes it in this query parameter.
-    Chosen { parameter: &'static str },
-    /// Google picks the id. A create with no known result is awaited for `grace`, then sent again.
-    Server {
-        uid_label: Option<&'static str>,
-        grace: Duration,
-    },
-}
-
-impl Default for Naming {
-    fn default() -> Self {
-        Self::Server {
-            uid_label: None,
-            grace: DEFAULT_GRACE,
-        }
-    }
-}
-
-const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answers {
@@ -105,20 +50,13 @@ pub enum Answers {
 }
 
 /// What a resource says of its own deployment.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Health {
     pub deployed: bool,
     pub state: String,
     pub message: String,
     /// Why the object can't be Ready in this state.
     pub holds_back: Option<Reason>,
-}
-
-/// A project role for one of Google's service agents, given when the spec's `field` is true.
-#[derive(Clone, Copy, Debug)]
-pub struct Grant {
-    pub field: &'static str,
-    pub role: &'static str,
-    pub agent_domain: &'static str,
 }
 
 pub struct Implied {
@@ -135,25 +73,34 @@ impl std::ops::Deref for Kind {
     }
 }
 
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl std::fmt::Debug for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
 impl Kind {
-    pub fn is_server_named(&self) -> bool {
-        matches!(self.naming, Naming::Server { .. })
-    }
-
-    pub fn uid_label(&self) -> Option<&'static str> {
-        if let Naming::Server { uid_label, .. } = self.naming {
-            uid_label
-        } else {
-            None
-        }
-    }
-
-    /// How long a create with no known result may still take effect.
-    pub fn grace(&self) -> Duration {
-        if let Naming::Server { grace, .. } = self.naming {
-            grace
-        } else {
-            DEFAULT_GRACE
+    /// Takes the choices that every kind must make. The other fields are extras that most kinds lack.
+    pub fn new(definition: Definition, address: Address, methods: Methods, holds: Holds) -> Self {
+        Self {
+            definition,
+            address,
+            methods,
+            holds,
+            marker: None,
+            answers: None,
+            health: None,
+            grant: None,
+            writes_per_minute: None,
+            implies: None,
+            built_in_if: None,
+            output_only: &[],
         }
     }
 
@@ -163,43 +110,25 @@ impl Kind {
             .is_none_or(|(field, value)| resource[field] == value)
     }
 
+    pub fn is_built_in(&self, resource: &Value) -> bool {
+        self.built_in_if
+            .is_some_and(|field| resource.get(field).is_some())
+    }
+
     /// Whether a top-level field is Google's to set, or follows from the kind.
     pub fn sets_itself(&self, field: &str) -> bool {
-        ["name", "createTime", "updateTime"].contains(&field)
-            || self.output_only.contains(&field)
-            || self.marker.is_some_and(|(marker, _)| marker == field)
+        self.is_output_only(field) || self.marker.is_some_and(|(marker, _)| marker == field)
     }
 
-    /// The resource that this kind is created under. It fails while a reference to the parent is unresolved.
-    pub fn parent_name(&self, common: &Common) -> Result<ResourceName, BadName> {
-        let levels = [
-            ("collections", common.collection.as_str()),
-            ("engines", common.engine.as_deref().unwrap_or_default()),
-            (
-                "assistants",
-                common.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT),
-            ),
-        ];
-        let mut levels = levels.into_iter().take(self.parent as usize);
-        levels.try_fold(common.root()?, |name, (collection, id)| {
-            name.child(collection, id)
-        })
+    pub fn is_output_only(&self, field: &str) -> bool {
+        ["name", "createTime", "updateTime"].contains(&field) || self.output_only.contains(&field)
     }
 
-    /// The id that the manifest gives the resource, if it gives one.
-    pub fn id<'a>(&self, common: &'a Common, object_name: &'a str) -> Option<&'a str> {
-        common
-            .id
-            .as_deref()
-            .or((!self.is_server_named()).then_some(object_name))
-    }
-
-    /// The cloud name, where the manifest alone settles it.
-    pub fn written_name(&self, common: &Common, object_name: &str) -> Option<ResourceName> {
-        self.parent_name(common)
-            .ok()?
-            .child(self.collection, self.id(common, object_name)?)
-            .ok()
+    /// The field by which a person would recognize a resource.
+    pub fn title_field(&self) -> &'static str {
+        self.address
+            .recognition()
+            .map_or("displayName", |recognition| recognition.field)
     }
 
     pub fn serving_config(&self, name: &ResourceName) -> Option<ResourceName> {

@@ -1,6 +1,12 @@
-//! Google's side as data: where a resource is, and which requests reach it.
+//! Google's side as data: where a resource is, and which requests reach it. Nothing here does I/O.
 
+pub mod address;
 pub mod error;
+pub mod grant;
 pub mod kind;
+pub mod live;
+pub mod methods;
 pub mod name;
 pub mod projects;
+pub mod request;
+pub mod service;

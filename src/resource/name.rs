@@ -3,12 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// `projects/{project}/locations/{location}`, then any number of `{collection}/{id}` pairs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ResourceName {
-    project: String,
-    location: String,
-    pairs: Vec<(String, String)>,
+/// `projects/{project}/locations/{location}`, then any number of segments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ResourceName(String);
+
+/// One level of a name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Segment<'a> {
+    /// One of many, such as `engines/intranet`.
+    Member { collection: &'a str, id: &'a str },
+    /// The only one under its parent, such as `aclConfig`.
+    Singleton(&'a str),
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -19,45 +24,75 @@ pub struct BadName(String);
 
 const MAX_LENGTH: usize = 1024;
 
-fn is_segment(text: &str) -> bool {
-    text.chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && text.chars().any(|c| c != '.')
+fn is_word(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    text.chars().all(is_allowed) && text.chars().any(|c| c != '.')
+}
+
+/// Google names collections in the plural, and singletons in the singular.
+fn is_collection(word: &str) -> bool {
+    word.ends_with('s')
 }
 
 /// Domain-scoped project ids look like `example.com:name`.
 pub fn is_project(text: &str) -> bool {
-    text.splitn(2, ':').all(is_segment)
+    text.splitn(2, ':').all(is_word)
 }
 
 /// A location becomes part of a host name, so it is one DNS label.
 fn is_location(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.chars().all(is_allowed)
+}
+
+impl<'a> Segment<'a> {
+    fn collection(self) -> &'a str {
+        match self {
+            Self::Member { collection, .. } | Self::Singleton(collection) => collection,
+        }
+    }
+
+    fn id(self) -> &'a str {
+        match self {
+            Self::Member { id, .. } | Self::Singleton(id) => id,
+        }
+    }
+
+    /// With the slash before it.
+    fn length(self) -> usize {
+        match self {
+            Self::Member { collection, id } => collection.len() + id.len() + 2,
+            Self::Singleton(word) => word.len() + 1,
+        }
+    }
 }
 
 impl ResourceName {
     pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
+        let text = format!("projects/{project}/locations/{location}");
         if is_project(project) && is_location(location) {
-            Ok(Self {
-                project: project.into(),
-                location: location.into(),
-                pairs: Vec::new(),
-            })
+            Ok(Self(text))
         } else {
-            Err(BadName(format!("projects/{project}/locations/{location}")))
+            Err(BadName(text))
         }
     }
 
     pub fn child(&self, collection: &str, id: &str) -> Result<Self, BadName> {
-        if !is_segment(collection) || !is_segment(id) {
-            return Err(BadName(format!("{self}/{collection}/{id}")));
+        let text = format!("{self}/{collection}/{id}");
+        if is_word(collection) && is_collection(collection) && is_word(id) {
+            Ok(Self(text))
+        } else {
+            Err(BadName(text))
         }
-        let mut child = self.clone();
-        child.pairs.push((collection.into(), id.into()));
-        Ok(child)
+    }
+
+    pub fn singleton(&self, word: &str) -> Result<Self, BadName> {
+        let text = format!("{self}/{word}");
+        if is_word(word) && !is_collection(word) {
+            Ok(Self(text))
+        } else {
+            Err(BadName(text))
+        }
     }
 
     /// The name in the `name` field of one of Google's replies.
@@ -65,61 +100,81 @@ impl ResourceName {
         resource["name"].as_str().unwrap_or_default().parse()
     }
 
-    pub fn parent(&self) -> Self {
-        let mut parent = self.clone();
-        parent.pairs.pop();
-        parent
-    }
-
-    /// This name cut off after the given collection's pair.
-    pub fn ancestor(&self, collection: &str) -> Option<Self> {
-        let index = self.pairs.iter().position(|(name, _)| name == collection)?;
-        Some(Self {
-            pairs: self.pairs[..=index].to_vec(),
-            ..self.clone()
+    /// Those below the location.
+    fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
+        let mut words = self.0.split('/').skip(4);
+        std::iter::from_fn(move || {
+            let word = words.next()?;
+            if is_collection(word) {
+                let id = words.next()?;
+                Some(Segment::Member {
+                    collection: word,
+                    id,
+                })
+            } else {
+                Some(Segment::Singleton(word))
+            }
         })
     }
 
-    /// The same pairs under another name's project and location.
-    pub fn rebased(&self, root: &Self) -> Self {
-        Self {
-            pairs: self.pairs.clone(),
-            ..root.clone()
-        }
+    /// A location is its own parent.
+    pub fn parent(&self) -> Self {
+        let cut = self.segments().last().map_or(0, Segment::length);
+        Self(self.0[..self.0.len() - cut].into())
+    }
+
+    /// From the parent up to the location.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        let above = |name: &Self| name.segments().next().map(|_| name.parent());
+        std::iter::successors(above(self), above)
+    }
+
+    /// This name, or the one above it, that is in the given collection.
+    pub fn ancestor(&self, collection: &str) -> Option<Self> {
+        let mut levels = std::iter::once(self.clone()).chain(self.ancestors());
+        levels.find(|name| name.collection() == collection)
+    }
+
+    /// The same segments under another name's project and location.
+    pub fn rebased(&self, other: &Self) -> Self {
+        let below = &self.local_path()[self.location().len()..];
+        Self(format!(
+            "projects/{}/locations/{}{below}",
+            other.project(),
+            other.location()
+        ))
     }
 
     pub fn project(&self) -> &str {
-        &self.project
+        self.0.split('/').nth(1).unwrap_or_default()
     }
 
     pub fn location(&self) -> &str {
-        &self.location
+        self.0.split('/').nth(3).unwrap_or_default()
     }
 
+    /// The last word of the name.
     pub fn id(&self) -> &str {
-        self.pairs.last().map_or(&self.location, |(_, id)| id)
+        self.0.rsplit('/').next().unwrap_or_default()
     }
 
+    /// For a singleton, its own word.
     pub fn collection(&self) -> &str {
-        self.pairs
+        self.segments()
             .last()
-            .map_or("locations", |(collection, _)| collection)
+            .map_or("locations", Segment::collection)
     }
 
     pub fn id_in(&self, collection: &str) -> Option<&str> {
-        self.pairs
-            .iter()
-            .find(|(name, _)| name == collection)
-            .map(|(_, id)| id.as_str())
+        let found = self
+            .segments()
+            .find(|segment| segment.collection() == collection);
+        found.map(Segment::id)
     }
 
-    /// Everything but the project, which has two spellings.
-    pub fn local_path(&self) -> String {
-        self.pairs
-            .iter()
-            .fold(self.location.clone(), |path, (collection, id)| {
-                path + "/" + collection + "/" + id
-            })
+    /// Everything from the location on. The project is left out, as it has two spellings.
+    pub fn local_path(&self) -> &str {
+        self.0.splitn(4, '/').last().unwrap_or_default()
     }
 }
 
@@ -131,92 +186,34 @@ impl FromStr for ResourceName {
         if text.len() > MAX_LENGTH {
             return Err(bad());
         }
-        let segments: Vec<_> = text.split('/').collect();
-        let ["projects", project, "locations", location, rest @ ..] = segments.as_slice() else {
+        let words: Vec<_> = text.split('/').collect();
+        let ["projects", project, "locations", location, below @ ..] = words.as_slice() else {
             return Err(bad());
         };
-        let (pairs, []) = rest.as_chunks() else {
-            return Err(bad());
-        };
-        Self::root(project, location)
-            .and_then(|root| {
-                pairs
-                    .iter()
-                    .try_fold(root, |name, [collection, id]| name.child(collection, id))
-            })
-            .map_err(|_| bad())
+        let mut name = Self::root(project, location).map_err(|_| bad())?;
+        let mut below = below.iter();
+        while let Some(word) = below.next() {
+            let longer = if is_collection(word) {
+                name.child(word, below.next().ok_or_else(bad)?)
+            } else {
+                name.singleton(word)
+            };
+            name = longer.map_err(|_| bad())?;
+        }
+        Ok(name)
     }
 }
 
 impl fmt::Display for ResourceName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "projects/{}/locations/{}",
-            self.project,
-            self.local_path()
-        )
-    }
-}
-
-/// The Google APIs that deop calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Service {
-    #[default]
-    DiscoveryEngine,
-    AiPlatform,
-    ResourceManager,
-    IamCredentials,
-}
-
-impl Service {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::DiscoveryEngine => "discoveryengine",
-            Self::AiPlatform => "aiplatform",
-            Self::ResourceManager => "cloudresourcemanager",
-            Self::IamCredentials => "iamcredentials",
-        }
-    }
-
-    pub fn version(self) -> &'static str {
-        match self {
-            Self::DiscoveryEngine => "v1alpha",
-            Self::AiPlatform | Self::IamCredentials => "v1",
-            Self::ResourceManager => "v3",
-        }
-    }
-
-    /// Whether the service is known to have this location. Google may have added others.
-    pub fn is_known_in(self, location: &str) -> bool {
-        match self {
-            Self::DiscoveryEngine => [
-                "global",
-                "us",
-                "eu",
-                "ca",
-                "in",
-                "sg",
-                "au",
-                "asia-northeast1",
-                "europe-west2",
-            ]
-            .contains(&location),
-            _ => location.contains('-'),
-        }
-    }
-
-    pub fn host(self, location: &str) -> String {
-        match location {
-            "global" => format!("{}.googleapis.com", self.name()),
-            _ => format!("{location}-{}.googleapis.com", self.name()),
-        }
+        f.write_str(&self.0)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::resource::service::Service;
     use crate::testing::seeded;
     use proptest::prelude::*;
 
@@ -229,6 +226,18 @@ mod tests {
             ("example.com:app", "eu", "name-123_1742357955434")
         );
         assert_eq!(name.to_string(), text);
+    }
+
+    #[test]
+    fn a_singleton_has_no_id() {
+        let store = "projects/p/locations/eu/collections/c/dataStores/d";
+        let site: ResourceName = format!("{store}/siteSearchEngine/targetSites/7")
+            .parse()
+            .unwrap();
+        assert_eq!((site.collection(), site.id()), ("targetSites", "7"));
+        assert_eq!(site.parent().collection(), "siteSearchEngine");
+        assert_eq!(site.parent().parent().to_string(), store);
+        assert_eq!(site.ancestor("dataStores"), Some(site.parent().parent()));
     }
 
     #[test]

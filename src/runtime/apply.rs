@@ -7,8 +7,9 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::status::{Action, Origin, PendingCreate, Status, age, now};
 use crate::diff::{Decision, Desired, Step};
-use crate::google::{Caller, Error, Written};
+use crate::google::{Caller, Error};
 use crate::json::text;
+use crate::lifecycle::calls::Written;
 use crate::lifecycle::observe;
 use crate::resource::name::ResourceName;
 
@@ -53,8 +54,8 @@ impl Pass<'_> {
                 return Ok(());
             }
             live = google
-                .get(
-                    self.kind.service,
+                .read(
+                    self.kind.address.service,
                     &ResourceName::of(&resource).map_err(Problem::from)?,
                 )
                 .await?;
@@ -116,7 +117,7 @@ impl Pass<'_> {
                     name
                 }
             };
-            live = google.get(self.kind.service, &name).await?;
+            live = google.read(self.kind.address.service, &name).await?;
             written = true;
         }
     }
@@ -161,7 +162,7 @@ impl Pass<'_> {
         self.await_parent(google, desired).await?;
         self.reserve_write(google, &desired.parent).await?;
         let mut before = self.status.clone();
-        if self.kind.is_server_named() {
+        if self.kind.address.is_assigned() {
             // Its grace period has passed, or this pass would not be here.
             before.pending_create = None;
         }
@@ -181,12 +182,7 @@ impl Pass<'_> {
         desired.record_sent(&mut self.status);
         self.commit("Creating it in Google.").await?;
         let reply = google
-            .create(
-                self.kind,
-                &desired.parent,
-                desired.name.as_ref().map(ResourceName::id),
-                body,
-            )
+            .create(self.kind, &desired.parent, desired.name.as_ref(), body)
             .await;
         if reply
             .as_ref()
@@ -295,8 +291,17 @@ impl Pass<'_> {
         google: &Caller,
         place: &ResourceName,
     ) -> Result<(), Problem> {
+        let Some(per_minute) = self.kind.writes_per_minute else {
+            return Ok(());
+        };
+        let quota = format!(
+            "{}/{}/{}",
+            self.kind.name,
+            place.project(),
+            place.location()
+        );
         google
-            .reserve_write(self.kind, place)
+            .reserve_write(&quota, per_minute)
             .await
             .map_err(|wait| {
                 self.retry_in = Some(wait.mul_f64(1.0 + fastrand::f64() / 10.0));

@@ -15,7 +15,7 @@ use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::resource::projects::Projects;
 
-const UNNAMED: &str = "unnamed";
+const UNNAMED: &str = "namesakes";
 
 /// Names here always carry the project of the spec, never that of status.
 #[derive(Default)]
@@ -87,7 +87,7 @@ pub fn recorded_name(
         .id(common, object_name)
         .or(name.as_ref().map(ResourceName::id))
     {
-        Some(id) => parent.child(kind.collection, id).ok(),
+        Some(id) => parent.child(kind.address.collection(), id).ok(),
         None => unnamed(&parent, &intent?.display_name),
     }
 }
@@ -141,8 +141,8 @@ fn contest(
     own.claim.reserved = false;
     let rivals = index
         .at(name)
-        .filter(|(_, rival)| rival.claim.has(&path) || (rival.claim.contends && !is_unnamed(name)));
-    let ahead = rivals.filter(|(other, rival)| rank(other, rival, &path) < rank(key, &own, &path));
+        .filter(|(_, rival)| rival.claim.has(path) || (rival.claim.contends && !is_unnamed(name)));
+    let ahead = rivals.filter(|(other, rival)| rank(other, rival, path) < rank(key, &own, path));
     // Its status has the number that Google gave, which spares a call to Resource Manager.
     let same_project = |rival: &Entry| {
         let number = || rival.resource_name.as_ref()?.split('/').nth(1);
@@ -152,7 +152,7 @@ fn contest(
     };
     let winner = ahead
         .filter(|(_, rival)| same_project(rival) != Some(false))
-        .min_by_key(|(key, rival)| rank(key, rival, &path));
+        .min_by_key(|(key, rival)| rank(key, rival, path));
     let verdict = match winner {
         Some((winner, rival)) if same_project(rival).is_some() => Verdict::LostTo(winner.clone()),
         Some(_) => Verdict::Unsure,
@@ -200,7 +200,7 @@ impl Pass<'_> {
         );
         let mut rivals = index.at(name).filter(|(key, _)| *key != self.key);
         rivals.any(|(_, rival)| {
-            rival.claim.has(&path) && projects.same(name.project(), &rival.project) != Some(false)
+            rival.claim.has(path) && projects.same(name.project(), &rival.project) != Some(false)
         })
     }
 

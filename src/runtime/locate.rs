@@ -10,9 +10,9 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::status::{Action, Origin, PendingOperation};
 use crate::diff::Desired;
-use crate::google::{Caller, Progress};
+use crate::google::Caller;
 use crate::lifecycle::observe::{Search, known_name};
-use crate::resource::kind::Parent;
+use crate::resource::live::Progress;
 use crate::resource::name::ResourceName;
 
 impl Pass<'_> {
@@ -24,7 +24,7 @@ impl Pass<'_> {
     ) -> Result<Option<Value>, Problem> {
         let enforces = !desired.common.observes();
         if let Some(name) = known_name(desired, &self.status)? {
-            let live = google.get(self.kind.service, &name).await?;
+            let live = google.read(self.kind.address.service, &name).await?;
             if live.is_none() && self.status.pending_create.is_none() {
                 self.forget_resource();
             }
@@ -114,11 +114,11 @@ impl Pass<'_> {
 
     /// While a parent is known to be missing, a read replaces the create and the two status writes around it.
     pub async fn await_parent(&self, google: &Caller, desired: &Desired) -> Result<(), Problem> {
-        let was_missing = self.kind.parent >= Parent::Engine
-            && self.last_reason() == Some(Reason::WaitingForDependency);
+        let was_missing =
+            self.kind.is_child() && self.last_reason() == Some(Reason::WaitingForDependency);
         if was_missing
             && google
-                .get(self.kind.service, &desired.parent)
+                .read(self.kind.address.service, &desired.parent)
                 .await?
                 .is_none()
         {
@@ -159,23 +159,21 @@ impl Pass<'_> {
         let progress = match &name {
             Some(name) => {
                 google
-                    .poll(self.kind.service, &name.rebased(&common.root()?))
+                    .poll(self.kind.address.service, &name.rebased(&common.root()?))
                     .await?
             }
-            None => Progress::Unknown,
+            None => None,
         };
         self.status.pending_operation = None;
         match (progress, name) {
-            (Progress::Running, Some(name)) => return Err(self.await_later(&name, action)),
-            (Progress::Failed(error), _) => {
+            (Some(Progress::Running(_)), Some(name)) => return Err(self.await_later(&name, action)),
+            (Some(Progress::Failed(error)), _) => {
                 self.status
                     .pending_create
                     .take_if(|_| action == Action::Create);
                 return Err(error.into());
             }
-            (Progress::Done(resource), _) if action == Action::Create => {
-                self.bind(ResourceName::of(&resource).ok())
-            }
+            (Some(Progress::Done(made)), _) if action == Action::Create => self.bind(made),
             _ => {}
         }
         Ok(())

@@ -68,7 +68,7 @@ impl Pass<'_> {
         self.status.changed(Action::Delete, Vec::new());
         self.note("Deleted", &format!("Deleted {name}."));
         self.finished(reply, Action::Delete)?;
-        match google.get(self.kind.service, &name).await? {
+        match google.read(self.kind.address.service, &name).await? {
             Some(_) => Err(Reason::Retrying
                 .because("Google accepted the delete but still shows the resource.")
                 .into()),
@@ -100,11 +100,11 @@ impl Pass<'_> {
                 search.recover(google, intent, self.grace()).await?
             }
             Some(intent) => still_awaited(
-                google.get(self.kind.service, &name).await?,
+                google.read(self.kind.address.service, &name).await?,
                 intent,
                 self.grace(),
             )?,
-            None => google.get(self.kind.service, &name).await?,
+            None => google.read(self.kind.address.service, &name).await?,
         };
         let Some(live) = live.filter(|live| self.kind.matches(live)) else {
             return Ok(None);

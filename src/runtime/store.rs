@@ -102,7 +102,7 @@ impl Index {
         }
         for name in entry.claim.names() {
             self.places
-                .entry(name.local_path())
+                .entry(name.local_path().to_owned())
                 .or_default()
                 .push(key.clone());
         }
@@ -120,7 +120,7 @@ impl Index {
                 self.referrers.remove(target);
             }
         }
-        for path in entry.claim.names().map(ResourceName::local_path) {
+        for path in entry.claim.names().map(|name| name.local_path().to_owned()) {
             self.places
                 .entry(path.clone())
                 .and_modify(|keys| keys.retain(|other| other != key));
@@ -144,7 +144,12 @@ impl Index {
 
     /// The objects that name this resource, in any project.
     pub fn at(&self, name: &ResourceName) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
-        self.with_entries(self.places.get(&name.local_path()).into_iter().flatten())
+        self.with_entries(
+            self.places
+                .get(&name.local_path().to_owned())
+                .into_iter()
+                .flatten(),
+        )
     }
 
     /// The objects that name something under this resource, in any project.
@@ -152,7 +157,7 @@ impl Index {
         &self,
         name: &ResourceName,
     ) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
-        let prefix = name.local_path() + "/";
+        let prefix = name.local_path().to_owned() + "/";
         let below = self
             .places
             .range(prefix.clone()..)

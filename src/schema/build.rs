@@ -4,13 +4,15 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::api::spec::{Common, DEFAULT_ASSISTANT, ID_FORM, ID_PATTERN};
+use super::Definition;
+use crate::api::spec::{Common, ID_FORM, ID_PATTERN};
 use crate::api::status::Status;
 use crate::api::verify::Verify;
 use crate::json::{entries, items, text};
-use crate::resource::kind::{Definition, Kind, Parent};
+use crate::resource::address::{Naming, Parent};
+use crate::resource::kind::Kind;
 use crate::schema::field::{add_rule, field};
-use crate::schema::shape::{EXTRA_FIELDS, RULES, TRAITS};
+use crate::schema::shape::{EXTRA_FIELDS, RULES, Shape, TRAITS};
 use crate::text::camel_case;
 
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
@@ -21,7 +23,8 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
         name,
         plural,
         schema,
-        ..Definition::default()
+        cluster_scoped: false,
+        root: Shape::default(),
     }
 }
 
@@ -92,23 +95,27 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     fields
         .values_mut()
         .for_each(|schema| schema[TRAITS]["local"] = json!(true));
-    if kind.parent == Parent::Location {
+    if kind.address.parents == [Parent::Location] {
         fields.shift_remove("collection");
     }
     let id = &mut fields["id"];
-    let (purpose, default) = (
-        text(&id["description"]).to_owned(),
-        "Defaults to metadata.name.",
-    );
-    if kind.is_server_named() {
-        id["description"] = json!(format!(
-            "{purpose} Google picks it, so set it only to adopt what exists."
-        ));
-    } else if kind.collection == "assistants" {
-        id["default"] = json!(DEFAULT_ASSISTANT);
-        id[TRAITS]["identity"] = json!(true);
-    } else {
-        id["description"] = json!(format!("{purpose} {default}"));
+    let purpose = text(&id["description"]).to_owned();
+    match kind.address.naming {
+        Naming::Assigned(_) => {
+            id["description"] = json!(format!(
+                "{purpose} Google picks it, so set it only to adopt what exists."
+            ));
+        }
+        Naming::Chosen {
+            default: Some(default),
+        } => {
+            id["default"] = json!(default);
+            id[TRAITS]["identity"] = json!(true);
+        }
+        Naming::Chosen { default: None } => {
+            id["description"] = json!(format!("{purpose} Defaults to metadata.name."));
+        }
+        Naming::Singleton => drop(fields.shift_remove("id")),
     }
     fields
 }
@@ -144,7 +151,7 @@ fn freeze_identity(spec: &mut Value) {
 /// These rules sit at the root, the only place that sees both the object's name and its status.
 fn freeze_id(kind: &Kind, root: &mut Value) {
     let immutable = format!("id is immutable: it {IMMUTABLE}");
-    let rules = if kind.is_server_named() {
+    let rules = if kind.address.is_assigned() {
         vec![
             ("!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id".to_owned(), immutable),
             (
@@ -154,10 +161,7 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
                 "id is immutable: this object already has the resource in status.resourceName".to_owned(),
             ),
         ]
-    } else if root["properties"]["spec"]["properties"]["id"]
-        .get("default")
-        .is_none()
-    {
+    } else if let Naming::Chosen { default: None } = kind.address.naming {
         let effective = |object: &str| {
             format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
         };

@@ -61,7 +61,10 @@ impl Findings {
             (None, _) if !shape.int_or_string => None,
             (None | Some(Type::String), Value::String(text)) => text_fault(shape, text),
             (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => {
-                n.as_i64().and_then(|n| range_fault(shape, n))
+                n.as_f64().and_then(|n| range_fault(shape, n))
+            }
+            (Some(Type::Number), Value::Number(n)) => {
+                n.as_f64().and_then(|n| range_fault(shape, n))
             }
             (Some(Type::Boolean), Value::Bool(_)) => None,
             (Some(Type::Array), Value::Array(items)) => {
@@ -171,7 +174,7 @@ fn size_fault(shape: &Shape, size: usize, unit: &str) -> Option<String> {
     }
 }
 
-fn range_fault(shape: &Shape, number: i64) -> Option<String> {
+fn range_fault(shape: &Shape, number: f64) -> Option<String> {
     match (shape.minimum, shape.maximum) {
         (Some(min), _) if number < min => Some(format!("is {number}; use at least {min}")),
         (_, Some(max)) if number > max => Some(format!("is {number}; use at most {max}")),
@@ -186,7 +189,7 @@ fn type_fault(expected: Option<Type>, found: &Value) -> String {
         }
         (None | Some(Type::String), Value::Number(_)) => "quote it",
         (Some(Type::Boolean), _) => "write true or false, without quotes",
-        (Some(Type::Integer), Value::String(_)) => "write digits without quotes",
+        (Some(Type::Integer | Type::Number), Value::String(_)) => "write digits without quotes",
         (Some(Type::Array), _) => "write [...], or start each item with '- '",
         (_, Value::Null) => "give it a value or remove it",
         (Some(Type::String), Value::Object(_)) => {
@@ -200,6 +203,7 @@ fn type_fault(expected: Option<Type>, found: &Value) -> String {
         Some(Type::Array) => "a list",
         Some(Type::String) => "a string",
         Some(Type::Integer) => "a whole number",
+        Some(Type::Number) => "a number",
         Some(Type::Boolean) => "a boolean",
     };
     let found = match found {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::build::each_schema;
 use crate::api::{API_VERSION, GROUP, VERSION};
-use crate::resource::kind::Definition;
+use crate::schema::Definition;
 use crate::schema::shape::{RULES, TRAITS};
 
 /// The schema as the API server gets it.

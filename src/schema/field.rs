@@ -13,8 +13,8 @@ pub fn field() -> Field {
 #[derive(Default)]
 pub struct Field {
     traits: Traits,
-    min: Option<u64>,
-    max: Option<u64>,
+    min: Option<i64>,
+    max: Option<i64>,
     pattern: Option<String>,
     rules: Vec<Value>,
 }
@@ -62,7 +62,7 @@ impl Field {
     }
 
     /// The least length, size or value, whichever fits the type.
-    pub fn min(self, min: u64) -> Self {
+    pub fn min(self, min: i64) -> Self {
         Self {
             min: Some(min),
             ..self
@@ -70,7 +70,7 @@ impl Field {
     }
 
     /// The greatest length, size or value, whichever fits the type.
-    pub fn max(self, max: u64) -> Self {
+    pub fn max(self, max: i64) -> Self {
         Self {
             max: Some(max),
             ..self
@@ -104,6 +104,13 @@ impl Field {
     /// What a create sends when the manifest leaves the field out.
     pub fn on_create(mut self, value: impl Into<Value>) -> Self {
         self.traits.on_create = Some(value.into());
+        self
+    }
+
+    /// Where a read shows the value, for a field that Google takes in one place and reports in another.
+    #[expect(dead_code)]
+    pub fn shown_at(mut self, path: &str) -> Self {
+        self.traits.shown_at = Some(path.into());
         self
     }
 
@@ -160,7 +167,7 @@ impl Field {
         let (min, max) = match () {
             () if is("array") => ("minItems", "maxItems"),
             () if is("object") => ("minProperties", "maxProperties"),
-            () if is("integer") => ("minimum", "maximum"),
+            () if is("integer") || is("number") => ("minimum", "maximum"),
             () => ("minLength", "maxLength"),
         };
         if let Some(pattern) = &self.pattern {

@@ -7,3 +7,31 @@ pub mod field;
 #[cfg(test)]
 mod generated;
 pub mod shape;
+
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
+
+use crate::api::{GROUP, VERSION};
+use shape::Shape;
+
+/// What the API server knows about a kind.
+pub struct Definition {
+    pub name: &'static str,
+    pub plural: &'static str,
+    pub cluster_scoped: bool,
+    /// The OpenAPI schema of a whole object, with deop's notes on each field.
+    pub schema: Value,
+    /// The same schema, parsed.
+    pub root: Shape,
+}
+
+impl Definition {
+    pub fn spec(&self) -> &Shape {
+        &self.root.properties["spec"]
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        let type_name = GroupVersionKind::gvk(GROUP, VERSION, self.name);
+        ApiResource::from_gvk_with_plural(&type_name, self.plural)
+    }
+}

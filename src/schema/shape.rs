@@ -10,6 +10,8 @@ use serde_json::Value;
 /// The schema key that carries [`Traits`]. It never reaches a CRD.
 pub const TRAITS: &str = "x-deop";
 pub const RULES: &str = "x-kubernetes-validations";
+/// Shown in place of a secret.
+pub const HIDDEN: &str = "(sensitive)";
 pub const EXTRA_FIELDS: &str = "extraFields";
 
 /// The shape of a value that no schema describes.
@@ -33,8 +35,8 @@ pub struct Shape {
     pub min_size: Option<usize>,
     #[serde(alias = "maxLength", alias = "maxItems", alias = "maxProperties")]
     pub max_size: Option<usize>,
-    pub minimum: Option<i64>,
-    pub maximum: Option<i64>,
+    pub minimum: Option<f64>,
+    pub maximum: Option<f64>,
     #[serde(rename = "x-kubernetes-int-or-string")]
     pub int_or_string: bool,
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
@@ -52,6 +54,7 @@ pub enum Type {
     Array,
     String,
     Integer,
+    Number,
     Boolean,
 }
 
@@ -94,6 +97,42 @@ impl Shape {
                 .any(|below| below.links_to(test))
     }
 
+    /// Whether this field, or one below it, comes from a Secret.
+    pub fn holds_secret(&self) -> bool {
+        let mut below = self
+            .properties
+            .values()
+            .chain(self.items.as_deref())
+            .chain(self.values.as_deref());
+        self.traits.secret || below.any(Self::holds_secret)
+    }
+
+    /// A copy of a value, with each secret in it replaced.
+    pub fn with_secrets(&self, value: &Value, replace: &mut impl FnMut(&Value) -> Value) -> Value {
+        match value {
+            Value::Null => Value::Null,
+            _ if self.traits.secret => replace(value),
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.item().with_secrets(item, replace))
+                .collect(),
+            Value::Object(members) => {
+                let mut copy = serde_json::Map::new();
+                for (key, value) in members {
+                    let shape = self.member(key).unwrap_or(&FREE);
+                    copy.insert(key.clone(), shape.with_secrets(value, replace));
+                }
+                copy.into()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    /// A copy of a value that is safe to show.
+    pub fn redacted(&self, value: &Value) -> Value {
+        self.with_secrets(value, &mut |_| HIDDEN.into())
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| {
             self.regex
@@ -125,19 +164,20 @@ pub struct Traits {
     pub risky: Option<(String, String)>,
     pub assumed: Option<Value>,
     pub on_create: Option<Value>,
+    pub shown_at: Option<String>,
     pub link: Option<Link>,
     /// The pattern in words, for error messages.
     pub form: Option<String>,
 }
 
 /// A field that stands for its sibling `fills`, whose value comes from somewhere else.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub fills: String,
     pub source: Source,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
     ConfigMap,
     Secret,

@@ -1,0 +1,52 @@
+//! What Google answers: a resource, or an operation that will lead to one.
+
+use serde_json::Value;
+
+use super::error::Error;
+use super::name::ResourceName;
+
+/// A resource as Google showed it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Live {
+    /// As Google spells it, which is mostly with the project's number.
+    pub name: ResourceName,
+    pub fields: Value,
+}
+
+impl Live {
+    pub fn new(fields: Value) -> Result<Self, Error> {
+        let name = ResourceName::of(&fields)
+            .map_err(|error| Error::Unanswered(format!("the reply has no usable name: {error}")))?;
+        Ok(Self { name, fields })
+    }
+
+    pub fn create_time(&self) -> Option<&str> {
+        self.fields["createTime"].as_str()
+    }
+}
+
+/// Where a write stands, going by its reply or by a poll of its operation.
+#[derive(Debug, PartialEq)]
+pub enum Progress {
+    Running(ResourceName),
+    /// With the resource's name, if the reply has it.
+    Done(Option<ResourceName>),
+    Failed(Error),
+}
+
+impl Progress {
+    pub fn of(reply: &Value) -> Self {
+        let name = ResourceName::of(reply).ok();
+        // A finished operation may come without a name.
+        let is_operation = match &name {
+            Some(name) => name.collection() == "operations",
+            None => reply["done"] == true,
+        };
+        match (name, reply.get("error")) {
+            (name, _) if !is_operation => Self::Done(name),
+            (_, Some(error)) => Self::Failed(Error::from_status(error)),
+            (Some(operation), None) if reply["done"] != true => Self::Running(operation),
+            _ => Self::Done(ResourceName::of(&reply["response"]).ok()),
+        }
+    }
+}

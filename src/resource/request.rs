@@ -1,0 +1,101 @@
+//! A call to Google, as a value.
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::name::ResourceName;
+use super::service::Service;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub method: Method,
+    pub service: Service,
+    /// Whose rate limit it draws on.
+    pub project: String,
+    /// Selects the host.
+    pub location: String,
+    /// Below the API version.
+    pub path: String,
+    pub query: Vec<(String, String)>,
+    pub body: Option<Value>,
+    /// Changes nothing, so it is safe to send again.
+    pub only_reads: bool,
+}
+
+/// A list, with all its pages.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Listing {
+    pub first_page: Request,
+    /// The member of each page that holds the resources.
+    pub field: &'static str,
+}
+
+impl Request {
+    /// `suffix` is empty, `/collection` or `:verb`.
+    pub fn new(method: Method, service: Service, name: &ResourceName, suffix: &str) -> Self {
+        Self {
+            only_reads: method == Method::GET,
+            method,
+            service,
+            project: name.project().into(),
+            location: name.location().into(),
+            path: format!("{name}{suffix}"),
+            query: Vec::new(),
+            body: None,
+        }
+    }
+
+    pub fn get(service: Service, name: &ResourceName) -> Self {
+        Self::new(Method::GET, service, name, "")
+    }
+
+    /// A custom method of Discovery Engine.
+    pub fn verb(name: &ResourceName, verb: &str, body: Value) -> Self {
+        Self::new(
+            Method::POST,
+            Service::DiscoveryEngine,
+            name,
+            &format!(":{verb}"),
+        )
+        .with_body(body)
+    }
+
+    /// A call about the project itself. With no suffix it reads the project's id and number.
+    pub fn to_project(method: Method, project: &str, suffix: &str) -> Self {
+        Self {
+            only_reads: method == Method::GET,
+            method,
+            service: Service::ResourceManager,
+            project: project.into(),
+            location: "global".into(),
+            path: format!("projects/{project}{suffix}"),
+            query: Vec::new(),
+            body: None,
+        }
+    }
+
+    pub fn with_body(mut self, body: Value) -> Self {
+        self.body = Some(body);
+        self
+    }
+
+    pub fn with_parameter(mut self, name: &str, value: &str) -> Self {
+        self.query.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        let found = self.query.iter().find(|(known, _)| known == name);
+        found.map(|(_, value)| value.as_str())
+    }
+}
+
+impl Listing {
+    /// Fifty is the most that every paged list accepts.
+    pub fn paged(first_page: Request, field: &'static str) -> Self {
+        Self {
+            first_page: first_page.with_parameter("pageSize", "50"),
+            field,
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The Google APIs that deop calls, and their hosts.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    DiscoveryEngine,
+    AiPlatform,
+    ResourceManager,
+    IamCredentials,
+}
+
+impl Service {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DiscoveryEngine => "discoveryengine",
+            Self::AiPlatform => "aiplatform",
+            Self::ResourceManager => "cloudresourcemanager",
+            Self::IamCredentials => "iamcredentials",
+        }
+    }
+
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::DiscoveryEngine => "v1alpha",
+            Self::AiPlatform | Self::IamCredentials => "v1",
+            Self::ResourceManager => "v3",
+        }
+    }
+
+    /// Whether the service is known to have this location. Google may have added others.
+    pub fn is_known_in(self, location: &str) -> bool {
+        match self {
+            Self::DiscoveryEngine => [
+                "global",
+                "us",
+                "eu",
+                "ca",
+                "in",
+                "sg",
+                "au",
+                "asia-northeast1",
+                "europe-west2",
+            ]
+            .contains(&location),
+            _ => location.contains('-'),
+        }
+    }
+
+    pub fn host(self, location: &str) -> String {
+        match location {
+            "global" => format!("{}.googleapis.com", self.name()),
+            _ => format!("{location}-{}.googleapis.com", self.name()),
+        }
+    }
+}
