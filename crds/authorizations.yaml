@@ -211,6 +211,15 @@ spec:
                     - Created
                     - Adopted
                   description: Whether this object created the resource or adopted it.
+                createTime:
+                  type: string
+                  description: When Google made the resource, if it says. A resource with another time is a replacement.
+                missingSince:
+                  type: string
+                  description: Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
+                tenure:
+                  type: integer
+                  description: Counts up as the resource passes between objects. The object with the highest has it.
                 ownedFields:
                   type: array
                   items:
@@ -222,6 +231,25 @@ spec:
                     type: string
                   description: A digest of each owned field's last applied value. For a secret it covers the Secret's version, not its value.
                   x-kubernetes-map-type: atomic
+                ownedKeys:
+                  type: object
+                  additionalProperties:
+                    type: array
+                    items:
+                      type: string
+                  description: The keys that this object manages inside each extra field, as JSON pointers.
+                  x-kubernetes-map-type: atomic
+                takenOver:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For each field that an unfinished update takes over, a digest of Google's value before. While Google still has that value, the field is not cleared.
+                  x-kubernetes-map-type: atomic
+                neverSent:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are not compared, and whose value in the manifest this object has never sent.
                 drift:
                   type: array
                   items:
@@ -237,8 +265,8 @@ spec:
                       type: string
                       enum:
                         - Create
-                        - Update
                         - Delete
+                        - Update
                       description: What it was.
                     updateMask:
                       type: array
@@ -268,7 +296,10 @@ spec:
                   description: A create that may have reached Google and has no known result yet.
                 pendingUpdate:
                   type: string
-                  description: When an update that took over new fields was sent and got no reply. They stay owned while it may still land.
+                  description: When an update with no known result was sent. Its fields stay owned while it may still land.
+                pendingDelete:
+                  type: string
+                  description: When a delete was sent that may have reached Google.
                 pendingOperation:
                   type: object
                   properties:
@@ -279,9 +310,14 @@ spec:
                       type: string
                       enum:
                         - Create
-                        - Update
                         - Delete
+                        - Update
                       description: What it does.
+                    fields:
+                      type: array
+                      items:
+                        type: string
+                      description: The fields that an update changes.
                   required:
                     - name
                     - action

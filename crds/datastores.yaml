@@ -141,7 +141,7 @@ spec:
                   description: Documents carry access lists that searches obey. Fixed once created.
                 kmsKeyName:
                   type: string
-                  description: The Cloud KMS key that encrypts the data. Sent only with the create.
+                  description: The Cloud KMS key that encrypts the data. Fixed once created.
                 identityMappingStore:
                   type: string
                   description: The resource name of the store that maps outside identities. Fixed once created.
@@ -413,6 +413,15 @@ spec:
                     - Created
                     - Adopted
                   description: Whether this object created the resource or adopted it.
+                createTime:
+                  type: string
+                  description: When Google made the resource, if it says. A resource with another time is a replacement.
+                missingSince:
+                  type: string
+                  description: Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
+                tenure:
+                  type: integer
+                  description: Counts up as the resource passes between objects. The object with the highest has it.
                 ownedFields:
                   type: array
                   items:
@@ -424,6 +433,25 @@ spec:
                     type: string
                   description: A digest of each owned field's last applied value. For a secret it covers the Secret's version, not its value.
                   x-kubernetes-map-type: atomic
+                ownedKeys:
+                  type: object
+                  additionalProperties:
+                    type: array
+                    items:
+                      type: string
+                  description: The keys that this object manages inside each extra field, as JSON pointers.
+                  x-kubernetes-map-type: atomic
+                takenOver:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: For each field that an unfinished update takes over, a digest of Google's value before. While Google still has that value, the field is not cleared.
+                  x-kubernetes-map-type: atomic
+                neverSent:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are not compared, and whose value in the manifest this object has never sent.
                 drift:
                   type: array
                   items:
@@ -439,8 +467,8 @@ spec:
                       type: string
                       enum:
                         - Create
-                        - Update
                         - Delete
+                        - Update
                       description: What it was.
                     updateMask:
                       type: array
@@ -470,7 +498,10 @@ spec:
                   description: A create that may have reached Google and has no known result yet.
                 pendingUpdate:
                   type: string
-                  description: When an update that took over new fields was sent and got no reply. They stay owned while it may still land.
+                  description: When an update with no known result was sent. Its fields stay owned while it may still land.
+                pendingDelete:
+                  type: string
+                  description: When a delete was sent that may have reached Google.
                 pendingOperation:
                   type: object
                   properties:
@@ -481,9 +512,14 @@ spec:
                       type: string
                       enum:
                         - Create
-                        - Update
                         - Delete
+                        - Update
                       description: What it does.
+                    fields:
+                      type: array
+                      items:
+                        type: string
+                      description: The fields that an update changes.
                   required:
                     - name
                     - action

@@ -1,5 +1,8 @@
 //! Keeping other people's text harmless, and short.
 
+/// Shown in place of a secret.
+pub const HIDDEN: &str = "(sensitive)";
+
 /// Whether a character could drive a terminal or reorder a line. Newlines and tabs are safe.
 pub fn is_unsafe(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -30,6 +33,14 @@ pub fn shorten(text: &str, max: usize) -> String {
     } else {
         format!("{}...", &text[..text.floor_char_boundary(max - 3)])
     }
+}
+
+/// Hides a secret, as it is and as JSON quotes it.
+pub fn without_secret(text: &str, secret: &str) -> String {
+    let quoted = serde_json::Value::from(secret.trim()).to_string();
+    let forms = [secret.trim(), &quoted[1..quoted.len() - 1]];
+    let forms = forms.into_iter().filter(|form| !form.is_empty());
+    forms.fold(text.into(), |text, form| text.replace(form, HIDDEN))
 }
 
 pub fn camel_case(name: &str) -> String {

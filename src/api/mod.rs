@@ -1,10 +1,12 @@
 //! The Kubernetes side: what every object's spec and status hold. Nothing here does I/O.
 
 pub mod access;
+pub mod condition;
 pub mod object;
 pub mod problem;
 pub mod spec;
 pub mod status;
+pub mod time;
 pub mod verify;
 
 pub const GROUP: &str = "discoveryengine.deop.dev";

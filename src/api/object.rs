@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
 use kube::core::{ApiResource, DynamicResourceScope, Resource};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -17,7 +18,7 @@ use crate::api::status::Status;
 #[serde(from = "Wire")]
 pub struct Object {
     meta: ObjectMeta,
-    pub reconcile_at: Option<String>,
+    reconcile_at: Option<String>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
 }
@@ -112,11 +113,27 @@ impl std::fmt::Display for ObjectKey {
 
 impl Object {
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        read("spec", self.spec.as_deref())
+        serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get)).map_err(|error| {
+            Reason::Invalid.because(format!(
+                "spec can't be read: {error}. Correct it; it may nest at most 127 levels deep."
+            ))
+        })
     }
 
-    pub fn status(&self) -> Result<Status, Problem> {
-        read("status", self.status.as_deref())
+    pub fn status(&self) -> Status {
+        Status::read(self.raw_status().map_or("{}", RawValue::get))
+    }
+
+    pub fn raw_status(&self) -> Option<&RawValue> {
+        self.status.as_deref()
+    }
+
+    pub fn created_at(&self) -> Option<Timestamp> {
+        self.meta.creation_timestamp.as_ref().map(|time| time.0)
+    }
+
+    pub fn deleted_at(&self) -> Option<Timestamp> {
+        self.meta.deletion_timestamp.as_ref().map(|time| time.0)
     }
 
     pub fn uid(&self) -> &str {
@@ -139,15 +156,18 @@ impl Object {
             .any(|name| name == FINALIZER)
     }
 
-    /// Whether the reconcile-at annotation has a value that was not acted on yet.
-    pub fn is_requested(&self, status: &Status) -> bool {
-        self.reconcile_at.is_some() && self.reconcile_at != status.last_handled_reconcile_at
+    /// The value of the reconcile-at annotation, if it was not acted on yet.
+    pub fn unhandled_request(&self, status: &Status) -> Option<&str> {
+        let request = self.reconcile_at.as_deref()?;
+        (status.last_handled_reconcile_at.as_deref() != Some(request)).then_some(request)
     }
 
-    /// Whether the spec, the request to reconcile or the deletion differs.
+    /// Whether it is another object, or its spec, its request to reconcile or its deletion differs.
     pub fn asks_otherwise_than(&self, other: &Self) -> bool {
-        (self.generation(), &self.reconcile_at, self.is_deleting())
-            != (other.generation(), &other.reconcile_at, other.is_deleting())
+        self.uid() != other.uid()
+            || self.generation() != other.generation()
+            || self.reconcile_at != other.reconcile_at
+            || self.is_deleting() != other.is_deleting()
     }
 
     /// Whether the parts that the operator writes differ.
@@ -162,14 +182,6 @@ impl Object {
         self.uid() == other.uid()
             && matches!((version(self), version(other)), (Some(own), Some(theirs)) if own > theirs)
     }
-}
-
-fn read<T: DeserializeOwned>(part: &str, raw: Option<&RawValue>) -> Result<T, Problem> {
-    serde_json::from_str(raw.map_or("{}", RawValue::get)).map_err(|error| {
-        Reason::Invalid.because(format!(
-            "{part} can't be read: {error}. Correct it; it may nest at most 127 levels deep."
-        ))
-    })
 }
 
 impl Resource for Object {

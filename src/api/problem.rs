@@ -17,6 +17,8 @@ pub enum Reason {
     Conflict,
     NotConverging,
     VerificationFailed,
+    DeletionBlocked,
+    InternalError,
     Drifted,
     NotFound,
     Suspended,
@@ -56,7 +58,9 @@ impl Reason {
             | Self::ImmutableField
             | Self::Conflict
             | Self::NotConverging
-            | Self::VerificationFailed => State::Stalled,
+            | Self::VerificationFailed
+            | Self::DeletionBlocked
+            | Self::InternalError => State::Stalled,
             Self::Drifted | Self::NotFound => State::Drifted,
             Self::Suspended => State::Suspended,
         }
@@ -81,6 +85,19 @@ impl std::fmt::Display for Reason {
 pub struct Problem {
     pub reason: Reason,
     pub message: String,
+}
+
+impl Problem {
+    /// The same, as the reason that a deletion has not ended.
+    pub fn while_deleting(self) -> Self {
+        if self.reason == Reason::Progressing {
+            return self;
+        }
+        self.reason.because(format!(
+            "Deletion waits. {} To let the object go and leave the resource, set deletionPolicy: Orphan.",
+            self.message
+        ))
+    }
 }
 
 impl From<BadName> for Problem {

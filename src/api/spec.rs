@@ -63,7 +63,11 @@ pub struct Common {
     /// compared with Google. A path covers everything below it.
     #[serde(default)]
     #[schemars(transform = field().max(100))]
-    pub ignore_drift: Vec<String>,
+    #[expect(
+        dead_code,
+        reason = "it is here for the schema; the diff reads it from the spec"
+    )]
+    ignore_drift: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

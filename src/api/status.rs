@@ -2,16 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use crate::api::problem::{Reason, State};
-use crate::api::verify::Verification;
+use super::condition::Condition;
+use super::verify::Verification;
 use crate::resource::name::ResourceName;
-use crate::text::{one_line, shorten};
-
-const MAX_MESSAGE: usize = 2048;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -27,6 +24,15 @@ pub struct Status {
     /// Whether this object created the resource or adopted it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// When Google made the resource, if it says. A resource with another time is a replacement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub create_time: Option<String>,
+    /// Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing_since: Option<String>,
+    /// Counts up as the resource passes between objects. The object with the highest has it.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub tenure: i64,
     /// The fields that this object manages. One that leaves the manifest is cleared in Google once.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub owned_fields: BTreeSet<String>,
@@ -34,6 +40,18 @@ pub struct Status {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub applied_digests: BTreeMap<String, String>,
+    /// The keys that this object manages inside each extra field, as JSON pointers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub owned_keys: BTreeMap<String, Vec<String>>,
+    /// For each field that an unfinished update takes over, a digest of Google's value before. While Google still has
+    /// that value, the field is not cleared.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub taken_over: BTreeMap<String, String>,
+    /// The fields that are not compared, and whose value in the manifest this object has never sent.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub never_sent: BTreeSet<String>,
     /// The fields where Google differs from the manifest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<String>,
@@ -43,9 +61,12 @@ pub struct Status {
     /// A create that may have reached Google and has no known result yet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_create: Option<PendingCreate>,
-    /// When an update that took over new fields was sent and got no reply. They stay owned while it may still land.
+    /// When an update with no known result was sent. Its fields stay owned while it may still land.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_update: Option<String>,
+    /// When a delete was sent that may have reached Google.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_delete: Option<String>,
     /// The long-running operation that is being polled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_operation: Option<PendingOperation>,
@@ -66,14 +87,17 @@ pub struct Status {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Origin {
     Created,
+    // In each enum of a status, a value of some later release is read as the one that does least harm.
+    #[serde(other)]
     Adopted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Action {
     Create,
-    Update,
     Delete,
+    #[serde(other)]
+    Update,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,101 +129,23 @@ pub struct PendingOperation {
     pub name: String,
     /// What it does.
     pub action: Action,
+    /// The fields that an update changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Condition {
-    /// Ready, Reconciling, Stalled, or Deployed for an Agent.
-    pub r#type: String,
-    /// True, False or Unknown.
-    pub status: String,
-    /// The cause, in one word.
-    pub reason: String,
-    /// The cause and the mend, for people.
-    pub message: String,
-    /// When the status last changed.
-    pub last_transition_time: String,
-    /// The generation that this describes.
-    pub observed_generation: i64,
-}
-
-pub fn now() -> String {
-    format!("{:.0}", Timestamp::now())
-}
-
-/// The time since an RFC 3339 instant; zero if it is unreadable or ahead of this clock.
-pub fn age(time: &str) -> std::time::Duration {
-    let since = time
-        .parse()
-        .ok()
-        .map(|time| Timestamp::now().duration_since(time));
-    since
-        .and_then(|since| since.try_into().ok())
-        .unwrap_or_default()
+fn is_zero(number: &i64) -> bool {
+    *number == 0
 }
 
 impl Status {
-    /// The only place that sets Ready, Reconciling and Stalled, so they always agree.
-    pub fn report(&mut self, generation: i64, reason: Reason, message: &str) {
-        self.observed_generation = generation;
-        let (ready, beside) = match reason.state() {
-            State::Ready => ("True", None),
-            State::Reconciling => ("False", Some("Reconciling")),
-            State::Stalled => ("False", Some("Stalled")),
-            State::Drifted => ("False", None),
-            State::Suspended => ("Unknown", None),
-        };
-        self.conditions.retain(|c| {
-            !matches!(&*c.r#type, "Reconciling" | "Stalled") || beside == Some(&c.r#type)
-        });
-        self.set_condition("Ready", ready, generation, &reason.to_string(), message);
-        if let Some(name) = beside {
-            self.set_condition(name, "True", generation, &reason.to_string(), message);
-        }
-        self.conditions
-            .sort_by_key(|condition| condition.r#type != "Ready");
-    }
-
-    pub fn set_condition(
-        &mut self,
-        name: &str,
-        status: &str,
-        generation: i64,
-        reason: &str,
-        message: &str,
-    ) {
-        let earlier = self
-            .conditions
-            .iter()
-            .position(|condition| condition.r#type == name);
-        let unchanged = earlier
-            .map(|index| &self.conditions[index])
-            .filter(|condition| condition.status == status);
-        let condition = Condition {
-            r#type: name.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message: shorten(&one_line(message), MAX_MESSAGE),
-            last_transition_time: unchanged
-                .map_or_else(now, |condition| condition.last_transition_time.clone()),
-            observed_generation: generation,
-        };
-        match earlier {
-            Some(index) => self.conditions[index] = condition,
-            None => self.conditions.push(condition),
-        }
-    }
-
-    /// The Ready reason, if it describes this generation.
-    pub fn reason_at(&self, generation: i64) -> Option<Reason> {
-        let ready = self
-            .conditions
-            .iter()
-            .find(|condition| condition.r#type == "Ready")?;
-        serde_json::from_value(ready.reason.as_str().into())
-            .ok()
-            .filter(|_| self.observed_generation == generation)
+    /// Keeps every part that can be read, since the rest of the record may be all that says what is owned.
+    pub fn read(json: &str) -> Self {
+        serde_json::from_str(json).unwrap_or_else(|_| {
+            let mut parts: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+            parts.retain(|name, part| Self::deserialize(serde_json::json!({name: part})).is_ok());
+            Self::deserialize(Value::Object(parts)).unwrap_or_default()
+        })
     }
 
     pub fn name(&self) -> Option<ResourceName> {
@@ -211,38 +157,48 @@ impl Status {
         self.origin.is_some() || self.pending_create.is_some()
     }
 
-    pub fn changed(&mut self, action: Action, update_mask: Vec<String>) {
-        self.last_change = Some(LastChange {
-            time: now(),
-            action,
-            update_mask,
-        });
+    /// Whether a delete may have been sent.
+    pub fn is_deleting(&self) -> bool {
+        let operation = self.pending_operation.as_ref();
+        self.pending_delete.is_some()
+            || operation.is_some_and(|operation| operation.action == Action::Delete)
+    }
+
+    pub fn never_sent_in_words(&self) -> Option<String> {
+        let paths: Vec<_> = self.never_sent.iter().map(String::as_str).collect();
+        (!paths.is_empty()).then(|| {
+            format!(
+                "Google may differ in {}, which this object never sent: such a value is sent only when the \
+                 manifest changes it.",
+                paths.join(", ")
+            )
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::api::verify::Phase;
 
     #[test]
-    fn conditions_agree_and_times_move_only_with_status() {
-        let mut status = Status::default();
-        status.report(1, Reason::Retrying, "busy");
-        status.conditions[0].last_transition_time = "earlier".into();
-        status.report(1, Reason::Rejected, "no");
-        let seen: Vec<_> = status
-            .conditions
-            .iter()
-            .map(|c| (&*c.r#type, &*c.status))
-            .collect();
-        assert_eq!(seen, [("Ready", "False"), ("Stalled", "True")]);
-        assert_eq!(status.conditions[0].last_transition_time, "earlier");
-        status.report(2, Reason::Synced, "fine");
-        assert_eq!(status.conditions.len(), 1);
-        assert_ne!(status.conditions[0].last_transition_time, "earlier");
+    fn what_a_later_release_wrote_costs_only_its_own_part() {
+        let status = json!({
+            "origin": "Created",
+            "ownedFields": ["description"],
+            "lastChange": {"time": "t", "action": "Renamed"},
+            "verification": {"phase": "Canary", "revision": "r"},
+            "drift": {"now": "an object"},
+        });
+        let status = Status::read(&status.to_string());
+        assert_eq!(status.origin, Some(Origin::Created));
+        assert_eq!(status.owned_fields.len(), 1);
+        assert_eq!(status.verification.unwrap().phase, Phase::RolledBack);
         assert_eq!(
-            (status.reason_at(2), status.reason_at(3)),
-            (Some(Reason::Synced), None)
+            Status::read(r#"{"origin": "Borrowed"}"#).origin,
+            Some(Origin::Adopted)
         );
     }
 }

@@ -2,11 +2,11 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::schema::field::field;
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
     /// Report leaves a failing change in place. Rollback restores the values that it replaced.
@@ -21,6 +21,23 @@ pub struct Verify {
     pub checks: Vec<Check>,
 }
 
+/// `spec.verify` as it goes into a revision: what the user wrote, over the defaults of the first release.
+/// A field that is added later counts only where it is written, so it must have no default in the CRD.
+pub fn canonical(written: &Value) -> Value {
+    let over = |mut defaults: Value, written: &Value| {
+        for (key, value) in crate::json::entries(written) {
+            defaults[key] = value.clone();
+        }
+        defaults
+    };
+    let mut verify = over(json!({"onFailure": "Report", "attempts": 3}), written);
+    for check in verify["checks"].as_array_mut().into_iter().flatten() {
+        let nothing = json!({"outcome": null, "contains": [], "notContains": [], "cites": []});
+        check["expect"] = over(nothing, &check["expect"]);
+    }
+    verify
+}
+
 fn three() -> u32 {
     3
 }
@@ -32,7 +49,7 @@ pub enum OnFailure {
     Rollback,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     /// Names the check in status and in Events.
     #[schemars(transform = field().min(1).max(63))]
@@ -45,7 +62,7 @@ pub struct Check {
     pub expect: Expect,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Expect {
     /// Answered (if left out), Blocked by a policy, or Skipped for another reason.
@@ -66,6 +83,7 @@ pub enum Outcome {
     #[default]
     Answered,
     Blocked,
+    #[serde(other)]
     Skipped,
 }
 
@@ -91,7 +109,19 @@ pub enum Phase {
     Passed,
     Failed,
     RollingBack,
+    #[serde(other)]
     RolledBack,
+}
+
+impl Phase {
+    pub fn has_failed(self) -> bool {
+        self == Self::Failed || self.holds_back()
+    }
+
+    /// Whether earlier values are enforced in place of the manifest's.
+    pub fn holds_back(self) -> bool {
+        matches!(self, Self::RollingBack | Self::RolledBack)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -215,9 +215,16 @@ fn rate(text: &str) -> Result<f64, String> {
         .ok_or("write 0, or a number from 0.001 to 1000000".into())
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration_or_zero(text: &str) -> Result<Duration, String> {
     let parsed = humantime::parse_duration(text)
         .ok()
-        .filter(|time| !time.is_zero() && time.as_secs() < 400 * 86_400);
+        .filter(|time| time.as_secs() < 400 * 86_400);
     parsed.ok_or("write a time such as 30s, 5m or 1h, of at most a year".into())
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    match duration_or_zero(text)? {
+        Duration::ZERO => Err("write a time above zero, such as 30s, 5m or 1h".into()),
+        time => Ok(time),
+    }
 }

@@ -16,6 +16,7 @@ use super::{Outcome, stop_signal};
 use crate::google::Patience;
 use crate::json::digest;
 use crate::kinds;
+use crate::lifecycle;
 use crate::resource::kind::Kind;
 use crate::runtime::{self, LeaseName};
 
@@ -51,9 +52,12 @@ pub struct Args {
     /// Let a namespace reach only the projects that a ProjectAccess grants it
     #[arg(long, env = "DEOP_REQUIRE_PROJECT_ACCESS", value_parser = BoolishValueParser::new())]
     require_project_access: bool,
-    /// How long a create with no reply is awaited. The default is 30s, and 3m for a ReasoningEngine
+    /// How long a write with no reply may still take effect. The default is 30s, and 3m for a ReasoningEngine
     #[arg(long, env = "DEOP_CREATE_GRACE", value_name = "TIME", value_parser = duration)]
     create_grace: Option<Duration>,
+    /// How long a deleted object waits for another to take its resource over, as in a rename; 0s is not at all
+    #[arg(long, env = "DEOP_HANDOVER_GRACE", value_name = "TIME", default_value = "5s", value_parser = options::duration_or_zero)]
+    handover_grace: Duration,
     /// Serve /metrics, /healthz and /readyz at this address, such as 127.0.0.1:8080; :8080 means every address
     #[arg(long, env = "DEOP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
@@ -153,9 +157,13 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         selector,
         interval: args.interval,
         concurrency: args.throughput.concurrency,
-        create_grace: args.create_grace,
         require_project_access: args.require_project_access,
-        wiring: global.wiring(),
+        lifecycle: lifecycle::Settings {
+            wiring: global.wiring(),
+            create_grace: args.create_grace,
+            handover_grace: args.handover_grace,
+            absent_target: "does not exist in this namespace and shard. Apply it, or correct the name.",
+        },
     };
     let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
     Ok(runtime::run(settings, google, client, listener, stop)

@@ -101,7 +101,7 @@ impl TargetArgs {
                     kind.name
                 )
             })?
-            .status()?;
+            .status();
         let target = status
             .name()
             .and_then(|name| Target::of(kind, &name, status.reasoning_engine));

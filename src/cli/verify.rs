@@ -11,7 +11,6 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::verify::{CheckResult, Verify};
 use crate::diff::links;
 use crate::google::Caller;
-use crate::lifecycle::observe::Search;
 use crate::manifest::Bundle;
 use crate::resource::name::ResourceName;
 use crate::text::one_line;
@@ -120,25 +119,30 @@ async fn check(
     Ok(checks::run(google, &target, verify, RETRIES, results).await?)
 }
 
+/// A resource that Google named is taken to be the only one with its title.
 async fn server_named(
     google: &Caller,
     bundle: &Bundle,
     key: &ObjectKey,
 ) -> Result<ResourceName, Problem> {
-    let manifest = &bundle.objects[key].manifest;
-    let (kind, common) = (manifest.kind, manifest.common()?);
-    if let Some(name) = kind.written_name(&common, &manifest.name) {
+    if let Ok(name) = bundle.cloud_name(key) {
         return Ok(name);
     }
-    let search = Search {
-        kind,
-        parent: &kind.parent_name(&common)?,
-        uid: &manifest.uid,
-        display_name: manifest.display_name(),
-        taken: &|_| false,
+    let manifest = &bundle.objects[key].manifest;
+    let kind = manifest.kind;
+    let parent = kind.address.written_parent(&manifest.common()?);
+    let mut found = match parent.and_then(|parent| kind.listing(&parent)) {
+        Some(listing) => google.list(&listing).await?,
+        None => Vec::new(),
     };
-    let found = search.lookalike(google, true).await?;
-    Ok(ResourceName::of(&found.ok_or_else(|| {
-        Reason::NotFound.because(format!("{key} does not exist in Google; apply it first"))
-    })?)?)
+    found.retain(|live| live.fields[kind.title_field()] == manifest.title());
+    match found.as_slice() {
+        [only] => Ok(only.name.clone()),
+        [] => {
+            Err(Reason::NotFound.because(format!("{key} does not exist in Google; apply it first")))
+        }
+        _ => Err(Reason::Conflict.because(format!(
+            "Google has several with the display name of {key}; set its spec.id"
+        ))),
+    }
 }

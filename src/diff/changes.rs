@@ -1,73 +1,97 @@
-//! The decision that the controller acts on and `deop plan` prints.
+//! The fields in which Google differs from a manifest, and whose doing that is.
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::compare::Comparison;
-use super::desired::{Desired, Wanted};
+use super::desired::{ASSUMED_UNCHANGED, Desired, Wanted};
+use super::extra;
 use super::slot::Slot;
-use crate::api::problem::{Problem, Reason};
-use crate::api::spec::{AdoptionPolicy, Common, DeletionPolicy};
-use crate::api::status::{Origin, Status};
-use crate::json::{self, text};
-use crate::resource::kind::Kind;
+use crate::api::status::Status;
+use crate::json::digest;
 use crate::resource::projects::Projects;
 
-#[derive(Debug, PartialEq)]
-pub enum Step {
-    Nothing,
-    Create { body: Value },
-    Patch { mask: Vec<String>, body: Value },
-    Blocked(Problem),
-}
-
-#[derive(Debug)]
-pub struct Decision {
-    pub step: Step,
-    /// The resource exists, and this object takes it over.
-    pub adopts: bool,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diff {
     pub changes: Vec<Change>,
-    /// Project ids whose numbers may make a change needless. Learn them and decide again.
+    /// Fields that are not compared, and that Google doesn't show with the manifest's value.
+    pub unconfirmed: BTreeSet<String>,
+    /// Project ids whose numbers may make a change needless. Learn them and compare again.
     pub unsure: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug)]
+/// The values may hold secrets.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub slot: Slot,
-    /// Null for none, and for a secret.
+    pub cause: Cause,
+    /// Null for none.
     pub old: Value,
-    /// Null for a clear, and for a secret.
+    /// Null for a clear.
     pub new: Value,
-    /// Google's value moved, not the manifest's.
-    pub drift: bool,
+    /// What the slot must hold afterwards. In an extra field, that is `new` among the keys that others set.
+    pub sent: Value,
+    /// What it takes over from others, each with a digest of the value that Google has there now.
+    pub taken: Vec<(String, String)>,
+    /// In an extra field, the keys that are owned before it.
+    pub earlier_keys: Vec<String>,
 }
 
-impl Change {
-    fn new(slot: &Slot, old: &Value, new: &Value, drift: bool) -> Self {
-        let shown = |value: &Value| {
-            if slot.shape.traits.secret {
-                Value::Null
-            } else {
-                value.clone()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The manifest asks for something that was not applied yet.
+    Edit,
+    /// Google moved away from a value that was applied.
+    Drift,
+}
+
+impl Diff {
+    /// `record` is the status of an object that manages the resource. With none, nothing is cleared, and fields
+    /// that are not compared count as applied.
+    pub fn new(
+        desired: &Desired,
+        live: &Value,
+        record: Option<&Status>,
+        projects: &Projects,
+    ) -> Self {
+        let mut differ = Differ {
+            live,
+            record,
+            comparison: Comparison::new(projects),
+        };
+        let mut diff = Self::default();
+        for wanted in desired.fields.values() {
+            diff.changes.extend(differ.wanted(wanted));
+            if !wanted.compared && !shows(wanted, live, projects) {
+                diff.unconfirmed.insert(wanted.slot.path.clone());
             }
+        }
+        let owned = record.iter().flat_map(|record| &record.owned_fields);
+        let dropped = owned.filter(|path| !desired.fields.contains_key(*path));
+        for slot in dropped.filter_map(|path| desired.slot(path)) {
+            if is_clearable(&slot, desired) {
+                diff.changes.extend(differ.dropped(&slot));
+            }
+        }
+        diff.unsure = differ.comparison.unsure;
+        diff
+    }
+
+    /// Every field of a resource that doesn't exist yet.
+    pub fn of_create(desired: &Desired) -> Self {
+        let change = |wanted: &Wanted| Change {
+            slot: wanted.slot.clone(),
+            cause: Cause::Edit,
+            old: Value::Null,
+            new: wanted.value.clone(),
+            sent: wanted.value.clone(),
+            taken: Vec::new(),
+            earlier_keys: Vec::new(),
         };
         Self {
-            slot: slot.clone(),
-            old: shown(old),
-            new: shown(new),
-            drift,
-        }
-    }
-}
-
-impl Decision {
-    fn only(step: Step) -> Self {
-        Self {
-            step,
-            adopts: false,
-            changes: Vec::new(),
-            unsure: BTreeSet::new(),
+            changes: desired.fields.values().map(change).collect(),
+            ..Self::default()
         }
     }
 
@@ -79,197 +103,140 @@ impl Decision {
     }
 }
 
-pub fn decide(
-    desired: &Desired,
-    live: Option<&Value>,
-    record: &Status,
-    projects: &Projects,
-) -> Decision {
-    let Some(live) = live else {
-        return absent(desired);
-    };
-    let (common, name) = (&desired.common, text(&live["name"]));
-    if let Some((field, expected)) = desired.kind.marker.filter(|_| !desired.kind.matches(live)) {
-        return Decision::only(Step::Blocked(Reason::Conflict.because(format!(
-            "{name} exists with {field} {}, but a {} has {expected}. Use another id, or the kind that fits.",
-            text(&live[field]),
-            desired.kind.name
-        ))));
-    }
-    let adopts = !record.holds() && !common.observes();
-    if adopts && common.adoption_policy == AdoptionPolicy::Never {
-        return Decision::only(Step::Blocked(Reason::Conflict.because(format!(
-            "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, or use another id."
-        ))));
-    }
-    let mut comparison = Comparison {
-        projects,
-        strict: false,
-        unsure: BTreeSet::new(),
-    };
-    let changes = differences(desired, live, record, &mut comparison);
-    let listed = |changes: Vec<&Change>| {
-        changes
-            .iter()
-            .map(|c| c.slot.path.as_str())
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let immutable: Vec<_> = changes
-        .iter()
-        .filter(|change| change.slot.immutable)
-        .collect();
-    let step = if changes.is_empty() {
-        Step::Nothing
-    } else if common.observes() {
-        Step::Blocked(Reason::Drifted.because(format!(
-            "Google differs in {}. With managementPolicy Observe, nothing is sent.",
-            listed(changes.iter().collect())
-        )))
-    } else if !immutable.is_empty() {
-        Step::Blocked(Reason::ImmutableField.because(format!(
-            "Google can't change {} once the resource exists. Set it back, remove it from the manifest, or make a new object with another id.",
-            listed(immutable)
-        )))
-    } else {
-        patch(desired, live, &changes)
-    };
-    Decision {
-        step,
-        adopts,
-        changes,
-        unsure: comparison.unsure,
+impl Wanted {
+    /// Whether the manifest has another value than the one that was last applied.
+    pub fn is_edited_since(&self, record: &Status) -> bool {
+        let applied = record
+            .applied_digests
+            .get(&self.slot.path)
+            .map(String::as_str);
+        self.digest.is_some()
+            && applied != self.digest.as_deref()
+            && applied != Some(ASSUMED_UNCHANGED)
     }
 }
 
-fn absent(desired: &Desired) -> Decision {
-    let what = desired.name.as_ref().map_or_else(
-        || format!("{:?}", desired.display_name),
-        ToString::to_string,
-    );
-    if desired.common.observes() {
-        let message =
-            format!("{what} does not exist. With managementPolicy Observe, it is not created.");
-        return Decision::only(Step::Blocked(Reason::NotFound.because(message)));
+fn shows(wanted: &Wanted, live: &Value, projects: &Projects) -> bool {
+    let slot = &wanted.slot;
+    !slot.write_only
+        && Comparison::new(projects).same(slot.shape, &wanted.value, slot.value_in(live))
+}
+
+fn is_clearable(slot: &Slot, desired: &Desired) -> bool {
+    // A field that moved between extraFields and the model is still wanted.
+    let overlaps = |wanted: &Wanted| {
+        wanted.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&wanted.slot.wire)
+    };
+    !slot.immutable && !slot.shape.traits.never_cleared && !desired.fields.values().any(overlaps)
+}
+
+struct Differ<'a> {
+    live: &'a Value,
+    record: Option<&'a Status>,
+    comparison: Comparison<'a>,
+}
+
+impl Differ<'_> {
+    fn wanted(&mut self, wanted: &Wanted) -> Option<Change> {
+        let slot = &wanted.slot;
+        let edited = self
+            .record
+            .is_some_and(|record| wanted.is_edited_since(record));
+        if !edited && !wanted.compared {
+            return None;
+        }
+        let cause = if edited || self.record.is_none() {
+            Cause::Edit
+        } else {
+            Cause::Drift
+        };
+        let change = self.change(slot, &wanted.value, cause);
+        // Google can't show that it has such a value already.
+        if edited && (slot.write_only || slot.shape.holds_secret()) {
+            return Some(change);
+        }
+        self.comparison.strict = edited && self.owns(&slot.path);
+        self.if_it_differs(change)
     }
-    if desired.kind.address.is_assigned() && desired.name.is_some() {
-        return Decision::only(Step::Blocked(Reason::Invalid.because(format!(
-            "spec.id: {what} does not exist, and Google picks this kind's ids. Delete this object, then apply it with the right id, or with none to create a new resource."
-        ))));
+
+    fn dropped(&mut self, slot: &Slot) -> Option<Change> {
+        if !self.has_written(&slot.path, slot.value_in(self.live)) {
+            return None;
+        }
+        self.comparison.strict = true;
+        self.if_it_differs(self.change(slot, &Value::Null, Cause::Edit))
     }
-    let changes = desired
-        .fields
-        .values()
-        .map(|wanted| Change::new(&wanted.slot, &Value::Null, &wanted.value, false));
-    Decision {
-        changes: changes.collect(),
-        ..Decision::only(Step::Create {
-            body: desired.create_body(),
+
+    fn if_it_differs(&mut self, change: Change) -> Option<Change> {
+        let current = change.slot.value_in(self.live);
+        let same = self
+            .comparison
+            .same(change.slot.shape, &change.sent, current);
+        (!same).then_some(change)
+    }
+
+    fn owns(&self, path: &str) -> bool {
+        self.record
+            .is_some_and(|record| record.owned_fields.contains(path))
+    }
+
+    /// False for an owned field or key whose value is still someone else's, as no write of it took effect.
+    fn has_written(&self, unit: &str, current: &Value) -> bool {
+        self.record.is_some_and(|record| {
+            !record.never_sent.contains(unit)
+                && record.taken_over.get(unit) != Some(&digest(current))
         })
     }
-}
 
-fn differences(
-    desired: &Desired,
-    live: &Value,
-    record: &Status,
-    comparison: &mut Comparison,
-) -> Vec<Change> {
-    let has_record = record.holds() && !desired.common.observes();
-    let current = |slot: &Slot| json::get(live, &slot.wire).unwrap_or(&Value::Null);
-    let mut changes = Vec::new();
-    for Wanted {
-        slot,
-        value,
-        digest,
-        compared,
-    } in desired.fields.values()
-    {
-        let edited = has_record
-            && digest.is_some()
-            && record.applied_digests.get(&slot.path) != digest.as_ref();
-        comparison.strict = edited && record.owned_fields.contains(&slot.path);
-        let differs = match slot.write_only {
-            true => edited,
-            false => (*compared || edited) && !comparison.same(slot.shape, value, current(slot)),
+    fn change(&self, slot: &Slot, new: &Value, cause: Cause) -> Change {
+        let current = slot.value_in(self.live);
+        let mut change = Change {
+            slot: slot.clone(),
+            cause,
+            old: current.clone(),
+            new: new.clone(),
+            sent: new.clone(),
+            taken: Vec::new(),
+            earlier_keys: Vec::new(),
         };
-        if differs {
-            changes.push(Change::new(
-                slot,
-                current(slot),
-                value,
-                has_record && !edited,
-            ));
+        if !self.owns(&slot.path) {
+            change.taken.push((slot.path.clone(), digest(current)));
         }
-    }
-    comparison.strict = true;
-    let dropped = record
-        .owned_fields
-        .iter()
-        .filter(|path| has_record && !desired.fields.contains_key(*path));
-    for slot in dropped.filter_map(|path| desired.slot(path)) {
-        // A field that moved between extraFields and the model is still wanted.
-        let moved = desired
-            .fields
-            .values()
-            .any(|w| w.slot.wire.starts_with(&slot.wire) || slot.wire.starts_with(&w.slot.wire));
-        let clearable = !moved && !slot.immutable && !slot.shape.traits.never_cleared;
-        if clearable && !comparison.same(slot.shape, &Value::Null, current(&slot)) {
-            changes.push(Change::new(&slot, current(&slot), &Value::Null, false));
+        if slot.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
+            self.spare_undeclared_keys(&mut change, current);
         }
+        change
     }
-    changes
-}
 
-/// A mask path replaces all that lies under it, so the body starts as a copy of what Google has there.
-fn patch(desired: &Desired, live: &Value, changes: &[Change]) -> Step {
-    let masks: BTreeSet<_> = changes.iter().map(|change| change.slot.mask()).collect();
-    let mut body = json!({});
-    for mask in &masks {
-        if let Some(existing) = json::get(live, mask) {
-            json::set(&mut body, mask, existing.clone());
+    fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {
+        let unit = |key: &String| format!("{}#{key}", change.slot.path);
+        let owned = self.owned_keys(&change.slot.path, current);
+        let declared = extra::keys(&change.new);
+        let mut dropped = owned.clone();
+        dropped.retain(|key| {
+            !declared.contains(key) && self.has_written(&unit(key), extra::at(current, key))
+        });
+        for key in declared.iter().filter(|key| !owned.contains(key)) {
+            change
+                .taken
+                .push((unit(key), digest(extra::at(current, key))));
         }
+        change.sent = extra::overlay(current, &change.new, &dropped);
+        change.old = extra::part(current, &[declared, dropped].concat());
+        change.earlier_keys = owned;
     }
-    for change in changes {
-        match &change.new {
-            Value::Null => json::remove(&mut body, &change.slot.wire),
-            value => json::set(&mut body, &change.slot.wire, value.clone()),
-        }
-    }
-    // Google doesn't show these, so the copy lacks them.
-    for wanted in desired
-        .fields
-        .values()
-        .filter(|wanted| wanted.slot.write_only && masks.contains(wanted.slot.mask()))
-    {
-        json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
-    }
-    Step::Patch {
-        mask: masks.iter().map(|mask| mask.join(".")).collect(),
-        body,
-    }
-}
 
-#[derive(Debug, PartialEq)]
-pub enum Removal {
-    Delete,
-    /// Leave the resource in Google, for this reason.
-    Release(&'static str),
-}
-
-/// What deleting the object means for Google.
-pub fn removal(kind: &Kind, common: &Common, record: &Status) -> Removal {
-    match common.deletion_policy {
-        _ if common.observes() => Removal::Release("managementPolicy is Observe"),
-        _ if !record.holds() => Removal::Release("this object never managed it"),
-        Some(DeletionPolicy::Orphan) => Removal::Release("deletionPolicy is Orphan"),
-        Some(DeletionPolicy::Delete) => Removal::Delete,
-        None if kind.holds == crate::resource::kind::Holds::Data => {
-            Removal::Release("it holds data and deletionPolicy is not Delete")
+    fn owned_keys(&self, path: &str, current: &Value) -> Vec<String> {
+        let Some(record) = self.record else {
+            return Vec::new();
+        };
+        match record.owned_keys.get(path) {
+            Some(keys) => keys.clone(),
+            // The first release recorded no keys. If Google has exactly what was applied, they are all ours.
+            None if record.applied_digests.get(path) == Some(&digest(current)) => {
+                extra::keys(current)
+            }
+            None => Vec::new(),
         }
-        None if record.origin == Some(Origin::Adopted) => {
-            Removal::Release("it was adopted and deletionPolicy is not Delete")
-        }
-        None => Removal::Delete,
     }
 }

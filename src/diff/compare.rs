@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use crate::json::{entries, items};
 use crate::resource::projects::{Projects, is_number};
-use crate::schema::shape::{FREE, Shape};
+use crate::schema::shape::{FREE, Shape, Type};
 use crate::text::camel_case;
 
 pub struct Comparison<'a> {
-    pub projects: &'a Projects,
+    projects: &'a Projects,
     /// Counts what only Google has. Right just after an edit, which may have removed exactly that.
     pub strict: bool,
     /// Project ids whose numbers would settle a difference.
@@ -48,8 +48,19 @@ fn effective<'a>(shape: &'a Shape, value: &'a Value) -> &'a Value {
         .unwrap_or(value)
 }
 
-impl Comparison<'_> {
+impl<'a> Comparison<'a> {
+    pub fn new(projects: &'a Projects) -> Self {
+        Self {
+            projects,
+            strict: false,
+            unsure: BTreeSet::new(),
+        }
+    }
+
     pub fn same(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+        if shape.traits.secret {
+            return true;
+        }
         let (want, live) = (effective(shape, want), effective(shape, live));
         if shape.traits.presence && want.is_null() != live.is_null() {
             return false;
@@ -73,6 +84,10 @@ impl Comparison<'_> {
             // Google writes 64-bit numbers as strings.
             (Value::Number(number), Value::String(text))
             | (Value::String(text), Value::Number(number)) => number.to_string() == *text,
+            // Google's floats have 32 bits.
+            (Value::Number(one), Value::Number(other)) if shape.r#type == Some(Type::Number) => {
+                one.as_f64().map(|one| one as f32) == other.as_f64().map(|other| other as f32)
+            }
             (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
                 one.as_f64() == other.as_f64()
             }

@@ -2,20 +2,23 @@
 
 use serde_json::{Value, json};
 
+use super::{Desired, Manifest, SecretVersions, Wiring};
+use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
-use crate::diff::{Desired, Manifest, SecretVersions, Wiring};
-use crate::json::{Path, entries, items, text};
-use crate::kinds;
+use crate::json::{Key, Path, entries, items, text};
 use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
-use crate::resource::projects::Projects;
 use crate::schema::shape::{Gives, Link, Shape, Source};
+use crate::text::HIDDEN;
+
+/// Stands for the value of a link that could not be filled. It differs from whatever was applied, and is never sent.
+const UNRESOLVED: &str = "(unresolved)";
 
 pub const CONFIG_MAP: &str = "ConfigMap";
 pub const SECRET: &str = "Secret";
 
 /// One use of a link.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Need {
     /// The message that holds the link, below `spec`.
     at: Path,
@@ -29,23 +32,28 @@ pub struct Need {
     pub key: Option<String>,
 }
 
-pub enum Found {
-    Object(&'static Kind, ResourceName),
-    /// `version` changes whenever a Secret does; `None` if that can't be known.
-    Text {
-        value: String,
-        version: Option<String>,
-    },
+/// The value of a key in a ConfigMap or Secret.
+#[derive(Clone, Debug)]
+pub struct Text {
+    pub value: String,
+    /// Changes whenever a Secret does; `None` if that can't be known.
+    pub version: Option<String>,
 }
 
-impl Found {
+impl Text {
     /// For a secret that can't be read here, and need not be: it is never compared or shown.
     pub fn unread() -> Self {
-        Self::Text {
-            value: "(sensitive)".into(),
+        Self {
+            value: HIDDEN.into(),
             version: None,
         }
     }
+}
+
+pub enum Found {
+    Object(&'static Kind, ResourceName),
+    Text(Text),
+    Nothing,
 }
 
 impl Need {
@@ -58,14 +66,31 @@ impl Need {
         &self.link.fills
     }
 
-    pub fn is_parent(&self) -> bool {
-        matches!(
-            self.link.source,
-            Source::Object {
-                gives: Gives::Parent,
-                ..
-            }
+    /// The path of the field that is owned as one value and holds what this fills.
+    pub fn filled_field(&self) -> String {
+        let path = self.at.field(self.fills()).0.into_iter();
+        Path(
+            path.take_while(|key| matches!(key, Key::Field(_)))
+                .collect(),
         )
+        .to_string()
+    }
+
+    /// What it may point at, from the object with this key.
+    pub fn targets(&self, from: &ObjectKey) -> impl Iterator<Item = ObjectKey> {
+        self.kinds.iter().map(|kind| from.beside(kind, &self.name))
+    }
+
+    /// `None` for a ConfigMap or Secret.
+    pub fn gives(&self) -> Option<Gives> {
+        match self.link.source {
+            Source::Object { gives, .. } => Some(gives),
+            Source::ConfigMap | Source::Secret => None,
+        }
+    }
+
+    pub fn is_parent(&self) -> bool {
+        self.gives() == Some(Gives::Parent)
     }
 
     pub fn is_secret(&self) -> bool {
@@ -173,74 +198,45 @@ fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need
 }
 
 /// Puts each need's value in its place, and says what the object then asks of Google.
-pub fn desire(
-    mut manifest: Manifest,
-    found: Vec<(Need, Found)>,
-    projects: &Projects,
-    wiring: &Wiring,
-) -> Result<Desired, Problem> {
-    let common = manifest.common()?;
+pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring) -> Desired {
     let mut secrets = SecretVersions::new();
     for (need, found) in found {
+        let (value, version) = match found {
+            // Editors on Windows start a file with a byte order mark, which is no part of the prompt.
+            Found::Text(text) => (
+                text.value.trim_start_matches('\u{feff}').into(),
+                text.version,
+            ),
+            Found::Object(kind, name) => (taken_from(&need, kind, name), None),
+            Found::Nothing => (UNRESOLVED.into(), Some(UNRESOLVED.into())),
+        };
+        if let Some((version, key)) = version.zip(need.key.as_ref()) {
+            secrets.insert(
+                need.at.field(need.fills()).to_string(),
+                format!("{version}/{key}"),
+            );
+        }
         let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
             continue;
         };
-        let value = match (found, &need.link.source) {
-            (Found::Text { value, version }, _) => {
-                let path = need.at.field(&need.link.fills).to_string();
-                secrets.extend(version.map(|version| {
-                    (
-                        path,
-                        format!("{version}/{}", need.key.as_deref().unwrap_or_default()),
-                    )
-                }));
-                // Editors on Windows start a file with a byte order mark, which is no part of the prompt.
-                value.trim_start_matches('\u{feff}').to_owned()
-            }
-            (
-                Found::Object(kind, name),
-                Source::Object {
-                    gives: Gives::ServingConfig,
-                    ..
-                },
-            ) => kind.serving_config(&name).unwrap_or(name).to_string(),
-            (
-                Found::Object(_, name),
-                Source::Object {
-                    gives: gives @ (Gives::Id | Gives::Parent),
-                    ..
-                },
-            ) => {
-                // Only ids are taken, so they must mean the same resource here.
-                let beside = projects.same(name.project(), &common.project) != Some(false)
-                    && name.location() == common.location
-                    && name.id_in("collections") == Some(&common.collection);
-                if !beside {
-                    let what = format!(
-                        "is {name}. Give both objects the same project, location and collection."
-                    );
-                    return Err(need.problem(Reason::Invalid, &what));
-                }
-                if let Some(assistant) = name.id_in("assistants") {
-                    holder["assistant"] = json!(assistant);
-                }
-                name.id_in("engines")
-                    .filter(|_| *gives == Gives::Parent)
-                    .unwrap_or(name.id())
-                    .to_owned()
-            }
-            (Found::Object(_, name), _) => name.to_string(),
-        };
-        let (filled, value) = (&mut holder[&need.link.fills], Value::from(value));
-        match filled {
+        let value = Value::from(value);
+        match &mut holder[need.fills()] {
             Value::Array(list) if list.contains(&value) => {}
             Value::Array(list) => list.push(value),
-            _ if need.in_list => *filled = json!([value]),
-            _ => *filled = value,
+            filled if need.in_list => *filled = json!([value]),
+            filled => *filled = value,
         }
     }
     own_empty_lists(manifest.kind.spec(), &mut manifest.spec);
     Desired::new(&manifest, &secrets, wiring)
+}
+
+fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
+    match need.gives() {
+        Some(Gives::ServingConfig) => kind.serving_config(&name).unwrap_or(name).to_string(),
+        Some(Gives::Id | Gives::Parent) => name.id().into(),
+        Some(Gives::Name) | None => name.to_string(),
+    }
 }
 
 /// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
@@ -257,11 +253,6 @@ fn own_empty_lists(shape: &Shape, value: &mut Value) {
             own_empty_lists(member, below);
         }
     }
-}
-
-/// The managed kinds that a need can point at.
-pub fn target_kinds(need: &Need) -> impl Iterator<Item = &'static Kind> {
-    need.kinds.iter().filter_map(|name| kinds::named(name))
 }
 
 /// Says when a Secret changed without saying anything about its value, as a hash of the value would.

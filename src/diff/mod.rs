@@ -1,15 +1,18 @@
-//! From a manifest and what Google has, to the one next step. Pure: no I/O, no clock.
+//! What a manifest asks for, field by field; how Google differs from that; and the patch that closes the gap.
+//! Pure: no I/O, no clock.
 
 mod changes;
 mod compare;
 mod desired;
+mod extra;
+mod faults;
 pub mod links;
-#[cfg(test)]
-mod properties;
-mod record;
+mod patch;
 mod slot;
 
-pub use changes::{Change, Decision, Removal, Step, decide, removal};
+pub use changes::{Cause, Change, Diff};
 pub use compare::is_zero;
-pub use desired::{Desired, Manifest, SecretVersions, faults};
+pub use desired::{ASSUMED_UNCHANGED, Desired, Manifest, SecretVersions, Wanted};
+pub use faults::faults;
+pub use patch::Patch;
 pub use slot::{Slot, Wiring};

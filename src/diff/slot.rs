@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::json::{entries, segments};
+use crate::json::{self, entries, segments};
 use crate::resource::kind::Kind;
+use crate::resource::methods::Update;
 use crate::schema::shape::{EXTRA_FIELDS, FREE, Shape};
 
 /// The choices about the wire format that Google has not settled.
@@ -23,7 +24,7 @@ impl Wiring {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Slot {
     /// As in the manifest and in `status.ownedFields`.
     pub path: String,
@@ -37,6 +38,18 @@ pub struct Slot {
     pub write_only: bool,
     /// Google may put a value back after a clear, so a clear is sent once and not checked.
     pub refills: bool,
+}
+
+impl PartialEq for Slot {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl std::fmt::Debug for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.path)
+    }
 }
 
 fn has_slots(shape: &Shape) -> bool {
@@ -53,7 +66,7 @@ impl Slot {
             wire: Vec::new(),
             mask_depth: 1,
             shape: kind.spec().properties.get(top)?,
-            immutable: false,
+            immutable: kind.methods.update == Update::Never,
             write_only: false,
             refills: false,
         };
@@ -88,6 +101,18 @@ impl Slot {
             slot.wire.push(key.into());
             slot.shape = slot.shape.member(key)?;
         }
+    }
+
+    pub fn is_extra(&self) -> bool {
+        self.keys[0] == EXTRA_FIELDS
+    }
+
+    /// What a resource has here; null for nothing.
+    pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
+        let elsewhere = || json::get(resource, &segments(self.shape.traits.shown_at.as_ref()?));
+        json::get(resource, &self.wire)
+            .or_else(elsewhere)
+            .unwrap_or(&Value::Null)
     }
 
     pub fn mask(&self) -> &[String] {

@@ -376,6 +376,9 @@ impl World {
                 {
                     resource["languageInfo"] = json!({"languageCode": code, "normalizedLanguageCode": code, "language": code.split('-').next()});
                 }
+                if let Some(key) = resource.get("kmsKeyName").cloned() {
+                    resource["cmekConfig"] = json!({"kmsKey": key, "state": "ACTIVE"});
+                }
                 ["kmsKeyName", "startingSchema"]
                     .into_iter()
                     .for_each(|input_only| remove(resource, input_only));

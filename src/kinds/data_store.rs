@@ -44,8 +44,8 @@ struct Spec {
     /// Documents carry access lists that searches obey. Fixed once created.
     #[schemars(transform = field().immutable())]
     acl_enabled: Option<bool>,
-    /// The Cloud KMS key that encrypts the data. Sent only with the create.
-    #[schemars(transform = field().immutable().write_only())]
+    /// The Cloud KMS key that encrypts the data. Fixed once created.
+    #[schemars(transform = field().immutable().shown_at("cmekConfig.kmsKey"))]
     kms_key_name: Option<String>,
     /// The resource name of the store that maps outside identities. Fixed once created.
     #[schemars(transform = field().immutable())]

@@ -55,6 +55,12 @@ pub fn named(name: &str) -> Option<&'static Kind> {
     ALL.iter().find(|kind| kind.name == name)
 }
 
+/// A kind whose resources are in this collection. Kinds that share one reach it in the same way.
+pub fn of_collection(collection: &str) -> Option<&'static Kind> {
+    ALL.iter()
+        .find(|kind| kind.address.collection() == collection)
+}
+
 /// Takes a kind as kubectl does: its name or plural, in any letter case.
 pub fn parse(text: &str) -> Result<&'static Kind, String> {
     let word = text.split('.').next().unwrap_or_default();

@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
 
+use super::rehearsal::{Actor, Presence};
 use crate::api::object::{Object, ObjectKey};
-use crate::api::status::Status;
 use crate::diff::Manifest;
 use crate::kinds;
 use crate::manifest::Bundle;
-use crate::resource::name::ResourceName;
 
 pub enum Earlier {
     Unknown,
@@ -24,8 +23,7 @@ pub struct Cluster {
 }
 
 pub struct Stored {
-    pub manifest: Manifest,
-    pub status: Status,
+    pub(super) actor: Actor,
     /// It matches `--selector`, so being absent from the files means being deleted.
     selected: bool,
 }
@@ -63,25 +61,18 @@ impl Earlier {
                 .get(key)
                 .filter(|written| written.errors.is_empty())
                 .map(|written| &written.manifest),
-            Self::Cluster(cluster) => cluster.objects.get(key).map(|stored| &stored.manifest),
+            Self::Cluster(cluster) => cluster
+                .objects
+                .get(key)
+                .map(|stored| &stored.actor.manifest),
         }
     }
 
-    /// The objects in the cluster that hold a resource.
-    pub fn holders(&self) -> impl Iterator<Item = (&ObjectKey, ResourceName)> {
-        let stored = if let Self::Cluster(cluster) = self {
-            Some(&cluster.objects)
-        } else {
-            None
-        };
-        let holds = |stored: &Stored| {
-            stored.status.holds() && stored.manifest.spec["managementPolicy"] != "Observe"
-        };
-        stored
-            .into_iter()
-            .flatten()
-            .filter(move |(_, stored)| holds(stored))
-            .filter_map(|(key, stored)| Some((key, stored.status.name()?)))
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match self {
+            Self::Cluster(cluster) => Some(cluster),
+            Self::Unknown | Self::Base(_) => None,
+        }
     }
 
     /// A base that can't be read would hide clears and deletes.
@@ -133,14 +124,13 @@ impl Cluster {
                     spec: object.spec().unwrap_or_default(),
                 };
                 let selected = selector.is_none() || chosen.contains(object.uid());
-                objects.insert(
-                    key,
-                    Stored {
-                        manifest,
-                        status: object.status().unwrap_or_default(),
-                        selected,
-                    },
-                );
+                let actor = Actor {
+                    manifest,
+                    status: object.status(),
+                    created: object.created_at().unwrap_or_default(),
+                    presence: Presence::Applied,
+                };
+                objects.insert(key, Stored { actor, selected });
             }
         }
         Ok(Self { client, objects })

@@ -1,111 +1,47 @@
-//! `deop plan`: what the controller would do with a set of files. It only reads.
+//! `deop plan`: the operator's own lifecycle, run over a set of files with nothing written.
 
+mod cast;
+mod cloud;
 pub mod earlier;
-mod lookup;
-mod object;
+mod item;
+mod recall;
+mod rehearsal;
 pub mod render;
+mod texts;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::api::object::ObjectKey;
-use crate::api::problem::{Problem, Reason};
+use crate::api::problem::Reason;
+use crate::api::status::Origin;
 use crate::diff::Wiring;
 use crate::google::Caller;
 use crate::kinds;
-use crate::manifest::{Bundle, Validator};
-use crate::resource::kind::Kind;
-use crate::resource::name::ResourceName;
+use crate::lifecycle::Settings;
+use crate::manifest::{Bundle, Finding};
+use cast::Cast;
+use cloud::Cloud;
 use earlier::Earlier;
+use item::{Effect, FieldChange, Item};
+use recall::{Recall, Recalled};
+use rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
+use texts::{NOT_GIVEN, Texts};
 
 /// The fields of `deop plan -o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub earlier_state: &'static str,
-    pub summary: indexmap::IndexMap<Effect, usize>,
+    pub summary: IndexMap<Effect, usize>,
     pub objects: Vec<Item>,
     /// Faults that belong to no object. While there is one, no delete is shown.
     pub errors: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Effect {
-    Create,
-    Adopt,
-    Update,
-    Delete,
-    /// The object goes, and its resource stays.
-    Release,
-    #[default]
-    NoChange,
-    Blocked,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Item {
-    pub kind: &'static str,
-    pub namespace: String,
-    pub name: String,
-    pub action: Effect,
-    pub resource_name: Option<String>,
-    pub update_mask: Vec<String>,
-    pub changes: Vec<FieldChange>,
-    /// The writes that the controller will send.
-    pub requests: Vec<Request>,
-    pub reason: Option<Reason>,
-    pub message: Option<String>,
-    pub notes: Vec<String>,
-    /// The name that dependents use. For a resource that Google has yet to name, its id is a stand-in.
-    #[serde(skip)]
-    target: Option<ResourceName>,
-    #[serde(skip)]
-    claim: Claim,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-enum Claim {
-    #[default]
-    None,
-    Wants,
-    Holds,
-}
-
-#[derive(Serialize)]
-pub struct FieldChange {
-    pub path: String,
-    pub old: Value,
-    pub new: Value,
-    pub sensitive: bool,
-}
-
-#[derive(Serialize)]
-pub struct Request {
-    pub method: &'static str,
-    /// Below the API version, without the query.
-    pub path: String,
-    pub body: Value,
-}
-
-impl Item {
-    fn new(key: &ObjectKey) -> Self {
-        Self {
-            kind: key.kind,
-            namespace: key.namespace.clone(),
-            name: key.name.clone(),
-            ..Self::default()
-        }
-    }
-
-    fn block(&mut self, Problem { reason, message }: Problem) {
-        (self.action, self.reason, self.message) = (Effect::Blocked, Some(reason), Some(message));
-        (self.requests, self.update_mask, self.claim) = (Vec::new(), Vec::new(), Claim::None);
-    }
 }
 
 impl Preview {
@@ -118,17 +54,7 @@ impl Preview {
     }
 }
 
-pub struct Planner<'a> {
-    google: &'a Caller,
-    wiring: &'a Wiring,
-    files: &'a Bundle,
-    earlier: &'a Earlier,
-    validator: std::cell::RefCell<Validator>,
-    /// The objects of the kinds that are done.
-    planned: indexmap::IndexMap<ObjectKey, Item>,
-    /// Resources that the plan creates, with what a read would then show of those that Google makes unasked.
-    coming: HashMap<String, Option<Value>>,
-}
+type Scenes = HashMap<ObjectKey, Vec<Scene>>;
 
 pub async fn preview(
     google: &Caller,
@@ -137,187 +63,239 @@ pub async fn preview(
     earlier: &Earlier,
     concurrency: usize,
 ) -> Preview {
-    let mut errors: Vec<_> = files
+    let of_no_object = files
         .errors()
-        .filter(|finding| !is_of_a_planned_object(finding))
+        .filter(|finding| !is_of_a_planned_object(finding));
+    let errors: Vec<_> = of_no_object
         .map(ToString::to_string)
+        .chain(earlier.errors())
         .collect();
-    errors.extend(earlier.errors());
     let gone: Vec<_> = earlier
         .keys()
         .filter(|key| errors.is_empty() && !files.objects.contains_key(*key))
         .collect();
-    let progress = indicatif::ProgressBar::new((files.objects.len() + gone.len()) as u64);
-    let mut last_word = std::time::Instant::now();
-    let mut tick = || {
-        progress.inc(1);
-        // A CI log is no terminal, and gets a line now and then in place of the bar.
-        if progress.is_hidden() && last_word.elapsed().as_secs() >= 5 {
-            eprintln!(
-                "planned {} of {} objects",
-                progress.position(),
-                progress.length().unwrap_or_default()
-            );
-            last_word = std::time::Instant::now();
-        }
+    // A plan shows where things end, so nothing in it waits.
+    let settings = &Settings {
+        wiring: wiring.clone(),
+        create_grace: Some(Duration::ZERO),
+        handover_grace: Duration::ZERO,
+        absent_target: NOT_GIVEN,
     };
-    let mut planner = Planner {
-        google,
-        wiring,
+    let cloud = &Cloud::new(google);
+    let recall = |applied, origin| Recall {
+        cloud,
+        settings,
+        applied,
         files,
-        earlier,
-        validator: Default::default(),
-        planned: Default::default(),
-        coming: HashMap::new(),
+        origin,
+        concurrency,
     };
-    for kind in kinds::ALL.iter() {
-        let keys = files
-            .objects
-            .keys()
-            .chain(gone.iter().copied())
-            .filter(|key| key.kind == kind.name);
-        let planned = futures::stream::iter(keys.enumerate())
-            .map(async |(order, key)| (order, key.clone(), planner.item(kind, key).await));
-        let mut items: Vec<_> = planned
-            .buffer_unordered(concurrency)
-            .inspect(|_| tick())
-            .collect()
-            .await;
-        items.sort_by_key(|(order, ..)| *order);
-        items
-            .into_iter()
-            .for_each(|(_, key, item)| planner.add(kind, key, item));
-    }
-    progress.finish_and_clear();
-    planner.settle_claims();
-    planner.note_waiting_deletes();
-    let objects: Vec<_> = planner.planned.into_values().collect();
-    let actions = [
-        Effect::Create,
-        Effect::Adopt,
-        Effect::Update,
-        Effect::Delete,
-        Effect::Release,
-        Effect::NoChange,
-        Effect::Blocked,
-    ];
-    let summary = actions
-        .into_iter()
-        .map(|action| {
-            (
-                action,
-                objects.iter().filter(|item| item.action == action).count(),
-            )
-        })
-        .collect();
+    let recall = match earlier {
+        Earlier::Cluster(_) => None,
+        Earlier::Base(base) => Some(recall(base, Origin::Created)),
+        // With nothing to go by, each object is taken to be applied already, just as it is now.
+        Earlier::Unknown => Some(recall(files, Origin::Adopted)),
+    };
+    let to_recall = recall
+        .as_ref()
+        .map_or(0, |recall| recall.applied.objects.len());
+    let progress = Progress::new(to_recall + files.objects.len() + gone.len());
+    let recalled = match recall {
+        Some(recall) => recall.run(&|| progress.tick()).await,
+        None => Recalled::new(),
+    };
+    let mut cast = Cast::new(files, &gone, earlier, &recalled);
+    let rehearsal = Rehearsal::new(
+        cloud,
+        settings,
+        Texts::Planned {
+            files,
+            cluster: earlier.cluster(),
+        },
+    );
+    let scenes = rehearse(&rehearsal, &mut cast, concurrency, &progress).await;
+    progress.bar.finish_and_clear();
+    let objects = items(&rehearsal, &cast, &scenes, earlier);
+    let count = |action| {
+        (
+            action,
+            objects.iter().filter(|item| item.action == action).count(),
+        )
+    };
     Preview {
         earlier_state: earlier.name(),
-        summary,
+        summary: Effect::ALL.map(count).into(),
         objects,
         errors,
     }
 }
 
-fn is_of_a_planned_object(finding: &crate::manifest::Finding) -> bool {
-    finding
+fn is_of_a_planned_object(finding: &Finding) -> bool {
+    let kind = finding
         .object
         .as_ref()
-        .is_some_and(|object| kinds::named(object.split(' ').next().unwrap_or_default()).is_some())
+        .and_then(|object| object.split(' ').next());
+    kind.and_then(kinds::named).is_some()
 }
 
-impl Planner<'_> {
-    fn add(&mut self, kind: &Kind, key: ObjectKey, item: Item) {
-        if let (Effect::Create, Some(name), Some(request)) =
-            (item.action, &item.target, item.requests.first())
-        {
-            self.coming.insert(self.identity(name), None);
-            if let Some(mut implied) = kind.implies.and_then(|implies| implies(&request.body))
-                && let Ok(child) = name.child(implied.collection, implied.id)
-            {
-                implied.resource["name"] = child.to_string().into();
-                self.coming
-                    .insert(self.identity(&child), Some(implied.resource));
-            }
-        }
-        self.planned.insert(key, item);
+/// Gives each object a pass, and another while it waits for others that are getting somewhere.
+async fn rehearse(
+    rehearsal: &Rehearsal<'_>,
+    cast: &mut Cast,
+    concurrency: usize,
+    progress: &Progress,
+) -> Scenes {
+    for (key, actor) in &cast.planned {
+        rehearsal.put(key, actor);
     }
-
-    /// One spelling for a name, as far as project numbers are known.
-    fn identity(&self, name: &ResourceName) -> String {
-        format!(
-            "{}/{}",
-            self.google
-                .projects()
-                .number(name.project())
-                .unwrap_or(name.project()),
-            name.local_path()
+    for (key, actor) in &mut cast.others {
+        rehearsal.make_usable(key, actor);
+    }
+    let mut scenes = Scenes::new();
+    let mut due: HashSet<_> = cast
+        .planned
+        .keys()
+        .filter(|key| !cast.refused.contains_key(*key))
+        .cloned()
+        .collect();
+    let applies = kinds::ALL.iter().map(|kind| (kind, Presence::Applied));
+    let turns: Vec<_> = applies
+        .chain(
+            kinds::ALL
+                .iter()
+                .rev()
+                .map(|kind| (kind, Presence::Deleted)),
         )
-    }
-
-    /// As in the controller: the holder wins, then the first.
-    fn settle_claims(&mut self) {
-        let claims = self
-            .planned
-            .iter()
-            .filter(|(_, item)| item.claim > Claim::None && item.resource_name.is_some());
-        let mut claims: Vec<_> = claims
-            .filter_map(|(key, item)| {
-                Some((
-                    item.claim,
-                    self.identity(item.target.as_ref()?),
-                    key.clone(),
-                ))
-            })
-            .collect();
-        claims.sort_by_key(|(claim, ..)| *claim != Claim::Holds);
-        let outside = self
-            .earlier
-            .holders()
-            .filter(|(key, _)| !self.planned.contains_key(*key));
-        let mut owners: HashMap<_, _> = outside
-            .map(|(key, name)| (self.identity(&name), key.clone()))
-            .collect();
-        for (_, name, key) in claims {
-            match owners.get(&name) {
-                Some(owner)
-                    if self
-                        .planned
-                        .get(owner)
-                        .is_some_and(|item| item.action == Effect::Delete) =>
-                {
-                    let note = format!(
-                        "{key} names this resource too, and would create it again. To keep it, set deletionPolicy: Orphan first."
-                    );
-                    self.planned[owner].notes.push(note);
+        .collect();
+    loop {
+        let mut waiting = HashSet::new();
+        let mut has_moved = false;
+        for (kind, presence) in &turns {
+            let is_due = |key: &ObjectKey, actor: &Actor| {
+                key.kind == kind.name && actor.presence == *presence && due.contains(key)
+            };
+            let actors = cast
+                .planned
+                .iter_mut()
+                .filter(|(key, actor)| is_due(key, actor));
+            let passes = futures::stream::iter(actors).map(async |(key, actor)| {
+                let scene = rehearsal.play(key, actor, Until::TheEnd).await;
+                if *presence == Presence::Applied && scene.blocker(*presence).is_none() {
+                    rehearsal.make_usable(key, actor);
                 }
-                Some(owner) => self.planned[&key].block(Reason::Conflict.because(format!(
-                    "{owner} manages the same resource. Remove one of the two."
-                ))),
-                None => drop(owners.insert(name, key)),
+                (key, scene)
+            });
+            let mut passes = passes.buffer_unordered(concurrency);
+            while let Some((key, scene)) = passes.next().await {
+                let earlier = scenes.entry(key.clone()).or_default();
+                if earlier.is_empty() {
+                    progress.tick();
+                }
+                let reason = scene.blocker(*presence).map(|blocker| blocker.reason);
+                if matches!(
+                    reason,
+                    Some(Reason::Conflict | Reason::WaitingForDependency | Reason::Progressing)
+                ) {
+                    waiting.insert(key.clone());
+                } else {
+                    has_moved = true;
+                }
+                if scene.outcome.is_none() {
+                    waiting.extend(rehearsal.referrers_of(key));
+                }
+                earlier.push(scene);
             }
+        }
+        waiting.retain(|key| {
+            scenes
+                .get(key)
+                .and_then(|all| all.last())
+                .is_some_and(|last| last.outcome.is_some())
+        });
+        if waiting.is_empty() || !has_moved {
+            return scenes;
+        }
+        due = waiting;
+    }
+}
+
+fn items(rehearsal: &Rehearsal, cast: &Cast, scenes: &Scenes, earlier: &Earlier) -> Vec<Item> {
+    let projects = rehearsal.cloud.google.projects().clone();
+    let mut items = Vec::new();
+    for kind in kinds::ALL.iter() {
+        for (key, actor) in cast.planned.iter().filter(|(key, _)| key.kind == kind.name) {
+            items.push(match cast.refused.get(key) {
+                Some(problem) => Item::blocked(key, problem),
+                None => {
+                    let mut item = Item::of(key, actor, &scenes[key], &projects);
+                    add_caveats(&mut item, actor, &scenes[key][0], earlier, rehearsal.cloud);
+                    item
+                }
+            });
+        }
+    }
+    items
+}
+
+/// What only the whole plan shows, and what it had to guess.
+fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier, cloud: &Cloud) {
+    let spec = &actor.manifest.spec;
+    let name = actor.status.name();
+    if item.action == Effect::Release && name.as_ref().is_some_and(|name| cloud.is_deleted(name)) {
+        item.notes = vec!["It is deleted along with what it lives under.".into()];
+    }
+    match earlier {
+        Earlier::Base(_) if item.action == Effect::Delete && spec["deletionPolicy"].is_null() => {
+            item.notes.push(
+                "If this object adopted the resource, it is left instead; --cluster can tell."
+                    .into(),
+            );
+        }
+        Earlier::Unknown if item.action != Effect::Create && item.action != Effect::Blocked => {
+            if actor.manifest.kind.address.is_assigned() && spec["id"].is_null() && name.is_some() {
+                let note = "Found by its display name. If this object is new, it will stall until spec.id is set.";
+                item.notes.push(note.into());
+            }
+            let fields = scene
+                .desired
+                .iter()
+                .flat_map(|desired| desired.fields.values());
+            let readable = fields
+                .filter(|wanted| !wanted.slot.write_only)
+                .map(|wanted| &wanted.slot.path);
+            for path in readable.filter(|path| scene.diff.unconfirmed.contains(*path)) {
+                item.notes.push(format!(
+                    "Google differs in {path}, which is in ignoreDrift. If this object is new, that value is never sent."
+                ));
+            }
+        }
+        _ => {}
+    }
+}
+
+struct Progress {
+    bar: indicatif::ProgressBar,
+    last_word: Cell<Instant>,
+}
+
+impl Progress {
+    fn new(steps: usize) -> Self {
+        Self {
+            bar: indicatif::ProgressBar::new(steps as u64),
+            last_word: Cell::new(Instant::now()),
         }
     }
 
-    fn note_waiting_deletes(&mut self) {
-        let deleted: HashSet<_> = self
-            .planned
-            .iter()
-            .filter(|(_, item)| item.action == Effect::Delete)
-            .map(|(key, _)| key.clone())
-            .collect();
-        for (key, written) in self.files.objects.iter().filter(|_| !deleted.is_empty()) {
-            for need in crate::diff::links::needs(written.manifest.kind, &written.manifest.spec) {
-                for target in need
-                    .kinds
-                    .iter()
-                    .map(|kind| key.beside(kind, &need.name))
-                    .filter(|target| deleted.contains(target))
-                {
-                    self.planned[&target]
-                        .notes
-                        .push(format!("The delete waits while {key} refers to it."));
-                }
-            }
+    fn tick(&self) {
+        self.bar.inc(1);
+        // A CI log is no terminal, and gets a line now and then in place of the bar.
+        if self.bar.is_hidden() && self.last_word.get().elapsed().as_secs() >= 5 {
+            eprintln!(
+                "planning: step {} of {}",
+                self.bar.position(),
+                self.bar.length().unwrap_or_default()
+            );
+            self.last_word.set(Instant::now());
         }
     }
 }

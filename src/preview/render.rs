@@ -23,6 +23,7 @@ impl Effect {
             Self::Create => ('+', "create"),
             Self::Adopt => ('~', "adopt"),
             Self::Update => ('~', "update"),
+            Self::Move => ('~', "move"),
             Self::Delete => ('-', "delete"),
             Self::Release => ('~', "release"),
             Self::NoChange => ('=', "no change"),

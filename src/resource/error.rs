@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::api::problem::{Problem, Reason};
 use crate::json::{items, text};
-use crate::text::shorten;
+use crate::text::{shorten, without_secret};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -115,22 +115,33 @@ impl Error {
         }
     }
 
+    /// Whether Google looked at the request, and would refuse it again.
+    pub fn is_a_lasting_refusal(&self) -> bool {
+        matches!(self, Self::Api { code, .. } if *code != 401) && !self.is_transient()
+    }
+
+    fn message_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Api { message, .. }
+            | Self::Unsent(message)
+            | Self::Unanswered(message)
+            | Self::Credentials(message)
+            | Self::Endless(message) => Some(message),
+            Self::Withdrawn => None,
+        }
+    }
+
+    pub fn with_message(mut self, text: &str) -> Self {
+        if let Some(message) = self.message_mut() {
+            *message = text.into();
+        }
+        self
+    }
+
     /// Google quotes the values that it refuses, and a proxy may quote headers.
     pub fn without(mut self, secret: &str) -> Self {
-        let (Self::Api { message, .. }
-        | Self::Unsent(message)
-        | Self::Unanswered(message)
-        | Self::Credentials(message)
-        | Self::Endless(message)) = &mut self
-        else {
-            return self;
-        };
-        let quoted = Value::from(secret.trim()).to_string();
-        for form in [secret.trim(), &quoted[1..quoted.len() - 1]]
-            .into_iter()
-            .filter(|form| !form.is_empty())
-        {
-            *message = message.replace(form, "(sensitive)");
+        if let Some(message) = self.message_mut() {
+            *message = without_secret(message, secret);
         }
         self
     }

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, watch};
 use super::in_time;
 use crate::api::API_VERSION;
 use crate::api::object::ObjectKey;
+use crate::lifecycle::{Notice, Peer};
 use crate::text::{one_line, shorten};
 
 const BACKLOG: usize = 20_000;
@@ -54,25 +55,26 @@ impl Events {
         events
     }
 
-    pub fn send(
-        &self,
-        key: &ObjectKey,
-        uid: &str,
-        severity: &'static str,
-        reason: &str,
-        message: &str,
-    ) {
-        let Ok(place) = self.notes.try_reserve() else {
+    /// Logs a notice, and sends its Event if it has one.
+    pub fn tell(&self, peer: &Peer, notice: &Notice) {
+        let reason = notice.topic.to_string();
+        let message = one_line(&notice.message);
+        let severity = notice.topic.event_type();
+        if severity == Some("Warning") {
+            tracing::warn!(reason, "{message}");
+        } else {
+            tracing::info!(reason, "{message}");
+        }
+        let (Some(severity), Ok(place)) = (severity, self.notes.try_reserve()) else {
             return;
         };
         self.unsent.send_modify(|count| *count += 1);
-        let message = shorten(&one_line(message), MAX_MESSAGE);
         place.send(Note {
-            key: key.clone(),
-            uid: uid.into(),
+            key: peer.key.clone(),
+            uid: peer.object.uid().into(),
             severity,
-            reason: reason.into(),
-            message,
+            reason,
+            message: shorten(&message, MAX_MESSAGE),
             time: Timestamp::now(),
         });
     }

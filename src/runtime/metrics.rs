@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 use super::Context;
 use crate::api::problem::{Reason, State};
 use crate::google::Meter;
+use crate::lifecycle::Topic;
 use crate::resource::kind::Kind;
 
 const STUCK_AFTER_SECONDS: i64 = 300;
@@ -142,28 +143,26 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    pub fn corrected(&self, kind: &Kind) {
-        self.corrections.get_or_create(&of_kind(kind, None)).inc();
-    }
-
-    pub fn verified(&self, kind: &Kind, passed: bool) {
-        let result = if passed { "passed" } else { "failed" };
-        self.verifications
-            .get_or_create(&of_kind(kind, Some(("result", result.into()))))
-            .inc();
-    }
-
-    pub fn rolled_back(&self, kind: &Kind) {
-        self.rollbacks.get_or_create(&of_kind(kind, None)).inc();
+    pub fn noticed(&self, kind: &Kind, topic: Topic) {
+        let (counter, result) = match topic {
+            Topic::DriftCorrected => (&self.corrections, None),
+            Topic::RolledBack => (&self.rollbacks, None),
+            Topic::Verified => (&self.verifications, Some("passed")),
+            Topic::ChecksFailed => (&self.verifications, Some("failed")),
+            _ => return,
+        };
+        let labels = of_kind(kind, result.map(|result| ("result", result.into())));
+        counter.get_or_create(&labels).inc();
     }
 
     fn count_objects(&self, context: &Context) {
-        let (index, now) = (context.store.lock(), Timestamp::now().as_second());
+        let index = context.store.read();
+        let now = Timestamp::now().as_second();
         self.leader.set(index.active.into());
         for kind in &context.settings.kinds {
             let entries: Vec<_> = index
-                .entries
-                .values()
+                .roster
+                .all()
                 .filter(|entry| index.active && entry.kind.name == kind.name)
                 .collect();
             for state in State::ALL {

@@ -1,19 +1,17 @@
-//! `deop run`: wiring of the watches, the queue, the lease and the workers.
+//! `deop run`: the watches, the queue, the Lease and the workers that carry out what the lifecycle decides.
 
-mod access;
-mod apply;
-mod claims;
+mod checks;
 mod events;
 mod lease;
-mod locate;
+mod locks;
 mod metrics;
+mod neighbours;
+mod objects;
 mod pace;
 mod pass;
 mod queue;
-mod remove;
-mod sources;
 mod store;
-mod verification;
+mod texts;
 mod watch;
 
 use std::sync::Arc;
@@ -24,8 +22,8 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::diff::Wiring;
 use crate::google::{self, Google};
+use crate::lifecycle::{self, Grants, View};
 use crate::resource::kind::Kind;
 pub use lease::LeaseName;
 
@@ -40,10 +38,9 @@ pub struct Settings {
     pub selector: Option<String>,
     pub interval: Duration,
     pub concurrency: usize,
-    pub create_grace: Option<Duration>,
     pub require_project_access: bool,
     pub lease: Option<LeaseName>,
-    pub wiring: Wiring,
+    pub lifecycle: lifecycle::Settings,
 }
 
 /// What all passes share.
@@ -52,13 +49,25 @@ struct Context {
     kube: kube::Client,
     google: Arc<Google>,
     store: store::Store,
-    grants: access::Grants,
-    checks: verification::Runs,
+    locks: locks::Locks,
+    checks: checks::Runs,
     events: events::Events,
     metrics: Arc<metrics::Metrics>,
     /// Every watch has listed its objects.
     ready: AtomicBool,
     stop: CancellationToken,
+}
+
+impl Context {
+    /// Shows the lifecycle the cluster as it is right now.
+    fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
+        decide(View {
+            roster: &self.store.read().roster,
+            projects: &self.google.projects(),
+            settings: &self.settings.lifecycle,
+            now: k8s_openapi::jiff::Timestamp::now(),
+        })
+    }
 }
 
 /// Runs until `stop`, then lets the writes in progress finish.
@@ -79,9 +88,9 @@ pub async fn run(
     };
     let context = Arc::new(Context {
         google: Google::new(google).map_err(|error| error.to_string())?,
-        store: store::Store::new(queue),
-        grants: access::Grants::default(),
-        checks: verification::Runs::default(),
+        store: store::Store::new(queue, settings.require_project_access.then(Grants::default)),
+        locks: locks::Locks::default(),
+        checks: checks::Runs::default(),
         events: events::Events::start(kube.clone()),
         ready: AtomicBool::new(false),
         settings,

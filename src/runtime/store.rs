@@ -1,348 +1,262 @@
-//! The objects that this replica manages, what ties them together, and who is woken by a change.
+//! The objects that this replica manages, and when each gets its next pass.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, RwLock, RwLockReadGuard};
+use std::time::{Duration, Instant};
 
 use kube::Resource;
-use serde::Deserialize;
-use serde_json::Value;
 
-use super::claims::{self, Claim};
-use super::pace::Pace;
+use super::neighbours;
+use super::pace::{Pace, lengthened};
 use super::queue::{Queue, Urgency};
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::Reason;
-use crate::api::spec::Common;
-use crate::diff::links;
+use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Peer, Roster};
 use crate::resource::kind::Kind;
-use crate::resource::name::ResourceName;
 
 /// After a start, objects at rest get their first drift check within this time.
 const FIRST_CHECK_SPREAD: Duration = Duration::from_secs(30);
+/// Time for the watch to bring the change that ended a pass, which wakes the object sooner.
+const AFTER_A_CHANGE: Duration = Duration::from_millis(250);
 
 pub struct Store {
-    index: Mutex<Index>,
+    state: RwLock<State>,
     pub queue: Queue,
 }
 
 #[derive(Default)]
-pub struct Index {
-    pub entries: HashMap<ObjectKey, Entry>,
-    /// By the object, ConfigMap or Secret that they name.
-    referrers: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
-    /// By cloud name without the project. Sorted, so that children follow their parent.
-    places: BTreeMap<String, Vec<ObjectKey>>,
+pub struct State {
+    pub roster: Roster,
     /// False while the watches list, and on a standby.
     pub active: bool,
+    /// Since each object's last edit.
+    histories: HashMap<ObjectKey, History>,
 }
 
-pub struct Entry {
-    pub kind: &'static Kind,
-    pub object: Arc<Object>,
-    pub project: String,
-    interval: Option<Duration>,
-    /// The Ready reason, if it is about the current generation.
-    pub reason: Option<Reason>,
-    pub resource_name: Option<String>,
-    pub claim: Claim,
-    references: Vec<ObjectKey>,
-    pub pace: Pace,
-}
-
-impl Entry {
-    fn new(key: &ObjectKey, kind: &'static Kind, object: Arc<Object>) -> Self {
-        let (spec, status) = (
-            object.spec::<Value>().unwrap_or_default(),
-            object.status().unwrap_or_default(),
-        );
-        let common = Common::deserialize(&spec).ok();
-        let needs = links::needs(kind, &spec);
-        Self {
-            kind,
-            project: common
-                .as_ref()
-                .map(|common| common.project.clone())
-                .unwrap_or_default(),
-            interval: common.as_ref().and_then(Common::interval),
-            reason: status.reason_at(object.generation()),
-            claim: common
-                .map(|common| claims::of(kind, &object, &common, &status))
-                .unwrap_or_default(),
-            resource_name: status.resource_name,
-            references: needs
-                .iter()
-                .flat_map(|need| need.kinds.iter().map(|kind| key.beside(kind, &need.name)))
-                .collect(),
-            pace: Pace::default(),
-            object,
-        }
-    }
-
-    /// Whether a new dependent may build on this object's resource. A failed check may be for want of that dependent.
-    pub fn is_usable(&self) -> bool {
-        matches!(
-            self.reason,
-            Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed)
-        ) && !self.object.is_deleting()
-    }
-
-    fn is_at_rest(&self) -> bool {
-        self.reason == Some(Reason::Synced) && !self.object.is_deleting()
-    }
-}
-
-impl Index {
-    pub fn insert(&mut self, key: &ObjectKey, entry: Entry) {
-        for target in &entry.references {
-            self.referrers
-                .entry(target.clone())
-                .or_default()
-                .insert(key.clone());
-        }
-        for name in entry.claim.names() {
-            self.places
-                .entry(name.local_path().to_owned())
-                .or_default()
-                .push(key.clone());
-        }
-        self.entries.insert(key.clone(), entry);
-    }
-
-    pub fn take(&mut self, key: &ObjectKey) -> Option<Entry> {
-        let entry = self.entries.remove(key)?;
-        for target in &entry.references {
-            if self
-                .referrers
-                .get_mut(target)
-                .is_some_and(|keys| keys.remove(key) && keys.is_empty())
-            {
-                self.referrers.remove(target);
-            }
-        }
-        for path in entry.claim.names().map(|name| name.local_path().to_owned()) {
-            self.places
-                .entry(path.clone())
-                .and_modify(|keys| keys.retain(|other| other != key));
-            if self.places.get(&path).is_some_and(Vec::is_empty) {
-                self.places.remove(&path);
-            }
-        }
-        Some(entry)
-    }
-
-    fn with_entries<'a>(
-        &'a self,
-        keys: impl Iterator<Item = &'a ObjectKey>,
-    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Entry)> {
-        keys.filter_map(|key| self.entries.get_key_value(key))
-    }
-
-    pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = (&ObjectKey, &Entry)> {
-        self.with_entries(self.referrers.get(key).into_iter().flatten())
-    }
-
-    /// The objects that name this resource, in any project.
-    pub fn at(&self, name: &ResourceName) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
-        self.with_entries(
-            self.places
-                .get(&name.local_path().to_owned())
-                .into_iter()
-                .flatten(),
-        )
-    }
-
-    /// The objects that name something under this resource, in any project.
-    pub fn under(
-        &self,
-        name: &ResourceName,
-    ) -> impl Iterator<Item = (&ObjectKey, &Entry)> + use<'_> {
-        let prefix = name.local_path().to_owned() + "/";
-        let below = self
-            .places
-            .range(prefix.clone()..)
-            .take_while(move |(path, _)| path.starts_with(&prefix));
-        self.with_entries(below.flat_map(|(_, keys)| keys))
-    }
+#[derive(Default)]
+struct History {
+    memory: Memory,
+    pace: Pace,
+    /// The timer that the last pass set, which outlasts a hint that changes nothing.
+    timer: Option<(Instant, Urgency)>,
+    /// Woken for good reason since its pass began.
+    is_due: bool,
 }
 
 impl Store {
-    pub fn new(queue: Queue) -> Self {
+    pub fn new(queue: Queue, grants: Option<Grants>) -> Self {
+        let mut state = State::default();
+        state.roster.grants = grants;
         Self {
-            index: Mutex::default(),
+            state: RwLock::new(state),
             queue,
         }
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().unwrap()
+    pub fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read().unwrap()
     }
 
     /// Starts the work, with what is unfinished first. Returns the number of objects.
     pub fn activate(&self, interval: Duration) -> usize {
-        let mut index = self.lock();
-        index.active = true;
-        for (key, entry) in &index.entries {
-            let requested = entry
-                .object
-                .status()
-                .is_ok_and(|status| entry.object.is_requested(&status));
-            let spread = entry
-                .interval
-                .unwrap_or(interval)
-                .min(FIRST_CHECK_SPREAD)
-                .mul_f64(fastrand::f64());
-            match entry.reason {
-                Some(Reason::Progressing) | None => self.wake(&index, key, Urgency::Urgent),
-                _ if requested || entry.object.is_deleting() => {
-                    self.wake(&index, key, Urgency::Urgent)
-                }
+        let mut state = self.state.write().unwrap();
+        state.active = true;
+        for peer in state.roster.all() {
+            let is_asked = peer.object.is_deleting()
+                || peer
+                    .object
+                    .unhandled_request(&peer.object.status())
+                    .is_some();
+            let spread = peer.interval.unwrap_or(interval).min(FIRST_CHECK_SPREAD);
+            let (delay, urgency) = match peer.reason {
+                Some(Reason::Progressing) | None => (Duration::ZERO, Urgency::Urgent),
+                _ if is_asked => (Duration::ZERO, Urgency::Urgent),
                 Some(Reason::Synced | Reason::Drifted) => {
-                    self.queue
-                        .wake(key, &entry.project, spread, Urgency::Routine)
+                    (spread.mul_f64(fastrand::f64()), Urgency::Routine)
                 }
-                _ => self.wake(&index, key, Urgency::Routine),
-            }
+                _ => (Duration::ZERO, Urgency::Routine),
+            };
+            self.queue.wake(&peer.key, peer.project(), delay, urgency);
         }
-        index.entries.len()
+        state.roster.all().count()
     }
 
-    fn wake(&self, index: &Index, key: &ObjectKey, urgency: Urgency) {
-        if let Some(entry) = index.entries.get(key).filter(|_| index.active) {
+    /// What a pass starts from; `None` if the object is gone.
+    pub fn begin(&self, key: &ObjectKey) -> Option<(Arc<Peer>, Memory, Occasion)> {
+        let mut state = self.state.write().unwrap();
+        let peer = state.roster.get(key)?.clone();
+        let history = state
+            .histories
+            .entry(key.clone())
+            .or_insert_with(|| History {
+                memory: Memory::recalled(peer.reason),
+                ..History::default()
+            });
+        let is_early = history.timer.is_some_and(|(time, _)| Instant::now() < time);
+        let was_due = std::mem::take(&mut history.is_due);
+        let occasion = if is_early && !was_due {
+            Occasion::Hint
+        } else {
+            Occasion::Due
+        };
+        Some((peer, history.memory.clone(), occasion))
+    }
+
+    /// Sets the timer for the next pass.
+    pub fn end(&self, peer: &Peer, memory: &Memory, ending: Ending, interval: Duration) {
+        let mut state = self.state.write().unwrap();
+        let mut forgotten = History::default();
+        let history = state.histories.get_mut(&peer.key).unwrap_or(&mut forgotten);
+        history.memory = memory.clone();
+        let next = match ending {
+            Ending::Released => None,
+            Ending::Outdated => Some((AFTER_A_CHANGE, Urgency::Urgent)),
+            Ending::Unchanged => {
+                let (time, urgency) = history.timer.unwrap_or((Instant::now(), Urgency::Routine));
+                Some((time.saturating_duration_since(Instant::now()), urgency))
+            }
+            Ending::Reported(reason, Again::AsUsual) => {
+                Some(history.pace.next(reason, memory, interval))
+            }
+            Ending::Reported(_, Again::After(delay)) => {
+                Some((lengthened(delay, 0.1), Urgency::Urgent))
+            }
+            Ending::Reported(_, Again::WhenWoken) => {
+                Some((lengthened(interval, 0.1), Urgency::Routine))
+            }
+        };
+        history.timer = next.map(|(delay, urgency)| (Instant::now() + delay, urgency));
+        self.queue.done(&peer.key, next);
+    }
+
+    fn wake(&self, state: &mut State, keys: impl IntoIterator<Item = ObjectKey>) {
+        for key in keys {
+            if let Some(history) = state.histories.get_mut(&key) {
+                history.is_due = true;
+            }
+            if let Some(peer) = state.roster.get(&key) {
+                self.enqueue(state, peer, Urgency::Urgent);
+            }
+        }
+    }
+
+    fn enqueue(&self, state: &State, peer: &Peer, urgency: Urgency) {
+        if state.active {
             self.queue
-                .wake(key, &entry.project, Duration::ZERO, urgency);
+                .wake(&peer.key, peer.project(), Duration::ZERO, urgency);
         }
     }
 
     pub fn wake_now(&self, key: &ObjectKey) {
-        self.wake(&self.lock(), key, Urgency::Urgent);
+        self.wake(&mut self.state.write().unwrap(), [key.clone()]);
     }
 
-    pub fn wake_referrers(&self, target: &ObjectKey, urgency: Urgency) {
-        let index = self.lock();
-        index
-            .referrers_of(target)
-            .for_each(|(key, _)| self.wake(&index, key, urgency));
-    }
-
-    pub fn wake_where(&self, test: impl Fn(&ObjectKey, &Entry) -> bool) {
-        let index = self.lock();
-        for (key, entry) in index.entries.iter().filter(|(key, entry)| test(key, entry)) {
-            self.wake(
-                &index,
-                key,
-                if entry.is_at_rest() {
-                    Urgency::Routine
-                } else {
-                    Urgency::Urgent
-                },
-            );
+    /// A ConfigMap or Secret changed, perhaps in a key that these objects don't use.
+    pub fn hint_referrers(&self, holder: &ObjectKey, urgency: Urgency) {
+        let state = self.read();
+        for peer in state.roster.referrers_of(holder) {
+            self.enqueue(&state, peer, urgency);
         }
     }
 
-    /// Takes an object from a watch, or with `only_update` from the reply to a write, which can come after its deletion.
-    pub fn put(&self, kind: &'static Kind, object: Arc<Object>, only_update: bool) {
-        let key = ObjectKey::of(kind.name, object.meta());
-        let is_news = |index: &Index| match index.entries.get(&key).map(|entry| &entry.object) {
-            Some(known) if known.uid() == object.uid() => {
-                known.meta().resource_version != object.meta().resource_version
-                    && !known.supersedes(&object)
-            }
-            _ => !only_update,
+    /// Changes who may use which project, and wakes the projects in which that changes something.
+    pub fn change_grants(&self, change: impl FnOnce(&mut Grants)) {
+        let mut state = self.state.write().unwrap();
+        let identities = |roster: &Roster| {
+            roster
+                .all()
+                .map(|peer| roster.identity(peer))
+                .collect::<Vec<_>>()
         };
-        if !is_news(&self.lock()) {
+        let before = identities(&state.roster);
+        change(state.roster.grants.get_or_insert_default());
+        let roster = &state.roster;
+        let changed = roster
+            .all()
+            .zip(before)
+            .filter(|(peer, before)| roster.identity(peer) != *before);
+        let woken: Vec<_> = changed
+            .flat_map(|(peer, _)| neighbours::with_rivals(roster, peer))
+            .collect();
+        self.wake(&mut state, woken);
+    }
+
+    /// Takes an object from a watch.
+    pub fn put(&self, kind: &'static Kind, object: Arc<Object>) {
+        self.put_if(kind, object, |known, object| {
+            known.is_none_or(|known| is_news(known, object))
+        });
+    }
+
+    /// Takes an object from the reply to a write, which can come after its deletion.
+    pub fn update(&self, kind: &'static Kind, object: Arc<Object>) {
+        self.put_if(kind, object, |known, object| {
+            known.is_some_and(|known| known.uid() == object.uid() && is_news(known, object))
+        });
+    }
+
+    fn put_if(
+        &self,
+        kind: &'static Kind,
+        object: Arc<Object>,
+        test: fn(Option<&Object>, &Object) -> bool,
+    ) {
+        let key = ObjectKey::of(kind.name, object.meta());
+        let passes =
+            |state: &State| test(state.roster.get(&key).map(|known| &*known.object), &object);
+        if !passes(&self.read()) {
             return;
         }
-        let mut entry = Entry::new(&key, kind, object.clone());
-        let mut index = self.lock();
-        if !is_news(&index) {
+        // Parsing takes a while, so it is done outside the lock.
+        let new = Arc::new(Peer::new(kind, object.clone()));
+        let mut state = self.state.write().unwrap();
+        if !passes(&state) {
             return;
         }
-        let old = index.take(&key);
-        let same_object = old.as_ref().filter(|old| old.object.uid() == object.uid());
-        let edited = same_object.is_none_or(|old| old.object.asks_otherwise_than(&object));
-        if let Some(old) = same_object {
-            entry.claim.asked.clone_from(&old.claim.asked);
-            entry.claim.reserved = old.claim.reserved;
-            if !edited {
-                entry.pace = old.pace.clone();
-            }
-        }
+        let old = state.roster.insert(new.clone());
+        let is_edited = old
+            .as_ref()
+            .is_none_or(|old| old.object.asks_otherwise_than(&object));
         // Outside a pass, a change of status or finalizer is someone else's, such as a restore.
-        let tampered = !self.queue.is_running(&key)
-            && same_object.is_some_and(|old| old.object.records_otherwise_than(&object));
-        index.insert(&key, entry);
-        if edited || tampered {
-            self.wake(&index, &key, Urgency::Urgent);
+        let is_tampered = old
+            .as_ref()
+            .is_some_and(|old| old.object.records_otherwise_than(&object));
+        let mut woken = neighbours::waiting_for(&state.roster, old.as_deref(), Some(&new));
+        if is_edited {
+            state.histories.remove(&key);
         }
-        self.wake_neighbours(&index, &key, old.as_ref());
+        if is_edited || (is_tampered && !self.queue.is_running(&key)) {
+            woken.push(key);
+        }
+        self.wake(&mut state, woken);
     }
 
     pub fn remove(&self, key: &ObjectKey) {
-        let mut index = self.lock();
-        let old = index.take(key);
-        self.wake_neighbours(&index, key, old.as_ref());
+        let mut state = self.state.write().unwrap();
+        state.histories.remove(key);
+        let old = state.roster.remove(key);
+        let woken = neighbours::waiting_for(&state.roster, old.as_deref(), None);
+        self.wake(&mut state, woken);
     }
 
     /// After a fresh list, forgets what went away while the watch was down.
     pub fn retain(&self, kind: &Kind, namespace: Option<&str>, listed: &HashSet<ObjectKey>) {
-        let in_scope = |key: &&ObjectKey| {
+        let is_in_scope = |key: &ObjectKey| {
             key.kind == kind.name && namespace.is_none_or(|name| name == key.namespace)
         };
-        let gone: Vec<_> = self
-            .lock()
-            .entries
-            .keys()
-            .filter(in_scope)
-            .filter(|key| !listed.contains(key))
-            .cloned()
+        let mut gone: Vec<_> = self
+            .read()
+            .roster
+            .all()
+            .map(|peer| peer.key.clone())
             .collect();
+        gone.retain(|key| is_in_scope(key) && !listed.contains(key));
         gone.iter().for_each(|key| self.remove(key));
     }
+}
 
-    /// Wakes those that wait for this object: to be ready, to give up a resource, or to be gone.
-    fn wake_neighbours(&self, index: &Index, key: &ObjectKey, old: Option<&Entry>) {
-        let new = index.entries.get(key);
-        let wake = |(other, _): (&ObjectKey, &Entry)| {
-            if other != key {
-                self.wake(index, other, Urgency::Urgent);
-            }
-        };
-        let renamed = old.map(|old| &old.resource_name) != new.map(|new| &new.resource_name);
-        let became_usable = new.is_some_and(Entry::is_usable) && !old.is_some_and(Entry::is_usable);
-        if renamed || became_usable {
-            index
-                .referrers_of(key)
-                .filter(|(_, referrer)| renamed || !referrer.is_at_rest())
-                .for_each(wake);
-        }
-        if let Some(new) = new.filter(|_| became_usable) {
-            let children = new.claim.names().flat_map(|name| index.under(name));
-            children
-                .filter(|(_, child)| child.reason == Some(Reason::WaitingForDependency))
-                .for_each(wake);
-        }
-        let Some(old) = old else { return };
-        if new.is_none_or(|new| old.claim.yields_to(&new.claim)) {
-            old.claim
-                .names()
-                .flat_map(|name| index.at(name))
-                .filter(|(_, rival)| !rival.is_at_rest())
-                .for_each(wake);
-        }
-        if new.is_none_or(|new| new.references != old.references || old.claim.yields_to(&new.claim))
-        {
-            let ancestors = old
-                .claim
-                .names()
-                .flat_map(|name| ["engines", "assistants"].map(|level| name.ancestor(level)))
-                .flatten();
-            let parents = ancestors.flat_map(|name| index.at(&name));
-            index
-                .with_entries(old.references.iter())
-                .chain(parents)
-                .filter(|(_, entry)| entry.object.is_deleting())
-                .for_each(wake);
-        }
-    }
+fn is_news(known: &Object, object: &Object) -> bool {
+    known.uid() != object.uid()
+        || (known.meta().resource_version != object.meta().resource_version
+            && !known.supersedes(object))
 }

@@ -1,6 +1,6 @@
 //! Watches: our objects into the store, and the rest into wake-ups.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
@@ -97,14 +97,12 @@ impl Watches<'_> {
                     }
                     Err(error) => {
                         let cause = one_line(&with_causes(&error));
-                        let mend = match &error {
-                            watcher::Error::InitialListFailed(error)
-                                if super::status_code(error) == Some(404) =>
-                            {
-                                ". Install the CRDs: deop crds | kubectl apply --server-side -f -"
-                            }
-                            _ => "",
-                        };
+                        let mut mend = "";
+                        if matches!(&error, watcher::Error::InitialListFailed(error) if super::status_code(error) == Some(404)) {
+                            mend = ". Install the CRDs: deop crds | kubectl apply --server-side -f -";
+                            // A kind with no CRD has no objects, so the others need not wait for it.
+                            listing = None;
+                        }
                         tracing::warn!("can't watch {what}: {cause}{mend}");
                         failures = (failures + 1).min(10);
                         tokio::time::sleep(
@@ -132,14 +130,14 @@ impl Watches<'_> {
                 Event::Init => listed.clear(),
                 Event::InitApply(object) => {
                     listed.insert(ObjectKey::of(kind.name, object.meta()));
-                    context.store.put(kind, object.into(), false);
+                    context.store.put(kind, object.into());
                 }
                 Event::InitDone => {
                     context
                         .store
                         .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
                 }
-                Event::Apply(object) => context.store.put(kind, object.into(), false),
+                Event::Apply(object) => context.store.put(kind, object.into()),
                 Event::Delete(object) => {
                     let key = ObjectKey::of(kind.name, object.meta());
                     context.checks.cancel(&key);
@@ -166,11 +164,11 @@ impl Watches<'_> {
         self.spawn(kind, api, None, move |context, event| match event {
             Event::InitApply(holder) => context
                 .store
-                .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
+                .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
             Event::Apply(holder) | Event::Delete(holder) => {
                 context
                     .store
-                    .wake_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
+                    .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
             }
             Event::Init | Event::InitDone => {}
         });
@@ -181,93 +179,71 @@ impl Watches<'_> {
             Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
         let mut mirror = Mirror::default();
         self.spawn(PROJECT_ACCESS.plural, api, None, move |context, event| {
-            let changed = mirror.take(event, |object| object.spec::<ProjectAccess>().ok());
-            if !changed.is_empty() {
-                *context.grants.accesses.lock().unwrap() =
-                    mirror.current.clone().into_iter().collect();
-                context.store.wake_where(|_, entry| {
-                    changed
-                        .iter()
-                        .any(|(_, access)| access.project == entry.project)
-                });
+            if let Some(accesses) = mirror.take(event, |object| object.spec::<ProjectAccess>().ok())
+            {
+                context
+                    .store
+                    .change_grants(|grants| grants.accesses = accesses);
             }
         });
     }
 
     fn namespaces(&mut self) {
+        let api = Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone());
         let mut mirror = Mirror::default();
-        self.spawn(
-            "namespaces",
-            Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone()),
-            None,
-            move |context, event| {
-                let changed: HashSet<_> = mirror
-                    .take(event, |namespace| Some(namespace.labels().clone()))
-                    .into_iter()
-                    .map(|(name, _)| name)
-                    .collect();
-                if !changed.is_empty() {
-                    context
-                        .grants
-                        .namespace_labels
-                        .lock()
-                        .unwrap()
-                        .clone_from(&mirror.current);
-                    context
-                        .store
-                        .wake_where(|key, _| changed.contains(&key.namespace));
-                }
-            },
-        );
+        self.spawn("namespaces", api, None, move |context, event| {
+            if let Some(labels) = mirror.take(event, |namespace| Some(namespace.labels().clone())) {
+                context
+                    .store
+                    .change_grants(|grants| grants.namespace_labels = labels);
+            }
+        });
     }
 }
 
 /// The part that matters of each cluster-scoped object, by name.
 struct Mirror<T> {
-    current: HashMap<String, T>,
-    listing: HashMap<String, T>,
+    current: BTreeMap<String, T>,
+    listing: BTreeMap<String, T>,
 }
 
 impl<T> Default for Mirror<T> {
     fn default() -> Self {
         Self {
-            current: HashMap::new(),
-            listing: HashMap::new(),
+            current: BTreeMap::new(),
+            listing: BTreeMap::new(),
         }
     }
 }
 
 impl<T: Clone + PartialEq> Mirror<T> {
-    /// Returns the old and new values of what changed.
+    /// Returns all of it, if it changed.
     fn take<K: Resource>(
         &mut self,
         event: Event<K>,
         read: impl Fn(&K) -> Option<T>,
-    ) -> Vec<(String, T)> {
+    ) -> Option<BTreeMap<String, T>> {
         let entry = |object: &K| Some((object.name_any(), read(object)?));
-        let mut next = match &event {
+        let mut next;
+        match &event {
             Event::Init => {
                 self.listing.clear();
-                return Vec::new();
+                return None;
             }
             Event::InitApply(object) => {
                 self.listing.extend(entry(object));
-                return Vec::new();
+                return None;
             }
-            Event::InitDone => std::mem::take(&mut self.listing),
-            Event::Apply(_) | Event::Delete(_) => self.current.clone(),
-        };
-        if let Event::Apply(object) | Event::Delete(object) = &event {
-            next.remove(&object.name_any());
-            next.extend(entry(object).filter(|_| matches!(event, Event::Apply(_))));
+            Event::InitDone => next = std::mem::take(&mut self.listing),
+            Event::Apply(object) | Event::Delete(object) => {
+                next = self.current.clone();
+                next.remove(&object.name_any());
+                if let Event::Apply(_) = event {
+                    next.extend(entry(object));
+                }
+            }
         }
         let old = std::mem::replace(&mut self.current, next);
-        let changed = old
-            .iter()
-            .chain(&self.current)
-            .filter(|(name, _)| old.get(*name) != self.current.get(*name));
-        changed
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
+        (old != self.current).then(|| self.current.clone())
     }
 }

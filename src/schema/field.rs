@@ -108,7 +108,6 @@ impl Field {
     }
 
     /// Where a read shows the value, for a field that Google takes in one place and reports in another.
-    #[expect(dead_code)]
     pub fn shown_at(mut self, path: &str) -> Self {
         self.traits.shown_at = Some(path.into());
         self

@@ -7,11 +7,11 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::text::HIDDEN;
+
 /// The schema key that carries [`Traits`]. It never reaches a CRD.
 pub const TRAITS: &str = "x-deop";
 pub const RULES: &str = "x-kubernetes-validations";
-/// Shown in place of a secret.
-pub const HIDDEN: &str = "(sensitive)";
 pub const EXTRA_FIELDS: &str = "extraFields";
 
 /// The shape of a value that no schema describes.

@@ -56,6 +56,7 @@ impl<'a> World<'a> {
             ("LEASE_NAMESPACE", &*self.namespace),
             ("INTERVAL", "1s"),
             ("CREATE_GRACE", "2s"),
+            ("HANDOVER_GRACE", "0s"),
         ];
         command
             .args(flags)

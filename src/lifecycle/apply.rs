@@ -1,0 +1,72 @@
+//! The pass over an object that is not being deleted.
+
+use super::admit::admit;
+use super::converge::{converge, repair};
+use super::create::create;
+use super::locate::{locate, place};
+use super::resolve::resolve;
+use super::situation::{Flow, Situation};
+use super::{claim, grant, handover, operation, rollout};
+use crate::api::problem::{Problem, Reason};
+use crate::resource::live::Live;
+
+/// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.
+pub fn apply(s: &Situation) -> Flow<String> {
+    claim::yield_if_succeeded(s)?;
+    handover::inherit(s)?;
+    admit(s)?;
+    rollout::take_request(s)?;
+    rollout::store_verdict(s)?;
+    let resolved = resolve(s)?;
+    let wanted = &resolved.desired;
+    let obstacle = resolved.obstacle.as_ref().or(s.facts.refusal.as_ref());
+    if let Some(obstacle) = obstacle.filter(|_| !s.manages()) {
+        return Err(obstacle.clone().into());
+    }
+    operation::follow(s)?;
+    let place = place(s)?;
+    let live = locate(s, &place, &wanted.title)?;
+    let enforced = rollout::enforced(s, wanted);
+    if let Some(obstacle) = obstacle {
+        return repair(s, &enforced, live, obstacle);
+    }
+    let Some(live) = live else {
+        return create(s, &place, &enforced);
+    };
+    converge(s, &enforced, live)?;
+    grant::ensure(s, wanted)?;
+    check_contest(s)?;
+    check_health(s, live)?;
+    rollout::judge(s, wanted, live)?;
+    Ok(ready_message(s))
+}
+
+fn check_contest(s: &Situation) -> Flow<()> {
+    if s.facts.repaired.is_empty() || !s.memory.after(s.facts).is_contested() {
+        return Ok(());
+    }
+    Reason::Conflict.end(format!(
+        "Something keeps changing {} back, perhaps deop in another cluster. Stop the other writer, \
+         or list the field in ignoreDrift.",
+        s.facts.repaired.join(", ")
+    ))
+}
+
+fn check_health(s: &Situation, live: &Live) -> Result<(), Problem> {
+    let Some(health) = s.kind.health.map(|health| health(&live.fields)) else {
+        return Ok(());
+    };
+    health
+        .holds_back
+        .map_or(Ok(()), |reason| Err(reason.because(health.message)))
+}
+
+fn ready_message(s: &Situation) -> String {
+    let message = "Google was read back and matches the manifest";
+    match s.ledger.never_sent_in_words() {
+        Some(never_sent) if s.manages() => {
+            format!("{message} in the fields that are compared. {never_sent}")
+        }
+        _ => format!("{message}."),
+    }
+}

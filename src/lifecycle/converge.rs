@@ -1,0 +1,198 @@
+//! Making a resource that exists match the manifest: compare, adopt, patch, and compare again.
+
+use super::facts::{Finding, Seen};
+use super::intent::{Edit, Intent, Update, Write};
+use super::ledger::LateUpdate;
+use super::notice::{self, Topic};
+use super::rollout;
+use super::situation::{Flow, Situation};
+use crate::api::problem::{Problem, Reason};
+use crate::api::spec::AdoptionPolicy;
+use crate::diff::{Cause, Change, Desired, Diff, Patch};
+use crate::json::text;
+use crate::resource::live::Live;
+
+/// Succeeds once a read shows that the resource matches.
+pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
+    refuse_what_is_not_for_us(s, live)?;
+    s.record(s.ledger.sighted(Some(&live.name)))?;
+    let diff = compare(s, desired, live)?;
+    if s.common.observes() {
+        return only_observe(&diff);
+    }
+    let immutable: Vec<_> = diff
+        .changes
+        .iter()
+        .filter(|change| change.slot.immutable)
+        .collect();
+    if !immutable.is_empty() {
+        let obstacle = Reason::ImmutableField.because(format!(
+            "Google can't change {} once the resource exists. Set it back, remove it from the manifest, \
+             or make a new object with another id.",
+            paths(immutable).join(", ")
+        ));
+        return repair(s, desired, Some(live), &obstacle);
+    }
+    if !s.ledger.holds() {
+        let notice = Topic::Adopted.says(format!("Adopted {}.", live.name));
+        s.announce(s.ledger.adopted(live, desired, &diff), notice)?;
+    }
+    if diff.changes.is_empty() {
+        return s.record(s.ledger.matched(desired, &diff, late_update(s)));
+    }
+    if s.facts.wrote {
+        return mismatch(s, &diff);
+    }
+    patch(s, desired, live, &diff.changes)
+}
+
+/// While something keeps the manifest from being applied, the values that were applied before are still enforced.
+pub fn repair<T>(
+    s: &Situation,
+    desired: &Desired,
+    live: Option<&Live>,
+    obstacle: &Problem,
+) -> Flow<T> {
+    if let Some(live) = live.filter(|_| s.manages()) {
+        let mut changes = compare(s, desired, live)?.changes;
+        changes.retain(|change| {
+            // A value that Google doesn't show must go along, and only the applied one may.
+            let mut along = desired.sent_along(std::slice::from_ref(change));
+            change.cause == Cause::Drift
+                && !change.slot.immutable
+                && !along.any(|w| w.is_edited_since(s.ledger))
+        });
+        if !changes.is_empty() && !s.facts.wrote {
+            return patch(s, desired, live, &changes);
+        }
+    }
+    Err(obstacle.clone().into())
+}
+
+fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
+    let name = &live.name;
+    if let Some((field, expected)) = s.kind.marker.filter(|_| !s.kind.matches(&live.fields)) {
+        return Reason::Conflict.end(format!(
+            "{name} exists with {field} {}, but a {} has {expected}. Use another id, or the kind that fits.",
+            text(&live.fields[field]),
+            s.kind.name
+        ));
+    }
+    if !s.ledger.holds()
+        && !s.common.observes()
+        && s.common.adoption_policy == AdoptionPolicy::Never
+    {
+        return Reason::Conflict.end(format!(
+            "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, \
+             or use another id."
+        ));
+    }
+    Ok(())
+}
+
+/// Keeps a comparison for the report.
+pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
+    let is_known = |known: &Seen| {
+        known.diff == seen.diff && known.exists == seen.exists && known.health == seen.health
+    };
+    if s.facts.seen.as_ref().is_some_and(is_known) {
+        Ok(())
+    } else {
+        Err(Finding::Seen(seen).into())
+    }
+}
+
+fn compare(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
+    let record = s.manages().then_some(&**s.ledger);
+    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects);
+    // What the manifest asks for beyond that is not known, or not valid.
+    if s.facts
+        .resolved
+        .as_ref()
+        .is_some_and(|resolved| resolved.obstacle.is_some())
+    {
+        diff.changes.retain(|change| change.cause == Cause::Drift);
+    }
+    if let Some(project) = diff.unsure.first() {
+        return Err(s.look_up(project));
+    }
+    let health = s.kind.health.map(|health| health(&live.fields));
+    note(
+        s,
+        Seen {
+            diff: diff.clone(),
+            exists: true,
+            health,
+            ungranted: None,
+        },
+    )?;
+    Ok(diff)
+}
+
+fn only_observe(diff: &Diff) -> Flow<()> {
+    if diff.changes.is_empty() {
+        return Ok(());
+    }
+    Reason::Drifted.end(format!(
+        "Google differs in {}. With managementPolicy Observe, nothing is sent.",
+        diff.paths().join(", ")
+    ))
+}
+
+fn late_update(s: &Situation) -> LateUpdate {
+    match &s.ledger.pending_update {
+        Some(sent) if s.may_still_land(sent) => LateUpdate::Possible,
+        _ => LateUpdate::Impossible,
+    }
+}
+
+/// One mismatch may be a slow read or a race with the console. Two in a row are Google's doing.
+fn mismatch(s: &Situation, diff: &Diff) -> Flow<()> {
+    if !s.memory.mismatched {
+        return Reason::Progressing.end("Google accepted the write but doesn't show it yet.");
+    }
+    Reason::NotConverging.end(format!(
+        "Google accepts {} but doesn't keep the value. It may be hidden from this project: remove it, \
+         or list it in ignoreDrift.",
+        diff.paths().join(", ")
+    ))
+}
+
+fn paths<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
+    changes
+        .into_iter()
+        .map(|change| change.slot.path.clone())
+        .collect()
+}
+
+fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
+    let Patch { mask, body } = Patch::new(desired, &live.fields, changes);
+    let mut carries = paths(changes);
+    carries.extend(
+        desired
+            .sent_along(changes)
+            .map(|wanted| wanted.slot.path.clone()),
+    );
+    let edits: Vec<_> = changes
+        .iter()
+        .filter_map(|change| Edit::of(change, desired))
+        .collect();
+    let is_news = !edits.is_empty() || !s.memory.mismatched;
+    let update = Update {
+        verification: if is_news {
+            rollout::after_update(s, changes)
+        } else {
+            s.ledger.verification.clone()
+        },
+        repairs: paths(changes.iter().filter(|change| change.cause == Cause::Drift)),
+        mask,
+        edits,
+        carries,
+        is_news,
+    };
+    s.write(Write {
+        request: s.kind.update_request(&live.name, &update.mask, body),
+        notice: is_news.then(|| notice::updated(&update.edited(), &update.repairs, &update.mask)),
+        intent: Intent::Update(update.into()),
+    })
+}

@@ -1,0 +1,152 @@
+//! What one pass has found out so far. None of it outlives the pass.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::intent::{Intent, Outcome, Refusal};
+use super::step::Checked;
+use crate::api::problem::Problem;
+use crate::diff::links::Text;
+use crate::diff::{Desired, Diff};
+use crate::resource::error::Error;
+use crate::resource::kind::Health;
+use crate::resource::live::Live;
+use crate::resource::name::ResourceName;
+use crate::resource::request::{Listing, Request};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub texts: Option<Vec<Result<Text, Problem>>>,
+    pub resolved: Option<Arc<Resolved>>,
+    pub lock: Option<ResourceName>,
+    pub reads: Reads,
+    pub looked_up: Vec<(String, Result<(), Error>)>,
+    pub reserved: Option<Result<(), Duration>>,
+    pub checked: Option<Checked>,
+    /// The last comparison with Google.
+    pub seen: Option<Seen>,
+    /// Google has carried out a write of this pass's, so a read must now show it.
+    pub wrote: bool,
+    pub granted: bool,
+    /// This pass took the ledger of a deleted object.
+    pub inherited: bool,
+    /// The fields that this pass set back.
+    pub repaired: Vec<String>,
+    /// A write that Google refused, after which there is still something to do.
+    pub refusal: Option<Problem>,
+    /// Google refused a create because the parent doesn't exist.
+    pub parent_missing: bool,
+    /// What goes with the resource when it is deleted.
+    pub contents: Vec<ResourceName>,
+}
+
+/// Google's replies since the last write.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub resources: Vec<(Request, Result<Live, Error>)>,
+    pub lists: Vec<(Listing, Result<Vec<Live>, Error>)>,
+    pub others: Vec<(Request, Result<Value, Error>)>,
+}
+
+/// The spec, with its links filled.
+#[derive(Debug)]
+pub struct Resolved {
+    pub desired: Desired,
+    /// Why it can't be applied as it is. What was applied before can still be repaired.
+    pub obstacle: Option<Problem>,
+    /// A digest of what came from outside the object.
+    pub inputs: String,
+    /// To keep out of messages.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Seen {
+    pub diff: Diff,
+    pub exists: bool,
+    pub health: Option<Health>,
+    /// A field that stands for something outside the resource, and is not in effect.
+    pub ungranted: Option<&'static str>,
+}
+
+/// Something that a decision worked out, and that later ones or the report need.
+#[derive(Debug)]
+pub enum Finding {
+    Resolved(Resolved),
+    Seen(Seen),
+    Contents(Vec<ResourceName>),
+    /// An operation ended well, which counts as this pass's write.
+    OperationDone,
+    /// Other values are wanted now, so earlier writes say nothing about them.
+    NewGoal,
+}
+
+impl Facts {
+    pub fn learn(&mut self, finding: Finding) {
+        match finding {
+            Finding::Resolved(resolved) => self.resolved = Some(Arc::new(resolved)),
+            Finding::Seen(seen) => self.seen = Some(seen),
+            Finding::Contents(contents) => self.contents = contents,
+            Finding::OperationDone => self.wrote = true,
+            Finding::NewGoal => {
+                self.wrote = false;
+                self.checked = None;
+                self.reads = Reads::default();
+            }
+        }
+    }
+
+    pub fn note_write(&mut self, intent: &Intent, outcome: &Outcome, error: Option<&Error>) {
+        self.reads = Reads::default();
+        self.reserved = None;
+        self.refusal = self.refusal.take().filter(|_| error.is_none());
+        let is_absent = error.is_some_and(|error| error.is("NOT_FOUND"));
+        let is_worth_another_look = match (intent, outcome) {
+            // The edit may be what Google minds, and the drift must still be repaired.
+            (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {
+                !update.edits.is_empty() && !update.repairs.is_empty()
+            }
+            (Intent::Delete, _) => is_absent,
+            _ => false,
+        };
+        if is_worth_another_look {
+            self.refusal = error.cloned().map(Problem::from);
+        }
+        match (intent, outcome) {
+            (Intent::Grant, Outcome::Done(_)) => self.granted = true,
+            (Intent::Update(update), Outcome::Done(_)) => {
+                self.wrote = true;
+                self.repaired.clone_from(&update.repairs);
+            }
+            (_, Outcome::Done(_)) => self.wrote = true,
+            (Intent::Create(_), _) => self.parent_missing = is_absent,
+            _ => {}
+        }
+    }
+
+    /// For every error that may quote what was sent.
+    pub fn without_secrets(&self, error: Error) -> Error {
+        let secrets = self.resolved.iter().flat_map(|resolved| &resolved.secrets);
+        secrets.fold(error, |error, secret| error.without(secret))
+    }
+
+    /// Whether the whole manifest can be applied, and not only repaired.
+    pub fn is_unhindered(&self) -> bool {
+        self.refusal.is_none()
+            && self
+                .resolved
+                .as_ref()
+                .is_some_and(|resolved| resolved.obstacle.is_none())
+    }
+
+    /// Whether the last read showed all that the manifest asks for.
+    pub fn matched(&self) -> bool {
+        self.is_unhindered()
+            && self
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.exists && seen.diff.changes.is_empty())
+    }
+}

@@ -1,0 +1,182 @@
+//! A write to Google, what it is meant to do, and how it can end.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::notice::Notice;
+use crate::api::verify::Verification;
+use crate::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Wanted};
+use crate::resource::error::Error;
+use crate::resource::live::Progress;
+use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub request: Request,
+    pub intent: Intent,
+    /// What to tell people once Google has carried it out.
+    pub notice: Option<Notice>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    Create(Creation),
+    Update(Box<Update>),
+    Delete,
+    /// Adding a binding to the project's IAM policy. It is never undone, so it needs no record.
+    Grant,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Creation {
+    pub parent: ResourceName,
+    /// `None` where Google picks it.
+    pub name: Option<ResourceName>,
+    pub title: String,
+    pub fields: BTreeMap<String, Applied>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub mask: Vec<String>,
+    pub edits: Vec<Edit>,
+    /// The fields that had drifted.
+    pub repairs: Vec<String>,
+    /// Every field whose value it takes from the manifest.
+    pub carries: Vec<String>,
+    /// False for another try at a value that Google keeps dropping.
+    pub is_news: bool,
+    /// Where the rollout stands once it is sent.
+    pub verification: Option<Verification>,
+}
+
+/// A field that the manifest has changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub path: String,
+    pub effect: Effect,
+    /// As in [`Change::taken`].
+    pub taken: Vec<(String, String)>,
+    /// The keys of an extra field that are owned while the result is unknown: the old and the new.
+    pub keys_meanwhile: Vec<String>,
+    /// If the manifest went back, a plain comparison would miss that this value was sent.
+    pub hides_from_comparison: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Set(Applied),
+    /// It stays owned until a read shows it gone.
+    ClearAndCheck,
+    /// No read could show it gone, as Google refills it or it is not compared.
+    ClearAndForget,
+}
+
+/// What is remembered of a value that was sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Applied {
+    pub digest: String,
+    pub keys: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// With the resource's name, if the reply has it.
+    Done(Option<ResourceName>),
+    /// Google took it, and this operation will carry it out.
+    Running(ResourceName),
+    /// It surely had no effect.
+    Refused(Refusal),
+    /// It may have had its effect, or may have it yet.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    /// It says nothing about the request: a quota, a race, a missing token.
+    ForNow,
+    /// Google would refuse the same request again.
+    ForGood,
+    /// The name is taken.
+    Exists,
+}
+
+impl Outcome {
+    /// Also gives the error, if it is one.
+    pub fn of(reply: Result<Value, Error>) -> (Self, Option<Error>) {
+        let error = match reply.as_ref().map(Progress::of) {
+            Ok(Progress::Done(name)) => return (Self::Done(name), None),
+            Ok(Progress::Running(operation)) => return (Self::Running(operation), None),
+            Ok(Progress::Failed(error)) => error,
+            Err(error) => error.clone(),
+        };
+        let outcome = if !error.surely_had_no_effect() {
+            Self::Unknown
+        } else if error.is("ALREADY_EXISTS") {
+            Self::Refused(Refusal::Exists)
+        } else if error.is_a_lasting_refusal() {
+            Self::Refused(Refusal::ForGood)
+        } else {
+            Self::Refused(Refusal::ForNow)
+        };
+        (outcome, Some(error))
+    }
+}
+
+impl Intent {
+    /// The message of the Progressing condition.
+    pub fn doing(&self) -> &'static str {
+        match self {
+            Self::Create(_) => "Creating it in Google.",
+            Self::Update(_) | Self::Grant => "Updating it in Google.",
+            Self::Delete => "Deleting it in Google.",
+        }
+    }
+}
+
+impl Applied {
+    pub fn of(wanted: &Wanted) -> Self {
+        Self {
+            digest: wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED).into(),
+            keys: wanted.keys(),
+        }
+    }
+}
+
+impl Update {
+    pub fn edited(&self) -> Vec<String> {
+        self.edits.iter().map(|edit| edit.path.clone()).collect()
+    }
+}
+
+impl Edit {
+    /// `None` for drift.
+    pub fn of(change: &Change, desired: &Desired) -> Option<Self> {
+        if change.cause == Cause::Drift {
+            return None;
+        }
+        let slot = &change.slot;
+        let wanted = desired.fields.get(&slot.path);
+        let compared = desired.is_compared(slot);
+        let mut keys_meanwhile = change.earlier_keys.clone();
+        let new_keys = wanted.map(Wanted::keys).unwrap_or_default();
+        keys_meanwhile.extend(
+            new_keys
+                .into_iter()
+                .filter(|key| !change.earlier_keys.contains(key)),
+        );
+        Some(Self {
+            path: slot.path.clone(),
+            effect: match wanted {
+                Some(wanted) => Effect::Set(Applied::of(wanted)),
+                None if compared && !slot.refills => Effect::ClearAndCheck,
+                None => Effect::ClearAndForget,
+            },
+            taken: change.taken.clone(),
+            keys_meanwhile,
+            hides_from_comparison: !compared || change.new.is_array() || change.new.is_object(),
+        })
+    }
+}

@@ -1,0 +1,231 @@
+//! The ledger: what an object owns, and which of its writes are still open. It is stored in status.
+//!
+//! Ownership changes only in this module. Each method gives the ledger after one event.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::status::{Action, LastChange, Origin, Status};
+use crate::api::time::stamp;
+use crate::api::verify::Verification;
+use crate::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted};
+use crate::resource::live::Live;
+use crate::resource::name::ResourceName;
+
+mod writes;
+
+/// A status without the parts that are only there for people.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger(Status);
+
+impl std::ops::Deref for Ledger {
+    type Target = Status;
+
+    fn deref(&self) -> &Status {
+        &self.0
+    }
+}
+
+/// Whether an update with no known result may still take effect.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LateUpdate {
+    Possible,
+    Impossible,
+}
+
+impl Ledger {
+    pub fn of(status: &Status) -> Self {
+        Self(with_output_of(status, &Status::default()))
+    }
+
+    /// The ledger of an object that is known to have applied this, where its status can't be read.
+    pub fn assumed(name: &ResourceName, origin: Origin, desired: &Desired) -> Self {
+        let mut record = Status {
+            resource_name: Some(name.to_string()),
+            origin: Some(origin),
+            ..Status::default()
+        };
+        desired
+            .fields
+            .values()
+            .for_each(|wanted| own(&mut record, wanted));
+        Self(record)
+    }
+
+    /// This ledger, with the conditions and other output of `shown`.
+    pub fn beside(&self, shown: &Status) -> Status {
+        with_output_of(self, shown)
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Status)) -> Self {
+        let mut next = self.clone();
+        change(&mut next.0);
+        next
+    }
+
+    /// Whether Google took a create whose result no read has shown yet.
+    pub fn awaits_accepted_create(&self) -> bool {
+        self.pending_create.is_some() && self.resource_name.is_some() && self.origin.is_none()
+    }
+
+    /// A read showed the resource, or its absence. That alone owns nothing.
+    pub fn sighted(&self, name: Option<&ResourceName>) -> Self {
+        self.with(|record| record.resource_name = name.map(ToString::to_string))
+    }
+
+    /// The resource that a read showed is the result of the open create.
+    pub fn created(&self, live: &Live, now: Timestamp) -> Self {
+        self.with(|record| {
+            take(record, live, Origin::Created);
+            record.pending_create = None;
+            record.last_change = Some(last_change(Action::Create, Vec::new(), now));
+        })
+    }
+
+    /// Takes over a resource, with the fields that need no write. The others are owned when they are sent.
+    pub fn adopted(&self, live: &Live, desired: &Desired, diff: &Diff) -> Self {
+        self.with(|record| {
+            disown_fields(record);
+            take(record, live, Origin::Adopted);
+            let changed = diff.paths();
+            let unchanged = desired
+                .fields
+                .values()
+                .filter(|wanted| !changed.contains(&wanted.slot.path));
+            unchanged.for_each(|wanted| own(record, wanted));
+            record.never_sent.clone_from(&diff.unconfirmed);
+        })
+    }
+
+    /// Takes all that a deleted object had. `unknown` are its fields whose Secret is now another one.
+    pub fn inherited(predecessor: &Status, unknown: BTreeSet<String>) -> Self {
+        Self::of(predecessor).with(|record| {
+            record.tenure = record.tenure.saturating_add(1);
+            for path in unknown {
+                record
+                    .applied_digests
+                    .insert(path.clone(), ASSUMED_UNCHANGED.into());
+                record.never_sent.insert(path);
+            }
+        })
+    }
+
+    /// Comes after every other object that ever held the resource.
+    pub fn ranked_after(&self, tenure: i64) -> Self {
+        self.with(|record| record.tenure = tenure.saturating_add(1))
+    }
+
+    /// The resource is surely gone. The record stays until there is a replacement.
+    pub fn missing(&self, now: Timestamp) -> Self {
+        self.with(|record| {
+            record.missing_since.get_or_insert_with(|| stamp(now));
+        })
+    }
+
+    /// The resource is another object's now, or was replaced by someone else's.
+    pub fn lost(&self) -> Self {
+        Self(Status {
+            last_change: self.last_change.clone(),
+            last_handled_reconcile_at: self.last_handled_reconcile_at.clone(),
+            ..Status::default()
+        })
+    }
+
+    /// A read showed that Google matches `desired`.
+    pub fn matched(&self, desired: &Desired, diff: &Diff, late: LateUpdate) -> Self {
+        self.with(|record| {
+            let is_wanted = |path: &String| desired.fields.contains_key(path);
+            if late == LateUpdate::Impossible {
+                record.pending_update = None;
+                record.taken_over.clear();
+                record.owned_fields.retain(is_wanted);
+                record.owned_keys.retain(|path, _| is_wanted(path));
+            }
+            record.applied_digests.retain(|path, _| is_wanted(path));
+            record.taken_over.retain(|path, _| !is_wanted(path));
+            let lingers = |path: &String| !is_wanted(path) && record.owned_fields.contains(path);
+            record
+                .never_sent
+                .retain(|path| diff.unconfirmed.contains(path) || lingers(path));
+            for (path, wanted) in &desired.fields {
+                let is_news = record.applied_digests.get(path) != wanted.digest.as_ref();
+                if is_news || !record.owned_fields.contains(path) {
+                    own(record, wanted);
+                }
+            }
+        })
+    }
+
+    pub fn with_request_handled(&self, request: &str) -> Self {
+        self.with(|record| record.last_handled_reconcile_at = Some(request.into()))
+    }
+
+    pub fn with_verification(&self, verification: Option<Verification>) -> Self {
+        self.with(|record| record.verification = verification)
+    }
+
+    /// A rollback restored these fields, which the failed change had taken from others.
+    pub fn given_back<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Self {
+        self.with(|record| paths.for_each(|path| disown(record, path)))
+    }
+}
+
+fn with_output_of(record: &Status, shown: &Status) -> Status {
+    Status {
+        observed_generation: shown.observed_generation,
+        conditions: shown.conditions.clone(),
+        drift: shown.drift.clone(),
+        serving_config: shown.serving_config.clone(),
+        reasoning_engine: shown.reasoning_engine.clone(),
+        ..record.clone()
+    }
+}
+
+fn take(record: &mut Status, live: &Live, origin: Origin) {
+    record.resource_name = Some(live.name.to_string());
+    record.create_time = live.create_time().map(String::from);
+    record.origin = Some(origin);
+    record.missing_since = None;
+}
+
+/// Records that Google has the manifest's value.
+fn own(record: &mut Status, wanted: &Wanted) {
+    let path = &wanted.slot.path;
+    let digest = wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED);
+    own_value(record, path, digest, wanted.keys());
+}
+
+fn own_value(record: &mut Status, path: &str, digest: &str, keys: Vec<String>) {
+    record.owned_fields.insert(path.into());
+    record.applied_digests.insert(path.into(), digest.into());
+    if keys.is_empty() {
+        record.owned_keys.remove(path);
+    } else {
+        record.owned_keys.insert(path.into(), keys);
+    }
+}
+
+fn disown(record: &mut Status, path: &str) {
+    record.owned_fields.remove(path);
+    record.applied_digests.remove(path);
+    record.owned_keys.remove(path);
+}
+
+fn disown_fields(record: &mut Status) {
+    record.owned_fields.clear();
+    record.applied_digests.clear();
+    record.owned_keys.clear();
+    record.taken_over.clear();
+    record.never_sent.clear();
+    record.pending_update = None;
+    record.verification = None;
+}
+
+fn last_change(action: Action, update_mask: Vec<String>, now: Timestamp) -> LastChange {
+    LastChange {
+        time: stamp(now),
+        action,
+        update_mask,
+    }
+}

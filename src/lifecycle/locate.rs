@@ -1,0 +1,254 @@
+//! Finding an object's resource, and telling it from one that someone else made in its place.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::claim;
+use super::notice::Topic;
+use super::peer::{namesakes, own_parent};
+use super::situation::{Flow, Next, Situation};
+use crate::api::problem::Reason;
+use crate::api::status::PendingCreate;
+use crate::api::time;
+use crate::kinds;
+use crate::resource::kind::Kind;
+use crate::resource::live::Live;
+use crate::resource::name::ResourceName;
+
+/// How far Google's clock may be ahead of this one.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+pub struct Place {
+    pub parent: ResourceName,
+    /// `None` until Google has picked an id.
+    pub name: Option<ResourceName>,
+}
+
+/// Only ids are taken from status, so that status can't point at another project.
+pub fn known_place(s: &Situation) -> Option<Place> {
+    let parent =
+        own_parent(s.kind, s.common, s.ledger).or_else(|| s.view.roster.parent_of(s.me))?;
+    let recorded = s.ledger.name();
+    let written = s.kind.address.written_id(s.common, &s.me.key.name);
+    let name = match written.or(recorded.as_ref().map(ResourceName::id)) {
+        Some(id) => Some(s.kind.address.name(&parent, id).ok()?),
+        None => None,
+    };
+    Some(Place { parent, name })
+}
+
+pub fn place(s: &Situation) -> Flow<Place> {
+    match known_place(s) {
+        Some(place) => Ok(place),
+        None => Reason::Invalid
+            .end("The spec and its references give no valid cloud name. Correct the ids."),
+    }
+}
+
+/// Reads the resource, and brings the ledger in line with what is there. Unless the object only observes, it is then
+/// the one that may write there.
+pub fn locate<'a>(s: &Situation<'a>, place: &Place, title: &str) -> Flow<Option<&'a Live>> {
+    let located = match &place.name {
+        Some(name) => by_name(s, place, name),
+        None => by_title(s, &place.parent, title).map(|()| None),
+    };
+    // While Google refuses to be read, the create's result can't be told from what people make meanwhile.
+    if matches!(&located, Err(Next::Report(problem, _)) if problem.reason == Reason::PermissionDenied)
+        && is_create_overdue(s)
+        && !s.ledger.awaits_accepted_create()
+        && s.kind.address.uid_label().is_none()
+    {
+        s.record(s.ledger.without_create())?;
+    }
+    located
+}
+
+fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Option<&'a Live>> {
+    s.lock(name)?;
+    let live = s.get(s.kind.get_request(name))?;
+    claim::claim(s, name)?;
+    match live {
+        Some(live) => recognize(s, live)?,
+        None => note_absence(s, place, name)?,
+    }
+    Ok(live)
+}
+
+fn recognize(s: &Situation, live: &Live) -> Flow<()> {
+    if s.ledger.origin.is_some() && is_the_recorded_one(s, live) {
+        return s.record(s.ledger.without_create().sighted(Some(&live.name)));
+    }
+    let is_our_create =
+        |create| s.ledger.awaits_accepted_create() || could_result_from(s, create, live);
+    if s.kind.matches(&live.fields) && s.ledger.pending_create.as_ref().is_some_and(is_our_create) {
+        return record_created(s, live);
+    }
+    if s.ledger.holds() {
+        return s.record(s.ledger.lost());
+    }
+    Ok(())
+}
+
+fn is_the_recorded_one(s: &Situation, live: &Live) -> bool {
+    let times = s.ledger.create_time.as_deref().zip(live.create_time());
+    let was_made_again =
+        times.is_some_and(|(recorded, shown)| time::parse(recorded) != time::parse(shown));
+    s.ledger.missing_since.is_none() && !was_made_again && s.kind.matches(&live.fields)
+}
+
+/// For a create with no known result: the resource has its title, and is not too young.
+fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool {
+    let title = live.fields[s.kind.title_field()].as_str();
+    let window = s.grace() + CLOCK_SKEW;
+    let made = live
+        .create_time()
+        .map_or(Timestamp::UNIX_EPOCH, time::parse);
+    title.is_none_or(|title| title == create.display_name)
+        && time::left(time::parse(&create.time), window, made).is_some()
+}
+
+fn record_created(s: &Situation, live: &Live) -> Flow<()> {
+    let fields: Vec<_> = s.ledger.owned_fields.iter().map(String::as_str).collect();
+    let with = if fields.is_empty() {
+        String::new()
+    } else {
+        format!(" with {}", fields.join(", "))
+    };
+    let notice = Topic::Created.says(format!("Created {}{with}.", live.name));
+    s.announce(s.ledger.created(live, s.view.now), notice)
+}
+
+fn is_create_overdue(s: &Situation) -> bool {
+    s.ledger
+        .pending_create
+        .as_ref()
+        .is_some_and(|create| !s.may_still_land(&create.time))
+}
+
+/// One 404 changes no record. A list must agree first.
+fn note_absence(s: &Situation, place: &Place, name: &ResourceName) -> Flow<()> {
+    if !s.ledger.holds() {
+        if s.kind.address.is_assigned() && s.common.id.is_none() {
+            confirm_absence(s, s.kind, &place.parent, name)?;
+        }
+        return s.record(s.ledger.sighted(None));
+    }
+    let is_news = s.ledger.origin.is_some() && s.ledger.missing_since.is_none();
+    let was_just_deleted = s.facts.wrote && s.ledger.is_deleting();
+    if (is_news && !was_just_deleted) || is_create_overdue(s) {
+        confirm_absence(s, s.kind, &place.parent, name)?;
+    }
+    if is_create_overdue(s) {
+        return s.record(s.ledger.without_create());
+    }
+    if s.ledger.awaits_accepted_create() {
+        return Reason::Progressing.end("Google accepted the create but doesn't show it yet.");
+    }
+    if !is_news || s.me.object.is_deleting() {
+        return Ok(());
+    }
+    // Google never uses an id of its own again, so that record could serve nothing.
+    s.record(if s.kind.address.is_assigned() {
+        s.ledger.lost()
+    } else {
+        s.ledger.missing(s.view.now)
+    })
+}
+
+fn confirm_absence(
+    s: &Situation,
+    kind: &Kind,
+    parent: &ResourceName,
+    name: &ResourceName,
+) -> Flow<()> {
+    let mut listed = members(s, kind, parent)?.unwrap_or_default().iter();
+    if listed.any(|live| live.name.local_path() == name.local_path()) {
+        return Reason::Retrying.end(format!(
+            "Google answered 404 for {name}, but still lists it."
+        ));
+    }
+    Ok(())
+}
+
+/// The resources of a kind under a parent; `None` if the parent is surely gone.
+pub fn members<'a>(
+    s: &Situation<'a>,
+    kind: &Kind,
+    parent: &ResourceName,
+) -> Flow<Option<&'a [Live]>> {
+    let Some(listing) = kind.listing(parent) else {
+        return Ok(Some(&[]));
+    };
+    if let Some(listed) = s.list(listing)? {
+        return Ok(Some(listed));
+    }
+    let Some(parent_kind) = kinds::of_collection(parent.collection()) else {
+        let collection = kind.address.collection();
+        return Reason::Retrying.end(format!(
+            "Google answered 404 for the list of {collection} under {parent}."
+        ));
+    };
+    confirm_absence(
+        s,
+        parent_kind,
+        &parent_kind.address.parent_of(parent),
+        parent,
+    )?;
+    Ok(None)
+}
+
+/// Looks for a resource whose id Google picked. It succeeds if there is none; one that is found is recorded.
+fn by_title(s: &Situation, parent: &ResourceName, title: &str) -> Flow<()> {
+    let create = s.ledger.pending_create.as_ref();
+    let title = create.map_or(title, |create| &create.display_name);
+    let stand_in = namesakes(parent, title);
+    s.lock(&stand_in)?;
+    let listed = members(s, s.kind, parent)?.unwrap_or_default();
+    claim::take_turn(s, &stand_in)?;
+    let label = s.kind.address.uid_label();
+    let is_labelled =
+        |live: &&Live| label.is_some_and(|label| live.fields["labels"][label] == s.me.object.uid());
+    let labelled: Vec<_> = listed.iter().filter(is_labelled).collect();
+    let is_free_namesake = |live: &&Live| {
+        live.fields[s.kind.title_field()] == title && !claim::is_taken(s, &live.name)
+    };
+    let mut alike: Vec<_> = listed.iter().filter(is_free_namesake).collect();
+    let Some(create) = create else {
+        return match (labelled.as_slice(), alike.as_slice()) {
+            ([], []) => Ok(()),
+            ([own], _) => s.record(s.ledger.sighted(Some(&own.name))),
+            // A namesake may be anyone's, which does no harm if nothing is written.
+            ([], [namesake]) if s.common.observes() => {
+                s.record(s.ledger.sighted(Some(&namesake.name)))
+            }
+            ([], several) | (several, _) => ask_for_id(s, parent, title, several),
+        };
+    };
+    alike.retain(|live| could_result_from(s, create, live));
+    match if label.is_some() { labelled } else { alike }.as_slice() {
+        [] if is_create_overdue(s) => s.record(s.ledger.without_create()),
+        [] => await_create(s),
+        [made] => record_created(s, made),
+        several => ask_for_id(s, parent, title, several),
+    }
+}
+
+/// Waits out the time in which a create with no known result may still take effect.
+pub fn await_create<T>(s: &Situation) -> Flow<T> {
+    let wait = humantime::format_duration(s.grace());
+    Reason::Progressing.end(format!(
+        "A create had no reply. Waiting up to {wait} for its result to appear."
+    ))
+}
+
+fn ask_for_id(s: &Situation, parent: &ResourceName, title: &str, found: &[&Live]) -> Flow<()> {
+    let ids: Vec<_> = found.iter().map(|live| live.name.id()).collect();
+    Reason::Conflict.end(format!(
+        "Google already has {} named {title:?} under {parent}, with id {}. Set spec.id to adopt one, \
+         or change {} to create another.",
+        s.kind.address.collection(),
+        ids.join(", "),
+        s.kind.title_field()
+    ))
+}

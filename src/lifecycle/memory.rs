@@ -1,0 +1,92 @@
+//! What earlier passes went through. It stays out of status, which would otherwise never be at rest, so a restart or
+//! an edit forgets it. Nothing about ownership depends on it.
+
+use super::facts::Facts;
+use super::step::Checked;
+use crate::api::problem::{Problem, Reason};
+use crate::diff::{Cause, Change};
+
+/// Reached by five repairs in a row, or by more with a few quiet checks between.
+const CONTESTED_SCORE: u32 = 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    /// The last write was accepted, and the read after it didn't match.
+    pub mismatched: bool,
+    /// The last create found no parent.
+    pub parent_missing: bool,
+    /// Why the last run of the checks gave no verdict.
+    pub no_verdict: Option<Problem>,
+    /// A digest of what the last pass took from outside the object.
+    pub inputs: Option<String>,
+    repaired: Vec<String>,
+    contest_score: u32,
+}
+
+impl Memory {
+    /// For an object that this process has not looked at yet, so that a restart doesn't change its reason.
+    pub fn recalled(reason: Option<Reason>) -> Self {
+        Self {
+            mismatched: reason == Some(Reason::NotConverging),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_contested(&self) -> bool {
+        self.contest_score >= CONTESTED_SCORE
+    }
+
+    /// The memory after a pass with these facts.
+    pub(super) fn after(&self, facts: &Facts) -> Self {
+        let mut next = self.clone();
+        next.inputs = facts
+            .resolved
+            .as_ref()
+            .map(|resolved| resolved.inputs.clone());
+        let exists = facts.seen.as_ref().is_some_and(|seen| seen.exists);
+        next.parent_missing =
+            facts.parent_missing || (self.parent_missing && !exists && !facts.wrote);
+        let still_differs = |change: &Change| change.cause == Cause::Drift || facts.is_unhindered();
+        let is_off = facts
+            .seen
+            .as_ref()
+            .is_some_and(|seen| seen.diff.changes.iter().any(still_differs));
+        if exists && !is_off {
+            next.mismatched = false;
+            next.note_repairs(&facts.repaired);
+        } else if exists && facts.wrote {
+            next.mismatched = true;
+        }
+        if let Some(Checked::Ended(_, result)) = &facts.checked {
+            next.no_verdict = result.clone().err().map(Problem::from);
+        }
+        next
+    }
+
+    fn note_repairs(&mut self, repaired: &[String]) {
+        if repaired.is_empty() {
+            self.contest_score = self.contest_score.saturating_sub(1);
+            return;
+        }
+        let again = repaired.iter().any(|path| self.repaired.contains(path));
+        let earlier = if again { self.contest_score } else { 0 };
+        self.contest_score = (earlier + 2).min(2 * CONTESTED_SCORE);
+        self.repaired = repaired.to_vec();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_repeated_repairs_of_one_field_are_a_contest() {
+        let mut memory = Memory::default();
+        let mut repair = |path: String| {
+            memory.note_repairs(&[path]);
+            memory.is_contested()
+        };
+        assert!(!(0..20).any(|n| repair(n.to_string())));
+        assert_eq!((0..20).position(|_| repair("a".into())), Some(4));
+    }
+}

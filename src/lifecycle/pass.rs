@@ -1,0 +1,412 @@
+//! One pass over one object: it asks the decisions what comes next, and keeps what they need to know.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::facts::{Facts, Reads};
+use super::intent::{Intent, Outcome, Refusal, Write};
+use super::ledger::Ledger;
+use super::memory::Memory;
+use super::notice::{Notice, Topic};
+use super::peer::{Peer, Stance};
+use super::situation::{Next, Situation};
+use super::step::{Again, Ending, Finalizer, Guard, Reply, Step, StoreFailure};
+use super::{View, apply, operation, remove, report};
+use crate::api::problem::{Problem, Reason};
+use crate::api::spec::Common;
+use crate::api::status::Status;
+use crate::api::verify::Phase;
+use crate::diff::{Desired, Diff};
+use crate::resource::error::Error;
+use crate::resource::name::ResourceName;
+
+/// Far more than any pass needs between two steps.
+const MAX_DECISIONS: usize = 100;
+
+/// Why a pass runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    /// Its timer ran out, or something changed that surely concerns it.
+    Due,
+    /// A ConfigMap or Secret that it uses changed, perhaps in a part that it doesn't.
+    Hint,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pass {
+    me: Arc<Peer>,
+    common: Result<Common, Problem>,
+    occasion: Occasion,
+    started: Timestamp,
+    memory: Memory,
+    /// What the API server has.
+    stored: Status,
+    has_finalizer: bool,
+    ledger: Ledger,
+    /// When the first intent since the last write was opened.
+    opened: Option<Timestamp>,
+    /// An intent was stored or a write was sent, so the ledger must be stored whatever else happens.
+    is_committed: bool,
+    facts: Facts,
+    notices: Vec<Notice>,
+    stage: Stage,
+    outcome: Option<Problem>,
+}
+
+#[derive(Clone, Debug)]
+enum Stage {
+    Deciding,
+    Reporting(Problem, Again),
+    /// A status could not be stored, so only the reason for that is.
+    Failing(Problem),
+    /// The object has changed, and what was done for the old one must still be stored.
+    Leaving,
+    Releasing(Option<Notice>),
+    Over(Ending),
+}
+
+impl Pass {
+    pub fn new(me: Arc<Peer>, memory: Memory, occasion: Occasion, now: Timestamp) -> Self {
+        let stored = me.object.status();
+        let has_let_go = me.object.is_deleting() && !me.object.has_finalizer();
+        Self {
+            common: me.object.spec(),
+            occasion,
+            started: now,
+            memory,
+            has_finalizer: me.object.has_finalizer(),
+            ledger: Ledger::of(&stored),
+            stored,
+            opened: None,
+            is_committed: false,
+            facts: Facts::default(),
+            notices: Vec::new(),
+            outcome: None,
+            stage: if has_let_go {
+                Stage::Over(Ending::Released)
+            } else {
+                Stage::Deciding
+            },
+            me,
+        }
+    }
+
+    pub fn next(&mut self, view: View) -> Step {
+        for _ in 0..MAX_DECISIONS {
+            let step = match self.stage.clone() {
+                Stage::Deciding if self.is_outdated(view) => self.enter(Stage::Leaving),
+                Stage::Deciding => self.act_on(self.decide(view), view),
+                Stage::Reporting(outcome, again) => self.report(&outcome, again, view),
+                Stage::Failing(cause) => self.report_failure(&cause, view),
+                Stage::Leaving => self.leave(),
+                Stage::Releasing(_) => Some(Step::Finalizer(Finalizer::Remove)),
+                Stage::Over(ending) => Some(Step::End(ending)),
+            };
+            if let Some(step) = step {
+                return step;
+            }
+        }
+        panic!("the decisions go round in a circle");
+    }
+
+    /// Whether it would still decide on this write. Whoever sends it must ask at the last moment.
+    pub fn still_wants(&self, write: &Write, view: View) -> bool {
+        !self.is_outdated(view)
+            && matches!(self.decide(view), Next::Write(wanted) if *wanted == *write)
+    }
+
+    pub fn take(&mut self, reply: Reply, now: Timestamp) {
+        let facts = &mut self.facts;
+        match reply {
+            Reply::Texts(texts) => facts.texts = Some(texts),
+            Reply::Locked(name) => {
+                // What was read before may have been changed by the pass that had the lock.
+                facts.reads = Reads::default();
+                facts.lock = Some(name);
+            }
+            Reply::Got(result, request) => facts.reads.resources.push((request, result)),
+            Reply::Listed(result, listing) => facts.reads.lists.push((listing, result)),
+            Reply::Fetched(result, request) => facts.reads.others.push((request, result)),
+            Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
+            Reply::Reserved(result) => facts.reserved = Some(result),
+            Reply::Checked(checked) => facts.checked = Some(checked),
+            Reply::Written(Err(Error::Withdrawn), _) => {}
+            Reply::Written(reply, write) => self.settle(*write, reply, now),
+            Reply::Stored(Ok(()), status) => {
+                self.stored = *status;
+                self.is_committed |= self.opened.is_some();
+            }
+            Reply::Finalized(Ok(()), Finalizer::Add) => self.has_finalizer = true,
+            Reply::Finalized(Ok(()), Finalizer::Remove) => {
+                if let Stage::Releasing(notice) =
+                    std::mem::replace(&mut self.stage, Stage::Over(Ending::Released))
+                {
+                    self.notices.extend(notice);
+                }
+            }
+            Reply::Stored(Err(failure), _) | Reply::Finalized(Err(failure), _) => {
+                self.fail(failure)
+            }
+        }
+    }
+
+    /// Ends a pass that can't go on, with what it has done so far and this cause.
+    pub fn abort(&mut self, cause: &str) {
+        let cause = self.facts.without_secrets(Error::Unsent(cause.into()));
+        let message = format!(
+            "deop failed while working on this object: {cause}. Please report this as a bug."
+        );
+        self.conclude(Reason::InternalError.because(message), Again::AsUsual);
+    }
+
+    fn is_outdated(&self, view: View) -> bool {
+        let latest = view.roster.get(&self.me.key);
+        latest.is_none_or(|latest| latest.object.asks_otherwise_than(&self.me.object))
+    }
+
+    fn decide(&self, view: View) -> Next {
+        let common = match &self.common {
+            Ok(common) => common,
+            Err(problem) => return problem.clone().into(),
+        };
+        let situation = Situation {
+            view,
+            me: &self.me,
+            kind: self.me.kind,
+            common,
+            occasion: self.occasion,
+            ledger: &self.ledger,
+            is_stored: self.opened.is_some() || self.ledger == Ledger::of(&self.stored),
+            facts: &self.facts,
+            memory: &self.memory,
+            started: self.started,
+        };
+        let decided = if self.me.object.is_deleting() {
+            remove::remove(&situation).map(Next::Release)
+        } else {
+            apply::apply(&situation).map(|message| Reason::Synced.because(message).into())
+        };
+        decided.unwrap_or_else(|next| next)
+    }
+
+    /// `None` if there is more to decide before anything must be done.
+    fn act_on(&mut self, next: Next, view: View) -> Option<Step> {
+        match next {
+            Next::Ask(step) => return Some(step),
+            Next::Store(doing) => return Some(self.store_ahead(&self.ledger, doing, view)),
+            Next::Write(write) => return Some(self.send(write, view)),
+            Next::Learn(finding) => self.facts.learn(*finding),
+            Next::Record(ledger, notice) => {
+                self.ledger = *ledger;
+                self.notices.extend(notice);
+            }
+            Next::Inherit(ledger, notice) => {
+                self.ledger = *ledger;
+                self.facts.inherited = true;
+                self.notices.push(notice);
+            }
+            Next::Abandon(ledger, problem) => {
+                self.ledger = *ledger;
+                self.conclude(problem, Again::AsUsual);
+            }
+            Next::Report(outcome, again) => self.conclude(outcome, again),
+            Next::Release(notice) => self.stage = Stage::Releasing(notice),
+            Next::Unchanged => self.stage = Stage::Over(Ending::Unchanged),
+        }
+        None
+    }
+
+    fn enter(&mut self, stage: Stage) -> Option<Step> {
+        self.stage = stage;
+        None
+    }
+
+    fn conclude(&mut self, outcome: Problem, again: Again) {
+        // Not sooner, so that whoever waits for the request to be handled then sees its result.
+        if let Some(request) = self
+            .me
+            .object
+            .unhandled_request(&self.ledger)
+            .filter(|_| self.facts.resolved.is_some())
+        {
+            self.ledger = self.ledger.with_request_handled(request);
+        }
+        self.stage = Stage::Reporting(outcome, again);
+    }
+
+    /// Record before acting: a write leaves only once the API server has its intent.
+    fn send(&mut self, write: Box<Write>, view: View) -> Step {
+        let opened = *self.opened.get_or_insert(view.now);
+        let with_intent = self.ledger.open(&write.intent, opened);
+        if with_intent == Ledger::of(&self.stored) && !self.lacks_finalizer(&with_intent) {
+            self.is_committed = true;
+            return Step::Write(write);
+        }
+        self.store_ahead(&with_intent, write.intent.doing(), view)
+    }
+
+    /// What is about to be done rests on this version of the object.
+    fn store_ahead(&self, ledger: &Ledger, doing: &str, view: View) -> Step {
+        let status = report::under_way(&self.me, ledger, &self.stored, doing, view.now);
+        self.store(status, Guard::SameVersion)
+    }
+
+    fn store(&self, status: Status, guard: Guard) -> Step {
+        if self.lacks_finalizer(&status) {
+            return Step::Finalizer(Finalizer::Add);
+        }
+        Step::Store(status.into(), guard)
+    }
+
+    fn lacks_finalizer(&self, status: &Status) -> bool {
+        status.holds() && self.me.stance != Stance::Observes && !self.has_finalizer
+    }
+
+    fn settle(&mut self, write: Write, reply: Result<Value, Error>, now: Timestamp) {
+        let (outcome, error) = Outcome::of(reply);
+        let error = error.map(|error| self.facts.without_secrets(error));
+        self.ledger = self.ledger.settle(&write.intent, &outcome, now);
+        self.opened = None;
+        self.facts
+            .note_write(&write.intent, &outcome, error.as_ref());
+        let problem = match (outcome, error, &self.ledger.pending_operation) {
+            (Outcome::Refused(Refusal::Exists), ..) => Reason::Progressing
+                .because("Google says that it exists already; waiting to read it."),
+            (_, Some(_), _) if self.facts.refusal.is_some() => return,
+            (_, Some(error), _) if write.intent == Intent::Delete => {
+                Problem::from(error).while_deleting()
+            }
+            (_, Some(error), _) => error.into(),
+            (_, None, Some(running)) => operation::waiting_for(running.action),
+            (_, None, None) => return self.notices.extend(write.notice),
+        };
+        self.conclude(problem, Again::AsUsual);
+    }
+
+    fn report(&mut self, outcome: &Problem, again: Again, view: View) -> Option<Step> {
+        let status = report::concluded(
+            &self.me,
+            &self.ledger,
+            &self.stored,
+            &self.facts,
+            outcome,
+            view.now,
+        );
+        if status != self.stored || self.lacks_finalizer(&status) {
+            let guard = if self.is_committed {
+                Guard::SameStatus
+            } else {
+                Guard::SameVersion
+            };
+            return Some(self.store(status, guard));
+        }
+        self.memory = self.memory.after(&self.facts);
+        self.end_with(outcome, again)
+    }
+
+    fn report_failure(&mut self, cause: &Problem, view: View) -> Option<Step> {
+        let mut status = self.stored.clone();
+        status.report(self.me.object.generation(), cause, view.now);
+        if status != self.stored {
+            return Some(Step::Store(status.into(), Guard::SameVersion));
+        }
+        self.end_with(cause, Again::AsUsual)
+    }
+
+    fn end_with(&mut self, outcome: &Problem, again: Again) -> Option<Step> {
+        self.outcome = Some(outcome.clone());
+        if self.me.reason != Some(outcome.reason) {
+            self.notices
+                .push(Topic::Became(outcome.reason).says(&outcome.message));
+        }
+        self.enter(Stage::Over(Ending::Reported(outcome.reason, again)))
+    }
+
+    fn leave(&mut self) -> Option<Step> {
+        if self.is_committed && self.ledger != Ledger::of(&self.stored) {
+            let status = report::interim(&self.me, &self.ledger, &self.stored);
+            return Some(Step::Store(status.into(), Guard::SameStatus));
+        }
+        self.enter(Stage::Over(Ending::Outdated))
+    }
+
+    fn fail(&mut self, failure: StoreFailure) {
+        self.stage = match (failure, &self.stage) {
+            (StoreFailure::Outdated, Stage::Deciding) => Stage::Leaving,
+            (StoreFailure::Outdated, _) | (_, Stage::Leaving) => Stage::Over(Ending::Outdated),
+            (_, Stage::Failing(cause)) => {
+                self.notices.push(Topic::Became(cause.reason).says(&cause.message));
+                Stage::Over(Ending::Reported(cause.reason, Again::AsUsual))
+            }
+            (StoreFailure::TooLarge, _) => Stage::Failing(Reason::Invalid.because(
+                "Its status doesn't fit the API server's size limit, so nothing more is sent. Shorten the spec, \
+                 or the values that a rollback must keep.",
+            )),
+            (StoreFailure::Other(cause), _) => {
+                Stage::Failing(Reason::Retrying.because(format!("Can't write to the API server: {cause}")))
+            }
+        };
+    }
+}
+
+/// What the one who runs a pass may ask about it.
+impl Pass {
+    /// It may have written to Google, so it must run to its end even during a shutdown.
+    pub fn is_committed(&self) -> bool {
+        self.is_committed
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// What to tell people. A change of the ledger that was not stored will be made, and told, again.
+    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
+        let is_stored = self.ledger == Ledger::of(&self.stored)
+            || matches!(self.stage, Stage::Over(Ending::Released));
+        self.notices
+            .iter()
+            .filter(move |notice| is_stored || !notice.topic.is_about_the_ledger())
+    }
+
+    /// Whether checks that are running may still give a verdict that counts.
+    pub fn awaits_checks(&self) -> bool {
+        let is_pending = self
+            .ledger
+            .verification
+            .as_ref()
+            .is_some_and(|record| record.phase == Phase::Pending);
+        let is_barred =
+            self.facts.resolved.is_none() && !matches!(self.stage, Stage::Over(Ending::Unchanged));
+        is_pending && !is_barred
+    }
+
+    /// What it reported; `None` if it ended otherwise.
+    pub fn outcome(&self) -> Option<&Problem> {
+        self.outcome.as_ref()
+    }
+
+    pub fn desired(&self) -> Option<&Desired> {
+        self.facts
+            .resolved
+            .as_ref()
+            .map(|resolved| &resolved.desired)
+    }
+
+    /// The last comparison with Google.
+    pub fn diff(&self) -> Option<&Diff> {
+        self.facts.seen.as_ref().map(|seen| &seen.diff)
+    }
+
+    /// Whether the last read showed what the manifest, with nothing in its way, asks for.
+    pub fn has_matched(&self) -> bool {
+        self.facts.matched()
+    }
+
+    /// What Google deletes along with the resource.
+    pub fn contents(&self) -> &[ResourceName] {
+        &self.facts.contents
+    }
+}

@@ -1,0 +1,202 @@
+//! An object as the passes of other objects see it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::Resource;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::api::object::{Object, ObjectKey};
+use crate::api::problem::Reason;
+use crate::api::spec::{AdoptionPolicy, Common};
+use crate::api::status::Status;
+use crate::diff::{Manifest, links};
+use crate::json::digest;
+use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
+
+const NAMESAKES: &str = "namesakes";
+
+/// Its names always carry the project of the spec, so a forged status can't point at another.
+#[derive(Debug)]
+pub struct Peer {
+    pub key: ObjectKey,
+    pub kind: &'static Kind,
+    pub object: Arc<Object>,
+    /// The Ready reason, if it is about the current generation.
+    pub reason: Option<Reason>,
+    pub interval: Option<Duration>,
+    /// Its project and location; `None` if the spec can't be read.
+    pub root: Option<ResourceName>,
+    /// `None` while only a reference says where it is.
+    pub parent: Option<ResourceName>,
+    /// `None` until Google has picked one.
+    pub id: Option<String>,
+    /// For a kind that Google names, a digest of the title.
+    namesake_id: Option<String>,
+    /// As Google spells it.
+    pub resource_name: Option<ResourceName>,
+    pub stance: Stance,
+    /// Set if its ledger has the resource, or a create that may have made it.
+    pub record: Option<Record>,
+    /// The objects, ConfigMaps and Secrets that it names.
+    pub references: Vec<ObjectKey>,
+    /// Those of them that may be its parent.
+    pub parent_references: Vec<ObjectKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stance {
+    Enforces(AdoptionPolicy),
+    Observes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Record {
+    pub tenure: i64,
+    /// A delete may have been sent.
+    pub is_deleting: bool,
+}
+
+/// Stands for the resources under a parent that Google names and that have this title.
+pub fn namesakes(parent: &ResourceName, title: &str) -> ResourceName {
+    stand_in(parent, &digest(&json!(title)))
+}
+
+fn stand_in(parent: &ResourceName, id: &str) -> ResourceName {
+    parent.child(NAMESAKES, id).expect("a digest is a valid id")
+}
+
+/// Where the resource of an object with this status is, as far as the object alone can say.
+pub fn own_parent(kind: &Kind, common: &Common, status: &Status) -> Option<ResourceName> {
+    let recorded = || Some(recorded_parent(kind, status)?.rebased(&common.root().ok()?));
+    kind.address.written_parent(common).or_else(recorded)
+}
+
+/// The parent of the resource that the object has.
+pub fn recorded_parent(kind: &Kind, status: &Status) -> Option<ResourceName> {
+    if !status.holds() {
+        return None;
+    }
+    match status.name() {
+        Some(name) => Some(kind.address.parent_of(&name)),
+        None => status.pending_create.as_ref()?.parent.parse().ok(),
+    }
+}
+
+impl Peer {
+    pub fn new(kind: &'static Kind, object: Arc<Object>) -> Self {
+        let key = ObjectKey::of(kind.name, object.meta());
+        let status = object.status();
+        let manifest = Manifest {
+            kind,
+            name: key.name.clone(),
+            uid: String::new(),
+            spec: object.spec::<Value>().unwrap_or_default(),
+        };
+        let common = Common::deserialize(&manifest.spec)
+            .or_else(|_| object.spec::<Common>())
+            .ok();
+        let needs = links::needs(kind, &manifest.spec);
+        let resource_name = status.name();
+        let written_id = common
+            .as_ref()
+            .and_then(|common| kind.address.written_id(common, &key.name));
+        let title = status
+            .pending_create
+            .as_ref()
+            .map_or(manifest.title(), |create| &create.display_name);
+        let has_let_go = object.is_deleting() && !object.has_finalizer();
+        Self {
+            reason: status.reason_at(object.generation()),
+            interval: common.as_ref().and_then(Common::interval),
+            root: common.as_ref().and_then(|common| common.root().ok()),
+            parent: common
+                .as_ref()
+                .and_then(|common| own_parent(kind, common, &status)),
+            id: written_id
+                .or(resource_name.as_ref().map(ResourceName::id))
+                .map(String::from),
+            namesake_id: kind.address.is_assigned().then(|| digest(&json!(title))),
+            stance: match &common {
+                Some(common) if !common.observes() => Stance::Enforces(common.adoption_policy),
+                _ => Stance::Observes,
+            },
+            record: (status.holds() && !has_let_go).then_some(Record {
+                tenure: status.tenure,
+                is_deleting: status.is_deleting(),
+            }),
+            references: needs.iter().flat_map(|need| need.targets(&key)).collect(),
+            parent_references: needs
+                .iter()
+                .filter(|need| need.is_parent())
+                .flat_map(|need| need.targets(&key))
+                .collect(),
+            resource_name,
+            key,
+            kind,
+            object,
+        }
+    }
+
+    pub fn project(&self) -> &str {
+        self.root.as_ref().map_or("", ResourceName::project)
+    }
+
+    pub fn name_under(&self, parent: &ResourceName) -> Option<ResourceName> {
+        self.kind.address.name(parent, self.id.as_ref()?).ok()
+    }
+
+    pub fn namesakes_under(&self, parent: &ResourceName) -> Option<ResourceName> {
+        self.namesake_id.as_ref().map(|id| stand_in(parent, id))
+    }
+
+    /// Its resource's name, and the stand-in for its namesakes, as far as it has them.
+    pub fn spots_under(&self, parent: &ResourceName) -> impl Iterator<Item = ResourceName> + use<> {
+        [self.name_under(parent), self.namesakes_under(parent)]
+            .into_iter()
+            .flatten()
+    }
+
+    /// As `spots_under`, where the object alone says what its parent is.
+    pub fn spots(&self) -> impl Iterator<Item = ResourceName> {
+        self.parent
+            .iter()
+            .flat_map(|parent| self.spots_under(parent))
+    }
+
+    /// Whether it has the resource, and would write to it.
+    pub fn holds(&self) -> bool {
+        self.record.is_some() && self.stance != Stance::Observes
+    }
+
+    /// Whether it would take the resource if that were free, going by what it last said.
+    pub fn would_take_it(&self) -> bool {
+        use Reason::{Conflict, InternalError, Invalid, PermissionDenied, Suspended};
+        let cannot_act = matches!(
+            self.reason,
+            Some(Invalid | PermissionDenied | Conflict | Suspended | InternalError)
+        );
+        self.stance != Stance::Observes && !self.object.is_deleting() && !cannot_act
+    }
+
+    pub fn tenure(&self) -> Option<i64> {
+        self.record.map(|record| record.tenure)
+    }
+
+    /// Orders objects from the oldest.
+    pub fn seniority(&self) -> (Option<Timestamp>, &ObjectKey) {
+        (self.object.created_at(), &self.key)
+    }
+
+    /// Whether a new dependent may build on its resource. A failed check may be for want of that dependent.
+    pub fn is_usable(&self) -> bool {
+        let was_read_back = matches!(
+            self.reason,
+            Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed)
+        );
+        was_read_back && !self.object.is_deleting()
+    }
+}

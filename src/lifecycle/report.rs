@@ -1,0 +1,84 @@
+//! The parts of status that are for people and GitOps tools. No decision reads its own object's.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::facts::Facts;
+use super::ledger::Ledger;
+use super::peer::Peer;
+use crate::api::condition::{ConditionType, Truth};
+use crate::api::problem::{Problem, Reason};
+use crate::api::status::Status;
+
+/// A new ledger beside the conditions that the object shows now.
+pub fn interim(me: &Peer, ledger: &Ledger, shown: &Status) -> Status {
+    let mut status = ledger.beside(shown);
+    let serving_config = ledger.name().and_then(|name| me.kind.serving_config(&name));
+    status.serving_config = serving_config.map(|name| name.to_string());
+    status
+}
+
+/// The status to store before a write.
+pub fn under_way(
+    me: &Peer,
+    ledger: &Ledger,
+    shown: &Status,
+    doing: &str,
+    now: Timestamp,
+) -> Status {
+    let mut status = interim(me, ledger, shown);
+    let generation = me.object.generation();
+    // A retry keeps showing why the last try failed.
+    if matches!(
+        shown.reason_at(generation),
+        None | Some(Reason::Synced | Reason::VerificationFailed)
+    ) {
+        status.report(generation, &Reason::Progressing.because(doing), now);
+    }
+    status
+}
+
+/// The status at the end of a pass.
+pub fn concluded(
+    me: &Peer,
+    ledger: &Ledger,
+    shown: &Status,
+    facts: &Facts,
+    outcome: &Problem,
+    now: Timestamp,
+) -> Status {
+    let mut status = interim(me, ledger, shown);
+    status.report(me.object.generation(), outcome, now);
+    if let Some(resolved) = facts
+        .resolved
+        .as_ref()
+        .filter(|resolved| resolved.obstacle.is_none())
+    {
+        status
+            .reasoning_engine
+            .clone_from(&resolved.desired.reasoning_engine);
+    }
+    let Some(seen) = &facts.seen else {
+        return status;
+    };
+    status.drift = if seen.exists {
+        seen.diff.paths()
+    } else {
+        Vec::new()
+    };
+    status.drift.extend(seen.ungranted.map(String::from));
+    if let Some(health) = &seen.health {
+        let truth = if health.deployed {
+            Truth::True
+        } else {
+            Truth::False
+        };
+        status.set_condition(
+            ConditionType::Deployed,
+            truth,
+            &health.state,
+            &health.message,
+            now,
+        );
+    }
+    status
+}

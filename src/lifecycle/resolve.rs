@@ -1,0 +1,139 @@
+//! From an object's spec, and the objects, ConfigMaps and Secrets that it names, to what it asks of Google.
+
+use serde_json::{Value, json};
+
+use super::facts::{Finding, Resolved};
+use super::pass::Occasion;
+use super::peer::recorded_parent;
+use super::situation::{Flow, Next, Situation};
+use super::step::Step;
+use crate::api::problem::{Problem, Reason};
+use crate::diff::links::{self, Found, Need, Text};
+use crate::diff::{Manifest, faults};
+use crate::json::{Path, digest};
+use crate::resource::name::ResourceName;
+use crate::schema::conform::{Class, conform};
+use crate::schema::shape::Gives;
+
+/// A link that can't be filled, or a fault in the spec, is an obstacle and no end: the rest is still resolved.
+pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
+    if let Some(resolved) = &s.facts.resolved {
+        return Ok(resolved);
+    }
+    let mut spec = s.me.object.spec()?;
+    let mut obstacles = Vec::from_iter(schema_fault(s, &mut spec));
+    let needs = links::needs(s.kind, &spec);
+    let texts = read_texts(s, &needs)?;
+    let inputs = inputs(texts);
+    if s.occasion == Occasion::Hint && s.memory.inputs.as_ref() == Some(&inputs) {
+        return Err(Next::Unchanged);
+    }
+    let mut texts = texts.iter().cloned();
+    let mut filled = Vec::new();
+    let mut secrets = Vec::new();
+    for need in needs {
+        let found = if is_read(s, &need) {
+            texts
+                .next()
+                .expect("each text has its reply")
+                .map(Found::Text)
+        } else if need.is_secret() {
+            Ok(Found::Text(Text::unread()))
+        } else {
+            target(s, &need)
+        };
+        if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
+            secrets.push(secret.value.trim_start_matches('\u{feff}').into());
+        }
+        obstacles.extend(found.as_ref().err().cloned());
+        filled.push((need, found.unwrap_or(Found::Nothing)));
+    }
+    let wiring = &s.view.settings.wiring;
+    let spec_faults = faults(s.kind, &spec, wiring).into_iter();
+    obstacles.extend(
+        spec_faults.map(|(path, fault)| Reason::Invalid.because(format!("spec.{path}: {fault}"))),
+    );
+    let manifest = Manifest {
+        kind: s.kind,
+        name: s.me.key.name.clone(),
+        uid: s.me.object.uid().into(),
+        spec,
+    };
+    let resolved = Resolved {
+        desired: links::desire(manifest, filled, wiring),
+        obstacle: obstacles.into_iter().next(),
+        inputs,
+        secrets,
+    };
+    Err(Finding::Resolved(resolved).into())
+}
+
+/// The stored object may be older or newer than this operator's schema. This also fills its defaults.
+fn schema_fault(s: &Situation, spec: &mut Value) -> Option<Problem> {
+    let findings = conform(s.kind.spec(), spec, &Path::parse("spec"));
+    let fault = findings
+        .iter()
+        .find(|finding| finding.class != Class::Warning)?;
+    Some(Reason::Invalid.because(format!("{}: {}", fault.path, fault.message)))
+}
+
+/// A secret is never compared, so an object that only observes doesn't need it.
+fn is_read(s: &Situation, need: &Need) -> bool {
+    need.key.is_some() && !(need.is_secret() && s.common.observes())
+}
+
+fn read_texts<'a>(s: &Situation<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, Problem>]> {
+    let wanted: Vec<_> = needs
+        .iter()
+        .filter(|need| is_read(s, need))
+        .cloned()
+        .collect();
+    match &s.facts.texts {
+        Some(texts) => Ok(texts),
+        None if wanted.is_empty() => Ok(&[]),
+        None => Err(Next::Ask(Step::ReadTexts(wanted))),
+    }
+}
+
+/// What a hint may have changed. It is kept in memory only.
+fn inputs(texts: &[Result<Text, Problem>]) -> String {
+    let texts = texts.iter().map(|text| match text {
+        Ok(text) => json!(text.value),
+        Err(problem) => json!([problem.message]),
+    });
+    digest(&texts.collect())
+}
+
+fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
+    let candidates = need
+        .targets(&s.me.key)
+        .filter_map(|key| s.view.roster.get(&key));
+    let target = need.one_of(candidates.collect(), s.view.settings.absent_target)?;
+    // An object that already stands on its target is not knocked over by an edit of the target.
+    let name = match &target.resource_name {
+        Some(name) if target.is_usable() || s.ledger.holds() => name,
+        _ => return Err(need.problem(Reason::WaitingForDependency, "is not ready yet.")),
+    };
+    if matches!(need.gives(), Some(Gives::Id | Gives::Parent)) && !is_beside(s, name) {
+        let what =
+            format!("is {name}. Give both objects the same project, location and collection.");
+        return Err(need.problem(Reason::Invalid, &what));
+    }
+    // The ledger says what this object did to one resource, and must not pass to another.
+    let held =
+        recorded_parent(s.kind, s.ledger).filter(|held| held.local_path() != name.local_path());
+    if let (true, Some(held)) = (need.is_parent(), held) {
+        return Err(Reason::Invalid.because(format!(
+            "Its reference now leads to {name}, but its resource is under {held}. Restore the target's id, \
+             or delete this object and apply it again."
+        )));
+    }
+    Ok(Found::Object(target.kind, name.clone()))
+}
+
+/// Where only an id is taken from a name, it must mean the same resource here.
+fn is_beside(s: &Situation, name: &ResourceName) -> bool {
+    s.view.projects.same(name.project(), &s.common.project) != Some(false)
+        && name.location() == s.common.location
+        && name.id_in("collections") == Some(&s.common.collection)
+}

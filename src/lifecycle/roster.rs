@@ -1,0 +1,149 @@
+//! The objects in the cluster, what ties them together, and who may use which project.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::peer::Peer;
+use crate::api::access::{Identity, ProjectAccess};
+use crate::api::object::ObjectKey;
+use crate::resource::name::ResourceName;
+
+#[derive(Default)]
+pub struct Roster {
+    peers: HashMap<ObjectKey, Arc<Peer>>,
+    /// By the object, ConfigMap or Secret that they name.
+    referrers: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
+    /// By cloud name without the project. Sorted, so that children follow their parent.
+    spots: BTreeMap<String, Vec<Arc<Peer>>>,
+    /// `None` where every namespace may use every project.
+    pub grants: Option<Grants>,
+}
+
+#[derive(Default)]
+pub struct Grants {
+    /// By name. Where several fit, the first decides the identity.
+    pub accesses: BTreeMap<String, ProjectAccess>,
+    pub namespace_labels: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl Roster {
+    /// Returns the entry that it replaces.
+    pub fn insert(&mut self, peer: Arc<Peer>) -> Option<Arc<Peer>> {
+        let old = self.remove(&peer.key);
+        for target in &peer.references {
+            self.referrers
+                .entry(target.clone())
+                .or_default()
+                .insert(peer.key.clone());
+        }
+        for spot in peer.spots() {
+            self.spots
+                .entry(spot.local_path().into())
+                .or_default()
+                .push(peer.clone());
+        }
+        self.peers.insert(peer.key.clone(), peer);
+        old
+    }
+
+    pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Peer>> {
+        let peer = self.peers.remove(key)?;
+        for target in &peer.references {
+            if let Some(keys) = self.referrers.get_mut(target) {
+                keys.remove(key);
+                if keys.is_empty() {
+                    self.referrers.remove(target);
+                }
+            }
+        }
+        for spot in peer.spots() {
+            if let Some(others) = self.spots.get_mut(spot.local_path()) {
+                others.retain(|other| other.key != *key);
+                if others.is_empty() {
+                    self.spots.remove(spot.local_path());
+                }
+            }
+        }
+        Some(peer)
+    }
+
+    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Peer>> {
+        self.peers.get(key)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Peer> {
+        self.peers.values().map(Arc::as_ref)
+    }
+
+    pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &Peer> + use<'_> {
+        let keys = self.referrers.get(key).into_iter().flatten();
+        keys.filter_map(|key| self.peers.get(key).map(Arc::as_ref))
+    }
+
+    /// Follows references, whether or not their targets are ready.
+    pub fn parent_of(&self, peer: &Peer) -> Option<ResourceName> {
+        if peer.parent.is_some() {
+            return peer.parent.clone();
+        }
+        let mut targets = peer
+            .parent_references
+            .iter()
+            .filter_map(|key| self.get(key));
+        let (Some(target), None) = (targets.next(), targets.next()) else {
+            return None;
+        };
+        let name = target.name_under(&self.parent_of(target)?)?;
+        let root = peer.root.as_ref()?;
+        (name.location() == root.location()).then(|| name.rebased(root))
+    }
+
+    /// The objects that name this resource, or stand for these namesakes, in any project.
+    pub fn at(&self, spot: &ResourceName) -> Vec<&Peer> {
+        let placed = self.spots.get(spot.local_path()).into_iter().flatten();
+        let mut found: Vec<_> = placed.map(Arc::as_ref).collect();
+        // A child that has only a reference is found through its parent's objects.
+        let parent_spot = spot
+            .ancestors()
+            .find(|above| above.id() != above.collection());
+        for parent in parent_spot.map(|above| self.at(&above)).unwrap_or_default() {
+            let is_here = |child: &&Peer| {
+                let mut spots = self
+                    .parent_of(child)
+                    .into_iter()
+                    .flat_map(|parent| child.spots_under(&parent));
+                spots.any(|own| own.local_path() == spot.local_path())
+            };
+            let unplaced = self
+                .referrers_of(&parent.key)
+                .filter(|child| child.parent.is_none());
+            found.extend(unplaced.filter(is_here));
+        }
+        found
+    }
+
+    /// The objects that name something under this resource, in any project.
+    pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
+        let prefix = format!("{}/", name.local_path());
+        let below = self
+            .spots
+            .range(prefix.clone()..)
+            .take_while(move |(path, _)| path.starts_with(&prefix));
+        below.flat_map(|(_, peers)| peers).map(Arc::as_ref)
+    }
+
+    /// Whom the object's calls act as; `None` if it may not use its project.
+    pub fn identity(&self, peer: &Peer) -> Option<Identity> {
+        let Some(grants) = &self.grants else {
+            return Some(Identity::default());
+        };
+        let namespace = &peer.key.namespace;
+        let labels = grants.namespace_labels.get(namespace);
+        let mut accesses = grants.accesses.values();
+        let access = accesses
+            .find(|access| access.project == peer.project() && access.admits(namespace, labels))?;
+        Some(Identity {
+            impersonate: access.impersonate.clone(),
+            quota_project: access.quota_project.clone(),
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! What a pass asks to have done, and what it is told in return.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::intent::Write;
+use crate::api::problem::{Problem, Reason};
+use crate::api::status::Status;
+use crate::api::verify::{CheckResult, Verify};
+use crate::diff::links::{Need, Text};
+use crate::resource::error::Error;
+use crate::resource::live::Live;
+use crate::resource::name::ResourceName;
+use crate::resource::request::{Listing, Request};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Read these keys of ConfigMaps and Secrets.
+    ReadTexts(Vec<Need>),
+    /// Wait until no other pass has this resource. A pass has one lock at a time, and keeps it to its end.
+    Lock(ResourceName),
+    Get(Request),
+    List(Listing),
+    /// Read something that is no resource: an operation or a policy.
+    Fetch(Request),
+    /// Learn a project's id and number.
+    LookUp(String),
+    /// Take one write from a small quota.
+    Reserve {
+        quota: String,
+        per_minute: u32,
+    },
+    /// Send this once, if [`Pass::still_wants`](super::Pass::still_wants) it when its turn comes.
+    Write(Box<Write>),
+    /// Start these checks, or say how far they are.
+    Check(Box<CheckRun>),
+    Store(Box<Status>, Guard),
+    /// Only if the object has not changed since the pass last saw it.
+    Finalizer(Finalizer),
+    End(Ending),
+}
+
+/// The result of a step, then what the step asked for.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Texts(Vec<Result<Text, Problem>>),
+    Locked(ResourceName),
+    Got(Result<Live, Error>, Request),
+    Listed(Result<Vec<Live>, Error>, Listing),
+    Fetched(Result<Value, Error>, Request),
+    LookedUp(Result<(), Error>, String),
+    /// If the quota is spent, how long until there is a turn.
+    Reserved(Result<(), Duration>),
+    Written(Result<Value, Error>, Box<Write>),
+    Checked(Checked),
+    Stored(Result<(), StoreFailure>, Box<Status>),
+    Finalized(Result<(), StoreFailure>, Finalizer),
+}
+
+/// What must still hold for a status to be stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guard {
+    /// Nothing in the object has changed.
+    SameVersion,
+    /// Its status has not changed. What was sent to Google must be recorded even if the spec was edited meanwhile.
+    SameStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Finalizer {
+    Add,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StoreFailure {
+    /// The guard didn't hold, or the object is gone.
+    Outdated,
+    TooLarge,
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckRun {
+    /// A run for another revision is of no use.
+    pub revision: String,
+    pub resource: ResourceName,
+    pub reasoning_engine: Option<String>,
+    pub verify: Verify,
+    /// The checks that have their verdict already.
+    pub results: Vec<CheckResult>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checked {
+    /// The object gets another pass when they end.
+    Running,
+    /// After an error, some checks have no result.
+    Ended(Vec<CheckResult>, Result<(), Error>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Reported(Reason, Again),
+    /// The object changed meanwhile, and gets a new pass.
+    Outdated,
+    /// Nothing that the object uses has changed, so its earlier outcome and timer stand.
+    Unchanged,
+    /// Nothing is left to do for a deleted object.
+    Released,
+}
+
+/// When the next pass is due.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Again {
+    /// As suits the reason.
+    AsUsual,
+    After(Duration),
+    /// What it waits for will wake it, so only the drift check needs a timer.
+    WhenWoken,
+}

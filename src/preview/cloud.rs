@@ -1,0 +1,194 @@
+//! Google as it would be after the planned writes. Reads are real and made once; writes are only remembered.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+
+use crate::google::{Caller, Error};
+use crate::json::{self, segments};
+use crate::lifecycle::{Intent, Write};
+use crate::resource::grant::read_policy;
+use crate::resource::kind::Kind;
+use crate::resource::live::Live;
+use crate::resource::methods::Update;
+use crate::resource::name::ResourceName;
+use crate::resource::request::{Listing, Request};
+
+/// Stands for an id that Google has yet to pick. A dot and a count follow it, which are never shown.
+pub const UNKNOWN_ID: &str = "known-after-create";
+
+pub struct Cloud<'a> {
+    pub google: &'a Caller,
+    resources: Cache<Request, Live>,
+    lists: Cache<Listing, Vec<Live>>,
+    policies: Cache<Request, Value>,
+    /// By name without the project. `None` is a deleted resource.
+    written: RefCell<BTreeMap<String, Vec<(ResourceName, Option<Live>)>>>,
+    unknown_ids: Cell<usize>,
+}
+
+type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
+
+async fn cached<Q: Clone + Eq + std::hash::Hash, A: Clone>(
+    cache: &Cache<Q, A>,
+    question: &Q,
+    ask: impl Future<Output = Result<A, Error>>,
+) -> Result<A, Error> {
+    if let Some(known) = cache.borrow().get(question) {
+        return known.clone();
+    }
+    let answer = ask.await;
+    cache
+        .borrow_mut()
+        .entry(question.clone())
+        .or_insert(answer)
+        .clone()
+}
+
+pub fn not_found() -> Error {
+    Error::from_status(&json!({"code": 404, "status": "NOT_FOUND"}))
+}
+
+impl<'a> Cloud<'a> {
+    pub fn new(google: &'a Caller) -> Self {
+        Self {
+            google,
+            resources: Cache::default(),
+            lists: Cache::default(),
+            policies: Cache::default(),
+            written: RefCell::default(),
+            unknown_ids: Cell::new(0),
+        }
+    }
+
+    fn may_be_in(&self, project: &str, name: &ResourceName) -> bool {
+        self.google.projects().same(name.project(), project) != Some(false)
+    }
+
+    /// `None` if the plan has not touched it.
+    fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
+        let written = self.written.borrow();
+        let at = |name: &ResourceName| {
+            let mut versions = written.get(name.local_path())?.iter().rev();
+            versions
+                .find(|(other, _)| self.may_be_in(name.project(), other))
+                .map(|(_, live)| live.clone())
+        };
+        let went_with_a_parent = || name.ancestors().any(|above| at(&above) == Some(None));
+        at(name).or_else(|| went_with_a_parent().then_some(None))
+    }
+
+    pub fn is_deleted(&self, name: &ResourceName) -> bool {
+        self.planned(name) == Some(None)
+    }
+
+    pub async fn get(&self, request: &Request) -> Result<Live, Error> {
+        match request
+            .path
+            .parse()
+            .ok()
+            .and_then(|name| self.planned(&name))
+        {
+            Some(planned) => planned.ok_or_else(not_found),
+            None => cached(&self.resources, request, self.google.get(request)).await,
+        }
+    }
+
+    pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
+        let request = &listing.first_page;
+        let (parent, collection) = request.path.rsplit_once('/').unwrap_or_default();
+        let parent: ResourceName = parent.parse().map_err(|_| not_found())?;
+        let mut members = match cached(&self.lists, listing, self.google.list(listing)).await {
+            Err(error) if error.is("NOT_FOUND") && self.planned(&parent).is_some() => Vec::new(),
+            listed => listed?,
+        };
+        members.retain(|live| self.planned(&live.name).is_none());
+        let prefix = format!("{}/{collection}/", parent.local_path());
+        let written = self.written.borrow();
+        let below = written
+            .range(prefix.clone()..)
+            .map_while(|(path, _)| path.strip_prefix(&prefix));
+        let names = below.filter_map(|id| parent.child(collection, id).ok());
+        members.extend(names.filter_map(|name| self.planned(&name).flatten()));
+        Ok(members)
+    }
+
+    /// An operation counts as forgotten, so that the plan goes by what a read shows.
+    pub async fn fetch(&self, request: &Request) -> Result<Value, Error> {
+        if request.path.contains("/operations/") {
+            return Err(not_found());
+        }
+        cached(&self.policies, request, self.google.json(request)).await
+    }
+
+    /// Returns what Google would answer. `read` is the resource as the pass last read it.
+    pub fn write(&self, kind: &Kind, write: &Write, read: Option<&Live>) -> Result<Value, Error> {
+        let request = &write.request;
+        let body = request.body.clone().unwrap_or_default();
+        let target = request.path.parse::<ResourceName>();
+        match (&write.intent, target) {
+            (Intent::Create(creation), _) => {
+                let name = creation
+                    .name
+                    .clone()
+                    .or_else(|| self.unknown_name(kind, &creation.parent));
+                return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
+            }
+            (Intent::Update(update), Ok(name)) => {
+                let mut fields = read.ok_or_else(not_found)?.fields.clone();
+                if kind.methods.update == Update::Replace {
+                    fields = body.clone();
+                }
+                for path in update.mask.iter().map(|path| segments(path)) {
+                    match json::get(&body, &path) {
+                        Some(value) => json::set(&mut fields, &path, value.clone()),
+                        None => json::remove(&mut fields, &path),
+                    }
+                }
+                self.put(name, Some(fields));
+            }
+            (Intent::Delete, Ok(name)) => self.put(name, None),
+            _ => {
+                let policy = Ok(body["policy"].clone());
+                self.policies
+                    .borrow_mut()
+                    .insert(read_policy(&request.project), policy);
+            }
+        }
+        Ok(json!({}))
+    }
+
+    fn unknown_name(&self, kind: &Kind, parent: &ResourceName) -> Option<ResourceName> {
+        let count = self.unknown_ids.replace(self.unknown_ids.get() + 1);
+        kind.address
+            .name(parent, &format!("{UNKNOWN_ID}.{count}"))
+            .ok()
+    }
+
+    fn create(&self, kind: &Kind, name: ResourceName, body: Value) -> Value {
+        if let Some(implied) = kind.implies.and_then(|implies| implies(&body))
+            && let Ok(child) = name.child(implied.collection, implied.id)
+        {
+            self.put(child, Some(implied.resource));
+        }
+        let reply = json!({"name": name.to_string()});
+        self.put(name, Some(body));
+        reply
+    }
+
+    fn put(&self, name: ResourceName, fields: Option<Value>) {
+        let live = fields.map(|mut fields| {
+            fields["name"] = json!(name.to_string());
+            Live {
+                name: name.clone(),
+                fields,
+            }
+        });
+        self.written
+            .borrow_mut()
+            .entry(name.local_path().into())
+            .or_default()
+            .push((name, live));
+    }
+}

@@ -1,0 +1,212 @@
+//! Runs the lifecycle over a cluster that exists only in memory, and records the writes in place of sending them.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::cloud::Cloud;
+use super::texts::Texts;
+use crate::api::FINALIZER;
+use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
+use crate::api::status::Status;
+use crate::diff::{Desired, Diff, Manifest};
+use crate::kinds;
+use crate::lifecycle::{
+    Checked, Intent, Memory, Notice, Occasion, Pass, Peer, Reply, Roster, Settings, Step, View,
+    Write,
+};
+use crate::resource::name::ResourceName;
+
+/// An object in the rehearsed cluster.
+#[derive(Clone)]
+pub struct Actor {
+    pub manifest: Manifest,
+    pub status: Status,
+    pub created: Timestamp,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Applied,
+    Deleted,
+}
+
+pub struct Rehearsal<'a> {
+    pub cloud: &'a Cloud<'a>,
+    pub settings: &'a Settings,
+    pub texts: Texts<'a>,
+    roster: RefCell<Roster>,
+}
+
+/// What one pass did.
+#[derive(Default)]
+pub struct Scene {
+    /// `None` once a deleted object is gone.
+    pub outcome: Option<Problem>,
+    pub status: Status,
+    pub writes: Vec<Write>,
+    /// How Google differed before them.
+    pub diff: Diff,
+    pub desired: Option<Desired>,
+    pub has_matched: bool,
+    pub notices: Vec<Notice>,
+    /// What goes with a deleted resource.
+    pub contents: Vec<ResourceName>,
+    /// The parent of a create, if it neither exists nor is planned.
+    pub missing_parent: Option<ResourceName>,
+}
+
+/// How far a pass is run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    TheEnd,
+    TheManifestIsResolved,
+}
+
+const GENERATION: i64 = 1;
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(cloud: &'a Cloud<'a>, settings: &'a Settings, texts: Texts<'a>) -> Self {
+        Self {
+            cloud,
+            settings,
+            texts,
+            roster: RefCell::default(),
+        }
+    }
+
+    pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {
+        let metadata = json!({
+            "name": key.name,
+            "namespace": key.namespace,
+            "uid": actor.manifest.uid,
+            "generation": GENERATION,
+            "finalizers": [FINALIZER],
+            "creationTimestamp": actor.created.to_string(),
+            "deletionTimestamp": (actor.presence == Presence::Deleted).then(|| Timestamp::UNIX_EPOCH.to_string()),
+        });
+        let object =
+            json!({"metadata": metadata, "spec": actor.manifest.spec, "status": actor.status});
+        let object =
+            serde_json::from_str(&object.to_string()).expect("it has the form of an object");
+        let peer = Arc::new(Peer::new(actor.manifest.kind, Arc::new(object)));
+        self.roster.borrow_mut().insert(peer.clone());
+        peer
+    }
+
+    /// The name that an object's manifest and references give it.
+    pub fn name_of(&self, key: &ObjectKey) -> Option<ResourceName> {
+        let roster = self.roster.borrow();
+        let peer = roster.get(key)?;
+        peer.name_under(&roster.parent_of(peer)?)
+    }
+
+    pub fn referrers_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        self.roster
+            .borrow()
+            .referrers_of(key)
+            .map(|peer| peer.key.clone())
+            .collect()
+    }
+
+    /// Lets dependents build on an object, as they could once it is ready.
+    pub fn make_usable(&self, key: &ObjectKey, actor: &mut Actor) {
+        let status = &mut actor.status;
+        if status.resource_name.is_none() {
+            status.resource_name = self.name_of(key).map(|name| name.to_string());
+        }
+        status.report(GENERATION, &Reason::Synced.because(""), Timestamp::now());
+        self.put(key, actor);
+    }
+
+    fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
+        decide(View {
+            roster: &self.roster.borrow(),
+            projects: &self.cloud.google.projects(),
+            settings: self.settings,
+            now: Timestamp::now(),
+        })
+    }
+
+    pub async fn play(&self, key: &ObjectKey, actor: &mut Actor, until: Until) -> Scene {
+        let cloud = self.cloud;
+        let kind = actor.manifest.kind;
+        let mut pass = Pass::new(
+            self.put(key, actor),
+            Memory::default(),
+            Occasion::Due,
+            Timestamp::now(),
+        );
+        let mut scene = Scene::default();
+        let mut last_read = None;
+        loop {
+            let step = self.look(|view| pass.next(view));
+            if until == Until::TheManifestIsResolved && pass.desired().is_some() {
+                break;
+            }
+            let reply = match step {
+                Step::End(_) => break,
+                Step::ReadTexts(needs) => Reply::Texts(self.texts.read(key, &needs).await),
+                Step::Lock(name) => Reply::Locked(name),
+                Step::Get(request) => {
+                    let read = cloud.get(&request).await;
+                    last_read = read.clone().ok();
+                    Reply::Got(read, request)
+                }
+                Step::List(listing) => Reply::Listed(cloud.list(&listing).await, listing),
+                Step::Fetch(request) => Reply::Fetched(cloud.fetch(&request).await, request),
+                Step::LookUp(project) => {
+                    Reply::LookedUp(cloud.google.look_up(&project).await, project)
+                }
+                Step::Reserve { .. } => Reply::Reserved(Ok(())),
+                Step::Check(_) => Reply::Checked(Checked::Running),
+                Step::Write(write) => {
+                    let reply = cloud.write(kind, &write, last_read.as_ref());
+                    self.note_write(&mut scene, &pass, &write).await;
+                    Reply::Written(reply, write)
+                }
+                Step::Store(status, _) => {
+                    actor.status.clone_from(&status);
+                    self.put(key, actor);
+                    Reply::Stored(Ok(()), status)
+                }
+                // Every actor has the finalizer, so this removes it.
+                Step::Finalizer(change) => {
+                    self.roster.borrow_mut().remove(key);
+                    Reply::Finalized(Ok(()), change)
+                }
+            };
+            pass.take(reply, Timestamp::now());
+        }
+        if scene.writes.is_empty() {
+            scene.diff = pass.diff().cloned().unwrap_or_default();
+        }
+        Scene {
+            outcome: pass.outcome().cloned(),
+            status: actor.status.clone(),
+            desired: pass.desired().cloned(),
+            has_matched: pass.has_matched(),
+            notices: pass.notices().cloned().collect(),
+            contents: pass.contents().to_vec(),
+            ..scene
+        }
+    }
+
+    async fn note_write(&self, scene: &mut Scene, pass: &Pass, write: &Write) {
+        if scene.writes.is_empty() {
+            scene.diff = pass.diff().cloned().unwrap_or_default();
+        }
+        scene.writes.push(write.clone());
+        if let Intent::Create(creation) = &write.intent
+            && let Some(kind) = kinds::of_collection(creation.parent.collection())
+            && let Err(error) = self.cloud.get(&kind.get_request(&creation.parent)).await
+            && error.is("NOT_FOUND")
+        {
+            scene.missing_parent = Some(creation.parent.clone());
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Which other objects a change of one object concerns. Each has a timer too, so this only saves time.
+
+use crate::api::object::ObjectKey;
+use crate::api::problem::Reason;
+use crate::lifecycle::{Peer, Roster};
+
+/// Those that wait for an object: to be ready, to take or give up a resource, or to be gone.
+pub fn waiting_for(roster: &Roster, old: Option<&Peer>, new: Option<&Peer>) -> Vec<ObjectKey> {
+    let Some(key) = old.or(new).map(|peer| &peer.key) else {
+        return Vec::new();
+    };
+    let mut woken = Vec::new();
+    let is_renamed = old.map(|old| &old.resource_name) != new.map(|new| &new.resource_name);
+    let became_usable = new.is_some_and(Peer::is_usable) && !old.is_some_and(Peer::is_usable);
+    if is_renamed || became_usable {
+        woken.extend(
+            roster
+                .referrers_of(key)
+                .filter(|referrer| is_renamed || !is_at_rest(referrer)),
+        );
+    }
+    if became_usable {
+        let children = new
+            .into_iter()
+            .flat_map(Peer::spots)
+            .flat_map(|spot| roster.under(&spot));
+        woken.extend(children.filter(|child| child.reason == Some(Reason::WaitingForDependency)));
+    }
+    let claim_changed = old.map(claim) != new.map(claim);
+    if claim_changed {
+        let at_its_spots = old
+            .into_iter()
+            .chain(new)
+            .flat_map(|peer| rivals(roster, peer));
+        woken.extend(at_its_spots.filter(|rival| depends_on_rivals(rival)));
+    }
+    if let Some(old) =
+        old.filter(|old| claim_changed || new.is_none_or(|new| new.references != old.references))
+    {
+        let above = old
+            .spots()
+            .flat_map(|spot| spot.ancestors())
+            .flat_map(|name| roster.at(&name));
+        let targets = old
+            .references
+            .iter()
+            .filter_map(|target| roster.get(target))
+            .map(AsRef::as_ref);
+        woken.extend(
+            above
+                .chain(targets)
+                .filter(|peer| peer.object.is_deleting()),
+        );
+    }
+    woken
+        .into_iter()
+        .filter(|peer| peer.key != *key)
+        .map(|peer| peer.key.clone())
+        .collect()
+}
+
+/// An object, and those whose claims depend on its own.
+pub fn with_rivals(roster: &Roster, peer: &Peer) -> Vec<ObjectKey> {
+    let others = rivals(roster, peer).filter(|rival| depends_on_rivals(rival));
+    others.chain([peer]).map(|peer| peer.key.clone()).collect()
+}
+
+/// In any project that may be the same.
+fn rivals<'a>(roster: &'a Roster, peer: &'a Peer) -> impl Iterator<Item = &'a Peer> {
+    let spots = roster
+        .parent_of(peer)
+        .into_iter()
+        .flat_map(|parent| peer.spots_under(&parent));
+    let is_number = |peer: &Peer| crate::resource::projects::is_number(peer.project());
+    let may_share_project = move |rival: &&Peer| {
+        rival.project() == peer.project() || is_number(rival) != is_number(peer)
+    };
+    spots
+        .flat_map(|spot| roster.at(&spot))
+        .filter(may_share_project)
+}
+
+/// All that rivals go by.
+fn claim(peer: &Peer) -> impl PartialEq {
+    (
+        peer.record,
+        peer.stance,
+        peer.id.clone(),
+        peer.object.is_deleting(),
+        peer.would_take_it(),
+    )
+}
+
+/// One that is stalled for a reason of its own is left to its back-off.
+fn depends_on_rivals(peer: &Peer) -> bool {
+    use Reason::{Conflict, Progressing, WaitingForDependency};
+    let is_waiting = matches!(
+        peer.reason,
+        None | Some(Conflict | Progressing | WaitingForDependency)
+    );
+    is_waiting || peer.object.is_deleting() || (peer.record.is_some() && !peer.holds())
+}
+
+fn is_at_rest(peer: &Peer) -> bool {
+    peer.reason == Some(Reason::Synced) && !peer.object.is_deleting()
+}

@@ -1,0 +1,53 @@
+//! Reading keys of ConfigMaps and Secrets. They are read when needed, and never cached.
+
+use std::collections::HashMap;
+
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
+
+use super::{in_time, status_code};
+use crate::api::problem::{Problem, Reason};
+use crate::diff::links::{self, Need, Text};
+use crate::text::with_causes;
+
+/// Each holder is read once, so its keys are of one version.
+pub async fn read(
+    client: &kube::Client,
+    namespace: &str,
+    needs: &[Need],
+) -> Vec<Result<Text, Problem>> {
+    let mut holders = HashMap::new();
+    let mut texts = Vec::new();
+    for need in needs {
+        let id = (need.kinds[0], &need.name);
+        if !holders.contains_key(&id) {
+            let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", need.kinds[0]));
+            let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
+            holders.insert(id, in_time(api.get(&need.name)).await);
+        }
+        texts.push(match &holders[&id] {
+            Ok(holder) => need.text_in(&holder.data).map(|value| Text {
+                value,
+                version: Some(links::version(&holder.metadata)),
+            }),
+            Err(error) => Err(problem(need, error)),
+        });
+    }
+    texts
+}
+
+fn problem(need: &Need, error: &kube::Error) -> Problem {
+    match status_code(error) {
+        Some(404) => need.problem(
+            Reason::WaitingForDependency,
+            "does not exist. Create it, or correct the name.",
+        ),
+        Some(403) => need.problem(
+            Reason::PermissionDenied,
+            "can't be read. Give the operator's ServiceAccount access to it.",
+        ),
+        _ => need.problem(
+            Reason::Retrying,
+            &format!("can't be read: {}", with_causes(error)),
+        ),
+    }
+}
