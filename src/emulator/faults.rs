@@ -29,6 +29,7 @@ pub struct Fault {
     drop_field: Option<String>,
     /// A stream ends early: in the error if there is one, else in the middle.
     pub break_stream: bool,
+    pub endless_pages: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

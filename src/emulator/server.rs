@@ -186,6 +186,9 @@ async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
         ) {
             world.schema.number_enums(message, value);
         }
+        if let (Ok(Reply::Json(page, _)), true) = (&mut answered, fault.endless_pages) {
+            page["nextPageToken"] = json!(world.next_id());
+        }
         (
             refusal
                 .take_if(|_| fault.after_effect)
