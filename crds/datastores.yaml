@@ -491,6 +491,9 @@ spec:
                     displayName:
                       type: string
                       description: The display name that it carried, by which a resource that Google names is found again.
+                    earlierTry:
+                      type: string
+                      description: When the same create was sent before, with no known result.
                   required:
                     - time
                     - parent
@@ -520,6 +523,11 @@ spec:
                       items:
                         type: string
                       description: The fields that an update changes.
+                    forgets:
+                      type: array
+                      items:
+                        type: string
+                      description: Those of them that it clears and that no read could show gone, so they are let go when it ends.
                   required:
                     - name
                     - action

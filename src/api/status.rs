@@ -121,6 +121,9 @@ pub struct PendingCreate {
     pub parent: String,
     /// The display name that it carried, by which a resource that Google names is found again.
     pub display_name: String,
+    /// When the same create was sent before, with no known result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_try: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,6 +135,9 @@ pub struct PendingOperation {
     /// The fields that an update changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
+    /// Those of them that it clears and that no read could show gone, so they are let go when it ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forgets: Vec<String>,
 }
 
 fn is_zero(number: &i64) -> bool {

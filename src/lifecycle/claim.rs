@@ -74,9 +74,12 @@ pub fn yield_if_succeeded(s: &Situation) -> Flow<()> {
     let Some(name) = name.filter(|_| s.ledger.holds()) else {
         return Ok(());
     };
+    // An observer writes nothing, so it can wait and see whose create takes effect.
+    let has_taken_it =
+        |peer: &Peer| !s.common.observes() || peer.record.is_some_and(|record| record.is_confirmed);
     match known_rivals(s, &name)
         .into_iter()
-        .find(|peer| outranks_me(s, peer))
+        .find(|peer| outranks_me(s, peer) && has_taken_it(peer))
     {
         Some(successor) => yield_to(s, successor, &name),
         None => Ok(()),

@@ -1,7 +1,7 @@
 //! Making a resource that exists match the manifest: compare, adopt, patch, and compare again.
 
 use super::facts::{Finding, Seen};
-use super::intent::{Edit, Intent, Update, Write};
+use super::intent::{Intent, Update, Write};
 use super::ledger::LateUpdate;
 use super::notice::{self, Topic};
 use super::rollout;
@@ -20,16 +20,13 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
     if s.common.observes() {
         return only_observe(&diff);
     }
-    let immutable: Vec<_> = diff
-        .changes
-        .iter()
-        .filter(|change| change.slot.immutable)
-        .collect();
+    let immutable = diff.changes.iter().filter(|change| change.slot.immutable);
+    let immutable: Vec<_> = immutable.map(|change| change.slot.path.as_str()).collect();
     if !immutable.is_empty() {
         let obstacle = Reason::ImmutableField.because(format!(
             "Google can't change {} once the resource exists. Set it back, remove it from the manifest, \
              or make a new object with another id.",
-            paths(immutable).join(", ")
+            immutable.join(", ")
         ));
         return repair(s, desired, Some(live), &obstacle);
     }
@@ -40,7 +37,9 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
     if diff.changes.is_empty() {
         return s.record(s.ledger.matched(desired, &diff, late_update(s)));
     }
-    if s.facts.wrote {
+    // While an operation ran, the manifest may have got new values, which are no mismatch.
+    let was_sent = |change: &Change| change.cause == Cause::Drift || change.new.is_null();
+    if s.facts.wrote && diff.changes.iter().all(was_sent) {
         return mismatch(s, &diff);
     }
     patch(s, desired, live, &diff.changes)
@@ -158,37 +157,15 @@ fn mismatch(s: &Situation, diff: &Diff) -> Flow<()> {
     ))
 }
 
-fn paths<'a>(changes: impl IntoIterator<Item = &'a Change>) -> Vec<String> {
-    changes
-        .into_iter()
-        .map(|change| change.slot.path.clone())
-        .collect()
-}
-
 fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
     let Patch { mask, body } = Patch::new(desired, &live.fields, changes);
-    let mut carries = paths(changes);
-    carries.extend(
-        desired
-            .sent_along(changes)
-            .map(|wanted| wanted.slot.path.clone()),
-    );
-    let edits: Vec<_> = changes
-        .iter()
-        .filter_map(|change| Edit::of(change, desired))
-        .collect();
-    let is_news = !edits.is_empty() || !s.memory.mismatched;
-    let update = Update {
-        verification: if is_news {
-            rollout::after_update(s, changes)
-        } else {
-            s.ledger.verification.clone()
-        },
-        repairs: paths(changes.iter().filter(|change| change.cause == Cause::Drift)),
-        mask,
-        edits,
-        carries,
-        is_news,
+    let mut update = Update::new(desired, changes, mask);
+    let is_news = !update.edits.is_empty() || !s.memory.mismatched;
+    update.is_news = is_news;
+    update.verification = if is_news {
+        rollout::after_update(s, changes)
+    } else {
+        s.ledger.verification.clone()
     };
     s.write(Write {
         request: s.kind.update_request(&live.name, &update.mask, body),

@@ -45,6 +45,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         name: place.name.clone(),
         title: desired.title.clone(),
         fields: fields.collect(),
+        is_repeated: s.ledger.pending_create.is_some(),
     };
     if !is_safe_beside_an_open_create(s, &creation) {
         return await_create(s);

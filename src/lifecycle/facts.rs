@@ -51,7 +51,6 @@ pub struct Reads {
 }
 
 /// The spec, with its links filled.
-#[derive(Debug)]
 pub struct Resolved {
     pub desired: Desired,
     /// Why it can't be applied as it is. What was applied before can still be repaired.
@@ -60,6 +59,13 @@ pub struct Resolved {
     pub inputs: String,
     /// To keep out of messages.
     pub secrets: Vec<String>,
+}
+
+/// Leaves out the values, some of which are secret.
+impl std::fmt::Debug for Resolved {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "inputs {}, obstacle {:?}", self.inputs, self.obstacle)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,7 +80,7 @@ pub struct Seen {
 /// Something that a decision worked out, and that later ones or the report need.
 #[derive(Debug)]
 pub enum Finding {
-    Resolved(Resolved),
+    Resolved(Arc<Resolved>),
     Seen(Seen),
     Contents(Vec<ResourceName>),
     /// An operation ended well, which counts as this pass's write.
@@ -86,7 +92,7 @@ pub enum Finding {
 impl Facts {
     pub fn learn(&mut self, finding: Finding) {
         match finding {
-            Finding::Resolved(resolved) => self.resolved = Some(Arc::new(resolved)),
+            Finding::Resolved(resolved) => self.resolved = Some(resolved),
             Finding::Seen(seen) => self.seen = Some(seen),
             Finding::Contents(contents) => self.contents = contents,
             Finding::OperationDone => self.wrote = true,
@@ -108,6 +114,8 @@ impl Facts {
             (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {
                 !update.edits.is_empty() && !update.repairs.is_empty()
             }
+            // An earlier try may have taken effect just before Google began to refuse.
+            (Intent::Create(creation), Outcome::Refused(Refusal::ForGood)) => creation.is_repeated,
             (Intent::Delete, _) => is_absent,
             _ => false,
         };

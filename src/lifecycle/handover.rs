@@ -38,6 +38,10 @@ pub fn inherit(s: &Situation) -> Flow<()> {
             Ok(())
         };
     }
+    // What it inherited has turned out to be gone.
+    if s.facts.inherited {
+        return Ok(());
+    }
     let adopts = s.me.stance == Stance::Enforces(AdoptionPolicy::Adopt);
     let Some(place) = known_place(s).filter(|_| adopts && is_granted(s)) else {
         return Ok(());

@@ -36,6 +36,8 @@ pub struct Creation {
     pub name: Option<ResourceName>,
     pub title: String,
     pub fields: BTreeMap<String, Applied>,
+    /// The same create was sent before, with no known result.
+    pub is_repeated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +128,15 @@ impl Outcome {
 }
 
 impl Intent {
+    /// A repair needs none: if it is lost, the next read finds the same drift.
+    pub fn needs_a_record(&self) -> bool {
+        match self {
+            Self::Create(_) | Self::Delete => true,
+            Self::Update(update) => !update.edits.is_empty(),
+            Self::Grant => false,
+        }
+    }
+
     /// The message of the Progressing condition.
     pub fn doing(&self) -> &'static str {
         match self {
@@ -146,6 +157,36 @@ impl Applied {
 }
 
 impl Update {
+    pub fn new(desired: &Desired, changes: &[Change], mask: Vec<String>) -> Self {
+        let path = |change: &Change| change.slot.path.clone();
+        let along = desired
+            .sent_along(changes)
+            .map(|wanted| wanted.slot.path.clone());
+        Self {
+            mask,
+            edits: changes
+                .iter()
+                .filter_map(|change| Edit::of(change, desired))
+                .collect(),
+            repairs: changes
+                .iter()
+                .filter(|change| change.cause == Cause::Drift)
+                .map(path)
+                .collect(),
+            carries: changes.iter().map(path).chain(along).collect(),
+            is_news: true,
+            verification: None,
+        }
+    }
+
+    pub fn forgotten(&self) -> Vec<String> {
+        let cleared = self
+            .edits
+            .iter()
+            .filter(|edit| edit.effect == Effect::ClearAndForget);
+        cleared.map(|edit| edit.path.clone()).collect()
+    }
+
     pub fn edited(&self) -> Vec<String> {
         self.edits.iter().map(|edit| edit.path.clone()).collect()
     }

@@ -77,7 +77,12 @@ fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Op
 
 fn recognize(s: &Situation, live: &Live) -> Flow<()> {
     if s.ledger.origin.is_some() && is_the_recorded_one(s, live) {
-        return s.record(s.ledger.without_create().sighted(Some(&live.name)));
+        let may_land_again =
+            |create: &PendingCreate| create.earlier_try.is_some() && s.may_still_land(&create.time);
+        if !s.ledger.pending_create.as_ref().is_some_and(may_land_again) {
+            s.record(s.ledger.without_create())?;
+        }
+        return s.record(s.ledger.sighted(Some(&live.name)));
     }
     let is_our_create =
         |create| s.ledger.awaits_accepted_create() || could_result_from(s, create, live);
@@ -119,11 +124,10 @@ fn record_created(s: &Situation, live: &Live) -> Flow<()> {
     s.announce(s.ledger.created(live, s.view.now), notice)
 }
 
+/// Whether an open create can no longer take effect: its grace is over, or Google has just refused the same request.
 fn is_create_overdue(s: &Situation) -> bool {
-    s.ledger
-        .pending_create
-        .as_ref()
-        .is_some_and(|create| !s.may_still_land(&create.time))
+    let create = s.ledger.pending_create.as_ref();
+    create.is_some_and(|create| !s.may_still_land(&create.time) || s.facts.refusal.is_some())
 }
 
 /// One 404 changes no record. A list must agree first.

@@ -47,6 +47,8 @@ pub struct Pass {
     ledger: Ledger,
     /// When the first intent since the last write was opened.
     opened: Option<Timestamp>,
+    /// The API server has taken that intent. Finding it in `stored` is not enough, as that may come from a stale cache.
+    is_intent_stored: bool,
     /// An intent was stored or a write was sent, so the ledger must be stored whatever else happens.
     is_committed: bool,
     facts: Facts,
@@ -80,6 +82,7 @@ impl Pass {
             ledger: Ledger::of(&stored),
             stored,
             opened: None,
+            is_intent_stored: false,
             is_committed: false,
             facts: Facts::default(),
             notices: Vec::new(),
@@ -136,7 +139,8 @@ impl Pass {
             Reply::Written(reply, write) => self.settle(*write, reply, now),
             Reply::Stored(Ok(()), status) => {
                 self.stored = *status;
-                self.is_committed |= self.opened.is_some();
+                self.is_intent_stored = self.opened.is_some();
+                self.is_committed |= self.is_intent_stored;
             }
             Reply::Finalized(Ok(()), Finalizer::Add) => self.has_finalizer = true,
             Reply::Finalized(Ok(()), Finalizer::Remove) => {
@@ -194,7 +198,7 @@ impl Pass {
     /// `None` if there is more to decide before anything must be done.
     fn act_on(&mut self, next: Next, view: View) -> Option<Step> {
         match next {
-            Next::Ask(step) => return Some(step),
+            Next::Ask(step) => return Some(*step),
             Next::Store(doing) => return Some(self.store_ahead(&self.ledger, doing, view)),
             Next::Write(write) => return Some(self.send(write, view)),
             Next::Learn(finding) => self.facts.learn(*finding),
@@ -240,7 +244,9 @@ impl Pass {
     fn send(&mut self, write: Box<Write>, view: View) -> Step {
         let opened = *self.opened.get_or_insert(view.now);
         let with_intent = self.ledger.open(&write.intent, opened);
-        if with_intent == Ledger::of(&self.stored) && !self.lacks_finalizer(&with_intent) {
+        let is_recorded = with_intent == Ledger::of(&self.stored)
+            && (self.is_intent_stored || !write.intent.needs_a_record());
+        if is_recorded && !self.lacks_finalizer(&with_intent) {
             self.is_committed = true;
             return Step::Write(write);
         }
@@ -269,6 +275,7 @@ impl Pass {
         let error = error.map(|error| self.facts.without_secrets(error));
         self.ledger = self.ledger.settle(&write.intent, &outcome, now);
         self.opened = None;
+        self.is_intent_stored = false;
         self.facts
             .note_write(&write.intent, &outcome, error.as_ref());
         let problem = match (outcome, error, &self.ledger.pending_operation) {

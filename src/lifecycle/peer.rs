@@ -20,7 +20,6 @@ use crate::resource::name::ResourceName;
 const NAMESAKES: &str = "namesakes";
 
 /// Its names always carry the project of the spec, so a forged status can't point at another.
-#[derive(Debug)]
 pub struct Peer {
     pub key: ObjectKey,
     pub kind: &'static Kind,
@@ -56,6 +55,8 @@ pub enum Stance {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record {
     pub tenure: i64,
+    /// False while it has only a create, which may yet be refused.
+    pub is_confirmed: bool,
     /// A delete may have been sent.
     pub is_deleting: bool,
 }
@@ -83,6 +84,17 @@ pub fn recorded_parent(kind: &Kind, status: &Status) -> Option<ResourceName> {
     match status.name() {
         Some(name) => Some(kind.address.parent_of(&name)),
         None => status.pending_create.as_ref()?.parent.parse().ok(),
+    }
+}
+
+impl std::fmt::Debug for Peer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{} at version {:?}",
+            self.key,
+            self.object.meta().resource_version
+        )
     }
 }
 
@@ -126,6 +138,7 @@ impl Peer {
             },
             record: (status.holds() && !has_let_go).then_some(Record {
                 tenure: status.tenure,
+                is_confirmed: status.origin.is_some(),
                 is_deleting: status.is_deleting(),
             }),
             references: needs.iter().flat_map(|need| need.targets(&key)).collect(),

@@ -19,10 +19,12 @@ use crate::resource::methods::Delete;
 pub fn remove(s: &Situation) -> Flow<Option<Notice>> {
     claim::yield_if_succeeded(s)?;
     let why_left = why_left(s);
-    let Some(place) = known_place(s).filter(|_| s.manages()) else {
+    let Some(place) = known_place(s).filter(|_| s.ledger.holds()) else {
         return Ok(why_left.and_then(|why| left(s, why)));
     };
-    handover::await_late_successor(s)?;
+    if s.manages() {
+        handover::await_late_successor(s)?;
+    }
     match why_left {
         Some(why) => leave(s, &place).map(|()| left(s, why)),
         None => delete(s, &place).map_err(with_way_out),
@@ -40,7 +42,7 @@ fn why_left(s: &Situation) -> Option<&'static str> {
         None if s.kind.holds == Holds::Data => {
             Some("it holds data and deletionPolicy is not Delete")
         }
-        None if s.ledger.origin == Some(Origin::Adopted) => {
+        None if s.ledger.origin == Some(Origin::Adopted) && !s.ledger.is_replacing() => {
             Some("it was adopted and deletionPolicy is not Delete")
         }
         None => None,
@@ -73,7 +75,8 @@ fn leave(s: &Situation, place: &Place) -> Flow<()> {
     if let Some(name) = &place.name {
         handover::await_predecessor(s, name)?;
     }
-    let successor = handover::known_successor(s, place).filter(|_| !s.ledger.is_deleting());
+    let successor =
+        handover::known_successor(s, place).filter(|_| s.manages() && !s.ledger.is_deleting());
     let is_broken = |reason| matches!(reason, Some(Reason::Invalid | Reason::InternalError));
     let Some(successor) = successor.filter(|peer| !is_broken(peer.reason)) else {
         return Ok(());

@@ -65,7 +65,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         inputs,
         secrets,
     };
-    Err(Finding::Resolved(resolved).into())
+    Err(Finding::Resolved(resolved.into()).into())
 }
 
 /// The stored object may be older or newer than this operator's schema. This also fills its defaults.
@@ -91,7 +91,7 @@ fn read_texts<'a>(s: &Situation<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, P
     match &s.facts.texts {
         Some(texts) => Ok(texts),
         None if wanted.is_empty() => Ok(&[]),
-        None => Err(Next::Ask(Step::ReadTexts(wanted))),
+        None => Err(Step::ReadTexts(wanted).into()),
     }
 }
 

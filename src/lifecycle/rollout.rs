@@ -148,7 +148,7 @@ fn await_verdict(
     live: &Live,
 ) -> Flow<()> {
     match &s.facts.checked {
-        None => Err(Next::Ask(Step::Check(Box::new(CheckRun {
+        None => Err(Next::from(Step::Check(Box::new(CheckRun {
             revision: record.revision.clone(),
             resource: live.name.clone(),
             reasoning_engine: wanted.reasoning_engine.clone(),

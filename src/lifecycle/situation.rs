@@ -47,7 +47,7 @@ pub type Flow<T> = Result<T, Next>;
 
 #[derive(Debug)]
 pub enum Next {
-    Ask(Step),
+    Ask(Box<Step>),
     Learn(Box<Finding>),
     Record(Box<Ledger>, Option<Notice>),
     Inherit(Box<Ledger>, Notice),
@@ -61,6 +61,12 @@ pub enum Next {
     Release(Option<Notice>),
     Report(Problem, Again),
     Unchanged,
+}
+
+impl From<Step> for Next {
+    fn from(step: Step) -> Self {
+        Self::Ask(step.into())
+    }
 }
 
 impl From<Problem> for Next {
@@ -95,13 +101,13 @@ impl Reason {
 }
 
 /// The reply to a read, with NOT_FOUND as `None`; or the step that asks for it.
-fn answer<'a, Q: PartialEq, A>(
-    known: &'a [(Q, Result<A, Error>)],
+fn answer<Q: PartialEq, A>(
+    known: &[(Q, Result<A, Error>)],
     question: Q,
     ask: fn(Q) -> Step,
-) -> Flow<Option<&'a A>> {
+) -> Flow<Option<&A>> {
     match known.iter().find(|(asked, _)| *asked == question) {
-        None => Err(Next::Ask(ask(question))),
+        None => Err(ask(question).into()),
         Some((_, Ok(answer))) => Ok(Some(answer)),
         Some((_, Err(error))) if error.is("NOT_FOUND") => Ok(None),
         Some((_, Err(error))) => Err(error.clone().into()),
@@ -140,7 +146,7 @@ impl<'a> Situation<'a> {
         if self.common.observes() || self.facts.lock.as_ref() == Some(name) {
             return Ok(());
         }
-        Err(Next::Ask(Step::Lock(name.clone())))
+        Err(Step::Lock(name.clone()).into())
     }
 
     pub fn get(&self, request: Request) -> Flow<Option<&'a Live>> {
@@ -163,7 +169,7 @@ impl<'a> Situation<'a> {
             .iter()
             .find(|(asked, _)| asked == project)
         {
-            None => Next::Ask(Step::LookUp(project.into())),
+            None => Step::LookUp(project.into()).into(),
             Some((_, Err(error))) => error.clone().into(),
             Some((_, Ok(()))) => Reason::Retrying
                 .because(format!(
@@ -184,7 +190,7 @@ impl<'a> Situation<'a> {
                     "{}/{}/{}",
                     self.kind.name, self.common.project, self.common.location
                 );
-                Next::Ask(Step::Reserve { quota, per_minute })
+                Step::Reserve { quota, per_minute }.into()
             }
             Some(Ok(())) => Next::Write(write.into()),
             Some(Err(wait)) => {

@@ -23,10 +23,13 @@ pub struct Cloud<'a> {
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
-    /// By name without the project. `None` is a deleted resource.
-    written: RefCell<BTreeMap<String, Vec<(ResourceName, Option<Live>)>>>,
+    /// By name without the project.
+    written: RefCell<BTreeMap<String, Vec<Written>>>,
     unknown_ids: Cell<usize>,
 }
+
+/// `None` is a deleted resource.
+type Written = (ResourceName, Option<Live>);
 
 type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
 

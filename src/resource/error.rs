@@ -115,9 +115,9 @@ impl Error {
         }
     }
 
-    /// Whether Google looked at the request, and would refuse it again.
+    /// Whether Google looked at the request, and would refuse it again. A 404 may be a stray one.
     pub fn is_a_lasting_refusal(&self) -> bool {
-        matches!(self, Self::Api { code, .. } if *code != 401) && !self.is_transient()
+        matches!(self, Self::Api { code, .. } if ![401, 404].contains(code)) && !self.is_transient()
     }
 
     fn message_mut(&mut self) -> Option<&mut String> {

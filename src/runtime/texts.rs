@@ -1,6 +1,7 @@
 //! Reading keys of ConfigMaps and Secrets. They are read when needed, and never cached.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
@@ -19,10 +20,10 @@ pub async fn read(
     let mut texts = Vec::new();
     for need in needs {
         let id = (need.kinds[0], &need.name);
-        if !holders.contains_key(&id) {
+        if let Entry::Vacant(unread) = holders.entry(id) {
             let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", need.kinds[0]));
             let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
-            holders.insert(id, in_time(api.get(&need.name)).await);
+            unread.insert(in_time(api.get(&need.name)).await);
         }
         texts.push(match &holders[&id] {
             Ok(holder) => need.text_in(&holder.data).map(|value| Text {

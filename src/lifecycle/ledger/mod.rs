@@ -69,16 +69,24 @@ impl Ledger {
         self.pending_create.is_some() && self.resource_name.is_some() && self.origin.is_none()
     }
 
+    /// Whether the recorded resource is gone, and a create may have made another.
+    pub fn is_replacing(&self) -> bool {
+        self.missing_since.is_some() && self.pending_create.is_some()
+    }
+
     /// A read showed the resource, or its absence. That alone owns nothing.
     pub fn sighted(&self, name: Option<&ResourceName>) -> Self {
         self.with(|record| record.resource_name = name.map(ToString::to_string))
     }
 
-    /// The resource that a read showed is the result of the open create.
+    /// The resource that a read showed is the result of the open create. If that was sent twice it stays open, since
+    /// the other try could bring the resource back after a delete.
     pub fn created(&self, live: &Live, now: Timestamp) -> Self {
         self.with(|record| {
             take(record, live, Origin::Created);
-            record.pending_create = None;
+            record
+                .pending_create
+                .take_if(|create| create.earlier_try.is_none());
             record.last_change = Some(last_change(Action::Create, Vec::new(), now));
         })
     }

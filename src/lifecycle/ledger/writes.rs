@@ -26,10 +26,7 @@ impl Ledger {
             (Intent::Grant, _) => self.clone(),
             (Intent::Update(update), Outcome::Done(_)) => {
                 self.accepted(intent, None, now).with(|record| {
-                    update
-                        .edits
-                        .iter()
-                        .for_each(|edit| keep_taken(record, &edit.path));
+                    finish_update(record, &update.edited(), &update.forgotten());
                 })
             }
             (_, Outcome::Done(name)) => self.accepted(intent, name.as_ref(), now),
@@ -44,8 +41,6 @@ impl Ledger {
             (Intent::Create(_), Outcome::Refused(Refusal::Exists)) => {
                 self.with(|record| renew_create(record, now))
             }
-            // An earlier try was the same request, so Google will have refused that too.
-            (Intent::Create(_), Outcome::Refused(Refusal::ForGood)) => self.without_create(),
             (_, Outcome::Refused(_)) => self.clone(),
         }
     }
@@ -72,17 +67,14 @@ impl Ledger {
         let ledger = self.with(|record| record.pending_operation = None);
         match (operation.action, progress) {
             (_, Some(Progress::Running(_))) => self.clone(),
-            (Action::Create, Some(Progress::Failed(_))) => ledger.without_create(),
+            (Action::Create, Some(Progress::Failed(_))) => ledger.without_last_try(),
             (Action::Create, Some(Progress::Done(name))) => ledger.with(|record| {
                 renew_create(record, now);
                 accept_create(record, name.as_ref());
             }),
             (Action::Create, None) => ledger.with(|record| renew_create(record, now)),
             (Action::Update, Some(Progress::Done(_))) => ledger.with(|record| {
-                operation
-                    .fields
-                    .iter()
-                    .for_each(|path| keep_taken(record, path));
+                finish_update(record, &operation.fields, &operation.forgets);
             }),
             (Action::Update, Some(Progress::Failed(_))) => ledger.with(|record| {
                 record
@@ -95,6 +87,18 @@ impl Ledger {
             (Action::Delete, Some(Progress::Failed(_))) => ledger.without_delete(),
             (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(stamp(now))),
         }
+    }
+
+    /// The last create had no effect. It may have failed because an earlier one had, so that one stays open.
+    fn without_last_try(&self) -> Self {
+        let mut rest = self.clone();
+        if let Some(create) = &mut rest.0.pending_create
+            && let Some(earlier) = create.earlier_try.take()
+        {
+            create.time = earlier;
+            return rest;
+        }
+        self.without_create()
     }
 
     /// The open create had no effect, and never will.
@@ -115,6 +119,7 @@ impl Ledger {
 
 fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
     record.pending_create = Some(PendingCreate {
+        earlier_try: record.pending_create.take().map(|earlier| earlier.time),
         time: stamp(now),
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
@@ -142,7 +147,6 @@ fn renew_create(record: &mut Status, now: Timestamp) {
     }
 }
 
-/// A repair alone needs no record: if it is lost, the next read finds the same drift.
 fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
     record.verification.clone_from(&update.verification);
     for edit in &update.edits {
@@ -166,8 +170,9 @@ fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
     for edit in &update.edits {
         match &edit.effect {
             Effect::Set(value) => own_value(record, &edit.path, &value.digest, value.keys.clone()),
-            Effect::ClearAndCheck => drop(record.applied_digests.remove(&edit.path)),
-            Effect::ClearAndForget => disown(record, &edit.path),
+            Effect::ClearAndCheck | Effect::ClearAndForget => {
+                drop(record.applied_digests.remove(&edit.path))
+            }
         }
     }
     record
@@ -178,22 +183,32 @@ fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
     }
 }
 
-/// The write took effect, so what it took over is ours whatever Google shows there.
-fn keep_taken(record: &mut Status, path: &str) {
-    record
-        .taken_over
-        .retain(|unit, _| unit.split('#').next() != Some(path));
+/// The update took effect, so what it took over is ours whatever Google shows there.
+fn finish_update(record: &mut Status, edited: &[String], forgotten: &[String]) {
+    let is_edited = |unit: &str| {
+        edited
+            .iter()
+            .any(|path| unit.split('#').next() == Some(path))
+    };
+    record.taken_over.retain(|unit, _| !is_edited(unit));
+    forgotten.iter().for_each(|path| disown(record, path));
 }
 
 fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {
-    let (action, fields) = match intent {
-        Intent::Create(_) => (Action::Create, Vec::new()),
-        Intent::Update(update) => (Action::Update, update.edited()),
-        Intent::Delete | Intent::Grant => (Action::Delete, Vec::new()),
-    };
-    PendingOperation {
+    let mut operation = PendingOperation {
         name: name.to_string(),
-        action,
-        fields,
+        action: Action::Update,
+        fields: Vec::new(),
+        forgets: Vec::new(),
+    };
+    match intent {
+        Intent::Create(_) => operation.action = Action::Create,
+        Intent::Delete => operation.action = Action::Delete,
+        Intent::Update(update) => {
+            operation.fields = update.edited();
+            operation.forgets = update.forgotten();
+        }
+        Intent::Grant => {}
     }
+    operation
 }
