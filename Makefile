@@ -3,7 +3,7 @@ TOOLS = PATH="$$(scripts/tools.sh all):$$PATH"
 SEED ?= 1
 FAULTS ?= 1000
 
-.PHONY: demo playground build test lint generate campaign fuzz sabotage contract bench
+.PHONY: demo playground build test lint generate explore campaign fuzz sabotage contract bench
 
 demo: build ## A narrated tour on a local control plane
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
@@ -30,13 +30,16 @@ lint:
 generate: ## CRDs, JSON Schemas, the field reference, and the Argo CD and Kustomize files
 	DEOP_GENERATE=1 cargo test --lib generated
 
+explore: ## The deep search over faults
+	DEOP_EXPLORE=1 cargo test --config 'profile.dev.package.discovery-engine-operator.opt-level=1' --lib no_order_of_events -- --nocapture
+
 campaign: ## The long fault campaign
 	DEOP_CAMPAIGN_SEED=$(SEED) DEOP_CAMPAIGN_FAULTS=$(FAULTS) cargo test --test e2e campaign -- --nocapture
 
 fuzz: ## The parsers' property tests, with a hundred times the cases
 	DEOP_FUZZ_FACTOR=100 cargo test --lib fuzz
 
-sabotage: ## Breaks a copy of the operator in several ways, and expects the campaign to notice each
+sabotage: ## Breaks a copy of the operator in several ways, and expects the search or the campaign to notice each
 	scripts/sabotage.sh
 
 contract: ## The contract suite, on the emulator unless DEOP_CONTRACT_PROJECT is set

@@ -35,6 +35,11 @@ mod rollout;
 
 mod cascade;
 
+#[cfg(test)]
+mod search;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
