@@ -116,6 +116,8 @@ pub struct Model {
     deleted: BTreeSet<Slot>,
     /// Whether a resource may have been deleted in this round, by anyone.
     doomed: BTreeSet<Slot>,
+    /// Those of them that the console deleted, which the operator must make again.
+    lost: BTreeSet<Slot>,
 }
 
 impl Model {
@@ -155,6 +157,7 @@ impl Model {
             (2, Some((name, _))) if ["Agent", "AiModeEngine"].contains(&slot.role().kind) => {
                 w.google.console("DELETE", name, Value::Null);
                 self.doomed.insert(slot);
+                self.lost.insert(slot);
             }
             (3..6, Some((name, _))) => w.edit(
                 name,
@@ -222,7 +225,11 @@ impl Model {
 
     /// While all is quiet, the console sets a field on each resource that no manifest owns.
     pub fn begin_round(&mut self, w: &World, round: usize) {
-        (self.marked, self.deleted, self.doomed) = Default::default();
+        self.marked.clear();
+        self.deleted.clear();
+        self.doomed.clear();
+        self.lost.clear();
+        w.google.take();
         for slot in self.specs.keys() {
             let name =
                 text(&w.get(slot.role().kind, &slot.name())["status"]["resourceName"]).to_owned();
@@ -236,6 +243,25 @@ impl Model {
                 .console("PATCH", &format!("{name}?updateMask={mask}"), live);
             self.marked.insert(*slot, (name, mark));
         }
+    }
+
+    /// A duplicate that was deleted again, or a resource that was replaced, shows only in the log.
+    fn needless_create(&self, w: &World) -> Option<Slot> {
+        let calls = w.google.peek();
+        let creates = calls
+            .iter()
+            .filter(|call| call["method"] == "POST" && call["status"] == 200);
+        let titles: Vec<_> = creates
+            .map(|call| text(&call["body"]["displayName"]))
+            .collect();
+        Slot::all().find(|slot| {
+            let made = titles
+                .iter()
+                .filter(|title| title.split(' ').next() == Some(&slot.name()))
+                .count();
+            let was_absent = !self.marked.contains_key(slot) && slot.1 != ADOPTED;
+            made > usize::from(was_absent || self.lost.contains(slot))
+        })
     }
 
     /// The first way in which the cluster or Google is not as it must be.
@@ -318,10 +344,20 @@ impl Model {
                 )?;
             }
         }
-        let extra: Vec<_> = state
-            .keys()
-            .filter(|name| !name.contains("/engines/console"))
-            .collect();
+        if let Some(slot) = self.needless_create(w) {
+            return Err(format!(
+                "{slot:?} was created more often than it was absent"
+            ));
+        }
+        let is_the_consoles = |name: &str| {
+            let made_with_the_app = ["/default_assistant", "/deep_research"];
+            name.rsplit('/')
+                .next()
+                .is_some_and(|id| id.starts_with("console"))
+                || (name.contains("/engines/console")
+                    && made_with_the_app.iter().any(|end| name.ends_with(end)))
+        };
+        let extra: Vec<_> = state.keys().filter(|name| !is_the_consoles(name)).collect();
         require(extra.is_empty(), format!("duplicated or leaked: {extra:?}"))?;
         let built_in = state
             .keys()
