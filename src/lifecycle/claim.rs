@@ -144,8 +144,13 @@ pub fn take_turn(s: &Situation, stand_in: &ResourceName) -> Flow<()> {
 
 /// Whether another object has this resource.
 pub fn is_taken(s: &Situation, name: &ResourceName) -> bool {
-    let has_it =
-        |peer: &&Peer| counts(s, peer) && peer.holds() && shares_project(s, peer) != Some(false);
+    // What an observer has on record may be adopted, but it is not the result of this object's create.
+    let is_creating = s.ledger.pending_create.is_some();
+    let has_it = |peer: &&Peer| {
+        (peer.holds() || (is_creating && peer.record.is_some()))
+            && counts(s, peer)
+            && shares_project(s, peer) != Some(false)
+    };
     (!s.common.observes() || s.ledger.holds()) && s.view.roster.at(name).iter().any(has_it)
 }
 
