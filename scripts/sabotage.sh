@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Breaks a copy of the operator in one way at a time, and fails unless the fault campaign notices each.
+# Breaks a copy of the operator in one way at a time, and fails unless the search or the campaign notices each.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,22 +7,54 @@ copy=${CARGO_TARGET_DIR:-$PWD/target}/sabotage
 export CARGO_TARGET_DIR=$copy/target DEOP_CAMPAIGN_FAULTS=${FAULTS:-150}
 mkdir -p "$copy"
 
-sabotage() {
-  local what=$1 file=$2 from=$3 to=$4 source
+fresh_copy() {
+  printf '%s: ' "$1"
   git ls-files -z | tar --null -T - -c | tar -x --touch -C "$copy"
-  source=$(<"$file")
-  [[ $source == *"$from"* ]] || { echo "$file no longer holds: $from" >&2 && exit 1; }
-  printf '%s\n' "${source/"$from"/"$to"}" >"$copy/$file"
-  (cd "$copy" && cargo test --quiet --test e2e campaign >log 2>&1) || true
-  printf '%s: ' "$what"
-  grep -m 1 -o 'VIOLATION.\{0,220\}' "$copy/log" || { echo "NOT NOTICED; see $copy/log" && exit 1; }
 }
 
-sabotage "A patch doesn't copy unowned fields" src/diff/changes.rs \
-  'json::get(live, mask)' 'json::get(live, mask).filter(|_| false)'
-sabotage "A create isn't recorded first" src/runtime/apply.rs \
-  'Some(PendingCreate { time: now(), parent, display_name })' 'Some(PendingCreate { time: now(), parent, display_name }).filter(|_| false)'
-sabotage "Adopted resources are deleted" src/diff/changes.rs \
-  'record.origin == Some(Origin::Adopted)' 'record.origin == Some(Origin::Adopted) && false'
-sabotage "Removed fields aren't cleared" src/diff/changes.rs \
-  'let clearable = ' 'let clearable = false && '
+replace() {
+  local file=$1 from=$2 to=$3 source
+  source=$(<"$copy/$file")
+  [[ $source == *"$from"* ]] || { echo "$file no longer holds: $from" >&2 && exit 1; }
+  printf '%s\n' "${source/"$from"/"$to"}" >"$copy/$file"
+}
+
+# The arguments after the first go to cargo test, which must report a violation that matches the first.
+expect_violation() {
+  local pattern=$1
+  shift
+  (cd "$copy" && cargo test --quiet "$@" >log 2>&1) || true
+  grep -m 1 -o "VIOLATION.*\($pattern\).\{0,220\}" "$copy/log" || { echo "NOT NOTICED; see $copy/log" && exit 1; }
+}
+
+fresh_copy "A create with no reply stays open for good, and claims whatever appears"
+replace src/lifecycle/locate.rs 'create.is_some_and(|create| !s.may_still_land' \
+  's.me.object.is_deleting() && create.is_some_and(|create| !s.may_still_land'
+replace src/lifecycle/locate.rs '|create| s.ledger.awaits_accepted_create() ||' '|create| true ||'
+expect_violation "claimed what it did not make\|foreign was deleted" --lib around_a_create
+
+fresh_copy "A write is decided on a manifest that has changed since"
+replace src/lifecycle/pass.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
+replace src/lifecycle/pass.rs 'self.store(status, Guard::SameVersion)' 'self.store(status, Guard::SameStatus)'
+expect_violation "manifest forbids\|under Observe" --lib around_a_deletion
+
+fresh_copy "One 404 ends the record"
+replace src/lifecycle/locate.rs '    let was_just_deleted =' \
+  'if !s.me.object.is_deleting() { s.record(s.ledger.lost())?; } let was_just_deleted ='
+expect_violation "has leaked" --lib around_a_deletion
+
+fresh_copy "A patch doesn't copy unowned fields"
+replace src/diff/patch.rs 'json::get(live, mask)' 'json::get(live, mask).filter(|_| false)'
+expect_violation "" --test e2e campaign
+
+fresh_copy "A create isn't recorded first"
+replace src/lifecycle/pass.rs 'if is_recorded &&' 'if matches!(write.intent, Intent::Create(_)) || is_recorded &&'
+expect_violation "" --test e2e campaign
+
+fresh_copy "Adopted resources are deleted"
+replace src/lifecycle/remove.rs 's.ledger.origin == Some(Origin::Adopted)' 'false'
+expect_violation "" --test e2e campaign
+
+fresh_copy "Removed fields aren't cleared"
+replace src/diff/changes.rs 'if is_clearable(&slot, desired)' 'if false'
+expect_violation "" --test e2e campaign
