@@ -203,12 +203,14 @@ impl World<'_> {
         let is_handover = self.state.stored[other].is_some_and(|it| it.deleted.is_some());
         let exists = self.state.google.resources[usize::from(id)].is_some();
         let was_creating = self.state.witness.in_doubt[object].is_some();
+        // A handover stands if the predecessor left after the successor had decided on it.
+        let is_late_handover = !was_creating
+            && self.state.stored[other].is_none()
+            && self.state.witness.has_left_all[other];
         let title = self.title(id);
         title.owner = fault.is_none().then_some(object as u8);
-        if origin == Some(Origin::Created)
-            && (is_handover || was_creating)
-            && title.answers_for_it[other]
-        {
+        let takes_it_over = (is_handover || was_creating) && title.answers_for_it[other];
+        if origin == Some(Origin::Created) && (takes_it_over || is_late_handover) {
             title.answers_for_it[object] = true;
         }
         if origin == Some(Origin::Adopted) {
