@@ -74,14 +74,14 @@ const RIVALS: Start = (
 const AT_ONCE: bool = false;
 const BY_OPERATIONS: bool = true;
 
-/// Returns the number of states.
+/// Returns the number of states, or `None` after printing a violation.
 fn search(
     subject: Subject,
     is_slow: bool,
     (about, start): Start,
     budget: u8,
     allows: fn(Event) -> bool,
-) -> usize {
+) -> Option<usize> {
     let name = subject.kind.name;
     let coverage = Search {
         subject,
@@ -91,13 +91,15 @@ fn search(
         allows,
     }
     .run();
-    let coverage = coverage.unwrap_or_else(|history| panic!("From {about}.\n{history}"));
+    let coverage = coverage
+        .inspect_err(|history| println!("From {about}.\n{history}"))
+        .ok()?;
     let pace = if is_slow { "by operations" } else { "at once" };
     println!(
         "{name}, {pace}, {budget} events from {about}: {} states, {} decisions",
         coverage.states, coverage.decisions
     );
-    coverage.states
+    Some(coverage.states)
 }
 
 /// With the number of events that `make explore` allows. Otherwise it is one.
@@ -120,7 +122,7 @@ fn no_order_of_events_breaks_a_promise() {
     let is_deep = std::env::var_os("DEOP_EXPLORE").is_some();
     let searches = Mutex::new(SEARCHES.into_iter());
     let next = || searches.lock().unwrap().next();
-    let work = || -> usize {
+    let work = || -> Vec<Option<usize>> {
         let each = std::iter::from_fn(next);
         each.map(|(subject, is_slow, start, deep)| {
             search(
@@ -131,13 +133,15 @@ fn no_order_of_events_breaks_a_promise() {
                 |_| true,
             )
         })
-        .sum()
+        .collect()
     };
     // Each search takes gigabytes at its deepest, so only two run at once.
     let states = std::thread::scope(|scope| {
         let helper = scope.spawn(work);
-        work() + helper.join().unwrap()
+        [work(), helper.join().unwrap()].concat()
     });
+    let states: Option<usize> = states.into_iter().sum();
+    let states = states.expect("a promise was broken");
     println!("{states} states, no violation");
 }
 
@@ -153,7 +157,7 @@ fn no_longer_history_around_a_create_breaks_a_promise() {
                 | Event::Delete(_)
         )
     };
-    search(Subject::engine(), AT_ONCE, NEW, 4, allows);
+    search(Subject::engine(), AT_ONCE, NEW, 4, allows).expect("a promise was broken");
 }
 
 #[test]
@@ -166,5 +170,5 @@ fn no_longer_history_around_a_deletion_breaks_a_promise() {
                 | Event::Edit(_, Edit::Deletion(_) | Edit::ToggleObserve)
         )
     };
-    search(Subject::engine(), AT_ONCE, CREATED, 2, allows);
+    search(Subject::engine(), AT_ONCE, CREATED, 2, allows).expect("a promise was broken");
 }
