@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 
-use super::{Answer, Question, Target, ask};
-use crate::api::verify::{Check, CheckResult, Expect, Verify};
+use super::{Answer, Target, conversation};
+use crate::api::verify::{CheckResult, Expect, Verify, pattern};
 use crate::google::{Caller, Error};
 use crate::text::{printable, shorten};
 
@@ -21,6 +21,10 @@ pub async fn run(
     retries: usize,
     results: &mut Vec<CheckResult>,
 ) -> Result<(), Error> {
+    let target = match verify.agentic {
+        Some(false) => &target.without_agent(),
+        _ => target,
+    };
     for check in verify.checks.iter().skip(results.len()) {
         let mut attempts = 0;
         results.push(loop {
@@ -29,7 +33,7 @@ pub async fn run(
                 .with_jitter()
                 .with_max_delay(Duration::from_secs(30))
                 .with_max_times(retries);
-            let answer = (|| ask_once(google, target, check))
+            let answer = (|| conversation::hold(google, target, check))
                 .retry(pauses)
                 .when(Error::is_transient)
                 .await?;
@@ -58,32 +62,11 @@ pub async fn run(
     Ok(())
 }
 
-async fn ask_once(google: &Caller, target: &Target, check: &Check) -> Result<Answer, Error> {
-    // A session makes the check use the reasoning engine, as client applications will.
-    let session = target
-        .reasoning_engine
-        .as_ref()
-        .map(|_| target.new_session());
-    let user = session.as_ref().map(|_| "deop-verify");
-    ask(
-        google,
-        target,
-        &Question {
-            text: &check.query,
-            session: session.as_deref(),
-            user,
-            all_at_once: false,
-        },
-        |_| {},
-    )
-    .await
-}
-
 fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
     let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let cited = |part: &str| {
         answer.sources.iter().any(|s| {
-            [&s.title, &s.uri, &s.document]
+            [&s.title, &s.uri, &s.domain, &s.document]
                 .iter()
                 .any(|text| holds(text, part))
         })
@@ -106,6 +89,15 @@ fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
             .filter(|part| holds(&answer.text, part))
             .map(|part| format!("holds {part:?}")),
     );
+    let is_matched =
+        |written: &str| pattern(written).is_ok_and(|regex| regex.is_match(&answer.text));
+    missed.extend(
+        expect
+            .matches
+            .iter()
+            .filter(|written| !is_matched(written))
+            .map(|written| format!("doesn't match {written:?}")),
+    );
     missed.extend(
         expect
             .cites
@@ -114,4 +106,29 @@ fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
             .map(|part| format!("doesn't cite {part:?}")),
     );
     missed
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::answers::gather::Gatherer;
+
+    #[test]
+    fn a_source_behind_a_redirect_is_known_by_its_domain() {
+        let source = json!({"documentMetadata": {"uri": "https://redirect.example/1", "domain": "hr.example.com"}});
+        let reply = json!({"groundedContent": {"textGroundingMetadata": {"references": [source]}}});
+        let chunk = json!({"answer": {"state": "SUCCEEDED", "replies": [reply]}});
+        let mut gatherer = Gatherer::default();
+        gatherer.take(&chunk, &mut |_| {}).unwrap();
+        let expect = Expect {
+            cites: vec!["hr.example.com".into(), "wiki".into()],
+            ..Expect::default()
+        };
+        assert_eq!(
+            misses(&expect, &gatherer.finish().unwrap()),
+            ["doesn't cite \"wiki\""]
+        );
+    }
 }

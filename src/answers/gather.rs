@@ -37,6 +37,25 @@ fn texts(list: &Value) -> impl Iterator<Item = String> {
     items(list).iter().take(MAX_ITEMS).map(short)
 }
 
+pub fn session_of(chunk: &Value) -> Option<&str> {
+    chunk["sessionInfo"]["session"]
+        .as_str()
+        .or(chunk["session"]["name"].as_str())
+}
+
+/// A policy that found something decides the matter, whatever became of the others.
+fn policy_error(results: &[Value]) -> Option<String> {
+    let has_found_something = |result: &Value| {
+        !items(&result["bannedPhraseEnforcementResult"]["bannedPhrases"]).is_empty()
+            || !text(&result["modelArmorEnforcementResult"]["modelArmorViolation"]).is_empty()
+    };
+    let error = results
+        .iter()
+        .find_map(|result| result["modelArmorEnforcementResult"].get("error"))?;
+    (!results.iter().any(has_found_something))
+        .then(|| format!("Model Armor failed: {}", short(&error["message"])))
+}
+
 fn source(reference: &Value) -> Citation {
     let places = [
         "/documentMetadata",
@@ -48,10 +67,12 @@ fn source(reference: &Value) -> Citation {
         .iter()
         .find_map(|place| reference.pointer(place))
         .unwrap_or(&Value::Null);
-    let [title, uri, document] = ["title", "uri", "document"].map(|field| short(&about[field]));
+    let [title, uri, domain, document] =
+        ["title", "uri", "domain", "document"].map(|field| short(&about[field]));
     Citation {
         title,
         uri,
+        domain,
         document,
         queries: texts(&reference["queries"]).collect(),
     }
@@ -71,10 +92,7 @@ impl Gatherer {
         if let Some(state) = part["state"].as_str() {
             self.state = state.into();
         }
-        if let Some(session) = chunk["sessionInfo"]["session"]
-            .as_str()
-            .or(chunk["session"]["name"].as_str())
-        {
+        if let Some(session) = session_of(chunk) {
             self.answer.session = Some(session.into());
         }
         self.take_text(part, on_text);
@@ -150,6 +168,10 @@ impl Gatherer {
             || reasons
                 .iter()
                 .any(|reason| POLICY_REASONS.contains(&reason.as_str()));
+        if let Some(error) = policy_error(items(&policy["policyResults"])) {
+            add(reasons, self.blocked.then(|| error.clone()));
+            self.answer.policy_error = Some(error);
+        }
         for result in items(&policy["policyResults"])
             .iter()
             .filter(|_| policy["verdict"] == "BLOCK")
@@ -233,6 +255,22 @@ mod tests {
         assert_eq!(gather(&parts).1.unwrap().text, "Yes");
         assert!(gather(&parts[..2]).1.is_err());
         assert!(gather(&[json!({"state": "FAILED"})]).1.is_err());
+    }
+
+    #[test]
+    fn an_error_of_model_armor_is_kept_unless_a_policy_found_something() {
+        let failed =
+            json!({"modelArmorEnforcementResult": {"error": {"code": 14, "message": "down"}}});
+        let banned = json!({"bannedPhraseEnforcementResult": {"bannedPhrases": ["falcon"]}});
+        let error = |state, verdict, results: &[&Value]| {
+            let policy = json!({"verdict": verdict, "policyResults": results});
+            let part = json!({"state": state, "customerPolicyEnforcementResult": policy});
+            gather(&[part]).1.unwrap().policy_error
+        };
+        let down = Some("Model Armor failed: down".into());
+        assert_eq!(error("SKIPPED", "BLOCK", &[&failed]), down);
+        assert_eq!(error("SUCCEEDED", "ALLOW", &[&failed]), down);
+        assert_eq!(error("SKIPPED", "BLOCK", &[&failed, &banned]), None);
     }
 
     #[test]

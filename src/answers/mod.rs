@@ -1,6 +1,7 @@
 //! Asking an assistant or an engine a question, and checking the answer.
 
 pub mod checks;
+mod conversation;
 mod gather;
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::verify::Outcome;
 use crate::google::{Caller, Error, stream};
-use crate::resource::kind::{Answers, Kind};
+use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::resource::request::Request;
 use gather::Gatherer;
@@ -27,18 +28,21 @@ pub struct Target {
 
 impl Target {
     pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
-        let predefined_agent = matches!(
-            kind.answers?,
-            Answers::Serve {
-                predefined_agent: true,
-                ..
-            }
-        );
+        kind.answers?;
         Some(Self {
             name: kind.serving_config(name).unwrap_or_else(|| name.clone()),
-            predefined_agent,
+            predefined_agent: kind.has_predefined_agent(),
             reasoning_engine,
         })
+    }
+
+    /// One search pass in place of the predefined agent, whose sessions the reasoning engine would hold.
+    pub fn without_agent(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            predefined_agent: false,
+            reasoning_engine: None,
+        }
     }
 
     pub fn is_assistant(&self) -> bool {
@@ -57,6 +61,8 @@ pub struct Question<'a> {
     pub session: Option<&'a str>,
     pub user: Option<&'a str>,
     pub all_at_once: bool,
+    /// An assistant may not act through its connectors.
+    pub forbids_actions: bool,
 }
 
 /// The fields of `deop ask -o json`.
@@ -70,12 +76,17 @@ pub struct Answer {
     pub sources: Vec<Citation>,
     pub related_questions: Vec<String>,
     pub session: Option<String>,
+    /// Why Model Armor could not say whether to block it, unless something else did block it.
+    #[serde(skip)]
+    pub policy_error: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Citation {
     pub title: String,
     pub uri: String,
+    /// Of the site itself, where the address only redirects to it.
+    pub domain: String,
     pub document: String,
     /// What the agent searched for to find it.
     pub queries: Vec<String>,
@@ -88,8 +99,26 @@ pub async fn ask(
     question: &Question<'_>,
     mut on_text: impl FnMut(&str),
 ) -> Result<Answer, Error> {
+    let mut gatherer = Gatherer::default();
+    let on_chunk = |chunk: Value| gatherer.take(&chunk, &mut on_text);
+    stream_reply(google, target, question, on_chunk).await?;
+    gatherer.finish()
+}
+
+async fn stream_reply(
+    google: &Caller,
+    target: &Target,
+    question: &Question<'_>,
+    on_chunk: impl FnMut(Value) -> Result<(), Error>,
+) -> Result<(), Error> {
     let mut body = json!({"query": {"text": question.text}, "session": question.session});
-    if !target.is_assistant() {
+    if target.is_assistant() {
+        body["actionSpec"] = json!(
+            question
+                .forbids_actions
+                .then(|| json!({"actionDisabled": true}))
+        );
+    } else {
         body["enableAgentInvocation"] = json!(target.predefined_agent.then_some(true));
         body["reasoningEngine"] = json!(target.reasoning_engine);
         body["userPseudoId"] = json!(question.user);
@@ -106,7 +135,5 @@ pub async fn ask(
     let response = google
         .send(&Request::verb(&target.name, method, body), Some(DEADLINE))
         .await?;
-    let mut gatherer = Gatherer::default();
-    stream::each_element(response, |chunk| gatherer.take(&chunk, &mut on_text)).await?;
-    gatherer.finish()
+    stream::each_element(response, on_chunk).await
 }

@@ -1,5 +1,6 @@
 //! `spec.verify`, and the record of its last run.
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,6 +17,9 @@ pub struct Verify {
     #[serde(default = "three")]
     #[schemars(transform = field().min(1).max(5))]
     pub attempts: u32,
+    /// For a SearchEngine: false asks without Google's predefined agent, which needs an allowlist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agentic: Option<bool>,
     /// The questions to ask, in order.
     #[schemars(transform = field().max(20).unique_by("name"))]
     pub checks: Vec<Check>,
@@ -38,6 +42,18 @@ pub fn canonical(written: &Value) -> Value {
     verify
 }
 
+/// An entry of `expect.matches`. The error is one line.
+pub fn pattern(written: &str) -> Result<Regex, String> {
+    Regex::new(written).map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default();
+        cause
+            .trim_start_matches("error: ")
+            .trim_end_matches('.')
+            .into()
+    })
+}
+
 fn three() -> u32 {
     3
 }
@@ -50,6 +66,7 @@ pub enum OnFailure {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Check {
     /// Names the check in status and in Events.
     #[schemars(transform = field().min(1).max(63))]
@@ -57,7 +74,11 @@ pub struct Check {
     /// The question. Google skips greetings, so ask something real.
     #[schemars(transform = field().min(1).max(4096))]
     pub query: String,
-    /// What the answer must be like. Left out, any answer passes.
+    /// Further questions, asked in the same session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = field().max(10), inner(length(min = 1, max = 4096)))]
+    pub follow_ups: Vec<String>,
+    /// What the last answer must be like. Left out, any answer passes.
     #[serde(default)]
     pub expect: Expect,
 }
@@ -73,7 +94,11 @@ pub struct Expect {
     /// Text that the answer must not hold, in any letter case.
     #[schemars(transform = field().max(50))]
     pub not_contains: Vec<String>,
-    /// Text that the title, address or document name of some source must hold.
+    /// Regular expressions that must each match somewhere in the answer. Start one with (?i) to ignore letter case.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(transform = field().max(50), inner(length(max = 1024)))]
+    pub matches: Vec<String>,
+    /// Text that the title, address, domain or document name of some source must hold.
     #[schemars(transform = field().max(50))]
     pub cites: Vec<String>,
 }

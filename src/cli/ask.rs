@@ -120,6 +120,7 @@ async fn turn(
         session: session.as_deref(),
         user: args.user.as_deref(),
         all_at_once: args.no_stream,
+        forbids_actions: false,
     };
     let (streams, mut in_line) = (args.output == Format::Text && !args.no_stream, false);
     let result = ask(google, target, &question, |piece| {

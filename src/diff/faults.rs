@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::desired::ignored_paths;
 use super::slot::Wiring;
+use crate::api::verify::pattern;
 use crate::json::{Path, entries, items, text};
 use crate::resource::kind::Kind;
 use crate::schema::shape::{EXTRA_FIELDS, Shape};
@@ -25,6 +26,32 @@ pub fn faults(kind: &'static Kind, spec: &Value, wiring: &Wiring) -> Vec<(Path, 
     for (index, entry) in items(&spec["ignoreDrift"]).iter().enumerate() {
         if let Some(fault) = ignore_fault(kind.spec(), spec, &ignored_paths(text(entry))[0]) {
             faults.push((Path::default().field("ignoreDrift").index(index), fault));
+        }
+    }
+    faults.extend(verify_faults(kind, &spec["verify"]));
+    faults
+}
+
+fn verify_faults(kind: &Kind, verify: &Value) -> Vec<(Path, String)> {
+    let path = Path::default().field("verify");
+    let mut faults = Vec::new();
+    if !verify["agentic"].is_null() && !kind.has_predefined_agent() {
+        let fault = "only a SearchEngine can be asked with or without an agent; remove it";
+        faults.push((path.field("agentic"), fault.into()));
+    }
+    for (index, check) in items(&verify["checks"]).iter().enumerate() {
+        let matches = path
+            .field("checks")
+            .index(index)
+            .field("expect")
+            .field("matches");
+        for (index, written) in items(&check["expect"]["matches"]).iter().enumerate() {
+            if let Err(cause) = pattern(text(written)) {
+                let fault = format!(
+                    "is not a regular expression ({cause}); correct it, or use contains for plain text"
+                );
+                faults.push((matches.index(index), fault));
+            }
         }
     }
     faults

@@ -173,22 +173,23 @@ impl Error {
         };
         let says = |words: &str| message.contains(words);
         let denied = |mend| (Reason::PermissionDenied, mend);
+        let refused = if code == 403 {
+            Reason::PermissionDenied
+        } else {
+            Reason::Rejected
+        };
         match code {
             _ if self.is_transient() => (Reason::Retrying, ""),
             401 => denied(CREDENTIALS),
-            _ if says("allowlist")
-                || (code == 400
-                    && (says("solution_type_ai_mode") || says("enableagentinvocation"))) =>
-            {
-                (
-                    if code == 403 {
-                        Reason::PermissionDenied
-                    } else {
-                        Reason::Rejected
-                    },
-                    "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
-                )
-            }
+            _ if says("enableagentinvocation") || (says("allowlist") && says("agentic")) => (
+                refused,
+                "Agentic retrieval needs the project on Google's allowlist. To ask a SearchEngine without it, set \
+                 spec.verify.agentic: false, or pass --no-agent to deop ask.",
+            ),
+            _ if says("allowlist") || (code == 400 && says("solution_type_ai_mode")) => (
+                refused,
+                "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
+            ),
             403 if says("quota project") => {
                 denied("Pass --quota-project, or set quotaProject in the ProjectAccess.")
             }

@@ -131,6 +131,16 @@ impl Kind {
             .map_or("displayName", |recognition| recognition.field)
     }
 
+    pub fn has_predefined_agent(&self) -> bool {
+        matches!(
+            self.answers,
+            Some(Answers::Serve {
+                predefined_agent: true,
+                ..
+            })
+        )
+    }
+
     pub fn serving_config(&self, name: &ResourceName) -> Option<ResourceName> {
         let Some(Answers::Serve { config, .. }) = self.answers else {
             return None;

@@ -233,3 +233,82 @@ fn deop_verify_runs_the_same_checks_from_files() {
         &["ERROR", "does not exist"],
     );
 }
+
+fn sessions(w: &World, engine: &str) -> usize {
+    items(&w.google.get(&format!("{engine}/sessions"))["sessions"]).len()
+}
+
+#[test]
+fn a_check_with_follow_ups_judges_the_last_answer_takes_no_action_and_leaves_no_session() {
+    let w = World::new();
+    let verify = |pattern: &str| {
+        let expect = json!({"matches": [pattern]});
+        let check = json!({"name": "leave", "query": "How much leave?", "followUps": ["And in Spain?"], "expect": expect});
+        json!({"attempts": 1, "checks": [check]})
+    };
+    let second_turn = r"Spain\?\sTurn \d, after: How much";
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "verify": verify(second_turn)}),
+    );
+    let calls = w.google.take();
+    let is_question = |call: &&Value| text(&call["path"]).ends_with(":streamAssist");
+    let questions: Vec<_> = calls.iter().filter(is_question).collect();
+    assert_eq!(questions.len(), 2);
+    for question in questions {
+        assert_eq!(question["body"]["actionSpec"]["actionDisabled"], true);
+    }
+    assert_eq!(
+        sessions(&w, ASSISTANT.split("/assistants/").next().unwrap()),
+        0
+    );
+
+    let status = w.sync("AiModeEngine", "e", json!({"verify": verify(second_turn)}));
+    assert_eq!(sessions(&w, text(&status["resourceName"])), 0);
+    w.put("AiModeEngine", "e", json!({"verify": verify("SPAIN")}));
+    w.wait_for(
+        "AiModeEngine",
+        "e",
+        "VerificationFailed",
+        "doesn't match \"SPAIN\"",
+    );
+    w.put("AiModeEngine", "e", json!({"verify": verify("(days")}));
+    w.wait_for(
+        "AiModeEngine",
+        "e",
+        "Invalid",
+        "matches[0]: is not a regular expression (unclosed group)",
+    );
+}
+
+#[test]
+fn a_session_that_cannot_be_deleted_withholds_no_verdict() {
+    let w = World::new();
+    w.google
+        .fault(json!({"method": "DELETE", "path": "/sessions/", "status": 403}));
+    w.sync("Assistant", "a", spec("Say please.", "Report"));
+    assert_eq!(
+        sessions(&w, ASSISTANT.split("/assistants/").next().unwrap()),
+        1
+    );
+}
+
+#[test]
+fn a_search_engine_can_be_checked_without_the_allowlisted_agent() {
+    let w = World::new();
+    w.google.set(json!({"aiModeAllowlisted": false}));
+    let check = json!({"name": "plain", "query": "What is new?", "expect": {"contains": ["with no agent"]}});
+    let mut spec = with(intranet(), json!({"verify": {"checks": [check]}}));
+    w.put("SearchEngine", "e", spec.clone());
+    w.wait_for(
+        "SearchEngine",
+        "e",
+        "Rejected",
+        "spec.verify.agentic: false",
+    );
+    spec["verify"]["agentic"] = json!(false);
+    w.sync("SearchEngine", "e", spec.clone());
+    w.put("AiModeEngine", "other", json!({"verify": spec["verify"]}));
+    w.wait_for("AiModeEngine", "other", "Invalid", "only a SearchEngine");
+}

@@ -2,10 +2,6 @@
 
 use crate::world::*;
 
-fn intranet() -> Value {
-    json!({"appType": "APP_TYPE_INTRANET"})
-}
-
 fn prompt_from(config_map: &str) -> Value {
     let source = json!({"configMapKeyRef": {"name": config_map, "key": "prompt"}});
     json!({"systemInstruction": {"additionalSystemInstructionFrom": source}})

@@ -303,3 +303,8 @@ pub fn documents(objects: &[Value]) -> String {
         .map(|object| format!("---\n{object}\n"))
         .collect()
 }
+
+/// The least spec of a SearchEngine.
+pub fn intranet() -> Value {
+    json!({"appType": "APP_TYPE_INTRANET"})
+}

@@ -158,7 +158,11 @@ impl Emulator {
             ":streamAssist",
             ":streamAnswer",
         ];
+        // A check deletes the session that its question made.
+        let ends_a_session =
+            call["method"] == "DELETE" && text(&call["path"]).contains("/sessions/");
         call["method"] != "GET"
+            && !ends_a_session
             && !HARMLESS
                 .iter()
                 .any(|verb| text(&call["path"]).ends_with(verb))

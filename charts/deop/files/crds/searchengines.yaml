@@ -324,6 +324,9 @@ spec:
                       description: How many times a check is asked before its failure stands. Answers vary.
                       default: 3
                       maximum: 5
+                    agentic:
+                      type: boolean
+                      description: "For a SearchEngine: false asks without Google's predefined agent, which needs an allowlist."
                     checks:
                       type: array
                       items:
@@ -339,8 +342,16 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 4096
+                          followUps:
+                            description: Further questions, asked in the same session.
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 4096
+                            maxItems: 10
                           expect:
-                            description: What the answer must be like. Left out, any answer passes.
+                            description: What the last answer must be like. Left out, any answer passes.
                             type: object
                             properties:
                               outcome:
@@ -362,8 +373,15 @@ spec:
                                 items:
                                   type: string
                                 maxItems: 50
+                              matches:
+                                description: Regular expressions that must each match somewhere in the answer. Start one with (?i) to ignore letter case.
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 1024
+                                maxItems: 50
                               cites:
-                                description: Text that the title, address or document name of some source must hold.
+                                description: Text that the title, address, domain or document name of some source must hold.
                                 type: array
                                 items:
                                   type: string
