@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::claim;
+use super::ledger::Ledger;
 use super::notice::Topic;
 use super::peer::{namesakes, own_parent};
 use super::situation::{Flow, Next, Situation};
+use super::{claim, handover};
 use crate::api::problem::Reason;
 use crate::api::status::PendingCreate;
 use crate::api::time;
@@ -59,7 +60,10 @@ pub fn locate<'a>(s: &Situation<'a>, place: &Place, title: &str) -> Flow<Option<
         && !s.ledger.awaits_accepted_create()
         && s.kind.address.uid_label().is_none()
     {
-        s.record(s.ledger.without_create())?;
+        match &place.name {
+            Some(name) => give_up(s, name, s.ledger.without_create())?,
+            None => s.record(s.ledger.without_create())?,
+        }
     }
     located
 }
@@ -90,7 +94,7 @@ fn recognize(s: &Situation, live: &Live) -> Flow<()> {
         return record_created(s, live);
     }
     if s.ledger.holds() {
-        return s.record(s.ledger.lost());
+        return give_up(s, &live.name, s.ledger.lost());
     }
     Ok(())
 }
@@ -144,7 +148,7 @@ fn note_absence(s: &Situation, place: &Place, name: &ResourceName) -> Flow<()> {
         confirm_absence(s, s.kind, &place.parent, name)?;
     }
     if is_create_overdue(s) {
-        return s.record(s.ledger.without_create());
+        return give_up(s, name, s.ledger.without_create());
     }
     if s.ledger.awaits_accepted_create() {
         return Reason::Progressing.end("Google accepted the create but doesn't show it yet.");
@@ -153,11 +157,19 @@ fn note_absence(s: &Situation, place: &Place, name: &ResourceName) -> Flow<()> {
         return Ok(());
     }
     // Google never uses an id of its own again, so that record could serve nothing.
-    s.record(if s.kind.address.is_assigned() {
-        s.ledger.lost()
+    if s.kind.address.is_assigned() {
+        give_up(s, name, s.ledger.lost())
     } else {
-        s.ledger.missing(s.view.now)
-    })
+        s.record(s.ledger.missing(s.view.now))
+    }
+}
+
+/// An inherited record stays until the predecessor has seen it, even if it has turned out to be worth nothing.
+fn give_up(s: &Situation, name: &ResourceName, rest: Ledger) -> Flow<()> {
+    if !rest.holds() {
+        handover::await_predecessor(s, name)?;
+    }
+    s.record(rest)
 }
 
 fn confirm_absence(
