@@ -204,7 +204,8 @@ impl World<'_> {
         let exists = self.state.google.resources[usize::from(id)].is_some();
         let was_creating = self.state.witness.in_doubt[object].is_some();
         // A handover stands if the predecessor left after the successor had decided on it.
-        let is_late_handover = !was_creating
+        let is_late_handover = exists
+            && !was_creating
             && self.state.stored[other].is_none()
             && self.state.witness.has_left_all[other];
         let title = self.title(id);
