@@ -121,6 +121,9 @@ pub struct PendingCreate {
     pub parent: String,
     /// The display name that it carried, by which a resource that Google names is found again.
     pub display_name: String,
+    /// The ids of those that had this display name already. None of them is its result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namesakes: Vec<String>,
     /// When the same create was sent before, with no known result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_try: Option<String>,

@@ -6,7 +6,7 @@ use super::converge::note;
 use super::facts::Seen;
 use super::handover;
 use super::intent::{Applied, Creation, Intent, Write};
-use super::locate::{Place, await_create};
+use super::locate::{Place, await_create, members};
 use super::situation::{Flow, Situation};
 use crate::api::problem::Reason;
 use crate::diff::{Desired, Diff};
@@ -44,6 +44,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         parent: place.parent.clone(),
         name: place.name.clone(),
         title: desired.title.clone(),
+        namesakes: namesakes(s, place, &desired.title)?,
         fields: fields.collect(),
         is_repeated: s.ledger.pending_create.is_some(),
     };
@@ -67,6 +68,18 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         intent: Intent::Create(creation),
         notice: None,
     })
+}
+
+/// Their owners may be gone by the time that the create's result is looked for.
+fn namesakes(s: &Situation, place: &Place, title: &str) -> Flow<Vec<String>> {
+    if place.name.is_some() {
+        return Ok(Vec::new());
+    }
+    let listed = members(s, s.kind, &place.parent)?.unwrap_or_default();
+    let alike = listed
+        .iter()
+        .filter(|live| live.fields[s.kind.title_field()] == title);
+    Ok(alike.map(|live| live.name.id().into()).collect())
 }
 
 /// The same create of the same name can take effect only once, and it doesn't matter which try did.

@@ -35,6 +35,8 @@ pub struct Creation {
     /// `None` where Google picks it.
     pub name: Option<ResourceName>,
     pub title: String,
+    /// Where Google picks the name: the ids of those that have this title already.
+    pub namesakes: Vec<String>,
     pub fields: BTreeMap<String, Applied>,
     /// The same create was sent before, with no known result.
     pub is_repeated: bool,

@@ -106,7 +106,7 @@ fn is_the_recorded_one(s: &Situation, live: &Live) -> bool {
     s.ledger.missing_since.is_none() && !was_made_again && s.kind.matches(&live.fields)
 }
 
-/// For a create with no known result: the resource has its title, and is not too young.
+/// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool {
     let title = live.fields[s.kind.title_field()].as_str();
     let window = s.grace() + CLOCK_SKEW;
@@ -114,6 +114,7 @@ fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool
         .create_time()
         .map_or(Timestamp::UNIX_EPOCH, time::parse);
     title.is_none_or(|title| title == create.display_name)
+        && !create.namesakes.iter().any(|id| id == live.name.id())
         && time::left(time::parse(&create.time), window, made).is_some()
 }
 

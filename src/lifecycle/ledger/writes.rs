@@ -123,6 +123,7 @@ fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
         time: stamp(now),
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
+        namesakes: creation.namesakes.clone(),
     });
     if record.origin.is_none() {
         record.resource_name = None;

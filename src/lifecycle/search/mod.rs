@@ -172,3 +172,13 @@ fn no_longer_history_around_a_deletion_breaks_a_promise() {
     };
     search(Subject::engine(), AT_ONCE, CREATED, 2, allows).expect("a promise was broken");
 }
+
+#[test]
+fn a_namesake_that_is_going_away_is_not_taken_for_the_result_of_a_create() {
+    let allows = |event| match event {
+        Event::Delete(0) | Event::FaultyStep(1, Fault::Late) => true,
+        Event::ApplyB(spec) => spec.never_adopts,
+        _ => false,
+    };
+    search(Subject::agent(), AT_ONCE, CREATED, 3, allows).expect("a promise was broken");
+}

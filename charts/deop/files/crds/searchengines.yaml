@@ -540,6 +540,11 @@ spec:
                     displayName:
                       type: string
                       description: The display name that it carried, by which a resource that Google names is found again.
+                    namesakes:
+                      type: array
+                      items:
+                        type: string
+                      description: The ids of those that had this display name already. None of them is its result.
                     earlierTry:
                       type: string
                       description: When the same create was sent before, with no known result.
