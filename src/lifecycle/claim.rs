@@ -68,18 +68,21 @@ fn outranks_me(s: &Situation, peer: &Peer) -> bool {
         .is_some_and(|tenure| rank(peer, tenure) > rank(s.me, s.ledger.tenure))
 }
 
+/// Another's open create may yet be refused, so it doesn't end a record that can wait for the result.
+fn has_taken_it(s: &Situation, peer: &Peer) -> bool {
+    let can_wait = s.common.observes() || (s.ledger.origin.is_some() && !s.me.object.is_deleting());
+    !can_wait || peer.record.is_some_and(|record| record.is_confirmed)
+}
+
 /// Gives up the record of a resource that another object has taken since.
 pub fn yield_if_succeeded(s: &Situation) -> Flow<()> {
     let name = known_place(s).and_then(|place| place.name);
     let Some(name) = name.filter(|_| s.ledger.holds()) else {
         return Ok(());
     };
-    // An observer writes nothing, so it can wait and see whose create takes effect.
-    let has_taken_it =
-        |peer: &Peer| !s.common.observes() || peer.record.is_some_and(|record| record.is_confirmed);
     match known_rivals(s, &name)
         .into_iter()
-        .find(|peer| outranks_me(s, peer) && has_taken_it(peer))
+        .find(|peer| outranks_me(s, peer) && has_taken_it(s, peer))
     {
         Some(successor) => yield_to(s, successor, &name),
         None => Ok(()),
@@ -101,9 +104,14 @@ pub fn claim(s: &Situation, name: &ResourceName) -> Flow<()> {
     }
     if s.ledger.holds() {
         let ahead = rivals(s, name, |peer| outranks_me(s, peer))?;
-        return ahead
-            .first()
-            .map_or(Ok(()), |successor| yield_to(s, successor, name));
+        return match ahead.first() {
+            None => Ok(()),
+            Some(successor) if has_taken_it(s, successor) => yield_to(s, successor, name),
+            Some(other) => Reason::Progressing.end(format!(
+                "Waiting for the result of {}'s create of {name}.",
+                other.key
+            )),
+        };
     }
     let is_ahead =
         |peer: &Peer| peer.holds() || (peer.would_take_it() && peer.seniority() < s.me.seniority());

@@ -182,3 +182,14 @@ fn a_namesake_that_is_going_away_is_not_taken_for_the_result_of_a_create() {
     };
     search(Subject::agent(), AT_ONCE, CREATED, 3, allows).expect("a promise was broken");
 }
+
+#[test]
+fn a_record_outlasts_the_create_of_a_rival_that_comes_to_nothing() {
+    let allows = |event| {
+        matches!(
+            event,
+            Event::Edit(0, Edit::ToggleObserve) | Event::FaultyStep(1, Fault::Stray404)
+        )
+    };
+    search(Subject::engine(), AT_ONCE, RIVALS, 3, allows).expect("a promise was broken");
+}
