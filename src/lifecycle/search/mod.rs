@@ -193,3 +193,16 @@ fn a_record_outlasts_the_create_of_a_rival_that_comes_to_nothing() {
     };
     search(Subject::engine(), AT_ONCE, RIVALS, 3, allows).expect("a promise was broken");
 }
+
+#[test]
+fn an_inherited_create_counts_as_the_successors_own() {
+    let allows = |event| {
+        matches!(
+            event,
+            Event::Console(_, ConsoleEdit::Delete)
+                | Event::Delete(0)
+                | Event::Edit(1, Edit::ToggleNeverAdopt)
+        )
+    };
+    search(Subject::engine(), AT_ONCE, RIVALS, 3, allows).expect("a promise was broken");
+}

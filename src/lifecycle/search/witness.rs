@@ -172,12 +172,15 @@ impl World<'_> {
             .pending_create
             .as_ref()
             .is_some_and(|create| create.time == NOW);
+        let inherits_an_intent = status.pending_create.is_some() && !self.status(before).holds();
         let origin = status.origin;
         if claims_ready && !was_ready {
             self.saw_ready(running)?;
         }
         if has_new_intent {
             self.state.witness.in_doubt[object] = Some(Age::Fresh);
+        } else if inherits_an_intent {
+            self.state.witness.in_doubt[object] = Some(Age::Old);
         }
         let (had, has) = (self.recorded(before), self.recorded(after));
         if let Some(id) = had.filter(|_| had != has) {
