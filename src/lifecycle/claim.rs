@@ -13,7 +13,7 @@ use crate::api::problem::Reason;
 use crate::resource::name::ResourceName;
 
 /// Whether a peer is in this object's project; `None` while one spells it by id and the other by an unknown number.
-fn shares_project(s: &Situation, peer: &Peer) -> Option<bool> {
+pub fn shares_project(s: &Situation, peer: &Peer) -> Option<bool> {
     let projects = s.view.projects;
     let spellings = |peer: &'_ Peer| {
         let as_google_has_it = peer
@@ -115,8 +115,7 @@ pub fn claim(s: &Situation, name: &ResourceName) -> Flow<()> {
     }
     let is_ahead =
         |peer: &Peer| peer.holds() || (peer.would_take_it() && peer.seniority() < s.me.seniority());
-    let others = rivals(s, name, |peer| peer.record.is_some() || is_ahead(peer))?;
-    let winner = others.iter().filter(|peer| is_ahead(peer));
+    let winner = rivals(s, name, is_ahead)?.into_iter();
     match winner.max_by_key(|peer| (peer.holds(), rank(peer, peer.tenure().unwrap_or_default()))) {
         Some(winner) if winner.object.is_deleting() => Reason::WaitingForDependency
             .end(format!("{} has {name}, and is being deleted. Waiting for that to end.", winner.key)),
@@ -124,10 +123,17 @@ pub fn claim(s: &Situation, name: &ResourceName) -> Flow<()> {
             "{} already manages {name}. Delete one of the two, or set managementPolicy: Observe on this one.",
             winner.key
         )),
-        None => match others.iter().filter_map(|peer| peer.tenure()).max() {
-            Some(tenure) => s.record(s.ledger.ranked_after(tenure)),
-            None => Ok(()),
-        },
+        None => rank_last(s, name),
+    }
+}
+
+/// An object that only observes, or has lost its ProjectAccess, may come back with its old record.
+fn rank_last(s: &Situation, name: &ResourceName) -> Flow<()> {
+    let mut others = s.view.roster.at(name);
+    others.retain(|peer| peer.key != s.me.key && shares_project(s, peer) != Some(false));
+    match others.iter().filter_map(|peer| peer.tenure()).max() {
+        Some(tenure) => s.record(s.ledger.ranked_after(tenure)),
+        None => Ok(()),
     }
 }
 

@@ -122,3 +122,29 @@ fn a_404_from_the_token_server_is_not_an_absent_resource() {
     w.delete("Agent", "a");
     w.wait_for("Agent", "a", "PermissionDenied", "Deletion waits");
 }
+
+/// The test's namespace has made an engine, and then lost its grant to the namespace that is returned.
+fn after_a_move_of_the_grant(w: &mut World) -> String {
+    let other = w.cluster.new_namespace();
+    let namespaces = format!("--namespace={},{other}", w.namespace);
+    w.start(&["--require-project-access", &namespaces]);
+    grant(w, json!({"namespaces": [w.namespace]}));
+    w.sync("AiModeEngine", "e", json!({}));
+    grant(w, json!({"namespaces": [other]}));
+    w.wait("AiModeEngine", "e", "PermissionDenied");
+    other
+}
+
+#[test]
+fn a_grant_that_comes_back_gives_no_right_to_what_another_has_adopted() {
+    let mut w = World::idle();
+    let other = after_a_move_of_the_grant(&mut w);
+    let first = std::mem::replace(&mut w.namespace, other.clone());
+    assert_eq!(w.sync("AiModeEngine", "e", json!({}))["origin"], "Adopted");
+    w.namespace = first;
+    w.delete("AiModeEngine", "e");
+    w.google.take();
+    grant(&w, json!({"namespaces": [w.namespace, other]}));
+    w.await_gone("AiModeEngine", "e");
+    assert_eq!(w.google.writes(), NO_WRITES);
+}
