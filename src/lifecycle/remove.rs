@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::admit::admit;
+use super::admit::{admit, is_granted};
 use super::intent::{Intent, Write};
 use super::locate::{Place, await_create, known_place, locate};
 use super::notice::{Notice, Topic, listed};
@@ -75,8 +75,8 @@ fn leave(s: &Situation, place: &Place) -> Flow<()> {
     if let Some(name) = &place.name {
         handover::await_predecessor(s, name)?;
     }
-    let successor =
-        handover::known_successor(s, place).filter(|_| s.manages() && !s.ledger.is_deleting());
+    let can_hand_over = s.manages() && is_granted(s) && !s.ledger.is_deleting();
+    let successor = handover::known_successor(s, place).filter(|_| can_hand_over);
     let is_broken = |reason| matches!(reason, Some(Reason::Invalid | Reason::InternalError));
     let Some(successor) = successor.filter(|peer| !is_broken(peer.reason)) else {
         return Ok(());

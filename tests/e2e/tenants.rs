@@ -148,3 +148,19 @@ fn a_grant_that_comes_back_gives_no_right_to_what_another_has_adopted() {
     w.await_gone("AiModeEngine", "e");
     assert_eq!(w.google.writes(), NO_WRITES);
 }
+
+#[test]
+fn orphan_lets_an_object_with_no_grant_go_while_its_successor_is_held_up() {
+    let mut w = World::idle();
+    let other = after_a_move_of_the_grant(&mut w);
+    let first = std::mem::replace(&mut w.namespace, other);
+    w.put(
+        "AiModeEngine",
+        "e",
+        json!({"dataStoreRefs": [{"name": "absent"}]}),
+    );
+    w.wait("AiModeEngine", "e", "WaitingForDependency");
+    w.namespace = first;
+    w.put("AiModeEngine", "e", json!({"deletionPolicy": "Orphan"}));
+    w.remove("AiModeEngine", "e");
+}
