@@ -71,12 +71,27 @@ pub fn locate<'a>(s: &Situation<'a>, place: &Place, title: &str) -> Flow<Option<
 fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Option<&'a Live>> {
     s.lock(name)?;
     let live = s.get(s.kind.get_request(name))?;
+    if live.is_some_and(|live| is_only_a_namesake(s, live)) {
+        s.record(s.ledger.sighted(None))?;
+    }
     claim::claim(s, name)?;
     match live {
         Some(live) => recognize(s, live)?,
         None => note_absence(s, place, name)?,
     }
     Ok(live)
+}
+
+/// What an observer found by its title may be anyone's, so only `spec.id` lets the object write to it.
+fn is_only_a_namesake(s: &Situation, live: &Live) -> bool {
+    let was_found_by_title =
+        s.kind.address.is_assigned() && s.common.id.is_none() && !s.ledger.holds();
+    was_found_by_title && !s.common.observes() && !has_our_label(s, live)
+}
+
+fn has_our_label(s: &Situation, live: &Live) -> bool {
+    let label = s.kind.address.uid_label();
+    label.is_some_and(|label| live.fields["labels"][label] == s.me.object.uid())
 }
 
 fn recognize(s: &Situation, live: &Live) -> Flow<()> {
@@ -224,9 +239,10 @@ fn by_title(s: &Situation, parent: &ResourceName, title: &str) -> Flow<()> {
     let listed = members(s, s.kind, parent)?.unwrap_or_default();
     claim::take_turn(s, &stand_in)?;
     let label = s.kind.address.uid_label();
-    let is_labelled =
-        |live: &&Live| label.is_some_and(|label| live.fields["labels"][label] == s.me.object.uid());
-    let labelled: Vec<_> = listed.iter().filter(is_labelled).collect();
+    let labelled: Vec<_> = listed
+        .iter()
+        .filter(|live| has_our_label(s, live))
+        .collect();
     let is_free_namesake = |live: &&Live| {
         live.fields[s.kind.title_field()] == title && !claim::is_taken(s, &live.name)
     };

@@ -315,3 +315,22 @@ fn a_clear_that_google_undoes_can_be_let_go() {
             .is_null()
     );
 }
+
+#[test]
+fn a_namesake_that_was_only_observed_is_not_adopted() {
+    let w = World::new();
+    w.google.set(json!({"listOwnAgentsOnly": false}));
+    let theirs = json!({"displayName": "Helper", "description": "An employee's"});
+    w.google
+        .console("POST", &format!("{ASSISTANT}/agents"), theirs);
+    w.put(
+        "Agent",
+        "a",
+        with(agent("Helper"), json!({"managementPolicy": "Observe"})),
+    );
+    w.wait("Agent", "a", "Drifted");
+    w.put("Agent", "a", agent("Helper"));
+    w.wait_for("Agent", "a", "Conflict", "Set spec.id");
+    assert_eq!(w.sync("Agent", "a", agent("Mine"))["origin"], "Created");
+    assert_eq!(w.google.writes(), ["POST agents"]);
+}
