@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::claim::shares_project;
 use super::facts::{Finding, Resolved};
 use super::pass::Occasion;
-use super::peer::recorded_parent;
+use super::peer::{Peer, recorded_parent};
 use super::situation::{Flow, Next, Situation};
 use super::step::Step;
 use crate::api::problem::{Problem, Reason};
@@ -40,6 +41,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         } else if need.is_secret() {
             Ok(Found::Text(Text::unread()))
         } else {
+            learn_project_of_target(s, &need)?;
             target(s, &need)
         };
         if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
@@ -104,6 +106,22 @@ fn inputs(texts: &[Result<Text, Problem>]) -> String {
     digest(&texts.collect())
 }
 
+fn takes_only_an_id(need: &Need) -> bool {
+    matches!(need.gives(), Some(Gives::Id | Gives::Parent))
+}
+
+fn learn_project_of_target(s: &Situation, need: &Need) -> Flow<()> {
+    let mut targets = need
+        .targets(&s.me.key)
+        .filter_map(|key| s.view.roster.get(&key));
+    let is_unsure =
+        targets.any(|peer| peer.resource_name.is_some() && shares_project(s, peer).is_none());
+    if takes_only_an_id(need) && is_unsure {
+        return Err(s.look_up(&s.common.project));
+    }
+    Ok(())
+}
+
 fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
     let candidates = need
         .targets(&s.me.key)
@@ -114,7 +132,7 @@ fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
         Some(name) if target.is_usable() || s.ledger.holds() => name,
         _ => return Err(need.problem(Reason::WaitingForDependency, "is not ready yet.")),
     };
-    if matches!(need.gives(), Some(Gives::Id | Gives::Parent)) && !is_beside(s, name) {
+    if takes_only_an_id(need) && !is_beside(s, target, name) {
         let what =
             format!("is {name}. Give both objects the same project, location and collection.");
         return Err(need.problem(Reason::Invalid, &what));
@@ -132,8 +150,8 @@ fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
 }
 
 /// Where only an id is taken from a name, it must mean the same resource here.
-fn is_beside(s: &Situation, name: &ResourceName) -> bool {
-    s.view.projects.same(name.project(), &s.common.project) != Some(false)
+fn is_beside(s: &Situation, target: &Peer, name: &ResourceName) -> bool {
+    shares_project(s, target) == Some(true)
         && name.location() == s.common.location
         && name.id_in("collections") == Some(&s.common.collection)
 }

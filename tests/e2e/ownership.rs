@@ -334,3 +334,23 @@ fn a_namesake_that_was_only_observed_is_not_adopted() {
     assert_eq!(w.sync("Agent", "a", agent("Mine"))["origin"], "Created");
     assert_eq!(w.google.writes(), ["POST agents"]);
 }
+
+#[test]
+fn a_reference_into_another_project_is_refused_after_a_restart_too() {
+    let mut w = World::new();
+    w.sync(
+        "SearchEngine",
+        "app",
+        with(intranet(), json!({"project": "dev"})),
+    );
+    w.operator = None;
+    w.google.take();
+    w.put(
+        "Assistant",
+        "a",
+        json!({"engineRef": {"name": "app"}, "description": "For dev"}),
+    );
+    w.start(&["--interval=1h"]);
+    w.wait_for("Assistant", "a", "Invalid", "the same project");
+    assert_eq!(w.google.writes(), NO_WRITES);
+}
