@@ -121,18 +121,31 @@ impl Watches<'_> {
             Some(namespace) => Api::<Object>::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
         };
-        let (selector, mut listed) = (self.context.settings.selector.clone(), HashSet::new());
+        let selector = self.context.settings.selector.clone();
+        let mut listed = HashSet::new();
+        // A deleted object must not act before its successor, on some later page, is known.
+        let mut deleted = Vec::new();
         self.spawn(
             kind.plural,
             api,
             selector.as_deref(),
             move |context, event| match event {
-                Event::Init => listed.clear(),
+                Event::Init => {
+                    listed.clear();
+                    deleted.clear();
+                }
                 Event::InitApply(object) => {
                     listed.insert(ObjectKey::of(kind.name, object.meta()));
-                    context.store.put(kind, object.into());
+                    if object.is_deleting() {
+                        deleted.push(object);
+                    } else {
+                        context.store.put(kind, object.into());
+                    }
                 }
                 Event::InitDone => {
+                    for object in deleted.drain(..) {
+                        context.store.put(kind, object.into());
+                    }
                     context
                         .store
                         .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
