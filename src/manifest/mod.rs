@@ -20,6 +20,9 @@ use crate::text::one_line;
 pub use input::read_text;
 pub use validate::Validator;
 
+/// Stands for an object's uid. A dot and a digest of the object's name follow it, which are never shown.
+pub const UNKNOWN_UID: &str = "known-after-apply";
+
 pub struct Inputs<'a> {
     pub paths: &'a [PathBuf],
     pub recursive: bool,

@@ -6,12 +6,12 @@ use kube::core::cel::{self, CompiledSchema, ErrorKind};
 use serde_json::{Value, json};
 
 use super::yaml::{self, Document};
-use super::{Bundle, Finding, Inputs, Severity, Written, metadata};
+use super::{Bundle, Finding, Inputs, Severity, UNKNOWN_UID, Written, metadata};
 use crate::api::object::ObjectKey;
 use crate::api::{API_VERSION, GROUP};
 use crate::diff::links::{CONFIG_MAP, SECRET};
 use crate::diff::{self, Manifest};
-use crate::json::{Path, entries, text};
+use crate::json::{Path, digest, entries, text};
 use crate::kinds;
 use crate::schema::Definition;
 use crate::schema::conform::{self, Class};
@@ -410,7 +410,7 @@ impl Bundle {
         let manifest = Manifest {
             kind,
             name: key.name.clone(),
-            uid: "known-after-apply".into(),
+            uid: format!("{UNKNOWN_UID}.{}", digest(&key.to_string().into())),
             spec: object["spec"].take(),
         };
         let line = place.document.cheap_line(&place.within);

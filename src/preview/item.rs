@@ -12,6 +12,7 @@ use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::diff::Change;
 use crate::lifecycle::{Intent, Topic, Write};
+use crate::manifest::UNKNOWN_UID;
 use crate::resource::projects::Projects;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -76,11 +77,12 @@ pub struct Request {
     pub body: Value,
 }
 
-static COUNTED_ID: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"{UNKNOWN_ID}\.\d+")).expect("a valid pattern"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"({UNKNOWN_ID}|{UNKNOWN_UID})\.[0-9a-f]+")).expect("a valid pattern")
+});
 
 fn plain(text: &str) -> String {
-    COUNTED_ID.replace_all(text, UNKNOWN_ID).into()
+    PLACEHOLDER.replace_all(text, "$1").into()
 }
 
 /// Rewrites the text of a value's strings.

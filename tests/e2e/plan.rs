@@ -305,3 +305,14 @@ fn a_diff_does_not_show_the_projects_number_as_a_change() {
         ],
     );
 }
+
+#[test]
+fn two_new_reasoning_engines_are_two_creates() {
+    let engines =
+        ["a", "b"].map(|name| object("ReasoningEngine", name, json!({"location": "us-central1"})));
+    let plan = World::idle().deop(&["plan", "-f", "-", "-o", "json"], &documents(&engines));
+    let plan = plan.expect(2).json();
+    assert_eq!(plan["summary"]["create"], 2);
+    let labels = &plan["objects"][1]["requests"][0]["body"]["labels"];
+    assert_eq!(labels["deop-uid"], "known-after-apply");
+}
