@@ -149,7 +149,11 @@ async fn rehearse(
         rehearsal.put(key, actor);
     }
     for (key, actor) in &mut cast.others {
-        rehearsal.make_usable(key, actor);
+        if actor.stays_unusable() {
+            rehearsal.put(key, actor);
+        } else {
+            rehearsal.make_usable(key, actor);
+        }
     }
     let mut scenes = Scenes::new();
     let mut due: HashSet<_> = cast
@@ -180,7 +184,10 @@ async fn rehearse(
                 .filter(|(key, actor)| is_due(key, actor));
             let passes = futures::stream::iter(actors).map(async |(key, actor)| {
                 let scene = rehearsal.play(key, actor, Until::TheEnd).await;
-                if *presence == Presence::Applied && scene.blocker(*presence).is_none() {
+                if *presence == Presence::Applied
+                    && scene.blocker(*presence).is_none()
+                    && !actor.stays_unusable()
+                {
                     rehearsal.make_usable(key, actor);
                 }
                 (key, scene)

@@ -69,6 +69,14 @@ pub enum Until {
 
 const GENERATION: i64 = 1;
 
+impl Actor {
+    /// Whether it is content in a state on which no new dependent can build.
+    pub fn stays_unusable(&self) -> bool {
+        let reason = self.status.reason_at(self.status.observed_generation);
+        matches!(reason, Some(Reason::Suspended | Reason::NotFound))
+    }
+}
+
 impl<'a> Rehearsal<'a> {
     pub fn new(cloud: &'a Cloud<'a>, settings: &'a Settings, texts: Texts<'a>) -> Self {
         Self {

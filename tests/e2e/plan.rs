@@ -316,3 +316,30 @@ fn two_new_reasoning_engines_are_two_creates() {
     let labels = &plan["objects"][1]["requests"][0]["body"]["labels"];
     assert_eq!(labels["deop-uid"], "known-after-apply");
 }
+
+#[test]
+fn a_new_dependent_of_a_suspended_object_is_blocked() {
+    let w = World::new();
+    w.sync("SearchEngine", "app", intranet());
+    let suspended = with(intranet(), json!({"suspend": true}));
+    w.put("SearchEngine", "app", suspended.clone());
+    w.wait("SearchEngine", "app", "Suspended");
+    let assistant = object("Assistant", "a", json!({"engineRef": {"name": "app"}}));
+    let both = [assistant, object("SearchEngine", "app", suspended)];
+    for files in [&both[..], &both[..1]] {
+        let args = [
+            "plan",
+            "-f",
+            "-",
+            "--cluster",
+            "-l",
+            "none",
+            "-n",
+            &w.namespace,
+        ];
+        assert_has(
+            &w.deop(&args, &documents(files)).expect(1).out,
+            &["is not ready yet"],
+        );
+    }
+}
