@@ -163,6 +163,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             create_grace: args.create_grace,
             handover_grace: args.handover_grace,
             absent_target: "does not exist in this namespace and shard. Apply it, or correct the name.",
+            purpose: lifecycle::Purpose::Operate,
         },
     };
     let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);

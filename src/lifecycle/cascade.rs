@@ -14,8 +14,8 @@ use crate::resource::name::ResourceName;
 /// Runs when no object has anything under the resource. Only `deletionPolicy: Delete` lets the rest go with it.
 pub fn check(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
     let is_allowed = s.common.deletion_policy == Some(DeletionPolicy::Delete);
-    let found = match contents(s, s.kind, name, live) {
-        Ok(found) => found,
+    match survey(s, name, live) {
+        Ok(()) => {}
         Err(Next::Report(..)) if is_allowed => return Ok(()),
         Err(Next::Report(problem, _)) => {
             return problem.reason.end(format!(
@@ -24,17 +24,24 @@ pub fn check(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
             ));
         }
         Err(next) => return Err(next),
-    };
-    if found != s.facts.contents {
-        return Err(Finding::Contents(found).into());
     }
+    let found = &s.facts.contents;
     if found.is_empty() || is_allowed {
         return Ok(());
     }
     Reason::DeletionBlocked.end(format!(
         "Google would also delete {}, which no object is deleting. To delete all of it, set deletionPolicy: Delete.",
-        listed(&found)
+        listed(found)
     ))
+}
+
+/// Succeeds once the facts say what Google would delete with the resource.
+pub fn survey(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
+    let found = contents(s, s.kind, name, live)?;
+    if found != s.facts.contents {
+        return Err(Finding::Contents(found).into());
+    }
+    Ok(())
 }
 
 /// All below a resource, but for what Google made by itself.

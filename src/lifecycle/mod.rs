@@ -64,6 +64,14 @@ pub struct Settings {
     pub handover_grace: Duration,
     /// What to say of a reference to an object that is not in the roster.
     pub absent_target: &'static str,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Operate,
+    /// A plan shows where things end, so it looks past what only takes time.
+    Plan,
 }
 
 /// What a pass sees around its object. It is given afresh for each step.

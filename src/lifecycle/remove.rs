@@ -7,7 +7,7 @@ use super::intent::{Intent, Write};
 use super::locate::{Place, await_create, known_place, locate};
 use super::notice::{Notice, Topic, listed};
 use super::situation::{Flow, Next, Situation};
-use super::{cascade, claim, handover, operation};
+use super::{Purpose, cascade, claim, handover, operation};
 use crate::api::problem::Reason;
 use crate::api::spec::DeletionPolicy;
 use crate::api::status::Origin;
@@ -123,6 +123,9 @@ fn delete(s: &Situation, place: &Place) -> Flow<Option<Notice>> {
     }
     let dependents: BTreeSet<_> = claim::dependents(s, name).map(|peer| &peer.key).collect();
     if !dependents.is_empty() {
+        if s.view.settings.purpose == Purpose::Plan {
+            cascade::survey(s, name, live)?;
+        }
         let message = format!(
             "It is still used by {}. Delete or change those.",
             listed(dependents)

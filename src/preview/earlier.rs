@@ -75,6 +75,11 @@ impl Earlier {
         }
     }
 
+    pub fn is_deleting(&self, key: &ObjectKey) -> bool {
+        let stored = self.cluster().and_then(|cluster| cluster.objects.get(key));
+        stored.is_some_and(|stored| stored.actor.presence == Presence::Deleted)
+    }
+
     /// A base that can't be read would hide clears and deletes.
     pub fn errors(&self) -> Vec<String> {
         let Self::Base(bundle) = self else {
@@ -128,7 +133,11 @@ impl Cluster {
                     manifest,
                     status: object.status(),
                     created: object.created_at().unwrap_or_default(),
-                    presence: Presence::Applied,
+                    presence: if object.is_deleting() {
+                        Presence::Deleted
+                    } else {
+                        Presence::Applied
+                    },
                 };
                 objects.insert(key, Stored { actor, selected });
             }

@@ -247,11 +247,14 @@ impl Item {
             (None, _) => {}
         }
         if self.action == Effect::Delete {
-            self.notes.extend(
-                last.contents
-                    .iter()
-                    .map(|name| format!("Google deletes {name} with it.")),
-            );
+            let takes_all = actor.manifest.spec["deletionPolicy"] == "Delete";
+            for name in &last.contents {
+                self.notes.push(if takes_all {
+                    format!("Google deletes {name} with it.")
+                } else {
+                    format!("It is not deleted while it holds {name}.")
+                });
+            }
         }
         if actor.presence == Presence::Applied {
             if last

@@ -23,7 +23,7 @@ use crate::api::status::Origin;
 use crate::diff::Wiring;
 use crate::google::Caller;
 use crate::kinds;
-use crate::lifecycle::Settings;
+use crate::lifecycle::{Purpose, Settings};
 use crate::manifest::{Bundle, Finding};
 use cast::Cast;
 use cloud::Cloud;
@@ -80,6 +80,7 @@ pub async fn preview(
         create_grace: Some(Duration::ZERO),
         handover_grace: Duration::ZERO,
         absent_target: NOT_GIVEN,
+        purpose: Purpose::Plan,
     };
     let cloud = &Cloud::new(google);
     let recall = |applied, origin| Recall {
@@ -236,6 +237,12 @@ fn items(rehearsal: &Rehearsal, cast: &Cast, scenes: &Scenes, earlier: &Earlier)
                 None => {
                     let mut item = Item::of(key, actor, &scenes[key], &projects);
                     add_caveats(&mut item, actor, &scenes[key][0], earlier, rehearsal.cloud);
+                    if earlier.is_deleting(key) {
+                        item.notes.push(
+                            "Its deletion has begun, and applying it again doesn't stop that."
+                                .into(),
+                        );
+                    }
                     item
                 }
             });

@@ -343,3 +343,32 @@ fn a_new_dependent_of_a_suspended_object_is_blocked() {
         );
     }
 }
+
+#[test]
+fn a_deletion_that_waits_is_still_planned_with_all_that_it_takes_along() {
+    let w = World::new();
+    w.google.set(json!({"listOwnAgentsOnly": false}));
+    let theirs = json!({"displayName": "Theirs", "description": "d"});
+    let theirs = w
+        .google
+        .console("POST", &format!("{ASSISTANT}/agents"), theirs);
+    let engine = with(intranet(), json!({"deletionPolicy": "Delete"}));
+    let assistant = json!({"engineRef": {"name": "app"}});
+    w.sync("SearchEngine", "app", engine.clone());
+    w.sync("Assistant", "a", assistant.clone());
+    w.delete("SearchEngine", "app");
+    w.wait("SearchEngine", "app", "WaitingForDependency");
+    let reverted = [
+        object("SearchEngine", "app", engine),
+        object("Assistant", "a", assistant),
+    ];
+    let plan = w.deop(
+        &["plan", "-f", "-", "--cluster", "-n", &w.namespace],
+        &documents(&reverted),
+    );
+    let contents = format!("Google deletes {} with it", text(&theirs["name"]));
+    assert_has(
+        &plan.expect(2).out,
+        &["app: delete", "deletion has begun", &contents],
+    );
+}

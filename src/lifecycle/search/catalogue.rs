@@ -13,7 +13,7 @@ use super::subject::{LONG_AGO, NOW, Subject, object_name};
 use crate::api::FINALIZER;
 use crate::api::status::Status;
 use crate::diff::Wiring;
-use crate::lifecycle::{Memory, Occasion, Pass, Peer, Roster, Settings, Step, View};
+use crate::lifecycle::{Memory, Occasion, Pass, Peer, Purpose, Roster, Settings, Step, View};
 use crate::resource::projects::Projects;
 
 type Seen = [Option<Object>; 2];
@@ -83,6 +83,7 @@ impl Catalogue {
                 create_grace: None,
                 handover_grace: subject.handover_grace,
                 absent_target: "",
+                purpose: Purpose::Operate,
             },
             subject,
             statuses: Table::of([Status::default()]),

@@ -79,6 +79,7 @@ impl Bench {
             create_grace: None,
             handover_grace: Duration::ZERO,
             absent_target: "",
+            purpose: Purpose::Operate,
         };
         loop {
             let mut roster = Roster::default();
