@@ -34,8 +34,8 @@ replace src/lifecycle/locate.rs '|create| s.ledger.awaits_accepted_create() ||' 
 expect_violation "claimed what it did not make\|foreign was deleted" --lib around_a_create
 
 fresh_copy "A write is decided on a manifest that has changed since"
-replace src/lifecycle/pass.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
-replace src/lifecycle/pass.rs 'self.store(status, Guard::SameVersion)' 'self.store(status, Guard::SameStatus)'
+replace src/lifecycle/pass/mod.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
+replace src/lifecycle/pass/storing.rs 'self.store(status, Guard::SameVersion)' 'self.store(status, Guard::SameStatus)'
 expect_violation "manifest forbids\|under Observe" --lib around_a_deletion
 
 fresh_copy "One 404 ends the record"
@@ -48,7 +48,7 @@ replace src/diff/patch.rs 'json::get(live, mask)' 'json::get(live, mask).filter(
 expect_violation "" --test e2e campaign
 
 fresh_copy "A create isn't recorded first"
-replace src/lifecycle/pass.rs 'if is_recorded &&' 'if matches!(write.intent, Intent::Create(_)) || is_recorded &&'
+replace src/lifecycle/pass/storing.rs 'if is_recorded &&' 'if matches!(write.intent, Intent::Create(_)) || is_recorded &&'
 expect_violation "" --test e2e campaign
 
 fresh_copy "Adopted resources are deleted"

@@ -1,5 +1,8 @@
 //! One pass over one object: it asks the decisions what comes next, and keeps what they need to know.
 
+mod results;
+mod storing;
+
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
@@ -9,18 +12,15 @@ use super::facts::{Facts, Reads};
 use super::intent::{Intent, Outcome, Refusal, Write};
 use super::ledger::Ledger;
 use super::memory::Memory;
-use super::notice::{Notice, Topic};
-use super::peer::{Peer, Stance};
+use super::notice::Notice;
+use super::peer::Peer;
 use super::situation::{Next, Situation};
-use super::step::{Again, Ending, Finalizer, Guard, Reply, Step, StoreFailure};
-use super::{View, apply, operation, remove, report};
+use super::step::{Again, Ending, Finalizer, Reply, Step};
+use super::{View, apply, operation, remove};
 use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::status::Status;
-use crate::api::verify::Phase;
-use crate::diff::{Desired, Diff};
 use crate::resource::error::Error;
-use crate::resource::name::ResourceName;
 
 /// Far more than any pass needs between two steps.
 const MAX_DECISIONS: usize = 100;
@@ -240,36 +240,6 @@ impl Pass {
         self.stage = Stage::Reporting(outcome, again);
     }
 
-    /// Record before acting: a write leaves only once the API server has its intent.
-    fn send(&mut self, write: Box<Write>, view: View) -> Step {
-        let opened = *self.opened.get_or_insert(view.now);
-        let with_intent = self.ledger.open(&write.intent, opened);
-        let is_recorded = with_intent == Ledger::of(&self.stored)
-            && (self.is_intent_stored || !write.intent.needs_a_record());
-        if is_recorded && !self.lacks_finalizer(&with_intent) {
-            self.is_committed = true;
-            return Step::Write(write);
-        }
-        self.store_ahead(&with_intent, write.intent.doing(), view)
-    }
-
-    /// What is about to be done rests on this version of the object.
-    fn store_ahead(&self, ledger: &Ledger, doing: &str, view: View) -> Step {
-        let status = report::under_way(&self.me, ledger, &self.stored, doing, view.now);
-        self.store(status, Guard::SameVersion)
-    }
-
-    fn store(&self, status: Status, guard: Guard) -> Step {
-        if self.lacks_finalizer(&status) {
-            return Step::Finalizer(Finalizer::Add);
-        }
-        Step::Store(status.into(), guard)
-    }
-
-    fn lacks_finalizer(&self, status: &Status) -> bool {
-        status.holds() && self.me.stance != Stance::Observes && !self.has_finalizer
-    }
-
     fn settle(&mut self, write: Write, reply: Result<Value, Error>, now: Timestamp) {
         let (outcome, error) = Outcome::of(reply);
         let error = error.map(|error| self.facts.without_secrets(error));
@@ -290,130 +260,5 @@ impl Pass {
             (_, None, None) => return self.notices.extend(write.notice),
         };
         self.conclude(problem, Again::AsUsual);
-    }
-
-    fn report(&mut self, outcome: &Problem, again: Again, view: View) -> Option<Step> {
-        let status = report::concluded(
-            &self.me,
-            &self.ledger,
-            &self.stored,
-            &self.facts,
-            outcome,
-            view.now,
-        );
-        if status != self.stored || self.lacks_finalizer(&status) {
-            let guard = if self.is_committed {
-                Guard::SameStatus
-            } else {
-                Guard::SameVersion
-            };
-            return Some(self.store(status, guard));
-        }
-        self.memory = self.memory.after(&self.facts);
-        self.end_with(outcome, again)
-    }
-
-    fn report_failure(&mut self, cause: &Problem, view: View) -> Option<Step> {
-        let mut status = self.stored.clone();
-        status.report(self.me.object.generation(), cause, view.now);
-        if status != self.stored {
-            return Some(Step::Store(status.into(), Guard::SameVersion));
-        }
-        self.end_with(cause, Again::AsUsual)
-    }
-
-    fn end_with(&mut self, outcome: &Problem, again: Again) -> Option<Step> {
-        self.outcome = Some(outcome.clone());
-        if self.me.reason != Some(outcome.reason) {
-            self.notices
-                .push(Topic::Became(outcome.reason).says(&outcome.message));
-        }
-        self.enter(Stage::Over(Ending::Reported(outcome.reason, again)))
-    }
-
-    fn leave(&mut self) -> Option<Step> {
-        if self.is_committed && self.ledger != Ledger::of(&self.stored) {
-            let status = report::interim(&self.me, &self.ledger, &self.stored);
-            return Some(Step::Store(status.into(), Guard::SameStatus));
-        }
-        self.enter(Stage::Over(Ending::Outdated))
-    }
-
-    fn fail(&mut self, failure: StoreFailure) {
-        self.stage = match (failure, &self.stage) {
-            (StoreFailure::Outdated, Stage::Deciding) => Stage::Leaving,
-            (StoreFailure::Outdated, _) | (_, Stage::Leaving) => Stage::Over(Ending::Outdated),
-            (_, Stage::Failing(cause)) => {
-                self.notices.push(Topic::Became(cause.reason).says(&cause.message));
-                Stage::Over(Ending::Reported(cause.reason, Again::AsUsual))
-            }
-            (StoreFailure::TooLarge, _) => Stage::Failing(Reason::Invalid.because(
-                "Its status doesn't fit the API server's size limit, so nothing more is sent. Shorten the spec, \
-                 or the values that a rollback must keep.",
-            )),
-            (StoreFailure::Other(cause), _) => {
-                Stage::Failing(Reason::Retrying.because(format!("Can't write to the API server: {cause}")))
-            }
-        };
-    }
-}
-
-/// What the one who runs a pass may ask about it.
-impl Pass {
-    /// It may have written to Google, so it must run to its end even during a shutdown.
-    pub fn is_committed(&self) -> bool {
-        self.is_committed
-    }
-
-    pub fn memory(&self) -> &Memory {
-        &self.memory
-    }
-
-    /// What to tell people. A change of the ledger that was not stored will be made, and told, again.
-    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
-        let is_stored = self.ledger == Ledger::of(&self.stored)
-            || matches!(self.stage, Stage::Over(Ending::Released));
-        self.notices
-            .iter()
-            .filter(move |notice| is_stored || !notice.topic.is_about_the_ledger())
-    }
-
-    /// Whether checks that are running may still give a verdict that counts.
-    pub fn awaits_checks(&self) -> bool {
-        let is_pending = self
-            .ledger
-            .verification
-            .as_ref()
-            .is_some_and(|record| record.phase == Phase::Pending);
-        let is_barred =
-            self.facts.resolved.is_none() && !matches!(self.stage, Stage::Over(Ending::Unchanged));
-        is_pending && !is_barred
-    }
-
-    /// What it reported; `None` if it ended otherwise.
-    pub fn outcome(&self) -> Option<&Problem> {
-        self.outcome.as_ref()
-    }
-
-    pub fn desired(&self) -> Option<&Desired> {
-        self.facts
-            .resolved
-            .as_ref()
-            .map(|resolved| &resolved.desired)
-    }
-
-    /// The last comparison with Google.
-    pub fn diff(&self) -> Option<&Diff> {
-        self.facts.seen.as_ref().map(|seen| &seen.diff)
-    }
-
-    /// Whether the last read showed what the manifest, with nothing in its way, asks for.
-    pub fn has_matched(&self) -> bool {
-        self.facts.matched()
-    }
-
-    /// What Google deletes along with the resource.
-    pub fn contents(&self) -> &[ResourceName] {
-        &self.facts.contents
     }
 }
