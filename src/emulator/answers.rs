@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::collections::data_stores;
 use super::error::Refusal;
 use super::resources::{collection_of, parent_of};
+use super::rules::data_stores;
 use super::{Answered, Reply, Request, World, list, mask, text};
 
 const GREETINGS: [&str; 6] = ["hello", "hi", "hey", "thanks", "thank you", "good morning"];

@@ -2,6 +2,7 @@
 
 mod answers;
 mod collections;
+mod effects;
 mod error;
 mod faults;
 mod iam;
@@ -9,6 +10,7 @@ mod mask;
 mod operations;
 mod request;
 mod resources;
+mod rules;
 mod schema;
 mod server;
 mod settings;

@@ -1,0 +1,184 @@
+//! What Google adds to a resource, hides in a reply, and does to other resources.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::collections::Collection;
+use super::operations::Effect;
+use super::rules::{authorizations, data_stores};
+use super::schema::in_version;
+use super::{World, list, mask, text};
+
+fn default(resource: &mut Value, path: &str, value: Value) {
+    let slot = path
+        .split('.')
+        .fold(resource, |parent, field| &mut parent[field]);
+    if slot.is_null() {
+        *slot = value;
+    }
+}
+
+fn remove(resource: &mut Value, path: &str) {
+    mask::apply(resource, &Value::Null, path);
+}
+
+impl World {
+    /// What the server adds to a resource.
+    pub(super) fn fill(&self, collection: &Collection, resource: &mut Value, is_new: bool) {
+        match collection.message {
+            "Engine" => {
+                if self.settings.reorder_data_stores {
+                    resource
+                        .get_mut("dataStoreIds")
+                        .and_then(Value::as_array_mut)
+                        .into_iter()
+                        .for_each(|ids| ids.sort_by(|a, b| text(b).cmp(text(a))));
+                }
+                if resource["solutionType"] == "SOLUTION_TYPE_SEARCH" {
+                    default(
+                        resource,
+                        "searchEngineConfig.searchTier",
+                        json!("SEARCH_TIER_STANDARD"),
+                    );
+                    default(
+                        resource,
+                        "marketplaceAgentVisibility",
+                        json!("SHOW_ALL_AGENTS"),
+                    );
+                    default(
+                        resource,
+                        "observabilityConfig",
+                        json!({"observabilityEnabled": true}),
+                    );
+                }
+                if resource["appType"] == "APP_TYPE_INTRANET" {
+                    default(
+                        resource,
+                        "sessionConfig",
+                        json!({"sessionManagementPolicy": "VERTEX_AI_MANAGED"}),
+                    );
+                    if is_new {
+                        default(
+                            resource,
+                            "features.agent-gallery",
+                            json!("FEATURE_STATE_ON"),
+                        );
+                    }
+                }
+            }
+            "DataStore" => {
+                default(resource, "defaultSchemaId", json!("default_schema"));
+                default(
+                    resource,
+                    "naturalLanguageQueryUnderstandingConfig.mode",
+                    json!("ENABLED"),
+                );
+                if let Some(code) = resource["languageInfo"]["languageCode"]
+                    .as_str()
+                    .map(String::from)
+                {
+                    resource["languageInfo"] = json!({"languageCode": code, "normalizedLanguageCode": code, "language": code.split('-').next()});
+                }
+                if let Some(key) = resource.get("kmsKeyName").cloned() {
+                    resource["cmekConfig"] = json!({"kmsKey": key, "state": "ACTIVE"});
+                }
+                ["kmsKeyName", "startingSchema"]
+                    .into_iter()
+                    .for_each(|input_only| remove(resource, input_only));
+            }
+            "Session" if is_new => default(resource, "state", json!("IN_PROGRESS")),
+            _ => {}
+        }
+    }
+
+    pub(super) fn deploy(
+        &mut self,
+        collection: &'static Collection,
+        name: &str,
+        agent: &mut Value,
+    ) {
+        let millis = self.settings.agent_deploy_ms;
+        agent["state"] = json!(if millis == 0 { "ENABLED" } else { "DEPLOYING" });
+        self.after(millis, String::new(), collection, name, Effect::Enable);
+    }
+
+    /// What a write does to other resources.
+    pub(super) fn follow_write(&mut self, resource: &Value, is_new: bool) {
+        let name = text(&resource["name"]);
+        for name in data_stores(resource) {
+            if let Some(data_store) = self
+                .resources
+                .get_mut(&name)
+                .filter(|found| !list(&found["solutionTypes"]).contains(&resource["solutionType"]))
+            {
+                data_store["solutionTypes"] = [
+                    list(&data_store["solutionTypes"]),
+                    std::slice::from_ref(&resource["solutionType"]),
+                ]
+                .concat()
+                .into();
+            }
+        }
+        if is_new && resource["appType"] == "APP_TYPE_INTRANET" {
+            let assistant = format!("{name}/assistants/default_assistant");
+            let agent = format!("{assistant}/agents/deep_research");
+            let about = "Emulated built-in agent.";
+            for made in [
+                json!({"name": assistant, "displayName": "Default Assistant", "webGroundingType": "WEB_GROUNDING_TYPE_GOOGLE_SEARCH"}),
+                json!({"name": agent, "displayName": "Deep Research", "description": about, "managedAgentDefinition": {}, "state": "ENABLED"}),
+            ] {
+                self.resources.insert(text(&made["name"]).into(), made);
+            }
+        }
+    }
+
+    pub(super) fn follow_delete(&mut self, collection: &Collection, resource: &Value) {
+        let until = |millis| Instant::now() + Duration::from_millis(millis);
+        if collection.message == "DataStore" {
+            self.lingering.insert(
+                text(&resource["name"]).into(),
+                until(self.settings.data_store_deletion_ms),
+            );
+        }
+        self.lingering.extend(authorizations(resource).map(|name| {
+            (
+                Self::spelled_by_number(name),
+                until(self.settings.authorization_linger_ms),
+            )
+        }));
+    }
+
+    /// A resource as a reply shows it.
+    pub(super) fn shown(&self, collection: &Collection, resource: &Value, version: &str) -> Value {
+        let (mut shown, settings) = (resource.clone(), &self.settings);
+        match collection.message {
+            "Assistant" => {
+                if !settings.show_catalog_false && shown["knowledgeCatalogEnabled"] == false {
+                    remove(&mut shown, "knowledgeCatalogEnabled");
+                } else if settings.show_catalog_default {
+                    default(&mut shown, "knowledgeCatalogEnabled", json!(true));
+                }
+                if settings.add_empty_messages {
+                    default(&mut shown, "generationConfig.systemInstruction", json!({}));
+                    if shown.get("customerPolicy").is_some() {
+                        default(&mut shown, "customerPolicy.modelArmorConfig", json!({}));
+                    }
+                    if shown["webGroundingType"] == "WEB_GROUNDING_TYPE_GOOGLE_SEARCH" {
+                        shown["googleSearchGroundingEnabled"] = json!(true);
+                    }
+                }
+                shown.as_object_mut().into_iter().for_each(|fields| {
+                    fields.retain(|field, _| in_version("Assistant", field, version))
+                });
+            }
+            "Engine" if !settings.return_frames => remove(&mut shown, &settings.answer_agent_path),
+            "Authorization" if !settings.return_client_secret => {
+                remove(&mut shown, "serverSideOauth2.clientSecret")
+            }
+            "Session" => remove(&mut shown, "reasoningEngine"),
+            _ => {}
+        }
+        shown
+    }
+}
