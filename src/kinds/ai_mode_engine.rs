@@ -5,16 +5,6 @@ use crate::schema::field::free_object;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("AiModeEngine", "aimodeengines");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Collection],
-        path: "engines",
-        naming: Naming::Chosen { default: None },
-    };
-    let methods = Methods {
-        list: List::Whole,
-        ..Methods::standard(Some("engineId"))
-    };
     Kind {
         marker: Some(("solutionType", "SOLUTION_TYPE_AI_MODE")),
         answers: Some(Answers::Serve {
@@ -22,7 +12,7 @@ pub fn kind() -> Kind {
             predefined_agent: false,
         }),
         output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, address, methods, Holds::Settings)
+        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Settings)
     }
 }
 

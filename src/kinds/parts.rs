@@ -113,6 +113,18 @@ pub struct ObservabilityConfig {
 
 wire_enum!(IndustryVertical: INDUSTRY_VERTICAL_UNSPECIFIED GENERIC MEDIA HEALTHCARE_FHIR);
 
+pub const ENGINES: Address = Address {
+    service: Service::DiscoveryEngine,
+    parents: &[Parent::Collection],
+    path: "engines",
+    naming: Naming::Chosen { default: None },
+};
+
+pub const ENGINE_METHODS: Methods = Methods {
+    list: List::Whole,
+    ..Methods::standard(Some("engineId"))
+};
+
 pub const ENGINE_OUTPUTS: &[&str] = &[
     "associatedAgentRegistry",
     "chatEngineMetadata",

@@ -9,16 +9,6 @@ use crate::resource::kind::Implied;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("SearchEngine", "searchengines");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Collection],
-        path: "engines",
-        naming: Naming::Chosen { default: None },
-    };
-    let methods = Methods {
-        list: List::Whole,
-        ..Methods::standard(Some("engineId"))
-    };
     Kind {
         marker: Some(("solutionType", "SOLUTION_TYPE_SEARCH")),
         answers: Some(Answers::Serve {
@@ -27,7 +17,7 @@ pub fn kind() -> Kind {
         }),
         implies: Some(automatic_assistant),
         output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, address, methods, Holds::Settings)
+        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Settings)
     }
 }
 
