@@ -220,6 +220,11 @@ spec:
                   items:
                     type: string
                   description: The fields that are not compared, and whose value in the manifest this object has never sent.
+                uses:
+                  type: array
+                  items:
+                    type: string
+                  description: The resources that the applied values name. No object deletes one of them meanwhile.
                 drift:
                   type: array
                   items:

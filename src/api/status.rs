@@ -52,6 +52,9 @@ pub struct Status {
     /// The fields that are not compared, and whose value in the manifest this object has never sent.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub never_sent: BTreeSet<String>,
+    /// The resources that the applied values name. No object deletes one of them meanwhile.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub uses: BTreeSet<String>,
     /// The fields where Google differs from the manifest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<String>,

@@ -11,8 +11,10 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::verify::{self, Verify};
 use crate::json::{self, digest, entries, items, text};
+use crate::resource::address::Parent;
 use crate::resource::grant::Grant;
 use crate::resource::kind::Kind;
+use crate::resource::name::ResourceName;
 use crate::schema::shape::{EXTRA_FIELDS, FREE, Shape};
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.
@@ -76,6 +78,8 @@ pub struct Desired {
     pub kind: &'static Kind,
     pub title: String,
     uid: String,
+    /// Where the resources are that it names by id.
+    pub(super) collection: Option<ResourceName>,
     pub fields: BTreeMap<String, Wanted>,
     ignore_drift: Vec<String>,
     /// `None` if there are no checks.
@@ -98,6 +102,10 @@ impl Desired {
             kind,
             title: manifest.title().into(),
             uid: manifest.uid.clone(),
+            collection: manifest
+                .common()
+                .ok()
+                .and_then(|common| Parent::Collection.name(&common)),
             fields: BTreeMap::new(),
             ignore_drift: ignored.flat_map(ignored_paths).collect(),
             canonical_verify: verify

@@ -9,6 +9,7 @@ mod faults;
 pub mod links;
 mod patch;
 mod slot;
+mod uses;
 
 pub use changes::{Cause, Change, Diff};
 pub use compare::is_zero;

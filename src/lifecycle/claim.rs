@@ -168,12 +168,16 @@ pub fn is_taken(s: &Situation, name: &ResourceName) -> bool {
     (!s.common.observes() || s.ledger.holds()) && s.view.roster.at(name).iter().any(has_it)
 }
 
-/// The objects that refer to this one, or have something that Google would delete with its resource.
+/// The objects that refer to this one, use its resource, or have something that Google would delete with it.
 pub fn dependents<'a>(s: &Situation<'a>, name: &ResourceName) -> impl Iterator<Item = &'a Peer> {
     let roster = s.view.roster;
-    let has_a_child =
+    let manages_here =
         |peer: &&Peer| counts(s, peer) && peer.holds() && shares_project(s, peer) != Some(false);
+    // Two deleted objects that use each other must not wait for each other.
+    let users = roster
+        .users_of(name)
+        .filter(|peer| !peer.object.is_deleting());
     roster
         .referrers_of(&s.me.key)
-        .chain(roster.under(name).filter(has_a_child))
+        .chain(roster.under(name).chain(users).filter(manages_here))
 }

@@ -46,6 +46,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         title: desired.title.clone(),
         namesakes: namesakes(s, place, &desired.title)?,
         fields: fields.collect(),
+        uses: desired.uses(),
         is_repeated: s.ledger.pending_create.is_some(),
     };
     if !is_safe_beside_an_open_create(s, &creation) {

@@ -1,6 +1,6 @@
 //! A write to Google, what it is meant to do, and how it can end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -38,6 +38,8 @@ pub struct Creation {
     /// Where Google picks the name: the ids of those that have this title already.
     pub namesakes: Vec<String>,
     pub fields: BTreeMap<String, Applied>,
+    /// The resources that its values name.
+    pub uses: BTreeSet<String>,
     /// The same create was sent before, with no known result.
     pub is_repeated: bool,
 }
@@ -50,6 +52,8 @@ pub struct Update {
     pub repairs: Vec<String>,
     /// Every field whose value it takes from the manifest.
     pub carries: Vec<String>,
+    /// The resources that the edited fields name, before it or after it.
+    pub uses: BTreeSet<String>,
     /// False for another try at a value that Google keeps dropping.
     pub is_news: bool,
     /// Where the rollout stands once it is sent.
@@ -164,8 +168,13 @@ impl Update {
         let along = desired
             .sent_along(changes)
             .map(|wanted| wanted.slot.path.clone());
+        let edits = changes.iter().filter(|change| change.cause == Cause::Edit);
+        let named = |change: &Change| {
+            [&change.old, &change.new].map(|value| desired.named_in(&change.slot.path, value))
+        };
         Self {
             mask,
+            uses: edits.flat_map(named).flatten().collect(),
             edits: changes
                 .iter()
                 .filter_map(|change| Edit::of(change, desired))

@@ -14,6 +14,7 @@ mod situation;
 mod step;
 
 // What is known about objects.
+mod index;
 mod intent;
 mod ledger;
 mod peer;

@@ -44,6 +44,8 @@ pub struct Peer {
     pub references: Vec<ObjectKey>,
     /// Those of them that may be its parent.
     pub parent_references: Vec<ObjectKey>,
+    /// The resources that its values in Google name, whatever its manifest names by now.
+    pub uses: Vec<ResourceName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -146,6 +148,11 @@ impl Peer {
                 .iter()
                 .filter(|need| need.is_parent())
                 .flat_map(|need| need.targets(&key))
+                .collect(),
+            uses: status
+                .uses
+                .iter()
+                .filter_map(|name| name.parse().ok())
                 .collect(),
             resource_name,
             key,

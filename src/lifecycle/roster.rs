@@ -1,8 +1,9 @@
 //! The objects in the cluster, what ties them together, and who may use which project.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::index::{Entry, Index};
 use super::peer::Peer;
 use crate::api::access::{Identity, ProjectAccess};
 use crate::api::object::ObjectKey;
@@ -12,9 +13,11 @@ use crate::resource::name::ResourceName;
 pub struct Roster {
     peers: HashMap<ObjectKey, Arc<Peer>>,
     /// By the object, ConfigMap or Secret that they name.
-    referrers: HashMap<ObjectKey, BTreeSet<ObjectKey>>,
+    referrers: Index<ObjectKey>,
     /// By cloud name without the project. Sorted, so that children follow their parent.
-    spots: BTreeMap<String, Vec<Arc<Peer>>>,
+    spots: Index<String>,
+    /// By the cloud names, without the project, that their values in Google hold.
+    users: Index<String>,
     /// `None` where every namespace may use every project.
     pub grants: Option<Grants>,
 }
@@ -30,41 +33,27 @@ impl Roster {
     /// Returns the entry that it replaces.
     pub fn insert(&mut self, peer: Arc<Peer>) -> Option<Arc<Peer>> {
         let old = self.remove(&peer.key);
-        for target in &peer.references {
-            self.referrers
-                .entry(target.clone())
-                .or_default()
-                .insert(peer.key.clone());
-        }
-        for spot in peer.spots() {
-            self.spots
-                .entry(spot.local_path().into())
-                .or_default()
-                .push(peer.clone());
-        }
+        self.for_each_entry(&peer, Entry::Add);
         self.peers.insert(peer.key.clone(), peer);
         old
     }
 
     pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Peer>> {
         let peer = self.peers.remove(key)?;
+        self.for_each_entry(&peer, Entry::Remove);
+        Some(peer)
+    }
+
+    fn for_each_entry(&mut self, peer: &Arc<Peer>, entry: Entry) {
         for target in &peer.references {
-            if let Some(keys) = self.referrers.get_mut(target) {
-                keys.remove(key);
-                if keys.is_empty() {
-                    self.referrers.remove(target);
-                }
-            }
+            self.referrers.change(target.clone(), peer, entry);
         }
         for spot in peer.spots() {
-            if let Some(others) = self.spots.get_mut(spot.local_path()) {
-                others.retain(|other| other.key != *key);
-                if others.is_empty() {
-                    self.spots.remove(spot.local_path());
-                }
-            }
+            self.spots.change(spot.local_path().into(), peer, entry);
         }
-        Some(peer)
+        for name in &peer.uses {
+            self.users.change(name.local_path().into(), peer, entry);
+        }
     }
 
     pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Peer>> {
@@ -76,8 +65,12 @@ impl Roster {
     }
 
     pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &Peer> + use<'_> {
-        let keys = self.referrers.get(key).into_iter().flatten();
-        keys.filter_map(|key| self.peers.get(key).map(Arc::as_ref))
+        self.referrers.get(key)
+    }
+
+    /// The objects whose values in Google name this resource, in any project.
+    pub fn users_of(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
+        self.users.get(&name.local_path().into())
     }
 
     /// Follows references, whether or not their targets are ready.
@@ -99,8 +92,7 @@ impl Roster {
 
     /// The objects that name this resource, or stand for these namesakes, in any project.
     pub fn at(&self, spot: &ResourceName) -> Vec<&Peer> {
-        let placed = self.spots.get(spot.local_path()).into_iter().flatten();
-        let mut found: Vec<_> = placed.map(Arc::as_ref).collect();
+        let mut found: Vec<_> = self.spots.get(&spot.local_path().into()).collect();
         // A child that has only a reference is found through its parent's objects.
         let parent_spot = spot
             .ancestors()
@@ -123,12 +115,7 @@ impl Roster {
 
     /// The objects that name something under this resource, in any project.
     pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
-        let prefix = format!("{}/", name.local_path());
-        let below = self
-            .spots
-            .range(prefix.clone()..)
-            .take_while(move |(path, _)| path.starts_with(&prefix));
-        below.flat_map(|(_, peers)| peers).map(Arc::as_ref)
+        self.spots.starting_with(format!("{}/", name.local_path()))
     }
 
     /// Whom the object's calls act as; `None` if it may not use its project.

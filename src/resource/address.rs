@@ -64,7 +64,7 @@ impl Parent {
     }
 
     /// `None` where the spec doesn't give the ids.
-    fn name(self, common: &Common) -> Option<ResourceName> {
+    pub fn name(self, common: &Common) -> Option<ResourceName> {
         let (above, id) = match self {
             Self::Location => return common.root().ok(),
             Self::Collection => (Self::Location, common.collection.as_str()),

@@ -34,12 +34,14 @@ pub fn waiting_for(roster: &Roster, old: Option<&Peer>, new: Option<&Peer>) -> V
             .flat_map(|peer| rivals(roster, peer));
         woken.extend(at_its_spots.filter(|rival| depends_on_rivals(rival)));
     }
-    if let Some(old) =
-        old.filter(|old| claim_changed || new.is_none_or(|new| new.references != old.references))
-    {
+    if let Some(old) = old.filter(|old| {
+        claim_changed
+            || new.is_none_or(|new| new.references != old.references || new.uses != old.uses)
+    }) {
         let above = old
             .spots()
             .flat_map(|spot| spot.ancestors())
+            .chain(old.uses.iter().cloned())
             .flat_map(|name| roster.at(&name));
         let targets = old
             .references

@@ -309,3 +309,31 @@ fn plan_sees_that_a_delete_waits_for_a_child_named_by_id() {
         .expect(2);
     assert_has(&plan.out, &["e: delete", "still used by Assistant"]);
 }
+
+#[test]
+fn a_resource_is_not_deleted_before_its_user_has_moved_on_in_google() {
+    let w = World::with(&["--interval=1h"]);
+    let runtime = json!({"location": "us-central1", "deletionPolicy": "Delete"});
+    let agent_on = |name: &str| {
+        let definition =
+            json!({"provisionedReasoningEngine": {"reasoningEngineRef": {"name": name}}});
+        json!({"engine": "app", "description": "d", "adkAgentDefinition": definition})
+    };
+    w.sync("ReasoningEngine", "old", runtime.clone());
+    w.sync("Agent", "a", agent_on("old"));
+    w.put("Agent", "a", agent_on("new"));
+    w.wait("Agent", "a", "WaitingForDependency");
+    w.delete("ReasoningEngine", "old");
+    w.wait_for(
+        "ReasoningEngine",
+        "old",
+        "WaitingForDependency",
+        "used by Agent",
+    );
+    w.google.take();
+    w.sync("ReasoningEngine", "new", runtime);
+    w.await_gone("ReasoningEngine", "old");
+    let writes = w.google.take_writes();
+    let methods: Vec<_> = writes.iter().map(|call| text(&call["method"])).collect();
+    assert_eq!(methods, ["POST", "PATCH", "DELETE"]);
+}

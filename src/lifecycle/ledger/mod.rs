@@ -103,6 +103,7 @@ impl Ledger {
                 .filter(|wanted| !changed.contains(&wanted.slot.path));
             unchanged.for_each(|wanted| own(record, wanted));
             record.never_sent.clone_from(&diff.unconfirmed);
+            record.uses = desired.uses();
         })
     }
 
@@ -161,6 +162,17 @@ impl Ledger {
                 if is_news || !record.owned_fields.contains(path) {
                     own(record, wanted);
                 }
+            }
+            // The first release recorded none, and an upgrade alone must cause no write.
+            if !record.uses.is_empty() || record.applied_digests != self.applied_digests {
+                if late == LateUpdate::Impossible {
+                    record.uses.clear();
+                }
+                record.uses.extend(desired.uses());
+                let replaced = record.verification.iter().flat_map(|it| &it.replaced);
+                record.uses.extend(
+                    replaced.flat_map(|earlier| desired.named_in(&earlier.path, &earlier.value)),
+                );
             }
         })
     }
@@ -226,6 +238,7 @@ fn disown_fields(record: &mut Status) {
     record.owned_keys.clear();
     record.taken_over.clear();
     record.never_sent.clear();
+    record.uses.clear();
     record.pending_update = None;
     record.verification = None;
 }

@@ -129,6 +129,7 @@ fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
         record.resource_name = None;
     }
     disown_fields(record);
+    record.uses.clone_from(&creation.uses);
     for (path, value) in &creation.fields {
         own_value(record, path, &value.digest, value.keys.clone());
     }
@@ -150,6 +151,7 @@ fn renew_create(record: &mut Status, now: Timestamp) {
 
 fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
     record.verification.clone_from(&update.verification);
+    record.uses.extend(update.uses.iter().cloned());
     for edit in &update.edits {
         record.pending_update = Some(stamp(now));
         record.owned_fields.insert(edit.path.clone());
