@@ -4,6 +4,7 @@ pub mod access;
 pub mod condition;
 pub mod object;
 pub mod problem;
+pub mod rollout;
 pub mod spec;
 pub mod status;
 pub mod time;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::condition::Condition;
-use super::verify::Verification;
+use super::rollout::Verification;
 use crate::resource::name::ResourceName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -193,7 +193,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::verify::Phase;
+    use crate::api::rollout::Phase;
 
     #[test]
     fn what_a_later_release_wrote_costs_only_its_own_part() {

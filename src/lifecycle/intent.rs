@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::notice::Notice;
-use crate::api::verify::Verification;
+use crate::api::rollout::Verification;
 use crate::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Wanted};
 use crate::resource::error::Error;
 use crate::resource::live::Progress;

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
+use crate::api::rollout::Verification;
 use crate::api::status::{Action, LastChange, Origin, Status};
 use crate::api::time::stamp;
-use crate::api::verify::Verification;
 use crate::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted};
 use crate::resource::live::Live;
 use crate::resource::name::ResourceName;

@@ -2,7 +2,7 @@
 
 use super::{Pass, Stage};
 use crate::api::problem::Problem;
-use crate::api::verify::Phase;
+use crate::api::rollout::Phase;
 use crate::diff::{Desired, Diff};
 use crate::lifecycle::{Ending, Ledger, Memory, Notice};
 use crate::resource::name::ResourceName;

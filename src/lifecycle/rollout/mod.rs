@@ -7,7 +7,8 @@ use super::notice::Topic;
 use super::situation::{Flow, Next, Situation};
 use super::step::{Again, CheckRun, Checked, Step};
 use crate::api::problem::{Problem, Reason};
-use crate::api::verify::{CheckResult, OnFailure, Phase, Replaced, Verification, Verify};
+use crate::api::rollout::{Phase, Replaced, Verification};
+use crate::api::verify::{CheckResult, OnFailure, Verify};
 use crate::diff::{Cause, Change, Desired};
 use crate::resource::live::Live;
 
