@@ -9,6 +9,7 @@ mkdir -p "$copy"
 
 fresh_copy() {
   printf '%s: ' "$1"
+  rm -rf "$copy/src" "$copy/tests"
   git ls-files -z | tar --null -T - -c | tar -x --touch -C "$copy"
 }
 
