@@ -8,12 +8,23 @@ use std::time::{Duration, Instant};
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-/// The mutex is fair, so callers are served in order and none starves.
-type Lane = Arc<tokio::sync::Mutex<DefaultDirectRateLimiter>>;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Priority {
+    Normal,
+    /// It waits behind at most one normal call.
+    First,
+}
+
+/// The mutexes are fair, so callers are served in order and none starves.
+struct Lane {
+    /// Normal calls line up here first.
+    queue: tokio::sync::Mutex<()>,
+    limiter: tokio::sync::Mutex<DefaultDirectRateLimiter>,
+}
 
 pub struct Limits {
     per_project: Option<Quota>,
-    lanes: Mutex<HashMap<String, Lane>>,
+    lanes: Mutex<HashMap<String, Arc<Lane>>>,
 }
 
 impl Limits {
@@ -29,11 +40,16 @@ impl Limits {
         }
     }
 
-    fn lane(&self, key: &str, quota: Quota) -> Lane {
+    fn lane(&self, key: &str, quota: Quota) -> Arc<Lane> {
         let mut lanes = self.lanes.lock().unwrap();
         lanes
             .entry(key.into())
-            .or_insert_with(|| Arc::new(RateLimiter::direct(quota).into()))
+            .or_insert_with(|| {
+                Arc::new(Lane {
+                    queue: Default::default(),
+                    limiter: RateLimiter::direct(quota).into(),
+                })
+            })
             .clone()
     }
 
@@ -46,12 +62,16 @@ impl Limits {
     }
 
     /// Waits for the project's turn, and returns how long that took.
-    pub async fn wait(&self, project: &str) -> Duration {
+    pub async fn wait(&self, project: &str, priority: Priority) -> Duration {
         let Some(quota) = self.per_project else {
             return Duration::ZERO;
         };
         let (start, lane) = (Instant::now(), self.lane(project, quota));
-        let limiter = lane.lock().await;
+        let _place = match priority {
+            Priority::Normal => Some(lane.queue.lock().await),
+            Priority::First => None,
+        };
+        let limiter = lane.limiter.lock().await;
         while let Err(refusal) = limiter.check() {
             tokio::time::sleep(refusal.wait_time_from(limiter.clock().now())).await;
         }
@@ -66,7 +86,7 @@ impl Limits {
             return Ok(());
         };
         let lane = self.lane(key, Quota::per_minute(half));
-        let limiter = lane.lock().await;
+        let limiter = lane.limiter.lock().await;
         limiter
             .check()
             .map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
@@ -94,6 +114,16 @@ impl Fence {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_first_call_passes_the_normal_ones_that_wait() {
+        let limits = Limits::new(2.0);
+        limits.wait("p", Priority::Normal).await;
+        let priorities = [Priority::Normal, Priority::Normal, Priority::First];
+        let calls = priorities.map(async |priority| limits.wait("p", priority).await);
+        let waits = futures::future::join_all(calls).await;
+        assert!(waits[0] < waits[2] && waits[2] < waits[1], "{waits:?}");
+    }
 
     #[tokio::test]
     async fn a_small_quota_refuses_instead_of_blocking() {

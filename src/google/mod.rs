@@ -11,5 +11,5 @@ mod transport;
 
 pub use crate::api::access::Identity;
 pub use crate::resource::error::Error;
-pub use limit::Fence;
+pub use limit::{Fence, Priority};
 pub use transport::{Caller, Google, Meter, Patience, Settings};

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Error;
 use super::auth::Auth;
-use super::limit::{Fence, Limits};
+use super::limit::{Fence, Limits, Priority};
 use crate::api::access::Identity;
 use crate::resource::projects::Projects;
 use crate::resource::request::Request;
@@ -60,6 +60,7 @@ pub struct Google {
 pub struct Caller {
     pub(super) google: Arc<Google>,
     identity: Identity,
+    pub priority: Priority,
 }
 
 /// Asked at the last moment before a write leaves, after any wait for a token or a turn.
@@ -100,6 +101,7 @@ impl Google {
         };
         Caller {
             google: self.clone(),
+            priority: Priority::Normal,
             identity,
         }
     }
@@ -228,7 +230,7 @@ impl Caller {
         if let Some(timeout) = timeout {
             request = request.timeout(timeout);
         }
-        let waited = limits.wait(&call.project).await;
+        let waited = limits.wait(&call.project, self.priority).await;
         if !call.only_reads
             && settings
                 .fence

@@ -1,6 +1,7 @@
-//! Which object goes next: edits before drift checks, and the least busy project first.
+//! Which object goes next: unproven changes, then edits, then drift checks; and the least busy project first.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ const ROUTINE_PER_LIMITED_PROJECT: usize = 2;
 pub enum Urgency {
     Routine,
     Urgent,
+    /// It may have a rollback to send, so it starts even past `--concurrency`.
+    First,
 }
 
 pub struct Queue {
@@ -48,9 +51,24 @@ enum Place {
 /// A key may linger in a list after its item moved on; `Item::place` is what counts.
 #[derive(Default)]
 struct Lane {
-    urgent: VecDeque<ObjectKey>,
-    routine: VecDeque<ObjectKey>,
+    /// Only lists that have a key.
+    waiting: BTreeMap<Urgency, VecDeque<ObjectKey>>,
     running: usize,
+}
+
+impl Lane {
+    fn urgency(&self) -> Option<Urgency> {
+        self.waiting.keys().next_back().copied()
+    }
+
+    fn pop(&mut self) -> Option<(ObjectKey, Urgency)> {
+        let mut list = self.waiting.last_entry()?;
+        let first = (list.get_mut().pop_front()?, *list.key());
+        if list.get().is_empty() {
+            list.remove();
+        }
+        Some(first)
+    }
 }
 
 impl State {
@@ -60,12 +78,10 @@ impl State {
         }
         let place = if delay.is_zero() {
             let lane = self.lanes.entry(project.into()).or_default();
-            if urgency == Urgency::Urgent {
-                &mut lane.urgent
-            } else {
-                &mut lane.routine
-            }
-            .push_back(key.clone());
+            lane.waiting
+                .entry(urgency)
+                .or_default()
+                .push_back(key.clone());
             Place::Waiting(urgency)
         } else {
             let time = Instant::now() + delay;
@@ -174,30 +190,26 @@ impl Queue {
         state.wake_due();
         state
             .lanes
-            .retain(|_, lane| lane.running + lane.urgent.len() + lane.routine.len() > 0);
+            .retain(|_, lane| lane.running > 0 || !lane.waiting.is_empty());
         loop {
             // A project with nothing running always starts, so slow ones can't fill every place.
             let has_room = |lane: &Lane, limit: usize| lane.running == 0 || state.running < limit;
-            let can_start = |lane: &Lane| match lane.urgent.is_empty() {
-                false => has_room(lane, self.concurrency),
-                true => {
-                    !lane.routine.is_empty()
-                        && lane.running < self.routine_per_project
+            let can_start = |lane: &Lane| match lane.urgency() {
+                Some(Urgency::First) => true,
+                Some(Urgency::Urgent) => has_room(lane, self.concurrency),
+                Some(Urgency::Routine) => {
+                    lane.running < self.routine_per_project
                         && has_room(lane, self.concurrency * 3 / 4)
                 }
+                None => false,
             };
             let lanes = state.lanes.iter_mut().filter(|(_, lane)| can_start(lane));
             let Some((project, lane)) =
-                lanes.min_by_key(|(_, lane)| (lane.urgent.is_empty(), lane.running))
+                lanes.min_by_key(|(_, lane)| (Reverse(lane.urgency()), lane.running))
             else {
                 return Err(state.timers.first().map(|(time, _)| *time));
             };
-            let (list, urgency) = if lane.urgent.is_empty() {
-                (&mut lane.routine, Urgency::Routine)
-            } else {
-                (&mut lane.urgent, Urgency::Urgent)
-            };
-            let Some(key) = list.pop_front() else {
+            let Some((key, urgency)) = lane.pop() else {
                 continue;
             };
             if let Some(item) = state
@@ -244,6 +256,17 @@ mod tests {
             .iter()
             .for_each(|name| queue.done(&key(name), None));
         assert_eq!(started(&queue), ["b", "c"]);
+    }
+
+    #[test]
+    fn an_unproven_change_starts_when_every_place_is_taken() {
+        let queue = Queue::new(1, true);
+        for name in ["a", "b"] {
+            queue.wake(&key(name), "p", Duration::ZERO, Urgency::Urgent);
+        }
+        assert_eq!(started(&queue), ["a"]);
+        queue.wake(&key("c"), "p", Duration::ZERO, Urgency::First);
+        assert_eq!(started(&queue), ["c"]);
     }
 
     #[test]
