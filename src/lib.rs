@@ -3,6 +3,7 @@
 mod answers;
 mod api;
 mod cli;
+mod copy;
 mod diff;
 mod emulator;
 mod google;

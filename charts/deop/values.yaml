@@ -22,6 +22,8 @@ interval: 5m
 # Requests a second for each project; 0 is off.
 rateLimit: 10
 concurrency: 16
+# How many changes in one project may be live without a verdict of their checks, or in preflight.
+maxUnverified: 4
 # A namespace then reaches only the projects that a ProjectAccess grants it.
 requireProjectAccess: false
 authorizations:

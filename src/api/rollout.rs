@@ -9,16 +9,32 @@ use super::verify::CheckResult;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Verification {
-    /// Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback.
+    /// Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback;
+    /// PreflightFailed for a change that was never sent.
     pub phase: Phase,
     /// A digest of the field values and checks that the phase is about.
     pub revision: String,
+    /// Since when an edit is live with no verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproven_since: Option<String>,
     /// The checks that have a verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
+    /// Why the change was given up with no verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_verdict: Option<String>,
+    /// A digest of the checks that the change failed. Editing them gives it another try.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checks_digest: Option<String>,
     /// The values that the change under test replaced, kept for a rollback.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaced: Vec<Replaced>,
+    /// Earlier changes that failed, and that the manifest still has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Hold>,
+    /// The last applied values, to return to whatever the console has done meanwhile.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<Kept>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -27,20 +43,10 @@ pub enum Phase {
     Pending,
     Passed,
     Failed,
+    PreflightFailed,
     RollingBack,
     #[serde(other)]
     RolledBack,
-}
-
-impl Phase {
-    pub fn has_failed(self) -> bool {
-        self == Self::Failed || self.holds_back()
-    }
-
-    /// Whether earlier values are enforced in place of the manifest's.
-    pub fn holds_back(self) -> bool {
-        matches!(self, Self::RollingBack | Self::RolledBack)
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,4 +60,101 @@ pub struct Replaced {
     pub value: Value,
     /// Whether this object owned the field before the change.
     pub owned: bool,
+    /// A digest of the value that the change gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tried: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Hold {
+    /// Why it is held.
+    pub message: String,
+    /// The names of the checks that it failed; none if it got no verdict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<String>,
+    /// A digest of those checks.
+    pub checks_digest: String,
+    /// The values that are enforced in its place.
+    pub replaced: Vec<Replaced>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Kept {
+    /// The field's path.
+    pub path: String,
+    /// Its value.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Preflight {
+    /// Copying, then Checking, then Passed; or Over, if only the copy is left to delete.
+    pub phase: PreflightPhase,
+    /// A digest of the field values and checks that are tried.
+    pub revision: String,
+    /// When it began.
+    pub since: String,
+    /// The copy's cloud name, from before it is created until a read shows it gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<String>,
+    /// When the copy's create was sent, until a read shows its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_create: Option<String>,
+    /// The operation that is creating or deleting the copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    /// The checks that have a verdict.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<CheckResult>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum PreflightPhase {
+    #[default]
+    Copying,
+    Checking,
+    Passed,
+    #[serde(other)]
+    Over,
+}
+
+impl Phase {
+    /// Whether earlier values are enforced in place of the manifest's.
+    pub fn holds_back(self) -> bool {
+        matches!(
+            self,
+            Self::PreflightFailed | Self::RollingBack | Self::RolledBack
+        )
+    }
+}
+
+impl Verification {
+    /// Whether an edit may be live that has neither a verdict that lets it stay, nor been undone.
+    pub fn is_unproven(&self) -> bool {
+        match self.phase {
+            Phase::Pending => self.unproven_since.is_some() || !self.replaced.is_empty(),
+            Phase::RollingBack => true,
+            _ => false,
+        }
+    }
+
+    pub fn failed_checks(&self) -> impl Iterator<Item = &CheckResult> {
+        self.checks.iter().filter(|check| !check.passed)
+    }
+
+    /// Why the change failed, in whole sentences.
+    pub fn cause(&self) -> String {
+        let failed = self.failed_checks();
+        let sentences = failed
+            .map(|check| format!("Check {} failed: the answer {}.", check.name, check.message));
+        sentences
+            .chain(self.no_verdict.clone())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::resource::name::{BadName, ResourceName};
-use crate::schema::field::field;
+use crate::schema::field::{Field, field};
 
 pub const DEFAULT_COLLECTION: &str = "default_collection";
 pub const DEFAULT_ASSISTANT: &str = "default_assistant";
@@ -57,7 +57,7 @@ pub struct Common {
     pub suspend: bool,
     /// Time between drift checks, such as 30s or 1h30m; at least one second is used. Defaults to the operator's
     /// --interval.
-    #[schemars(transform = field().max(32).pattern("^([0-9]{1,6}(ms|s|m|h))+$", "a duration such as 30s, 5m or 1h30m"))]
+    #[schemars(transform = duration())]
     pub interval: Option<String>,
     /// Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never
     /// compared with Google. A path covers everything below it.
@@ -100,9 +100,21 @@ impl Common {
     }
 
     pub fn interval(&self) -> Option<Duration> {
-        let interval = humantime::parse_duration(self.interval.as_deref()?).ok()?;
-        Some(interval.max(Duration::from_secs(1)))
+        read_duration(self.interval.as_deref()?)
     }
+}
+
+pub fn duration() -> Field {
+    field().max(32).pattern(
+        "^([0-9]{1,6}(ms|s|m|h))+$",
+        "a duration such as 30s, 5m or 1h30m",
+    )
+}
+
+/// At least one second is used.
+pub fn read_duration(written: &str) -> Option<Duration> {
+    let duration = humantime::parse_duration(written).ok()?;
+    Some(duration.max(Duration::from_secs(1)))
 }
 
 fn global() -> String {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::condition::Condition;
-use super::rollout::Verification;
+use super::rollout::{Preflight, Verification};
 use crate::resource::name::ResourceName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,6 +85,9 @@ pub struct Status {
     /// The last run of spec.verify.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
+    /// The try of a change on a temporary copy of the app.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preflight: Option<Preflight>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -174,6 +177,22 @@ impl Status {
         let operation = self.pending_operation.as_ref();
         self.pending_delete.is_some()
             || operation.is_some_and(|operation| operation.action == Action::Delete)
+    }
+
+    /// The record of an edit that may be live, and is not judged or undone yet.
+    pub fn unproven(&self) -> Option<&Verification> {
+        let record = self.verification.as_ref()?;
+        (record.is_unproven() && self.missing_since.is_none()).then_some(record)
+    }
+
+    /// The name of a preflight's copy that may exist.
+    pub fn copy(&self) -> Option<&str> {
+        self.preflight.as_ref()?.engine.as_deref()
+    }
+
+    /// Whether it counts toward `--max-unverified`.
+    pub fn has_turn(&self) -> bool {
+        self.unproven().is_some() || self.copy().is_some()
     }
 
     pub fn never_sent_in_words(&self) -> Option<String> {

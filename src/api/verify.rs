@@ -1,10 +1,13 @@
 //! `spec.verify`, and the result of one check.
 
+use std::time::Duration;
+
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::spec::{duration, read_duration};
 use crate::schema::field::field;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -13,6 +16,13 @@ pub struct Verify {
     /// Report leaves a failing change in place. Rollback restores the values that it replaced.
     #[serde(default)]
     pub on_failure: OnFailure,
+    /// Live, if left out, checks a change once it is live. Preflight first tries it on a temporary copy of the app.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<Strategy>,
+    /// How long a change may go without a verdict before it is rolled back, or fails its preflight; 5m if left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(transform = duration())]
+    pub timeout: Option<String>,
     /// How many times a check is asked before its failure stands. Answers vary.
     #[serde(default = "three")]
     #[schemars(transform = field().min(1).max(5))]
@@ -23,6 +33,25 @@ pub struct Verify {
     /// The questions to ask, in order.
     #[schemars(transform = field().max(20).unique_by("name"))]
     pub checks: Vec<Check>,
+}
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+impl Verify {
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+            .as_deref()
+            .and_then(read_duration)
+            .unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    pub fn rolls_back(&self) -> bool {
+        self.on_failure == OnFailure::Rollback
+    }
+
+    pub fn preflights(&self) -> bool {
+        self.strategy == Some(Strategy::Preflight)
+    }
 }
 
 /// `spec.verify` as it goes into a revision: what the user wrote, over the defaults of the first release.
@@ -63,6 +92,12 @@ pub enum OnFailure {
     #[default]
     Report,
     Rollback,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Strategy {
+    Live,
+    Preflight,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ use super::options::{self, Global, Throughput};
 use super::{Failure, Outcome, show, tell};
 use crate::api::problem::Problem;
 use crate::api::spec::DEFAULT_COLLECTION;
+use crate::copy::is_copy;
 use crate::google::{Caller, Error};
 use crate::json::text;
 use crate::kinds;
@@ -140,9 +141,11 @@ impl Survey<'_> {
             .await
         {
             match list {
-                Ok(resources) => self
-                    .found
-                    .extend(resources.into_iter().map(|live| (live.name, live.fields))),
+                Ok(resources) => {
+                    let lasting = resources.into_iter().filter(|live| !is_copy(&live.name));
+                    self.found
+                        .extend(lasting.map(|live| (live.name, live.fields)));
+                }
                 Err(error) if error.is("NOT_FOUND") => {}
                 Err(error @ (Error::Credentials(_) | Error::Unsent(_))) => return Err(error.into()),
                 Err(error) => {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -83,7 +84,7 @@ pub struct Throughput {
     #[arg(long, env = "DEOP_RATE_LIMIT", value_name = "RATE", default_value = "10", value_parser = rate)]
     pub rate_limit: f64,
     /// Objects in progress at once
-    #[arg(long, env = "DEOP_CONCURRENCY", value_name = "COUNT", default_value = "16", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..=10_000))]
+    #[arg(long, env = "DEOP_CONCURRENCY", value_name = "COUNT", default_value = "16", value_parser = count())]
     pub concurrency: usize,
 }
 
@@ -206,6 +207,10 @@ fn field_path(text: &str) -> Result<String, String> {
         text.split('.').all(is_field),
         "camelCase field names joined by dots",
     )
+}
+
+pub fn count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=10_000)
 }
 
 fn rate(text: &str) -> Result<f64, String> {

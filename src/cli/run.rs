@@ -31,6 +31,9 @@ pub struct Args {
     interval: Duration,
     #[command(flatten)]
     throughput: Throughput,
+    /// How many changes in one project may be live without a verdict of their checks, or in preflight
+    #[arg(long, env = "DEOP_MAX_UNVERIFIED", value_name = "COUNT", default_value = "4", value_parser = options::count())]
+    max_unverified: usize,
     /// Manage only this namespace; repeatable
     #[arg(short, long, env = "DEOP_NAMESPACE", value_name = "NAME", value_delimiter = ',', value_parser = options::namespace)]
     namespace: Vec<String>,
@@ -157,6 +160,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         selector,
         interval: args.interval,
         concurrency: args.throughput.concurrency,
+        max_unverified: args.max_unverified,
         require_project_access: args.require_project_access,
         lifecycle: lifecycle::Settings {
             wiring: global.wiring(),

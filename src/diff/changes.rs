@@ -103,6 +103,35 @@ impl Diff {
     }
 }
 
+impl Change {
+    /// Whether it asks for something that Google has not accepted yet.
+    pub fn is_unsent(&self, record: &Status) -> bool {
+        let was_cleared =
+            self.new.is_null() && !record.applied_digests.contains_key(&self.slot.path);
+        self.cause == Cause::Edit && !was_cleared
+    }
+
+    /// What the slot held before it, had nobody else touched the value that was applied.
+    pub fn old_with(&self, applied: &Value) -> Value {
+        if self.slot.is_extra() {
+            extra::overlay(&self.old, applied, &[])
+        } else {
+            applied.clone()
+        }
+    }
+}
+
+impl Desired {
+    /// Whether it differs from what was applied, as far as the record alone can say.
+    pub fn is_edited_since(&self, record: &Status) -> bool {
+        let is_dropped = |path: &String| !self.fields.contains_key(path);
+        self.fields
+            .values()
+            .any(|wanted| wanted.is_edited_since(record))
+            || record.owned_fields.iter().any(is_dropped)
+    }
+}
+
 impl Wanted {
     /// Whether the manifest has another value than the one that was last applied.
     pub fn is_edited_since(&self, record: &Status) -> bool {

@@ -181,16 +181,53 @@ impl Desired {
     /// Names the field values and checks together: checks run once for each revision.
     /// It is stored in status, so the same manifest must give the same revision in every release.
     pub fn revision(&self) -> String {
-        let fields: Vec<_> = self
+        let digests = self
             .fields
             .iter()
-            .map(|(path, wanted)| json!([path, wanted.digest]))
-            .collect();
+            .map(|(path, wanted)| (path, wanted.digest.as_ref()));
+        self.revision_of(digests.collect())
+    }
+
+    /// The revision that these checks would have with other values, given as their digests by path.
+    pub fn revision_of(&self, digests: BTreeMap<&String, Option<&String>>) -> String {
+        let fields = Vec::from_iter(digests);
         digest(&json!([
             fields,
             self.canonical_verify,
             self.reasoning_engine
         ]))
+    }
+
+    /// Covers the named checks, or all if none is named, and how they are run.
+    pub fn checks_digest(&self, names: &[String]) -> String {
+        let mut verify = self.canonical_verify.clone();
+        if let Some(checks) = verify.get_mut("checks").and_then(Value::as_array_mut) {
+            checks.retain(|check| {
+                names.is_empty() || names.iter().any(|name| check["name"] == *name)
+            });
+        }
+        digest(&json!([verify, self.reasoning_engine]))
+    }
+
+    /// A field that it lacks has the digest of null.
+    pub fn digest_at(&self, path: &str) -> String {
+        let known = self
+            .fields
+            .get(path)
+            .and_then(|wanted| wanted.digest.clone());
+        known.unwrap_or_else(|| digest(&Value::Null))
+    }
+
+    /// Adds to a resource the values that Google has, but doesn't show.
+    pub fn fill_hidden(&self, resource: &mut Value) {
+        for wanted in self.fields.values() {
+            if !wanted.compared
+                && wanted.slot.value_in(resource).is_null()
+                && !wanted.value.is_null()
+            {
+                json::set(resource, &wanted.slot.wire, wanted.value.clone());
+            }
+        }
     }
 
     /// A copy of a request's body that is safe to show.

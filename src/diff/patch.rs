@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::changes::Change;
 use super::desired::{Desired, Wanted};
 use crate::json;
+use crate::resource::kind::Kind;
 use crate::resource::methods::Update;
 
 #[derive(Debug, PartialEq)]
@@ -45,6 +46,21 @@ impl Patch {
             mask: masks.iter().map(|mask| mask.join(".")).collect(),
             body,
         }
+    }
+
+    /// What a resource holds afterwards.
+    pub fn applied_to(&self, kind: &Kind, resource: &Value) -> Value {
+        if kind.methods.update == Update::Replace {
+            return self.body.clone();
+        }
+        let mut after = resource.clone();
+        for path in self.mask.iter().map(|path| json::segments(path)) {
+            match json::get(&self.body, &path) {
+                Some(value) => json::set(&mut after, &path, value.clone()),
+                None => json::remove(&mut after, &path),
+            }
+        }
+        after
     }
 }
 

@@ -1,8 +1,9 @@
 //! The pass over an object that is not being deleted.
 
 use super::admit::admit;
-use super::converge::{converge, repair};
+use super::converge::{converge, repair_drift};
 use super::create::create;
+use super::facts::Resolved;
 use super::locate::{locate, place};
 use super::resolve::resolve;
 use super::situation::{Flow, Situation};
@@ -16,19 +17,28 @@ pub fn apply(s: &Situation) -> Flow<String> {
     handover::inherit(s)?;
     admit(s)?;
     rollout::take_request(s)?;
-    rollout::store_verdict(s)?;
     let resolved = resolve(s)?;
+    rollout::around_apply(s, &resolved.desired, || enforce(s, resolved))
+}
+
+fn enforce(s: &Situation, resolved: &Resolved) -> Flow<String> {
     let wanted = &resolved.desired;
     let obstacle = resolved.obstacle.as_ref().or(s.facts.refusal.as_ref());
     if let Some(obstacle) = obstacle.filter(|_| !s.manages()) {
         return Err(obstacle.clone().into());
     }
     operation::follow(s)?;
+    let enforced = rollout::enforced(s, wanted);
+    if obstacle.is_none() {
+        rollout::await_turn_unread(s, &enforced)?;
+    }
     let place = place(s)?;
     let live = locate(s, &place, &wanted.title)?;
-    let enforced = rollout::enforced(s, wanted);
     if let Some(obstacle) = obstacle {
-        return repair(s, &enforced, live, obstacle);
+        if let Some(live) = live {
+            repair_drift(s, &enforced, live)?;
+        }
+        return Err(obstacle.clone().into());
     }
     let Some(live) = live else {
         return create(s, &place, &enforced);
@@ -37,7 +47,7 @@ pub fn apply(s: &Situation) -> Flow<String> {
     grant::ensure(s, wanted)?;
     check_contest(s)?;
     check_health(s, live)?;
-    rollout::judge(s, wanted, live)?;
+    rollout::judge(s, wanted)?;
     Ok(ready_message(s))
 }
 

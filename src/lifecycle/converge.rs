@@ -6,11 +6,12 @@ use super::ledger::LateUpdate;
 use super::notice::{self, Topic};
 use super::rollout;
 use super::situation::{Flow, Situation};
-use crate::api::problem::{Problem, Reason};
+use crate::api::problem::Reason;
 use crate::api::spec::AdoptionPolicy;
 use crate::diff::{Cause, Change, Desired, Diff, Patch};
 use crate::json::text;
 use crate::resource::live::Live;
+use crate::resource::request::Request;
 
 /// Succeeds once a read shows that the resource matches.
 pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
@@ -23,49 +24,46 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
     let immutable = diff.changes.iter().filter(|change| change.slot.immutable);
     let immutable: Vec<_> = immutable.map(|change| change.slot.path.as_str()).collect();
     if !immutable.is_empty() {
-        let obstacle = Reason::ImmutableField.because(format!(
+        repair_drift(s, desired, live)?;
+        return Reason::ImmutableField.end(format!(
             "Google can't change {} once the resource exists. Set it back, remove it from the manifest, \
              or make a new object with another id.",
             immutable.join(", ")
         ));
-        return repair(s, desired, Some(live), &obstacle);
     }
     if !s.ledger.holds() {
         let notice = Topic::Adopted.says(format!("Adopted {}.", live.name));
         s.announce(s.ledger.adopted(live, desired, &diff), notice)?;
     }
     if diff.changes.is_empty() {
+        rollout::note_match(s, desired)?;
         return s.record(s.ledger.matched(desired, &diff, late_update(s)));
     }
     // While an operation ran, the manifest may have got new values, which are no mismatch.
-    let was_sent = |change: &Change| change.cause == Cause::Drift || change.new.is_null();
-    if s.facts.wrote && diff.changes.iter().all(was_sent) {
+    if s.facts.wrote && !diff.changes.iter().any(|change| change.is_unsent(s.ledger)) {
         return mismatch(s, &diff);
     }
+    rollout::await_clearance(s, desired, live, &diff.changes)?;
     patch(s, desired, live, &diff.changes)
 }
 
 /// While something keeps the manifest from being applied, the values that were applied before are still enforced.
-pub fn repair<T>(
-    s: &Situation,
-    desired: &Desired,
-    live: Option<&Live>,
-    obstacle: &Problem,
-) -> Flow<T> {
-    if let Some(live) = live.filter(|_| s.manages()) {
-        let mut changes = compare(s, desired, live)?.changes;
-        changes.retain(|change| {
-            // A value that Google doesn't show must go along, and only the applied one may.
-            let mut along = desired.sent_along(std::slice::from_ref(change));
-            change.cause == Cause::Drift
-                && !change.slot.immutable
-                && !along.any(|w| w.is_edited_since(s.ledger))
-        });
-        if !changes.is_empty() && !s.facts.wrote {
-            return patch(s, desired, live, &changes);
-        }
+pub fn repair_drift(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
+    if !s.manages() {
+        return Ok(());
     }
-    Err(obstacle.clone().into())
+    let mut changes = compare(s, desired, live)?.changes;
+    changes.retain(|change| {
+        // A value that Google doesn't show must go along, and only the applied one may.
+        let mut along = desired.sent_along(std::slice::from_ref(change));
+        change.cause == Cause::Drift
+            && !change.slot.immutable
+            && !along.any(|w| w.is_edited_since(s.ledger))
+    });
+    if changes.is_empty() || s.facts.wrote {
+        return Ok(());
+    }
+    patch(s, desired, live, &changes)
 }
 
 fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
@@ -101,9 +99,18 @@ pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
     }
 }
 
-fn compare(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
+pub fn differences(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
     let record = s.manages().then_some(&**s.ledger);
-    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects);
+    let diff = Diff::new(desired, &live.fields, record, s.view.projects);
+    match diff.unsure.first() {
+        Some(project) => Err(s.look_up(project)),
+        None => Ok(diff),
+    }
+}
+
+/// As `differences`, and kept for the report.
+fn compare(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
+    let mut diff = differences(s, desired, live)?;
     // What the manifest asks for beyond that is not known, or not valid.
     if s.facts
         .resolved
@@ -111,9 +118,6 @@ fn compare(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
         .is_some_and(|resolved| resolved.obstacle.is_some())
     {
         diff.changes.retain(|change| change.cause == Cause::Drift);
-    }
-    if let Some(project) = diff.unsure.first() {
-        return Err(s.look_up(project));
     }
     let health = s.kind.health.map(|health| health(&live.fields));
     note(
@@ -157,10 +161,20 @@ fn mismatch(s: &Situation, diff: &Diff) -> Flow<()> {
     ))
 }
 
-fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
+pub fn update(
+    s: &Situation,
+    desired: &Desired,
+    live: &Live,
+    changes: &[Change],
+) -> (Request, Update) {
     let Patch { mask, body } = Patch::new(desired, &live.fields, changes);
-    let mut update = Update::new(desired, changes, mask);
-    let is_news = !update.edits.is_empty() || !s.memory.mismatched;
+    let request = s.kind.update_request(&live.name, &mask, body);
+    (request, Update::new(desired, changes, mask))
+}
+
+fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
+    let (request, mut update) = update(s, desired, live, changes);
+    let is_news = changes.iter().any(|change| change.is_unsent(s.ledger)) || !s.memory.mismatched;
     update.is_news = is_news;
     update.verification = if is_news {
         rollout::after_update(s, changes)
@@ -168,7 +182,7 @@ fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -
         s.ledger.verification.clone()
     };
     s.write(Write {
-        request: s.kind.update_request(&live.name, &update.mask, body),
+        request,
         notice: is_news.then(|| notice::updated(&update.edited(), &update.repairs, &update.mask)),
         intent: Intent::Update(update.into()),
     })

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::converge::note;
 use super::facts::Seen;
-use super::handover;
 use super::intent::{Applied, Creation, Intent, Write};
 use super::locate::{Place, await_create, members};
 use super::situation::{Flow, Situation};
+use super::{handover, rollout};
 use crate::api::problem::Reason;
 use crate::diff::{Desired, Diff};
 use crate::kinds;
@@ -47,6 +47,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         namesakes: namesakes(s, place, &desired.title)?,
         fields: fields.collect(),
         uses: desired.uses(),
+        verification: rollout::after_create(s),
         is_repeated: s.ledger.pending_create.is_some(),
     };
     if !is_safe_beside_an_open_create(s, &creation) {
@@ -66,7 +67,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
     await_parent(s, place)?;
     s.write(Write {
         request,
-        intent: Intent::Create(creation),
+        intent: Intent::Create(creation.into()),
         notice: None,
     })
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::intent::{Intent, Outcome, Refusal};
-use super::step::Checked;
+use super::intent::{Errand, Intent, Outcome, Refusal};
+use super::step::{Checked, RunId};
+use crate::api::object::ObjectKey;
 use crate::api::problem::Problem;
+use crate::api::rollout::Kept;
 use crate::diff::links::Text;
 use crate::diff::{Desired, Diff};
 use crate::resource::error::Error;
@@ -24,7 +26,13 @@ pub struct Facts {
     pub reads: Reads,
     pub looked_up: Vec<(String, Result<(), Error>)>,
     pub reserved: Option<Result<(), Duration>>,
-    pub checked: Option<Checked>,
+    pub checked: Option<(RunId, Checked)>,
+    pub turn: Option<Result<(), Vec<ObjectKey>>>,
+    /// The manifest's edits wait for a turn or a preflight.
+    pub defers_edits: bool,
+    errands: Vec<(Errand, Result<(), Error>)>,
+    /// Applied values that status doesn't keep.
+    pub kept: Option<Arc<[Kept]>>,
     /// The last comparison with Google.
     pub seen: Option<Seen>,
     /// Google has carried out a write of this pass's, so a read must now show it.
@@ -85,8 +93,8 @@ pub enum Finding {
     Contents(Vec<ResourceName>),
     /// An operation ended well, which counts as this pass's write.
     OperationDone,
-    /// Other values are wanted now, so earlier writes say nothing about them.
-    NewGoal,
+    EditsDeferred,
+    Kept(Arc<[Kept]>),
 }
 
 impl Facts {
@@ -96,23 +104,35 @@ impl Facts {
             Finding::Seen(seen) => self.seen = Some(seen),
             Finding::Contents(contents) => self.contents = contents,
             Finding::OperationDone => self.wrote = true,
-            Finding::NewGoal => {
-                self.wrote = false;
-                self.checked = None;
-                self.reads = Reads::default();
-            }
+            Finding::EditsDeferred => self.defers_edits = true,
+            Finding::Kept(kept) => self.kept = Some(kept),
         }
+    }
+
+    /// `None` if this pass has not sent it.
+    pub fn result_of(&self, errand: Errand) -> Option<&Result<(), Error>> {
+        let found = self.errands.iter().find(|(sent, _)| *sent == errand);
+        found.map(|(_, result)| result)
     }
 
     pub fn note_write(&mut self, intent: &Intent, outcome: &Outcome, error: Option<&Error>) {
         self.reads = Reads::default();
         self.reserved = None;
+        if intent.changes_answers() {
+            self.checked = None;
+        }
+        if let Some(errand) = intent.errand() {
+            return self
+                .errands
+                .push((errand, error.cloned().map_or(Ok(()), Err)));
+        }
         self.refusal = self.refusal.take().filter(|_| error.is_none());
         let is_absent = error.is_some_and(|error| error.is("NOT_FOUND"));
         let is_worth_another_look = match (intent, outcome) {
-            // The edit may be what Google minds, and the drift must still be repaired.
+            // The edit may be what Google minds. Drift must still be repaired, and an earlier edit judged.
             (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {
-                !update.edits.is_empty() && !update.repairs.is_empty()
+                !update.edits.is_empty()
+                    && (!update.repairs.is_empty() || update.verification.is_some())
             }
             // An earlier try may have taken effect just before Google began to refuse.
             (Intent::Create(creation), Outcome::Refused(Refusal::ForGood)) => creation.is_repeated,
@@ -126,6 +146,7 @@ impl Facts {
             (Intent::Grant, Outcome::Done(_)) => self.granted = true,
             (Intent::Update(update), Outcome::Done(_)) => {
                 self.wrote = true;
+                self.defers_edits &= update.edits.is_empty();
                 self.repaired.clone_from(&update.repairs);
             }
             (_, Outcome::Done(_)) => self.wrote = true,
@@ -143,6 +164,7 @@ impl Facts {
     /// Whether the whole manifest can be applied, and not only repaired.
     pub fn is_unhindered(&self) -> bool {
         self.refusal.is_none()
+            && !self.defers_edits
             && self
                 .resolved
                 .as_ref()

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::notice::Notice;
-use crate::api::rollout::Verification;
+use crate::api::rollout::{Preflight, Verification};
 use crate::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Wanted};
 use crate::resource::error::Error;
 use crate::resource::live::Progress;
@@ -22,11 +22,30 @@ pub struct Write {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
-    Create(Creation),
+    Create(Box<Creation>),
     Update(Box<Update>),
     Delete,
     /// Adding a binding to the project's IAM policy. It is never undone, so it needs no record.
     Grant,
+    /// A write to a preflight's copy, and not to the object's resource.
+    Copy(CopyWrite),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CopyWrite {
+    Create(Box<Preflight>),
+    /// Giving it the original's assistant.
+    Furnish,
+    Delete,
+}
+
+/// A write that is sent at most once in a pass, and whose failure doesn't end that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Errand {
+    Rollback,
+    CreateCopy,
+    FurnishCopy,
+    DeleteCopy,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +59,8 @@ pub struct Creation {
     pub fields: BTreeMap<String, Applied>,
     /// The resources that its values name.
     pub uses: BTreeSet<String>,
+    /// Where the rollout stands once it is sent.
+    pub verification: Option<Verification>,
     /// The same create was sent before, with no known result.
     pub is_repeated: bool,
 }
@@ -56,6 +77,7 @@ pub struct Update {
     pub uses: BTreeSet<String>,
     /// False for another try at a value that Google keeps dropping.
     pub is_news: bool,
+    pub is_rollback: bool,
     /// Where the rollout stands once it is sent.
     pub verification: Option<Verification>,
 }
@@ -137,9 +159,28 @@ impl Intent {
     /// A repair needs none: if it is lost, the next read finds the same drift.
     pub fn needs_a_record(&self) -> bool {
         match self {
-            Self::Create(_) | Self::Delete => true,
+            Self::Create(_) | Self::Delete | Self::Copy(CopyWrite::Create(_)) => true,
             Self::Update(update) => !update.edits.is_empty(),
-            Self::Grant => false,
+            Self::Grant | Self::Copy(_) => false,
+        }
+    }
+
+    pub fn errand(&self) -> Option<Errand> {
+        match self {
+            Self::Update(update) if update.is_rollback => Some(Errand::Rollback),
+            Self::Copy(CopyWrite::Create(_)) => Some(Errand::CreateCopy),
+            Self::Copy(CopyWrite::Furnish) => Some(Errand::FurnishCopy),
+            Self::Copy(CopyWrite::Delete) => Some(Errand::DeleteCopy),
+            _ => None,
+        }
+    }
+
+    /// Whether checks that began on the resource before it are of no use afterwards.
+    pub fn changes_answers(&self) -> bool {
+        match self {
+            Self::Create(_) | Self::Delete => true,
+            Self::Update(update) => update.is_news,
+            Self::Grant | Self::Copy(_) => false,
         }
     }
 
@@ -149,6 +190,7 @@ impl Intent {
             Self::Create(_) => "Creating it in Google.",
             Self::Update(_) | Self::Grant => "Updating it in Google.",
             Self::Delete => "Deleting it in Google.",
+            Self::Copy(_) => "Working on a preflight copy of the app.",
         }
     }
 }
@@ -186,6 +228,7 @@ impl Update {
                 .collect(),
             carries: changes.iter().map(path).chain(along).collect(),
             is_news: true,
+            is_rollback: false,
             verification: None,
         }
     }

@@ -188,7 +188,7 @@ fn give_up(s: &Situation, name: &ResourceName, rest: Ledger) -> Flow<()> {
     s.record(rest)
 }
 
-fn confirm_absence(
+pub fn confirm_absence(
     s: &Situation,
     kind: &Kind,
     parent: &ResourceName,

@@ -1,9 +1,12 @@
 //! What earlier passes went through. It stays out of status, which would otherwise never be at rest, so a restart or
 //! an edit forgets it. Nothing about ownership depends on it.
 
+use std::sync::Arc;
+
 use super::facts::Facts;
-use super::step::Checked;
+use super::step::{Checked, RunId};
 use crate::api::problem::{Problem, Reason};
+use crate::api::rollout::Kept;
 use crate::diff::{Cause, Change};
 
 /// Reached by five repairs in a row, or by more with a few quiet checks between.
@@ -19,14 +22,20 @@ pub struct Memory {
     pub no_verdict: Option<Problem>,
     /// A digest of what the last pass took from outside the object.
     pub inputs: Option<String>,
+    /// The checks that were running when the last pass ended.
+    pub running: Option<RunId>,
+    pub awaits_turn: bool,
+    /// Applied values that status doesn't keep. Only these outlast an edit.
+    pub kept: Arc<[Kept]>,
     repaired: Vec<String>,
     contest_score: u32,
 }
 
 impl Memory {
-    /// For an object that this process has not looked at yet, so that a restart doesn't change its reason.
-    pub fn recalled(reason: Option<Reason>) -> Self {
+    /// After a restart, which must not change the object's reason, or after an edit.
+    pub fn recalled(reason: Option<Reason>, earlier: Self) -> Self {
         Self {
+            kept: earlier.kept,
             mismatched: reason == Some(Reason::NotConverging),
             ..Self::default()
         }
@@ -57,8 +66,17 @@ impl Memory {
         } else if exists && facts.wrote {
             next.mismatched = true;
         }
-        if let Some(Checked::Ended(_, result)) = &facts.checked {
-            next.no_verdict = result.clone().err().map(Problem::from);
+        next.running = None;
+        match &facts.checked {
+            Some((id, Checked::Running)) => next.running = Some(id.clone()),
+            Some((_, Checked::Ended(_, result))) => {
+                next.no_verdict = result.clone().err().map(Problem::from)
+            }
+            None => {}
+        }
+        next.awaits_turn = matches!(facts.turn, Some(Err(_)));
+        if let Some(kept) = &facts.kept {
+            next.kept = kept.clone();
         }
         next
     }

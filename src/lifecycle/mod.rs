@@ -54,7 +54,9 @@ pub use notice::{Notice, Topic};
 pub use pass::{Occasion, Pass};
 pub use peer::Peer;
 pub use roster::{Grants, Roster};
-pub use step::{Again, CheckRun, Checked, Ending, Finalizer, Guard, Reply, Step, StoreFailure};
+pub use step::{
+    Again, CheckRun, Checked, Ending, Finalizer, Guard, Reply, RunId, Step, StoreFailure,
+};
 
 #[derive(Clone, Debug)]
 pub struct Settings {

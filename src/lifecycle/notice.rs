@@ -24,7 +24,12 @@ pub enum Topic {
     Granted,
     Verified,
     ChecksFailed,
+    NoVerdict,
     RolledBack,
+    PreflightPassed,
+    PreflightFailed,
+    /// A deleted object left an unproven change or a preflight's copy behind.
+    Abandoned,
     /// The object has a new Ready reason.
     Became(Reason),
 }
@@ -51,8 +56,8 @@ impl Topic {
             Self::Became(reason) if matches!(reason.state(), State::Stalled | State::Drifted) => {
                 Some("Warning")
             }
-            Self::Became(_) | Self::ChecksFailed => None,
-            Self::RolledBack => Some("Warning"),
+            Self::Became(_) | Self::ChecksFailed | Self::NoVerdict => None,
+            Self::RolledBack | Self::PreflightFailed | Self::Abandoned => Some("Warning"),
             _ => Some("Normal"),
         }
     }

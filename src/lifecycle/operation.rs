@@ -14,7 +14,7 @@ pub fn follow(s: &Situation) -> Flow<()> {
     let Some(operation) = &s.ledger.pending_operation else {
         return Ok(());
     };
-    let progress = poll(s, operation)?;
+    let progress = poll(s, &operation.name)?;
     let after = s.ledger.after_operation(progress.as_ref(), s.view.now);
     match progress {
         Some(Progress::Running(_)) => Err(waiting_for(operation.action).into()),
@@ -42,8 +42,8 @@ pub fn waiting_for(action: Action) -> Problem {
 }
 
 /// `None` if Google has forgotten it, and only a read of the resource can tell its result.
-fn poll(s: &Situation, operation: &PendingOperation) -> Flow<Option<Progress>> {
-    let name = operation.name.parse::<ResourceName>().ok();
+pub fn poll(s: &Situation, operation: &str) -> Flow<Option<Progress>> {
+    let name = operation.parse::<ResourceName>().ok();
     let Some(name) = name.filter(|name| name.collection() == "operations") else {
         return Ok(None);
     };

@@ -46,6 +46,8 @@ pub struct Peer {
     pub parent_references: Vec<ObjectKey>,
     /// The resources that its values in Google name, whatever its manifest names by now.
     pub uses: Vec<ResourceName>,
+    /// It has an unproven change or a preflight's copy, which counts toward `--max-unverified`.
+    pub has_turn: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -154,6 +156,7 @@ impl Peer {
                 .iter()
                 .filter_map(|name| name.parse().ok())
                 .collect(),
+            has_turn: status.has_turn() && !has_let_go,
             resource_name,
             key,
             kind,

@@ -7,7 +7,7 @@ use super::intent::{Intent, Write};
 use super::locate::{Place, await_create, known_place, locate};
 use super::notice::{Notice, Topic, listed};
 use super::situation::{Flow, Next, Situation};
-use super::{Purpose, cascade, claim, handover, operation};
+use super::{Purpose, cascade, claim, handover, operation, rollout};
 use crate::api::problem::Reason;
 use crate::api::spec::DeletionPolicy;
 use crate::api::status::Origin;
@@ -18,6 +18,10 @@ use crate::resource::methods::Delete;
 /// Succeeds once the object may go, with what to tell people.
 pub fn remove(s: &Situation) -> Flow<Option<Notice>> {
     claim::yield_if_succeeded(s)?;
+    rollout::around_removal(s, || delete_or_leave(s))
+}
+
+fn delete_or_leave(s: &Situation) -> Flow<Option<Notice>> {
     let why_left = why_left(s);
     let Some(place) = known_place(s).filter(|_| s.ledger.holds()) else {
         return Ok(why_left.and_then(|why| left(s, why)));

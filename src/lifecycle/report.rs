@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::facts::Facts;
 use super::ledger::Ledger;
+use super::notice::listed;
 use super::peer::Peer;
 use crate::api::condition::{ConditionType, Truth};
 use crate::api::problem::{Problem, Reason};
@@ -37,6 +38,39 @@ pub fn under_way(
     status
 }
 
+/// Whatever keeps a rollout from going on, people must learn what it has left in Google.
+pub fn with_loose_ends(outcome: &Problem, record: &Status) -> Problem {
+    if outcome.reason == Reason::Progressing || !record.has_turn() {
+        return outcome.clone();
+    }
+    // It comes first, since a long message is cut.
+    outcome
+        .reason
+        .because(format!("{} {}", loose_ends(record), outcome.message))
+}
+
+pub fn loose_ends(record: &Status) -> String {
+    let mut sentences = Vec::new();
+    if let Some(unproven) = record.unproven() {
+        let verb = if record.pending_update.is_some() {
+            "may be"
+        } else {
+            "is"
+        };
+        sentences.push(format!("An unproven change {verb} live."));
+        if !unproven.replaced.is_empty() {
+            let paths = listed(unproven.replaced.iter().map(|it| &it.path));
+            sentences.push(format!("It replaced {paths}."));
+        }
+    }
+    sentences.extend(
+        record
+            .copy()
+            .map(|name| format!("The preflight copy {name} is still in Google.")),
+    );
+    sentences.join(" ")
+}
+
 /// The status at the end of a pass.
 pub fn concluded(
     me: &Peer,
@@ -47,7 +81,11 @@ pub fn concluded(
     now: Timestamp,
 ) -> Status {
     let mut status = interim(me, ledger, shown);
-    status.report(me.object.generation(), outcome, now);
+    status.report(
+        me.object.generation(),
+        &with_loose_ends(outcome, ledger),
+        now,
+    );
     if let Some(resolved) = facts
         .resolved
         .as_ref()

@@ -41,8 +41,11 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         } else if need.is_secret() {
             Ok(Found::Text(Text::unread()))
         } else {
-            learn_project_of_target(s, &need)?;
-            target(s, &need)
+            match learn_project_of_target(s, &need) {
+                Ok(()) => target(s, &need),
+                Err(Next::Report(problem, _)) => Err(problem),
+                Err(next) => return Err(next),
+            }
         };
         if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
             secrets.push(secret.value.trim_start_matches('\u{feff}').into());

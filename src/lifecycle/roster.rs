@@ -18,6 +18,8 @@ pub struct Roster {
     spots: Index<String>,
     /// By the cloud names, without the project, that their values in Google hold.
     users: Index<String>,
+    /// Those that have a turn, by their project as Google spells it.
+    turns: Index<String>,
     /// `None` where every namespace may use every project.
     pub grants: Option<Grants>,
 }
@@ -51,6 +53,9 @@ impl Roster {
         for spot in peer.spots() {
             self.spots.change(spot.local_path().into(), peer, entry);
         }
+        if let Some(name) = peer.resource_name.as_ref().filter(|_| peer.has_turn) {
+            self.turns.change(name.project().into(), peer, entry);
+        }
         for name in &peer.uses {
             self.users.change(name.local_path().into(), peer, entry);
         }
@@ -71,6 +76,12 @@ impl Roster {
     /// The objects whose values in Google name this resource, in any project.
     pub fn users_of(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
         self.users.get(&name.local_path().into())
+    }
+
+    /// The objects that have a turn in a project, and may act on it.
+    pub fn turns_in(&self, project: &str) -> impl Iterator<Item = &Peer> + use<'_> {
+        let all = self.turns.get(&project.into());
+        all.filter(|peer| peer.holds() && self.identity(peer).is_some())
     }
 
     /// Follows references, whether or not their targets are ready.

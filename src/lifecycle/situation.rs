@@ -16,7 +16,7 @@ use super::memory::Memory;
 use super::notice::Notice;
 use super::pass::Occasion;
 use super::peer::Peer;
-use super::step::{Again, Step};
+use super::step::{Again, CheckRun, Checked, Step};
 use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::time;
@@ -159,6 +159,13 @@ impl<'a> Situation<'a> {
 
     pub fn fetch(&self, request: Request) -> Flow<Option<&'a Value>> {
         answer(&self.facts.reads.others, request, Step::Fetch)
+    }
+
+    pub fn check(&self, run: CheckRun) -> Flow<&'a Checked> {
+        match &self.facts.checked {
+            Some((id, checked)) if *id == run.id => Ok(checked),
+            _ => Err(Step::Check(run.into()).into()),
+        }
     }
 
     /// For a decision that can't go on until both spellings of a project are known.

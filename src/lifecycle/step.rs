@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::intent::Write;
+use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 use crate::api::verify::{CheckResult, Verify};
@@ -35,6 +36,8 @@ pub enum Step {
     Write(Box<Write>),
     /// Start these checks, or say how far they are.
     Check(Box<CheckRun>),
+    /// Take one of this project's turns for a change with no verdict. If none is free, the object is woken for one.
+    TakeTurn(String),
     Store(Box<Status>, Guard),
     /// Only if the object has not changed since the pass last saw it.
     Finalizer(Finalizer),
@@ -53,7 +56,9 @@ pub enum Reply {
     /// If the quota is spent, how long until there is a turn.
     Reserved(Result<(), Duration>),
     Written(Result<Value, Error>, Box<Write>),
-    Checked(Checked),
+    Checked(Checked, RunId),
+    /// If no turn is free, who has them.
+    Turn(Result<(), Vec<ObjectKey>>),
     Stored(Result<(), StoreFailure>, Box<Status>),
     Finalized(Result<(), StoreFailure>, Finalizer),
 }
@@ -82,14 +87,21 @@ pub enum StoreFailure {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct CheckRun {
-    /// A run for another revision is of no use.
+pub struct RunId {
     pub revision: String,
     pub resource: ResourceName,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckRun {
+    /// A run with another id is of no use.
+    pub id: RunId,
     pub reasoning_engine: Option<String>,
     pub verify: Verify,
     /// The checks that have their verdict already.
     pub results: Vec<CheckResult>,
+    /// Users or other changes wait for its verdict.
+    pub has_turn: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

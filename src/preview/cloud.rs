@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
+use crate::diff::Patch;
 use crate::google::{Caller, Error};
-use crate::json::{self, segments};
 use crate::lifecycle::{Intent, Write};
 use crate::resource::grant::read_policy;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
-use crate::resource::methods::Update;
 use crate::resource::name::ResourceName;
 use crate::resource::request::{Listing, Request};
 
@@ -139,17 +138,12 @@ impl<'a> Cloud<'a> {
                 return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
             }
             (Intent::Update(update), Ok(name)) => {
-                let mut fields = read.ok_or_else(not_found)?.fields.clone();
-                if kind.methods.update == Update::Replace {
-                    fields = body.clone();
-                }
-                for path in update.mask.iter().map(|path| segments(path)) {
-                    match json::get(&body, &path) {
-                        Some(value) => json::set(&mut fields, &path, value.clone()),
-                        None => json::remove(&mut fields, &path),
-                    }
-                }
-                self.put(name, Some(fields));
+                let patch = Patch {
+                    mask: update.mask.clone(),
+                    body,
+                };
+                let before = &read.ok_or_else(not_found)?.fields;
+                self.put(name, Some(patch.applied_to(kind, before)));
             }
             (Intent::Delete, Ok(name)) => self.put(name, None),
             _ => {

@@ -10,6 +10,7 @@ use super::cloud::UNKNOWN_ID;
 use super::rehearsal::{Actor, Presence, Scene};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
+use crate::api::verify::Verify;
 use crate::diff::Change;
 use crate::lifecycle::{Intent, Topic, Write};
 use crate::manifest::UNKNOWN_UID;
@@ -173,6 +174,7 @@ impl Item {
             Intent::Create(_) => action = Effect::Create,
             Intent::Delete => action = Effect::Delete,
             Intent::Update(update) => self.update_mask.clone_from(&update.mask),
+            Intent::Copy(_) => unreachable!("a plan makes no copy"),
             Intent::Grant => {
                 // The policy names people, and is no part of the change under review.
                 body = Value::Null;
@@ -261,10 +263,18 @@ impl Item {
                 .status
                 .verification
                 .as_ref()
-                .is_some_and(|record| record.phase.holds_back())
+                .is_some_and(|record| record.phase.holds_back() || !record.held.is_empty())
             {
                 self.notes
                     .push("These values failed their checks and stay rolled back.".into());
+            }
+            let verify = last
+                .desired
+                .as_ref()
+                .and_then(|desired| desired.verify.as_ref());
+            if !self.update_mask.is_empty() && verify.is_some_and(Verify::preflights) {
+                self.notes
+                    .push("It is sent only if its checks pass on a preflight copy.".into());
             }
             self.notes.extend(last.status.never_sent_in_words());
         }

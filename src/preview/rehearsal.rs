@@ -171,7 +171,9 @@ impl<'a> Rehearsal<'a> {
                     Reply::LookedUp(cloud.google.look_up(&project).await, project)
                 }
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
-                Step::Check(_) => Reply::Checked(Checked::Running),
+                // A plan can't foresee a verdict, and shows what follows a good one.
+                Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
+                Step::TakeTurn(_) => Reply::Turn(Ok(())),
                 Step::Write(write) => {
                     let reply = cloud.write(kind, &write, last_read.as_ref());
                     self.note_write(&mut scene, &pass, &write).await;

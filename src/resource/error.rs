@@ -120,6 +120,13 @@ impl Error {
         matches!(self, Self::Api { code, .. } if ![401, 404].contains(code)) && !self.is_transient()
     }
 
+    /// Google's answer to a create over a quota is not documented, so this takes any that speaks of one.
+    pub fn is_about_a_quota(&self) -> bool {
+        let says_so = |message: &str| message.to_lowercase().contains("quota");
+        self.is("RESOURCE_EXHAUSTED")
+            || matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
+    }
+
     fn message_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Api { message, .. }

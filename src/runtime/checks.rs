@@ -9,20 +9,21 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Context;
 use crate::answers::{Target, checks};
 use crate::api::object::ObjectKey;
+use crate::copy::is_copy;
 use crate::google::Caller;
-use crate::lifecycle::{CheckRun, Checked, Peer};
+use crate::lifecycle::{CheckRun, Checked, Peer, RunId};
 
-/// Queries have a small quota per project.
+/// Queries have a small quota per project. Runs that have a turn come on top, as `--max-unverified` bounds them.
 const RUNS_PER_PROJECT: usize = 2;
 
 #[derive(Default)]
 pub struct Runs {
     runs: Mutex<HashMap<ObjectKey, Run>>,
-    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
+    places: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 struct Run {
-    revision: String,
+    id: RunId,
     ended: Arc<OnceLock<Checked>>,
     _task: AbortOnDropHandle<()>,
 }
@@ -32,7 +33,15 @@ impl Runs {
         self.runs.lock().unwrap().remove(key);
     }
 
-    /// Starts the run unless it is under way. Its results are given once.
+    /// A write to the resource spoils the checks on it, but not those on a preflight's copy.
+    pub fn cancel_unless_on_a_copy(&self, key: &ObjectKey) {
+        let mut runs = self.runs.lock().unwrap();
+        if runs.get(key).is_some_and(|run| !is_copy(&run.id.resource)) {
+            runs.remove(key);
+        }
+    }
+
+    /// Starts the run unless it is under way. An error is given once; a verdict stays until the run is cancelled.
     pub fn follow(
         &self,
         context: &Arc<Context>,
@@ -42,46 +51,50 @@ impl Runs {
     ) -> Checked {
         let mut runs = self.runs.lock().unwrap();
         let run = match runs.remove(&peer.key) {
-            Some(run) if run.revision == wanted.revision => run,
+            Some(run) if run.id == wanted.id => run,
             _ => self.start(context, peer, google, wanted),
         };
-        if let Some(ended) = run.ended.get() {
-            return ended.clone();
+        let checked = run.ended.get().cloned().unwrap_or(Checked::Running);
+        if !matches!(checked, Checked::Ended(_, Err(_))) {
+            runs.insert(peer.key.clone(), run);
         }
-        runs.insert(peer.key.clone(), run);
-        Checked::Running
+        checked
     }
 
     fn start(&self, context: &Arc<Context>, peer: &Peer, google: &Caller, wanted: CheckRun) -> Run {
         let CheckRun {
-            revision,
-            resource,
+            id,
             reasoning_engine,
             verify,
             mut results,
+            has_turn,
         } = wanted;
-        let target = Target::of(peer.kind, &resource, reasoning_engine)
+        let target = Target::of(peer.kind, &id.resource, reasoning_engine)
             .expect("a kind with checks takes questions");
-        let mut turns = self.turns.lock().unwrap();
-        let turn = turns
+        let mut all_places = self.places.lock().unwrap();
+        let places = all_places
             .entry(peer.project().into())
             .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into());
         let ended = Arc::new(OnceLock::new());
         let task = {
-            let turn = turn.clone();
+            let places = places.clone();
             let ended = ended.clone();
             let context = context.clone();
             let google = google.clone();
             let key = peer.key.clone();
             async move {
-                let _turn = turn.acquire().await;
+                let _place = if has_turn {
+                    None
+                } else {
+                    Some(places.acquire().await)
+                };
                 let result = checks::run(&google, &target, &verify, 0, &mut results).await;
                 ended.get_or_init(|| Checked::Ended(results, result));
                 context.store.wake_now(&key);
             }
         };
         Run {
-            revision,
+            id,
             ended,
             _task: AbortOnDropHandle::new(tokio::spawn(task)),
         }

@@ -147,8 +147,8 @@ impl Metrics {
         let (counter, result) = match topic {
             Topic::DriftCorrected => (&self.corrections, None),
             Topic::RolledBack => (&self.rollbacks, None),
-            Topic::Verified => (&self.verifications, Some("passed")),
-            Topic::ChecksFailed => (&self.verifications, Some("failed")),
+            Topic::Verified | Topic::PreflightPassed => (&self.verifications, Some("passed")),
+            Topic::ChecksFailed | Topic::PreflightFailed => (&self.verifications, Some("failed")),
             _ => return,
         };
         let labels = of_kind(kind, result.map(|result| ("result", result.into())));

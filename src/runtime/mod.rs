@@ -12,6 +12,7 @@ mod pass;
 mod queue;
 mod store;
 mod texts;
+mod turns;
 mod watch;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ pub struct Settings {
     pub selector: Option<String>,
     pub interval: Duration,
     pub concurrency: usize,
+    pub max_unverified: usize,
     pub require_project_access: bool,
     pub lease: Option<LeaseName>,
     pub lifecycle: lifecycle::Settings,
@@ -88,7 +90,11 @@ pub async fn run(
     };
     let context = Arc::new(Context {
         google: Google::new(google).map_err(|error| error.to_string())?,
-        store: store::Store::new(queue, settings.require_project_access.then(Grants::default)),
+        store: store::Store::new(
+            queue,
+            settings.max_unverified,
+            settings.require_project_access.then(Grants::default),
+        ),
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
         events: events::Events::start(kube.clone()),

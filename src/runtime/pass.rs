@@ -12,7 +12,7 @@ use super::locks::Lock;
 use super::objects::Writer;
 use super::{Context, texts};
 use crate::api::object::ObjectKey;
-use crate::google::Caller;
+use crate::google::{Caller, Priority};
 use crate::lifecycle::{Ending, Pass, Peer, Reply, Step};
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
@@ -52,7 +52,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
             .reconciled(peer.kind, reason, start.elapsed());
     }
     let interval = peer.interval.unwrap_or(context.settings.interval);
-    context.store.end(&peer, pass.memory(), ending, interval);
+    context.store.end(&peer, &pass, ending, interval);
 }
 
 struct Runner<'a> {
@@ -91,7 +91,10 @@ impl Runner<'_> {
             if let Step::End(ending) = step {
                 return Some(ending);
             }
-            let google = context.google.caller(identity.unwrap_or_default());
+            let mut google = context.google.caller(identity.unwrap_or_default());
+            if self.pass.is_pressing() {
+                google.priority = Priority::First;
+            }
             let reply = if self.pass.is_committed() {
                 self.carry_out(step, &google).await
             } else {
@@ -124,13 +127,17 @@ impl Runner<'_> {
                 Reply::Reserved(google.reserve_write(&quota, per_minute).await)
             }
             Step::Write(write) => {
-                context.checks.cancel(key);
+                if write.intent.changes_answers() {
+                    context.checks.cancel_unless_on_a_copy(key);
+                }
                 let gate = || context.look(|view| self.pass.still_wants(&write, view));
                 Reply::Written(google.write(&write.request, &gate).await, write)
             }
             Step::Check(run) => {
-                Reply::Checked(context.checks.follow(context, self.peer, google, *run))
+                let id = run.id.clone();
+                Reply::Checked(context.checks.follow(context, self.peer, google, *run), id)
             }
+            Step::TakeTurn(project) => Reply::Turn(context.store.take_turn(key, &project)),
             Step::Store(status, guard) => {
                 Reply::Stored(self.writer.store(&status, guard).await, status)
             }

@@ -4,14 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
+use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 
 use super::neighbours;
 use super::pace::{Pace, lengthened};
 use super::queue::{Queue, Urgency};
+use super::turns::Turns;
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::Reason;
-use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Peer, Roster};
+use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Pass, Peer, Roster};
 use crate::resource::kind::Kind;
 
 /// After a start, objects at rest get their first drift check within this time.
@@ -31,6 +33,9 @@ pub struct State {
     pub active: bool,
     /// Since each object's last edit.
     histories: HashMap<ObjectKey, History>,
+    /// From before an edit, until the next pass begins.
+    earlier_memories: HashMap<ObjectKey, Memory>,
+    turns: Turns,
 }
 
 #[derive(Default)]
@@ -44,8 +49,11 @@ struct History {
 }
 
 impl Store {
-    pub fn new(queue: Queue, grants: Option<Grants>) -> Self {
-        let mut state = State::default();
+    pub fn new(queue: Queue, max_unverified: usize, grants: Option<Grants>) -> Self {
+        let mut state = State {
+            turns: Turns::new(max_unverified),
+            ..State::default()
+        };
         state.roster.grants = grants;
         Self {
             state: RwLock::new(state),
@@ -69,6 +77,7 @@ impl Store {
                     .is_some();
             let spread = peer.interval.unwrap_or(interval).min(FIRST_CHECK_SPREAD);
             let (delay, urgency) = match peer.reason {
+                _ if peer.has_turn => (Duration::ZERO, Urgency::First),
                 Some(Reason::Progressing) | None => (Duration::ZERO, Urgency::Urgent),
                 _ if is_asked => (Duration::ZERO, Urgency::Urgent),
                 Some(Reason::Synced | Reason::Drifted) => {
@@ -85,11 +94,12 @@ impl Store {
     pub fn begin(&self, key: &ObjectKey) -> Option<(Arc<Peer>, Memory, Occasion)> {
         let mut state = self.state.write().unwrap();
         let peer = state.roster.get(key)?.clone();
+        let earlier = state.earlier_memories.remove(key).unwrap_or_default();
         let history = state
             .histories
             .entry(key.clone())
             .or_insert_with(|| History {
-                memory: Memory::recalled(peer.reason),
+                memory: Memory::recalled(peer.reason, earlier),
                 ..History::default()
             });
         let is_early = history.timer.is_some_and(|(time, _)| Instant::now() < time);
@@ -103,8 +113,13 @@ impl Store {
     }
 
     /// Sets the timer for the next pass.
-    pub fn end(&self, peer: &Peer, memory: &Memory, ending: Ending, interval: Duration) {
+    pub fn end(&self, peer: &Peer, pass: &Pass, ending: Ending, interval: Duration) {
         let mut state = self.state.write().unwrap();
+        let has_turn = state
+            .roster
+            .get(&peer.key)
+            .is_some_and(|peer| peer.has_turn);
+        let memory = pass.memory();
         let mut forgotten = History::default();
         let history = state.histories.get_mut(&peer.key).unwrap_or(&mut forgotten);
         history.memory = memory.clone();
@@ -125,8 +140,30 @@ impl Store {
                 Some((lengthened(interval, 0.1), Urgency::Routine))
             }
         };
+        let deadline = pass.deadline(Timestamp::now()).unwrap_or(Duration::MAX);
+        let next = next.map(|(delay, urgency)| {
+            (
+                delay.min(deadline),
+                if has_turn { Urgency::First } else { urgency },
+            )
+        });
         history.timer = next.map(|(delay, urgency)| (Instant::now() + delay, urgency));
+        // An object that was woken for a turn during this pass keeps it for the next.
+        if !history.is_due {
+            state.turns.release(&peer.key);
+        }
         self.queue.done(&peer.key, next);
+        self.pass_turns_on(&mut state);
+    }
+
+    pub fn take_turn(&self, key: &ObjectKey, project: &str) -> Result<(), Vec<ObjectKey>> {
+        let state = &mut *self.state.write().unwrap();
+        state.turns.take(&state.roster, key, project)
+    }
+
+    fn pass_turns_on(&self, state: &mut State) {
+        let woken = state.turns.pass_on(&state.roster);
+        self.wake(state, woken);
     }
 
     fn wake(&self, state: &mut State, keys: impl IntoIterator<Item = ObjectKey>) {
@@ -141,6 +178,11 @@ impl Store {
     }
 
     fn enqueue(&self, state: &State, peer: &Peer, urgency: Urgency) {
+        let urgency = if peer.has_turn {
+            Urgency::First
+        } else {
+            urgency
+        };
         if state.active {
             self.queue
                 .wake(&peer.key, peer.project(), Duration::ZERO, urgency);
@@ -222,8 +264,8 @@ impl Store {
             .as_ref()
             .is_some_and(|old| old.object.records_otherwise_than(&object));
         let mut woken = neighbours::waiting_for(&state.roster, old.as_deref(), Some(&new));
-        if is_edited {
-            state.histories.remove(&key);
+        if is_edited && let Some(history) = state.histories.remove(&key) {
+            state.earlier_memories.insert(key.clone(), history.memory);
         }
         if is_edited || (is_tampered && !self.queue.is_running(&key)) {
             woken.push(key);
@@ -237,6 +279,9 @@ impl Store {
         let old = state.roster.remove(key);
         let woken = neighbours::waiting_for(&state.roster, old.as_deref(), None);
         self.wake(&mut state, woken);
+        state.earlier_memories.remove(key);
+        state.turns.release(key);
+        self.pass_turns_on(&mut state);
     }
 
     /// After a fresh list, forgets what went away while the watch was down.

@@ -41,6 +41,7 @@ spec:
             - --interval={{ .Values.interval }}
             - --rate-limit={{ .Values.rateLimit }}
             - --concurrency={{ .Values.concurrency }}
+            - --max-unverified={{ .Values.maxUnverified | default 4 }}
             - --log-format={{ .Values.logFormat }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.leaderElection.enabled }}

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::rollout::Verification;
+use crate::api::rollout::{Preflight, Verification};
 use crate::api::status::{Action, LastChange, Origin, Status};
 use crate::api::time::stamp;
 use crate::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted};
@@ -111,6 +111,8 @@ impl Ledger {
     pub fn inherited(predecessor: &Status, unknown: BTreeSet<String>) -> Self {
         Self::of(predecessor).with(|record| {
             record.tenure = record.tenure.saturating_add(1);
+            // The predecessor deletes its own copy.
+            record.preflight = None;
             for path in unknown {
                 record
                     .applied_digests
@@ -136,6 +138,7 @@ impl Ledger {
     pub fn lost(&self) -> Self {
         Self(Status {
             last_change: self.last_change.clone(),
+            preflight: self.preflight.clone(),
             last_handled_reconcile_at: self.last_handled_reconcile_at.clone(),
             ..Status::default()
         })
@@ -183,6 +186,10 @@ impl Ledger {
 
     pub fn with_verification(&self, verification: Option<Verification>) -> Self {
         self.with(|record| record.verification = verification)
+    }
+
+    pub fn with_preflight(&self, preflight: Option<Preflight>) -> Self {
+        self.with(|record| record.preflight = preflight)
     }
 
     /// A rollback restored these fields, which the failed change had taken from others.

@@ -3,9 +3,10 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Ledger, disown, disown_fields, last_change, own_value};
+use crate::api::rollout::Preflight;
 use crate::api::status::{Action, PendingCreate, PendingOperation, Status};
 use crate::api::time::stamp;
-use crate::lifecycle::intent::{Creation, Effect, Intent, Outcome, Refusal, Update};
+use crate::lifecycle::intent::{CopyWrite, Creation, Effect, Intent, Outcome, Refusal, Update};
 use crate::resource::live::Progress;
 use crate::resource::name::ResourceName;
 
@@ -16,7 +17,13 @@ impl Ledger {
             Intent::Create(creation) => open_create(record, creation, now),
             Intent::Update(update) => open_update(record, update, now),
             Intent::Delete => record.pending_delete = Some(stamp(now)),
-            Intent::Grant => {}
+            Intent::Copy(CopyWrite::Create(preflight)) => {
+                record.preflight = Some(Preflight {
+                    pending_create: Some(stamp(now)),
+                    ..(**preflight).clone()
+                })
+            }
+            Intent::Grant | Intent::Copy(_) => {}
         })
     }
 
@@ -24,6 +31,13 @@ impl Ledger {
     pub fn settle(&self, intent: &Intent, outcome: &Outcome, now: Timestamp) -> Self {
         match (intent, outcome) {
             (Intent::Grant, _) => self.clone(),
+            (Intent::Copy(_), Outcome::Running(operation)) => {
+                self.open(intent, now).with(|record| {
+                    if let Some(preflight) = &mut record.preflight {
+                        preflight.operation = Some(operation.to_string());
+                    }
+                })
+            }
             (Intent::Update(update), Outcome::Done(_)) => {
                 self.accepted(intent, None, now).with(|record| {
                     finish_update(record, &update.edited(), &update.forgotten());
@@ -55,7 +69,7 @@ impl Ledger {
             Intent::Delete => {
                 record.last_change = Some(last_change(Action::Delete, Vec::new(), now))
             }
-            Intent::Grant => {}
+            Intent::Grant | Intent::Copy(_) => {}
         })
     }
 
@@ -130,6 +144,7 @@ fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
     }
     disown_fields(record);
     record.uses.clone_from(&creation.uses);
+    record.verification.clone_from(&creation.verification);
     for (path, value) in &creation.fields {
         own_value(record, path, &value.digest, value.keys.clone());
     }
@@ -211,7 +226,7 @@ fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {
             operation.fields = update.edited();
             operation.forgets = update.forgotten();
         }
-        Intent::Grant => {}
+        Intent::Grant | Intent::Copy(_) => {}
     }
     operation
 }

@@ -134,7 +134,8 @@ impl Pass {
             Reply::Fetched(result, request) => facts.reads.others.push((request, result)),
             Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
             Reply::Reserved(result) => facts.reserved = Some(result),
-            Reply::Checked(checked) => facts.checked = Some(checked),
+            Reply::Checked(checked, id) => facts.checked = Some((id, checked)),
+            Reply::Turn(turn) => facts.turn = Some(turn),
             Reply::Written(Err(Error::Withdrawn), _) => {}
             Reply::Written(reply, write) => self.settle(*write, reply, now),
             Reply::Stored(Ok(()), status) => {
@@ -248,6 +249,9 @@ impl Pass {
         self.is_intent_stored = false;
         self.facts
             .note_write(&write.intent, &outcome, error.as_ref());
+        if write.intent.errand().is_some() {
+            return;
+        }
         let problem = match (outcome, error, &self.ledger.pending_operation) {
             (Outcome::Refused(Refusal::Exists), ..) => Reason::Progressing
                 .because("Google says that it exists already; waiting to read it."),

@@ -1,10 +1,14 @@
 //! What the one who runs a pass may ask about it.
 
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
 use super::{Pass, Stage};
 use crate::api::problem::Problem;
-use crate::api::rollout::Phase;
+use crate::api::rollout::{Phase, PreflightPhase};
 use crate::diff::{Desired, Diff};
-use crate::lifecycle::{Ending, Ledger, Memory, Notice};
+use crate::lifecycle::{Ending, Ledger, Memory, Notice, rollout};
 use crate::resource::name::ResourceName;
 
 impl Pass {
@@ -28,14 +32,26 @@ impl Pass {
 
     /// Whether checks that are running may still give a verdict that counts.
     pub fn awaits_checks(&self) -> bool {
-        let is_pending = self
-            .ledger
-            .verification
-            .as_ref()
-            .is_some_and(|record| record.phase == Phase::Pending);
-        let is_barred =
-            self.facts.resolved.is_none() && !matches!(self.stage, Stage::Over(Ending::Unchanged));
-        is_pending && !is_barred
+        let verification = self.ledger.verification.as_ref();
+        let preflight = self.ledger.preflight.as_ref();
+        let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending)
+            || preflight.is_some_and(|record| record.phase == PreflightPhase::Checking);
+        let is_barred = self.facts.resolved.is_none()
+            && matches!(self.stage, Stage::Over(Ending::Reported(..)));
+        is_pending && !is_barred && !matches!(self.stage, Stage::Over(Ending::Released))
+    }
+
+    /// Whether users may be meeting a change that has no verdict, so that its calls go first.
+    pub fn is_pressing(&self) -> bool {
+        self.ledger.unproven().is_some()
+    }
+
+    /// The longest that the next pass may wait.
+    pub fn deadline(&self, now: Timestamp) -> Option<Duration> {
+        let verify = self.desired()?.verify.as_ref()?;
+        // One that had passed when this pass began could not be acted on, and must cause no rush of passes.
+        rollout::deadline(&self.ledger, verify, self.started).filter(|left| !left.is_zero())?;
+        rollout::deadline(&self.ledger, verify, now)
     }
 
     /// What it reported; `None` if it ended otherwise.

@@ -62,7 +62,8 @@ impl Pass {
 
     pub(super) fn report_failure(&mut self, cause: &Problem, view: View) -> Option<Step> {
         let mut status = self.stored.clone();
-        status.report(self.me.object.generation(), cause, view.now);
+        let shown = report::with_loose_ends(cause, &self.stored);
+        status.report(self.me.object.generation(), &shown, view.now);
         if status != self.stored {
             return Some(Step::Store(status.into(), Guard::SameVersion));
         }
