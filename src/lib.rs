@@ -15,6 +15,7 @@ mod preview;
 mod resource;
 mod runtime;
 mod schema;
+mod shown;
 #[cfg(test)]
 mod testing;
 mod text;

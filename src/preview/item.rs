@@ -11,10 +11,10 @@ use super::rehearsal::{Actor, Presence, Scene};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::api::verify::Verify;
-use crate::diff::Change;
 use crate::lifecycle::{Intent, Topic, Write};
 use crate::manifest::UNKNOWN_UID;
 use crate::resource::projects::Projects;
+use crate::shown::FieldChange;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,14 +60,6 @@ pub struct Item {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct FieldChange {
-    pub path: String,
-    pub old: Value,
-    pub new: Value,
-    pub sensitive: bool,
 }
 
 #[derive(Serialize)]
@@ -152,7 +144,7 @@ impl Item {
             .unwrap_or_default();
         let changes = telling.diff.changes.iter();
         item.changes = changes
-            .map(|change| FieldChange::of(change, &project, projects))
+            .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, actor);
         item
@@ -296,27 +288,16 @@ impl Item {
     }
 }
 
-impl FieldChange {
-    fn of(change: &Change, project: &str, projects: &Projects) -> Self {
-        let sensitive = change.slot.shape.holds_secret();
-        // Google answers with the project's number, which would show as a difference of its own.
-        let number = format!(
-            "\"projects/{}/",
-            projects.number(project).unwrap_or(project)
-        );
-        let respell = |text: &str| plain(text).replace(&number, &format!("\"projects/{project}/"));
-        let shown = |value: &Value| {
-            if sensitive {
-                Value::Null
-            } else {
-                rewritten(value, respell)
-            }
-        };
-        Self {
-            path: change.slot.path.clone(),
-            old: shown(&change.old),
-            new: shown(&change.new),
-            sensitive,
-        }
+/// Google answers with the project's number, which would show as a difference of its own.
+fn respelled(change: FieldChange, project: &str, projects: &Projects) -> FieldChange {
+    let number = format!(
+        "\"projects/{}/",
+        projects.number(project).unwrap_or(project)
+    );
+    let respell = |text: &str| plain(text).replace(&number, &format!("\"projects/{project}/"));
+    FieldChange {
+        old: rewritten(&change.old, respell),
+        new: rewritten(&change.new, respell),
+        ..change
     }
 }

@@ -28,7 +28,7 @@ use crate::manifest::{Bundle, Finding};
 use cast::Cast;
 use cloud::Cloud;
 use earlier::Earlier;
-use item::{Effect, FieldChange, Item};
+use item::{Effect, Item};
 use recall::{Recall, Recalled};
 use rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
 use texts::{NOT_GIVEN, Texts};

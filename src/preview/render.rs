@@ -1,21 +1,11 @@
 //! A plan as text for a terminal, or as Markdown for a pull request.
 
-use std::time::Duration;
-
-use anstyle::{AnsiColor, Style};
-use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
-
-use super::{Effect, FieldChange, Item, Preview};
+use super::{Effect, Item, Preview};
+use crate::shown::{FieldChange, Line, coloured};
 use crate::text::one_line;
 
-/// Longer values get a line diff.
-const SHORT_VALUE: usize = 60;
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN: usize = 60_000;
-
-/// A sign for the margin, and text that is safe to show.
-type Line = (char, String);
 
 impl Effect {
     fn words(self) -> (char, &'static str) {
@@ -54,79 +44,11 @@ fn item_lines(item: &Item) -> Vec<Line> {
     item.notes
         .iter()
         .for_each(|note| say(format!("note: {note}")));
-    lines.extend(item.changes.iter().flat_map(change_lines));
+    lines.extend(item.changes.iter().flat_map(FieldChange::lines));
     lines
         .into_iter()
         .map(|(sign, text)| (sign, one_line(&text)))
         .collect()
-}
-
-fn change_lines(
-    FieldChange {
-        path,
-        old,
-        new,
-        sensitive,
-    }: &FieldChange,
-) -> Vec<Line> {
-    let (before, after) = (old.to_string(), new.to_string());
-    let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
-    let inline = match (old, new) {
-        _ if *sensitive => ('~', "(sensitive)".into()),
-        _ if !is_short(&before) || !is_short(&after) => {
-            return [(' ', format!("  {path}:"))]
-                .into_iter()
-                .chain(diff(old, new))
-                .collect();
-        }
-        (Value::Null, _) => ('+', after),
-        (_, Value::Null) => ('-', format!("{before} -> (cleared)")),
-        _ => ('~', format!("{before} -> {after}")),
-    };
-    vec![(inline.0, format!("  {path}: {}", inline.1))]
-}
-
-fn diff(old: &Value, new: &Value) -> Vec<Line> {
-    let [old, new] = [old, new].map(|value| {
-        let mut sorted = value.clone();
-        sorted.sort_all_objects();
-        match sorted {
-            Value::Null => String::new(),
-            Value::String(text) => text,
-            other => crate::manifest::yaml::write(&other),
-        }
-    });
-    let (diff, mut lines) = (
-        TextDiff::configure()
-            .timeout(Duration::from_secs(1))
-            .diff_lines(&old, &new),
-        Vec::new(),
-    );
-    let one_lacks_newline =
-        !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
-    for (index, group) in diff.grouped_ops(2).iter().enumerate() {
-        lines.extend((index > 0).then(|| (' ', "    ...".into())));
-        for change in group
-            .iter()
-            .flat_map(|operation| diff.iter_changes(operation))
-        {
-            let sign = match change.tag() {
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-                ChangeTag::Equal => ' ',
-            };
-            let end = if one_lacks_newline && change.missing_newline() {
-                " (no newline at the end)"
-            } else {
-                ""
-            };
-            lines.push((
-                sign,
-                format!("    {}{end}", change.value().trim_end_matches('\n')),
-            ));
-        }
-    }
-    lines
 }
 
 fn summary(preview: &Preview) -> [String; 2] {
@@ -171,21 +93,13 @@ fn error_lines(preview: &Preview) -> Vec<Line> {
         .collect()
 }
 
-/// Always coloured; the output stream strips that where it is not wanted.
 pub fn text(preview: &Preview) -> String {
-    let mut out = String::new();
-    for (sign, text) in error_lines(preview)
+    let items = preview.objects.iter().flat_map(item_lines);
+    let out: String = error_lines(preview)
         .into_iter()
-        .chain(preview.objects.iter().flat_map(item_lines))
-    {
-        let style = match sign {
-            '+' => AnsiColor::Green.on_default(),
-            '-' | '!' => AnsiColor::Red.on_default(),
-            '~' => AnsiColor::Yellow.on_default(),
-            _ => Style::new(),
-        };
-        out += &format!("{style}{sign} {text}{style:#}\n");
-    }
+        .chain(items)
+        .map(coloured)
+        .collect();
     format!("{out}\n{}\n", summary(preview).join("\n"))
 }
 
