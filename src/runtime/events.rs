@@ -6,8 +6,8 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, PostParams};
-use tokio::sync::{mpsc, watch};
 
+use super::backlog::Backlog;
 use super::in_time;
 use crate::api::API_VERSION;
 use crate::api::object::ObjectKey;
@@ -27,32 +27,21 @@ struct Note {
     time: Timestamp,
 }
 
-pub struct Events {
-    notes: mpsc::Sender<Note>,
-    unsent: watch::Sender<usize>,
+pub struct Events(Backlog<Note>);
+
+async fn send(client: kube::Client, note: Note) {
+    let api = Api::<Event>::namespaced(client, &note.key.namespace);
+    // A namespace that is being deleted takes no Events, and that is no fault.
+    if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
+        tracing::debug!("an Event was not recorded: {error}");
+    }
 }
 
 impl Events {
     pub fn start(client: kube::Client) -> Self {
-        let (notes, mut backlog) = mpsc::channel::<Note>(BACKLOG);
-        let events = Self {
-            notes,
-            unsent: watch::Sender::new(0),
-        };
-        let unsent = events.unsent.clone();
-        tokio::spawn(async move {
-            // One at a time, so that a burst of Events takes little from the status writes that Ready waits for.
-            while let Some(note) = backlog.recv().await {
-                let api = Api::<Event>::namespaced(client.clone(), &note.key.namespace);
-                // A namespace that is being deleted takes no Events, and that is no fault.
-                if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await
-                {
-                    tracing::debug!("an Event was not recorded: {error}");
-                }
-                unsent.send_modify(|count| *count -= 1);
-            }
-        });
-        events
+        Self(Backlog::start(BACKLOG, move |note| {
+            send(client.clone(), note)
+        }))
     }
 
     /// Logs a notice, and sends its Event if it has one.
@@ -65,11 +54,10 @@ impl Events {
         } else {
             tracing::info!(reason, "{message}");
         }
-        let (Some(severity), Ok(place)) = (severity, self.notes.try_reserve()) else {
+        let Some(severity) = severity else {
             return;
         };
-        self.unsent.send_modify(|count| *count += 1);
-        place.send(Note {
+        self.0.push(Note {
             key: peer.key.clone(),
             uid: peer.object.uid().into(),
             severity,
@@ -80,8 +68,7 @@ impl Events {
     }
 
     pub async fn flush(&self) {
-        let mut unsent = self.unsent.subscribe();
-        drop(tokio::time::timeout(FLUSH_TIMEOUT, unsent.wait_for(|count| *count == 0)).await);
+        self.0.flush(FLUSH_TIMEOUT).await;
     }
 }
 

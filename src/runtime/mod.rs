@@ -1,5 +1,6 @@
 //! `deop run`: the watches, the queue, the Lease and the workers that carry out what the lifecycle decides.
 
+mod backlog;
 mod checks;
 mod events;
 mod lease;
