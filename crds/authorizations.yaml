@@ -90,6 +90,11 @@ spec:
                   description: Time between drift checks, such as 30s or 1h30m; at least one second is used. Defaults to the operator's --interval.
                   pattern: ^([0-9]{1,6}(ms|s|m|h))+$
                   maxLength: 32
+                revisionHistoryLimit:
+                  type: integer
+                  minimum: 0
+                  description: How many changes in Google `deop history` keeps; 10 if left out, and 0 keeps none.
+                  maximum: 1000
                 ignoreDrift:
                   type: array
                   items:
@@ -358,12 +363,16 @@ spec:
                         - Pending
                         - Passed
                         - Failed
+                        - PreflightFailed
                         - RollingBack
                         - RolledBack
-                      description: "Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback."
+                      description: "Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback; PreflightFailed for a change that was never sent."
                     revision:
                       type: string
                       description: A digest of the field values and checks that the phase is about.
+                    unprovenSince:
+                      type: string
+                      description: Since when an edit is live with no verdict.
                     checks:
                       type: array
                       items:
@@ -393,6 +402,12 @@ spec:
                             description: The start of the last answer.
                             type: string
                       description: The checks that have a verdict.
+                    noVerdict:
+                      type: string
+                      description: Why the change was given up with no verdict.
+                    checksDigest:
+                      type: string
+                      description: A digest of the checks that the change failed. Editing them gives it another try.
                     replaced:
                       type: array
                       items:
@@ -407,8 +422,114 @@ spec:
                           owned:
                             description: Whether this object owned the field before the change.
                             type: boolean
+                          tried:
+                            description: A digest of the value that the change gave it.
+                            type: string
                       description: The values that the change under test replaced, kept for a rollback.
+                    held:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          message:
+                            description: Why it is held.
+                            type: string
+                          failedChecks:
+                            description: The names of the checks that it failed; none if it got no verdict.
+                            type: array
+                            items:
+                              type: string
+                          checksDigest:
+                            description: A digest of those checks.
+                            type: string
+                          replaced:
+                            description: The values that are enforced in its place.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                path:
+                                  description: The field's path.
+                                  type: string
+                                value:
+                                  description: Its earlier value; absent if it had none.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                owned:
+                                  description: Whether this object owned the field before the change.
+                                  type: boolean
+                                tried:
+                                  description: A digest of the value that the change gave it.
+                                  type: string
+                      description: Earlier changes that failed, and that the manifest still has.
+                    kept:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            description: The field's path.
+                            type: string
+                          value:
+                            description: Its value.
+                            x-kubernetes-preserve-unknown-fields: true
+                      description: The last applied values, to return to whatever the console has done meanwhile.
                   description: The last run of spec.verify.
+                preflight:
+                  type: object
+                  properties:
+                    phase:
+                      type: string
+                      enum:
+                        - Copying
+                        - Checking
+                        - Passed
+                        - Over
+                      description: Copying, then Checking, then Passed; or Over, if only the copy is left to delete.
+                    revision:
+                      type: string
+                      description: A digest of the field values and checks that are tried.
+                    since:
+                      type: string
+                      description: When it began.
+                    engine:
+                      type: string
+                      description: The copy's cloud name, from before it is created until a read shows it gone.
+                    pendingCreate:
+                      type: string
+                      description: When the copy's create was sent, until a read shows its result.
+                    operation:
+                      type: string
+                      description: The operation that is creating or deleting the copy.
+                    checks:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: The check's name.
+                            type: string
+                          passed:
+                            description: Whether an answer met every expectation.
+                            type: boolean
+                          attempts:
+                            description: How many times it was asked.
+                            type: integer
+                            minimum: 0
+                          outcome:
+                            description: What Google did with the last question.
+                            type: string
+                            enum:
+                              - Answered
+                              - Blocked
+                              - Skipped
+                          message:
+                            description: The expectations that the last answer missed.
+                            type: string
+                          excerpt:
+                            description: The start of the last answer.
+                            type: string
+                      description: The checks that have a verdict.
+                  description: The try of a change on a temporary copy of the app.
               description: What the operator last saw and did.
               default:
                 observedGeneration: -1

@@ -7,6 +7,7 @@ mod copy;
 mod diff;
 mod emulator;
 mod google;
+mod history;
 mod json;
 mod kinds;
 mod lifecycle;

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod condition;
+pub mod editor;
 pub mod object;
 pub mod problem;
 pub mod rollout;
@@ -14,3 +15,4 @@ pub const GROUP: &str = "discoveryengine.deop.dev";
 pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
 pub const FINALIZER: &str = "deop.dev/finalizer";
+pub const FIELD_MANAGER: &str = "deop";

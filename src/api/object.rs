@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::FINALIZER;
+use super::editor::Editor;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 
@@ -19,6 +20,7 @@ use crate::api::status::Status;
 pub struct Object {
     meta: ObjectMeta,
     reconcile_at: Option<String>,
+    pub editor: Option<Editor>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
 }
@@ -30,7 +32,7 @@ struct Wire {
     status: Option<Box<RawValue>>,
 }
 
-/// Leaves out managedFields and kubectl's last-applied annotation, each as large as the spec.
+/// Leaves out the sets in managedFields and kubectl's last-applied annotation, each as large as the spec.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Metadata {
@@ -43,6 +45,7 @@ struct Metadata {
     deletion_timestamp: Option<Time>,
     finalizers: Option<Vec<String>>,
     annotations: Annotations,
+    managed_fields: Vec<Editor>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,6 +76,7 @@ impl From<Wire> for Object {
         Self {
             meta,
             reconcile_at: metadata.annotations.reconcile_at,
+            editor: Editor::latest(metadata.managed_fields),
             spec,
             status,
         }

@@ -10,6 +10,7 @@ use crate::schema::field::{Field, field};
 
 pub const DEFAULT_COLLECTION: &str = "default_collection";
 pub const DEFAULT_ASSISTANT: &str = "default_assistant";
+const DEFAULT_HISTORY_LIMIT: u32 = 10;
 pub const ID_PATTERN: &str = "^[a-z0-9][a-z0-9_-]{0,62}$";
 pub const ID_FORM: &str =
     "at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit";
@@ -59,6 +60,9 @@ pub struct Common {
     /// --interval.
     #[schemars(transform = duration())]
     pub interval: Option<String>,
+    /// How many changes in Google `deop history` keeps; 10 if left out, and 0 keeps none.
+    #[schemars(transform = field().min(0).max(1000))]
+    pub revision_history_limit: Option<u32>,
     /// Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never
     /// compared with Google. A path covers everything below it.
     #[serde(default)]
@@ -93,6 +97,10 @@ pub enum DeletionPolicy {
 impl Common {
     pub fn observes(&self) -> bool {
         self.management_policy == ManagementPolicy::Observe
+    }
+
+    pub fn history_limit(&self) -> usize {
+        self.revision_history_limit.unwrap_or(DEFAULT_HISTORY_LIMIT) as usize
     }
 
     pub fn root(&self) -> Result<ResourceName, BadName> {

@@ -5,8 +5,10 @@ mod call;
 mod crds;
 mod emulate;
 mod export;
+mod history;
 mod options;
 mod plan;
+mod preflight;
 mod run;
 mod sessions;
 mod target;
@@ -59,6 +61,7 @@ enum Command {
     Sessions(sessions::Args),
     Call(call::Args),
     Verify(verify::Args),
+    History(history::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(deop completions bash)")]
     Completions {
@@ -111,6 +114,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::Sessions(args) => sessions::run(args, &global).await,
         Command::Call(args) => call::run(args, &global).await,
         Command::Verify(args) => verify::run(args, &global).await,
+        Command::History(args) => history::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "deop", &mut script);

@@ -8,7 +8,7 @@ use crate::answers::Target;
 use crate::api::object::Object;
 use crate::google::Caller;
 use crate::kinds;
-use crate::resource::kind::Answers;
+use crate::resource::kind::{Answers, Kind};
 use crate::resource::name::ResourceName;
 use crate::resource::request::Request;
 use crate::resource::service::Service;
@@ -74,9 +74,11 @@ impl TargetArgs {
     }
 
     async fn object(&self) -> Result<Target, Failure> {
-        let is_name = |name: &str| name.split('.').all(|part| options::namespace(part).is_ok());
-        let (kind, name) = self.target.split_once('/').filter(|(_, name)| is_name(name)).ok_or_else(|| {
-            format!("{:?} is no target; write KIND/NAME, or a cloud name that starts with projects/", self.target)
+        let (kind, name) = kind_and_name(&self.target).ok_or_else(|| {
+            format!(
+                "{:?} is no target; write KIND/NAME, or a cloud name that starts with projects/",
+                self.target
+            )
         })?;
         let kind = kinds::parse(kind)?;
         if kind.answers.is_none() {
@@ -87,20 +89,8 @@ impl TargetArgs {
             .into());
         }
         let client = self.kube.client().await?;
-        let namespace = self
-            .namespace
-            .clone()
-            .unwrap_or_else(|| client.default_namespace().into());
-        let object = Api::<Object>::namespaced_with(client, &namespace, &kind.api_resource())
-            .get_opt(name)
-            .await?;
-        let status = object
-            .ok_or_else(|| {
-                format!(
-                    "{} {name} is not in namespace {namespace}; check the name, or pass -n",
-                    kind.name
-                )
-            })?
+        let status = fetch(&client, kind, self.namespace.as_deref(), name)
+            .await?
             .status();
         let target = status
             .name()
@@ -112,6 +102,29 @@ impl TargetArgs {
             )
         })?)
     }
+}
+
+pub fn kind_and_name(text: &str) -> Option<(&str, &str)> {
+    let is_name = |name: &str| name.split('.').all(|part| options::namespace(part).is_ok());
+    text.split_once('/').filter(|(_, name)| is_name(name))
+}
+
+/// The default namespace is the context's.
+pub async fn fetch(
+    client: &kube::Client,
+    kind: &Kind,
+    namespace: Option<&str>,
+    name: &str,
+) -> Result<Object, Failure> {
+    let namespace = namespace.unwrap_or(client.default_namespace());
+    let api = Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
+    let absent = || {
+        format!(
+            "{} {name} is not in namespace {namespace}; check the name, or pass -n",
+            kind.name
+        )
+    };
+    Ok(api.get_opt(name).await?.ok_or_else(absent)?)
 }
 
 /// A session's full name, from that or from its id.

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Desired, Manifest, SecretVersions, Wiring};
+use crate::api::editor::Editor;
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::json::{Key, Path, entries, items, text};
@@ -33,19 +34,25 @@ pub struct Need {
 }
 
 /// The value of a key in a ConfigMap or Secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Text {
     pub value: String,
     /// Changes whenever a Secret does; `None` if that can't be known.
     pub version: Option<String>,
+    pub editor: Option<Editor>,
 }
 
 impl Text {
+    /// Editors on Windows start a file with a byte order mark, which is no part of the prompt.
+    pub fn content(&self) -> &str {
+        self.value.trim_start_matches('\u{feff}')
+    }
+
     /// For a secret that can't be read here, and need not be: it is never compared or shown.
     pub fn unread() -> Self {
         Self {
             value: HIDDEN.into(),
-            version: None,
+            ..Self::default()
         }
     }
 }
@@ -106,6 +113,16 @@ impl Need {
                 "is ambiguous, as both exist. Add kind to the reference.",
             )),
             (None, _) => Err(self.problem(Reason::WaitingForDependency, if_none)),
+        }
+    }
+
+    /// Writes a ConfigMap's text into a spec, in place of the link to it.
+    pub fn inline(&self, spec: &mut Value, text: &Text) {
+        if !self.is_secret()
+            && let Some(Value::Object(holder)) = self.at.find_mut(spec)
+        {
+            holder.shift_remove(self.field);
+            holder.insert(self.fills().into(), text.content().into());
         }
     }
 
@@ -202,11 +219,7 @@ pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring
     let mut secrets = SecretVersions::new();
     for (need, found) in found {
         let (value, version) = match found {
-            // Editors on Windows start a file with a byte order mark, which is no part of the prompt.
-            Found::Text(text) => (
-                text.value.trim_start_matches('\u{feff}').into(),
-                text.version,
-            ),
+            Found::Text(text) => (text.content().into(), text.version),
             Found::Object(kind, name) => (taken_from(&need, kind, name), None),
             Found::Nothing => (UNRESOLVED.into(), Some(UNRESOLVED.into())),
         };

@@ -40,6 +40,7 @@ pub struct Facts {
     pub granted: bool,
     /// This pass took the ledger of a deleted object.
     pub inherited: bool,
+    pub inherited_history: bool,
     /// The fields that this pass set back.
     pub repaired: Vec<String>,
     /// A write that Google refused, after which there is still something to do.

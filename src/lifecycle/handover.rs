@@ -13,7 +13,7 @@ use super::locate::{Place, known_place};
 use super::notice::Topic;
 use super::peer::{Peer, Stance};
 use super::situation::{Flow, Next, Situation};
-use super::step::Again;
+use super::step::{Again, Step};
 use crate::api::problem::Reason;
 use crate::api::spec::AdoptionPolicy;
 use crate::api::time;
@@ -58,6 +58,11 @@ pub fn inherit(s: &Situation) -> Flow<()> {
         return Ok(());
     };
     s.lock(name)?;
+    if !s.facts.inherited_history && s.me.history_limit > 0 {
+        return Err(
+            Step::InheritHistory(predecessor.key.clone(), predecessor.object.uid().into()).into(),
+        );
+    }
     let ledger = Ledger::inherited(&predecessor.object.status(), moved_secrets(s, predecessor));
     let notice = Topic::TookOver.says(format!("Took {name} over from {}.", predecessor.key));
     Err(Next::Inherit(ledger.into(), notice))

@@ -68,6 +68,7 @@ pub struct Creation {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
     pub mask: Vec<String>,
+    pub changes: Vec<Change>,
     pub edits: Vec<Edit>,
     /// The fields that had drifted.
     pub repairs: Vec<String>,
@@ -216,6 +217,7 @@ impl Update {
         };
         Self {
             mask,
+            changes: changes.to_vec(),
             uses: edits.flat_map(named).flatten().collect(),
             edits: changes
                 .iter()

@@ -27,6 +27,7 @@ pub struct Peer {
     /// The Ready reason, if it is about the current generation.
     pub reason: Option<Reason>,
     pub interval: Option<Duration>,
+    pub history_limit: usize,
     /// Its project and location; `None` if the spec can't be read.
     pub root: Option<ResourceName>,
     /// `None` while only a reference says where it is.
@@ -128,6 +129,7 @@ impl Peer {
         Self {
             reason: status.reason_at(object.generation()),
             interval: common.as_ref().and_then(Common::interval),
+            history_limit: common.as_ref().map_or(0, Common::history_limit),
             root: common.as_ref().and_then(|common| common.root().ok()),
             parent: common
                 .as_ref()
@@ -203,6 +205,12 @@ impl Peer {
             Some(Invalid | PermissionDenied | Conflict | Suspended | InternalError)
         );
         self.stance != Stance::Observes && !self.object.is_deleting() && !cannot_act
+    }
+
+    /// Whether it has a limit of its own, and an edit that no pass has reported on.
+    pub fn may_have_lowered_its_history_limit(&self) -> bool {
+        let has_a_limit = |common: Common| common.revision_history_limit.is_some();
+        self.reason.is_none() && self.record.is_some() && self.object.spec().is_ok_and(has_a_limit)
     }
 
     pub fn tenure(&self) -> Option<i64> {

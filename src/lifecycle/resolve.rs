@@ -48,7 +48,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
             }
         };
         if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
-            secrets.push(secret.value.trim_start_matches('\u{feff}').into());
+            secrets.push(secret.content().into());
         }
         obstacles.extend(found.as_ref().err().cloned());
         filled.push((need, found.unwrap_or(Found::Nothing)));

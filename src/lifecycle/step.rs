@@ -38,6 +38,8 @@ pub enum Step {
     Check(Box<CheckRun>),
     /// Take one of this project's turns for a change with no verdict. If none is free, the object is woken for one.
     TakeTurn(String),
+    /// Copy the history of the object with this key and uid. It never fails.
+    InheritHistory(ObjectKey, String),
     Store(Box<Status>, Guard),
     /// Only if the object has not changed since the pass last saw it.
     Finalizer(Finalizer),
@@ -59,6 +61,7 @@ pub enum Reply {
     Checked(Checked, RunId),
     /// If no turn is free, who has them.
     Turn(Result<(), Vec<ObjectKey>>),
+    HistoryInherited,
     Stored(Result<(), StoreFailure>, Box<Status>),
     Finalized(Result<(), StoreFailure>, Finalizer),
 }

@@ -270,6 +270,11 @@ impl<'a> Exporter<'a> {
     }
 }
 
+/// One of Google's values, as a manifest would have it.
+pub fn as_written(shape: &Shape, value: &Value) -> Option<Value> {
+    modelled(shape, value, "", &mut Vec::new())
+}
+
 /// The part of a value that the shape describes; `None` if that is nothing.
 fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut Vec<String>) -> Option<Value> {
     // A deprecated field that Google fills in mirrors its successor, and would fight a later edit of that.

@@ -173,6 +173,7 @@ impl<'a> Rehearsal<'a> {
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't foresee a verdict, and shows what follows a good one.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
+                Step::InheritHistory(..) => Reply::HistoryInherited,
                 Step::TakeTurn(_) => Reply::Turn(Ok(())),
                 Step::Write(write) => {
                     let reply = cloud.write(kind, &write, last_read.as_ref());

@@ -55,14 +55,17 @@ async fn read(
         && (written.is_none() || need.text_in(&stored.data).ok() == written)
     {
         let version = Some(links::version(&stored.metadata));
-        return need
-            .text_in(&stored.data)
-            .map(|value| Text { value, version });
+        return need.text_in(&stored.data).map(|value| Text {
+            value,
+            version,
+            editor: None,
+        });
     }
     match written {
         Some(value) => Ok(Text {
             version: Some(digest(&json!(value))),
             value,
+            editor: None,
         }),
         None if need.is_secret() => Ok(Text::unread()),
         None => Err(need.problem(Reason::WaitingForDependency, NOT_GIVEN)),

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod checks;
+mod chronicle;
 mod events;
 mod lease;
 mod locks;
@@ -12,7 +13,7 @@ mod pace;
 mod pass;
 mod queue;
 mod store;
-mod texts;
+pub mod texts;
 mod turns;
 mod watch;
 
@@ -55,6 +56,7 @@ struct Context {
     locks: locks::Locks,
     checks: checks::Runs,
     events: events::Events,
+    chronicle: chronicle::Chronicle,
     metrics: Arc<metrics::Metrics>,
     /// Every watch has listed its objects.
     ready: AtomicBool,
@@ -99,6 +101,7 @@ pub async fn run(
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
         events: events::Events::start(kube.clone()),
+        chronicle: chronicle::Chronicle::start(kube.clone()),
         ready: AtomicBool::new(false),
         settings,
         kube,
@@ -143,7 +146,7 @@ pub async fn run(
         result = lead => result,
         ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),
     };
-    context.events.flush().await;
+    tokio::join!(context.events.flush(), context.chronicle.flush());
     result
 }
 
@@ -172,13 +175,13 @@ async fn work(context: &Arc<Context>) -> Result<(), String> {
 }
 
 /// The client has no deadline of its own that suits both watches and single calls.
-async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+pub async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     tokio::time::timeout(KUBE_TIMEOUT, call)
         .await
         .unwrap_or_else(|elapsed| Err(kube::Error::Service(elapsed.into())))
 }
 
-fn status_code(error: &kube::Error) -> Option<u16> {
+pub fn status_code(error: &kube::Error) -> Option<u16> {
     if let kube::Error::Api(status) = error {
         Some(status.code)
     } else {

@@ -7,9 +7,9 @@ use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
 use super::{Context, in_time, status_code};
-use crate::api::FINALIZER;
 use crate::api::object::Object;
 use crate::api::status::Status;
+use crate::api::{FIELD_MANAGER, FINALIZER};
 use crate::lifecycle::{Finalizer, Guard, Peer, StoreFailure};
 use crate::text::with_causes;
 
@@ -84,7 +84,7 @@ impl<'a> Writer<'a> {
 
 fn parameters() -> PatchParams {
     PatchParams {
-        field_manager: Some("deop".into()),
+        field_manager: Some(FIELD_MANAGER.into()),
         ..PatchParams::default()
     }
 }

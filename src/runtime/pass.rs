@@ -6,20 +6,25 @@ use std::time::Instant;
 
 use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 use tracing::Instrument;
 
 use super::locks::Lock;
 use super::objects::Writer;
 use super::{Context, texts};
 use crate::api::object::ObjectKey;
-use crate::google::{Caller, Priority};
-use crate::lifecycle::{Ending, Pass, Peer, Reply, Step};
+use crate::google::{Caller, Error, Priority};
+use crate::history::{Addition, Verdict};
+use crate::lifecycle::{Ending, Pass, Peer, Reply, Step, Topic, Write};
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let Some((peer, memory, occasion)) = context.store.begin(&key) else {
         context.checks.cancel(&key);
         return context.store.queue.done(&key, None);
     };
+    if peer.may_have_lowered_its_history_limit() {
+        context.chronicle.trim(&peer);
+    }
     let start = Instant::now();
     let mut runner = Runner {
         pass: Pass::new(peer.clone(), memory, occasion, Timestamp::now()),
@@ -27,6 +32,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         context: &context,
         peer: &peer,
         lock: None,
+        has_told_verdict: false,
     };
     let span = tracing::error_span!(
         "reconcile",
@@ -37,6 +43,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
         return context.store.queue.done(&key, None);
     };
+    runner.tell_verdict();
     let Runner { pass, lock, .. } = runner;
     drop(lock);
     if !pass.awaits_checks() {
@@ -61,6 +68,7 @@ struct Runner<'a> {
     pass: Pass,
     writer: Writer<'a>,
     lock: Option<Lock<'a>>,
+    has_told_verdict: bool,
 }
 
 impl Runner<'_> {
@@ -126,18 +134,19 @@ impl Runner<'_> {
             Step::Reserve { quota, per_minute } => {
                 Reply::Reserved(google.reserve_write(&quota, per_minute).await)
             }
-            Step::Write(write) => {
-                if write.intent.changes_answers() {
-                    context.checks.cancel_unless_on_a_copy(key);
-                }
-                let gate = || context.look(|view| self.pass.still_wants(&write, view));
-                Reply::Written(google.write(&write.request, &gate).await, write)
-            }
+            Step::Write(write) => Reply::Written(self.write(&write, google).await, write),
             Step::Check(run) => {
                 let id = run.id.clone();
                 Reply::Checked(context.checks.follow(context, self.peer, google, *run), id)
             }
             Step::TakeTurn(project) => Reply::Turn(context.store.take_turn(key, &project)),
+            Step::InheritHistory(predecessor, uid) => {
+                context
+                    .chronicle
+                    .inherit(self.peer, &predecessor, &uid)
+                    .await;
+                Reply::HistoryInherited
+            }
             Step::Store(status, guard) => {
                 Reply::Stored(self.writer.store(&status, guard).await, status)
             }
@@ -145,6 +154,46 @@ impl Runner<'_> {
                 Reply::Finalized(self.writer.change_finalizer(change).await, change)
             }
             Step::End(_) => unreachable!("an ending takes no work"),
+        }
+    }
+
+    async fn write(&mut self, write: &Write, google: &Caller) -> Result<Value, Error> {
+        let context = self.context;
+        if write.intent.changes_answers() {
+            context.checks.cancel_unless_on_a_copy(&self.peer.key);
+        }
+        let gate = || context.look(|view| self.pass.still_wants(write, view));
+        let reply = google.write(&write.request, &gate).await;
+        let may_have_landed = reply
+            .as_ref()
+            .err()
+            .is_none_or(|error| !error.surely_had_no_effect());
+        if may_have_landed && self.peer.history_limit > 0 {
+            self.tell_verdict();
+            let sending = self.pass.sending(write);
+            if let Some(mut addition) =
+                sending.and_then(|it| Addition::of(self.peer, &it, Timestamp::now()))
+            {
+                addition.entry.confirmed = reply.is_ok();
+                context.chronicle.add(self.peer, addition);
+            }
+        }
+        reply
+    }
+
+    /// A verdict belongs to the change before it, so it goes into the history before any further write.
+    fn tell_verdict(&mut self) {
+        let verdict = self.pass.topics().find_map(|topic| match topic {
+            Topic::Verified => Some(Verdict::Passed),
+            Topic::ChecksFailed => Some(Verdict::Failed),
+            Topic::NoVerdict => Some(Verdict::NoVerdict),
+            _ => None,
+        });
+        if let Some(verdict) =
+            verdict.filter(|_| !self.has_told_verdict && self.peer.history_limit > 0)
+        {
+            self.has_told_verdict = true;
+            self.context.chronicle.give_verdict(self.peer, verdict);
         }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{in_time, status_code};
+use crate::api::editor::Editor;
 use crate::api::problem::{Problem, Reason};
 use crate::diff::links::{self, Need, Text};
 use crate::text::with_causes;
@@ -29,11 +30,20 @@ pub async fn read(
             Ok(holder) => need.text_in(&holder.data).map(|value| Text {
                 value,
                 version: Some(links::version(&holder.metadata)),
+                editor: editor(holder),
             }),
             Err(error) => Err(problem(need, error)),
         });
     }
     texts
+}
+
+fn editor(holder: &DynamicObject) -> Option<Editor> {
+    let entries = holder.metadata.managed_fields.iter().flatten();
+    Editor::latest(entries.map(|entry| Editor {
+        time: entry.time.clone(),
+        manager: entry.manager.clone(),
+    }))
 }
 
 fn problem(need: &Need, error: &kube::Error) -> Problem {

@@ -15,6 +15,10 @@
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
+# For deop history.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, create, patch, delete]
 {{- end }}
 
 {{- define "deop.leaseRules" -}}

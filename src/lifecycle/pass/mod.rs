@@ -21,6 +21,7 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::resource::error::Error;
+pub use results::Sending;
 
 /// Far more than any pass needs between two steps.
 const MAX_DECISIONS: usize = 100;
@@ -135,6 +136,7 @@ impl Pass {
             Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
             Reply::Reserved(result) => facts.reserved = Some(result),
             Reply::Checked(checked, id) => facts.checked = Some((id, checked)),
+            Reply::HistoryInherited => facts.inherited_history = true,
             Reply::Turn(turn) => facts.turn = Some(turn),
             Reply::Written(Err(Error::Withdrawn), _) => {}
             Reply::Written(reply, write) => self.settle(*write, reply, now),

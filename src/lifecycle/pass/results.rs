@@ -3,15 +3,68 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 
 use super::{Pass, Stage};
 use crate::api::problem::Problem;
 use crate::api::rollout::{Phase, PreflightPhase};
-use crate::diff::{Desired, Diff};
-use crate::lifecycle::{Ending, Ledger, Memory, Notice, rollout};
+use crate::diff::links::Text;
+use crate::diff::{Desired, Diff, Patch};
+use crate::lifecycle::intent::Outcome;
+use crate::lifecycle::{Ending, Intent, Ledger, Memory, Notice, Topic, Write, rollout};
 use crate::resource::name::ResourceName;
 
+/// A write, with all that stands around it.
+pub struct Sending<'a> {
+    pub write: &'a Write,
+    pub desired: &'a Desired,
+    pub texts: &'a [Result<Text, Problem>],
+    pub before: &'a Ledger,
+    /// The ledger if it takes effect.
+    pub after: Ledger,
+    /// Null if there is no resource.
+    pub live_before: &'a Value,
+    pub live_after: Value,
+}
+
 impl Pass {
+    /// For the write that it has just asked for.
+    pub fn sending<'a>(&'a self, write: &'a Write) -> Option<Sending<'a>> {
+        let mut reads = self
+            .facts
+            .reads
+            .resources
+            .iter()
+            .filter_map(|(_, read)| read.as_ref().ok());
+        let target = reads.find(|live| live.name.to_string() == write.request.path);
+        let live_before = target.map_or(&Value::Null, |live| &live.fields);
+        let body = write.request.body.clone()?;
+        let live_after = match &write.intent {
+            Intent::Update(update) => Patch {
+                mask: update.mask.clone(),
+                body,
+            }
+            .applied_to(self.me.kind, live_before),
+            _ => body,
+        };
+        Some(Sending {
+            write,
+            desired: self.desired()?,
+            texts: self.facts.texts.as_deref().unwrap_or_default(),
+            before: &self.ledger,
+            after: self
+                .ledger
+                .settle(&write.intent, &Outcome::Done(None), self.started),
+            live_before,
+            live_after,
+        })
+    }
+
+    /// All that it has found so far, stored or not.
+    pub fn topics(&self) -> impl Iterator<Item = Topic> {
+        self.notices.iter().map(|notice| notice.topic)
+    }
+
     /// It may have written to Google, so it must run to its end even during a shutdown.
     pub fn is_committed(&self) -> bool {
         self.is_committed

@@ -108,7 +108,8 @@ impl Bench {
                 Reply::Texts(vec![
                     Ok(Text {
                         value: value.into(),
-                        version: Some(version.into())
+                        version: Some(version.into()),
+                        editor: None
                     });
                     needs.len()
                 ])

@@ -1,0 +1,229 @@
+use std::process::ExitCode;
+
+use k8s_openapi::jiff::civil::DateTime;
+use k8s_openapi::jiff::tz::TimeZone;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::Resource;
+use serde_json::{Value, json};
+
+use super::options::{self, Format, Kube};
+use super::target::{fetch, kind_and_name};
+use super::{Failure, Outcome, show, show_json, tell};
+use crate::api::API_VERSION;
+use crate::api::object::{Object, ObjectKey};
+use crate::api::problem::Reason;
+use crate::api::time;
+use crate::diff::links;
+use crate::history::store::Store;
+use crate::history::{Revision, with_texts};
+use crate::kinds;
+use crate::manifest::yaml;
+use crate::resource::kind::Kind;
+use crate::runtime::texts;
+use crate::shown::{FieldChange, coloured};
+use crate::text::one_line;
+
+/// Show what changed in Google, when and why; or print the manifest of an earlier moment
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop history assistant/helpdesk --diff
+  deop history assistant/helpdesk --at 2026-03-10T14:00:00Z >helpdesk.yaml")]
+pub struct Args {
+    /// KIND/NAME in the cluster, such as assistant/helpdesk
+    target: String,
+    /// Show the values before and after each change
+    #[arg(long, conflicts_with_all = ["at", "revision"])]
+    diff: bool,
+    /// Print the manifest of what was live then: 2026-03-10T14:00:00Z, 2026-03-10 (its start, in UTC), or 2h for that long ago
+    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "revision")]
+    at: Option<Timestamp>,
+    /// Print the manifest of what was live after this revision
+    #[arg(long, value_name = "N")]
+    revision: Option<i64>,
+    /// The object's namespace. The default is the context's
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+/// A time in whole seconds takes in all of that second.
+fn moment(text: &str) -> Result<Timestamp, String> {
+    let in_utc = || {
+        TimeZone::UTC
+            .to_timestamp(text.parse::<DateTime>().ok()?)
+            .ok()
+    };
+    let ago = || {
+        Timestamp::now()
+            .checked_sub(humantime::parse_duration(text).ok()?)
+            .ok()
+    };
+    let time = text.parse().ok().or_else(in_utc).or_else(ago);
+    let rest = SignedDuration::from_millis(if text.contains('.') { 0 } else { 999 });
+    let time = time.and_then(|time| time.checked_add(rest).ok());
+    time.ok_or("write a time such as 2026-03-10T14:00:00Z, or how long ago, such as 2h".into())
+}
+
+pub async fn run(args: Args) -> Outcome {
+    let no_target = || format!("{:?} is no object; write KIND/NAME", args.target);
+    let (kind, name) = kind_and_name(&args.target).ok_or_else(no_target)?;
+    let kind = kinds::parse(kind)?;
+    let client = args.kube.client().await?;
+    let object = fetch(&client, kind, args.namespace.as_deref(), name).await?;
+    let key = ObjectKey::of(kind.name, object.meta());
+    let mut revisions = Store::of(client.clone(), &key, object.uid()).read().await?;
+    if revisions.is_empty() {
+        revisions.extend(present(&client, kind, &key, &object).await?);
+    }
+    if let Some(chosen) = choose(&args, &key, &revisions)? {
+        let manifest = manifest(kind, &key, chosen)?;
+        match args.output {
+            Format::Text => show(&yaml::write(&manifest))?,
+            Format::Json => show_json(&manifest)?,
+        }
+    } else if args.output == Format::Json {
+        show_json(
+            &json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "revisions": revisions}),
+        )?;
+    } else if revisions.is_empty() {
+        tell(&format!("{key} has no history."));
+    } else {
+        show(&table(&args, &revisions))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Nothing is stored until the first change after a create, so until then the object itself is its history.
+async fn present(
+    client: &kube::Client,
+    kind: &'static Kind,
+    key: &ObjectKey,
+    object: &Object,
+) -> Result<Option<Revision>, Failure> {
+    let status = object.status();
+    let spec: Value = object.spec()?;
+    if status.origin.is_none() || spec["revisionHistoryLimit"] == 0 {
+        return Ok(None);
+    }
+    let mut spec =
+        Some(spec).filter(|_| status.reason_at(object.generation()) == Some(Reason::Synced));
+    if let Some(written) = spec.take() {
+        let mut needs = links::needs(kind, &written);
+        needs.retain(|need| need.key.is_some() && !need.is_secret());
+        let texts = texts::read(client, &key.namespace, &needs).await;
+        spec = texts
+            .iter()
+            .all(Result::is_ok)
+            .then(|| with_texts(written, &needs, &texts));
+    }
+    Ok(Some(Revision::first(object, &status, spec)))
+}
+
+fn choose<'a>(
+    args: &Args,
+    key: &ObjectKey,
+    revisions: &'a [Revision],
+) -> Result<Option<&'a Revision>, String> {
+    let chosen = match (args.at, args.revision) {
+        (Some(at), _) => revisions
+            .iter()
+            .rfind(|it| time::parse(&it.entry.time) <= at),
+        (None, Some(number)) => revisions.iter().find(|it| it.revision == number),
+        (None, None) => return Ok(None),
+    };
+    match (chosen, revisions.first().zip(revisions.last())) {
+        (Some(chosen), _) => Ok(Some(chosen)),
+        (None, Some((first, last))) => Err(format!(
+            "the history of {key} doesn't have that; it has revisions {} to {}, from {} on",
+            first.revision, last.revision, first.entry.time
+        )),
+        (None, None) => Err(format!("{key} has no history")),
+    }
+}
+
+fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, String> {
+    let Some(Value::Object(stored)) = &chosen.entry.spec else {
+        return Err(format!(
+            "the manifest of revision {} is not known: it was over 1 MiB, or the object has not applied it",
+            chosen.revision
+        ));
+    };
+    let mut spec = serde_json::Map::new();
+    for (field, shape) in &kind.spec().properties {
+        // The API server filled these in.
+        let is_default =
+            |value: &&Value| shape.traits.local && shape.default.as_ref() == Some(value);
+        spec.extend(
+            stored
+                .get(field)
+                .filter(|value| !is_default(value))
+                .map(|value| (field.clone(), value.clone())),
+        );
+    }
+    let metadata = json!({"name": key.name, "namespace": key.namespace});
+    Ok(json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": metadata, "spec": spec}))
+}
+
+fn table(args: &Args, revisions: &[Revision]) -> String {
+    let heading = ["REVISION", "TIME", "CAUSE", "VERDICT", "ACTOR", "FIELDS"].map(String::from);
+    let rows: Vec<_> = revisions.iter().map(row).collect();
+    let width = |column: usize| {
+        rows.iter()
+            .chain([&heading])
+            .map(|row| row[column].chars().count())
+            .max()
+    };
+    let line = |row: &[String; 6]| {
+        let padded = (0..)
+            .zip(row)
+            .map(|(column, cell)| format!("{cell:0$}", width(column).unwrap_or_default()));
+        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    let mut out = line(&heading);
+    for (revision, row) in revisions.iter().zip(&rows) {
+        out += &line(row);
+        if args.diff {
+            let lines = revision.entry.fields.iter().flat_map(FieldChange::lines);
+            out.extend(lines.map(|(sign, text)| coloured((sign, one_line(&text)))));
+        }
+    }
+    out
+}
+
+fn row(
+    Revision {
+        revision,
+        entry,
+        verdict,
+    }: &Revision,
+) -> [String; 6] {
+    let paths: Vec<_> = entry
+        .fields
+        .iter()
+        .map(|field| field.path.as_str())
+        .collect();
+    let cells = [
+        revision.to_string(),
+        time::stamp(time::parse(&entry.time)),
+        format!(
+            "{:?}{}",
+            entry.cause,
+            if entry.confirmed { "" } else { " (no reply)" }
+        ),
+        verdict
+            .map(|verdict| format!("{verdict:?}"))
+            .unwrap_or_default(),
+        entry.actor.clone().unwrap_or_default(),
+        paths.join(", "),
+    ];
+    cells.map(|cell| {
+        if cell.is_empty() {
+            "-".into()
+        } else {
+            one_line(&cell)
+        }
+    })
+}

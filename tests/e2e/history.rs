@@ -1,0 +1,226 @@
+//! `deop history`, and the ControllerRevisions behind it.
+
+use crate::checks::{live_prompt, spec};
+use crate::rollouts::{BAD, GOOD, prompt_from};
+use crate::world::*;
+
+fn history(w: &World, target: &str, flags: &[&str]) -> Output {
+    w.deop(
+        &[&["history", target, "-n", &w.namespace], flags].concat(),
+        "",
+    )
+}
+
+/// Waits until the revisions have these numbers, causes and verdicts, and returns them.
+#[track_caller]
+fn await_history(w: &World, target: &str, expected: &[&str]) -> Vec<Value> {
+    eventually(|| {
+        let all =
+            items(&history(w, target, &["-o", "json"]).expect(0).json()["revisions"]).to_vec();
+        let brief = |it: &Value| {
+            format!(
+                "{} {} {}",
+                it["revision"],
+                text(&it["cause"]),
+                text(&it["verdict"])
+            )
+        };
+        let found: Vec<_> = all
+            .iter()
+            .map(|it| brief(it).trim_end().to_owned())
+            .collect();
+        if found == expected {
+            Ok(all)
+        } else {
+            Err(format!("{found:?}"))
+        }
+    })
+}
+
+fn stored(w: &World) -> Vec<Value> {
+    items(
+        &w.kubectl(&["get", "controllerrevisions", "-o", "json"], "")
+            .expect(0)
+            .json()["items"],
+    )
+    .to_vec()
+}
+
+#[test]
+fn history_tells_each_change_and_gives_a_manifest_that_goes_back() {
+    let w = World::new();
+    w.plain_engine("chat");
+    let name = format!("{COLLECTION}/engines/chat/assistants/default_assistant");
+    w.put_text("ConfigMap", "prompt", json!({"prompt": GOOD}));
+    let linked = with(
+        with(spec("", "Rollback"), prompt_from("prompt")),
+        json!({"engine": "chat"}),
+    );
+    w.sync("Assistant", "a", linked);
+    await_history(&w, "assistant/a", &["1 Create Passed"]);
+    assert_has(
+        &history(&w, "assistant/a", &["--revision=1"]).expect(0).out,
+        &[GOOD],
+    );
+    assert!(stored(&w).is_empty(), "a first create costs no write");
+
+    let patch = json!({"data": {"prompt": "Do say please."}}).to_string();
+    // Kubernetes dates an edit to the second.
+    let edited =
+        || text(&w.get("ConfigMap", "prompt")["metadata"]["managedFields"][0]["time"]).to_owned();
+    let created = w.get("Assistant", "a")["metadata"]["creationTimestamp"].take();
+    until("a later second", || {
+        w.put_text(
+            "ConfigMap",
+            "prompt",
+            json!({"prompt": GOOD, "other": fastrand::u64(..).to_string()}),
+        );
+        *edited() > *text(&created)
+    });
+    w.kubectl(
+        &[
+            "patch",
+            "configmap",
+            "prompt",
+            "--field-manager=pipeline",
+            "-p",
+            &patch,
+        ],
+        "",
+    )
+    .expect(0);
+    await_history(&w, "assistant/a", &["1 Create Passed", "2 Edit Passed"]);
+    w.edit(
+        &name,
+        json!({"generationConfig": instruction("A hotfix\u{1b}[2J")}),
+    );
+    await_history(
+        &w,
+        "assistant/a",
+        &["1 Create Passed", "2 Edit Passed", "3 DriftRepair Passed"],
+    );
+    w.put_text("ConfigMap", "prompt", json!({"prompt": BAD}));
+    let expected = [
+        "1 Create Passed",
+        "2 Edit Passed",
+        "3 DriftRepair Passed",
+        "4 Edit Failed",
+        "5 Rollback",
+    ];
+    let all = await_history(&w, "assistant/a", &expected);
+    assert!(all[1]["actor"].is_string() && all[2]["actor"].is_null());
+    assert_eq!(all[4]["actor"], "deop");
+    assert_has(
+        &history(&w, "assistant/a", &["--diff"]).expect(0).out,
+        &["DriftRepair", "A hotfix\\u001b"],
+    );
+
+    let manifest = |flag: &str| history(&w, "assistant/a", &[flag]).expect(0).out;
+    assert_has(
+        &manifest(&format!("--at={}", text(&all[3]["time"]))),
+        &[BAD],
+    );
+    assert_has(&manifest("--at=0s"), &["Do say please."]);
+    assert_has(
+        &history(&w, "assistant/a", &["--at=2020-01-01"])
+            .expect(1)
+            .err,
+        &["revisions 1 to 5"],
+    );
+    let first = manifest("--revision=1");
+    w.deop(&["validate", "-f", "-"], &first).expect(0);
+    w.kubectl(&["replace", "-f", "-"], &first).expect(0);
+    w.wait("Assistant", "a", "Synced");
+    assert_eq!(w.google.get(&name)["generationConfig"], instruction(GOOD));
+}
+
+#[test]
+fn history_is_bounded_owned_and_follows_a_handover() {
+    let mut w = World::idle();
+    let other = w.cluster.new_namespace();
+    w.start(&[&format!("--namespace={},{other}", w.namespace)]);
+    let described = |n: u8, limit: u8| json!({"engine": "app", "description": n.to_string(), "revisionHistoryLimit": limit});
+    for n in 0..4 {
+        w.sync("Assistant", "a", described(n, 3));
+    }
+    await_history(&w, "assistant/a", &["3 Edit", "4 Edit", "5 Edit"]);
+
+    let first = std::mem::replace(&mut w.namespace, other.clone());
+    w.put("Assistant", "b", described(3, 3));
+    w.wait("Assistant", "b", "Conflict");
+    w.namespace = first;
+    w.remove("Assistant", "a");
+    w.namespace = other;
+    w.sync("Assistant", "b", described(4, 3));
+    await_history(&w, "assistant/b", &["4 Edit", "5 Edit", "6 Edit"]);
+    let uid = w.get("Assistant", "b")["metadata"]["uid"].take();
+    assert!(
+        stored(&w)
+            .iter()
+            .all(|it| it["metadata"]["ownerReferences"][0]["uid"] == uid)
+    );
+
+    w.sync("Assistant", "b", described(5, 0));
+    until("none is kept", || stored(&w).is_empty());
+}
+
+#[test]
+fn history_keeps_no_secret() {
+    let w = World::new();
+    w.google.set(json!({"returnClientSecret": true}));
+    w.put_text("Secret", "oauth", json!({"secret": "hush-one"}));
+    w.sync("Authorization", "a", authorization());
+    w.put_text("Secret", "oauth", json!({"secret": "hush-two"}));
+    let all = await_history(&w, "authorization/a", &["1 Create", "2 Edit"]);
+    assert_eq!(all[1]["fields"][0]["sensitive"], true);
+    assert!(!json!(stored(&w)).to_string().contains("hush"));
+    assert_has(
+        &history(&w, "authorization/a", &["--revision=1"])
+            .expect(0)
+            .out,
+        &["clientSecretRef"],
+    );
+}
+
+#[test]
+fn a_write_with_no_reply_is_told_once() {
+    let w = World::new();
+    w.sync("Assistant", "a", json!({"engine": "app"}));
+    w.google
+        .fault(json!({"method": "PATCH", "status": 503, "times": 2}));
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "Third time lucky"}),
+    );
+    let all = await_history(&w, "assistant/a", &["1 Adopt", "4 Edit"]);
+    assert_eq!(all[1]["confirmed"], true);
+}
+
+#[test]
+fn history_that_cannot_be_stored_holds_up_no_rollback() {
+    let w = World::new();
+    // With no controller to count, a quota refuses all that it covers.
+    let hard = json!({"count/controllerrevisions.apps": "0"});
+    let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": hard}});
+    w.kubectl(&["apply", "-f", "-"], &quota.to_string())
+        .expect(0);
+    let status = json!({"status": {"hard": hard, "used": hard}}).to_string();
+    w.kubectl(
+        &[
+            "patch",
+            "quota",
+            "none",
+            "--subresource=status",
+            "-p",
+            &status,
+        ],
+        "",
+    )
+    .expect(0);
+    w.sync("Assistant", "a", spec(GOOD, "Rollback"));
+    w.put("Assistant", "a", spec(BAD, "Rollback"));
+    w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+    assert_eq!(live_prompt(&w), instruction(GOOD));
+    w.operator().await_log("was not written");
+}
