@@ -6,8 +6,10 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::api::object::ObjectKey;
+use crate::api::problem::{Problem, Reason};
 use crate::json::{self, digest, entries};
 use crate::kinds;
+use crate::resource::error::Error;
 use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::resource::request::Request;
@@ -72,6 +74,21 @@ pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: &str
     engines()
         .create_request(&copy.parent(), Some(copy), body)
         .expect("an engine can be created")
+}
+
+pub fn not_created(error: &Error) -> Problem {
+    let cause = Problem::from(error.clone());
+    if error.is_about_a_quota() {
+        return Reason::WaitingForDependency.because(format!(
+            "The change is not live yet. Its preflight copy waits for room in the project's quota of engines: delete \
+             an engine, or raise the quota. {}",
+            cause.message
+        ));
+    }
+    cause.reason.because(format!(
+        "The change is not live, as its preflight copy can't be made. {}",
+        cause.message
+    ))
 }
 
 /// Gives the copy's assistant the settings of `wanted`; `None` if it has them.

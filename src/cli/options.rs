@@ -109,6 +109,13 @@ impl Files {
     }
 }
 
+pub fn one_standard_input(paths: &[PathBuf], base: &[PathBuf]) -> Result<(), Failure> {
+    if paths.iter().chain(base).filter(|path| *path == "-").count() > 1 {
+        return Err("standard input can be read only once; give the other as a file".into());
+    }
+    Ok(())
+}
+
 // For the commands that report on files with no cluster. A doc comment would replace their own help.
 #[derive(Args)]
 pub struct Report {
@@ -123,7 +130,15 @@ pub struct Report {
 
 impl Report {
     pub fn read(&self, global: &Global) -> Bundle {
-        self.files.read(&self.files.paths, &self.namespace, global)
+        self.read_other(&self.files.paths, global)
+    }
+
+    pub fn read_other(&self, paths: &[PathBuf], global: &Global) -> Bundle {
+        self.files.read(paths, &self.namespace, global)
+    }
+
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.files.paths
     }
 }
 

@@ -6,7 +6,7 @@ use super::options::{self, Files, Global, Kube, Throughput};
 use super::{DIFFERS, Outcome, show, show_json, tell};
 use crate::manifest::Severity;
 use crate::preview::earlier::{Cluster, Earlier};
-use crate::preview::{preview, render};
+use crate::preview::{Cloud, preview, render};
 
 /// Show what the controller would do in Google, without writing. Exits with 0 for no write, 2 for writes, 1 for an error
 #[derive(clap::Args)]
@@ -45,17 +45,7 @@ enum Format {
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
-    if args
-        .files
-        .paths
-        .iter()
-        .chain(&args.base)
-        .filter(|path| *path == "-")
-        .count()
-        > 1
-    {
-        return Err("standard input can be read only once; give the other as a file".into());
-    }
+    options::one_standard_input(&args.files.paths, &args.base)?;
     let client = if args.cluster {
         Some(args.kube.client().await?)
     } else {
@@ -96,7 +86,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     };
     let google = global.google(args.throughput.rate_limit)?;
     let plan = preview(
-        &google,
+        &Cloud::new(&google),
         &global.wiring(),
         &files,
         &earlier,

@@ -1,10 +1,13 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
-use super::options::{Format, Global, Report};
-use super::{DIFFERS, Outcome, show, show_json, tell};
+use super::options::{self, Format, Global, Report};
+use super::preflight::{Blueprint, Copy};
+use super::{DIFFERS, Outcome, show, show_json, stop_signal, tell};
 use crate::answers::{Target, checks};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
@@ -12,77 +15,180 @@ use crate::api::verify::{CheckResult, Verify};
 use crate::diff::links;
 use crate::google::Caller;
 use crate::manifest::Bundle;
+use crate::preview::earlier::Earlier;
+use crate::preview::{Cloud, Preview, preview};
 use crate::resource::name::ResourceName;
 use crate::text::one_line;
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;
 
+const CONCURRENT_READS: usize = 8;
+
 /// Run the manifests' checks against what is live in Google. Exits with 0 if they pass, 2 if one fails, 1 for an error
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  deop verify -f manifests/")]
+#[command(after_help = "Examples:
+  deop verify -f manifests/
+  deop verify --preflight -f head/manifests --base main/manifests")]
 pub struct Args {
     #[command(flatten)]
     report: Report,
+    /// Check the manifests' own values, on a temporary copy of each app. The real one is not changed
+    #[arg(long)]
+    preflight: bool,
+    /// The previous revision of the manifests, so that a removed field is cleared on the copy; repeatable
+    #[arg(long, value_name = "PATH", requires = "preflight")]
+    base: Vec<PathBuf>,
+}
+
+struct Checker<'a> {
+    google: &'a Caller,
+    bundle: &'a Bundle,
+    preflight: Option<Preflight<'a>>,
+}
+
+struct Preflight<'a> {
+    plan: Preview,
+    cloud: &'a Cloud<'a>,
+    stop: CancellationToken,
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
-    let (bundle, google) = (args.report.read(global), global.google(0.0)?);
+    options::one_standard_input(args.report.paths(), &args.base)?;
+    let bundle = &args.report.read(global);
+    let google = &global.google(0.0)?;
     bundle
         .findings
         .iter()
         .for_each(|finding| tell(&finding.to_string()));
-    let (mut erred, mut passed, mut failed, mut objects) =
-        (bundle.errors().next().is_some(), 0, 0, Vec::new());
-    for (key, written) in bundle
-        .objects
-        .iter()
-        .filter(|(_, written)| written.errors.is_empty())
-    {
-        let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else {
-            continue;
+    let cloud = &Cloud::new(google);
+    let mut checker = Checker {
+        google,
+        bundle,
+        preflight: None,
+    };
+    if args.preflight {
+        let earlier = match args.base.as_slice() {
+            [] => Earlier::Unknown,
+            base => Earlier::Base(args.report.read_other(base, global)),
         };
-        let mut results = Vec::new();
-        let error = check(&google, &bundle, key, &verify, &mut results)
-            .await
-            .err()
-            .map(|problem| problem.message);
-        let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
-        lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
-        if args.report.output == Format::Text {
-            show(
-                &lines
-                    .iter()
-                    .map(|line| one_line(line) + "\n")
-                    .collect::<String>(),
-            )?;
+        if let Some(error) = earlier.errors().pop() {
+            return Err(error.into());
         }
-        erred |= error.is_some();
-        results.iter().for_each(|result| {
-            *(if result.passed {
-                &mut passed
-            } else {
-                &mut failed
-            }) += 1
+        let plan = preview(cloud, &global.wiring(), bundle, &earlier, CONCURRENT_READS).await;
+        checker.preflight = Some(Preflight {
+            plan,
+            cloud,
+            stop: stop_signal()?,
         });
-        objects.push(
-            json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
-        );
     }
-    if objects.is_empty() {
-        tell("warning: no object has spec.verify, so nothing was checked");
-    }
-    match args.report.output {
-        Format::Json => {
-            show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?
+    checker.report(args.report.output).await
+}
+
+impl Checker<'_> {
+    async fn report(&self, format: Format) -> Outcome {
+        let mut has_erred = self.bundle.errors().next().is_some();
+        let mut all = Vec::new();
+        let mut objects = Vec::new();
+        for (key, written) in self
+            .bundle
+            .objects
+            .iter()
+            .filter(|(_, it)| it.errors.is_empty())
+        {
+            let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else {
+                continue;
+            };
+            let mut results = Vec::new();
+            let error = self
+                .check(key, &verify, &mut results)
+                .await
+                .err()
+                .map(|problem| problem.message);
+            if format == Format::Text {
+                let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
+                lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
+                lines
+                    .iter()
+                    .try_for_each(|line| show(&(one_line(line) + "\n")))?;
+            }
+            has_erred |= error.is_some();
+            objects.push(
+                json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
+            );
+            all.extend(results);
+            if self
+                .preflight
+                .as_ref()
+                .is_some_and(|it| it.stop.is_cancelled())
+            {
+                return Err("stopped before all checks had run".into());
+            }
         }
-        Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,
+        if objects.is_empty() {
+            tell("warning: no object has spec.verify, so nothing was checked");
+        }
+        let passed = all.iter().filter(|result| result.passed).count();
+        let failed = all.len() - passed;
+        match format {
+            Format::Json => {
+                show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?
+            }
+            Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,
+        }
+        Ok(if has_erred {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::from(if failed > 0 { DIFFERS } else { 0 })
+        })
     }
-    Ok(if erred {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::from(if failed > 0 { DIFFERS } else { 0 })
-    })
+
+    async fn check(
+        &self,
+        key: &ObjectKey,
+        verify: &Verify,
+        results: &mut Vec<CheckResult>,
+    ) -> Result<(), Problem> {
+        let reasoning_engine = self.reasoning_engine(key).await?;
+        let ask = async |name: ResourceName| {
+            let target = Target::of(
+                self.bundle.objects[key].manifest.kind,
+                &name,
+                reasoning_engine,
+            );
+            let target =
+                target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
+            Ok(checks::run(self.google, &target, verify, RETRIES, results).await?)
+        };
+        let Some(Preflight { plan, cloud, stop }) = &self.preflight else {
+            return ask(self.bundle.cloud_name(key)?).await;
+        };
+        let mut items = plan.objects.iter();
+        let item = items
+            .find(|it| (it.kind, &it.namespace, &it.name) == (key.kind, &key.namespace, &key.name));
+        let mut copy = Copy::new(
+            self.google,
+            Blueprint::of(item.expect("each object is planned"), cloud).await?,
+        );
+        let asked = match copy.make(key).await {
+            Ok(name) => stop.run_until_cancelled(ask(name)).await.unwrap_or(Ok(())),
+            Err(problem) => Err(problem),
+        };
+        match (asked, copy.delete().await) {
+            (Err(first), Err(second)) => Err(first.reason.because(format!("{first} {second}"))),
+            (asked, deleted) => asked.and(deleted),
+        }
+    }
+
+    async fn reasoning_engine(&self, key: &ObjectKey) -> Result<Option<String>, Problem> {
+        let manifest = &self.bundle.objects[key].manifest;
+        let needs = links::needs(manifest.kind, &manifest.spec);
+        let Some(need) = needs.iter().find(|need| need.fills() == "reasoningEngine") else {
+            return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
+        };
+        let name = server_named(self.google, self.bundle, self.bundle.target(key, need)?).await?;
+        Ok(Some(name.to_string()))
+    }
 }
 
 fn line(key: &ObjectKey, result: &CheckResult) -> String {
@@ -93,30 +199,6 @@ fn line(key: &ObjectKey, result: &CheckResult) -> String {
             result.name, result.message, result.excerpt
         ),
     }
-}
-
-async fn check(
-    google: &Caller,
-    bundle: &Bundle,
-    key: &ObjectKey,
-    verify: &Verify,
-    results: &mut Vec<CheckResult>,
-) -> Result<(), Problem> {
-    let manifest = &bundle.objects[key].manifest;
-    let mut reasoning_engine = manifest.spec["reasoningEngine"].as_str().map(String::from);
-    if let Some(need) = links::needs(manifest.kind, &manifest.spec)
-        .iter()
-        .find(|need| need.fills() == "reasoningEngine")
-    {
-        reasoning_engine = Some(
-            server_named(google, bundle, bundle.target(key, need)?)
-                .await?
-                .to_string(),
-        );
-    }
-    let target = Target::of(manifest.kind, &bundle.cloud_name(key)?, reasoning_engine);
-    let target = target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
-    Ok(checks::run(google, &target, verify, RETRIES, results).await?)
 }
 
 /// A resource that Google named is taken to be the only one with its title.

@@ -11,6 +11,7 @@ use super::rehearsal::{Actor, Presence, Scene};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::api::verify::Verify;
+use crate::diff::Desired;
 use crate::lifecycle::{Intent, Topic, Write};
 use crate::manifest::UNKNOWN_UID;
 use crate::resource::projects::Projects;
@@ -60,6 +61,9 @@ pub struct Item {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub notes: Vec<String>,
+    /// Only where there are checks, for a preflight.
+    #[serde(skip)]
+    pub desired: Option<Desired>,
 }
 
 #[derive(Serialize)]
@@ -147,6 +151,11 @@ impl Item {
             .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, actor);
+        item.desired = last
+            .desired
+            .as_ref()
+            .filter(|it| it.verify.is_some())
+            .cloned();
         item
     }
 

@@ -21,14 +21,13 @@ use crate::api::object::ObjectKey;
 use crate::api::problem::Reason;
 use crate::api::status::Origin;
 use crate::diff::Wiring;
-use crate::google::Caller;
 use crate::kinds;
 use crate::lifecycle::{Purpose, Settings};
 use crate::manifest::{Bundle, Finding};
 use cast::Cast;
-use cloud::Cloud;
+pub use cloud::Cloud;
 use earlier::Earlier;
-use item::{Effect, Item};
+pub use item::{Effect, Item};
 use recall::{Recall, Recalled};
 use rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
 use texts::{NOT_GIVEN, Texts};
@@ -56,8 +55,9 @@ impl Preview {
 
 type Scenes = HashMap<ObjectKey, Vec<Scene>>;
 
+/// Afterwards, `cloud` shows Google as the plan would leave it.
 pub async fn preview(
-    google: &Caller,
+    cloud: &Cloud<'_>,
     wiring: &Wiring,
     files: &Bundle,
     earlier: &Earlier,
@@ -82,7 +82,6 @@ pub async fn preview(
         absent_target: NOT_GIVEN,
         purpose: Purpose::Plan,
     };
-    let cloud = &Cloud::new(google);
     let recall = |applied, origin| Recall {
         cloud,
         settings,

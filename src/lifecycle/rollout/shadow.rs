@@ -46,7 +46,7 @@ fn original_engine<'a>(s: &Situation<'a>, changed: &'a Live) -> Flow<&'a Live> {
 /// `changed` is the real resource as the edit would leave it.
 pub fn create<T>(s: &Situation, revision: String, changed: &Live) -> Flow<T> {
     match s.facts.result_of(Errand::CreateCopy) {
-        Some(Err(error)) => return Err(not_created(error).into()),
+        Some(Err(error)) => return Err(copy::not_created(error).into()),
         Some(Ok(())) => {
             return Reason::Retrying.end("The preflight copy has gone. Another will be made.");
         }
@@ -72,21 +72,6 @@ pub fn create<T>(s: &Situation, revision: String, changed: &Live) -> Flow<T> {
     send(request, CopyWrite::Create(record.into()))
 }
 
-fn not_created(error: &Error) -> Problem {
-    let cause = Problem::from(error.clone());
-    if error.is_about_a_quota() {
-        return Reason::WaitingForDependency.because(format!(
-            "The change is not live yet. Its preflight copy waits for room in the project's quota of engines: delete \
-             an engine, or raise the quota. {}",
-            cause.message
-        ));
-    }
-    cause.reason.because(format!(
-        "The change is not live, as its preflight copy can't be made. {}",
-        cause.message
-    ))
-}
-
 /// Succeeds once no operation on the copy is running.
 fn follow_operation(s: &Situation, record: &Preflight) -> Flow<()> {
     let Some(name) = &record.operation else {
@@ -102,7 +87,7 @@ fn follow_operation(s: &Situation, record: &Preflight) -> Flow<()> {
         }
         Some(Progress::Failed(error)) if record.pending_create.is_some() => Err(Next::Abandon(
             s.ledger.with_preflight(None).into(),
-            not_created(&error),
+            copy::not_created(&error),
         )),
         Some(Progress::Failed(error)) => Err(Next::Abandon(
             s.ledger.with_preflight(Some(after)).into(),
