@@ -4,11 +4,13 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::catalogue::Table;
+use super::explore::fingerprint;
 use super::google::{Change, MAX_RESOURCES, Operation, Resource};
-use super::state::Id;
+use super::state::{Id, RunEnd};
 use super::subject::{ENGINE, Subject};
 use crate::api::status::Status;
-use crate::lifecycle::{Ending, Finalizer, Guard, Reply, Step, StoreFailure};
+use crate::api::verify::CheckResult;
+use crate::lifecycle::{Checked, Ending, Finalizer, Guard, Reply, Step, StoreFailure};
 use crate::resource::error::Error;
 use crate::resource::live::Live;
 use crate::resource::request::Request;
@@ -16,7 +18,11 @@ use crate::resource::request::Request;
 #[derive(Clone, Copy, Debug)]
 pub enum Call {
     Lock,
+    /// A turn in a quota or for an unproven change, of which there are enough.
     Reserve,
+    Check {
+        id: u64,
+    },
     Get {
         id: u8,
     },
@@ -40,6 +46,7 @@ pub enum Answer {
     One(u8, Resource),
     Many([Option<Resource>; MAX_RESOURCES]),
     NoChildren,
+    Checked(Option<RunEnd>),
     Operation {
         sender: u8,
         state: Operation,
@@ -58,7 +65,10 @@ impl Call {
     pub fn of(step: &Step, subject: &Subject, statuses: &mut Table<Status>) -> Self {
         match step {
             Step::Lock(_) => Self::Lock,
-            Step::Reserve { .. } => Self::Reserve,
+            Step::Reserve { .. } | Step::TakeTurn(_) => Self::Reserve,
+            Step::Check(run) => Self::Check {
+                id: fingerprint(&run.id.revision),
+            },
             Step::Get(request) if !request.path.starts_with(&subject.collection_path) => {
                 Self::GetParent
             }
@@ -77,7 +87,7 @@ impl Call {
             Step::Store(status, guard) => Self::Store(statuses.id((**status).clone()), *guard),
             Step::Finalizer(change) => Self::Finalizer(*change),
             Step::End(ending) => Self::End(*ending),
-            Step::ReadTexts(_) | Step::LookUp(_) | Step::Check(_) => {
+            Step::ReadTexts(_) | Step::LookUp(_) | Step::InheritHistory(..) => {
                 unreachable!("no modelled spec needs {step:?}")
             }
         }
@@ -117,6 +127,8 @@ impl Answer {
         match step {
             Step::Lock(name) => Reply::Locked(name),
             Step::Reserve { .. } => Reply::Reserved(Ok(())),
+            Step::TakeTurn(_) => Reply::Turn(Ok(())),
+            Step::Check(run) => Reply::Checked(self.checked(subject), run.id),
             Step::Get(request) => Reply::Got(self.json(subject).map(live), request),
             Step::List(listing) => {
                 let members = self.members(subject, &listing.first_page.path);
@@ -130,6 +142,23 @@ impl Answer {
             Step::Store(status, _) => Reply::Stored(stored(), status),
             Step::Finalizer(change) => Reply::Finalized(stored(), change),
             _ => unreachable!("{step:?} has no reply"),
+        }
+    }
+
+    fn checked(self, subject: &Subject) -> Checked {
+        let result = |passed| {
+            vec![CheckResult {
+                name: "c".into(),
+                passed,
+                ..CheckResult::default()
+            }]
+        };
+        match self {
+            Self::Checked(Some(RunEnd::Refused(code))) => {
+                Checked::Ended(Vec::new(), Self::Refused(code).json(subject).map(drop))
+            }
+            Self::Checked(Some(end)) => Checked::Ended(result(end == RunEnd::Passed), Ok(())),
+            _ => Checked::Running,
         }
     }
 

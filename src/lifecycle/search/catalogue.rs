@@ -208,6 +208,14 @@ impl Catalogue {
         *self.calls.entry(step).or_insert_with(read)
     }
 
+    pub fn awaits_checks(&self, pass: Id) -> bool {
+        self.passes[pass].awaits_checks()
+    }
+
+    pub fn changes_answers(&self, step: Id) -> bool {
+        matches!(&self.steps[step], Step::Write(write) if write.intent.changes_answers())
+    }
+
     pub fn memory_of(&mut self, pass: Id) -> Id {
         *self
             .remembered

@@ -3,7 +3,7 @@
 use super::calls::Call;
 use super::google::{Change, Resource};
 use super::operator::Advance;
-use super::state::{Age, Deletion, OBJECTS, Object, Spec, State, Word};
+use super::state::{Age, Deletion, OBJECTS, Object, RunEnd, Spec, State, Word};
 use super::world::{Broken, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +28,11 @@ pub enum Event {
     /// The operator dies, and another starts.
     Crash,
     GoogleRefusesCreates,
+    /// An object's checks end, going by what Google holds at this moment.
+    ChecksEnd(usize),
+    /// They end with this HTTP status.
+    ChecksRefused(usize, u16),
+    QuestionsHang,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +42,7 @@ pub enum Edit {
     ToggleObserve,
     ToggleNeverAdopt,
     ToggleSuspend,
+    ToggleBroken,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,14 +78,14 @@ impl Fault {
         match call {
             Call::Write(_) => true,
             Call::Store(..) | Call::Finalizer(_) => matches!(self, Self::NoReply | Self::LostReply),
-            Call::Lock | Call::Reserve | Call::End(_) => false,
+            Call::Lock | Call::Reserve | Call::Check { .. } | Call::End(_) => false,
             _ => matches!(self, Self::NoReply | Self::Stray404),
         }
     }
 }
 
 impl Edit {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::Value(None),
         Self::Value(Some(Word::One)),
         Self::Value(Some(Word::Two)),
@@ -89,6 +95,7 @@ impl Edit {
         Self::ToggleObserve,
         Self::ToggleNeverAdopt,
         Self::ToggleSuspend,
+        Self::ToggleBroken,
     ];
 
     fn applied_to(self, mut spec: Spec) -> Spec {
@@ -98,6 +105,7 @@ impl Edit {
             Self::ToggleObserve => spec.observes ^= true,
             Self::ToggleNeverAdopt => spec.never_adopts ^= true,
             Self::ToggleSuspend => spec.suspended ^= true,
+            Self::ToggleBroken => spec.is_broken ^= true,
         }
         spec
     }
@@ -107,18 +115,24 @@ impl Event {
     pub fn cost(self) -> u8 {
         u8::from(!matches!(
             self,
-            Self::Step(_) | Self::WatchDelivers(_) | Self::Lands(_) | Self::TimePasses
+            Self::Step(_)
+                | Self::WatchDelivers(_)
+                | Self::Lands(_)
+                | Self::ChecksEnd(_)
+                | Self::TimePasses
         ))
     }
 
     /// Some turn out to be impossible, or to change nothing.
     pub fn candidates(state: &State) -> Vec<Self> {
         let mut events = vec![Self::TimePasses];
-        events.extend(
-            OBJECTS
-                .into_iter()
-                .flat_map(|object| [Self::Step(object), Self::WatchDelivers(object)]),
-        );
+        events.extend(OBJECTS.into_iter().flat_map(|object| {
+            [
+                Self::Step(object),
+                Self::WatchDelivers(object),
+                Self::ChecksEnd(object),
+            ]
+        }));
         events.extend(
             state
                 .google
@@ -128,7 +142,7 @@ impl Event {
         if state.budget == 0 {
             return events;
         }
-        events.extend([Self::Crash, Self::GoogleRefusesCreates]);
+        events.extend([Self::Crash, Self::GoogleRefusesCreates, Self::QuestionsHang]);
         events.extend(
             state
                 .google
@@ -139,6 +153,7 @@ impl Event {
             events.extend(Fault::ALL.map(|fault| Self::FaultyStep(object, fault)));
             events.extend(Edit::ALL.map(|edit| Self::Edit(object, edit)));
             events.push(Self::Delete(object));
+            events.extend([403, 429].map(|code| Self::ChecksRefused(object, code)));
         }
         let like_a = Spec {
             value: Some(Word::One),
@@ -171,6 +186,18 @@ impl World<'_> {
         let before = self.state;
         let state = &mut self.state;
         match event {
+            Event::QuestionsHang | Event::Edit(_, Edit::ToggleBroken)
+                if !self.catalogue.subject.has_checks() => {}
+            Event::QuestionsHang => state.questions_hang = true,
+            Event::ChecksEnd(object) => {
+                let end = match state.google.resources[0] {
+                    Some(resource) if resource.value == Some(Word::Two) => RunEnd::Failed,
+                    Some(_) => RunEnd::Passed,
+                    None => RunEnd::Refused(404),
+                };
+                state.end_run(object, end);
+            }
+            Event::ChecksRefused(object, code) => state.end_run(object, RunEnd::Refused(code)),
             Event::Step(object) => {
                 self.advance(object, None)?;
             }
@@ -218,6 +245,7 @@ impl World<'_> {
             Event::Crash => {
                 state.passes = [None; 2];
                 state.memories = [0; 2];
+                state.runs = [None; 2];
                 state.seen = state.stored;
             }
             // Google answers equal creates alike, so one that it is working on is no longer refused.

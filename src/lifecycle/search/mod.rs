@@ -37,6 +37,17 @@ const CREATED: Start = ("an object that has created its resource", |world| {
     world.come_to_rest().unwrap();
 });
 
+const EDITED_BADLY: Start = (
+    "an object that has just been given a value that fails its checks",
+    |world| {
+        CREATED.1(world);
+        world.state.budget = 1;
+        world
+            .happen(Event::Edit(0, Edit::Value(Some(Word::Two))))
+            .unwrap();
+    },
+);
+
 const ADOPTED: Start = (
     "an object that has adopted a resource with a value of the console's",
     |world| {
@@ -103,7 +114,9 @@ fn search(
 }
 
 /// With the number of events that `make explore` allows. Otherwise it is one.
-const SEARCHES: [(MakeSubject, bool, Start, u8); 11] = [
+const SEARCHES: [(MakeSubject, bool, Start, u8); 13] = [
+    (Subject::engine_with_checks, AT_ONCE, EDITED_BADLY, 2),
+    (Subject::engine_with_checks, AT_ONCE, CREATED, 2),
     (Subject::engine, AT_ONCE, RIVALS, 3),
     (Subject::agent, AT_ONCE, CREATED, 3),
     (Subject::engine, AT_ONCE, ADOPTED, 3),

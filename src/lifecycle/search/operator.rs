@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::calls::{Answer, Call};
 use super::events::Fault;
 use super::google::{Change, InFlight, Operation, Resource};
-use super::state::{Id, Object, Running};
+use super::state::{Id, Object, Run, RunEnd, Running};
 use super::world::{Broken, World};
 use crate::lifecycle::{Finalizer, Guard};
 
@@ -57,6 +57,9 @@ impl World<'_> {
             } else {
                 0
             };
+            if !self.catalogue.awaits_checks(running.pass) {
+                self.state.runs[object] = None;
+            }
             self.state.passes[object] = None;
             return Ok(Advance::Made);
         }
@@ -97,8 +100,18 @@ impl World<'_> {
         step: Id,
         fault: Option<Fault>,
     ) -> Result<Answer, Broken> {
+        if self.catalogue.changes_answers(step) {
+            self.state.runs[object] = None;
+        }
         let google = &self.state.google;
         Ok(match (self.catalogue.call(step), fault) {
+            (Call::Check { id }, _) => {
+                let known = self.state.runs[object].filter(|run| run.id == id);
+                let run = known.unwrap_or(Run { id, end: None });
+                self.state.runs[object] =
+                    Some(run).filter(|_| !matches!(run.end, Some(RunEnd::Refused(_))));
+                Answer::Checked(run.end)
+            }
             (Call::Lock, _) => {
                 running.lock = Some(step);
                 Answer::Yes

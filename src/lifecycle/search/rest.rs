@@ -19,6 +19,10 @@ impl World<'_> {
             let mut has_written = false;
             for object in OBJECTS {
                 has_written |= self.whole_pass(object)?;
+                if self.narrate(Event::ChecksEnd(object))? {
+                    has_written = true;
+                    self.whole_pass(object)?;
+                }
             }
             while self.state.google.in_flight().next().is_some() {
                 self.narrate(Event::Lands(0))?;
@@ -55,7 +59,32 @@ impl World<'_> {
         Ok(has_changed)
     }
 
+    /// A bad value is undone, or else an object that may not act says so and keeps the way back.
+    fn check_rollbacks(&self) -> Result<(), Broken> {
+        let excuses = |object: &Object| {
+            let status = self.status(*object);
+            let keeps_the_way_back = status.unproven().is_some_and(|it| !it.replaced.is_empty());
+            let says_so = status
+                .conditions
+                .iter()
+                .any(|it| it.message.contains("unproven"));
+            (object.spec.suspended || object.spec.observes) && keeps_the_way_back && says_so
+        };
+        let is_excused = self.state.stored.iter().flatten().any(excuses);
+        let stays_bad = self
+            .state
+            .witness
+            .titles
+            .iter()
+            .any(|title| title.must_be_undone);
+        require(
+            !stays_bad || is_excused,
+            "a change that fails its checks stays live",
+        )
+    }
+
     fn check_rest(&self) -> Result<(), Broken> {
+        self.check_rollbacks()?;
         // A suspended object may hold the other up, and can't settle what it began.
         if self
             .state
@@ -107,7 +136,20 @@ impl World<'_> {
                 "a deletion is blocked for nothing",
             ),
             _ if object.deleted.is_some() => Err("a deletion never ends"),
-            _ if object.spec.observes => Ok(()),
+            _ if object.spec.observes || object.spec.is_broken => Ok(()),
+            (Some(Reason::VerificationFailed), Some(_)) => Ok(()),
+            (
+                Some(
+                    Reason::Progressing
+                    | Reason::Retrying
+                    | Reason::PermissionDenied
+                    | Reason::WaitingForDependency,
+                ),
+                Some(_),
+            ) if self.state.questions_hang => require(
+                status.unproven().is_none_or(|it| it.replaced.is_empty()),
+                "a rollback never comes",
+            ),
             (Some(Reason::Synced), Some((id, resource))) => {
                 let is_left_behind =
                     object.spec.value.is_none() && self.is_left_behind(index, id, resource.value);

@@ -17,6 +17,10 @@ pub struct State {
     pub seen: [Option<Object>; 2],
     pub passes: [Option<Running>; 2],
     pub memories: [Id; 2],
+    /// The checks that each object has begun.
+    pub runs: [Option<Run>; 2],
+    /// No question is ever answered again.
+    pub questions_hang: bool,
     pub google: Google,
     pub witness: Witness,
     pub has_applied_b: bool,
@@ -49,11 +53,14 @@ pub struct Spec {
     pub observes: bool,
     pub never_adopts: bool,
     pub suspended: bool,
+    /// It has a fault that keeps it from being applied.
+    pub is_broken: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Word {
     One,
+    /// Where there are checks, this fails them.
     Two,
     /// Only the console writes this.
     Console,
@@ -65,6 +72,21 @@ pub enum Deletion {
     Unset,
     Delete,
     Orphan,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Run {
+    /// A digest of what it is about.
+    pub id: u64,
+    pub end: Option<RunEnd>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RunEnd {
+    Passed,
+    Failed,
+    /// With this HTTP status.
+    Refused(u16),
 }
 
 /// A pass that has begun.
@@ -109,11 +131,20 @@ impl State {
             && self.google.in_flight().next().is_none()
     }
 
+    pub fn end_run(&mut self, object: usize, end: RunEnd) {
+        if let Some(run) = self.runs[object].as_mut().filter(|_| !self.questions_hang) {
+            run.end.get_or_insert(end);
+        }
+    }
+
     /// The watch brings an object up to date.
     pub fn deliver(&mut self, object: usize) {
         let both = self.seen[object].zip(self.stored[object]);
         if both.is_none_or(|(seen, stored)| seen.asks_otherwise_than(stored)) {
             self.memories[object] = 0;
+        }
+        if self.stored[object].is_none() {
+            self.runs[object] = None;
         }
         self.seen[object] = self.stored[object];
     }

@@ -59,6 +59,17 @@ impl Subject {
         }
     }
 
+    pub fn engine_with_checks() -> Self {
+        let mut subject = Self::engine();
+        subject.spec["verify"] =
+            json!({"onFailure": "Rollback", "checks": [{"name": "c", "query": "q"}]});
+        subject
+    }
+
+    pub fn has_checks(&self) -> bool {
+        self.spec["verify"].is_object()
+    }
+
     /// Google picks its id, and only its display name tells it from others.
     pub fn agent() -> Self {
         let definition = json!({"dialogflowAgent": "projects/1/locations/global/agents/flow"});
@@ -120,6 +131,10 @@ impl Subject {
         let mut manifest = self.spec.clone();
         manifest["project"] = json!(1);
         manifest["displayName"] = json!(TITLE);
+        manifest["revisionHistoryLimit"] = json!(0);
+        if spec.is_broken {
+            manifest["ignoreDrift"] = json!(["noSuchField"]);
+        }
         manifest["suspend"] = json!(spec.suspended);
         manifest["managementPolicy"] = json!(if spec.observes { "Observe" } else { "Enforce" });
         manifest["adoptionPolicy"] = json!(if spec.never_adopts { "Never" } else { "Adopt" });

@@ -29,6 +29,8 @@ pub struct Title {
     owner: Option<u8>,
     /// The object whose value it has, as long as that object has kept it.
     pub author: Option<u8>,
+    /// An edit gave it a value that fails the checks, and there was something to return to.
+    pub must_be_undone: bool,
     value_is_foreign: bool,
     sibling_is_foreign: bool,
 }
@@ -66,6 +68,9 @@ impl World<'_> {
             Change::Create(resource) => resource.value,
             Change::Patch { masked, .. } => masked.map_or(spec.value, |(value, _)| value),
         };
+        if self.returns_to(object, value) {
+            return Ok(());
+        }
         require(
             seen.deleted.is_none(),
             "a deleted object created or patched",
@@ -74,6 +79,18 @@ impl World<'_> {
             spec.value.is_none() || value == spec.value,
             "a value was sent that the manifest doesn't have",
         )
+    }
+
+    /// Whether the object's record has this as an earlier value.
+    fn returns_to(&self, object: usize, value: Option<Word>) -> bool {
+        let record = self.state.stored[object].and_then(|it| self.status(it).verification.as_ref());
+        let held = record
+            .iter()
+            .flat_map(|it| &it.held)
+            .flat_map(|hold| &hold.replaced);
+        let mut replaced = record.iter().flat_map(|it| &it.replaced).chain(held);
+        let text = value.map(|word| format!("{word:?}"));
+        replaced.any(|it| !it.owned && value.is_none() || it.value.as_str() == text.as_deref())
     }
 
     fn saw_delete(&mut self, object: usize, seen: Object, id: u8) -> Result<(), Broken> {
@@ -111,7 +128,7 @@ impl World<'_> {
     ) -> Result<(), Broken> {
         let sender = usize::from(write.sender);
         match write.change {
-            Change::Create(_) => {
+            Change::Create(resource) => {
                 // Of two objects with one title, either may end up with the resource that the other made.
                 let others = self.state.stored[1 - sender].and_then(|other| self.recorded(other));
                 let mut rest = self
@@ -123,12 +140,22 @@ impl World<'_> {
                 require(!has_another, "a resource was duplicated")?;
                 self.title(id).answers_for_it[sender] = !self.state.witness.has_left_all[sender];
                 self.title(id).author = Some(write.sender);
+                let record =
+                    self.state.stored[sender].and_then(|it| self.status(it).verification.as_ref());
+                let had_a_good_value = record
+                    .iter()
+                    .flat_map(|it| &it.kept)
+                    .any(|it| it.value == "One");
+                self.title(id).must_be_undone =
+                    had_a_good_value && resource.value == Some(Word::Two);
             }
             Change::Patch {
                 masked: Some((value, has_sibling)),
                 ..
             } => {
+                let has_checks = self.catalogue.subject.has_checks();
                 let title = self.title(id);
+                title.must_be_undone = has_checks && value == Some(Word::Two);
                 require(
                     has_sibling || !title.sibling_is_foreign,
                     "a foreign field was wiped",
@@ -237,6 +264,8 @@ impl World<'_> {
             title
                 .author
                 .take_if(|author| usize::from(*author) == object);
+            // The object could not act, and says so in an Event.
+            title.must_be_undone &= !last.spec.suspended && !last.spec.observes;
             if leaves || others_record == Some(id) {
                 title.answers_for_it[object] = false;
             }
@@ -303,7 +332,10 @@ impl World<'_> {
             .flatten()
             .any(|it| self.status(*it).owned_fields.contains(&path));
         match edit {
-            ConsoleEdit::SetValue => self.title(id).value_is_foreign = is_safe && !is_owned,
+            ConsoleEdit::SetValue => {
+                self.title(id).value_is_foreign = is_safe && !is_owned;
+                self.title(id).must_be_undone = false;
+            }
             ConsoleEdit::SetSibling => self.title(id).sibling_is_foreign = is_safe,
             ConsoleEdit::AddChild => {}
             ConsoleEdit::Delete => self.saw_resource_go(id),
