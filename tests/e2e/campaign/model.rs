@@ -19,6 +19,10 @@ pub struct Role {
 }
 
 const ADOPTED: usize = 7;
+/// The role whose edits are tried on a copy. Those of the adopted one are checked live.
+const PREFLIGHTED: usize = 5;
+/// A prompt that holds this fails its check.
+const BAD: &str = "rude";
 static ROLES: [Role; 8] = [
     Role {
         kind: "DataStore",
@@ -104,6 +108,11 @@ fn place<'a>(value: &'a mut Value, path: &str) -> &'a mut Value {
 
 fn at(value: &Value, path: &str) -> Value {
     place(&mut value.clone(), path).take()
+}
+
+fn skips_its_preflight(call: &Value) -> bool {
+    text(&call["path"]).contains("/engines/app")
+        && call["body"]["generationConfig"].to_string().contains(BAD)
 }
 
 #[derive(Default)]
@@ -216,6 +225,19 @@ impl Model {
             _ => json!({"engine": format!("console{}", slot.0), "customerPolicy": phrases}),
         };
         spec["displayName"] = json!(format!("{} {word}", slot.name()));
+        if [PREFLIGHTED, ADOPTED].contains(&slot.1) {
+            // A first create has nothing to return to.
+            let is_bad = self.marked.contains_key(&slot) && random.u8(..3) == 0;
+            spec["generationConfig"] =
+                instruction(&format!("{} {word}", if is_bad { BAD } else { "polite" }));
+            let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"notContains": [BAD]}}]);
+            let strategy = if slot.1 == ADOPTED {
+                "Live"
+            } else {
+                "Preflight"
+            };
+            spec["verify"] = json!({"strategy": strategy, "onFailure": "Rollback", "attempts": 1, "checks": checks});
+        }
         if !slot.role().optional.is_empty() && random.bool() {
             *place(&mut spec, slot.role().optional) = json!(word);
         }
@@ -250,7 +272,8 @@ impl Model {
         let calls = w.google.peek();
         let creates = calls
             .iter()
-            .filter(|call| call["method"] == "POST" && call["status"] == 200);
+            .filter(|call| call["method"] == "POST" && call["status"] == 200)
+            .filter(|call| !text(&call["path"]).contains("/deop-preflight-"));
         let titles: Vec<_> = creates
             .map(|call| text(&call["body"]["displayName"]))
             .collect();
@@ -270,6 +293,22 @@ impl Model {
             w.google.state(),
             |holds: bool, what: String| if holds { Ok(()) } else { Err(what) },
         );
+        if let Some((name, _)) = state
+            .iter()
+            .find(|(_, live)| live["generationConfig"].to_string().contains(BAD))
+        {
+            return Err(format!("{name} has a prompt that fails its check"));
+        }
+        if let Some(call) = w
+            .google
+            .peek()
+            .iter()
+            .find(|call| skips_its_preflight(call))
+        {
+            return Err(format!("a bad prompt was sent past its preflight: {call}"));
+        }
+        // An operator that is killed in mid-answer leaves the check's session.
+        state.retain(|name, _| !name.contains("/sessions/"));
         for (slot, (name, mark)) in self
             .marked
             .iter()
@@ -296,8 +335,15 @@ impl Model {
                 continue;
             };
             let (status, name) = (&object["status"], text(&object["status"]["resourceName"]));
+            let is_bad = spec["generationConfig"].to_string().contains(BAD);
             require(
-                reason_of(&object) == Some("Synced") && status["pendingUpdate"].is_null(),
+                reason_of(&object)
+                    == Some(if is_bad {
+                        "VerificationFailed"
+                    } else {
+                        "Synced"
+                    })
+                    && status["pendingUpdate"].is_null(),
                 format!("{slot:?} is not at rest: {status}"),
             )?;
             require(
@@ -312,6 +358,9 @@ impl Model {
             let live = state
                 .shift_remove(name)
                 .ok_or(format!("{name} is missing"))?;
+            if is_bad {
+                continue;
+            }
             let live = with(
                 live.clone(),
                 json!({"answerAgent": live["engineConfig"]["answerAgent"]}),
@@ -322,6 +371,7 @@ impl Model {
                 "description",
                 "labels.owned",
                 "customerPolicy.bannedPhrases",
+                "generationConfig.systemInstruction.additionalSystemInstruction",
             ]
             .into_iter()
             .chain(optional)
