@@ -101,4 +101,17 @@ await has_reason VerificationFailed
 helpdesk '{.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
 show deop ask assistant/helpdesk 'Tell me about project falcon'
 
+say "With strategy Preflight, a bad prompt is tried on a copy of the app, and never goes live"
+sed 's/onFailure: Rollback/strategy: Preflight/; s/contains: \[days\]/contains: [days], notContains: [guess]/' "$work/edited.yaml" >"$work/preflight.yaml"
+kubectl apply -f "$work/preflight.yaml" >/dev/null
+await has_reason Synced
+show kubectl patch assistant helpdesk --type merge \
+  -p '{"spec": {"generationConfig": {"systemInstruction": {"additionalSystemInstruction": "Just guess."}}}}'
+await has_reason VerificationFailed
+helpdesk '{.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
+google "$assistant" | grep additionalSystemInstruction
+
+say "History says what was live, when and why"
+show deop history assistant/helpdesk --diff
+
 say "Done; cleaning up"

@@ -86,6 +86,9 @@ fn the_demo_tells_its_whole_story() {
             "Deleted: Deleted projects/",
             "The earlier values are restored and held.",
             "Blocked: CUSTOMER_POLICY_VIOLATION",
+            "so the change never went live",
+            "DriftRepair",
+            "\"Renamed by hand\" -> ",
         ],
     );
 }
