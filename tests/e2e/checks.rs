@@ -2,12 +2,12 @@
 
 use crate::world::*;
 
-fn spec(prompt: &str, on_failure: &str) -> Value {
+pub fn spec(prompt: &str, on_failure: &str) -> Value {
     let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"contains": ["PLEASE"], "notContains": ["rude"]}}]);
     json!({"engine": "app", "generationConfig": instruction(prompt), "verify": {"onFailure": on_failure, "attempts": 2, "checks": checks}})
 }
 
-fn questions(w: &World) -> usize {
+pub fn questions(w: &World) -> usize {
     w.google
         .take()
         .iter()
@@ -15,7 +15,7 @@ fn questions(w: &World) -> usize {
         .count()
 }
 
-fn live_prompt(w: &World) -> Value {
+pub fn live_prompt(w: &World) -> Value {
     w.google.get(ASSISTANT)["generationConfig"].clone()
 }
 

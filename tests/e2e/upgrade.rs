@@ -164,6 +164,27 @@ fn a_held_rollback_stays_held() {
 }
 
 #[test]
+fn a_held_rollback_stays_held_while_another_field_is_edited() {
+    let mut w = restore("rolled-back");
+    w.start(&[]);
+    w.patch(
+        "Assistant",
+        "a",
+        json!({"spec": crate::rollouts::phrase("falcon")}),
+    );
+    w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "The rest of the manifest is live",
+    );
+    assert_eq!(
+        w.google.writes(),
+        ["PATCH default_assistant customerPolicy"]
+    );
+}
+
+#[test]
 fn a_rollback_under_way_is_finished_without_asking_again() {
     let mut w = restore("mid-rollback");
     w.start(&[]);
