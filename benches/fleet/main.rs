@@ -1,13 +1,14 @@
 //! `make bench`: deop beside OpenTofu, on one emulator with 50 ms a call. docs/performance.md gives the method.
-//! `cargo bench --bench fleet -- PART...` runs only some of: tofu, fleet, floor, large, files, failover.
+//! `cargo bench --bench fleet -- PART...` runs only some of: tofu, fleet, floor, large, files, failover, rollout.
 
 mod operator;
 #[path = "../../tests/rig/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod rig;
+mod rollout;
 mod tofu;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -199,7 +200,7 @@ fn main() {
     for _ in 0..std::env::var("DEOP_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
-        let all: [(&str, Part); 6] = [
+        let all: [(&str, Part); 7] = [
             ("tofu", &|samples| {
                 tofu::run(&Fleet::new(&google, FLEET), samples)
             }),
@@ -213,6 +214,7 @@ fn main() {
                 operator::large(&Fleet::new(&google, 10 * FLEET), samples)
             }),
             ("files", &|samples| files(&google, samples)),
+            ("rollout", &rollout::run),
             ("failover", &|samples| {
                 operator::failover(&Fleet::new(&google, 1), samples)
             }),

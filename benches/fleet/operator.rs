@@ -1,10 +1,10 @@
 use super::*;
 
-const NAMESPACE: &str = "default";
+pub const NAMESPACE: &str = "default";
 const RESYNC_INTERVAL: u64 = 10;
 
 /// The API server delays creates for the first five seconds of a CRD.
-fn warm_cluster() -> Cluster {
+pub fn warm_cluster() -> Cluster {
     let cluster = Cluster::with_crds();
     std::thread::sleep(Duration::from_secs(6));
     cluster
@@ -40,27 +40,29 @@ fn create(fleet: &Fleet, cluster: &Cluster, n: usize) {
     );
 }
 
+/// Until this many assistants are in a state.
+pub fn await_metric(operator: &Operator, state: &str, count: usize) {
+    let line = format!("deop_objects{{kind=\"Assistant\",state=\"{state}\"}} {count}\n");
+    let (client, url) = (http().build().unwrap(), operator.url() + "/metrics");
+    while !client
+        .get(&url)
+        .send()
+        .unwrap()
+        .text()
+        .unwrap()
+        .contains(&line)
+    {
+        std::thread::sleep(Duration::from_millis(count.max(1000) as u64 / 20));
+    }
+}
+
 /// From the first create until all are Ready.
 fn converge(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) -> Operator {
     let operator = spawn(fleet, cluster, &["--rate-limit=0"]);
     operator.await_log("reconciling");
-    let all_ready = format!(
-        "deop_objects{{kind=\"Assistant\",state=\"Ready\"}} {}\n",
-        fleet.size
-    );
-    let (client, url) = (http().build().unwrap(), operator.url() + "/metrics");
     let time = seconds(|| {
         fleet.each(|n| create(fleet, cluster, n));
-        while !client
-            .get(&url)
-            .send()
-            .unwrap()
-            .text()
-            .unwrap()
-            .contains(&all_ready)
-        {
-            std::thread::sleep(Duration::from_millis(fleet.size as u64 / 20));
-        }
+        await_metric(&operator, "Ready", fleet.size);
     });
     samples.add(
         &format!("deop, first convergence of {} (s)", fleet.size),
