@@ -246,6 +246,8 @@ impl World<'_> {
         }
         if origin == Some(Origin::Adopted) {
             title.answers_for_it[other] = false;
+            // Its maker has let go, under Observe, and an adopter has nothing to return to.
+            title.must_be_undone = false;
         }
         let may_have_it = title.answers_for_it[object] || !running.spec.never_adopts || !exists;
         require(
