@@ -174,7 +174,9 @@ pub fn update(
 
 fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
     let (request, mut update) = update(s, desired, live, changes);
-    let is_news = changes.iter().any(|change| change.is_unsent(s.ledger)) || !s.memory.mismatched;
+    let is_a_retry =
+        |change: &Change| !change.is_unsent(s.ledger) && s.memory.was_dropped(&change.slot.path);
+    let is_news = !changes.iter().all(is_a_retry);
     update.is_news = is_news;
     update.verification = if is_news {
         rollout::after_update(s, changes)

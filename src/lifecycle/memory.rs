@@ -16,6 +16,8 @@ const CONTESTED_SCORE: u32 = 10;
 pub struct Memory {
     /// The last write was accepted, and the read after it didn't match.
     pub mismatched: bool,
+    /// In which fields; none if that is not known.
+    mismatched_in: Vec<String>,
     /// The last create found no parent.
     pub parent_missing: bool,
     /// Why the last run of the checks gave no verdict.
@@ -39,6 +41,11 @@ impl Memory {
             mismatched: reason == Some(Reason::NotConverging),
             ..Self::default()
         }
+    }
+
+    /// Whether Google has just accepted this field's value, and not kept it.
+    pub fn was_dropped(&self, path: &String) -> bool {
+        self.mismatched && (self.mismatched_in.is_empty() || self.mismatched_in.contains(path))
     }
 
     pub fn is_contested(&self) -> bool {
@@ -65,6 +72,11 @@ impl Memory {
             next.note_repairs(&facts.repaired);
         } else if exists && facts.wrote {
             next.mismatched = true;
+            next.mismatched_in = facts
+                .seen
+                .iter()
+                .flat_map(|seen| seen.diff.paths())
+                .collect();
         }
         next.running = None;
         match &facts.checked {

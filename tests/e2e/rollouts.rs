@@ -370,3 +370,23 @@ fn an_edit_that_waits_for_a_turn_still_gets_its_drift_repaired() {
     w.google.clear_faults();
     w.wait("Assistant", "other", "Synced");
 }
+
+#[test]
+fn a_pass_on_the_consoles_value_proves_nothing() {
+    let w = ready(&["--interval=1h"]);
+    w.google
+        .fault(json!({"method": "PATCH", "dropField": "description"}));
+    w.google
+        .fault(json!({"path": ":streamAssist", "delayMs": 2000, "times": 1}));
+    w.put(
+        "Assistant",
+        "a",
+        with(guarded(BAD), json!({"description": "Never kept"})),
+    );
+    w.wait_for("Assistant", "a", "Progressing", "checks are running");
+    w.edit(
+        ASSISTANT,
+        json!({"generationConfig": instruction("The console says please.")}),
+    );
+    await_rollback(&w, "holds \"rude\"");
+}
