@@ -390,3 +390,18 @@ fn a_pass_on_the_consoles_value_proves_nothing() {
     );
     await_rollback(&w, "holds \"rude\"");
 }
+
+#[test]
+fn an_edit_that_only_reports_gives_up_its_turn_at_its_timeout() {
+    let w = ready(&["--interval=1h", "--max-unverified=1"]);
+    w.plain_engine("other");
+    let other = |prompt| with(guarded(prompt), json!({"engine": "other"}));
+    w.sync("Assistant", "other", other(GOOD));
+    w.google
+        .fault(json!({"path": "/app/assistants/default_assistant:stream", "status": 403}));
+    let mut reporting = spec("Do say please.", "Report");
+    reporting["verify"]["timeout"] = json!("2s");
+    w.put("Assistant", "a", reporting);
+    w.wait_for("Assistant", "a", "PermissionDenied", "no verdict yet");
+    w.sync("Assistant", "other", other("Do say please."));
+}

@@ -150,9 +150,7 @@ pub fn is_overdue(s: &Situation, since: &str, verify: &Verify) -> bool {
 
 /// How long until an edit is undone, or a preflight given up, for want of a verdict.
 pub fn deadline(record: &Status, verify: &Verify, now: Timestamp) -> Option<Duration> {
-    let edit = record
-        .unproven()
-        .filter(|it| it.phase == Phase::Pending && !it.replaced.is_empty());
+    let edit = record.unproven().filter(|it| it.phase == Phase::Pending);
     let is_running = |phase| matches!(phase, PreflightPhase::Copying | PreflightPhase::Checking);
     let preflight = record.preflight.as_ref().filter(|it| is_running(it.phase));
     let since = edit

@@ -17,14 +17,29 @@ pub fn undo_if_due(s: &Situation, wanted: &Desired) -> Flow<()> {
     let (Some(record), Some(verify)) = (&s.ledger.verification, &wanted.verify) else {
         return Ok(());
     };
-    if !s.manages() || record.replaced.is_empty() {
+    if !s.manages() {
         return Ok(());
     }
     match (record.phase, &record.unproven_since) {
         (Phase::RollingBack, _) => restore(s, wanted, record),
-        (Phase::Pending, Some(since)) if record::is_overdue(s, since, verify) => Err(
-            verdict::give_up(s, wanted, record, verdict::too_late(s, verify)),
-        ),
+        (Phase::Pending, Some(since)) if record::is_overdue(s, since, verify) => {
+            if record.replaced.is_empty() {
+                // Nothing can be undone. The checks go on, but other edits wait for them no longer.
+                return record::store(
+                    s,
+                    Verification {
+                        unproven_since: None,
+                        ..record.clone()
+                    },
+                );
+            }
+            Err(verdict::give_up(
+                s,
+                wanted,
+                record,
+                verdict::too_late(s, verify),
+            ))
+        }
         _ => Ok(()),
     }
 }
