@@ -256,3 +256,24 @@ fn deop_verify_tries_files_on_a_copy_and_cleans_up_on_ctrl_c() {
     assert_eq!(copies(&w), NO_WRITES);
     assert_eq!(sent_prompts(&w, "app"), [Value::Null; 0]);
 }
+
+#[test]
+fn a_clear_is_tried_first_even_after_an_edit_of_the_field_had_no_reply() {
+    let w = ready(&["--interval=1h"]);
+    let guarding = |phrases: Value| {
+        let mut spec = with(tried_first(GOOD), phrases);
+        spec["verify"]["onFailure"] = json!("Report");
+        spec["verify"]["checks"][0] =
+            json!({"name": "blocks", "query": "About a falcon", "expect": {"outcome": "Blocked"}});
+        spec
+    };
+    w.sync("Assistant", "a", guarding(phrase("falcon")));
+    w.google
+        .fault(json!({"method": "PATCH", "path": "/app/", "status": 503}));
+    w.put("Assistant", "a", guarding(phrase("a falcon")));
+    w.wait("Assistant", "a", "Retrying");
+    w.put("Assistant", "a", guarding(json!({})));
+    w.google.clear_faults();
+    await_failure(&w);
+    assert!(w.google.get(ASSISTANT)["customerPolicy"]["bannedPhrases"].is_array());
+}

@@ -10,6 +10,9 @@ use crate::lifecycle::intent::{CopyWrite, Creation, Effect, Intent, Outcome, Ref
 use crate::resource::live::Progress;
 use crate::resource::name::ResourceName;
 
+/// It matches no value, so the field is compared strictly, or sent again.
+const UNKNOWN_DIGEST: &str = "unknown";
+
 impl Ledger {
     /// What must be stored before the write leaves. Whatever happens next, a later pass can finish or undo it.
     pub fn open(&self, intent: &Intent, now: Timestamp) -> Self {
@@ -179,7 +182,9 @@ fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
                 .insert(edit.path.clone(), edit.keys_meanwhile.clone());
         }
         if edit.hides_from_comparison {
-            record.applied_digests.remove(&edit.path);
+            record
+                .applied_digests
+                .insert(edit.path.clone(), UNKNOWN_DIGEST.into());
         }
     }
 }
