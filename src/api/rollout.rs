@@ -60,6 +60,9 @@ pub struct Replaced {
     pub value: Value,
     /// Whether this object owned the field before the change.
     pub owned: bool,
+    /// In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<Vec<String>>,
     /// A digest of the value that the change gave it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tried: Option<String>,

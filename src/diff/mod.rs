@@ -14,6 +14,7 @@ mod uses;
 pub use changes::{Cause, Change, Diff};
 pub use compare::is_zero;
 pub use desired::{ASSUMED_UNCHANGED, Desired, Manifest, SecretVersions, Wanted};
+pub use extra::part;
 pub use faults::faults;
 pub use patch::Patch;
 pub use slot::{Slot, Wiring};

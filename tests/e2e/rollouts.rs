@@ -405,3 +405,28 @@ fn an_edit_that_only_reports_gives_up_its_turn_at_its_timeout() {
     w.wait_for("Assistant", "a", "PermissionDenied", "no verdict yet");
     w.sync("Assistant", "other", other("Do say please."));
 }
+
+#[test]
+fn a_rollback_gives_back_the_keys_that_it_restores_in_an_extra_field() {
+    for strategy in ["Live", "Preflight"] {
+        let w = World::new();
+        w.google
+            .set(json!({"moreFields": {"Assistant.future": "{}string"}}));
+        let extra = |prompt, keys| {
+            let mut spec = with(guarded(prompt), json!({"extraFields": {"future": keys}}));
+            spec["verify"]["strategy"] = json!(strategy);
+            spec
+        };
+        let both = json!({"a": "mine", "b": "theirs"});
+        w.sync("Assistant", "a", extra(GOOD, json!({"a": "mine"})));
+        w.edit(ASSISTANT, json!({"future": both}));
+        w.put(
+            "Assistant",
+            "a",
+            extra(BAD, json!({"a": "mine", "b": "mine"})),
+        );
+        w.wait("Assistant", "a", "VerificationFailed");
+        w.sync("Assistant", "a", extra(GOOD, json!({"a": "mine"})));
+        assert_eq!(w.google.get(ASSISTANT)["future"], both);
+    }
+}

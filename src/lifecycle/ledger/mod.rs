@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::rollout::{Preflight, Verification};
+use crate::api::rollout::{Preflight, Replaced, Verification};
 use crate::api::status::{Action, LastChange, Origin, Status};
 use crate::api::time::stamp;
-use crate::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted};
+use crate::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted, part};
+use crate::json::digest;
 use crate::resource::live::Live;
 use crate::resource::name::ResourceName;
 
@@ -192,9 +193,24 @@ impl Ledger {
         self.with(|record| record.preflight = preflight)
     }
 
-    /// A rollback restored these fields, which the failed change had taken from others.
-    pub fn given_back<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Self {
-        self.with(|record| paths.for_each(|path| disown(record, path)))
+    /// A rollback has restored these values. What the failed change had taken from others is theirs again.
+    pub fn given_back(&self, restored: &[Replaced]) -> Self {
+        self.with(|record| {
+            for Replaced {
+                path,
+                value,
+                owned,
+                keys,
+                ..
+            } in restored
+            {
+                if !owned {
+                    disown(record, path);
+                } else if let Some(keys) = keys {
+                    own_value(record, path, &digest(&part(value, keys)), keys.clone());
+                }
+            }
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::record;
+use super::{holds, record};
 use crate::api::rollout::{Kept, Replaced, Verification};
 use crate::diff::{Change, Desired};
 use crate::json::digest;
@@ -31,6 +31,7 @@ pub fn replaced_by(s: &Situation, goal: &Desired, changes: &[Change]) -> Vec<Rep
         path: path.clone(),
         value,
         owned: s.ledger.owned_fields.contains(path),
+        keys: s.ledger.owned_keys.get(path).cloned(),
         tried: Some(goal.digest_at(path)),
     };
     let mut all = Vec::new();
@@ -64,6 +65,7 @@ pub fn replaced_by(s: &Situation, goal: &Desired, changes: &[Change]) -> Vec<Rep
             all.push(replaced(path, value.clone()));
         }
     }
+    all.retain(|replaced| !holds::covers(s, &replaced.path));
     all
 }
 

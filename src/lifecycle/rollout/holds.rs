@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::record;
 use crate::api::rollout::{Hold, Phase, Verification};
-use crate::diff::Desired;
+use crate::diff::{Desired, part};
 use crate::lifecycle::situation::{Flow, Situation};
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
@@ -31,6 +31,19 @@ pub fn failed_checks(record: &Verification) -> Vec<String> {
         .collect()
 }
 
+pub fn of(failure: &Verification) -> Hold {
+    let state = match failure.phase {
+        Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
+        _ => "The earlier values are restored and held.",
+    };
+    Hold {
+        message: format!("{} {state}", failure.cause()),
+        failed_checks: failed_checks(failure),
+        checks_digest: failure.checks_digest.clone().unwrap_or_default(),
+        replaced: failure.replaced.clone(),
+    }
+}
+
 /// The hold that the record's own phase stands for, if it still applies.
 pub fn of_last_failure(s: &Situation, wanted: &Desired) -> Option<Hold> {
     let record = s
@@ -38,16 +51,7 @@ pub fn of_last_failure(s: &Situation, wanted: &Desired) -> Option<Hold> {
         .verification
         .as_ref()
         .filter(|record| record.phase.holds_back())?;
-    let state = match record.phase {
-        Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
-        _ => "The earlier values are restored and held.",
-    };
-    let mut hold = Hold {
-        message: format!("{} {state}", record.cause()),
-        failed_checks: failed_checks(record),
-        checks_digest: record.checks_digest.clone().unwrap_or_default(),
-        replaced: record.replaced.clone(),
-    };
+    let mut hold = of(record);
     if hold.replaced.iter().any(|it| it.tried.is_none()) && has_the_failed_values(s, wanted, record)
     {
         hold.checks_digest = wanted.checks_digest(&hold.failed_checks);
@@ -83,6 +87,18 @@ pub fn all(s: &Situation, wanted: &Desired) -> Vec<Hold> {
     earlier.cloned().chain(of_last_failure(s, wanted)).collect()
 }
 
+/// Whether a field's earlier value is enforced. Sending that is no edit.
+pub fn covers(s: &Situation, path: &str) -> bool {
+    let holds = s
+        .facts
+        .resolved
+        .iter()
+        .flat_map(|resolved| all(s, &resolved.desired));
+    holds
+        .flat_map(|hold| hold.replaced)
+        .any(|replaced| replaced.path == path)
+}
+
 /// What Google must hold: the manifest, with the earlier values in place of those that failed.
 pub fn enforced<'a>(s: &Situation, wanted: &'a Desired) -> Cow<'a, Desired> {
     let mut goal = Cow::Borrowed(wanted);
@@ -90,7 +106,12 @@ pub fn enforced<'a>(s: &Situation, wanted: &'a Desired) -> Cow<'a, Desired> {
         // A field that the change took over is let go again.
         goal.to_mut().fields.remove(&replaced.path);
         if replaced.owned {
-            goal.to_mut().replace(&replaced.path, &replaced.value);
+            let own_part = replaced
+                .keys
+                .as_ref()
+                .map(|keys| part(&replaced.value, keys));
+            goal.to_mut()
+                .replace(&replaced.path, own_part.as_ref().unwrap_or(&replaced.value));
         }
     }
     goal

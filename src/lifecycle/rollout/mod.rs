@@ -65,7 +65,9 @@ fn is_lasting(problem: &Problem) -> bool {
 
 /// Succeeds once these changes may be sent. Until then, drift is repaired alone.
 pub fn await_clearance(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let has_edits = changes.iter().any(|change| change.is_unsent(s.ledger));
+    let is_an_edit =
+        |change: &Change| change.is_unsent(s.ledger) && !holds::covers(s, &change.slot.path);
+    let has_edits = changes.iter().any(is_an_edit);
     if !has_edits || goal.verify.is_none() || s.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }

@@ -79,7 +79,7 @@ fn begin(s: &Situation, wanted: &Desired, verify: &Verify, changes: &[Change]) -
             .unwrap_or_default();
         record.replaced.extend(newly_replaced(s, &goal, changes));
         for replaced in &mut record.replaced {
-            replaced.tried = Some(goal.digest_at(&replaced.path));
+            replaced.tried = Some(wanted.digest_at(&replaced.path));
         }
     }
     // Further edits don't stop the clock, or a stream of them could keep the first one live for good.

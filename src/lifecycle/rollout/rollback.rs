@@ -112,11 +112,6 @@ fn stuck(cause: Problem) -> Problem {
 
 fn finish(s: &Situation, record: &Verification) -> Flow<()> {
     let paths: Vec<_> = record.replaced.iter().map(|it| it.path.as_str()).collect();
-    let taken = record
-        .replaced
-        .iter()
-        .filter(|it| !it.owned)
-        .map(|it| &it.path);
     let held = Verification {
         phase: Phase::RolledBack,
         unproven_since: None,
@@ -124,7 +119,9 @@ fn finish(s: &Situation, record: &Verification) -> Flow<()> {
     };
     let notice = Topic::RolledBack.says(format!("Restored the earlier {}.", paths.join(", ")));
     s.announce(
-        s.ledger.given_back(taken).with_verification(Some(held)),
+        s.ledger
+            .given_back(&record.replaced)
+            .with_verification(Some(held)),
         notice,
     )
 }
