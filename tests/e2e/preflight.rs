@@ -277,3 +277,31 @@ fn a_clear_is_tried_first_even_after_an_edit_of_the_field_had_no_reply() {
     await_failure(&w);
     assert!(w.google.get(ASSISTANT)["customerPolicy"]["bannedPhrases"].is_array());
 }
+
+#[test]
+fn a_failed_preflight_does_not_end_a_rollback_that_is_stuck() {
+    let w = ready(&[]);
+    w.google
+        .fault(json!({"method": "PATCH", "path": "/app/", "skip": 1, "status": 403}));
+    w.put(
+        "Assistant",
+        "a",
+        with(spec(BAD, "Rollback"), json!({"description": "Mine"})),
+    );
+    w.wait_for(
+        "Assistant",
+        "a",
+        "PermissionDenied",
+        "The rollback has not worked",
+    );
+    w.put("Assistant", "a", tried_first("Be very rude."));
+    w.event("PreflightFailed");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "PermissionDenied",
+        "An unproven change is live",
+    );
+    w.google.clear_faults();
+    await_failure(&w);
+}

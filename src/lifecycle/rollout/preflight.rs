@@ -3,7 +3,7 @@
 use super::verdict::{self, Verdict};
 use super::{earlier, holds, record, shadow};
 use crate::api::problem::Reason;
-use crate::api::rollout::{Phase, Preflight, PreflightPhase, Verification};
+use crate::api::rollout::{Phase, Preflight, PreflightPhase, Replaced, Verification};
 use crate::api::verify::{CheckResult, Verify};
 use crate::copy;
 use crate::diff::{Change, Desired, Patch};
@@ -165,6 +165,9 @@ fn pass(s: &Situation, record: &Preflight, results: &[CheckResult]) -> Flow<()> 
 fn hold(s: &Situation, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
     failure.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&failure)));
     let notice = Topic::PreflightFailed.says(failure.cause());
+    if let Some(stuck) = s.ledger.unproven() {
+        failure = beside_a_stuck_rollback(failure, stuck);
+    }
     let over = Preflight {
         phase: PreflightPhase::Over,
         checks: Vec::new(),
@@ -175,4 +178,19 @@ fn hold(s: &Situation, wanted: &Desired, record: &Preflight, mut failure: Verifi
         .with_preflight(Some(over))
         .with_verification(Some(failure));
     Next::Record(ledger.into(), Some(notice))
+}
+
+/// The rollback keeps the record, and its values are the ones to hold.
+fn beside_a_stuck_rollback(mut failure: Verification, stuck: &Verification) -> Verification {
+    for replaced in &mut failure.replaced {
+        if let Some(earlier) = stuck.replaced.iter().find(|it| it.path == replaced.path) {
+            *replaced = Replaced {
+                tried: replaced.tried.take(),
+                ..earlier.clone()
+            };
+        }
+    }
+    let mut record = stuck.clone();
+    record.held.push(holds::of(&failure));
+    record
 }

@@ -98,7 +98,11 @@ fn send(
         Some(Err(error)) if error.is_a_lasting_refusal() => Problem::from(error.clone()),
         Some(Err(error)) => return Err(stuck(error.clone().into()).into()),
     };
-    if holds::of_last_failure(s, wanted).is_none() && !s.me.object.is_deleting() {
+    let has_other_values = holds::of_last_failure(s, wanted).is_none()
+        && !changes
+            .iter()
+            .any(|change| holds::covers(s, &change.slot.path));
+    if has_other_values && !s.me.object.is_deleting() {
         return Ok(());
     }
     Err(stuck(problem).into())
