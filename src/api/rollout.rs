@@ -136,6 +136,12 @@ impl Phase {
     }
 }
 
+impl PreflightPhase {
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Copying | Self::Checking)
+    }
+}
+
 impl Verification {
     /// Whether an edit may be live that has neither a verdict that lets it stay, nor been undone.
     pub fn is_unproven(&self) -> bool {

@@ -305,3 +305,17 @@ fn a_failed_preflight_does_not_end_a_rollback_that_is_stuck() {
     w.google.clear_faults();
     await_failure(&w);
 }
+
+#[test]
+fn a_repair_that_keeps_failing_leaves_no_copy_past_the_timeout() {
+    let w = ready(&[]);
+    hold_questions(&w);
+    let mut impatient = tried_first(BAD);
+    impatient["verify"]["timeout"] = json!("4s");
+    w.put("Assistant", "a", impatient);
+    until("there is a copy", || copies(&w).len() == 1);
+    w.google
+        .fault(json!({"method": "PATCH", "path": "/app/", "status": 503}));
+    w.edit(ASSISTANT, json!({"description": "Drifted"}));
+    until("the copy is gone", || copies(&w).is_empty());
+}

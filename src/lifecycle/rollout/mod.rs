@@ -45,6 +45,13 @@ pub fn around_apply<T>(
     record::follow_manifest(s, wanted)?;
     rollback::undo_if_due(s, wanted)?;
     verdict::await_running_checks(s, wanted)?;
+    // A write that fails ends the pass, so this comes before any. Its waits hold up nothing.
+    if !preflight::is_needed(s, wanted)
+        && let tidied = tidy(s)
+        && !is_final(&tidied)
+    {
+        tidied?;
+    }
     let mut outcome = enforce();
     if let Err(Next::Report(problem, _)) = &outcome
         && is_lasting(problem)
@@ -52,11 +59,19 @@ pub fn around_apply<T>(
     {
         outcome = verdict::judge_unproven(s, wanted).and(outcome);
     }
-    let may_tidy = !s.common.observes() && s.view.settings.purpose == Purpose::Operate;
-    if is_final(&outcome) && may_tidy && !preflight::is_needed(s, wanted) {
-        shadow::remove(s)?;
+    if is_final(&outcome) && (!preflight::is_needed(s, wanted) || preflight::is_overdue(s, wanted))
+    {
+        tidy(s)?;
     }
     outcome
+}
+
+/// Deletes a preflight's copy.
+fn tidy(s: &Situation) -> Flow<()> {
+    if s.common.observes() || s.view.settings.purpose == Purpose::Plan {
+        return Ok(());
+    }
+    shadow::remove(s)
 }
 
 fn is_lasting(problem: &Problem) -> bool {
@@ -79,7 +94,9 @@ pub fn await_clearance(s: &Situation, goal: &Desired, live: &Live, changes: &[Ch
     if !s.facts.defers_edits {
         return Err(Finding::EditsDeferred.into());
     }
-    repair_drift(s, goal, live)?;
+    if !preflight::is_overdue(s, goal) {
+        repair_drift(s, goal, live)?;
+    }
     turn?;
     preflight::run(s, goal, live, changes)
 }

@@ -34,14 +34,20 @@ pub fn is_needed(s: &Situation, wanted: &Desired) -> bool {
         return false;
     }
     let goal = holds::enforced(s, wanted);
-    let (Some(record), Some(verify)) = (current(s, &goal), &goal.verify) else {
-        return false;
-    };
-    let is_useful = match record.phase {
-        PreflightPhase::Passed => record.engine.is_none() || s.facts.defers_edits,
-        _ => !record::is_overdue(s, &record.since, verify),
-    };
-    is_useful && goal.is_edited_since(s.ledger)
+    let is_useful =
+        |record: &Preflight| record.phase != PreflightPhase::Passed || record.engine.is_none();
+    current(s, &goal).is_some_and(is_useful) && goal.is_edited_since(s.ledger)
+}
+
+pub fn is_overdue(s: &Situation, goal: &Desired) -> bool {
+    let running = s
+        .ledger
+        .preflight
+        .as_ref()
+        .filter(|it| it.phase.is_running());
+    running
+        .zip(goal.verify.as_ref())
+        .is_some_and(|(it, verify)| record::is_overdue(s, &it.since, verify))
 }
 
 /// Succeeds once the changes have passed on a copy, and that is gone.
@@ -78,7 +84,7 @@ pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Fl
         };
         Err(hold(s, wanted, record, failure))
     };
-    if record::is_overdue(s, &record.since, verify) {
+    if is_overdue(s, goal) {
         return fail(&record.checks, Some(verdict::too_late(s, verify)));
     }
     let name = shadow::await_engine(s, record)?;

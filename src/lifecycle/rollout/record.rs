@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{earlier, holds};
-use crate::api::rollout::{Phase, PreflightPhase, Replaced, Verification};
+use crate::api::rollout::{Phase, Replaced, Verification};
 use crate::api::status::Status;
 use crate::api::time::{self, stamp};
 use crate::api::verify::Verify;
@@ -151,8 +151,7 @@ pub fn is_overdue(s: &Situation, since: &str, verify: &Verify) -> bool {
 /// How long until an edit is undone, or a preflight given up, for want of a verdict.
 pub fn deadline(record: &Status, verify: &Verify, now: Timestamp) -> Option<Duration> {
     let edit = record.unproven().filter(|it| it.phase == Phase::Pending);
-    let is_running = |phase| matches!(phase, PreflightPhase::Copying | PreflightPhase::Checking);
-    let preflight = record.preflight.as_ref().filter(|it| is_running(it.phase));
+    let preflight = record.preflight.as_ref().filter(|it| it.phase.is_running());
     let since = edit
         .and_then(|it| it.unproven_since.as_ref())
         .or(preflight.map(|it| &it.since))?;
