@@ -211,7 +211,11 @@ fn row(
         format!(
             "{:?}{}",
             entry.cause,
-            if entry.confirmed { "" } else { " (no reply)" }
+            if entry.confirmed {
+                ""
+            } else {
+                " (unconfirmed)"
+            }
         ),
         verdict
             .map(|verdict| format!("{verdict:?}"))

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::object::Object;
-use crate::api::rollout::Phase;
+use crate::api::rollout::{Phase, Verification};
 use crate::api::status::{Action, Origin, Status};
-use crate::diff::{Diff, links};
+use crate::diff::{Change, Diff, links};
 use crate::json::digest;
-use crate::lifecycle::{Intent, Peer, Sending};
+use crate::lifecycle::{Intent, Peer, Transition, Write};
 use crate::shown::FieldChange;
 pub use snapshot::with_texts;
 
@@ -27,7 +27,7 @@ pub struct Entry {
     pub cause: Cause,
     pub fields: Vec<FieldChange>,
     pub actor: Option<String>,
-    /// False if Google's reply was lost, so that the change may not have happened.
+    /// False while the change may not have happened: Google's reply was lost, or its operation has not ended well.
     pub confirmed: bool,
     /// The spec of what was live afterwards. `None` if the values were too large to keep.
     pub spec: Option<Value>,
@@ -48,7 +48,7 @@ pub enum Verdict {
     Pending,
     Passed,
     Failed,
-    NoVerdict,
+    Inconclusive,
     /// Another change came before its verdict.
     Superseded,
 }
@@ -69,12 +69,20 @@ pub struct Addition {
     pub first: Revision,
     pub entry: Entry,
     pub verdict: Option<Verdict>,
+    /// It was read, not sent. If it is the result of a write with no reply, it only confirms that.
+    pub was_found: bool,
 }
 
 impl Entry {
     /// The same for each try of one write.
     fn digest(&self) -> String {
-        digest(&serde_json::json!([self.cause, self.fields]))
+        digest(
+            &self
+                .fields
+                .iter()
+                .map(|field| serde_json::json!([field.path, field.new]))
+                .collect(),
+        )
     }
 
     fn within_limit(mut self) -> Self {
@@ -127,40 +135,79 @@ impl Revision {
 
 impl Addition {
     /// `None` for a write that history doesn't keep.
-    pub fn of(peer: &Peer, sending: &Sending, now: Timestamp) -> Option<Self> {
-        let Sending {
-            write,
-            before,
-            after,
-            ..
-        } = sending;
+    pub fn of_write(
+        peer: &Peer,
+        write: &Write,
+        around: &Transition,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let before = &around.before;
         let (cause, changes, verification) = match &write.intent {
             Intent::Update(update) if update.is_rollback => {
-                (Cause::Rollback, &update.changes[..], &None)
+                (Cause::Rollback, &update.changes, &None)
             }
             Intent::Update(update) if !update.is_news => return None,
-            Intent::Update(update) if update.edits.is_empty() => (
-                Cause::DriftRepair,
-                &update.changes[..],
-                &update.verification,
-            ),
-            Intent::Update(update) => (Cause::Edit, &update.changes[..], &update.verification),
+            Intent::Update(update) if update.edits.is_empty() => {
+                (Cause::DriftRepair, &update.changes, &update.verification)
+            }
+            Intent::Update(update) => (Cause::Edit, &update.changes, &update.verification),
             Intent::Create(creation) if before.last_change.is_some() || before.origin.is_some() => {
                 (
                     Cause::DriftRepair,
-                    &Diff::of_create(sending.desired).changes[..],
+                    &Diff::of_create(around.desired).changes,
                     &creation.verification,
                 )
             }
             _ => return None,
         };
+        Self::new(peer, around, cause, changes, verification.as_ref(), now)
+    }
+
+    /// For an edit that Google had already: the console made it first, or its write had no reply.
+    pub fn of_finding(peer: &Peer, around: &Transition, now: Timestamp) -> Option<Self> {
+        let Transition {
+            desired,
+            before,
+            after,
+            ..
+        } = around;
+        let mut changes = Diff::of_create(desired).changes;
+        changes.retain(|change| {
+            let wanted = &desired.fields[&change.slot.path];
+            let was_managed = before.owned_fields.contains(&change.slot.path);
+            was_managed && wanted.is_edited_since(before) && !wanted.is_edited_since(after)
+        });
+        if changes.is_empty() {
+            return None;
+        }
+        let mut addition = Self::new(
+            peer,
+            around,
+            Cause::Edit,
+            &changes,
+            after.verification.as_ref(),
+            now,
+        )?;
+        addition.first.entry.spec = None;
+        addition.was_found = true;
+        Some(addition)
+    }
+
+    fn new(
+        peer: &Peer,
+        around: &Transition,
+        cause: Cause,
+        changes: &[Change],
+        verification: Option<&Verification>,
+        now: Timestamp,
+    ) -> Option<Self> {
         let spec = peer.object.spec().ok()?;
         let mut needs = links::needs(peer.kind, &spec);
         needs.retain(|need| need.key.is_some());
-        let written = with_texts(spec, &needs, sending.texts);
+        let written = with_texts(spec, &needs, around.texts);
         let spec_at =
-            |record, live| Some(snapshot::of(written.clone(), sending.desired, record, live));
-        let text_editors = sending
+            |record, live| Some(snapshot::of(written.clone(), around.desired, record, live));
+        let text_editors = around
             .texts
             .iter()
             .flatten()
@@ -178,15 +225,18 @@ impl Addition {
                 _ => None,
             },
             confirmed: true,
-            spec: spec_at(after, &sending.live_after),
+            spec: spec_at(&around.after, &around.live_after),
         };
-        let is_pending = verification
-            .as_ref()
-            .is_some_and(|record| record.phase == Phase::Pending);
+        let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
         Some(Self {
-            first: Revision::first(&peer.object, before, spec_at(before, sending.live_before)),
+            first: Revision::first(
+                &peer.object,
+                &around.before,
+                spec_at(&around.before, around.live_before),
+            ),
             entry: entry.within_limit(),
             verdict: is_pending.then_some(Verdict::Pending),
+            was_found: false,
         })
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::api::problem::Problem;
 use crate::api::status::Status;
 use crate::diff::links::{Need, Text};
-use crate::diff::{Desired, Slot};
+use crate::diff::{Desired, Slot, Wanted, part};
 use crate::json;
 use crate::manifest::export::as_written;
 use crate::resource::kind::Kind;
@@ -33,8 +33,23 @@ pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> 
     let paths: BTreeSet<_> = desired.fields.keys().chain(&record.owned_fields).collect();
     let others = paths.into_iter().filter(|path| !is_applied(path));
     for slot in others.filter_map(|path| desired.slot(path)) {
+        let mut value = slot.value_in(live).clone();
+        // The other keys of an extra field are someone else's, and may be secret.
+        if slot.is_extra() && value.is_object() {
+            let declared = desired
+                .fields
+                .get(&slot.path)
+                .map(Wanted::keys)
+                .unwrap_or_default();
+            let owned = record
+                .owned_keys
+                .get(&slot.path)
+                .cloned()
+                .unwrap_or_default();
+            value = part(&value, &[declared, owned].concat());
+        }
         if !slot.shape.holds_secret() {
-            replace(desired.kind, &mut spec, &slot, slot.value_in(live));
+            replace(desired.kind, &mut spec, &slot, &value);
         }
     }
     spec

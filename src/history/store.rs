@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Addition, Entry, Revision, Verdict};
 use crate::api::API_VERSION;
@@ -21,7 +21,7 @@ use crate::runtime::{in_time, status_code};
 
 const OWNER_LABEL: &str = "deop.dev/owner-uid";
 const VERDICT: &str = "deop.dev/verdict";
-/// On a change with no reply, its digest. The next try of it takes its place.
+/// On a change that is not confirmed, its digest. The next try of it takes its place.
 const UNCONFIRMED: &str = "deop.dev/unconfirmed";
 
 pub struct Store {
@@ -93,10 +93,15 @@ impl Store {
         let selector = self.selector();
         let stored = patiently(|| self.api.list(&selector)).await?.into_iter();
         let read = |stored: ControllerRevision| {
+            let annotations = stored.metadata.annotations.unwrap_or_default();
+            let entry = Entry::deserialize(stored.data?.0).ok()?;
             Some(Revision {
                 revision: stored.revision,
-                entry: Entry::deserialize(stored.data?.0).ok()?,
-                verdict: stored.metadata.annotations.as_ref().and_then(verdict_in),
+                entry: Entry {
+                    confirmed: !annotations.contains_key(UNCONFIRMED),
+                    ..entry
+                },
+                verdict: verdict_in(&annotations),
             })
         };
         let mut all: Vec<_> = stored.filter_map(read).collect();
@@ -126,6 +131,7 @@ impl Store {
             first,
             entry,
             verdict,
+            was_found,
         } = addition;
         let mut headers = self.headers().await?;
         let next = headers.last().map_or(first.revision, |last| last.revision) + 1;
@@ -134,6 +140,9 @@ impl Store {
         }
         let earlier_try =
             headers.pop_if(|last| last.annotations.get(UNCONFIRMED) == Some(&entry.digest()));
+        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| was_found) {
+            return self.annotate(earlier_try, json!({UNCONFIRMED: null})).await;
+        }
         self.create(&Revision {
             revision: next,
             entry,
@@ -151,6 +160,14 @@ impl Store {
 
     pub async fn give_verdict(&self, verdict: Verdict) -> kube::Result<()> {
         self.settle(&self.headers().await?, verdict).await
+    }
+
+    /// The operation of the last change has ended well.
+    pub async fn confirm(&self) -> kube::Result<()> {
+        match self.headers().await?.last() {
+            Some(last) => self.annotate(last, json!({UNCONFIRMED: null})).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn trim(&self, limit: usize) -> kube::Result<()> {
@@ -209,8 +226,12 @@ impl Store {
         let Some(header) = headers.iter().rfind(is_pending) else {
             return Ok(());
         };
+        self.annotate(header, json!({VERDICT: verdict})).await
+    }
+
+    async fn annotate(&self, header: &Header, annotations: Value) -> kube::Result<()> {
         let name = self.name(header.revision);
-        let patch = Patch::Merge(json!({"metadata": {"annotations": {VERDICT: verdict}}}));
+        let patch = Patch::Merge(json!({"metadata": {"annotations": annotations}}));
         let parameters = PatchParams::default();
         allowing(
             404,

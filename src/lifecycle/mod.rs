@@ -51,7 +51,7 @@ pub use intent::{Intent, Write};
 pub use ledger::Ledger;
 pub use memory::Memory;
 pub use notice::{Notice, Topic};
-pub use pass::{Occasion, Pass, Sending};
+pub use pass::{Occasion, Pass, Transition};
 pub use peer::Peer;
 pub use roster::{Grants, Roster};
 pub use step::{

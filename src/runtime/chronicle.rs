@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::backlog::Backlog;
 use crate::api::object::ObjectKey;
 use crate::history::store::Store;
 use crate::history::{Addition, Verdict};
-use crate::lifecycle::Peer;
+use crate::lifecycle::{Pass, Peer, Topic, Write};
+use crate::resource::error::Error;
+use crate::resource::live::Progress;
 use crate::text::{one_line, with_causes};
 
 const BACKLOG: usize = 2_000;
@@ -23,6 +27,7 @@ pub struct Chronicle {
 enum Job {
     Add(Box<Addition>, usize),
     GiveVerdict(Verdict),
+    Confirm,
     Trim(usize),
     Inherit(Box<Store>, usize, oneshot::Sender<()>),
 }
@@ -31,6 +36,7 @@ async fn work((store, job): (Store, Job)) {
     let result = match job {
         Job::Add(addition, limit) => store.add(*addition, limit).await,
         Job::GiveVerdict(verdict) => store.give_verdict(verdict).await,
+        Job::Confirm => store.confirm().await,
         Job::Trim(limit) => store.trim(limit).await,
         Job::Inherit(predecessor, limit, _ends_the_wait) => {
             store.inherit(&predecessor, limit).await
@@ -63,18 +69,6 @@ impl Chronicle {
         }
     }
 
-    pub fn add(&self, peer: &Peer, addition: Addition) {
-        self.push(peer, Job::Add(addition.into(), peer.history_limit));
-    }
-
-    pub fn give_verdict(&self, peer: &Peer, verdict: Verdict) {
-        self.push(peer, Job::GiveVerdict(verdict));
-    }
-
-    pub fn trim(&self, peer: &Peer) {
-        self.push(peer, Job::Trim(peer.history_limit));
-    }
-
     /// It is waited for, since Kubernetes deletes the predecessor's revisions as soon as that is gone.
     pub async fn inherit(&self, peer: &Peer, predecessor: &ObjectKey, uid: &str) {
         let from = Store::of(self.client.clone(), predecessor, uid);
@@ -83,7 +77,88 @@ impl Chronicle {
         drop(tokio::time::timeout(PATIENCE, done).await);
     }
 
+    /// Begins the notes of one pass.
+    pub fn scribe<'a>(&'a self, peer: &'a Peer) -> Scribe<'a> {
+        if peer.may_have_lowered_its_history_limit() {
+            self.push(peer, Job::Trim(peer.history_limit));
+        }
+        Scribe {
+            chronicle: self,
+            peer,
+            has_told_verdict: false,
+            has_written: false,
+        }
+    }
+
     pub async fn flush(&self) {
         self.backlog.flush(PATIENCE).await;
+    }
+}
+
+/// Tells what one pass adds to its object's history.
+pub struct Scribe<'a> {
+    chronicle: &'a Chronicle,
+    peer: &'a Peer,
+    has_told_verdict: bool,
+    has_written: bool,
+}
+
+impl Scribe<'_> {
+    fn push(&self, job: Job) {
+        if self.peer.history_limit > 0 {
+            self.chronicle.push(self.peer, job);
+        }
+    }
+
+    /// Before the pass is given the reply.
+    pub fn note_write(&mut self, pass: &Pass, write: &Write, reply: &Result<Value, Error>) {
+        let confirmed = match reply.as_ref().map(Progress::of) {
+            Ok(Progress::Done(_)) => true,
+            Ok(Progress::Failed(_)) => return,
+            Err(error) if error.surely_had_no_effect() => return,
+            Ok(Progress::Running(_)) | Err(_) => false,
+        };
+        self.has_written = true;
+        self.tell_verdict(pass);
+        let around = pass.transition_by(write);
+        if let Some(mut addition) =
+            around.and_then(|it| Addition::of_write(self.peer, write, &it, Timestamp::now()))
+        {
+            addition.entry.confirmed = confirmed;
+            self.push(Job::Add(addition.into(), self.peer.history_limit));
+        }
+    }
+
+    pub fn note_end(&mut self, pass: &Pass) {
+        self.tell_verdict(pass);
+        if self.has_written || !pass.has_matched() {
+            return;
+        }
+        let Some(around) = pass.transition() else {
+            return;
+        };
+        let before = &around.before;
+        if before.last_change.is_some()
+            && (before.pending_operation.is_some() || before.pending_create.is_some())
+        {
+            self.push(Job::Confirm);
+        }
+        if let Some(addition) = Addition::of_finding(self.peer, &around, Timestamp::now()) {
+            self.push(Job::Add(addition.into(), self.peer.history_limit));
+        }
+    }
+
+    /// A verdict belongs to the change before it, so it goes into the history before any further write.
+    fn tell_verdict(&mut self, pass: &Pass) {
+        let verdict = pass.topics().find_map(|topic| match topic {
+            Topic::Verified => Some(Verdict::Passed),
+            Topic::ChecksFailed => Some(Verdict::Failed),
+            Topic::NoVerdict => Some(Verdict::Inconclusive),
+            _ => None,
+        });
+        if let Some(verdict) = verdict.filter(|_| !self.has_told_verdict) {
+            self.has_told_verdict = true;
+            self.push(Job::GiveVerdict(verdict));
+        }
     }
 }

@@ -9,22 +9,19 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use tracing::Instrument;
 
+use super::chronicle::Scribe;
 use super::locks::Lock;
 use super::objects::Writer;
 use super::{Context, texts};
 use crate::api::object::ObjectKey;
 use crate::google::{Caller, Error, Priority};
-use crate::history::{Addition, Verdict};
-use crate::lifecycle::{Ending, Pass, Peer, Reply, Step, Topic, Write};
+use crate::lifecycle::{Ending, Pass, Peer, Reply, Step, Write};
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let Some((peer, memory, occasion)) = context.store.begin(&key) else {
         context.checks.cancel(&key);
         return context.store.queue.done(&key, None);
     };
-    if peer.may_have_lowered_its_history_limit() {
-        context.chronicle.trim(&peer);
-    }
     let start = Instant::now();
     let mut runner = Runner {
         pass: Pass::new(peer.clone(), memory, occasion, Timestamp::now()),
@@ -32,7 +29,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         context: &context,
         peer: &peer,
         lock: None,
-        has_told_verdict: false,
+        scribe: context.chronicle.scribe(&peer),
     };
     let span = tracing::error_span!(
         "reconcile",
@@ -43,7 +40,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
         return context.store.queue.done(&key, None);
     };
-    runner.tell_verdict();
+    runner.scribe.note_end(&runner.pass);
     let Runner { pass, lock, .. } = runner;
     drop(lock);
     if !pass.awaits_checks() {
@@ -68,7 +65,7 @@ struct Runner<'a> {
     pass: Pass,
     writer: Writer<'a>,
     lock: Option<Lock<'a>>,
-    has_told_verdict: bool,
+    scribe: Scribe<'a>,
 }
 
 impl Runner<'_> {
@@ -164,36 +161,7 @@ impl Runner<'_> {
         }
         let gate = || context.look(|view| self.pass.still_wants(write, view));
         let reply = google.write(&write.request, &gate).await;
-        let may_have_landed = reply
-            .as_ref()
-            .err()
-            .is_none_or(|error| !error.surely_had_no_effect());
-        if may_have_landed && self.peer.history_limit > 0 {
-            self.tell_verdict();
-            let sending = self.pass.sending(write);
-            if let Some(mut addition) =
-                sending.and_then(|it| Addition::of(self.peer, &it, Timestamp::now()))
-            {
-                addition.entry.confirmed = reply.is_ok();
-                context.chronicle.add(self.peer, addition);
-            }
-        }
+        self.scribe.note_write(&self.pass, write, &reply);
         reply
-    }
-
-    /// A verdict belongs to the change before it, so it goes into the history before any further write.
-    fn tell_verdict(&mut self) {
-        let verdict = self.pass.topics().find_map(|topic| match topic {
-            Topic::Verified => Some(Verdict::Passed),
-            Topic::ChecksFailed => Some(Verdict::Failed),
-            Topic::NoVerdict => Some(Verdict::NoVerdict),
-            _ => None,
-        });
-        if let Some(verdict) =
-            verdict.filter(|_| !self.has_told_verdict && self.peer.history_limit > 0)
-        {
-            self.has_told_verdict = true;
-            self.context.chronicle.give_verdict(self.peer, verdict);
-        }
     }
 }

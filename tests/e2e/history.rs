@@ -224,3 +224,33 @@ fn history_that_cannot_be_stored_holds_up_no_rollback() {
     assert_eq!(live_prompt(&w), instruction(GOOD));
     w.operator().await_log("was not written");
 }
+
+#[test]
+fn an_edit_that_google_had_already_is_told_too() {
+    let w = World::with(&["--interval=1h"]);
+    let described = |text: &str| json!({"engine": "app", "description": text});
+    w.google
+        .fault(json!({"method": "PATCH", "loseReply": true, "times": 1}));
+    w.sync("Assistant", "a", described("Its reply was lost"));
+    w.edit(ASSISTANT, json!({"description": "A hotfix"}));
+    w.sync("Assistant", "a", described("A hotfix"));
+    let all = await_history(&w, "assistant/a", &["1 Adopt", "2 Edit", "3 Edit"]);
+    assert_eq!(all[1]["confirmed"], true);
+    assert_eq!(all[2]["spec"]["description"], "A hotfix");
+}
+
+#[test]
+fn an_operation_is_confirmed_at_its_end_and_foreign_keys_are_not_kept() {
+    let w = World::with(&["--interval=1h"]);
+    let scaled = |count: u8| json!({"location": "us-central1", "extraFields": {"spec": {"instances": count}}});
+    let name = w.sync("ReasoningEngine", "r", scaled(1))["resourceName"].take();
+    w.edit(
+        text(&name),
+        json!({"spec": {"instances": 1, "env": "hush"}}),
+    );
+    w.sync("ReasoningEngine", "r", scaled(2));
+    until("it is confirmed", || {
+        await_history(&w, "reasoningengine/r", &["1 Create", "2 Edit"])[1]["confirmed"] == true
+    });
+    assert!(!json!(stored(&w)).to_string().contains("hush"));
+}

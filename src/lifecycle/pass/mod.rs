@@ -21,7 +21,7 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::status::Status;
 use crate::resource::error::Error;
-pub use results::Sending;
+pub use results::Transition;
 
 /// Far more than any pass needs between two steps.
 const MAX_DECISIONS: usize = 100;

@@ -14,13 +14,11 @@ use crate::lifecycle::intent::Outcome;
 use crate::lifecycle::{Ending, Intent, Ledger, Memory, Notice, Topic, Write, rollout};
 use crate::resource::name::ResourceName;
 
-/// A write, with all that stands around it.
-pub struct Sending<'a> {
-    pub write: &'a Write,
+/// An object's ledger and resource before a change, and after it.
+pub struct Transition<'a> {
     pub desired: &'a Desired,
     pub texts: &'a [Result<Text, Problem>],
-    pub before: &'a Ledger,
-    /// The ledger if it takes effect.
+    pub before: Ledger,
     pub after: Ledger,
     /// Null if there is no resource.
     pub live_before: &'a Value,
@@ -28,35 +26,45 @@ pub struct Sending<'a> {
 }
 
 impl Pass {
-    /// For the write that it has just asked for.
-    pub fn sending<'a>(&'a self, write: &'a Write) -> Option<Sending<'a>> {
+    /// From its start until now, with the resource as it was last read.
+    pub fn transition(&self) -> Option<Transition<'_>> {
         let mut reads = self
             .facts
             .reads
             .resources
             .iter()
             .filter_map(|(_, read)| read.as_ref().ok());
-        let target = reads.find(|live| live.name.to_string() == write.request.path);
-        let live_before = target.map_or(&Value::Null, |live| &live.fields);
+        let own = reads.find(|live| self.ledger.name().as_ref() == Some(&live.name));
+        let live = own.map_or(&Value::Null, |live| &live.fields);
+        Some(Transition {
+            desired: self.desired()?,
+            texts: self.facts.texts.as_deref().unwrap_or_default(),
+            before: Ledger::of(&self.me.object.status()),
+            after: self.ledger.clone(),
+            live_before: live,
+            live_after: live.clone(),
+        })
+    }
+
+    /// What the write that it has just asked for will do.
+    pub fn transition_by(&self, write: &Write) -> Option<Transition<'_>> {
+        let so_far = self.transition()?;
         let body = write.request.body.clone()?;
         let live_after = match &write.intent {
             Intent::Update(update) => Patch {
                 mask: update.mask.clone(),
                 body,
             }
-            .applied_to(self.me.kind, live_before),
+            .applied_to(self.me.kind, so_far.live_before),
             _ => body,
         };
-        Some(Sending {
-            write,
-            desired: self.desired()?,
-            texts: self.facts.texts.as_deref().unwrap_or_default(),
-            before: &self.ledger,
+        Some(Transition {
+            before: self.ledger.clone(),
             after: self
                 .ledger
                 .settle(&write.intent, &Outcome::Done(None), self.started),
-            live_before,
             live_after,
+            ..so_far
         })
     }
 

@@ -422,6 +422,11 @@ spec:
                           owned:
                             description: Whether this object owned the field before the change.
                             type: boolean
+                          keys:
+                            description: In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+                            type: array
+                            items:
+                              type: string
                           tried:
                             description: A digest of the value that the change gave it.
                             type: string
@@ -457,6 +462,11 @@ spec:
                                 owned:
                                   description: Whether this object owned the field before the change.
                                   type: boolean
+                                keys:
+                                  description: In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+                                  type: array
+                                  items:
+                                    type: string
                                 tried:
                                   description: A digest of the value that the change gave it.
                                   type: string
