@@ -15,7 +15,7 @@ use super::memory::Memory;
 use super::notice::Notice;
 use super::peer::Peer;
 use super::situation::{Next, Situation};
-use super::step::{Again, Ending, Finalizer, Reply, Step};
+use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
 use super::{View, apply, operation, remove};
 use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
@@ -135,7 +135,13 @@ impl Pass {
             Reply::Fetched(result, request) => facts.reads.others.push((request, result)),
             Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
             Reply::Reserved(result) => facts.reserved = Some(result),
-            Reply::Checked(checked, id) => facts.checked = Some((id, checked)),
+            Reply::Checked(checked, id) => {
+                // The console may have changed what was checked, so only a later read shows what has passed.
+                if matches!(checked, Checked::Ended(_, Ok(()))) {
+                    facts.reads = Reads::default();
+                }
+                facts.checked = Some((id, checked));
+            }
             Reply::HistoryInherited => facts.inherited_history = true,
             Reply::Turn(turn) => facts.turn = Some(turn),
             Reply::Written(Err(Error::Withdrawn), _) => {}

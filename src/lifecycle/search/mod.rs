@@ -219,3 +219,21 @@ fn an_inherited_create_counts_as_the_successors_own() {
     };
     search(Subject::engine(), AT_ONCE, RIVALS, 3, allows).expect("a promise was broken");
 }
+
+#[test]
+fn checks_that_passed_on_the_consoles_value_prove_nothing() {
+    let allows = |event| {
+        matches!(
+            event,
+            Event::Console(_, ConsoleEdit::SetValue) | Event::FaultyStep(0, Fault::NoReply)
+        )
+    };
+    search(
+        Subject::engine_with_checks(),
+        AT_ONCE,
+        EDITED_BADLY,
+        2,
+        allows,
+    )
+    .expect("a promise was broken");
+}
