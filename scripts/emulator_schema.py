@@ -11,14 +11,28 @@ from typing import Any
 
 PREFIX = "GoogleCloudDiscoveryengineV1alpha"
 ROOTS = [
+    "AclConfig",
     "Agent",
     "AnswerQueryRequest",
     "Assistant",
     "Authorization",
+    "CannedQuery",
+    "CmekConfig",
+    "CompletionConfig",
+    "Control",
+    "DataConnector",
     "DataStore",
     "Engine",
+    "IdentityMappingStore",
+    "LicenseConfig",
+    "Schema",
+    "ServingConfig",
     "Session",
+    "Sitemap",
     "StreamAssistRequest",
+    "TargetSite",
+    "UserStore",
+    "WidgetConfig",
 ]
 
 Schema = dict[str, Any]

@@ -17,7 +17,7 @@ from typing import Any
 EXCHANGE = re.compile(r"^(GET|POST|PATCH|DELETE) https://(\S+)\n(.*?)^(\d{3}) [^\n]*\n(.*)", re.DOTALL | re.MULTILINE)
 # What differs in every run: operation ids and times.
 VOLATILE = re.compile(r"(?<=operations/)[^\"]+|\d{4}-\d\d-\d\dT[\d:.]+Z")
-NOT_EMULATED = re.compile(r"/(servingConfigs|userStores|conversations|licenseConfigs|controls)\b")
+NOT_EMULATED = re.compile(r"/conversations\b")
 
 
 def body_of(part: str) -> str:

@@ -8,6 +8,11 @@ pub struct Collection {
     pub id_parameter: Option<&'static str>,
     pub creates_later: bool,
     pub deletes_later: bool,
+    pub updates_later: bool,
+    /// An update has no mask, and replaces the whole resource.
+    pub is_replaced: bool,
+    /// The standard methods that it has.
+    pub methods: &'static [Method],
     /// The default and the most.
     pub page_sizes: (usize, usize),
     pub times: &'static [&'static str],
@@ -16,6 +21,17 @@ pub struct Collection {
     pub max_display_name: usize,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Create,
+    Get,
+    List,
+    Update,
+    Delete,
+}
+
+use Method::{Create, Delete, Get, List, Update};
+
 const PLAIN: Collection = Collection {
     name: "",
     message: "",
@@ -23,6 +39,9 @@ const PLAIN: Collection = Collection {
     id_parameter: None,
     creates_later: false,
     deletes_later: false,
+    updates_later: false,
+    is_replaced: false,
+    methods: &[Create, Get, List, Update, Delete],
     page_sizes: (100, 1000),
     times: &["createTime", "updateTime"],
     required: &["displayName"],
@@ -36,7 +55,30 @@ const SLOW: Collection = Collection {
     ..PLAIN
 };
 
-pub static COLLECTIONS: [Collection; 7] = [
+/// It has no display name, and no times.
+const BARE: Collection = Collection {
+    times: &[],
+    required: &[],
+    ..PLAIN
+};
+
+/// Google makes it, and it can only be read and updated.
+const FIXED: Collection = Collection {
+    methods: &[Get, Update],
+    ..BARE
+};
+
+const SLOW_AND_WHOLE: Collection = Collection {
+    creates_later: true,
+    deletes_later: true,
+    updates_later: true,
+    is_replaced: true,
+    ..BARE
+};
+
+const OF_APPS: &[&str] = &["engines", "dataStores"];
+
+pub static COLLECTIONS: &[Collection] = &[
     Collection {
         name: "assistants",
         message: "Assistant",
@@ -100,6 +142,7 @@ pub static COLLECTIONS: [Collection; 7] = [
         name: "reasoningEngines",
         message: "ReasoningEngine",
         immutable: &["encryptionSpec"],
+        updates_later: true,
         ..SLOW
     },
     Collection {
@@ -109,6 +152,126 @@ pub static COLLECTIONS: [Collection; 7] = [
         id_parameter: Some("sessionId"),
         page_sizes: (50, 1000),
         times: &["startTime", "endTime"],
+        required: &[],
+        ..PLAIN
+    },
+    Collection {
+        name: "controls",
+        message: "Control",
+        parents: OF_APPS,
+        id_parameter: Some("controlId"),
+        times: &[],
+        required: &["displayName", "solutionType"],
+        immutable: &["solutionType"],
+        ..PLAIN
+    },
+    Collection {
+        name: "servingConfigs",
+        message: "ServingConfig",
+        parents: OF_APPS,
+        id_parameter: Some("servingConfigId"),
+        required: &["displayName", "solutionType"],
+        immutable: &["solutionType"],
+        ..PLAIN
+    },
+    Collection {
+        name: "widgetConfigs",
+        message: "WidgetConfig",
+        parents: OF_APPS,
+        immutable: &["solutionType"],
+        ..FIXED
+    },
+    Collection {
+        name: "completionConfig",
+        message: "CompletionConfig",
+        parents: OF_APPS,
+        ..FIXED
+    },
+    Collection {
+        name: "cannedQueries",
+        message: "CannedQuery",
+        parents: &["assistants"],
+        id_parameter: Some("cannedQueryId"),
+        required: &["defaultTexts.title", "defaultTexts.suggestedPrompts"],
+        ..BARE
+    },
+    Collection {
+        name: "schemas",
+        message: "Schema",
+        parents: &["dataStores"],
+        id_parameter: Some("schemaId"),
+        ..SLOW_AND_WHOLE
+    },
+    Collection {
+        name: "targetSites",
+        message: "TargetSite",
+        parents: &["siteSearchEngine"],
+        times: &["updateTime"],
+        required: &["providedUriPattern"],
+        ..SLOW_AND_WHOLE
+    },
+    Collection {
+        name: "sitemaps",
+        message: "Sitemap",
+        parents: &["siteSearchEngine"],
+        methods: &[Create, Delete],
+        times: &["createTime"],
+        required: &["uri"],
+        ..SLOW_AND_WHOLE
+    },
+    Collection {
+        name: "dataConnector",
+        message: "DataConnector",
+        parents: &["collections"],
+        times: &["createTime", "updateTime"],
+        required: &["dataSource", "refreshInterval"],
+        immutable: &["tag", "dataSource", "staticIpEnabled", "kmsKeyName"],
+        ..FIXED
+    },
+    Collection {
+        name: "aclConfig",
+        message: "AclConfig",
+        is_replaced: true,
+        ..FIXED
+    },
+    Collection {
+        name: "userStores",
+        message: "UserStore",
+        ..FIXED
+    },
+    Collection {
+        name: "cmekConfigs",
+        message: "CmekConfig",
+        methods: &[Get, List, Update, Delete],
+        page_sizes: (usize::MAX, usize::MAX),
+        required: &["kmsKey"],
+        ..SLOW_AND_WHOLE
+    },
+    Collection {
+        name: "licenseConfigs",
+        message: "LicenseConfig",
+        id_parameter: Some("licenseConfigId"),
+        methods: &[Create, Get, List, Update],
+        required: &[
+            "licenseCount",
+            "subscriptionTier",
+            "subscriptionTerm",
+            "startDate",
+        ],
+        ..BARE
+    },
+    Collection {
+        name: "identityMappingStores",
+        message: "IdentityMappingStore",
+        id_parameter: Some("identityMappingStoreId"),
+        methods: &[Create, Get, List, Delete],
+        deletes_later: true,
+        ..BARE
+    },
+    Collection {
+        name: "templates",
+        message: "Template",
+        id_parameter: Some("templateId"),
         required: &[],
         ..PLAIN
     },

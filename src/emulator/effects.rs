@@ -52,6 +52,27 @@ impl World {
                         json!({"observabilityEnabled": true}),
                     );
                 }
+                if let Some(config) = resource.get("chatEngineConfig").cloned() {
+                    let made = format!(
+                        "{}/agents/emulated",
+                        text(&resource["name"])
+                            .split("/collections")
+                            .next()
+                            .unwrap_or_default()
+                    );
+                    let agent = config["dialogflowAgentToLink"]
+                        .as_str()
+                        .map_or(made, String::from);
+                    resource["chatEngineMetadata"] = json!({"dialogflowAgent": agent});
+                    remove(resource, "chatEngineConfig");
+                }
+                if resource.get("mediaRecommendationEngineConfig").is_some() {
+                    default(
+                        resource,
+                        "mediaRecommendationEngineConfig.trainingState",
+                        json!("TRAINING"),
+                    );
+                }
                 if resource["appType"] == "APP_TYPE_INTRANET" {
                     default(
                         resource,
@@ -87,6 +108,14 @@ impl World {
                     .into_iter()
                     .for_each(|input_only| remove(resource, input_only));
             }
+            "TargetSite" => self.fill_target_site(resource),
+            "LicenseConfig" => super::locations::fill_licence(resource),
+            "IdentityMappingStore" => remove(resource, "kmsKeyName"),
+            "Template" => default(
+                resource,
+                "templateMetadata.enforcementType",
+                json!("INSPECT_AND_BLOCK"),
+            ),
             "Session" if is_new => default(resource, "state", json!("IN_PROGRESS")),
             _ => {}
         }
@@ -100,7 +129,13 @@ impl World {
     ) {
         let millis = self.settings.agent_deploy_ms;
         agent["state"] = json!(if millis == 0 { "ENABLED" } else { "DEPLOYING" });
-        self.after(millis, String::new(), collection, name, Effect::Enable);
+        self.after(
+            millis,
+            String::new(),
+            collection,
+            name,
+            Effect::Reach("ENABLED"),
+        );
     }
 
     /// What a write does to other resources.
@@ -120,6 +155,9 @@ impl World {
                 .into();
             }
         }
+        if is_new && name.ends_with("/dataConnector") {
+            self.make_stores(resource);
+        }
         if is_new && resource["appType"] == "APP_TYPE_INTRANET" {
             let assistant = format!("{name}/assistants/default_assistant");
             let agent = format!("{assistant}/agents/deep_research");
@@ -135,6 +173,9 @@ impl World {
 
     pub(super) fn follow_delete(&mut self, collection: &Collection, resource: &Value) {
         let until = |millis| Instant::now() + Duration::from_millis(millis);
+        if collection.message == "DataConnector" {
+            self.erase_stores(resource);
+        }
         if collection.message == "DataStore" {
             self.lingering.insert(
                 text(&resource["name"]).into(),
@@ -147,6 +188,17 @@ impl World {
                 until(self.settings.authorization_linger_ms),
             )
         }));
+    }
+
+    /// A read shows more than the reply to a write.
+    pub(super) fn trim_reply_to_a_write(&self, collection: &Collection, shown: &mut Value) {
+        let left_out: &[_] = match collection.message {
+            "Template" => &["labels"],
+            "WidgetConfig" => &["uiSettings.features"],
+            "ServingConfig" => &["createTime", "updateTime"],
+            _ => &[],
+        };
+        left_out.iter().for_each(|path| remove(shown, path));
     }
 
     /// A resource as a reply shows it.
@@ -176,6 +228,31 @@ impl World {
             "Authorization" if !settings.return_client_secret => {
                 remove(&mut shown, "serverSideOauth2.clientSecret")
             }
+            "DataConnector" => self.hide_in_connector(&mut shown),
+            "Schema" => self.show_schema(&mut shown),
+            "TargetSite" => {
+                remove(&mut shown, "providedUriPattern");
+                if !settings.return_exact_match {
+                    remove(&mut shown, "exactMatch");
+                }
+            }
+            "Control" => {
+                let configs = self.serving_configs_of(text(&resource["name"]));
+                if !configs.is_empty() {
+                    shown["associatedServingConfigIds"] = json!(configs);
+                }
+            }
+            "WidgetConfig" => default(
+                &mut shown,
+                "uiSettings.features",
+                json!({"agent-gallery": "FEATURE_STATE_ON"}),
+            ),
+            "CompletionConfig" => {
+                default(&mut shown, "maxSuggestions", json!(20));
+                default(&mut shown, "minPrefixLength", json!(1));
+                default(&mut shown, "matchingOrder", json!("exact-prefix"));
+            }
+            "Template" => shown["name"] = json!(self.spelled_by_id(text(&resource["name"]))),
             "Session" => remove(&mut shown, "reasoningEngine"),
             _ => {}
         }

@@ -26,6 +26,13 @@ impl Refusal {
         Self::new(400, "INVALID_ARGUMENT", message)
     }
 
+    pub fn immutable(path: &str) -> Self {
+        Self::invalid(format!(
+            "Field \"updateMask\" contains an immutable path \"{}\".",
+            super::schema::snake_case(path)
+        ))
+    }
+
     pub fn precondition(message: impl Into<String>) -> Self {
         Self::new(400, "FAILED_PRECONDITION", message)
     }
@@ -33,6 +40,11 @@ impl Refusal {
     pub fn missing(message_name: &str, name: &str) -> Self {
         match message_name {
             "DataStore" => Self::new(404, "NOT_FOUND", format!("DataStore {name} not found.")),
+            "LicenseConfig" => Self::new(
+                404,
+                "NOT_FOUND",
+                format!("License config {name} does not exist."),
+            ),
             _ => Self::new(
                 404,
                 "NOT_FOUND",

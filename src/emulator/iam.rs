@@ -41,12 +41,14 @@ impl World {
         Self::spelled_by_number(name)
     }
 
-    pub(super) fn project(&mut self, request: &Request, number: &str) -> Answered {
-        let mut policy = self
-            .policies
+    pub(super) fn spelled_by_id(&self, name: &str) -> String {
+        let number = name.split('/').nth(1).unwrap_or_default();
+        self.project_ids
             .get(number)
-            .cloned()
-            .unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
+            .map_or(name.into(), |id| name.replacen(number, id, 1))
+    }
+
+    pub(super) fn project(&mut self, request: &Request, number: &str) -> Answered {
         let reply = match (request.method.as_str(), request.verb.as_deref()) {
             ("GET", None) => {
                 let id = self
@@ -56,55 +58,83 @@ impl World {
                     .unwrap_or(format!("project-{number}"));
                 json!({"name": format!("projects/{number}"), "projectId": id, "state": "ACTIVE"})
             }
-            ("POST", Some("getIamPolicy")) => {
-                // An older policy version hides conditions, and writing it back would lose them.
-                if has_conditions(&policy)
-                    && request.json()?["options"]["requestedPolicyVersion"] != 3
-                {
-                    policy["version"] = json!(1);
-                    for binding in policy["bindings"]
-                        .as_array_mut()
-                        .into_iter()
-                        .flatten()
-                        .filter_map(Value::as_object_mut)
-                    {
-                        if binding.shift_remove("condition").is_some() {
-                            binding["role"] =
-                                json!(format!("{}_withcond_0", super::text(&binding["role"])));
-                        }
-                    }
-                }
-                policy
-            }
-            ("POST", Some("setIamPolicy")) => {
-                let mut new = request
-                    .json()?
-                    .get("policy")
-                    .filter(|new| new.is_object())
-                    .ok_or_else(|| Refusal::invalid("A policy is required."))?
-                    .clone();
-                if new.get("etag").is_some_and(|etag| *etag != policy["etag"]) {
-                    return Err(Refusal::new(
-                        409,
-                        "ABORTED",
-                        "There were concurrent policy changes.",
-                    ));
-                }
-                if (has_conditions(&new) || has_conditions(&policy)) && new["version"] != 3 {
-                    return Err(Refusal::invalid(
-                        "A policy with conditions must be set with version 3.",
-                    ));
-                }
-                (new["version"], new["etag"]) = (
-                    json!(if has_conditions(&new) { 3 } else { 1 }),
-                    json!(self.next_id()[..12]),
-                );
-                self.policies.insert(number.into(), new.clone());
-                new
-            }
+            ("POST", Some("getIamPolicy")) => self.policy(
+                number,
+                request.json()?["options"]["requestedPolicyVersion"] == 3,
+            ),
+            ("POST", Some("setIamPolicy")) => self.set_policy(request, number)?,
             _ => return Err(Refusal::no_route()),
         };
         Ok(Reply::Json(reply, None))
+    }
+
+    /// Of an engine or a data store.
+    pub(super) fn resource_policy(&mut self, request: &Request, name: &str) -> Answered {
+        self.existing(name)?;
+        let reply = match (request.method.as_str(), request.verb.as_deref()) {
+            ("GET", Some("getIamPolicy")) => self.policy(
+                name,
+                request.parameter("options.requestedPolicyVersion") == "3",
+            ),
+            ("POST", Some("setIamPolicy")) if request.json()?["policy"].get("etag").is_none() => {
+                return Err(Refusal::invalid("Policy etag is required"));
+            }
+            ("POST", Some("setIamPolicy")) => self.set_policy(request, name)?,
+            _ => return Err(Refusal::no_route()),
+        };
+        Ok(Reply::Json(reply, None))
+    }
+
+    fn policy(&self, holder: &str, takes_conditions: bool) -> Value {
+        let mut policy = self
+            .policies
+            .get(holder)
+            .cloned()
+            .unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
+        // An older policy version hides conditions, and writing it back would lose them.
+        if has_conditions(&policy) && !takes_conditions {
+            policy["version"] = json!(1);
+            for binding in policy["bindings"]
+                .as_array_mut()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+            {
+                if binding.shift_remove("condition").is_some() {
+                    binding["role"] =
+                        json!(format!("{}_withcond_0", super::text(&binding["role"])));
+                }
+            }
+        }
+        policy
+    }
+
+    fn set_policy(&mut self, request: &Request, holder: &str) -> Result<Value, Refusal> {
+        let policy = self.policy(holder, true);
+        let mut new = request
+            .json()?
+            .get("policy")
+            .filter(|new| new.is_object())
+            .ok_or_else(|| Refusal::invalid("A policy is required."))?
+            .clone();
+        if new.get("etag").is_some_and(|etag| *etag != policy["etag"]) {
+            return Err(Refusal::new(
+                409,
+                "ABORTED",
+                "There were concurrent policy changes.",
+            ));
+        }
+        if (has_conditions(&new) || has_conditions(&policy)) && new["version"] != 3 {
+            return Err(Refusal::invalid(
+                "A policy with conditions must be set with version 3.",
+            ));
+        }
+        (new["version"], new["etag"]) = (
+            json!(if has_conditions(&new) { 3 } else { 1 }),
+            json!(self.next_id()[..12]),
+        );
+        self.policies.insert(holder.into(), new.clone());
+        Ok(new)
     }
 
     pub(super) fn may_use_reasoning_engines(&self, number: &str) -> bool {

@@ -1,11 +1,14 @@
 //! Google's side, on loopback. It shares no code with the client, or both could agree on the same mistake.
 
 mod answers;
+mod automatic;
 mod collections;
+mod connectors;
 mod effects;
 mod error;
 mod faults;
 mod iam;
+mod locations;
 mod mask;
 mod operations;
 mod request;
@@ -14,8 +17,10 @@ mod rules;
 mod schema;
 mod server;
 mod settings;
+mod stores;
+mod tuning;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Instant;
 
 use serde_json::Value;
@@ -38,8 +43,18 @@ struct World {
     lingering: HashMap<String, Instant>,
     recent_writes: HashMap<String, Vec<Instant>>,
     project_ids: HashMap<String, String>,
+    /// By a project's number, or the name of an engine or a data store.
     policies: HashMap<String, Value>,
+    /// What is true of a name, and shows in no resource.
+    marks: HashSet<(Mark, String)>,
     counter: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Mark {
+    /// Google would have made it by itself, but it was skipped or deleted.
+    NotMade,
+    AdvancedWebsite,
 }
 
 enum Reply {
@@ -55,27 +70,18 @@ type Answered = Result<Reply, Refusal>;
 
 impl World {
     fn new(settings: Settings) -> Self {
-        let (
-            resources,
-            creators,
-            operations,
-            lingering,
-            recent_writes,
-            project_ids,
-            policies,
-            counter,
-        ) = Default::default();
         Self {
             schema: schema::Schema::new(&settings),
             settings,
-            resources,
-            creators,
-            operations,
-            lingering,
-            recent_writes,
-            project_ids,
-            policies,
-            counter,
+            resources: BTreeMap::new(),
+            creators: HashMap::new(),
+            operations: Default::default(),
+            lingering: HashMap::new(),
+            recent_writes: HashMap::new(),
+            project_ids: HashMap::new(),
+            policies: HashMap::new(),
+            marks: HashSet::new(),
+            counter: 0,
         }
     }
 
@@ -83,6 +89,10 @@ impl World {
     fn next_id(&mut self) -> String {
         self.counter += 1;
         (self.counter.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1 << 62).to_string()
+    }
+
+    fn next_hex_id(&mut self) -> String {
+        format!("{:016x}{:016x}", fingerprint(&self.next_id()), self.counter)
     }
 
     fn handle(&mut self, request: &Request) -> Answered {
@@ -99,6 +109,23 @@ impl World {
                 if request.method == "GET" =>
             {
                 self.poll(&name)
+            }
+            (
+                ["projects", _, "locations", _],
+                Some("setUpDataConnector" | "setUpDataConnectorV2"),
+            ) => self.set_up_connector(request, &name),
+            (["projects", _, "locations", _, "collections"], None) => {
+                self.list_collections(request, &name)
+            }
+            (["projects", _, "locations", _, "collections", _], None) => {
+                self.collection(request, &name)
+            }
+            ([.., "dataStores", _, "documentProcessingConfig"], None) => {
+                self.processing_config(request, &name)
+            }
+            ([.., "siteSearchEngine", "sitemaps"], Some("fetch")) => self.fetch_sitemaps(&name),
+            ([.., "engines" | "dataStores", _], Some("getIamPolicy" | "setIamPolicy")) => {
+                self.resource_policy(request, &name)
             }
             (["projects", _, "locations", _, ..], None) => self.standard_method(request, &name),
             (["projects", _, "locations", _, ..], Some(verb)) if request.method == "POST" => {

@@ -28,8 +28,9 @@ pub enum Effect {
     /// The body, and the paths of the mask.
     Patch(Value, Vec<String>),
     Delete,
-    /// An agent's deployment ends.
-    Enable,
+    Replace(Value),
+    /// An agent's deployment or a connector's setup ends in this state.
+    Reach(&'static str),
 }
 
 impl World {
@@ -76,12 +77,17 @@ impl World {
         let operation = if is_vertex {
             format!("{name}/operations/{id}")
         } else {
-            let verb = if matches!(effect, Effect::Delete) {
-                "delete"
-            } else {
-                "create"
+            let verb = match effect {
+                Effect::Delete => "delete",
+                Effect::Replace(_) => "update",
+                _ => "create",
             };
-            let scope: Vec<_> = name.split('/').take(6).collect();
+            let depth = if collection.parents == ["locations"] {
+                4
+            } else {
+                6
+            };
+            let scope: Vec<_> = name.split('/').take(depth).collect();
             format!(
                 "{}/operations/{verb}-{}-{id}",
                 scope.join("/"),
@@ -108,13 +114,15 @@ impl World {
             name,
             effect,
         );
-        if !is_vertex {
+        let must_be_polled = is_vertex || ["Schema", "CmekConfig"].contains(&collection.message);
+        if !must_be_polled {
             self.finish_operations();
         }
-        Reply::Json(
-            self.operation(&operation).unwrap_or_default(),
-            Some(collection.message),
-        )
+        let mut reply = self.operation(&operation).unwrap_or_default();
+        if reply["done"] == true && collection.parents == ["siteSearchEngine"] {
+            super::mask::apply(&mut reply, &Value::Null, "name");
+        }
+        Reply::Json(reply, Some(collection.message))
     }
 
     pub(super) fn finish_operations(&mut self) {
@@ -142,7 +150,11 @@ impl World {
                         self.store(collection, &name, resource);
                     }
                 }
-                Effect::Create(resource) => {
+                Effect::Replace(_)
+                    if collection.message != "CmekConfig"
+                        && !self.resources.contains_key(&name)
+                        && self.automatic(&name).is_none() => {}
+                Effect::Create(resource) | Effect::Replace(resource) => {
                     response = Some(self.shown(collection, &resource, "v1alpha"));
                     self.store(collection, &name, resource);
                 }
@@ -155,10 +167,10 @@ impl World {
                         .filter(|running| running.name == name)
                         .for_each(|running| running.name.clear());
                 }
-                Effect::Enable => drop(
+                Effect::Reach(state) => drop(
                     self.resources
                         .entry(name)
-                        .and_modify(|agent| agent["state"] = json!("ENABLED")),
+                        .and_modify(|resource| resource["state"] = json!(state)),
                 ),
             }
             let Some(Value::Object(record)) = self.operations.records.get_mut(&operation) else {

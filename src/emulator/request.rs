@@ -86,11 +86,12 @@ impl Request {
         let (service, versions): (_, &[_]) = match segments[2..] {
             ["serviceAccounts", _] => ("iamcredentials", &["v1"]),
             [] => ("cloudresourcemanager", &["v1", "v3"]),
-            [_, _, "reasoningEngines" | "operations", ..] => ("aiplatform", &["v1", "v1beta1"]),
+            [_, _, "templates", ..] => return self.check_model_armor_host(segments[3]),
+            [_, _, "reasoningEngines", ..] => ("aiplatform", &["v1", "v1beta1"]),
             _ if segments
                 .iter()
                 .step_by(2)
-                .any(|part| ["agents", "authorizations"].contains(part)) =>
+                .any(|part| ["agents", "authorizations", "cannedQueries"].contains(part)) =>
             {
                 ("discoveryengine", &["v1alpha"])
             }
@@ -110,6 +111,21 @@ impl Request {
             ["locations", location, ..] if location != region => Err(Refusal::invalid(format!(
                 "Incorrect API endpoint used. The current endpoint can only serve traffic from \"{region}\" region, but got \"{location}\" region from the API request."
             ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_model_armor_host(&self, location: &str) -> Result<(), Refusal> {
+        match self.host.as_deref() {
+            _ if self.version != "v1" => Err(Refusal::no_route()),
+            Some("modelarmor.googleapis.com") => Err(Refusal::new(
+                403,
+                "PERMISSION_DENIED",
+                "Write access to project was denied",
+            )),
+            Some(host) if host != format!("modelarmor.{location}.rep.googleapis.com") => {
+                Err(Refusal::no_route())
+            }
             _ => Ok(()),
         }
     }

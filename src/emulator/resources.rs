@@ -2,16 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::collections::{COLLECTIONS, Collection};
+use super::collections::{COLLECTIONS, Collection, Method};
 use super::error::Refusal;
 use super::operations::Effect;
-use super::schema::{in_version, snake_case};
-use super::{Answered, Reply, Request, World, mask, now, text};
+use super::schema::in_version;
+use super::{Answered, Mark, Reply, Request, World, mask, now, text};
+
+/// The collections and singletons of a path, and whether it ends in a collection with no id.
+fn levels(path: &str) -> (Vec<&str>, bool) {
+    let mut words = path.split('/');
+    let mut levels = Vec::new();
+    while let Some(word) = words.next() {
+        levels.push(word);
+        if word.ends_with('s') && words.next().is_none() {
+            return (levels, true);
+        }
+    }
+    (levels, false)
+}
 
 /// The collection that a name, or a collection's path, ends in; `None` if it can't be where it is.
 pub fn collection_of(path: &str) -> Option<&'static Collection> {
-    let levels: Vec<_> = path.split('/').step_by(2).collect();
-    let [.., parent, last] = levels[..] else {
+    let [.., parent, last] = levels(path).0[..] else {
         return None;
     };
     let well_formed = !path.split('/').any(str::is_empty);
@@ -20,43 +32,94 @@ pub fn collection_of(path: &str) -> Option<&'static Collection> {
     })
 }
 
+/// For a name that ends in an id.
 pub fn parent_of(name: &str) -> &str {
     name.rsplitn(3, '/').nth(2).unwrap_or_default()
+}
+
+/// The data store that a target site or a sitemap is in.
+pub fn website_of(path: &str) -> &str {
+    path.split("/siteSearchEngine").next().unwrap_or_default()
 }
 
 impl World {
     pub(super) fn standard_method(&mut self, request: &Request, path: &str) -> Answered {
         let collection = collection_of(path).ok_or_else(Refusal::no_route)?;
-        let is_list = path.matches('/').count().is_multiple_of(2);
+        let method = match (request.method.as_str(), levels(path).1) {
+            ("GET", true) => Method::List,
+            ("POST", true) => Method::Create,
+            ("GET", false) => Method::Get,
+            ("PATCH", false) => Method::Update,
+            ("DELETE", false) => Method::Delete,
+            _ => return Err(Refusal::no_route()),
+        };
+        if !collection.methods.contains(&method) {
+            return Err(Refusal::no_route());
+        }
         if request.method != "GET" {
             self.count_write(collection, path)?;
         }
-        match (request.method.as_str(), is_list) {
-            ("GET", true) => self.list(request, collection, path),
-            ("POST", true) => self.create(request, collection, path),
-            ("GET", false) => {
-                let found = self
-                    .existing(path)
-                    .map_err(|missing| match collection.message {
-                        "Session" => Refusal::missing("Session", &request.path),
-                        _ => missing,
-                    })?;
-                Ok(Reply::Json(
-                    self.view(request, collection, found),
-                    Some(collection.message),
-                ))
-            }
-            ("PATCH", false) => self.patch(request, collection, path),
-            ("DELETE", false) => {
-                self.check_delete(collection, self.existing(path)?, request)?;
-                if collection.deletes_later {
-                    return Ok(self.start(collection, path, Effect::Delete, &request.version));
-                }
-                self.erase(collection, path);
-                Ok(Reply::Json(json!({}), None))
-            }
-            _ => Err(Refusal::no_route()),
+        self.with_automatic(path, |world| match method {
+            Method::List => world.list(request, collection, path),
+            Method::Create => world.create(request, collection, path),
+            Method::Get => world.get(request, collection, path),
+            Method::Update if collection.is_replaced => world.replace(request, collection, path),
+            Method::Update => world.patch(request, collection, &world.unaliased(path)),
+            Method::Delete => world.delete(request, collection, path),
+        })
+    }
+
+    fn get(&self, request: &Request, collection: &Collection, path: &str) -> Answered {
+        let found =
+            self.existing(&self.unaliased(path))
+                .map_err(|missing| match collection.message {
+                    "Session" => Refusal::missing("Session", &request.path),
+                    _ => missing,
+                })?;
+        Ok(Reply::Json(
+            self.view(request, collection, found),
+            Some(collection.message),
+        ))
+    }
+
+    fn delete(
+        &mut self,
+        request: &Request,
+        collection: &'static Collection,
+        path: &str,
+    ) -> Answered {
+        self.check_delete(collection, self.existing(path)?, request)?;
+        if collection.deletes_later {
+            return Ok(self.start(collection, path, Effect::Delete, &request.version));
         }
+        self.erase(collection, path);
+        Ok(Reply::Json(json!({}), None))
+    }
+
+    /// Only a key's configuration can be made this way.
+    fn replace(
+        &mut self,
+        request: &Request,
+        collection: &'static Collection,
+        name: &str,
+    ) -> Answered {
+        let mut resource = self.read_body(request, collection)?;
+        resource["name"] = json!(name);
+        if collection.message != "CmekConfig" {
+            self.existing(name)?;
+        }
+        self.check(collection, &resource, Some(&[]))?;
+        self.take_query(request, collection, &mut resource)?;
+        self.fill(collection, &mut resource, false);
+        if collection.updates_later {
+            return Ok(self.start(
+                collection,
+                name,
+                Effect::Replace(resource),
+                &request.version,
+            ));
+        }
+        Ok(self.stored(request, collection, name, resource))
     }
 
     pub(super) fn existing(&self, name: &str) -> Result<&Value, Refusal> {
@@ -83,7 +146,7 @@ impl World {
     }
 
     fn check_parent(&self, path: &str) -> Result<(), Refusal> {
-        let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
+        let parent = website_of(path.rsplit_once('/').map_or("", |(parent, _)| parent));
         if collection_of(parent).is_some() {
             self.existing(parent).map(drop)
         } else {
@@ -155,6 +218,7 @@ impl World {
             .id_parameter
             .map(|parameter| request.parameter(parameter))
         {
+            None if collection.parents == ["siteSearchEngine"] => self.next_hex_id(),
             None => self.next_id(),
             Some("") if collection.message == "Session" => self.next_id(),
             Some(id)
@@ -182,6 +246,7 @@ impl World {
         }
         resource["name"] = json!(name);
         self.check(collection, &resource, None)?;
+        self.take_query(request, collection, &mut resource)?;
         self.fill(collection, &mut resource, true);
         if collection.creates_later {
             return Ok(self.start(
@@ -206,6 +271,9 @@ impl World {
         name: &str,
     ) -> Answered {
         let body = self.read_body(request, collection)?;
+        if collection.message == "DataConnector" {
+            return self.patch_connector(request, collection, name, &body);
+        }
         let mut paths = mask::paths(
             &self.schema,
             collection.message,
@@ -215,10 +283,7 @@ impl World {
         let old = self.existing(name)?;
         let immutable = |path: &String| self.is_immutable(collection, path);
         if let Some(path) = paths.iter().find(|path| immutable(path)) {
-            return Err(Refusal::invalid(format!(
-                "Field \"updateMask\" contains an immutable path \"{}\".",
-                snake_case(path)
-            )));
+            return Err(Refusal::immutable(path));
         }
         if let Some(path) = paths
             .iter()
@@ -226,6 +291,7 @@ impl World {
         {
             return Err(mask::unknown(path));
         }
+        self.check_mask(collection, &paths, &body)?;
         let writable = self.schema.writable(collection.message);
         if paths.is_empty()
             && self.settings.empty_mask_updates_all
@@ -250,7 +316,7 @@ impl World {
             .for_each(|path| mask::apply(&mut resource, &body, path));
         self.check(collection, &resource, Some(&paths))?;
         self.fill(collection, &mut resource, false);
-        if collection.message == "ReasoningEngine" {
+        if collection.updates_later {
             return Ok(self.start(
                 collection,
                 name,
@@ -261,7 +327,7 @@ impl World {
         Ok(self.stored(request, collection, name, resource))
     }
 
-    fn stored(
+    pub(super) fn stored(
         &mut self,
         request: &Request,
         collection: &Collection,
@@ -269,13 +335,16 @@ impl World {
         resource: Value,
     ) -> Reply {
         self.store(collection, name, resource);
-        Reply::Json(
-            self.shown(collection, &self.resources[name], &request.version),
-            Some(collection.message),
-        )
+        let mut shown = self.shown(collection, &self.resources[name], &request.version);
+        self.trim_reply_to_a_write(collection, &mut shown);
+        Reply::Json(shown, Some(collection.message))
     }
 
-    fn read_body(&mut self, request: &Request, collection: &Collection) -> Result<Value, Refusal> {
+    pub(super) fn read_body(
+        &mut self,
+        request: &Request,
+        collection: &Collection,
+    ) -> Result<Value, Refusal> {
         let mut body = self
             .schema
             .read(collection.message, request.json()?, &request.version)?;
@@ -285,14 +354,19 @@ impl World {
         Ok(body)
     }
 
-    /// Two kinds of name are known to keep the project's id.
+    /// A few kinds of name are known to keep the project's id.
     fn number_projects(&mut self, value: &mut Value) {
         match value {
             Value::String(name)
                 if name.starts_with("projects/")
-                    && !["/templates/", "/documentProcessingConfig", " "]
-                        .iter()
-                        .any(|part| name.contains(part)) =>
+                    && ![
+                        "/templates/",
+                        "/documentProcessingConfig",
+                        "/cryptoKeys/",
+                        " ",
+                    ]
+                    .iter()
+                    .any(|part| name.contains(part)) =>
             {
                 *name = self.numbered(name)
             }
@@ -328,7 +402,14 @@ impl World {
             .range(prefix.clone()..)
             .map(|(name, _)| name)
             .take_while(|name| name.starts_with(&prefix));
-        for name in below.cloned().chain([name.into()]).collect::<Vec<_>>() {
+        let all: Vec<_> = below.cloned().chain([name.into()]).collect();
+        self.policies.remove(name);
+        self.marks
+            .retain(|(_, marked)| marked != name && !marked.starts_with(&prefix));
+        if self.automatic(name).is_some() {
+            self.marks.insert((Mark::NotMade, name.into()));
+        }
+        for name in all {
             if let Some(resource) = self.resources.remove(&name) {
                 self.follow_delete(collection_of(&name).unwrap_or(collection), &resource);
             }

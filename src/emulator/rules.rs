@@ -77,6 +77,11 @@ impl World {
                 )))
             }
             "Agent" => self.check_agent(resource),
+            "Control" => self.check_control(resource),
+            "ServingConfig" => super::tuning::check_ranking(text(&resource["rankingExpression"])),
+            "Schema" => self.check_schema(resource),
+            "TargetSite" => self.check_target_site(resource),
+            "Sitemap" => self.check_advanced(name),
             _ => Ok(()),
         }
     }
@@ -109,6 +114,17 @@ impl World {
                 "At least one data store id or one data store must be present",
             ));
         }
+        if engine["solutionType"] == "SOLUTION_TYPE_CHAT"
+            && patched.is_none()
+            && engine.get("chatEngineConfig").is_none()
+        {
+            return Err(Refusal::invalid("chat_engine_config is required."));
+        }
+        if engine["solutionType"] == "SOLUTION_TYPE_RECOMMENDATION" && count != 1 {
+            return Err(Refusal::invalid(
+                "A recommendation engine takes exactly one data store.",
+            ));
+        }
         if is_intranet
             && count == 1
             && patched.is_some_and(|paths| paths.iter().any(|path| path == "dataStoreIds"))
@@ -135,6 +151,30 @@ impl World {
         Ok(())
     }
 
+    pub(super) fn check_detached(&self, store: &str, collection: &str) -> Result<(), Refusal> {
+        let mut engines = self.members(&format!("{collection}/engines"));
+        if engines.any(|(_, engine)| data_stores(engine).any(|used| used == store)) {
+            return Err(Refusal::precondition(format!(
+                "DataStore {store} is still associated with Engines."
+            )));
+        }
+        Ok(())
+    }
+
+    /// What the query of a write says about the resource.
+    pub(super) fn take_query(
+        &mut self,
+        request: &Request,
+        collection: &Collection,
+        resource: &mut Value,
+    ) -> Result<(), Refusal> {
+        match collection.message {
+            "DataStore" => self.take_store_switches(request, resource),
+            "CmekConfig" => self.take_default_switch(request, resource),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn check_delete(
         &self,
         collection: &Collection,
@@ -142,10 +182,6 @@ impl World {
         request: &Request,
     ) -> Result<(), Refusal> {
         let name = text(&resource["name"]);
-        let attached = || {
-            self.members(&format!("{}/engines", parent_of(name)))
-                .any(|(_, engine)| data_stores(engine).any(|used| used == name))
-        };
         let is_automatic = || {
             self.resources
                 .get(parent_of(name))
@@ -157,9 +193,12 @@ impl World {
                 .any(|session| session["reasoningEngine"] == name)
         };
         match collection.message {
-            "DataStore" if attached() => Err(Refusal::precondition(format!(
-                "DataStore {name} is still associated with Engines."
-            ))),
+            "DataStore" => self.check_detached(name, parent_of(name)),
+            "CmekConfig" => self.check_key_delete(resource),
+            "Control" | "ServingConfig" => self.check_tuning_delete(collection, resource),
+            "Sitemap" if request.path != name => {
+                Err(Refusal::invalid("The name must have the project's number."))
+            }
             "Assistant" if !self.settings.automatic_assistant_deletable && is_automatic() => Err(
                 Refusal::precondition("The default assistant cannot be deleted."),
             ),

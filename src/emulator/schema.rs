@@ -13,7 +13,8 @@ type Table = HashMap<String, HashMap<String, String>>;
 /// The only fields of an Assistant outside v1alpha.
 const STABLE_ASSISTANT_FIELDS: &str = "name displayName description generationConfig webGroundingType defaultWebGroundingToggleOff enabledTools customerPolicy createTime updateTime";
 
-pub const ONE_OFS: [&[&str]; 4] = [
+pub const ONE_OFS: [&[&str]; 5] = [
+    &["jsonSchema", "structSchema"],
     &[
         "adkAgentDefinition",
         "a2aAgentDefinition",

@@ -121,7 +121,11 @@ fn hidden(secret: &str) -> String {
 
 fn masked(mut value: Value) -> Value {
     for (field, inner) in value.as_object_mut().into_iter().flatten() {
-        *inner = if field == "clientSecret" || field == "client_secret" {
+        *inner = if inner.is_string()
+            && ["secret", "token", "password"]
+                .iter()
+                .any(|end| field.to_lowercase().ends_with(end))
+        {
             hidden(super::text(inner)).into()
         } else {
             masked(inner.take())

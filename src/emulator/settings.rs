@@ -10,6 +10,7 @@ pub struct Settings {
     pub latency_ms: u64,
     pub operation_ms: u64,
     pub agent_deploy_ms: u64,
+    pub connector_setup_ms: u64,
     pub data_store_deletion_ms: u64,
     pub authorization_linger_ms: u64,
     pub chunk_delay_ms: u64,
@@ -39,6 +40,15 @@ pub struct Settings {
     pub answer_agent_path: String,
     pub return_frames: bool,
     pub patch_frames: bool,
+    pub return_connector_params: bool,
+    pub collections_show_connectors: bool,
+    pub struct_schema_reads_as_json: bool,
+    pub return_exact_match: bool,
+    pub attached_control_deletable: bool,
+    pub default_serving_config_deletable: bool,
+    pub promote_action_masks_whole: bool,
+    pub widget_masks_only_autocomplete: bool,
+    pub omitted_set_default_unsets: bool,
 }
 
 impl Default for Settings {
@@ -74,6 +84,16 @@ impl Default for Settings {
             answer_agent_path: "engineConfig.answerAgent".into(),
             return_frames: true,
             patch_frames: true,
+            connector_setup_ms: 0,
+            return_connector_params: false,
+            collections_show_connectors: true,
+            struct_schema_reads_as_json: false,
+            return_exact_match: false,
+            attached_control_deletable: false,
+            default_serving_config_deletable: false,
+            promote_action_masks_whole: true,
+            widget_masks_only_autocomplete: false,
+            omitted_set_default_unsets: true,
         }
     }
 }
