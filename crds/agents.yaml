@@ -87,7 +87,7 @@ spec:
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -109,7 +109,7 @@ spec:
                   maxItems: 100
                 engine:
                   type: string
-                  description: The cloud id of the engine that the agent belongs to.
+                  description: The cloud id of the engine that it belongs to.
                   pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
                   maxLength: 63
                 assistant:
@@ -127,7 +127,7 @@ spec:
                       maxLength: 253
                   required:
                     - name
-                  description: The Assistant object that the agent belongs to.
+                  description: The Assistant object that it belongs to.
                 displayName:
                   type: string
                   description: The name that people and the routing model see. Left out, a create uses the object's name.
@@ -352,12 +352,12 @@ spec:
               x-kubernetes-validations:
                 - rule: "(has(self.adkAgentDefinition) ? 1 : 0) + (has(self.a2aAgentDefinition) ? 1 : 0) + (has(self.dialogflowAgentDefinition) ? 1 : 0) == 1"
                   message: set exactly one of adkAgentDefinition, a2aAgentDefinition, dialogflowAgentDefinition
+                - rule: "(has(self.description) ? 1 : 0) + (has(self.descriptionFrom) ? 1 : 0) == 1"
+                  message: set exactly one of description, descriptionFrom
                 - rule: "(has(self.assistant) ? 1 : 0) + (has(self.assistantRef) ? 1 : 0) <= 1"
                   message: set at most one of assistant, assistantRef
                 - rule: "(has(self.engine) ? 1 : 0) + (has(self.assistantRef) ? 1 : 0) == 1"
                   message: set exactly one of engine, assistantRef
-                - rule: "(has(self.description) ? 1 : 0) + (has(self.descriptionFrom) ? 1 : 0) == 1"
-                  message: set exactly one of description, descriptionFrom
                 - rule: string(self.project) == string(oldSelf.project)
                   message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
@@ -562,6 +562,22 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                state:
+                  type: string
+                  description: A connector's state, as Google reports it.
+                errors:
+                  type: array
+                  items:
+                    type: string
+                  description: A connector's errors, and what blocks it.
+                lastSyncTime:
+                  type: string
+                  description: When a connector last synced.
+                dataStores:
+                  type: array
+                  items:
+                    type: string
+                  description: The cloud ids of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:

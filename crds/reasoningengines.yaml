@@ -80,7 +80,7 @@ spec:
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -324,6 +324,22 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                state:
+                  type: string
+                  description: A connector's state, as Google reports it.
+                errors:
+                  type: array
+                  items:
+                    type: string
+                  description: A connector's errors, and what blocks it.
+                lastSyncTime:
+                  type: string
+                  description: When a connector last synced.
+                dataStores:
+                  type: array
+                  items:
+                    type: string
+                  description: The cloud ids of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:

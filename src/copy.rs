@@ -11,6 +11,7 @@ use crate::json::{self, digest, entries};
 use crate::kinds;
 use crate::resource::error::Error;
 use crate::resource::kind::Kind;
+use crate::resource::live::Live;
 use crate::resource::name::ResourceName;
 use crate::resource::request::Request;
 
@@ -106,7 +107,16 @@ pub fn furnish(name: &ResourceName, wanted: &Value, existing: Option<&Value>) ->
         .iter()
         .filter(|path| json::get(&body, path) != json::get(&existing, path));
     let mask: Vec<_> = differing.map(|path| path.join(".")).collect();
-    (!mask.is_empty()).then(|| kind.update_request(name, &mask, body))
+    (!mask.is_empty()).then(|| {
+        kind.update_request(
+            &Live {
+                name: name.clone(),
+                fields: existing,
+            },
+            &mask,
+            body,
+        )
+    })
 }
 
 pub fn delete(copy: &ResourceName) -> Request {

@@ -43,6 +43,13 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+/// Every string in a value, at any depth.
+pub fn strings(value: &Value) -> Vec<&str> {
+    let members = entries(value).map(|(_, member)| member);
+    let below = members.chain(items(value)).flat_map(strings);
+    value.as_str().into_iter().chain(below).collect()
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

@@ -6,6 +6,7 @@ mod cli;
 mod copy;
 mod diff;
 mod emulator;
+mod export;
 mod google;
 mod history;
 mod json;

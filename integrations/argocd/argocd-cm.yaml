@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  resource.customizations.health.discoveryengine.deop.dev_DataStore: &health |
+  resource.customizations.health.discoveryengine.deop.dev_AclConfig: &health |
     if obj.kind == "ProjectAccess" then
       return { status = "Healthy" }
     end
@@ -26,10 +26,28 @@ data:
       health = "Progressing"
     end
     return { status = health, message = ready.reason .. ": " .. ready.message }
+  resource.customizations.health.discoveryengine.deop.dev_CmekConfig: *health
+  resource.customizations.health.discoveryengine.deop.dev_LicenseConfig: *health
+  resource.customizations.health.discoveryengine.deop.dev_UserStore: *health
+  resource.customizations.health.discoveryengine.deop.dev_IdentityMappingStore: *health
+  resource.customizations.health.discoveryengine.deop.dev_ModelArmorTemplate: *health
+  resource.customizations.health.discoveryengine.deop.dev_DataConnector: *health
+  resource.customizations.health.discoveryengine.deop.dev_DataStore: *health
+  resource.customizations.health.discoveryengine.deop.dev_Schema: *health
+  resource.customizations.health.discoveryengine.deop.dev_TargetSite: *health
+  resource.customizations.health.discoveryengine.deop.dev_Sitemap: *health
   resource.customizations.health.discoveryengine.deop.dev_ReasoningEngine: *health
   resource.customizations.health.discoveryengine.deop.dev_Authorization: *health
   resource.customizations.health.discoveryengine.deop.dev_SearchEngine: *health
   resource.customizations.health.discoveryengine.deop.dev_AiModeEngine: *health
+  resource.customizations.health.discoveryengine.deop.dev_ChatEngine: *health
+  resource.customizations.health.discoveryengine.deop.dev_RecommendationEngine: *health
+  resource.customizations.health.discoveryengine.deop.dev_Control: *health
+  resource.customizations.health.discoveryengine.deop.dev_ServingConfig: *health
+  resource.customizations.health.discoveryengine.deop.dev_WidgetConfig: *health
+  resource.customizations.health.discoveryengine.deop.dev_CompletionConfig: *health
+  resource.customizations.health.discoveryengine.deop.dev_IamGrant: *health
   resource.customizations.health.discoveryengine.deop.dev_Assistant: *health
+  resource.customizations.health.discoveryengine.deop.dev_CannedQuery: *health
   resource.customizations.health.discoveryengine.deop.dev_Agent: *health
   resource.customizations.health.discoveryengine.deop.dev_ProjectAccess: *health

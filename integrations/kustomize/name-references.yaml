@@ -4,11 +4,29 @@ nameReference:
     kind: AiModeEngine
     fieldSpecs:
       - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: CompletionConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: IamGrant
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
         kind: Assistant
         path: spec/engineRef/name
   - group: discoveryengine.deop.dev
     kind: Assistant
     fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: CannedQuery
+        path: spec/assistantRef/name
       - group: discoveryengine.deop.dev
         kind: Agent
         path: spec/assistantRef/name
@@ -21,9 +39,39 @@ nameReference:
       - group: discoveryengine.deop.dev
         kind: Agent
         path: spec/authorizationConfig/toolAuthorizationRefs/name
+  - group: discoveryengine.deop.dev
+    kind: ChatEngine
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: CompletionConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: IamGrant
+        path: spec/engineRef/name
+  - group: discoveryengine.deop.dev
+    kind: CmekConfig
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: IdentityMappingStore
+        path: spec/cmekConfigRef/name
+      - group: discoveryengine.deop.dev
+        kind: DataStore
+        path: spec/cmekConfigRef/name
   - version: v1
     kind: ConfigMap
     fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: Schema
+        path: spec/jsonSchemaFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/answerAgent/frames/verticalIntentPrompt/instructionsFrom/configMapKeyRef/name
@@ -33,6 +81,9 @@ nameReference:
       - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/answerAgent/frames/initialPrompt/tools/toolDescriptionFrom/configMapKeyRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/uiSettings/generativeAnswerConfig/modelPromptPreambleFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
         kind: Assistant
         path: spec/generationConfig/systemInstruction/additionalSystemInstructionFrom/configMapKeyRef/name
@@ -49,14 +100,116 @@ nameReference:
         kind: Agent
         path: spec/a2aAgentDefinition/jsonAgentCardFrom/configMapKeyRef/name
   - group: discoveryengine.deop.dev
+    kind: Control
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/boostControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/filterControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/redirectControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/synonymsControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/onewaySynonymsControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/promoteControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/dissociateControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/replacementControlRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/ignoreControlRefs/name
+  - group: discoveryengine.deop.dev
+    kind: DataConnector
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: SearchEngine
+        path: spec/dataConnectorRefs/name
+      - group: discoveryengine.deop.dev
+        kind: AiModeEngine
+        path: spec/dataConnectorRefs/name
+  - group: discoveryengine.deop.dev
     kind: DataStore
     fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: Schema
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: TargetSite
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: Sitemap
+        path: spec/dataStoreRef/name
       - group: discoveryengine.deop.dev
         kind: SearchEngine
         path: spec/dataStoreRefs/name
       - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/dataStoreRefs/name
+      - group: discoveryengine.deop.dev
+        kind: ChatEngine
+        path: spec/dataStoreRefs/name
+      - group: discoveryengine.deop.dev
+        kind: RecommendationEngine
+        path: spec/dataStoreRefs/name
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/boostAction/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/filterAction/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/promoteAction/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/uiSettings/dataStoreUiConfigs/nameRef/name
+      - group: discoveryengine.deop.dev
+        kind: CompletionConfig
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
+        kind: IamGrant
+        path: spec/dataStoreRef/name
+  - group: discoveryengine.deop.dev
+    kind: IdentityMappingStore
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: DataStore
+        path: spec/identityMappingStoreRef/name
+  - group: discoveryengine.deop.dev
+    kind: LicenseConfig
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: UserStore
+        path: spec/defaultLicenseConfigRef/name
+  - group: discoveryengine.deop.dev
+    kind: ModelArmorTemplate
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: Assistant
+        path: spec/customerPolicy/modelArmorConfig/userPromptTemplateRef/name
+      - group: discoveryengine.deop.dev
+        kind: Assistant
+        path: spec/customerPolicy/modelArmorConfig/responseTemplateRef/name
   - group: discoveryengine.deop.dev
     kind: ReasoningEngine
     fieldSpecs:
@@ -70,11 +223,44 @@ nameReference:
         kind: Agent
         path: spec/adkAgentDefinition/provisionedReasoningEngine/reasoningEngineRef/name
   - group: discoveryengine.deop.dev
+    kind: RecommendationEngine
+    fieldSpecs:
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: CompletionConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: IamGrant
+        path: spec/engineRef/name
+  - group: discoveryengine.deop.dev
     kind: SearchEngine
     fieldSpecs:
       - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/answerAgent/frames/initialPrompt/tools/discoveryEngineSearchToolConfig/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: Control
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: ServingConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: WidgetConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: CompletionConfig
+        path: spec/engineRef/name
+      - group: discoveryengine.deop.dev
+        kind: IamGrant
+        path: spec/engineRef/name
       - group: discoveryengine.deop.dev
         kind: Assistant
         path: spec/engineRef/name

@@ -42,6 +42,8 @@ pub struct Common {
     pub assistant: Option<String>,
     #[schemars(skip)]
     pub data_store: Option<String>,
+    #[schemars(skip)]
+    pub role: Option<String>,
     /// Enforce makes Google match the manifest. Observe never writes to Google and reports drift.
     #[serde(default)]
     #[schemars(extend("default" = "Enforce"))]
@@ -51,7 +53,7 @@ pub struct Common {
     #[schemars(extend("default" = "Adopt"))]
     pub adoption_policy: AdoptionPolicy,
     /// What deleting this object does in Google. Unset, it deletes what this object created and leaves what it
-    /// adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+    /// adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
     pub deletion_policy: Option<DeletionPolicy>,
     /// Stops all calls to Google for this object until cleared.
     #[serde(default)]

@@ -82,12 +82,32 @@ pub struct Status {
     /// The reasoning engine that client applications pass with multi-turn queries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_engine: Option<String>,
+    #[serde(flatten)]
+    pub sync: SyncState,
     /// The last run of spec.verify.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
     /// The try of a change on a temporary copy of the app.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preflight: Option<Preflight>,
+}
+
+// What a connector reports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SyncState {
+    /// A connector's state, as Google reports it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// A connector's errors, and what blocks it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+    /// When a connector last synced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_sync_time: Option<String>,
+    /// The cloud ids of the data stores that a connector has made.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub data_stores: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,7 +15,7 @@ use crate::api::problem::Reason;
 use crate::api::time;
 use crate::diff::links;
 use crate::history::store::Store;
-use crate::history::{Revision, with_texts};
+use crate::history::{Revision, with_texts, without_written_secrets};
 use crate::kinds;
 use crate::manifest::yaml;
 use crate::resource::kind::Kind;
@@ -80,6 +80,16 @@ pub async fn run(args: Args) -> Outcome {
     }
     if let Some(chosen) = choose(&args, &key, &revisions)? {
         let manifest = manifest(kind, &key, chosen)?;
+        for (field, _) in kind
+            .spec()
+            .properties
+            .iter()
+            .filter(|(_, shape)| shape.traits.sensitive)
+        {
+            tell(&format!(
+                "note: history keeps no parameters, which may be secret; add spec.{field} and its like again"
+            ));
+        }
         match args.output {
             Format::Text => show(&yaml::write(&manifest))?,
             Format::Json => show_json(&manifest)?,
@@ -104,7 +114,8 @@ async fn present(
     object: &Object,
 ) -> Result<Option<Revision>, Failure> {
     let status = object.status();
-    let spec: Value = object.spec()?;
+    let mut spec: Value = object.spec()?;
+    without_written_secrets(kind.spec(), &mut spec);
     if status.origin.is_none() || spec["revisionHistoryLimit"] == 0 {
         return Ok(None);
     }

@@ -161,6 +161,10 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         interval: args.interval,
         concurrency: args.throughput.concurrency,
         max_unverified: args.max_unverified,
+        reads_secrets: args
+            .disable_kind
+            .iter()
+            .all(|kind| kind.name != "Authorization"),
         require_project_access: args.require_project_access,
         lifecycle: lifecycle::Settings {
             wiring: global.wiring(),

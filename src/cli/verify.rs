@@ -217,7 +217,7 @@ async fn server_named(
         Some(listing) => google.list(&listing).await?,
         None => Vec::new(),
     };
-    found.retain(|live| live.fields[kind.title_field()] == manifest.title());
+    found.retain(|live| kind.has_title(&live.fields, manifest.title()) == Some(true));
     match found.as_slice() {
         [only] => Ok(only.name.clone()),
         [] => {

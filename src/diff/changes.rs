@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::compare::Comparison;
 use super::desired::{ASSUMED_UNCHANGED, Desired, Wanted};
-use super::extra;
 use super::slot::Slot;
+use super::{document, extra};
 use crate::api::status::Status;
-use crate::json::digest;
+use crate::json::{digest, items, text};
 use crate::resource::projects::Projects;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Change {
     pub sent: Value,
     /// What it takes over from others, each with a digest of the value that Google has there now.
     pub taken: Vec<(String, String)>,
-    /// In an extra field, the keys that are owned before it.
+    /// The parts of it that are owned one by one before it.
     pub earlier_keys: Vec<String>,
 }
 
@@ -58,12 +58,16 @@ impl Diff {
         let mut differ = Differ {
             live,
             record,
+            spared: &desired.spared,
             comparison: Comparison::new(projects),
         };
         let mut diff = Self::default();
         for wanted in desired.fields.values() {
             diff.changes.extend(differ.wanted(wanted));
-            if !wanted.compared && !shows(wanted, live, projects) {
+            if !wanted.compared
+                && !wanted.slot.shape.traits.identity
+                && !shows(wanted, live, projects)
+            {
                 diff.unconfirmed.insert(wanted.slot.path.clone());
             }
         }
@@ -159,9 +163,33 @@ fn is_clearable(slot: &Slot, desired: &Desired) -> bool {
     !slot.immutable && !slot.shape.traits.never_cleared && !desired.fields.values().any(overlaps)
 }
 
+/// Only what Google lacks is a change.
+fn grown(change: Change) -> Option<Change> {
+    let (Some(old), Some(wanted)) = (document::parse(&change.old), document::parse(&change.new))
+    else {
+        return Some(change);
+    };
+    if document::holds(&old, &wanted) {
+        return None;
+    }
+    let new = document::merged(&old, &wanted);
+    let sent = if change.new.is_string() {
+        new.to_string().into()
+    } else {
+        new.clone()
+    };
+    Some(Change {
+        old,
+        new,
+        sent,
+        ..change
+    })
+}
+
 struct Differ<'a> {
     live: &'a Value,
     record: Option<&'a Status>,
+    spared: &'a [Value],
     comparison: Comparison<'a>,
 }
 
@@ -180,6 +208,9 @@ impl Differ<'_> {
             Cause::Drift
         };
         let change = self.change(slot, &wanted.value, cause);
+        if slot.shape.traits.grows {
+            return grown(change);
+        }
         // Google can't show that it has such a value already.
         if edited && (slot.write_only || slot.shape.holds_secret()) {
             return Some(change);
@@ -233,8 +264,44 @@ impl Differ<'_> {
         }
         if slot.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
             self.spare_undeclared_keys(&mut change, current);
+        } else if slot.shape.traits.shared {
+            self.spare_undeclared_items(&mut change, items(current));
+        } else if slot.shape.traits.removed_by.is_some() {
+            change.earlier_keys = self.owned_keys(&slot.path, &Value::Null);
         }
         change
+    }
+
+    fn spare_undeclared_items(&self, change: &mut Change, current: &[Value]) {
+        let unit = |item: &Value| format!("{}#{}", change.slot.path, text(item));
+        let presence = |item: &Value| Value::from(current.contains(item));
+        let owned = self.owned_keys(&change.slot.path, &Value::Null);
+        let is_owned = |item: &Value| owned.iter().any(|key| item == key);
+        let declared = items(&change.new);
+        let is_dropped = |item: &Value| {
+            let is_wanted = declared.contains(item) || self.spared.contains(item);
+            is_owned(item) && !is_wanted && self.has_written(&unit(item), &presence(item))
+        };
+        let mut sent: Vec<_> = current
+            .iter()
+            .filter(|item| !is_dropped(item))
+            .cloned()
+            .collect();
+        for item in declared {
+            if !sent.contains(item) {
+                sent.push(item.clone());
+            }
+            if !is_owned(item) {
+                change.taken.push((unit(item), digest(&presence(item))));
+            }
+        }
+        change.old = current
+            .iter()
+            .filter(|item| declared.contains(item) || is_dropped(item))
+            .cloned()
+            .collect();
+        change.sent = sent.into();
+        change.earlier_keys = owned;
     }
 
     fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {

@@ -97,6 +97,13 @@ impl<'a> Comparison<'a> {
 
     fn same_list(&mut self, shape: &Shape, want: &[Value], live: &[Value]) -> bool {
         let item = shape.item();
+        let own: Vec<_>;
+        let mut live = live;
+        if let Some(key) = &shape.traits.appended_to {
+            let is_wanted = |live: &&Value| want.iter().any(|want| want[key] == live[key]);
+            own = live.iter().filter(is_wanted).cloned().collect();
+            live = &own;
+        }
         if shape.traits.unordered {
             want.iter().all(|want| {
                 live.contains(want) || live.iter().any(|live| self.same(item, want, live))

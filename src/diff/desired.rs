@@ -11,14 +11,16 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::spec::Common;
 use crate::api::verify::{self, Verify};
 use crate::json::{self, digest, entries, items, text};
-use crate::resource::address::Parent;
 use crate::resource::grant::Grant;
 use crate::resource::kind::Kind;
-use crate::resource::name::ResourceName;
 use crate::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+use crate::text::HIDDEN;
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.
 pub const ASSUMED_UNCHANGED: &str = "";
+
+/// Hiding shorter texts, such as "true", would only garble a message.
+const SHORTEST_SECRET: usize = 6;
 
 /// An object as its user wrote it, after defaults.
 #[derive(Clone, Debug)]
@@ -63,10 +65,18 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    /// The keys that it declares inside an extra field.
+    /// The parts that are owned one by one: the keys of an extra field or a merged map, or the items of a shared list.
     pub fn keys(&self) -> Vec<String> {
+        let traits = &self.slot.shape.traits;
         if self.slot.is_extra() {
             extra::keys(&self.value)
+        } else if traits.shared {
+            items(&self.value)
+                .iter()
+                .map(|item| text(item).into())
+                .collect()
+        } else if traits.removed_by.is_some() {
+            entries(&self.value).map(|(key, _)| key.clone()).collect()
         } else {
             Vec::new()
         }
@@ -78,8 +88,10 @@ pub struct Desired {
     pub kind: &'static Kind,
     pub title: String,
     uid: String,
-    /// Where the resources are that it names by id.
-    pub(super) collection: Option<ResourceName>,
+    /// Says where the resources are that it names by id.
+    pub(super) common: Option<Common>,
+    /// Items of a shared list that other objects want too, and that must stay when this one drops them.
+    pub spared: Vec<Value>,
     pub fields: BTreeMap<String, Wanted>,
     ignore_drift: Vec<String>,
     /// `None` if there are no checks.
@@ -102,10 +114,8 @@ impl Desired {
             kind,
             title: manifest.title().into(),
             uid: manifest.uid.clone(),
-            collection: manifest
-                .common()
-                .ok()
-                .and_then(|common| Parent::Collection.name(&common)),
+            common: manifest.common().ok(),
+            spared: Vec::new(),
             fields: BTreeMap::new(),
             ignore_drift: ignored.flat_map(ignored_paths).collect(),
             canonical_verify: verify
@@ -154,7 +164,7 @@ impl Desired {
 
     pub fn create_body(&self) -> Value {
         let mut body = json!({});
-        if self.kind.spec().member("displayName").is_some() {
+        if self.kind.spec().member(self.kind.title).is_some() {
             body[self.kind.title_field()] = json!(self.title);
         }
         for (name, shape) in &self.kind.spec().properties {
@@ -232,13 +242,17 @@ impl Desired {
 
     /// A copy of a request's body that is safe to show.
     pub fn redacted(&self, body: &Value) -> Value {
-        let mut shown = body.clone();
-        for Wanted { slot, .. } in self.fields.values() {
-            if let Some(value) = json::get(body, &slot.wire) {
-                json::set(&mut shown, &slot.wire, slot.shape.redacted(value));
-            }
-        }
-        shown
+        self.kind.spec().redacted(body)
+    }
+
+    /// Every text that must be kept out of messages, apart from what came from Secrets.
+    pub fn written_secrets(&self) -> impl Iterator<Item = &str> {
+        let sensitive = self
+            .fields
+            .values()
+            .filter(|wanted| wanted.slot.shape.traits.sensitive);
+        let texts = sensitive.flat_map(|wanted| json::strings(&wanted.value));
+        texts.filter(|text| text.len() >= SHORTEST_SECRET)
     }
 }
 
@@ -257,6 +271,14 @@ fn digest_of(slot: &Slot, value: &Value, secrets: &SecretVersions) -> Option<Str
             .is_some_and(|rest| rest.starts_with(['.', '[']))
     };
     let versions: Vec<_> = secrets.iter().filter(|(path, _)| is_inside(path)).collect();
+    if slot.shape.traits.sensitive {
+        let mut written = value.clone();
+        for (path, _) in &versions {
+            json::remove(&mut written, &[path[slot.path.len() + 1..].into()]);
+        }
+        let is_unread = entries(&written).any(|(_, member)| member == HIDDEN);
+        return (!is_unread).then(|| digest(&json!([written, versions])));
+    }
     let mut count = 0;
     let without_secrets = slot.shape.with_secrets(value, &mut |_| {
         count += 1;

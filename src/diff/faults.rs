@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::desired::ignored_paths;
+use super::document;
 use super::slot::Wiring;
 use crate::api::verify::pattern;
 use crate::json::{Path, entries, items, text};
@@ -26,6 +27,19 @@ pub fn faults(kind: &'static Kind, spec: &Value, wiring: &Wiring) -> Vec<(Path, 
     for (index, entry) in items(&spec["ignoreDrift"]).iter().enumerate() {
         if let Some(fault) = ignore_fault(kind.spec(), spec, &ignored_paths(text(entry))[0]) {
             faults.push((Path::default().field("ignoreDrift").index(index), fault));
+        }
+    }
+    for (field, _) in kind
+        .spec()
+        .properties
+        .iter()
+        .filter(|(_, shape)| shape.traits.grows)
+    {
+        if document::parse(&spec[field]).is_none() {
+            faults.push((
+                Path::default().field(field),
+                "is not a JSON object; correct it".into(),
+            ));
         }
     }
     faults.extend(verify_faults(kind, &spec["verify"]));

@@ -6,7 +6,7 @@ use super::{Desired, Manifest, SecretVersions, Wiring};
 use crate::api::editor::Editor;
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
-use crate::json::{Key, Path, entries, items, text};
+use crate::json::{self, Key, Path, entries, items, text};
 use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::schema::shape::{Gives, Link, Shape, Source};
@@ -25,12 +25,20 @@ pub struct Need {
     at: Path,
     field: &'static str,
     link: &'static Link,
-    in_list: bool,
+    place: Place,
     /// The kinds that the target may have.
     pub kinds: Vec<&'static str>,
     pub name: String,
     /// The key, for a ConfigMap or Secret.
     pub key: Option<String>,
+}
+
+/// Where in the filled field a link's value goes.
+#[derive(Clone, Debug, PartialEq)]
+enum Place {
+    Whole,
+    InList,
+    UnderKey(String),
 }
 
 /// The value of a key in a ConfigMap or Secret.
@@ -59,14 +67,22 @@ impl Text {
 
 pub enum Found {
     Object(&'static Kind, ResourceName),
+    Ids(Vec<String>),
     Text(Text),
     Nothing,
 }
 
 impl Need {
     pub fn problem(&self, reason: Reason, what: &str) -> Problem {
-        let (place, kinds) = (self.at.field(self.field), self.kinds.join(" or "));
+        let (place, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
         reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
+    }
+
+    fn path_to(&self, field: &str) -> Path {
+        match &self.place {
+            Place::UnderKey(key) => self.at.field(field).field(key),
+            Place::Whole | Place::InList => self.at.field(field),
+        }
     }
 
     pub fn fills(&self) -> &str {
@@ -178,10 +194,14 @@ fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need
             collect(member, value, &at.field(key), needs);
             continue;
         };
-        for reference in value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-        {
+        let references: Vec<_> = match value {
+            Value::Array(list) => list.iter().map(|item| (Place::InList, item)).collect(),
+            _ if member.values.is_some() => entries(value)
+                .map(|(key, item)| (Place::UnderKey(key.clone()), &item["secretKeyRef"]))
+                .collect(),
+            _ => vec![(Place::Whole, value)],
+        };
+        for (place, reference) in references {
             let (kinds, target) = match &link.source {
                 Source::ConfigMap => (vec![CONFIG_MAP], &reference["configMapKeyRef"]),
                 Source::Secret => (vec![SECRET], reference),
@@ -205,7 +225,7 @@ fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need
                 at: at.clone(),
                 field,
                 link,
-                in_list: value.is_array(),
+                place,
                 kinds,
                 name,
                 key,
@@ -218,26 +238,29 @@ fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need
 pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring) -> Desired {
     let mut secrets = SecretVersions::new();
     for (need, found) in found {
-        let (value, version) = match found {
-            Found::Text(text) => (text.content().into(), text.version),
-            Found::Object(kind, name) => (taken_from(&need, kind, name), None),
-            Found::Nothing => (UNRESOLVED.into(), Some(UNRESOLVED.into())),
+        let (values, version) = match found {
+            Found::Text(text) => (vec![text.content().into()], text.version),
+            Found::Object(kind, name) => (vec![taken_from(&need, kind, name)], None),
+            Found::Ids(ids) => (ids, None),
+            Found::Nothing => (vec![UNRESOLVED.into()], Some(UNRESOLVED.into())),
         };
         if let Some((version, key)) = version.zip(need.key.as_ref()) {
             secrets.insert(
-                need.at.field(need.fills()).to_string(),
+                need.path_to(need.fills()).to_string(),
                 format!("{version}/{key}"),
             );
         }
         let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
             continue;
         };
-        let value = Value::from(value);
-        match &mut holder[need.fills()] {
-            Value::Array(list) if list.contains(&value) => {}
-            Value::Array(list) => list.push(value),
-            filled if need.in_list => *filled = json!([value]),
-            filled => *filled = value,
+        for value in values.into_iter().map(Value::from) {
+            match (&need.place, &mut holder[need.fills()]) {
+                (Place::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
+                (_, Value::Array(list)) if list.contains(&value) => {}
+                (_, Value::Array(list)) => list.push(value),
+                (Place::InList, filled) => *filled = json!([value]),
+                (Place::Whole, filled) => *filled = value,
+            }
         }
     }
     own_empty_lists(manifest.kind.spec(), &mut manifest.spec);
@@ -248,7 +271,7 @@ fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
     match need.gives() {
         Some(Gives::ServingConfig) => kind.serving_config(&name).unwrap_or(name).to_string(),
         Some(Gives::Id | Gives::Parent) => name.id().into(),
-        Some(Gives::Name) | None => name.to_string(),
+        Some(Gives::Name | Gives::DataStores) | None => name.to_string(),
     }
 }
 

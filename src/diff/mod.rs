@@ -4,6 +4,7 @@
 mod changes;
 mod compare;
 mod desired;
+mod document;
 mod extra;
 mod faults;
 pub mod links;
@@ -12,7 +13,7 @@ mod slot;
 mod uses;
 
 pub use changes::{Cause, Change, Diff};
-pub use compare::is_zero;
+pub use compare::{Comparison, is_zero};
 pub use desired::{ASSUMED_UNCHANGED, Desired, Manifest, SecretVersions, Wanted};
 pub use extra::part;
 pub use faults::faults;

@@ -1,6 +1,6 @@
 //! The body and update mask that make some changes, and nothing else.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use crate::json;
 use crate::resource::kind::Kind;
 use crate::resource::methods::Update;
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Patch {
     pub mask: Vec<String>,
     pub body: Value,
@@ -27,6 +27,16 @@ impl Patch {
             body = writable
                 .map(|(field, value)| (field.clone(), value.clone()))
                 .collect();
+            // Left out, a switch in the query would count as false.
+            let switches = desired
+                .kind
+                .spec()
+                .properties
+                .iter()
+                .filter(|(_, shape)| shape.traits.in_query);
+            for slot in switches.filter_map(|(field, _)| desired.slot(field)) {
+                body[&slot.path] = json!(slot.value_in(live) == true);
+            }
         }
         for mask in &masks {
             if let Some(existing) = json::get(live, mask) {
@@ -34,6 +44,20 @@ impl Patch {
             }
         }
         for change in changes {
+            let traits = &change.slot.shape.traits;
+            if let Some(other_form) = traits.shown_at.as_ref().filter(|_| traits.grows) {
+                json::remove(&mut body, &json::segments(other_form));
+            }
+            if let Some(field) = &traits.removed_by {
+                let dropped: Vec<_> = change
+                    .earlier_keys
+                    .iter()
+                    .filter(|key| change.new.get(key).is_none())
+                    .collect();
+                if !dropped.is_empty() {
+                    body[field] = json!(dropped);
+                }
+            }
             match &change.sent {
                 Value::Null => json::remove(&mut body, &change.slot.wire),
                 value => json::set(&mut body, &change.slot.wire, value.clone()),
@@ -65,6 +89,26 @@ impl Patch {
 }
 
 impl Desired {
+    /// The changes that can go in one request, for each request.
+    pub fn batches(&self, changes: &[Change]) -> Vec<Vec<Change>> {
+        let own_method = |change: &Change| {
+            let field = &change.slot.keys[0];
+            self.kind
+                .spec()
+                .member(field)
+                .is_some_and(|shape| shape.traits.own_method)
+                .then(|| field.clone())
+        };
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for change in changes {
+            batches
+                .entry(own_method(change))
+                .or_default()
+                .push(change.clone());
+        }
+        batches.into_values().collect()
+    }
+
     /// The fields that a patch of these changes replaces too, and that can't be copied as Google doesn't show them.
     pub fn sent_along<'a>(&'a self, changes: &'a [Change]) -> impl Iterator<Item = &'a Wanted> {
         let replaces_all = self.kind.methods.update == Update::Replace;

@@ -18,7 +18,7 @@ const MAX_PAGES: usize = 1000;
 
 impl Caller {
     fn resource(&self, request: &Request, fields: Value) -> Result<Live, Error> {
-        let live = Live::new(fields)?;
+        let live = Live::read(request, fields)?;
         self.google.learn(&request.project, live.name.project());
         Ok(live)
     }
@@ -38,8 +38,13 @@ impl Caller {
         for _ in 0..MAX_PAGES {
             let mut page = self.json(&request).await?;
             if let Value::Array(resources) = page[listing.field].take() {
-                for fields in resources {
-                    all.push(self.resource(&request, fields)?);
+                for mut fields in resources {
+                    if let Some(member) = listing.member {
+                        fields = fields[member].take();
+                    }
+                    if !fields.is_null() {
+                        all.push(self.resource(&request, fields)?);
+                    }
                 }
             }
             let token = text(&page["nextPageToken"]);

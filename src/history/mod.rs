@@ -14,7 +14,7 @@ use crate::diff::{Change, Diff, links};
 use crate::json::digest;
 use crate::lifecycle::{Intent, Peer, Transition, Write};
 use crate::shown::FieldChange;
-pub use snapshot::with_texts;
+pub use snapshot::{with_texts, without_written_secrets};
 
 /// The API server takes about 1.5 MiB.
 const MAX_ENTRY_BYTES: usize = 1 << 20;

@@ -8,9 +8,10 @@ use crate::api::problem::Problem;
 use crate::api::status::Status;
 use crate::diff::links::{Need, Text};
 use crate::diff::{Desired, Slot, Wanted, part};
+use crate::export::as_written;
 use crate::json;
-use crate::manifest::export::as_written;
 use crate::resource::kind::Kind;
+use crate::schema::shape::{FREE, Shape};
 
 /// `texts` are those of `needs`, in order.
 pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Problem>]) -> Value {
@@ -48,11 +49,35 @@ pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> 
                 .unwrap_or_default();
             value = part(&value, &[declared, owned].concat());
         }
+        if slot.shape.traits.shared {
+            let owned = record
+                .owned_keys
+                .get(&slot.path)
+                .cloned()
+                .unwrap_or_default();
+            value = json::items(&value)
+                .iter()
+                .filter(|item| owned.iter().any(|key| *item == key))
+                .cloned()
+                .collect();
+        }
         if !slot.shape.holds_secret() {
             replace(desired.kind, &mut spec, &slot, &value);
         }
     }
+    without_written_secrets(desired.kind.spec(), &mut spec);
     spec
+}
+
+/// A manifest may have secrets written into a sensitive field.
+pub fn without_written_secrets(shape: &Shape, spec: &mut Value) {
+    if let Value::Object(fields) = spec {
+        fields.retain(|field, value| {
+            let member = shape.member(field).unwrap_or(&FREE);
+            without_written_secrets(member, value);
+            !member.traits.sensitive
+        });
+    }
 }
 
 fn replace(kind: &Kind, spec: &mut Value, slot: &Slot, value: &Value) {

@@ -2,19 +2,16 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::parts::*;
-use crate::api::problem::Reason;
-use crate::json::text;
-use crate::resource::kind::Health;
-use crate::text::camel_case;
 
 pub fn kind() -> Kind {
-    let definition = define::<Spec>("Agent", "agents");
+    let definition = define::<Spec>("Agent", "agents").with::<UnderAssistant>();
     let address = Address {
         service: Service::DiscoveryEngine,
         parents: &[Parent::Assistant],
         path: "agents",
         naming: Naming::Assigned(Recognition {
             field: "displayName",
+            identity: None,
             uid_label: None,
             grace: DEFAULT_GRACE,
         }),
@@ -36,45 +33,28 @@ pub fn kind() -> Kind {
 
 fn deployment(agent: &Value) -> Health {
     let state = agent["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
-    let (holds_back, cause) = match state {
-        "CREATING" | "DEPLOYING" => (Some(Reason::Progressing), None),
-        "CREATION_FAILED" => (Some(Reason::Rejected), Some("creationFailureReason")),
-        "DEPLOYMENT_FAILED" => (Some(Reason::Rejected), Some("deploymentFailureReason")),
-        "SUSPENDED" => (Some(Reason::Rejected), Some("suspensionReason")),
-        _ => (None, None),
-    };
-    let cause = cause.map(|field| {
-        format!(
-            " {} Mend that, in the manifest or in Google's console.",
-            text(&agent[field])
-        )
-    });
-    Health {
-        deployed: matches!(state, "ENABLED" | "PRIVATE"),
-        state: camel_case(&format!("_{}", state.to_lowercase())),
-        message: format!(
-            "Google reports the agent as {state}.{}",
-            cause.unwrap_or_default()
+    let failed =
+        |field: &str, mend: &str| Standing::Failed(format!("{} {mend}", text(&agent[field])));
+    let mend = "Mend that, in the manifest or in Google's console.";
+    let standing = match state {
+        "ENABLED" | "PRIVATE" => Standing::Working,
+        "CREATING" | "DEPLOYING" => Standing::Starting,
+        "CREATION_FAILED" => failed(
+            "creationFailureReason",
+            "No edit helps: delete the agent, and create it again.",
         ),
-        holds_back,
-    }
+        "DEPLOYMENT_FAILED" => failed("deploymentFailureReason", mend),
+        "SUSPENDED" => failed("suspensionReason", mend),
+        _ => Standing::Idle,
+    };
+    Health::of("agent", state, standing)
 }
 
 /// An agent that an assistant can hand questions to. Google picks its id.
 #[derive(JsonSchema)]
 #[schemars(transform = field()
-    .exactly_one_of(&["adkAgentDefinition", "a2aAgentDefinition", "dialogflowAgentDefinition"])
-    .at_most_one_of(&["assistant", "assistantRef"]))]
+    .exactly_one_of(&["adkAgentDefinition", "a2aAgentDefinition", "dialogflowAgentDefinition"]))]
 struct Spec {
-    /// The cloud id of the engine that the agent belongs to.
-    #[schemars(transform = parent_id())]
-    engine: String,
-    /// The cloud id of the assistant under that engine. Defaults to default_assistant.
-    #[schemars(transform = parent_id())]
-    assistant: Option<String>,
-    /// The Assistant object that the agent belongs to.
-    #[schemars(transform = field().identity().refers("engine", &["Assistant"], Gives::Parent))]
-    assistant_ref: Option<Reference>,
     /// The name that people and the routing model see. Left out, a create uses the object's name.
     #[schemars(transform = display_name(1024))]
     display_name: Option<String>,

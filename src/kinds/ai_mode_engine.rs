@@ -1,7 +1,6 @@
 use schemars::JsonSchema;
 
 use super::parts::*;
-use crate::schema::field::free_object;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("AiModeEngine", "aimodeengines");
@@ -29,6 +28,9 @@ struct Spec {
     /// The cloud ids of the attached data stores, in any order.
     #[schemars(transform = cloud_id().unordered())]
     data_store_ids: Option<Vec<String>>,
+    /// DataConnector objects, all of whose data stores are attached too.
+    #[schemars(transform = data_connector_refs())]
+    data_connector_refs: Option<Vec<Reference>>,
     /// DataStore objects to attach, beside those in dataStoreIds.
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<Reference>>,

@@ -187,8 +187,14 @@ struct BannedPhrase {
 struct ModelArmorConfig {
     /// The resource name of the template for questions. Empty means no screening.
     user_prompt_template: Option<String>,
+    /// Takes userPromptTemplate from a ModelArmorTemplate object.
+    #[schemars(transform = field().refers("userPromptTemplate", &["ModelArmorTemplate"], Gives::Name))]
+    user_prompt_template_ref: Option<Reference>,
     /// The resource name of the template for answers. Empty means no screening.
     response_template: Option<String>,
+    /// Takes responseTemplate from a ModelArmorTemplate object.
+    #[schemars(transform = field().refers("responseTemplate", &["ModelArmorTemplate"], Gives::Name))]
+    response_template_ref: Option<Reference>,
     /// What happens when Model Armor itself fails. Google's default, FAIL_CLOSED, refuses the request.
     #[schemars(transform = field().assumed("FAIL_CLOSED")
         .risky("FAIL_OPEN", "FAIL_OPEN lets requests through unscreened when Model Armor fails; FAIL_CLOSED refuses them"))]

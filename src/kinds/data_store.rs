@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
+use serde_json::Value;
 
 use super::parts::*;
 
 pub fn kind() -> Kind {
-    let definition = define::<Spec>("DataStore", "datastores");
+    let definition = define::<Spec>("DataStore", "datastores").with::<KeyChoice>();
     let address = Address {
         service: Service::DiscoveryEngine,
         parents: &[Parent::Collection],
@@ -14,6 +15,7 @@ pub fn kind() -> Kind {
     };
     let methods = Methods::standard(Some("dataStoreId"));
     Kind {
+        advise: Some(ask_for_the_advanced_switch),
         output_only: &[
             "billingEstimation",
             "cmekConfig",
@@ -24,6 +26,15 @@ pub fn kind() -> Kind {
         ],
         ..Kind::new(definition, address, methods, Holds::Data)
     }
+}
+
+fn ask_for_the_advanced_switch(spec: &Value) -> Option<(&'static str, &'static str)> {
+    let is_missing =
+        spec["advancedSiteSearchConfig"].is_object() && spec["createAdvancedSiteSearch"] != true;
+    is_missing.then_some((
+        "advancedSiteSearchConfig",
+        "Google refuses a create with this unless you add createAdvancedSiteSearch: true",
+    ))
 }
 
 /// A container of documents for engines to search. deop manages its settings, not its documents.
@@ -50,13 +61,22 @@ struct Spec {
     /// The resource name of the store that maps outside identities. Fixed once created.
     #[schemars(transform = field().immutable())]
     identity_mapping_store: Option<String>,
+    /// Takes identityMappingStore from an IdentityMappingStore object.
+    #[schemars(transform = field().refers("identityMappingStore", &["IdentityMappingStore"], Gives::Name))]
+    identity_mapping_store_ref: Option<Reference>,
+    /// For a website: crawls it, which needs a verified domain and is billed. Sent only with the create.
+    #[schemars(transform = field().create_parameter())]
+    create_advanced_site_search: Option<bool>,
+    /// Leaves out default_schema, so that a Schema with another id can be created. Sent only with the create.
+    #[schemars(transform = field().create_parameter())]
+    skip_default_schema_creation: Option<bool>,
     /// The language of the documents.
     #[schemars(transform = field().deep_mask())]
     language_info: Option<LanguageInfo>,
     /// Crawling of a website.
     advanced_site_search_config: Option<SiteSearchConfig>,
-    /// How files are parsed and cut into chunks. Fixed once created.
-    #[schemars(transform = field().immutable())]
+    /// How files are parsed and cut into chunks. A new parser applies only to documents that come afterwards.
+    #[schemars(transform = field().own_method())]
     document_processing_config: Option<DocumentProcessingConfig>,
     /// Turning plain-language queries into filters.
     #[schemars(transform = field().server_filled())]
@@ -88,13 +108,14 @@ struct SiteSearchConfig {
 
 #[derive(JsonSchema)]
 struct DocumentProcessingConfig {
-    /// Turns on chunking.
-    #[schemars(transform = field().whole())]
+    /// Turns on chunking. Fixed once created.
+    #[schemars(transform = field().whole().immutable())]
     chunking_config: Option<ChunkingConfig>,
     /// The parser for all file types.
-    #[schemars(transform = field().whole())]
+    #[schemars(transform = field().whole().never_cleared())]
     default_parsing_config: Option<ParsingConfig>,
     /// Other parsers for single file types, such as pdf or html.
+    #[schemars(transform = field().never_cleared())]
     parsing_config_overrides: Option<BTreeMap<String, ParsingConfig>>,
 }
 
@@ -185,8 +206,6 @@ struct WorkspaceConfig {
     super_admin_service_account: Option<String>,
 }
 
-wire_enum!(SolutionType: SOLUTION_TYPE_UNSPECIFIED SOLUTION_TYPE_RECOMMENDATION SOLUTION_TYPE_SEARCH
-    SOLUTION_TYPE_CHAT SOLUTION_TYPE_GENERATIVE_CHAT SOLUTION_TYPE_AI_MODE);
 wire_enum!(ContentConfig: CONTENT_CONFIG_UNSPECIFIED NO_CONTENT CONTENT_REQUIRED PUBLIC_WEBSITE GOOGLE_WORKSPACE);
 wire_enum!(Mode: MODE_UNSPECIFIED DISABLED ENABLED);
 wire_enum!(WorkspaceType: TYPE_UNSPECIFIED GOOGLE_DRIVE GOOGLE_MAIL GOOGLE_SITES GOOGLE_CALENDAR GOOGLE_CHAT

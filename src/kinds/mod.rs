@@ -14,14 +14,34 @@ macro_rules! wire_enum {
     };
 }
 
+mod acl_config;
 mod agent;
 mod ai_mode_engine;
 mod assistant;
 mod authorization;
+mod canned_query;
+mod chat_engine;
+mod cmek_config;
+mod completion_config;
+mod control;
+#[cfg(test)]
+mod coverage;
+mod data_connector;
 mod data_store;
+mod iam_grant;
+mod identity_mapping_store;
+mod license_config;
+mod model_armor_template;
 mod parts;
 mod reasoning_engine;
+mod recommendation_engine;
+mod schema;
 mod search_engine;
+mod serving_config;
+mod sitemap;
+mod target_site;
+mod user_store;
+mod widget_config;
 
 use std::sync::LazyLock;
 
@@ -33,12 +53,30 @@ use crate::schema::build;
 /// Each kind comes after those that it can refer to or live under.
 pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     let kinds = [
+        acl_config::kind(),
+        cmek_config::kind(),
+        license_config::kind(),
+        user_store::kind(),
+        identity_mapping_store::kind(),
+        model_armor_template::kind(),
+        data_connector::kind(),
         data_store::kind(),
+        schema::kind(),
+        target_site::kind(),
+        sitemap::kind(),
         reasoning_engine::kind(),
         authorization::kind(),
         search_engine::kind(),
         ai_mode_engine::kind(),
+        chat_engine::kind(),
+        recommendation_engine::kind(),
+        control::kind(),
+        serving_config::kind(),
+        widget_config::kind(),
+        completion_config::kind(),
+        iam_grant::kind(),
         assistant::kind(),
+        canned_query::kind(),
         agent::kind(),
     ];
     kinds.into_iter().map(build::complete).collect()

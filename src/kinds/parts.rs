@@ -3,12 +3,16 @@
 use schemars::JsonSchema;
 
 use crate::api::spec::{ID_FORM, ID_PATTERN};
+pub use crate::api::status::SyncState;
+pub use crate::json::{entries, items, text};
 pub use crate::resource::address::{Address, DEFAULT_GRACE, Naming, Parent, Recognition};
-pub use crate::resource::kind::{Answers, Holds, Kind};
-pub use crate::resource::methods::{Delete, List, Methods};
+pub use crate::resource::health::{Health, Standing};
+pub use crate::resource::kind::{Answers, Automatic, Holds, Kind};
+pub use crate::resource::methods::{Create, Delete, List, Methods, Read, Update};
+pub use crate::resource::name::ResourceName;
 pub use crate::resource::service::Service;
 pub use crate::schema::build::define;
-pub use crate::schema::field::{Field, field};
+pub use crate::schema::field::{Field, field, free_object};
 pub use crate::schema::shape::{Gives, Source};
 
 pub fn display_name(max: i64) -> Field {
@@ -44,6 +48,17 @@ pub fn data_store_refs() -> Field {
     field().refers("dataStoreIds", &["DataStore"], Gives::Id)
 }
 
+pub fn data_connector_refs() -> Field {
+    field().refers("dataStoreIds", &["DataConnector"], Gives::DataStores)
+}
+
+pub fn solution_type() -> Field {
+    field()
+        .immutable()
+        .assumed("SOLUTION_TYPE_SEARCH")
+        .on_create("SOLUTION_TYPE_SEARCH")
+}
+
 pub fn reasoning_engine_ref() -> Field {
     field().refers("reasoningEngine", &["ReasoningEngine"], Gives::Name)
 }
@@ -53,6 +68,77 @@ pub struct Reference {
     /// The object's name, in this namespace.
     #[schemars(transform = field().min(1).max(253))]
     name: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().exactly_one_of(&["engine", "engineRef", "dataStore", "dataStoreRef"]))]
+pub struct EngineOrDataStore {
+    /// The cloud id of the engine that it belongs to.
+    #[schemars(transform = parent_id())]
+    engine: Option<String>,
+    /// The engine object that it belongs to.
+    #[schemars(transform = field().identity().refers("engine", ENGINE_KINDS, Gives::Parent))]
+    engine_ref: Option<AnyEngineReference>,
+    /// The cloud id of the data store that it belongs to.
+    #[schemars(transform = parent_id())]
+    data_store: Option<String>,
+    /// The DataStore object that it belongs to.
+    #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
+    data_store_ref: Option<Reference>,
+}
+
+const ENGINE_KINDS: &[&str] = &[
+    "SearchEngine",
+    "AiModeEngine",
+    "ChatEngine",
+    "RecommendationEngine",
+];
+wire_enum!(AnyEngineKind: SearchEngine AiModeEngine ChatEngine RecommendationEngine);
+
+#[derive(JsonSchema)]
+struct AnyEngineReference {
+    /// The object's name, in this namespace.
+    #[schemars(transform = field().min(1).max(253))]
+    name: String,
+    /// Needed only when engines of several kinds have that name.
+    kind: Option<AnyEngineKind>,
+}
+
+#[derive(JsonSchema)]
+pub struct UnderDataStore {
+    /// The cloud id of the data store that it belongs to.
+    #[schemars(transform = parent_id())]
+    data_store: String,
+    /// The DataStore object that it belongs to.
+    #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
+    data_store_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().at_most_one_of(&["assistant", "assistantRef"]))]
+pub struct UnderAssistant {
+    /// The cloud id of the engine that it belongs to.
+    #[schemars(transform = parent_id())]
+    engine: String,
+    /// The cloud id of the assistant under that engine. Defaults to default_assistant.
+    #[schemars(transform = parent_id())]
+    assistant: Option<String>,
+    /// The Assistant object that it belongs to.
+    #[schemars(transform = field().identity().refers("engine", &["Assistant"], Gives::Parent))]
+    assistant_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+pub struct KeyChoice {
+    /// The resource name of the key that encrypts it, if not the default one. Sent only with the create.
+    #[schemars(transform = full_name("cmekConfigs/ID").create_parameter())]
+    cmek_config_name: Option<String>,
+    /// Takes cmekConfigName from a CmekConfig object.
+    #[schemars(transform = field().refers("cmekConfigName", &["CmekConfig"], Gives::Name))]
+    cmek_config_ref: Option<Reference>,
+    /// Leaves it without a key of yours, even if the location has a default one. Sent only with the create.
+    #[schemars(transform = field().create_parameter())]
+    disable_cmek: Option<bool>,
 }
 
 #[derive(JsonSchema)]
@@ -133,3 +219,12 @@ pub const ENGINE_OUTPUTS: &[&str] = &[
     "effectiveFeatures",
     "recommendationMetadata",
 ];
+
+wire_enum!(SolutionType: SOLUTION_TYPE_UNSPECIFIED SOLUTION_TYPE_RECOMMENDATION SOLUTION_TYPE_SEARCH
+    SOLUTION_TYPE_CHAT SOLUTION_TYPE_GENERATIVE_CHAT SOLUTION_TYPE_AI_MODE);
+wire_enum!(SubscriptionTier: SUBSCRIPTION_TIER_UNSPECIFIED SUBSCRIPTION_TIER_SEARCH
+    SUBSCRIPTION_TIER_SEARCH_AND_ASSISTANT SUBSCRIPTION_TIER_NOTEBOOK_LM SUBSCRIPTION_TIER_FRONTLINE_WORKER
+    SUBSCRIPTION_TIER_AGENTSPACE_STARTER SUBSCRIPTION_TIER_AGENTSPACE_BUSINESS SUBSCRIPTION_TIER_ENTERPRISE
+    SUBSCRIPTION_TIER_ENTERPRISE_EMERGING SUBSCRIPTION_TIER_EDU SUBSCRIPTION_TIER_EDU_PRO
+    SUBSCRIPTION_TIER_EDU_EMERGING SUBSCRIPTION_TIER_EDU_PRO_EMERGING SUBSCRIPTION_TIER_FRONTLINE_STARTER
+    SUBSCRIPTION_TIER_CONSUMPTION_ONLY SUBSCRIPTION_TIER_EDU_GOV_EMERGING);

@@ -14,6 +14,7 @@ pub fn kind() -> Kind {
         path: "reasoningEngines",
         naming: Naming::Assigned(Recognition {
             field: "displayName",
+            identity: None,
             uid_label: Some("deop-uid"),
             grace: Duration::from_secs(180),
         }),

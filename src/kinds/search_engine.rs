@@ -44,6 +44,9 @@ struct Spec {
     /// The cloud ids of the attached data stores, in any order. A plain search app needs at least one.
     #[schemars(transform = cloud_id().unordered())]
     data_store_ids: Option<Vec<String>>,
+    /// DataConnector objects, all of whose data stores are attached too.
+    #[schemars(transform = data_connector_refs())]
+    data_connector_refs: Option<Vec<Reference>>,
     /// DataStore objects to attach, beside those in dataStoreIds.
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<Reference>>,
@@ -141,9 +144,3 @@ wire_enum!(SearchAddOn: SEARCH_ADD_ON_UNSPECIFIED SEARCH_ADD_ON_LLM);
 wire_enum!(SessionManagementPolicy: SESSION_MANAGEMENT_POLICY_UNSPECIFIED NOT_MANAGED VERTEX_AI_MANAGED);
 wire_enum!(MarketplaceAgentVisibility: MARKETPLACE_AGENT_VISIBILITY_UNSPECIFIED SHOW_AVAILABLE_AGENTS_ONLY
     SHOW_AGENTS_ALREADY_INTEGRATED SHOW_AGENTS_ALREADY_PURCHASED SHOW_ALL_AGENTS);
-wire_enum!(SubscriptionTier: SUBSCRIPTION_TIER_UNSPECIFIED SUBSCRIPTION_TIER_SEARCH
-    SUBSCRIPTION_TIER_SEARCH_AND_ASSISTANT SUBSCRIPTION_TIER_NOTEBOOK_LM SUBSCRIPTION_TIER_FRONTLINE_WORKER
-    SUBSCRIPTION_TIER_AGENTSPACE_STARTER SUBSCRIPTION_TIER_AGENTSPACE_BUSINESS SUBSCRIPTION_TIER_ENTERPRISE
-    SUBSCRIPTION_TIER_ENTERPRISE_EMERGING SUBSCRIPTION_TIER_EDU SUBSCRIPTION_TIER_EDU_PRO
-    SUBSCRIPTION_TIER_EDU_EMERGING SUBSCRIPTION_TIER_EDU_PRO_EMERGING SUBSCRIPTION_TIER_FRONTLINE_STARTER
-    SUBSCRIPTION_TIER_CONSUMPTION_ONLY SUBSCRIPTION_TIER_EDU_GOV_EMERGING);

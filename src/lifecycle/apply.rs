@@ -67,8 +67,8 @@ fn check_health(s: &Situation, live: &Live) -> Result<(), Problem> {
         return Ok(());
     };
     health
-        .holds_back
-        .map_or(Ok(()), |reason| Err(reason.because(health.message)))
+        .holds_back()
+        .map_or(Ok(()), |reason| Err(reason.because(&health.message)))
 }
 
 fn ready_message(s: &Situation) -> String {

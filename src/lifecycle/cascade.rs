@@ -62,8 +62,16 @@ fn contents(
         .iter()
         .filter(|other| other.address.lives_under(name))
     {
+        if child_kind
+            .listing(name)
+            .is_some_and(|listing| s.is_inapplicable(&listing))
+        {
+            continue;
+        }
         for child in members(s, child_kind, name)?.unwrap_or_default() {
-            if !child_kind.is_built_in(&child.fields) && !is_implied(&child.name) {
+            let is_googles =
+                child_kind.is_built_in(&child.fields) || child_kind.is_automatic(&child.name);
+            if !is_googles && !is_implied(&child.name) {
                 found.push(child.name.clone());
             }
             found.extend(contents(s, child_kind, &child.name.rebased(name), child)?);

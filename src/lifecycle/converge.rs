@@ -10,7 +10,9 @@ use crate::api::problem::Reason;
 use crate::api::spec::AdoptionPolicy;
 use crate::diff::{Cause, Change, Desired, Diff, Patch};
 use crate::json::text;
+use crate::resource::health::Standing;
 use crate::resource::live::Live;
+use crate::resource::methods::Delete;
 use crate::resource::request::Request;
 
 /// Succeeds once a read shows that the resource matches.
@@ -40,11 +42,18 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
         return s.record(s.ledger.matched(desired, &diff, late_update(s)));
     }
     // While an operation ran, the manifest may have got new values, which are no mismatch.
-    if s.facts.wrote && !diff.changes.iter().any(|change| change.is_unsent(s.ledger)) {
+    let is_due = |batch: &Vec<Change>| {
+        let is_left = !s.facts.patched.is_empty()
+            && batch
+                .iter()
+                .all(|it| !s.facts.patched.contains(&it.slot.path));
+        !s.facts.wrote || batch.iter().any(|change| change.is_unsent(s.ledger)) || is_left
+    };
+    let Some(batch) = desired.batches(&diff.changes).into_iter().find(is_due) else {
         return mismatch(s, &diff);
-    }
-    rollout::await_clearance(s, desired, live, &diff.changes)?;
-    patch(s, desired, live, &diff.changes)
+    };
+    rollout::await_clearance(s, desired, live, &batch)?;
+    patch(s, desired, live, &batch)
 }
 
 /// While something keeps the manifest from being applied, the values that were applied before are still enforced.
@@ -60,10 +69,10 @@ pub fn repair_drift(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
             && !change.slot.immutable
             && !along.any(|w| w.is_edited_since(s.ledger))
     });
-    if changes.is_empty() || s.facts.wrote {
-        return Ok(());
+    match desired.batches(&changes).first() {
+        Some(batch) if !s.facts.wrote => patch(s, desired, live, batch),
+        _ => Ok(()),
     }
-    patch(s, desired, live, &changes)
 }
 
 fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
@@ -78,6 +87,7 @@ fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
     if !s.ledger.holds()
         && !s.common.observes()
         && s.common.adoption_policy == AdoptionPolicy::Never
+        && s.kind.methods.delete != Delete::Clear
     {
         return Reason::Conflict.end(format!(
             "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, \
@@ -95,7 +105,7 @@ pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
     if s.facts.seen.as_ref().is_some_and(is_known) {
         Ok(())
     } else {
-        Err(Finding::Seen(seen).into())
+        Err(Finding::Seen(seen.into()).into())
     }
 }
 
@@ -167,12 +177,25 @@ pub fn update(
     live: &Live,
     changes: &[Change],
 ) -> (Request, Update) {
-    let Patch { mask, body } = Patch::new(desired, &live.fields, changes);
-    let request = s.kind.update_request(&live.name, &mask, body);
-    (request, Update::new(desired, changes, mask))
+    let patch = Patch::new(desired, &live.fields, changes);
+    let request = s.kind.update_request(live, &patch.mask, patch.body.clone());
+    let mut update = Update::new(desired, changes, patch);
+    let mask = request
+        .parameter("updateMask")
+        .into_iter()
+        .flat_map(|mask| mask.split(','));
+    update.mask = mask.map(String::from).collect();
+    (request, update)
 }
 
 fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
+    let health = s.kind.health.map(|health| health(&live.fields));
+    if let Some(busy) = health.filter(|health| health.standing == Standing::Busy) {
+        return Reason::Progressing.end(format!(
+            "{} The update waits for that to pass.",
+            busy.message
+        ));
+    }
     let (request, mut update) = update(s, desired, live, changes);
     let is_a_retry =
         |change: &Change| !change.is_unsent(s.ledger) && s.memory.was_dropped(&change.slot.path);

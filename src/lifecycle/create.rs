@@ -80,7 +80,7 @@ fn namesakes(s: &Situation, place: &Place, title: &str) -> Flow<Vec<String>> {
     let listed = members(s, s.kind, &place.parent)?.unwrap_or_default();
     let alike = listed
         .iter()
-        .filter(|live| live.fields[s.kind.title_field()] == title);
+        .filter(|live| s.kind.has_title(&live.fields, title) == Some(true));
     Ok(alike.map(|live| live.name.id().into()).collect())
 }
 

@@ -13,7 +13,7 @@ use crate::api::rollout::Kept;
 use crate::diff::links::Text;
 use crate::diff::{Desired, Diff};
 use crate::resource::error::Error;
-use crate::resource::kind::Health;
+use crate::resource::health::Health;
 use crate::resource::live::Live;
 use crate::resource::name::ResourceName;
 use crate::resource::request::{Listing, Request};
@@ -23,6 +23,7 @@ pub struct Facts {
     pub texts: Option<Vec<Result<Text, Problem>>>,
     pub resolved: Option<Arc<Resolved>>,
     pub lock: Option<ResourceName>,
+    pub second_lock: Option<ResourceName>,
     pub reads: Reads,
     pub looked_up: Vec<(String, Result<(), Error>)>,
     pub reserved: Option<Result<(), Duration>>,
@@ -37,6 +38,10 @@ pub struct Facts {
     pub seen: Option<Seen>,
     /// Google has carried out a write of this pass's, so a read must now show it.
     pub wrote: bool,
+    /// The fields that this pass has patched.
+    pub patched: Vec<String>,
+    /// The siblings that this pass has taken the resource out of.
+    pub detached: Vec<ResourceName>,
     pub granted: bool,
     /// This pass took the ledger of a deleted object.
     pub inherited: bool,
@@ -90,7 +95,7 @@ pub struct Seen {
 #[derive(Debug)]
 pub enum Finding {
     Resolved(Arc<Resolved>),
-    Seen(Seen),
+    Seen(Box<Seen>),
     Contents(Vec<ResourceName>),
     /// An operation ended well, which counts as this pass's write.
     OperationDone,
@@ -102,7 +107,7 @@ impl Facts {
     pub fn learn(&mut self, finding: Finding) {
         match finding {
             Finding::Resolved(resolved) => self.resolved = Some(resolved),
-            Finding::Seen(seen) => self.seen = Some(seen),
+            Finding::Seen(seen) => self.seen = Some(*seen),
             Finding::Contents(contents) => self.contents = contents,
             Finding::OperationDone => self.wrote = true,
             Finding::EditsDeferred => self.defers_edits = true,
@@ -145,7 +150,10 @@ impl Facts {
         }
         match (intent, outcome) {
             (Intent::Grant, Outcome::Done(_)) => self.granted = true,
+            (Intent::Detach(holder), Outcome::Done(_)) => self.detached.push(holder.name.clone()),
             (Intent::Update(update), Outcome::Done(_)) => {
+                self.patched
+                    .extend(update.changes.iter().map(|change| change.slot.path.clone()));
                 self.wrote = true;
                 self.defers_edits &= update.edits.is_empty();
                 self.repaired.clone_from(&update.repairs);
@@ -160,6 +168,14 @@ impl Facts {
     pub fn without_secrets(&self, error: Error) -> Error {
         let secrets = self.resolved.iter().flat_map(|resolved| &resolved.secrets);
         secrets.fold(error, |error, secret| error.without(secret))
+    }
+
+    /// For a text of Google's that may quote what was sent.
+    pub fn scrubbed(&self, text: &str) -> String {
+        let secrets = self.resolved.iter().flat_map(|resolved| &resolved.secrets);
+        secrets.fold(text.into(), |text, secret| {
+            crate::text::without_secret(&text, secret)
+        })
     }
 
     /// Whether the whole manifest can be applied, and not only repaired.

@@ -52,10 +52,10 @@ fn report_missing(s: &Situation, grant: Grant) -> Flow<()> {
         .as_ref()
         .filter(|seen| seen.ungranted.is_none())
     {
-        return Err(Finding::Seen(Seen {
+        return Err(Finding::Seen(Box::new(Seen {
             ungranted: Some(grant.field),
             ..seen.clone()
-        })
+        }))
         .into());
     }
     Reason::Drifted.end(format!(

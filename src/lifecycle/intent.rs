@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::notice::Notice;
 use crate::api::rollout::{Preflight, Verification};
-use crate::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Wanted};
+use crate::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Patch, Wanted};
 use crate::resource::error::Error;
-use crate::resource::live::Progress;
+use crate::resource::live::{Live, Progress};
 use crate::resource::name::ResourceName;
 use crate::resource::request::Request;
 
@@ -27,6 +27,8 @@ pub enum Intent {
     Delete,
     /// Adding a binding to the project's IAM policy. It is never undone, so it needs no record.
     Grant,
+    /// Taking the resource out of a sibling, which is then like this.
+    Detach(Box<Live>),
     /// A write to a preflight's copy, and not to the object's resource.
     Copy(CopyWrite),
 }
@@ -67,7 +69,9 @@ pub struct Creation {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
+    /// As it is sent. Some methods take none.
     pub mask: Vec<String>,
+    pub patch: Patch,
     pub changes: Vec<Change>,
     pub edits: Vec<Edit>,
     /// The fields that had drifted.
@@ -162,7 +166,7 @@ impl Intent {
         match self {
             Self::Create(_) | Self::Delete | Self::Copy(CopyWrite::Create(_)) => true,
             Self::Update(update) => !update.edits.is_empty(),
-            Self::Grant | Self::Copy(_) => false,
+            Self::Grant | Self::Detach(_) | Self::Copy(_) => false,
         }
     }
 
@@ -181,7 +185,7 @@ impl Intent {
         match self {
             Self::Create(_) | Self::Delete => true,
             Self::Update(update) => update.is_news,
-            Self::Grant | Self::Copy(_) => false,
+            Self::Grant | Self::Detach(_) | Self::Copy(_) => false,
         }
     }
 
@@ -190,7 +194,7 @@ impl Intent {
         match self {
             Self::Create(_) => "Creating it in Google.",
             Self::Update(_) | Self::Grant => "Updating it in Google.",
-            Self::Delete => "Deleting it in Google.",
+            Self::Delete | Self::Detach(_) => "Deleting it in Google.",
             Self::Copy(_) => "Working on a preflight copy of the app.",
         }
     }
@@ -206,7 +210,7 @@ impl Applied {
 }
 
 impl Update {
-    pub fn new(desired: &Desired, changes: &[Change], mask: Vec<String>) -> Self {
+    pub fn new(desired: &Desired, changes: &[Change], patch: Patch) -> Self {
         let path = |change: &Change| change.slot.path.clone();
         let along = desired
             .sent_along(changes)
@@ -216,7 +220,8 @@ impl Update {
             [&change.old, &change.new].map(|value| desired.named_in(&change.slot.path, value))
         };
         Self {
-            mask,
+            mask: patch.mask.clone(),
+            patch,
             changes: changes.to_vec(),
             uses: edits.flat_map(named).flatten().collect(),
             edits: changes

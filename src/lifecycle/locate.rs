@@ -15,6 +15,7 @@ use crate::api::time;
 use crate::kinds;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
+use crate::resource::methods::Create;
 use crate::resource::name::ResourceName;
 
 /// How far Google's clock may be ahead of this one.
@@ -70,7 +71,7 @@ pub fn locate<'a>(s: &Situation<'a>, place: &Place, title: &str) -> Flow<Option<
 
 fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Option<&'a Live>> {
     s.lock(name)?;
-    let live = s.get(s.kind.get_request(name))?;
+    let live = read(s, &place.parent, name)?;
     if live.is_some_and(|live| is_only_a_namesake(s, live)) {
         s.record(s.ledger.sighted(None))?;
     }
@@ -82,11 +83,26 @@ fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Op
     Ok(live)
 }
 
+fn read<'a>(
+    s: &Situation<'a>,
+    parent: &ResourceName,
+    name: &ResourceName,
+) -> Flow<Option<&'a Live>> {
+    if let Some(request) = s.kind.read_request(name, s.common.role.as_deref()) {
+        return s.get(request);
+    }
+    let mut listed = members(s, s.kind, parent)?.unwrap_or_default().iter();
+    Ok(listed.find(|live| live.name.local_path() == name.local_path()))
+}
+
 /// What an observer found by its title may be anyone's, so only `spec.id` lets the object write to it.
 fn is_only_a_namesake(s: &Situation, live: &Live) -> bool {
     let was_found_by_title =
         s.kind.address.is_assigned() && s.common.id.is_none() && !s.ledger.holds();
-    was_found_by_title && !s.common.observes() && !has_our_label(s, live)
+    was_found_by_title
+        && !s.kind.is_known_by_title()
+        && !s.common.observes()
+        && !has_our_label(s, live)
 }
 
 fn has_our_label(s: &Situation, live: &Live) -> bool {
@@ -123,12 +139,11 @@ fn is_the_recorded_one(s: &Situation, live: &Live) -> bool {
 
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool {
-    let title = live.fields[s.kind.title_field()].as_str();
     let window = s.grace() + CLOCK_SKEW;
     let made = live
         .create_time()
         .map_or(Timestamp::UNIX_EPOCH, time::parse);
-    title.is_none_or(|title| title == create.display_name)
+    s.kind.has_title(&live.fields, &create.display_name) != Some(false)
         && !create.namesakes.iter().any(|id| id == live.name.id())
         && time::left(time::parse(&create.time), window, made).is_some()
 }
@@ -153,7 +168,10 @@ fn is_create_overdue(s: &Situation) -> bool {
 /// One 404 changes no record. A list must agree first.
 fn note_absence(s: &Situation, place: &Place, name: &ResourceName) -> Flow<()> {
     if !s.ledger.holds() {
-        if s.kind.address.is_assigned() && s.common.id.is_none() {
+        // An upsert would overwrite what a stray 404 has hidden.
+        if (s.kind.address.is_assigned() && s.common.id.is_none())
+            || s.kind.methods.create == Create::Upsert
+        {
             confirm_absence(s, s.kind, &place.parent, name)?;
         }
         return s.record(s.ledger.sighted(None));
@@ -194,6 +212,15 @@ pub fn confirm_absence(
     parent: &ResourceName,
     name: &ResourceName,
 ) -> Flow<()> {
+    if kind.methods.create == Create::Preexisting {
+        // It is gone only if its parent is.
+        return match kinds::of_collection(parent.collection()) {
+            Some(above) => confirm_absence(s, above, &above.address.parent_of(parent), parent),
+            None => Reason::Retrying.end(format!(
+                "Google answered 404 for {name}, which it always has."
+            )),
+        };
+    }
     let mut listed = members(s, kind, parent)?.unwrap_or_default().iter();
     if listed.any(|live| live.name.local_path() == name.local_path()) {
         return Reason::Retrying.end(format!(
@@ -244,7 +271,8 @@ fn by_title(s: &Situation, parent: &ResourceName, title: &str) -> Flow<()> {
         .filter(|live| has_our_label(s, live))
         .collect();
     let is_free_namesake = |live: &&Live| {
-        live.fields[s.kind.title_field()] == title && !claim::is_taken(s, &live.name)
+        let is_free = s.kind.is_known_by_title() || !claim::is_taken(s, &live.name);
+        s.kind.has_title(&live.fields, title) == Some(true) && is_free
     };
     let mut alike: Vec<_> = listed.iter().filter(is_free_namesake).collect();
     let Some(create) = create else {
@@ -252,7 +280,7 @@ fn by_title(s: &Situation, parent: &ResourceName, title: &str) -> Flow<()> {
             ([], []) => Ok(()),
             ([own], _) => s.record(s.ledger.sighted(Some(&own.name))),
             // A namesake may be anyone's, which does no harm if nothing is written.
-            ([], [namesake]) if s.common.observes() => {
+            ([], [namesake]) if s.common.observes() || s.kind.is_known_by_title() => {
                 s.record(s.ledger.sighted(Some(&namesake.name)))
             }
             ([], several) | (several, _) => ask_for_id(s, parent, title, several),

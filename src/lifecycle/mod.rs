@@ -35,6 +35,8 @@ mod resolve;
 mod rollout;
 
 mod cascade;
+mod detach;
+mod shared;
 
 #[cfg(test)]
 mod search;

@@ -22,6 +22,7 @@ pub enum Topic {
     HandedOver,
     TookOver,
     Granted,
+    Detached,
     Verified,
     ChecksFailed,
     NoVerdict,
@@ -46,7 +47,7 @@ impl Topic {
     pub fn is_about_the_ledger(self) -> bool {
         !matches!(
             self,
-            Self::Updated | Self::DriftCorrected | Self::Granted | Self::Became(_)
+            Self::Updated | Self::DriftCorrected | Self::Granted | Self::Detached | Self::Became(_)
         )
     }
 
@@ -92,7 +93,12 @@ pub fn updated(edits: &[String], repairs: &[String], mask: &[String]) -> Notice 
     } else {
         fields.join(", ")
     };
-    let summary = format!("{fields} (update mask {}).", mask.join(","));
+    let mask = if mask.is_empty() {
+        "no update mask".into()
+    } else {
+        format!("update mask {}", mask.join(","))
+    };
+    let summary = format!("{fields} ({mask}).");
     if edits.is_empty() {
         Topic::DriftCorrected.says(format!("Restored {summary}"))
     } else {

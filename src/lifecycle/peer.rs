@@ -49,6 +49,8 @@ pub struct Peer {
     pub uses: Vec<ResourceName>,
     /// It has an unproven change or a preflight's copy, which counts toward `--max-unverified`.
     pub has_turn: bool,
+    /// The ids of the data stores that its resource has made.
+    pub data_stores: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,6 +161,7 @@ impl Peer {
                 .filter_map(|name| name.parse().ok())
                 .collect(),
             has_turn: status.has_turn() && !has_let_go,
+            data_stores: status.sync.data_stores.clone(),
             resource_name,
             key,
             kind,

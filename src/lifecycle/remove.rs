@@ -7,7 +7,7 @@ use super::intent::{Intent, Write};
 use super::locate::{Place, await_create, known_place, locate};
 use super::notice::{Notice, Topic, listed};
 use super::situation::{Flow, Next, Situation};
-use super::{Purpose, cascade, claim, handover, operation, rollout};
+use super::{Purpose, cascade, claim, detach, handover, operation, rollout, shared};
 use crate::api::problem::Reason;
 use crate::api::spec::DeletionPolicy;
 use crate::api::status::Origin;
@@ -43,6 +43,7 @@ fn why_left(s: &Situation) -> Option<&'static str> {
         _ if s.kind.methods.delete == Delete::Abandon => Some("Google has no way to delete it"),
         Some(DeletionPolicy::Orphan) => Some("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => None,
+        None if s.kind.methods.delete == Delete::Clear => None,
         None if s.kind.holds == Holds::Data => {
             Some("it holds data and deletionPolicy is not Delete")
         }
@@ -122,6 +123,9 @@ fn delete(s: &Situation, place: &Place) -> Flow<Option<Notice>> {
         }
         return handover::await_successor(successor);
     }
+    if s.kind.methods.delete == Delete::Clear {
+        return shared::clear(s, live);
+    }
     if (s.facts.wrote && s.ledger.is_deleting()) || s.facts.refusal.is_some() {
         return Reason::Retrying.end("Google answered the delete but still shows the resource.");
     }
@@ -137,9 +141,11 @@ fn delete(s: &Situation, place: &Place) -> Flow<Option<Notice>> {
         return Reason::WaitingForDependency.end(message);
     }
     cascade::check(s, name, live)?;
+    detach::detach(s, &place.parent, name)?;
+    // Google takes some deletes only with the project's number, as it writes the name itself.
     let request = s
         .kind
-        .delete_request(name)
+        .delete_request(&live.name)
         .expect("a kind that can't be deleted is left");
     s.write(Write {
         request,

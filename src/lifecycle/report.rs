@@ -8,7 +8,12 @@ use super::notice::listed;
 use super::peer::Peer;
 use crate::api::condition::{ConditionType, Truth};
 use crate::api::problem::{Problem, Reason};
-use crate::api::status::Status;
+use crate::api::status::{Status, SyncState};
+use crate::resource::health::Standing;
+use crate::text::{one_line, shorten};
+
+const MAX_ERRORS: usize = 10;
+const MAX_ERROR_BYTES: usize = 1024;
 
 /// A new ledger beside the conditions that the object shows now.
 pub fn interim(me: &Peer, ledger: &Ledger, shown: &Status) -> Status {
@@ -105,7 +110,15 @@ pub fn concluded(
     };
     status.drift.extend(seen.ungranted.map(String::from));
     if let Some(health) = &seen.health {
-        let truth = if health.deployed {
+        let errors = health.sync.errors.iter().take(MAX_ERRORS);
+        let errors = errors
+            .map(|error| shorten(&one_line(&facts.scrubbed(error)), MAX_ERROR_BYTES))
+            .collect();
+        status.sync = SyncState {
+            errors,
+            ..health.sync.clone()
+        };
+        let truth = if health.standing == Standing::Working {
             Truth::True
         } else {
             Truth::False

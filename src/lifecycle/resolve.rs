@@ -6,12 +6,15 @@ use super::claim::shares_project;
 use super::facts::{Finding, Resolved};
 use super::pass::Occasion;
 use super::peer::{Peer, recorded_parent};
+use super::shared;
 use super::situation::{Flow, Next, Situation};
 use super::step::Step;
 use crate::api::problem::{Problem, Reason};
+use crate::api::spec::DEFAULT_COLLECTION;
 use crate::diff::links::{self, Found, Need, Text};
 use crate::diff::{Manifest, faults};
 use crate::json::{Path, digest};
+use crate::resource::address::Parent;
 use crate::resource::name::ResourceName;
 use crate::schema::conform::{Class, conform};
 use crate::schema::shape::Gives;
@@ -64,8 +67,11 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         uid: s.me.object.uid().into(),
         spec,
     };
+    let mut desired = links::desire(manifest, filled, wiring);
+    desired.spared = shared::wanted_by_others(s);
+    secrets.extend(desired.written_secrets().map(String::from));
     let resolved = Resolved {
-        desired: links::desire(manifest, filled, wiring),
+        desired,
         obstacle: obstacles.into_iter().next(),
         inputs,
         secrets,
@@ -110,7 +116,10 @@ fn inputs(texts: &[Result<Text, Problem>]) -> String {
 }
 
 fn takes_only_an_id(need: &Need) -> bool {
-    matches!(need.gives(), Some(Gives::Id | Gives::Parent))
+    matches!(
+        need.gives(),
+        Some(Gives::Id | Gives::Parent | Gives::DataStores)
+    )
 }
 
 fn learn_project_of_target(s: &Situation, need: &Need) -> Flow<()> {
@@ -149,12 +158,25 @@ fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
              or delete this object and apply it again."
         )));
     }
+    if need.gives() == Some(Gives::DataStores) {
+        // A connector that is being set up again must not detach its stores.
+        return match target.data_stores.as_slice() {
+            [] => Err(need.problem(Reason::WaitingForDependency, "has no data stores yet.")),
+            ids => Ok(Found::Ids(ids.to_vec())),
+        };
+    }
     Ok(Found::Object(target.kind, name.clone()))
 }
 
 /// Where only an id is taken from a name, it must mean the same resource here.
 fn is_beside(s: &Situation, target: &Peer, name: &ResourceName) -> bool {
+    // A connector's data stores are not in its own collection.
+    let collection = if target.kind.address.parents != [Parent::Location] {
+        name.id_in("collections")
+    } else {
+        Some(DEFAULT_COLLECTION)
+    };
     shares_project(s, target) == Some(true)
         && name.location() == s.common.location
-        && name.id_in("collections") == Some(&s.common.collection)
+        && collection == Some(&s.common.collection)
 }

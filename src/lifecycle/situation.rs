@@ -157,6 +157,14 @@ impl<'a> Situation<'a> {
         Ok(answer(&self.facts.reads.lists, listing, Step::List)?.map(Vec::as_slice))
     }
 
+    /// Whether Google has refused a list because its parent can't have such resources.
+    pub fn is_inapplicable(&self, listing: &Listing) -> bool {
+        let mut lists = self.facts.reads.lists.iter();
+        lists.any(|(asked, result)| {
+            asked == listing && result.as_ref().is_err_and(Error::is_inapplicable)
+        })
+    }
+
     pub fn fetch(&self, request: Request) -> Flow<Option<&'a Value>> {
         answer(&self.facts.reads.others, request, Step::Fetch)
     }

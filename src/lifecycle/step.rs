@@ -21,6 +21,8 @@ pub enum Step {
     ReadTexts(Vec<Need>),
     /// Wait until no other pass has this resource. A pass has one lock at a time, and keeps it to its end.
     Lock(ResourceName),
+    /// As `Lock`, for a sibling of the locked resource. It replaces an earlier one of these.
+    LockAlso(ResourceName),
     Get(Request),
     List(Listing),
     /// Read something that is no resource: an operation or a policy.
@@ -51,6 +53,7 @@ pub enum Step {
 pub enum Reply {
     Texts(Vec<Result<Text, Problem>>),
     Locked(ResourceName),
+    LockedAlso(ResourceName),
     Got(Result<Live, Error>, Request),
     Listed(Result<Vec<Live>, Error>, Listing),
     Fetched(Result<Value, Error>, Request),
@@ -93,6 +96,8 @@ pub enum StoreFailure {
 pub struct RunId {
     pub revision: String,
     pub resource: ResourceName,
+    /// Google lacks a value that it was sent, so a pass proves nothing about that value.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,5 @@
 //! Reading, validating and writing manifests.
 
-pub mod export;
 mod input;
 mod metadata;
 mod names;

@@ -358,6 +358,13 @@ impl Bundle {
                 message: format!("{fault} (the operator will refuse it)"),
             });
         }
+        if let Some((field, advice)) = kind.and_then(|kind| (kind.advise?)(&object["spec"])) {
+            findings.push(fault(
+                Class::Warning,
+                &format!("spec.{field}"),
+                advice.into(),
+            ));
+        }
         let location = text(&object["spec"]["location"]);
         if findings.is_empty()
             && kind.is_some_and(|kind| !kind.address.service.is_known_in(location))

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use crate::diff::Patch;
 use crate::google::{Caller, Error};
+use crate::kinds;
 use crate::lifecycle::{Intent, Write};
 use crate::resource::grant::read_policy;
 use crate::resource::kind::Kind;
@@ -86,23 +86,47 @@ impl<'a> Cloud<'a> {
     }
 
     pub async fn get(&self, request: &Request) -> Result<Live, Error> {
-        match request
-            .path
-            .parse()
-            .ok()
-            .and_then(|name| self.planned(&name))
-        {
-            Some(planned) => planned.ok_or_else(not_found),
-            None => cached(&self.resources, request, self.google.get(request)).await,
+        let name = request.subject();
+        if let Some(planned) = name.as_ref().and_then(|name| self.planned(name)) {
+            return planned.ok_or_else(not_found);
         }
+        match (
+            cached(&self.resources, request, self.google.get(request)).await,
+            name,
+        ) {
+            (Err(error), Some(name))
+                if error.is("NOT_FOUND") && self.comes_with_a_planned_parent(&name) =>
+            {
+                Live::read(request, json!({"name": name.to_string()}))
+            }
+            (read, _) => read,
+        }
+    }
+
+    fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {
+        let Some(kind) =
+            kinds::of_collection(name.collection()).filter(|kind| kind.is_automatic(name))
+        else {
+            return false;
+        };
+        let parent = self.planned(&name.parent()).flatten();
+        parent.is_some_and(|parent| {
+            kind.automatic
+                .unless
+                .is_none_or(|field| parent.fields[field] != true)
+        })
     }
 
     pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
         let request = &listing.first_page;
         let (parent, collection) = request.path.rsplit_once('/').unwrap_or_default();
         let parent: ResourceName = parent.parse().map_err(|_| not_found())?;
+        let collection = collection.split(':').next().unwrap_or_default();
+        let is_planned = [parent.clone(), parent.parent()]
+            .iter()
+            .any(|name| self.planned(name).is_some());
         let mut members = match cached(&self.lists, listing, self.google.list(listing)).await {
-            Err(error) if error.is("NOT_FOUND") && self.planned(&parent).is_some() => Vec::new(),
+            Err(error) if error.is("NOT_FOUND") && is_planned => Vec::new(),
             listed => listed?,
         };
         members.retain(|live| self.planned(&live.name).is_none());
@@ -127,24 +151,33 @@ impl<'a> Cloud<'a> {
     /// Returns what Google would answer. `read` is the resource as the pass last read it.
     pub fn write(&self, kind: &Kind, write: &Write, read: Option<&Live>) -> Result<Value, Error> {
         let request = &write.request;
-        let body = request.body.clone().unwrap_or_default();
+        let mut body = request.body.clone().unwrap_or_default();
         let target = request.path.parse::<ResourceName>();
         match (&write.intent, target) {
             (Intent::Create(creation), _) => {
+                for (field, text) in request
+                    .query
+                    .iter()
+                    .filter(|(field, _)| kind.spec().member(field).is_some())
+                {
+                    body[field] = text
+                        .parse::<bool>()
+                        .map_or_else(|_| json!(text), Value::from);
+                }
                 let name = creation
                     .name
                     .clone()
                     .or_else(|| self.unknown_name(kind, &creation.parent));
                 return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
             }
-            (Intent::Update(update), Ok(name)) => {
-                let patch = Patch {
-                    mask: update.mask.clone(),
-                    body,
-                };
-                let before = &read.ok_or_else(not_found)?.fields;
-                self.put(name, Some(patch.applied_to(kind, before)));
+            (Intent::Update(update), _) => {
+                let before = read.ok_or_else(not_found)?;
+                self.put(
+                    before.name.clone(),
+                    Some(update.patch.applied_to(kind, &before.fields)),
+                );
             }
+            (Intent::Detach(after), _) => self.put(after.name.clone(), Some(after.fields.clone())),
             (Intent::Delete, Ok(name)) => self.put(name, None),
             _ => {
                 let policy = Ok(body["policy"].clone());
@@ -163,7 +196,10 @@ impl<'a> Cloud<'a> {
             .ok()
     }
 
-    fn create(&self, kind: &Kind, name: ResourceName, body: Value) -> Value {
+    fn create(&self, kind: &Kind, name: ResourceName, mut body: Value) -> Value {
+        if let Some(foresee) = kind.foresee {
+            foresee(&name, &mut body);
+        }
         if let Some(implied) = kind.implies.and_then(|implies| implies(&body))
             && let Ok(child) = name.child(implied.collection, implied.id)
         {

@@ -14,6 +14,7 @@ use crate::api::verify::Verify;
 use crate::diff::Desired;
 use crate::lifecycle::{Intent, Topic, Write};
 use crate::manifest::UNKNOWN_UID;
+use crate::resource::methods::Update;
 use crate::resource::projects::Projects;
 use crate::shown::FieldChange;
 
@@ -150,6 +151,13 @@ impl Item {
         item.changes = changes
             .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
+        for change in &telling.diff.changes {
+            let risk = change.slot.shape.traits.risky.as_ref();
+            item.notes.extend(
+                risk.filter(|(value, _)| *value == change.new)
+                    .map(|(_, warning)| format!("{warning}.")),
+            );
+        }
         item.add_outcome(last, actor);
         item.desired = last
             .desired
@@ -174,7 +182,28 @@ impl Item {
         match &write.intent {
             Intent::Create(_) => action = Effect::Create,
             Intent::Delete => action = Effect::Delete,
-            Intent::Update(update) => self.update_mask.clone_from(&update.mask),
+            Intent::Update(update) => {
+                self.update_mask.extend(update.mask.iter().cloned());
+                let costs = update
+                    .changes
+                    .iter()
+                    .filter_map(|change| change.slot.shape.traits.costs.clone());
+                self.notes.extend(costs);
+                // A policy names people who are no part of the change under review.
+                if scene
+                    .desired
+                    .as_ref()
+                    .is_some_and(|it| it.kind.methods.update == Update::Policy)
+                {
+                    body = Value::Null;
+                }
+            }
+            Intent::Detach(holder) => {
+                action = self.action;
+                body = write.request.body.clone().unwrap_or_default();
+                self.notes
+                    .push(format!("It is first taken out of {}.", holder.name));
+            }
             Intent::Copy(_) => unreachable!("a plan makes no copy"),
             Intent::Grant => {
                 // The policy names people, and is no part of the change under review.
@@ -202,6 +231,13 @@ impl Item {
     fn add_notices(&mut self, scene: &Scene) {
         for notice in &scene.notices {
             match notice.topic {
+                // A grant takes over nothing but the members that it lists.
+                Topic::Adopted
+                    if scene
+                        .desired
+                        .as_ref()
+                        .is_some_and(|it| it.kind.methods.update == Update::Policy)
+                        && !scene.writes.is_empty() => {}
                 Topic::Adopted => self.action = Effect::Adopt,
                 Topic::TookOver => self.action = Effect::Move,
                 Topic::HandedOver if self.action == Effect::Release => self.action = Effect::Move,

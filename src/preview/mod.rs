@@ -265,7 +265,12 @@ fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier,
             );
         }
         Earlier::Unknown if item.action != Effect::Create && item.action != Effect::Blocked => {
-            if actor.manifest.kind.address.is_assigned() && spec["id"].is_null() && name.is_some() {
+            let kind = actor.manifest.kind;
+            if kind.address.is_assigned()
+                && !kind.is_known_by_title()
+                && spec["id"].is_null()
+                && name.is_some()
+            {
                 let note = "Found by its display name. If this object is new, it will stall until spec.id is set.";
                 item.notes.push(note.into());
             }

@@ -160,6 +160,7 @@ impl<'a> Rehearsal<'a> {
                 Step::End(_) => break,
                 Step::ReadTexts(needs) => Reply::Texts(self.texts.read(key, &needs).await),
                 Step::Lock(name) => Reply::Locked(name),
+                Step::LockAlso(name) => Reply::LockedAlso(name),
                 Step::Get(request) => {
                     let read = cloud.get(&request).await;
                     last_read = read.clone().ok();

@@ -26,7 +26,6 @@ pub enum Parent {
     Collection,
     Engine,
     Assistant,
-    #[cfg_attr(not(test), expect(dead_code, reason = "no kind lives there yet"))]
     DataStore,
 }
 
@@ -35,8 +34,9 @@ pub enum Naming {
     /// The manifest gives the id. Without a default of the kind's, that is the object's name.
     Chosen { default: Option<&'static str> },
     /// There is one under each parent, and it has no id.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no kind is one yet"))]
     Singleton,
+    /// The manifest gives the id of a collection, in which it is the only one.
+    OfItsCollection,
     /// Google picks the id, so a create that is sent twice makes two.
     Assigned(Recognition),
 }
@@ -46,6 +46,8 @@ pub enum Naming {
 pub struct Recognition {
     /// The field that namesakes share.
     pub field: &'static str,
+    /// Set if there can be no namesakes, so that one with this value is the resource. It gives the form to compare.
+    pub identity: Option<fn(&str) -> &str>,
     /// The label that takes the uid of the object that made it, if the resource has labels.
     pub uid_label: Option<&'static str>,
     pub grace: Duration,
@@ -88,7 +90,7 @@ impl Address {
     pub fn recognition(&self) -> Option<Recognition> {
         match self.naming {
             Naming::Assigned(recognition) => Some(recognition),
-            Naming::Chosen { .. } | Naming::Singleton => None,
+            _ => None,
         }
     }
 
@@ -110,26 +112,39 @@ impl Address {
         let id = common.id.as_deref();
         match self.naming {
             Naming::Chosen { default } => id.or(default).or(Some(object_name)),
+            Naming::OfItsCollection => id.or(Some(object_name)),
             Naming::Singleton => Some(self.path),
             Naming::Assigned(_) => id,
         }
     }
 
     pub fn name(&self, parent: &ResourceName, id: &str) -> Result<ResourceName, BadName> {
-        if let Naming::Singleton = self.naming {
-            return parent.singleton(self.path);
-        }
-        match self.path.split_once('/') {
-            Some((between, collection)) => parent.singleton(between)?.child(collection, id),
-            None => parent.child(self.path, id),
+        match (self.naming, self.path.split_once('/')) {
+            (Naming::Singleton, _) => parent.singleton(self.path),
+            (Naming::OfItsCollection, _) => parent.child("collections", id)?.singleton(self.path),
+            (_, Some((between, collection))) => parent.singleton(between)?.child(collection, id),
+            (_, None) => parent.child(self.path, id),
         }
     }
 
-    /// The reverse of [`Self::name`].
+    /// With [`Self::id_of`], the reverse of [`Self::name`].
     pub fn parent_of(&self, name: &ResourceName) -> ResourceName {
-        self.path
-            .split('/')
-            .fold(name.clone(), |name, _| name.parent())
+        match self.naming {
+            Naming::OfItsCollection => name.parent().parent(),
+            _ => self
+                .path
+                .split('/')
+                .fold(name.clone(), |name, _| name.parent()),
+        }
+    }
+
+    /// `None` for a singleton.
+    pub fn id_of<'a>(&self, name: &'a ResourceName) -> Option<&'a str> {
+        match self.naming {
+            Naming::Singleton => None,
+            Naming::OfItsCollection => name.id_in("collections"),
+            _ => Some(name.id()),
+        }
     }
 
     pub fn lives_under(&self, name: &ResourceName) -> bool {

@@ -120,6 +120,12 @@ impl Error {
         matches!(self, Self::Api { code, .. } if ![401, 404].contains(code)) && !self.is_transient()
     }
 
+    /// Whether a list was refused because its parent can't have such resources, as a basic website has no sitemaps.
+    pub fn is_inapplicable(&self) -> bool {
+        (self.is("FAILED_PRECONDITION") || self.is("INVALID_ARGUMENT"))
+            && self.to_string().contains("permitted to use")
+    }
+
     /// Google's answer to a create over a quota is not documented, so this takes any that speaks of one.
     pub fn is_about_a_quota(&self) -> bool {
         let says_so = |message: &str| message.to_lowercase().contains("quota");
@@ -212,12 +218,13 @@ impl Error {
             403 if reason == "SERVICE_DISABLED" => {
                 denied("Enable that API with gcloud services enable.")
             }
-            403 if says("iampolicy") => {
+            403 if says("iampolicy") && !says("discoveryengine") => {
                 denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand.")
             }
             403 if says("resourcemanager.") => {
                 denied("Grant roles/browser, or spell the project as Google does.")
             }
+            403 if says("modelarmor.") => denied("Grant roles/modelarmor.admin on the project."),
             403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),
             403 => denied(
                 "Grant roles/discoveryengine.admin on the project; the editor role is not enough.",

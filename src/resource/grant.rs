@@ -3,8 +3,8 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
+use super::policy::{self, POLICY_VERSION};
 use super::request::Request;
-use crate::json::items;
 
 /// A project role for one of Google's service agents, given when the spec's `field` is true.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,9 +13,6 @@ pub struct Grant {
     pub role: &'static str,
     pub agent_domain: &'static str,
 }
-
-/// An older version would hide conditions, and writing it back would lose them.
-const POLICY_VERSION: u8 = 3;
 
 pub fn read_policy(project: &str) -> Request {
     let options = json!({"options": {"requestedPolicyVersion": POLICY_VERSION}});
@@ -36,26 +33,11 @@ impl Grant {
             "serviceAccount:service-{project_number}@{}",
             self.agent_domain
         ));
-        // A binding with a condition may not apply, so it doesn't count.
-        let is_plain =
-            |binding: &Value| binding["role"] == self.role && binding["condition"].is_null();
-        let mut bindings = items(&policy["bindings"]).to_vec();
-        let has_member = |binding: &Value| items(&binding["members"]).contains(&member);
-        if bindings
-            .iter()
-            .any(|binding| is_plain(binding) && has_member(binding))
-        {
+        let mut members = policy::members(policy, self.role);
+        if members.contains(&member) {
             return None;
         }
-        match bindings.iter_mut().find(|binding| is_plain(binding)) {
-            Some(binding) => {
-                binding["members"] = [items(&binding["members"]), &[member]].concat().into()
-            }
-            None => bindings.push(json!({"role": self.role, "members": [member]})),
-        }
-        let mut policy = policy.clone();
-        policy["bindings"] = bindings.into();
-        policy["version"] = json!(POLICY_VERSION);
-        Some(policy)
+        members.push(member);
+        Some(policy::with_members(policy, self.role, members))
     }
 }

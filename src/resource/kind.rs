@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::address::Address;
 use super::grant::Grant;
-use super::methods::Methods;
+use super::health::Health;
+use super::methods::{Create, Methods};
 use super::name::ResourceName;
-use crate::api::problem::Reason;
 use crate::schema::Definition;
 
 pub struct Kind {
@@ -28,6 +28,36 @@ pub struct Kind {
     pub built_in_if: Option<&'static str>,
     /// Top-level fields that only Google sets, beside the name and times.
     pub output_only: &'static [&'static str],
+    /// The field by which a person would recognize a resource that the manifest names.
+    pub title: &'static str,
+    pub automatic: Automatic,
+    /// It is taken out of the lists of its siblings before it is deleted.
+    pub is_detached_first: bool,
+    /// Adds to a planned resource what Google will add, where other objects depend on that.
+    pub foresee: Option<fn(&ResourceName, &mut Value)>,
+    /// A field of a spec that `deop validate` warns of, and the warning.
+    pub advise: Option<Advice>,
+}
+
+type Advice = fn(&Value) -> Option<(&'static str, &'static str)>;
+
+/// The members of a collection that Google makes along with each parent.
+#[derive(Clone, Copy, Default)]
+pub struct Automatic {
+    pub ids: &'static [&'static str],
+    /// A field of the parent's create that turns it off.
+    pub unless: Option<&'static str>,
+    /// Whether it is as Google made it, where having no fields doesn't say so.
+    pub is_untouched: Option<fn(&Value) -> bool>,
+}
+
+impl Automatic {
+    pub fn with_ids(ids: &'static [&'static str]) -> Self {
+        Self {
+            ids,
+            ..Self::default()
+        }
+    }
 }
 
 /// What is lost when a resource is deleted.
@@ -47,16 +77,6 @@ pub enum Answers {
         config: &'static str,
         predefined_agent: bool,
     },
-}
-
-/// What a resource says of its own deployment.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Health {
-    pub deployed: bool,
-    pub state: String,
-    pub message: String,
-    /// Why the object can't be Ready in this state.
-    pub holds_back: Option<Reason>,
 }
 
 pub struct Implied {
@@ -101,6 +121,11 @@ impl Kind {
             implies: None,
             built_in_if: None,
             output_only: &[],
+            title: "displayName",
+            automatic: Automatic::default(),
+            is_detached_first: false,
+            foresee: None,
+            advise: None,
         }
     }
 
@@ -124,11 +149,38 @@ impl Kind {
         ["name", "createTime", "updateTime"].contains(&field) || self.output_only.contains(&field)
     }
 
-    /// The field by which a person would recognize a resource.
+    /// Whether Google makes this one along with its parent.
+    pub fn is_automatic(&self, name: &ResourceName) -> bool {
+        self.methods.create == Create::Preexisting || self.automatic.ids.contains(&name.id())
+    }
+
     pub fn title_field(&self) -> &'static str {
         self.address
             .recognition()
-            .map_or("displayName", |recognition| recognition.field)
+            .map_or(self.title, |recognition| recognition.field)
+    }
+
+    /// `None` if the resource shows no title.
+    pub fn shown_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
+        let field = self.title_field();
+        let elsewhere = || resource[self.spec().member(field)?.traits.shown_at.as_ref()?].as_str();
+        resource[field].as_str().or_else(elsewhere)
+    }
+
+    pub fn has_title(&self, resource: &Value, title: &str) -> Option<bool> {
+        let shown = self.shown_title(resource)?;
+        let plain = self
+            .address
+            .recognition()
+            .and_then(|recognition| recognition.identity);
+        Some(plain.map_or(shown == title, |plain| plain(shown) == plain(title)))
+    }
+
+    /// Whether Google names its resources, and yet no two have the same title.
+    pub fn is_known_by_title(&self) -> bool {
+        self.address
+            .recognition()
+            .is_some_and(|recognition| recognition.identity.is_some())
     }
 
     pub fn has_predefined_agent(&self) -> bool {

@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use super::error::Error;
 use super::name::ResourceName;
+use super::policy;
+use super::request::{Request, StandIn};
 
 /// A resource as Google showed it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +20,22 @@ impl Live {
         let name = ResourceName::of(&fields)
             .map_err(|error| Error::Unanswered(format!("the reply has no usable name: {error}")))?;
         Ok(Self { name, fields })
+    }
+
+    /// The resource that a read was about.
+    pub fn read(request: &Request, mut reply: Value) -> Result<Self, Error> {
+        let Some(StandIn { name, role }) = &request.stands_for else {
+            return Self::new(reply);
+        };
+        if let Some(role) = role {
+            return Ok(policy::binding(name, role, reply));
+        }
+        let name = name.rebased(&Self::new(reply.clone())?.name);
+        reply["name"] = name.to_string().into();
+        Ok(Self {
+            name,
+            fields: reply,
+        })
     }
 
     pub fn create_time(&self) -> Option<&str> {

@@ -1,26 +1,33 @@
 //! How a kind's resources are made, changed, deleted and listed, and the request for each.
 
-#![cfg_attr(
-    not(test),
-    expect(
-        dead_code,
-        reason = "Google has resources that need these, and no kind is one yet"
-    )
-)]
-
 use reqwest::Method;
 use serde_json::Value;
 
 use super::kind::Kind;
+use super::live::Live;
 use super::name::ResourceName;
-use super::request::{Listing, Request};
+use super::policy;
+use super::request::{Listing, Request, StandIn};
+use crate::schema::shape::{FREE, Traits};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Methods {
+    pub read: Read,
     pub create: Create,
     pub update: Update,
     pub delete: Delete,
     pub list: List,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Read {
+    Get,
+    /// A GET that Google may answer under another name.
+    Aliased,
+    /// There is no GET.
+    FromList,
+    /// It is one role's members in the parent's IAM policy.
+    Policy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,7 +36,7 @@ pub enum Create {
     Post { id_parameter: Option<&'static str> },
     /// A PATCH of the name that it will have.
     Upsert,
-    /// A custom method of the location, with the parent's id in this query parameter.
+    /// A custom method of the location, with the id in this query parameter.
     Verb {
         verb: &'static str,
         id_parameter: &'static str,
@@ -44,6 +51,8 @@ pub enum Update {
     Masked,
     /// A PATCH with no mask, which replaces the whole resource.
     Replace,
+    /// A write of the parent's whole IAM policy.
+    Policy,
     Never,
 }
 
@@ -54,6 +63,8 @@ pub enum Delete {
     },
     /// It goes by deleting its parent, which holds nothing else.
     ViaParent,
+    /// It is only a view, so an update takes out what the object has put in.
+    Clear,
     /// Google has no way to delete it.
     Abandon,
 }
@@ -63,13 +74,29 @@ pub enum List {
     Paged,
     /// It comes in one reply, and takes no page size.
     Whole,
+    /// Each resource is this member of an entry in another list.
+    Inside {
+        path: &'static str,
+        field: &'static str,
+        member: &'static str,
+    },
     Never,
 }
 
 impl Methods {
+    /// For what Google makes along with its parent, and keeps as long as that.
+    pub const AUTOMATIC: Self = Self {
+        read: Read::Get,
+        create: Create::Preexisting,
+        update: Update::Masked,
+        delete: Delete::Abandon,
+        list: List::Never,
+    };
+
     /// What most collections have.
     pub const fn standard(id_parameter: Option<&'static str>) -> Self {
         Self {
+            read: Read::Get,
             create: Create::Post { id_parameter },
             update: Update::Masked,
             delete: Delete::Itself { query: &[] },
@@ -85,6 +112,44 @@ impl Kind {
 
     pub fn get_request(&self, name: &ResourceName) -> Request {
         Request::get(self.address.service, name)
+    }
+
+    /// The read of an object's own resource; `None` if it must be looked for in a list.
+    pub fn read_request(&self, name: &ResourceName, role: Option<&str>) -> Option<Request> {
+        let request = match self.methods.read {
+            Read::Get => return Some(self.get_request(name)),
+            Read::FromList => return None,
+            Read::Aliased => self.get_request(name),
+            Read::Policy => policy::read_request(&name.parent()),
+        };
+        let stand_in = StandIn {
+            name: name.clone(),
+            role: role.map(String::from),
+        };
+        Some(Request {
+            stands_for: Some(stand_in),
+            ..request
+        })
+    }
+
+    fn traits(&self, field: &str) -> &Traits {
+        &self.spec().member(field).unwrap_or(&FREE).traits
+    }
+
+    /// Some fields of a body go in the query instead.
+    fn carrying(&self, mut request: Request, mut body: Value) -> Request {
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|field, value| {
+                if self.traits(field).in_query {
+                    let text = value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), String::from);
+                    request.query.push((field.clone(), text));
+                }
+                !self.traits(field).in_query
+            });
+        }
+        request.with_body(body)
     }
 
     /// `name` is `None` where Google picks it.
@@ -103,23 +168,45 @@ impl Kind {
                 }
             }
             Create::Upsert => self.request(Method::PATCH, name?, ""),
-            Create::Verb { verb, id_parameter } => self
-                .request(
-                    Method::POST,
-                    &parent.ancestor("locations")?,
-                    &format!(":{verb}"),
-                )
-                .with_parameter(id_parameter, parent.id()),
+            Create::Verb { verb, id_parameter } => {
+                let post = self.request(Method::POST, parent, &format!(":{verb}"));
+                post.with_parameter(id_parameter, self.address.id_of(name?)?)
+            }
             Create::Preexisting => return None,
         };
-        Some(request.with_body(body))
+        Some(self.carrying(request, body))
     }
 
-    pub fn update_request(&self, name: &ResourceName, mask: &[String], body: Value) -> Request {
-        let patch = self.request(Method::PATCH, name, "").with_body(body);
+    /// `body` has the new values at the paths of `mask`. A field with a method of its own must be alone in that.
+    pub fn update_request(&self, live: &Live, mask: &[String], mut body: Value) -> Request {
+        if let [field] = mask
+            && self.traits(field).own_method
+        {
+            return self
+                .request(Method::PATCH, &live.name, &format!("/{field}"))
+                .with_body(body[field].take());
+        }
+        let patch = self.request(Method::PATCH, &live.name, "");
         match self.methods.update {
-            Update::Masked => patch.with_parameter("updateMask", &mask.join(",")),
-            Update::Replace | Update::Never => patch,
+            Update::Policy => policy::write_request(live, &body["members"]),
+            Update::Replace | Update::Never => self.carrying(patch, body),
+            Update::Masked => {
+                let mut paths = Vec::new();
+                for path in mask {
+                    let traits = self.traits(path);
+                    if traits.never_absent && body[path].is_null() {
+                        body[path] = serde_json::json!({});
+                    }
+                    paths.extend(if traits.masked_as.is_empty() {
+                        vec![path.clone()]
+                    } else {
+                        traits.masked_as.clone()
+                    });
+                }
+                patch
+                    .with_parameter("updateMask", &paths.join(","))
+                    .with_body(body)
+            }
         }
     }
 
@@ -132,7 +219,7 @@ impl Kind {
                 }))
             }
             Delete::ViaParent => Some(self.request(Method::DELETE, &name.parent(), "")),
-            Delete::Abandon => None,
+            Delete::Clear | Delete::Abandon => None,
         }
     }
 
@@ -141,7 +228,23 @@ impl Kind {
         let field = self.address.collection();
         match self.methods.list {
             List::Paged => Some(Listing::paged(first_page, field)),
-            List::Whole => Some(Listing { first_page, field }),
+            List::Whole => Some(Listing {
+                first_page,
+                field,
+                member: None,
+            }),
+            List::Inside {
+                path,
+                field,
+                member,
+            } => {
+                let first_page = self.request(Method::GET, parent, &format!("/{path}"));
+                Some(Listing {
+                    first_page,
+                    field,
+                    member: Some(member),
+                })
+            }
             List::Never => None,
         }
     }

@@ -3,10 +3,12 @@
 pub mod address;
 pub mod error;
 pub mod grant;
+pub mod health;
 pub mod kind;
 pub mod live;
 pub mod methods;
 pub mod name;
+pub mod policy;
 pub mod projects;
 pub mod request;
 pub mod service;

@@ -20,6 +20,15 @@ pub struct Request {
     pub body: Option<Value>,
     /// Changes nothing, so it is safe to send again.
     pub only_reads: bool,
+    /// Set where the reply is not the resource under the name that was asked for.
+    pub stands_for: Option<StandIn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StandIn {
+    pub name: ResourceName,
+    /// The reply is an IAM policy, and the resource is this role's members.
+    pub role: Option<String>,
 }
 
 /// A list, with all its pages.
@@ -28,6 +37,8 @@ pub struct Listing {
     pub first_page: Request,
     /// The member of each page that holds the resources.
     pub field: &'static str,
+    /// The member of each entry that is the resource, if that is not the entry itself.
+    pub member: Option<&'static str>,
 }
 
 impl Request {
@@ -42,6 +53,7 @@ impl Request {
             path: format!("{name}{suffix}"),
             query: Vec::new(),
             body: None,
+            stands_for: None,
         }
     }
 
@@ -71,7 +83,14 @@ impl Request {
             path: format!("projects/{project}{suffix}"),
             query: Vec::new(),
             body: None,
+            stands_for: None,
         }
+    }
+
+    /// The resource that a read is about.
+    pub fn subject(&self) -> Option<ResourceName> {
+        let stand_in = self.stands_for.as_ref().map(|it| it.name.clone());
+        stand_in.or_else(|| self.path.parse().ok())
     }
 
     pub fn with_body(mut self, body: Value) -> Self {
@@ -96,6 +115,7 @@ impl Listing {
         Self {
             first_page: first_page.with_parameter("pageSize", "50"),
             field,
+            member: None,
         }
     }
 }

@@ -4,6 +4,7 @@
 pub enum Service {
     DiscoveryEngine,
     AiPlatform,
+    ModelArmor,
     ResourceManager,
     IamCredentials,
 }
@@ -13,6 +14,7 @@ impl Service {
         match self {
             Self::DiscoveryEngine => "discoveryengine",
             Self::AiPlatform => "aiplatform",
+            Self::ModelArmor => "modelarmor",
             Self::ResourceManager => "cloudresourcemanager",
             Self::IamCredentials => "iamcredentials",
         }
@@ -21,7 +23,7 @@ impl Service {
     pub fn version(self) -> &'static str {
         match self {
             Self::DiscoveryEngine => "v1alpha",
-            Self::AiPlatform | Self::IamCredentials => "v1",
+            Self::AiPlatform | Self::ModelArmor | Self::IamCredentials => "v1",
             Self::ResourceManager => "v3",
         }
     }
@@ -41,12 +43,16 @@ impl Service {
                 "europe-west2",
             ]
             .contains(&location),
+            Self::ModelArmor => location.contains('-') || ["us", "eu"].contains(&location),
             _ => location.contains('-'),
         }
     }
 
     pub fn host(self, location: &str) -> String {
         match location {
+            _ if self == Self::ModelArmor => {
+                format!("{}.{location}.rep.googleapis.com", self.name())
+            }
             "global" => format!("{}.googleapis.com", self.name()),
             _ => format!("{location}-{}.googleapis.com", self.name()),
         }

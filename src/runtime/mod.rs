@@ -43,6 +43,7 @@ pub struct Settings {
     pub concurrency: usize,
     pub max_unverified: usize,
     pub require_project_access: bool,
+    pub reads_secrets: bool,
     pub lease: Option<LeaseName>,
     pub lifecycle: lifecycle::Settings,
 }

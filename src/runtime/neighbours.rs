@@ -10,7 +10,8 @@ pub fn waiting_for(roster: &Roster, old: Option<&Peer>, new: Option<&Peer>) -> V
         return Vec::new();
     };
     let mut woken = Vec::new();
-    let is_renamed = old.map(|old| &old.resource_name) != new.map(|new| &new.resource_name);
+    let given = |peer: &Peer| (peer.resource_name.clone(), peer.data_stores.clone());
+    let is_renamed = old.map(given) != new.map(given);
     let became_usable = new.is_some_and(Peer::is_usable) && !old.is_some_and(Peer::is_usable);
     if is_renamed || became_usable {
         woken.extend(

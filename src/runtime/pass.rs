@@ -14,6 +14,7 @@ use super::locks::Lock;
 use super::objects::Writer;
 use super::{Context, texts};
 use crate::api::object::ObjectKey;
+use crate::diff::links::Need;
 use crate::google::{Caller, Error, Priority};
 use crate::lifecycle::{Ending, Pass, Peer, Reply, Step, Write};
 
@@ -29,6 +30,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         context: &context,
         peer: &peer,
         lock: None,
+        second_lock: None,
         scribe: context.chronicle.scribe(&peer),
     };
     let span = tracing::error_span!(
@@ -41,8 +43,13 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         return context.store.queue.done(&key, None);
     };
     runner.scribe.note_end(&runner.pass);
-    let Runner { pass, lock, .. } = runner;
-    drop(lock);
+    let Runner {
+        pass,
+        lock,
+        second_lock,
+        ..
+    } = runner;
+    drop((lock, second_lock));
     if !pass.awaits_checks() {
         context.checks.cancel(&key);
     }
@@ -65,6 +72,7 @@ struct Runner<'a> {
     pass: Pass,
     writer: Writer<'a>,
     lock: Option<Lock<'a>>,
+    second_lock: Option<Lock<'a>>,
     scribe: Scribe<'a>,
 }
 
@@ -117,12 +125,22 @@ impl Runner<'_> {
         let key = &self.peer.key;
         match step {
             Step::ReadTexts(needs) => {
+                let is_barred =
+                    !context.settings.reads_secrets && needs.iter().any(Need::is_secret);
+                if is_barred {
+                    return Reply::Texts(needs.iter().map(texts::barred).collect());
+                }
                 Reply::Texts(texts::read(&context.kube, &key.namespace, &needs).await)
             }
             Step::Lock(name) => {
                 self.lock = None;
                 self.lock = Some(context.locks.acquire(&name, &context.google).await);
                 Reply::Locked(name)
+            }
+            Step::LockAlso(name) => {
+                self.second_lock = None;
+                self.second_lock = Some(context.locks.acquire(&name, &context.google).await);
+                Reply::LockedAlso(name)
             }
             Step::Get(request) => Reply::Got(google.get(&request).await, request),
             Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),

@@ -38,6 +38,11 @@ pub async fn read(
     texts
 }
 
+pub fn barred(need: &Need) -> Result<Text, Problem> {
+    let why = "is not read, as this operator may read no Secret. Enable the kind Authorization, or use Secret Manager.";
+    Err(need.problem(Reason::PermissionDenied, why))
+}
+
 fn editor(holder: &DynamicObject) -> Option<Editor> {
     let entries = holder.metadata.managed_fields.iter().flatten();
     Editor::latest(entries.map(|entry| Editor {

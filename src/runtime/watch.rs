@@ -57,7 +57,7 @@ pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Out
         if reads(|source| matches!(source, Source::ConfigMap)) {
             watches.texts::<ConfigMap>(CONFIG_MAP, namespace.clone());
         }
-        if reads(|source| matches!(source, Source::Secret)) {
+        if settings.reads_secrets {
             watches.texts::<Secret>(SECRET, namespace);
         }
     }

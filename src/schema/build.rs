@@ -28,6 +28,22 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
     }
 }
 
+impl Definition {
+    /// Puts fields that several kinds share, with their rules, before the kind's own.
+    pub fn with<Shared: JsonSchema>(mut self) -> Self {
+        let shared = schema_of::<Shared>();
+        let spec = &mut self.schema["properties"]["spec"];
+        let fields = entries(&shared["properties"]).chain(entries(&spec["properties"]));
+        spec["properties"] = fields
+            .map(|(name, field)| (name.clone(), field.clone()))
+            .collect();
+        for rule in items(&shared[RULES]) {
+            add_rule(spec, rule.clone());
+        }
+        self
+    }
+}
+
 pub fn cluster_scoped(definition: Definition) -> Definition {
     parsed(Definition {
         cluster_scoped: true,
@@ -112,7 +128,7 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
             id["default"] = json!(default);
             id[TRAITS]["identity"] = json!(true);
         }
-        Naming::Chosen { default: None } => {
+        Naming::Chosen { default: None } | Naming::OfItsCollection => {
             id["description"] = json!(format!("{purpose} Defaults to metadata.name."));
         }
         Naming::Singleton => drop(fields.shift_remove("id")),
@@ -161,7 +177,7 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
                 "id is immutable: this object already has the resource in status.resourceName".to_owned(),
             ),
         ]
-    } else if let Naming::Chosen { default: None } = kind.address.naming {
+    } else if let Naming::Chosen { default: None } | Naming::OfItsCollection = kind.address.naming {
         let effective = |object: &str| {
             format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
         };
@@ -249,7 +265,7 @@ fn make_structural(node: &mut Map<String, Value>) {
     }
 }
 
-/// A single value comes from the manifest or from its link, never both. Lists take both.
+/// A single value comes from the manifest or from its link, never both. Lists and maps take both.
 fn add_link_rules(node: &mut Map<String, Value>) {
     let Some(properties) = node.get("properties").cloned() else {
         return;
@@ -261,7 +277,8 @@ fn add_link_rules(node: &mut Map<String, Value>) {
         let required = node.get_mut("required").and_then(Value::as_array_mut);
         let was_required =
             required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
-        if schema["type"] != "array" && properties[filled][TRAITS]["secret"] != true {
+        let is_single = schema["type"] != "array" && schema["additionalProperties"].is_null();
+        if is_single && properties[filled][TRAITS]["secret"] != true {
             let pair = [filled, link.as_str()];
             let mut rules = json!({RULES: node.get(RULES)});
             (if was_required {

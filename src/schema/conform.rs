@@ -46,7 +46,7 @@ impl Findings {
             .traits
             .risky
             .as_ref()
-            .filter(|(risky, _)| value == risky)
+            .filter(|(risky, _)| *value == *risky)
         {
             self.add(Class::Warning, path, warning.clone());
         }

@@ -59,6 +59,47 @@ impl Field {
         server_filled,
         /// Required by Google, so leaving the manifest doesn't clear it.
         never_cleared,
+        /// A map that is written in the manifest or filled from Secrets, and never shown.
+        sensitive,
+        /// A list of strings whose items are owned one by one.
+        shared,
+        /// A JSON document that Google adds to, and that nothing can be taken from.
+        grows,
+        /// A top-level field that goes in the query, not in the body.
+        in_query,
+        /// A top-level message that is replaced whole, by a PATCH of its own name.
+        own_method,
+        /// A top-level message that must be in the body whenever the mask names it.
+        never_absent,
+    }
+
+    /// A switch of the create, of which the resource keeps no trace.
+    pub fn create_parameter(self) -> Self {
+        self.in_query().immutable().write_only()
+    }
+
+    /// A list to which Google adds items of its own. They are told apart by this field.
+    pub fn appended_to(mut self, key: &str) -> Self {
+        self.traits.appended_to = Some(key.into());
+        self
+    }
+
+    /// The mask paths that Google takes in place of this top-level field's name.
+    pub fn masked_as(mut self, paths: &[&str]) -> Self {
+        self.traits.masked_as = paths.iter().map(ToString::to_string).collect();
+        self
+    }
+
+    /// A map that Google merges into what it has, unless a key is listed in this other field.
+    pub fn removed_by(mut self, field: &str) -> Self {
+        self.traits.removed_by = Some(field.into());
+        self
+    }
+
+    /// What `deop plan` says of an update.
+    pub fn costs(mut self, warning: &str) -> Self {
+        self.traits.costs = Some(warning.into());
+        self
     }
 
     /// The least length, size or value, whichever fits the type.
@@ -89,8 +130,8 @@ impl Field {
         self
     }
 
-    /// A value that `deop validate` warns of.
-    pub fn risky(mut self, value: &str, warning: &str) -> Self {
+    /// A value that `deop validate` warns of, and that `deop plan` calls out.
+    pub fn risky(mut self, value: impl Into<Value>, warning: &str) -> Self {
         self.traits.risky = Some((value.into(), warning.into()));
         self
     }

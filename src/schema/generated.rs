@@ -41,6 +41,7 @@ fn type_name(shape: &Shape) -> String {
                 }
             )
         }
+        (_, Some(_)) if shape.values.is_some() => "map of `{secretKeyRef: {name, key}}`".into(),
         (_, Some(Source::ConfigMap)) => "`{configMapKeyRef: {name, key}}`".into(),
         (_, Some(_)) => format!(
             "`{{{}}}`",
@@ -138,6 +139,8 @@ fn name_references() -> Value {
     for kind in ALL.iter() {
         walk(kind.spec(), "spec.", &mut |path, member, _| {
             let (targets, tail) = match member.traits.link.as_ref().map(|link| &link.source) {
+                // Kustomize has no path for the values of a map.
+                _ if member.values.is_some() => return,
                 None => return,
                 Some(Source::ConfigMap) => (vec!["ConfigMap"], "configMapKeyRef/name"),
                 Some(Source::Secret) => (vec!["Secret"], "name"),

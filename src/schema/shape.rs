@@ -64,6 +64,11 @@ impl Shape {
         self.r#type == Some(Type::Object) && self.values.is_none() && !self.free_form
     }
 
+    /// An object that may have any members.
+    pub fn is_free_form(&self) -> bool {
+        self.free_form
+    }
+
     /// The shape of a message's field or a map's value.
     pub fn member(&self, key: &str) -> Option<&Self> {
         self.properties.get(key).or(self.values.as_deref())
@@ -97,21 +102,21 @@ impl Shape {
                 .any(|below| below.links_to(test))
     }
 
-    /// Whether this field, or one below it, comes from a Secret.
+    /// Whether this field, or one below it, may come from a Secret.
     pub fn holds_secret(&self) -> bool {
         let mut below = self
             .properties
             .values()
             .chain(self.items.as_deref())
             .chain(self.values.as_deref());
-        self.traits.secret || below.any(Self::holds_secret)
+        self.traits.secret || self.traits.sensitive || below.any(Self::holds_secret)
     }
 
     /// A copy of a value, with each secret in it replaced.
     pub fn with_secrets(&self, value: &Value, replace: &mut impl FnMut(&Value) -> Value) -> Value {
         match value {
             Value::Null => Value::Null,
-            _ if self.traits.secret => replace(value),
+            _ if self.traits.secret || self.traits.sensitive => replace(value),
             Value::Array(items) => items
                 .iter()
                 .map(|item| self.item().with_secrets(item, replace))
@@ -160,8 +165,18 @@ pub struct Traits {
     pub presence: bool,
     pub server_filled: bool,
     pub never_cleared: bool,
+    pub sensitive: bool,
+    pub shared: bool,
+    pub grows: bool,
+    pub in_query: bool,
+    pub own_method: bool,
+    pub never_absent: bool,
+    pub appended_to: Option<String>,
+    pub masked_as: Vec<String>,
+    pub removed_by: Option<String>,
+    pub costs: Option<String>,
     pub deprecated: Option<String>,
-    pub risky: Option<(String, String)>,
+    pub risky: Option<(Value, String)>,
     pub assumed: Option<Value>,
     pub on_create: Option<Value>,
     pub shown_at: Option<String>,
@@ -192,4 +207,6 @@ pub enum Gives {
     Id,
     Name,
     ServingConfig,
+    /// The ids of the data stores that a connector has made.
+    DataStores,
 }

@@ -221,6 +221,7 @@ fn with_output_of(record: &Status, shown: &Status) -> Status {
         drift: shown.drift.clone(),
         serving_config: shown.serving_config.clone(),
         reasoning_engine: shown.reasoning_engine.clone(),
+        sync: shown.sync.clone(),
         ..record.clone()
     }
 }

@@ -26,14 +26,14 @@ impl Ledger {
                     ..(**preflight).clone()
                 })
             }
-            Intent::Grant | Intent::Copy(_) => {}
+            Intent::Grant | Intent::Detach(_) | Intent::Copy(_) => {}
         })
     }
 
     /// `self` is the ledger from before the intent was opened, so a refusal has nothing to take back.
     pub fn settle(&self, intent: &Intent, outcome: &Outcome, now: Timestamp) -> Self {
         match (intent, outcome) {
-            (Intent::Grant, _) => self.clone(),
+            (Intent::Grant | Intent::Detach(_), _) => self.clone(),
             (Intent::Copy(_), Outcome::Running(operation)) => {
                 self.open(intent, now).with(|record| {
                     if let Some(preflight) = &mut record.preflight {
@@ -72,7 +72,7 @@ impl Ledger {
             Intent::Delete => {
                 record.last_change = Some(last_change(Action::Delete, Vec::new(), now))
             }
-            Intent::Grant | Intent::Copy(_) => {}
+            Intent::Grant | Intent::Detach(_) | Intent::Copy(_) => {}
         })
     }
 
@@ -231,7 +231,7 @@ fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {
             operation.fields = update.edited();
             operation.forgets = update.forgotten();
         }
-        Intent::Grant | Intent::Copy(_) => {}
+        Intent::Grant | Intent::Detach(_) | Intent::Copy(_) => {}
     }
     operation
 }

@@ -130,6 +130,10 @@ impl Pass {
                 facts.reads = Reads::default();
                 facts.lock = Some(name);
             }
+            Reply::LockedAlso(name) => {
+                facts.reads = Reads::default();
+                facts.second_lock = Some(name);
+            }
             Reply::Got(result, request) => facts.reads.resources.push((request, result)),
             Reply::Listed(result, listing) => facts.reads.lists.push((listing, result)),
             Reply::Fetched(result, request) => facts.reads.others.push((request, result)),

@@ -9,7 +9,7 @@ use super::{Pass, Stage};
 use crate::api::problem::Problem;
 use crate::api::rollout::{Phase, PreflightPhase};
 use crate::diff::links::Text;
-use crate::diff::{Desired, Diff, Patch};
+use crate::diff::{Desired, Diff};
 use crate::lifecycle::intent::Outcome;
 use crate::lifecycle::{Ending, Intent, Ledger, Memory, Notice, Topic, Write, rollout};
 use crate::resource::name::ResourceName;
@@ -51,11 +51,7 @@ impl Pass {
         let so_far = self.transition()?;
         let body = write.request.body.clone()?;
         let live_after = match &write.intent {
-            Intent::Update(update) => Patch {
-                mask: update.mask.clone(),
-                body,
-            }
-            .applied_to(self.me.kind, so_far.live_before),
+            Intent::Update(update) => update.patch.applied_to(self.me.kind, so_far.live_before),
             _ => body,
         };
         Some(Transition {

@@ -107,6 +107,7 @@ pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Fl
         id: RunId {
             revision: record.revision.clone(),
             resource: copy::counterpart(&name, &live.name),
+            is_partial: false,
         },
         reasoning_engine: goal.reasoning_engine.clone(),
         verify: verify.clone(),

@@ -138,7 +138,10 @@ pub fn note_match(s: &Situation, goal: &Desired) -> Flow<()> {
         return Ok(());
     };
     let has_unseen_edits = verify.rolls_back() && !newly_replaced(s, goal, &[]).is_empty();
-    if current(s, wanted).is_some() && !has_unseen_edits {
+    // Google has at last kept a value that it lacked when the checks passed.
+    let is_late = s.memory.mismatched && s.facts.wrote && s.facts.checked.is_none();
+    let stands = |record: &Verification| !(is_late && record.phase == Phase::Passed);
+    if current(s, wanted).is_some_and(stands) && !has_unseen_edits {
         return Ok(());
     }
     store(s, begin(s, wanted, verify, &[]))

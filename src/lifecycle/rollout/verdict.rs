@@ -71,6 +71,7 @@ fn live_run(s: &Situation, wanted: &Desired, record: &Verification) -> Flow<Opti
         id: RunId {
             revision: record.revision.clone(),
             resource,
+            is_partial: s.memory.mismatched && !s.facts.matched(),
         },
         reasoning_engine: wanted.reasoning_engine.clone(),
         verify: verify.clone(),

@@ -67,7 +67,7 @@ impl Call {
             Step::Lock(_) => Self::Lock,
             Step::Reserve { .. } | Step::TakeTurn(_) => Self::Reserve,
             Step::Check(run) => Self::Check {
-                id: fingerprint(&run.id.revision),
+                id: fingerprint(&(&run.id.revision, run.id.is_partial)),
             },
             Step::Get(request) if !request.path.starts_with(&subject.collection_path) => {
                 Self::GetParent
@@ -87,7 +87,7 @@ impl Call {
             Step::Store(status, guard) => Self::Store(statuses.id((**status).clone()), *guard),
             Step::Finalizer(change) => Self::Finalizer(*change),
             Step::End(ending) => Self::End(*ending),
-            Step::ReadTexts(_) | Step::LookUp(_) | Step::InheritHistory(..) => {
+            Step::ReadTexts(_) | Step::LookUp(_) | Step::LockAlso(_) | Step::InheritHistory(..) => {
                 unreachable!("no modelled spec needs {step:?}")
             }
         }

@@ -1,13 +1,13 @@
-//! Kinds that are unlike the standard collection, as Google has them.
+//! Scenarios with a kind of their own.
 
 #![expect(dead_code, reason = "the spec types exist for their schemas")]
 
 use schemars::JsonSchema;
 
 use super::*;
-use crate::resource::address::{Address, DEFAULT_GRACE, Naming, Parent, Recognition};
+use crate::resource::address::{Address, Naming, Parent};
 use crate::resource::kind::Holds;
-use crate::resource::methods::{Create, Delete, List, Methods, Update};
+use crate::resource::methods::{Create, Methods};
 use crate::resource::service::Service;
 use crate::schema::build::define;
 use crate::schema::field::field;
@@ -41,68 +41,6 @@ fn kind(parents: &'static [Parent], path: &'static str, naming: Naming, methods:
 }
 
 #[test]
-fn a_singleton_is_adopted_replaced_whole_and_left() {
-    let methods = Methods {
-        create: Create::Preexisting,
-        update: Update::Replace,
-        delete: Delete::Abandon,
-        list: List::Never,
-    };
-    let kind = kind(&[Parent::Location], "aclConfig", Naming::Singleton, methods);
-    let mut bench = Bench::new(kind, json!({"uri": "new", "deletionPolicy": "Delete"}));
-    assert_eq!(bench.pass().unwrap().reason, Reason::WaitingForDependency);
-    let name = format!("{LOCATION}/aclConfig");
-    bench.live = Some(json!({"name": name, "uri": "old", "theirs": 1}));
-    bench.after_write = Some(json!({"name": name, "uri": "new", "theirs": 1}));
-    bench.sync();
-    assert_eq!(bench.delete(), None);
-    assert_eq!(
-        bench.take_writes(),
-        [r#"PATCH /aclConfig {"uri":"new","theirs":1}"#]
-    );
-    assert!(
-        bench
-            .notices
-            .last()
-            .unwrap()
-            .message
-            .contains("no way to delete")
-    );
-}
-
-#[test]
-fn a_singleton_is_made_by_a_verb_and_deleted_by_its_parent() {
-    let create = Create::Verb {
-        verb: "setUp",
-        id_parameter: "collectionId",
-    };
-    let methods = Methods {
-        create,
-        update: Update::Masked,
-        delete: Delete::ViaParent,
-        list: List::Never,
-    };
-    let kind = kind(
-        &[Parent::Collection],
-        "dataConnector",
-        Naming::Singleton,
-        methods,
-    );
-    let mut bench = Bench::new(kind, json!({"collection": "jira", "uri": "u"}));
-    bench.after_write =
-        Some(json!({"name": format!("{LOCATION}/collections/jira/dataConnector"), "uri": "u"}));
-    bench.sync();
-    assert_eq!(bench.delete(), None);
-    assert_eq!(
-        bench.take_writes(),
-        [
-            r#"POST :setUp?collectionId=jira {"uri":"u"}"#,
-            "DELETE /collections/jira null"
-        ]
-    );
-}
-
-#[test]
 fn a_float_is_bounded_and_compared_as_google_stores_it() {
     let methods = Methods {
         create: Create::Upsert,
@@ -123,37 +61,6 @@ fn a_float_is_bounded_and_compared_as_google_stores_it() {
     assert_eq!(
         bench.pass().unwrap().message,
         "spec.boost: is 1.5; use at most 1"
-    );
-}
-
-#[test]
-fn a_resource_below_a_singleton_is_found_again_by_its_own_field_and_never_updated() {
-    let naming = Naming::Assigned(Recognition {
-        field: "uri",
-        uid_label: None,
-        grace: DEFAULT_GRACE,
-    });
-    let methods = Methods {
-        update: Update::Never,
-        ..Methods::standard(None)
-    };
-    let kind = kind(
-        &[Parent::DataStore],
-        "siteSearchEngine/sitemaps",
-        naming,
-        methods,
-    );
-    let mut bench = Bench::new(kind, json!({"dataStore": "d", "uri": "u"}));
-    let path = "/collections/default_collection/dataStores/d/siteSearchEngine/sitemaps";
-    bench.after_write = Some(json!({"name": format!("{LOCATION}{path}/7"), "uri": "u"}));
-    bench.reply = json!({"done": true});
-    bench.sync();
-    assert_eq!(bench.object["status"]["origin"], "Created");
-    bench.object["spec"]["uri"] = json!("other");
-    assert_eq!(bench.pass().unwrap().reason, Reason::ImmutableField);
-    assert_eq!(
-        bench.take_writes(),
-        [format!(r#"POST {path} {{"uri":"u"}}"#)]
     );
 }
 

@@ -143,12 +143,6 @@ impl Bench {
         assert_eq!(outcome.reason, Reason::Synced, "{outcome}");
     }
 
-    fn delete(&mut self) -> Option<Problem> {
-        self.object["metadata"]["deletionTimestamp"] = json!(Timestamp::UNIX_EPOCH.to_string());
-        self.after_write = None;
-        self.pass()
-    }
-
     /// Each write since the last call, as its method, its path below the location, its query and its body.
     fn take_writes(&mut self) -> Vec<String> {
         let brief = |request: Request| {

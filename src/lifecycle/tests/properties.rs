@@ -1,4 +1,4 @@
-//! Laws of the diff and the ledger, over random specs of every kind, against the simplest model of an update mask.
+//! Laws of the diff and the ledger, over random specs of every kind that has one, against the simplest model of an update mask.
 
 use proptest::prelude::*;
 
@@ -17,7 +17,7 @@ fn sample(shape: &Shape, random: &mut fastrand::Rng, fill: u8) -> Value {
     match shape.r#type {
         _ if !shape.choices.is_empty() => json!(random.choice(&shape.choices)),
         Some(Type::Boolean) => json!(random.bool()),
-        Some(Type::Integer) => json!(random.u8(..3)),
+        Some(Type::Integer | Type::Number) => json!(random.u8(..3)),
         Some(Type::Array) => (0..random.u8(..3))
             .map(|_| sample(shape.item(), random, fill))
             .collect(),
@@ -51,11 +51,22 @@ fn desired(kind: &'static Kind, spec: Value) -> Desired {
     Desired::new(&manifest, &SecretVersions::new(), &wiring())
 }
 
-/// A random manifest that leaves the fields alone which Google can't change.
+/// A random manifest that leaves the fields alone which Google can't change, doesn't show, or adds to.
 fn random_desired(kind: &'static Kind, random: &mut fastrand::Rng) -> Desired {
     let mut desired = desired(kind, sample(kind.spec(), random, 2));
-    desired.fields.retain(|_, wanted| !wanted.slot.immutable);
+    desired.fields.retain(|_, wanted| {
+        !wanted.slot.immutable
+            && !wanted.slot.write_only
+            && wanted.slot.shape.traits.appended_to.is_none()
+    });
     desired
+}
+
+fn masked_kind(random: &mut fastrand::Rng) -> &'static Kind {
+    let masked = kinds::ALL
+        .iter()
+        .filter(|kind| kind.methods.update == crate::resource::methods::Update::Masked);
+    random.choice(masked.collect::<Vec<_>>()).unwrap()
 }
 
 fn patched(live: &Value, mask: &[String], body: &Value) -> Value {
@@ -91,7 +102,17 @@ fn send(
     let changes = diff(desired, live, record).changes;
     let Patch { mask, body } = Patch::new(desired, live, &changes);
     *live = patched(live, &mask, &body);
-    let intent = Intent::Update(Update::new(desired, &changes, mask.clone()).into());
+    let intent = Intent::Update(
+        Update::new(
+            desired,
+            &changes,
+            Patch {
+                mask: mask.clone(),
+                body,
+            },
+        )
+        .into(),
+    );
     *record = record.settle(&intent, outcome, Timestamp::UNIX_EPOCH);
     mask
 }
@@ -110,7 +131,7 @@ proptest! {
     #[test]
     fn edits_converge_touch_only_what_changed_and_spare_the_rest(seed: u64) {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let kind = random.choice(kinds::ALL.iter()).unwrap();
+        let kind = masked_kind(random);
         let console = desired(kind, sample(kind.spec(), random, 3));
         let mut live = console.create_body();
         for path in ["unknownField", "customerPolicy.unknownField", "generationConfig.systemInstruction.unknownField"] {
@@ -139,7 +160,7 @@ proptest! {
     #[test]
     fn a_crash_after_the_patch_and_then_a_revert_leave_nothing_behind(seed: u64) {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let kind = random.choice(kinds::ALL.iter()).unwrap();
+        let kind = masked_kind(random);
         let (first, second) = (random_desired(kind, random), random_desired(kind, random));
         let (mut live, mut record) = (first.create_body(), holding(&first));
         send(&second, &mut live, &mut record, &Outcome::Unknown);
@@ -172,7 +193,7 @@ fn every_leaf_of_every_schema_has_a_slot() {
     for kind in kinds::ALL.iter() {
         let mut paths = Vec::new();
         leaves(kind.spec(), "", &mut paths);
-        assert!(paths.len() > 2);
+        assert!(paths.len() > 1);
         for path in paths {
             assert!(
                 Slot::at(kind, &wiring(), &path).is_some_and(|slot| !slot.mask().is_empty()),

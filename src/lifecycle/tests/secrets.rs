@@ -29,7 +29,15 @@ struct Login {
     password: Option<String>,
     /// Its Secret.
     #[schemars(transform = field().fills("password", Source::Secret))]
-    password_ref: std::collections::BTreeMap<String, String>,
+    password_ref: KeyRef,
+}
+
+#[derive(JsonSchema)]
+struct KeyRef {
+    /// The Secret.
+    name: String,
+    /// Its key.
+    key: String,
 }
 
 fn created() -> Bench {

@@ -87,7 +87,7 @@ spec:
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -277,6 +277,19 @@ spec:
                     type: string
                     pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
                   description: The cloud ids of the attached data stores, in any order.
+                dataConnectorRefs:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        description: The object's name, in this namespace.
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                    required:
+                      - name
+                  description: DataConnector objects, all of whose data stores are attached too.
                 dataStoreRefs:
                   type: array
                   items:
@@ -623,6 +636,22 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                state:
+                  type: string
+                  description: A connector's state, as Google reports it.
+                errors:
+                  type: array
+                  items:
+                    type: string
+                  description: A connector's errors, and what blocks it.
+                lastSyncTime:
+                  type: string
+                  description: When a connector last synced.
+                dataStores:
+                  type: array
+                  items:
+                    type: string
+                  description: The cloud ids of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:

@@ -88,7 +88,7 @@ spec:
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -299,9 +299,31 @@ spec:
                         userPromptTemplate:
                           type: string
                           description: The resource name of the template for questions. Empty means no screening.
+                        userPromptTemplateRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The object's name, in this namespace.
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                            - name
+                          description: Takes userPromptTemplate from a ModelArmorTemplate object.
                         responseTemplate:
                           type: string
                           description: The resource name of the template for answers. Empty means no screening.
+                        responseTemplateRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The object's name, in this namespace.
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                            - name
+                          description: Takes responseTemplate from a ModelArmorTemplate object.
                         failureMode:
                           type: string
                           enum:
@@ -310,6 +332,11 @@ spec:
                             - FAIL_CLOSED
                           description: What happens when Model Armor itself fails. Google's default, FAIL_CLOSED, refuses the request.
                       description: Screening of questions and answers by Model Armor.
+                      x-kubernetes-validations:
+                        - rule: "(has(self.userPromptTemplate) ? 1 : 0) + (has(self.userPromptTemplateRef) ? 1 : 0) <= 1"
+                          message: set at most one of userPromptTemplate, userPromptTemplateRef
+                        - rule: "(has(self.responseTemplate) ? 1 : 0) + (has(self.responseTemplateRef) ? 1 : 0) <= 1"
+                          message: set at most one of responseTemplate, responseTemplateRef
                     dataProtectionPolicy:
                       type: object
                       properties:
@@ -772,6 +799,22 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                state:
+                  type: string
+                  description: A connector's state, as Google reports it.
+                errors:
+                  type: array
+                  items:
+                    type: string
+                  description: A connector's errors, and what blocks it.
+                lastSyncTime:
+                  type: string
+                  description: When a connector last synced.
+                dataStores:
+                  type: array
+                  items:
+                    type: string
+                  description: The cloud ids of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:

@@ -87,7 +87,7 @@ spec:
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a DataStore or ReasoningEngine is left unless this says Delete.
+                  description: What deleting this object does in Google. Unset, it deletes what this object created and leaves what it adopted; a kind that holds data, such as a DataStore, is left unless this says Delete.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -107,6 +107,24 @@ spec:
                     type: string
                   description: Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never compared with Google. A path covers everything below it.
                   maxItems: 100
+                cmekConfigName:
+                  type: string
+                  description: The resource name of the key that encrypts it, if not the default one. Sent only with the create.
+                  pattern: ^projects/[A-Za-z0-9_.:-]+/locations/[A-Za-z0-9_.:-]+/cmekConfigs/[A-Za-z0-9_.:-]+$
+                cmekConfigRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The object's name, in this namespace.
+                      minLength: 1
+                      maxLength: 253
+                  required:
+                    - name
+                  description: Takes cmekConfigName from a CmekConfig object.
+                disableCmek:
+                  type: boolean
+                  description: Leaves it without a key of yours, even if the location has a default one. Sent only with the create.
                 displayName:
                   type: string
                   description: The name that people see. Left out, a create uses the object's name.
@@ -150,6 +168,23 @@ spec:
                 identityMappingStore:
                   type: string
                   description: The resource name of the store that maps outside identities. Fixed once created.
+                identityMappingStoreRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The object's name, in this namespace.
+                      minLength: 1
+                      maxLength: 253
+                  required:
+                    - name
+                  description: Takes identityMappingStore from an IdentityMappingStore object.
+                createAdvancedSiteSearch:
+                  type: boolean
+                  description: "For a website: crawls it, which needs a verified domain and is billed. Sent only with the create."
+                skipDefaultSchemaCreation:
+                  type: boolean
+                  description: Leaves out default_schema, so that a Schema with another id can be created. Sent only with the create.
                 languageInfo:
                   type: object
                   properties:
@@ -185,7 +220,7 @@ spec:
                               type: boolean
                               description: Repeats the headings above a chunk inside it.
                           description: Cuts documents along their headings and paragraphs.
-                      description: Turns on chunking.
+                      description: Turns on chunking. Fixed once created.
                     defaultParsingConfig:
                       type: object
                       properties:
@@ -294,7 +329,7 @@ spec:
                           - rule: "(has(self.digitalParsingConfig) ? 1 : 0) + (has(self.layoutParsingConfig) ? 1 : 0) + (has(self.ocrParsingConfig) ? 1 : 0) <= 1"
                             message: set at most one of digitalParsingConfig, layoutParsingConfig, ocrParsingConfig
                       description: Other parsers for single file types, such as pdf or html.
-                  description: How files are parsed and cut into chunks. Fixed once created.
+                  description: How files are parsed and cut into chunks. A new parser applies only to documents that come afterwards.
                 naturalLanguageQueryUnderstandingConfig:
                   type: object
                   properties:
@@ -360,9 +395,11 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
               description: What is wanted.
-              required:
-                - project
               x-kubernetes-validations:
+                - rule: "(has(self.identityMappingStore) ? 1 : 0) + (has(self.identityMappingStoreRef) ? 1 : 0) <= 1"
+                  message: set at most one of identityMappingStore, identityMappingStoreRef
+                - rule: "(has(self.cmekConfigName) ? 1 : 0) + (has(self.cmekConfigRef) ? 1 : 0) <= 1"
+                  message: set at most one of cmekConfigName, cmekConfigRef
                 - rule: string(self.project) == string(oldSelf.project)
                   message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .project
@@ -372,6 +409,8 @@ spec:
                 - rule: self.collection == oldSelf.collection
                   message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   fieldPath: .collection
+              required:
+                - project
             metadata:
               type: object
               properties:
@@ -556,6 +595,22 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                state:
+                  type: string
+                  description: A connector's state, as Google reports it.
+                errors:
+                  type: array
+                  items:
+                    type: string
+                  description: A connector's errors, and what blocks it.
+                lastSyncTime:
+                  type: string
+                  description: When a connector last synced.
+                dataStores:
+                  type: array
+                  items:
+                    type: string
+                  description: The cloud ids of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:

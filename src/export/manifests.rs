@@ -4,12 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use super::Validator;
+use super::Found;
+use super::values::modelled;
 use crate::api::API_VERSION;
 use crate::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
 use crate::diff::{Slot, Wiring, is_zero};
-use crate::json::{self, entries, items, text};
-use crate::resource::address::Parent;
+use crate::json::{self, entries, items, segments, text};
+use crate::manifest::Validator;
+use crate::resource::address::Naming;
 use crate::resource::kind::Kind;
 use crate::resource::name::ResourceName;
 use crate::resource::projects::Projects;
@@ -17,15 +19,17 @@ use crate::schema::conform::Class;
 use crate::schema::shape::{EXTRA_FIELDS, FREE, Gives, Shape, Source};
 
 pub struct Exporter<'a> {
-    /// As the user spelled it.
-    project: &'a str,
+    /// That of the last resource, as the user spelled it.
+    project: String,
     projects: &'a Projects,
     namespace: Option<&'a str>,
     observe: bool,
     wiring: &'a Wiring,
     validator: Validator,
-    /// The kind and name of each object so far, by its cloud name without the project.
+    /// The kind and name of each object so far in this project, by its cloud name without the project.
     objects: HashMap<String, (&'static Kind, String)>,
+    /// The location and object name of each connector so far in this project, and the ids of its data stores.
+    connectors: Vec<(String, String, Vec<String>)>,
     names: HashSet<(&'static str, String)>,
     /// What was left out, and why.
     pub notes: Vec<String>,
@@ -33,40 +37,49 @@ pub struct Exporter<'a> {
 
 impl<'a> Exporter<'a> {
     pub fn new(
-        project: &'a str,
         projects: &'a Projects,
         namespace: Option<&'a str>,
         observe: bool,
         wiring: &'a Wiring,
     ) -> Self {
-        let (validator, objects, names, notes) = Default::default();
         Self {
-            project,
+            project: String::new(),
             projects,
             namespace,
             observe,
             wiring,
-            validator,
-            objects,
-            names,
-            notes,
+            validator: Validator::default(),
+            objects: HashMap::new(),
+            connectors: Vec::new(),
+            names: HashSet::new(),
+            notes: Vec::new(),
         }
     }
 
-    /// Call it in the order of the kinds list, so that targets come before their references.
-    pub fn manifest(
-        &mut self,
-        kind: &'static Kind,
-        name: &ResourceName,
-        resource: &Value,
-    ) -> Option<Value> {
-        let (object_name, mut left_out) = (self.object_name(kind, name, resource), Vec::new());
+    /// Call it in the order that [`sort`](super::sort) gives.
+    pub fn manifest(&mut self, found: &Found) -> Option<Value> {
+        if self.project != found.project {
+            self.project.clone_from(&found.project);
+            self.objects.clear();
+            self.connectors.clear();
+        }
+        let (kind, name) = (found.kind, &found.live.name);
+        let object_name = self.object_name(kind, name, &found.live.fields);
         let mut object = json!({"apiVersion": API_VERSION, "kind": kind.name, "metadata": {"name": object_name}});
         if let Some(namespace) = self.namespace {
             object["metadata"]["namespace"] = json!(namespace);
         }
-        object["spec"] = self.spec(kind, name, resource, &mut left_out).into();
-        self.link(kind.spec(), &mut object["spec"], name, &object_name);
+        let mut left_out = Vec::new();
+        let mut spec = self.spec(kind, name, &found.live.fields, &mut left_out);
+        spec.extend(found.known.clone());
+        object["spec"] = spec.into();
+        self.link(
+            kind.spec(),
+            &mut object["spec"],
+            &kind.address.parent_of(name),
+            name,
+            &object_name,
+        );
         if let Err(why) = self.drop_refused(kind, &mut object, name) {
             self.notes.push(format!("skipped {name}: {why}"));
             return None;
@@ -77,19 +90,32 @@ impl<'a> Exporter<'a> {
                 left_out.join(", ")
             ));
         }
+        let stores = found.data_stores();
+        if !stores.is_empty() {
+            self.connectors
+                .push((name.location().into(), object_name.clone(), stores));
+        }
         self.objects
             .insert(name.local_path().into(), (kind, object_name));
         Some(object)
     }
 
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
-        let words = match name.id_in("engines") {
-            _ if kind.address.is_assigned() => text(&resource["displayName"]).to_owned(),
-            Some(engine) if name.id() == DEFAULT_ASSISTANT => engine.to_owned(),
-            Some(engine) if kind.address.parents == [Parent::Engine] => {
-                format!("{engine}-{}", name.id())
+        let parent = kind.address.parent_of(name);
+        let holder = parent.id_in("engines").or(parent.id_in("dataStores"));
+        let title = || {
+            kind.shown_title(resource)
+                .unwrap_or_default()
+                .trim_start_matches("https://")
+        };
+        let words = match (kind.address.naming, holder) {
+            (Naming::Assigned(_), _) => title().to_owned(),
+            (Naming::Chosen { default: Some(id) }, _) if id == name.id() => {
+                holder.unwrap_or(name.location()).into()
             }
-            _ => name.id().to_owned(),
+            (Naming::Singleton, _) => holder.unwrap_or(name.location()).into(),
+            (_, Some(holder)) => format!("{holder}-{}", name.id()),
+            (_, None) => kind.address.id_of(name).unwrap_or_default().into(),
         };
         let words = words.to_ascii_lowercase();
         let mut stem = words
@@ -119,13 +145,14 @@ impl<'a> Exporter<'a> {
         resource: &Value,
         left_out: &mut Vec<String>,
     ) -> Map<String, Value> {
-        let parent = name.parent();
+        let parent = kind.address.parent_of(name);
         let identity = [
-            ("project", Some(self.project)),
+            ("project", Some(self.project.as_str())),
             ("location", Some(name.location())),
             (
                 "collection",
-                name.id_in("collections")
+                parent
+                    .id_in("collections")
                     .filter(|id| *id != DEFAULT_COLLECTION),
             ),
             ("engine", parent.id_in("engines")),
@@ -135,7 +162,9 @@ impl<'a> Exporter<'a> {
                     .id_in("assistants")
                     .filter(|id| *id != DEFAULT_ASSISTANT),
             ),
-            ("id", Some(name.id())),
+            ("dataStore", parent.id_in("dataStores")),
+            ("id", kind.address.id_of(name)),
+            ("role", resource["role"].as_str()),
             ("managementPolicy", self.observe.then_some("Observe")),
         ];
         let mut spec: Map<_, _> = identity
@@ -143,6 +172,7 @@ impl<'a> Exporter<'a> {
             .filter_map(|(field, value)| Some((field.into(), value?.into())))
             .collect();
         let mut rest = resource.clone();
+        json::remove(&mut rest, &segments("role"));
         if let Some(label) = kind.address.uid_label() {
             json::remove(&mut rest, &["labels".into(), label.into()]);
         }
@@ -153,11 +183,17 @@ impl<'a> Exporter<'a> {
             .filter(|(field, shape)| shape.is_sent() && *field != EXTRA_FIELDS)
         {
             let place = self.wiring.place(field, shape);
-            spec.extend(
-                json::get(&rest, &place)
-                    .and_then(|value| modelled(shape, value, field, left_out))
-                    .map(|value| (field.clone(), value)),
-            );
+            let value = match shape
+                .traits
+                .shown_at
+                .as_ref()
+                .filter(|_| shape.traits.identity || shape.traits.in_query)
+            {
+                Some(elsewhere) => json::get(resource, &segments(elsewhere)).cloned(),
+                None => json::get(&rest, &place)
+                    .and_then(|value| modelled(shape, value, field, left_out)),
+            };
+            spec.extend(value.map(|value| (field.clone(), value)));
             json::remove(&mut rest, &place);
         }
         let unmodelled = entries(&rest)
@@ -167,9 +203,16 @@ impl<'a> Exporter<'a> {
     }
 
     /// Replaces names of exported resources with references, and asks for a Secret where one is needed.
-    fn link(&mut self, shape: &Shape, value: &mut Value, own: &ResourceName, object_name: &str) {
+    fn link(
+        &mut self,
+        shape: &Shape,
+        value: &mut Value,
+        parent: &ResourceName,
+        own: &ResourceName,
+        object_name: &str,
+    ) {
         for item in value.as_array_mut().into_iter().flatten() {
-            self.link(shape.item(), item, own, object_name);
+            self.link(shape.item(), item, parent, own, object_name);
         }
         let Some(map) = value.as_object_mut() else {
             return;
@@ -177,11 +220,28 @@ impl<'a> Exporter<'a> {
         for (field, member) in &shape.properties {
             let Some(link) = &member.traits.link else {
                 if let Some(below) = map.get_mut(field) {
-                    self.link(member, below, own, object_name);
+                    self.link(member, below, parent, own, object_name);
                 }
                 continue;
             };
             let reference = match (&link.source, map.get(&link.fills)) {
+                (Source::Secret, _) if member.values.is_some() => {
+                    self.notes.push(format!(
+                        "left out of {own}: {}, which Google doesn't show; it keeps them",
+                        link.fills
+                    ));
+                    continue;
+                }
+                (
+                    Source::Object {
+                        gives: Gives::DataStores,
+                        ..
+                    },
+                    _,
+                ) => {
+                    self.link_connectors(map, field, &link.fills, own);
+                    continue;
+                }
                 (Source::Secret, _) => {
                     self.notes.push(format!(
                         "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
@@ -192,10 +252,10 @@ impl<'a> Exporter<'a> {
                 }
                 (Source::Object { kinds, gives }, Some(Value::Array(list))) => list
                     .iter()
-                    .map(|item| self.reference(kinds, *gives, text(item), own))
+                    .map(|item| self.reference(kinds, *gives, text(item), parent))
                     .collect::<Option<Value>>(),
                 (Source::Object { kinds, gives }, Some(single)) => {
-                    self.reference(kinds, *gives, text(single), own)
+                    self.reference(kinds, *gives, text(single), parent)
                 }
                 _ => None,
             };
@@ -209,23 +269,51 @@ impl<'a> Exporter<'a> {
         }
     }
 
+    /// A reference stands for all of a connector's data stores, so it is used only where all are attached.
+    fn link_connectors(
+        &self,
+        spec: &mut Map<String, Value>,
+        field: &str,
+        ids_field: &str,
+        own: &ResourceName,
+    ) {
+        let mut ids = spec.get(ids_field).map(items).unwrap_or_default().to_vec();
+        let mut references = Vec::new();
+        for (location, name, stores) in &self.connectors {
+            if location == own.location() && stores.iter().all(|store| ids.contains(&json!(store)))
+            {
+                ids.retain(|id| !stores.iter().any(|store| id == store));
+                references.push(json!({"name": name}));
+            }
+        }
+        if references.is_empty() {
+            return;
+        }
+        spec.insert(field.into(), references.into());
+        if ids.is_empty() {
+            spec.shift_remove(ids_field);
+        } else {
+            spec.insert(ids_field.into(), ids.into());
+        }
+    }
+
     fn reference(
         &self,
         kinds: &[String],
         gives: Gives,
         value: &str,
-        own: &ResourceName,
+        parent: &ResourceName,
     ) -> Option<Value> {
         let named = || {
             value
                 .parse::<ResourceName>()
                 .ok()
-                .filter(|name| self.projects.same(name.project(), self.project) == Some(true))
+                .filter(|name| self.projects.same(name.project(), &self.project) == Some(true))
         };
         let target = match gives {
-            Gives::Parent => own.parent(),
-            Gives::Id => own
-                .parent()
+            Gives::Parent => parent.clone(),
+            Gives::DataStores => return None,
+            Gives::Id => parent
                 .child(crate::kinds::named(&kinds[0])?.address.collection(), value)
                 .ok()?,
             Gives::Name => named()?,
@@ -268,61 +356,4 @@ impl<'a> Exporter<'a> {
             json::remove(&mut object["spec"], &slot.keys);
         }
     }
-}
-
-/// One of Google's values, as a manifest would have it.
-pub fn as_written(shape: &Shape, value: &Value) -> Option<Value> {
-    modelled(shape, value, "", &mut Vec::new())
-}
-
-/// The part of a value that the shape describes; `None` if that is nothing.
-fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut Vec<String>) -> Option<Value> {
-    // A deprecated field that Google fills in mirrors its successor, and would fight a later edit of that.
-    if shape.traits.write_only || (shape.traits.deprecated.is_some() && shape.traits.server_filled)
-    {
-        return None;
-    }
-    let mut out = Map::new();
-    match value {
-        Value::Array(_) => {
-            let each = |item| {
-                modelled(shape.item(), item, &format!("{path}[]"), left_out).unwrap_or(json!({}))
-            };
-            return Some(items(value).iter().map(each).collect());
-        }
-        Value::Object(map) => {
-            for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
-                match shape.member(key).filter(|member| member.is_sent()) {
-                    Some(member) => out.extend(
-                        modelled(member, value, &format!("{path}.{key}"), left_out)
-                            .map(|value| (key.clone(), value)),
-                    ),
-                    None if shape.properties.contains_key(EXTRA_FIELDS) => {
-                        out.entry(EXTRA_FIELDS).or_insert(json!({}))[key] = value.clone()
-                    }
-                    // A list is one value, so an edit of it would drop these. Elsewhere they are never touched.
-                    None if path.contains("[]") => left_out.push(format!("{path}.{key}")),
-                    None => {}
-                }
-            }
-        }
-        scalar => return Some(scalar.clone()),
-    }
-    // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
-    for (key, member) in shape
-        .properties
-        .iter()
-        .filter(|(_, member)| member.traits.risky.is_some())
-    {
-        if let Some(default) = member.traits.assumed.as_ref().filter(|_| !out.is_empty()) {
-            out.entry(key).or_insert(default.clone());
-        }
-    }
-    let mut ordered: Map<_, _> = shape
-        .properties
-        .keys()
-        .filter_map(|key| out.shift_remove_entry(key))
-        .collect();
-    ordered.extend(out);
-    (!ordered.is_empty() || shape.traits.presence).then(|| ordered.into())
 }

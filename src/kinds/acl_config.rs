@@ -1,0 +1,42 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("AclConfig", "aclconfigs");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Location],
+        path: "aclConfig",
+        naming: Naming::Singleton,
+    };
+    let methods = Methods {
+        update: Update::Replace,
+        ..Methods::AUTOMATIC
+    };
+    Kind::new(definition, address, methods, Holds::Settings)
+}
+
+/// The identity provider of a location, by which documents' access lists are read. Google has one for each location.
+#[derive(JsonSchema)]
+struct Spec {
+    /// Who vouches for users.
+    #[schemars(transform = field().whole().never_cleared().costs("The whole location shares this, and it reaches only data stores that are created afterwards."))]
+    idp_config: Option<IdpConfig>,
+}
+
+#[derive(JsonSchema)]
+struct IdpConfig {
+    /// GSUITE for Google identities, THIRD_PARTY for a workforce pool.
+    idp_type: Option<IdpType>,
+    /// For THIRD_PARTY.
+    external_idp_config: Option<ExternalIdp>,
+}
+
+#[derive(JsonSchema)]
+struct ExternalIdp {
+    /// The pool, as locations/global/workforcePools/ID.
+    workforce_pool_name: Option<String>,
+}
+
+wire_enum!(IdpType: IDP_TYPE_UNSPECIFIED GSUITE THIRD_PARTY);

@@ -1,0 +1,62 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("CannedQuery", "cannedqueries").with::<UnderAssistant>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Assistant],
+        path: "cannedQueries",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods::standard(Some("cannedQueryId"));
+    Kind {
+        built_in_if: Some("googleDefined"),
+        output_only: &["googleDefined"],
+        ..Kind::new(definition, address, methods, Holds::Settings)
+    }
+}
+
+/// A group of suggested questions on an assistant's first page.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The name that people see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(128))]
+    display_name: Option<String>,
+    /// Whether users see it.
+    enabled: Option<bool>,
+    /// What users see.
+    default_texts: Texts,
+    /// Translations, by language tag. The map is managed as one value.
+    localized_texts: Option<BTreeMap<String, Texts>>,
+    /// It is shown only if the assistant has these.
+    required_capabilities: Option<Vec<Capability>>,
+}
+
+#[derive(JsonSchema)]
+struct Texts {
+    /// The group's title.
+    #[schemars(transform = field().min(1))]
+    title: String,
+    /// The words that each suggestion starts with.
+    prefix: Option<String>,
+    /// The suggestions.
+    #[schemars(transform = field().min(1))]
+    suggested_prompts: Vec<Prompt>,
+}
+
+#[derive(JsonSchema)]
+struct Prompt {
+    /// The question.
+    #[schemars(transform = field().min(1))]
+    prompt_text: String,
+}
+
+#[derive(JsonSchema)]
+struct Capability {
+    /// An action that must be set up.
+    action_name: Option<String>,
+}

@@ -1,0 +1,30 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition =
+        define::<Spec>("IdentityMappingStore", "identitymappingstores").with::<KeyChoice>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Location],
+        path: "identityMappingStores",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods {
+        update: Update::Never,
+        ..Methods::standard(Some("identityMappingStoreId"))
+    };
+    Kind {
+        output_only: &["cmekConfig", "idpConfig"],
+        ..Kind::new(definition, address, methods, Holds::Data)
+    }
+}
+
+/// Maps another product's users and groups to your own. deop manages the store, not its entries.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The Cloud KMS key that encrypts it. Sent only with the create.
+    #[schemars(transform = field().immutable().write_only())]
+    kms_key_name: Option<String>,
+}

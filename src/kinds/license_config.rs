@@ -1,0 +1,68 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("LicenseConfig", "licenseconfigs");
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Location],
+        path: "licenseConfigs",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods {
+        delete: Delete::Abandon,
+        ..Methods::standard(Some("licenseConfigId"))
+    };
+    Kind {
+        output_only: &[
+            "billingAccountLicenseConfig",
+            "earlyTerminated",
+            "earlyTerminationDate",
+            "geminiBundle",
+            "lastUserUpdateTime",
+            "state",
+        ],
+        ..Kind::new(definition, address, methods, Holds::Data)
+    }
+}
+
+/// A subscription with seats. Google means a create for trials and NotebookLM; adopt a paid one by its id. It can't be deleted.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The number of seats.
+    #[schemars(transform = field().min(0).never_cleared().costs("The number of seats may be billed."))]
+    license_count: i64,
+    /// The edition.
+    #[schemars(transform = field().never_cleared())]
+    subscription_tier: SubscriptionTier,
+    /// How long it runs.
+    #[schemars(transform = field().never_cleared())]
+    subscription_term: Term,
+    /// Its first day.
+    #[schemars(transform = field().whole().never_cleared())]
+    start_date: Date,
+    /// Its last day. Google works it out from the term.
+    #[schemars(transform = field().whole().never_cleared().server_filled())]
+    end_date: Option<Date>,
+    /// Renews it at its end.
+    auto_renew: Option<bool>,
+    /// Marks it as a trial.
+    free_trial: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+struct Date {
+    /// The year.
+    #[schemars(transform = field().min(1).max(9999))]
+    year: i32,
+    /// The month.
+    #[schemars(transform = field().min(1).max(12))]
+    month: i32,
+    /// The day.
+    #[schemars(transform = field().min(1).max(31))]
+    day: i32,
+}
+
+wire_enum!(Term: SUBSCRIPTION_TERM_ONE_MONTH SUBSCRIPTION_TERM_ONE_YEAR SUBSCRIPTION_TERM_THREE_YEARS
+    SUBSCRIPTION_TERM_CUSTOM);

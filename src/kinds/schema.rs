@@ -1,0 +1,60 @@
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("Schema", "schemas").with::<UnderDataStore>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::DataStore],
+        path: "schemas",
+        naming: Naming::Chosen {
+            default: Some("default_schema"),
+        },
+    };
+    let methods = Methods {
+        update: Update::Replace,
+        ..Methods::standard(Some("schemaId"))
+    };
+    Kind {
+        automatic: Automatic {
+            ids: &["default_schema"],
+            unless: Some("skipDefaultSchemaCreation"),
+            is_untouched: Some(has_no_fields),
+        },
+        output_only: &["fieldConfigs"],
+        ..Kind::new(definition, address, methods, Holds::Data)
+    }
+}
+
+fn has_no_fields(schema: &Value) -> bool {
+    let document = serde_json::from_str(text(&schema["jsonSchema"]))
+        .unwrap_or_else(|_| schema["structSchema"].clone());
+    entries(&document["properties"]).next().is_none()
+}
+
+/// Google may show the schema in its other form.
+fn document(other_form: &str) -> Field {
+    let cost = "Google reindexes every document of the data store, which can take hours or days, and may be billed.";
+    field()
+        .grows()
+        .never_cleared()
+        .shown_at(other_form)
+        .costs(cost)
+}
+
+/// The fields of a data store's documents. A data store has one schema, and every update of it reindexes all documents.
+#[derive(JsonSchema)]
+#[schemars(transform = field().exactly_one_of(&["jsonSchema", "jsonSchemaFrom", "structSchema"]))]
+struct Spec {
+    /// A JSON Schema, as text. Key order and fields that Google has detected don't count as drift.
+    #[schemars(transform = document("structSchema").min(2))]
+    json_schema: Option<String>,
+    /// Reads jsonSchema from a ConfigMap.
+    #[schemars(transform = prompt_twin("jsonSchema"))]
+    json_schema_from: Option<TextFrom>,
+    /// The same, written as YAML.
+    #[schemars(schema_with = "free_object", default, transform = document("jsonSchema"))]
+    struct_schema: Option<()>,
+}

@@ -1,0 +1,123 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("ServingConfig", "servingconfigs").with::<EngineOrDataStore>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::Engine, Parent::DataStore],
+        path: "servingConfigs",
+        naming: Naming::Chosen { default: None },
+    };
+    let methods = Methods::standard(Some("servingConfigId"));
+    Kind {
+        automatic: Automatic::with_ids(&["default_search", "default_agent_answer"]),
+        ..Kind::new(definition, address, methods, Holds::Settings)
+    }
+}
+
+fn control_refs(ids: &str) -> Field {
+    field().max(100).refers(ids, &["Control"], Gives::Id)
+}
+
+/// Which controls and ranking a search uses. With the id default_search, it adopts the one that Google makes.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The name that people see. Left out, a create uses the object's name.
+    #[schemars(transform = display_name(128))]
+    display_name: Option<String>,
+    /// The kind of app. Left out, a create uses SOLUTION_TYPE_SEARCH. Fixed once created.
+    #[schemars(transform = solution_type())]
+    solution_type: Option<SolutionType>,
+    /// The cloud ids of its boost controls.
+    #[schemars(transform = cloud_id().max(20))]
+    boost_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in boostControlIds.
+    #[schemars(transform = control_refs("boostControlIds"))]
+    boost_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its filter controls.
+    #[schemars(transform = cloud_id().max(20))]
+    filter_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in filterControlIds.
+    #[schemars(transform = control_refs("filterControlIds"))]
+    filter_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its redirect controls, of which the first that fits applies.
+    #[schemars(transform = cloud_id().max(100))]
+    redirect_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in redirectControlIds.
+    #[schemars(transform = control_refs("redirectControlIds"))]
+    redirect_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its synonyms controls.
+    #[schemars(transform = cloud_id().max(100))]
+    synonyms_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in synonymsControlIds.
+    #[schemars(transform = control_refs("synonymsControlIds"))]
+    synonyms_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its one-way synonyms controls.
+    #[schemars(transform = cloud_id().max(100))]
+    oneway_synonyms_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in onewaySynonymsControlIds.
+    #[schemars(transform = control_refs("onewaySynonymsControlIds"))]
+    oneway_synonyms_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its promote controls.
+    #[schemars(transform = cloud_id().max(100))]
+    promote_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in promoteControlIds.
+    #[schemars(transform = control_refs("promoteControlIds"))]
+    promote_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its controls that keep terms apart.
+    #[schemars(transform = cloud_id().max(100))]
+    dissociate_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in dissociateControlIds.
+    #[schemars(transform = control_refs("dissociateControlIds"))]
+    dissociate_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its controls that replace terms, in order.
+    #[schemars(transform = cloud_id().max(100))]
+    replacement_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in replacementControlIds.
+    #[schemars(transform = control_refs("replacementControlIds"))]
+    replacement_control_refs: Option<Vec<Reference>>,
+    /// The cloud ids of its controls that ignore terms.
+    #[schemars(transform = cloud_id().max(100))]
+    ignore_control_ids: Option<Vec<String>>,
+    /// Control objects to list after those in ignoreControlIds.
+    #[schemars(transform = control_refs("ignoreControlIds"))]
+    ignore_control_refs: Option<Vec<Reference>>,
+    /// A formula that orders results, such as 0.8 * relevance_score.
+    ranking_expression: Option<String>,
+    /// Whether results follow the user's earlier behaviour.
+    personalization_spec: Option<Personalization>,
+    /// For recommendations: how varied they are, such as medium-diversity.
+    diversity_level: Option<String>,
+    /// For recommendations: the model that serves them.
+    model_id: Option<String>,
+    /// For media recommendations: what is moved down.
+    media_config: Option<MediaConfig>,
+}
+
+#[derive(JsonSchema)]
+struct Personalization {
+    /// AUTO lets Google decide.
+    mode: Option<PersonalizationMode>,
+}
+
+#[derive(JsonSchema)]
+struct MediaConfig {
+    /// The user event after which an item is moved down, such as media-complete.
+    demotion_event_type: Option<String>,
+    /// How many days back such events count.
+    #[schemars(transform = field().min(0))]
+    demote_content_watched_past_days: Option<i32>,
+    /// The share of an item that counts as watched, up to 1.
+    #[schemars(transform = field().min(0).max(1))]
+    content_watched_percentage_threshold: Option<f32>,
+    /// The seconds of an item that count as watched.
+    #[schemars(transform = field().min(0))]
+    content_watched_seconds_threshold: Option<f32>,
+    /// Items that are older than this many days are moved down.
+    #[schemars(transform = field().min(0))]
+    content_freshness_cutoff_days: Option<i32>,
+}
+
+wire_enum!(PersonalizationMode: MODE_UNSPECIFIED AUTO DISABLED);

@@ -1,0 +1,37 @@
+use schemars::JsonSchema;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("Sitemap", "sitemaps").with::<UnderDataStore>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::DataStore],
+        path: "siteSearchEngine/sitemaps",
+        naming: Naming::Assigned(Recognition {
+            field: "uri",
+            identity: Some(str::trim),
+            uid_label: None,
+            grace: DEFAULT_GRACE,
+        }),
+    };
+    let methods = Methods {
+        read: Read::FromList,
+        update: Update::Never,
+        list: List::Inside {
+            path: "siteSearchEngine/sitemaps:fetch",
+            field: "sitemapsMetadata",
+            member: "sitemap",
+        },
+        ..Methods::standard(None)
+    };
+    Kind::new(definition, address, methods, Holds::Settings)
+}
+
+/// A sitemap that guides the crawl of an advanced website data store. Google picks its id.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The sitemap's address.
+    #[schemars(transform = field().min(1).max(2048).identity())]
+    uri: String,
+}

@@ -1,0 +1,68 @@
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::parts::*;
+
+pub fn kind() -> Kind {
+    let definition = define::<Spec>("TargetSite", "targetsites").with::<UnderDataStore>();
+    let address = Address {
+        service: Service::DiscoveryEngine,
+        parents: &[Parent::DataStore],
+        path: "siteSearchEngine/targetSites",
+        naming: Naming::Assigned(Recognition {
+            field: "providedUriPattern",
+            identity: Some(plain_pattern),
+            uid_label: None,
+            grace: DEFAULT_GRACE,
+        }),
+    };
+    let methods = Methods {
+        update: Update::Replace,
+        ..Methods::standard(None)
+    };
+    Kind {
+        health: Some(indexing),
+        output_only: &[
+            "failureReason",
+            "generatedUriPattern",
+            "indexingStatus",
+            "rootDomainUri",
+            "siteVerificationInfo",
+        ],
+        ..Kind::new(definition, address, methods, Holds::Settings)
+    }
+}
+
+/// Google shows only its own form of a pattern, which may lack the scheme, and may end in a wildcard.
+fn plain_pattern(pattern: &str) -> &str {
+    let without_scheme = pattern.split_once("://").map_or(pattern, |(_, rest)| rest);
+    without_scheme.trim_end_matches(['*', '/'])
+}
+
+fn indexing(site: &Value) -> Health {
+    let state = site["indexingStatus"]
+        .as_str()
+        .unwrap_or("INDEXING_STATUS_UNSPECIFIED");
+    let standing = match state {
+        "SUCCEEDED" => Standing::Working,
+        "FAILED" => Standing::Failed(format!("The cause: {}", site["failureReason"])),
+        _ => Standing::Idle,
+    };
+    Health::of("site's indexing", state, standing)
+}
+
+/// Pages that a website data store takes in, or leaves out. Google picks its id.
+#[derive(JsonSchema)]
+struct Spec {
+    /// The addresses, such as www.example.com/docs/*.
+    #[schemars(transform = field().min(1).max(2048).identity().immutable().write_only().shown_at("generatedUriPattern"))]
+    provided_uri_pattern: String,
+    /// Whether they are searched or left out. Google's default is INCLUDE.
+    #[schemars(transform = field().assumed("INCLUDE").on_create("INCLUDE"))]
+    r#type: Option<SiteType>,
+    /// Takes only this address, and not all that hold it. Sent only with the create.
+    #[schemars(transform = field().immutable().write_only())]
+    exact_match: Option<bool>,
+}
+
+wire_enum!(SiteType: INCLUDE EXCLUDE);

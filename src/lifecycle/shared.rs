@@ -1,0 +1,59 @@
+//! A resource that is only one object's share of something, as a grant is of an IAM policy.
+
+use serde_json::Value;
+
+use super::claim::shares_project;
+use super::converge::{differences, update};
+use super::intent::{Intent, Write};
+use super::locate::known_place;
+use super::notice::{Notice, Topic};
+use super::peer::Peer;
+use super::resolve::resolve;
+use super::situation::{Flow, Situation};
+use crate::api::problem::Reason;
+use crate::json::items;
+use crate::resource::live::Live;
+use crate::resource::methods::Read;
+
+/// The members that other objects give the same role in the same policy.
+pub fn wanted_by_others(s: &Situation) -> Vec<Value> {
+    let Some(place) = known_place(s).filter(|_| s.kind.methods.read == Read::Policy) else {
+        return Vec::new();
+    };
+    let is_a_sibling = |peer: &&Peer| {
+        let may_act =
+            peer.holds() && !peer.object.is_deleting() && s.view.roster.identity(peer).is_some();
+        peer.kind == s.kind
+            && peer.key != s.me.key
+            && may_act
+            && shares_project(s, peer) != Some(false)
+    };
+    let siblings = s.view.roster.under(&place.parent).filter(is_a_sibling);
+    let specs = siblings.filter_map(|peer| peer.object.spec::<Value>().ok());
+    let same_role = specs.filter(|spec| spec["role"].as_str() == s.common.role.as_deref());
+    same_role
+        .flat_map(|spec| items(&spec["members"]).to_vec())
+        .collect()
+}
+
+/// Stands for a delete. It succeeds once a read shows that nothing of this object's is left.
+pub fn clear(s: &Situation, live: &Live) -> Flow<Option<Notice>> {
+    let mut nothing = resolve(s)?.desired.clone();
+    nothing.fields.clear();
+    let changes = differences(s, &nothing, live)?.changes;
+    if changes.is_empty() {
+        let holder = live.name.parent();
+        return Ok(s.facts.wrote.then(|| {
+            Topic::Deleted.says(format!("Took its members out of the policy of {holder}."))
+        }));
+    }
+    if s.facts.wrote {
+        return Reason::Retrying.end("Google accepted the new policy but doesn't show it yet.");
+    }
+    let (request, update) = update(s, &nothing, live, &changes);
+    s.write(Write {
+        request,
+        intent: Intent::Update(update.into()),
+        notice: None,
+    })
+}
