@@ -10,6 +10,7 @@ pub use crate::rig::*;
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
 pub const COLLECTION: &str = "projects/acme/locations/global/collections/default_collection";
+pub const APP: &str = "projects/acme/locations/global/collections/default_collection/engines/app";
 pub const ASSISTANT: &str = "projects/acme/locations/global/collections/default_collection/engines/app/assistants/default_assistant";
 
 pub struct World<'a> {
@@ -111,6 +112,20 @@ impl<'a> World<'a> {
     /// An engine that comes with no assistant.
     pub fn plain_engine(&self, id: &str) {
         self.engine(id, json!({"solutionType": "SOLUTION_TYPE_GENERATIVE_CHAT"}));
+    }
+
+    /// Makes a data store in the console, and returns its name. `id` may go on with more of the query.
+    pub fn data_store(&self, id: &str, fields: Value) -> String {
+        let fields = with(
+            json!({"displayName": "d", "industryVertical": "GENERIC"}),
+            fields,
+        );
+        self.google.console(
+            "POST",
+            &format!("{COLLECTION}/dataStores?dataStoreId={id}"),
+            fields,
+        );
+        format!("{COLLECTION}/dataStores/{}", id.split('&').next().unwrap())
     }
 
     /// Edits a resource in the console, with a mask of the body's top-level fields.
@@ -286,6 +301,16 @@ pub fn agent(display_name: &str) -> Value {
 pub fn authorization() -> Value {
     let client = json!({"clientId": "id", "clientSecretRef": {"name": "oauth", "key": "secret"}, "authorizationUri": "https://example.com/a", "tokenUri": "https://example.com/t"});
     json!({"serverSideOauth2": client})
+}
+
+pub fn connector() -> Value {
+    json!({
+        "dataSource": "jira",
+        "refreshInterval": "86400s",
+        "params": {"instance_uri": "https://example.com"},
+        "paramsFrom": {"client_secret": {"secretKeyRef": {"name": "oauth", "key": "secret"}}},
+        "entities": [{"entityName": "issue"}, {"entityName": "project"}],
+    })
 }
 
 /// A spec with some fields added or replaced.

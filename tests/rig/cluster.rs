@@ -173,12 +173,10 @@ impl Cluster {
             "Lease" => "/apis/coordination.k8s.io/v1".into(),
             _ => format!("/apis/{API_VERSION}"),
         };
-        format!(
-            "{prefix}/namespaces/{namespace}/{}s/{name}",
-            kind.to_lowercase()
-        )
-        .trim_end_matches('/')
-        .into()
+        let plural = format!("{}s", kind.to_lowercase()).replace("querys", "queries");
+        format!("{prefix}/namespaces/{namespace}/{plural}/{name}")
+            .trim_end_matches('/')
+            .into()
     }
 
     pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {

@@ -68,7 +68,10 @@ impl Emulator {
     /// What a person does in Google's console. `name` starts with `projects/`.
     #[track_caller]
     pub fn console(&self, method: &str, name: &str, body: Value) -> Value {
-        let version = if name.contains("reasoningEngines") || name.contains("IamPolicy") {
+        let version = if ["reasoningEngines", "IamPolicy", "/templates"]
+            .iter()
+            .any(|part| name.contains(part))
+        {
             "v1"
         } else {
             "v1alpha"

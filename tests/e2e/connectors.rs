@@ -1,0 +1,154 @@
+//! DataConnector.
+
+use crate::world::*;
+
+const CONNECTOR: &str = "projects/acme/locations/global/collections/jira/dataConnector";
+
+fn with_secret(flags: &[&str]) -> World<'static> {
+    let w = World::with(flags);
+    w.put_text("Secret", "oauth", json!({"secret": "hush-one"}));
+    w
+}
+
+fn params(w: &World) -> Value {
+    w.google.set(json!({"returnConnectorParams": true}));
+    w.google.get(CONNECTOR)["params"].take()
+}
+
+#[test]
+fn parameters_cause_no_endless_diff_roll_out_and_show_nowhere() {
+    for are_shown in [false, true] {
+        let w = with_secret(&["--log-level=debug"]);
+        w.google.set(
+            json!({"returnConnectorParams": are_shown, "collectionsShowConnectors": are_shown}),
+        );
+        let mut spec = with(
+            connector(),
+            json!({"dataSource": "outlook", "incrementalRefreshInterval": "86400s"}),
+        );
+        spec["params"]["password"] = json!("hush-written");
+        w.sync("DataConnector", "jira", spec.clone());
+        w.google.await_reads(3);
+        assert_eq!(w.google.writes(), ["POST global:setUpDataConnectorV2"]);
+
+        w.google.fault(json!({"method": "PATCH", "status": 400, "message": "Bad hush-two and hush-written", "times": 1}));
+        w.put_text("Secret", "oauth", json!({"secret": "hush-two"}));
+        let refused = w.wait("DataConnector", "jira", "Rejected");
+        w.wait("DataConnector", "jira", "Synced");
+        spec["params"] = json!({"instance_uri": "https://example.org"});
+        let file = object("DataConnector", "jira", spec.clone()).to_string();
+        let plan = w
+            .deop(
+                &[
+                    "plan",
+                    "-f",
+                    "-",
+                    "--cluster",
+                    "-n",
+                    &w.namespace,
+                    "-o",
+                    "json",
+                ],
+                &file,
+            )
+            .expect(2);
+        let status = w.sync("DataConnector", "jira", spec);
+        let export = w.deop(&["export", "--project", "acme"], "").expect(0);
+        assert_eq!(export.out.contains("kind: DataConnector"), are_shown);
+        let stored = w
+            .kubectl(&["get", "events,controllerrevisions", "-o", "json"], "")
+            .out;
+        for shown in [
+            refused.to_string(),
+            status.to_string(),
+            plan.out,
+            export.out,
+            export.err,
+            stored,
+            w.operator().log(),
+        ] {
+            assert!(!shown.contains("hush"), "{shown}");
+        }
+        assert_eq!(
+            params(&w),
+            json!({"instance_uri": "https://example.org", "client_secret": "hush-two"})
+        );
+    }
+}
+
+#[test]
+fn an_engine_attaches_its_stores_once_it_is_set_up_and_it_is_left_by_default() {
+    let w = with_secret(&["--interval=1h"]);
+    w.google
+        .set(json!({"connectorSetupMs": 1500, "operationMs": 200, "operationsPollable": false}));
+    let engine = with(intranet(), json!({"dataConnectorRefs": [{"name": "jira"}]}));
+    let files = documents(&[
+        object("SearchEngine", "e", engine.clone()),
+        object("DataConnector", "jira", connector()),
+    ]);
+    assert_has(
+        &w.deop(&["plan", "-f", "-"], &files).expect(2).out,
+        &["jira_issue"],
+    );
+    w.put("SearchEngine", "e", engine);
+    w.put("DataConnector", "jira", connector());
+    w.wait_for("DataConnector", "jira", "Progressing", "CREATING");
+    let status = w.sync(
+        "DataConnector",
+        "jira",
+        with(connector(), json!({"autoRunDisabled": true})),
+    );
+    assert_eq!(status["dataStores"], json!(["jira_issue", "jira_project"]));
+    let name = w.wait("SearchEngine", "e", "Synced")["resourceName"].take();
+    assert_eq!(items(&w.google.get(text(&name))["dataStoreIds"]).len(), 2);
+    assert!(
+        w.google
+            .take_writes()
+            .iter()
+            .all(|call| call["status"] == 200),
+        "nothing was sent too early"
+    );
+
+    let export = w
+        .deop(&["export", "--project", "acme", "--engine", "e"], "")
+        .expect(0);
+    assert_has(&export.out, &["dataConnectorRefs", "kind: DataConnector"]);
+    assert!(!export.out.contains("kind: DataStore") && !export.out.contains("id: app"));
+    w.deop(&["plan", "-f", "-"], &export.out).expect(0);
+
+    w.remove("SearchEngine", "e");
+    w.remove("DataConnector", "jira");
+    assert_has(&w.event("Orphaned"), &["it holds data"]);
+    assert_eq!(w.google.ids("dataStores").len(), 2);
+}
+
+#[test]
+fn its_state_errors_and_last_sync_show_in_status() {
+    let w = with_secret(&[]);
+    let name = w.sync("DataConnector", "jira", connector())["resourceName"].take();
+    let mut state = json!(w.google.state());
+    let trouble = json!({"state": "FAILED", "errors": [{"message": "Jira refused hush-one"}], "lastSyncTime": "2026-12-01T00:00:00Z"});
+    state[text(&name)] = with(state[text(&name)].take(), trouble);
+    w.google.load(&state);
+    let status = w.wait_for("DataConnector", "jira", "Rejected", "FAILED");
+    assert_eq!(
+        (&status["state"], &status["errors"], &status["lastSyncTime"]),
+        (
+            &json!("FAILED"),
+            &json!(["Jira refused (sensitive)"]),
+            &json!("2026-12-01T00:00:00Z")
+        )
+    );
+}
+
+#[test]
+fn an_operator_that_may_read_no_secret_reads_none_for_a_connector() {
+    let w = with_secret(&["--disable-kind=Authorization"]);
+    w.put("DataConnector", "jira", connector());
+    w.wait_for(
+        "DataConnector",
+        "jira",
+        "PermissionDenied",
+        "may read no Secret",
+    );
+}
