@@ -2,6 +2,7 @@
 //! has a control plane of its own. The seed fixes the choices, not the timing.
 
 mod model;
+mod roles;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use crate::world::*;
-use model::{Model, Slot};
+use model::Model;
+use roles::Slot;
 
 const STEPS_PER_ROUND: usize = 20;
 const STRIKE_TIME: Duration = Duration::from_millis(1500);
@@ -185,7 +187,7 @@ fn faults_break_no_promise() {
     let quick = json!({"dataStoreDeletionMs": 500, "authorizationLingerMs": 500, "reasoningEngineWritesPerMinute": 0});
     campaign.w.google.set(with(
         quick,
-        json!({"returnClientSecret": true, "listOwnAgentsOnly": false}),
+        json!({"returnClientSecret": true, "returnConnectorParams": true, "listOwnAgentsOnly": false}),
     ));
     Model::prepare(&campaign.w);
     campaign.restart();

@@ -4,103 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
+use super::roles::*;
 use crate::world::*;
-
-const APPS: usize = 2;
-
-pub struct Role {
-    pub kind: &'static str,
-    /// Indexes of the roles that it refers to.
-    needs: &'static [usize],
-    /// A mask, and the path under it of a field that only the console sets. Where it can, it shares an owned field's mask.
-    unowned: (&'static str, &'static str),
-    /// A field that comes and goes in the manifest.
-    optional: &'static str,
-}
-
-const ADOPTED: usize = 7;
-/// The role whose edits are tried on a copy. Those of the adopted one are checked live.
-const PREFLIGHTED: usize = 5;
-/// A prompt that holds this fails its check.
-const BAD: &str = "rude";
-static ROLES: [Role; 8] = [
-    Role {
-        kind: "DataStore",
-        needs: &[],
-        unowned: (
-            "dataProtectionPolicy",
-            "sensitiveDataProtectionPolicy.policy",
-        ),
-        optional: "languageInfo.languageCode",
-    },
-    Role {
-        kind: "ReasoningEngine",
-        needs: &[],
-        unowned: ("labels", "console"),
-        optional: "description",
-    },
-    Role {
-        kind: "Authorization",
-        needs: &[],
-        unowned: ("serverSideOauth2.privateNetworkConfig", "instanceResource"),
-        optional: "",
-    },
-    Role {
-        kind: "SearchEngine",
-        needs: &[0],
-        unowned: ("connectorTenantInfo", "console"),
-        optional: "commonConfig.companyName",
-    },
-    Role {
-        kind: "AiModeEngine",
-        needs: &[0, 1, 3],
-        unowned: ("connectorTenantInfo", "console"),
-        optional: "commonConfig.companyName",
-    },
-    Role {
-        kind: "Assistant",
-        needs: &[0, 3],
-        unowned: ("customerPolicy", "modelArmorConfig.responseTemplate"),
-        optional: "generationConfig.defaultLanguage",
-    },
-    Role {
-        kind: "Agent",
-        needs: &[0, 1, 2, 3, 5],
-        unowned: ("observabilityConfig", "artifactGcsBucket"),
-        optional: "languageCode",
-    },
-    Role {
-        kind: "Assistant",
-        needs: &[],
-        unowned: ("customerPolicy", "modelArmorConfig.responseTemplate"),
-        optional: "",
-    },
-];
-
-/// An app and a role in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot(usize, usize);
-
-impl Slot {
-    pub fn all() -> impl Iterator<Item = Self> {
-        (0..APPS).flat_map(|app| (0..ROLES.len()).map(move |role| Self(app, role)))
-    }
-
-    pub fn role(self) -> &'static Role {
-        &ROLES[self.1]
-    }
-
-    pub fn name(self) -> String {
-        format!("app{}-role{}", self.0, self.1)
-    }
-
-    fn needs(self) -> impl Iterator<Item = Self> {
-        self.role()
-            .needs
-            .iter()
-            .map(move |role| Self(self.0, *role))
-    }
-}
 
 fn place<'a>(value: &'a mut Value, path: &str) -> &'a mut Value {
     path.split('.').fold(value, |value, key| &mut value[key])
@@ -136,6 +41,8 @@ impl Model {
                 &format!("console{app}"),
                 json!({"appType": "APP_TYPE_INTRANET"}),
             );
+            let bindings = json!([{"role": GRANTED_ROLE, "members": [FOREIGN_MEMBER]}]);
+            crate::grants::set_bindings(w, &format!("{COLLECTION}/engines/console{app}"), bindings);
         }
     }
 
@@ -145,7 +52,7 @@ impl Model {
             !self.deleted.contains(slot) && slot.needs().all(|need| !self.deleted.contains(&need))
         };
         let Some(slot) = random.choice(Slot::all().filter(is_open).collect::<Vec<_>>()) else {
-            return Slot(0, 0);
+            return Slot::all().next().unwrap();
         };
         match (
             random.u8(..20),
@@ -168,7 +75,7 @@ impl Model {
                 self.doomed.insert(slot);
                 self.lost.insert(slot);
             }
-            (3..6, Some((name, _))) => w.edit(
+            (3..6, Some((name, _))) if slot.role().has_display_name => w.edit(
                 name,
                 json!({"displayName": format!("Drifted {}", random.u16(..))}),
             ),
@@ -189,57 +96,24 @@ impl Model {
         w.delete(slot.role().kind, &slot.name());
         self.specs.remove(&slot);
         self.deleted.insert(slot);
-        self.doomed.extend((slot.1 != ADOPTED).then_some(slot));
+        self.doomed
+            .extend((slot.role().life == Life::Made).then_some(slot));
     }
 
     fn apply(&mut self, w: &World, slot: Slot, random: &mut Rng) {
-        let (word, to) = (
-            format!("v{}", random.u16(..)),
-            |role| json!({"name": Slot(slot.0, role).name()}),
-        );
-        let phrases = json!({"bannedPhrases": [{"phrase": word}]});
-        let mut spec = match slot.1 {
-            0 => json!({"deletionPolicy": "Delete"}),
-            1 => {
-                json!({"location": "us-central1", "deletionPolicy": "Delete", "labels": {"owned": word}})
-            }
-            2 => {
-                w.put_text("Secret", &slot.name(), json!({"secret": word}));
-                self.secrets.insert(slot, word.clone());
-                let mut spec = authorization();
-                spec["serverSideOauth2"]["clientSecretRef"]["name"] = json!(slot.name());
-                spec
-            }
-            3 => json!({"dataStoreRefs": [to(0)]}),
-            4 => {
-                let tools = json!([{"discoveryEngineSearchToolConfig": {"engineRef": to(3)}}]);
-                json!({"reasoningEngineRef": to(1), "answerAgent": {"frames": [{"verticalIntent": word, "initialPrompt": {"tools": tools}}]}})
-            }
-            5 => json!({"engineRef": to(3), "customerPolicy": phrases}),
-            6 => json!({
-                "assistantRef": to(5),
-                "description": word,
-                "adkAgentDefinition": {"provisionedReasoningEngine": {"reasoningEngineRef": to(1)}},
-                "authorizationConfig": {"agentAuthorizationRef": to(2)},
-            }),
-            _ => json!({"engine": format!("console{}", slot.0), "customerPolicy": phrases}),
-        };
-        spec["displayName"] = json!(format!("{} {word}", slot.name()));
-        if [PREFLIGHTED, ADOPTED].contains(&slot.1) {
-            // A first create has nothing to return to.
-            let is_bad = self.marked.contains_key(&slot) && random.u8(..3) == 0;
-            spec["generationConfig"] =
-                instruction(&format!("{} {word}", if is_bad { BAD } else { "polite" }));
-            let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"notContains": [BAD]}}]);
-            let strategy = if slot.1 == ADOPTED {
-                "Live"
-            } else {
-                "Preflight"
-            };
-            spec["verify"] = json!({"strategy": strategy, "onFailure": "Rollback", "attempts": 1, "checks": checks});
+        let version = random.u16(..);
+        let word = format!("v{version}");
+        let mut spec = slot.spec(version);
+        if ["Authorization", "DataConnector"].contains(&slot.role().kind) {
+            w.put_text("Secret", &slot.name(), json!({"secret": word}));
+            self.secrets.insert(slot, word.clone());
         }
-        if !slot.role().optional.is_empty() && random.bool() {
-            *place(&mut spec, slot.role().optional) = json!(word);
+        // A first create has nothing to return to.
+        if spec["verify"].is_object() && self.marked.contains_key(&slot) && random.u8(..3) == 0 {
+            spec["generationConfig"] = instruction(&format!("{BAD} {word}"));
+        }
+        if let Some(path) = slot.role().optional.filter(|_| random.bool()) {
+            *place(&mut spec, path) = json!(word);
         }
         w.put(slot.role().kind, &slot.name(), spec.clone());
         self.specs.insert(slot, spec);
@@ -255,48 +129,155 @@ impl Model {
         for slot in self.specs.keys() {
             let name =
                 text(&w.get(slot.role().kind, &slot.name())["status"]["resourceName"]).to_owned();
-            let (mut live, (mask, below), mark) = (
-                w.google.get(&name),
-                slot.role().unowned,
-                format!("round{round}"),
-            );
-            *place(&mut live, &format!("{mask}.{below}")) = json!(mark);
-            w.google
-                .console("PATCH", &format!("{name}?updateMask={mask}"), live);
+            let mark = format!("round{round}");
+            if let Some((mask, below)) = slot.role().unowned {
+                let mut live = w.google.get(&name);
+                *place(&mut live, &format!("{mask}.{below}")) = json!(mark);
+                w.google
+                    .console("PATCH", &format!("{name}?updateMask={mask}"), live);
+            }
             self.marked.insert(*slot, (name, mark));
         }
     }
 
     /// A duplicate that was deleted again, or a resource that was replaced, shows only in the log.
-    fn needless_create(&self, w: &World) -> Option<Slot> {
+    fn check_creates(&self, w: &World) -> Result<(), String> {
         let calls = w.google.peek();
-        let creates = calls
-            .iter()
-            .filter(|call| call["method"] == "POST" && call["status"] == 200)
-            .filter(|call| !text(&call["path"]).contains("/deop-preflight-"));
-        let titles: Vec<_> = creates
-            .map(|call| text(&call["body"]["displayName"]))
-            .collect();
-        Slot::all().find(|slot| {
-            let made = titles
+        let is_a_create = |call: &&Value| {
+            call["method"] == "POST"
+                && call["status"] == 200
+                && !call.to_string().contains("deop-preflight-")
+        };
+        let subject = |call: &Value| {
+            let body = &call["body"];
+            json!([
+                call["query"],
+                body["displayName"],
+                body["uri"],
+                body["providedUriPattern"]
+            ])
+            .to_string()
+        };
+        let subjects: Vec<_> = calls.iter().filter(is_a_create).map(subject).collect();
+        Slot::all().try_for_each(|slot| {
+            let made = subjects
                 .iter()
-                .filter(|title| title.split(' ').next() == Some(&slot.name()))
+                .filter(|subject| subject.contains(&slot.name()))
                 .count();
-            let was_absent = !self.marked.contains_key(slot) && slot.1 != ADOPTED;
-            made > usize::from(was_absent || self.lost.contains(slot))
+            let was_absent = !self.marked.contains_key(&slot) && slot.role().life != Life::Adopted;
+            let allowed = usize::from(was_absent || self.lost.contains(&slot));
+            require(
+                made <= allowed,
+                format!("{slot:?} was created more often than it was absent"),
+            )
         })
+    }
+
+    fn check_marks(&self, w: &World) -> Result<(), String> {
+        let state = w.google.state();
+        for (slot, (name, mark)) in &self.marked {
+            if self.doomed.contains(slot) || slot.role().kind == "IamGrant" {
+                continue;
+            }
+            let live = state
+                .get(&by_number(w, name))
+                .ok_or(format!("{name} was wrongly deleted"))?;
+            let is_kept = |(mask, below)| at(live, &format!("{mask}.{below}")) == *mark;
+            require(
+                slot.role().unowned.is_none_or(is_kept),
+                format!("{name} lost an unowned field: {live}"),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn check_members(&self, w: &World, slot: Slot) -> Result<(), String> {
+        let policy = w.google.get(&format!(
+            "{COLLECTION}/engines/{}:getIamPolicy",
+            slot.console_engine()
+        ));
+        let own = self
+            .specs
+            .get(&slot)
+            .map_or(&[][..], |spec| items(&spec["members"]));
+        let wanted =
+            json!([{"role": GRANTED_ROLE, "members": ([&[json!(FOREIGN_MEMBER)], own].concat())}]);
+        require(
+            policy["bindings"] == wanted,
+            format!("{slot:?} has left the policy as {policy}"),
+        )
+    }
+
+    /// Returns the name of the object's resource.
+    fn check_object(&self, w: &World, slot: Slot, spec: &Value) -> Result<String, String> {
+        let object = w.get(slot.role().kind, &slot.name());
+        let status = &object["status"];
+        let reason = if is_bad(spec) {
+            "VerificationFailed"
+        } else {
+            "Synced"
+        };
+        require(
+            reason_of(&object) == Some(reason) && status["pendingUpdate"].is_null(),
+            format!("{slot:?} is not at rest: {status}"),
+        )?;
+        let has_its_origin = match slot.role().life {
+            Life::Made => status["origin"] == "Created",
+            Life::Adopted => status["origin"] == "Adopted",
+            Life::Left => true,
+        };
+        require(
+            has_its_origin,
+            format!("{slot:?} has the wrong origin: {status}"),
+        )?;
+        Ok(text(&status["resourceName"]).into())
+    }
+
+    fn check_values(&self, w: &World, slot: Slot, live: &Value) -> Result<(), String> {
+        let (role, spec) = (slot.role(), &self.specs[&slot]);
+        let name = text(&live["name"]);
+        // Google writes 64-bit numbers as strings, and projects by number.
+        let plain = |value: Value| {
+            value
+                .to_string()
+                .replace('"', "")
+                .replace(name.split('/').nth(1).unwrap(), "acme")
+        };
+        let title = role.has_display_name.then_some("displayName");
+        for path in role
+            .compared
+            .iter()
+            .copied()
+            .chain(title)
+            .chain(role.optional)
+        {
+            let (shown, wanted) = (at(live, path), at(spec, path));
+            require(
+                shown == wanted || plain(shown) == plain(wanted),
+                format!("{name} differs in {path}: {live}"),
+            )?;
+        }
+        let intent = |agent: &Value| agent["answerAgent"]["frames"][0]["verticalIntent"].clone();
+        require(
+            intent(&live["engineConfig"]) == intent(spec),
+            format!("{name} has other frames"),
+        )?;
+        let is_sent = |secret: &String| {
+            w.google
+                .get(name)
+                .to_string()
+                .contains(&format!("ecret\":\"{secret}\""))
+        };
+        require(
+            self.secrets.get(&slot).is_none_or(is_sent),
+            format!("{name} has an old secret"),
+        )
     }
 
     /// The first way in which the cluster or Google is not as it must be.
     pub fn violation(&self, w: &World) -> Result<(), String> {
-        let (mut state, require) = (
-            w.google.state(),
-            |holds: bool, what: String| if holds { Ok(()) } else { Err(what) },
-        );
-        if let Some((name, _)) = state
-            .iter()
-            .find(|(_, live)| live["generationConfig"].to_string().contains(BAD))
-        {
+        let mut state = w.google.state();
+        if let Some((name, _)) = state.iter().find(|(_, live)| is_bad(live)) {
             return Err(format!("{name} has a prompt that fails its check"));
         }
         if let Some(call) = w
@@ -307,107 +288,36 @@ impl Model {
         {
             return Err(format!("a bad prompt was sent past its preflight: {call}"));
         }
-        // An operator that is killed in mid-answer leaves the check's session.
-        state.retain(|name, _| !name.contains("/sessions/"));
-        for (slot, (name, mark)) in self
-            .marked
-            .iter()
-            .filter(|(slot, _)| !self.doomed.contains(slot))
-        {
-            let (live, (mask, below)) = (
-                state
-                    .get(name)
-                    .ok_or(format!("{name} was wrongly deleted"))?,
-                slot.role().unowned,
-            );
-            require(
-                at(live, &format!("{mask}.{below}")) == *mark,
-                format!("{name} lost an unowned field: {live}"),
-            )?;
-        }
+        self.check_marks(w)?;
         for slot in Slot::all() {
-            let object = w.get(slot.role().kind, &slot.name());
+            if slot.role().kind == "IamGrant" {
+                self.check_members(w, slot)?;
+            }
             let Some(spec) = self.specs.get(&slot) else {
+                let object = w.get(slot.role().kind, &slot.name());
                 require(
                     object.is_null(),
                     format!("the finalizer of {slot:?} is stuck: {}", object["status"]),
                 )?;
                 continue;
             };
-            let (status, name) = (&object["status"], text(&object["status"]["resourceName"]));
-            let is_bad = spec["generationConfig"].to_string().contains(BAD);
-            require(
-                reason_of(&object)
-                    == Some(if is_bad {
-                        "VerificationFailed"
-                    } else {
-                        "Synced"
-                    })
-                    && status["pendingUpdate"].is_null(),
-                format!("{slot:?} is not at rest: {status}"),
-            )?;
-            require(
-                status["origin"]
-                    == if slot.1 == ADOPTED {
-                        "Adopted"
-                    } else {
-                        "Created"
-                    },
-                format!("{slot:?} has the wrong origin: {status}"),
-            )?;
-            let live = state
-                .shift_remove(name)
-                .ok_or(format!("{name} is missing"))?;
-            if is_bad {
+            let name = self.check_object(w, slot, spec)?;
+            if slot.role().kind == "IamGrant" {
                 continue;
             }
-            let live = with(
-                live.clone(),
-                json!({"answerAgent": live["engineConfig"]["answerAgent"]}),
-            );
-            let optional = Some(slot.role().optional).filter(|path| !path.is_empty());
-            for path in [
-                "displayName",
-                "description",
-                "labels.owned",
-                "customerPolicy.bannedPhrases",
-                "generationConfig.systemInstruction.additionalSystemInstruction",
-            ]
-            .into_iter()
-            .chain(optional)
-            {
-                require(
-                    at(&live, path) == at(spec, path),
-                    format!("{name} differs in {path}: {live}"),
-                )?;
+            let live = state
+                .shift_remove(&by_number(w, &name))
+                .ok_or(format!("{name} is missing"))?;
+            if !is_bad(spec) {
+                self.check_values(w, slot, &live)?;
             }
-            let intent =
-                |resource: &Value| resource["answerAgent"]["frames"][0]["verticalIntent"].clone();
-            require(
-                intent(&live) == intent(spec),
-                format!("{name} has other frames"),
-            )?;
-            if let Some(secret) = self.secrets.get(&slot) {
-                require(
-                    w.google.get(name)["serverSideOauth2"]["clientSecret"] == *secret,
-                    format!("{name} has an old secret"),
-                )?;
+            if slot.role().kind == "DataConnector" {
+                // Its collection and its data stores.
+                state.retain(|name, _| !name.contains(&slot.name()));
             }
         }
-        if let Some(slot) = self.needless_create(w) {
-            return Err(format!(
-                "{slot:?} was created more often than it was absent"
-            ));
-        }
-        let is_the_consoles = |name: &str| {
-            let made_with_the_app = ["/default_assistant", "/deep_research"];
-            name.rsplit('/')
-                .next()
-                .is_some_and(|id| id.starts_with("console"))
-                || (name.contains("/engines/console")
-                    && made_with_the_app.iter().any(|end| name.ends_with(end)))
-        };
-        let extra: Vec<_> = state.keys().filter(|name| !is_the_consoles(name)).collect();
+        self.check_creates(w)?;
+        let extra: Vec<_> = state.keys().filter(|name| !may_stay(name)).collect();
         require(extra.is_empty(), format!("duplicated or leaked: {extra:?}"))?;
         let built_in = state
             .keys()
@@ -418,4 +328,45 @@ impl Model {
             "an adopted assistant was wrongly deleted".into(),
         )
     }
+}
+
+fn require(holds: bool, otherwise: String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn is_bad(assistant: &Value) -> bool {
+    assistant["generationConfig"].to_string().contains(BAD)
+}
+
+/// Whether a resource with no object is the console's, or one that Google can't delete.
+fn may_stay(name: &str) -> bool {
+    let made_with_the_app = [
+        "/default_assistant",
+        "/deep_research",
+        "/default_search_widget_config",
+        "/completionConfig",
+    ];
+    let is_the_consoles = name
+        .rsplit('/')
+        .next()
+        .is_some_and(|id| id.starts_with("console"))
+        || (name.contains("/engines/console")
+            && made_with_the_app.iter().any(|end| name.ends_with(end)));
+    // An operator that is killed in mid-answer leaves the check's session.
+    let lasting = [
+        "/sessions/",
+        "/aclConfig",
+        "/userStores/",
+        "/licenseConfigs/",
+    ];
+    is_the_consoles || lasting.iter().any(|part| name.contains(part))
+}
+
+/// Model Armor answers with the project's id, and the emulator stores every name with its number.
+fn by_number(w: &World, name: &str) -> String {
+    if !name.starts_with("projects/acme/") {
+        return name.into();
+    }
+    let project = w.google.call("GET", "v3/projects/acme", &Value::Null).1;
+    name.replacen("projects/acme", text(&project["name"]), 1)
 }
