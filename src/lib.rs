@@ -18,6 +18,7 @@ mod resource;
 mod runtime;
 mod schema;
 mod shown;
+mod survey;
 #[cfg(test)]
 mod testing;
 mod text;

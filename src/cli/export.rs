@@ -7,12 +7,13 @@ use super::options::{self, Global, Throughput};
 use super::{Failure, Outcome, show, tell};
 use crate::api::spec::DEFAULT_COLLECTION;
 use crate::export::terraform::State;
-use crate::export::{self, Exporter, Found, Scope, Survey};
+use crate::export::{self, Exporter, Found};
 use crate::google::Caller;
 use crate::json::text;
 use crate::kinds;
 use crate::manifest::{read_text, yaml};
 use crate::resource::kind::Kind;
+use crate::survey::{Scope, Survey, USUAL_LOCATIONS};
 
 /// Write manifests of what a project holds. Standard error says what was skipped
 #[derive(clap::Args)]
@@ -39,7 +40,7 @@ pub struct Args {
     )]
     removed_blocks: Option<PathBuf>,
     /// Repeatable. Regions that an exported resource names a reasoning engine or a template in are added
-    #[arg(long, value_name = "LOCATION", value_delimiter = ',', default_values = ["global", "us", "eu", "us-central1"])]
+    #[arg(long, value_name = "LOCATION", value_delimiter = ',', default_values = USUAL_LOCATIONS)]
     location: Vec<String>,
     #[arg(long, value_name = "ID", default_value = DEFAULT_COLLECTION)]
     collection: String,
@@ -151,10 +152,15 @@ async fn in_project(args: &Args, google: &Caller, global: &Global) -> Result<Fin
         kinds: &args.kind,
         engine: args.engine.as_deref(),
         concurrency: args.throughput.concurrency,
-        wiring: &global.wiring(),
     };
-    let mut survey = Survey::new(google, &scope);
-    let mut found = survey.run().await?;
+    let mut survey = Survey::read(google, &scope).await?;
+    survey.note_blind_spots().await?;
+    let mut found = export::worth_exporting(
+        survey.resources,
+        &scope,
+        &global.wiring(),
+        &mut survey.notes,
+    );
     survey.notes.iter().for_each(|note| tell(note));
     if let Some(engine) = scope.engine {
         let absent = || format!("no engine {engine:?} was found; check its id, and --location");
@@ -162,7 +168,7 @@ async fn in_project(args: &Args, google: &Caller, global: &Global) -> Result<Fin
     }
     Ok(Findings {
         found,
-        is_incomplete: survey.is_incomplete,
+        is_incomplete: !survey.failures.is_empty(),
         files: Vec::new(),
     })
 }

@@ -1,8 +1,8 @@
 //! `deop export`: finding resources in Google or in a Terraform state, and writing their manifests.
 
 mod app;
+mod choice;
 mod manifests;
-mod survey;
 pub mod terraform;
 mod values;
 
@@ -12,8 +12,8 @@ use crate::kinds;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
 pub use app::app_of;
+pub use choice::worth_exporting;
 pub use manifests::Exporter;
-pub use survey::{Scope, Survey};
 pub use values::as_written;
 
 /// A resource to export.

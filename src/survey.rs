@@ -3,15 +3,10 @@
 use std::collections::BTreeSet;
 
 use futures::StreamExt;
-use serde_json::Value;
 
-use super::Found;
 use crate::api::problem::Problem;
-use crate::api::spec::DEFAULT_COLLECTION;
-use crate::copy::is_copy;
-use crate::diff::{Comparison, Slot, Wiring};
 use crate::google::{Caller, Error};
-use crate::json::{strings, text};
+use crate::json::strings;
 use crate::kinds;
 use crate::resource::address::{Naming, Parent};
 use crate::resource::kind::Kind;
@@ -19,10 +14,13 @@ use crate::resource::live::Live;
 use crate::resource::methods::Read;
 use crate::resource::name::{BadName, ResourceName};
 use crate::resource::policy;
-use crate::resource::projects::Projects;
 use crate::resource::request::{Listing, Request};
 use crate::resource::service::Service;
 
+/// Where nearly everything is.
+pub const USUAL_LOCATIONS: [&str; 4] = ["global", "us", "eu", "us-central1"];
+
+#[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub project: &'a str,
     pub locations: &'a [String],
@@ -32,21 +30,20 @@ pub struct Scope<'a> {
     /// Looks under no other engine.
     pub engine: Option<&'a str>,
     pub concurrency: usize,
-    pub wiring: &'a Wiring,
 }
 
 pub struct Survey<'a> {
     google: &'a Caller,
     scope: &'a Scope<'a>,
-    resources: Vec<Live>,
-    listed: BTreeSet<&'static str>,
+    pub resources: Vec<Live>,
     /// What was left out, and why.
     pub notes: Vec<String>,
-    pub is_incomplete: bool,
+    /// The reads that failed, and that may have hidden something.
+    pub failures: Vec<Problem>,
 }
 
 impl Scope<'_> {
-    fn wants(&self, kind: &Kind) -> bool {
+    pub fn wants(&self, kind: &Kind) -> bool {
         self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
@@ -68,31 +65,35 @@ impl Scope<'_> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(google: &'a Caller, scope: &'a Scope<'a>) -> Self {
-        Self {
+    pub async fn read(google: &'a Caller, scope: &'a Scope<'a>) -> Result<Self, Problem> {
+        let mut survey = Self {
             google,
             scope,
             resources: Vec::new(),
-            listed: BTreeSet::new(),
             notes: Vec::new(),
-            is_incomplete: false,
-        }
-    }
-
-    pub async fn run(&mut self) -> Result<Vec<Found>, Problem> {
+            failures: Vec::new(),
+        };
         // Other services come last, to add the locations that the apps name there.
         let (own, others): (Vec<_>, Vec<_>) = kinds::ALL
             .iter()
             .partition(|kind| kind.address.service == Service::DiscoveryEngine);
+        let mut listed = BTreeSet::new();
         for kind in own.into_iter().chain(others) {
-            if self.scope.needs(kind) && self.listed.insert(kind.address.collection()) {
-                self.list(kind).await?;
+            if scope.needs(kind) && listed.insert(kind.address.collection()) {
+                survey.list(kind).await?;
             }
         }
+        Ok(survey)
+    }
+
+    /// Adds to the notes what it could not, or did not, look at.
+    pub async fn note_blind_spots(&mut self) -> Result<(), Problem> {
         if self.scope.engine.is_none() {
             self.note_other_collections().await?;
         }
-        if self.listed.contains("agents")
+        let wants_agents =
+            kinds::of_collection("agents").is_some_and(|kind| self.scope.wants(kind));
+        if wants_agents
             && self
                 .resources
                 .iter()
@@ -100,7 +101,7 @@ impl<'a> Survey<'a> {
         {
             self.notes.push("note: Google says that it lists only the agents that the caller created; adopt others by id".into());
         }
-        Ok(self.worth_exporting())
+        Ok(())
     }
 
     fn roots(&self, kind: &Kind) -> Result<Vec<ResourceName>, BadName> {
@@ -165,9 +166,7 @@ impl<'a> Survey<'a> {
         let lists: Vec<_> = lists.buffered(self.scope.concurrency).collect().await;
         for (list, parent) in lists {
             match list {
-                Ok(resources) => self
-                    .resources
-                    .extend(resources.into_iter().filter(|live| !is_copy(&live.name))),
+                Ok(resources) => self.resources.extend(resources),
                 Err(error) => self.note_failure(
                     kind.address.service,
                     kind.address.collection(),
@@ -191,12 +190,12 @@ impl<'a> Survey<'a> {
         }
         if !error.is("NOT_FOUND") && !error.is_inapplicable() {
             // Most projects never turn the other services on, so a refusal there is expected.
-            self.is_incomplete |=
-                service == Service::DiscoveryEngine || !error.is("PERMISSION_DENIED");
-            self.notes.push(format!(
-                "skipped the {what} of {parent}: {}",
-                Problem::from(error)
-            ));
+            let matters = service == Service::DiscoveryEngine || !error.is("PERMISSION_DENIED");
+            let cause = Problem::from(error);
+            let note = format!("skipped the {what} of {parent}: {cause}");
+            self.failures
+                .extend(matters.then(|| cause.reason.because(&note)));
+            self.notes.push(note);
         }
         Ok(())
     }
@@ -252,65 +251,6 @@ impl<'a> Survey<'a> {
         }
         Ok(())
     }
-
-    fn worth_exporting(&mut self) -> Vec<Found> {
-        let mut names = BTreeSet::new();
-        let mut all = Vec::new();
-        // An engine's widget also answers under its data store.
-        for live in std::mem::take(&mut self.resources)
-            .into_iter()
-            .filter(|live| names.insert(live.name.clone()))
-        {
-            let note = format!(
-                "skipped {}: deop has no kind for {}",
-                live.name,
-                text(&live.fields["solutionType"])
-            );
-            match Found::new(live, self.scope.project) {
-                Some(found) => all.push(found),
-                None => self.notes.push(note),
-            }
-        }
-        let store_of = |root: &ResourceName, id| {
-            format!(
-                "{}/collections/{DEFAULT_COLLECTION}/dataStores/{id}",
-                root.location()
-            )
-        };
-        let made_by_connectors: BTreeSet<_> = all
-            .iter()
-            .flat_map(|it| {
-                it.data_stores()
-                    .into_iter()
-                    .map(|id| store_of(&it.live.name, id))
-            })
-            .collect();
-        let mut untouched = 0;
-        all.retain(|found| {
-            let Found { kind, live, .. } = found;
-            let why = match () {
-                () if !self.scope.wants(kind) => return false,
-                () if is_untouched(found, self.scope.wiring) => {
-                    untouched += 1;
-                    return false;
-                }
-                () if kind.is_built_in(&live.fields) => "it is built in, and Google manages it",
-                () if made_by_connectors.contains(live.name.local_path()) => {
-                    "its connector manages it"
-                }
-                () if live.fields["isConditional"] == true => {
-                    "the binding has a condition, which deop keeps but doesn't manage"
-                }
-                () => return true,
-            };
-            self.notes.push(format!("skipped {}: {why}", live.name));
-            false
-        });
-        if untouched > 0 {
-            self.notes.push(format!("skipped {untouched} default settings, such as widgets and schemas, that are as Google made them"));
-        }
-        all
-    }
 }
 
 /// Google's refusal to list the sites of another data store is not documented.
@@ -340,23 +280,4 @@ async fn read_all(google: &Caller, kind: &Kind, parent: &ResourceName) -> Result
         .name(parent, id)
         .map_err(|error| Error::Unsent(error.to_string()))?;
     Ok(vec![google.get(&kind.get_request(&name)).await?])
-}
-
-/// Whether Google made it by itself, and nobody has set anything in it.
-fn is_untouched(Found { kind, live, .. }: &Found, wiring: &Wiring) -> bool {
-    if !kind.is_automatic(&live.name) {
-        return false;
-    }
-    if let Some(is_untouched) = kind.automatic.is_untouched {
-        return is_untouched(&live.fields);
-    }
-    let projects = Projects::default();
-    let is_unset = |(slot, value): &(Slot, &Value)| {
-        let is_googles =
-            slot.path == kind.title || slot.immutable || slot.shape.traits.server_filled;
-        is_googles || Comparison::new(&projects).same(slot.shape, &Value::Null, value)
-    };
-    Slot::all_in(kind, wiring, &live.fields)
-        .iter()
-        .all(is_unset)
 }
