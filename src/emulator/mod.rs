@@ -1,6 +1,7 @@
 //! Google's side, on loopback. It shares no code with the client, or both could agree on the same mistake.
 
 mod answers;
+mod audit;
 mod automatic;
 mod collections;
 mod connectors;
@@ -47,6 +48,7 @@ struct World {
     policies: HashMap<String, Value>,
     /// What is true of a name, and shows in no resource.
     marks: HashSet<(Mark, String)>,
+    topic: audit::Topic,
     counter: u64,
 }
 
@@ -81,6 +83,7 @@ impl World {
             project_ids: HashMap::new(),
             policies: HashMap::new(),
             marks: HashSet::new(),
+            topic: Default::default(),
             counter: 0,
         }
     }
@@ -96,6 +99,12 @@ impl World {
     }
 
     fn handle(&mut self, request: &Request) -> Answered {
+        let answered = self.route(request);
+        self.audit(request, &answered);
+        answered
+    }
+
+    fn route(&mut self, request: &Request) -> Answered {
         self.finish_operations();
         request.check_host()?;
         if request.path.starts_with("projects/-/serviceAccounts/") {
@@ -104,6 +113,7 @@ impl World {
         let name = self.numbered(&request.path);
         let segments: Vec<_> = name.split('/').collect();
         match (segments.as_slice(), request.verb.as_deref()) {
+            (["projects", _, "subscriptions" | "topics", _], _) => self.pub_sub(request),
             (["projects", number], _) => self.project(request, number),
             (["projects", _, "locations", _, .., "operations", _], None)
                 if request.method == "GET" =>

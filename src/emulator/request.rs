@@ -85,6 +85,7 @@ impl Request {
         let segments: Vec<_> = self.path.split('/').collect();
         let (service, versions): (_, &[_]) = match segments[2..] {
             ["serviceAccounts", _] => ("iamcredentials", &["v1"]),
+            ["subscriptions" | "topics", _] => ("pubsub", &["v1"]),
             [] => ("cloudresourcemanager", &["v1", "v3"]),
             [_, _, "templates", ..] => return self.check_model_armor_host(segments[3]),
             [_, _, "reasoningEngines", ..] => ("aiplatform", &["v1", "v1beta1"]),

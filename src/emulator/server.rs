@@ -20,6 +20,7 @@ use super::faults::{self, Fault, Hold};
 use super::{Answered, Reply, Request, Settings, World, fingerprint};
 
 const LOG_CAPACITY: usize = 200_000;
+const PULL_WAIT: Duration = Duration::from_secs(2);
 const MAX_BODY: usize = 16 << 20;
 const JSON_TYPE: &str = "application/json; charset=UTF-8";
 
@@ -135,6 +136,23 @@ fn masked(mut value: Value) -> Value {
 }
 
 impl Server {
+    /// A pull waits a while for something to give.
+    async fn await_messages(&self, subscription: &str) {
+        let start = Instant::now();
+        let has_none = || {
+            self.world
+                .lock()
+                .unwrap()
+                .topic
+                .due(subscription)
+                .next()
+                .is_none()
+        };
+        while has_none() && start.elapsed() < PULL_WAIT {
+            pause(10).await;
+        }
+    }
+
     /// `status` is `None` for a call that is held before its effect.
     fn record(&self, request: &Request, body: Option<Value>, status: Option<u16>, faulted: bool) {
         let (dropped, entries) = &mut *self.log.lock().unwrap();
@@ -175,6 +193,9 @@ async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
     if let Some(released) = released.take_if(|_| fault.hold == Some(Hold::Before)) {
         server.record(&request, sent.clone(), None, true);
         released.await;
+    }
+    if request.verb.as_deref() == Some("pull") && !faulted {
+        server.await_messages(&request.path).await;
     }
     pause(latency + fault.delay_ms).await;
     fault.spoil(&mut request);

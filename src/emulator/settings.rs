@@ -49,6 +49,9 @@ pub struct Settings {
     pub promote_action_masks_whole: bool,
     pub widget_masks_only_autocomplete: bool,
     pub omitted_set_default_unsets: bool,
+    pub audit_project_ids: bool,
+    pub audit_data_access: bool,
+    pub ack_deadline_ms: u64,
 }
 
 impl Default for Settings {
@@ -94,6 +97,9 @@ impl Default for Settings {
             promote_action_masks_whole: true,
             widget_masks_only_autocomplete: false,
             omitted_set_default_unsets: true,
+            audit_project_ids: false,
+            audit_data_access: false,
+            ack_deadline_ms: 10_000,
         }
     }
 }
