@@ -1,5 +1,6 @@
 //! A pass's writes to its own object.
 
+use serde_json::value::RawValue;
 use std::sync::Arc;
 
 use kube::Resource;
@@ -30,20 +31,30 @@ impl<'a> Writer<'a> {
     }
 
     pub async fn store(&mut self, status: &Status, guard: Guard) -> Result<(), StoreFailure> {
-        let mut operations = match guard {
-            Guard::SameVersion => vec![self.same_version()],
-            Guard::SameStatus => vec![
+        let guards = match guard {
+            Guard::SameVersion => self.same_version().to_string(),
+            // The API server compares text by its escapes, so the status must go back exactly as it came.
+            Guard::SameStatus => format!(
+                r#"{}, {{"op": "test", "path": "/status", "value": {}}}"#,
                 json!({"op": "test", "path": "/metadata/uid", "value": self.latest.uid()}),
-                json!({"op": "test", "path": "/status", "value": self.latest.raw_status()}),
-            ],
+                self.latest.raw_status().map_or("null", RawValue::get)
+            ),
         };
-        operations.push(json!({"op": "add", "path": "/status", "value": status}));
-        let result = in_time(self.api().patch_status(
-            &self.peer.key.name,
-            &parameters(),
-            &patch(operations),
-        ))
-        .await;
+        let url = self.api().resource_url().to_owned();
+        let mut request = kube::core::Request::new(url)
+            .patch_subresource(
+                "status",
+                &self.peer.key.name,
+                &parameters(),
+                &patch(Vec::new()),
+            )
+            .map_err(|error| StoreFailure::Other(error.to_string()))?;
+        *request.body_mut() = format!(
+            "[{guards}, {}]",
+            json!({"op": "add", "path": "/status", "value": status})
+        )
+        .into();
+        let result = in_time(self.context.kube.request(request)).await;
         self.keep(result)
     }
 
@@ -82,19 +93,22 @@ impl<'a> Writer<'a> {
     }
 }
 
-fn parameters() -> PatchParams {
+pub fn parameters() -> PatchParams {
     PatchParams {
         field_manager: Some(FIELD_MANAGER.into()),
         ..PatchParams::default()
     }
 }
 
-fn patch(operations: Vec<Value>) -> Patch<()> {
+pub fn patch(operations: Vec<Value>) -> Patch<()> {
     Patch::Json(serde_json::from_value(operations.into()).expect("a well-formed JSON patch"))
 }
 
 fn failure(error: &kube::Error) -> StoreFailure {
-    let cause = with_causes(error);
+    let cause = match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => with_causes(other),
+    };
     match status_code(error) {
         Some(404 | 409) => StoreFailure::Outdated,
         Some(413) => StoreFailure::TooLarge,

@@ -302,3 +302,18 @@ fn a_patch_that_lands_late_is_still_undone() {
             .any(|call| call["method"] == "PATCH" && call["body"] == json!({}))
     });
 }
+
+#[test]
+fn a_status_with_characters_that_the_api_server_escapes_can_be_replaced() {
+    let w = World::new();
+    let verify =
+        json!({"onFailure": "Rollback", "checks": [{"name": "c", "query": "What is it?"}]});
+    for prompt in ["<b>One & two</b> \u{2028} \u{e9}", "Three"] {
+        w.sync(
+            "Assistant",
+            "a",
+            json!({"engine": "app", "generationConfig": instruction(prompt), "verify": verify}),
+        );
+    }
+    assert!(!w.operator().log().contains("Can't write to the API server"));
+}
