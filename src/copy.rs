@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::json::{self, digest, entries};
-use crate::kinds;
+use crate::kinds::{self, assistants, engines};
 use crate::resource::error::Error;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
@@ -17,15 +17,6 @@ use crate::resource::request::Request;
 
 /// A digest follows it.
 const ID_PREFIX: &str = "deop-preflight-";
-
-/// The kinds of engine are all reached alike.
-pub fn engines() -> &'static Kind {
-    kinds::of_collection("engines").expect("there is a kind of engine")
-}
-
-pub fn assistants() -> &'static Kind {
-    kinds::of_collection("assistants").expect("there is a kind of assistant")
-}
 
 /// The engine of a resource that takes questions.
 pub fn engine_of(original: &ResourceName) -> ResourceName {

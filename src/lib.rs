@@ -3,11 +3,14 @@
 mod answers;
 mod api;
 mod cli;
+mod cluster;
 mod copy;
 mod diff;
 mod emulator;
 mod export;
+mod fleet;
 mod google;
+mod guard;
 mod history;
 mod json;
 mod kinds;

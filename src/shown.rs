@@ -37,7 +37,17 @@ impl FieldChange {
         Self {
             path: change.slot.path.clone(),
             old: shown(&change.old),
-            new: shown(&change.new),
+            // A clear stops at a guardrail's floor.
+            new: shown(
+                if change.new.is_null()
+                    && !change.slot.is_extra()
+                    && !change.slot.shape.traits.shared
+                {
+                    &change.sent
+                } else {
+                    &change.new
+                },
+            ),
             sensitive,
         }
     }

@@ -11,10 +11,13 @@ tests:
       - {series: 'deop_google_requests_total{job="d", code="503"}', values: 0+1x60 60+10x90}
       - {series: 'deop_drift_corrections_total{job="d", kind="Agent"}', values: 0+0x60 0+1x90}
       - {series: 'deop_rollbacks_total{job="d", kind="Agent"}', values: 0+0x140 1+0x10}
+      - {series: 'deop_guardrail_violations{job="d", action="Enforce"}', values: 0+0x60 1+0x90}
+      - {series: 'deop_guardrail_violations{job="d", action="Audit"}', values: 1+0x150}
+      - {series: 'deop_audit_subscriptions_broken{job="d"}', values: 0+0x60 1+0x90}
     promql_expr_test:
       - expr: count(ALERTS)
         eval_time: 60m
         exp_samples: []
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 150m
-        exp_samples: [{labels: "{}", value: 7}]
+        exp_samples: [{labels: "{}", value: 9}]

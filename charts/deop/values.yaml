@@ -26,6 +26,11 @@ concurrency: 16
 maxUnverified: 4
 # A namespace then reaches only the projects that a ProjectAccess grants it.
 requireProjectAccess: false
+# patrol obeys Guardrails, and keeps their floor under every assistant. Of several shards, all but one should only
+# obey. ignore needs no cluster-wide access.
+guardrails: patrol
+# Pub/Sub subscriptions that carry Google's audit log, each as projects/PROJECT/subscriptions/ID.
+auditSubscriptions: []
 authorizations:
   # False turns off the Authorization kind, and with it all access to Secrets.
   enabled: true
@@ -52,7 +57,7 @@ crds:
   install: true
 rbac:
   create: true
-  # Lets the view, edit and admin roles see and change deop's objects, other than ProjectAccess.
+  # Lets the view, edit and admin roles see and change deop's objects, other than ProjectAccess and Guardrail.
   aggregate: true
 serviceAccount:
   create: true

@@ -51,3 +51,4 @@ data:
   resource.customizations.health.discoveryengine.deop.dev_CannedQuery: *health
   resource.customizations.health.discoveryengine.deop.dev_Agent: *health
   resource.customizations.health.discoveryengine.deop.dev_ProjectAccess: *health
+  resource.customizations.health.discoveryengine.deop.dev_Guardrail: *health

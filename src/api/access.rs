@@ -13,7 +13,7 @@ use crate::schema::field::field;
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = field().rule("has(self.namespaces) || has(self.namespaceSelector)", "set namespaces or namespaceSelector"))]
 pub struct ProjectAccess {
-    /// The project, spelled as objects spell it: a grant by id does not cover the number, nor the reverse.
+    /// The project. An id covers its number, and the reverse.
     #[serde(deserialize_with = "text_or_number")]
     #[schemars(schema_with = "project_schema", transform = field().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
     pub project: String,
@@ -64,6 +64,13 @@ pub struct Identity {
 }
 
 impl ProjectAccess {
+    pub fn identity(&self) -> Identity {
+        Identity {
+            impersonate: self.impersonate.clone(),
+            quota_project: self.quota_project.clone(),
+        }
+    }
+
     /// `labels` is `None` for a namespace that has not been seen, which no selector matches.
     pub fn admits(&self, namespace: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
         self.namespaces

@@ -18,6 +18,7 @@ pub enum Reason {
     NotConverging,
     VerificationFailed,
     DeletionBlocked,
+    PolicyViolation,
     InternalError,
     Drifted,
     NotFound,
@@ -25,7 +26,7 @@ pub enum Reason {
 }
 
 /// What a reason asks of the reader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum State {
     Ready,
     /// It will resolve by itself.
@@ -60,6 +61,7 @@ impl Reason {
             | Self::NotConverging
             | Self::VerificationFailed
             | Self::DeletionBlocked
+            | Self::PolicyViolation
             | Self::InternalError => State::Stalled,
             Self::Drifted | Self::NotFound => State::Drifted,
             Self::Suspended => State::Suspended,

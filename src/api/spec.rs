@@ -14,6 +14,8 @@ const DEFAULT_HISTORY_LIMIT: u32 = 10;
 pub const ID_PATTERN: &str = "^[a-z0-9][a-z0-9_-]{0,62}$";
 pub const ID_FORM: &str =
     "at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit";
+pub const LOCATION_PATTERN: &str = "^[a-z][a-z0-9-]*[a-z0-9]$";
+pub const LOCATION_FORM: &str = "a location such as global, eu or us-central1";
 pub const PROJECT_PATTERN: &str =
     "^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$";
 pub const PROJECT_FORM: &str = "a project id such as acme-prod, or a project number";
@@ -27,7 +29,7 @@ pub struct Common {
     pub project: String,
     /// Where the resource lives, such as global, us or eu. It also selects the API host.
     #[serde(default = "global")]
-    #[schemars(transform = field().identity().max(40).pattern("^[a-z][a-z0-9-]*[a-z0-9]$", "a location such as global, eu or us-central1"))]
+    #[schemars(transform = field().identity().max(40).pattern(LOCATION_PATTERN, LOCATION_FORM))]
     pub location: String,
     /// The collection that holds the resource.
     #[serde(default = "default_collection")]

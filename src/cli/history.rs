@@ -70,6 +70,9 @@ fn moment(text: &str) -> Result<Timestamp, String> {
 pub async fn run(args: Args) -> Outcome {
     let no_target = || format!("{:?} is no object; write KIND/NAME", args.target);
     let (kind, name) = kind_and_name(&args.target).ok_or_else(no_target)?;
+    if ["guardrail", "guardrails"].contains(&kind.to_lowercase().as_str()) {
+        return of_guardrail(&args, name).await;
+    }
     let kind = kinds::parse(kind)?;
     let client = args.kube.client().await?;
     let object = fetch(&client, kind, args.namespace.as_deref(), name).await?;
@@ -94,14 +97,41 @@ pub async fn run(args: Args) -> Outcome {
             Format::Text => show(&yaml::write(&manifest))?,
             Format::Json => show_json(&manifest)?,
         }
-    } else if args.output == Format::Json {
+        return Ok(ExitCode::SUCCESS);
+    }
+    list(&args, &key, &revisions)
+}
+
+/// Its repairs of assistants.
+async fn of_guardrail(args: &Args, name: &str) -> Outcome {
+    if args.at.is_some() || args.revision.is_some() {
+        return Err("a guardrail's history has its repairs, and no manifest; use --diff".into());
+    }
+    let client = args.kube.client().await?;
+    let object = kube::Api::<Object>::all_with(client.clone(), &kinds::GUARDRAILS.api_resource())
+        .get(name)
+        .await?;
+    let key = ObjectKey::of(kinds::GUARDRAILS.name, object.meta());
+    let kept_in = ObjectKey {
+        namespace: args.namespace.clone().unwrap_or_default(),
+        ..key.clone()
+    };
+    list(
+        args,
+        &key,
+        &Store::of(client, &kept_in, object.uid()).read().await?,
+    )
+}
+
+fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> Outcome {
+    if args.output == Format::Json {
         show_json(
             &json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "revisions": revisions}),
         )?;
     } else if revisions.is_empty() {
         tell(&format!("{key} has no history."));
     } else {
-        show(&table(&args, &revisions))?;
+        show(&table(args, revisions))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -232,7 +262,12 @@ fn row(
             .map(|verdict| format!("{verdict:?}"))
             .unwrap_or_default(),
         entry.actor.clone().unwrap_or_default(),
-        paths.join(", "),
+        paths.join(", ")
+            + &entry
+                .resource
+                .as_ref()
+                .map(|name| format!(" of {name}"))
+                .unwrap_or_default(),
     ];
     cells.map(|cell| {
         if cell.is_empty() {

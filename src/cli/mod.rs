@@ -11,6 +11,7 @@ mod plan;
 mod preflight;
 mod run;
 mod sessions;
+mod status;
 mod target;
 mod validate;
 mod verify;
@@ -27,7 +28,7 @@ use options::Global;
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Outcome = Result<ExitCode, Failure>;
 
-/// A plan has changes, or a check failed. Errors, usage errors too, exit with 1.
+/// A plan has changes, a check failed, or an object is not Ready. Errors, usage errors too, exit with 1.
 const DIFFERS: u8 = 2;
 
 /// Keeps Google Discovery Engine (Gemini Enterprise, Agent Search) the way Git says.
@@ -62,6 +63,7 @@ enum Command {
     Call(call::Args),
     Verify(verify::Args),
     History(history::Args),
+    Status(status::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(deop completions bash)")]
     Completions {
@@ -115,6 +117,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::Call(args) => call::run(args, &global).await,
         Command::Verify(args) => verify::run(args, &global).await,
         Command::History(args) => history::run(args).await,
+        Command::Status(args) => status::run(args, &global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "deop", &mut script);

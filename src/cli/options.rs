@@ -207,6 +207,20 @@ pub fn namespace(text: &str) -> Result<String, String> {
     checked(text, valid, "a name of lower-case letters, digits and '-'")
 }
 
+pub fn subscription(text: &str) -> Result<String, String> {
+    let is_id = |id: &str| {
+        id.starts_with(|c: char| c.is_ascii_alphabetic())
+            && id
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.~+".contains(c))
+    };
+    let parts = text
+        .strip_prefix("projects/")
+        .and_then(|rest| rest.split_once("/subscriptions/"));
+    let valid = parts.is_some_and(|(project, id)| is_project(project) && is_id(id));
+    checked(text, valid, "projects/PROJECT/subscriptions/ID")
+}
+
 fn email(text: &str) -> Result<String, String> {
     checked(
         text,

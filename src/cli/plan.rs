@@ -70,16 +70,22 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                 .map(|key| key.namespace.as_str())
                 .filter(|name| options::namespace(name).is_ok());
             let mut namespaces: BTreeSet<_> = valid.collect();
-            namespaces
-                .extend((namespaces.is_empty() || args.namespace.is_some()).then_some(namespace));
-            Earlier::Cluster(
-                Cluster::read(
-                    client.clone(),
-                    &Vec::from_iter(namespaces),
-                    args.selector.as_deref(),
-                )
-                .await?,
+            // Files that hold only guardrails replace no namespace's objects.
+            let needs_a_default = namespaces.is_empty() && files.guardrails.is_empty();
+            namespaces.extend((needs_a_default || args.namespace.is_some()).then_some(namespace));
+            let cluster = Cluster::read(
+                client.clone(),
+                &Vec::from_iter(namespaces),
+                args.selector.as_deref(),
+                &global.wiring(),
             )
+            .await?;
+            if cluster.guardrails.is_none() {
+                tell(
+                    "warning: the cluster's guardrails are not applied, as you may not list them; ask for that, or add them with -f",
+                );
+            }
+            Earlier::Cluster(cluster)
         }
         None if args.base.is_empty() => Earlier::Unknown,
         None => Earlier::Base(args.files.read(&args.base, namespace, global)),

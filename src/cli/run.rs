@@ -55,6 +55,17 @@ pub struct Args {
     /// Let a namespace reach only the projects that a ProjectAccess grants it
     #[arg(long, env = "DEOP_REQUIRE_PROJECT_ACCESS", value_parser = BoolishValueParser::new())]
     require_project_access: bool,
+    /// What to do about Guardrail objects
+    #[arg(
+        long,
+        env = "DEOP_GUARDRAILS",
+        value_name = "DUTY",
+        default_value = "patrol"
+    )]
+    guardrails: runtime::GuardrailDuty,
+    /// Pull Google's audit log from this Pub/Sub subscription, to see drift at once; repeatable
+    #[arg(long, env = "DEOP_AUDIT_SUBSCRIPTION", value_name = "NAME", value_delimiter = ',', value_parser = options::subscription)]
+    audit_subscription: Vec<String>,
     /// How long a write with no reply may still take effect. The default is 30s, and 3m for a ReasoningEngine
     #[arg(long, env = "DEOP_CREATE_GRACE", value_name = "TIME", value_parser = duration)]
     create_grace: Option<Duration>,
@@ -166,6 +177,8 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             .iter()
             .all(|kind| kind.name != "Authorization"),
         require_project_access: args.require_project_access,
+        guardrails: args.guardrails,
+        audit_subscriptions: args.audit_subscription,
         lifecycle: lifecycle::Settings {
             wiring: global.wiring(),
             create_grace: args.create_grace,

@@ -16,7 +16,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
-    let bundle = args.report.read(global);
+    let mut bundle = args.report.read(global);
+    bundle.apply_guardrails(&global.wiring());
     let errors = bundle.errors().count();
     if args.report.output == Format::Json {
         show_json(

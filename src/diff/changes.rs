@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::compare::Comparison;
 use super::desired::{ASSUMED_UNCHANGED, Desired, Wanted};
+use super::floor::Floor;
 use super::slot::Slot;
 use super::{document, extra};
 use crate::api::status::Status;
@@ -48,16 +49,18 @@ pub enum Cause {
 
 impl Diff {
     /// `record` is the status of an object that manages the resource. With none, nothing is cleared, and fields
-    /// that are not compared count as applied.
+    /// that are not compared count as applied. Each value is raised to the floor, and what only that lacks is drift.
     pub fn new(
         desired: &Desired,
         live: &Value,
         record: Option<&Status>,
         projects: &Projects,
+        floor: &Floor,
     ) -> Self {
         let mut differ = Differ {
             live,
             record,
+            floor,
             spared: &desired.spared,
             comparison: Comparison::new(projects),
         };
@@ -66,7 +69,7 @@ impl Diff {
             diff.changes.extend(differ.wanted(wanted));
             if !wanted.compared
                 && !wanted.slot.shape.traits.identity
-                && !shows(wanted, live, projects)
+                && !shows(wanted, live, floor, projects)
             {
                 diff.unconfirmed.insert(wanted.slot.path.clone());
             }
@@ -78,21 +81,18 @@ impl Diff {
                 diff.changes.extend(differ.dropped(&slot));
             }
         }
+        differ.comparison.strict = false;
+        let mut shortfalls = floor.shortfalls(live, &mut differ.comparison);
+        shortfalls.retain(|short| diff.changes.iter().all(|change| change.slot != short.slot));
+        diff.changes.extend(shortfalls);
         diff.unsure = differ.comparison.unsure;
         diff
     }
 
     /// Every field of a resource that doesn't exist yet.
     pub fn of_create(desired: &Desired) -> Self {
-        let change = |wanted: &Wanted| Change {
-            slot: wanted.slot.clone(),
-            cause: Cause::Edit,
-            old: Value::Null,
-            new: wanted.value.clone(),
-            sent: wanted.value.clone(),
-            taken: Vec::new(),
-            earlier_keys: Vec::new(),
-        };
+        let change =
+            |wanted: &Wanted| Change::plain(&wanted.slot, Cause::Edit, &Value::Null, &wanted.value);
         Self {
             changes: desired.fields.values().map(change).collect(),
             ..Self::default()
@@ -108,6 +108,18 @@ impl Diff {
 }
 
 impl Change {
+    pub(super) fn plain(slot: &Slot, cause: Cause, old: &Value, new: &Value) -> Self {
+        Self {
+            slot: slot.clone(),
+            cause,
+            old: old.clone(),
+            new: new.clone(),
+            sent: new.clone(),
+            taken: Vec::new(),
+            earlier_keys: Vec::new(),
+        }
+    }
+
     /// Whether it asks for something that Google has not accepted yet.
     pub fn is_unsent(&self, record: &Status) -> bool {
         let was_cleared =
@@ -149,10 +161,11 @@ impl Wanted {
     }
 }
 
-fn shows(wanted: &Wanted, live: &Value, projects: &Projects) -> bool {
+fn shows(wanted: &Wanted, live: &Value, floor: &Floor, projects: &Projects) -> bool {
     let slot = &wanted.slot;
-    !slot.write_only
-        && Comparison::new(projects).same(slot.shape, &wanted.value, slot.value_in(live))
+    let mut comparison = Comparison::new(projects);
+    let value = floor.raised(slot, &wanted.value, &mut comparison);
+    !slot.write_only && comparison.same(slot.shape, &value, slot.value_in(live))
 }
 
 fn is_clearable(slot: &Slot, desired: &Desired) -> bool {
@@ -189,6 +202,7 @@ fn grown(change: Change) -> Option<Change> {
 struct Differ<'a> {
     live: &'a Value,
     record: Option<&'a Status>,
+    floor: &'a Floor,
     spared: &'a [Value],
     comparison: Comparison<'a>,
 }
@@ -207,7 +221,8 @@ impl Differ<'_> {
         } else {
             Cause::Drift
         };
-        let change = self.change(slot, &wanted.value, cause);
+        let value = self.raised(slot, &wanted.value);
+        let change = self.change(slot, &value, cause);
         if slot.shape.traits.grows {
             return grown(change);
         }
@@ -223,8 +238,15 @@ impl Differ<'_> {
         if !self.has_written(&slot.path, slot.value_in(self.live)) {
             return None;
         }
+        let mut change = self.change(slot, &Value::Null, Cause::Edit);
+        change.sent = self.raised(slot, &change.sent);
         self.comparison.strict = true;
-        self.if_it_differs(self.change(slot, &Value::Null, Cause::Edit))
+        self.if_it_differs(change)
+    }
+
+    fn raised(&mut self, slot: &Slot, value: &Value) -> Value {
+        self.comparison.strict = false;
+        self.floor.raised(slot, value, &mut self.comparison)
     }
 
     fn if_it_differs(&mut self, change: Change) -> Option<Change> {
@@ -250,15 +272,7 @@ impl Differ<'_> {
 
     fn change(&self, slot: &Slot, new: &Value, cause: Cause) -> Change {
         let current = slot.value_in(self.live);
-        let mut change = Change {
-            slot: slot.clone(),
-            cause,
-            old: current.clone(),
-            new: new.clone(),
-            sent: new.clone(),
-            taken: Vec::new(),
-            earlier_keys: Vec::new(),
-        };
+        let mut change = Change::plain(slot, cause, current, new);
         if !self.owns(&slot.path) {
             change.taken.push((slot.path.clone(), digest(current)));
         }

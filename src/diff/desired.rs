@@ -134,6 +134,17 @@ impl Desired {
         desired
     }
 
+    /// For changes that no manifest asks for.
+    pub fn nothing(kind: &'static Kind, wiring: &Wiring) -> Self {
+        let manifest = Manifest {
+            kind,
+            name: String::new(),
+            uid: String::new(),
+            spec: json!({}),
+        };
+        Self::new(&manifest, &SecretVersions::new(), wiring)
+    }
+
     fn insert(&mut self, slot: Slot, value: Value, digest: Option<String>) {
         let compared = self.is_compared(&slot);
         self.fields.insert(

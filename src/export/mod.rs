@@ -29,11 +29,8 @@ pub struct Found {
 impl Found {
     /// `None` if deop has no kind for it.
     pub fn new(live: Live, project: &str) -> Option<Self> {
-        let fits = |kind: &&Kind| {
-            kind.address.collection() == live.name.collection() && kind.matches(&live.fields)
-        };
         Some(Self {
-            kind: kinds::ALL.iter().find(fits)?,
+            kind: kinds::of_resource(&live)?,
             live,
             project: project.into(),
             known: Map::new(),

@@ -1,5 +1,6 @@
 //! The client for Google's APIs: credentials and transport. It knows no kind.
 
+pub mod audit;
 mod auth;
 #[cfg(test)]
 mod auth_tests;

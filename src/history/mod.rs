@@ -31,6 +31,9 @@ pub struct Entry {
     pub confirmed: bool,
     /// The spec of what was live afterwards. `None` if the values were too large to keep.
     pub spec: Option<Value>,
+    /// For a guardrail, the resource that it repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +69,7 @@ pub struct Revision {
 /// What a write adds to the history.
 pub struct Addition {
     /// The state before it. It is stored only if there is no history yet, so that a first create costs no write.
-    pub first: Revision,
+    pub first: Option<Revision>,
     pub entry: Entry,
     pub verdict: Option<Verdict>,
     /// It was read, not sent. If it is the result of a write with no reply, it only confirms that.
@@ -85,7 +88,7 @@ impl Entry {
         )
     }
 
-    fn within_limit(mut self) -> Self {
+    pub fn within_limit(mut self) -> Self {
         let is_too_large =
             |entry: &Self| serde_json::json!(entry).to_string().len() > MAX_ENTRY_BYTES;
         if is_too_large(&self) {
@@ -118,6 +121,7 @@ impl Revision {
             fields: Vec::new(),
             actor: None,
             confirmed: true,
+            resource: None,
             spec,
         };
         let verdict = match status.verification.as_ref().map(|record| record.phase) {
@@ -188,7 +192,7 @@ impl Addition {
             after.verification.as_ref(),
             now,
         )?;
-        addition.first.entry.spec = None;
+        addition.first.as_mut()?.entry.spec = None;
         addition.was_found = true;
         Some(addition)
     }
@@ -225,15 +229,16 @@ impl Addition {
                 _ => None,
             },
             confirmed: true,
+            resource: None,
             spec: spec_at(&around.after, &around.live_after),
         };
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
         Some(Self {
-            first: Revision::first(
+            first: Some(Revision::first(
                 &peer.object,
                 &around.before,
                 spec_at(&around.before, around.live_before),
-            ),
+            )),
             entry: entry.within_limit(),
             verdict: is_pending.then_some(Verdict::Pending),
             was_found: false,

@@ -62,9 +62,14 @@ fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
 }
 
 impl Store {
+    /// With no namespace, it can only be read, and looks in all.
     pub fn of(client: kube::Client, key: &ObjectKey, uid: &str) -> Self {
         Self {
-            api: Api::namespaced(client, &key.namespace),
+            api: if key.namespace.is_empty() {
+                Api::all(client)
+            } else {
+                Api::namespaced(client, &key.namespace)
+            },
             key: key.clone(),
             uid: uid.into(),
         }
@@ -134,8 +139,12 @@ impl Store {
             was_found,
         } = addition;
         let mut headers = self.headers().await?;
-        let next = headers.last().map_or(first.revision, |last| last.revision) + 1;
-        if headers.is_empty() && limit > 1 {
+        let first = first.filter(|_| headers.is_empty());
+        let next = headers
+            .last()
+            .map_or(first.is_some().into(), |last| last.revision)
+            + 1;
+        if let Some(first) = first.filter(|_| limit > 1) {
             self.create(&first).await?;
         }
         let earlier_try =

@@ -164,6 +164,7 @@ struct ToolInfo {
 #[derive(JsonSchema)]
 struct CustomerPolicy {
     /// A question or an answer that holds one of these is refused.
+    #[schemars(transform = field().cumulative())]
     banned_phrases: Option<Vec<BannedPhrase>>,
     /// Screening of questions and answers by Model Armor.
     model_armor_config: Option<ModelArmorConfig>,

@@ -47,6 +47,7 @@ use std::sync::LazyLock;
 
 use crate::api::access::ProjectAccess;
 use crate::resource::kind::Kind;
+use crate::resource::live::Live;
 use crate::schema::Definition;
 use crate::schema::build;
 
@@ -89,6 +90,25 @@ pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| {
     ))
 });
 
+pub static GUARDRAILS: LazyLock<Definition> =
+    LazyLock::new(|| build::guardrail(assistants(), &ALL));
+
+pub fn assistants() -> &'static Kind {
+    of_collection("assistants").expect("there is a kind of assistant")
+}
+
+/// The kinds of engine are all reached alike.
+pub fn engines() -> &'static Kind {
+    of_collection("engines").expect("there is a kind of engine")
+}
+
+/// `None` if deop has no kind for it.
+pub fn of_resource(live: &Live) -> Option<&'static Kind> {
+    ALL.iter().find(|kind| {
+        kind.address.collection() == live.name.collection() && kind.matches(&live.fields)
+    })
+}
+
 pub fn named(name: &str) -> Option<&'static Kind> {
     ALL.iter().find(|kind| kind.name == name)
 }
@@ -119,5 +139,5 @@ pub fn parse(text: &str) -> Result<&'static Kind, String> {
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
     ALL.iter()
         .map(|kind| &kind.definition)
-        .chain([&*PROJECT_ACCESS])
+        .chain([&*PROJECT_ACCESS, &*GUARDRAILS])
 }

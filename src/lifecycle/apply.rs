@@ -4,6 +4,7 @@ use super::admit::admit;
 use super::converge::{converge, repair_drift};
 use super::create::create;
 use super::facts::Resolved;
+use super::guard;
 use super::locate::{locate, place};
 use super::resolve::resolve;
 use super::situation::{Flow, Situation};
@@ -48,6 +49,7 @@ fn enforce(s: &Situation, resolved: &Resolved) -> Flow<String> {
     check_contest(s)?;
     check_health(s, live)?;
     rollout::judge(s, wanted)?;
+    guard::check(s, wanted, live)?;
     Ok(ready_message(s))
 }
 

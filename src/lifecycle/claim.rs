@@ -30,7 +30,10 @@ pub fn shares_project(s: &Situation, peer: &Peer) -> Option<bool> {
 
 /// Another object that may use its project. No other has any claim.
 fn counts(s: &Situation, peer: &Peer) -> bool {
-    peer.key != s.me.key && s.view.roster.identity(peer).is_some()
+    let roster = s.view.roster;
+    // After a start, a holder must not lose its resource while its project's other spelling is looked up.
+    let may_keep_it = || peer.record.is_some() && roster.unsure_access(peer).is_some();
+    peer.key != s.me.key && (roster.identity(peer).is_some() || may_keep_it())
 }
 
 /// The other objects at a spot that are surely in this project. This needs no call to Google.

@@ -1,11 +1,12 @@
 //! Making a resource that exists match the manifest: compare, adopt, patch, and compare again.
 
 use super::facts::{Finding, Seen};
+use super::guard;
 use super::intent::{Intent, Update, Write};
 use super::ledger::LateUpdate;
 use super::notice::{self, Topic};
 use super::rollout;
-use super::situation::{Flow, Situation};
+use super::situation::{Flow, Next, Situation};
 use crate::api::problem::Reason;
 use crate::api::spec::AdoptionPolicy;
 use crate::diff::{Cause, Change, Desired, Diff, Patch};
@@ -52,6 +53,18 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
     let Some(batch) = desired.batches(&diff.changes).into_iter().find(is_due) else {
         return mismatch(s, &diff);
     };
+    let allowed = if batch.iter().any(|change| change.cause == Cause::Edit) {
+        guard::allow_edit(s, desired, live, &batch)
+    } else {
+        guard::allow_repair(s, desired, live, &batch)
+    };
+    if let Err(Next::Report(..)) = allowed {
+        if !s.facts.defers_edits {
+            return Err(Finding::EditsDeferred.into());
+        }
+        repair_drift(s, desired, live)?;
+    }
+    allowed?;
     rollout::await_clearance(s, desired, live, &batch)?;
     patch(s, desired, live, &batch)
 }
@@ -69,8 +82,14 @@ pub fn repair_drift(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
             && !change.slot.immutable
             && !along.any(|w| w.is_edited_since(s.ledger))
     });
+    changes.retain(|change| {
+        guard::allow_repair(s, desired, live, std::slice::from_ref(change)).is_ok()
+    });
     match desired.batches(&changes).first() {
-        Some(batch) if !s.facts.wrote => patch(s, desired, live, batch),
+        Some(batch) if !s.facts.wrote => {
+            guard::allow_repair(s, desired, live, batch)?;
+            patch(s, desired, live, batch)
+        }
         _ => Ok(()),
     }
 }
@@ -111,7 +130,12 @@ pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
 
 pub fn differences(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
     let record = s.manages().then_some(&**s.ledger);
-    let diff = Diff::new(desired, &live.fields, record, s.view.projects);
+    let floor = guard::floor(s, s.kind)?;
+    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects, &floor);
+    if s.common.observes() {
+        // What only the floor lacks is the patrol's to mend and report.
+        diff.changes.retain(|change| change.cause == Cause::Edit);
+    }
     match diff.unsure.first() {
         Some(project) => Err(s.look_up(project)),
         None => Ok(diff),

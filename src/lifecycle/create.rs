@@ -1,5 +1,6 @@
 //! Making a resource that doesn't exist.
 
+use super::guard;
 use std::collections::BTreeMap;
 
 use super::converge::note;
@@ -36,6 +37,11 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
             ..Seen::default()
         },
     )?;
+    let body = guard::allow_create(
+        s,
+        desired.create_body(),
+        place.name.as_ref().map(ToString::to_string),
+    )?;
     let fields = desired
         .fields
         .iter()
@@ -56,7 +62,7 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
     handover::await_late_predecessor(s, place)?;
     let request = s
         .kind
-        .create_request(&place.parent, place.name.as_ref(), desired.create_body());
+        .create_request(&place.parent, place.name.as_ref(), body);
     let Some(request) = request else {
         let message = format!(
             "{what} does not exist yet. Google makes it along with {}.",

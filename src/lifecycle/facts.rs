@@ -29,7 +29,7 @@ pub struct Facts {
     pub reserved: Option<Result<(), Duration>>,
     pub checked: Option<(RunId, Checked)>,
     pub turn: Option<Result<(), Vec<ObjectKey>>>,
-    /// The manifest's edits wait for a turn or a preflight.
+    /// The manifest's edits wait for a turn or a preflight, or a guardrail refuses them.
     pub defers_edits: bool,
     errands: Vec<(Errand, Result<(), Error>)>,
     /// Applied values that status doesn't keep.

@@ -216,6 +216,8 @@ impl Update {
             .sent_along(changes)
             .map(|wanted| wanted.slot.path.clone());
         let edits = changes.iter().filter(|change| change.cause == Cause::Edit);
+        let is_the_manifests =
+            |change: &&Change| change.cause == Cause::Edit || desired.is_compared(&change.slot);
         let named = |change: &Change| {
             [&change.old, &change.new].map(|value| desired.named_in(&change.slot.path, value))
         };
@@ -233,7 +235,12 @@ impl Update {
                 .filter(|change| change.cause == Cause::Drift)
                 .map(path)
                 .collect(),
-            carries: changes.iter().map(path).chain(along).collect(),
+            carries: changes
+                .iter()
+                .filter(is_the_manifests)
+                .map(path)
+                .chain(along)
+                .collect(),
             is_news: true,
             is_rollback: false,
             verification: None,

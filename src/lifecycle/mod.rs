@@ -27,6 +27,7 @@ mod claim;
 mod converge;
 mod create;
 mod grant;
+mod guard;
 mod handover;
 mod locate;
 mod operation;

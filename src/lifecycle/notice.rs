@@ -58,7 +58,9 @@ impl Topic {
                 Some("Warning")
             }
             Self::Became(_) | Self::ChecksFailed | Self::NoVerdict => None,
-            Self::RolledBack | Self::PreflightFailed | Self::Abandoned => Some("Warning"),
+            Self::DriftCorrected | Self::RolledBack | Self::PreflightFailed | Self::Abandoned => {
+                Some("Warning")
+            }
             _ => Some("Normal"),
         }
     }

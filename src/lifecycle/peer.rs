@@ -202,10 +202,14 @@ impl Peer {
 
     /// Whether it would take the resource if that were free, going by what it last said.
     pub fn would_take_it(&self) -> bool {
-        use Reason::{Conflict, InternalError, Invalid, PermissionDenied, Suspended};
+        use Reason::{
+            Conflict, InternalError, Invalid, PermissionDenied, PolicyViolation, Suspended,
+        };
         let cannot_act = matches!(
             self.reason,
-            Some(Invalid | PermissionDenied | Conflict | Suspended | InternalError)
+            Some(
+                Invalid | PermissionDenied | PolicyViolation | Conflict | Suspended | InternalError
+            )
         );
         self.stance != Stance::Observes && !self.object.is_deleting() && !cannot_act
     }
@@ -231,6 +235,8 @@ impl Peer {
             self.reason,
             Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed)
         );
-        was_read_back && !self.object.is_deleting()
+        let has_the_rest = self.reason == Some(Reason::PolicyViolation)
+            && self.record.is_some_and(|it| it.is_confirmed);
+        (was_read_back || has_the_rest) && !self.object.is_deleting()
     }
 }

@@ -1,5 +1,7 @@
 //! The objects in the cluster, what ties them together, and who may use which project.
 
+use crate::guard::Guardrails;
+use crate::resource::projects::Projects;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -22,6 +24,7 @@ pub struct Roster {
     turns: Index<String>,
     /// `None` where every namespace may use every project.
     pub grants: Option<Grants>,
+    pub guardrails: Guardrails,
 }
 
 #[derive(Default)]
@@ -29,6 +32,21 @@ pub struct Grants {
     /// By name. Where several fit, the first decides the identity.
     pub accesses: BTreeMap<String, ProjectAccess>,
     pub namespace_labels: BTreeMap<String, BTreeMap<String, String>>,
+    /// The spellings that were known when these last changed.
+    pub projects: Projects,
+}
+
+impl Grants {
+    /// The first that admits the object's namespace, and of whose project this is known.
+    fn find(&self, peer: &Peer, is_its_project: Option<bool>) -> Option<&ProjectAccess> {
+        let namespace = &peer.key.namespace;
+        let labels = self.namespace_labels.get(namespace);
+        let mut accesses = self.accesses.values().filter(|_| peer.root.is_some());
+        accesses.find(|access| {
+            self.projects.same(&access.project, peer.project()) == is_its_project
+                && access.admits(namespace, labels)
+        })
+    }
 }
 
 impl Roster {
@@ -134,14 +152,14 @@ impl Roster {
         let Some(grants) = &self.grants else {
             return Some(Identity::default());
         };
-        let namespace = &peer.key.namespace;
-        let labels = grants.namespace_labels.get(namespace);
-        let mut accesses = grants.accesses.values();
-        let access = accesses
-            .find(|access| access.project == peer.project() && access.admits(namespace, labels))?;
-        Some(Identity {
-            impersonate: access.impersonate.clone(),
-            quota_project: access.quota_project.clone(),
-        })
+        grants.find(peer, Some(true)).map(ProjectAccess::identity)
+    }
+
+    /// A grant that may be for the object's project, under its other spelling. `None` if it needs none.
+    pub fn unsure_access(&self, peer: &Peer) -> Option<&ProjectAccess> {
+        let grants = self.grants.as_ref()?;
+        grants
+            .find(peer, None)
+            .filter(|_| grants.find(peer, Some(true)).is_none())
     }
 }

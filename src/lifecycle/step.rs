@@ -21,7 +21,7 @@ pub enum Step {
     ReadTexts(Vec<Need>),
     /// Wait until no other pass has this resource. A pass has one lock at a time, and keeps it to its end.
     Lock(ResourceName),
-    /// As `Lock`, for a sibling of the locked resource. It replaces an earlier one of these.
+    /// As `Lock`, for a sibling of the locked resource, or its copy. It replaces an earlier one of these.
     LockAlso(ResourceName),
     Get(Request),
     List(Listing),

@@ -1,5 +1,6 @@
 //! Reading, validating and writing manifests.
 
+mod guard;
 mod input;
 mod metadata;
 mod names;
@@ -9,12 +10,14 @@ pub mod yaml;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::api::object::ObjectKey;
 use crate::diff::{Manifest, Wiring};
+use crate::guard::Guardrail;
 use crate::text::one_line;
 pub use input::read_text;
 pub use validate::Validator;
@@ -37,6 +40,8 @@ pub struct Bundle {
     pub objects: indexmap::IndexMap<ObjectKey, Written>,
     /// ConfigMaps and Secrets.
     pub holders: HashMap<ObjectKey, Value>,
+    /// By name, each with its file.
+    pub guardrails: indexmap::IndexMap<String, (Arc<Guardrail>, String)>,
     pub findings: Vec<Finding>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,
@@ -133,6 +138,7 @@ impl Bundle {
             ));
         }
         bundle.warn_of_shared_resources();
+        bundle.refuse_contradicting_guardrails();
         bundle
     }
 

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::yaml::{self, Document};
 use super::{Bundle, Finding, Inputs, Severity, UNKNOWN_UID, Written, metadata};
+use crate::api::guardrail::GUARDRAIL;
 use crate::api::object::ObjectKey;
 use crate::api::{API_VERSION, GROUP};
 use crate::diff::links::{CONFIG_MAP, SECRET};
 use crate::diff::{self, Manifest};
+use crate::guard::Guardrail;
 use crate::json::{Path, digest, entries, text};
 use crate::kinds;
 use crate::schema::Definition;
@@ -381,6 +383,20 @@ impl Bundle {
                 earlier.file, earlier.line
             );
             findings.push(fault(Class::Warning, "metadata.name", message));
+        }
+        let is_a_guardrail =
+            definition.name == GUARDRAIL && findings.iter().all(|it| it.class == Class::Warning);
+        if let Some(guardrail) = is_a_guardrail
+            .then(|| Guardrail::new(&key.name, &object["spec"], inputs.wiring))
+            .flatten()
+        {
+            findings.extend(
+                guardrail.faults.iter().map(|(field, why)| {
+                    fault(Class::Invalid, &format!("spec.{field}"), why.clone())
+                }),
+            );
+            self.guardrails
+                .insert(key.name.clone(), (guardrail.into(), place.file.into()));
         }
         let first = self.findings.len();
         self.findings.extend(findings.into_iter().map(

@@ -69,7 +69,7 @@ impl<'a> Cloud<'a> {
     }
 
     /// `None` if the plan has not touched it.
-    fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
+    pub fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
         let written = self.written.borrow();
         let at = |name: &ResourceName| {
             let mut versions = written.get(name.local_path())?.iter().rev();
@@ -79,6 +79,18 @@ impl<'a> Cloud<'a> {
         };
         let went_with_a_parent = || name.ancestors().any(|above| at(&above) == Some(None));
         at(name).or_else(|| went_with_a_parent().then_some(None))
+    }
+
+    /// Those that the plan has made or changed.
+    pub fn planned_resources(&self) -> Vec<(&'static Kind, Live)> {
+        let written = self.written.borrow();
+        let latest = written
+            .values()
+            .flatten()
+            .filter_map(|(name, _)| self.planned(name).flatten());
+        latest
+            .filter_map(|live| Some((kinds::of_resource(&live)?, live)))
+            .collect()
     }
 
     pub fn is_deleted(&self, name: &ResourceName) -> bool {
@@ -210,7 +222,7 @@ impl<'a> Cloud<'a> {
         reply
     }
 
-    fn put(&self, name: ResourceName, fields: Option<Value>) {
+    pub fn put(&self, name: ResourceName, fields: Option<Value>) {
         let live = fields.map(|mut fields| {
             fields["name"] = json!(name.to_string());
             Live {

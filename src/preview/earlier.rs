@@ -1,13 +1,17 @@
 //! The state before the change, without which no clear or delete can be foreseen.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kube::Resource;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::rehearsal::{Actor, Presence};
 use crate::api::object::{Object, ObjectKey};
+use crate::cluster;
 use crate::diff::Manifest;
+use crate::diff::Wiring;
+use crate::guard::Guardrail;
 use crate::kinds;
 use crate::manifest::Bundle;
 
@@ -20,6 +24,8 @@ pub enum Earlier {
 pub struct Cluster {
     client: kube::Client,
     pub objects: BTreeMap<ObjectKey, Stored>,
+    /// `None` if they may not be read.
+    pub guardrails: Option<Vec<Arc<Guardrail>>>,
 }
 
 pub struct Stored {
@@ -99,24 +105,16 @@ impl Cluster {
         client: kube::Client,
         namespaces: &[&str],
         selector: Option<&str>,
+        wiring: &Wiring,
     ) -> kube::Result<Self> {
         let mut objects = BTreeMap::new();
         for (kind, namespace) in kinds::ALL
             .iter()
             .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
         {
-            let api =
-                Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
-            let all = match api.list(&ListParams::default()).await {
-                Err(kube::Error::Api(status)) if status.code == 404 => continue,
-                other => other?,
-            };
+            let all = cluster::list(&client, kind, Some(namespace), None).await?;
             let chosen = match selector {
-                Some(selector) => {
-                    api.list(&ListParams::default().labels(selector))
-                        .await?
-                        .items
-                }
+                Some(_) => cluster::list(&client, kind, Some(namespace), selector).await?,
                 None => Vec::new(),
             };
             let chosen: std::collections::HashSet<_> = chosen.iter().map(Object::uid).collect();
@@ -142,7 +140,12 @@ impl Cluster {
                 objects.insert(key, Stored { actor, selected });
             }
         }
-        Ok(Self { client, objects })
+        let guardrails = cluster::guardrails(&client, wiring).await?;
+        Ok(Self {
+            client,
+            objects,
+            guardrails: guardrails.map(|all| all.into_iter().map(Arc::new).collect()),
+        })
     }
 
     /// A ConfigMap or Secret; `None` if it is absent or may not be read.

@@ -111,7 +111,15 @@ impl Item {
         item
     }
 
-    fn new(key: &ObjectKey) -> Self {
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey {
+            kind: self.kind,
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    pub fn new(key: &ObjectKey) -> Self {
         Self {
             kind: key.kind,
             namespace: key.namespace.clone(),

@@ -4,6 +4,7 @@ mod cast;
 mod cloud;
 pub mod earlier;
 mod item;
+mod patrol;
 mod recall;
 mod rehearsal;
 pub mod render;
@@ -113,9 +114,28 @@ pub async fn preview(
             cluster: earlier.cluster(),
         },
     );
+    let guardrails = patrol::guardrails(files, earlier);
+    rehearsal.obey(guardrails.clone());
     let scenes = rehearse(&rehearsal, &mut cast, concurrency, &progress).await;
     progress.bar.finish_and_clear();
-    let objects = items(&rehearsal, &cast, &scenes, earlier);
+    let mut objects = items(&rehearsal, &cast, &scenes, earlier);
+    let places = cast
+        .planned
+        .values()
+        .filter_map(|actor| actor.status.name())
+        .collect();
+    let patrol = patrol::Patrol {
+        cloud,
+        wiring,
+        all: &guardrails,
+        places,
+    };
+    for (guardrail, _) in files.guardrails.values() {
+        objects.extend(patrol.items(guardrail).await);
+    }
+    if errors.is_empty() {
+        objects.extend(patrol::removed(files, earlier));
+    }
     let count = |action| {
         (
             action,

@@ -13,6 +13,7 @@ use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 use crate::diff::{Desired, Diff, Manifest};
+use crate::guard::Guardrails;
 use crate::kinds;
 use crate::lifecycle::{
     Checked, Intent, Memory, Notice, Occasion, Pass, Peer, Reply, Roster, Settings, Step, View,
@@ -85,6 +86,10 @@ impl<'a> Rehearsal<'a> {
             texts,
             roster: RefCell::default(),
         }
+    }
+
+    pub fn obey(&self, guardrails: Guardrails) {
+        self.roster.borrow_mut().guardrails = guardrails;
     }
 
     pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {

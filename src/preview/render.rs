@@ -24,10 +24,7 @@ impl Effect {
 
 fn item_lines(item: &Item) -> Vec<Line> {
     let (sign, action) = item.action.words();
-    let mut lines = vec![(
-        sign,
-        format!("{} {}/{}: {action}", item.kind, item.namespace, item.name),
-    )];
+    let mut lines = vec![(sign, format!("{}: {action}", item.key()))];
     let mut say = |text: String| lines.push((' ', format!("  {text}")));
     item.resource_name
         .iter()

@@ -147,6 +147,15 @@ impl Address {
         }
     }
 
+    /// Whether it is an engine, or can live under one.
+    pub fn may_be_in_an_app(&self) -> bool {
+        self.path == "engines"
+            || self
+                .parents
+                .iter()
+                .any(|it| matches!(it, Parent::Engine | Parent::Assistant))
+    }
+
     pub fn lives_under(&self, name: &ResourceName) -> bool {
         self.parents
             .iter()

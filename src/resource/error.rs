@@ -224,6 +224,7 @@ impl Error {
             403 if says("resourcemanager.") => {
                 denied("Grant roles/browser, or spell the project as Google does.")
             }
+            403 if says("pubsub.") => denied("Grant roles/pubsub.subscriber on the subscription."),
             403 if says("modelarmor.") => denied("Grant roles/modelarmor.admin on the project."),
             403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),
             403 => denied(

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::address::Address;
+use super::address::{Address, Parent};
 use super::grant::Grant;
 use super::health::Health;
 use super::methods::{Create, Methods};
@@ -152,6 +152,15 @@ impl Kind {
     /// Whether Google makes this one along with its parent.
     pub fn is_automatic(&self, name: &ResourceName) -> bool {
         self.methods.create == Create::Preexisting || self.automatic.ids.contains(&name.id())
+    }
+
+    /// Whether someone chose a location for it, where others follow their parent or exist everywhere.
+    pub fn is_placed_by_people(&self) -> bool {
+        let is_at_the_top = matches!(
+            self.address.parents,
+            [Parent::Location | Parent::Collection]
+        );
+        is_at_the_top && self.methods.create != Create::Preexisting
     }
 
     pub fn title_field(&self) -> &'static str {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 /// The id and number pairs learned so far.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Projects {
     numbers: HashMap<String, String>,
 }
@@ -26,6 +26,14 @@ impl Projects {
         } else {
             self.numbers.get(project).map(String::as_str)
         }
+    }
+
+    /// The id, if that is known.
+    pub fn id<'a>(&'a self, project: &'a str) -> &'a str {
+        let mut pairs = self.numbers.iter().filter(|_| is_number(project));
+        pairs
+            .find(|(_, number)| *number == project)
+            .map_or(project, |(id, _)| id)
     }
 
     /// Whether two spellings mean one project; `None` until the id's number is known.

@@ -1,5 +1,18 @@
 //! The Google APIs that deop calls, and their hosts.
 
+/// Where Discovery Engine is known to be.
+pub const APP_LOCATIONS: [&str; 9] = [
+    "global",
+    "us",
+    "eu",
+    "ca",
+    "in",
+    "sg",
+    "au",
+    "asia-northeast1",
+    "europe-west2",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
     DiscoveryEngine,
@@ -7,6 +20,7 @@ pub enum Service {
     ModelArmor,
     ResourceManager,
     IamCredentials,
+    PubSub,
 }
 
 impl Service {
@@ -17,13 +31,14 @@ impl Service {
             Self::ModelArmor => "modelarmor",
             Self::ResourceManager => "cloudresourcemanager",
             Self::IamCredentials => "iamcredentials",
+            Self::PubSub => "pubsub",
         }
     }
 
     pub fn version(self) -> &'static str {
         match self {
             Self::DiscoveryEngine => "v1alpha",
-            Self::AiPlatform | Self::ModelArmor | Self::IamCredentials => "v1",
+            Self::AiPlatform | Self::ModelArmor | Self::IamCredentials | Self::PubSub => "v1",
             Self::ResourceManager => "v3",
         }
     }
@@ -31,18 +46,7 @@ impl Service {
     /// Whether the service is known to have this location. Google may have added others.
     pub fn is_known_in(self, location: &str) -> bool {
         match self {
-            Self::DiscoveryEngine => [
-                "global",
-                "us",
-                "eu",
-                "ca",
-                "in",
-                "sg",
-                "au",
-                "asia-northeast1",
-                "europe-west2",
-            ]
-            .contains(&location),
+            Self::DiscoveryEngine => APP_LOCATIONS.contains(&location),
             Self::ModelArmor => location.contains('-') || ["us", "eu"].contains(&location),
             _ => location.contains('-'),
         }

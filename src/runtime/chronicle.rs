@@ -8,14 +8,17 @@ use tokio::sync::oneshot;
 
 use super::backlog::Backlog;
 use crate::api::object::ObjectKey;
+use crate::guard::Guardrail;
 use crate::history::store::Store;
 use crate::history::{Addition, Verdict};
+use crate::history::{Cause, Entry};
 use crate::lifecycle::{Pass, Peer, Topic, Write};
 use crate::resource::error::Error;
 use crate::resource::live::Progress;
 use crate::text::{one_line, with_causes};
 
 const BACKLOG: usize = 2_000;
+const GUARDRAIL_REVISIONS: usize = 100;
 /// The longest that a handover or a shutdown waits for it.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -60,12 +63,15 @@ impl Chronicle {
     }
 
     fn push(&self, peer: &Peer, job: Job) {
-        let store = Store::of(self.client.clone(), &peer.key, peer.object.uid());
-        if !self.backlog.push((store, job)) {
-            tracing::warn!(
-                "The history of {} was not written: too many changes wait for that.",
-                peer.key
-            );
+        self.push_for(&peer.key, peer.object.uid(), job);
+    }
+
+    fn push_for(&self, key: &ObjectKey, uid: &str, job: Job) {
+        if !self
+            .backlog
+            .push((Store::of(self.client.clone(), key, uid), job))
+        {
+            tracing::warn!("The history of {key} was not written: too many changes wait for that.");
         }
     }
 
@@ -75,6 +81,25 @@ impl Chronicle {
         let (running, done) = oneshot::channel();
         self.push(peer, Job::Inherit(from.into(), peer.history_limit, running));
         drop(tokio::time::timeout(PATIENCE, done).await);
+    }
+
+    /// A guardrail has no namespace, so its history is in the operator's.
+    pub fn add_repair(&self, guardrail: &Guardrail, entry: Entry) {
+        let key = ObjectKey {
+            namespace: self.client.default_namespace().into(),
+            ..guardrail.key()
+        };
+        let addition = Addition {
+            first: None,
+            entry: entry.within_limit(),
+            verdict: None,
+            was_found: false,
+        };
+        self.push_for(
+            &key,
+            &guardrail.uid,
+            Job::Add(addition.into(), GUARDRAIL_REVISIONS),
+        );
     }
 
     /// Begins the notes of one pass.
@@ -111,7 +136,13 @@ impl Scribe<'_> {
     }
 
     /// Before the pass is given the reply.
-    pub fn note_write(&mut self, pass: &Pass, write: &Write, reply: &Result<Value, Error>) {
+    pub fn note_write(
+        &mut self,
+        pass: &Pass,
+        write: &Write,
+        reply: &Result<Value, Error>,
+        authors: Option<String>,
+    ) {
         let confirmed = match reply.as_ref().map(Progress::of) {
             Ok(Progress::Done(_)) => true,
             Ok(Progress::Failed(_)) => return,
@@ -125,6 +156,9 @@ impl Scribe<'_> {
             around.and_then(|it| Addition::of_write(self.peer, write, &it, Timestamp::now()))
         {
             addition.entry.confirmed = confirmed;
+            if addition.entry.cause == Cause::DriftRepair {
+                addition.entry.actor = authors;
+            }
             self.push(Job::Add(addition.into(), self.peer.history_limit));
         }
     }

@@ -11,7 +11,7 @@ use super::backlog::Backlog;
 use super::in_time;
 use crate::api::API_VERSION;
 use crate::api::object::ObjectKey;
-use crate::lifecycle::{Notice, Peer};
+use crate::lifecycle::Notice;
 use crate::text::{one_line, shorten};
 
 const BACKLOG: usize = 20_000;
@@ -30,7 +30,13 @@ struct Note {
 pub struct Events(Backlog<Note>);
 
 async fn send(client: kube::Client, note: Note) {
-    let api = Api::<Event>::namespaced(client, &note.key.namespace);
+    // Kubernetes keeps the Events of cluster-scoped objects there.
+    let namespace = if note.key.namespace.is_empty() {
+        "default"
+    } else {
+        &note.key.namespace
+    };
+    let api = Api::<Event>::namespaced(client, namespace);
     // A namespace that is being deleted takes no Events, and that is no fault.
     if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
         tracing::debug!("an Event was not recorded: {error}");
@@ -45,7 +51,7 @@ impl Events {
     }
 
     /// Logs a notice, and sends its Event if it has one.
-    pub fn tell(&self, peer: &Peer, notice: &Notice) {
+    pub fn tell(&self, key: &ObjectKey, uid: &str, notice: &Notice) {
         let reason = notice.topic.to_string();
         let message = one_line(&notice.message);
         let severity = notice.topic.event_type();
@@ -58,8 +64,8 @@ impl Events {
             return;
         };
         self.0.push(Note {
-            key: peer.key.clone(),
-            uid: peer.object.uid().into(),
+            key: key.clone(),
+            uid: uid.into(),
             severity,
             reason,
             message: shorten(&message, MAX_MESSAGE),

@@ -18,8 +18,11 @@ use prometheus_client::registry::{Metric, Registry};
 use tokio::net::TcpListener;
 
 use super::Context;
+use super::GuardrailDuty;
+use crate::api::guardrail::{Action, GUARDRAIL};
 use crate::api::problem::{Reason, State};
 use crate::google::Meter;
+use crate::guard::Guardrail;
 use crate::lifecycle::Topic;
 use crate::resource::kind::Kind;
 
@@ -40,14 +43,17 @@ pub struct Metrics {
     objects: Labelled<Gauge>,
     stuck_deletions: Labelled<Gauge>,
     leader: Gauge,
+    violations: Labelled<Gauge>,
+    audit_entries: Labelled<Counter>,
+    pub broken_subscriptions: Gauge,
 }
 
 fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(0.01, 2.5, 10))
 }
 
-fn of_kind(kind: &Kind, more: Option<(&'static str, String)>) -> Vec<(&'static str, String)> {
-    [("kind", kind.name.to_owned())]
+fn of_kind(kind: &str, more: Option<(&'static str, String)>) -> Vec<(&'static str, String)> {
+    [("kind", kind.to_owned())]
         .into_iter()
         .chain(more)
         .collect()
@@ -130,20 +136,38 @@ impl Metrics {
                 "1 on the replica that reconciles",
                 Gauge::default(),
             ),
+            violations: add(
+                r,
+                "guardrail_violations",
+                "Ways in which resources are out of line, by the guardrail's action",
+                Family::default(),
+            ),
+            audit_entries: add(
+                r,
+                "audit_entries",
+                "Messages from --audit-subscription, by whether they concerned anything",
+                Family::default(),
+            ),
+            broken_subscriptions: add(
+                r,
+                "audit_subscriptions_broken",
+                "Audit subscriptions whose last pull failed",
+                Gauge::default(),
+            ),
             registry,
         }
     }
 
     pub fn reconciled(&self, kind: &Kind, reason: Reason, took: Duration) {
         self.reconciles
-            .get_or_create(&of_kind(kind, Some(("reason", reason.to_string()))))
+            .get_or_create(&of_kind(kind.name, Some(("reason", reason.to_string()))))
             .inc();
         self.reconcile_time
-            .get_or_create(&of_kind(kind, None))
+            .get_or_create(&of_kind(kind.name, None))
             .observe(took.as_secs_f64());
     }
 
-    pub fn noticed(&self, kind: &Kind, topic: Topic) {
+    pub fn noticed(&self, kind: &str, topic: Topic) {
         let (counter, result) = match topic {
             Topic::DriftCorrected => (&self.corrections, None),
             Topic::RolledBack => (&self.rollbacks, None),
@@ -155,10 +179,47 @@ impl Metrics {
         counter.get_or_create(&labels).inc();
     }
 
+    pub fn heard(&self, was_used: bool) {
+        let result = if was_used { "used" } else { "ignored" };
+        self.audit_entries
+            .get_or_create(&vec![("result", result.into())])
+            .inc();
+    }
+
+    fn count_guardrails(&self, guardrails: &[Arc<Guardrail>]) {
+        for action in [Action::Enforce, Action::Audit] {
+            let counts = guardrails
+                .iter()
+                .filter(|it| it.action == action)
+                .map(|it| it.status.violation_count as i64);
+            self.violations
+                .get_or_create(&vec![("action", format!("{action:?}"))])
+                .set(counts.sum());
+        }
+        for state in State::ALL {
+            let count = guardrails
+                .iter()
+                .filter(|it| it.reason().map_or(State::Reconciling, Reason::state) == state)
+                .count();
+            self.objects
+                .get_or_create(&of_kind(GUARDRAIL, Some(("state", format!("{state:?}")))))
+                .set(count as i64);
+        }
+        self.corrections
+            .get_or_create(&of_kind(GUARDRAIL, None))
+            .inc_by(0);
+    }
+
     fn count_objects(&self, context: &Context) {
         let index = context.store.read();
         let now = Timestamp::now().as_second();
         self.leader.set(index.active.into());
+        let patrols = index.active && context.settings.guardrails == GuardrailDuty::Patrol;
+        self.count_guardrails(if patrols {
+            index.roster.guardrails.all()
+        } else {
+            &[]
+        });
         for kind in &context.settings.kinds {
             let entries: Vec<_> = index
                 .roster
@@ -171,7 +232,7 @@ impl Metrics {
                     .filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state)
                     .count();
                 self.objects
-                    .get_or_create(&of_kind(kind, Some(("state", format!("{state:?}")))))
+                    .get_or_create(&of_kind(kind.name, Some(("state", format!("{state:?}")))))
                     .set(count as i64);
             }
             let held = entries.iter().filter(|entry| entry.object.has_finalizer());
@@ -180,11 +241,11 @@ impl Metrics {
                 .filter(|time| now - time.0.as_second() > STUCK_AFTER_SECONDS)
                 .count();
             self.stuck_deletions
-                .get_or_create(&of_kind(kind, None))
+                .get_or_create(&of_kind(kind.name, None))
                 .set(stuck as i64);
             // A counter must be seen at zero for its first rise to count in Prometheus.
             for counter in [&self.corrections, &self.rollbacks] {
-                counter.get_or_create(&of_kind(kind, None)).inc_by(0);
+                counter.get_or_create(&of_kind(kind.name, None)).inc_by(0);
             }
         }
     }

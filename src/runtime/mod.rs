@@ -1,5 +1,6 @@
 //! `deop run`: the watches, the queue, the Lease and the workers that carry out what the lifecycle decides.
 
+mod audit;
 mod backlog;
 mod checks;
 mod chronicle;
@@ -11,7 +12,9 @@ mod neighbours;
 mod objects;
 mod pace;
 mod pass;
+mod patrol;
 mod queue;
+mod sighting;
 mod store;
 pub mod texts;
 mod turns;
@@ -43,9 +46,21 @@ pub struct Settings {
     pub concurrency: usize,
     pub max_unverified: usize,
     pub require_project_access: bool,
+    pub guardrails: GuardrailDuty,
+    pub audit_subscriptions: Vec<String>,
     pub reads_secrets: bool,
     pub lease: Option<LeaseName>,
     pub lifecycle: lifecycle::Settings,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum GuardrailDuty {
+    /// Obey them, keep their floor under every assistant, and write their status
+    Patrol,
+    /// Only apply them to this shard's objects
+    Obey,
+    /// Don't read them
+    Ignore,
 }
 
 /// What all passes share.
@@ -56,6 +71,7 @@ struct Context {
     store: store::Store,
     locks: locks::Locks,
     checks: checks::Runs,
+    patrols: patrol::Patrols,
     events: events::Events,
     chronicle: chronicle::Chronicle,
     metrics: Arc<metrics::Metrics>,
@@ -101,6 +117,7 @@ pub async fn run(
         ),
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
+        patrols: patrol::Patrols::default(),
         events: events::Events::start(kube.clone()),
         chronicle: chronicle::Chronicle::start(kube.clone()),
         ready: AtomicBool::new(false),
@@ -160,14 +177,21 @@ async fn work(context: &Arc<Context>) -> Result<(), String> {
         "reconciling"
     );
     let mut passes = JoinSet::new();
+    let mut beside = Box::pin(futures::future::join(
+        audit::listen(context),
+        patrol::run(context),
+    ));
     loop {
         tokio::select! {
             biased;
             () = context.stop.cancelled() => break,
+            _ = &mut beside => unreachable!("the audit log and the patrols never end"),
             Some(_) = passes.join_next() => {}
             key = context.store.queue.next() => drop(passes.spawn(pass::run(context.clone(), key))),
         }
     }
+    // A patrol may hold a lock that a pass waits for.
+    drop(beside);
     tracing::info!(passes = passes.len(), "draining");
     let drained = tokio::time::timeout(DRAIN_TIMEOUT, passes.join_all()).await;
     drained

@@ -9,20 +9,42 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use tracing::Instrument;
 
+use super::audit::with_authors;
 use super::chronicle::Scribe;
 use super::locks::Lock;
 use super::objects::Writer;
+use super::sighting::Sighting;
+use super::store::Start;
 use super::{Context, texts};
+use crate::api::access::ProjectAccess;
 use crate::api::object::ObjectKey;
+use crate::api::problem::Reason;
+use crate::copy::is_copy;
 use crate::diff::links::Need;
 use crate::google::{Caller, Error, Priority};
 use crate::lifecycle::{Ending, Pass, Peer, Reply, Step, Write};
+use crate::lifecycle::{Occasion, Topic};
+use crate::resource::live::Live;
+use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
 
 pub async fn run(context: Arc<Context>, key: ObjectKey) {
-    let Some((peer, memory, occasion)) = context.store.begin(&key) else {
+    let Some(Start {
+        peer,
+        memory,
+        mut occasion,
+        unless,
+    }) = context.store.begin(&key)
+    else {
         context.checks.cancel(&key);
         return context.store.queue.done(&key, None);
     };
+    let identity = context.store.read().roster.identity(&peer);
+    if let Some((sighting, identity)) = unless.zip(identity)
+        && sighting.is_outdated(&context.google.caller(identity)).await
+    {
+        occasion = Occasion::Due;
+    }
     let start = Instant::now();
     let mut runner = Runner {
         pass: Pass::new(peer.clone(), memory, occasion, Timestamp::now()),
@@ -32,6 +54,8 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         lock: None,
         second_lock: None,
         scribe: context.chronicle.scribe(&peer),
+        sighting: None,
+        authors: None,
     };
     let span = tracing::error_span!(
         "reconcile",
@@ -42,28 +66,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
         return context.store.queue.done(&key, None);
     };
-    runner.scribe.note_end(&runner.pass);
-    let Runner {
-        pass,
-        lock,
-        second_lock,
-        ..
-    } = runner;
-    drop((lock, second_lock));
-    if !pass.awaits_checks() {
-        context.checks.cancel(&key);
-    }
-    for notice in pass.notices() {
-        span.in_scope(|| context.events.tell(&peer, notice));
-        context.metrics.noticed(peer.kind, notice.topic);
-    }
-    if let Ending::Reported(reason, _) = ending {
-        context
-            .metrics
-            .reconciled(peer.kind, reason, start.elapsed());
-    }
-    let interval = peer.interval.unwrap_or(context.settings.interval);
-    context.store.end(&peer, &pass, ending, interval);
+    runner.finish(ending, start, &span);
 }
 
 struct Runner<'a> {
@@ -74,9 +77,71 @@ struct Runner<'a> {
     lock: Option<Lock<'a>>,
     second_lock: Option<Lock<'a>>,
     scribe: Scribe<'a>,
+    sighting: Option<Sighting>,
+    /// Whom the audit log named before this pass wrote.
+    authors: Option<String>,
 }
 
 impl Runner<'_> {
+    /// Tells people what happened, and sets the timer.
+    fn finish(mut self, ending: Ending, start: Instant, span: &tracing::Span) {
+        self.scribe.note_end(&self.pass);
+        let Self {
+            context,
+            peer,
+            pass,
+            lock,
+            second_lock,
+            sighting,
+            authors,
+            ..
+        } = self;
+        drop((lock, second_lock));
+        if !pass.awaits_checks() {
+            context.checks.cancel(&peer.key);
+        }
+
+        for notice in pass.notices() {
+            let authors = authors
+                .as_deref()
+                .filter(|_| notice.topic == Topic::DriftCorrected);
+            let notice = notice.topic.says(with_authors(&notice.message, authors));
+            span.in_scope(|| context.events.tell(&peer.key, peer.object.uid(), &notice));
+            context.metrics.noticed(peer.kind.name, notice.topic);
+        }
+        if pass.topics().any(|topic| topic == Topic::Created) {
+            context.patrols.note_creation(context, &peer.key);
+        }
+        if let Ending::Reported(reason, _) = ending {
+            context
+                .metrics
+                .reconciled(peer.kind, reason, start.elapsed());
+            let is_settled = pass.is_committed() || pass.has_matched();
+            let settled = sighting.as_ref().filter(|_| is_settled).map(|it| it.time);
+            context.store.note_sighting(
+                &peer.key,
+                sighting.filter(|_| reason != Reason::Synced),
+                settled,
+            );
+        }
+        let interval = peer.interval.unwrap_or(context.settings.interval);
+        context.store.end(peer, &pass, ending, interval);
+    }
+
+    async fn get(&mut self, request: &Request, google: &Caller) -> Result<Live, Error> {
+        let time = Timestamp::now();
+        let read = google.get(request).await;
+        let is_its_own = |name: ResourceName| {
+            name.collection() == self.peer.kind.address.collection() && !is_copy(&name)
+        };
+        if !self.context.settings.audit_subscriptions.is_empty()
+            && request.subject().is_some_and(is_its_own)
+        {
+            self.sighting = Sighting::new(request, &read, time);
+        }
+        read
+    }
+
     /// `None` if the operator is stopping.
     async fn run_despite_panics(&mut self) -> Option<Ending> {
         match AssertUnwindSafe(self.run()).catch_unwind().await {
@@ -99,8 +164,17 @@ impl Runner<'_> {
     async fn run(&mut self) -> Option<Ending> {
         let context = self.context;
         loop {
-            let (step, identity) =
-                context.look(|view| (self.pass.next(view), view.roster.identity(self.peer)));
+            let (step, identity) = context.look(|view| {
+                let unsure = || {
+                    view.roster
+                        .unsure_access(self.peer)
+                        .map(ProjectAccess::identity)
+                };
+                (
+                    self.pass.next(view),
+                    view.roster.identity(self.peer).or_else(unsure),
+                )
+            });
             if let Step::End(ending) = step {
                 return Some(ending);
             }
@@ -142,10 +216,15 @@ impl Runner<'_> {
                 self.second_lock = Some(context.locks.acquire(&name, &context.google).await);
                 Reply::LockedAlso(name)
             }
-            Step::Get(request) => Reply::Got(google.get(&request).await, request),
+            Step::Get(request) => Reply::Got(self.get(&request, google).await, request),
             Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),
             Step::Fetch(request) => Reply::Fetched(google.json(&request).await, request),
-            Step::LookUp(project) => Reply::LookedUp(google.look_up(&project).await, project),
+            Step::LookUp(project) => {
+                let result = google.look_up(&project).await;
+                let projects = google.projects().clone();
+                context.store.learn_projects(projects);
+                Reply::LookedUp(result, project)
+            }
             Step::Reserve { quota, per_minute } => {
                 Reply::Reserved(google.reserve_write(&quota, per_minute).await)
             }
@@ -177,9 +256,14 @@ impl Runner<'_> {
         if write.intent.changes_answers() {
             context.checks.cancel_unless_on_a_copy(&self.peer.key);
         }
+        self.authors = self
+            .authors
+            .take()
+            .or_else(|| context.store.authors(&self.peer.key));
         let gate = || context.look(|view| self.pass.still_wants(write, view));
         let reply = google.write(&write.request, &gate).await;
-        self.scribe.note_write(&self.pass, write, &reply);
+        self.scribe
+            .note_write(&self.pass, write, &reply, self.authors.clone());
         reply
     }
 }

@@ -1,4 +1,4 @@
-//! Which object goes next: unproven changes, then edits, then drift checks; and the least busy project first.
+//! Which object goes next: unproven changes, then edits, then reported changes, then drift checks; and the least busy project first.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -16,6 +16,8 @@ const ROUTINE_PER_LIMITED_PROJECT: usize = 2;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Urgency {
     Routine,
+    /// The audit log says that Google has changed.
+    Reported,
     Urgent,
     /// It may have a rollback to send, so it starts even past `--concurrency`.
     First,
@@ -196,7 +198,7 @@ impl Queue {
             let has_room = |lane: &Lane, limit: usize| lane.running == 0 || state.running < limit;
             let can_start = |lane: &Lane| match lane.urgency() {
                 Some(Urgency::First) => true,
-                Some(Urgency::Urgent) => has_room(lane, self.concurrency),
+                Some(Urgency::Urgent | Urgency::Reported) => has_room(lane, self.concurrency),
                 Some(Urgency::Routine) => {
                     lane.running < self.routine_per_project
                         && has_room(lane, self.concurrency * 3 / 4)

@@ -7,14 +7,20 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 
+use super::audit::Authors;
 use super::neighbours;
 use super::pace::{Pace, lengthened};
 use super::queue::{Queue, Urgency};
+use super::sighting::Sighting;
 use super::turns::Turns;
+use crate::api::guardrail::Action;
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::Reason;
+use crate::google::audit::Entry;
+use crate::guard::{Guardrail, Guardrails};
 use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Pass, Peer, Roster};
 use crate::resource::kind::Kind;
+use crate::resource::projects::Projects;
 
 /// After a start, objects at rest get their first drift check within this time.
 const FIRST_CHECK_SPREAD: Duration = Duration::from_secs(30);
@@ -24,6 +30,7 @@ const AFTER_A_CHANGE: Duration = Duration::from_millis(250);
 pub struct Store {
     state: RwLock<State>,
     pub queue: Queue,
+    has_reports: tokio::sync::Notify,
 }
 
 #[derive(Default)]
@@ -36,6 +43,8 @@ pub struct State {
     /// From before an edit, until the next pass begins.
     earlier_memories: HashMap<ObjectKey, Memory>,
     turns: Turns,
+    /// Named by the audit log, and not woken for that yet.
+    reported: HashSet<ObjectKey>,
 }
 
 #[derive(Default)]
@@ -46,6 +55,20 @@ struct History {
     timer: Option<(Instant, Urgency)>,
     /// Woken for good reason since its pass began.
     is_due: bool,
+    /// Woken by the audit log since its pass began.
+    is_reported: bool,
+    authors: Authors,
+    /// Kept only while the object is not at rest.
+    sighting: Option<Box<Sighting>>,
+}
+
+/// What a pass starts from.
+pub struct Start {
+    pub peer: Arc<Peer>,
+    pub memory: Memory,
+    pub occasion: Occasion,
+    /// The pass is due after all if Google now shows something else than this.
+    pub unless: Option<Box<Sighting>>,
 }
 
 impl Store {
@@ -58,6 +81,7 @@ impl Store {
         Self {
             state: RwLock::new(state),
             queue,
+            has_reports: Default::default(),
         }
     }
 
@@ -90,8 +114,8 @@ impl Store {
         state.roster.all().count()
     }
 
-    /// What a pass starts from; `None` if the object is gone.
-    pub fn begin(&self, key: &ObjectKey) -> Option<(Arc<Peer>, Memory, Occasion)> {
+    /// `None` if the object is gone.
+    pub fn begin(&self, key: &ObjectKey) -> Option<Start> {
         let mut state = self.state.write().unwrap();
         let peer = state.roster.get(key)?.clone();
         let earlier = state.earlier_memories.remove(key).unwrap_or_default();
@@ -100,16 +124,79 @@ impl Store {
             .entry(key.clone())
             .or_insert_with(|| History {
                 memory: Memory::recalled(peer.reason, earlier),
+
                 ..History::default()
             });
         let is_early = history.timer.is_some_and(|(time, _)| Instant::now() < time);
         let was_due = std::mem::take(&mut history.is_due);
-        let occasion = if is_early && !was_due {
-            Occasion::Hint
-        } else {
-            Occasion::Due
-        };
-        Some((peer, history.memory.clone(), occasion))
+        let is_reported = std::mem::take(&mut history.is_reported);
+        // Any other object keeps its back-off while Google stays the same, or its own failing writes would wake it.
+        let is_at_rest = matches!(
+            peer.reason,
+            Some(Reason::Synced | Reason::Drifted | Reason::NotFound)
+        );
+        let is_due = !is_early || was_due || (is_reported && is_at_rest);
+        Some(Start {
+            occasion: if is_due {
+                Occasion::Due
+            } else {
+                Occasion::Hint
+            },
+            unless: history.sighting.clone().filter(|_| is_reported && !is_due),
+            memory: history.memory.clone(),
+            peer,
+        })
+    }
+
+    /// A pass has read its resource. `settled` is when, if that left no drift unanswered.
+    pub fn note_sighting(
+        &self,
+        key: &ObjectKey,
+        sighting: Option<Sighting>,
+        settled: Option<Timestamp>,
+    ) {
+        if let Some(history) = self.state.write().unwrap().histories.get_mut(key) {
+            history.sighting = sighting.map(Box::new);
+            if let Some(time) = settled {
+                history.authors.settle(time);
+            }
+        }
+    }
+
+    pub fn authors(&self, key: &ObjectKey) -> Option<String> {
+        self.read().histories.get(key)?.authors.in_words()
+    }
+
+    /// The audit log names an object's resource.
+    pub fn report(&self, key: &ObjectKey, entry: &Entry) {
+        let mut state = self.state.write().unwrap();
+        if let Some(history) = state.histories.get_mut(key) {
+            history.authors.add(entry);
+            // Two writers would otherwise undo each other as fast as the log arrives.
+            if history.memory.is_contested() {
+                return;
+            }
+        }
+        state.reported.insert(key.clone());
+        self.has_reports.notify_one();
+    }
+
+    /// Waits for reports, and wakes their objects.
+    pub async fn wake_reported(&self) {
+        self.has_reports.notified().await;
+        let state = &mut *self.state.write().unwrap();
+        for key in std::mem::take(&mut state.reported) {
+            if let Some(history) = state.histories.get_mut(&key) {
+                history.is_reported = true;
+            }
+            if let Some(peer) = state
+                .roster
+                .get(&key)
+                .filter(|peer| !peer.object.is_deleting())
+            {
+                self.enqueue(state, peer, Urgency::Reported);
+            }
+        }
     }
 
     /// Sets the timer for the next pass.
@@ -221,6 +308,49 @@ impl Store {
             .flat_map(|(peer, _)| neighbours::with_rivals(roster, peer))
             .collect();
         self.wake(&mut state, woken);
+    }
+
+    /// Lets grants cover the spellings of projects that are known by now.
+    pub fn learn_projects(&self, projects: Projects) {
+        let is_news = self
+            .read()
+            .roster
+            .grants
+            .as_ref()
+            .is_some_and(|grants| grants.projects != projects);
+        if is_news {
+            self.change_grants(|grants| grants.projects = projects);
+        }
+    }
+
+    /// Wakes the projects of those whose spec has changed, and says whether there are any.
+    pub fn change_guardrails(&self, new: Guardrails, projects: &Projects) -> bool {
+        let mut state = self.state.write().unwrap();
+        let old = std::mem::replace(&mut state.roster.guardrails, new.clone());
+        let both = [(&old, &new), (&new, &old)].into_iter();
+        let only_in_one = both.flat_map(|(one, other)| {
+            one.all().iter().filter(|it| {
+                other
+                    .all()
+                    .iter()
+                    .all(|other| other.version() != it.version())
+            })
+        });
+        let changed: Vec<_> = only_in_one.collect();
+        let is_covered = |peer: &&Peer| {
+            let is_affected = |it: &&Arc<Guardrail>| {
+                it.action == Action::Enforce && it.covers(peer.project(), projects) != Some(false)
+            };
+            changed.iter().any(is_affected)
+        };
+        let woken: Vec<_> = state
+            .roster
+            .all()
+            .filter(is_covered)
+            .map(|peer| peer.key.clone())
+            .collect();
+        self.wake(&mut state, woken);
+        !changed.is_empty()
     }
 
     /// Takes an object from a watch.

@@ -15,10 +15,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::Context;
+use super::GuardrailDuty;
 use super::queue::Urgency;
 use crate::api::access::ProjectAccess;
 use crate::api::object::{Object, ObjectKey};
 use crate::diff::links::{CONFIG_MAP, SECRET};
+use crate::guard::{Guardrail, Guardrails};
+use crate::kinds::GUARDRAILS;
 use crate::kinds::PROJECT_ACCESS;
 use crate::resource::kind::Kind;
 use crate::schema::shape::Source;
@@ -60,6 +63,9 @@ pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Out
         if settings.reads_secrets {
             watches.texts::<Secret>(SECRET, namespace);
         }
+    }
+    if settings.guardrails != GuardrailDuty::Ignore {
+        watches.guardrails();
     }
     if settings.require_project_access {
         watches.accesses();
@@ -197,6 +203,25 @@ impl Watches<'_> {
                 context
                     .store
                     .change_grants(|grants| grants.accesses = accesses);
+            }
+        });
+    }
+
+    fn guardrails(&mut self) {
+        let api = Api::<Object>::all_with(self.context.kube.clone(), &GUARDRAILS.api_resource());
+        let mut mirror = Mirror::default();
+        self.spawn(GUARDRAILS.plural, api, None, move |context, event| {
+            let read = |object: &Object| {
+                Guardrail::of(object, &context.settings.lifecycle.wiring).map(Arc::new)
+            };
+            if let Some(all) = mirror.take(event, read) {
+                let projects = context.google.projects().clone();
+                if context
+                    .store
+                    .change_guardrails(Guardrails::new(all.into_values()), &projects)
+                {
+                    context.patrols.begin_anew();
+                }
             }
         });
     }

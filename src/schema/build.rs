@@ -5,6 +5,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::Definition;
+use crate::api::guardrail;
 use crate::api::spec::{Common, ID_FORM, ID_PATTERN};
 use crate::api::status::Status;
 use crate::api::verify::Verify;
@@ -77,18 +78,50 @@ pub fn complete(mut kind: Kind) -> Kind {
     freeze_identity(spec);
     freeze_id(&kind, &mut root);
 
-    let mut status = schema_of::<Status>();
-    remove_defaults(&mut status);
-    status["description"] = json!("What the operator last saw and did.");
-    // Without this, kstatus takes an object that the operator has not seen yet as healthy.
-    status["default"] = json!({"observedGeneration": -1});
-    status["properties"]["observedGeneration"]["default"] = json!(-1);
-    root["properties"]["status"] = status;
+    root["properties"]["status"] = status_schema::<Status>();
     kind.definition = parsed(Definition {
         schema: root,
         ..kind.definition
     });
     kind
+}
+
+fn status_schema<T: JsonSchema>() -> Value {
+    let mut status = schema_of::<T>();
+    remove_defaults(&mut status);
+    status["description"] = json!("What the operator last saw and did.");
+    // Without this, kstatus takes an object that the operator has not seen yet as healthy.
+    status["default"] = json!({"observedGeneration": -1});
+    status["properties"]["observedGeneration"]["default"] = json!(-1);
+    status
+}
+
+/// Its floor has an assistant's own fields, and its rules can name any of the kinds.
+pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
+    let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    let root = &mut definition.schema["properties"];
+    root["status"] = status_schema::<guardrail::Status>();
+    let fields = &mut root["spec"]["properties"];
+    fields["rules"]["items"]["properties"]["kind"]["enum"] =
+        kinds.iter().map(|kind| kind.name).collect();
+    let mut floor = assistant.schema["properties"]["spec"].clone();
+    floor["description"] = fields["assistant"]["description"].take();
+    floor["properties"][EXTRA_FIELDS][TRAITS]["local"] = json!(true);
+    each_schema(&mut floor, &mut keep_plain_values);
+    fields["assistant"] = floor;
+    cluster_scoped(definition)
+}
+
+/// Drops the fields that are not sent to Google as they are, with the rules about them.
+fn keep_plain_values(node: &mut Map<String, Value>) {
+    let Some(Value::Object(members)) = node.get_mut("properties") else {
+        return;
+    };
+    let count = members.len();
+    members.retain(|_, member| member[TRAITS]["local"] != true && member[TRAITS]["link"].is_null());
+    if members.len() < count {
+        node.retain(|key, _| key != RULES && key != "required");
+    }
 }
 
 fn parsed(definition: Definition) -> Definition {

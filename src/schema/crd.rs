@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::build::each_schema;
+use crate::api::guardrail::GUARDRAIL;
 use crate::api::{API_VERSION, GROUP, VERSION};
 use crate::schema::Definition;
 use crate::schema::shape::{RULES, TRAITS};
@@ -32,18 +33,40 @@ pub fn crd(definition: &Definition) -> Value {
         column["priority"] = json!(1);
         column
     };
-    let mut columns = vec![
-        column("Project", "string", ".spec.project"),
-        column("Age", "date", ".metadata.creationTimestamp"),
-    ];
     let mut version = json!({"name": VERSION, "served": true, "storage": true});
-    if !definition.cluster_scoped {
-        columns.splice(..0, [ready("Ready", "status"), ready("Reason", "reason")]);
-        columns.push(wide(ready("Message", "message")));
+    let mut columns = Vec::new();
+    let status = definition.root.member("status");
+    if status.is_some() {
         version["subresources"] = json!({"status": {}});
+        columns.extend([ready("Ready", "status"), ready("Reason", "reason")]);
+    }
+    for (name, field) in [
+        ("Action", "action"),
+        ("Project", "project"),
+        ("Location", "location"),
+    ] {
+        let shape = definition.spec().member(field);
+        columns.extend(shape.map(|_| column(name, "string", &format!(".spec.{field}"))));
+    }
+    let count = status.and_then(|status| status.member("violationCount"));
+    columns.extend(count.map(|_| column("Violations", "integer", ".status.violationCount")));
+    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    columns.extend(status.map(|_| wide(ready("Message", "message"))));
+    let mut names = json!({"kind": definition.name, "plural": definition.plural, "singular": definition.name.to_lowercase()});
+    // `kubectl delete deop --all` must not remove a guardrail.
+    if definition.name != GUARDRAIL {
+        names["categories"] = json!(["deop"]);
     }
     version["additionalPrinterColumns"] = columns.into();
-    version["schema"] = json!({"openAPIV3Schema": open_api(definition)});
+    let mut schema = open_api(definition);
+    if let Some(project) = schema.pointer_mut("/properties/spec/properties/project") {
+        // Only a field with a type can be selected by. A number is still taken: the int-or-string extension overrides
+        // the type in validation, and the format does so in server-side apply.
+        project["type"] = json!("string");
+        project["format"] = json!("int-or-string");
+        version["selectableFields"] = json!([{"jsonPath": ".spec.project"}]);
+    }
+    version["schema"] = json!({"openAPIV3Schema": schema});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -51,12 +74,7 @@ pub fn crd(definition: &Definition) -> Value {
         "spec": {
             "group": GROUP,
             "scope": if definition.cluster_scoped { "Cluster" } else { "Namespaced" },
-            "names": {
-                "kind": definition.name,
-                "plural": definition.plural,
-                "singular": definition.name.to_lowercase(),
-                "categories": ["deop"],
-            },
+            "names": names,
             "versions": [version],
         },
     })
@@ -73,7 +91,7 @@ pub fn json_schema(definition: &Definition) -> Value {
     schema["properties"]["apiVersion"] = json!({"type": "string", "enum": [API_VERSION]});
     schema["properties"]["kind"] = json!({"type": "string", "enum": [definition.name]});
     schema["properties"]["metadata"] = json!({"type": "object"});
-    if !definition.cluster_scoped {
+    if definition.root.member("status").is_some() {
         schema["properties"]["status"] = json!({"type": "object"});
     }
     schema["required"] = json!(["apiVersion", "kind", "metadata", "spec"]);

@@ -71,6 +71,8 @@ impl Field {
         own_method,
         /// A top-level message that must be in the body whenever the mask names it.
         never_absent,
+        /// A list to which a guardrail adds its items, where it would replace any other value.
+        cumulative,
     }
 
     /// A switch of the create, of which the resource keeps no trace.

@@ -110,13 +110,13 @@ fn reference() -> String {
     );
     page += &table(
         "Common fields",
-        "Every kind but ProjectAccess has these.",
+        "Every kind but Guardrail and ProjectAccess has these.",
         common.clone(),
     );
     for definition in definitions() {
-        let own = rows(definition.spec())
-            .into_iter()
-            .filter(|row| !common.contains(row) && !is_check(row));
+        let own = rows(definition.spec()).into_iter().filter(|row| {
+            !common.contains(row) && !is_check(row) && !row.starts_with("| `assistant.")
+        });
         page += &table(definition.name, &definition.root.description, own.collect());
     }
     let checks = rows(kinds::named("Assistant").unwrap().spec())

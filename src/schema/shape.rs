@@ -171,6 +171,7 @@ pub struct Traits {
     pub in_query: bool,
     pub own_method: bool,
     pub never_absent: bool,
+    pub cumulative: bool,
     pub appended_to: Option<String>,
     pub masked_as: Vec<String>,
     pub removed_by: Option<String>,

@@ -21,7 +21,7 @@ pub struct Cluster {
 
 /// The project is `acme` unless the spec says otherwise.
 pub fn object(kind: &str, name: &str, mut spec: Value) -> Value {
-    if spec["project"].is_null() {
+    if spec["project"].is_null() && kind != "Guardrail" {
         spec["project"] = json!("acme");
     }
     json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
@@ -87,7 +87,15 @@ impl Cluster {
         // kubectl finds kinds through discovery, which follows a moment later.
         let count = items(&listed()["items"]).len();
         until("discovery to list the CRDs", || {
-            let found = self.kubectl(&["api-resources", "--categories=deop", "-o", "name"], "");
+            let found = self.kubectl(
+                &[
+                    "api-resources",
+                    "--api-group=discoveryengine.deop.dev",
+                    "-o",
+                    "name",
+                ],
+                "",
+            );
             found.out.lines().count() == count
         });
     }
@@ -167,6 +175,7 @@ impl Cluster {
     /// With an empty name, the path of the list.
     pub fn path(namespace: &str, kind: &str, name: &str) -> String {
         let prefix = match kind {
+            "Guardrail" => return format!("/apis/{API_VERSION}/guardrails/{name}"),
             "ProjectAccess" => return format!("/apis/{API_VERSION}/projectaccesses/{name}"),
             "Namespace" => return format!("/api/v1/namespaces/{name}"),
             "ConfigMap" | "Secret" | "Event" => "/api/v1".into(),

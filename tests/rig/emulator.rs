@@ -154,7 +154,9 @@ impl Emulator {
 
     /// Any verb that is not known to only read or ask counts as a write.
     pub fn is_write(call: &Value) -> bool {
-        const HARMLESS: [&str; 5] = [
+        const HARMLESS: [&str; 7] = [
+            ":pull",
+            ":acknowledge",
             ":getIamPolicy",
             ":generateAccessToken",
             ":assist",

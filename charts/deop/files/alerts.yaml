@@ -13,7 +13,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} {{ $labels.kind }} objects need a person. kubectl get deop -A -o wide says why."
+          summary: "{{ $value }} {{ $labels.kind }} objects need a person. deop status -A says why."
       - alert: DeopObjectsNotSettling
         expr: sum by (job, kind) (deop_objects{job=~".+", state="Reconciling"}) > 0
         for: 1h
@@ -44,3 +44,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A change to a {{ $labels.kind }} failed its checks, so Google is behind Git.
+      - alert: DeopGuardrailViolated
+        expr: sum by (job) (deop_guardrail_violations{job=~".+", action="Enforce"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Resources are out of line with an enforced guardrail. Its status.violations lists them.
+      - alert: DeopAuditSubscriptionBroken
+        expr: sum by (job) (deop_audit_subscriptions_broken{job=~".+"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The audit log can't be pulled, so drift waits for the interval. The pods' logs say why.

@@ -34,7 +34,7 @@ labels: {{- include "deop.labels" . | nindent 2 }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" -}}
 {{- $plurals = append $plurals (base $path | trimSuffix ".yaml") -}}
 {{- end -}}
-{{- without $plurals "projectaccesses" (ternary "" "authorizations" .Values.authorizations.enabled) | toJson -}}
+{{- without $plurals "guardrails" "projectaccesses" (ternary "" "authorizations" .Values.authorizations.enabled) | toJson -}}
 {{- end -}}
 
 {{/* A role and its binding to the operator. With no namespace, both are cluster-wide. */}}

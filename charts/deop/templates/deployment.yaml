@@ -42,6 +42,10 @@ spec:
             - --rate-limit={{ .Values.rateLimit }}
             - --concurrency={{ .Values.concurrency }}
             - --max-unverified={{ .Values.maxUnverified | default 4 }}
+            - --guardrails={{ .Values.guardrails | default "patrol" }}
+            {{- range .Values.auditSubscriptions }}
+            - {{ printf "--audit-subscription=%s" . | quote }}
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             - --log-level={{ .Values.logLevel }}
             {{- if .Values.leaderElection.enabled }}

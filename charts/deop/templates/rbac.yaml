@@ -40,6 +40,24 @@
   verbs: [list, watch]
 {{- end }}
 
+{{- define "deop.guardrailRules" -}}
+- apiGroups: [discoveryengine.deop.dev]
+  resources: [guardrails]
+  verbs: [list, watch]
+- apiGroups: [discoveryengine.deop.dev]
+  resources: [guardrails/status]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "deop.guardrailHistoryRules" -}}
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, create, delete]
+{{- end }}
+
 {{- if .Values.serviceAccount.create }}
 ---
 apiVersion: v1
@@ -64,6 +82,10 @@ metadata:
 {{- if .Values.leaderElection.enabled }}
 {{- include "deop.role" (dict "root" . "namespace" .Release.Namespace "suffix" "-lease" "rules" (include "deop.leaseRules" .)) }}
 {{- end }}
+{{- if ne (.Values.guardrails | default "patrol") "ignore" }}
+{{- include "deop.role" (dict "root" . "namespace" "" "suffix" "-guardrails" "rules" (include "deop.guardrailRules" .)) }}
+{{- include "deop.role" (dict "root" . "namespace" .Release.Namespace "suffix" "-history" "rules" (include "deop.guardrailHistoryRules" .)) }}
+{{- end }}
 {{- if .Values.requireProjectAccess }}
 {{- include "deop.role" (dict "root" . "namespace" "" "suffix" "-access" "rules" (include "deop.accessRules" .)) }}
 {{- end }}
@@ -81,6 +103,9 @@ rules:
   - apiGroups: [discoveryengine.deop.dev]
     resources: {{ include "deop.plurals" $ }}
     verbs: [{{ $verbs }}]
+  - apiGroups: [discoveryengine.deop.dev]
+    resources: [guardrails]
+    verbs: [get, list, watch]
 {{- end }}
 {{- end }}
 {{- end }}

@@ -5,11 +5,12 @@ use crate::api::problem::{Problem, Reason};
 use crate::api::rollout::{Phase, Verification};
 use crate::diff::{Cause, Change, Desired};
 use crate::lifecycle::converge::{differences, update};
+use crate::lifecycle::guard;
 use crate::lifecycle::intent::{Errand, Intent, Write};
 use crate::lifecycle::locate::{locate, place};
 use crate::lifecycle::notice::Topic;
 use crate::lifecycle::operation;
-use crate::lifecycle::situation::{Flow, Situation};
+use crate::lifecycle::situation::{Flow, Next, Situation};
 use crate::resource::live::Live;
 
 /// Succeeds once no edit has failed, or outlasted its timeout, without being undone.
@@ -82,16 +83,20 @@ fn send(
     changes: &[Change],
 ) -> Flow<()> {
     let problem = match s.facts.result_of(Errand::Rollback) {
-        None => {
-            let (request, mut update) = update(s, earlier, live, changes);
-            update.verification.clone_from(&s.ledger.verification);
-            update.is_rollback = true;
-            return s.write(Write {
-                request,
-                intent: Intent::Update(update.into()),
-                notice: None,
-            });
-        }
+        None => match guard::allow_repair(s, earlier, live, changes) {
+            Err(Next::Report(refusal, _)) => refusal,
+            allowed => {
+                allowed?;
+                let (request, mut update) = update(s, earlier, live, changes);
+                update.verification.clone_from(&s.ledger.verification);
+                update.is_rollback = true;
+                return s.write(Write {
+                    request,
+                    intent: Intent::Update(update.into()),
+                    notice: None,
+                });
+            }
+        },
         Some(Ok(())) => {
             Reason::Retrying.because("Google accepted it, but doesn't show the earlier values yet.")
         }

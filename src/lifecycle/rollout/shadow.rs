@@ -1,12 +1,15 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
+use crate::lifecycle::guard;
+use crate::lifecycle::step::Step;
 use serde_json::json;
 
 use super::preflight::store;
 use crate::api::problem::{Problem, Reason};
 use crate::api::rollout::{Preflight, PreflightPhase};
 use crate::api::time::stamp;
-use crate::copy::{self, assistants, engines};
+use crate::copy;
+use crate::kinds::{assistants, engines};
 use crate::lifecycle::intent::{CopyWrite, Errand, Intent, Write};
 use crate::lifecycle::locate::confirm_absence;
 use crate::lifecycle::operation;
@@ -158,8 +161,14 @@ pub fn furnish(s: &Situation, name: &ResourceName, changed: &Live) -> Flow<Resul
         return Ok(Ok(()));
     };
     let name = copy::counterpart(name, &original);
+    let floor = guard::floor(s, assistants())?;
+    // The patrol writes to a copy too.
+    if !floor.is_empty() && s.facts.second_lock.as_ref() != Some(&name) {
+        return Err(Step::LockAlso(name).into());
+    }
+    let wanted = floor.under(wanted.fields.clone(), s.view.projects);
     let existing = s.get(assistants().get_request(&name))?;
-    match copy::furnish(&name, &wanted.fields, existing.map(|live| &live.fields)) {
+    match copy::furnish(&name, &wanted, existing.map(|live| &live.fields)) {
         Some(request) => send(request, CopyWrite::Furnish),
         None => Ok(Ok(())),
     }

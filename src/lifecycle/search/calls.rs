@@ -94,13 +94,15 @@ impl Call {
     }
 }
 
-fn change(request: &Request, subject: &Subject) -> Change {
+pub fn change(request: &Request, subject: &Subject) -> Change {
     let id = subject.id(&request.path);
     let body = request.body.as_ref().unwrap_or(&Value::Null);
     let value = subject.read_value(body);
+    let has_floor = subject.has_floor(body);
     match request.method {
         Method::POST => Change::Create(Resource {
             value,
+            has_floor,
             ..Resource::default()
         }),
         Method::DELETE => Change::Delete { id },
@@ -110,6 +112,7 @@ fn change(request: &Request, subject: &Subject) -> Change {
             Change::Patch {
                 id,
                 masked: masks.contains(subject.mask).then_some((value, has_sibling)),
+                has_floor,
                 sets_title: masks.contains("displayName"),
             }
         }

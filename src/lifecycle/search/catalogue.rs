@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 
 use super::calls::{Answer, Call};
 use super::explore::fingerprint;
+use super::google::{Change, Resource};
 use super::state::{Id, Object};
+use super::subject::wiring;
 use super::subject::{LONG_AGO, NOW, Subject, object_name};
 use crate::api::FINALIZER;
 use crate::api::status::Status;
-use crate::diff::Wiring;
 use crate::lifecycle::{Memory, Occasion, Pass, Peer, Purpose, Roster, Settings, Step, View};
+use crate::resource::live::Live;
 use crate::resource::projects::Projects;
 
 type Seen = [Option<Object>; 2];
@@ -71,15 +73,14 @@ pub struct Catalogue {
     calls: HashMap<Id, Call>,
     remembered: HashMap<Id, Id>,
     aged: HashMap<Id, Id>,
+    repairs: HashMap<Resource, Option<Change>>,
 }
 
 impl Catalogue {
     pub fn new(subject: Subject) -> Self {
         Self {
             settings: Settings {
-                wiring: Wiring {
-                    answer_agent_path: "answerAgent".into(),
-                },
+                wiring: wiring(),
                 create_grace: None,
                 handover_grace: subject.handover_grace,
                 absent_target: "",
@@ -98,6 +99,7 @@ impl Catalogue {
             calls: HashMap::new(),
             remembered: HashMap::new(),
             aged: HashMap::new(),
+            repairs: HashMap::new(),
         }
     }
 
@@ -131,6 +133,7 @@ impl Catalogue {
 
     fn look<T>(&mut self, seen: Seen, decide: impl FnOnce(&Self, View) -> T) -> T {
         let mut roster = Roster::default();
+        roster.guardrails = self.subject.guardrails.clone();
         for (index, object) in seen.into_iter().enumerate() {
             if let Some(object) = object {
                 roster.insert(self.peer(index, object));
@@ -200,6 +203,19 @@ impl Catalogue {
         let after = self.passes.id(after);
         self.answered.insert((pass, step, answer), after);
         after
+    }
+
+    /// The write that the patrol decides on.
+    pub fn repair(&mut self, resource: Resource) -> Option<Change> {
+        let subject = &self.subject;
+        *self.repairs.entry(resource).or_insert_with(|| {
+            let live = Live::new(subject.resource(0, resource)).unwrap();
+            let repair = subject
+                .guardrails
+                .in_force("1", &Projects::default())
+                .repair(subject.kind, &live, &wiring())?;
+            Some(super::calls::change(&repair.request, subject))
+        })
     }
 
     /// What a step means to the model.

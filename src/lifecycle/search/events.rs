@@ -12,6 +12,8 @@ pub enum Event {
     Step(usize),
     FaultyStep(usize, Fault),
     WatchDelivers(usize),
+    /// The guardrail's patrol takes its next step.
+    Patrols,
     /// A write in flight takes effect.
     Lands(u8),
     /// A late request never arrives, or an operation fails.
@@ -50,6 +52,7 @@ pub enum ConsoleEdit {
     SetValue,
     SetSibling,
     AddChild,
+    DropFloor,
     Delete,
 }
 
@@ -120,12 +123,13 @@ impl Event {
                 | Self::Lands(_)
                 | Self::ChecksEnd(_)
                 | Self::TimePasses
+                | Self::Patrols
         ))
     }
 
     /// Some turn out to be impossible, or to change nothing.
     pub fn candidates(state: &State) -> Vec<Self> {
-        let mut events = vec![Self::TimePasses];
+        let mut events = vec![Self::TimePasses, Self::Patrols];
         events.extend(OBJECTS.into_iter().flat_map(|object| {
             [
                 Self::Step(object),
@@ -171,9 +175,10 @@ impl Event {
         events
             .extend([false, true].map(|has_other_title| Self::ConsoleCreates { has_other_title }));
         for (id, _) in state.google.live() {
-            use ConsoleEdit::{AddChild, Delete, SetSibling, SetValue};
+            use ConsoleEdit::{AddChild, Delete, DropFloor, SetSibling, SetValue};
             events.extend(
-                [SetValue, SetSibling, AddChild, Delete].map(|edit| Self::Console(id, edit)),
+                [SetValue, SetSibling, AddChild, DropFloor, Delete]
+                    .map(|edit| Self::Console(id, edit)),
             );
         }
         events
@@ -216,6 +221,7 @@ impl World<'_> {
             }
             Event::Fails(index) => drop(state.google.take(index)),
             Event::TimePasses => self.pass_time(),
+            Event::Patrols => self.patrol()?,
             Event::Edit(object, edit) => {
                 if let Some(stored) = state.stored[object]
                     .as_mut()
@@ -244,6 +250,7 @@ impl World<'_> {
             Event::ConsoleCreates { has_other_title } => self.create_in_console(has_other_title),
             Event::Crash => {
                 state.passes = [None; 2];
+                state.patrol = None;
                 state.memories = [0; 2];
                 state.runs = [None; 2];
                 state.seen = state.stored;
@@ -297,6 +304,7 @@ impl World<'_> {
             }
             ConsoleEdit::SetSibling if !resource.has_sibling => resource.has_sibling = true,
             ConsoleEdit::AddChild if may_add_child => resource.has_child = true,
+            ConsoleEdit::DropFloor if resource.has_floor => resource.has_floor = false,
             ConsoleEdit::Delete => drop(google.apply(Change::Delete { id }, picks_ids)),
             _ => return,
         }
@@ -307,7 +315,8 @@ impl World<'_> {
         let picks_ids = self.catalogue.subject.picks_ids();
         // Where Google picks ids, one with another title concerns nobody.
         let matters = !(picks_ids && has_other_title);
-        let is_free = picks_ids || !self.state.google.is_creating();
+        let is_free =
+            (picks_ids || !self.state.google.is_creating()) && self.state.patrol.is_none();
         if matters && is_free && self.could_be_told_apart(has_other_title) {
             let resource = Resource {
                 has_other_title,

@@ -29,6 +29,8 @@ pub struct Resource {
     pub maker: Option<u8>,
     /// Someone has made something under it.
     pub has_child: bool,
+    /// It has what the guardrail asks for, beside its value.
+    pub has_floor: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +40,7 @@ pub enum Change {
     Patch {
         id: u8,
         masked: Option<(Option<Word>, bool)>,
+        has_floor: bool,
         sets_title: bool,
     },
     Delete {
@@ -126,13 +129,17 @@ impl Google {
             }
             (
                 Change::Patch {
-                    masked, sets_title, ..
+                    masked,
+                    has_floor,
+                    sets_title,
+                    ..
                 },
                 Some(resource),
             ) => {
                 if let Some((value, has_sibling)) = masked {
                     resource.value = value;
                     resource.has_sibling = has_sibling;
+                    resource.has_floor = has_floor;
                 }
                 resource.has_other_title &= !sets_title;
             }

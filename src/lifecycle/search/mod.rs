@@ -114,7 +114,9 @@ fn search(
 }
 
 /// With the number of events that `make explore` allows. Otherwise it is one.
-const SEARCHES: [(MakeSubject, bool, Start, u8); 13] = [
+const SEARCHES: [(MakeSubject, bool, Start, u8); 15] = [
+    (Subject::guarded_assistant, AT_ONCE, CREATED, 2),
+    (Subject::guarded_assistant, AT_ONCE, EDITED_BADLY, 1),
     (Subject::engine_with_checks, AT_ONCE, EDITED_BADLY, 2),
     (Subject::engine_with_checks, AT_ONCE, CREATED, 2),
     (Subject::engine, AT_ONCE, RIVALS, 3),

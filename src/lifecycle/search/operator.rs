@@ -40,7 +40,8 @@ impl World<'_> {
         let must_wait = match call {
             Call::Write(_) => !had_to_wait,
             Call::Lock => {
-                self.state.passes[1 - object].is_some_and(|other| other.lock == Some(step))
+                self.state.patrol.is_some()
+                    || self.state.passes[1 - object].is_some_and(|other| other.lock == Some(step))
             }
             _ => false,
         };
@@ -215,6 +216,27 @@ impl World<'_> {
                 }
             }
         })
+    }
+
+    /// The patrol takes the lock and reads, or sends what it has decided on.
+    pub fn patrol(&mut self) -> Result<(), Broken> {
+        if let Some(change) = self.state.patrol.take() {
+            let before = self.state.google.resources[0];
+            self.state.google.apply(change, false);
+            return self.saw_patrol_write(change, before);
+        }
+        let is_locked = self
+            .state
+            .passes
+            .iter()
+            .flatten()
+            .any(|running| running.lock.is_some());
+        if let Some(resource) = self.state.google.resources[0]
+            .filter(|_| !is_locked && self.catalogue.subject.is_guarded())
+        {
+            self.state.patrol = self.catalogue.repair(resource);
+        }
+        Ok(())
     }
 
     /// A write takes effect, if it still can.

@@ -27,6 +27,9 @@ impl World<'_> {
             while self.state.google.in_flight().next().is_some() {
                 self.narrate(Event::Lands(0))?;
             }
+            while self.narrate(Event::Patrols)? {
+                has_written = true;
+            }
             self.narrate(Event::TimePasses)?;
             if self.state == before && !has_written {
                 return self.check_rest();
@@ -85,6 +88,15 @@ impl World<'_> {
 
     fn check_rest(&self) -> Result<(), Broken> {
         self.check_rollbacks()?;
+        let has_the_floor = self
+            .state
+            .google
+            .live()
+            .all(|(_, resource)| resource.has_floor);
+        require(
+            has_the_floor || !self.catalogue.subject.is_guarded(),
+            "an assistant stays below the floor",
+        )?;
         // A suspended object may hold the other up, and can't settle what it began.
         if self
             .state

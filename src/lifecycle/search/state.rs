@@ -1,5 +1,6 @@
 //! One moment of the modelled world: the API server, the operator and Google. It is small, so that millions fit.
 
+use super::google::Change;
 use super::google::{Google, Resource};
 use super::witness::Witness;
 
@@ -21,6 +22,8 @@ pub struct State {
     pub runs: [Option<Run>; 2],
     /// No question is ever answered again.
     pub questions_hang: bool,
+    /// The write that the patrol has decided on, and holds the lock for.
+    pub patrol: Option<Change>,
     pub google: Google,
     pub witness: Witness,
     pub has_applied_b: bool,
@@ -127,6 +130,7 @@ impl State {
     /// Nothing is under way anywhere.
     pub fn is_quiet(&self) -> bool {
         self.passes == [None; 2]
+            && self.patrol.is_none()
             && self.seen == self.stored
             && self.google.in_flight().next().is_none()
     }

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::google::Resource;
 use super::state::{Age, Deletion, Spec, Word};
+use crate::diff::Wiring;
+use crate::guard::{Guardrail, Guardrails};
 use crate::json::{self, segments};
 use crate::kinds;
 use crate::resource::kind::{Holds, Kind};
@@ -13,6 +15,7 @@ use crate::resource::kind::{Holds, Kind};
 pub const NOW: &str = "2030-01-02T00:00:00Z";
 pub const LONG_AGO: &str = "2030-01-01T00:00:00Z";
 pub const ENGINE: &str = "projects/1/locations/global/collections/default_collection/engines/app";
+const FLOOR: &str = "Floor";
 const TITLE: &str = "Ours";
 
 pub struct Subject {
@@ -24,6 +27,7 @@ pub struct Subject {
     pub mask: &'static str,
     field: &'static str,
     pub handover_grace: Duration,
+    pub guardrails: Guardrails,
 }
 
 impl Age {
@@ -32,6 +36,12 @@ impl Age {
             Self::Fresh => NOW,
             Self::Old => LONG_AGO,
         }
+    }
+}
+
+pub fn wiring() -> Wiring {
+    Wiring {
+        answer_agent_path: "answerAgent".into(),
     }
 }
 
@@ -64,6 +74,34 @@ impl Subject {
         subject.spec["verify"] =
             json!({"onFailure": "Rollback", "checks": [{"name": "c", "query": "q"}]});
         subject
+    }
+
+    /// Its value is a banned phrase, to which a guardrail adds another. It has checks.
+    pub fn guarded_assistant() -> Self {
+        let spec = json!({"engine": "app", "id": "default_assistant", "verify": Self::engine_with_checks().spec["verify"]});
+        let floor = json!({"customerPolicy": {"bannedPhrases": [{"phrase": FLOOR}]}});
+        let guardrail = Guardrail::new(
+            "g",
+            &json!({"action": "Enforce", "projects": [1], "assistant": floor}),
+            &wiring(),
+        );
+        Self {
+            guardrails: Guardrails::new(guardrail.map(Into::into)),
+            ..Self::new(
+                "Assistant",
+                spec,
+                format!("{ENGINE}/assistants"),
+                "customerPolicy.bannedPhrases",
+            )
+        }
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        !self.guardrails.all().is_empty()
+    }
+
+    pub fn has_floor(&self, body: &Value) -> bool {
+        json::strings(&body[self.mask][self.field]).contains(&FLOOR)
     }
 
     pub fn has_checks(&self) -> bool {
@@ -99,6 +137,7 @@ impl Subject {
             mask,
             field,
             handover_grace: Duration::from_secs(5),
+            guardrails: Guardrails::default(),
         }
     }
 
@@ -141,7 +180,7 @@ impl Subject {
         if spec.deletion != Deletion::Unset {
             manifest["deletionPolicy"] = json!(format!("{:?}", spec.deletion));
         }
-        self.write_value(&mut manifest, spec.value);
+        self.write_value(&mut manifest, spec.value, None);
         manifest
     }
 
@@ -162,24 +201,38 @@ impl Subject {
         if resource.has_sibling {
             fields[self.mask]["sibling"] = json!("console");
         }
-        self.write_value(&mut fields, resource.value);
+        self.write_value(
+            &mut fields,
+            resource.value,
+            resource.has_floor.then_some(FLOOR),
+        );
         fields
     }
 
-    fn write_value(&self, into: &mut Value, value: Option<Word>) {
-        if let Some(word) = value {
-            json::set(
-                into,
-                &segments(&self.value_path()),
-                json!(format!("{word:?}")),
-            );
-        }
+    fn write_value(&self, into: &mut Value, value: Option<Word>, floor: Option<&str>) {
+        let words: Vec<_> = value
+            .map(|word| format!("{word:?}"))
+            .into_iter()
+            .chain(floor.map(String::from))
+            .collect();
+        let written = match words.first() {
+            None => return,
+            Some(_) if self.is_guarded() => {
+                words.iter().map(|word| json!({"phrase": word})).collect()
+            }
+            Some(word) => json!(word),
+        };
+        json::set(into, &segments(&self.value_path()), written);
     }
 
     pub fn read_value(&self, body: &Value) -> Option<Word> {
-        let text = body[self.mask][self.field].as_str()?;
-        [Word::One, Word::Two, Word::Console]
-            .into_iter()
-            .find(|word| format!("{word:?}") == text)
+        word_in(&body[self.mask][self.field])
     }
+}
+
+pub fn word_in(value: &Value) -> Option<Word> {
+    let texts = json::strings(value);
+    [Word::One, Word::Two, Word::Console]
+        .into_iter()
+        .find(|word| texts.contains(&format!("{word:?}").as_str()))
 }

@@ -4,6 +4,7 @@ use super::events::{ConsoleEdit, Fault};
 use super::google::{Change, InFlight, MAX_RESOURCES, Resource};
 use super::state::{Age, Deletion, OBJECTS, Object, Running, Word};
 use super::subject::NOW;
+use super::subject::word_in;
 use super::world::{Broken, World, require};
 use crate::api::problem::Reason;
 use crate::api::status::Origin;
@@ -18,6 +19,8 @@ pub struct Witness {
     in_doubt: [Option<Age>; 2],
     /// The object is gone, and its policy was to leave what it made.
     has_left_all: [bool; 2],
+    /// A write with no reply landed after the patrol's read, which no lock can prevent.
+    had_a_late_write: bool,
 }
 
 /// Who has a right to a resource, and to the parts of it.
@@ -63,6 +66,17 @@ impl World<'_> {
                 "a second owner wrote",
             )?;
         }
+        let keeps_the_floor = match change {
+            Change::Create(resource) => resource.has_floor,
+            Change::Patch {
+                masked, has_floor, ..
+            } => masked.is_none() || has_floor,
+            Change::Delete { .. } => true,
+        };
+        require(
+            keeps_the_floor || !self.catalogue.subject.is_guarded(),
+            "a write went below the floor",
+        )?;
         let value = match change {
             Change::Delete { id } => return self.saw_delete(object, seen, id),
             Change::Create(resource) => resource.value,
@@ -89,8 +103,8 @@ impl World<'_> {
             .flat_map(|it| &it.held)
             .flat_map(|hold| &hold.replaced);
         let mut replaced = record.iter().flat_map(|it| &it.replaced).chain(held);
-        let text = value.map(|word| format!("{word:?}"));
-        replaced.any(|it| !it.owned && value.is_none() || it.value.as_str() == text.as_deref())
+
+        replaced.any(|it| !it.owned && value.is_none() || word_in(&it.value) == value)
     }
 
     fn saw_delete(&mut self, object: usize, seen: Object, id: u8) -> Result<(), Broken> {
@@ -127,6 +141,8 @@ impl World<'_> {
         before: Option<Resource>,
     ) -> Result<(), Broken> {
         let sender = usize::from(write.sender);
+        self.state.witness.had_a_late_write |= self.state.patrol.is_some()
+            && self.state.passes[sender].is_none_or(|it| it.lock.is_none());
         match write.change {
             Change::Create(resource) => {
                 // Of two objects with one title, either may end up with the resource that the other made.
@@ -145,7 +161,7 @@ impl World<'_> {
                 let had_a_good_value = record
                     .iter()
                     .flat_map(|it| &it.kept)
-                    .any(|it| it.value == "One");
+                    .any(|it| word_in(&it.value) == Some(Word::One));
                 self.title(id).must_be_undone =
                     had_a_good_value && resource.value == Some(Word::Two);
             }
@@ -173,6 +189,37 @@ impl World<'_> {
             Change::Delete { .. } => self.saw_resource_go(id),
         }
         Ok(())
+    }
+
+    /// The patrol adds the floor, and changes nothing else but what the console has raced with.
+    pub fn saw_patrol_write(
+        &mut self,
+        change: Change,
+        before: Option<Resource>,
+    ) -> Result<(), Broken> {
+        let Change::Patch {
+            masked: Some((value, has_sibling)),
+            has_floor: true,
+            sets_title: false,
+            ..
+        } = change
+        else {
+            return Err("the patrol sent more than the floor");
+        };
+        let title = *self.title(0);
+        require(
+            has_sibling || !title.sibling_is_foreign,
+            "the patrol wiped a foreign field",
+        )?;
+        let overwritten = before
+            .and_then(|resource| resource.value)
+            .filter(|old| Some(*old) != value);
+        let is_racing = self.state.witness.had_a_late_write
+            || (overwritten == Some(Word::Console) && !title.value_is_foreign);
+        require(
+            overwritten.is_none() || is_racing,
+            "the patrol undid a write",
+        )
     }
 
     fn saw_resource_go(&mut self, id: u8) {
@@ -320,7 +367,8 @@ impl World<'_> {
     /// Google has no etag for these resources, so an edit between a read and the write that follows can be lost.
     fn is_racing(&self) -> bool {
         let has_read = |running: &Running| running.read.is_some();
-        self.state.passes.iter().flatten().any(has_read)
+        self.state.patrol.is_some()
+            || self.state.passes.iter().flatten().any(has_read)
             || self.state.google.in_flight().next().is_some()
     }
 
@@ -339,7 +387,7 @@ impl World<'_> {
                 self.title(id).must_be_undone = false;
             }
             ConsoleEdit::SetSibling => self.title(id).sibling_is_foreign = is_safe,
-            ConsoleEdit::AddChild => {}
+            ConsoleEdit::AddChild | ConsoleEdit::DropFloor => {}
             ConsoleEdit::Delete => self.saw_resource_go(id),
         }
     }

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::api::status::Origin;
+use crate::diff::Floor;
 use crate::diff::{Desired, Diff, Manifest, Patch, SecretVersions, Slot, is_zero};
 use crate::json::{self, segments};
 use crate::kinds;
@@ -81,7 +82,13 @@ fn patched(live: &Value, mask: &[String], body: &Value) -> Value {
 }
 
 fn diff(desired: &Desired, live: &Value, record: &Ledger) -> Diff {
-    Diff::new(desired, live, Some(record), &Projects::default())
+    Diff::new(
+        desired,
+        live,
+        Some(record),
+        &Projects::default(),
+        &Floor::default(),
+    )
 }
 
 fn differs(desired: &Desired, live: &Value, record: &Ledger) -> bool {
@@ -249,7 +256,14 @@ fn what_means_the_same_is_no_drift() {
     ] {
         let desired = desired(kinds::named(kind).unwrap(), spec.clone());
         assert_eq!(
-            Diff::new(&desired, &live, Some(&holding(&desired)), &projects).changes,
+            Diff::new(
+                &desired,
+                &live,
+                Some(&holding(&desired)),
+                &projects,
+                &Floor::default()
+            )
+            .changes,
             [],
             "{spec}"
         );

@@ -28,6 +28,9 @@ spec:
         - name: Project
           type: string
           jsonPath: .spec.project
+        - name: Location
+          type: string
+          jsonPath: .spec.location
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -35,6 +38,8 @@ spec:
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
           priority: 1
+      selectableFields:
+        - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
           description: A connector to another product, such as Jira. Its id is that of its collection. Deleting it deletes its data stores.
@@ -51,6 +56,8 @@ spec:
                   description: The Google Cloud project, by id or number.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
+                  type: string
+                  format: int-or-string
                 location:
                   type: string
                   description: Where the resource lives, such as global, us or eu. It also selects the API host.

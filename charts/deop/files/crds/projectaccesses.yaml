@@ -23,6 +23,8 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+      selectableFields:
+        - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
           description: Lets namespaces manage one Google Cloud project, when the operator runs with --require-project-access.
@@ -36,9 +38,11 @@ spec:
                 project:
                   x-kubernetes-int-or-string: true
                   minimum: 1
-                  description: "The project, spelled as objects spell it: a grant by id does not cover the number, nor the reverse."
+                  description: The project. An id covers its number, and the reverse.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
+                  type: string
+                  format: int-or-string
                 namespaces:
                   type: array
                   items:

@@ -1,0 +1,174 @@
+//! Google's audit log, pulled from a Pub/Sub subscription.
+
+use std::time::Duration;
+
+use base64::Engine;
+use k8s_openapi::jiff::Timestamp;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::transport::read_json;
+use super::{Caller, Error};
+use crate::json::{items, text};
+use crate::resource::name::ResourceName;
+use crate::resource::request::Request;
+use crate::resource::service::Service;
+use crate::text::{one_line, shorten};
+
+const MAX_MESSAGES: usize = 500;
+/// Google holds a pull open while there is nothing to give.
+const PULL_TIMEOUT: Duration = Duration::from_secs(110);
+/// Any other method only reads, and deop's own reads must wake nothing.
+const WRITES: [&str; 12] = [
+    "Create",
+    "BatchCreate",
+    "Update",
+    "Patch",
+    "Delete",
+    "Set",
+    "Enable",
+    "Disable",
+    "Pause",
+    "Resume",
+    "Deploy",
+    "Suspend",
+];
+
+/// That someone wrote to a resource. Anyone who can publish can forge one, so it is only a reason to read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub name: ResourceName,
+    /// What lives under it may have changed too.
+    pub reaches_below: bool,
+    pub time: Option<Timestamp>,
+    /// Safe to show.
+    pub author: Option<String>,
+}
+
+pub struct Message {
+    pub ack_id: String,
+    /// `None` if it is malformed, or about no write that took effect.
+    pub entry: Option<Entry>,
+}
+
+impl Entry {
+    pub fn parse(data: &[u8]) -> Option<Self> {
+        let whole: Value = serde_json::from_slice(data).ok()?;
+        let call = &whole["protoPayload"];
+        let method = text(&call["methodName"]).rsplit('.').next()?;
+        let has_failed = call["status"]["code"]
+            .as_i64()
+            .is_some_and(|code| code != 0);
+        if has_failed || !WRITES.iter().any(|verb| method.starts_with(verb)) {
+            return None;
+        }
+        let name_in = |field: &Value| -> Option<ResourceName> {
+            let name: ResourceName = text(field)[text(field).find("projects/")?..].parse().ok()?;
+            Some(name).filter(|name| name.collection() != "operations")
+        };
+        // A create names the parent, and has the new resource only in its response.
+        let is_a_create = method.contains("Create") || method.starts_with("SetUp");
+        let made = name_in(&call["response"]["name"]).filter(|_| is_a_create);
+        let who = &call["authenticationInfo"];
+        let author = who["principalEmail"]
+            .as_str()
+            .or(who["principalSubject"].as_str());
+        Some(Self {
+            reaches_below: method.starts_with("Delete") || method == "SetIamPolicy",
+            name: made.or_else(|| name_in(&call["resourceName"]))?,
+            time: text(&whole["timestamp"]).parse().ok(),
+            author: author
+                .filter(|it| !it.is_empty())
+                .map(|it| shorten(&one_line(it), 200)),
+        })
+    }
+}
+
+fn request(subscription: &str, verb: &str, body: Value) -> Request {
+    Request {
+        service: Service::PubSub,
+        path: format!("{subscription}:{verb}"),
+        only_reads: true,
+        // It has a rate limit of its own, and takes nothing from its project's.
+        ..Request::to_project(Method::POST, subscription, "").with_body(body)
+    }
+}
+
+impl Caller {
+    pub async fn pull(&self, subscription: &str) -> Result<Vec<Message>, Error> {
+        let pull = request(subscription, "pull", json!({"maxMessages": MAX_MESSAGES}));
+        let reply = read_json(self.send(&pull, Some(PULL_TIMEOUT)).await?).await?;
+        let read = |received: &Value| {
+            let data = base64::prelude::BASE64_STANDARD.decode(text(&received["message"]["data"]));
+            Message {
+                ack_id: text(&received["ackId"]).into(),
+                entry: data.ok().and_then(|data| Entry::parse(&data)),
+            }
+        };
+        Ok(items(&reply["receivedMessages"]).iter().map(read).collect())
+    }
+
+    pub async fn acknowledge(&self, subscription: &str, messages: &[Message]) -> Result<(), Error> {
+        let ids: Vec<_> = messages.iter().map(|message| &message.ack_id).collect();
+        self.json(&request(
+            subscription,
+            "acknowledge",
+            json!({"ackIds": ids}),
+        ))
+        .await
+        .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const APP: &str = "projects/1/locations/eu/collections/c/engines/e/assistants/a";
+
+    fn parse(method: &str, mut call: Value) -> Option<Entry> {
+        call["methodName"] = json!(format!(
+            "google.cloud.discoveryengine.v1main.Service.{method}"
+        ));
+        Entry::parse(json!({"protoPayload": call}).to_string().as_bytes())
+    }
+
+    #[test]
+    fn a_create_is_about_what_it_made_and_its_author_is_text() {
+        let agent = format!("{APP}/agents/7");
+        let call = json!({"resourceName": APP, "response": {"name": agent}, "authenticationInfo": {"principalSubject": "a\u{1b}[2J\nb"}});
+        let entry = parse("CreateAgent", call).unwrap();
+        assert_eq!(
+            (entry.name.to_string(), entry.author.unwrap()),
+            (agent, r"a\u{1b}[2J\nb".into())
+        );
+    }
+
+    #[test]
+    fn reads_failures_and_nonsense_are_no_entries() {
+        let named = json!({"resourceName": format!("//discoveryengine.googleapis.com/{APP}")});
+        assert_eq!(
+            parse("UpdateAssistant", named.clone())
+                .unwrap()
+                .name
+                .to_string(),
+            APP
+        );
+        assert_eq!(parse("GetAssistant", named), None);
+        assert_eq!(
+            parse(
+                "UpdateAssistant",
+                json!({"resourceName": APP, "status": {"code": 7}})
+            ),
+            None
+        );
+        assert_eq!(
+            parse(
+                "UpdateAssistant",
+                json!({"resourceName": "projects/1/locations/eu/../x"})
+            ),
+            None
+        );
+        assert_eq!(Entry::parse(b"[1]"), None);
+    }
+}
