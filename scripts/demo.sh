@@ -39,7 +39,7 @@ await() {
 helpdesk() { kubectl get assistant helpdesk -o "jsonpath=$1"; }
 has_reason() { [[ $(helpdesk '{.status.conditions[0].reason} {.status.observedGeneration}') == "$1 $(helpdesk '{.metadata.generation}')" ]]; }
 events() { kubectl get events --field-selector "reason=$1" -o 'jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}' | grep .; }
-google() { curl --fail --silent --noproxy '*' -H 'x-emulator-user: console' "$@"; }
+google() { curl --fail --silent --noproxy '*' -H 'x-emulator-user: ada@example.com' "$@"; }
 
 say "Starting etcd, kube-apiserver, the emulator and the operator on loopback"
 exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
@@ -51,7 +51,7 @@ export KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache DEOP_ENDPOINT="$emul
 unset DEOP_KUBECONFIG DEOP_CONTEXT DEOP_TOKEN_FILE DEOP_CREDENTIALS_FILE
 kubectl apply --server-side -f crds >/dev/null
 await kubectl get deop
-deop run --interval 2s 2>"$work/operator.log" 3>&- &
+deop run --audit-subscription projects/acme-prod/subscriptions/deop 2>"$work/operator.log" 3>&- &
 pids+=($!)
 assistant=$emulator/v1alpha/projects/acme-prod/locations/global/collections/default_collection/engines/intranet/assistants/default_assistant
 
@@ -77,7 +77,7 @@ show kubectl apply -f "$work/edited.yaml"
 await has_reason Synced
 echo "Sent: $(helpdesk '{.status.lastChange.action} with mask {.status.lastChange.updateMask}')"
 
-say "Someone edits the assistant in the console: the owned field is repaired, and the other is left"
+say "Someone edits the assistant in the console: the audit log wakes deop, which repairs its own field and leaves the other"
 google -X PATCH "$assistant?updateMask=displayName,description" -d '{"displayName": "Renamed by hand", "description": "A note"}' | grep -E '"(displayName|description)"'
 await events DriftCorrected
 events DriftCorrected
@@ -94,6 +94,16 @@ events Deleted
 say "Ask the assistant (the emulator's answers are synthetic)"
 await has_reason Synced
 show deop ask assistant/helpdesk 'How many days of leave do I get?'
+
+say "Security sets a floor under every assistant, even one that was just made in the console"
+google -X POST "${assistant%/intranet/*}?engineId=by-hand" -o /dev/null \
+  -d '{"displayName": "By hand", "solutionType": "SOLUTION_TYPE_SEARCH", "appType": "APP_TYPE_INTRANET"}'
+show deop plan -f examples/guardrail || (($? == 2))
+show kubectl apply -f examples/guardrail
+kubectl wait --for=condition=Ready --timeout=120s guardrail/company >/dev/null
+google "${assistant/intranet/by-hand}" | grep -E '"(phrase|webGroundingType)"'
+await has_reason Synced
+show deop status --unmanaged
 
 say "A bad change drops the banned phrase: its checks catch it, and it is rolled back"
 show kubectl patch assistant helpdesk --type merge -p '{"spec": {"customerPolicy": {"bannedPhrases": []}}}'

@@ -52,6 +52,13 @@ impl<'a> Fleet<'a> {
         format!("{}-{}", self.prefix, n / ENGINES_PER_PROJECT)
     }
 
+    fn collection(&self, n: usize) -> String {
+        format!(
+            "projects/{}/locations/global/collections/default_collection",
+            self.project(n)
+        )
+    }
+
     fn prompt(n: usize, edit: usize) -> String {
         format!(
             "Assistant {n}, edit {edit}. {}",

@@ -127,6 +127,7 @@ pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
     );
     drop(operator);
     restart(fleet, &cluster, samples);
+    repairs(fleet, &cluster, samples);
 }
 
 /// At this interval the drift checks ask for all that the default rate limit gives.
@@ -180,6 +181,40 @@ fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
             edit(fleet, cluster, n * 100, 2),
         );
     }
+}
+
+/// From an edit in the console until Google has the repair, where only the audit log can tell of it.
+fn repairs(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
+    fleet.google.take();
+    let operator = spawn(
+        fleet,
+        cluster,
+        &[
+            "--interval=1h",
+            "--audit-subscription=projects/logs/subscriptions/deop",
+        ],
+    );
+    // The drift checks that follow a start are no part of it.
+    std::thread::sleep(Duration::from_secs(33));
+    for n in (1..fleet.size).step_by(fleet.size / 20) {
+        let name = format!(
+            "{}/engines/e{n}/assistants/default_assistant",
+            fleet.collection(n)
+        );
+        let time = seconds(|| {
+            fleet.google.console(
+                "PATCH",
+                &format!("{name}?updateMask=displayName"),
+                json!({"displayName": "By hand"}),
+            );
+            while fleet.google.get(&name)["displayName"] != "Helpdesk" {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        });
+        samples.add("deop, from a console edit to its repair (s)", time);
+        std::thread::sleep(Duration::from_millis(fastrand::u64(..300)));
+    }
+    drop(operator);
 }
 
 pub fn large(fleet: &Fleet, samples: &mut Samples) {

@@ -148,6 +148,7 @@ fn install_upgrade_and_uninstall() {
     });
     assert!(
         !can("editor", "patch assistants --subresource=status")
+            && !can("editor", "delete guardrails")
             && !can("editor", "create projectaccesses")
     );
 
@@ -278,6 +279,6 @@ fn values_are_checked_and_every_option_renders() {
         &run(command("promtool").args(["check", "rules"]).arg(file), "")
             .expect(0)
             .out,
-        &["7 rules found"],
+        &["9 rules found"],
     );
 }

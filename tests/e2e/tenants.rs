@@ -164,3 +164,34 @@ fn orphan_lets_an_object_with_no_grant_go_while_its_successor_is_held_up() {
     w.put("AiModeEngine", "e", json!({"deletionPolicy": "Orphan"}));
     w.remove("AiModeEngine", "e");
 }
+
+#[test]
+fn a_grant_covers_its_project_under_the_id_and_the_number() {
+    let mut w = World::idle();
+    let number: u64 = text(&w.google.get(APP)["name"])
+        .split('/')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap();
+    for (name, granted, written) in [
+        ("by-number", json!("acme"), json!(number)),
+        ("by-id", json!(number), json!("acme")),
+    ] {
+        grant(&w, json!({"project": granted, "namespaces": [w.namespace]}));
+        w.start(&["--require-project-access", "--interval=1h"]);
+        w.sync("AiModeEngine", name, json!({"project": written}));
+    }
+    w.google.take();
+    for project in [json!(number + 1), json!("other")] {
+        w.put("DataStore", "elsewhere", json!({"project": project}));
+        w.wait("DataStore", "elsewhere", "PermissionDenied");
+        w.remove("DataStore", "elsewhere");
+    }
+    assert!(
+        w.google
+            .take()
+            .iter()
+            .all(|call| text(&call["path"]).contains("/engines/by-"))
+    );
+}

@@ -40,6 +40,10 @@ impl World<'static> {
 }
 
 impl<'a> World<'a> {
+    pub fn metrics(&self) -> String {
+        self.operator().page("/metrics").1
+    }
+
     pub fn on(cluster: &'a Cluster) -> Self {
         Self {
             operator: None,
