@@ -23,7 +23,7 @@ pub struct Global {
     /// A bearer token, read again for each call. The default is Application Default Credentials
     #[arg(long, global = true, env = "DEOP_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// A service_account, external_account or authorized_user JSON file
+    /// A credentials file of any of Google's types
     #[arg(
         long,
         global = true,
@@ -35,7 +35,7 @@ pub struct Global {
     /// Act as this service account
     #[arg(long, global = true, env = "DEOP_IMPERSONATE_SERVICE_ACCOUNT", value_name = "EMAIL", value_parser = email)]
     impersonate_service_account: Option<String>,
-    /// Sent as x-goog-user-project
+    /// Sent as x-goog-user-project. The default is $GOOGLE_CLOUD_QUOTA_PROJECT, then the credentials file's
     #[arg(long, global = true, env = "DEOP_QUOTA_PROJECT", value_name = "PROJECT", value_parser = project)]
     quota_project: Option<String>,
     /// Where an AiModeEngine's frames go on the wire
@@ -60,7 +60,11 @@ impl Global {
             credentials_file: self.credentials_file.clone(),
             identity: Identity {
                 impersonate: self.impersonate_service_account.clone(),
-                quota_project: self.quota_project.clone(),
+                quota_project: self.quota_project.clone().or(std::env::var(
+                    "GOOGLE_CLOUD_QUOTA_PROJECT",
+                )
+                .ok()
+                .filter(|it| !it.is_empty())),
             },
             rate_limit,
             timeout: self.request_timeout,
@@ -153,6 +157,11 @@ pub struct Kube {
 }
 
 impl Kube {
+    /// Whether a flag names a cluster.
+    pub fn is_chosen(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub async fn client(&self) -> Result<kube::Client, Failure> {
         let options = KubeConfigOptions {
             context: self.context.clone(),

@@ -1,13 +1,17 @@
-//! Which token a call carries: the cache, and its refreshes.
+//! Which token a call carries: the login's own, or that of an account which it impersonates.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::Error;
-use super::tokens::{self, Token};
-use super::transport::{Google, Settings};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::login::{Login, SCOPE, Session};
+use super::transport::{read_json, succeeded};
+use super::{Error, Google};
+use crate::api::time;
+use crate::json::text;
 use crate::resource::service::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
@@ -15,130 +19,185 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 /// Callers that queue behind a failed fetch share its result.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
-enum Login {
-    Anonymous,
-    TokenFile(PathBuf),
-    CredentialsFile(PathBuf),
-    Ambient,
+/// What a call is sent with.
+#[derive(Clone, Default)]
+pub struct Badge {
+    pub token: Option<String>,
+    pub quota_project: Option<String>,
+    /// Where the credentials say it.
+    pub account: Option<String>,
 }
 
 #[derive(Default)]
-struct Cached {
-    token: Option<Token>,
-    refresh_at: Option<Instant>,
-    failure: Option<Error>,
+struct Held<T> {
+    value: Option<T>,
+    failure: Option<(Error, Instant)>,
 }
 
+/// With when it expires.
+type Borrowed = tokio::sync::Mutex<Held<(String, Timestamp)>>;
+
 pub struct Auth {
-    login: Login,
-    /// By impersonated account; `None` is the operator's own identity.
-    cache: Mutex<HashMap<Option<String>, Arc<tokio::sync::Mutex<Cached>>>>,
+    pub login: Login,
+    session: tokio::sync::Mutex<Held<Option<Session>>>,
+    /// By impersonated account.
+    borrowed: Mutex<HashMap<String, Arc<Borrowed>>>,
+}
+
+async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |_| Err(Error::Unsent("no token came in time".into()));
+    tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch))
+        .await
+        .unwrap_or_else(late)
+}
+
+impl<T> Held<T> {
+    /// After a failure, it keeps the value that it has.
+    async fn renew(&mut self, fetch: impl Future<Output = Result<T, Error>>) -> Result<&T, Error> {
+        if let Some((error, _)) = self
+            .failure
+            .as_ref()
+            .filter(|(_, time)| time.elapsed() < FAILURE_PAUSE)
+        {
+            return Err(error.clone());
+        }
+        let fetched = in_time(fetch).await.map_err(|error| match error {
+            _ if error.is_transient() => Error::Unsent(format!("can't get a token: {error}")),
+            // Passed on as it is, the token server's 404 would say that the resource is absent.
+            Error::Api { .. } => Error::Credentials(error.to_string()),
+            other => other,
+        });
+        self.failure = fetched
+            .as_ref()
+            .err()
+            .map(|error| (error.clone(), Instant::now()));
+        Ok(self.value.insert(fetched?))
+    }
+}
+
+async fn badge_of(session: Option<&Session>) -> Result<Badge, Error> {
+    let Some(session) = session else {
+        return Ok(Badge::default());
+    };
+    let token = Some(in_time(session.token()).await?);
+    Ok(Badge {
+        token,
+        quota_project: session.quota_project.clone(),
+        account: session.account.clone(),
+    })
 }
 
 impl Auth {
-    pub fn new(settings: &Settings, may_look_around: bool) -> Self {
-        let login = match (&settings.token_file, &settings.credentials_file) {
-            (Some(file), _) => Login::TokenFile(file.clone()),
-            (None, Some(file)) => Login::CredentialsFile(file.clone()),
-            (None, None) if may_look_around => Login::Ambient,
-            (None, None) => Login::Anonymous,
-        };
+    pub fn new(login: Login) -> Self {
         Self {
             login,
-            cache: Mutex::default(),
+            session: Default::default(),
+            borrowed: Mutex::default(),
         }
     }
 
-    /// A token for `account`, other than the one that Google just `refused`.
-    pub async fn token(
+    /// For `account`, with another token than the one that Google just `refused`.
+    pub async fn badge(
         &self,
         google: &Google,
         account: Option<&str>,
         refused: Option<&str>,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Badge, Error> {
         let Some(account) = account else {
-            return self.own(google, refused).await;
+            return self.own(refused).await;
         };
-        let url = google.url(
-            Service::IamCredentials,
-            "global",
-            &format!("projects/-/serviceAccounts/{account}:generateAccessToken"),
-        );
-        let fetch = async {
-            let own = self.own(google, None).await?;
-            match tokens::impersonate(&google.http, &url, own.as_deref()).await {
-                Err(Error::Api { code: 401, .. }) => {
-                    tokens::impersonate(
-                        &google.http,
-                        &url,
-                        self.own(google, own.as_deref()).await?.as_deref(),
-                    )
-                    .await
-                }
-                result => result,
-            }
-        };
-        self.cached(Some(account), refused, fetch).await
-    }
-
-    async fn own(&self, google: &Google, refused: Option<&str>) -> Result<Option<String>, Error> {
-        match &self.login {
-            Login::Anonymous => Ok(None),
-            Login::TokenFile(file) => Ok(Some(tokens::read(file).await?.trim().into())),
-            Login::CredentialsFile(file) => {
-                self.cached(None, refused, tokens::from_file(&google.http, file))
-                    .await
-            }
-            Login::Ambient => {
-                self.cached(None, refused, tokens::ambient(&google.http))
-                    .await
-            }
-        }
-    }
-
-    async fn cached(
-        &self,
-        account: Option<&str>,
-        refused: Option<&str>,
-        fetch: impl Future<Output = Result<Token, Error>>,
-    ) -> Result<Option<String>, Error> {
         let entry = self
-            .cache
+            .borrowed
             .lock()
             .unwrap()
-            .entry(account.map(String::from))
+            .entry(account.into())
             .or_default()
             .clone();
-        let mut cached = entry.lock().await;
-        let dropped = cached.token.take_if(|token| {
-            Some(token.value.as_str()) == refused || token.expires <= Instant::now()
+        let mut held = entry.lock().await;
+        held.value.take_if(|(token, expiry)| {
+            Some(token.as_str()) == refused || *expiry <= Timestamp::now()
         });
-        if dropped.is_some() || cached.refresh_at.is_none_or(|time| time <= Instant::now()) {
-            let result = tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch)).await;
-            let now = Instant::now();
-            match result.unwrap_or_else(|_| Err(Error::Unsent("no token came in time".into()))) {
-                Ok(token) => {
-                    let early = REFRESH_EARLY.min(token.expires.saturating_duration_since(now) / 2);
-                    *cached = Cached {
-                        refresh_at: Some(token.expires - early),
-                        token: Some(token),
-                        failure: None,
-                    };
-                }
-                // A token that has not expired yet stays in use.
-                Err(error) => {
-                    (cached.failure, cached.refresh_at) = (Some(error), Some(now + FAILURE_PAUSE))
-                }
-            }
+        let earlier = held.value.clone();
+        let (token, _) = match earlier {
+            Some(fresh) if fresh.1 > Timestamp::now() + REFRESH_EARLY => fresh,
+            // A token that has not expired yet stays in use.
+            _ => held
+                .renew(self.impersonate(google, account))
+                .await
+                .cloned()
+                .or_else(|error| earlier.ok_or(error))?,
+        };
+        Ok(Badge {
+            token: Some(token),
+            quota_project: None,
+            account: Some(account.into()),
+        })
+    }
+
+    async fn own(&self, refused: Option<&str>) -> Result<Badge, Error> {
+        if matches!(self.login, Login::Anonymous | Login::TokenFile(_)) {
+            return badge_of(self.login.open().await?.as_ref()).await;
         }
-        match (&cached.token, &cached.failure) {
-            (None, Some(error)) if error.is_transient() => {
-                Err(Error::Unsent(format!("can't get a token: {error}")))
-            }
-            // Passed on as it is, the token server's 404 would say that the resource is absent.
-            (None, Some(error @ Error::Api { .. })) => Err(Error::Credentials(error.to_string())),
-            (None, Some(error)) => Err(error.clone()),
-            (token, _) => Ok(token.as_ref().map(|token| token.value.clone())),
+        let mut held = self.session.lock().await;
+        if let Some(session) = &held.value
+            && let Ok(badge) = badge_of(session.as_ref()).await
+            && badge.token.as_deref() != refused
+        {
+            return Ok(badge);
         }
+        // The library keeps a lasting error for good, so each failure gets new credentials.
+        held.value = None;
+        let open = async {
+            let session = self.login.open().await?;
+            badge_of(session.as_ref()).await?;
+            Ok(session)
+        };
+        badge_of(held.renew(open).await?.as_ref()).await
+    }
+
+    /// It goes through `--endpoint`, and starts from any login, which the library's own impersonation can't.
+    async fn impersonate(
+        &self,
+        google: &Google,
+        account: &str,
+    ) -> Result<(String, Timestamp), Error> {
+        let path = format!("projects/-/serviceAccounts/{account}:generateAccessToken");
+        let url = google.url(Service::IamCredentials, "global", &path);
+        let ask = async |own: &Badge| {
+            let request = own
+                .pin_on(google.http.post(&url))
+                .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
+            let response = succeeded(request.send().await?).await;
+            read_json(
+                response
+                    .map_err(|error| error.without(own.token.as_deref().unwrap_or_default()))?,
+            )
+            .await
+        };
+        let own = self.own(None).await?;
+        let reply = match ask(&own).await {
+            Err(Error::Api { code: 401, .. }) => {
+                ask(&self.own(own.token.as_deref()).await?).await?
+            }
+            reply => reply?,
+        };
+        match text(&reply["accessToken"]) {
+            "" => Err(Error::Credentials(
+                "the token server's reply has no access token".into(),
+            )),
+            token => Ok((token.into(), time::parse(text(&reply["expireTime"])))),
+        }
+    }
+}
+
+impl Badge {
+    pub fn pin_on(&self, mut request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        if let Some(project) = &self.quota_project {
+            request = request.header("x-goog-user-project", project);
+        }
+        request
     }
 }

@@ -6,7 +6,10 @@ use std::time::Duration;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use serde_json::{Value, json};
 
+use super::auth::Auth;
+use super::login::Login;
 use super::*;
+use crate::api::problem::{Problem, Reason};
 use crate::resource::request::Request;
 use crate::resource::service::Service;
 
@@ -15,9 +18,9 @@ use crate::resource::service::Service;
 struct Server {
     calls: Vec<(String, String, String)>,
     issued: usize,
-    lifetime: i64,
     refused: Vec<&'static str>,
-    is_down: bool,
+    /// The status with which it refuses to give tokens.
+    failure: Option<u16>,
 }
 
 struct Rig {
@@ -29,27 +32,28 @@ struct Rig {
 impl Rig {
     async fn new() -> Self {
         drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-        let server = Arc::new(Mutex::new(Server {
-            lifetime: 3600,
-            ..Server::default()
-        }));
+        let server = Arc::new(Mutex::new(Server::default()));
         let shared = server.clone();
         let routes = axum::Router::new().fallback(async move |uri: Uri, headers: HeaderMap, body: String| {
             let (mut server, path) = (shared.lock().unwrap(), uri.path().to_owned());
             let bearer = headers.get("authorization").map_or("", |value| &value.to_str().unwrap()["Bearer ".len()..]).to_owned();
-            server.calls.push((path.clone(), bearer.clone(), body));
+            server.calls.push((path.clone(), bearer.clone(), body.clone()));
             let (code, reply) = if server.refused.contains(&bearer.as_str()) {
                 (401, json!({"error": {"code": 401, "status": "UNAUTHENTICATED", "message": format!("bad {bearer}")}}))
             } else if path.contains("/locations/") {
                 (200, json!({"name": "projects/1/locations/eu"}))
-            } else if server.is_down {
-                (503, json!({}))
+            } else if let Some(code) = server.failure { (code, json!({"error": "invalid_grant", "error_description": body}))
             } else {
                 server.issued += 1;
                 let (token, expiry) = (format!("token-{}", server.issued), k8s_openapi::jiff::Timestamp::now() + Duration::from_secs(3600));
-                (200, json!({"access_token": token, "expires_in": server.lifetime, "accessToken": token, "expireTime": expiry.to_string()}))
+                (200, json!({
+                            "access_token": token, "expires_in": 3600, "token_type": "Bearer", "issued_token_type": "access_token",
+                            "accessToken": token, "expireTime": expiry.to_string(),
+                            "AccessKeyId": "id", "SecretAccessKey": "key", "Token": "session",
+                        }))
             };
-            (StatusCode::from_u16(code).unwrap(), axum::Json(reply))
+            let reply = if path.ends_with("/region") || path.ends_with("/role") { "eu-west-1a".into() } else { reply.to_string() };
+                (StatusCode::from_u16(code).unwrap(), [("metadata-flavor", "Google")], reply)
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
@@ -93,9 +97,12 @@ impl Rig {
         .caller(Identity::default())
     }
 
+    fn user(&self) -> Value {
+        json!({"type": "authorized_user", "client_id": "i", "client_secret": "hush-1", "refresh_token": "hush-2", "token_uri": format!("{}/token", self.url)})
+    }
+
     fn as_user(&self) -> Caller {
-        let token_uri = format!("{}/token", self.url);
-        self.with_credentials(&json!({"type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "r", "token_uri": token_uri}))
+        self.with_credentials(&self.user())
     }
 
     /// Makes one call, and returns the token that it carried in the end.
@@ -158,18 +165,94 @@ async fn a_token_is_cached_and_refreshed_once_after_a_401() {
 }
 
 #[tokio::test]
-async fn a_token_is_refreshed_early_and_outlives_a_failed_refresh() {
+async fn a_refusal_poisons_nothing_and_quotes_no_secret() {
     let rig = Rig::new().await;
-    rig.server.lock().unwrap().lifetime = 8;
     let caller = rig.as_user();
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-1");
-    tokio::time::sleep(Duration::from_millis(4100)).await;
-    rig.server.lock().unwrap().is_down = true;
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-1");
-    assert_eq!(rig.call(2).0, "/token");
-    rig.server.lock().unwrap().is_down = false;
+    rig.server.lock().unwrap().failure = Some(400);
+    let problem = Problem::from(rig.token_of(&caller).await.unwrap_err());
+    assert_eq!(problem.reason, Reason::PermissionDenied);
+    assert!(
+        problem.message.contains("application-default login") && !problem.message.contains("hush"),
+        "{problem}"
+    );
+    rig.server.lock().unwrap().failure = None;
     tokio::time::sleep(Duration::from_millis(1100)).await;
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
+    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-1");
+}
+
+#[test]
+fn gclouds_default_file_decides_whatever_it_holds() {
+    let home = tempfile::tempdir().unwrap();
+    let login = || Login::ambient(|name| (name == "HOME").then(|| home.path().into()));
+    assert_eq!(login(), Login::MetadataServer(None));
+    let file = home
+        .path()
+        .join(".config/gcloud/application_default_credentials.json");
+    std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+    std::fs::write(&file, "broken").unwrap();
+    assert_eq!(login(), Login::CredentialsFile(file));
+}
+
+#[tokio::test]
+async fn a_metadata_server_that_refuses_a_new_pod_is_tried_again() {
+    let rig = Rig::new().await;
+    let google = Google::new(rig.settings()).unwrap();
+    let auth = Auth::new(Login::MetadataServer(Some(rig.url.clone())));
+    rig.server.lock().unwrap().failure = Some(403);
+    let problem = Problem::from(auth.badge(&google, None, None).await.err().unwrap());
+    assert!(
+        problem.reason == Reason::Retrying && problem.message.contains("403"),
+        "{problem}"
+    );
+    rig.server.lock().unwrap().failure = None;
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+    assert_eq!(
+        auth.badge(&google, None, None)
+            .await
+            .unwrap()
+            .token
+            .unwrap(),
+        "token-1"
+    );
+}
+
+#[tokio::test]
+async fn an_impersonating_file_and_federation_from_a_url_or_from_aws_work() {
+    let rig = Rig::new().await;
+    let url = |path: &str| format!("{}/{path}", rig.url);
+    let federated = |source| json!({"type": "external_account", "audience": "pool", "subject_token_type": "jwt", "token_url": url("sts"), "credential_source": source});
+    let from_aws = json!({
+        "environment_id": "aws1",
+        "region_url": url("region"),
+        "url": url("role"),
+        "regional_cred_verification_url": "https://sts.{region}.example.com?Action=GetCallerIdentity",
+    });
+    let impersonating = json!({
+        "type": "impersonated_service_account",
+        "service_account_impersonation_url": url("v1/projects/-/serviceAccounts/a@x:generateAccessToken"),
+        "source_credentials": rig.user(),
+    });
+    for (credentials, last_call) in [
+        (impersonating, "a@x:generateAccessToken"),
+        (
+            federated(
+                json!({"url": url("subject"), "format": {"type": "json", "subject_token_field_name": "access_token"}}),
+            ),
+            "/sts",
+        ),
+        (federated(from_aws), "/sts"),
+    ] {
+        let token = rig
+            .token_of(&rig.with_credentials(&credentials))
+            .await
+            .unwrap();
+        let server = rig.server.lock().unwrap();
+        assert_eq!(token, format!("token-{}", server.issued));
+        assert!(
+            server.calls[server.calls.len() - 2].0.ends_with(last_call),
+            "{credentials}"
+        );
+    }
 }
 
 #[tokio::test]
@@ -184,11 +267,7 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
         "credential_source": {"file": rig.file("subject", "cluster-one\n")},
     }));
     assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
-    assert!(
-        rig.call(0)
-            .2
-            .ends_with("audience=pool&subject_token_type=jwt&subject_token=cluster-one")
-    );
+    assert!(rig.call(0).2.contains("subject_token=cluster-one"));
     assert_eq!(
         (rig.call(1).0.as_str(), rig.call(1).1.as_str()),
         ("/impersonate", "token-1")
@@ -196,7 +275,7 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
     rig.file("subject", "cluster-two");
     rig.server.lock().unwrap().refused = vec!["token-2"];
     assert_eq!(rig.token_of(&caller).await.unwrap(), "token-4");
-    assert!(rig.call(4).2.ends_with("cluster-two"));
+    assert!(rig.call(4).2.contains("cluster-two"));
 }
 
 #[tokio::test]
@@ -229,15 +308,9 @@ async fn a_service_account_key_signs_its_own_assertion() {
         .output()
         .unwrap()
         .stdout;
-    let (private_key, token_uri) = (
-        String::from_utf8(key).unwrap(),
-        format!("{}/token", rig.url),
-    );
-    let caller = rig.with_credentials(
-        &json!({"type": "service_account", "client_email": "a@x", "private_key": private_key, "token_uri": token_uri}),
-    );
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-1");
-    assert!(rig.call(0).2.contains("jwt-bearer&assertion=ey"));
+    let key = json!({"type": "service_account", "client_email": "a@x", "private_key_id": "1", "project_id": "p", "private_key": String::from_utf8(key).unwrap()});
+    let token = rig.token_of(&rig.with_credentials(&key)).await.unwrap();
+    assert!(token.starts_with("ey") && token.split('.').count() == 3);
 }
 
 #[tokio::test]

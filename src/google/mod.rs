@@ -5,9 +5,9 @@ mod auth;
 #[cfg(test)]
 mod auth_tests;
 mod limit;
+mod login;
 mod resources;
 pub mod stream;
-mod tokens;
 mod transport;
 
 pub use crate::api::access::Identity;

@@ -9,8 +9,9 @@ use reqwest::{Response, StatusCode};
 use serde_json::Value;
 
 use super::Error;
-use super::auth::Auth;
+use super::auth::{Auth, Badge};
 use super::limit::{Fence, Limits, Priority};
+use super::login::Login;
 use crate::api::access::Identity;
 use crate::resource::projects::Projects;
 use crate::resource::request::Request;
@@ -72,6 +73,16 @@ impl Google {
             .endpoint
             .as_ref()
             .is_some_and(|url| !url.starts_with("https://"));
+        let login = match (&settings.token_file, &settings.credentials_file) {
+            (Some(file), _) => Login::TokenFile(file.clone()),
+            (None, Some(file)) => Login::CredentialsFile(file.clone()),
+            (None, None) if plain => Login::Anonymous,
+            (None, None) => Login::ambient(|name| {
+                std::env::var_os(name)
+                    .filter(|it| !it.is_empty())
+                    .map(PathBuf::from)
+            }),
+        };
         let builder = reqwest::Client::builder()
             .user_agent(concat!("deop/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
@@ -85,7 +96,7 @@ impl Google {
         .build();
         Ok(Arc::new(Self {
             http: http.map_err(|error| Error::Unsent(with_causes(&error)))?,
-            auth: Auth::new(&settings, !plain),
+            auth: Auth::new(login),
             limits: Limits::new(settings.rate_limit),
             projects: RwLock::default(),
             settings,
@@ -187,26 +198,39 @@ impl Caller {
         timeout: Option<Duration>,
         gate: Gate<'_>,
     ) -> Result<Response, Error> {
-        let (google, account) = (&*self.google, self.identity.impersonate.as_deref());
-        let mut token = google.auth.token(google, account, None).await?;
-        let mut response = self
-            .send_with(call, token.as_deref(), timeout, gate)
-            .await?;
-        if response.status() == StatusCode::UNAUTHORIZED && token.is_some() {
-            token = google.auth.token(google, account, token.as_deref()).await?;
-            response = self
-                .send_with(call, token.as_deref(), timeout, gate)
-                .await?;
+        let mut badge = self.badge(None).await?;
+        let mut response = self.send_with(call, &badge, timeout, gate).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && badge.token.is_some() {
+            badge = self.badge(badge.token.as_deref()).await?;
+            response = self.send_with(call, &badge, timeout, gate).await?;
         }
         succeeded(response)
             .await
-            .map_err(|error| error.without(token.as_deref().unwrap_or_default()))
+            .map_err(|error| error.without(badge.token.as_deref().unwrap_or_default()))
+    }
+
+    pub async fn badge(&self, refused: Option<&str>) -> Result<Badge, Error> {
+        let account = self.identity.impersonate.as_deref();
+        let badge = self
+            .google
+            .auth
+            .badge(&self.google, account, refused)
+            .await?;
+        Ok(Badge {
+            quota_project: self.identity.quota_project.clone().or(badge.quota_project),
+            ..badge
+        })
+    }
+
+    /// Where its credentials come from.
+    pub fn login(&self) -> String {
+        self.google.auth.login.to_string()
     }
 
     async fn send_with(
         &self,
         call: &Request,
-        token: Option<&str>,
+        badge: &Badge,
         timeout: Option<Duration>,
         gate: Gate<'_>,
     ) -> Result<Response, Error> {
@@ -217,13 +241,7 @@ impl Caller {
             ..
         } = &*self.google;
         let url = self.google.url(call.service, &call.location, &call.path);
-        let mut request = http.request(call.method.clone(), url).query(&call.query);
-        if let Some(token) = token {
-            request = request.bearer_auth(token);
-        }
-        if let Some(project) = &self.identity.quota_project {
-            request = request.header("x-goog-user-project", project);
-        }
+        let mut request = badge.pin_on(http.request(call.method.clone(), url).query(&call.query));
         if let Some(body) = &call.body {
             request = request.json(body);
         }

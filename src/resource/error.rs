@@ -182,6 +182,14 @@ impl Error {
                     "Grant roles/iam.serviceAccountTokenCreator on that service account.",
                 );
             }
+            Self::Credentials(message)
+                if message.contains("invalid_grant") || message.contains("reauth") =>
+            {
+                return (
+                    Reason::PermissionDenied,
+                    "The login has expired, or was revoked. A person renews it with: gcloud auth application-default login",
+                );
+            }
             Self::Credentials(_) => return (Reason::PermissionDenied, CREDENTIALS),
         };
         let says = |words: &str| message.contains(words);
@@ -202,6 +210,15 @@ impl Error {
             _ if says("allowlist") || (code == 400 && says("solution_type_ai_mode")) => (
                 refused,
                 "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
+            ),
+            _ if reason == "BILLING_DISABLED" => denied(
+                "Link a billing account: gcloud billing projects link PROJECT --billing-account ID",
+            ),
+            _ if reason == "SECURITY_POLICY_VIOLATED" => denied(
+                "VPC Service Controls refused it. Run deop inside the perimeter, or add an ingress rule for its account.",
+            ),
+            _ if reason == "CONSUMER_INVALID" => denied(
+                "The project or the quota project doesn't exist, or was deleted; correct its id.",
             ),
             403 if says("quota project") => {
                 denied("Pass --quota-project, or set quotaProject in the ProjectAccess.")

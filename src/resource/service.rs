@@ -21,6 +21,7 @@ pub enum Service {
     ResourceManager,
     IamCredentials,
     PubSub,
+    OpenId,
 }
 
 impl Service {
@@ -32,13 +33,18 @@ impl Service {
             Self::ResourceManager => "cloudresourcemanager",
             Self::IamCredentials => "iamcredentials",
             Self::PubSub => "pubsub",
+            Self::OpenId => "openidconnect",
         }
     }
 
     pub fn version(self) -> &'static str {
         match self {
             Self::DiscoveryEngine => "v1alpha",
-            Self::AiPlatform | Self::ModelArmor | Self::IamCredentials | Self::PubSub => "v1",
+            Self::AiPlatform
+            | Self::ModelArmor
+            | Self::IamCredentials
+            | Self::PubSub
+            | Self::OpenId => "v1",
             Self::ResourceManager => "v3",
         }
     }
