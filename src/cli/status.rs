@@ -99,6 +99,14 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         .await?
         .unwrap_or_default();
     let shown = || roster.all().filter(|peer| is_shown(peer, &projects));
+    if let Some(project) = args.project.as_ref().filter(|_| shown().next().is_none())
+        && let Some(other) = roster
+            .all()
+            .find(|peer| projects.same(project, peer.project()).is_none())
+    {
+        let other = other.project();
+        return Err(format!("no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling").into());
+    }
     if namespace.is_some() || args.project.is_some() {
         let in_view: BTreeSet<_> = shown()
             .map(Peer::project)

@@ -22,6 +22,14 @@ pub struct Diff {
     pub unsure: BTreeSet<String>,
 }
 
+/// What others than the manifest require.
+#[derive(Default)]
+pub struct Bounds {
+    pub floor: Floor,
+    /// Items of a shared list that other objects want too, and that must stay when this one drops them.
+    pub spared: Vec<Value>,
+}
+
 /// The values may hold secrets.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
@@ -55,13 +63,14 @@ impl Diff {
         live: &Value,
         record: Option<&Status>,
         projects: &Projects,
-        floor: &Floor,
+        bounds: &Bounds,
     ) -> Self {
+        let Bounds { floor, spared } = bounds;
         let mut differ = Differ {
             live,
             record,
             floor,
-            spared: &desired.spared,
+            spared,
             comparison: Comparison::new(projects),
         };
         let mut diff = Self::default();

@@ -90,8 +90,6 @@ pub struct Desired {
     uid: String,
     /// Says where the resources are that it names by id.
     pub(super) common: Option<Common>,
-    /// Items of a shared list that other objects want too, and that must stay when this one drops them.
-    pub spared: Vec<Value>,
     pub fields: BTreeMap<String, Wanted>,
     ignore_drift: Vec<String>,
     /// `None` if there are no checks.
@@ -115,7 +113,6 @@ impl Desired {
             title: manifest.title().into(),
             uid: manifest.uid.clone(),
             common: manifest.common().ok(),
-            spared: Vec::new(),
             fields: BTreeMap::new(),
             ignore_drift: ignored.flat_map(ignored_paths).collect(),
             canonical_verify: verify

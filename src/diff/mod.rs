@@ -13,7 +13,7 @@ mod patch;
 mod slot;
 mod uses;
 
-pub use changes::{Cause, Change, Diff};
+pub use changes::{Bounds, Cause, Change, Diff};
 pub use compare::{Comparison, is_zero};
 pub use desired::{ASSUMED_UNCHANGED, Desired, Manifest, SecretVersions, Wanted};
 pub use extra::part;

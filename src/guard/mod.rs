@@ -9,11 +9,12 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 use serde::Deserialize;
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 use crate::api::guardrail::{Action, GUARDRAIL, Spec, Status};
 use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::Reason;
-use crate::diff::{Minimum, Slot, Wiring};
+use crate::diff::{Comparison, Floor, Minimum, Slot, Wiring};
 use crate::kinds;
 use crate::resource::kind::Kind;
 use crate::resource::projects::Projects;
@@ -131,6 +132,61 @@ impl Guardrail {
         (self.has_floor() && kind == kinds::assistants())
             || (self.locations.is_some() && kind.is_placed_by_people())
             || self.rules.iter().any(|rule| rule.kind == kind.name)
+    }
+
+    /// A sentence for each way in which an edit weakens a guardrail that is enforced.
+    pub fn losses_since(&self, old: &Self) -> Vec<String> {
+        if old.action == Action::Audit {
+            return Vec::new();
+        }
+        let mut losses = Vec::from_iter(
+            (self.action == Action::Audit).then(|| "It is no longer enforced.".to_owned()),
+        );
+        let projects = old
+            .projects
+            .iter()
+            .filter(|project| !self.projects.contains(project));
+        losses.extend(projects.map(|project| format!("It no longer names the project {project}.")));
+        let allows_more = |before: &Vec<String>| {
+            self.locations
+                .as_ref()
+                .is_none_or(|now| now.iter().any(|it| !before.contains(it)))
+        };
+        losses.extend(
+            old.locations
+                .as_ref()
+                .is_some_and(allows_more)
+                .then(|| "It allows more locations.".into()),
+        );
+        let floor =
+            Floor::of(&self.floor, &Projects::default()).under(Value::Null, &Projects::default());
+        let lowered = Floor::of(&old.floor, &Projects::default())
+            .shortfalls(&floor, &mut Comparison::new(&Projects::default()));
+        let dropped = old
+            .floor
+            .iter()
+            .map(|it| &it.slot)
+            .filter(|slot| self.floor.iter().all(|it| it.slot != **slot));
+        let paths: BTreeSet<_> = lowered
+            .iter()
+            .map(|it| &it.slot)
+            .chain(dropped)
+            .map(|slot| &slot.path)
+            .collect();
+        losses.extend(
+            paths
+                .into_iter()
+                .map(|path| format!("Its floor no longer has all of the earlier {path}.")),
+        );
+        let rules = old.rules.iter().filter(|rule| {
+            !self
+                .rules
+                .iter()
+                .any(|it| it.kind == rule.kind && it.source == rule.source)
+        });
+        losses
+            .extend(rules.map(|rule| format!("Its earlier {} is changed or removed.", rule.path)));
+        losses
     }
 
     /// What no resource could meet in both.

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::cost;
 use crate::api::guardrail;
+use crate::kinds;
+use crate::schema::shape::Shape;
 use crate::text::shorten;
 
 /// The one variable of a rule.
@@ -20,6 +22,7 @@ pub struct Rule {
     pub path: String,
     pub kind: String,
     pub message: String,
+    pub source: String,
     expression: IdedExpr,
 }
 
@@ -39,12 +42,20 @@ impl Rule {
                     .unwrap_or_default(),
             )
         })?;
+        if let Some(field) = kinds::named(&written.kind)
+            .and_then(|kind| secret_read_by(&mut expression, kind.spec()))
+        {
+            return Err(refuse(&format!(
+                "{field} may hold secrets, so no rule can read it"
+            )));
+        }
         guard_presence_tests(&mut expression);
         cost::check(&expression, &Value::Null).map_err(|cause| refuse(&cause))?;
         let default = || format!("This must hold: {}", shorten(&written.expression, 300));
         Ok(Self {
             path: format!("rules[{index}]"),
             kind: written.kind.clone(),
+            source: written.expression.clone(),
             message: written.message.clone().unwrap_or_else(default),
             expression,
         })
@@ -83,6 +94,26 @@ fn to_cel(value: &Value) -> cel::Value {
             members.collect::<std::collections::HashMap<_, _>>().into()
         }
     }
+}
+
+fn secret_read_by(node: &mut IdedExpr, spec: &Shape) -> Option<String> {
+    fn shape_of<'a>(expr: &Expr, spec: &'a Shape) -> Result<Option<&'a Shape>, String> {
+        let Expr::Select(select) = expr else {
+            return Ok(matches!(expr, Expr::Ident(name) if name == RESOURCE).then_some(spec));
+        };
+        match shape_of(&select.operand.expr, spec)?.and_then(|shape| shape.member(&select.field)) {
+            Some(shape) if shape.traits.secret || shape.traits.sensitive => {
+                Err(select.field.clone())
+            }
+            shape => Ok(shape),
+        }
+    }
+    let own = shape_of(&node.expr, spec).err();
+    own.or_else(|| {
+        children(&mut node.expr)
+            .into_iter()
+            .find_map(|child| secret_read_by(child, spec))
+    })
 }
 
 /// Google leaves empty messages out, so `has(a.b.c)` must be false without `b`, as it is for a protobuf.
@@ -151,7 +182,7 @@ mod tests {
 
     fn evaluate(expression: &str, resource: &Value) -> Result<bool, String> {
         let written = guardrail::Rule {
-            kind: String::new(),
+            kind: "DataConnector".into(),
             expression: expression.into(),
             message: None,
         };
@@ -187,6 +218,10 @@ mod tests {
             ("resource.a.lower() == ''", "doesn't compile: lower"),
             (&doubling, "doesn't compile: it could cost"),
             (&deep, "doesn't compile"),
+            (
+                "!has(resource.params.instance_uri)",
+                "params may hold secrets",
+            ),
             ("resource.missing == 1", "missing"),
             ("resource.all", "neither true nor false"),
             (

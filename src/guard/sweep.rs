@@ -10,7 +10,7 @@ use crate::kinds;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
 use crate::resource::name::ResourceName;
-use crate::resource::service::APP_LOCATIONS;
+use crate::resource::service::{APP_LOCATIONS, Service};
 use crate::survey::{Scope, Survey, USUAL_LOCATIONS};
 
 /// Few, so that a sweep leaves most of the rate limit to others.
@@ -32,14 +32,16 @@ impl Sweep {
         places: &[ResourceName],
     ) -> Self {
         let mut locations = BTreeSet::from(USUAL_LOCATIONS.map(String::from));
+        let is_an_apps = |name: &&ResourceName| {
+            kinds::of_collection(name.collection())
+                .is_some_and(|kind| kind.address.service == Service::DiscoveryEngine)
+        };
         locations.extend(
-            guardrails
+            places
                 .iter()
-                .flat_map(|it| it.locations.iter().flatten())
-                .cloned(),
+                .filter(is_an_apps)
+                .map(|name| name.location().into()),
         );
-        locations.extend(places.iter().map(|name| name.location().into()));
-        // Google refuses most projects the other locations, so a failure there is none.
         let rare: Vec<_> = APP_LOCATIONS
             .into_iter()
             .map(String::from)
@@ -51,6 +53,28 @@ impl Sweep {
                 .iter()
                 .map(|name| name.location().into()),
         );
+        let allowed = guardrails
+            .iter()
+            .flat_map(|it| it.locations.iter().flatten())
+            .map(String::as_str);
+        let others: BTreeSet<_> = allowed
+            .chain(places.iter().map(ResourceName::location))
+            .map(String::from)
+            .collect();
+        let mut sweep = Self::default();
+        sweep
+            .add(
+                google,
+                scope(
+                    project,
+                    &Vec::from_iter(others.difference(&locations).cloned()),
+                    &[],
+                ),
+                guardrails,
+            )
+            .await;
+        // Google refuses most projects those locations.
+        sweep.failure = None;
         let named = places
             .iter()
             .filter(|name| name.ancestor("engines").is_some());
@@ -58,7 +82,6 @@ impl Sweep {
             .filter_map(|name| name.id_in("collections"))
             .chain([DEFAULT_COLLECTION])
             .collect();
-        let mut sweep = Self::default();
         let locations = Vec::from_iter(locations);
         for collection in collections {
             sweep

@@ -7,9 +7,10 @@ use super::facts::Resolved;
 use super::guard;
 use super::locate::{locate, place};
 use super::resolve::resolve;
-use super::situation::{Flow, Situation};
+use super::situation::{Flow, Next, Situation};
 use super::{claim, grant, handover, operation, rollout};
 use crate::api::problem::{Problem, Reason};
+use crate::diff::Desired;
 use crate::resource::live::Live;
 
 /// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.
@@ -32,6 +33,7 @@ fn enforce(s: &Situation, resolved: &Resolved) -> Flow<String> {
     let enforced = rollout::enforced(s, wanted);
     if obstacle.is_none() {
         rollout::await_turn_unread(s, &enforced)?;
+        withdraw_ready(s, &enforced)?;
     }
     let place = place(s)?;
     let live = locate(s, &place, &wanted.title)?;
@@ -51,6 +53,19 @@ fn enforce(s: &Situation, resolved: &Resolved) -> Flow<String> {
     rollout::judge(s, wanted)?;
     guard::check(s, wanted, live)?;
     Ok(ready_message(s))
+}
+
+/// An edit of a ConfigMap changes no generation, so Argo CD would go by the old Ready while Google is read.
+fn withdraw_ready(s: &Situation, goal: &Desired) -> Flow<()> {
+    let is_edited = || {
+        goal.fields
+            .values()
+            .any(|wanted| wanted.is_edited_since(s.ledger))
+    };
+    if s.shows_ready && s.manages() && is_edited() {
+        return Err(Next::Store("Something that it refers to has changed."));
+    }
+    Ok(())
 }
 
 fn check_contest(s: &Situation) -> Flow<()> {

@@ -6,9 +6,12 @@ use super::intent::{Intent, Update, Write};
 use super::ledger::LateUpdate;
 use super::notice::{self, Topic};
 use super::rollout;
+use super::shared;
 use super::situation::{Flow, Next, Situation};
 use crate::api::problem::Reason;
 use crate::api::spec::AdoptionPolicy;
+use crate::api::status::Origin;
+use crate::diff::Bounds;
 use crate::diff::{Cause, Change, Desired, Diff, Patch};
 use crate::json::text;
 use crate::resource::health::Standing;
@@ -130,8 +133,11 @@ pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
 
 pub fn differences(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
     let record = s.manages().then_some(&**s.ledger);
-    let floor = guard::floor(s, s.kind)?;
-    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects, &floor);
+    let bounds = Bounds {
+        floor: guard::floor(s, s.kind)?,
+        spared: shared::wanted_by_others(s),
+    };
+    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects, &bounds);
     if s.common.observes() {
         // What only the floor lacks is the patrol's to mend and report.
         diff.changes.retain(|change| change.cause == Cause::Edit);
@@ -218,6 +224,14 @@ fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -
         return Reason::Progressing.end(format!(
             "{} The update waits for that to pass.",
             busy.message
+        ));
+    }
+    if let Some(path) = desired
+        .unknown_secret_under(changes, &live.fields)
+        .filter(|_| s.ledger.origin == Some(Origin::Adopted))
+    {
+        return Reason::Invalid.end(format!(
+            "spec.{path}: the update would erase these, as Google doesn't show them. Add them, or write {{}} if there are none."
         ));
     }
     let (request, mut update) = update(s, desired, live, changes);

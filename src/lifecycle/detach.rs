@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::guard;
 use super::intent::{Intent, Write};
 use super::locate::members;
 use super::notice::Topic;
@@ -84,6 +85,7 @@ fn send(s: &Situation, kind: &Kind, holder: &Live, patch: Patch) -> Flow<()> {
         name: holder.name.clone(),
         fields: patch.applied_to(kind, &holder.fields),
     };
+    guard::allow_side_effect(s, kind, holder, &after)?;
     s.write(Write {
         request: kind.update_request(holder, &patch.mask, patch.body),
         notice: Some(Topic::Detached.says(format!("Took it out of {}.", holder.name))),

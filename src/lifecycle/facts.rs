@@ -73,6 +73,8 @@ pub struct Resolved {
     pub inputs: String,
     /// To keep out of messages.
     pub secrets: Vec<String>,
+    /// False if a Secret is missing, or is not read.
+    pub has_every_secret: bool,
 }
 
 /// Leaves out the values, some of which are secret.
@@ -172,6 +174,13 @@ impl Facts {
 
     /// For a text of Google's that may quote what was sent.
     pub fn scrubbed(&self, text: &str) -> String {
+        if self
+            .resolved
+            .as_ref()
+            .is_none_or(|resolved| !resolved.has_every_secret)
+        {
+            return "(left out, as it may quote a secret that was not read)".into();
+        }
         let secrets = self.resolved.iter().flat_map(|resolved| &resolved.secrets);
         secrets.fold(text.into(), |text, secret| {
             crate::text::without_secret(&text, secret)

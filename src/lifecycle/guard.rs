@@ -6,6 +6,7 @@ use super::situation::{Flow, Next, Situation};
 use crate::api::problem::Reason;
 use crate::diff::{Change, Desired, Floor, Patch};
 use crate::guard::{Breach, Policy};
+use crate::json;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
 
@@ -69,7 +70,14 @@ fn breaches_after(
     }
     let mut resource = Patch::new(desired, &live.fields, changes).applied_to(s.kind, &live.fields);
     resource["name"] = json!(live.name.to_string());
-    desired.fill_hidden(&mut resource);
+    // A value under `ignoreDrift` may never have been sent, so only what Google can't show is added.
+    for wanted in desired
+        .fields
+        .values()
+        .filter(|wanted| wanted.slot.write_only)
+    {
+        json::set(&mut resource, &wanted.slot.wire, wanted.value.clone());
+    }
     policy.breaches(s.kind, &s.common.location, &resource)
 }
 
@@ -87,7 +95,16 @@ pub fn allow_repair(s: &Situation, desired: &Desired, live: &Live, changes: &[Ch
     let before = breaches_after(s, &policy, desired, live, &[]);
     let mut breaches = breaches_after(s, &policy, desired, live, changes);
     breaches.retain(|breach| !before.contains(breach));
-    refuse(&breaches, "The earlier value is not restored.")
+    refuse(&breaches, "So that is not sent.")
+}
+
+/// A deletion must not leave a sibling out of line.
+pub fn allow_side_effect(s: &Situation, kind: &Kind, before: &Live, after: &Live) -> Flow<()> {
+    let policy = policy(s)?;
+    let [before, mut breaches] =
+        [before, after].map(|live| policy.breaches(kind, &s.common.location, &live.fields));
+    breaches.retain(|breach| !before.contains(breach));
+    refuse(&breaches, &format!("So {} is not changed.", after.name))
 }
 
 /// Runs once Google has all that it may get.

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::ledger::Ledger;
 use super::notice::Topic;
 use super::peer::{namesakes, own_parent};
+use super::shared;
 use super::situation::{Flow, Next, Situation};
 use super::{claim, handover};
 use crate::api::problem::Reason;
@@ -71,6 +72,7 @@ pub fn locate<'a>(s: &Situation<'a>, place: &Place, title: &str) -> Flow<Option<
 
 fn by_name<'a>(s: &Situation<'a>, place: &Place, name: &ResourceName) -> Flow<Option<&'a Live>> {
     s.lock(name)?;
+    shared::lock(s, &place.parent)?;
     let live = read(s, &place.parent, name)?;
     if live.is_some_and(|live| is_only_a_namesake(s, live)) {
         s.record(s.ledger.sighted(None))?;

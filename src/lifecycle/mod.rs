@@ -53,7 +53,7 @@ use crate::resource::projects::Projects;
 pub use intent::{Intent, Write};
 pub use ledger::Ledger;
 pub use memory::Memory;
-pub use notice::{Notice, Topic};
+pub use notice::{Notice, Topic, listed};
 pub use pass::{Occasion, Pass, Transition};
 pub use peer::Peer;
 pub use roster::{Grants, Roster};

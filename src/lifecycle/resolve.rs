@@ -6,7 +6,6 @@ use super::claim::shares_project;
 use super::facts::{Finding, Resolved};
 use super::pass::Occasion;
 use super::peer::{Peer, recorded_parent};
-use super::shared;
 use super::situation::{Flow, Next, Situation};
 use super::step::Step;
 use crate::api::problem::{Problem, Reason};
@@ -35,6 +34,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
     let mut texts = texts.iter().cloned();
     let mut filled = Vec::new();
     let mut secrets = Vec::new();
+    let mut has_every_secret = true;
     for need in needs {
         let found = if is_read(s, &need) {
             texts
@@ -53,6 +53,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
             secrets.push(secret.content().into());
         }
+        has_every_secret &= !need.is_secret() || (is_read(s, &need) && found.is_ok());
         obstacles.extend(found.as_ref().err().cloned());
         filled.push((need, found.unwrap_or(Found::Nothing)));
     }
@@ -67,10 +68,10 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         uid: s.me.object.uid().into(),
         spec,
     };
-    let mut desired = links::desire(manifest, filled, wiring);
-    desired.spared = shared::wanted_by_others(s);
+    let desired = links::desire(manifest, filled, wiring);
     secrets.extend(desired.written_secrets().map(String::from));
     let resolved = Resolved {
+        has_every_secret,
         desired,
         obstacle: obstacles.into_iter().next(),
         inputs,

@@ -4,16 +4,19 @@ use serde_json::Value;
 
 use super::claim::shares_project;
 use super::converge::{differences, update};
+use super::guard;
 use super::intent::{Intent, Write};
 use super::locate::known_place;
 use super::notice::{Notice, Topic};
 use super::peer::Peer;
 use super::resolve::resolve;
 use super::situation::{Flow, Situation};
+use super::step::Step;
 use crate::api::problem::Reason;
 use crate::json::items;
 use crate::resource::live::Live;
 use crate::resource::methods::Read;
+use crate::resource::name::ResourceName;
 
 /// The members that other objects give the same role in the same policy.
 pub fn wanted_by_others(s: &Situation) -> Vec<Value> {
@@ -36,6 +39,14 @@ pub fn wanted_by_others(s: &Situation) -> Vec<Value> {
         .collect()
 }
 
+/// Grants on one policy take turns, or one could count on a member that another is just taking out.
+pub fn lock(s: &Situation, holder: &ResourceName) -> Flow<()> {
+    if s.kind.methods.read != Read::Policy || s.common.observes() || s.facts.second_lock.is_some() {
+        return Ok(());
+    }
+    Err(Step::LockAlso(holder.singleton("iamPolicy")?).into())
+}
+
 /// Stands for a delete. It succeeds once a read shows that nothing of this object's is left.
 pub fn clear(s: &Situation, live: &Live) -> Flow<Option<Notice>> {
     let mut nothing = resolve(s)?.desired.clone();
@@ -50,6 +61,7 @@ pub fn clear(s: &Situation, live: &Live) -> Flow<Option<Notice>> {
     if s.facts.wrote {
         return Reason::Retrying.end("Google accepted the new policy but doesn't show it yet.");
     }
+    guard::allow_repair(s, &nothing, live, &changes)?;
     let (request, update) = update(s, &nothing, live, &changes);
     s.write(Write {
         request,

@@ -37,6 +37,8 @@ pub struct Situation<'a> {
     pub ledger: &'a Ledger,
     /// Whether the API server has this ledger, or is about to get it with an intent.
     pub is_stored: bool,
+    /// Whether the API server has Ready for this generation.
+    pub shows_ready: bool,
     pub facts: &'a Facts,
     pub memory: &'a Memory,
     /// No read of this pass is older, so waits are measured up to here.

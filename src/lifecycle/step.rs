@@ -96,7 +96,7 @@ pub enum StoreFailure {
 pub struct RunId {
     pub revision: String,
     pub resource: ResourceName,
-    /// Google lacks a value that it was sent, so a pass proves nothing about that value.
+    /// Google lacks a value that it was sent, or a write may yet land, so a pass is not the last word.
     pub is_partial: bool,
 }
 

@@ -152,3 +152,41 @@ fn an_operator_that_may_read_no_secret_reads_none_for_a_connector() {
         "may read no Secret",
     );
 }
+
+#[test]
+fn an_edit_of_an_adopted_connector_erases_nothing_that_its_manifest_lacks() {
+    let w = with_secret(&[]);
+    let entity = |more| json!([with(json!({"entityName": "issue"}), more)]);
+    let made = json!({
+        "deletionPolicy": "Orphan",
+        "actionConfig": {"serviceName": "old", "actionParams": {"token": "hidden"}},
+        "entities": entity(json!({"keyPropertyMappings": {"summary": "title"}})),
+    });
+    let name = w.sync("DataConnector", "jira", with(connector(), made))["resourceName"].take();
+    w.remove("DataConnector", "jira");
+    let adopted = with(connector(), json!({"entities": entity(json!({}))}));
+    w.sync("DataConnector", "jira", adopted.clone());
+    w.sync(
+        "DataConnector",
+        "jira",
+        with(
+            adopted.clone(),
+            json!({"entities": entity(json!({"params": {"a": "b"}}))}),
+        ),
+    );
+    assert_eq!(
+        w.google.get(text(&name))["entities"][0]["keyPropertyMappings"],
+        json!({"summary": "title"})
+    );
+    w.put(
+        "DataConnector",
+        "jira",
+        with(adopted, json!({"actionConfig": {"serviceName": "new"}})),
+    );
+    w.wait_for(
+        "DataConnector",
+        "jira",
+        "Invalid",
+        "spec.actionConfig.actionParams: the update would erase",
+    );
+}

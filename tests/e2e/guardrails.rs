@@ -305,7 +305,12 @@ fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
     until("the other field's repair", || {
         w.google.get(&name)["accessSettings"]["languageCode"] == "en"
     });
-    w.wait_for("WidgetConfig", "w", "PolicyViolation", "is not restored");
+    w.wait_for(
+        "WidgetConfig",
+        "w",
+        "PolicyViolation",
+        "So that is not sent",
+    );
     w.put("WidgetConfig", "w", widget(true, "fr"));
     w.wait_for(
         "WidgetConfig",
@@ -335,6 +340,37 @@ fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
     w.sync("WidgetConfig", "w", widget(false, "fr"));
     w.remove("Guardrail", "company");
     w.wait("DataStore", "d", "Synced");
+}
+
+#[test]
+fn neither_ignored_drift_nor_a_deletion_gets_around_a_rule() {
+    let (_turn, w) = world(&[]);
+    w.sync(
+        "Control",
+        "c",
+        json!({"engine": "app", "synonymsAction": {"synonyms": ["a", "b"]}}),
+    );
+    w.edit(
+        &format!("{APP}/servingConfigs/default_search"),
+        json!({"synonymsControlIds": ["c"]}),
+    );
+    let rules = json!([
+        {"kind": "WidgetConfig", "expression": format!("{PRIVATE} || has(resource.accessSettings.allowlistedDomains)")},
+        {"kind": "ServingConfig", "expression": "has(resource.synonymsControlIds) && size(resource.synonymsControlIds) > 0"},
+    ]);
+    w.sync("Guardrail", "company", limits(json!({"rules": rules})));
+    w.google.take();
+    let access = json!({"allowPublicAccess": true, "allowlistedDomains": ["example.com"]});
+    w.put("WidgetConfig", "w", json!({"engine": "app", "accessSettings": access, "ignoreDrift": ["accessSettings.allowlistedDomains"]}));
+    w.wait("WidgetConfig", "w", "PolicyViolation");
+    w.delete("Control", "c");
+    w.wait_for(
+        "Control",
+        "c",
+        "PolicyViolation",
+        "default_search is not changed",
+    );
+    assert_eq!(w.google.writes(), NO_WRITES);
 }
 
 #[test]

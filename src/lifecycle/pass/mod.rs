@@ -196,6 +196,7 @@ impl Pass {
             occasion: self.occasion,
             ledger: &self.ledger,
             is_stored: self.opened.is_some() || self.ledger == Ledger::of(&self.stored),
+            shows_ready: self.stored.reason_at(self.me.object.generation()) == Some(Reason::Synced),
             facts: &self.facts,
             memory: &self.memory,
             started: self.started,

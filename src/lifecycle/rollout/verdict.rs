@@ -71,7 +71,8 @@ fn live_run(s: &Situation, wanted: &Desired, record: &Verification) -> Flow<Opti
         id: RunId {
             revision: record.revision.clone(),
             resource,
-            is_partial: s.memory.mismatched && !s.facts.matched(),
+            is_partial: (s.memory.mismatched && !s.facts.matched())
+                || s.ledger.pending_update.is_some(),
         },
         reasoning_engine: wanted.reasoning_engine.clone(),
         verify: verify.clone(),
@@ -131,7 +132,13 @@ pub fn judge(s: &Situation, wanted: &Desired) -> Flow<()> {
         return Ok(());
     };
     if record.phase == Phase::Pending {
-        return Err(pass(s, record, await_pass(s, wanted, record)?));
+        let results = await_pass(s, wanted, record)?;
+        // It could undo a console's edit that the checks met, and no read would show that.
+        if s.ledger.pending_update.is_some() && !record.replaced.is_empty() {
+            return Reason::Progressing
+                .end("A write with no reply may yet land. The checks run again once it can't.");
+        }
+        return Err(pass(s, record, results));
     }
     earlier::keep(s, &holds::enforced(s, wanted), record)?;
     let mut sentences: Vec<_> = holds::all(s, wanted)

@@ -1,5 +1,5 @@
 //! A search for faults that nobody has thought of. The real lifecycle runs against a model of Google and of the API
-//! server, through every order of a few edits and faults. docs/evidence.md gives the bounds and the assumptions.
+//! server, through every order of a few edits and faults. docs/concepts/evidence.md gives the bounds and the assumptions.
 
 mod calls;
 mod catalogue;
@@ -227,7 +227,8 @@ fn checks_that_passed_on_the_consoles_value_prove_nothing() {
     let allows = |event| {
         matches!(
             event,
-            Event::Console(_, ConsoleEdit::SetValue) | Event::FaultyStep(0, Fault::NoReply)
+            Event::Console(_, ConsoleEdit::SetValue)
+                | Event::FaultyStep(0, Fault::NoReply | Fault::Late)
         )
     };
     search(

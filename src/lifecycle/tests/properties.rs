@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::api::status::Origin;
-use crate::diff::Floor;
+use crate::diff::Bounds;
 use crate::diff::{Desired, Diff, Manifest, Patch, SecretVersions, Slot, is_zero};
 use crate::json::{self, segments};
 use crate::kinds;
@@ -87,7 +87,7 @@ fn diff(desired: &Desired, live: &Value, record: &Ledger) -> Diff {
         live,
         Some(record),
         &Projects::default(),
-        &Floor::default(),
+        &Bounds::default(),
     )
 }
 
@@ -261,7 +261,7 @@ fn what_means_the_same_is_no_drift() {
                 &live,
                 Some(&holding(&desired)),
                 &projects,
-                &Floor::default()
+                &Bounds::default()
             )
             .changes,
             [],

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::repair;
 use crate::api::guardrail::Violation;
-use crate::api::problem::Problem;
+use crate::api::problem::{Problem, Reason};
 use crate::google::audit::Entry;
 use crate::google::{Caller, Identity};
 use crate::guard::sweep::{self, Sweep};
@@ -21,6 +21,7 @@ use crate::lifecycle::Peer;
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
 use crate::resource::name::ResourceName;
+use crate::resource::projects::is_number;
 use crate::runtime::Context;
 use crate::runtime::audit::Authors;
 use crate::runtime::pace::lengthened;
@@ -51,6 +52,7 @@ pub struct State {
     pub findings: BTreeMap<String, Finding>,
     engines: HashSet<ResourceName>,
     reports: BTreeMap<ResourceName, Authors>,
+    unfinished: HashSet<ResourceName>,
     /// For each assistant, the number of repairs lately, and the time of the last.
     repairs: HashMap<String, (u32, Timestamp)>,
     /// When the last sweep began.
@@ -138,20 +140,21 @@ impl Beat {
                 );
             loop {
                 tokio::select! {
-                    biased;
-                    _ = editions.changed() => break,
-                    () = sleep_until(next) => break,
-                    () = sleep(LOOK_FOR_NEW_APPS) => {
-                        self.state.lock().unwrap().repairs.values_mut().for_each(|(count, _)| *count = 0);
-                        self.look_for_new_apps(context).await;
-                    }
-                }
+                                    biased;
+                                    _ = editions.changed() => break,
+                                    () = sleep_until(next) => break,
+                                    () = sleep(LOOK_FOR_NEW_APPS) => {
+                                        self.try_again();
+                self.look_for_new_apps(context).await;
+                                    }
+                                }
             }
         }
     }
 
     /// Returns whether every read and repair worked.
     async fn sweep(&self, context: &Context, edition: u64) -> bool {
+        self.learn_spellings(context).await;
         let started = Timestamp::now();
         self.state.lock().unwrap().repairs.clear();
         let (guardrails, places) = context.look(|view| {
@@ -161,7 +164,7 @@ impl Beat {
                 .roster
                 .all()
                 .filter(is_here)
-                .filter_map(|peer| peer.parent.clone())
+                .flat_map(Peer::spots)
                 .collect();
             (view.roster.guardrails.clone(), places)
         });
@@ -198,6 +201,43 @@ impl Beat {
                 .findings
                 .values()
                 .all(|finding| finding.failure.is_none())
+    }
+
+    /// Goes back to the reads and repairs that have failed, or were held back.
+    fn try_again(&self) {
+        let state = &mut *self.state.lock().unwrap();
+        state.repairs.values_mut().for_each(|(count, _)| *count = 0);
+        for name in std::mem::take(&mut state.unfinished) {
+            state.reports.entry(name).or_default();
+            self.has_reports.notify_one();
+        }
+    }
+
+    /// Audit entries and grants may spell the project the other way. A failure shows in the sweep, if it matters.
+    async fn learn_spellings(&self, context: &Context) {
+        let unsure: Vec<_> = context.look(|view| {
+            let accesses = view
+                .roster
+                .grants
+                .iter()
+                .flat_map(|grants| grants.accesses.values());
+            accesses
+                .filter(|it| view.projects.same(&it.project, &self.project).is_none())
+                .cloned()
+                .collect()
+        });
+        for access in unsure {
+            drop(
+                context
+                    .google
+                    .caller(access.identity())
+                    .look_up(&access.project)
+                    .await,
+            );
+        }
+        if is_number(context.google.projects().id(&self.project)) {
+            drop(self.caller(context).look_up(&self.project).await);
+        }
     }
 
     async fn look_for_new_apps(&self, context: &Context) {
@@ -266,7 +306,10 @@ impl Beat {
             }
             _ => return,
         };
-        if found.failure.is_none() && found.resources.is_empty() {
+        if found.failure.is_some() {
+            let unfinished = &mut self.state.lock().unwrap().unfinished;
+            unfinished.extend((unfinished.len() < MAX_REPORTS).then(|| name.clone()));
+        } else if found.resources.is_empty() {
             let is_gone =
                 |path: &str| format!("{path}/").starts_with(&format!("{}/", name.local_path()));
             self.state
@@ -291,7 +334,8 @@ impl Beat {
         let path = live.name.local_path().to_owned();
         let mut finding = Finding::default();
         let mut repaired = None;
-        if repair::needed(context, kind, live).is_some() && self.may_repair(&path) {
+        let is_below = repair::needed(context, kind, live).is_some();
+        if is_below && self.may_repair(&path) {
             let result = repair::raise(context, &self.caller(context), &live.name, authors).await;
             let mut state = self.state.lock().unwrap();
             let (count, time) = state.repairs.entry(path.clone()).or_default();
@@ -316,16 +360,21 @@ impl Beat {
                 .map(|breach| (breach.guardrail.clone(), breach.violation(kind, live)))
                 .collect()
         });
-        let findings = &mut self.state.lock().unwrap().findings;
-        let earlier = findings.remove(&path).and_then(|finding| finding.failure);
+        let state = &mut *self.state.lock().unwrap();
+        let earlier = state
+            .findings
+            .remove(&path)
+            .and_then(|finding| finding.failure);
+        if is_below && repaired.is_none() {
+            let contested = || {
+                Reason::Conflict
+                    .because("Something keeps lowering it, so the next repair waits a moment.")
+            };
+            finding.failure = Some(finding.failure.or(earlier).unwrap_or_else(contested));
+            state.unfinished.insert(live.name.clone());
+        }
         if !finding.violations.is_empty() {
-            let is_below = repaired.is_none()
-                && finding
-                    .violations
-                    .iter()
-                    .any(|(_, it)| it.field.starts_with("assistant."));
-            finding.failure = finding.failure.or(earlier.filter(|_| is_below));
-            findings.insert(path, finding);
+            state.findings.insert(path, finding);
         }
     }
 
