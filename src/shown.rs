@@ -5,12 +5,16 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffOp, TextDiff};
 
 use crate::diff::Change;
 
 /// Longer values get a line diff.
 const SHORT_VALUE: usize = 60;
+/// In a longer line, the words that changed are marked.
+const LONG_LINE: usize = 100;
+/// Spaces count too.
+const WORDS_AROUND: usize = 14;
 
 /// A sign for the margin, and text.
 pub type Line = (char, String);
@@ -97,27 +101,87 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
         !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
     for (index, group) in diff.grouped_ops(2).iter().enumerate() {
         lines.extend((index > 0).then(|| (' ', "    ...".into())));
-        for change in group
-            .iter()
-            .flat_map(|operation| diff.iter_changes(operation))
-        {
-            let sign = match change.tag() {
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-                ChangeTag::Equal => ' ',
-            };
-            let end = if one_lacks_newline && change.missing_newline() {
-                " (no newline at the end)"
-            } else {
-                ""
-            };
-            lines.push((
-                sign,
-                format!("    {}{end}", change.value().trim_end_matches('\n')),
-            ));
+        for operation in group {
+            let changes: Vec<_> = diff.iter_changes(operation).collect();
+            let (removed, added) = changes.split_at(operation.old_range().len());
+            let pairs = removed
+                .iter()
+                .zip(added)
+                .map(|(old, new)| marked_words(old.value(), new.value()));
+            if let Some(marked) = pairs
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| removed.len() == added.len() && !one_lacks_newline)
+            {
+                lines.extend(marked.into_iter().map(|text| ('~', format!("    {text}"))));
+                continue;
+            }
+            for change in changes {
+                let sign = match change.tag() {
+                    ChangeTag::Delete => '-',
+                    ChangeTag::Insert => '+',
+                    ChangeTag::Equal => ' ',
+                };
+                let end = if one_lacks_newline && change.missing_newline() {
+                    " (no newline at the end)"
+                } else {
+                    ""
+                };
+                lines.push((
+                    sign,
+                    format!("    {}{end}", change.value().trim_end_matches('\n')),
+                ));
+            }
         }
     }
     lines
+}
+
+/// The changes in a long line, as `[-old-]{+new+}` among a few words. `None` if the lines are better shown whole.
+fn marked_words(old: &str, new: &str) -> Option<String> {
+    let [old, new] = [old, new].map(|line| line.trim_end_matches('\n'));
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_millis(100))
+        .diff_words(old, new);
+    if old.len().max(new.len()) <= LONG_LINE || diff.ratio() < 0.7 {
+        return None;
+    }
+    let groups = diff.grouped_ops(WORDS_AROUND);
+    let marked = |operation: &DiffOp| {
+        let words = |tag| {
+            diff.iter_changes(operation)
+                .filter(|it| it.tag() == tag)
+                .map(|it| it.value())
+                .collect::<String>()
+        };
+        let parts = [
+            (ChangeTag::Equal, "", ""),
+            (ChangeTag::Delete, "[-", "-]"),
+            (ChangeTag::Insert, "{+", "+}"),
+        ];
+        parts
+            .map(|(tag, open, close)| {
+                Some(words(tag))
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!("{open}{it}{close}"))
+                    .unwrap_or_default()
+            })
+            .concat()
+    };
+    let excerpts: Vec<String> = groups
+        .iter()
+        .map(|group| group.iter().map(marked).collect())
+        .collect();
+    let start = if groups.first()?.first()?.old_range().start > 0 {
+        "..."
+    } else {
+        ""
+    };
+    let end = if groups.last()?.last()?.old_range().end < diff.ops().last()?.old_range().end {
+        "..."
+    } else {
+        ""
+    };
+    Some(format!("{start}{}{end}", excerpts.join(" ... ")))
 }
 
 /// The output stream strips the colours where they are not wanted. The text must be safe to show.

@@ -81,7 +81,8 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         } => {
             let filter = filter.or(user.map(|user| format!("user_pseudo_id = {}", json!(user))));
             let engine = engine_of(&target.name().await?)?;
-            let mut request = Request::new(Method::GET, service, &engine, "/sessions");
+            let mut request = Request::new(Method::GET, service, &engine, "/sessions")
+                .with_parameter("orderBy", "create_time desc");
             if let Some(filter) = &filter {
                 request = request.with_parameter("filter", filter);
             }
@@ -89,8 +90,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             let listed = google
                 .list_up_to(limit.unwrap_or(usize::MAX), &listing)
                 .await?;
-            let mut sessions: Vec<_> = listed.into_iter().map(|session| session.fields).collect();
-            sessions.sort_by(|a, b| text(&b["startTime"]).cmp(text(&a["startTime"])));
+            let sessions: Vec<_> = listed.into_iter().map(|session| session.fields).collect();
             let row = |[id, start, user, title]: [&str; 4]| {
                 one_line(&format!(
                     "{id:<21} {start:<20} {user:<16} {}",

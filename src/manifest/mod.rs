@@ -20,6 +20,7 @@ use crate::diff::{Manifest, Wiring};
 use crate::guard::Guardrail;
 use crate::text::one_line;
 pub use input::read_text;
+pub use names::foreign_names;
 pub use validate::Validator;
 
 /// Stands for an object's uid. A dot and a digest of the object's name follow it, which are never shown.

@@ -1,12 +1,15 @@
 //! The cloud names that files settle by themselves, with no call to Google.
 
+use serde_json::Value;
 use std::collections::HashMap;
 
 use super::{Bundle, Finding, Severity};
 use crate::api::object::ObjectKey;
 use crate::api::problem::{Problem, Reason};
 use crate::diff::links::{self, Need};
+use crate::json::{Path, entries, items};
 use crate::resource::name::ResourceName;
+use crate::resource::projects::Projects;
 
 impl Bundle {
     pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Problem> {
@@ -68,4 +71,38 @@ impl Bundle {
         }
         self.findings.extend(findings);
     }
+}
+
+/// The fields that name a resource of another project, as an overlay does that has forgotten one, each with a warning.
+pub fn foreign_names(spec: &Value) -> Vec<(Path, String)> {
+    fn visit(value: &Value, path: Path, own: &str, found: &mut Vec<(Path, String)>) {
+        for (key, member) in entries(value) {
+            visit(member, path.field(key), own, found);
+        }
+        for (index, item) in items(value).iter().enumerate() {
+            visit(item, path.index(index), own, found);
+        }
+        // Keys are commonly kept in a project of their own.
+        let name = value
+            .as_str()
+            .filter(|text| text.starts_with("projects/"))
+            .and_then(|text| text.parse::<ResourceName>().ok());
+        let name = name.filter(|name| name.id_in("keyRings").is_none());
+        if let Some(name) =
+            name.filter(|name| Projects::default().same(name.project(), own) == Some(false))
+        {
+            found.push((path, format!("names a resource of the project {}, and the object is in {own}; check that this is meant", name.project())));
+        }
+    }
+    let mut found = Vec::new();
+    let project = &spec["project"];
+    visit(
+        spec,
+        Path::parse("spec"),
+        &project
+            .as_str()
+            .map_or_else(|| project.to_string(), String::from),
+        &mut found,
+    );
+    found
 }

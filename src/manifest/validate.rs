@@ -377,6 +377,14 @@ impl Bundle {
                 format!("{location} is not a known location; most apps are in global, us or eu"),
             ));
         }
+        let foreign = kind
+            .map(|_| super::foreign_names(&object["spec"]))
+            .unwrap_or_default();
+        findings.extend(foreign.into_iter().map(|(path, message)| conform::Finding {
+            class: Class::Warning,
+            path,
+            message,
+        }));
         if let Some(earlier) = self.objects.get(&key) {
             let message = format!(
                 "is also used at {}:{}, and only this one counts; rename or remove one",

@@ -93,6 +93,14 @@ impl<'a> Cloud<'a> {
             .collect()
     }
 
+    /// Whether Google has answered this read with a resource.
+    pub fn has_read(&self, request: &Request) -> bool {
+        self.resources
+            .borrow()
+            .get(request)
+            .is_some_and(Result::is_ok)
+    }
+
     pub fn is_deleted(&self, name: &ResourceName) -> bool {
         self.planned(name) == Some(None)
     }

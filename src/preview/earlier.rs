@@ -74,6 +74,18 @@ impl Earlier {
         }
     }
 
+    pub fn guardrail(&self, name: &str) -> Option<&Arc<Guardrail>> {
+        match self {
+            Self::Unknown => None,
+            Self::Base(bundle) => bundle.guardrails.get(name).map(|(guardrail, _)| guardrail),
+            Self::Cluster(cluster) => cluster
+                .guardrails
+                .iter()
+                .flatten()
+                .find(|it| it.name == name),
+        }
+    }
+
     pub fn cluster(&self) -> Option<&Cluster> {
         match self {
             Self::Cluster(cluster) => Some(cluster),

@@ -62,6 +62,8 @@ pub struct Item {
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub notes: Vec<String>,
+    /// What a reviewer must not miss.
+    pub warnings: Vec<String>,
     /// Only where there are checks, for a preflight.
     #[serde(skip)]
     pub desired: Option<Desired>,

@@ -5,6 +5,7 @@ mod cloud;
 pub mod earlier;
 mod item;
 mod patrol;
+mod protection;
 mod recall;
 mod rehearsal;
 pub mod render;
@@ -21,9 +22,11 @@ use serde::Serialize;
 use crate::api::object::ObjectKey;
 use crate::api::problem::Reason;
 use crate::api::status::Origin;
+use crate::diff::Manifest;
 use crate::diff::Wiring;
 use crate::kinds;
 use crate::lifecycle::{Purpose, Settings};
+use crate::manifest::foreign_names;
 use crate::manifest::{Bundle, Finding};
 use cast::Cast;
 pub use cloud::Cloud;
@@ -131,7 +134,14 @@ pub async fn preview(
         places,
     };
     for (guardrail, _) in files.guardrails.values() {
-        objects.extend(patrol.items(guardrail).await);
+        let mut items = patrol.items(guardrail).await;
+        items[0].warnings.extend(
+            earlier
+                .guardrail(&guardrail.name)
+                .map(|old| guardrail.losses_since(old))
+                .unwrap_or_default(),
+        );
+        objects.extend(items);
     }
     if errors.is_empty() {
         objects.extend(patrol::removed(files, earlier));
@@ -256,6 +266,7 @@ fn items(rehearsal: &Rehearsal, cast: &Cast, scenes: &Scenes, earlier: &Earlier)
                 None => {
                     let mut item = Item::of(key, actor, &scenes[key], &projects);
                     add_caveats(&mut item, actor, &scenes[key][0], earlier, rehearsal.cloud);
+                    add_warnings(&mut item, actor, earlier.manifest(key));
                     if earlier.is_deleting(key) {
                         item.notes.push(
                             "Its deletion has begun, and applying it again doesn't stop that."
@@ -270,12 +281,42 @@ fn items(rehearsal: &Rehearsal, cast: &Cast, scenes: &Scenes, earlier: &Earlier)
     items
 }
 
+fn add_warnings(item: &mut Item, actor: &Actor, old: Option<&Manifest>) {
+    if actor.presence == Presence::Deleted {
+        return;
+    }
+    item.warnings.extend(
+        old.map(|old| protection::losses(&old.spec, &actor.manifest.spec))
+            .unwrap_or_default(),
+    );
+    let is_new = |name: &String| {
+        old.is_none_or(|old| {
+            foreign_names(&old.spec)
+                .iter()
+                .all(|(_, earlier)| earlier != name)
+        })
+    };
+    let foreign = foreign_names(&actor.manifest.spec)
+        .into_iter()
+        .filter(|(_, warning)| item.action != Effect::NoChange || is_new(warning));
+    item.warnings.extend(
+        foreign
+            .map(|(path, warning)| format!("{path} {warning}."))
+            .collect::<Vec<_>>(),
+    );
+}
+
 /// What only the whole plan shows, and what it had to guess.
 fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier, cloud: &Cloud) {
     let spec = &actor.manifest.spec;
     let name = actor.status.name();
     if item.action == Effect::Release && name.as_ref().is_some_and(|name| cloud.is_deleted(name)) {
         item.notes = vec!["It is deleted along with what it lives under.".into()];
+    }
+    let may_be_hidden =
+        earlier.cluster().is_none() && actor.manifest.kind.address.collection() == "agents";
+    if may_be_hidden && item.action == Effect::Create && scene.parent_exists {
+        item.notes.push("Google lists only the agents that this account made, unless it has discoveryengine.agents.manage. Without that, this one may exist already.".into());
     }
     match earlier {
         Earlier::Base(_) if item.action == Effect::Delete && spec["deletionPolicy"].is_null() => {

@@ -133,7 +133,7 @@ pub fn removed(files: &Bundle, earlier: &Earlier) -> Vec<Item> {
     let item = |(guardrail, _): &(std::sync::Arc<Guardrail>, _)| {
         Item {
         action: Effect::Release,
-        notes: vec!["Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.".into()],
+        warnings: vec!["Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.".into()],
         ..Item::new(&guardrail.key())
     }
     };

@@ -59,6 +59,8 @@ pub struct Scene {
     pub contents: Vec<ResourceName>,
     /// The parent of a create, if it neither exists nor is planned.
     pub missing_parent: Option<ResourceName>,
+    /// Google has the parent of its create already.
+    pub parent_exists: bool,
 }
 
 /// How far a pass is run.
@@ -220,10 +222,15 @@ impl<'a> Rehearsal<'a> {
         scene.writes.push(write.clone());
         if let Intent::Create(creation) = &write.intent
             && let Some(kind) = kinds::of_collection(creation.parent.collection())
-            && let Err(error) = self.cloud.get(&kind.get_request(&creation.parent)).await
-            && error.is("NOT_FOUND")
         {
-            scene.missing_parent = Some(creation.parent.clone());
+            let parent = kind.get_request(&creation.parent);
+            let is_missing = self
+                .cloud
+                .get(&parent)
+                .await
+                .is_err_and(|error| error.is("NOT_FOUND"));
+            scene.missing_parent = is_missing.then(|| creation.parent.clone());
+            scene.parent_exists = self.cloud.has_read(&parent);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use super::{Effect, Item, Preview};
 use crate::shown::{FieldChange, Line, coloured};
-use crate::text::one_line;
+use crate::text::{one_line, shorten};
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN: usize = 60_000;
+/// It also bounds the fence, which must be longer than any run of backticks.
+const MAX_MARKDOWN_LINE: usize = 2_000;
 
 impl Effect {
     fn words(self) -> (char, &'static str) {
@@ -41,6 +43,11 @@ fn item_lines(item: &Item) -> Vec<Line> {
     item.notes
         .iter()
         .for_each(|note| say(format!("note: {note}")));
+    lines.extend(
+        item.warnings
+            .iter()
+            .map(|warning| ('!', format!("  warning: {warning}"))),
+    );
     lines.extend(item.changes.iter().flat_map(FieldChange::lines));
     lines
         .into_iter()
@@ -59,6 +66,7 @@ fn summary(preview: &Preview) -> [String; 2] {
             (!preview.errors.is_empty()).then(|| format!("{} input error", preview.errors.len())),
         )
         .collect::<Vec<_>>();
+    let warnings: usize = preview.objects.iter().map(|item| item.warnings.len()).sum();
     let source = match preview.earlier_state {
         "none" => {
             "Earlier state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
@@ -77,7 +85,11 @@ fn summary(preview: &Preview) -> [String; 2] {
             } else {
                 counts.join(", ")
             }
-        ),
+        ) + &if warnings > 0 {
+            format!(" Warnings: {warnings}.")
+        } else {
+            String::new()
+        },
         source.into(),
     ]
 }
@@ -110,12 +122,19 @@ pub fn markdown(preview: &Preview) -> String {
         .collect();
     items.retain(|(action, lines)| *action != Effect::NoChange || lines.len() > 1);
     // What matters most comes first, in case the end is cut.
-    items.sort_by_key(|(action, _)| (*action != Effect::Blocked, *action != Effect::Delete));
+    items.sort_by_key(|(action, lines)| {
+        (
+            *action != Effect::Blocked,
+            *action != Effect::Delete,
+            lines.iter().all(|(sign, _)| *sign != '!'),
+        )
+    });
     let (mut block, mut cut) = (String::new(), "");
     for (sign, text) in error_lines(preview)
         .into_iter()
         .chain(items.into_iter().flat_map(|(_, lines)| lines))
     {
+        let text = shorten(&text, MAX_MARKDOWN_LINE);
         if block.len() + text.len() > MAX_MARKDOWN {
             cut = "\nThe rest is too long for a comment; run `deop plan` to see it.\n";
             break;
