@@ -6,6 +6,7 @@ mod cli;
 mod cluster;
 mod copy;
 mod diff;
+mod doctor;
 mod emulator;
 mod export;
 mod fleet;

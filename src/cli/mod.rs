@@ -3,6 +3,7 @@
 mod ask;
 mod call;
 mod crds;
+mod doctor;
 mod emulate;
 mod export;
 mod history;
@@ -38,6 +39,7 @@ const DIFFERS: u8 = 2;
     version,
     max_term_width = 110,
     after_help = "Examples:
+  deop doctor --project acme-prod
   deop validate -f manifests/
   deop plan -f manifests/ --cluster
   deop export --project acme-prod --observe --out manifests/
@@ -52,6 +54,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Doctor(doctor::Args),
     Run(run::Args),
     Crds(crds::Args),
     Emulate(emulate::Args),
@@ -118,6 +121,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::Verify(args) => verify::run(args, &global).await,
         Command::History(args) => history::run(args).await,
         Command::Status(args) => status::run(args, &global).await,
+        Command::Doctor(args) => doctor::run(args, &global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "deop", &mut script);

@@ -168,7 +168,7 @@ impl World {
             "serviceName": "discoveryengine.googleapis.com",
             "methodName": format!("google.cloud.discoveryengine.{}.{noun}Service.{method}", request.version),
             "resourceName": spell(&words[..words.len() - usize::from(is_a_create)].join("/")),
-            "authenticationInfo": {"principalEmail": request.user.as_deref().unwrap_or("operator@example.iam.gserviceaccount.com")},
+            "authenticationInfo": {"principalEmail": request.user.as_deref().unwrap_or(super::CLIENT)},
         });
         match answered {
             Ok(Reply::Json(reply, _)) => {

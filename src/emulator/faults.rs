@@ -1,4 +1,4 @@
-//! Trouble on request. docs/emulator.md describes each field.
+//! Trouble on request. docs/reference/emulator.md describes each field.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -63,6 +63,20 @@ impl World {
                 request.json()?["options"]["requestedPolicyVersion"] == 3,
             ),
             ("POST", Some("setIamPolicy")) => self.set_policy(request, number)?,
+            ("POST", Some("testIamPermissions")) => {
+                let is_denied = |permission: &str| {
+                    self.settings
+                        .denied_permissions
+                        .iter()
+                        .any(|start| permission.starts_with(start))
+                        || (self.settings.list_own_agents_only
+                            && permission == "discoveryengine.agents.manage")
+                };
+                let granted = list(&request.json()?["permissions"])
+                    .iter()
+                    .filter(|it| !is_denied(super::text(it)));
+                json!({"permissions": granted.collect::<Vec<_>>()})
+            }
             _ => return Err(Refusal::no_route()),
         };
         Ok(Reply::Json(reply, None))

@@ -31,6 +31,9 @@ use request::Request;
 pub use server::routes;
 use settings::Settings;
 
+/// Who makes the calls that come from no person in the console.
+const CLIENT: &str = "deop@example.iam.gserviceaccount.com";
+
 /// All that the emulated Google knows.
 struct World {
     settings: Settings,

@@ -184,14 +184,28 @@ impl World {
                     .get(name)
                     .is_none_or(|user| Some(user) == request.user.as_ref())
         };
+        let fits = |resource: &Value| {
+            filter
+                .as_ref()
+                .is_none_or(|(field, value)| resource[field] == *value)
+        };
+        let mut members: Vec<_> = self
+            .members(path)
+            .filter(|(name, resource)| visible(name) && fits(resource))
+            .collect();
         let after = format!("{path}/{}", request.parameter("pageToken"));
-        let mut members = self.members(path).filter(|(name, resource)| {
-            **name > after
-                && visible(name)
-                && filter
-                    .as_ref()
-                    .is_none_or(|(field, value)| resource[field] == *value)
-        });
+        if request.parameter("orderBy") == "create_time desc" {
+            members.sort_by_key(|(_, session)| std::cmp::Reverse(text(&session["startTime"])));
+            members.drain(
+                ..members
+                    .iter()
+                    .position(|(name, _)| **name == after)
+                    .map_or(0, |last| last + 1),
+            );
+        } else {
+            members.retain(|(name, _)| **name > after);
+        }
+        let mut members = members.into_iter();
         let page: Vec<_> = members.by_ref().take(size).collect();
         let mut reply = json!({});
         if let Some((last, _)) = page.last() {

@@ -83,6 +83,7 @@ pub fn routes(settings: Settings) -> Router {
     };
     let read_settings =
         async |State(server): Shared| Json(server.world.lock().unwrap().settings.clone());
+    let user_info = get(Json(json!({"email": super::CLIENT})));
     Router::new()
         .route("/emulator/log", get(read_log))
         .route("/emulator/state", get(read_state).put(load_state))
@@ -94,6 +95,8 @@ pub fn routes(settings: Settings) -> Router {
             "/emulator/settings",
             get(read_settings).patch(change_settings),
         )
+        .route("/v1/userinfo", user_info.clone())
+        .route("/openidconnect.googleapis.com/v1/userinfo", user_info)
         .fallback(google)
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(Arc::new(server))

@@ -1,4 +1,4 @@
-//! Timings, and both sides of what is not known about Google. docs/emulator.md describes each.
+//! Timings, and both sides of what is not known about Google. docs/reference/emulator.md describes each.
 
 use std::collections::BTreeMap;
 
@@ -52,6 +52,7 @@ pub struct Settings {
     pub audit_project_ids: bool,
     pub audit_data_access: bool,
     pub ack_deadline_ms: u64,
+    pub denied_permissions: Vec<String>,
 }
 
 impl Default for Settings {
@@ -100,6 +101,7 @@ impl Default for Settings {
             audit_project_ids: false,
             audit_data_access: false,
             ack_deadline_ms: 10_000,
+            denied_permissions: Vec::new(),
         }
     }
 }

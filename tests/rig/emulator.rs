@@ -154,7 +154,8 @@ impl Emulator {
 
     /// Any verb that is not known to only read or ask counts as a write.
     pub fn is_write(call: &Value) -> bool {
-        const HARMLESS: [&str; 7] = [
+        const HARMLESS: [&str; 8] = [
+            ":testIamPermissions",
             ":pull",
             ":acknowledge",
             ":getIamPolicy",

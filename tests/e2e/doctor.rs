@@ -1,0 +1,106 @@
+//! `deop doctor`.
+
+use crate::world::*;
+
+#[test]
+fn it_names_what_is_missing_with_the_command_that_mends_it_and_only_reads() {
+    let w = World::idle();
+    let doctor = |more: &[&str]| {
+        w.deop(
+            &[&["doctor", "--project", "acme", "--no-cluster"], more].concat(),
+            "",
+        )
+    };
+    w.google.set(json!({"listOwnAgentsOnly": false}));
+    assert_has(
+        &doctor(&[]).expect(0).out,
+        &[
+            "Identity: deop@example.iam.gserviceaccount.com",
+            "are granted",
+            "make contract",
+        ],
+    );
+
+    w.google.set(json!({"deniedPermissions": ["discoveryengine.controls.update", "discoveryengine.locations.", "aiplatform."]}));
+    w.google
+        .fault(json!({"path": "/templates", "status": 403, "reason": "SERVICE_DISABLED"}));
+    assert_has(
+        &doctor(&[]).expect(2).out,
+        &[
+            "problem  Permissions for Control in run: Missing: discoveryengine.controls.update.",
+            "discoveryengine.locations.setUpDataConnector",
+            "warning  Permissions for ReasoningEngine in run, plan and export",
+            "$ gcloud projects add-iam-policy-binding acme --member serviceAccount:deop@example.iam.gserviceaccount.com --role roles/discoveryengine.admin",
+            "$ gcloud services enable modelarmor.googleapis.com --project acme",
+        ],
+    );
+    assert_eq!(
+        doctor(&["--kind=Assistant", "-o", "json"]).expect(0).json()["healthy"],
+        true
+    );
+    assert_has(
+        &doctor(&["--credentials-file=/nowhere"]).expect(2).out,
+        &["problem  Identity: ", "/nowhere"],
+    );
+    assert_eq!(w.google.writes(), NO_WRITES);
+}
+
+#[test]
+fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
+    let cluster = Cluster::with_crds();
+    let mut w = World::on(&cluster);
+    w.put_text("ConfigMap", "argocd-cm", json!({}));
+    let old = json!([{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/uses"}]);
+    cluster
+        .kubectl(
+            &[
+                "patch",
+                "crd",
+                "agents.discoveryengine.deop.dev",
+                "--type=json",
+                "-p",
+                &old.to_string(),
+            ],
+            "",
+        )
+        .expect(0);
+    cluster
+        .kubectl(&["delete", "crd", "sitemaps.discoveryengine.deop.dev"], "")
+        .expect(0);
+    let doctor = |w: &World| w.deop(&["doctor", "--project", "acme"], "");
+    assert_has(
+        &doctor(&w).expect(2).out,
+        &[
+            "Sitemap is missing, Agent is older",
+            "No Deployment or Lease",
+            "patch configmap argocd-cm",
+        ],
+    );
+
+    cluster
+        .kubectl(
+            &["apply", "--server-side", "--force-conflicts", "-f", "crds"],
+            "",
+        )
+        .expect(0);
+    w.kubectl(
+        &[
+            "patch",
+            "configmap",
+            "argocd-cm",
+            "--patch-file",
+            "integrations/argocd/argocd-cm.yaml",
+        ],
+        "",
+    )
+    .expect(0);
+    w.start(&["--leader-elect"]);
+    assert_has(
+        &doctor(&w).expect(0).out,
+        &[
+            "are current",
+            "It holds the Lease",
+            "It has the health script",
+        ],
+    );
+}
