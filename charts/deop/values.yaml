@@ -1,5 +1,5 @@
 image:
-  # No image is published: build the Dockerfile, push it, and name it here.
+  # A release's chart names that release's image here. From a checkout, build the Dockerfile, push it, and name it.
   repository: deop
   # Empty means the chart's appVersion.
   tag: ""
@@ -64,7 +64,7 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# Enough for 10,000 objects; see docs/performance.md.
+# Enough for 10,000 objects; see docs/concepts/performance.md.
 resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 256Mi}

@@ -37,4 +37,10 @@ spec:
     path: examples/kustomize/prod
   syncPolicy:
     automated: {prune: true, selfHeal: true}
-    syncOptions: [CreateNamespace=true, PruneLast=true]
+    # Not PruneLast: a renamed object waits for the old one to be pruned. Not ApplyOutOfSyncOnly: a retry skips a failed wave.
+    syncOptions: [CreateNamespace=true]
+    # With refresh, a retry takes the latest commit, so a revert needn't wait for the failed sync to give up.
+    retry:
+      limit: 20
+      refresh: true
+      backoff: {duration: 5s, factor: 2, maxDuration: 1m}

@@ -15,7 +15,7 @@ spec:
     - ports: [{port: 53, protocol: UDP}, {port: 53}, {port: 443}, {port: 6443}]
     # GKE's metadata server, which gives out Workload Identity tokens.
     - to: [{ipBlock: {cidr: 169.254.169.252/32}}, {ipBlock: {cidr: 169.254.169.254/32}}]
-      ports: [{port: 80}, {port: 988}]
+      ports: [{port: 80}, {port: 987}, {port: 988}, {port: 8080}]
     {{- range .Values.networkPolicy.extraEgress }}
     - {{ toJson . }}
     {{- end }}

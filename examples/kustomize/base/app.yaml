@@ -21,3 +21,9 @@ spec:
     systemInstruction:
       additionalSystemInstructionFrom:
         configMapKeyRef: {name: prompts, key: system.md}
+  verify:
+    onFailure: Rollback
+    checks:
+      - name: no-guessing
+        query: How many days of leave do I get?
+        expect: {notContains: [guess]}
