@@ -3,10 +3,13 @@ TOOLS = PATH="$$(scripts/tools.sh all):$$PATH"
 SEED ?= 1
 FAULTS ?= 1000
 
-.PHONY: demo playground build test lint generate explore campaign fuzz sabotage contract bench
+.PHONY: demo demo-argocd playground build test lint generate explore campaign fuzz sabotage contract bench
 
 demo: build ## A narrated tour on a local control plane
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
+
+demo-argocd: build ## A commit flows through real Argo CD to the emulator; Linux only
+	$(TOOLS) unshare --user --map-root-user --net scripts/isolated.sh $(TARGET)/debug/deop scripts/demo-argocd.sh
 
 playground: build ## The same set-up, left running
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh --stay
@@ -18,17 +21,21 @@ test: ## Everything. The tests mostly wait, so more run at once than there are c
 	scripts/tools.sh all >/dev/null
 	cargo test --locked -- --test-threads 6
 	scripts/test-image.sh
+	scripts/test-release.sh
 	scripts/test-install.sh
 
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	$(TOOLS) shellcheck .ci/run scripts/*.sh
+	$(TOOLS) shellcheck .ci/run scripts/*.sh tests/*.sh tests/gh
+	$(TOOLS) actionlint .github/workflows/*.yml integrations/github/*.yml
+	$(TOOLS) cargo-deny --locked check --hide-inclusion-graph licenses bans sources
+	$(TOOLS) lychee --offline --include-fragments --no-progress *.md docs
 	$(TOOLS) sh -c 'ruff check --no-cache scripts tests && ruff format --no-cache --check scripts tests && mypy --strict --cache-dir /dev/null scripts'
 	$(TOOLS) helm lint --strict charts/deop
 
-generate: ## CRDs, JSON Schemas, the field reference, and the Argo CD and Kustomize files
-	DEOP_GENERATE=1 cargo test --lib generated
+generate: ## CRDs, JSON Schemas, the field reference, the README's picture, and the Argo CD and Kustomize files
+	DEOP_GENERATE=1 cargo test generated
 
 explore: ## The deep search over faults
 	DEOP_EXPLORE=1 cargo test --config 'profile.dev.package.discovery-engine-operator.opt-level=1' --lib no_order_of_events -- --nocapture

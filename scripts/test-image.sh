@@ -7,18 +7,13 @@ cd "$(dirname "$0")/.."
 PATH=$(scripts/tools.sh all):$PATH
 work=$(mktemp -d)
 trap 'kill "${emulator:-}" 2>/dev/null; buildah rm --all >/dev/null; rm -rf "$work"' EXIT
-buildah() { command buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs "$@"; }
-export BUILDAH_ISOLATION=chroot
-# buildah wants netavark even with no network to set up, and doesn't look where conda-forge puts it.
-CONTAINERS_HELPER_BINARY_DIR=$(dirname "$(type -P buildah)")/../lib/podman
-export CONTAINERS_HELPER_BINARY_DIR
+# shellcheck source=scripts/buildah.sh
+source scripts/buildah.sh
 
 scripts/image-root.sh "$work/build/image"
-sed -n 's/--from=build //; /^FROM scratch/,$p' Dockerfile >"$work/build/Dockerfile"
-echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$work/policy.json"
-buildah bud --quiet --pull-never --signature-policy "$work/policy.json" --tag deop "$work/build" >/dev/null
+build_final_stage "$work/build" --tag deop
 # Left to itself, buildah asks for higher limits than a CI sandbox has.
-container=$(buildah from --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 --pull-never --signature-policy "$work/policy.json" deop)
+container=$(buildah from --ulimit nofile=1024:1024 --ulimit nproc=4096:4096 --pull-never --signature-policy "$policy" deop)
 
 [[ $(buildah inspect --format '{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}' deop) == '65532:65532 [/deop]' ]]
 [[ $(cd "$(buildah mount "$container")" && find . -type f | sort | xargs) == './LICENSE ./deop ./etc/ssl/certs/ca-certificates.crt' ]]
