@@ -65,8 +65,8 @@ show kubectl get deop
 
 if [[ ${1:-} == --stay ]]; then
   say "It stays up until Ctrl-C. In another shell:"
-  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT'"
-  echo "kubectl get deop; deop ask assistant/helpdesk; curl $emulator/emulator/log; tail $work/operator.log"
+  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT' EMULATOR=$emulator"
+  echo "Then follow docs/tutorial.md. The operator's log is $work/operator.log."
   wait "${pids[@]}"
 fi
 

@@ -1,4 +1,4 @@
-//! `make bench`: deop beside OpenTofu, on one emulator with 50 ms a call. docs/performance.md gives the method.
+//! `make bench`: deop beside OpenTofu, on one emulator with 50 ms a call. docs/concepts/performance.md gives the method.
 //! `cargo bench --bench fleet -- PART...` runs only some of: tofu, fleet, floor, large, files, failover, rollout.
 
 mod operator;

@@ -95,43 +95,60 @@ fn rows(shape: &Shape) -> Vec<String> {
     rows
 }
 
-fn reference() -> String {
-    let table = |title: &str, about: &str, rows: Vec<String>| {
+/// An index with the fields that all kinds share, and a page for each kind.
+fn field_reference() -> Vec<(String, String)> {
+    let table = |rows: &[String]| {
         format!(
-            "\n## {title}\n\n{about}\n\n| Field | Type | Meaning |\n|---|---|---|\n{}",
+            "| Field | Type | Meaning |\n|---|---|---|\n{}",
             rows.concat()
         )
     };
-    let is_check = |row: &String| row.starts_with("| `verify.");
+    let page = |name: &str, title: &str, body: String| {
+        (
+            format!("docs/reference/fields/{name}.md"),
+            format!("# {title}\n\n<!-- {BANNER} -->\n\n{body}"),
+        )
+    };
     let mut common = rows(ALL[0].spec());
     common.retain(|row| ALL.iter().all(|kind| rows(kind.spec()).contains(row)));
-    let mut page = format!(
-        "# Field reference\n\n<!-- {BANNER} -->\n\nAll kinds are in `{GROUP}/{VERSION}`. Paths are below `spec`.\n"
-    );
-    page += &table(
-        "Common fields",
-        "Every kind but Guardrail and ProjectAccess has these.",
-        common.clone(),
-    );
+    let (mut pages, mut links) = (Vec::new(), Vec::new());
     for definition in definitions() {
-        let own = rows(definition.spec()).into_iter().filter(|row| {
-            !common.contains(row) && !is_check(row) && !row.starts_with("| `assistant.")
-        });
-        page += &table(definition.name, &definition.root.description, own.collect());
+        let (name, file) = (definition.name, definition.name.to_lowercase());
+        let mut own = rows(definition.spec());
+        own.retain(|row| !common.contains(row) && !row.starts_with("| `assistant."));
+        let also = if kinds::named(name).is_some() {
+            " It also has the [common fields](README.md#common-fields)."
+        } else {
+            ""
+        };
+        let about = &definition.root.description;
+        pages.push(page(
+            &file,
+            name,
+            format!(
+                "{about}\n\nPaths are below `spec`.{also}\n\n{}",
+                table(&own)
+            ),
+        ));
+        links.push(format!("- [{name}]({file}.md)\n"));
     }
-    let checks = rows(kinds::named("Assistant").unwrap().spec())
-        .into_iter()
-        .filter(is_check);
-    page += &table(
-        "Checks",
-        "For the kinds that have `verify`.",
-        checks.collect(),
-    );
-    page + &table(
-        "Status",
-        "Paths are below `status`.",
-        rows(&ALL[0].root.properties["status"]),
-    )
+    links.sort();
+    let index = [
+        format!(
+            "All kinds are in `{GROUP}/{VERSION}`.\n\n{}",
+            links.concat()
+        ),
+        format!(
+            "## Common fields\n\nEvery kind but Guardrail and ProjectAccess has these, below `spec`.\n\n{}",
+            table(&common)
+        ),
+        format!(
+            "## Status\n\nPaths are below `status`.\n\n{}",
+            table(&rows(&ALL[0].root.properties["status"]))
+        ),
+    ];
+    pages.push(page("README", "Field reference", index.join("\n")));
+    pages
 }
 
 fn name_references() -> Value {
@@ -186,9 +203,8 @@ fn generated_files_are_current() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let script = std::fs::read_to_string(root.join("integrations/argocd/health.lua")).unwrap();
     let mut files = vec![
-        ("docs/reference.md".to_owned(), reference()),
         (
-            "integrations/kustomize/name-references.yaml".into(),
+            "integrations/kustomize/name-references.yaml".to_owned(),
             format!("# {BANNER}\n{}", yaml::write(&name_references())),
         ),
         (
@@ -196,6 +212,7 @@ fn generated_files_are_current() {
             format!("# {BANNER}\n{}", argo_cd_patch(&script)),
         ),
     ];
+    files.extend(field_reference());
     for definition in definitions() {
         for folder in ["crds", "charts/deop/files/crds"] {
             files.push((
