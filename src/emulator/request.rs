@@ -35,9 +35,9 @@ impl Request {
         let (prefix, rest) = whole.split_at(whole.find("/projects/")?);
         let (host, version) = prefix.rsplit_once('/')?;
         let (parent, last) = rest[1..].rsplit_once('/')?;
-        // A domain-scoped project id has a colon too, with a dot before it.
+        // A domain-scoped project id has a colon too, but no capitals.
         let (last, verb) = match last.rsplit_once(':') {
-            Some((last, verb)) if parent != "projects" || verb.ends_with("IamPolicy") => {
+            Some((last, verb)) if parent != "projects" || verb.contains(char::is_uppercase) => {
                 (last, Some(verb.to_owned()))
             }
             _ => (last, None),
