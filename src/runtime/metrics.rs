@@ -220,6 +220,11 @@ impl Metrics {
         } else {
             &[]
         });
+        for result in ["used", "ignored"] {
+            self.audit_entries
+                .get_or_create(&vec![("result", result.into())])
+                .inc_by(0);
+        }
         for kind in &context.settings.kinds {
             let entries: Vec<_> = index
                 .roster
