@@ -58,6 +58,31 @@ fn run_pod(w: &mut World) {
     w.operator.insert(operator).await_log("reconciling");
 }
 
+/// With a quarter to spare, so that a new kind fails here before it fails a user's install.
+fn assert_fits_size_limits(cluster: &Cluster) {
+    const SECRET_BYTES: usize = 1 << 20;
+    const ANNOTATION_BYTES: usize = 256 << 10;
+    let list = |what: &[&str]| {
+        cluster
+            .kubectl(&[&["get", "-o", "json"], what].concat(), "")
+            .json()
+    };
+    let releases = list(&["-n", "system", "secrets", "-l", "owner=helm"]);
+    let release_bytes = text(&releases["items"][0]["data"]["release"]).len() * 3 / 4;
+    assert!(
+        (1..SECRET_BYTES * 3 / 4).contains(&release_bytes),
+        "Helm keeps the release in a Secret: {release_bytes} bytes"
+    );
+    for crd in items(&list(&["crds"])["items"]) {
+        let bytes = crd["spec"].to_string().len();
+        assert!(
+            bytes < ANNOTATION_BYTES * 3 / 4,
+            "Argo CD's client-side apply copies {} into an annotation",
+            crd["metadata"]["name"]
+        );
+    }
+}
+
 fn stop_pod(w: &mut World) {
     let mut operator = w.operator.take().unwrap();
     operator.signal("TERM");
@@ -101,6 +126,7 @@ fn install_upgrade_and_uninstall() {
             .out,
         &["roles/iam.workloadIdentityUser", "[system/deop]"],
     );
+    assert_fits_size_limits(&cluster);
     cluster.await_crds();
     let pod = with(
         deployment(&cluster),
