@@ -27,7 +27,7 @@ await() {
   until "$@" >/dev/null 2>&1; do
     if ((SECONDS > deadline)); then
       echo "gave up on: $*" >&2
-      kubectl -n argocd get applications -o 'jsonpath={range .items[*]}{.metadata.name}: {.status.sync.status} {.status.health.status} {.status.operationState.message} {.status.conditions}{"\n"}{end}' >&2
+      kubectl -n argocd get applications -o 'jsonpath={range .items[*]}{.metadata.name}: {.status.sync.status} {.status.health.status} {.status.operationState.message} {.status.conditions} {.status.resources[?(@.status=="OutOfSync")].name}{"\n"}{end}' >&2
       "$DEOP" status -A >&2 || true
       exit 1
     fi
