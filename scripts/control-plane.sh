@@ -2,6 +2,7 @@
 # Runs etcd and kube-apiserver on loopback, with their files in a new folder DIR, until standard input closes.
 #   control-plane.sh DIR
 # It prints "ready" once DIR/kubeconfig works. The line "restart" kills the API server and starts it again.
+# etcd skips fsync, for speed, unless NO_FSYNC=false.
 set -euo pipefail
 
 mkdir -p "$1"
@@ -58,7 +59,7 @@ users: [{name: admin, user: {token: "$(cat token)"}}]
 contexts: [{name: local, context: {cluster: local, user: admin}}]
 END
 
-ETCD_UNSUPPORTED_ARCH=$(uname -m | sed 's/aarch64/arm64/') etcd --data-dir etcd --unsafe-no-fsync \
+ETCD_UNSUPPORTED_ARCH=$(uname -m | sed 's/aarch64/arm64/') etcd --data-dir etcd --unsafe-no-fsync="${NO_FSYNC:-true}" \
   --listen-client-urls "http://127.0.0.1:$etcd_port" --advertise-client-urls "http://127.0.0.1:$etcd_port" \
   --listen-peer-urls "http://127.0.0.1:$peer_port" </dev/null >etcd.log 2>&1 &
 pids+=($!)
