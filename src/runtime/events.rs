@@ -1,6 +1,7 @@
 //! Kubernetes Events, sent in the background: they are worth no delay to a pass.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -16,7 +17,11 @@ use crate::text::{one_line, shorten};
 
 const BACKLOG: usize = 20_000;
 const MAX_MESSAGE: usize = 1024;
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
+/// In a burst, which is this many Events with no quiet moment between them, the API server has better things to do.
+const BURST: usize = 20;
+const QUIET: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 struct Note {
     key: ObjectKey,
@@ -27,7 +32,34 @@ struct Note {
     time: Timestamp,
 }
 
-pub struct Events(Backlog<Note>);
+pub struct Events {
+    backlog: Backlog<Note>,
+    streak: Arc<Mutex<Streak>>,
+}
+
+/// The Events since the last quiet moment.
+#[derive(Default)]
+struct Streak {
+    length: usize,
+    last: Option<Instant>,
+}
+
+impl Streak {
+    fn length(&self) -> usize {
+        if self.last.is_some_and(|last| last.elapsed() < QUIET) {
+            self.length
+        } else {
+            0
+        }
+    }
+}
+
+async fn await_quiet(streak: &Mutex<Streak>, since: Timestamp) {
+    let is_overdue = || Timestamp::now().duration_since(since).unsigned_abs() > LONGEST_WAIT;
+    while streak.lock().unwrap().length() >= BURST && !is_overdue() {
+        tokio::time::sleep(QUIET / 5).await;
+    }
+}
 
 async fn send(client: kube::Client, note: Note) {
     // Kubernetes keeps the Events of cluster-scoped objects there.
@@ -45,9 +77,16 @@ async fn send(client: kube::Client, note: Note) {
 
 impl Events {
     pub fn start(client: kube::Client) -> Self {
-        Self(Backlog::start(BACKLOG, move |note| {
-            send(client.clone(), note)
-        }))
+        let streak = Arc::<Mutex<Streak>>::default();
+        let shared = streak.clone();
+        let backlog = Backlog::start(BACKLOG, move |note: Note| {
+            let (client, streak) = (client.clone(), shared.clone());
+            async move {
+                await_quiet(&streak, note.time).await;
+                send(client, note).await;
+            }
+        });
+        Self { backlog, streak }
     }
 
     /// Logs a notice, and sends its Event if it has one.
@@ -63,7 +102,12 @@ impl Events {
         let Some(severity) = severity else {
             return;
         };
-        self.0.push(Note {
+        let mut streak = self.streak.lock().unwrap();
+        *streak = Streak {
+            length: streak.length() + 1,
+            last: Some(Instant::now()),
+        };
+        self.backlog.push(Note {
             key: key.clone(),
             uid: uid.into(),
             severity,
@@ -74,7 +118,7 @@ impl Events {
     }
 
     pub async fn flush(&self) {
-        self.0.flush(FLUSH_TIMEOUT).await;
+        self.backlog.flush(FLUSH_TIMEOUT).await;
     }
 }
 
