@@ -3,6 +3,7 @@
 pub mod access;
 pub mod condition;
 pub mod editor;
+pub mod first_create;
 pub mod guardrail;
 pub mod object;
 pub mod problem;

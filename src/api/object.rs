@@ -20,6 +20,8 @@ use crate::api::status::Status;
 pub struct Object {
     meta: ObjectMeta,
     reconcile_at: Option<String>,
+    /// Kept only while there is no status.
+    first_create: Option<String>,
     pub editor: Option<Editor>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
@@ -52,6 +54,8 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "deop.dev/reconcile-at")]
     reconcile_at: Option<String>,
+    #[serde(rename = "deop.dev/first-create")]
+    first_create: Option<String>,
 }
 
 impl From<Wire> for Object {
@@ -76,6 +80,11 @@ impl From<Wire> for Object {
         Self {
             meta,
             reconcile_at: metadata.annotations.reconcile_at,
+            first_create: metadata.annotations.first_create.filter(|_| {
+                status
+                    .as_ref()
+                    .is_none_or(|status| Status::read(status.get()).is_blank())
+            }),
             editor: Editor::latest(metadata.managed_fields),
             spec,
             status,
@@ -128,7 +137,11 @@ impl Object {
     }
 
     pub fn status(&self) -> Status {
-        Status::read(self.raw_status().map_or("{}", RawValue::get))
+        let intent = self
+            .first_create
+            .as_ref()
+            .and_then(|annotation| super::first_create::read(self.uid(), annotation));
+        intent.unwrap_or_else(|| Status::read(self.raw_status().map_or("{}", RawValue::get)))
     }
 
     pub fn raw_status(&self) -> Option<&RawValue> {

@@ -183,6 +183,16 @@ impl Status {
         })
     }
 
+    /// Whether no operator has written it yet.
+    pub fn is_blank(&self) -> bool {
+        self.observed_generation <= 0
+            && *self
+                == Self {
+                    observed_generation: self.observed_generation,
+                    ..Self::default()
+                }
+    }
+
     pub fn name(&self) -> Option<ResourceName> {
         self.resource_name.as_ref()?.parse().ok()
     }

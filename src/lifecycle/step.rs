@@ -76,6 +76,8 @@ pub enum Guard {
     SameVersion,
     /// Its status has not changed. What was sent to Google must be recorded even if the spec was edited meanwhile.
     SameStatus,
+    /// As `SameVersion`, for the intent of a first create. The same write adds the finalizer.
+    FirstCreate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -19,6 +19,7 @@ use crate::lifecycle::{
     Checked, Intent, Memory, Notice, Occasion, Pass, Peer, Reply, Roster, Settings, Step, View,
     Write,
 };
+use crate::manifest::Bundle;
 use crate::resource::name::ResourceName;
 
 /// An object in the rehearsed cluster.
@@ -87,6 +88,26 @@ impl<'a> Rehearsal<'a> {
             settings,
             texts,
             roster: RefCell::default(),
+        }
+    }
+
+    /// Parents come first, since a child's name follows from its parent's.
+    pub fn set_scenery(&self, files: &Bundle) {
+        for kind in kinds::ALL.iter() {
+            for (key, manifest) in files
+                .scenery
+                .iter()
+                .filter(|(key, _)| key.kind == kind.name)
+            {
+                let mut actor = Actor {
+                    manifest: manifest.clone(),
+                    status: Status::default(),
+                    created: Timestamp::UNIX_EPOCH,
+                    presence: Presence::Applied,
+                };
+                self.put(key, &actor);
+                self.make_usable(key, &mut actor);
+            }
         }
     }
 

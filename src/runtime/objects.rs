@@ -8,6 +8,7 @@ use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
 use super::{Context, in_time, status_code};
+use crate::api::first_create;
 use crate::api::object::Object;
 use crate::api::status::Status;
 use crate::api::{FIELD_MANAGER, FINALIZER};
@@ -32,6 +33,7 @@ impl<'a> Writer<'a> {
 
     pub async fn store(&mut self, status: &Status, guard: Guard) -> Result<(), StoreFailure> {
         let guards = match guard {
+            Guard::FirstCreate => return self.store_first_create(status).await,
             Guard::SameVersion => self.same_version().to_string(),
             // The API server compares text by its escapes, so the status must go back exactly as it came.
             Guard::SameStatus => format!(
@@ -58,12 +60,28 @@ impl<'a> Writer<'a> {
         self.keep(result)
     }
 
-    pub async fn change_finalizer(&mut self, change: Finalizer) -> Result<(), StoreFailure> {
+    async fn store_first_create(&mut self, status: &Status) -> Result<(), StoreFailure> {
+        let metadata = json!({
+            "resourceVersion": self.latest.meta().resource_version,
+            "finalizers": self.finalizers_after(Finalizer::Add),
+            "annotations": {first_create::ANNOTATION: first_create::write(self.latest.uid(), status)},
+        });
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
+        self.keep(result)
+    }
+
+    fn finalizers_after(&self, change: Finalizer) -> Vec<String> {
         let mut finalizers = self.latest.meta().finalizers.clone().unwrap_or_default();
         finalizers.retain(|name| name != FINALIZER);
         if change == Finalizer::Add {
             finalizers.push(FINALIZER.into());
         }
+        finalizers
+    }
+
+    pub async fn change_finalizer(&mut self, change: Finalizer) -> Result<(), StoreFailure> {
+        let finalizers = self.finalizers_after(change);
         let set = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
         let patch = patch(vec![self.same_version(), set]);
         let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;

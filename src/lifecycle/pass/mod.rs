@@ -97,6 +97,11 @@ impl Pass {
         }
     }
 
+    /// The same pass from its start, for one that has neither stored nor sent anything.
+    pub fn anew(&self, now: Timestamp) -> Self {
+        Self::new(self.me.clone(), self.memory.clone(), self.occasion, now)
+    }
+
     pub fn next(&mut self, view: View) -> Step {
         for _ in 0..MAX_DECISIONS {
             let step = match self.stage.clone() {
@@ -151,6 +156,7 @@ impl Pass {
             Reply::Written(Err(Error::Withdrawn), _) => {}
             Reply::Written(reply, write) => self.settle(*write, reply, now),
             Reply::Stored(Ok(()), status) => {
+                self.has_finalizer |= self.goes_with_the_finalizer(&status);
                 self.stored = *status;
                 self.is_intent_stored = self.opened.is_some();
                 self.is_committed |= self.is_intent_stored;

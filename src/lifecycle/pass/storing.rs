@@ -1,6 +1,7 @@
 //! When a pass writes its status: before a write to Google, and at its end.
 
 use super::{Pass, Stage};
+use crate::api::first_create;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 use crate::lifecycle::peer::Stance;
@@ -25,7 +26,14 @@ impl Pass {
     /// What is about to be done rests on this version of the object.
     pub(super) fn store_ahead(&self, ledger: &Ledger, doing: &str, view: View) -> Step {
         let status = report::under_way(&self.me, ledger, &self.stored, doing, view.now);
+        if self.goes_with_the_finalizer(&status) {
+            return Step::Store(status.into(), Guard::FirstCreate);
+        }
         self.store(status, Guard::SameVersion)
+    }
+
+    pub(super) fn goes_with_the_finalizer(&self, status: &Status) -> bool {
+        self.lacks_finalizer(status) && self.stored.is_blank() && first_create::can_hold(status)
     }
 
     fn store(&self, status: Status, guard: Guard) -> Step {

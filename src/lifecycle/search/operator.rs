@@ -130,7 +130,8 @@ impl World<'_> {
             (_, Some(Fault::Stray404)) => Answer::Refused(404),
             (Call::Store(status, guard), _) => {
                 self.store(object, running, guard, fault, |stored| {
-                    stored.status = status
+                    stored.status = status;
+                    stored.has_finalizer |= guard == Guard::FirstCreate;
                 })?
             }
             (Call::Finalizer(change), _) => {
@@ -265,7 +266,7 @@ impl World<'_> {
         change: impl FnOnce(&mut Object),
     ) -> Result<Answer, Broken> {
         let guard_holds = |stored: &Object| match guard {
-            Guard::SameVersion => *stored == running.latest,
+            Guard::SameVersion | Guard::FirstCreate => *stored == running.latest,
             Guard::SameStatus => stored.status == running.latest.status,
         };
         let Some(before) = self.state.stored[object].filter(guard_holds) else {

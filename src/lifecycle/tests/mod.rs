@@ -125,7 +125,10 @@ impl Bench {
                 self.live.clone_from(&self.after_write);
                 Reply::Written(Ok(self.reply.clone()), write)
             }
-            Step::Store(status, _) => {
+            Step::Store(status, guard) => {
+                if guard == crate::lifecycle::Guard::FirstCreate {
+                    self.object["metadata"]["finalizers"] = json!([crate::api::FINALIZER]);
+                }
                 self.object["status"] = json!(status);
                 Reply::Stored(Ok(()), status)
             }
