@@ -13,6 +13,7 @@ pub fn kind() -> Kind {
     let methods = Methods::standard(Some("controlId"));
     Kind {
         is_detached_first: true,
+        is_listed_whole: true,
         output_only: &["associatedServingConfigIds"],
         ..Kind::new(definition, address, methods, Holds::Settings)
     }

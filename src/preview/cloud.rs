@@ -1,9 +1,12 @@
 //! Google as it would be after the planned writes. Reads are real and made once; writes are only remembered.
 
 use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use crate::google::{Caller, Error};
 use crate::kinds;
@@ -22,6 +25,8 @@ pub struct Cloud<'a> {
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
+    /// An entry is made by the first read of a member, and filled by the second.
+    siblings: RefCell<HashMap<Listing, Rc<OnceCell<Siblings>>>>,
     /// By name without the project.
     written: RefCell<BTreeMap<String, Vec<Written>>>,
     unknown_ids: Cell<usize>,
@@ -30,6 +35,8 @@ pub struct Cloud<'a> {
 /// `None` is a deleted resource.
 type Written = (ResourceName, Option<Live>);
 
+/// By id.
+type Siblings = HashMap<String, Live>;
 type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
 
 async fn cached<Q: Clone + Eq + std::hash::Hash, A: Clone>(
@@ -59,6 +66,7 @@ impl<'a> Cloud<'a> {
             resources: Cache::default(),
             lists: Cache::default(),
             policies: Cache::default(),
+            siblings: RefCell::default(),
             written: RefCell::default(),
             unknown_ids: Cell::new(0),
         }
@@ -111,7 +119,7 @@ impl<'a> Cloud<'a> {
             return planned.ok_or_else(not_found);
         }
         match (
-            cached(&self.resources, request, self.google.get(request)).await,
+            cached(&self.resources, request, self.read(request)).await,
             name,
         ) {
             (Err(error), Some(name))
@@ -121,6 +129,34 @@ impl<'a> Cloud<'a> {
             }
             (read, _) => read,
         }
+    }
+
+    async fn read(&self, request: &Request) -> Result<Live, Error> {
+        match self.read_from_a_list(request).await {
+            Some(live) => Ok(live),
+            // Absence from a list is no proof of absence.
+            None => self.google.get(request).await,
+        }
+    }
+
+    async fn read_from_a_list(&self, request: &Request) -> Option<Live> {
+        let name = request.subject()?;
+        let listing = kinds::of_collection(name.collection())?.listing_in_place_of(request)?;
+        let siblings = match self.siblings.borrow_mut().entry(listing.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(first) => {
+                first.insert(Rc::default());
+                return None;
+            }
+        };
+        let list = async || {
+            let members = self.google.list(&listing).await.unwrap_or_default();
+            members
+                .into_iter()
+                .map(|live| (live.name.id().to_owned(), live))
+                .collect()
+        };
+        siblings.get_or_init(list).await.get(name.id()).cloned()
     }
 
     fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {

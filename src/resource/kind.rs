@@ -33,6 +33,8 @@ pub struct Kind {
     pub automatic: Automatic,
     /// It is taken out of the lists of its siblings before it is deleted.
     pub is_detached_first: bool,
+    /// A parent may have very many, and a list shows each as a read would.
+    pub is_listed_whole: bool,
     /// Adds to a planned resource what Google will add, where other objects depend on that.
     pub foresee: Option<fn(&ResourceName, &mut Value)>,
     /// A field of a spec that `deop validate` warns of, and the warning.
@@ -124,6 +126,7 @@ impl Kind {
             title: "displayName",
             automatic: Automatic::default(),
             is_detached_first: false,
+            is_listed_whole: false,
             foresee: None,
             advise: None,
         }

@@ -223,6 +223,16 @@ impl Kind {
         }
     }
 
+    /// The list that answers this read, and those of its siblings.
+    pub fn listing_in_place_of(&self, read: &Request) -> Option<Listing> {
+        let name = read.subject().filter(|name| {
+            self.is_listed_whole && name.collection() == self.address.collection()
+        })?;
+        let mut listing = self.listing(&self.address.parent_of(&name))?;
+        listing.first_page.query = vec![("pageSize".into(), "1000".into())];
+        Some(listing)
+    }
+
     pub fn listing(&self, parent: &ResourceName) -> Option<Listing> {
         let first_page = self.request(Method::GET, parent, &format!("/{}", self.address.path));
         let field = self.address.collection();

@@ -6,6 +6,7 @@ mod checks;
 mod chronicle;
 mod events;
 mod lease;
+mod listed;
 mod locks;
 mod metrics;
 mod neighbours;

@@ -15,7 +15,7 @@ use super::locks::Lock;
 use super::objects::Writer;
 use super::sighting::Sighting;
 use super::store::Start;
-use super::{Context, texts};
+use super::{Context, listed, texts};
 use crate::api::access::ProjectAccess;
 use crate::api::object::ObjectKey;
 use crate::api::problem::Reason;
@@ -34,6 +34,7 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         memory,
         mut occasion,
         unless,
+        is_a_drift_check,
     }) = context.store.begin(&key)
     else {
         context.checks.cancel(&key);
@@ -55,6 +56,11 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         second_lock: None,
         scribe: context.chronicle.scribe(&peer),
         sighting: None,
+        reading: if is_a_drift_check {
+            Reading::MayUseAList
+        } else {
+            Reading::Fresh
+        },
         authors: None,
     };
     let span = tracing::error_span!(
@@ -78,8 +84,16 @@ struct Runner<'a> {
     second_lock: Option<Lock<'a>>,
     scribe: Scribe<'a>,
     sighting: Option<Sighting>,
+    reading: Reading,
     /// Whom the audit log named before this pass wrote.
     authors: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Fresh,
+    MayUseAList,
+    HasUsedAList,
 }
 
 impl Runner<'_> {
@@ -129,6 +143,12 @@ impl Runner<'_> {
     }
 
     async fn get(&mut self, request: &Request, google: &Caller) -> Result<Live, Error> {
+        if self.reading == Reading::MayUseAList
+            && let Some(live) = listed::read(self.context, self.peer, request, google).await
+        {
+            self.reading = Reading::HasUsedAList;
+            return Ok(live);
+        }
         let time = Timestamp::now();
         let read = google.get(request).await;
         let is_its_own = |name: ResourceName| {
@@ -177,6 +197,13 @@ impl Runner<'_> {
             });
             if let Step::End(ending) = step {
                 return Some(ending);
+            }
+            // Whatever is to be done, it is decided on a fresh read.
+            if matches!(step, Step::Write(_) | Step::Store(..) | Step::Finalizer(_))
+                && std::mem::replace(&mut self.reading, Reading::Fresh) == Reading::HasUsedAList
+            {
+                self.pass = self.pass.anew(Timestamp::now());
+                continue;
             }
             let mut google = context.google.caller(identity.unwrap_or_default());
             if self.pass.is_pressing() {

@@ -20,6 +20,7 @@ use crate::google::audit::Entry;
 use crate::guard::{Guardrail, Guardrails};
 use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Pass, Peer, Roster};
 use crate::resource::kind::Kind;
+use crate::resource::live::Live;
 use crate::resource::projects::Projects;
 
 /// After a start, objects at rest get their first drift check within this time.
@@ -60,6 +61,8 @@ struct History {
     authors: Authors,
     /// Kept only while the object is not at rest.
     sighting: Option<Box<Sighting>>,
+    /// What a sibling's list has just shown of its resource, which may be nothing.
+    listed: Option<Option<Box<Live>>>,
 }
 
 /// What a pass starts from.
@@ -69,6 +72,8 @@ pub struct Start {
     pub occasion: Occasion,
     /// The pass is due after all if Google now shows something else than this.
     pub unless: Option<Box<Sighting>>,
+    /// Only its timer has woken it, and all was well the last time.
+    pub is_a_drift_check: bool,
 }
 
 impl Store {
@@ -143,6 +148,10 @@ impl Store {
                 Occasion::Hint
             },
             unless: history.sighting.clone().filter(|_| is_reported && !is_due),
+            is_a_drift_check: !is_early
+                && !was_due
+                && !is_reported
+                && peer.reason == Some(Reason::Synced),
             memory: history.memory.clone(),
             peer,
         })
@@ -161,6 +170,34 @@ impl Store {
                 history.authors.settle(time);
             }
         }
+    }
+
+    /// Brings these objects' drift checks forward, so that they use the list while it is fresh.
+    pub fn hand_listed(&self, listed: impl Iterator<Item = (ObjectKey, Option<Live>)>) {
+        let state = &mut *self.state.write().unwrap();
+        for (key, live) in listed {
+            let Some(peer) = state.roster.get(&key).cloned() else {
+                continue;
+            };
+            let history = state.histories.entry(key.clone()).or_default();
+            history.listed = Some(live.map(Box::new));
+            if !self.queue.is_running(&key) {
+                history.timer = None;
+                self.enqueue(state, &peer, Urgency::Routine);
+            }
+        }
+    }
+
+    pub fn take_listed(&self, key: &ObjectKey) -> Option<Option<Live>> {
+        let listed = self
+            .state
+            .write()
+            .unwrap()
+            .histories
+            .get_mut(key)?
+            .listed
+            .take()?;
+        Some(listed.map(|live| *live))
     }
 
     pub fn authors(&self, key: &ObjectKey) -> Option<String> {
@@ -210,6 +247,7 @@ impl Store {
         let mut forgotten = History::default();
         let history = state.histories.get_mut(&peer.key).unwrap_or(&mut forgotten);
         history.memory = memory.clone();
+        history.listed = None;
         let next = match ending {
             Ending::Released => None,
             Ending::Outdated => Some((AFTER_A_CHANGE, Urgency::Urgent)),
