@@ -12,6 +12,7 @@ use crate::api::spec::DEFAULT_COLLECTION;
 use crate::google::{Caller, Error};
 use crate::json::{items, text};
 use crate::kinds;
+use crate::manifest::{MAX_VALUES, count_values};
 use crate::resource::kind::Kind;
 use crate::resource::live::Live;
 use crate::resource::methods::Read;
@@ -51,8 +52,10 @@ impl From<Error> for Obstacle {
 
 /// `module.a["x"].b.c[0]` gives `module.a.b.c`. `None` unless all that is left is safe to print.
 fn without_keys(address: &str) -> Option<String> {
-    let keys = regex::Regex::new(r#"\[(\d+|"(\\.|[^"\\])*")\]"#).expect("a valid pattern");
-    let plain = keys.replace_all(address, "");
+    static KEYS: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r#"\[(\d+|"(\\.|[^"\\])*")\]"#).expect("a valid pattern")
+    });
+    let plain = KEYS.replace_all(address, "");
     plain
         .chars()
         .all(|c| c.is_alphanumeric() || "_-.".contains(c))
@@ -69,6 +72,11 @@ impl State {
                 error.line()
             )
         };
+        if count_values(content).map_err(not_json)? > MAX_VALUES {
+            return Err(format!(
+                "is over the limit of {MAX_VALUES} keys and values; give a state with fewer resources"
+            ));
+        }
         let whole: Value = serde_json::from_str(content).map_err(not_json)?;
         let mut state = Self(BTreeMap::new());
         if whole["version"] == 4 {
@@ -90,6 +98,11 @@ impl State {
             return Err("is no state of version 4; give the output of state pull, or of show -json with no plan".into());
         }
         Ok(state)
+    }
+
+    #[cfg(any(test, feature = "fuzz"))]
+    pub fn addresses(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
     }
 
     fn add_module(&mut self, module: &Value) {

@@ -1,5 +1,7 @@
 //! Reading, validating and writing manifests.
 
+mod allowance;
+mod count;
 mod guard;
 mod input;
 mod metadata;
@@ -19,6 +21,7 @@ use crate::api::object::ObjectKey;
 use crate::diff::{Manifest, Wiring};
 use crate::guard::Guardrail;
 use crate::text::one_line;
+pub use count::{MAX_VALUES, count_values};
 pub use input::read_text;
 pub use names::foreign_names;
 pub use validate::Validator;
@@ -43,6 +46,12 @@ pub struct Bundle {
     pub holders: HashMap<ObjectKey, Value>,
     /// By name, each with its file.
     pub guardrails: indexmap::IndexMap<String, (Arc<Guardrail>, String)>,
+    pub guardrail_specs: HashMap<String, Value>,
+    /// With `--changed-only`: unaffected objects that are referred to, and are taken to be as their manifests say.
+    pub scenery: indexmap::IndexMap<ObjectKey, Manifest>,
+    /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own patrol is not planned.
+    pub guardrails_at_rest: Vec<String>,
+    allowance: allowance::Allowance,
     pub findings: Vec<Finding>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,

@@ -201,14 +201,9 @@ impl Place<'_> {
 }
 
 impl Bundle {
-    pub(super) fn add_text(
-        &mut self,
-        file: &str,
-        text: &str,
-        inputs: &Inputs,
-        validator: &mut Validator,
-    ) {
-        for document in yaml::documents(text) {
+    pub fn add_text(&mut self, file: &str, text: &str, inputs: &Inputs, validator: &mut Validator) {
+        let mut allowance = std::mem::take(&mut self.allowance);
+        for document in yaml::documents(text, &mut allowance) {
             match document {
                 Err(error) => self.findings.push(Finding::in_file(
                     Severity::Error,
@@ -243,6 +238,7 @@ impl Bundle {
                 }
             }
         }
+        self.allowance = allowance;
     }
 
     fn add_value(
@@ -403,6 +399,8 @@ impl Bundle {
                     fault(Class::Invalid, &format!("spec.{field}"), why.clone())
                 }),
             );
+            self.guardrail_specs
+                .insert(key.name.clone(), object["spec"].clone());
             self.guardrails
                 .insert(key.name.clone(), (guardrail.into(), place.file.into()));
         }

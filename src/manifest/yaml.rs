@@ -8,12 +8,13 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, MergeKeyPolicy, Spanned};
 
+use super::allowance::{ALIAS_BYTES, ALIAS_VALUES, Allowance, Size};
+use super::count_values;
 use crate::json::{Key, Path};
 
 const MAX_DEPTH: usize = 100;
-/// Per document, with aliases expanded: a floor, and an allowance that grows with the text so that a long List fits.
-const MAX_NODES: usize = 250_000;
-const MAX_TEXT_BYTES: usize = 32 << 20;
+/// Later items of a list share its line, which saves most of the memory of a huge one.
+const MAX_ITEMS_WITH_LINES: usize = 100_000;
 
 pub struct Document<'a> {
     pub value: Value,
@@ -36,9 +37,11 @@ struct Lines(IndexMap<String, (usize, Lines)>);
 impl Document<'_> {
     /// The line of a field, or of the nearest thing around it that is written down.
     pub fn line(&self, path: &Path) -> usize {
-        let mut lines = self
-            .lines
-            .get_or_init(|| parse(self.text).map(|node| node.lines).unwrap_or_default());
+        let mut lines = self.lines.get_or_init(|| {
+            parse(self.text, Allowance::default().for_yaml(self.text.len()))
+                .map(|node| node.lines)
+                .unwrap_or_default()
+        });
         let mut line = lines.0.first().map_or(1, |(_, (line, _))| *line);
         for key in &path.0 {
             let found = match key {
@@ -62,14 +65,20 @@ impl Document<'_> {
     }
 }
 
-/// Each document stands alone, so a broken one hides no other.
-pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Unreadable>> {
+/// Each document stands alone, so a broken one hides no other. They end once the allowance is spent.
+pub fn documents<'a>(
+    text: &'a str,
+    allowance: &mut Allowance,
+) -> impl Iterator<Item = Result<Document<'a>, Unreadable>> {
     let json = json_values(text);
     let is_json = json.is_some();
     let (mut counted, mut lines_before) = (0, 0);
     json.unwrap_or_else(|| yaml_documents(text))
         .into_iter()
-        .map(move |range| {
+        .map_while(move |range| {
+            if allowance.is_spent() {
+                return None;
+            }
             lines_before += text[counted..range.start].matches('\n').count();
             counted = range.start;
             let mut document = Document {
@@ -79,23 +88,58 @@ pub fn documents(text: &str) -> impl Iterator<Item = Result<Document<'_>, Unread
                 lines_before,
                 lines: OnceCell::new(),
             };
-            if is_json {
-                let refused = |error: serde_json::Error| Unreadable {
-                    line: lines_before + error.line(),
-                    message: error.to_string(),
-                };
-                document.value = serde_json::from_str(document.text).map_err(refused)?;
+            let read = if is_json {
+                document.read_json(allowance)
             } else {
-                let node = parse(document.text).map_err(|error| explain(&error, lines_before))?;
-                document.repeated = node
-                    .repeated
-                    .into_iter()
-                    .map(|(key, line)| (key, lines_before + line))
-                    .collect();
-                (document.value, document.lines) = (node.value, node.lines.into());
-            }
-            Ok(document)
+                document.read_yaml(allowance)
+            };
+            Some(read.map(|()| {
+                allowance.spend(&document.value, document.text.len());
+                document
+            }))
         })
+}
+
+impl Document<'_> {
+    fn too_large(&self, allowance: &mut Allowance) -> Unreadable {
+        Unreadable {
+            line: self.cheap_line(&Path::default()),
+            message: allowance.exceed(),
+        }
+    }
+
+    fn read_json(&mut self, allowance: &mut Allowance) -> Result<(), Unreadable> {
+        let lines_before = self.lines_before;
+        let refused = |error: serde_json::Error| Unreadable {
+            line: lines_before + error.line(),
+            message: error.to_string(),
+        };
+        if count_values(self.text).map_err(refused)? > allowance.values() {
+            return Err(self.too_large(allowance));
+        }
+        self.value = serde_json::from_str(self.text).map_err(refused)?;
+        Ok(())
+    }
+
+    fn read_yaml(&mut self, allowance: &mut Allowance) -> Result<(), Unreadable> {
+        let limit = allowance.for_yaml(self.text.len());
+        let node = parse(self.text, limit).map_err(|error| {
+            if limit.values == allowance.values() && error.to_string().contains("Nodes") {
+                return self.too_large(allowance);
+            }
+            if self.text.contains('&') && self.text.contains('*') {
+                allowance.spend_on_broken_aliases();
+            }
+            explain(&error, self.lines_before)
+        })?;
+        self.repeated = node
+            .repeated
+            .into_iter()
+            .map(|(key, line)| (key, self.lines_before + line))
+            .collect();
+        (self.value, self.lines) = (node.value, node.lines.into());
+        Ok(())
+    }
 }
 
 /// kubectl takes JSON objects one after another, which is not YAML.
@@ -130,13 +174,13 @@ fn yaml_documents(text: &str) -> Vec<std::ops::Range<usize>> {
     ranges
 }
 
-fn parse(text: &str) -> Result<Node, Box<serde_saphyr::Error>> {
-    let (nodes, bytes) = (MAX_NODES + text.len(), MAX_TEXT_BYTES + 4 * text.len());
+fn parse(text: &str, limit: Size) -> Result<Node, Box<serde_saphyr::Error>> {
+    let (nodes, bytes) = (limit.values, limit.bytes);
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: nodes,
-            max_events: 2 * nodes,
+            max_events: 2 * nodes + 8,
             max_aliases: nodes,
             max_anchors: nodes,
             max_merge_keys: nodes,
@@ -163,8 +207,8 @@ fn explain(error: &serde_saphyr::Error, lines_before: usize) -> Unreadable {
     let cause = words.split(" at line ").next().unwrap_or_default();
     let message = if ["budget", "limit"].iter().any(|word| cause.contains(word)) {
         format!(
-            "is over a limit of {MAX_DEPTH} levels of nesting, or of {MAX_NODES} values and {} MiB added by aliases ({cause}); flatten or split it",
-            MAX_TEXT_BYTES >> 20
+            "is over a limit of {MAX_DEPTH} levels of nesting, or of {ALIAS_VALUES} values and {} MiB added by aliases in the whole input ({cause}); flatten or split it",
+            ALIAS_BYTES >> 20
         )
     } else {
         format!("is not valid YAML: {cause}; check the indentation and quotes near this line")
@@ -222,10 +266,12 @@ impl<'de> de::Visitor<'de> for NodeVisitor {
             ..
         }) = items.next_element()?
         {
-            node.lines.0.insert(
-                values.len().to_string(),
-                (referenced.line() as usize, item.lines),
-            );
+            if values.len() < MAX_ITEMS_WITH_LINES {
+                node.lines.0.insert(
+                    values.len().to_string(),
+                    (referenced.line() as usize, item.lines),
+                );
+            }
             node.repeated.extend(item.repeated);
             values.push(item.value);
         }
@@ -290,7 +336,7 @@ mod tests {
     use serde_json::json;
 
     fn read(text: &str) -> Vec<Result<Value, String>> {
-        documents(text)
+        documents(text, &mut Allowance::default())
             .map(|document| {
                 document
                     .map(|document| document.value)
@@ -305,7 +351,11 @@ mod tests {
             "# none\n---\na: 1\n--- # next\nb:\n- x\n- c: 2\n",
             "{\"a\":\n1}\n\n\n{\"b\":\n[\"x\",\n{\"c\": 2}]}",
         ] {
-            let last = documents(text).last().unwrap().ok().unwrap();
+            let last = documents(text, &mut Allowance::default())
+                .last()
+                .unwrap()
+                .ok()
+                .unwrap();
             assert_eq!(
                 (
                     last.line(&Path::parse("b[1].c")),
