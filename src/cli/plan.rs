@@ -6,7 +6,10 @@ use super::options::{self, Files, Global, Kube, Throughput};
 use super::{DIFFERS, Outcome, show, show_json, tell};
 use crate::manifest::Severity;
 use crate::preview::earlier::{Cluster, Earlier};
-use crate::preview::{Cloud, preview, render};
+use crate::preview::{Cloud, changed, preview, render};
+
+/// Both sides are read at once, and deep nesting needs the same room on each.
+const MAIN_STACK_BYTES: usize = 8 << 20;
 
 /// Show what the controller would do in Google, without writing. Exits with 0 for no write, 2 for writes, 1 for an error
 #[derive(clap::Args)]
@@ -20,6 +23,9 @@ pub struct Args {
     /// The previous revision of the manifests, from which clears and deletes follow; repeatable
     #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
     base: Vec<PathBuf>,
+    /// With --base, plan only the objects that differ from it, and what they affect
+    #[arg(long, requires = "base", conflicts_with = "cluster")]
+    changed_only: bool,
     /// Take the earlier state from the cluster. Its objects that the files lack, in the files' namespaces, count as deleted
     #[arg(long)]
     cluster: bool,
@@ -56,7 +62,22 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         .as_deref()
         .or(client.as_ref().map(kube::Client::default_namespace))
         .unwrap_or("default");
-    let files = args.files.read(&args.files.paths, namespace, global);
+    let read = |paths| args.files.read(paths, namespace, global);
+    let (mut files, mut base) = std::thread::scope(|scope| {
+        let base = (!args.base.is_empty()).then(|| {
+            let thread = std::thread::Builder::new().stack_size(MAIN_STACK_BYTES);
+            thread
+                .spawn_scoped(scope, || read(&args.base))
+                .expect("a thread can be started")
+        });
+        (
+            read(&args.files.paths),
+            base.map(|thread| thread.join().expect("reading doesn't panic")),
+        )
+    });
+    if let Some(base) = base.as_mut().filter(|_| args.changed_only) {
+        changed::narrow(&mut files, base);
+    }
     files
         .findings
         .iter()
@@ -87,8 +108,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             }
             Earlier::Cluster(cluster)
         }
-        None if args.base.is_empty() => Earlier::Unknown,
-        None => Earlier::Base(args.files.read(&args.base, namespace, global)),
+        None => base.map_or(Earlier::Unknown, |base| Earlier::Base(base.into())),
     };
     let google = global.google(args.throughput.rate_limit)?;
     let plan = preview(

@@ -70,7 +70,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     if args.preflight {
         let earlier = match args.base.as_slice() {
             [] => Earlier::Unknown,
-            base => Earlier::Base(args.report.read_other(base, global)),
+            base => Earlier::Base(args.report.read_other(base, global).into()),
         };
         if let Some(error) = earlier.errors().pop() {
             return Err(error.into());

@@ -17,7 +17,7 @@ use crate::manifest::Bundle;
 
 pub enum Earlier {
     Unknown,
-    Base(Bundle),
+    Base(Box<Bundle>),
     Cluster(Cluster),
 }
 

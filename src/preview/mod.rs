@@ -1,6 +1,7 @@
 //! `deop plan`: the operator's own lifecycle, run over a set of files with nothing written.
 
 mod cast;
+pub mod changed;
 mod cloud;
 pub mod earlier;
 mod item;
@@ -119,6 +120,7 @@ pub async fn preview(
     );
     let guardrails = patrol::guardrails(files, earlier);
     rehearsal.obey(guardrails.clone());
+    rehearsal.set_scenery(files);
     let scenes = rehearse(&rehearsal, &mut cast, concurrency, &progress).await;
     progress.bar.finish_and_clear();
     let mut objects = items(&rehearsal, &cast, &scenes, earlier);
@@ -133,7 +135,11 @@ pub async fn preview(
         all: &guardrails,
         places,
     };
-    for (guardrail, _) in files.guardrails.values() {
+    for (guardrail, _) in files
+        .guardrails
+        .values()
+        .filter(|(it, _)| !files.guardrails_at_rest.contains(&it.name))
+    {
         let mut items = patrol.items(guardrail).await;
         items[0].warnings.extend(
             earlier

@@ -36,6 +36,7 @@ impl Recall<'_> {
     /// Finds each resource as an object would that only observes it.
     pub async fn run(&self, tick: &dyn Fn()) -> Recalled {
         let rehearsal = Rehearsal::new(self.cloud, self.settings, Texts::Earlier(self.applied));
+        rehearsal.set_scenery(self.files);
         let mut recalled = Recalled::new();
         for kind in kinds::ALL.iter() {
             // An invalid object never reached the cluster.
