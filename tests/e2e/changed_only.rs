@@ -1,0 +1,135 @@
+//! `deop plan --changed-only` reads only what a change can affect, and plans the same writes as a whole plan.
+
+use std::collections::BTreeSet;
+
+use crate::world::*;
+
+fn prompts(text: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "prompts"}, "data": {"prompt": text}})
+}
+
+/// Three apps. The assistant of `b` takes its prompt from a ConfigMap, and `c` has a control.
+fn base() -> Vec<Value> {
+    let source = json!({"configMapKeyRef": {"name": "prompts", "key": "prompt"}});
+    let shared = json!({"systemInstruction": {"additionalSystemInstructionFrom": source}});
+    let mut objects = vec![prompts("Be brief.")];
+    for (app, generation) in [
+        ("a", instruction("Be kind.")),
+        ("b", shared),
+        ("c", instruction("Be kind.")),
+    ] {
+        objects.push(object(
+            "SearchEngine",
+            app,
+            with(intranet(), json!({"id": app})),
+        ));
+        objects.push(object(
+            "Assistant",
+            app,
+            json!({"engineRef": {"name": app}, "generationConfig": generation}),
+        ));
+    }
+    objects.push(object(
+        "Control",
+        "words",
+        json!({"id": "words", "engine": "c", "synonymsAction": {"synonyms": ["leave", "holiday"]}}),
+    ));
+    objects
+}
+
+fn find<'a>(objects: &'a mut [Value], kind: &str, name: &str) -> &'a mut Value {
+    objects
+        .iter_mut()
+        .find(|it| it["kind"] == kind && it["metadata"]["name"] == name)
+        .unwrap()
+}
+
+/// Plans an edit both ways. Returns the apps that the narrow plan read.
+#[track_caller]
+fn apps_read(w: &World, edit: impl FnOnce(&mut Vec<Value>)) -> String {
+    let folder = scratch();
+    let mut objects = base();
+    let earlier = write(folder.path(), "base.yaml", documents(&objects));
+    edit(&mut objects);
+    let plan = |flags: &[&str]| {
+        w.google.take();
+        let args = [
+            "plan",
+            "-f",
+            "-",
+            "-o",
+            "json",
+            "--base",
+            earlier.to_str().unwrap(),
+        ];
+        let output = w.deop(&[&args, flags].concat(), &documents(&objects));
+        let mut planned = items(&output.json()["objects"]).to_vec();
+        planned.retain(|item| item["action"] != "noChange");
+        (output.code, planned)
+    };
+    let whole = plan(&[]);
+    assert_eq!(plan(&["--changed-only"]), whole);
+    let calls = w.google.take();
+    let apps = calls.iter().filter_map(|call| {
+        text(&call["path"])
+            .split("/engines/")
+            .nth(1)?
+            .split('/')
+            .next()
+    });
+    apps.collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+#[test]
+fn it_reads_only_what_changed_and_what_that_affects() {
+    let mut w = World::new();
+    w.kubectl(&["apply", "-f", "-"], &documents(&base()))
+        .expect(0);
+    crate::app::await_all_ready(&w);
+    w.operator = None;
+
+    assert_eq!(apps_read(&w, |_| {}), "");
+    assert_eq!(
+        apps_read(
+            &w,
+            |all| find(all, "Assistant", "a")["spec"]["description"] = json!("New")
+        ),
+        "a"
+    );
+    assert_eq!(apps_read(&w, |all| all[0] = prompts("Be long.")), "b");
+    assert_eq!(
+        apps_read(&w, |all| all.retain(|it| it["kind"] != "Control")),
+        "c"
+    );
+    assert_eq!(
+        apps_read(
+            &w,
+            |all| find(all, "Control", "words")["metadata"]["name"] = json!("renamed")
+        ),
+        "c"
+    );
+    // The control names its engine by id, so no reference leads to it.
+    assert_eq!(
+        apps_read(&w, |all| all.retain(|it| it["metadata"]["name"] != "c")),
+        "c"
+    );
+    let rival = object(
+        "Assistant",
+        "rival",
+        json!({"engine": "a", "description": "Mine"}),
+    );
+    assert_eq!(apps_read(&w, |all| all.push(rival)), "a");
+    let floor = json!({"customerPolicy": {"bannedPhrases": [{"phrase": "falcon"}]}});
+    let guardrail = object(
+        "Guardrail",
+        "g",
+        json!({"action": "Enforce", "projects": ["acme"], "assistant": floor}),
+    );
+    assert_eq!(apps_read(&w, |all| all.push(guardrail)), "aappbc");
+}
+
+#[test]
+fn it_needs_a_base() {
+    let output = run(deop().args(["plan", "-f", "-", "--changed-only"]), "").expect(1);
+    assert_has(&output.err, &["--base"]);
+}
