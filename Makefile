@@ -2,6 +2,7 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 TOOLS = PATH="$$(scripts/tools.sh all):$$PATH"
 SEED ?= 1
 FAULTS ?= 1000
+FUZZ_SECONDS ?= 60
 
 .PHONY: demo demo-argocd playground build test lint generate explore campaign fuzz sabotage contract bench
 
@@ -43,8 +44,8 @@ explore: ## The deep search over faults
 campaign: ## The long fault campaign
 	DEOP_CAMPAIGN_SEED=$(SEED) DEOP_CAMPAIGN_FAULTS=$(FAULTS) cargo test --test e2e campaign -- --nocapture
 
-fuzz: ## The parsers' property tests, with a hundred times the cases
-	DEOP_FUZZ_FACTOR=100 cargo test --lib fuzz
+fuzz: ## Coverage-guided fuzzing of each parser, for FUZZ_SECONDS each
+	scripts/fuzz.sh $(FUZZ_SECONDS)
 
 sabotage: ## Breaks a copy of the operator in several ways, and expects the search or the campaign to notice each
 	scripts/sabotage.sh

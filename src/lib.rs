@@ -10,6 +10,8 @@ mod doctor;
 mod emulator;
 mod export;
 mod fleet;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod google;
 mod guard;
 mod history;
