@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::problem::Reason;
-use super::status::Status;
+use super::status::{Origin, Status};
 
 pub const ANNOTATION: &str = "deop.dev/first-create";
 
@@ -55,10 +55,18 @@ pub fn read(uid: &str, annotation: &str) -> Option<Status> {
     let time = status.pending_create.as_ref()?.time.parse().ok()?;
     status.report(
         status.observed_generation.max(1),
-        &Reason::Progressing.because("Creating it."),
+        &Reason::Progressing.because("Creating it in Google."),
         time,
     );
     Some(status)
+}
+
+/// Whether the intent would mislead if this status were lost: its create came to nothing, or the record has changed since.
+pub fn is_outdated(intent: &Status, status: &Status) -> bool {
+    let has_result = status.origin == Some(Origin::Created) && status.missing_since.is_none();
+    !(has_result || status.pending_create == intent.pending_create)
+        || status.owned_fields != intent.owned_fields
+        || status.owned_keys != intent.owned_keys
 }
 
 #[cfg(test)]

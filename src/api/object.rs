@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::FINALIZER;
 use super::editor::Editor;
+use crate::api::first_create;
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 
@@ -20,11 +21,38 @@ use crate::api::status::Status;
 pub struct Object {
     meta: ObjectMeta,
     reconcile_at: Option<String>,
-    /// Kept only while there is no status.
-    first_create: Option<String>,
+    first_create: FirstCreate,
     pub editor: Option<Editor>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
+}
+
+/// What is kept of the annotation with the first create's intent.
+#[derive(Clone, Debug)]
+enum FirstCreate {
+    /// There is none of this object's, or status agrees with it.
+    Settled,
+    /// There is no status yet, so it stands for one.
+    Open(Box<Status>),
+    Outdated,
+}
+
+impl FirstCreate {
+    fn new(metadata: &Metadata, status: Option<&RawValue>) -> Self {
+        let annotation = metadata.annotations.first_create.as_deref();
+        let written = metadata.uid.as_deref().zip(annotation);
+        let Some(intent) = written.and_then(|(uid, text)| first_create::read(uid, text)) else {
+            return Self::Settled;
+        };
+        let status = Status::read(status.map_or("{}", RawValue::get));
+        if status.is_blank() {
+            Self::Open(intent.into())
+        } else if first_create::is_outdated(&intent, &status) {
+            Self::Outdated
+        } else {
+            Self::Settled
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -66,6 +94,7 @@ impl From<Wire> for Object {
             status,
         }: Wire,
     ) -> Self {
+        let first_create = FirstCreate::new(&metadata, status.as_deref());
         let meta = ObjectMeta {
             name: metadata.name,
             namespace: metadata.namespace,
@@ -80,11 +109,7 @@ impl From<Wire> for Object {
         Self {
             meta,
             reconcile_at: metadata.annotations.reconcile_at,
-            first_create: metadata.annotations.first_create.filter(|_| {
-                status
-                    .as_ref()
-                    .is_none_or(|status| Status::read(status.get()).is_blank())
-            }),
+            first_create,
             editor: Editor::latest(metadata.managed_fields),
             spec,
             status,
@@ -136,12 +161,16 @@ impl Object {
         })
     }
 
+    /// Until a status is written, the first create's intent stands for it.
     pub fn status(&self) -> Status {
-        let intent = self
-            .first_create
-            .as_ref()
-            .and_then(|annotation| super::first_create::read(self.uid(), annotation));
-        intent.unwrap_or_else(|| Status::read(self.raw_status().map_or("{}", RawValue::get)))
+        match &self.first_create {
+            FirstCreate::Open(intent) => (**intent).clone(),
+            _ => Status::read(self.raw_status().map_or("{}", RawValue::get)),
+        }
+    }
+
+    pub fn has_outdated_first_create(&self) -> bool {
+        matches!(self.first_create, FirstCreate::Outdated)
     }
 
     pub fn raw_status(&self) -> Option<&RawValue> {

@@ -1,4 +1,4 @@
-//! The parts of status that are for people and GitOps tools. No decision reads its own object's.
+//! The parts of status that are for people and GitOps tools.
 
 use k8s_openapi::jiff::Timestamp;
 

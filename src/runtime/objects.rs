@@ -57,15 +57,25 @@ impl<'a> Writer<'a> {
         )
         .into();
         let result = in_time(self.context.kube.request(request)).await;
-        self.keep(result)
+        self.keep(result)?;
+        if self.latest.has_outdated_first_create() {
+            // If this fails, it is tried again after the next status.
+            let removal = json!({"annotations": {first_create::ANNOTATION: null}});
+            self.patch_metadata(removal).await.ok();
+        }
+        Ok(())
     }
 
     async fn store_first_create(&mut self, status: &Status) -> Result<(), StoreFailure> {
         let metadata = json!({
-            "resourceVersion": self.latest.meta().resource_version,
             "finalizers": self.finalizers_after(Finalizer::Add),
             "annotations": {first_create::ANNOTATION: first_create::write(self.latest.uid(), status)},
         });
+        self.patch_metadata(metadata).await
+    }
+
+    async fn patch_metadata(&mut self, mut metadata: Value) -> Result<(), StoreFailure> {
+        metadata["resourceVersion"] = json!(self.latest.meta().resource_version);
         let patch = Patch::Merge(json!({"metadata": metadata}));
         let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
         self.keep(result)
