@@ -19,7 +19,7 @@ use crate::resource::live::Live;
 use crate::resource::methods::Create;
 use crate::resource::name::ResourceName;
 
-/// How far Google's clock may be ahead of this one.
+/// How far Google's clock may be from this one.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
 pub struct Place {
@@ -142,12 +142,17 @@ fn is_the_recorded_one(s: &Situation, live: &Live) -> bool {
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool {
     let window = s.grace() + CLOCK_SKEW;
-    let made = live
-        .create_time()
-        .map_or(Timestamp::UNIX_EPOCH, time::parse);
+    let first_sent = time::parse(create.earlier_try.as_ref().unwrap_or(&create.time));
+    let was_made_in_time = |made: Timestamp| {
+        time::left(made, window, first_sent).is_some()
+            && time::left(time::parse(&create.time), window, made).is_some()
+    };
     s.kind.has_title(&live.fields, &create.display_name) != Some(false)
         && !create.namesakes.iter().any(|id| id == live.name.id())
-        && time::left(time::parse(&create.time), window, made).is_some()
+        && live
+            .create_time()
+            .map(time::parse)
+            .is_none_or(was_made_in_time)
 }
 
 fn record_created(s: &Situation, live: &Live) -> Flow<()> {
