@@ -199,11 +199,13 @@ impl Runner<'_> {
                 return Some(ending);
             }
             // Whatever is to be done, it is decided on a fresh read.
-            if matches!(step, Step::Write(_) | Step::Store(..) | Step::Finalizer(_))
-                && std::mem::replace(&mut self.reading, Reading::Fresh) == Reading::HasUsedAList
-            {
-                self.pass = self.pass.anew(Timestamp::now());
-                continue;
+            if matches!(step, Step::Write(_) | Step::Store(..) | Step::Finalizer(_)) {
+                let has_used_a_list = self.reading == Reading::HasUsedAList;
+                self.reading = Reading::Fresh;
+                if has_used_a_list {
+                    self.pass = self.pass.anew(Timestamp::now());
+                    continue;
+                }
             }
             let mut google = context.google.caller(identity.unwrap_or_default());
             if self.pass.is_pressing() {

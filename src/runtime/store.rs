@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 
 use super::audit::Authors;
+use super::listed::Listed;
 use super::neighbours;
 use super::pace::{Pace, lengthened};
 use super::queue::{Queue, Urgency};
@@ -20,7 +21,6 @@ use crate::google::audit::Entry;
 use crate::guard::{Guardrail, Guardrails};
 use crate::lifecycle::{Again, Ending, Grants, Memory, Occasion, Pass, Peer, Roster};
 use crate::resource::kind::Kind;
-use crate::resource::live::Live;
 use crate::resource::projects::Projects;
 
 /// After a start, objects at rest get their first drift check within this time.
@@ -61,8 +61,7 @@ struct History {
     authors: Authors,
     /// Kept only while the object is not at rest.
     sighting: Option<Box<Sighting>>,
-    /// What a sibling's list has just shown of its resource, which may be nothing.
-    listed: Option<Option<Box<Live>>>,
+    listed: Option<Listed>,
 }
 
 /// What a pass starts from.
@@ -99,16 +98,11 @@ impl Store {
         let mut state = self.state.write().unwrap();
         state.active = true;
         for peer in state.roster.all() {
-            let is_asked = peer.object.is_deleting()
-                || peer
-                    .object
-                    .unhandled_request(&peer.object.status())
-                    .is_some();
             let spread = peer.interval.unwrap_or(interval).min(FIRST_CHECK_SPREAD);
             let (delay, urgency) = match peer.reason {
                 _ if peer.has_turn => (Duration::ZERO, Urgency::First),
                 Some(Reason::Progressing) | None => (Duration::ZERO, Urgency::Urgent),
-                _ if is_asked => (Duration::ZERO, Urgency::Urgent),
+                _ if is_asked(peer) => (Duration::ZERO, Urgency::Urgent),
                 Some(Reason::Synced | Reason::Drifted) => {
                     (spread.mul_f64(fastrand::f64()), Urgency::Routine)
                 }
@@ -151,7 +145,8 @@ impl Store {
             is_a_drift_check: !is_early
                 && !was_due
                 && !is_reported
-                && peer.reason == Some(Reason::Synced),
+                && peer.reason == Some(Reason::Synced)
+                && !is_asked(&peer),
             memory: history.memory.clone(),
             peer,
         })
@@ -172,32 +167,26 @@ impl Store {
         }
     }
 
-    /// Brings these objects' drift checks forward, so that they use the list while it is fresh.
-    pub fn hand_listed(&self, listed: impl Iterator<Item = (ObjectKey, Option<Live>)>) {
+    /// The objects that the list shows have their drift checks now, while it is fresh.
+    pub fn hand_listed(&self, all: impl Iterator<Item = (ObjectKey, Listed)>) {
         let state = &mut *self.state.write().unwrap();
-        for (key, live) in listed {
+        for (key, listed) in all {
             let Some(peer) = state.roster.get(&key).cloned() else {
                 continue;
             };
+            let is_shown = matches!(listed, Listed::Shown(..));
             let history = state.histories.entry(key.clone()).or_default();
-            history.listed = Some(live.map(Box::new));
-            if !self.queue.is_running(&key) {
+            history.listed = Some(listed);
+            if is_shown && !self.queue.is_running(&key) {
                 history.timer = None;
                 self.enqueue(state, &peer, Urgency::Routine);
             }
         }
     }
 
-    pub fn take_listed(&self, key: &ObjectKey) -> Option<Option<Live>> {
-        let listed = self
-            .state
-            .write()
-            .unwrap()
-            .histories
-            .get_mut(key)?
-            .listed
-            .take()?;
-        Some(listed.map(|live| *live))
+    pub fn take_listed(&self, key: &ObjectKey) -> Option<Listed> {
+        let mut state = self.state.write().unwrap();
+        state.histories.get_mut(key)?.listed.take()
     }
 
     pub fn authors(&self, key: &ObjectKey) -> Option<String> {
@@ -431,11 +420,14 @@ impl Store {
         let is_tampered = old
             .as_ref()
             .is_some_and(|old| old.object.records_otherwise_than(&object));
+        // As by kubectl replace. A running pass counts on the finalizer that it saw.
+        let has_lost_finalizer =
+            !object.has_finalizer() && old.as_ref().is_some_and(|old| old.object.has_finalizer());
         let mut woken = neighbours::waiting_for(&state.roster, old.as_deref(), Some(&new));
         if is_edited && let Some(history) = state.histories.remove(&key) {
             state.earlier_memories.insert(key.clone(), history.memory);
         }
-        if is_edited || (is_tampered && !self.queue.is_running(&key)) {
+        if is_edited || has_lost_finalizer || (is_tampered && !self.queue.is_running(&key)) {
             woken.push(key);
         }
         self.wake(&mut state, woken);
@@ -466,6 +458,11 @@ impl Store {
         gone.retain(|key| is_in_scope(key) && !listed.contains(key));
         gone.iter().for_each(|key| self.remove(key));
     }
+}
+
+fn is_asked(peer: &Peer) -> bool {
+    let object = &peer.object;
+    object.is_deleting() || object.unhandled_request(&object.status()).is_some()
 }
 
 fn is_news(known: &Object, object: &Object) -> bool {

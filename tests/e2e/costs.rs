@@ -32,6 +32,11 @@ fn a_create_costs_two_writes_to_kubernetes_beside_the_users() {
             2,
             "{kind}: the user's create, and the finalizer with the intent"
         );
+        let annotations = &w.get(kind, "new")["metadata"]["annotations"];
+        assert!(
+            annotations["deop.dev/first-create"].is_string(),
+            "{kind}: no third write takes it away"
+        );
     }
 }
 
@@ -48,7 +53,7 @@ fn events_wait_out_a_burst_and_none_is_lost() {
 }
 
 fn control(engine: &str) -> Value {
-    json!({"engine": engine, "synonymsAction": {"synonyms": ["leave", "holiday"]}})
+    json!({"engine": engine, "displayName": "Words", "synonymsAction": {"synonyms": ["leave", "holiday"]}})
 }
 
 /// Ready controls on several engines, with the operator stopped.
@@ -110,15 +115,12 @@ fn a_list_stands_for_reads_at_rest_and_a_write_follows_a_fresh_read() {
     );
 
     w.google.console("DELETE", &control_name(4), Value::Null);
-    w.edit(
-        &control_name(5),
-        json!({"synonymsAction": {"synonyms": ["a", "b"]}}),
-    );
+    w.edit(&control_name(5), json!({"displayName": "By hand"}));
     until("the repairs", || {
         let state = w.google.state();
         let mut controls = state.iter().filter(|(name, _)| name.contains("/controls/"));
         w.google.ids("controls").len() == ENGINES * CONTROLS_EACH
-            && controls.all(|(_, it)| it["synonymsAction"]["synonyms"][0] == "leave")
+            && controls.all(|(_, it)| it["displayName"] == "Words")
     });
     let calls = w.google.take();
     for id in ["e0-c4", "e0-c5"] {
@@ -126,6 +128,19 @@ fn a_list_stands_for_reads_at_rest_and_a_write_follows_a_fresh_read() {
             |call: &&Value| text(&call["path"]).ends_with(id) || call["query"]["controlId"] == id;
         assert_eq!(calls.iter().find(about).unwrap()["method"], "GET", "{id}");
     }
+}
+
+#[test]
+fn a_sibling_with_a_short_interval_wakes_no_others() {
+    let (mut w, _) = many_controls();
+    w.patch("Control", "e0-c0", json!({"spec": {"interval": "1s"}}));
+    w.start(&["--interval=1h"]);
+    w.google.await_reads(6);
+    let calls = w.google.take();
+    assert!(
+        calls.iter().filter(|call| is_list(call)).count() <= ENGINES,
+        "{calls:#?}"
+    );
 }
 
 #[test]
