@@ -44,6 +44,14 @@ impl Manifest {
         self.spec[field].as_str().unwrap_or(&self.name[..end])
     }
 
+    /// A project's number may be written without quotes.
+    pub fn project(&self) -> String {
+        let project = &self.spec["project"];
+        project
+            .as_str()
+            .map_or_else(|| project.to_string(), String::from)
+    }
+
     pub fn common(&self) -> Result<Common, Problem> {
         Common::deserialize(&self.spec)
             .map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))

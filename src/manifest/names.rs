@@ -31,17 +31,20 @@ impl Bundle {
             .address
             .written_id(&common, &manifest.name)
             .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
-        let parent = match links::needs(kind, &manifest.spec)
-            .iter()
-            .find(|need| need.is_parent())
-        {
-            Some(need) => self.cloud_name(self.target(key, need)?)?,
-            None => kind
+        Ok(kind.address.name(&self.cloud_parent(key)?, id)?)
+    }
+
+    pub fn cloud_parent(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
+        let manifest = &self.objects[key].manifest;
+        let needs = links::needs(manifest.kind, &manifest.spec);
+        match needs.iter().find(|need| need.is_parent()) {
+            Some(need) => self.cloud_name(self.target(key, need)?),
+            None => manifest
+                .kind
                 .address
-                .written_parent(&common)
-                .ok_or_else(|| Reason::Invalid.because(format!("{key} names no parent.")))?,
-        };
-        Ok(kind.address.name(&parent, id)?)
+                .written_parent(&manifest.common()?)
+                .ok_or_else(|| Reason::Invalid.because(format!("{key} names no parent."))),
+        }
     }
 
     pub(super) fn warn_of_shared_resources(&mut self) {

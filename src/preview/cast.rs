@@ -33,7 +33,7 @@ impl Cast {
         let mut cast = Self::default();
         let mut validator = Validator::default();
         let now = Timestamp::now();
-        let before = |key: &ObjectKey, manifest: &Manifest, order: usize| {
+        let before = |key: &ObjectKey, manifest: &Manifest, order: i64| {
             let stored = earlier
                 .cluster()
                 .and_then(|cluster| cluster.objects.get(key));
@@ -47,11 +47,11 @@ impl Cast {
                         .and_then(Result::ok)
                         .unwrap_or_default(),
                     // kubectl creates objects in the order of the files.
-                    created: now + SignedDuration::from_secs(order as i64),
+                    created: now + SignedDuration::from_secs(order),
                     presence: Presence::Applied,
                 })
         };
-        for (order, (key, written)) in files.objects.iter().enumerate() {
+        for (order, (key, written)) in (1..).zip(&files.objects) {
             let old = earlier.manifest(key);
             let mut actor = before(key, old.unwrap_or(&written.manifest), order);
             match refusal(written, old, &mut validator) {

@@ -2,11 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
-
+use super::entangled::entangled;
 use crate::api::object::ObjectKey;
 use crate::diff::{Manifest, links};
-use crate::json::{entries, items, text};
 use crate::manifest::Bundle;
 use crate::resource::projects::Projects;
 
@@ -107,13 +105,6 @@ fn is_guardrail_changed(files: &Bundle, base: &Bundle, name: &str) -> bool {
     files.guardrail_specs.get(name) != base.guardrail_specs.get(name)
 }
 
-fn project(manifest: &Manifest) -> String {
-    let project = &manifest.spec["project"];
-    project
-        .as_str()
-        .map_or_else(|| project.to_string(), String::from)
-}
-
 fn under_changed_guardrails(files: &Bundle, base: &Bundle) -> Keys {
     let all = files.guardrails.iter().chain(&base.guardrails);
     let changed: Vec<_> = all
@@ -123,7 +114,7 @@ fn under_changed_guardrails(files: &Bundle, base: &Bundle) -> Keys {
     let is_covered = |manifest: &Manifest| {
         changed
             .iter()
-            .any(|it| it.covers(&project(manifest), &Projects::default()) != Some(false))
+            .any(|it| it.covers(&manifest.project(), &Projects::default()) != Some(false))
     };
     files
         .objects
@@ -131,59 +122,4 @@ fn under_changed_guardrails(files: &Bundle, base: &Bundle) -> Keys {
         .filter(|(_, written)| is_covered(&written.manifest))
         .map(|(key, _)| key.clone())
         .collect()
-}
-
-/// The objects that have no reference to an edited one, and yet may name its resource: as their own, or, if it comes or
-/// goes, as their parent or in a value.
-fn entangled(files: &Bundle, base: &Bundle, edited: &Keys) -> Keys {
-    // By what they may have in common, the projects of the edited objects.
-    let mut spots = HashMap::<String, HashSet<String>>::new();
-    let mut ids = spots.clone();
-    for (side, other) in [(files, base), (base, files)] {
-        for (key, written) in edited
-            .iter()
-            .filter_map(|key| side.objects.get_key_value(key))
-        {
-            spots
-                .entry(spot(side, key))
-                .or_default()
-                .insert(project(&written.manifest));
-            if !other.objects.contains_key(key) {
-                let id = written.manifest.spec["id"].as_str().unwrap_or(&key.name);
-                ids.entry(id.into())
-                    .or_default()
-                    .insert(project(&written.manifest));
-            }
-        }
-    }
-    let is_entangled = |key: &ObjectKey, manifest: &Manifest| {
-        let own = project(manifest);
-        let is_near = |projects: Option<&HashSet<String>>| {
-            projects
-                .into_iter()
-                .flatten()
-                .any(|other| Projects::default().same(other, &own) != Some(false))
-        };
-        let mut values = entries(&manifest.spec).filter(|(field, _)| *field != "id");
-        is_near(spots.get(&spot(files, key)))
-            || (!ids.is_empty() && values.any(|(_, value)| mentions(value, &|word| is_near(ids.get(word)))))
-    };
-    files
-        .objects
-        .iter()
-        .filter(|(key, written)| is_entangled(key, &written.manifest))
-        .map(|(key, _)| key.clone())
-        .collect()
-}
-
-/// The same for two objects that may have one resource.
-fn spot(side: &Bundle, key: &ObjectKey) -> String {
-    let by_title = |_| format!("{} {}", key.kind, side.objects[key].manifest.title());
-    side.cloud_name(key)
-        .map_or_else(by_title, |name| name.local_path().into())
-}
-
-fn mentions(value: &Value, is_wanted: &dyn Fn(&str) -> bool) -> bool {
-    let mut below = entries(value).map(|(_, member)| member).chain(items(value));
-    text(value).split('/').any(is_wanted) || below.any(|member| mentions(member, is_wanted))
 }

@@ -4,6 +4,7 @@ mod cast;
 pub mod changed;
 mod cloud;
 pub mod earlier;
+mod entangled;
 mod item;
 mod patrol;
 mod protection;
@@ -135,11 +136,11 @@ pub async fn preview(
         all: &guardrails,
         places,
     };
-    for (guardrail, _) in files
-        .guardrails
-        .values()
-        .filter(|(it, _)| !files.guardrails_at_rest.contains(&it.name))
-    {
+    for (guardrail, _) in files.guardrails.values() {
+        if files.guardrails_at_rest.contains(&guardrail.name) {
+            objects.extend(patrol.items_of_planned(guardrail));
+            continue;
+        }
         let mut items = patrol.items(guardrail).await;
         items[0].warnings.extend(
             earlier

@@ -87,6 +87,20 @@ impl Patrol<'_> {
         items
     }
 
+    /// Only for the resources that the plan writes, so Google is not read.
+    pub fn items_of_planned(&self, guardrail: &Guardrail) -> Vec<Item> {
+        let projects = self.cloud.google.projects().clone();
+        let mut planned = self.cloud.planned_resources();
+        planned.retain(|(kind, live)| {
+            guardrail.is_about(kind)
+                && guardrail.covers(live.name.project(), &projects) == Some(true)
+        });
+        planned
+            .iter()
+            .filter_map(|(kind, live)| self.item(guardrail, kind, live))
+            .collect()
+    }
+
     fn item(&self, guardrail: &Guardrail, kind: &'static Kind, live: &Live) -> Option<Item> {
         let projects = self.cloud.google.projects().clone();
         let policy = Policy::of(guardrail, &projects);

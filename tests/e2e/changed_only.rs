@@ -47,8 +47,16 @@ fn find<'a>(objects: &'a mut [Value], kind: &str, name: &str) -> &'a mut Value {
 /// Plans an edit both ways. Returns the apps that the narrow plan read.
 #[track_caller]
 fn apps_read(w: &World, edit: impl FnOnce(&mut Vec<Value>)) -> String {
+    apps_read_from(w, base(), edit)
+}
+
+#[track_caller]
+fn apps_read_from(
+    w: &World,
+    mut objects: Vec<Value>,
+    edit: impl FnOnce(&mut Vec<Value>),
+) -> String {
     let folder = scratch();
-    let mut objects = base();
     let earlier = write(folder.path(), "base.yaml", documents(&objects));
     edit(&mut objects);
     let plan = |flags: &[&str]| {
@@ -74,7 +82,7 @@ fn apps_read(w: &World, edit: impl FnOnce(&mut Vec<Value>)) -> String {
         text(&call["path"])
             .split("/engines/")
             .nth(1)?
-            .split('/')
+            .split(['/', ':'])
             .next()
     });
     apps.collect::<BTreeSet<_>>().into_iter().collect()
@@ -126,6 +134,71 @@ fn it_reads_only_what_changed_and_what_that_affects() {
         json!({"action": "Enforce", "projects": ["acme"], "assistant": floor}),
     );
     assert_eq!(apps_read(&w, |all| all.push(guardrail)), "aappbc");
+}
+
+#[test]
+fn it_finds_what_no_reference_leads_to() {
+    let mut w = World::new();
+    let role = "roles/discoveryengine.agentspaceUser";
+    let grant = |name| {
+        object(
+            "IamGrant",
+            name,
+            json!({"engine": "app", "role": role, "members": ["user:a@example.com"]}),
+        )
+    };
+    let mut live = vec![
+        grant("one"),
+        grant("two"),
+        object("Agent", "by-title", agent("Helper")),
+    ];
+    w.kubectl(&["apply", "-f", "-"], &documents(&live))
+        .expect(0);
+    crate::app::await_all_ready(&w);
+    w.operator = None;
+    assert_eq!(
+        apps_read_from(&w, live.clone(), |all| drop(all.remove(0))),
+        "app"
+    );
+    let by_id = with(agent("Renamed"), json!({"id": w.google.ids("agents")[0]}));
+    live.push(object("Agent", "by-id", by_id));
+    assert_eq!(apps_read_from(&w, live, |all| drop(all.remove(2))), "app");
+
+    let waiting = vec![
+        object(
+            "SearchEngine",
+            "new",
+            with(intranet(), json!({"suspend": true})),
+        ),
+        object(
+            "Agent",
+            "a",
+            with(agent("Helper"), json!({"engine": "new"})),
+        ),
+    ];
+    apps_read_from(&w, waiting, |all| all[0]["spec"]["suspend"] = json!(false));
+
+    let engine = object(
+        "SearchEngine",
+        "new",
+        with(intranet(), json!({"dataStoreIds": ["jira_issue"]})),
+    );
+    let jira = object(
+        "DataConnector",
+        "jira",
+        json!({"dataSource": "jira", "refreshInterval": "86400s", "entities": [{"entityName": "issue"}]}),
+    );
+    apps_read_from(&w, vec![engine], |all| all.push(jira));
+
+    let floor = json!({"customerPolicy": {"bannedPhrases": [{"phrase": "falcon"}]}});
+    let guardrail = object(
+        "Guardrail",
+        "g",
+        json!({"action": "Enforce", "projects": ["acme"], "assistant": floor}),
+    );
+    w.edit(ASSISTANT, floor);
+    let engine = object("SearchEngine", "new", intranet());
+    apps_read_from(&w, vec![guardrail], |all| all.push(engine));
 }
 
 #[test]
