@@ -106,6 +106,13 @@ spec:
 END
 }
 
+start_controller() {
+  in_background argocd-application-controller argocd --kubeconfig "$KUBECONFIG" --namespace argocd --redis 127.0.0.1:6379 \
+    --repo-server 127.0.0.1:8081 --repo-server-plaintext
+}
+
+has_applied() { [[ $(application "$1" '{.status.operationState.phase}') == Succeeded ]]; }
+
 exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
 in_background redis redis-server --bind 127.0.0.1 --save '' --dir "$work"
 in_background argocd-repo-server argocd --address 127.0.0.1 --redis 127.0.0.1:6379 --disable-tls
@@ -113,11 +120,19 @@ make_repository
 await grep -qx ready "$work/control-plane.log"
 server=$(kubectl config view -o 'jsonpath={.clusters[0].cluster.server}')
 set_up_argo_cd >/dev/null
-in_background argocd-application-controller argocd --kubeconfig "$KUBECONFIG" --namespace argocd --redis 127.0.0.1:6379 \
-  --repo-server 127.0.0.1:8081 --repo-server-plaintext
+start_controller
 
 # Argo CD installs the chart, CRDs and all. No kubelet runs its pods, so the operator runs beside it.
 apply_application deop
+await has_applied deop
+await kubectl wait --for condition=Established --all crds
+# The controller reloads the cluster's whole schema at each change to a CRD, which takes minutes on a small machine.
+# A new one loads it once.
+kill -KILL "${pids[-1]}"
+wait "${pids[-1]}" 2>/dev/null || true
+unset 'pids[-1]'
+start_controller
+refresh
 await is_synced deop Progressing
 # Without the garbage collector, a prune never ends.
 in_background garbage-collector kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port=0 --leader-elect=false \
