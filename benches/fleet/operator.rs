@@ -1,7 +1,11 @@
+//! The operator on a real API server.
+
 use super::*;
 
 pub const NAMESPACE: &str = "default";
 const RESYNC_INTERVAL: u64 = 10;
+/// The drift checks that follow a start are over by then.
+const FIRST_CHECKS: Duration = Duration::from_secs(32);
 
 /// The API server delays creates for the first five seconds of a CRD.
 pub fn warm_cluster() -> Cluster {
@@ -10,14 +14,14 @@ pub fn warm_cluster() -> Cluster {
     cluster
 }
 
-fn spawn(fleet: &Fleet, cluster: &Cluster, flags: &[&str]) -> Operator {
+pub fn spawn(google: &Emulator, cluster: &Cluster, flags: &[&str]) -> Operator {
     let mut run = deop();
     run.args([
         "run",
         "--concurrency",
         &CONCURRENCY.to_string(),
         "--endpoint",
-        &fleet.google.endpoint(),
+        &google.endpoint(),
     ])
     .args(flags);
     Operator::spawn(run.env("KUBECONFIG", &cluster.kubeconfig))
@@ -40,9 +44,9 @@ fn create(fleet: &Fleet, cluster: &Cluster, n: usize) {
     );
 }
 
-/// Until this many assistants are in a state.
-pub fn await_metric(operator: &Operator, state: &str, count: usize) {
-    let line = format!("deop_objects{{kind=\"Assistant\",state=\"{state}\"}} {count}\n");
+/// Until this many objects of a kind are in a state.
+pub fn await_metric(operator: &Operator, kind: &str, state: &str, count: usize) {
+    let line = format!("deop_objects{{kind=\"{kind}\",state=\"{state}\"}} {count}\n");
     let (client, url) = (http().build().unwrap(), operator.url() + "/metrics");
     while !client
         .get(&url)
@@ -58,11 +62,11 @@ pub fn await_metric(operator: &Operator, state: &str, count: usize) {
 
 /// From the first create until all are Ready.
 fn converge(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) -> Operator {
-    let operator = spawn(fleet, cluster, &["--rate-limit=0"]);
+    let operator = spawn(fleet.google, cluster, &["--rate-limit=0"]);
     operator.await_log("reconciling");
     let time = seconds(|| {
         fleet.each(|n| create(fleet, cluster, n));
-        await_metric(&operator, "Ready", fleet.size);
+        await_metric(&operator, "Assistant", "Ready", fleet.size);
     });
     samples.add(
         &format!("deop, first convergence of {} (s)", fleet.size),
@@ -87,47 +91,91 @@ fn edit(fleet: &Fleet, cluster: &Cluster, n: usize, edit: usize) -> f64 {
     })
 }
 
-pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
-    let (cluster, folder) = (warm_cluster(), scratch());
-    let operator = converge(fleet, &cluster, samples);
-    let events = || {
-        cluster
-            .call(
-                "GET",
-                &format!("{}?limit=1", Cluster::path(NAMESPACE, "Event", "")),
-                &Value::Null,
-            )
-            .1
-    };
+fn await_events(fleet: &Fleet, cluster: &Cluster) {
+    let path = format!("{}?limit=1", Cluster::path(NAMESPACE, "Event", ""));
     until("the Events are written", || {
-        events()["metadata"]["remainingItemCount"] == fleet.size - 1
+        let events = cluster.call("GET", &path, &Value::Null).1;
+        events["metadata"]["remainingItemCount"].as_u64() >= Some(fleet.size as u64 - 1)
     });
-    let file = write(
-        folder.path(),
-        "all.yaml",
-        (0..fleet.size)
-            .map(|n| format!("---\n{}\n", fleet.manifest(n, 0)))
-            .collect::<String>(),
-    );
-    let mut plan = deop();
-    plan.args([
-        "plan",
-        "--rate-limit=0",
-        "--concurrency",
-        &CONCURRENCY.to_string(),
-        "--endpoint",
-        &fleet.google.endpoint(),
-        "-f",
-    ]);
-    samples.add("deop, plan with no change (s)", measure(plan.arg(file)).0);
-    (0..3).for_each(|n| samples.add("deop, one edit (s)", edit(fleet, &cluster, n * 100, 1)));
+}
+
+/// A first convergence, and then what a team does on an ordinary day.
+pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
+    let size = fleet.size;
+    let cluster = warm_cluster();
+    let operator = converge(fleet, &cluster, samples);
+    await_events(fleet, &cluster);
+    for n in (0..size).step_by(size / 10) {
+        fleet.google.take();
+        samples.add(
+            &format!("deop, one edit among {size} (s)"),
+            edit(fleet, &cluster, n, 1),
+        );
+        let mut calls = fleet.google.take();
+        calls.retain(|call| text(&call["path"]).contains(&format!("/e{n}/")));
+        samples.add(
+            &format!("bare calls of that edit, {size} (s)"),
+            fleet.replay(&calls, 1),
+        );
+    }
+    let mut status = deop();
+    status
+        .args(["status", "-A"])
+        .env("KUBECONFIG", &cluster.kubeconfig);
+    samples.add_run(&format!("deop status, {size}"), &mut status);
+
+    let converging = peak_mib(operator.id()).unwrap();
+    drop(operator);
+    let restarted = spawn(fleet.google, &cluster, &[]);
+    restarted.await_log("reconciling");
     samples.add(
-        &format!("deop, peak memory at {} (MiB)", fleet.size),
-        peak_mib(operator.id()).unwrap(),
+        &format!("deop, peak memory at {size} (MiB)"),
+        converging.max(peak_mib(restarted.id()).unwrap()),
     );
+}
+
+/// What a fleet at rest gets: edits beside other work, a restart, and changes in the console.
+pub fn rest(fleet: &Fleet, samples: &mut Samples) {
+    let cluster = warm_cluster();
+    let operator = converge(fleet, &cluster, &mut Samples::default());
+    await_events(fleet, &cluster);
     drop(operator);
     restart(fleet, &cluster, samples);
     repairs(fleet, &cluster, samples);
+    edits_beside_a_convergence(fleet, &cluster, samples);
+}
+
+/// The other project's objects come one after another, as from kubectl, and go to Google at the default rate limit.
+fn edits_beside_a_convergence(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
+    const EDITS: usize = 100;
+    let operator = spawn(fleet.google, cluster, &[]);
+    controls::create_engines(fleet.google, FLEET);
+    std::thread::sleep(FIRST_CHECKS);
+    let mut times: Vec<_> = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (0..FLEET).for_each(|n| {
+                drop(
+                    cluster
+                        .try_apply(NAMESPACE, &controls::manifest(n))
+                        .unwrap(),
+                )
+            })
+        });
+        // Each edit is in another project than the last, so that none waits for its own rate limit.
+        (0..EDITS)
+            .map(|n| edit(fleet, cluster, n * 101 % fleet.size, 3))
+            .collect()
+    });
+    assert!(
+        fleet.google.ids("controls").len() < FLEET,
+        "it is still converging"
+    );
+    drop(operator);
+    times.sort_by(f64::total_cmp);
+    samples.add(
+        "deop, an edit while another project converges, 99th percentile (s)",
+        times[EDITS * 99 / 100 - 1],
+    );
 }
 
 /// At this interval the drift checks ask for all that the default rate limit gives.
@@ -147,7 +195,7 @@ fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
     };
     let (before, interval) = (versions(), format!("--interval={RESYNC_INTERVAL}s"));
     fleet.google.take();
-    let operator = spawn(fleet, cluster, &[&interval]);
+    let operator = spawn(fleet.google, cluster, &[&interval]);
     std::thread::sleep(Duration::from_secs(RESYNC_INTERVAL * 5 / 2));
     drop(operator);
     let (calls, mut last_read, mut least_gap) = (fleet.google.take(), HashMap::new(), f64::MAX);
@@ -172,7 +220,7 @@ fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
         least_gap,
     );
 
-    let operator = spawn(fleet, cluster, &[&interval]);
+    let operator = spawn(fleet.google, cluster, &[&interval]);
     operator.await_log("reconciling");
     for n in 0..3 {
         std::thread::sleep(Duration::from_secs(2));
@@ -187,20 +235,16 @@ fn restart(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
 fn repairs(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
     fleet.google.take();
     let operator = spawn(
-        fleet,
+        fleet.google,
         cluster,
         &[
             "--interval=1h",
             "--audit-subscription=projects/logs/subscriptions/deop",
         ],
     );
-    // The drift checks that follow a start are no part of it.
-    std::thread::sleep(Duration::from_secs(33));
+    std::thread::sleep(FIRST_CHECKS);
     for n in (1..fleet.size).step_by(fleet.size / 20) {
-        let name = format!(
-            "{}/engines/e{n}/assistants/default_assistant",
-            fleet.collection(n)
-        );
+        let name = fleet.assistant(n);
         let time = seconds(|| {
             fleet.google.console(
                 "PATCH",
@@ -217,45 +261,34 @@ fn repairs(fleet: &Fleet, cluster: &Cluster, samples: &mut Samples) {
     drop(operator);
 }
 
-pub fn large(fleet: &Fleet, samples: &mut Samples) {
-    let cluster = warm_cluster();
-    let operator = converge(fleet, &cluster, samples);
-    let converging = peak_mib(operator.id()).unwrap();
-    drop(operator);
-    let restarted = spawn(fleet, &cluster, &[]);
-    restarted.await_log("reconciling");
-    samples.add(
-        &format!("deop, peak memory at {} (MiB)", fleet.size),
-        converging.max(peak_mib(restarted.id()).unwrap()),
-    );
-}
-
-/// The create, the finalizer and the two status writes of each object, with no operator, watch, Event or Google.
+/// The create, the finalizer with the intent, and the status of each object, with no operator, watch, Event or Google.
 pub fn floor(fleet: &Fleet, samples: &mut Samples) {
     let cluster = warm_cluster();
-    let operator = spawn(fleet, &cluster, &[]);
+    let operator = spawn(fleet.google, &cluster, &[]);
     let watch = cluster.lines(&format!(
         "{}?watch=true&resourceVersion=0",
         Cluster::path(NAMESPACE, "Assistant", "")
     ));
     create(fleet, &cluster, 0);
     let versions: Vec<Value> = watch
-        .take(4)
+        .take(3)
         .map(|event| serde_json::from_str(&event).unwrap())
         .collect();
     drop(operator);
-    let writes = [
-        ("", "/metadata/finalizers"),
-        ("/status", "/status"),
-        ("/status", "/status"),
-    ];
+    let metadata = &versions[1]["object"]["metadata"];
+    let intent = json!({"metadata": {"finalizers": metadata["finalizers"], "annotations": metadata["annotations"]}});
+    let status =
+        json!([{"op": "add", "path": "/status", "value": versions[2]["object"]["status"]}]);
     let time = seconds(|| {
         fleet.each(|n| {
             create(fleet, &cluster, n + 1);
-            for ((subresource, pointer), version) in writes.iter().zip(&versions[1..]) {
-                let patch = json!([{"op": "add", "path": pointer, "value": version["object"].pointer(pointer)}]);
-                assert_eq!(cluster.call("JSONPATCH", &(path(n + 1) + subresource), &patch).0, 200);
-            }
+            assert_eq!(cluster.call("PATCH", &path(n + 1), &intent).0, 200);
+            assert_eq!(
+                cluster
+                    .call("JSONPATCH", &(path(n + 1) + "/status"), &status)
+                    .0,
+                200
+            );
         });
     });
     samples.add("bare API server, the same writes (s)", time);
@@ -263,10 +296,10 @@ pub fn floor(fleet: &Fleet, samples: &mut Samples) {
 
 pub fn failover(fleet: &Fleet, samples: &mut Samples) {
     let cluster = Cluster::with_crds();
-    let mut leader = spawn(fleet, &cluster, &["--leader-elect"]);
+    let mut leader = spawn(fleet.google, &cluster, &["--leader-elect"]);
     leader.await_log("reconciling");
     for signal in ["TERM", "KILL"] {
-        let standby = spawn(fleet, &cluster, &["--leader-elect"]);
+        let standby = spawn(fleet.google, &cluster, &["--leader-elect"]);
         standby.await_log("waiting for the lease");
         std::thread::sleep(Duration::from_millis(fastrand::u64(2000..4000)));
         let time = seconds(|| {

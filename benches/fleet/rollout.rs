@@ -57,7 +57,12 @@ pub fn run(samples: &mut Samples) {
             .args(flags);
         Operator::spawn(run.env("KUBECONFIG", &cluster.kubeconfig))
     };
-    await_metric(&start(&["--rate-limit=0"]), "Ready", ASSISTANTS + 1);
+    await_metric(
+        &start(&["--rate-limit=0"]),
+        "Assistant",
+        "Ready",
+        ASSISTANTS + 1,
+    );
     google.set(json!({"latencyMs": 50}));
     google.take();
     let operator = start(&[]);
@@ -75,7 +80,7 @@ pub fn run(samples: &mut Samples) {
         share(&cluster, BAD);
         let slowest = (0..REPAIRS).map(|_| repair(&google)).fold(0.0, f64::max);
         samples.add("rollout, a bystander's slowest repair (s)", slowest);
-        await_metric(&operator, "Stalled", ASSISTANTS);
+        await_metric(&operator, "Assistant", "Stalled", ASSISTANTS);
     });
     samples.add("rollout, until the last rollback (s)", whole);
     read_log(&google.take(), samples);
