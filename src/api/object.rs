@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::core::{ApiResource, DynamicResourceScope, Resource};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::FINALIZER;
 use super::editor::Editor;
@@ -153,6 +153,18 @@ impl std::fmt::Display for ObjectKey {
 }
 
 impl Object {
+    /// An object that no API server has seen.
+    pub fn imagined(meta: ObjectMeta, spec: &serde_json::Value, status: &Status) -> Self {
+        Self {
+            meta,
+            reconcile_at: None,
+            first_create: FirstCreate::Settled,
+            editor: None,
+            spec: to_raw_value(spec).ok(),
+            status: to_raw_value(status).ok(),
+        }
+    }
+
     pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get)).map_err(|error| {
             Reason::Invalid.because(format!(

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
 
 use super::cloud::Cloud;
 use super::texts::Texts;
 use crate::api::FINALIZER;
-use crate::api::object::ObjectKey;
+use crate::api::object::{Object, ObjectKey};
 use crate::api::problem::{Problem, Reason};
 use crate::api::status::Status;
 use crate::diff::{Desired, Diff, Manifest};
@@ -116,19 +116,18 @@ impl<'a> Rehearsal<'a> {
     }
 
     pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {
-        let metadata = json!({
-            "name": key.name,
-            "namespace": key.namespace,
-            "uid": actor.manifest.uid,
-            "generation": GENERATION,
-            "finalizers": [FINALIZER],
-            "creationTimestamp": actor.created.to_string(),
-            "deletionTimestamp": (actor.presence == Presence::Deleted).then(|| Timestamp::UNIX_EPOCH.to_string()),
-        });
-        let object =
-            json!({"metadata": metadata, "spec": actor.manifest.spec, "status": actor.status});
-        let object =
-            serde_json::from_str(&object.to_string()).expect("it has the form of an object");
+        let is_deleted = actor.presence == Presence::Deleted;
+        let metadata = ObjectMeta {
+            name: Some(key.name.clone()),
+            namespace: Some(key.namespace.clone()),
+            uid: Some(actor.manifest.uid.clone()),
+            generation: Some(GENERATION),
+            finalizers: Some(vec![FINALIZER.into()]),
+            creation_timestamp: Some(Time(actor.created)),
+            deletion_timestamp: is_deleted.then_some(Time(Timestamp::UNIX_EPOCH)),
+            ..ObjectMeta::default()
+        };
+        let object = Object::imagined(metadata, &actor.manifest.spec, &actor.status);
         let peer = Arc::new(Peer::new(actor.manifest.kind, Arc::new(object)));
         self.roster.borrow_mut().insert(peer.clone());
         peer
