@@ -23,7 +23,7 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
     Definition {
         name,
         plural,
-        schema,
+        schema_json: schema.to_string(),
         cluster_scoped: false,
         root: Shape::default(),
     }
@@ -33,7 +33,8 @@ impl Definition {
     /// Puts fields that several kinds share, with their rules, before the kind's own.
     pub fn with<Shared: JsonSchema>(mut self) -> Self {
         let shared = schema_of::<Shared>();
-        let spec = &mut self.schema["properties"]["spec"];
+        let mut schema = self.schema();
+        let spec = &mut schema["properties"]["spec"];
         let fields = entries(&shared["properties"]).chain(entries(&spec["properties"]));
         spec["properties"] = fields
             .map(|(name, field)| (name.clone(), field.clone()))
@@ -41,19 +42,18 @@ impl Definition {
         for rule in items(&shared[RULES]) {
             add_rule(spec, rule.clone());
         }
+        self.schema_json = schema.to_string();
         self
     }
 }
 
-pub fn cluster_scoped(definition: Definition) -> Definition {
-    parsed(Definition {
-        cluster_scoped: true,
-        ..definition
-    })
+pub fn cluster_scoped(mut definition: Definition) -> Definition {
+    definition.cluster_scoped = true;
+    finished(definition.schema(), definition)
 }
 
 pub fn complete(mut kind: Kind) -> Kind {
-    let mut root = kind.definition.schema.take();
+    let mut root = kind.definition.schema();
     let spec = &mut root["properties"]["spec"];
     let mut properties = common_fields(&kind);
     properties
@@ -79,10 +79,7 @@ pub fn complete(mut kind: Kind) -> Kind {
     freeze_id(&kind, &mut root);
 
     root["properties"]["status"] = status_schema::<Status>();
-    kind.definition = parsed(Definition {
-        schema: root,
-        ..kind.definition
-    });
+    kind.definition = finished(root, kind.definition);
     kind
 }
 
@@ -99,16 +96,18 @@ fn status_schema<T: JsonSchema>() -> Value {
 /// Its floor has an assistant's own fields, and its rules can name any of the kinds.
 pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
     let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
-    let root = &mut definition.schema["properties"];
+    let mut schema = definition.schema();
+    let root = &mut schema["properties"];
     root["status"] = status_schema::<guardrail::Status>();
     let fields = &mut root["spec"]["properties"];
     fields["rules"]["items"]["properties"]["kind"]["enum"] =
         kinds.iter().map(|kind| kind.name).collect();
-    let mut floor = assistant.schema["properties"]["spec"].clone();
+    let mut floor = assistant.schema()["properties"]["spec"].take();
     floor["description"] = fields["assistant"]["description"].take();
     floor["properties"][EXTRA_FIELDS][TRAITS]["local"] = json!(true);
     each_schema(&mut floor, &mut keep_plain_values);
     fields["assistant"] = floor;
+    definition.schema_json = schema.to_string();
     cluster_scoped(definition)
 }
 
@@ -124,10 +123,12 @@ fn keep_plain_values(node: &mut Map<String, Value>) {
     }
 }
 
-fn parsed(definition: Definition) -> Definition {
-    let root = serde_json::from_value(definition.schema.clone())
-        .expect("schemas are made from Rust types");
-    Definition { root, ..definition }
+fn finished(schema: Value, definition: Definition) -> Definition {
+    Definition {
+        schema_json: schema.to_string(),
+        root: serde_json::from_value(schema).expect("schemas are made from Rust types"),
+        ..definition
+    }
 }
 
 fn local(mut schema: Value, description: &str) -> Value {
@@ -173,28 +174,36 @@ const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added
                           deletionPolicy: Orphan and replace the object";
 
 fn freeze_identity(spec: &mut Value) {
-    let always_there = |name: &str, schema: &Value| {
-        schema.get("default").is_some()
-            || items(&spec["required"])
-                .iter()
-                .any(|required| required == name)
-    };
-    let identity =
-        entries(&spec["properties"]).filter(|(_, schema)| schema[TRAITS]["identity"] == true);
-    let rules: Vec<_> = identity
-        .map(|(name, schema)| {
-            let same = match schema.get("x-kubernetes-int-or-string") {
-                Some(_) => format!("string(self.{name}) == string(oldSelf.{name})"),
-                None => format!("self.{name} == oldSelf.{name}"),
-            };
-            let rule = match always_there(name, schema) {
-                true => same,
-                false => format!("has(self.{name}) ? has(oldSelf.{name}) && {same} : !has(oldSelf.{name})"),
-            };
-            json!({"rule": rule, "message": format!("{name} is immutable: it {IMMUTABLE}"), "fieldPath": format!(".{name}")})
-        })
+    let identity: Vec<_> = entries(&spec["properties"])
+        .filter(|(_, schema)| schema[TRAITS]["identity"] == true)
+        .map(|(name, _)| name.clone())
         .collect();
-    rules.into_iter().for_each(|rule| add_rule(spec, rule));
+    for name in identity {
+        let message = format!("{name} is immutable: it {IMMUTABLE}");
+        let is_required = items(&spec["required"]).contains(&json!(name));
+        let field = &mut spec["properties"][&name];
+        let is_int_or_string = field.get("x-kubernetes-int-or-string").is_some();
+        let same = |new: &str, old: &str| match is_int_or_string {
+            true => format!("string({new}) == string({old})"),
+            false => format!("{new} == {old}"),
+        };
+        // A rule on the field itself costs the API server less, but doesn't run when the field comes or goes.
+        if is_required || field.get("default").is_some() {
+            let rule = same("self", "oldSelf");
+            add_rule(field, json!({"rule": rule, "message": message}));
+        } else {
+            let (new, old) = (format!("self.{name}"), format!("oldSelf.{name}"));
+            let rule = format!(
+                "has({new}) ? has({old}) && {} : !has({old})",
+                same(&new, &old)
+            );
+            let path = format!(".{name}");
+            add_rule(
+                spec,
+                json!({"rule": rule, "message": message, "fieldPath": path}),
+            );
+        }
+    }
 }
 
 /// These rules sit at the root, the only place that sees both the object's name and its status.

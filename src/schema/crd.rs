@@ -10,7 +10,7 @@ use crate::schema::shape::{RULES, TRAITS};
 
 /// The schema as the API server gets it.
 pub fn open_api(definition: &Definition) -> Value {
-    let mut schema = definition.schema.clone();
+    let mut schema = definition.schema();
     each_schema(&mut schema, &mut |node| {
         node.shift_remove(TRAITS);
         if let Some(Value::Object(members)) = node.get_mut("properties") {

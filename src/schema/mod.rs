@@ -19,13 +19,18 @@ pub struct Definition {
     pub name: &'static str,
     pub plural: &'static str,
     pub cluster_scoped: bool,
-    /// The OpenAPI schema of a whole object, with deop's notes on each field.
-    pub schema: Value,
-    /// The same schema, parsed.
+    /// As a tree, the schemas of all kinds would take megabytes of an operator that never looks at them.
+    schema_json: String,
+    /// The schema, parsed.
     pub root: Shape,
 }
 
 impl Definition {
+    /// The OpenAPI schema of a whole object, with deop's notes on each field.
+    fn schema(&self) -> Value {
+        serde_json::from_str(&self.schema_json).expect("it was written from a value")
+    }
+
     pub fn spec(&self) -> &Shape {
         &self.root.properties["spec"]
     }
