@@ -56,6 +56,9 @@ spec:
                   description: The Google Cloud project, by id or number.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
+                  x-kubernetes-validations:
+                    - rule: string(self) == string(oldSelf)
+                      message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   type: string
                   format: int-or-string
                 location:
@@ -64,12 +67,18 @@ spec:
                   default: global
                   pattern: ^[a-z][a-z0-9-]*[a-z0-9]$
                   maxLength: 40
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                 collection:
                   type: string
                   description: The collection that holds the resource.
                   default: default_collection
                   pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
                   maxLength: 63
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                 id:
                   type: string
                   description: The last part of the cloud name. Defaults to metadata.name.
@@ -448,15 +457,6 @@ spec:
               x-kubernetes-validations:
                 - rule: "(has(self.reasoningEngine) ? 1 : 0) + (has(self.reasoningEngineRef) ? 1 : 0) <= 1"
                   message: set at most one of reasoningEngine, reasoningEngineRef
-                - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .project
-                - rule: self.location == oldSelf.location
-                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .location
-                - rule: self.collection == oldSelf.collection
-                  message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .collection
               required:
                 - project
             metadata:

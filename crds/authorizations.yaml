@@ -56,6 +56,9 @@ spec:
                   description: The Google Cloud project, by id or number.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
+                  x-kubernetes-validations:
+                    - rule: string(self) == string(oldSelf)
+                      message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   type: string
                   format: int-or-string
                 location:
@@ -64,6 +67,9 @@ spec:
                   default: global
                   pattern: ^[a-z][a-z0-9-]*[a-z0-9]$
                   maxLength: 40
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                 id:
                   type: string
                   description: The last part of the cloud name. Defaults to metadata.name.
@@ -170,13 +176,6 @@ spec:
                 - project
                 - serverSideOauth2
               description: What is wanted.
-              x-kubernetes-validations:
-                - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .project
-                - rule: self.location == oldSelf.location
-                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .location
             metadata:
               type: object
               properties:

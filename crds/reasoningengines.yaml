@@ -56,6 +56,9 @@ spec:
                   description: The Google Cloud project, by id or number.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
+                  x-kubernetes-validations:
+                    - rule: string(self) == string(oldSelf)
+                      message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                   type: string
                   format: int-or-string
                 location:
@@ -63,6 +66,9 @@ spec:
                   description: The region, such as us-central1. It also selects the API host.
                   pattern: ^[a-z]+(-[a-z0-9]+)+$
                   maxLength: 40
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
                 id:
                   type: string
                   description: The last part of the cloud name. Google picks it, so set it only to adopt what exists.
@@ -140,13 +146,6 @@ spec:
                 - project
                 - location
               description: What is wanted.
-              x-kubernetes-validations:
-                - rule: string(self.project) == string(oldSelf.project)
-                  message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .project
-                - rule: self.location == oldSelf.location
-                  message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or set deletionPolicy: Orphan and replace the object"
-                  fieldPath: .location
             metadata:
               type: object
               properties:
