@@ -56,6 +56,9 @@ fn a_console_edit_is_repaired_at_once_and_its_author_is_named() {
         let w = world();
         w.google
             .set(json!({"auditProjectIds": names_projects_by_id}));
+        // A read that came between the edit and its entry would repair it with no author to name.
+        w.google.fault(json!({"method": "GET", "hold": "before"}));
+        w.edit(ASSISTANT, json!({"description": "Hotfix"}));
         publish(
             &w,
             &[
@@ -63,7 +66,7 @@ fn a_console_edit_is_repaired_at_once_and_its_author_is_named() {
                 entry(ASSISTANT, "2999-01-01T00:00:00Z"),
             ],
         );
-        w.edit(ASSISTANT, json!({"description": "Hotfix"}));
+        w.google.clear_faults();
         assert_eq!(
             w.event("DriftCorrected"),
             "Restored description (update mask description). The audit log names console."
