@@ -267,7 +267,10 @@ spec:
                   properties:
                     time:
                       type: string
-                      description: When it was about to be sent.
+                      description: When it was about to be sent, or was last known to be under way.
+                    since:
+                      type: string
+                      description: When it was first sent, if `time` has moved on since.
                     parent:
                       type: string
                       description: The resource that it was sent to.

@@ -141,8 +141,11 @@ pub struct LastChange {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingCreate {
-    /// When it was about to be sent.
+    /// When it was about to be sent, or was last known to be under way.
     pub time: String,
+    /// When it was first sent, if `time` has moved on since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
     /// The resource that it was sent to.
     pub parent: String,
     /// The display name that it carried, by which a resource that Google names is found again.
@@ -153,6 +156,14 @@ pub struct PendingCreate {
     /// When the same create was sent before, with no known result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_try: Option<String>,
+}
+
+impl PendingCreate {
+    /// No result of it is older than this.
+    pub fn first_sent(&self) -> &str {
+        let earlier = self.since.as_ref().or(self.earlier_try.as_ref());
+        earlier.unwrap_or(&self.time)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -142,7 +142,7 @@ fn is_the_recorded_one(s: &Situation, live: &Live) -> bool {
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(s: &Situation, create: &PendingCreate, live: &Live) -> bool {
     let window = s.grace() + CLOCK_SKEW;
-    let first_sent = time::parse(create.earlier_try.as_ref().unwrap_or(&create.time));
+    let first_sent = time::parse(create.first_sent());
     let was_made_in_time = |made: Timestamp| {
         time::left(made, window, first_sent).is_some()
             && time::left(time::parse(&create.time), window, made).is_some()

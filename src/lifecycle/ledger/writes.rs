@@ -138,6 +138,7 @@ fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
     record.pending_create = Some(PendingCreate {
         earlier_try: record.pending_create.take().map(|earlier| earlier.time),
         time: stamp(now),
+        since: None,
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
         namesakes: creation.namesakes.clone(),
@@ -161,8 +162,10 @@ fn accept_create(record: &mut Status, name: Option<&ResourceName>) {
     record.missing_since = None;
 }
 
+/// The grace starts again. The result may be there already, made at any time since the create was sent.
 fn renew_create(record: &mut Status, now: Timestamp) {
     if let Some(create) = &mut record.pending_create {
+        create.since = Some(create.first_sent().into());
         create.time = stamp(now);
     }
 }
