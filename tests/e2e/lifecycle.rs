@@ -55,8 +55,8 @@ fn an_assistant_is_created_patched_and_deleted_with_exactly_these_requests() {
         versions
             .take_while(|event| !event.contains("Synced"))
             .count(),
-        3,
-        "a create takes three writes of the operator's"
+        2,
+        "a create takes two writes of the operator's"
     );
 
     let status = w.sync("Assistant", "helpdesk", spec("de"));
