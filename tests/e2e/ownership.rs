@@ -248,8 +248,20 @@ fn lost_status_means_adopted_and_clears_nothing() {
         json!({"commonConfig": {"companyName": "Acme"}}),
     );
     w.operator = None;
-    w.patch("AiModeEngine", "e/status", json!({"status": null}));
+    // A restore brings back the annotations, but neither the uid nor the status.
+    let saved = w.get("AiModeEngine", "e")["metadata"]["annotations"].take();
+    w.patch(
+        "AiModeEngine",
+        "e",
+        json!({"metadata": {"finalizers": null}}),
+    );
+    w.remove("AiModeEngine", "e");
     w.put("AiModeEngine", "e", json!({}));
+    w.patch(
+        "AiModeEngine",
+        "e",
+        json!({"metadata": {"annotations": saved}}),
+    );
     w.google.take();
     w.start(&[]);
     assert_eq!(w.wait("AiModeEngine", "e", "Synced")["origin"], "Adopted");
