@@ -240,3 +240,20 @@ fn checks_that_passed_on_the_consoles_value_prove_nothing() {
     )
     .expect("a promise was broken");
 }
+
+#[test]
+fn adopting_an_unproven_change_breaks_no_promise() {
+    let allows = |event| match event {
+        Event::Edit(0, Edit::ToggleObserve) => true,
+        Event::ApplyB(spec) => spec.value == Some(Word::One) && !spec.never_adopts,
+        _ => false,
+    };
+    search(
+        Subject::engine_with_checks(),
+        AT_ONCE,
+        EDITED_BADLY,
+        2,
+        allows,
+    )
+    .expect("a promise was broken");
+}

@@ -34,6 +34,8 @@ pub struct Title {
     pub author: Option<u8>,
     /// An edit gave it a value that fails the checks, and there was something to return to.
     pub must_be_undone: bool,
+    /// It had such a value when it was adopted, so that value is the adopter's way back.
+    was_adopted_bad: bool,
     value_is_foreign: bool,
     sibling_is_foreign: bool,
 }
@@ -171,7 +173,8 @@ impl World<'_> {
             } => {
                 let has_checks = self.catalogue.subject.has_checks();
                 let title = self.title(id);
-                title.must_be_undone = has_checks && value == Some(Word::Two);
+                title.must_be_undone =
+                    has_checks && value == Some(Word::Two) && !title.was_adopted_bad;
                 require(
                     has_sibling || !title.sibling_is_foreign,
                     "a foreign field was wiped",
@@ -293,8 +296,8 @@ impl World<'_> {
         }
         if origin == Some(Origin::Adopted) {
             title.answers_for_it[other] = false;
-            // Its maker has let go, under Observe, and an adopter has nothing to return to.
-            title.must_be_undone = false;
+            // Its maker has let go, under Observe, and an adopter knows no earlier value than the one it finds.
+            title.was_adopted_bad |= std::mem::take(&mut title.must_be_undone);
         }
         let may_have_it = title.answers_for_it[object] || !running.spec.never_adopts || !exists;
         require(
