@@ -113,7 +113,7 @@ async fn of_guardrail(args: &Args, name: &str) -> Outcome {
         .await?;
     let key = ObjectKey::of(kinds::GUARDRAILS.name, object.meta());
     let kept_in = ObjectKey {
-        namespace: args.namespace.clone().unwrap_or_default(),
+        namespace: args.namespace.as_deref().unwrap_or_default().into(),
         ..key.clone()
     };
     list(

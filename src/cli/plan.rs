@@ -88,7 +88,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             let valid = files
                 .objects
                 .keys()
-                .map(|key| key.namespace.as_str())
+                .map(|key| &*key.namespace)
                 .filter(|name| options::namespace(name).is_ok());
             let mut namespaces: BTreeSet<_> = valid.collect();
             // Files that hold only guardrails replace no namespace's objects.

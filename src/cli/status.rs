@@ -63,7 +63,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     };
     let mut projects = fleet::spellings(&roster);
     let is_shown = |peer: &Peer, projects: &Projects| {
-        namespace.is_none_or(|name| name == peer.key.namespace)
+        namespace.is_none_or(|name| name == &*peer.key.namespace)
             && args
                 .project
                 .as_ref()

@@ -164,8 +164,7 @@ impl Checker<'_> {
             return ask(self.bundle.cloud_name(key)?).await;
         };
         let mut items = plan.objects.iter();
-        let item = items
-            .find(|it| (it.kind, &it.namespace, &it.name) == (key.kind, &key.namespace, &key.name));
+        let item = items.find(|it| it.key() == *key);
         let mut copy = Copy::new(
             self.google,
             Blueprint::of(item.expect("each object is planned"), cloud).await?,

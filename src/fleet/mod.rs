@@ -71,8 +71,8 @@ impl Member {
         let ready = status.conditions.first().filter(|_| reason.is_some());
         Self {
             kind: key.kind,
-            namespace: key.namespace,
-            name: key.name,
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
             state: reason.map_or(State::Reconciling, Reason::state),
             reason,
             message: ready

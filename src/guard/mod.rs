@@ -99,8 +99,8 @@ impl Guardrail {
     pub fn key(&self) -> ObjectKey {
         ObjectKey {
             kind: GUARDRAIL,
-            namespace: String::new(),
-            name: self.name.clone(),
+            namespace: "".into(),
+            name: self.name.as_str().into(),
         }
     }
 

@@ -205,7 +205,7 @@ impl Store {
         let owner = OwnerReference {
             api_version: API_VERSION.into(),
             kind: self.key.kind.into(),
-            name: self.key.name.clone(),
+            name: self.key.name.to_string(),
             uid: self.uid.clone(),
             controller: Some(true),
             block_owner_deletion: None,

@@ -111,7 +111,7 @@ impl Peer {
         let status = object.status();
         let manifest = Manifest {
             kind,
-            name: key.name.clone(),
+            name: key.name.to_string(),
             uid: String::new(),
             spec: object.spec::<Value>().unwrap_or_default(),
         };

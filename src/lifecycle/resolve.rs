@@ -64,7 +64,7 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
     );
     let manifest = Manifest {
         kind: s.kind,
-        name: s.me.key.name.clone(),
+        name: s.me.key.name.to_string(),
         uid: s.me.object.uid().into(),
         spec,
     };

@@ -39,7 +39,7 @@ pub struct Grants {
 impl Grants {
     /// The first that admits the object's namespace, and of whose project this is known.
     fn find(&self, peer: &Peer, is_its_project: Option<bool>) -> Option<&ProjectAccess> {
-        let namespace = &peer.key.namespace;
+        let namespace = &*peer.key.namespace;
         let labels = self.namespace_labels.get(namespace);
         let mut accesses = self.accesses.values().filter(|_| peer.root.is_some());
         accesses.find(|access| {

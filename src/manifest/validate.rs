@@ -306,8 +306,8 @@ impl Bundle {
                 definition,
                 ObjectKey {
                     kind: definition.name,
-                    namespace,
-                    name,
+                    namespace: namespace.into(),
+                    name: name.into(),
                 },
                 value,
                 place,
@@ -322,8 +322,8 @@ impl Bundle {
                     self.holders.insert(
                         ObjectKey {
                             kind,
-                            namespace,
-                            name,
+                            namespace: namespace.into(),
+                            name: name.into(),
                         },
                         value,
                     );
@@ -400,9 +400,9 @@ impl Bundle {
                 }),
             );
             self.guardrail_specs
-                .insert(key.name.clone(), object["spec"].clone());
+                .insert(key.name.to_string(), object["spec"].clone());
             self.guardrails
-                .insert(key.name.clone(), (guardrail.into(), place.file.into()));
+                .insert(key.name.to_string(), (guardrail.into(), place.file.into()));
         }
         let first = self.findings.len();
         self.findings.extend(findings.into_iter().map(
@@ -438,7 +438,7 @@ impl Bundle {
             .collect();
         let manifest = Manifest {
             kind,
-            name: key.name.clone(),
+            name: key.name.to_string(),
             uid: format!("{UNKNOWN_UID}.{}", digest(&key.to_string().into())),
             spec: object["spec"].take(),
         };

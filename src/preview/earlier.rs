@@ -134,7 +134,7 @@ impl Cluster {
                 let key = ObjectKey::of(kind.name, object.meta());
                 let manifest = Manifest {
                     kind,
-                    name: key.name.clone(),
+                    name: key.name.to_string(),
                     uid: object.uid().into(),
                     spec: object.spec().unwrap_or_default(),
                 };

@@ -116,16 +116,16 @@ impl Item {
     pub fn key(&self) -> ObjectKey {
         ObjectKey {
             kind: self.kind,
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
+            namespace: self.namespace.as_str().into(),
+            name: self.name.as_str().into(),
         }
     }
 
     pub fn new(key: &ObjectKey) -> Self {
         Self {
             kind: key.kind,
-            namespace: key.namespace.clone(),
-            name: key.name.clone(),
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
             ..Self::default()
         }
     }

@@ -118,8 +118,8 @@ impl<'a> Rehearsal<'a> {
     pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {
         let is_deleted = actor.presence == Presence::Deleted;
         let metadata = ObjectMeta {
-            name: Some(key.name.clone()),
-            namespace: Some(key.namespace.clone()),
+            name: Some(key.name.to_string()),
+            namespace: Some(key.namespace.to_string()),
             uid: Some(actor.manifest.uid.clone()),
             generation: Some(GENERATION),
             finalizers: Some(vec![FINALIZER.into()]),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 /// `projects/{project}/locations/{location}`, then any number of segments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ResourceName(String);
+pub struct ResourceName(Box<str>);
 
 /// One level of a name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,7 +71,7 @@ impl ResourceName {
     pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
         let text = format!("projects/{project}/locations/{location}");
         if is_project(project) && is_location(location) {
-            Ok(Self(text))
+            Ok(Self(text.into()))
         } else {
             Err(BadName(text))
         }
@@ -80,7 +80,7 @@ impl ResourceName {
     pub fn child(&self, collection: &str, id: &str) -> Result<Self, BadName> {
         let text = format!("{self}/{collection}/{id}");
         if is_word(collection) && is_collection(collection) && is_word(id) {
-            Ok(Self(text))
+            Ok(Self(text.into()))
         } else {
             Err(BadName(text))
         }
@@ -89,7 +89,7 @@ impl ResourceName {
     pub fn singleton(&self, word: &str) -> Result<Self, BadName> {
         let text = format!("{self}/{word}");
         if is_word(word) && !is_collection(word) {
-            Ok(Self(text))
+            Ok(Self(text.into()))
         } else {
             Err(BadName(text))
         }
@@ -138,11 +138,14 @@ impl ResourceName {
     /// The same segments under another name's project and location.
     pub fn rebased(&self, other: &Self) -> Self {
         let below = &self.local_path()[self.location().len()..];
-        Self(format!(
-            "projects/{}/locations/{}{below}",
-            other.project(),
-            other.location()
-        ))
+        Self(
+            format!(
+                "projects/{}/locations/{}{below}",
+                other.project(),
+                other.location()
+            )
+            .into(),
+        )
     }
 
     pub fn project(&self) -> &str {

@@ -142,8 +142,8 @@ impl From<Note> for Event {
             involved_object: ObjectReference {
                 api_version: Some(API_VERSION.into()),
                 kind: Some(key.kind.into()),
-                namespace: Some(key.namespace),
-                name: Some(key.name),
+                namespace: Some(key.namespace.to_string()),
+                name: Some(key.name.to_string()),
                 uid: Some(uid),
                 ..ObjectReference::default()
             },

@@ -66,8 +66,8 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
     let span = tracing::error_span!(
         "reconcile",
         kind = key.kind,
-        namespace = key.namespace,
-        object = key.name
+        namespace = &*key.namespace,
+        object = &*key.name
     );
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
         return context.store.queue.done(&key, None);

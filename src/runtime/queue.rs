@@ -242,7 +242,7 @@ mod tests {
 
     fn started(queue: &Queue) -> Vec<String> {
         std::iter::from_fn(|| queue.take().ok())
-            .map(|key| key.name)
+            .map(|key| key.name.to_string())
             .collect()
     }
 

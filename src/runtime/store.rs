@@ -39,8 +39,8 @@ pub struct State {
     pub roster: Roster,
     /// False while the watches list, and on a standby.
     pub active: bool,
-    /// Since each object's last edit.
-    histories: HashMap<ObjectKey, History>,
+    /// Since each object's last edit. Boxed, as up to half of a map's places are empty.
+    histories: HashMap<ObjectKey, Box<History>>,
     /// From before an edit, until the next pass begins.
     earlier_memories: HashMap<ObjectKey, Memory>,
     turns: Turns,
@@ -118,14 +118,12 @@ impl Store {
         let mut state = self.state.write().unwrap();
         let peer = state.roster.get(key)?.clone();
         let earlier = state.earlier_memories.remove(key).unwrap_or_default();
-        let history = state
-            .histories
-            .entry(key.clone())
-            .or_insert_with(|| History {
+        let history = state.histories.entry(key.clone()).or_insert_with(|| {
+            Box::new(History {
                 memory: Memory::recalled(peer.reason, earlier),
-
                 ..History::default()
-            });
+            })
+        });
         let is_early = history.timer.is_some_and(|(time, _)| Instant::now() < time);
         let was_due = std::mem::take(&mut history.is_due);
         let is_reported = std::mem::take(&mut history.is_reported);
@@ -233,7 +231,7 @@ impl Store {
             .get(&peer.key)
             .is_some_and(|peer| peer.has_turn);
         let memory = pass.memory();
-        let mut forgotten = History::default();
+        let mut forgotten = Box::default();
         let history = state.histories.get_mut(&peer.key).unwrap_or(&mut forgotten);
         history.memory = memory.clone();
         history.listed = None;
@@ -447,7 +445,7 @@ impl Store {
     /// After a fresh list, forgets what went away while the watch was down.
     pub fn retain(&self, kind: &Kind, namespace: Option<&str>, listed: &HashSet<ObjectKey>) {
         let is_in_scope = |key: &ObjectKey| {
-            key.kind == kind.name && namespace.is_none_or(|name| name == key.namespace)
+            key.kind == kind.name && namespace.is_none_or(|name| name == &*key.namespace)
         };
         let mut gone: Vec<_> = self
             .read()
