@@ -74,7 +74,8 @@ struct Metadata {
     generation: Option<i64>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
-    finalizers: Option<Vec<String>>,
+    /// A list that is read into a `Vec` has room for four, and most have one.
+    finalizers: Option<Box<[String]>>,
     annotations: Annotations,
     managed_fields: Vec<Editor>,
 }
@@ -104,7 +105,7 @@ impl From<Wire> for Object {
             generation: metadata.generation,
             creation_timestamp: metadata.creation_timestamp,
             deletion_timestamp: metadata.deletion_timestamp,
-            finalizers: metadata.finalizers,
+            finalizers: metadata.finalizers.map(Vec::from),
             ..ObjectMeta::default()
         };
         Self {

@@ -12,7 +12,7 @@ use super::backlog::Backlog;
 use super::in_time;
 use crate::api::API_VERSION;
 use crate::api::object::ObjectKey;
-use crate::lifecycle::Notice;
+use crate::lifecycle::{Notice, Topic};
 use crate::text::{one_line, shorten};
 
 const BACKLOG: usize = 20_000;
@@ -23,12 +23,12 @@ const BURST: usize = 20;
 const QUIET: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
+/// Kept small, as a first convergence leaves one waiting for each object.
 struct Note {
     key: ObjectKey,
-    uid: String,
-    severity: &'static str,
-    reason: String,
-    message: String,
+    uid: Box<str>,
+    topic: Topic,
+    message: Box<str>,
     time: Timestamp,
 }
 
@@ -99,9 +99,9 @@ impl Events {
         } else {
             tracing::info!(reason, "{message}");
         }
-        let Some(severity) = severity else {
+        if severity.is_none() {
             return;
-        };
+        }
         let mut streak = self.streak.lock().unwrap();
         *streak = Streak {
             length: streak.length() + 1,
@@ -110,9 +110,8 @@ impl Events {
         self.backlog.push(Note {
             key: key.clone(),
             uid: uid.into(),
-            severity,
-            reason,
-            message: shorten(&message, MAX_MESSAGE),
+            topic: notice.topic,
+            message: shorten(&message, MAX_MESSAGE).into(),
             time: Timestamp::now(),
         });
     }
@@ -127,8 +126,7 @@ impl From<Note> for Event {
         Note {
             key,
             uid,
-            severity,
-            reason,
+            topic,
             message,
             time,
         }: Note,
@@ -144,12 +142,12 @@ impl From<Note> for Event {
                 kind: Some(key.kind.into()),
                 namespace: Some(key.namespace.to_string()),
                 name: Some(key.name.to_string()),
-                uid: Some(uid),
+                uid: Some(uid.into()),
                 ..ObjectReference::default()
             },
-            type_: Some(severity.into()),
-            reason: Some(reason),
-            message: Some(message),
+            type_: topic.event_type().map(String::from),
+            reason: Some(topic.to_string()),
+            message: Some(message.into()),
             source: Some(EventSource {
                 component: Some("deop".into()),
                 host: None,
