@@ -64,7 +64,7 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# The request is for about 4,000 objects, and the limit is ample for 10,000; see docs/concepts/performance.md.
+# The request is for about 5,000 objects, and the limit is ample for 10,000; see docs/concepts/performance.md.
 resources:
   requests: {cpu: 100m, memory: 64Mi}
   limits: {memory: 256Mi}
