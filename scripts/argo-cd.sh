@@ -63,7 +63,7 @@ make_repository() {
   git config --global user.name demo
   git config --global user.email demo@example.com
   git init --quiet --initial-branch main "$repository"
-  cp -r --parents charts examples/kustomize integrations/kustomize "$repository"
+  cp -R --parents charts examples/kustomize integrations/kustomize "$repository"
   git -C "$repository" add --all
   git -C "$repository" commit --quiet --message "Add the helpdesk"
 }

@@ -29,7 +29,7 @@ for files in "$out"/image-*.tar; do
 done
 buildah manifest push --quiet --all --signature-policy "$policy" "${for_buildah[@]}" deop "docker://$registry/deop:$version"
 
-cp -r charts/deop "$work/chart"
+cp -R charts/deop "$work/chart"
 sed -i "s|^  repository: deop$|  repository: $registry/deop|" "$work/chart/values.yaml"
 helm package "$work/chart" --version "$version" --app-version "$version" --destination "$out"
 helm push "${for_helm[@]}" "$out/deop-$version.tgz" "oci://$registry/charts"

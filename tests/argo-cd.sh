@@ -7,10 +7,10 @@ source scripts/argo-cd.sh
 examples=$repository/examples/kustomize
 
 engine() { echo "v1alpha/projects/acme-$1/locations/global/collections/default_collection/engines/intranet"; }
-prompt_has() { google "$(engine "$1")/assistants/default_assistant" | grep -q "$2"; }
+prompt_has() { grep -q "$2" < <(google "$(engine "$1")/assistants/default_assistant"); }
 writes() { google emulator/log | grep '"status":200' | grep -v '"user":"\|/sessions/\|:stream' | grep -c '"method":"\(POST\|PATCH\|DELETE\)"'; }
 has_reason() { [[ $(kubectl -n helpdesk get "$1" -o 'jsonpath={.status.conditions[0].reason}') == "$2" ]]; }
-is_held() { application helpdesk '{.status.operationState.message}' | grep -q 'Retrying attempt'; }
+is_held() { [[ $(application helpdesk '{.status.operationState.message}') == *'Retrying attempt'* ]]; }
 never_reached_production() { (($(google emulator/log | grep "$1" | grep -c "acme-prod\|$production" || true) == 0)); }
 revert() {
   git -C "$repository" revert --no-edit HEAD >/dev/null

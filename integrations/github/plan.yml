@@ -32,7 +32,7 @@ jobs:
             if [ -f "$1/kustomization.yaml" ]; then
               kubectl kustomize "$1" >"$2/all.yaml"
             elif [ -d "$1" ]; then
-              cp -r "$1/." "$2"
+              cp -R "$1/." "$2"
             fi
           }
           git worktree add --quiet --detach "$RUNNER_TEMP/parent" 'HEAD^1'

@@ -7,7 +7,7 @@ use crate::world::*;
 fn a_whole_app_moves_from_opentofu_and_google_sees_no_write() {
     let folder = scratch();
     let script = r#"
-        cp -r tests/clients/full/* tests/clients/provider.tf "$WORK" && cd "$WORK"
+        cp -R tests/clients/full/* tests/clients/provider.tf "$WORK" && cd "$WORK"
         export DEOP_ENDPOINT=$EMULATOR
         writes() { curl --silent "$EMULATOR/emulator/log" | grep -vc '"method":"GET"'; }
         tofu init -plugin-dir "$TOFU_PLUGINS" >/dev/null

@@ -7,7 +7,7 @@ use crate::world::*;
 const COMMITS: &str = r#"
     git init -q -b main && git config user.name test && git config user.email test@example.com
     git commit -q --allow-empty -m "Begin"
-    mkdir -p manifests && cp -r "$ROOT/integrations" . && cp -r "$ROOT/examples/kustomize" manifests
+    mkdir -p manifests && cp -R "$ROOT/integrations" . && cp -r "$ROOT/examples/kustomize" manifests
     git add -A && git commit -q -m "Add the helpdesk"
     git switch -q -c change && echo "Be brief." >>manifests/kustomize/base/system.md
     sed -i '/^  verify:/,$d' manifests/kustomize/base/app.yaml && git commit -q -am "Edit"
