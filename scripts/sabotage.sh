@@ -24,6 +24,7 @@ replace() {
 expect_violation() {
   local pattern=$1
   shift
+  (cd "$copy" && cargo test --quiet --no-run "$@" >log 2>&1) || { echo "DOES NOT BUILD; see $copy/log" && exit 1; }
   (cd "$copy" && cargo test --quiet "$@" >log 2>&1) || true
   grep -m 1 -o "VIOLATION.*\($pattern\).\{0,220\}" "$copy/log" || { echo "NOT NOTICED; see $copy/log" && exit 1; }
 }
@@ -49,7 +50,8 @@ replace src/diff/patch.rs 'json::get(live, mask)' 'json::get(live, mask).filter(
 expect_violation "" --test e2e campaign
 
 fresh_copy "A create isn't recorded first"
-replace src/lifecycle/pass/storing.rs 'if is_recorded &&' 'if matches!(write.intent, Intent::Create(_)) || is_recorded &&'
+replace src/lifecycle/pass/storing.rs 'if is_recorded &&' \
+  'if matches!(write.intent, crate::lifecycle::Intent::Create(_)) || is_recorded &&'
 expect_violation "" --test e2e campaign
 
 fresh_copy "Adopted resources are deleted"
