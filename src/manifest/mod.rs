@@ -2,10 +2,12 @@
 
 mod allowance;
 mod count;
+mod documents;
 mod guard;
 mod input;
 mod metadata;
 mod names;
+mod objects;
 mod validate;
 pub mod yaml;
 
