@@ -8,13 +8,13 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json, tell};
-use crate::answers::{Answer, Question, Target, ask};
-use crate::api::verify;
 use crate::google::Caller;
-use crate::resource::name::ResourceName;
-use crate::resource::request::Request;
-use crate::resource::service::Service;
-use crate::text::{one_line, printable};
+use crate::google::answers::{Answer, Question, Target, ask};
+use crate::model::api::verify;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
+use crate::model::text::{one_line, printable};
 
 /// Ask an assistant or an engine, and stream its answer. With no question, start a chat
 #[derive(clap::Args)]

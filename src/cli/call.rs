@@ -8,8 +8,8 @@ use super::options::Global;
 use super::target::TargetArgs;
 use super::{Outcome, show, show_json};
 use crate::google::{Error, stream};
-use crate::resource::request::Request;
-use crate::text::printable;
+use crate::model::resource::request::Request;
+use crate::model::text::printable;
 
 const METHODS: [&str; 6] = [
     "generateContent",
@@ -57,7 +57,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         }
         (None, file) => {
             let file = file.unwrap_or("-".into());
-            crate::manifest::read_text(&file)
+            crate::cli::manifest::read_text(&file)
                 .map_err(|error| format!("{} {error}", file.display()))?
         }
     };

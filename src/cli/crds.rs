@@ -2,9 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{Outcome, show};
-use crate::kinds;
-use crate::manifest::yaml;
-use crate::schema::crd;
+use crate::model::kinds;
+use crate::model::schema::crd;
+use crate::model::yaml;
 
 /// Print the CRDs
 #[derive(clap::Args)]

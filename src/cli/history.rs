@@ -10,19 +10,19 @@ use serde_json::{Value, json};
 use super::options::{self, Format, Kube};
 use super::target::{fetch, kind_and_name};
 use super::{Failure, Outcome, show, show_json, tell};
-use crate::api::API_VERSION;
-use crate::api::object::{Object, ObjectKey};
-use crate::api::problem::Reason;
-use crate::api::time;
-use crate::diff::links;
-use crate::history::store::Store;
-use crate::history::{Revision, secrets, with_texts};
-use crate::kinds;
-use crate::manifest::yaml;
-use crate::resource::kind::Kind;
-use crate::runtime::texts;
-use crate::shown::{FieldChange, coloured};
-use crate::text::one_line;
+use crate::cluster::history::store::Store;
+use crate::cluster::texts;
+use crate::model::api::API_VERSION;
+use crate::model::api::object::{Object, ObjectKey};
+use crate::model::api::problem::Reason;
+use crate::model::api::time;
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::text::one_line;
+use crate::model::yaml;
+use crate::reconcile::diff::links;
+use crate::reconcile::field_diff::{FieldChange, coloured};
+use crate::reconcile::history::{Revision, secrets, with_texts};
 
 /// Show what changed in Google, when and why; or print the manifest of an earlier moment
 #[derive(clap::Args)]

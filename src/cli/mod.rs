@@ -6,7 +6,10 @@ mod crds;
 mod doctor;
 mod emulate;
 mod export;
+#[cfg(any(test, feature = "fuzz"))]
+mod fuzz;
 mod history;
+mod manifest;
 mod options;
 mod plan;
 mod preflight;
@@ -22,8 +25,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::api::problem::Problem;
-use crate::text::{printable, with_causes};
+use crate::model::api::problem::Problem;
+use crate::model::text::{printable, with_causes};
 use options::Global;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -54,19 +57,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Doctor(doctor::Args),
+    Doctor(doctor::command::Args),
     Run(run::Args),
     Crds(crds::Args),
     Emulate(emulate::Args),
     Validate(validate::Args),
-    Plan(plan::Args),
-    Export(export::Args),
+    Plan(plan::command::Args),
+    Export(export::command::Args),
     Ask(ask::Args),
     Sessions(sessions::Args),
     Call(call::Args),
     Verify(verify::Args),
     History(history::Args),
-    Status(status::Args),
+    Status(status::command::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(deop completions bash)")]
     Completions {
@@ -113,15 +116,15 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
         Command::Crds(args) => crds::run(&args),
         Command::Emulate(args) => emulate::run(args, &global).await,
         Command::Validate(args) => validate::run(&args, &global),
-        Command::Plan(args) => plan::run(args, &global).await,
-        Command::Export(args) => export::run(args, &global).await,
+        Command::Plan(args) => plan::command::run(args, &global).await,
+        Command::Export(args) => export::command::run(args, &global).await,
         Command::Ask(args) => ask::run(args, &global).await,
         Command::Sessions(args) => sessions::run(args, &global).await,
         Command::Call(args) => call::run(args, &global).await,
         Command::Verify(args) => verify::run(args, &global).await,
         Command::History(args) => history::run(args).await,
-        Command::Status(args) => status::run(args, &global).await,
-        Command::Doctor(args) => doctor::run(args, &global).await,
+        Command::Status(args) => status::command::run(args, &global).await,
+        Command::Doctor(args) => doctor::command::run(args, &global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "deop", &mut script);
@@ -140,8 +143,9 @@ fn show(text: &str) -> std::io::Result<()> {
 /// JSON escapes only the oldest control characters by itself. A terminal obeys others too, and hides some.
 fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     let mut safe = String::new();
-    for c in crate::invisible::escaped_in_json(&serde_json::to_string_pretty(value)?).chars() {
-        match crate::text::is_unsafe(c) {
+    for c in crate::model::invisible::escaped_in_json(&serde_json::to_string_pretty(value)?).chars()
+    {
+        match crate::model::text::is_unsafe(c) {
             true => safe += &format!("\\u{:04x}", u32::from(c)),
             false => safe.push(c),
         }

@@ -8,10 +8,10 @@ use clap::{Args, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::Failure;
-use crate::diff::Wiring;
+use crate::cli::manifest::{Bundle, Inputs};
 use crate::google::{self, Caller, Google, Identity, Patience};
-use crate::manifest::{Bundle, Inputs};
-use crate::resource::name::is_project;
+use crate::model::resource::name::is_project;
+use crate::reconcile::diff::Wiring;
 
 #[derive(Args)]
 #[command(next_help_heading = "Google")]

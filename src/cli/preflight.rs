@@ -7,18 +7,18 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::tell;
-use crate::api::object::ObjectKey;
-use crate::api::problem::{Problem, Reason};
-use crate::api::time::stamp;
-use crate::copy;
+use crate::cli::plan::{Cloud, Effect, Item};
 use crate::google::{Caller, Error};
-use crate::kinds::{assistants, engines};
-use crate::preview::{Cloud, Effect, Item};
-use crate::resource::address::DEFAULT_GRACE;
-use crate::resource::kind::Kind;
-use crate::resource::live::Progress;
-use crate::resource::name::ResourceName;
-use crate::resource::request::Request;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::time::stamp;
+use crate::model::kinds::{assistants, engines};
+use crate::model::resource::address::DEFAULT_GRACE;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Progress;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::reconcile::preflight_copy;
 
 const POLL: Duration = Duration::from_millis(500);
 const OPERATION_TIMEOUT: Duration = Duration::from_secs(900);
@@ -74,9 +74,9 @@ impl Blueprint {
                 .await
                 .map(|live| live.fields)
         };
-        let engine = planned(&copy::engine_of(&original), engines()).await?;
+        let engine = planned(&preflight_copy::engine_of(&original), engines()).await?;
         let mut assistant = None;
-        if let Some(name) = copy::assistant_to_copy(&original, &engine) {
+        if let Some(name) = preflight_copy::assistant_to_copy(&original, &engine) {
             assistant = present(planned(&name, assistants()).await)?.map(|fields| (name, fields));
         }
         Ok(Self {
@@ -90,7 +90,7 @@ impl Blueprint {
 impl<'a> Copy<'a> {
     /// Nothing is sent yet.
     pub fn new(google: &'a Caller, blueprint: Blueprint) -> Self {
-        let name = copy::name(&blueprint.original, &json!(fastrand::u64(..)));
+        let name = preflight_copy::name(&blueprint.original, &json!(fastrand::u64(..)));
         Self {
             google,
             blueprint,
@@ -102,7 +102,7 @@ impl<'a> Copy<'a> {
     /// Returns what takes the questions. It must run to its end, or `delete` could come before the copy exists.
     pub async fn make(&mut self, owner: &ObjectKey) -> Result<ResourceName, Problem> {
         tell(&format!("Trying {owner} on the copy {}.", self.name));
-        let create = copy::create(
+        let create = preflight_copy::create(
             &self.name,
             &self.blueprint.engine,
             owner,
@@ -110,18 +110,21 @@ impl<'a> Copy<'a> {
         );
         if let Err(error) = self.carry_out(&create).await {
             self.unanswered = (!error.surely_had_no_effect()).then(Instant::now);
-            return Err(copy::not_created(&error));
+            return Err(preflight_copy::not_created(&error));
         }
         if let Some((original, wanted)) = &self.blueprint.assistant {
-            let name = copy::counterpart(&self.name, original);
+            let name = preflight_copy::counterpart(&self.name, original);
             let existing = present(self.google.get(&assistants().get_request(&name)).await)?;
             if let Some(request) =
-                copy::furnish(&name, wanted, existing.as_ref().map(|live| &live.fields))
+                preflight_copy::furnish(&name, wanted, existing.as_ref().map(|live| &live.fields))
             {
                 self.carry_out(&request).await?;
             }
         }
-        Ok(copy::counterpart(&self.name, &self.blueprint.original))
+        Ok(preflight_copy::counterpart(
+            &self.name,
+            &self.blueprint.original,
+        ))
     }
 
     pub async fn delete(self) -> Result<(), Problem> {
@@ -145,7 +148,7 @@ impl<'a> Copy<'a> {
             }
             tokio::time::sleep(POLL).await;
         }
-        let delete = copy::delete(&self.name);
+        let delete = preflight_copy::delete(&self.name);
         let attempt = || async { present(self.carry_out(&delete).await) };
         attempt
             .retry(ExponentialBuilder::new())

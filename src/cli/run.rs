@@ -14,11 +14,11 @@ use tracing_subscriber::prelude::*;
 use super::options::{self, Global, Kube, Throughput, duration};
 use super::{Outcome, stop_signal};
 use crate::google::Patience;
-use crate::json::digest;
-use crate::kinds;
-use crate::lifecycle;
-use crate::resource::kind::Kind;
-use crate::runtime::{self, LeaseName};
+use crate::model::json::digest;
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::operator::{self, LeaseName};
+use crate::reconcile::lifecycle;
 
 /// Run the controller
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ pub struct Args {
         value_name = "DUTY",
         default_value = "patrol"
     )]
-    guardrails: runtime::GuardrailDuty,
+    guardrails: operator::GuardrailDuty,
     /// Pull Google's audit log from this Pub/Sub subscription, to see drift at once; repeatable
     #[arg(long, env = "DEOP_AUDIT_SUBSCRIPTION", value_name = "NAME", value_delimiter = ',', value_parser = options::subscription)]
     audit_subscription: Vec<String>,
@@ -156,7 +156,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
     } else {
         String::new()
     };
-    let settings = runtime::Settings {
+    let settings = operator::Settings {
         kinds: kinds::ALL
             .iter()
             .filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name))
@@ -188,7 +188,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
         },
     };
     let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
-    Ok(runtime::run(settings, google, client, listener, stop)
+    Ok(operator::run(settings, google, client, listener, stop)
         .await
         .map_or_else(
             |error| {

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json};
-use crate::json::{items, text};
-use crate::resource::name::ResourceName;
-use crate::resource::request::{Listing, Request};
-use crate::resource::service::Service;
-use crate::text::{one_line, printable, shorten};
+use crate::model::json::{items, text};
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::{Listing, Request};
+use crate::model::resource::service::Service;
+use crate::model::text::{one_line, printable, shorten};
 
 /// List, show or delete an engine's sessions
 #[derive(clap::Args)]

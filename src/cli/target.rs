@@ -4,14 +4,14 @@ use kube::Api;
 
 use super::Failure;
 use super::options::{self, Kube};
-use crate::answers::Target;
-use crate::api::object::Object;
 use crate::google::Caller;
-use crate::kinds;
-use crate::resource::kind::{Answers, Kind};
-use crate::resource::name::ResourceName;
-use crate::resource::request::Request;
-use crate::resource::service::Service;
+use crate::google::answers::Target;
+use crate::model::api::object::Object;
+use crate::model::kinds;
+use crate::model::resource::kind::{Answers, Kind};
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
 
 #[derive(clap::Args)]
 pub struct TargetArgs {

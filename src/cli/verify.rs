@@ -8,17 +8,17 @@ use tokio_util::sync::CancellationToken;
 use super::options::{self, Format, Global, Report};
 use super::preflight::{Blueprint, Copy};
 use super::{DIFFERS, Outcome, show, show_json, stop_signal, tell};
-use crate::answers::{Target, checks};
-use crate::api::object::ObjectKey;
-use crate::api::problem::{Problem, Reason};
-use crate::api::verify::{CheckResult, Verify};
-use crate::diff::links;
+use crate::cli::manifest::Bundle;
+use crate::cli::plan::earlier::Earlier;
+use crate::cli::plan::{Cloud, Preview, preview};
 use crate::google::Caller;
-use crate::manifest::Bundle;
-use crate::preview::earlier::Earlier;
-use crate::preview::{Cloud, Preview, preview};
-use crate::resource::name::ResourceName;
-use crate::text::one_line;
+use crate::google::answers::{Target, checks};
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::verify::{CheckResult, Verify};
+use crate::model::resource::name::ResourceName;
+use crate::model::text::one_line;
+use crate::reconcile::diff::links;
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;

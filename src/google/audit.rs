@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::transport::read_json;
 use super::{Caller, Error};
-use crate::json::{items, text};
-use crate::resource::name::ResourceName;
-use crate::resource::request::Request;
-use crate::resource::service::Service;
-use crate::text::{one_line, shorten};
+use crate::model::json::{items, text};
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
+use crate::model::text::{one_line, shorten};
 
 const MAX_MESSAGES: usize = 500;
 /// Google holds a pull open while there is nothing to give.

@@ -10,9 +10,9 @@ use serde_json::json;
 use super::login::{Login, SCOPE, Session};
 use super::transport::{read_json, succeeded};
 use super::{Error, Google};
-use crate::api::time;
-use crate::json::text;
-use crate::resource::service::Service;
+use crate::model::api::time;
+use crate::model::json::text;
+use crate::model::resource::service::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::auth::Auth;
 use super::login::Login;
 use super::*;
-use crate::api::problem::{Problem, Reason};
-use crate::resource::request::Request;
-use crate::resource::service::Service;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
 
 /// Hands out `token-1`, `token-2` and so on, and notes each call as path, bearer token and body.
 #[derive(Default)]

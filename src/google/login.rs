@@ -9,8 +9,8 @@ use google_cloud_auth::credentials::{
 use serde_json::{Value, json};
 
 use super::Error;
-use crate::json::text;
-use crate::text::{HIDDEN, with_causes};
+use crate::model::json::text;
+use crate::model::text::{HIDDEN, with_causes};
 
 pub const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const TYPES: &str =
@@ -181,7 +181,7 @@ async fn from_gcloud() -> Option<String> {
 fn scrubbed(error: &(dyn std::error::Error + 'static), secrets: &[String]) -> String {
     let tokens = regex::Regex::new(r"(ey[\w-]+\.[\w-]+\.|ya29\.)[\w.-]*").expect("a valid pattern");
     let message = secrets.iter().fold(with_causes(error), |text, secret| {
-        crate::text::without_secret(&text, secret)
+        crate::model::text::without_secret(&text, secret)
     });
     tokens.replace_all(&message, HIDDEN).into()
 }

@@ -1,16 +1,19 @@
 //! The client for Google's APIs: credentials and transport. It knows no kind.
 
+pub mod answers;
 pub mod audit;
 mod auth;
 #[cfg(test)]
 mod auth_tests;
+pub mod inventory;
 mod limit;
 mod login;
 mod resources;
+pub mod scan;
 pub mod stream;
 mod transport;
 
-pub use crate::api::access::Identity;
-pub use crate::resource::error::Error;
+pub use crate::model::api::access::Identity;
+pub use crate::model::resource::error::Error;
 pub use limit::{Fence, Priority};
 pub use transport::{Caller, Google, Meter, Patience, Settings};

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::Error;
 use super::transport::Caller;
-use crate::json::text;
-use crate::resource::live::Live;
-use crate::resource::projects::is_number;
-use crate::resource::request::{Listing, Request};
+use crate::model::json::text;
+use crate::model::resource::live::Live;
+use crate::model::resource::projects::is_number;
+use crate::model::resource::request::{Listing, Request};
 
 /// At fifty resources a page, this is far more than Google's quotas allow.
 const MAX_PAGES: usize = 1000;

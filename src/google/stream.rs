@@ -98,7 +98,7 @@ pub async fn each_element(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::seeded;
+    use crate::model::testing::seeded;
     use proptest::prelude::*;
     use serde_json::json;
 

@@ -12,11 +12,11 @@ use super::Error;
 use super::auth::{Auth, Badge};
 use super::limit::{Fence, Limits, Priority};
 use super::login::Login;
-use crate::api::access::Identity;
-use crate::resource::projects::Projects;
-use crate::resource::request::Request;
-use crate::resource::service::Service;
-use crate::text::{one_line, with_causes};
+use crate::model::api::access::Identity;
+use crate::model::resource::projects::Projects;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
+use crate::model::text::{one_line, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A stream may run for long, but not fall silent for long.

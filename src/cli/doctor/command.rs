@@ -1,0 +1,88 @@
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use crate::cli::doctor::{self, Check, Verdict};
+use crate::cli::options::{self, Format, Global, Kube, Throughput};
+use crate::cli::{DIFFERS, Outcome, show, show_json};
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::text::one_line;
+
+const CONTRACT: &str = "deop has never run against Google. To see whether Google behaves as it expects, run the contract suite
+from deop's repository, on a scratch project. It creates a few resources, and deletes them again:
+
+  gcloud auth print-access-token >token
+  DEOP_CONTRACT_PROJECT=my-scratch-project DEOP_CONTRACT_TOKEN_FILE=token make contract
+";
+
+/// Check the credentials, the project and the cluster. It only reads. Exits with 0 if all is well, 2 for a problem
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop doctor --project acme-prod
+  deop doctor --project acme-prod --kind Assistant --impersonate-service-account deop@acme-prod.iam.gserviceaccount.com")]
+pub struct Args {
+    /// The project, by id or number
+    #[arg(long, value_name = "PROJECT", value_parser = options::project)]
+    project: String,
+    /// Check only what this kind needs; repeatable
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = kinds::parse)]
+    kind: Vec<&'static Kind>,
+    /// Leave out the cluster, even if there is a kubeconfig
+    #[arg(long)]
+    no_cluster: bool,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    throughput: Throughput,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    let mut checks = doctor::google::check(
+        &global.google(args.throughput.rate_limit)?,
+        &args.project,
+        &args.kind,
+    )
+    .await;
+    if !args.no_cluster {
+        match args.kube.client().await {
+            Ok(client) => checks.extend(doctor::cluster::check(&client).await),
+            Err(error) if args.kube.is_chosen() => return Err(error),
+            Err(_) => checks.push(
+                Verdict::Warning.of("Cluster", "There is no kubeconfig, so none was checked."),
+            ),
+        }
+    }
+    let problems = checks
+        .iter()
+        .filter(|check| check.result == Verdict::Problem)
+        .count();
+    match args.output {
+        Format::Json => show_json(&json!({"healthy": problems == 0, "checks": checks}))?,
+        Format::Text => show(&format!(
+            "{}\nProblems: {problems}.\n\n{CONTRACT}",
+            lines(&checks)
+        ))?,
+    }
+    Ok(ExitCode::from(if problems == 0 { 0 } else { DIFFERS }))
+}
+
+/// Checks in a row that one command mends show it once.
+fn lines(checks: &[Check]) -> String {
+    let mut out = String::new();
+    for alike in checks.chunk_by(|one, next| one.mend == next.mend) {
+        for check in alike {
+            let result = format!("{:?}", check.result).to_lowercase();
+            out += &format!("{result:<8} {}: {}\n", check.name, one_line(&check.message));
+        }
+        out.extend(
+            alike[0]
+                .mend
+                .iter()
+                .map(|mend| format!("         $ {}\n", one_line(mend))),
+        );
+    }
+    out
+}

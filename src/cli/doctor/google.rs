@@ -1,0 +1,195 @@
+//! Who the caller is, and what Google lets them do in a project.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+use serde_json::json;
+
+use super::permissions::{self, Need};
+use super::{Check, Verdict};
+use crate::google::{Caller, Error};
+use crate::model::api::problem::Problem;
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::json::items;
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
+
+fn failure(verdict: Verdict, name: &str, error: Error) -> Check {
+    verdict.of(name, Problem::from(error).message)
+}
+
+/// With no kinds chosen, it checks all.
+pub async fn check(google: &Caller, project: &str, chosen: &[&'static Kind]) -> Vec<Check> {
+    let (identity, account) = match identify(google).await {
+        Ok(found) => found,
+        Err(error) => return vec![failure(Verdict::Problem, "Identity", error)],
+    };
+    let kinds: Vec<_> = kinds::ALL
+        .iter()
+        .filter(|kind| chosen.is_empty() || chosen.contains(kind))
+        .collect();
+    let mut checks = vec![identity];
+    for (collection, location) in [
+        ("engines", "global"),
+        ("reasoningEngines", "us-central1"),
+        ("templates", "us"),
+    ] {
+        let probe = kinds::of_collection(collection).expect("there is such a kind");
+        if kinds
+            .iter()
+            .any(|kind| kind.address.service == probe.address.service)
+        {
+            let is_needed = !chosen.is_empty() || probe.address.service == Service::DiscoveryEngine;
+            checks.push(
+                api(
+                    google,
+                    project,
+                    location,
+                    probe,
+                    if is_needed {
+                        Verdict::Problem
+                    } else {
+                        Verdict::Warning
+                    },
+                )
+                .await,
+            );
+        }
+    }
+    let needs = permissions::needs(&kinds, !chosen.is_empty());
+    checks.extend(lacking(google, project, &member(account.as_deref()), &needs).await);
+    checks
+}
+
+async fn identify(google: &Caller) -> Result<(Check, Option<String>), Error> {
+    let badge = google.badge(None).await?;
+    let mut account = badge.account;
+    if account.is_none() {
+        let request = Request {
+            service: Service::OpenId,
+            path: "userinfo".into(),
+            ..Request::to_project(Method::GET, "", "")
+        };
+        account = google
+            .json(&request)
+            .await
+            .ok()
+            .and_then(|reply| reply["email"].as_str().map(String::from));
+    }
+    let who = account
+        .as_deref()
+        .unwrap_or("An account that Google doesn't name");
+    let quota = badge
+        .quota_project
+        .map(|project| format!(" The quota project is {project}."))
+        .unwrap_or_default();
+    Ok((
+        Verdict::Ok.of(
+            "Identity",
+            format!("{who}, from {}.{quota}", google.login()),
+        ),
+        account,
+    ))
+}
+
+/// It goes into a command, so it must be plain.
+fn member(account: Option<&str>) -> String {
+    match account.filter(|it| {
+        it.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "@.-_+".contains(c))
+    }) {
+        Some(email) if email.ends_with(".gserviceaccount.com") => format!("serviceAccount:{email}"),
+        Some(email) => format!("user:{email}"),
+        None => "MEMBER".into(),
+    }
+}
+
+async fn api(google: &Caller, project: &str, location: &str, probe: &Kind, lack: Verdict) -> Check {
+    let host = format!("{}.googleapis.com", probe.address.service.name());
+    let name = format!("API {host}");
+    let root = ResourceName::root(project, location).expect("the project was checked");
+    let parent = if probe == kinds::engines() {
+        root.child("collections", DEFAULT_COLLECTION)
+            .expect("a valid id")
+    } else {
+        root
+    };
+    let listing = probe.listing(&parent).expect("it can be listed");
+    match google.json(&listing.first_page).await {
+        Ok(_) => Verdict::Ok.of(&name, "It is on."),
+        Err(Error::Api {
+            reason, message, ..
+        }) if reason == "SERVICE_DISABLED" && !message.contains("quota project") => lack
+            .of(&name, "It is off.")
+            .mended_by(format!("gcloud services enable {host} --project {project}")),
+        Err(error) if error.to_string().contains("quota project") => failure(lack, &name, error)
+            .mended_by(format!(
+                "gcloud auth application-default set-quota-project {project}"
+            )),
+        Err(error) => failure(lack, &name, error),
+    }
+}
+
+/// One call for each need, since Google refuses a whole call for one permission that it doesn't know.
+async fn lacking(google: &Caller, project: &str, member: &str, needs: &[Need]) -> Vec<Check> {
+    let test = async |need: &Need| {
+        let request = Request::to_project(Method::POST, project, ":testIamPermissions")
+            .with_body(json!({"permissions": need.permissions}));
+        let reply = google
+            .json(&Request {
+                only_reads: true,
+                ..request
+            })
+            .await?;
+        let missing = need
+            .permissions
+            .iter()
+            .filter(|it| !items(&reply["permissions"]).contains(&json!(it)));
+        Ok::<_, Error>(missing.cloned().collect::<Vec<_>>())
+    };
+    if let Err(error) = test(&needs[0]).await {
+        let mend = format!(
+            "gcloud services enable cloudresourcemanager.googleapis.com --project {project}"
+        );
+        let is_off = matches!(&error, Error::Api { reason, .. } if reason == "SERVICE_DISABLED");
+        return vec![Check {
+            mend: is_off.then_some(mend),
+            ..failure(Verdict::Problem, "Permissions", error)
+        }];
+    }
+    let mut checks = Vec::new();
+    for (need, missing) in needs
+        .iter()
+        .zip(futures::future::join_all(needs.iter().map(test)).await)
+    {
+        let name = format!("Permissions for {}", need.purpose);
+        let grant = format!(
+            "gcloud projects add-iam-policy-binding {project} --member {member} --role {}",
+            need.role
+        );
+        match missing {
+            Ok(missing) if missing.is_empty() => {}
+            Ok(missing) => checks.push(
+                need.lack
+                    .of(&name, format!("Missing: {}.", missing.join(", ")))
+                    .mended_by(grant),
+            ),
+            Err(error) => checks.push(failure(Verdict::Warning, &name, error)),
+        }
+    }
+    let count = needs
+        .iter()
+        .flat_map(|need| &need.permissions)
+        .collect::<BTreeSet<_>>()
+        .len();
+    if checks.is_empty() {
+        checks.push(Verdict::Ok.of(
+            "Permissions",
+            format!("All {count} are granted on the project."),
+        ));
+    }
+    checks
+}

@@ -1,0 +1,132 @@
+//! The IAM permissions that each kind and command needs.
+
+use super::Verdict;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::methods::{Create, Delete, List, Read, Update};
+use crate::model::resource::service::Service;
+
+const ADMIN: &str = "roles/discoveryengine.admin";
+
+pub struct Need {
+    pub purpose: String,
+    pub permissions: Vec<String>,
+    /// A role that has them.
+    pub role: &'static str,
+    /// What it means to lack them.
+    pub lack: Verdict,
+}
+
+/// The purpose, its permissions, and a role that has them.
+const OPTIONAL: [(&str, &str, &str); 6] = [
+    (
+        "checks, verify and ask",
+        "discoveryengine.assistants.assist discoveryengine.servingConfigs.answer discoveryengine.sessions.delete",
+        ADMIN,
+    ),
+    (
+        "a preflight",
+        "discoveryengine.engines.create discoveryengine.engines.delete discoveryengine.assistants.create discoveryengine.assistants.update",
+        ADMIN,
+    ),
+    (
+        "sessions",
+        "discoveryengine.sessions.create discoveryengine.sessions.get discoveryengine.sessions.list",
+        ADMIN,
+    ),
+    (
+        "other people's agents in plan and export",
+        "discoveryengine.agents.manage",
+        ADMIN,
+    ),
+    (
+        "a project's id and number",
+        "resourcemanager.projects.get",
+        "roles/browser",
+    ),
+    (
+        "grantDiscoveryEngineAccess",
+        "resourcemanager.projects.getIamPolicy resourcemanager.projects.setIamPolicy",
+        "roles/resourcemanager.projectIamAdmin",
+    ),
+];
+
+/// Those for reading, which is all that `plan` and `export` do, and those for writing.
+fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
+    let methods = kind.methods;
+    let collection = match kind.address.collection() {
+        plural if plural.ends_with('s') => plural.into(),
+        singleton => format!("{singleton}s"),
+    };
+    let own = |verb: &str| format!("{collection}.{verb}");
+    let on_holders = |verb: &str| vec![format!("engines.{verb}"), format!("dataStores.{verb}")];
+    let reads = match (methods.read, methods.list) {
+        (Read::Policy, _) => on_holders("getIamPolicy"),
+        (Read::FromList, _) => vec![own("fetch")],
+        (_, List::Never) => vec![own("get")],
+        (_, List::Inside { field, .. }) => vec![own("get"), format!("{field}.list")],
+        (_, List::Paged | List::Whole) => vec![own("get"), own("list")],
+    };
+    let mut writes = match methods.update {
+        Update::Policy => on_holders("setIamPolicy"),
+        Update::Masked | Update::Replace => vec![own("update")],
+        Update::Never => Vec::new(),
+    };
+    writes.extend(match methods.create {
+        Create::Post { .. } => Some(own("create")),
+        Create::Verb { verb, .. } => Some(format!("locations.{}", verb.trim_end_matches("V2"))),
+        Create::Upsert | Create::Preexisting => None,
+    });
+    writes.extend(match methods.delete {
+        Delete::Itself { .. } => Some(own("delete")),
+        Delete::ViaParent => Some("collections.delete".into()),
+        Delete::Clear | Delete::Abandon => None,
+    });
+    [reads, writes].map(|all| {
+        all.iter()
+            .map(|it| format!("{}.{it}", kind.address.service.name()))
+            .collect()
+    })
+}
+
+/// A kind of another service may well be unused, unless it was asked about.
+pub fn needs(kinds: &[&Kind], were_chosen: bool) -> Vec<Need> {
+    let operations = vec!["discoveryengine.operations.get".into()];
+    let mut needs = vec![Need {
+        purpose: "following operations".into(),
+        permissions: operations,
+        role: ADMIN,
+        lack: Verdict::Problem,
+    }];
+    for kind in kinds {
+        let role = match kind.address.service {
+            Service::AiPlatform => "roles/aiplatform.user",
+            Service::ModelArmor => "roles/modelarmor.admin",
+            _ => ADMIN,
+        };
+        let lack = if were_chosen || role == ADMIN {
+            Verdict::Problem
+        } else {
+            Verdict::Warning
+        };
+        let [reads, writes] = of_kind(kind);
+        needs.push(Need {
+            purpose: format!("{} in run, plan and export", kind.name),
+            permissions: reads,
+            role,
+            lack,
+        });
+        needs.push(Need {
+            purpose: format!("{} in run", kind.name),
+            permissions: writes,
+            role,
+            lack,
+        });
+    }
+    needs.extend(OPTIONAL.map(|(purpose, permissions, role)| Need {
+        purpose: purpose.into(),
+        permissions: permissions.split(' ').map(String::from).collect(),
+        role,
+        lack: Verdict::Warning,
+    }));
+    needs
+}

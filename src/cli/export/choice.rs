@@ -1,0 +1,122 @@
+//! Which of a project's resources deserve a manifest.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::Found;
+use crate::google::inventory::Scope;
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::json::text;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::diff::{Comparison, Slot, Wiring, is_zero};
+use crate::reconcile::preflight_copy::is_copy;
+
+/// Of the kinds that are wanted. `notes` gets what is left out, and why.
+pub fn worth_exporting(
+    resources: Vec<Live>,
+    scope: &Scope,
+    wiring: &Wiring,
+    notes: &mut Vec<String>,
+) -> Vec<Found> {
+    let mut names = BTreeSet::new();
+    let mut all = Vec::new();
+    // An engine's widget also answers under its data store.
+    let is_new =
+        |live: &Live| names.insert((live.name.clone(), text(&live.fields["role"]).to_owned()));
+    for live in resources
+        .into_iter()
+        .filter(|live| !is_copy(&live.name))
+        .filter(is_new)
+    {
+        let note = format!(
+            "skipped {}: deop has no kind for {}",
+            live.name,
+            text(&live.fields["solutionType"])
+        );
+        match Found::new(live, scope.project) {
+            Some(found) => all.push(found),
+            None => notes.push(note),
+        }
+    }
+    let store_of = |root: &ResourceName, id| {
+        format!(
+            "{}/collections/{DEFAULT_COLLECTION}/dataStores/{id}",
+            root.location()
+        )
+    };
+    let made_by_connectors: BTreeSet<_> = all
+        .iter()
+        .flat_map(|it| {
+            it.data_stores()
+                .into_iter()
+                .map(|id| store_of(&it.live.name, id))
+        })
+        .collect();
+    let mut untouched = 0;
+    all.retain(|found| {
+        let Found { kind, live, .. } = found;
+        let why = match () {
+            () if !scope.wants(kind) => return false,
+            () if live.fields["isConditional"] == true => {
+                "the binding has a condition, which deop keeps but doesn't manage"
+            }
+            () if is_untouched(found, wiring) => {
+                match doubtful_paths(found, wiring).as_slice() {
+                    [] => untouched += 1,
+                    paths => notes.push(format!(
+                        "skipped {}: Google made it, and it has only values that Google fills in or that deop doesn't model: {}",
+                        live.name,
+                        paths.join(", ")
+                    )),
+                }
+                return false;
+            }
+            () if kind.is_built_in(&live.fields) => "it is built in, and Google manages it",
+            () if made_by_connectors.contains(live.name.local_path()) => "its connector manages it",
+            () => return true,
+        };
+        notes.push(format!("skipped {}: {why}", live.name));
+        false
+    });
+    if untouched > 0 {
+        notes.push(format!("skipped {untouched} default settings, such as widgets and schemas, that are as Google made them"));
+    }
+    all
+}
+
+/// The values of an untouched resource that a person may have set after all.
+fn doubtful_paths(found: &Found, wiring: &Wiring) -> Vec<String> {
+    let (fields, left_out) = found.fields(wiring);
+    let fields = Value::from(fields);
+    let is_doubtful = |(slot, value): &(Slot, &Value)| {
+        let is_default = slot.shape.traits.assumed.as_ref() == Some(value);
+        !slot.immutable && !is_default && !is_zero(slot.shape, value)
+    };
+    let modelled = Slot::all_in(found.kind, wiring, &fields)
+        .into_iter()
+        .filter(is_doubtful)
+        .map(|(slot, _)| slot.path);
+    modelled.chain(left_out.0.into_values().flatten()).collect()
+}
+
+/// Whether Google made it by itself, and nobody has set anything in it.
+fn is_untouched(Found { kind, live, .. }: &Found, wiring: &Wiring) -> bool {
+    if !kind.is_automatic(&live.name) {
+        return false;
+    }
+    if let Some(is_untouched) = kind.automatic.is_untouched {
+        return is_untouched(&live.fields);
+    }
+    let projects = Projects::default();
+    let is_unset = |(slot, value): &(Slot, &Value)| {
+        let is_googles =
+            slot.path == kind.title || slot.immutable || slot.shape.traits.server_filled;
+        is_googles || Comparison::new(&projects).same(slot.shape, &Value::Null, value)
+    };
+    Slot::all_in(kind, wiring, &live.fields)
+        .iter()
+        .all(is_unset)
+}

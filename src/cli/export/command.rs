@@ -1,0 +1,208 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use crate::cli::export::terraform::State;
+use crate::cli::export::{self, Exporter, Found};
+use crate::cli::manifest::read_text;
+use crate::cli::options::{self, Global, Throughput};
+use crate::cli::{Failure, Outcome, show, tell};
+use crate::google::Caller;
+use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::json::text;
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::yaml;
+
+/// Write manifests of what a project holds. Standard error says what was skipped
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop export --project acme-prod --observe --out manifests/
+  deop export --project acme-prod --location eu --kind Assistant
+  deop export --from-terraform terraform.tfstate --removed-blocks removed.tf --out manifests/")]
+pub struct Args {
+    /// The project, by id or number
+    #[arg(long, value_name = "PROJECT", value_parser = options::project, required_unless_present = "from_terraform")]
+    project: Option<String>,
+    /// Export only this app, and what it needs
+    #[arg(long, value_name = "ID", conflicts_with = "kind")]
+    engine: Option<String>,
+    /// Export exactly the resources in this state file, or output of show -json; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["project", "engine", "kind", "location", "collection"])]
+    from_terraform: Option<PathBuf>,
+    /// Write the blocks that make Terraform forget the exported resources, and leave them in Google
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "from_terraform",
+        conflicts_with = "project"
+    )]
+    removed_blocks: Option<PathBuf>,
+    /// Repeatable. Regions that an exported resource names a reasoning engine or a template in are added
+    #[arg(long, value_name = "LOCATION", value_delimiter = ',', default_values = USUAL_LOCATIONS)]
+    location: Vec<String>,
+    #[arg(long, value_name = "ID", default_value = DEFAULT_COLLECTION)]
+    collection: String,
+    /// Export only this kind; repeatable
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = kinds::parse)]
+    kind: Vec<&'static Kind>,
+    /// Set managementPolicy: Observe, so that applying the result can't write to Google
+    #[arg(long)]
+    observe: bool,
+    /// Set this namespace on each object
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    /// Write one file per object into this folder, in place of standard output
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace files that differ
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    throughput: Throughput,
+}
+
+struct Findings {
+    found: Vec<Found>,
+    is_incomplete: bool,
+    /// Files to write beside the manifests.
+    files: Vec<(PathBuf, String)>,
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    let google = global.google(args.throughput.rate_limit)?;
+    let Findings {
+        mut found,
+        mut is_incomplete,
+        mut files,
+    } = match &args.from_terraform {
+        Some(state) => in_terraform(state, &args, &google).await?,
+        None => in_project(&args, &google, global).await?,
+    };
+    export::sort(&mut found);
+    let failures = export::read_connector_inputs(&google, &mut found).await;
+    failures.iter().for_each(|note| tell(note));
+    let projects = google.projects().clone();
+    let wiring = global.wiring();
+    let mut exporter = Exporter::new(&projects, args.namespace.as_deref(), args.observe, &wiring);
+    let manifests: Vec<_> = found
+        .iter()
+        .filter_map(|found| exporter.manifest(found))
+        .collect();
+    exporter.notes.iter().for_each(|note| tell(note));
+    let has_failed = manifests.len() < found.len() || !failures.is_empty();
+    is_incomplete |= has_failed;
+    if has_failed && !files.is_empty() {
+        tell(
+            "The removed blocks were not written, as Terraform would forget a resource that has no whole manifest.",
+        );
+        files.clear();
+    }
+    if let Some(folder) = &args.out {
+        files.extend(
+            manifests
+                .iter()
+                .map(|manifest| (folder.join(file_name(manifest)), yaml::write(manifest))),
+        );
+    }
+    write_files(&files, args.force)?;
+    if args.out.is_none() {
+        manifests
+            .iter()
+            .try_for_each(|manifest| show(&format!("---\n{}", yaml::write(manifest))))?;
+    }
+    let caveat = if is_incomplete {
+        " Some resources could not be read or exported, so this is not everything."
+    } else {
+        ""
+    };
+    tell(&format!("Objects exported: {}.{caveat}", manifests.len()));
+    Ok(ExitCode::from(u8::from(is_incomplete)))
+}
+
+async fn in_terraform(file: &Path, args: &Args, google: &Caller) -> Result<Findings, Failure> {
+    let state = read_text(file).and_then(|content| State::read(&content));
+    let state = state.map_err(|error| format!("--from-terraform {}: {error}", file.display()))?;
+    let migration = state.migrate(google).await;
+    migration.notes.iter().for_each(|note| tell(note));
+    let blocks = args
+        .removed_blocks
+        .iter()
+        .map(|file| (file.clone(), migration.removed_blocks()));
+    Ok(Findings {
+        files: blocks.collect(),
+        is_incomplete: migration.is_incomplete,
+        found: migration.found,
+    })
+}
+
+async fn in_project(args: &Args, google: &Caller, global: &Global) -> Result<Findings, Failure> {
+    let is_known = |location: &str| {
+        kinds::ALL
+            .iter()
+            .any(|kind| kind.address.service.is_known_in(location))
+    };
+    for location in args.location.iter().filter(|location| !is_known(location)) {
+        tell(&format!(
+            "warning: {location} is not a known location; most apps are in global, us or eu"
+        ));
+    }
+    let scope = Scope {
+        project: args.project.as_deref().unwrap_or_default(),
+        locations: &args.location,
+        collection: &args.collection,
+        kinds: &args.kind,
+        engine: args.engine.as_deref(),
+        concurrency: args.throughput.concurrency,
+    };
+    let mut survey = Survey::read(google, &scope).await?;
+    survey.note_blind_spots().await?;
+    let mut found = export::worth_exporting(
+        survey.resources,
+        &scope,
+        &global.wiring(),
+        &mut survey.notes,
+    );
+    survey.notes.iter().for_each(|note| tell(note));
+    if let Some(engine) = scope.engine {
+        let absent = || format!("no engine {engine:?} was found; check its id, and --location");
+        found = export::app_of(engine, found).ok_or_else(absent)?;
+    }
+    Ok(Findings {
+        found,
+        is_incomplete: !survey.failures.is_empty(),
+        files: Vec::new(),
+    })
+}
+
+fn file_name(manifest: &Value) -> String {
+    format!(
+        "{}-{}.yaml",
+        text(&manifest["kind"]).to_lowercase(),
+        text(&manifest["metadata"]["name"])
+    )
+}
+
+/// Writes nothing if it would replace a file that someone may have edited.
+fn write_files(files: &[(PathBuf, String)], force: bool) -> Result<(), Failure> {
+    let differs = |(file, text): &&(PathBuf, String)| {
+        std::fs::read(file).is_ok_and(|old| old != text.as_bytes())
+    };
+    if let Some((file, _)) = files.iter().find(differs).filter(|_| !force) {
+        return Err(format!(
+            "{} exists and differs; use an empty folder, or --force",
+            file.display()
+        )
+        .into());
+    }
+    for (file, text) in files {
+        let written = file
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| std::fs::write(file, text));
+        written.map_err(|error| format!("{}: {error}", file.display()))?;
+    }
+    Ok(())
+}

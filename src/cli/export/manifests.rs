@@ -1,0 +1,334 @@
+//! From Google's resources to clean manifests.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value, json};
+
+use super::Found;
+use crate::cli::manifest::Validator;
+use crate::model::api::API_VERSION;
+use crate::model::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
+use crate::model::json::{self, digest, items, text};
+use crate::model::resource::address::Naming;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::Projects;
+use crate::model::schema::conform::Class;
+use crate::model::schema::shape::{Gives, Shape, Source};
+use crate::reconcile::diff::{Slot, Wiring};
+
+pub struct Exporter<'a> {
+    /// That of the last resource, as the user spelled it.
+    project: String,
+    projects: &'a Projects,
+    namespace: Option<&'a str>,
+    observe: bool,
+    wiring: &'a Wiring,
+    validator: Validator,
+    /// The kind and name of each object so far in this project, by its cloud name without the project.
+    objects: HashMap<String, (&'static Kind, String)>,
+    /// The location and object name of each connector so far in this project, and the ids of its data stores.
+    connectors: Vec<(String, String, Vec<String>)>,
+    names: HashSet<(&'static str, String)>,
+    /// What was left out, and why.
+    pub notes: Vec<String>,
+}
+
+impl<'a> Exporter<'a> {
+    pub fn new(
+        projects: &'a Projects,
+        namespace: Option<&'a str>,
+        observe: bool,
+        wiring: &'a Wiring,
+    ) -> Self {
+        Self {
+            project: String::new(),
+            projects,
+            namespace,
+            observe,
+            wiring,
+            validator: Validator::default(),
+            objects: HashMap::new(),
+            connectors: Vec::new(),
+            names: HashSet::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Call it in the order that [`sort`](super::sort) gives.
+    pub fn manifest(&mut self, found: &Found) -> Option<Value> {
+        if self.project != found.project {
+            self.project.clone_from(&found.project);
+            self.objects.clear();
+            self.connectors.clear();
+        }
+        let (kind, name) = (found.kind, &found.live.name);
+        let object_name = self.object_name(kind, name, &found.live.fields);
+        let mut object = json!({"apiVersion": API_VERSION, "kind": kind.name, "metadata": {"name": object_name}});
+        if let Some(namespace) = self.namespace {
+            object["metadata"]["namespace"] = json!(namespace);
+        }
+        let mut spec = self.identity(kind, name, &found.live.fields);
+        let (fields, left_out) = found.fields(self.wiring);
+        spec.extend(fields);
+        object["spec"] = spec.into();
+        self.link(
+            kind.spec(),
+            &mut object["spec"],
+            &kind.address.parent_of(name),
+            name,
+            &object_name,
+        );
+        if let Err(why) = self.drop_refused(kind, &mut object, name) {
+            self.notes.push(format!("failed to export {name}: {why}"));
+            return None;
+        }
+        for (why, paths) in left_out.0 {
+            let paths = Vec::from_iter(paths).join(", ");
+            self.notes
+                .push(format!("left out of {name}, {why}: {paths}"));
+        }
+        let stores = found.data_stores();
+        if !stores.is_empty() {
+            self.connectors
+                .push((name.location().into(), object_name.clone(), stores));
+        }
+        self.objects
+            .insert(name.local_path().into(), (kind, object_name));
+        Some(object)
+    }
+
+    fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
+        let parent = kind.address.parent_of(name);
+        let holder = parent.id_in("engines").or(parent.id_in("dataStores"));
+        let title = || {
+            kind.shown_title(resource)
+                .unwrap_or_default()
+                .trim_start_matches("https://")
+        };
+        let words = match (kind.address.naming, holder) {
+            (Naming::Assigned(_), _) => title().to_owned(),
+            (Naming::Chosen { default: Some(id) }, _) if id == name.id() => {
+                holder.unwrap_or(name.location()).into()
+            }
+            (Naming::Singleton, _) => holder.unwrap_or(name.location()).into(),
+            (_, Some(holder)) => format!("{holder}-{}", name.id()),
+            (_, None) => kind.address.id_of(name).unwrap_or_default().into(),
+        };
+        let words = words.to_ascii_lowercase();
+        let mut stem = words
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-");
+        stem.truncate(63);
+        let stem = if stem.is_empty() {
+            kind.name.to_lowercase()
+        } else {
+            stem.trim_end_matches('-').into()
+        };
+        let mut candidates = [stem.clone()]
+            .into_iter()
+            .chain((2..).map(|count| format!("{stem}-{count}")));
+        // By collection, so that an engineRef fits one engine kind only.
+        candidates
+            .find(|name| self.names.insert((kind.address.collection(), name.clone())))
+            .unwrap_or_default()
+    }
+
+    /// The fields that say which resource it is.
+    fn identity(&self, kind: &Kind, name: &ResourceName, resource: &Value) -> Map<String, Value> {
+        let role = resource["role"]
+            .as_str()
+            .filter(|_| kind.spec().member("role").is_some());
+        let id = match (kind.address.id_of(name), role) {
+            // It is found by its pattern, and one that is made again gets another id.
+            _ if kind.is_known_by_title() => None,
+            // An earlier grant's role ends in the same word.
+            (Some(id), Some(role)) if self.objects.contains_key(name.local_path()) => {
+                let stem = &id[..id.floor_char_boundary(54)];
+                Some(format!("{stem}-{}", &digest(&json!(role))[..8]))
+            }
+            (id, _) => id.map(String::from),
+        };
+        let parent = kind.address.parent_of(name);
+        let identity = [
+            ("project", Some(self.project.as_str())),
+            ("location", Some(name.location())),
+            (
+                "collection",
+                parent
+                    .id_in("collections")
+                    .filter(|id| *id != DEFAULT_COLLECTION),
+            ),
+            ("engine", parent.id_in("engines")),
+            (
+                "assistant",
+                parent
+                    .id_in("assistants")
+                    .filter(|id| *id != DEFAULT_ASSISTANT),
+            ),
+            ("dataStore", parent.id_in("dataStores")),
+            ("id", id.as_deref()),
+            ("role", role),
+            ("managementPolicy", self.observe.then_some("Observe")),
+        ];
+        identity
+            .into_iter()
+            .filter_map(|(field, value)| Some((field.into(), value?.into())))
+            .collect()
+    }
+
+    /// Replaces names of exported resources with references, and asks for a Secret where one is needed.
+    fn link(
+        &mut self,
+        shape: &Shape,
+        value: &mut Value,
+        parent: &ResourceName,
+        own: &ResourceName,
+        object_name: &str,
+    ) {
+        for item in value.as_array_mut().into_iter().flatten() {
+            self.link(shape.item(), item, parent, own, object_name);
+        }
+        let Some(map) = value.as_object_mut() else {
+            return;
+        };
+        for (field, member) in &shape.properties {
+            let Some(link) = &member.traits.link else {
+                if let Some(below) = map.get_mut(field) {
+                    self.link(member, below, parent, own, object_name);
+                }
+                continue;
+            };
+            let reference = match (&link.source, map.get(&link.fills)) {
+                // Only a person knows which parameters there are.
+                (Source::Secret, _) if member.values.is_some() => continue,
+                (
+                    Source::Object {
+                        gives: Gives::DataStores,
+                        ..
+                    },
+                    _,
+                ) => {
+                    self.link_connectors(map, field, &link.fills, own);
+                    continue;
+                }
+                (Source::Secret, _) => {
+                    self.notes.push(format!(
+                        "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
+                        link.fills
+                    ));
+                    map.insert(field.clone(), json!({"name": object_name, "key": "secret"}));
+                    continue;
+                }
+                (Source::Object { kinds, gives }, Some(Value::Array(list))) => list
+                    .iter()
+                    .map(|item| self.reference(kinds, *gives, text(item), parent))
+                    .collect::<Option<Value>>(),
+                (Source::Object { kinds, gives }, Some(single)) => {
+                    self.reference(kinds, *gives, text(single), parent)
+                }
+                _ => None,
+            };
+            if let Some((reference, index)) =
+                reference.zip(map.keys().position(|key| *key == link.fills))
+            {
+                map.shift_insert(index, field.clone(), reference);
+                map.shift_remove(&link.fills);
+                map.retain(|key, _| key != "assistant" || !member.traits.identity);
+            }
+        }
+    }
+
+    /// A reference stands for all of a connector's data stores, so it is used only where all are attached.
+    fn link_connectors(
+        &self,
+        spec: &mut Map<String, Value>,
+        field: &str,
+        ids_field: &str,
+        own: &ResourceName,
+    ) {
+        let mut ids = spec.get(ids_field).map(items).unwrap_or_default().to_vec();
+        let mut references = Vec::new();
+        for (location, name, stores) in &self.connectors {
+            if location == own.location() && stores.iter().all(|store| ids.contains(&json!(store)))
+            {
+                ids.retain(|id| !stores.iter().any(|store| id == store));
+                references.push(json!({"name": name}));
+            }
+        }
+        if references.is_empty() {
+            return;
+        }
+        spec.insert(field.into(), references.into());
+        if ids.is_empty() {
+            spec.shift_remove(ids_field);
+        } else {
+            spec.insert(ids_field.into(), ids.into());
+        }
+    }
+
+    fn reference(
+        &self,
+        kinds: &[String],
+        gives: Gives,
+        value: &str,
+        parent: &ResourceName,
+    ) -> Option<Value> {
+        let named = || {
+            value
+                .parse::<ResourceName>()
+                .ok()
+                .filter(|name| self.projects.same(name.project(), &self.project) == Some(true))
+        };
+        let target = match gives {
+            Gives::Parent => parent.clone(),
+            Gives::DataStores => return None,
+            Gives::Id => parent
+                .child(
+                    crate::model::kinds::named(&kinds[0])?.address.collection(),
+                    value,
+                )
+                .ok()?,
+            Gives::Name => named()?,
+            Gives::ServingConfig => named()?.parent(),
+        };
+        let (kind, name) = self.objects.get(target.local_path())?;
+        let fits = kinds.iter().any(|name| name == kind.name)
+            && (gives != Gives::ServingConfig || kind.serving_config(&target) == named());
+        fits.then(|| json!({"name": name}))
+    }
+
+    /// A value that the CRD refuses, such as a new enum value, is left unmanaged so that the rest can be imported.
+    fn drop_refused(
+        &mut self,
+        kind: &'static Kind,
+        object: &mut Value,
+        name: &ResourceName,
+    ) -> Result<(), String> {
+        loop {
+            let findings = self.validator.check(kind, &mut object.clone());
+            let Some(fault) = findings
+                .iter()
+                .find(|finding| finding.class != Class::Warning)
+            else {
+                return Ok(());
+            };
+            let (why, at) = (
+                format!("{}: {}", fault.path, fault.message),
+                fault.path.to_string().replace('[', "."),
+            );
+            let holds_fault =
+                |slot: &Slot| format!("{at}.").starts_with(&format!("spec.{}.", slot.path));
+            let slot = Slot::all_in(kind, self.wiring, &object["spec"])
+                .into_iter()
+                .map(|(slot, _)| slot)
+                .find(holds_fault)
+                .ok_or(why.clone())?;
+            self.notes
+                .push(format!("left out of {name}: {} ({why})", slot.path));
+            json::remove(&mut object["spec"], &slot.keys);
+        }
+    }
+}

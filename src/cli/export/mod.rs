@@ -1,0 +1,85 @@
+//! `deop export`: finding resources in Google or in a Terraform state, and writing their manifests.
+
+mod app;
+mod choice;
+pub mod command;
+mod inputs;
+mod manifests;
+pub mod terraform;
+#[cfg(test)]
+mod tests;
+
+use serde_json::{Map, Value, json};
+
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::methods::Read;
+use crate::reconcile::diff::Wiring;
+use crate::reconcile::manifest_values::{self as values, LeftOut};
+pub use app::app_of;
+pub use choice::worth_exporting;
+pub use inputs::read_connector_inputs;
+pub use manifests::Exporter;
+
+/// A resource to export.
+pub struct Found {
+    pub kind: &'static Kind,
+    pub live: Live,
+    /// As the user spells it.
+    pub project: String,
+    /// Fields of the spec that a read of Google doesn't give.
+    pub known: Map<String, Value>,
+}
+
+impl Found {
+    /// `None` if deop has no kind for it.
+    pub fn new(live: Live, project: &str) -> Option<Self> {
+        Some(Self {
+            kind: kinds::of_resource(&live)?,
+            live,
+            project: project.into(),
+            known: Map::new(),
+        })
+    }
+
+    /// The fields of its spec, but for those that say which resource it is; and what they lack.
+    fn fields(&self, wiring: &Wiring) -> (Map<String, Value>, LeftOut) {
+        let mut resource = inputs::with_inputs(self.kind, &self.live.fields);
+        if self.kind.methods.read == Read::Policy {
+            // A binding's role says which one it is, and its other fields are deop's own.
+            resource = json!({"members": resource["members"]});
+        }
+        let (mut fields, left_out) = values::fields_of(self.kind, wiring, &resource);
+        fields.extend(self.known.clone());
+        (fields, left_out)
+    }
+
+    /// Two roles may end in the same word, and so have the same name.
+    fn identity(&self) -> (&str, &str, Option<&str>) {
+        let role = self.live.fields["role"].as_str();
+        (&self.project, self.live.name.local_path(), role)
+    }
+
+    /// The ids of the data stores that it has made.
+    pub fn data_stores(&self) -> Vec<String> {
+        self.kind
+            .health
+            .map(|health| health(&self.live.fields).sync.data_stores)
+            .unwrap_or_default()
+    }
+}
+
+/// Targets come before the objects that refer to them.
+pub fn sort(found: &mut [Found]) {
+    found.sort_by_cached_key(|it| {
+        let order = kinds::ALL.iter().position(|kind| kind == it.kind);
+        let name = &it.live.name;
+        (
+            it.project.clone(),
+            order,
+            name.location() != "global",
+            name.local_path().to_owned(),
+        )
+    });
+}

@@ -1,0 +1,121 @@
+//! What `make fuzz` runs: each parser that we wrote, with what must hold for anything that it accepts.
+
+use crate::cli::export::terraform::State;
+use crate::cli::manifest::{Bundle, Inputs, Validator, yaml};
+use crate::google::audit::Entry;
+use crate::google::stream::Splitter;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::diff::Wiring;
+
+#[cfg(feature = "fuzz")]
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    static PARSER: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| std::env::var("DEOP_FUZZ_PARSER").unwrap());
+    run(&PARSER, data)
+});
+
+fn run(parser: &str, data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    match parser {
+        "names" => names(&text),
+        "streams" => streams(data),
+        "manifests" => manifests(&text),
+        "audit" => audit(data),
+        "terraform" => terraform(&text),
+        _ => panic!("no parser is called {parser}"),
+    }
+}
+
+fn names(text: &str) {
+    let Ok(name) = text.parse::<ResourceName>() else {
+        return;
+    };
+    let url = reqwest::Url::parse(&format!("http://127.0.0.1/{name}")).unwrap();
+    assert_eq!(url.path(), format!("/{name}"), "a name is its own URL");
+    for above in name.ancestors().chain([name.parent()]) {
+        assert_eq!(
+            (above.project(), above.location()),
+            (name.project(), name.location())
+        );
+    }
+    assert!(text.ends_with(name.id()) && text.contains(name.collection()));
+}
+
+fn streams(data: &[u8]) {
+    let mut splitter = Splitter::default();
+    let elements: Result<Vec<_>, _> = data
+        .iter()
+        .filter_map(|byte| splitter.push(*byte).transpose())
+        .collect();
+    if let (Ok(elements), Ok(()), Ok(serde_json::Value::Array(whole))) =
+        (elements, splitter.finish(), serde_json::from_slice(data))
+    {
+        assert_eq!(elements, whole);
+    }
+}
+
+fn manifests(text: &str) {
+    thread_local!(static VALIDATOR: std::cell::RefCell<Validator> = Default::default());
+    let wiring = Wiring {
+        answer_agent_path: "engineConfig.answerAgent".into(),
+    };
+    let inputs = Inputs {
+        paths: &[],
+        recursive: false,
+        namespace: "default",
+        wiring: &wiring,
+    };
+    let mut bundle = Bundle::default();
+    VALIDATOR.with_borrow_mut(|validator| bundle.add_text("file", text, &inputs, validator));
+    for finding in &bundle.findings {
+        assert!(
+            !finding.to_string().contains(char::is_control),
+            "{finding:?}"
+        );
+    }
+    for (key, written) in bundle
+        .objects
+        .iter()
+        .filter(|(_, written)| written.errors.is_empty())
+    {
+        drop(bundle.cloud_name(key));
+        let saved = crate::model::yaml::write(&written.manifest.spec);
+        let read = yaml::documents(&saved, &mut Default::default())
+            .next()
+            .and_then(Result::ok)
+            .map(|document| document.value);
+        assert_eq!(
+            read.as_ref(),
+            Some(&written.manifest.spec),
+            "what export writes reads back"
+        );
+    }
+}
+
+fn audit(data: &[u8]) {
+    let Some(entry) = Entry::parse(data) else {
+        return;
+    };
+    names(&entry.name.to_string());
+    assert!(!entry.author.unwrap_or_default().contains(char::is_control));
+}
+
+fn terraform(text: &str) {
+    if let Ok(state) = State::read(text) {
+        assert!(
+            state
+                .addresses()
+                .all(|address| !address.contains(['"', '\n', '{', '}', '$']))
+        );
+    }
+}
+
+#[test]
+fn the_seeds_and_all_that_was_ever_found_pass() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz");
+    for parser in ["names", "streams", "manifests", "audit", "terraform"] {
+        for file in std::fs::read_dir(folder.join(parser)).unwrap() {
+            run(parser, &std::fs::read(file.unwrap().path()).unwrap());
+        }
+    }
+}

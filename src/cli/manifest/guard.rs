@@ -1,0 +1,156 @@
+//! What the guardrails among some files say of the objects there, with no call to Google.
+
+use serde_json::json;
+
+use super::{Bundle, Finding, Severity, Written};
+use crate::model::api::guardrail::{Action, GUARDRAIL};
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::Reason;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::diff::links::{self, Found, Text};
+use crate::reconcile::diff::{Desired, Wiring};
+use crate::reconcile::guardrail::{Guardrails, Policy};
+
+impl Bundle {
+    pub fn all_guardrails(&self) -> Guardrails {
+        Guardrails::new(
+            self.guardrails
+                .values()
+                .map(|(guardrail, _)| guardrail.clone()),
+        )
+    }
+
+    pub(super) fn refuse_contradicting_guardrails(&mut self) {
+        let all = self.all_guardrails();
+        for (guardrail, file) in self.guardrails.values() {
+            let faults = all.faults_of(guardrail, &Projects::default()).into_iter();
+            self.findings.extend(
+                faults
+                    .filter(|(_, fault)| fault.reason == Reason::Conflict)
+                    .map(|(field, fault)| Finding {
+                        object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
+                        field: Some(format!("spec.{field}")),
+                        ..Finding::in_file(Severity::Error, file, None, fault.message)
+                    }),
+            );
+        }
+    }
+
+    /// Judges each object by its manifest alone, as if it created its resource.
+    pub fn apply_guardrails(&mut self, wiring: &Wiring) {
+        let guardrails = self.all_guardrails();
+        if guardrails.all().is_empty() {
+            return;
+        }
+        let valid = self
+            .objects
+            .iter()
+            .filter(|(_, written)| written.errors.is_empty());
+        let findings: Vec<_> = valid
+            .flat_map(|(key, written)| self.judge(key, written, &guardrails, wiring))
+            .collect();
+        self.findings.extend(super::report::cut(findings));
+    }
+
+    fn judge(
+        &self,
+        key: &ObjectKey,
+        written: &Written,
+        guardrails: &Guardrails,
+        wiring: &Wiring,
+    ) -> Vec<Finding> {
+        let Ok(common) = written.manifest.common() else {
+            return Vec::new();
+        };
+        let projects = &Projects::default();
+        let (desired, is_whole) = self.desired(key, wiring);
+        let floor = guardrails
+            .in_force(&common.project, projects)
+            .floor(desired.kind);
+        let mut resource = floor.under(desired.create_body(), projects);
+        resource["name"] = json!(
+            self.cloud_name(key)
+                .map(|name| name.to_string())
+                .unwrap_or_default()
+        );
+        let mut findings = Vec::new();
+        for guardrail in guardrails.all() {
+            let covers = guardrail.covers(&common.project, projects);
+            if covers == Some(false) {
+                continue;
+            }
+            let policy = Policy::of(guardrail, projects);
+            for breach in [
+                policy.contradictions(&desired),
+                policy.breaches(desired.kind, &common.location, &resource),
+            ]
+            .concat()
+            {
+                let field = match breach.field.strip_prefix("assistant.") {
+                    Some(path) => format!("spec.{path}"),
+                    None if breach.field == "locations" => "spec.location".into(),
+                    None => "spec".into(),
+                };
+                let doubt = if guardrail.action == Action::Audit {
+                    " (It only audits.)"
+                } else if covers.is_none() {
+                    " (If it covers this project, under its id or number; deop plan can tell.)"
+                } else if breach.is_unclear || (field == "spec" && (!is_whole || common.observes()))
+                {
+                    " (Going by these files alone; deop plan can tell.)"
+                } else {
+                    ""
+                };
+                let severity = if doubt.is_empty() {
+                    Severity::Error
+                } else {
+                    Severity::Warning
+                };
+                findings.push(Finding {
+                    object: Some(format!("{} {}", key.kind, key.name)),
+                    field: Some(field),
+                    ..Finding::in_file(
+                        severity,
+                        &written.file,
+                        Some(written.line),
+                        format!("{breach}{doubt}"),
+                    )
+                });
+            }
+        }
+        findings
+    }
+
+    /// Also says whether the files could fill each of its links.
+    fn desired(&self, key: &ObjectKey, wiring: &Wiring) -> (Desired, bool) {
+        let manifest = &self.objects[key].manifest;
+        let mut is_whole = true;
+        let mut filled = Vec::new();
+        for need in links::needs(manifest.kind, &manifest.spec) {
+            let found = if need.is_secret() || need.is_parent() {
+                Some(Found::Text(Text::unread()))
+            } else if need.key.is_some() {
+                let holder = self.holders.get(&key.beside(need.kinds[0], &need.name));
+                holder
+                    .and_then(|holder| need.text_in(holder).ok())
+                    .map(|value| {
+                        Found::Text(Text {
+                            value,
+                            ..Text::default()
+                        })
+                    })
+            } else {
+                let target = self.target(key, &need).ok();
+                target.and_then(|target| {
+                    Some(Found::Object(
+                        self.objects[target].manifest.kind,
+                        self.cloud_name(target).ok()?,
+                    ))
+                })
+            };
+            is_whole &= found.is_some();
+            filled.push((need, found.unwrap_or(Found::Nothing)));
+        }
+        (links::desire(manifest.clone(), filled, wiring), is_whole)
+    }
+}

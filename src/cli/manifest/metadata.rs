@@ -1,0 +1,85 @@
+//! What the API server accepts in `metadata`.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::model::json::{Path, entries, text};
+use crate::model::schema::conform::{Class, Finding, conform};
+use crate::model::schema::shape::Shape;
+
+const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
+fn shape(schema: Value) -> Shape {
+    serde_json::from_value(schema).expect("a well-formed schema")
+}
+
+fn text_like(pattern: &str, max: usize, form: &str) -> Value {
+    json!({"type": "string", "pattern": format!("^({pattern})$"), "maxLength": max, "x-deop": {"form": form}})
+}
+
+static KEY: LazyLock<Shape> = LazyLock::new(|| {
+    let form =
+        "a key of letters, digits, '-', '_' and '.', with an optional prefix such as example.com/";
+    shape(text_like(
+        &format!(r"({LABEL}(\.{LABEL})*/)?{WORD}"),
+        317,
+        form,
+    ))
+});
+
+static METADATA: LazyLock<Shape> = LazyLock::new(|| {
+    let mut name = text_like(
+        &format!(r"{LABEL}(\.{LABEL})*"),
+        253,
+        "lower-case letters, digits, '-' and '.'; any other cloud id goes in spec.id",
+    );
+    name["description"] = json!("The object's name.");
+    let mut properties = json!({
+        "name": name,
+        "namespace": text_like(&format!("({LABEL})?"), 63, "lower-case letters, digits and '-'"),
+        "labels": {"type": "object", "additionalProperties": text_like(&format!("({WORD})?"), 63, "letters, digits, '-', '_' and '.'")},
+        "annotations": {"type": "object", "additionalProperties": {"type": "string"}},
+        "finalizers": {"type": "array", "items": {"type": "string"}},
+    });
+    let unchecked = "generateName uid resourceVersion generation selfLink creationTimestamp deletionTimestamp \
+                     deletionGracePeriodSeconds ownerReferences managedFields";
+    unchecked
+        .split_whitespace()
+        .for_each(|field| properties[field] = json!({}));
+    shape(json!({"type": "object", "required": ["name"], "properties": properties}))
+});
+
+pub fn check(metadata: &mut Value) -> Vec<Finding> {
+    let path = Path::parse("metadata");
+    let mut findings = conform(&METADATA, metadata, &path);
+    for map in ["labels", "annotations"] {
+        for (key, _) in entries(&metadata[map]) {
+            let as_checked = if map == "annotations" {
+                key.to_lowercase()
+            } else {
+                key.clone()
+            };
+            findings.extend(conform(
+                &KEY,
+                &mut as_checked.into(),
+                &path.field(map).field(key),
+            ));
+        }
+    }
+    if entries(&metadata["annotations"])
+        .map(|(key, value)| key.len() + text(value).len())
+        .sum::<usize>()
+        > MAX_ANNOTATION_BYTES
+    {
+        let message = "are over the API server's limit of 256 KiB; shorten them".into();
+        findings.push(Finding {
+            class: Class::Invalid,
+            path: path.field("annotations"),
+            message,
+        });
+    }
+    findings
+}

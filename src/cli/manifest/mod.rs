@@ -1,0 +1,164 @@
+//! Reading, validating and writing manifests.
+
+mod allowance;
+mod documents;
+mod guard;
+mod input;
+mod metadata;
+mod names;
+mod objects;
+mod parser;
+mod report;
+mod texts;
+mod validate;
+pub mod yaml;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::model::api::object::ObjectKey;
+use crate::model::text::one_line;
+use crate::reconcile::diff::{Manifest, Wiring};
+use crate::reconcile::guardrail::Guardrail;
+pub use input::read_text;
+pub use names::foreign_names;
+pub use validate::Validator;
+
+/// Stands for an object's uid. A dot and a digest of the object's name follow it, which are never shown.
+pub const UNKNOWN_UID: &str = "known-after-apply";
+
+pub struct Inputs<'a> {
+    pub paths: &'a [PathBuf],
+    pub recursive: bool,
+    /// For objects that name none.
+    pub namespace: &'a str,
+    pub wiring: &'a Wiring,
+}
+
+/// All that a set of files holds for deop.
+#[derive(Default)]
+pub struct Bundle {
+    /// In file order. Of two with one name, the later stands, as with kubectl.
+    pub objects: indexmap::IndexMap<ObjectKey, Written>,
+    /// ConfigMaps and Secrets.
+    pub holders: HashMap<ObjectKey, Value>,
+    /// By name, each with its file.
+    pub guardrails: indexmap::IndexMap<String, (Arc<Guardrail>, String)>,
+    pub guardrail_specs: HashMap<String, Value>,
+    /// With `--changed-only`: unaffected objects that are referred to, and are taken to be as their manifests say.
+    pub scenery: indexmap::IndexMap<ObjectKey, Manifest>,
+    /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own patrol is not planned.
+    pub guardrails_at_rest: Vec<String>,
+    allowance: allowance::Allowance,
+    pub findings: Vec<Finding>,
+    /// How many documents of our API were checked, ProjectAccess included.
+    pub checked: usize,
+}
+
+pub struct Written {
+    pub manifest: Manifest,
+    pub file: String,
+    pub line: usize,
+    /// Why the API server or the controller would refuse it.
+    pub errors: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// The fields of `deop validate -o json`.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub file: String,
+    pub line: Option<usize>,
+    /// Kind and name; `None` for a fault of the file.
+    pub object: Option<String>,
+    pub field: Option<String>,
+    pub message: String,
+}
+
+impl Finding {
+    fn in_file(
+        severity: Severity,
+        file: &str,
+        line: Option<usize>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            severity,
+            file: file.into(),
+            line,
+            object: None,
+            field: None,
+            message: message.into(),
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self
+            .line
+            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
+        let severity = if self.severity == Severity::Error {
+            "error"
+        } else {
+            "warning"
+        };
+        let parts = [
+            Some(&*place),
+            Some(severity),
+            self.object.as_deref(),
+            self.field.as_deref(),
+            Some(&self.message),
+        ];
+        f.write_str(&one_line(
+            &parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
+        ))
+    }
+}
+
+impl Bundle {
+    pub fn read(inputs: &Inputs) -> Self {
+        let (mut bundle, mut validator) = (Self::default(), Validator::default());
+        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut bundle.findings) {
+            match text {
+                Ok(text) => bundle.add_text(&file, &text, inputs, &mut validator),
+                Err(message) => {
+                    bundle
+                        .findings
+                        .push(Finding::in_file(Severity::Error, &file, None, message))
+                }
+            }
+        }
+        if bundle.checked == 0 && bundle.errors().next().is_none() {
+            let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
+            bundle.findings.push(Finding::in_file(
+                Severity::Warning,
+                "the input",
+                None,
+                message,
+            ));
+        }
+        bundle.warn_of_shared_resources();
+        bundle.refuse_contradicting_guardrails();
+        bundle.findings = report::cut(bundle.findings);
+        bundle
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == Severity::Error)
+    }
+}

@@ -1,0 +1,111 @@
+//! The cloud names that files settle by themselves, with no call to Google.
+
+use serde_json::Value;
+use std::collections::HashMap;
+
+use super::{Bundle, Finding, Severity};
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::json::{Path, entries, items};
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::diff::links::{self, Need};
+
+impl Bundle {
+    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Problem> {
+        let candidates = need
+            .kinds
+            .iter()
+            .filter_map(|kind| self.objects.get_key_value(&key.beside(kind, &need.name)));
+        need.one_of(
+            candidates.map(|(key, _)| key).collect(),
+            "is not among the files. Add it with -f.",
+        )
+    }
+
+    /// Follows references to parents.
+    pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
+        let manifest = &self.objects[key].manifest;
+        let (kind, common) = (manifest.kind, manifest.common()?);
+        let id = kind
+            .address
+            .written_id(&common, &manifest.name)
+            .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
+        Ok(kind.address.name(&self.cloud_parent(key)?, id)?)
+    }
+
+    pub fn cloud_parent(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
+        let manifest = &self.objects[key].manifest;
+        let needs = links::needs(manifest.kind, &manifest.spec);
+        match needs.iter().find(|need| need.is_parent()) {
+            Some(need) => self.cloud_name(self.target(key, need)?),
+            None => manifest
+                .kind
+                .address
+                .written_parent(&manifest.common()?)
+                .ok_or_else(|| Reason::Invalid.because(format!("{key} names no parent."))),
+        }
+    }
+
+    pub(super) fn warn_of_shared_resources(&mut self) {
+        let (mut owners, mut findings) = (HashMap::new(), Vec::new());
+        for (key, written) in &self.objects {
+            let manages =
+                written.errors.is_empty() && written.manifest.spec["managementPolicy"] != "Observe";
+            let Some(name) = self.cloud_name(key).ok().filter(|_| manages) else {
+                continue;
+            };
+            if let Some(other) = owners.insert(name.clone(), key) {
+                let message = format!(
+                    "names {name}, as {other} does; only one can manage it, so change one's id or remove it"
+                );
+                let finding = Finding::in_file(
+                    Severity::Warning,
+                    &written.file,
+                    Some(written.line),
+                    message,
+                );
+                findings.push(Finding {
+                    object: Some(format!("{} {}", key.kind, key.name)),
+                    field: Some("spec.id".into()),
+                    ..finding
+                });
+            }
+        }
+        self.findings.extend(findings);
+    }
+}
+
+/// The fields that name a resource of another project, as an overlay does that has forgotten one, each with a warning.
+pub fn foreign_names(spec: &Value) -> Vec<(Path, String)> {
+    fn visit(value: &Value, path: Path, own: &str, found: &mut Vec<(Path, String)>) {
+        for (key, member) in entries(value) {
+            visit(member, path.field(key), own, found);
+        }
+        for (index, item) in items(value).iter().enumerate() {
+            visit(item, path.index(index), own, found);
+        }
+        // Keys are commonly kept in a project of their own.
+        let name = value
+            .as_str()
+            .filter(|text| text.starts_with("projects/"))
+            .and_then(|text| text.parse::<ResourceName>().ok());
+        let name = name.filter(|name| name.id_in("keyRings").is_none());
+        if let Some(name) =
+            name.filter(|name| Projects::default().same(name.project(), own) == Some(false))
+        {
+            found.push((path, format!("names a resource of the project {}, and the object is in {own}; check that this is meant", name.project())));
+        }
+    }
+    let mut found = Vec::new();
+    let project = &spec["project"];
+    visit(
+        spec,
+        Path::parse("spec"),
+        &project
+            .as_str()
+            .map_or_else(|| project.to_string(), String::from),
+        &mut found,
+    );
+    found
+}

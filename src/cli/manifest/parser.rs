@@ -1,0 +1,443 @@
+//! Builds the value of one YAML document. kubectl's parser is a port of libyaml, so this uses one too.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io::{BufReader, Chain, Read};
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
+use regex::{Captures, Regex};
+use serde_json::{Map, Value};
+
+use super::allowance::Size;
+use crate::model::text::shorten;
+use crate::model::yaml::scalar;
+
+pub const MAX_DEPTH: usize = 100;
+/// Later items of a list share its line, which saves most of the memory of a huge one.
+const MAX_ITEMS_WITH_LINES: usize = 100_000;
+
+/// Where each key or item below a value starts.
+#[derive(Default)]
+pub struct Lines(pub IndexMap<String, (usize, Lines)>);
+
+pub struct Parsed {
+    pub value: Value,
+    pub lines: Lines,
+    /// Each has its line.
+    pub warnings: Vec<(usize, String)>,
+}
+
+pub struct Error {
+    pub line: usize,
+    pub cause: Cause,
+}
+
+pub enum Cause {
+    /// What is wrong, and the fix. It quotes no value, as that could be a Secret's.
+    Invalid(String),
+    TooManyValues,
+    TooDeepOrLong,
+}
+
+pub fn parse(text: &str, limit: Size) -> Result<Parsed, Error> {
+    // The library panics on a tag that ends at a comma. In this copy such a tag is a syntax error, and text stays text.
+    static BEFORE_A_COMMA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"![^\s,]*,").expect("a valid pattern"));
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let without_tag = |found: &Captures| found[0].replace('!', "@");
+    if let Cow::Owned(copy) = BEFORE_A_COMMA.replace_all(text, without_tag) {
+        Builder::new(&copy, limit).document()?;
+    }
+    Builder::new(text, limit).document()
+}
+
+struct Builder<'a> {
+    text: &'a str,
+    events: Parser<BufReader<Chain<&'a [u8], &'a [u8]>>>,
+    /// Of the latest event.
+    line: usize,
+    limit: Size,
+    built: Size,
+    /// The size of the copies in `anchors`.
+    copied: Size,
+    anchors: HashMap<String, Anchor>,
+    warnings: Vec<(usize, String)>,
+}
+
+struct Anchor {
+    value: Value,
+    size: Size,
+    height: usize,
+}
+
+#[derive(Default)]
+struct Node {
+    value: Value,
+    lines: Lines,
+    /// How many levels of lists and mappings it has.
+    height: usize,
+}
+
+/// What is around a node.
+#[derive(Clone, Copy, Default)]
+struct Within {
+    depth: usize,
+    brackets: bool,
+}
+
+impl<'a> Builder<'a> {
+    fn new(text: &'a str, limit: Size) -> Self {
+        // kubectl ends the last line too, which a block of text at the end of a file then holds.
+        let end = if text.ends_with(['\n', '\r']) {
+            ""
+        } else {
+            "\n"
+        };
+        let mut events = Parser::new();
+        events.set_encoding(Encoding::Utf8);
+        events.set_input(BufReader::new(text.as_bytes().chain(end.as_bytes())));
+        Self {
+            text,
+            events,
+            line: 1,
+            limit,
+            built: Size::default(),
+            copied: Size::default(),
+            anchors: HashMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn document(mut self) -> Result<Parsed, Error> {
+        let mut root = None;
+        loop {
+            let event = self.next()?;
+            match event.data {
+                EventData::StreamEnd => break,
+                EventData::DocumentStart { .. } if root.is_some() => {
+                    return Err(self.invalid("a second document starts here; put --- on a line of its own, and end lines with LF or CRLF"));
+                }
+                EventData::StreamStart { .. }
+                | EventData::DocumentStart { .. }
+                | EventData::DocumentEnd { .. } => {}
+                _ => root = Some(self.node(event, Within::default())?),
+            }
+        }
+        let Node { value, lines, .. } = root.unwrap_or_default();
+        Ok(Parsed {
+            value,
+            lines,
+            warnings: self.warnings,
+        })
+    }
+
+    fn next(&mut self) -> Result<Event, Error> {
+        let event = self.events.parse();
+        let event = event.map_err(|error| syntax_error(&error, self.text))?;
+        self.line = event.start_mark.line as usize + 1;
+        Ok(event)
+    }
+
+    fn error(&self, cause: Cause) -> Error {
+        Error {
+            line: self.line,
+            cause,
+        }
+    }
+
+    fn invalid(&self, message: &str) -> Error {
+        self.error(Cause::Invalid(message.into()))
+    }
+
+    /// Comes before the memory is spent.
+    fn count(&mut self, size: Size, depth: usize) -> Result<(), Error> {
+        self.built.values += size.values;
+        self.built.bytes += size.bytes;
+        if self.built.values > self.limit.values {
+            Err(self.error(Cause::TooManyValues))
+        } else if self.built.bytes > self.limit.bytes || depth > MAX_DEPTH {
+            Err(self.error(Cause::TooDeepOrLong))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn node(&mut self, event: Event, within: Within) -> Result<Node, Error> {
+        let before = self.built;
+        let one = |bytes| Size { values: 1, bytes };
+        let inside = |brackets| Within {
+            depth: within.depth + 1,
+            brackets: within.brackets || brackets,
+        };
+        let (anchor, node) = match &event.data {
+            EventData::Alias { anchor } => return self.alias(anchor, within),
+            EventData::Scalar {
+                anchor,
+                tag,
+                value,
+                style,
+                ..
+            } => {
+                self.count(one(value.len()), within.depth)?;
+                self.refuse_what_kubectl_does(&event, value, *style, within)?;
+                let value = self.scalar(value, tag.as_deref(), *style)?;
+                (
+                    anchor,
+                    Node {
+                        value,
+                        ..Node::default()
+                    },
+                )
+            }
+            EventData::SequenceStart { anchor, style, .. } => {
+                self.count(one(0), within.depth + 1)?;
+                (anchor, self.list(inside(*style == SequenceStyle::Flow))?)
+            }
+            EventData::MappingStart { anchor, style, .. } => {
+                self.count(one(0), within.depth + 1)?;
+                (anchor, self.mapping(inside(*style == MappingStyle::Flow))?)
+            }
+            _ => return Err(self.invalid("a value is missing; check the brackets on this line")),
+        };
+        if let Some(name) = anchor {
+            self.remember(name, &node, before)?;
+        }
+        Ok(node)
+    }
+
+    fn remember(&mut self, name: &str, node: &Node, before: Size) -> Result<(), Error> {
+        let size = Size {
+            values: self.built.values - before.values,
+            bytes: self.built.bytes - before.bytes,
+        };
+        // Anchors inside anchors are copied again at each level.
+        self.copied.values += size.values;
+        self.copied.bytes += size.bytes;
+        if self.copied.values > self.limit.values || self.copied.bytes > self.limit.bytes {
+            return Err(self.error(Cause::TooDeepOrLong));
+        }
+        let anchor = Anchor {
+            value: node.value.clone(),
+            size,
+            height: node.height,
+        };
+        self.anchors.insert(name.into(), anchor);
+        Ok(())
+    }
+
+    fn alias(&mut self, name: &str, within: Within) -> Result<Node, Error> {
+        let Some(&Anchor { size, height, .. }) = self.anchors.get(name) else {
+            return Err(
+                self.invalid("an alias has no anchor above it; quote text that starts with '*'")
+            );
+        };
+        self.count(size, within.depth + height)?;
+        Ok(Node {
+            value: self.anchors[name].value.clone(),
+            lines: Lines::default(),
+            height,
+        })
+    }
+
+    /// libyaml has learnt these two forms since go-yaml was ported from it.
+    fn refuse_what_kubectl_does(
+        &self,
+        event: &Event,
+        value: &str,
+        style: ScalarStyle,
+        within: Within,
+    ) -> Result<(), Error> {
+        let escapes_a_slash = || {
+            let range = event.start_mark.index as usize..event.end_mark.index as usize;
+            let written = self.text.get(range).unwrap_or_default();
+            written.split(r"\\").any(|part| part.contains(r"\/"))
+        };
+        match style {
+            ScalarStyle::Plain if within.brackets && value.contains('?') => Err(self.invalid(
+                "kubectl and Kustomize refuse a '?' inside [...] or {...}; put the text in quotes",
+            )),
+            ScalarStyle::DoubleQuoted if escapes_a_slash() => {
+                Err(self.invalid(r"kubectl and Kustomize refuse the escape \/; write / alone"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn scalar(&self, text: &str, tag: Option<&str>, style: ScalarStyle) -> Result<Value, Error> {
+        match tag {
+            Some(tag) => scalar::tagged(tag, text)
+                .ok_or_else(|| self.invalid("a value is not what its tag says; remove the tag")),
+            None if style == ScalarStyle::Plain => scalar::plain(text).ok_or_else(|| {
+                self.invalid("Kubernetes takes no infinity or NaN; put it in quotes if it is text")
+            }),
+            None => Ok(text.into()),
+        }
+    }
+
+    fn list(&mut self, within: Within) -> Result<Node, Error> {
+        let (mut values, mut lines, mut height) = (Vec::new(), Lines::default(), 1);
+        loop {
+            let event = self.next()?;
+            if event.data == EventData::SequenceEnd {
+                let value = values.into();
+                return Ok(Node {
+                    value,
+                    lines,
+                    height,
+                });
+            }
+            let line = self.line;
+            let item = self.node(event, within)?;
+            if values.len() < MAX_ITEMS_WITH_LINES {
+                lines.0.insert(values.len().to_string(), (line, item.lines));
+            }
+            height = height.max(item.height + 1);
+            values.push(item.value);
+        }
+    }
+
+    fn mapping(&mut self, within: Within) -> Result<Node, Error> {
+        let (mut map, mut lines, mut height) = (Map::new(), Lines::default(), 1);
+        loop {
+            let event = self.next()?;
+            if event.data == EventData::MappingEnd {
+                let value = map.into();
+                return Ok(Node {
+                    value,
+                    lines,
+                    height,
+                });
+            }
+            let (line, merges) = (self.line, is_merge_key(&event));
+            let key = self.node(event, within)?.value;
+            let key = self.key(key, line)?;
+            let event = self.next()?;
+            let is_alias = matches!(event.data, EventData::Alias { .. });
+            let member = self.node(event, within)?;
+            height = height.max(member.height + 1);
+            if merges {
+                merge(&mut map, member.value, is_alias, line)?;
+                continue;
+            }
+            if lines.0.insert(key.clone(), (line, member.lines)).is_some() {
+                let key = shorten(&key, 100);
+                let warning =
+                    format!("{key:?} is given twice and only the last counts; remove one");
+                self.warnings.push((line, warning));
+            }
+            map.insert(key, member.value);
+        }
+    }
+
+    fn key(&mut self, key: Value, line: usize) -> Result<String, Error> {
+        match key {
+            Value::String(key) => Ok(key),
+            _ if key.is_i64() || key.is_boolean() => {
+                let warning = format!(
+                    "kubectl reads this key as {key}, and Kustomize may refuse it; put it in quotes"
+                );
+                self.warnings.push((line, warning));
+                Ok(key.to_string())
+            }
+            _ if key.is_f64() => {
+                // kubectl rounds such a key to 32 bits.
+                let key = (key.as_f64().unwrap_or_default() as f32).to_string();
+                let warning =
+                    "kubectl may respell this key, and Kustomize refuses it; put it in quotes";
+                self.warnings.push((line, warning.into()));
+                Ok(key)
+            }
+            _ => Err(Error {
+                line,
+                cause: Cause::Invalid(
+                    "a key is not text; quote it, and any text that starts with '{{'".into(),
+                ),
+            }),
+        }
+    }
+}
+
+fn is_merge_key(event: &Event) -> bool {
+    match &event.data {
+        EventData::Scalar {
+            value, tag, style, ..
+        } if value == "<<" => tag
+            .as_deref()
+            .map_or(*style == ScalarStyle::Plain, scalar::is_merge_tag),
+        _ => false,
+    }
+}
+
+/// kubectl applies keys in order, so a merge key overrides the keys above it. The YAML standard says otherwise.
+fn merge(
+    map: &mut Map<String, Value>,
+    from: Value,
+    is_alias: bool,
+    line: usize,
+) -> Result<(), Error> {
+    let sources = match from {
+        Value::Array(sources) if !is_alias => sources,
+        one => vec![one],
+    };
+    for source in sources.into_iter().rev() {
+        let Value::Object(source) = source else {
+            let cause = Cause::Invalid("'<<' takes mappings only; name each one after it".into());
+            return Err(Error { line, cause });
+        };
+        map.extend(source);
+    }
+    Ok(())
+}
+
+fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
+    let problem = error.problem();
+    let Some(at) = error.problem_mark() else {
+        let is_refused = |c: char| {
+            (c.is_control() && !"\t\n\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c)
+        };
+        let before = text.split(is_refused).next().unwrap_or_default();
+        return Error {
+            line: before.matches('\n').count() + 1,
+            cause: Cause::Invalid(format!(
+                "{problem}; remove the invisible character on this line"
+            )),
+        };
+    };
+    // What is left open shows only later, but must be fixed where it starts.
+    let is_left_open = at.index as usize >= text.len() || problem.starts_with("could not find");
+    let line = error
+        .context_mark()
+        .filter(|_| is_left_open)
+        .unwrap_or(at)
+        .line as usize
+        + 1;
+    let (before, after) = text
+        .split_at_checked(at.index as usize)
+        .unwrap_or((text, ""));
+    let fix = if after.starts_with('\t') {
+        "use spaces in place of the tab"
+    } else if before
+        .lines()
+        .rev()
+        .take(2)
+        .any(|line| line.contains(":\u{a0}"))
+    {
+        "use a plain space in place of the no-break space after ':'"
+    } else if problem == "found unexpected ':'" {
+        "put a space after it, or the text in quotes"
+    } else if before
+        .trim_end_matches(' ')
+        .ends_with(['\u{85}', '\u{2028}', '\u{2029}'])
+        || (is_left_open && before.contains(['\u{85}', '\u{2028}', '\u{2029}']))
+    {
+        "look for an invisible line separator, such as U+2028, and remove it"
+    } else {
+        "check the indentation and quotes near this line"
+    };
+    Error {
+        line: line.min(text.lines().count().max(1)),
+        cause: Cause::Invalid(format!("{problem}; {fix}")),
+    }
+}

@@ -1,0 +1,149 @@
+//! Accepts and refuses documents as the API server does with our CRDs.
+
+use std::collections::HashMap;
+
+use kube::core::cel::{self, CompiledSchema, ErrorKind};
+use serde_json::{Value, json};
+
+use super::metadata;
+use crate::model::json::{Path, entries};
+use crate::model::patterns;
+use crate::model::schema::Definition;
+use crate::model::schema::conform::{self, Class};
+use crate::model::schema::crd;
+use crate::reconcile::diff::limits;
+
+/// etcd's default limit on one value.
+const MAX_OBJECT_BYTES: usize = 1536 << 10;
+/// Client-side apply copies the object into an annotation.
+const MAX_CLIENT_SIDE_BYTES: usize = 256 << 10;
+
+#[derive(Default)]
+pub struct Validator {
+    cel: cel::Validator,
+    compiled: HashMap<&'static str, CompiledSchema>,
+}
+
+pub fn fault(class: Class, path: &str, message: String) -> conform::Finding {
+    conform::Finding {
+        class,
+        path: Path::parse(path),
+        message,
+    }
+}
+
+/// The limit that an object is over, if any. Nothing else is checked then, as that is what would be slow.
+pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Finding> {
+    if object.to_string().len() > MAX_OBJECT_BYTES {
+        let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
+        return Some(fault(Class::Invalid, "spec", message.into()));
+    }
+    let spec = &object["spec"];
+    let (path, message) =
+        limits::excess(definition.spec(), spec).or_else(|| patterns::excess(&spec["verify"]))?;
+    Some(in_spec(Class::Invalid, path, message))
+}
+
+pub fn in_spec(class: Class, path: Path, message: String) -> conform::Finding {
+    conform::Finding {
+        class,
+        path: Path([Path::parse("spec").0, path.0].concat()),
+        message,
+    }
+}
+
+impl Validator {
+    /// Checks a whole object that is within the limits, and fills its defaults.
+    pub fn check(
+        &mut self,
+        definition: &'static Definition,
+        object: &mut Value,
+    ) -> Vec<conform::Finding> {
+        let mut findings = Vec::new();
+        let bytes = object.to_string().len();
+        if bytes > MAX_CLIENT_SIDE_BYTES {
+            findings.push(fault(
+                Class::Warning,
+                "spec",
+                "makes the object larger than 256 KiB; apply it with --server-side".into(),
+            ));
+        }
+        let known = |key: &str| {
+            ["apiVersion", "kind", "metadata"].contains(&key)
+                || definition.root.properties.contains_key(key)
+        };
+        for (key, _) in entries(object).filter(|(key, _)| !known(key)) {
+            let mend = if definition.spec().properties.contains_key(key) {
+                "indent it under spec"
+            } else {
+                "remove it, or move it under spec"
+            };
+            findings.push(conform::Finding {
+                class: Class::UnknownField,
+                path: Path::default().field(key),
+                message: format!("unknown field; {mend}"),
+            });
+        }
+        for part in ["metadata", "spec"] {
+            if object[part].is_null() {
+                object[part] = json!({});
+            }
+        }
+        findings.extend(metadata::check(&mut object["metadata"]));
+        findings.extend(conform::conform(
+            definition.spec(),
+            &mut object["spec"],
+            &Path::parse("spec"),
+        ));
+        // The API server ignores a status here, but still refuses unknown fields in it.
+        if let Some((shape, mut status)) = definition.root.member("status").zip(
+            object
+                .as_object_mut()
+                .and_then(|all| all.shift_remove("status")),
+        ) {
+            let all = conform::conform(shape, &mut status, &Path::parse("status"));
+            findings.extend(
+                all.into_iter()
+                    .filter(|finding| finding.class == Class::UnknownField),
+            );
+        }
+        // A list over its limit could make a rule slow, and may be among the findings that were dropped.
+        // A name's fault needs no second message.
+        let unfit = |finding: &conform::Finding| {
+            finding.message.contains(" items; cut it")
+                || finding.path == Path::parse("metadata.name")
+        };
+        let errors = findings.iter().filter(|it| it.class != Class::Warning);
+        if errors.count() < conform::MAX_FINDINGS && !findings.iter().any(unfit) {
+            let already_refused = findings
+                .iter()
+                .any(|finding| finding.class == Class::Invalid);
+            findings.extend(self.rules(definition, object, None, already_refused));
+        }
+        findings
+    }
+
+    /// The CEL rules; with `old`, those about an edit too.
+    pub fn rules(
+        &mut self,
+        definition: &'static Definition,
+        object: &Value,
+        old: Option<&Value>,
+        already_refused: bool,
+    ) -> Vec<conform::Finding> {
+        let compiled = self
+            .compiled
+            .entry(definition.name)
+            .or_insert_with(|| cel::compile_schema(&crd::open_api(definition)));
+        let errors = self
+            .cel
+            .validate_compiled(compiled, object, old)
+            .err()
+            .into_iter()
+            .flatten();
+        let told =
+            errors.filter(|error| error.kind == ErrorKind::ValidationFailure || !already_refused);
+        told.map(|error| fault(Class::Invalid, &error.field_path, error.message))
+            .collect()
+    }
+}

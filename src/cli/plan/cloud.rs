@@ -1,0 +1,326 @@
+//! Google as it would be after the planned writes. Reads are real and made once; writes are only remembered.
+
+use std::cell::{Cell, RefCell};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::google::{Caller, Error};
+use crate::model::json::text;
+use crate::model::kinds;
+use crate::model::resource::grant::read_policy;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::methods::Update;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::policy;
+use crate::model::resource::request::{Listing, Request};
+use crate::reconcile::lifecycle::{Intent, Write};
+
+/// Stands for an id that Google has yet to pick. A dot and a count follow it, which are never shown.
+pub const UNKNOWN_ID: &str = "known-after-create";
+
+/// A planned IAM policy is kept whole, as this singleton under its holder.
+const POLICY: &str = "iamPolicy";
+
+pub struct Cloud<'a> {
+    pub google: &'a Caller,
+    resources: Cache<Request, Live>,
+    lists: Cache<Listing, Vec<Live>>,
+    policies: Cache<Request, Value>,
+    /// An entry is made by the first read of a member, and filled by the second.
+    siblings: RefCell<HashMap<Listing, Rc<OnceCell<Siblings>>>>,
+    /// By name without the project.
+    written: RefCell<BTreeMap<String, Vec<Written>>>,
+    unknown_ids: Cell<usize>,
+}
+
+/// `None` is a deleted resource.
+type Written = (ResourceName, Option<Live>);
+
+/// By id.
+type Siblings = HashMap<String, Live>;
+type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
+
+async fn cached<Q: Clone + Eq + std::hash::Hash, A: Clone>(
+    cache: &Cache<Q, A>,
+    question: &Q,
+    ask: impl Future<Output = Result<A, Error>>,
+) -> Result<A, Error> {
+    if let Some(known) = cache.borrow().get(question) {
+        return known.clone();
+    }
+    let answer = ask.await;
+    cache
+        .borrow_mut()
+        .entry(question.clone())
+        .or_insert(answer)
+        .clone()
+}
+
+pub fn not_found() -> Error {
+    Error::from_status(&json!({"code": 404, "status": "NOT_FOUND"}))
+}
+
+impl<'a> Cloud<'a> {
+    pub fn new(google: &'a Caller) -> Self {
+        Self {
+            google,
+            resources: Cache::default(),
+            lists: Cache::default(),
+            policies: Cache::default(),
+            siblings: RefCell::default(),
+            written: RefCell::default(),
+            unknown_ids: Cell::new(0),
+        }
+    }
+
+    fn may_be_in(&self, project: &str, name: &ResourceName) -> bool {
+        self.google.projects().same(name.project(), project) != Some(false)
+    }
+
+    /// `None` if the plan has not touched it.
+    pub fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
+        let written = self.written.borrow();
+        let at = |name: &ResourceName| {
+            let mut versions = written.get(name.local_path())?.iter().rev();
+            versions
+                .find(|(other, _)| self.may_be_in(name.project(), other))
+                .map(|(_, live)| live.clone())
+        };
+        if name.ancestors().any(|above| at(&above) == Some(None)) {
+            return Some(None);
+        }
+        at(name)
+    }
+
+    /// Those that the plan has made or changed.
+    pub fn planned_resources(&self) -> Vec<(&'static Kind, Live)> {
+        let written = self.written.borrow();
+        let mut seen = HashSet::new();
+        let latest = written
+            .values()
+            .flatten()
+            .filter_map(|(name, _)| self.planned(name).flatten());
+        latest
+            .filter(|live| seen.insert(live.name.clone()))
+            .filter_map(|live| Some((kinds::of_resource(&live)?, live)))
+            .collect()
+    }
+
+    /// Whether Google has answered this read with a resource.
+    pub fn has_read(&self, request: &Request) -> bool {
+        self.resources
+            .borrow()
+            .get(request)
+            .is_some_and(Result::is_ok)
+    }
+
+    pub fn is_deleted(&self, name: &ResourceName) -> bool {
+        self.planned(name) == Some(None)
+    }
+
+    pub async fn get(&self, request: &Request) -> Result<Live, Error> {
+        let name = request.subject();
+        if let Some(planned) = self.planned_reply(request) {
+            return planned;
+        }
+        match (self.get_as_it_is(request).await, name) {
+            (Err(error), Some(name))
+                if error.is("NOT_FOUND") && self.comes_with_a_planned_parent(&name) =>
+            {
+                Live::read(request, json!({"name": name.to_string()}))
+            }
+            (read, _) => read,
+        }
+    }
+
+    /// `None` if the plan has not touched what the read is about.
+    fn planned_reply(&self, request: &Request) -> Option<Result<Live, Error>> {
+        let name = request.subject()?;
+        let reads_a_policy = request
+            .stands_for
+            .as_ref()
+            .is_some_and(|it| it.role.is_some());
+        if !reads_a_policy {
+            return Some(self.planned(&name)?.ok_or_else(not_found));
+        }
+        let whole = self.planned(&name.parent().singleton(POLICY).ok()?)?;
+        let whole = whole.ok_or_else(not_found);
+        Some(whole.and_then(|mut whole| Live::read(request, whole.fields["policy"].take())))
+    }
+
+    /// Without the planned writes.
+    pub async fn get_as_it_is(&self, request: &Request) -> Result<Live, Error> {
+        cached(&self.resources, request, self.read(request)).await
+    }
+
+    async fn read(&self, request: &Request) -> Result<Live, Error> {
+        match self.read_from_a_list(request).await {
+            Some(live) => Ok(live),
+            // Absence from a list is no proof of absence.
+            None => self.google.get(request).await,
+        }
+    }
+
+    async fn read_from_a_list(&self, request: &Request) -> Option<Live> {
+        let name = request.subject()?;
+        let listing = kinds::of_collection(name.collection())?.listing_in_place_of(request)?;
+        let siblings = match self.siblings.borrow_mut().entry(listing.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(first) => {
+                first.insert(Rc::default());
+                return None;
+            }
+        };
+        let list = async || {
+            let members = self.google.list(&listing).await.unwrap_or_default();
+            members
+                .into_iter()
+                .map(|live| (live.name.id().to_owned(), live))
+                .collect()
+        };
+        siblings.get_or_init(list).await.get(name.id()).cloned()
+    }
+
+    fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {
+        let Some(kind) =
+            kinds::of_collection(name.collection()).filter(|kind| kind.is_automatic(name))
+        else {
+            return false;
+        };
+        let parent = self.planned(&name.parent()).flatten();
+        parent.is_some_and(|parent| {
+            kind.automatic
+                .unless
+                .is_none_or(|field| parent.fields[field] != true)
+        })
+    }
+
+    pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
+        let request = &listing.first_page;
+        let (parent, collection) = request.path.rsplit_once('/').unwrap_or_default();
+        let parent: ResourceName = parent.parse().map_err(|_| not_found())?;
+        let collection = collection.split(':').next().unwrap_or_default();
+        let is_planned = [parent.clone(), parent.parent()]
+            .iter()
+            .any(|name| self.planned(name).is_some());
+        let mut members = match cached(&self.lists, listing, self.google.list(listing)).await {
+            Err(error) if error.is("NOT_FOUND") && is_planned => Vec::new(),
+            listed => listed?,
+        };
+        members.retain(|live| self.planned(&live.name).is_none());
+        let prefix = format!("{}/{collection}/", parent.local_path());
+        let written = self.written.borrow();
+        let below = written
+            .range(prefix.clone()..)
+            .map_while(|(path, _)| path.strip_prefix(&prefix));
+        let names = below.filter_map(|id| parent.child(collection, id).ok());
+        members.extend(names.filter_map(|name| self.planned(&name).flatten()));
+        Ok(members)
+    }
+
+    /// An operation counts as forgotten, so that the plan goes by what a read shows.
+    pub async fn fetch(&self, request: &Request) -> Result<Value, Error> {
+        if request.path.contains("/operations/") {
+            return Err(not_found());
+        }
+        cached(&self.policies, request, self.google.json(request)).await
+    }
+
+    /// Returns what Google would answer. `read` is the resource as the pass last read it.
+    pub fn write(&self, kind: &Kind, write: &Write, read: Option<&Live>) -> Result<Value, Error> {
+        let request = &write.request;
+        let mut body = request.body.clone().unwrap_or_default();
+        let target = request.path.parse::<ResourceName>();
+        match (&write.intent, target) {
+            (Intent::Create(creation), _) => {
+                for (field, text) in request
+                    .query
+                    .iter()
+                    .filter(|(field, _)| kind.spec().member(field).is_some())
+                {
+                    body[field] = text
+                        .parse::<bool>()
+                        .map_or_else(|_| json!(text), Value::from);
+                }
+                let name = creation
+                    .name
+                    .clone()
+                    .or_else(|| self.unknown_name(kind, &creation.parent));
+                return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
+            }
+            (Intent::Update(_), _) if kind.methods.update == Update::Policy => {
+                self.put_policy(kind, read.ok_or_else(not_found)?, body);
+            }
+            (Intent::Update(update), _) => {
+                let before = read.ok_or_else(not_found)?;
+                self.put(
+                    before.name.clone(),
+                    Some(update.patch.applied_to(kind, &before.fields)),
+                );
+            }
+            (Intent::Detach(after), _) => self.put(after.name.clone(), Some(after.fields.clone())),
+            (Intent::Delete, Ok(name)) => self.put(name, None),
+            _ => {
+                let policy = Ok(body["policy"].clone());
+                self.policies
+                    .borrow_mut()
+                    .insert(read_policy(&request.project), policy);
+            }
+        }
+        Ok(json!({}))
+    }
+
+    /// Every grant on the holder reads the new policy. Guardrails see it as one resource for each role.
+    fn put_policy(&self, kind: &Kind, grant: &Live, body: Value) {
+        let holder = grant.name.parent();
+        let role = text(&grant.fields["role"]);
+        if let Some(name) = policy::grant_name(kind, &holder, role) {
+            let mut bindings = policy::bindings(kind, &holder, &body["policy"]).into_iter();
+            let binding = bindings.find(|binding| binding.name == name);
+            self.put(name, binding.map(|binding| binding.fields));
+        }
+        let whole = holder.singleton(POLICY).expect("the word is a singleton's");
+        self.put(whole, Some(body));
+    }
+
+    fn unknown_name(&self, kind: &Kind, parent: &ResourceName) -> Option<ResourceName> {
+        let count = self.unknown_ids.replace(self.unknown_ids.get() + 1);
+        kind.address
+            .name(parent, &format!("{UNKNOWN_ID}.{count}"))
+            .ok()
+    }
+
+    fn create(&self, kind: &Kind, name: ResourceName, mut body: Value) -> Value {
+        if let Some(foresee) = kind.foresee {
+            foresee(&name, &mut body);
+        }
+        if let Some(implied) = kind.implies.and_then(|implies| implies(&body))
+            && let Ok(child) = name.child(implied.collection, implied.id)
+        {
+            self.put(child, Some(implied.resource));
+        }
+        let reply = json!({"name": name.to_string()});
+        self.put(name, Some(body));
+        reply
+    }
+
+    pub fn put(&self, name: ResourceName, fields: Option<Value>) {
+        let live = fields.map(|mut fields| {
+            fields["name"] = json!(name.to_string());
+            Live {
+                name: name.clone(),
+                fields,
+            }
+        });
+        self.written
+            .borrow_mut()
+            .entry(name.local_path().into())
+            .or_default()
+            .push((name, live));
+    }
+}

@@ -1,0 +1,148 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::cli::manifest::Severity;
+use crate::cli::options::{self, Files, Global, Kube, Throughput};
+use crate::cli::plan::earlier::{Cluster, Earlier};
+use crate::cli::plan::{Cloud, changed, preview, render};
+use crate::cli::{DIFFERS, Outcome, show, show_json, tell};
+
+/// Both sides are read at once, and deep nesting needs the same room on each.
+const MAIN_STACK_BYTES: usize = 8 << 20;
+
+/// Show what the controller would do in Google, without writing. Exits with 0 for no write, 2 for writes, 1 for an error
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop plan -f manifests/
+  deop plan -f manifests/ --cluster -n hr
+  deop plan -f head/manifests --base main/manifests -o markdown")]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+    /// The previous revision of the manifests, from which clears and deletes follow; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
+    base: Vec<PathBuf>,
+    /// With --base, plan only the objects that differ from it, and what they affect
+    #[arg(long, requires = "base", conflicts_with = "cluster")]
+    changed_only: bool,
+    /// Take the earlier state from the cluster. Its objects that the files lack, in the files' namespaces, count as deleted
+    #[arg(long)]
+    cluster: bool,
+    /// With --cluster, count only objects with these labels as deleted
+    #[arg(short = 'l', long, value_name = "SELECTOR", requires = "cluster")]
+    selector: Option<String>,
+    /// Exit with 1 if the plan has a warning, as of a deletion, a revocation or a replacement
+    #[arg(long)]
+    fail_on_warning: bool,
+    /// The namespace of objects that name none. The default is the context's with --cluster, else default
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    throughput: Throughput,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    options::one_standard_input(&args.files.paths, &args.base)?;
+    let client = if args.cluster {
+        Some(args.kube.client().await?)
+    } else {
+        None
+    };
+    let namespace = args
+        .namespace
+        .as_deref()
+        .or(client.as_ref().map(kube::Client::default_namespace))
+        .unwrap_or("default");
+    let read = |paths| args.files.read(paths, namespace, global);
+    let (mut files, mut base) = std::thread::scope(|scope| {
+        let base = (!args.base.is_empty()).then(|| {
+            let thread = std::thread::Builder::new().stack_size(MAIN_STACK_BYTES);
+            thread
+                .spawn_scoped(scope, || read(&args.base))
+                .expect("a thread can be started")
+        });
+        (
+            read(&args.files.paths),
+            base.map(|thread| thread.join().expect("reading doesn't panic")),
+        )
+    });
+    if let Some(base) = base.as_mut().filter(|_| args.changed_only) {
+        changed::narrow(&mut files, base);
+    }
+    files
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Warning)
+        .for_each(|finding| tell(&finding.to_string()));
+    // These say that the base may hold objects that were not read.
+    for finding in base.iter().flat_map(|base| &base.findings) {
+        if finding.severity == Severity::Warning
+            && finding.object.is_none()
+            && finding.line.is_none()
+        {
+            tell(&format!("--base: {finding}"));
+        }
+    }
+    let earlier = match &client {
+        Some(client) => {
+            let valid = files
+                .objects
+                .keys()
+                .map(|key| &*key.namespace)
+                .filter(|name| options::namespace(name).is_ok());
+            let mut namespaces: BTreeSet<_> = valid.collect();
+            // Files that hold only guardrails replace no namespace's objects.
+            let needs_a_default = namespaces.is_empty() && files.guardrails.is_empty();
+            namespaces.extend((needs_a_default || args.namespace.is_some()).then_some(namespace));
+            let cluster = Cluster::read(
+                client.clone(),
+                &Vec::from_iter(namespaces),
+                args.selector.as_deref(),
+                &global.wiring(),
+            )
+            .await?;
+            if cluster.guardrails.is_none() {
+                tell(
+                    "warning: the cluster's guardrails are not applied, as you may not list them; ask for that, or add them with -f",
+                );
+            }
+            Earlier::Cluster(cluster)
+        }
+        None => base.map_or(Earlier::Unknown, |base| Earlier::Base(base.into())),
+    };
+    let google = global.google(args.throughput.rate_limit)?;
+    let plan = preview(
+        &Cloud::new(&google),
+        &global.wiring(),
+        &files,
+        &earlier,
+        args.throughput.concurrency,
+    )
+    .await;
+    match args.output {
+        Format::Text => show(&render::text(&plan))?,
+        Format::Markdown => show(&render::markdown(&plan))?,
+        Format::Json => show_json(&plan)?,
+    }
+    let is_stopped = args.fail_on_warning && plan.warnings() > 0;
+    if is_stopped {
+        tell("error: the plan has warnings, and --fail-on-warning is set");
+    }
+    Ok(if plan.failed() || is_stopped {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::from(if plan.writes() { DIFFERS } else { 0 })
+    })
+}

@@ -1,0 +1,374 @@
+//! What a plan says about one object. These are the fields of `deop plan -o json`.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cloud::UNKNOWN_ID;
+use super::rehearsal::{Actor, Presence, Scene};
+use super::replacements::Replaced;
+use crate::cli::manifest::UNKNOWN_UID;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::verify::Verify;
+use crate::model::resource::methods::Update;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::diff::Desired;
+use crate::reconcile::field_diff::FieldChange;
+use crate::reconcile::lifecycle::{Intent, Topic, Write};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Effect {
+    Create,
+    Adopt,
+    Update,
+    /// The resource passes from a deleted object to another.
+    Move,
+    Delete,
+    /// The object goes, and deop doesn't delete its resource.
+    Release,
+    #[default]
+    NoChange,
+    Blocked,
+}
+
+impl Effect {
+    pub const ALL: [Self; 8] = [
+        Self::Create,
+        Self::Adopt,
+        Self::Update,
+        Self::Move,
+        Self::Delete,
+        Self::Release,
+        Self::NoChange,
+        Self::Blocked,
+    ];
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Item {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub action: Effect,
+    pub resource_name: Option<String>,
+    /// For a create, the deleted or released object whose place it takes.
+    pub replaces: Option<Replaced>,
+    pub update_mask: Vec<String>,
+    pub changes: Vec<FieldChange>,
+    /// The writes that the controller will send.
+    pub requests: Vec<Request>,
+    pub reason: Option<Reason>,
+    pub message: Option<String>,
+    pub notes: Vec<String>,
+    /// What a reviewer must not miss.
+    pub warnings: Vec<String>,
+    /// Only where there are checks, for a preflight.
+    #[serde(skip)]
+    pub desired: Option<Desired>,
+}
+
+#[derive(Serialize)]
+pub struct Request {
+    pub method: String,
+    /// Below the API version, without the query.
+    pub path: String,
+    pub body: Value,
+}
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(&format!(r"({UNKNOWN_ID}|{UNKNOWN_UID})\.[0-9a-f]+")).expect("a valid pattern")
+});
+
+fn plain(text: &str) -> String {
+    PLACEHOLDER.replace_all(text, "$1").into()
+}
+
+/// Rewrites the text of a value's strings.
+fn rewritten(value: &Value, rewrite: impl Fn(&str) -> String) -> Value {
+    serde_json::from_str(&rewrite(&value.to_string())).unwrap_or_else(|_| value.clone())
+}
+
+impl Scene {
+    /// Why the object can't do what its manifest asks; `None` if it can.
+    pub fn blocker(&self, presence: Presence) -> Option<&Problem> {
+        let outcome = self.outcome.as_ref()?;
+        let is_harmless = match outcome.reason {
+            _ if presence == Presence::Deleted => false,
+            Reason::Synced | Reason::Drifted | Reason::NotFound | Reason::Suspended => true,
+            // These are about checks or a deployment, which a plan can't foresee.
+            Reason::Progressing | Reason::VerificationFailed | Reason::Rejected => self.has_matched,
+            _ => false,
+        };
+        (!is_harmless).then_some(outcome)
+    }
+}
+
+impl Item {
+    pub fn blocked(key: &ObjectKey, problem: &Problem) -> Self {
+        let mut item = Self::new(key);
+        item.action = Effect::Blocked;
+        item.explain(problem);
+        item
+    }
+
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey {
+            kind: self.kind,
+            namespace: self.namespace.as_str().into(),
+            name: self.name.as_str().into(),
+        }
+    }
+
+    pub fn new(key: &ObjectKey) -> Self {
+        Self {
+            kind: key.kind,
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            ..Self::default()
+        }
+    }
+
+    /// `scenes` are the object's passes, of which the last has its outcome.
+    pub fn of(key: &ObjectKey, actor: &Actor, scenes: &[Scene], projects: &Projects) -> Self {
+        let mut item = Self::new(key);
+        let name = actor.status.resource_name.as_ref();
+        item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID)).cloned();
+        if actor.presence == Presence::Deleted {
+            item.action = Effect::Release;
+        }
+        for scene in scenes {
+            scene
+                .writes
+                .iter()
+                .for_each(|write| item.add_write(actor, scene, write));
+            item.add_notices(scene);
+        }
+        let Some(last) = scenes.last() else {
+            return item;
+        };
+        let telling = scenes
+            .iter()
+            .find(|scene| !scene.writes.is_empty())
+            .unwrap_or(last);
+        let project = actor
+            .manifest
+            .common()
+            .map(|common| common.project)
+            .unwrap_or_default();
+        // A deleted object has no diff, and yet its writes may change fields.
+        let writes = scenes.iter().flat_map(|scene| &scene.writes);
+        let sent = writes.flat_map(|write| match &write.intent {
+            Intent::Update(update) => &update.changes[..],
+            _ => &[],
+        });
+        let mut paths = HashSet::new();
+        item.changes = (telling.diff.changes.iter().chain(sent))
+            .filter(|change| paths.insert(&change.slot.path))
+            .map(|change| respelled(FieldChange::of(change), &project, projects))
+            .collect();
+        item.add_outcome(last, actor);
+        item.desired = last
+            .desired
+            .as_ref()
+            .filter(|it| it.verify.is_some())
+            .cloned();
+        item
+    }
+
+    fn explain(&mut self, problem: &Problem) {
+        self.reason = Some(problem.reason);
+        self.message = Some(plain(&problem.message));
+    }
+
+    fn add_write(&mut self, actor: &Actor, scene: &Scene, write: &Write) {
+        let methods = actor.manifest.kind.methods;
+        let body = write.request.body.as_ref().unwrap_or(&Value::Null);
+        let mut body = scene
+            .desired
+            .as_ref()
+            .map_or(Value::Null, |desired| desired.redacted(body));
+        let mut action = Effect::Update;
+        match &write.intent {
+            Intent::Create(_) => action = Effect::Create,
+            Intent::Delete => action = Effect::Delete,
+            Intent::Update(update) => {
+                self.update_mask.extend(update.mask.iter().cloned());
+                let costs = update
+                    .changes
+                    .iter()
+                    .filter_map(|change| change.slot.shape.traits.costs.clone());
+                self.notes.extend(costs);
+                // A policy names people who are no part of the change under review.
+                if methods.update == Update::Policy {
+                    body = Value::Null;
+                }
+                // The last write of a deleted object takes its share away, or tidies what it leaves.
+                if actor.presence == Presence::Deleted {
+                    action = match methods.update {
+                        Update::Policy => Effect::Delete,
+                        _ => Effect::Release,
+                    };
+                }
+            }
+            Intent::Detach(holder) => {
+                action = self.action;
+                body = write.request.body.clone().unwrap_or_default();
+                self.notes
+                    .push(format!("It is first taken out of {}.", holder.name));
+            }
+            Intent::Copy(_) => unreachable!("a plan makes no copy"),
+            Intent::Revoke => {
+                if actor.presence == Presence::Deleted {
+                    action = self.action;
+                }
+                body = Value::Null;
+                let role = actor
+                    .manifest
+                    .kind
+                    .grant
+                    .map_or("its role", |grant| grant.role);
+                let warning =
+                    format!("This revokes {role} on the project from Google's service agent.");
+                self.warnings.push(warning);
+            }
+            Intent::Grant => {
+                // The policy names people, and is no part of the change under review.
+                body = Value::Null;
+                let grant = scene.desired.as_ref().and_then(|desired| desired.grant);
+                let note = grant.map(|grant| {
+                    format!(
+                        "Google's service agent lacks {} on the project.",
+                        grant.role
+                    )
+                });
+                self.notes.extend(note);
+            }
+        }
+        if matches!(self.action, Effect::NoChange | Effect::Release) {
+            self.action = action;
+        }
+        self.requests.push(Request {
+            method: write.request.method.to_string(),
+            path: plain(&write.request.path),
+            body: rewritten(&body, plain),
+        });
+    }
+
+    fn add_notices(&mut self, scene: &Scene) {
+        for notice in &scene.notices {
+            match notice.topic {
+                // A grant takes over nothing but the members that it lists.
+                Topic::Adopted
+                    if scene
+                        .desired
+                        .as_ref()
+                        .is_some_and(|it| it.kind.methods.update == Update::Policy)
+                        && !scene.writes.is_empty() => {}
+                Topic::Adopted => self.action = Effect::Adopt,
+                Topic::TookOver => self.action = Effect::Move,
+                Topic::HandedOver if self.action == Effect::Release => self.action = Effect::Move,
+                _ => {}
+            }
+            if matches!(
+                notice.topic,
+                Topic::TookOver | Topic::HandedOver | Topic::Orphaned
+            ) {
+                self.notes.push(notice.message.clone());
+            }
+        }
+        if let Some(parent) = &scene.missing_parent {
+            self.notes.push(format!(
+                "{parent} does not exist, so the create will wait for it."
+            ));
+        }
+    }
+
+    fn add_outcome(&mut self, last: &Scene, actor: &Actor) {
+        let outcome = last.outcome.as_ref();
+        match (
+            last.blocker(actor.presence),
+            outcome.map(|outcome| outcome.reason),
+        ) {
+            (Some(wait), Some(Reason::WaitingForDependency))
+                if actor.presence == Presence::Deleted =>
+            {
+                self.add_waiting_delete(actor, wait);
+            }
+            (Some(blocker), _) => {
+                self.action = Effect::Blocked;
+                self.explain(blocker);
+            }
+            (None, Some(Reason::Drifted | Reason::NotFound)) => {
+                outcome.into_iter().for_each(|it| self.explain(it))
+            }
+            (None, Some(Reason::Suspended)) => {
+                self.notes
+                    .push("It is suspended, so Google was not read and nothing is sent.".into());
+            }
+            (None, None)
+                if self.action == Effect::Release
+                    && self.notes.is_empty()
+                    && self.requests.is_empty() =>
+            {
+                self.notes
+                    .push("deop has nothing to delete in Google.".into());
+            }
+            (None, _) => {}
+        }
+        if actor.presence == Presence::Applied {
+            if last
+                .status
+                .verification
+                .as_ref()
+                .is_some_and(|record| record.phase.holds_back() || !record.held.is_empty())
+            {
+                self.notes
+                    .push("These values failed their checks and stay rolled back.".into());
+            }
+            let verify = last
+                .desired
+                .as_ref()
+                .and_then(|desired| desired.verify.as_ref());
+            if !self.update_mask.is_empty() && verify.is_some_and(Verify::preflights) {
+                self.notes
+                    .push("It is sent only if its checks pass on a preflight copy.".into());
+            }
+            self.notes.extend(last.status.never_sent_in_words());
+        }
+    }
+
+    /// It is sent as soon as nothing else needs the resource.
+    fn add_waiting_delete(&mut self, actor: &Actor, wait: &Problem) {
+        self.action = Effect::Delete;
+        self.notes.push(wait.message.clone());
+        let request = actor
+            .status
+            .name()
+            .and_then(|name| actor.manifest.kind.delete_request(&name));
+        self.requests.extend(request.map(|request| Request {
+            method: request.method.to_string(),
+            path: request.path,
+            body: Value::Null,
+        }));
+    }
+}
+
+/// Google answers with the project's number, which would show as a difference of its own.
+fn respelled(change: FieldChange, project: &str, projects: &Projects) -> FieldChange {
+    let number = format!(
+        "\"projects/{}/",
+        projects.number(project).unwrap_or(project)
+    );
+    let respell = |text: &str| plain(text).replace(&number, &format!("\"projects/{project}/"));
+    FieldChange {
+        old: rewritten(&change.old, respell),
+        new: rewritten(&change.new, respell),
+        ..change
+    }
+}

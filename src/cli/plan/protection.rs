@@ -1,0 +1,97 @@
+//! Edits that send nothing to Google, and yet leave a resource less safe.
+
+use serde_json::Value;
+
+use crate::model::json::{items, text};
+
+/// A setting below `spec`, and what it costs when that stops being safe.
+struct Setting {
+    pointer: &'static str,
+    is_safe: fn(&Value) -> bool,
+    loss: &'static str,
+}
+
+const SETTINGS: [Setting; 8] = [
+    Setting {
+        pointer: "/verify/onFailure",
+        is_safe: |it| it == "Rollback",
+        loss: "A change that fails its checks is no longer rolled back.",
+    },
+    Setting {
+        pointer: "/verify/strategy",
+        is_safe: |it| it == "Preflight",
+        loss: "A change is no longer tried on a copy first.",
+    },
+    Setting {
+        pointer: "/deletionPolicy",
+        is_safe: |it| it != "Delete",
+        loss: "deletionPolicy becomes Delete, so deleting the object deletes the resource and all that it holds.",
+    },
+    Setting {
+        pointer: "/deletionPolicy",
+        is_safe: |it| it == "Orphan",
+        loss: "deletionPolicy is no longer Orphan.",
+    },
+    Setting {
+        pointer: "/managementPolicy",
+        is_safe: |it| it != "Observe",
+        loss: "managementPolicy becomes Observe, so drift is no longer repaired.",
+    },
+    Setting {
+        pointer: "/suspend",
+        is_safe: |it| it != true,
+        loss: "It is suspended, so drift is no longer seen or repaired.",
+    },
+    Setting {
+        pointer: "/adoptionPolicy",
+        is_safe: |it| it == "Never",
+        loss: "It may now adopt a resource that it did not create.",
+    },
+    Setting {
+        pointer: "/revisionHistoryLimit",
+        is_safe: |it| it != 0,
+        loss: "Its history is deleted, and no longer kept.",
+    },
+];
+
+/// A sentence for each protection that `old` has, and `new` lacks.
+pub fn losses(old: &Value, new: &Value) -> Vec<String> {
+    let mut losses = Vec::new();
+    let checks = items(&new["verify"]["checks"]);
+    if checks.is_empty() && !items(&old["verify"]["checks"]).is_empty() {
+        losses.push("verify is removed, so changes go live unchecked.".into());
+    } else {
+        for check in items(&old["verify"]["checks"])
+            .iter()
+            .filter(|check| !checks.contains(check))
+        {
+            let stays = checks.iter().any(|other| other["name"] == check["name"]);
+            losses.push(format!(
+                "The check {} is {}.",
+                text(&check["name"]),
+                if stays { "changed" } else { "removed" }
+            ));
+        }
+    }
+    let ignored = items(&new["ignoreDrift"])
+        .iter()
+        .filter(|path| !items(&old["ignoreDrift"]).contains(path));
+    losses.extend(ignored.map(|path| {
+        format!(
+            "ignoreDrift gains {}, so drift there is no longer repaired.",
+            text(path)
+        )
+    }));
+    for Setting {
+        pointer,
+        is_safe,
+        loss,
+    } in SETTINGS
+    {
+        let is_safe_in = |spec: &Value| is_safe(spec.pointer(pointer).unwrap_or(&Value::Null));
+        if is_safe_in(old) && !is_safe_in(new) {
+            losses.push(loss.into());
+        }
+    }
+    losses
+}

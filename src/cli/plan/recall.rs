@@ -1,0 +1,104 @@
+//! Where no cluster gives a status: the ledger that each object would have if its manifest had been applied.
+
+use std::collections::HashMap;
+
+use futures::StreamExt;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::cloud::Cloud;
+use super::rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
+use super::texts::Texts;
+use crate::cli::manifest::Bundle;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::status::{Origin, Status};
+use crate::model::kinds;
+use crate::reconcile::diff::Manifest;
+use crate::reconcile::lifecycle::{Ledger, Settings};
+
+/// A problem means that it is not known which resource the object had.
+pub type Recalled = HashMap<ObjectKey, Result<Status, Problem>>;
+
+pub struct Recall<'a> {
+    pub cloud: &'a Cloud<'a>,
+    pub settings: &'a Settings,
+    /// The manifests that count as applied.
+    pub applied: &'a Bundle,
+    /// The manifests that are planned.
+    pub files: &'a Bundle,
+    /// Of a resource whose id its manifest doesn't adopt.
+    pub origin: Origin,
+    pub concurrency: usize,
+}
+
+impl Recall<'_> {
+    /// Finds each resource as an object would that only observes it.
+    pub async fn run(&self, tick: &dyn Fn()) -> Recalled {
+        let rehearsal = Rehearsal::new(self.cloud, self.settings, Texts::Earlier(self.applied));
+        rehearsal.set_scenery(self.files);
+        let mut recalled = Recalled::new();
+        for kind in kinds::ALL.iter() {
+            // An invalid object never reached the cluster.
+            let objects = self.applied.objects.iter();
+            let valid =
+                objects.filter(|(key, written)| key.kind == kind.name && written.errors.is_empty());
+            let recalls = futures::stream::iter(valid).map(async |(key, written)| {
+                (
+                    key.clone(),
+                    self.recall(&rehearsal, key, &written.manifest).await,
+                )
+            });
+            let done = recalls
+                .buffer_unordered(self.concurrency)
+                .inspect(|_| tick());
+            recalled.extend(done.collect::<Vec<_>>().await);
+        }
+        recalled
+    }
+
+    async fn recall(
+        &self,
+        rehearsal: &Rehearsal<'_>,
+        key: &ObjectKey,
+        manifest: &Manifest,
+    ) -> Result<Status, Problem> {
+        let planned = self.files.objects.get(key);
+        let mut actor = Actor {
+            manifest: manifest.clone(),
+            status: Status::default(),
+            created: Timestamp::UNIX_EPOCH,
+            presence: Presence::Applied,
+        };
+        actor.manifest.spec["suspend"] = json!(false);
+        let resolved = rehearsal
+            .play(key, &mut actor.clone(), Until::TheManifestIsResolved)
+            .await;
+        actor.manifest.spec["managementPolicy"] = json!("Observe");
+        actor.manifest.spec["suspend"] =
+            json!(planned.is_some_and(|written| written.manifest.spec["suspend"] == true));
+        let Scene { outcome, .. } = rehearsal.play(key, &mut actor, Until::TheEnd).await;
+        rehearsal.make_usable(key, &mut actor);
+        let is_absent = outcome
+            .as_ref()
+            .is_some_and(|outcome| outcome.reason == Reason::NotFound);
+        if is_absent || manifest.spec["managementPolicy"] == "Observe" {
+            return Ok(Status::default());
+        }
+        let Some((name, desired)) = actor.status.name().zip(resolved.desired) else {
+            return outcome.map_or(Ok(Status::default()), Err);
+        };
+        let is_adopted = manifest.kind.address.is_assigned() && !manifest.spec["id"].is_null();
+        let origin = if is_adopted {
+            Origin::Adopted
+        } else {
+            self.origin
+        };
+        let mut ledger = Ledger::assumed(&name, origin, &desired);
+        if desired.grant.is_some() && origin == Origin::Created {
+            let share = rehearsal.put(key, &actor).share.clone().unwrap_or_default();
+            ledger = ledger.with_granted(share.listed.clone());
+        }
+        Ok(ledger.beside(&Status::default()))
+    }
+}

@@ -1,0 +1,298 @@
+//! Runs the lifecycle over a cluster that exists only in memory, and records the writes in place of sending them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::cloud::Cloud;
+use super::earlier::Cluster;
+use super::texts::Texts;
+use crate::cli::manifest::Bundle;
+use crate::model::api::FINALIZER;
+use crate::model::api::object::{Object, ObjectKey};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::status::Status;
+use crate::model::kinds;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::diff::links::{self, Need};
+use crate::reconcile::diff::{Desired, Diff, Manifest};
+use crate::reconcile::guardrail::Guardrails;
+use crate::reconcile::lifecycle::{
+    Checked, Intent, Memory, Notice, Occasion, Pass, Peer, Reply, Roster, Settings, Step, View,
+    Write,
+};
+
+/// An object in the rehearsed cluster.
+#[derive(Clone)]
+pub struct Actor {
+    pub manifest: Manifest,
+    pub status: Status,
+    pub created: Timestamp,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Presence {
+    Applied,
+    Deleted,
+}
+
+pub struct Rehearsal<'a> {
+    pub cloud: &'a Cloud<'a>,
+    pub settings: &'a Settings,
+    pub texts: Texts<'a>,
+    roster: RefCell<Roster>,
+    /// By name without the project.
+    locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
+}
+
+/// What one pass did.
+#[derive(Default)]
+pub struct Scene {
+    /// `None` once a deleted object is gone.
+    pub outcome: Option<Problem>,
+    pub status: Status,
+    pub writes: Vec<Write>,
+    /// How Google differed before them.
+    pub diff: Diff,
+    pub desired: Option<Desired>,
+    pub has_matched: bool,
+    pub notices: Vec<Notice>,
+    /// What goes with a deleted resource.
+    pub contents: Vec<ResourceName>,
+    /// The parent of a create, if it neither exists nor is planned.
+    pub missing_parent: Option<ResourceName>,
+    /// Google has the parent of its create already.
+    pub parent_exists: bool,
+}
+
+/// How far a pass is run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    TheEnd,
+    TheManifestIsResolved,
+}
+
+const GENERATION: i64 = 1;
+
+impl Actor {
+    /// Whether it is content in a state on which no new dependent can build.
+    pub fn stays_unusable(&self) -> bool {
+        let reason = self.status.reason_at(self.status.observed_generation);
+        matches!(reason, Some(Reason::Suspended | Reason::NotFound))
+    }
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(cloud: &'a Cloud<'a>, settings: &'a Settings, texts: Texts<'a>) -> Self {
+        Self {
+            cloud,
+            settings,
+            texts,
+            roster: RefCell::default(),
+            locks: RefCell::default(),
+        }
+    }
+
+    /// Parents come first, since a child's name follows from its parent's.
+    pub fn set_scenery(&self, files: &Bundle) {
+        for kind in kinds::ALL.iter() {
+            for (key, manifest) in files
+                .scenery
+                .iter()
+                .filter(|(key, _)| key.kind == kind.name)
+            {
+                let mut actor = Actor {
+                    manifest: manifest.clone(),
+                    status: Status::default(),
+                    created: Timestamp::UNIX_EPOCH,
+                    presence: Presence::Applied,
+                };
+                self.put(key, &actor);
+                self.make_usable(key, &mut actor);
+            }
+        }
+    }
+
+    /// The operator has seen the applied secrets, so it doesn't send one again whose Secret is only renamed.
+    pub async fn learn_secrets(&self, cluster: &Cluster) {
+        let texts = Texts::Planned {
+            files: &Bundle::default(),
+            cluster: Some(cluster),
+        };
+        let before = Rehearsal::new(self.cloud, self.settings, texts);
+        for (key, stored) in &cluster.objects {
+            let mut actor = stored.actor.clone();
+            let needs = links::needs(actor.manifest.kind, &actor.manifest.spec);
+            if actor.presence == Presence::Deleted || !needs.iter().any(Need::is_secret) {
+                continue;
+            }
+            let scene = before
+                .play(key, &mut actor, Until::TheManifestIsResolved)
+                .await;
+            if let Some(desired) = &scene.desired {
+                self.roster.borrow_mut().secrets.learn(desired);
+            }
+        }
+    }
+
+    pub fn obey(&self, guardrails: Guardrails) {
+        self.roster.borrow_mut().guardrails = guardrails;
+    }
+
+    pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {
+        let is_deleted = actor.presence == Presence::Deleted;
+        let metadata = ObjectMeta {
+            name: Some(key.name.to_string()),
+            namespace: Some(key.namespace.to_string()),
+            uid: Some(actor.manifest.uid.clone()),
+            generation: Some(GENERATION),
+            finalizers: Some(vec![FINALIZER.into()]),
+            creation_timestamp: Some(Time(actor.created)),
+            deletion_timestamp: is_deleted.then_some(Time(Timestamp::UNIX_EPOCH)),
+            ..ObjectMeta::default()
+        };
+        let object = Object::imagined(metadata, &actor.manifest.spec, &actor.status);
+        let peer = Arc::new(Peer::new(actor.manifest.kind, Arc::new(object)));
+        self.roster.borrow_mut().insert(peer.clone());
+        peer
+    }
+
+    /// The name that an object's manifest and references give it.
+    pub fn name_of(&self, key: &ObjectKey) -> Option<ResourceName> {
+        let roster = self.roster.borrow();
+        let peer = roster.get(key)?;
+        peer.name_under(&roster.parent_of(peer)?)
+    }
+
+    pub fn referrers_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
+        self.roster
+            .borrow()
+            .referrers_of(key)
+            .map(|peer| peer.key.clone())
+            .collect()
+    }
+
+    /// Lets dependents build on an object, as they could once it is ready.
+    pub fn make_usable(&self, key: &ObjectKey, actor: &mut Actor) {
+        let status = &mut actor.status;
+        if status.resource_name.is_none() {
+            status.resource_name = self.name_of(key).map(|name| name.to_string());
+        }
+        status.report(GENERATION, &Reason::Synced.because(""), Timestamp::now());
+        self.put(key, actor);
+    }
+
+    fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
+        decide(View {
+            roster: &self.roster.borrow(),
+            projects: &self.cloud.google.projects(),
+            settings: self.settings,
+            now: Timestamp::now(),
+        })
+    }
+
+    /// Objects that write to one policy or serving config take turns, as in the operator, so each sees the others' writes.
+    async fn lock(&self, name: &ResourceName) -> OwnedMutexGuard<()> {
+        let key = name.local_path().to_owned();
+        let lock = self.locks.borrow_mut().entry(key).or_default().clone();
+        lock.lock_owned().await
+    }
+
+    pub async fn play(&self, key: &ObjectKey, actor: &mut Actor, until: Until) -> Scene {
+        let cloud = self.cloud;
+        let kind = actor.manifest.kind;
+        let mut pass = Pass::new(
+            self.put(key, actor),
+            Memory::default(),
+            Occasion::Due,
+            Timestamp::now(),
+        );
+        let mut scene = Scene::default();
+        let mut last_read = None;
+        let mut second_lock = None;
+        loop {
+            let step = self.look(|view| pass.next(view));
+            if until == Until::TheManifestIsResolved && pass.desired().is_some() {
+                break;
+            }
+            let reply = match step {
+                Step::End(_) => break,
+                Step::ReadTexts(needs) => Reply::Texts(self.texts.read(key, &needs).await),
+                Step::Lock(name) => Reply::Locked(name),
+                Step::LockAlso(name) => {
+                    drop(second_lock.take());
+                    second_lock = Some(self.lock(&name).await);
+                    Reply::LockedAlso(name)
+                }
+                Step::Get(request) => {
+                    let read = cloud.get(&request).await;
+                    last_read = read.clone().ok();
+                    Reply::Got(read, request)
+                }
+                Step::List(listing) => Reply::Listed(cloud.list(&listing).await, listing),
+                Step::Fetch(request) => Reply::Fetched(cloud.fetch(&request).await, request),
+                Step::LookUp(project) => {
+                    Reply::LookedUp(cloud.google.look_up(&project).await, project)
+                }
+                Step::ReadCrd => Reply::CrdRead(Ok(false)),
+                Step::Reserve { .. } => Reply::Reserved(Ok(())),
+                // A plan can't foresee a verdict, and shows what follows a good one.
+                Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
+                Step::InheritHistory(..) => Reply::HistoryInherited,
+                Step::TakeTurn(_) => Reply::Turn(Ok(())),
+                Step::Write(write) => {
+                    let reply = cloud.write(kind, &write, last_read.as_ref());
+                    self.note_write(&mut scene, &pass, &write).await;
+                    Reply::Written(reply, write)
+                }
+                Step::Store(status, _) => {
+                    actor.status.clone_from(&status);
+                    self.put(key, actor);
+                    Reply::Stored(Ok(()), status)
+                }
+                // Every actor has the finalizer, so this removes it.
+                Step::Finalizer(change) => {
+                    self.roster.borrow_mut().remove(key);
+                    Reply::Finalized(Ok(()), change)
+                }
+            };
+            pass.take(reply, Timestamp::now());
+        }
+        if scene.writes.is_empty() {
+            scene.diff = pass.diff().cloned().unwrap_or_default();
+        }
+        Scene {
+            outcome: pass.outcome().cloned(),
+            status: actor.status.clone(),
+            desired: pass.desired().cloned(),
+            has_matched: pass.has_matched(),
+            notices: pass.notices().cloned().collect(),
+            contents: pass.contents().to_vec(),
+            ..scene
+        }
+    }
+
+    async fn note_write(&self, scene: &mut Scene, pass: &Pass, write: &Write) {
+        if scene.writes.is_empty() {
+            scene.diff = pass.diff().cloned().unwrap_or_default();
+        }
+        scene.writes.push(write.clone());
+        if let Intent::Create(creation) = &write.intent
+            && let Some(kind) = kinds::of_collection(creation.parent.collection())
+        {
+            let parent = kind.get_request(&creation.parent);
+            let is_missing = self
+                .cloud
+                .get(&parent)
+                .await
+                .is_err_and(|error| error.is("NOT_FOUND"));
+            scene.missing_parent = is_missing.then(|| creation.parent.clone());
+            scene.parent_exists = self.cloud.has_read(&parent);
+        }
+    }
+}

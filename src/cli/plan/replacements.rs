@@ -1,0 +1,321 @@
+//! Finds the creates that take the place of a deleted or released resource, as after a rename without `id`.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::cast::Cast;
+use super::cloud::Cloud;
+use super::item::{Effect, Item};
+use super::rehearsal::Presence;
+use crate::model::json::{digest, strings};
+use crate::model::resource::kind::Holds;
+use crate::model::resource::methods::Create;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::{Projects, is_number};
+use crate::reconcile::diff::{Manifest, Slot, Wiring};
+use crate::reconcile::field_diff::FieldChange;
+
+/// Where more pairs than this could be made under one parent, only objects with equal fields are paired.
+const MAX_PAIRS: usize = 100_000;
+/// Likeness goes from 0 to 1.
+const ALIKE: f64 = 0.5;
+/// The start of a name or title says enough of its likeness.
+const MAX_COMPARED: usize = 256;
+
+type Swaps = HashSet<(String, String)>;
+
+/// The `replaces` of `deop plan -o json`.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Replaced {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub resource_name: String,
+    /// The `spec.id` with which the new object would keep the resource; `None` if no id would do that.
+    pub id: Option<String>,
+    /// Where the old object is among the plan's.
+    #[serde(skip)]
+    pub index: usize,
+}
+
+/// An object that goes, or one whose resource is created.
+struct Candidate<'a> {
+    index: usize,
+    manifest: &'a Manifest,
+    name: ResourceName,
+    /// What it sends to Google, but for its title.
+    fields: BTreeMap<String, &'a Value>,
+}
+
+/// `items` has each kind after those that it can live under.
+pub async fn mark(items: &mut [Item], cast: &Cast, cloud: &Cloud<'_>, wiring: &Wiring) {
+    if !items.iter().any(goes) {
+        return;
+    }
+    let projects = projects(cast, cloud).await;
+    let place = |name: &ResourceName| {
+        let project = projects.number(name.project()).unwrap_or(name.project());
+        format!("{project}/{}", name.local_path())
+    };
+    let swaps = swaps(items);
+    // The place of each replaced resource, and that of its replacement.
+    let mut successors = HashMap::<String, String>::new();
+    for kind in crate::model::kinds::ALL.iter() {
+        // What comes with its parent is never created, and so replaces nothing.
+        if kind.methods.create == Create::Preexisting {
+            continue;
+        }
+        let mut groups = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
+        for (index, item) in items.iter().enumerate() {
+            let is_new = item.action == Effect::Create;
+            if item.kind != kind.name || !(is_new || goes(item)) {
+                continue;
+            }
+            let actor = &cast.planned[&item.key()];
+            let is_there = is_new
+                || (actor.presence == Presence::Deleted && actor.status.missing_since.is_none());
+            let Some(name) = actor.status.name().filter(|_| is_there) else {
+                continue;
+            };
+            let parent = kind.address.parent_of(&name);
+            let mut levels = std::iter::once(parent.clone()).chain(parent.ancestors());
+            let moved = levels.find_map(|level| {
+                let below = &parent.local_path()[level.local_path().len()..];
+                Some(format!("{}{below}", successors.get(&place(&level))?))
+            });
+            let candidate = Candidate::new(index, &actor.manifest, name, wiring);
+            if is_new {
+                groups.entry(place(&parent)).or_default().1.push(candidate);
+            } else {
+                let parent = moved.unwrap_or_else(|| place(&parent));
+                groups.entry(parent).or_default().0.push(candidate);
+            }
+        }
+        for (old, new) in groups
+            .values()
+            .flat_map(|(old, new)| pairs(old, new, &swaps))
+        {
+            successors.insert(place(&old.name), place(&new.name));
+            let is_deleted =
+                items[old.index].action == Effect::Delete || cloud.is_deleted(&old.name.parent());
+            let (id, advice) = way_to_keep(old, new);
+            let gone = &items[old.index];
+            let warning = format!(
+                "This replaces {}: {} is {}, and a new one is created{}. {advice}",
+                gone.key(),
+                old.name,
+                if is_deleted {
+                    "deleted"
+                } else {
+                    "left in Google"
+                },
+                if kind.holds == Holds::Settings {
+                    ""
+                } else {
+                    ", with nothing of what it holds"
+                },
+            );
+            items[new.index].replaces = Some(Replaced {
+                kind: kind.name,
+                namespace: gone.namespace.clone(),
+                name: gone.name.clone(),
+                resource_name: old.name.to_string(),
+                id,
+                index: old.index,
+            });
+            items[new.index].warnings.insert(0, warning);
+        }
+    }
+}
+
+/// A release reads nothing, so the number in a status may be the only link between a project's two spellings.
+async fn projects(cast: &Cast, cloud: &Cloud<'_>) -> Projects {
+    let spellings = cast.planned.values().map(|actor| actor.manifest.project());
+    let (numbers, ids): (BTreeSet<_>, BTreeSet<_>) = spellings.partition(|it| is_number(it));
+    for id in ids.iter().filter(|_| !numbers.is_empty()) {
+        if cloud.google.projects().number(id).is_none() {
+            // Without its number, the project counts as another one.
+            drop(cloud.google.look_up(id).await);
+        }
+    }
+    let mut projects = cloud.google.projects().clone();
+    for actor in cast.planned.values() {
+        if let Some(name) = actor.status.name() {
+            projects.learn(&actor.manifest.project(), name.project());
+        }
+    }
+    projects
+}
+
+/// The ids that an edit puts one in place of the other, as when an engine moves to another data store.
+fn swaps(items: &[Item]) -> Swaps {
+    fn ids(value: &Value) -> BTreeSet<&str> {
+        let names = strings(value).into_iter();
+        names.filter_map(|name| name.rsplit('/').next()).collect()
+    }
+    let changes = items.iter().flat_map(|item| &item.changes);
+    let swap = |change: &FieldChange| {
+        let (old, new) = (ids(&change.old), ids(&change.new));
+        match (
+            Vec::from_iter(&old - &new).as_slice(),
+            Vec::from_iter(&new - &old).as_slice(),
+        ) {
+            ([old], [new]) => Some((old.to_string(), new.to_string())),
+            _ => None,
+        }
+    };
+    changes.filter_map(swap).collect()
+}
+
+fn goes(item: &Item) -> bool {
+    matches!(item.action, Effect::Delete | Effect::Release)
+}
+
+/// The id that avoids a replacement, and the advice in words.
+fn way_to_keep(old: &Candidate, new: &Candidate) -> (Option<String>, String) {
+    let address = new.manifest.kind.address;
+    if let Some(path) = new.immutable_difference(old) {
+        return (
+            None,
+            format!("No id avoids that, as Google can't change {path}."),
+        );
+    }
+    let id = address.id_of(&old.name);
+    let mut steps = Vec::new();
+    let parent = address.parent_of(&old.name);
+    if parent.local_path() != address.parent_of(&new.name).local_path() {
+        steps.push("keep what it lives under".to_owned());
+    }
+    // With the same title under the same parent, a resource that Google names is handed over with no id.
+    let has_the_same_title = old.manifest.title() == new.manifest.title();
+    let is_recognized =
+        address.is_assigned() && has_the_same_title && new.manifest.spec["id"].is_null();
+    if let Some(id) = id.filter(|_| id != address.id_of(&new.name) && !is_recognized) {
+        let is_a_number = id.bytes().all(|byte| byte.is_ascii_digit());
+        let quote = if is_a_number { "\"" } else { "" };
+        steps.push(format!("set id: {quote}{id}{quote} in its spec"));
+    }
+    if new.manifest.spec["adoptionPolicy"] == "Never" {
+        steps.push("set adoptionPolicy: Adopt".into());
+    }
+    let advice = match id {
+        Some(id) if steps.is_empty() => format!("To avoid that, set id: \"{id}\" in its spec."),
+        _ => format!("To avoid that, {}.", steps.join(", and ")),
+    };
+    (id.map(String::from), advice)
+}
+
+/// The likest pairs first, with each object in at most one.
+fn pairs<'a, 'b>(
+    old: &'a [Candidate<'b>],
+    new: &'a [Candidate<'b>],
+    swaps: &Swaps,
+) -> Vec<(&'a Candidate<'b>, &'a Candidate<'b>)> {
+    if old.len() * new.len() > MAX_PAIRS {
+        let mut waiting = HashMap::<_, VecDeque<_>>::new();
+        for candidate in old {
+            waiting
+                .entry(candidate.digest())
+                .or_default()
+                .push_back(candidate);
+        }
+        let equal =
+            |new: &'a Candidate<'b>| Some((waiting.get_mut(&new.digest())?.pop_front()?, new));
+        return new.iter().filter_map(equal).collect();
+    }
+    let mut scored: Vec<_> = old
+        .iter()
+        .flat_map(|old| {
+            new.iter()
+                .filter_map(move |new| Some((old.likeness(new, swaps)?, old, new)))
+        })
+        .collect();
+    scored.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let mut taken = HashSet::new();
+    let mut pairs = Vec::new();
+    for (_, old, new) in scored {
+        if !taken.contains(&old.index) && !taken.contains(&new.index) {
+            taken.extend([old.index, new.index]);
+            pairs.push((old, new));
+        }
+    }
+    pairs
+}
+
+impl<'a> Candidate<'a> {
+    fn new(index: usize, manifest: &'a Manifest, name: ResourceName, wiring: &Wiring) -> Self {
+        let slots = Slot::all_in(manifest.kind, wiring, &manifest.spec).into_iter();
+        let fields = slots
+            .filter(|(slot, _)| slot.path != manifest.kind.title_field())
+            .map(|(slot, value)| (slot.path, value));
+        Self {
+            index,
+            manifest,
+            name,
+            fields: fields.collect(),
+        }
+    }
+
+    /// `None` if the title only repeats the object's name.
+    fn own_title(&self) -> Option<&str> {
+        Some(self.manifest.title()).filter(|title| !self.manifest.name.starts_with(title))
+    }
+
+    fn digest(&self) -> String {
+        digest(&serde_json::json!([self.own_title(), self.fields]))
+    }
+
+    /// A field that both set, and that no update could take from the one value to the other.
+    fn immutable_difference(&self, old: &Self) -> Option<&str> {
+        let kind = self.manifest.kind;
+        if kind.is_known_by_title() && self.manifest.title() != old.manifest.title() {
+            return Some(kind.title_field());
+        }
+        let is_immutable = |path: &str| {
+            let mut shape = Some(kind.spec());
+            path.split('.').any(|key| {
+                shape = shape.and_then(|shape| shape.member(key));
+                shape.is_some_and(|shape| shape.traits.immutable)
+            })
+        };
+        let differs = |(path, value): &(&String, &&Value)| {
+            old.fields.get(*path).is_some_and(|other| other != *value) && is_immutable(path)
+        };
+        self.fields
+            .iter()
+            .find(differs)
+            .map(|(path, _)| path.as_str())
+    }
+
+    /// `None` if they are plainly unrelated: no edit swaps them, neither name nor title is alike, and titles or most fields differ.
+    fn likeness(&self, other: &Self, swaps: &Swaps) -> Option<f64> {
+        let names = text_likeness(&self.manifest.name, &other.manifest.name);
+        let titles = self.own_title().zip(other.own_title());
+        let titles = titles.map(|(one, other)| text_likeness(one, other));
+        let is_shared = |(path, value): &(&String, &&Value)| other.fields.get(*path) == Some(value);
+        let fields = match self.fields.len().min(other.fields.len()) {
+            0 => 1.0,
+            fewest => self.fields.iter().filter(is_shared).count() as f64 / fewest as f64,
+        };
+        let is_swapped = swaps.contains(&(self.name.id().into(), other.name.id().into()));
+        let is_related = is_swapped || names >= ALIKE || titles.unwrap_or(fields) >= ALIKE;
+        let are_equal = f64::from(self.fields == other.fields);
+        is_related.then(|| names + 2.0 * titles.unwrap_or_default() + fields + are_equal)
+    }
+}
+
+/// A prefix or a suffix leaves a text alike, however long it is.
+fn text_likeness(one: &str, other: &str) -> f64 {
+    let [one, other] =
+        [one, other].map(|text| text[..text.floor_char_boundary(MAX_COMPARED)].to_lowercase());
+    let extends = |long: &str, short: &str| long.starts_with(short) || long.ends_with(short);
+    let likeness = strsim::sorensen_dice(&one, &other);
+    if extends(&one, &other) || extends(&other, &one) {
+        ALIKE + likeness / 2.0
+    } else {
+        likeness
+    }
+}

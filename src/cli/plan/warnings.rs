@@ -1,0 +1,225 @@
+//! The warnings about what a plan takes away or opens: deletions, revocations, access for everyone, and hidden text.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::cloud::Cloud;
+use super::earlier::Earlier;
+use super::item::{Effect, Item};
+use super::rehearsal::{Actor, Presence, Scene};
+use crate::model::invisible;
+use crate::model::json::{self, items, text};
+use crate::model::resource::kind::{Holds, Kind};
+use crate::model::resource::methods::Read;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::diff::Change;
+use crate::reconcile::field_diff::FieldChange;
+use crate::reconcile::lifecycle::Intent;
+
+const MEMBERS: &str = "members";
+const AGENT_SCOPE: &str = "sharingConfig.scope";
+
+/// The members that stand for the public, and who that is.
+const EVERYONE: [(&str, &str); 2] = [
+    ("allUsers", "anyone, with no login"),
+    ("allAuthenticatedUsers", "anyone with a Google account"),
+];
+
+const CLEARED_ONLY_IN_A_HANDOVER: &str = "It is renamed and drops a field, which is cleared only if the old object is still \
+    there when this one is applied. Drop the field in a commit of its own.";
+
+/// How many invisible characters a warning spells out.
+const CHARACTERS_SHOWN: usize = 5;
+
+/// One object, once the whole plan has run.
+pub struct Outcome<'a> {
+    pub actor: &'a Actor,
+    pub scenes: &'a [Scene],
+    pub cloud: &'a Cloud<'a>,
+    pub earlier: &'a Earlier,
+}
+
+impl Outcome<'_> {
+    pub async fn warnings(&self, item: &Item) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for change in self.sent_changes() {
+            warnings.extend(self.revocations(change));
+            warnings.extend(self.openings(change));
+        }
+        if item.action == Effect::Move && self.sent_changes().any(|it| it.new.is_null()) {
+            warnings.push(CLEARED_ONLY_IN_A_HANDOVER.into());
+        }
+        let name = self.actor.status.name();
+        if let Some(name) = name.filter(|_| self.actor.presence == Presence::Deleted) {
+            warnings.extend(self.deletions(item, &name).await);
+            if matches!(item.action, Effect::Delete | Effect::Release) {
+                warnings.extend(self.left_open(&name).await);
+            }
+        }
+        warnings
+    }
+
+    fn kind(&self) -> &'static Kind {
+        self.actor.manifest.kind
+    }
+
+    fn is_a_grant(&self) -> bool {
+        self.kind().methods.read == Read::Policy
+    }
+
+    fn role(&self) -> Option<&str> {
+        self.actor.manifest.spec["role"].as_str()
+    }
+
+    /// Drift that is only shown, and an edit that is blocked, are not among them.
+    fn sent_changes(&self) -> impl Iterator<Item = &Change> {
+        self.scenes.iter().flat_map(|scene| {
+            scene.writes.iter().flat_map(|write| match &write.intent {
+                Intent::Create(_) => &scene.diff.changes[..],
+                Intent::Update(update) => &update.changes,
+                _ => &[],
+            })
+        })
+    }
+
+    fn revocations(&self, change: &Change) -> Vec<String> {
+        let Some(role) = self.role().filter(|_| change.slot.path == MEMBERS) else {
+            return Vec::new();
+        };
+        let kept: HashSet<_> = items(&change.sent).iter().map(text).collect();
+        let before = items(&change.old).iter().map(text);
+        before
+            .filter(|member| !kept.contains(member))
+            .map(|member| format!("This revokes {role} from {member}."))
+            .collect()
+    }
+
+    fn openings(&self, change: &Change) -> Vec<String> {
+        if let Some(role) = self.role().filter(|_| change.slot.path == MEMBERS) {
+            return public_members(&change.new)
+                .filter(|(member, _)| has(&change.sent, member) && !has(&change.old, member))
+                .map(|(member, who)| format!("This grants {role} to {member}, the public: {who}."))
+                .collect();
+        }
+        if change.slot.path == AGENT_SCOPE && change.new == "ALL_USERS" {
+            return vec![format!(
+                "{AGENT_SCOPE} becomes ALL_USERS, so everyone in the app can use the agent."
+            )];
+        }
+        let risk = change.slot.shape.traits.risky.iter();
+        risk.filter(|(value, _)| *value == change.new)
+            .map(|(_, warning)| format!("{warning}."))
+            .collect()
+    }
+
+    async fn deletions(&self, item: &Item, name: &ResourceName) -> Vec<String> {
+        if item.action == Effect::Release && self.cloud.is_deleted(&name.parent()) {
+            return vec!["It is deleted along with what it lives under.".into()];
+        }
+        let last = self.scenes.last();
+        let Some(last) = last.filter(|_| item.action == Effect::Delete && !self.is_a_grant())
+        else {
+            return Vec::new();
+        };
+        let when = if last.outcome.is_some() {
+            "Once nothing uses it, this"
+        } else {
+            "This"
+        };
+        let loss = match self.kind().holds {
+            Holds::Settings => "",
+            _ if self.kind().address.may_be_in_an_app() => {
+                ", and its users' sessions, agents and analytics, which no manifest can make again"
+            }
+            _ => ", and all the data that it holds, which no manifest can make again",
+        };
+        let stores = self.data_stores(name).await.into_iter();
+        let along = last.contents.iter().map(ToString::to_string);
+        let along = along.chain(stores.map(|id| format!("the data store {id}")));
+        std::iter::once(format!("{when} deletes {name}{loss}."))
+            .chain(along.map(|name| format!("Google deletes {name} with it.")))
+            .collect()
+    }
+
+    /// Those that a connector has made. They go with it, although their names are not under its name.
+    async fn data_stores(&self, name: &ResourceName) -> Vec<String> {
+        let Some(health) = self.kind().health else {
+            return Vec::new();
+        };
+        let read = self
+            .cloud
+            .get_as_it_is(&self.kind().get_request(name))
+            .await;
+        read.map(|live| health(&live.fields).sync.data_stores)
+            .unwrap_or_default()
+    }
+
+    /// The ways in which the public can use a resource that has these fields.
+    fn public_access(&self, fields: &Value) -> Vec<String> {
+        if let Some(role) = self.role() {
+            // The role's other members are not this object's business.
+            return public_members(&fields[MEMBERS])
+                .filter(|(member, _)| has(&self.actor.manifest.spec[MEMBERS], member))
+                .map(|(member, _)| format!("{member} keeps {role}"))
+                .collect();
+        }
+        let switch = self.kind().public_switch.map(json::segments);
+        let is_public = switch.is_some_and(|path| json::get(fields, &path) == Some(&true.into()));
+        Vec::from_iter(is_public.then(|| "the widget stays public, and needs no login".into()))
+    }
+
+    async fn left_open(&self, name: &ResourceName) -> Vec<String> {
+        let (kind, spec) = (self.kind(), &self.actor.manifest.spec);
+        let can_be_public = self.is_a_grant() || kind.public_switch.is_some();
+        let read = kind.read_request(name, self.role());
+        let Some(read) = read.filter(|_| can_be_public) else {
+            return Vec::new();
+        };
+        let left = match self.cloud.get(&read).await {
+            Ok(live) => self.public_access(&live.fields),
+            Err(error) if error.is("NOT_FOUND") => return Vec::new(),
+            // Leaving needs no read, so the plan goes on, and takes the manifest's word.
+            Err(_) => self.public_access(spec),
+        };
+        let is_closed_by_a_guess = self.earlier.cluster().is_none()
+            && spec["deletionPolicy"] != "Delete"
+            && self.sent_changes().next().is_some();
+        let unsure = self.public_access(spec).into_iter();
+        let unsure = unsure.filter(|how| is_closed_by_a_guess && !left.contains(how));
+        let unsure = unsure.map(|how| {
+            format!("If it was open to the public before deop came, {how}; --cluster can tell.")
+        });
+        left.iter()
+            .map(|how| format!("The object goes, and it is left open to the public: {how}."))
+            .chain(unsure)
+            .collect()
+    }
+}
+
+fn has(list: &Value, member: &str) -> bool {
+    items(list).iter().any(|item| item == member)
+}
+
+fn public_members(list: &Value) -> impl Iterator<Item = (&'static str, &'static str)> {
+    EVERYONE.into_iter().filter(|(member, _)| has(list, member))
+}
+
+/// A model obeys text that a reviewer can't see.
+pub fn hidden_text(change: &FieldChange) -> Option<String> {
+    let added = invisible::added(&change.old.to_string(), &change.new.to_string()).concat();
+    let count = added.chars().count();
+    let first: String = added.chars().take(CHARACTERS_SHOWN).collect();
+    let more = if count > CHARACTERS_SHOWN {
+        format!(" and {} more", count - CHARACTERS_SHOWN)
+    } else {
+        String::new()
+    };
+    (count > 0).then(|| {
+        format!(
+            "{} gains invisible characters: {}{more}.",
+            change.path,
+            first.escape_unicode()
+        )
+    })
+}

@@ -1,0 +1,188 @@
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use crate::cli::export::{self, Found};
+use crate::cli::options::{self, Format, Global, Kube, Throughput};
+use crate::cli::status::render::{self, Detail};
+use crate::cli::status::{self, Fleet};
+use crate::cli::{DIFFERS, Failure, Outcome, show, show_json, tell};
+use crate::cluster;
+use crate::cluster::status_code;
+use crate::google::Caller;
+use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::kinds;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::lifecycle::{Peer, Roster};
+
+/// Show the fleet by project and app, problems first. Exits with 0 if all is Ready, 2 if not, 1 for an error
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  deop status -A
+  deop status -A --project acme-prod --unmanaged")]
+pub struct Args {
+    /// Show every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// Show this namespace. The default is the context's
+    #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
+    namespace: Option<String>,
+    /// Show only this project, by id or number
+    #[arg(long, value_name = "PROJECT", value_parser = options::project)]
+    project: Option<String>,
+    /// Also ask Google for what exists in these projects, and has no object
+    #[arg(long)]
+    unmanaged: bool,
+    /// Give each object its own line, even where many alike are Ready
+    #[arg(long)]
+    all: bool,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    #[command(flatten)]
+    throughput: Throughput,
+    #[command(flatten)]
+    kube: Kube,
+}
+
+pub async fn run(args: Args, global: &Global) -> Outcome {
+    let client = args.kube.client().await?;
+    let namespace = args
+        .namespace
+        .as_deref()
+        .unwrap_or(client.default_namespace());
+    let namespace = (!args.all_namespaces).then_some(namespace);
+    // An object of any namespace makes a resource a managed one.
+    let roster = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
+        Err(error) if status_code(&error) == Some(403) && args.unmanaged && namespace.is_some() => {
+            tell(
+                "warning: you may not list other namespaces, so what they manage shows as unmanaged",
+            );
+            read(&client, namespace).await?
+        }
+        roster => roster?,
+    };
+    let mut projects = status::spellings(&roster);
+    let is_shown = |peer: &Peer, projects: &Projects| {
+        namespace.is_none_or(|name| name == &*peer.key.namespace)
+            && args
+                .project
+                .as_ref()
+                .is_none_or(|project| projects.same(project, peer.project()) == Some(true))
+    };
+    let mut unmanaged = Vec::new();
+    let mut is_whole = true;
+    if args.unmanaged {
+        let google = global.google(args.throughput.rate_limit)?;
+        let shown = roster
+            .all()
+            .filter(|peer| is_shown(peer, &projects))
+            .map(Peer::project);
+        let asked = shown
+            .chain(args.project.as_deref())
+            .filter(|project| !project.is_empty());
+        let asked: BTreeSet<_> = asked
+            .map(|project| projects.id(project).to_owned())
+            .collect();
+        let surveys = asked
+            .iter()
+            .map(|project| survey(&google, project, &roster, &args, global));
+        for (found, was_read) in futures::future::try_join_all(surveys).await? {
+            found
+                .iter()
+                .for_each(|it| projects.learn(&it.project, it.live.name.project()));
+            unmanaged.extend(found);
+            is_whole &= was_read;
+        }
+        status::keep_unmanaged(&mut unmanaged, &roster, &projects);
+    }
+    let mut guardrails = cluster::guardrails(&client, &global.wiring())
+        .await?
+        .unwrap_or_default();
+    let shown = || roster.all().filter(|peer| is_shown(peer, &projects));
+    if let Some(project) = args.project.as_ref().filter(|_| shown().next().is_none())
+        && let Some(other) = roster
+            .all()
+            .find(|peer| projects.same(project, peer.project()).is_none())
+    {
+        let other = other.project();
+        return Err(format!("no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling").into());
+    }
+    if namespace.is_some() || args.project.is_some() {
+        let in_view: BTreeSet<_> = shown()
+            .map(Peer::project)
+            .chain(args.project.as_deref())
+            .collect();
+        guardrails.retain(|it| {
+            in_view
+                .iter()
+                .any(|project| it.covers(project, &projects) == Some(true))
+        });
+    }
+    let fleet = Fleet::new(&roster, shown(), &guardrails, &unmanaged, &projects);
+    match args.output {
+        Format::Text => show(&render::text(
+            &fleet,
+            if args.all {
+                Detail::All
+            } else {
+                Detail::Folded
+            },
+        ))?,
+        Format::Json => show_json(&fleet)?,
+    }
+    Ok(if is_whole {
+        ExitCode::from(if fleet.ready { 0 } else { DIFFERS })
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<Roster> {
+    let lists = kinds::ALL
+        .iter()
+        .map(|kind| cluster::list(client, kind, namespace, None));
+    let mut roster = Roster::default();
+    for (kind, objects) in kinds::ALL
+        .iter()
+        .zip(futures::future::try_join_all(lists).await?)
+    {
+        for object in objects {
+            roster.insert(Arc::new(Peer::new(kind, Arc::new(object))));
+        }
+    }
+    Ok(roster)
+}
+
+/// What `export` would write, and whether every read worked.
+async fn survey(
+    google: &Caller,
+    project: &str,
+    roster: &Roster,
+    args: &Args,
+    global: &Global,
+) -> Result<(Vec<Found>, bool), Failure> {
+    let used = roster
+        .all()
+        .filter_map(|peer| peer.root.as_ref())
+        .map(|root| root.location());
+    let locations: BTreeSet<_> = used.chain(USUAL_LOCATIONS).map(String::from).collect();
+    let locations = Vec::from_iter(locations);
+    let scope = Scope {
+        project,
+        locations: &locations,
+        collection: DEFAULT_COLLECTION,
+        kinds: &[],
+        engine: None,
+        concurrency: args.throughput.concurrency,
+    };
+    let survey = Survey::read(google, &scope).await?;
+    survey
+        .failures
+        .iter()
+        .for_each(|failure| tell(&format!("error: {failure}")));
+    let mut found =
+        export::worth_exporting(survey.resources, &scope, &global.wiring(), &mut Vec::new());
+    export::sort(&mut found);
+    Ok((found, survey.failures.is_empty()))
+}

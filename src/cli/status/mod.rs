@@ -1,0 +1,235 @@
+//! `deop status`: objects by project and app. These are the fields of its JSON.
+
+pub mod command;
+pub mod render;
+
+use std::collections::{BTreeMap, HashSet};
+
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+
+use crate::cli::export::Found;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Reason, State};
+use crate::model::api::spec::Common;
+use crate::model::api::status::{LastChange, Status};
+use crate::model::kinds;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::policy;
+use crate::model::resource::projects::Projects;
+use crate::reconcile::guardrail::Guardrail;
+use crate::reconcile::lifecycle::{Peer, Roster};
+
+#[derive(Serialize)]
+pub struct Fleet {
+    pub ready: bool,
+    /// How many objects are in each state.
+    pub summary: BTreeMap<State, usize>,
+    pub guardrails: Vec<Member>,
+    pub projects: Vec<Project>,
+    #[serde(skip)]
+    pub now: Timestamp,
+}
+
+#[derive(Serialize)]
+pub struct Project {
+    pub project: String,
+    pub apps: Vec<App>,
+}
+
+/// An engine and what lives under it, or what a location has outside its apps.
+#[derive(Default, Serialize)]
+pub struct App {
+    pub engine: Option<String>,
+    pub location: String,
+    pub objects: Vec<Member>,
+    pub unmanaged: Vec<Unmanaged>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub state: State,
+    pub reason: Option<Reason>,
+    pub message: String,
+    pub resource_name: Option<String>,
+    pub last_change: Option<LastChange>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unmanaged {
+    pub kind: &'static str,
+    pub resource_name: String,
+    pub display_name: Option<String>,
+}
+
+impl Member {
+    fn new(key: ObjectKey, reason: Option<Reason>, status: Status) -> Self {
+        let ready = status.conditions.first().filter(|_| reason.is_some());
+        Self {
+            kind: key.kind,
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            state: reason.map_or(State::Reconciling, Reason::state),
+            reason,
+            message: ready
+                .map_or("The operator has not seen this generation.", |it| {
+                    &it.message
+                })
+                .into(),
+            resource_name: status.resource_name,
+            last_change: status.last_change,
+        }
+    }
+
+    fn of(peer: &Peer) -> Self {
+        let mut member = Self::new(peer.key.clone(), peer.reason, peer.object.status());
+        if peer.object.is_deleting() && member.state == State::Ready {
+            member.state = State::Reconciling;
+            member.message = "It is being deleted.".into();
+        }
+        member
+    }
+
+    /// What needs a person comes first.
+    fn rank(&self) -> u8 {
+        match self.state {
+            State::Stalled => 0,
+            State::Drifted => 1,
+            State::Reconciling => 2,
+            State::Suspended => 3,
+            State::Ready => 4,
+        }
+    }
+}
+
+impl App {
+    fn rank(&self) -> u8 {
+        self.objects.first().map_or(u8::MAX, Member::rank)
+    }
+}
+
+/// The pairs of id and number that the objects' statuses show.
+pub fn spellings(roster: &Roster) -> Projects {
+    let mut projects = Projects::default();
+    for peer in roster.all() {
+        peer.resource_name
+            .iter()
+            .for_each(|name| projects.learn(peer.project(), name.project()));
+    }
+    projects
+}
+
+fn name_of(roster: &Roster, peer: &Peer) -> Option<ResourceName> {
+    let parent = roster.parent_of(peer)?;
+    peer.name_under(&parent).or(Some(parent))
+}
+
+/// Leaves those that no object names.
+pub fn keep_unmanaged(found: &mut Vec<Found>, roster: &Roster, projects: &Projects) {
+    let place = |name: &ResourceName| {
+        (
+            projects.id(name.project()).to_owned(),
+            name.local_path().to_owned(),
+        )
+    };
+    let named = roster.all().filter_map(|peer| {
+        let parent = roster.parent_of(peer)?;
+        match peer.object.spec::<Common>().ok()?.role {
+            Some(role) => policy::grant_name(peer.kind, &parent, &role),
+            None => peer.name_under(&parent),
+        }
+    });
+    let named: HashSet<_> = named.map(|name| place(&name)).collect();
+    found.retain(|it| !named.contains(&place(&it.live.name)));
+}
+
+impl Fleet {
+    pub fn new<'a>(
+        roster: &Roster,
+        shown: impl Iterator<Item = &'a Peer>,
+        guardrails: &[Guardrail],
+        unmanaged: &[Found],
+        projects: &Projects,
+    ) -> Self {
+        let mut apps = BTreeMap::<(String, String, Option<String>), App>::new();
+        let place = |name: Option<ResourceName>| {
+            let part = |part: fn(&ResourceName) -> &str| name.as_ref().map_or("", part);
+            let engine = name
+                .as_ref()
+                .and_then(|name| name.id_in("engines"))
+                .map(String::from);
+            (
+                projects.id(part(ResourceName::project)).to_owned(),
+                part(ResourceName::location).to_owned(),
+                engine,
+            )
+        };
+        for peer in shown {
+            apps.entry(place(name_of(roster, peer).or(peer.root.clone())))
+                .or_default()
+                .objects
+                .push(Member::of(peer));
+        }
+        for Found { kind, live, .. } in unmanaged {
+            let display_name = kind.shown_title(&live.fields).map(String::from);
+            let app = apps.entry(place(Some(live.name.clone()))).or_default();
+            app.unmanaged.push(Unmanaged {
+                kind: kind.name,
+                resource_name: live.name.to_string(),
+                display_name,
+            });
+        }
+        let mut by_project = BTreeMap::<_, Vec<_>>::new();
+        for ((project, location, engine), mut app) in apps {
+            app.objects.sort_by_cached_key(|it| {
+                (
+                    it.rank(),
+                    kinds::ALL.iter().position(|kind| kind.name == it.kind),
+                    it.namespace.clone(),
+                    it.name.clone(),
+                )
+            });
+            by_project.entry(project).or_default().push(App {
+                engine,
+                location,
+                ..app
+            });
+        }
+        let mut projects: Vec<_> = by_project
+            .into_iter()
+            .map(|(project, apps)| Project { project, apps })
+            .collect();
+        for project in &mut projects {
+            project
+                .apps
+                .sort_by_key(|app| (app.rank(), app.engine.is_none()));
+        }
+        projects.sort_by_key(|project| project.apps[0].rank());
+        let mut guardrails: Vec<_> = guardrails
+            .iter()
+            .map(|it| Member::new(it.key(), it.reason(), it.status.common()))
+            .collect();
+        guardrails.sort_by_key(Member::rank);
+        let mut summary = BTreeMap::from(State::ALL.map(|state| (state, 0)));
+        for member in projects
+            .iter()
+            .flat_map(|it| &it.apps)
+            .flat_map(|app| &app.objects)
+            .chain(&guardrails)
+        {
+            *summary.entry(member.state).or_default() += 1;
+        }
+        Self {
+            ready: summary[&State::Ready] == summary.values().sum::<usize>(),
+            summary,
+            guardrails,
+            projects,
+            now: Timestamp::now(),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Deletes the revisions whose object has been gone for a week.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Api, DynamicObject, ListParams, ObjectMeta};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, patiently};
+use crate::cluster::status_code;
+use crate::model::api::time;
+use crate::model::resource::kind::Kind;
+
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const PAGE_SIZE: u32 = 250;
+
+/// What is kept of a revision while all are listed.
+struct Stored {
+    name: String,
+    owner: String,
+    has_owner_reference: bool,
+    object_gone_at: Option<Timestamp>,
+}
+
+/// With no namespace, it looks in all. A failure in one namespace holds up no other.
+pub async fn run(
+    client: &kube::Client,
+    namespace: Option<&str>,
+    kinds: &[&'static Kind],
+    now: Timestamp,
+) -> kube::Result<()> {
+    let api: Api<ControllerRevision> = match namespace {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    };
+    let mut groups = BTreeMap::<_, (&Kind, Vec<_>)>::new();
+    each(
+        &api,
+        ListParams::default().labels(OWNER_LABEL),
+        |metadata| {
+            let name = metadata.name.unwrap_or_default();
+            let prefix = name.split('-').next().unwrap_or_default();
+            let Some(kind) = kinds
+                .iter()
+                .find(|kind| kind.name.eq_ignore_ascii_case(prefix))
+            else {
+                return;
+            };
+            let annotations = metadata.annotations.unwrap_or_default();
+            let group = (metadata.namespace.unwrap_or_default(), kind.name);
+            groups
+                .entry(group)
+                .or_insert((kind, Vec::new()))
+                .1
+                .push(Stored {
+                    name,
+                    owner: metadata
+                        .labels
+                        .and_then(|mut all| all.remove(OWNER_LABEL))
+                        .unwrap_or_default(),
+                    has_owner_reference: metadata.owner_references.is_some(),
+                    object_gone_at: annotations.get(OBJECT_GONE_AT).map(|at| time::parse(at)),
+                });
+        },
+    )
+    .await?;
+    let mut result = Ok(());
+    for ((namespace, _), (kind, revisions)) in groups {
+        result = result.and(expire(client, &namespace, kind, &revisions, now).await);
+    }
+    result
+}
+
+async fn expire(
+    client: &kube::Client,
+    namespace: &str,
+    kind: &Kind,
+    revisions: &[Stored],
+    now: Timestamp,
+) -> kube::Result<()> {
+    let objects = uids(client, namespace, kind).await?;
+    let api = Api::namespaced(client.clone(), namespace);
+    for revision in revisions {
+        let name = &revision.name;
+        match (objects.contains(&revision.owner), revision.object_gone_at) {
+            // An earlier release stored it, and a rename would lose it.
+            (true, _) if revision.has_owner_reference => {
+                store::patch(&api, name, json!({"ownerReferences": null})).await?;
+            }
+            (false, None) => {
+                let metadata = json!({"annotations": {OBJECT_GONE_AT: time::stamp(now)}});
+                store::patch(&api, name, metadata).await?;
+            }
+            (false, Some(gone_at)) if time::left(gone_at, KEPT_FOR, now).is_none() => {
+                store::delete(&api, name).await?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The API server is asked, since the object cache lacks the objects of other shards.
+async fn uids(
+    client: &kube::Client,
+    namespace: &str,
+    kind: &Kind,
+) -> kube::Result<HashSet<String>> {
+    let api =
+        Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind.api_resource());
+    let mut uids = HashSet::new();
+    match each(&api, ListParams::default(), |metadata| {
+        uids.extend(metadata.uid)
+    })
+    .await
+    {
+        // A kind with no CRD has no objects.
+        Err(error) if status_code(&error) != Some(404) => Err(error),
+        _ => Ok(uids),
+    }
+}
+
+async fn each<K>(
+    api: &Api<K>,
+    parameters: ListParams,
+    mut take: impl FnMut(ObjectMeta),
+) -> kube::Result<()>
+where
+    K: Clone + DeserializeOwned + std::fmt::Debug,
+{
+    let mut parameters = parameters.limit(PAGE_SIZE);
+    loop {
+        let page = patiently(|| api.list_metadata(&parameters)).await?;
+        page.items.into_iter().for_each(|item| take(item.metadata));
+        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if parameters.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}

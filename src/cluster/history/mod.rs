@@ -1,0 +1,4 @@
+//! History in the API server: one ControllerRevision for each change.
+
+pub mod expiry;
+pub mod store;

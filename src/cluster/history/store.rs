@@ -1,0 +1,344 @@
+//! An object's history in the API server.
+//!
+//! A ControllerRevision's data can't be changed, so what comes later, or is needed without the data, is in annotations.
+//!
+//! A revision has no owner reference. With one, a deletion in the foreground would take the history before a renamed
+//! object could copy it. So the operator deletes revisions itself, here and in [`expiry`](super::expiry).
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{in_time, status_code};
+use crate::model::api::API_VERSION;
+use crate::model::api::guardrail::GUARDRAIL;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::time;
+use crate::model::json::digest;
+use crate::model::kinds;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::history::{Addition, Entry, Revision, Verdict, secrets};
+
+pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";
+/// Once the object has left its resource in Google, a digest of that resource's name.
+const LEFT_LABEL: &str = "deop.dev/left-resource";
+/// When the object went, or was first found to be gone.
+pub(super) const OBJECT_GONE_AT: &str = "deop.dev/object-gone-at";
+const VERDICT: &str = "deop.dev/verdict";
+/// On a change that is not confirmed, its digest. The next try of it takes its place.
+const UNCONFIRMED: &str = "deop.dev/unconfirmed";
+
+pub struct Store {
+    api: Api<ControllerRevision>,
+    key: ObjectKey,
+    uid: String,
+}
+
+/// A revision without its data.
+struct Header {
+    name: String,
+    revision: i64,
+    annotations: BTreeMap<String, String>,
+}
+
+fn verdict_in(annotations: &BTreeMap<String, String>) -> Option<Verdict> {
+    Verdict::deserialize(json!(annotations.get(VERDICT)?)).ok()
+}
+
+/// Outlasts a short outage of the API server.
+pub(super) async fn patiently<T, Call>(call: impl Fn() -> Call) -> kube::Result<T>
+where
+    Call: Future<Output = kube::Result<T>>,
+{
+    let pauses = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_times(4);
+    let may_pass =
+        |error: &kube::Error| status_code(error).is_none_or(|code| code == 429 || code >= 500);
+    (|| in_time(call())).retry(pauses).when(may_pass).await
+}
+
+/// For a call that is repeated, and whose first try may have worked.
+fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
+    match result {
+        Err(error) if status_code(&error) != Some(code) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// A merge patch of a revision's metadata.
+pub(super) async fn patch(
+    api: &Api<ControllerRevision>,
+    name: &str,
+    metadata: Value,
+) -> kube::Result<()> {
+    let patch = Patch::Merge(json!({"metadata": metadata}));
+    let parameters = PatchParams::default();
+    allowing(
+        404,
+        patiently(|| api.patch_metadata(name, &parameters, &patch)).await,
+    )
+}
+
+pub(super) async fn delete(api: &Api<ControllerRevision>, name: &str) -> kube::Result<()> {
+    let parameters = DeleteParams::default();
+    allowing(404, patiently(|| api.delete(name, &parameters)).await)
+}
+
+fn label_of(resource: &ResourceName) -> String {
+    digest(&json!(resource.to_string()))
+}
+
+impl Header {
+    fn of(metadata: ObjectMeta) -> Option<Self> {
+        let name = metadata.name?;
+        Some(Self {
+            revision: name.rsplit('-').next()?.parse().ok()?,
+            name,
+            annotations: metadata.annotations.unwrap_or_default(),
+        })
+    }
+}
+
+/// `None` if it can't be read.
+fn revision_in(stored: ControllerRevision, kind: &str) -> Option<Revision> {
+    let annotations = stored.metadata.annotations.unwrap_or_default();
+    let mut entry = Entry::deserialize(stored.data?.0).ok()?;
+    entry.confirmed = !annotations.contains_key(UNCONFIRMED);
+    // An earlier release may have stored what is now known to be secret.
+    if let Some(kind) = kinds::named(kind) {
+        secrets::remove_from_entry(kind, &mut entry);
+    }
+    Some(Revision {
+        revision: stored.revision,
+        entry,
+        verdict: verdict_in(&annotations),
+    })
+}
+
+impl Store {
+    /// Anyone can copy a label or an owner reference into a namespace of theirs, so it never looks beyond the key's.
+    pub fn of(client: kube::Client, key: &ObjectKey, uid: &str) -> Self {
+        Self {
+            api: Api::namespaced(client, &key.namespace),
+            key: key.clone(),
+            uid: uid.into(),
+        }
+    }
+
+    pub fn key(&self) -> &ObjectKey {
+        &self.key
+    }
+
+    fn name(&self, revision: i64) -> String {
+        let ObjectKey { kind, name, .. } = &self.key;
+        let short = name[..name.len().min(180)].trim_end_matches(['.', '-']);
+        format!(
+            "{}-{short}-{}-{revision}",
+            kind.to_lowercase(),
+            &digest(&json!(self.uid))[..8]
+        )
+    }
+
+    fn selector(&self) -> ListParams {
+        ListParams::default().labels(&format!("{OWNER_LABEL}={}", self.uid))
+    }
+
+    /// From the oldest. One that can't be read is left out.
+    pub async fn read(&self) -> kube::Result<Vec<Revision>> {
+        let selector = self.selector();
+        let stored = patiently(|| self.api.list(&selector)).await?.into_iter();
+        let mut all: Vec<_> = stored
+            .filter(|it| it.metadata.name == Some(self.name(it.revision)))
+            .filter_map(|it| revision_in(it, self.key.kind))
+            .collect();
+        all.sort_by_key(|it| it.revision);
+        Ok(all)
+    }
+
+    /// From the oldest.
+    async fn headers(&self) -> kube::Result<Vec<Header>> {
+        let selector = self.selector();
+        let stored = patiently(|| self.api.list_metadata(&selector))
+            .await?
+            .into_iter();
+        let mut all: Vec<_> = stored
+            .filter_map(|it| Header::of(it.metadata))
+            .filter(|header| header.name == self.name(header.revision))
+            .collect();
+        all.sort_by_key(|it| it.revision);
+        Ok(all)
+    }
+
+    pub async fn add(&self, addition: Addition, limit: usize) -> kube::Result<()> {
+        let Addition {
+            first,
+            entry,
+            verdict,
+            was_found,
+        } = addition;
+        let mut headers = self.headers().await?;
+        let first = first.filter(|_| headers.is_empty());
+        let next = headers
+            .last()
+            .map_or(first.is_some().into(), |last| last.revision)
+            + 1;
+        if let Some(first) = first.filter(|_| limit > 1) {
+            self.create(&first).await?;
+        }
+        let earlier_try =
+            headers.pop_if(|last| last.annotations.get(UNCONFIRMED) == Some(&entry.digest()));
+        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| was_found) {
+            return self.annotate(earlier_try, json!({UNCONFIRMED: null})).await;
+        }
+        self.create(&Revision {
+            revision: next,
+            entry,
+            verdict,
+        })
+        .await?;
+        if let Some(earlier_try) = earlier_try {
+            delete(&self.api, &earlier_try.name).await?;
+        }
+        if verdict.is_some() {
+            self.settle(&headers, Verdict::Superseded).await?;
+        }
+        self.delete_all_but(&headers, limit.saturating_sub(1)).await
+    }
+
+    pub async fn give_verdict(&self, verdict: Verdict) -> kube::Result<()> {
+        self.settle(&self.headers().await?, verdict).await
+    }
+
+    /// The operation of the last change has ended well.
+    pub async fn confirm(&self) -> kube::Result<()> {
+        match self.headers().await?.last() {
+            Some(last) => self.annotate(last, json!({UNCONFIRMED: null})).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn trim(&self, limit: usize) -> kube::Result<()> {
+        self.delete_all_but(&self.headers().await?, limit).await
+    }
+
+    /// The predecessor's own revisions go when it does.
+    pub async fn inherit(&self, predecessor: &Self, limit: usize) -> kube::Result<()> {
+        self.copy(&predecessor.read().await?, limit).await
+    }
+
+    /// The object is going and its resource stays, so the history waits for an object that adopts that.
+    pub async fn leave(&self, resource: &ResourceName, now: Timestamp) -> kube::Result<()> {
+        let metadata = json!({
+            "labels": {LEFT_LABEL: label_of(resource)},
+            "annotations": {OBJECT_GONE_AT: time::stamp(now)},
+            "ownerReferences": null,
+        });
+        for header in self.headers().await? {
+            patch(&self.api, &header.name, metadata.clone()).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes the history that an object of this namespace left with the resource, unless it has one of its own.
+    pub async fn adopt(&self, resource: &ResourceName, limit: usize) -> kube::Result<()> {
+        let selector =
+            ListParams::default().labels(&format!("{LEFT_LABEL}={}", label_of(resource)));
+        let mut left = patiently(|| self.api.list(&selector)).await?.items;
+        let owner = |it: &ControllerRevision| it.labels().get(OWNER_LABEL).cloned();
+        let latest = left
+            .iter()
+            .max_by_key(|it| it.annotations().get(OBJECT_GONE_AT));
+        let Some(predecessor) = latest.map(owner) else {
+            return Ok(());
+        };
+        if !self.headers().await?.is_empty() {
+            return Ok(());
+        }
+        left.retain(|it| owner(it) == predecessor);
+        left.sort_by_key(|it| it.revision);
+        let names: Vec<_> = left.iter().map(ResourceExt::name_any).collect();
+        let revisions = left
+            .into_iter()
+            .filter_map(|it| revision_in(it, self.key.kind));
+        self.copy(&Vec::from_iter(revisions), limit).await?;
+        for name in names {
+            delete(&self.api, &name).await?;
+        }
+        Ok(())
+    }
+
+    async fn copy(&self, revisions: &[Revision], latest: usize) -> kube::Result<()> {
+        for revision in &revisions[revisions.len().saturating_sub(latest)..] {
+            self.create(revision).await?;
+        }
+        Ok(())
+    }
+
+    async fn create(&self, revision: &Revision) -> kube::Result<()> {
+        let mut annotations = BTreeMap::new();
+        annotations.extend(
+            revision
+                .verdict
+                .map(|verdict| (VERDICT.into(), format!("{verdict:?}"))),
+        );
+        if !revision.entry.confirmed {
+            annotations.insert(UNCONFIRMED.into(), revision.entry.digest());
+        }
+        let owner = OwnerReference {
+            api_version: API_VERSION.into(),
+            kind: self.key.kind.into(),
+            name: self.key.name.to_string(),
+            uid: self.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: None,
+        };
+        let stored = ControllerRevision {
+            metadata: ObjectMeta {
+                name: Some(self.name(revision.revision)),
+                labels: Some([(OWNER_LABEL.into(), self.uid.clone())].into()),
+                annotations: Some(annotations),
+                // Nothing follows a guardrail, so Kubernetes can delete its history.
+                owner_references: (self.key.kind == GUARDRAIL).then(|| vec![owner]),
+                ..ObjectMeta::default()
+            },
+            revision: revision.revision,
+            data: Some(RawExtension(json!(revision.entry))),
+        };
+        let parameters = PostParams::default();
+        allowing(
+            409,
+            patiently(|| self.api.create(&parameters, &stored)).await,
+        )
+    }
+
+    /// Gives a verdict to the last revision that waits for one.
+    async fn settle(&self, headers: &[Header], verdict: Verdict) -> kube::Result<()> {
+        let is_pending =
+            |header: &&Header| verdict_in(&header.annotations) == Some(Verdict::Pending);
+        let Some(header) = headers.iter().rfind(is_pending) else {
+            return Ok(());
+        };
+        self.annotate(header, json!({VERDICT: verdict})).await
+    }
+
+    async fn annotate(&self, header: &Header, annotations: Value) -> kube::Result<()> {
+        patch(&self.api, &header.name, json!({"annotations": annotations})).await
+    }
+
+    async fn delete_all_but(&self, headers: &[Header], latest: usize) -> kube::Result<()> {
+        for header in &headers[..headers.len().saturating_sub(latest)] {
+            delete(&self.api, &header.name).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Reading deop's objects once, for the commands.
+
+use kube::Api;
+use kube::api::ListParams;
+
+use crate::cluster::status_code;
+use crate::model::api::object::Object;
+use crate::model::kinds::GUARDRAILS;
+use crate::model::schema::Definition;
+use crate::reconcile::diff::Wiring;
+use crate::reconcile::guardrail::Guardrail;
+
+const PAGE: u32 = 1000;
+
+/// With no namespace, those of all. A kind that has no CRD has none.
+pub async fn list(
+    client: &kube::Client,
+    kind: &Definition,
+    namespace: Option<&str>,
+    selector: Option<&str>,
+) -> kube::Result<Vec<Object>> {
+    let api: Api<Object> = match namespace {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.api_resource()),
+        None => Api::all_with(client.clone(), &kind.api_resource()),
+    };
+    let mut parameters = ListParams {
+        label_selector: selector.map(String::from),
+        ..ListParams::default().limit(PAGE)
+    };
+    let mut all = Vec::new();
+    loop {
+        let page = match api.list(&parameters).await {
+            Err(error) if status_code(&error) == Some(404) => return Ok(all),
+            page => page?,
+        };
+        all.extend(page.items);
+        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if parameters.continue_token.is_none() {
+            return Ok(all);
+        }
+    }
+}
+
+/// `None` if this user may not list them, as most who work in one namespace may not.
+pub async fn guardrails(
+    client: &kube::Client,
+    wiring: &Wiring,
+) -> kube::Result<Option<Vec<Guardrail>>> {
+    match list(client, &GUARDRAILS, None, None).await {
+        Err(error) if status_code(&error) == Some(403) => Ok(None),
+        objects => Ok(Some(
+            objects?
+                .iter()
+                .filter_map(|object| Guardrail::of(object, wiring))
+                .collect(),
+        )),
+    }
+}

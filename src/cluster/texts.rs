@@ -1,0 +1,63 @@
+//! Reading keys of ConfigMaps and Secrets. They are read when needed, and never cached.
+
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
+
+use super::{in_time, status_code};
+use crate::model::api::editor::Editor;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::text::with_causes;
+use crate::reconcile::diff::links::{self, Need, Text};
+use crate::reconcile::diff::texts::Reading;
+
+/// Each holder is read once, so its keys are of one version.
+pub async fn read(
+    client: &kube::Client,
+    namespace: &str,
+    needs: &[Need],
+) -> Vec<Result<Text, Problem>> {
+    let mut reading = Reading::new(needs);
+    while let Some(next) = reading.next_source() {
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", next.kinds[0]));
+        let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
+        let holder = in_time(api.get(&next.name)).await;
+        reading.take(|need| match &holder {
+            Ok(holder) => need.text_in(&holder.data).map(|value| Text {
+                value,
+                version: Some(links::version(&holder.metadata)),
+                editor: editor(holder),
+            }),
+            Err(error) => Err(problem(need, error)),
+        });
+    }
+    reading.finish()
+}
+
+pub fn barred(need: &Need) -> Result<Text, Problem> {
+    let why = "is not read, as this operator may read no Secret. Enable the kind Authorization, or use Secret Manager.";
+    Err(need.problem(Reason::PermissionDenied, why))
+}
+
+fn editor(holder: &DynamicObject) -> Option<Editor> {
+    let entries = holder.metadata.managed_fields.iter().flatten();
+    Editor::latest(entries.map(|entry| Editor {
+        time: entry.time.clone(),
+        manager: entry.manager.clone(),
+    }))
+}
+
+fn problem(need: &Need, error: &kube::Error) -> Problem {
+    match status_code(error) {
+        Some(404) => need.problem(
+            Reason::WaitingForDependency,
+            "does not exist. Create it, or correct the name.",
+        ),
+        Some(403) => need.problem(
+            Reason::PermissionDenied,
+            "can't be read. Give the operator's ServiceAccount access to it.",
+        ),
+        _ => need.problem(
+            Reason::Retrying,
+            &format!("can't be read: {}", with_causes(error)),
+        ),
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs `spec.verify`, for the controller and for `deop verify`.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+
+use super::{Answer, Target, conversation, matching};
+use crate::google::{Caller, Error};
+use crate::model::api::verify::{CheckResult, Expect, Verify};
+use crate::model::text::{printable, shorten};
+
+const EXCERPT_BYTES: usize = 200;
+/// A change can take a moment to reach the servers that answer.
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// Adds a result for each check that has none. An error is no verdict, and leaves the results so far.
+pub async fn run(
+    google: &Caller,
+    target: &Target,
+    verify: &Verify,
+    retries: usize,
+    results: &mut Vec<CheckResult>,
+) -> Result<(), Error> {
+    let target = match verify.agentic {
+        Some(false) => &target.without_agent(),
+        _ => target,
+    };
+    for check in verify.checks.iter().skip(results.len()) {
+        let mut attempts = 0;
+        results.push(loop {
+            attempts += 1;
+            let pauses = ExponentialBuilder::new()
+                .with_jitter()
+                .with_max_delay(Duration::from_secs(30))
+                .with_max_times(retries);
+            let answer = (|| conversation::hold(google, target, check))
+                .retry(pauses)
+                .when(Error::is_transient)
+                .await?;
+            let mut missed = misses(&check.expect, &answer);
+            missed.extend(matching::misses(&check.expect.matches, &answer.text).await);
+            if missed.is_empty() || attempts >= verify.attempts {
+                let said = if answer.text.is_empty() {
+                    answer.reasons.join(", ")
+                } else {
+                    answer.text
+                };
+                break CheckResult {
+                    name: check.name.clone(),
+                    passed: missed.is_empty(),
+                    attempts,
+                    outcome: answer.outcome,
+                    message: shorten(&missed.join("; "), 500),
+                    excerpt: shorten(
+                        &printable(&said.split_whitespace().collect::<Vec<_>>().join(" ")),
+                        EXCERPT_BYTES,
+                    ),
+                };
+            }
+            tokio::time::sleep(PAUSE * attempts).await;
+        });
+    }
+    Ok(())
+}
+
+fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
+    let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
+    let said = answer.text.to_lowercase();
+    let says = |part: &str| said.contains(&part.to_lowercase());
+    let cited = |part: &str| {
+        answer.sources.iter().any(|s| {
+            [&s.title, &s.uri, &s.domain, &s.document]
+                .iter()
+                .any(|text| holds(text, part))
+        })
+    };
+    let outcome = expect.outcome.unwrap_or_default();
+    let mut missed = Vec::from_iter(
+        (answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)),
+    );
+    missed.extend(
+        expect
+            .contains
+            .iter()
+            .filter(|part| !says(part))
+            .map(|part| format!("lacks {part:?}")),
+    );
+    missed.extend(
+        expect
+            .not_contains
+            .iter()
+            .filter(|part| says(part))
+            .map(|part| format!("holds {part:?}")),
+    );
+    missed.extend(
+        expect
+            .cites
+            .iter()
+            .filter(|part| !cited(part))
+            .map(|part| format!("doesn't cite {part:?}")),
+    );
+    missed
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::google::answers::gather::Gatherer;
+
+    #[test]
+    fn a_source_behind_a_redirect_is_known_by_its_domain() {
+        let source = json!({"documentMetadata": {"uri": "https://redirect.example/1", "domain": "hr.example.com"}});
+        let reply = json!({"groundedContent": {"textGroundingMetadata": {"references": [source]}}});
+        let chunk = json!({"answer": {"state": "SUCCEEDED", "replies": [reply]}});
+        let mut gatherer = Gatherer::default();
+        gatherer.take(&chunk, &mut |_| {}).unwrap();
+        let expect = Expect {
+            cites: vec!["hr.example.com".into(), "wiki".into()],
+            ..Expect::default()
+        };
+        assert_eq!(
+            misses(&expect, &gatherer.finish().unwrap()),
+            ["doesn't cite \"wiki\""]
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! The questions of one check, in a session that is deleted afterwards.
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::gather::{Gatherer, session_of};
+use super::{Answer, Question, Target, stream_reply};
+use crate::google::{Caller, Error};
+use crate::model::api::problem::Problem;
+use crate::model::api::verify::Check;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use crate::model::resource::service::Service;
+
+const USER: &str = "deop-verify";
+
+/// Gives the last answer.
+pub async fn hold(google: &Caller, target: &Target, check: &Check) -> Result<Answer, Error> {
+    let mut conversation = Conversation {
+        google,
+        target,
+        session: None,
+    };
+    let answer = conversation.ask_all(check).await;
+    if let Some(session) = conversation.session.take() {
+        delete(google.clone(), session).await;
+    }
+    answer
+}
+
+struct Conversation<'a> {
+    google: &'a Caller,
+    target: &'a Target,
+    /// The session that Google has made for it.
+    session: Option<ResourceName>,
+}
+
+impl Conversation<'_> {
+    async fn ask_all(&mut self, check: &Check) -> Result<Answer, Error> {
+        // An assistant always makes a session. An engine uses its reasoning engine only within one.
+        let needs_session = !self.target.is_assistant()
+            && (self.target.reasoning_engine.is_some() || !check.follow_ups.is_empty());
+        let mut answer = self.ask(&check.query, needs_session).await?;
+        for follow_up in &check.follow_ups {
+            answer = self.ask(follow_up, needs_session).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn ask(&mut self, text: &str, needs_session: bool) -> Result<Answer, Error> {
+        let (google, target) = (self.google, self.target);
+        let known = self.session.as_ref().map(ToString::to_string);
+        let session = known.or(needs_session.then(|| target.new_session()));
+        let question = Question {
+            text,
+            session: session.as_deref(),
+            user: needs_session.then_some(USER),
+            all_at_once: false,
+            forbids_actions: true,
+        };
+        let mut gatherer = Gatherer::default();
+        let on_chunk = |chunk: Value| {
+            self.note_session(&chunk);
+            gatherer.take(&chunk, &mut |_| {})
+        };
+        stream_reply(google, target, &question, on_chunk).await?;
+        let answer = gatherer.finish()?;
+        match answer.policy_error {
+            Some(error) => Err(Error::Unanswered(error)),
+            None => Ok(answer),
+        }
+    }
+
+    /// Only the id is taken from the reply, so that nothing else can be deleted.
+    fn note_session(&mut self, chunk: &Value) {
+        if let Some((_, id)) = session_of(chunk).and_then(|name| name.rsplit_once("/sessions/")) {
+            self.session = self.target.name.parent().child("sessions", id).ok();
+        }
+    }
+}
+
+/// A newer edit cancels a check in mid-answer.
+impl Drop for Conversation<'_> {
+    fn drop(&mut self) {
+        if let Some(session) = self.session.take() {
+            tokio::spawn(delete(self.google.clone(), session));
+        }
+    }
+}
+
+/// A session that stays is no reason to withhold a verdict.
+async fn delete(google: Caller, session: ResourceName) {
+    let request = Request::new(Method::DELETE, Service::DiscoveryEngine, &session, "");
+    if let Err(error) = google.json(&request).await
+        && !error.is("NOT_FOUND")
+    {
+        let cause = Problem::from(error).message;
+        tracing::warn!("The session of a check, {session}, was not deleted. {cause}");
+    }
+}

@@ -1,0 +1,140 @@
+//! Asking an assistant or an engine a question, and checking the answer.
+
+pub mod checks;
+mod conversation;
+mod gather;
+mod matching;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::google::{Caller, Error, stream};
+use crate::model::api::verify::Outcome;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+use gather::Gatherer;
+
+/// Bounds one answer as a whole; the transport bounds silence.
+const DEADLINE: std::time::Duration = std::time::Duration::from_secs(600);
+
+/// Who is asked.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// An assistant, or an engine's serving config.
+    pub name: ResourceName,
+    pub predefined_agent: bool,
+    pub reasoning_engine: Option<String>,
+}
+
+impl Target {
+    pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
+        kind.answers?;
+        Some(Self {
+            name: kind.serving_config(name).unwrap_or_else(|| name.clone()),
+            predefined_agent: kind.has_predefined_agent(),
+            reasoning_engine,
+        })
+    }
+
+    /// One search pass in place of the predefined agent, whose sessions the reasoning engine would hold.
+    pub fn without_agent(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            predefined_agent: false,
+            reasoning_engine: None,
+        }
+    }
+
+    pub fn is_assistant(&self) -> bool {
+        self.name.collection() == "assistants"
+    }
+
+    /// The name that asks Google for a new session.
+    pub fn new_session(&self) -> String {
+        format!("{}/sessions/-", self.name.parent())
+    }
+}
+
+#[derive(Default)]
+pub struct Question<'a> {
+    pub text: &'a str,
+    pub session: Option<&'a str>,
+    pub user: Option<&'a str>,
+    pub all_at_once: bool,
+    /// An assistant may not act through its connectors.
+    pub forbids_actions: bool,
+}
+
+/// The fields of `deop ask -o json`.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answer {
+    pub outcome: Outcome,
+    pub text: String,
+    /// Why it was skipped or blocked.
+    pub reasons: Vec<String>,
+    pub sources: Vec<Citation>,
+    pub related_questions: Vec<String>,
+    pub session: Option<String>,
+    /// Why Model Armor could not say whether to block it, unless something else did block it.
+    #[serde(skip)]
+    pub policy_error: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Citation {
+    pub title: String,
+    pub uri: String,
+    /// Of the site itself, where the address only redirects to it.
+    pub domain: String,
+    pub document: String,
+    /// What the agent searched for to find it.
+    pub queries: Vec<String>,
+}
+
+/// Calls `on_text` with each piece of the answer as it arrives.
+pub async fn ask(
+    google: &Caller,
+    target: &Target,
+    question: &Question<'_>,
+    mut on_text: impl FnMut(&str),
+) -> Result<Answer, Error> {
+    let mut gatherer = Gatherer::default();
+    let on_chunk = |chunk: Value| gatherer.take(&chunk, &mut on_text);
+    stream_reply(google, target, question, on_chunk).await?;
+    gatherer.finish()
+}
+
+async fn stream_reply(
+    google: &Caller,
+    target: &Target,
+    question: &Question<'_>,
+    on_chunk: impl FnMut(Value) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut body = json!({"query": {"text": question.text}, "session": question.session});
+    if target.is_assistant() {
+        body["actionSpec"] = json!(
+            question
+                .forbids_actions
+                .then(|| json!({"actionDisabled": true}))
+        );
+    } else {
+        body["enableAgentInvocation"] = json!(target.predefined_agent.then_some(true));
+        body["reasoningEngine"] = json!(target.reasoning_engine);
+        body["userPseudoId"] = json!(question.user);
+        body["relatedQuestionsSpec"] = json!({"enable": true});
+    }
+    if let Value::Object(fields) = &mut body {
+        fields.retain(|_, value| !value.is_null());
+    }
+    let method = match (target.is_assistant(), question.all_at_once) {
+        (true, true) => "assist",
+        (true, false) => "streamAssist",
+        (false, _) => "streamAnswer",
+    };
+    let response = google
+        .send(&Request::verb(&target.name, method, body), Some(DEADLINE))
+        .await?;
+    stream::each_element(response, on_chunk).await
+}

@@ -1,0 +1,188 @@
+//! Reading all that some guardrails are about, in one project.
+
+use std::collections::BTreeSet;
+
+use crate::google::Caller;
+use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
+use crate::model::api::problem::Problem;
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::service::{APP_LOCATIONS, Service};
+use crate::reconcile::guardrail::Guardrail;
+
+/// Few, so that a sweep leaves most of the rate limit to others.
+const CONCURRENCY: usize = 2;
+
+#[derive(Default)]
+pub struct Sweep {
+    pub resources: Vec<(&'static Kind, Live)>,
+    /// The first read that failed.
+    pub failure: Option<Problem>,
+}
+
+impl Sweep {
+    /// `places` are the names of resources that are known to be in the project.
+    pub async fn of_project(
+        google: &Caller,
+        project: &str,
+        guardrails: &[&Guardrail],
+        places: &[ResourceName],
+    ) -> Self {
+        let mut locations = BTreeSet::from(USUAL_LOCATIONS.map(String::from));
+        let is_an_apps = |name: &&ResourceName| {
+            kinds::of_collection(name.collection())
+                .is_some_and(|kind| kind.address.service == Service::DiscoveryEngine)
+        };
+        locations.extend(
+            places
+                .iter()
+                .filter(is_an_apps)
+                .map(|name| name.location().into()),
+        );
+        let rare: Vec<_> = APP_LOCATIONS
+            .into_iter()
+            .map(String::from)
+            .filter(|it| !locations.contains(it))
+            .collect();
+        locations.extend(
+            engines(google, project, &rare)
+                .await
+                .iter()
+                .map(|name| name.location().into()),
+        );
+        let allowed = guardrails
+            .iter()
+            .flat_map(|it| it.locations.iter().flatten())
+            .map(String::as_str);
+        let others: BTreeSet<_> = allowed
+            .chain(places.iter().map(ResourceName::location))
+            .map(String::from)
+            .collect();
+        let mut sweep = Self::default();
+        sweep
+            .add(
+                google,
+                scope(
+                    project,
+                    &Vec::from_iter(others.difference(&locations).cloned()),
+                    &[],
+                ),
+                guardrails,
+            )
+            .await;
+        // Google refuses most projects those locations.
+        sweep.failure = None;
+        let named = places
+            .iter()
+            .filter(|name| name.ancestor("engines").is_some());
+        let collections: BTreeSet<_> = named
+            .filter_map(|name| name.id_in("collections"))
+            .chain([DEFAULT_COLLECTION])
+            .collect();
+        let locations = Vec::from_iter(locations);
+        for collection in collections {
+            sweep
+                .add(
+                    google,
+                    Scope {
+                        collection,
+                        ..scope(project, &locations, &[])
+                    },
+                    guardrails,
+                )
+                .await;
+        }
+        sweep
+    }
+
+    /// An engine, and what lives under it.
+    pub async fn of_engine(
+        google: &Caller,
+        engine: &ResourceName,
+        guardrails: &[&Guardrail],
+    ) -> Self {
+        let locations = [engine.location().into()];
+        let collection = engine.id_in("collections").unwrap_or(DEFAULT_COLLECTION);
+        let scope = Scope {
+            collection,
+            engine: Some(engine.id()),
+            ..scope(engine.project(), &locations, &[])
+        };
+        let mut sweep = Self::default();
+        sweep.add(google, scope, guardrails).await;
+        sweep
+            .resources
+            .retain(|(_, live)| live.name.id_in("engines") == Some(engine.id()));
+        sweep
+    }
+
+    /// It has no resource if Google has none.
+    pub async fn of_resource(google: &Caller, kind: &Kind, name: &ResourceName) -> Self {
+        match google.get(&kind.get_request(name)).await {
+            Ok(live) => Self {
+                resources: Vec::from_iter(kinds::of_resource(&live).map(|kind| (kind, live))),
+                failure: None,
+            },
+            Err(error) => Self {
+                resources: Vec::new(),
+                failure: (!error.is("NOT_FOUND")).then(|| error.into()),
+            },
+        }
+    }
+
+    async fn add(&mut self, google: &Caller, scope: Scope<'_>, guardrails: &[&Guardrail]) {
+        let is_wanted = |kind: &&Kind| {
+            guardrails.iter().any(|it| it.is_about(kind))
+                && (scope.engine.is_none() || kind.address.may_be_in_an_app())
+        };
+        let wanted: Vec<_> = kinds::ALL.iter().filter(is_wanted).collect();
+        if wanted.is_empty() {
+            return;
+        }
+        let scope = Scope {
+            kinds: &wanted,
+            ..scope
+        };
+        match Survey::read(google, &scope).await {
+            Ok(survey) => {
+                self.failure = self.failure.take().or(survey.failures.into_iter().next());
+                let known = survey
+                    .resources
+                    .into_iter()
+                    .filter_map(|live| Some((kinds::of_resource(&live)?, live)));
+                self.resources.extend(known.filter(|(kind, live)| {
+                    wanted.contains(kind) && !kind.is_built_in(&live.fields)
+                }));
+            }
+            Err(problem) => self.failure = Some(problem),
+        }
+    }
+}
+
+fn scope<'a>(project: &'a str, locations: &'a [String], kinds: &'a [&'static Kind]) -> Scope<'a> {
+    Scope {
+        project,
+        locations,
+        collection: DEFAULT_COLLECTION,
+        kinds,
+        engine: None,
+        concurrency: CONCURRENCY,
+    }
+}
+
+/// Those that can be listed.
+pub async fn engines(google: &Caller, project: &str, locations: &[String]) -> Vec<ResourceName> {
+    let kinds = [kinds::engines()];
+    let scope = scope(project, locations, &kinds);
+    let resources = Survey::read(google, &scope)
+        .await
+        .map(|survey| survey.resources);
+    resources
+        .into_iter()
+        .flatten()
+        .map(|live| live.name)
+        .collect()
+}

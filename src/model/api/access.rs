@@ -1,0 +1,184 @@
+//! ProjectAccess: who may use a project, and as whom.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::model::api::spec::{PROJECT_FORM, PROJECT_PATTERN, project_schema, text_or_number};
+use crate::model::schema::field::field;
+
+/// Lets namespaces manage one Google Cloud project, when the operator runs with --require-project-access.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = field().rule("has(self.namespaces) || has(self.namespaceSelector)", "set namespaces or namespaceSelector"))]
+pub struct ProjectAccess {
+    /// The project. An id covers its number, and the reverse.
+    #[serde(deserialize_with = "text_or_number")]
+    #[schemars(schema_with = "project_schema", transform = field().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
+    pub project: String,
+    /// The namespaces that may use the project, by name.
+    pub namespaces: Option<Vec<String>>,
+    /// The namespaces that may use the project, by label. An empty selector means all.
+    pub namespace_selector: Option<Selector>,
+    /// The ids of the engines, data stores and other top-level resources that they may use, with all that lives under
+    /// those. * stands for any text. Left out, all.
+    #[schemars(transform = field().max(1000).pattern("^[A-Za-z0-9_.*-]{1,128}$", "an id such as hr-app, or a pattern such as hr-*"))]
+    pub ids: Option<Vec<String>>,
+    /// The kinds of object that they may apply. Left out, all. With [], they may only name resources inside a value.
+    pub kinds: Option<Vec<String>>,
+    /// A Google service account to act as. Left out, the operator's own identity is used.
+    #[schemars(transform = field().max(254).pattern("^[a-z0-9][a-z0-9._-]*@[a-z0-9.-]+$", "a service account's email address"))]
+    pub impersonate: Option<String>,
+    /// The project that quota and billing go to, in place of --quota-project.
+    #[schemars(transform = field().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
+    pub quota_project: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Selector {
+    /// Labels that a namespace must have.
+    match_labels: Option<BTreeMap<String, String>>,
+    /// Tests that a namespace's labels must all pass.
+    match_expressions: Option<Vec<Requirement>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+struct Requirement {
+    /// The label's key.
+    key: String,
+    /// How the label is tested.
+    operator: Operator,
+    /// The values for In and NotIn.
+    values: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+/// Whom a call to Google acts as, and whose quota it uses.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub impersonate: Option<String>,
+    pub quota_project: Option<String>,
+}
+
+impl ProjectAccess {
+    pub fn identity(&self) -> Identity {
+        Identity {
+            impersonate: self.impersonate.clone(),
+            quota_project: self.quota_project.clone(),
+        }
+    }
+
+    pub fn allows_kind(&self, kind: &str) -> bool {
+        let mut kinds = self.kinds.iter();
+        kinds.all(|kinds| kinds.iter().any(|allowed| allowed == kind))
+    }
+
+    /// `None` stands for an id that can't be told, which only a grant of all covers.
+    pub fn allows_id(&self, id: Option<&str>) -> bool {
+        let fits = |pattern: &String| id.is_some_and(|id| fits_pattern(id, pattern));
+        self.ids.iter().all(|patterns| patterns.iter().any(fits))
+    }
+
+    /// `labels` is `None` for a namespace that has not been seen, which no selector matches.
+    pub fn admits(&self, namespace: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
+        self.namespaces
+            .iter()
+            .flatten()
+            .any(|name| name == namespace)
+            || self
+                .namespace_selector
+                .as_ref()
+                .zip(labels)
+                .is_some_and(|(selector, labels)| selector.matches(labels))
+    }
+}
+
+fn fits_pattern(id: &str, pattern: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(rest) = id.strip_prefix(parts.next().unwrap_or_default()) else {
+        return false;
+    };
+    let Some(end) = parts.next_back() else {
+        return rest.is_empty();
+    };
+    let rest = parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1));
+    rest.is_some_and(|rest| rest.ends_with(end))
+}
+
+impl Selector {
+    fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let passes = |Requirement {
+                          key,
+                          operator,
+                          values,
+                      }: &Requirement| {
+            let listed = values
+                .iter()
+                .flatten()
+                .any(|value| labels.get(key) == Some(value));
+            match operator {
+                Operator::In => listed,
+                // Kubernetes refuses NotIn without values. Here it must not admit everyone.
+                Operator::NotIn => !listed && values.iter().flatten().next().is_some(),
+                Operator::Exists => labels.contains_key(key),
+                Operator::DoesNotExist => !labels.contains_key(key),
+            }
+        };
+        self.match_labels
+            .iter()
+            .flatten()
+            .all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().flatten().all(passes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_star_stands_for_any_text() {
+        for (pattern, fitting, other) in [
+            ("hr", "hr", "hr-app"),
+            ("hr-*", "hr-", "it-hr-app"),
+            ("*-dev", "hr-dev", "hr-dev-2"),
+            ("a*b*a", "aba", "ab"),
+            ("ab*ba", "abba", "aba"),
+        ] {
+            assert!(fits_pattern(fitting, pattern), "{pattern}");
+            assert!(!fits_pattern(other, pattern), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn selectors_follow_kubernetes() {
+        let labels = BTreeMap::from([("team".to_owned(), "hr".to_owned())]);
+        for (key, operator, values, expected) in [
+            ("team", "In", json!(["hr"]), true),
+            ("team", "In", json!(["it"]), false),
+            ("team", "NotIn", json!(["hr"]), false),
+            ("tier", "NotIn", json!(["dev"]), true),
+            ("tier", "NotIn", json!([]), false),
+            ("team", "Exists", json!(null), true),
+            ("team", "DoesNotExist", json!(null), false),
+        ] {
+            let selector =
+                json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]});
+            let access: ProjectAccess =
+                serde_json::from_value(json!({"project": 7, "namespaceSelector": selector}))
+                    .unwrap();
+            assert_eq!(access.admits("a", Some(&labels)), expected, "{selector}");
+            assert!(!access.admits("a", None));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Why an object is, or is not, ready.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::resource::name::BadName;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    Synced,
+    Progressing,
+    WaitingForDependency,
+    Retrying,
+    Invalid,
+    Rejected,
+    PermissionDenied,
+    ImmutableField,
+    Conflict,
+    NotConverging,
+    VerificationFailed,
+    DeletionBlocked,
+    PolicyViolation,
+    InternalError,
+    Drifted,
+    NotFound,
+    Suspended,
+}
+
+/// What a reason asks of the reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum State {
+    Ready,
+    /// It will resolve by itself.
+    Reconciling,
+    /// A person must act.
+    Stalled,
+    /// An observed resource differs or is missing.
+    Drifted,
+    Suspended,
+}
+
+impl State {
+    pub const ALL: [Self; 5] = [
+        Self::Ready,
+        Self::Reconciling,
+        Self::Stalled,
+        Self::Drifted,
+        Self::Suspended,
+    ];
+}
+
+impl Reason {
+    pub fn state(self) -> State {
+        match self {
+            Self::Synced => State::Ready,
+            Self::Progressing | Self::WaitingForDependency | Self::Retrying => State::Reconciling,
+            Self::Invalid
+            | Self::Rejected
+            | Self::PermissionDenied
+            | Self::ImmutableField
+            | Self::Conflict
+            | Self::NotConverging
+            | Self::VerificationFailed
+            | Self::DeletionBlocked
+            | Self::PolicyViolation
+            | Self::InternalError => State::Stalled,
+            Self::Drifted | Self::NotFound => State::Drifted,
+            Self::Suspended => State::Suspended,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem {
+            reason: self,
+            message: message.into(),
+        }
+    }
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(self, f)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Problem {
+    /// The same, as the reason that a deletion has not ended.
+    pub fn while_deleting(self) -> Self {
+        if self.reason == Reason::Progressing {
+            return self;
+        }
+        self.reason.because(format!(
+            "Deletion waits. {} To let the object go and leave the resource, set deletionPolicy: Orphan.",
+            self.message
+        ))
+    }
+}
+
+impl From<BadName> for Problem {
+    fn from(error: BadName) -> Self {
+        Reason::Invalid.because(error.to_string())
+    }
+}

@@ -1,0 +1,142 @@
+//! One file per kind, and the list of them.
+
+#![expect(
+    dead_code,
+    reason = "the spec types exist for their schemas; manifests stay JSON"
+)]
+
+/// An enum whose variants are spelled as Google spells them.
+macro_rules! wire_enum {
+    ($name:ident: $($variant:ident)+) => {
+        #[derive(schemars::JsonSchema)]
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms, clippy::enum_variant_names)]
+        pub enum $name { $($variant),+ }
+    };
+}
+
+mod acl_config;
+mod agent;
+mod ai_mode_engine;
+mod assistant;
+mod authorization;
+mod canned_query;
+mod chat_engine;
+mod cmek_config;
+mod completion_config;
+mod control;
+#[cfg(test)]
+mod coverage;
+mod data_connector;
+mod data_store;
+mod iam_grant;
+mod identity_mapping_store;
+mod license_config;
+mod model_armor_template;
+mod parts;
+mod reasoning_engine;
+mod recommendation_engine;
+mod schema;
+mod search_engine;
+mod serving_config;
+mod sitemap;
+mod target_site;
+mod user_store;
+mod widget_config;
+
+use std::sync::LazyLock;
+
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::schema::Definition;
+use crate::model::schema::build;
+
+/// Each kind comes after those that it can refer to or live under.
+pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+    let kinds = [
+        acl_config::kind(),
+        cmek_config::kind(),
+        license_config::kind(),
+        user_store::kind(),
+        identity_mapping_store::kind(),
+        model_armor_template::kind(),
+        data_connector::kind(),
+        data_store::kind(),
+        schema::kind(),
+        target_site::kind(),
+        sitemap::kind(),
+        reasoning_engine::kind(),
+        authorization::kind(),
+        search_engine::kind(),
+        ai_mode_engine::kind(),
+        chat_engine::kind(),
+        recommendation_engine::kind(),
+        control::kind(),
+        serving_config::kind(),
+        widget_config::kind(),
+        completion_config::kind(),
+        iam_grant::kind(),
+        assistant::kind(),
+        canned_query::kind(),
+        agent::kind(),
+    ];
+    kinds.into_iter().map(build::complete).collect()
+});
+
+pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| build::project_access(&ALL));
+
+pub static GUARDRAILS: LazyLock<Definition> =
+    LazyLock::new(|| build::guardrail(assistants(), &ALL));
+
+pub fn assistants() -> &'static Kind {
+    of_collection("assistants").expect("there is a kind of assistant")
+}
+
+/// The kinds of engine are all reached alike.
+pub fn engines() -> &'static Kind {
+    of_collection("engines").expect("there is a kind of engine")
+}
+
+/// `None` if deop has no kind for it.
+pub fn of_resource(live: &Live) -> Option<&'static Kind> {
+    ALL.iter().find(|kind| {
+        kind.address.collection() == live.name.collection() && kind.matches(&live.fields)
+    })
+}
+
+pub fn named(name: &str) -> Option<&'static Kind> {
+    ALL.iter().find(|kind| kind.name == name)
+}
+
+/// A kind whose resources are in this collection. Kinds that share one reach it in the same way.
+pub fn of_collection(collection: &str) -> Option<&'static Kind> {
+    ALL.iter()
+        .find(|kind| kind.address.collection() == collection)
+}
+
+/// Takes a kind as kubectl does: its name, plural or short name, in any letter case.
+pub fn parse(text: &str) -> Result<&'static Kind, String> {
+    let word = text.split('.').next().unwrap_or_default();
+    let found = ALL.iter().find(|kind| {
+        kind.name.eq_ignore_ascii_case(word)
+            || kind.plural.eq_ignore_ascii_case(word)
+            || kind
+                .short_names()
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(word))
+    });
+    found.ok_or_else(|| {
+        format!(
+            "{text:?} is not a kind; use one of {}",
+            ALL.iter()
+                .map(|kind| kind.name)
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    })
+}
+
+pub fn definitions() -> impl Iterator<Item = &'static Definition> {
+    ALL.iter()
+        .map(|kind| &kind.definition)
+        .chain([&*PROJECT_ACCESS, &*GUARDRAILS])
+}

@@ -1,0 +1,232 @@
+//! Types and notes that several kinds use.
+
+use schemars::JsonSchema;
+
+use crate::model::api::spec::{ID_FORM, ID_PATTERN};
+pub use crate::model::api::status::SyncState;
+pub use crate::model::json::{entries, items, text};
+pub use crate::model::resource::address::{
+    Address, DEFAULT_GRACE, Identity, Naming, Parent, Recognition,
+};
+pub use crate::model::resource::health::{Health, Standing};
+pub use crate::model::resource::kind::{Answers, Automatic, Holds, Kind};
+pub use crate::model::resource::methods::{Create, Delete, List, Methods, Read, Update};
+pub use crate::model::resource::name::ResourceName;
+pub use crate::model::resource::service::Service;
+pub use crate::model::schema::build::define;
+pub use crate::model::schema::field::{Field, field, free_object};
+pub use crate::model::schema::shape::{Gives, Source};
+
+pub fn display_name(max: i64) -> Field {
+    field().min(1).max(max).never_cleared()
+}
+
+pub fn cloud_id() -> Field {
+    field().pattern(ID_PATTERN, ID_FORM)
+}
+
+pub fn parent_id() -> Field {
+    cloud_id().max(63).local().identity()
+}
+
+/// A name under a project and location, such as `reasoningEngines/ID`.
+pub fn full_name(tail: &str) -> Field {
+    let part = "[A-Za-z0-9_.:-]+";
+    let pattern = format!(
+        "^projects/{part}/locations/{part}/{}$",
+        tail.replace("ID", part)
+    );
+    field().pattern(
+        &pattern,
+        &format!("projects/PROJECT/locations/LOCATION/{tail}"),
+    )
+}
+
+pub fn prompt_twin(of: &str) -> Field {
+    field().fills(of, Source::ConfigMap)
+}
+
+pub fn data_store_refs() -> Field {
+    field().refers("dataStoreIds", &["DataStore"], Gives::Id)
+}
+
+pub fn data_connector_refs() -> Field {
+    field().refers("dataStoreIds", &["DataConnector"], Gives::DataStores)
+}
+
+pub fn solution_type() -> Field {
+    field()
+        .immutable()
+        .assumed("SOLUTION_TYPE_SEARCH")
+        .on_create("SOLUTION_TYPE_SEARCH")
+}
+
+pub fn reasoning_engine_ref() -> Field {
+    field().refers("reasoningEngine", &["ReasoningEngine"], Gives::Name)
+}
+
+#[derive(JsonSchema)]
+pub struct Reference {
+    /// The object's name, in this namespace.
+    #[schemars(transform = field().min(1).max(253))]
+    name: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().exactly_one_of(&["engine", "engineRef", "dataStore", "dataStoreRef"]))]
+pub struct EngineOrDataStore {
+    /// The cloud id of the engine that it belongs to.
+    #[schemars(transform = parent_id())]
+    engine: Option<String>,
+    /// The engine object that it belongs to.
+    #[schemars(transform = field().identity().refers("engine", ENGINE_KINDS, Gives::Parent))]
+    engine_ref: Option<AnyEngineReference>,
+    /// The cloud id of the data store that it belongs to.
+    #[schemars(transform = parent_id())]
+    data_store: Option<String>,
+    /// The DataStore object that it belongs to.
+    #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
+    data_store_ref: Option<Reference>,
+}
+
+const ENGINE_KINDS: &[&str] = &[
+    "SearchEngine",
+    "AiModeEngine",
+    "ChatEngine",
+    "RecommendationEngine",
+];
+wire_enum!(AnyEngineKind: SearchEngine AiModeEngine ChatEngine RecommendationEngine);
+
+#[derive(JsonSchema)]
+struct AnyEngineReference {
+    /// The object's name, in this namespace.
+    #[schemars(transform = field().min(1).max(253))]
+    name: String,
+    /// Needed only when engines of several kinds have that name.
+    kind: Option<AnyEngineKind>,
+}
+
+#[derive(JsonSchema)]
+pub struct UnderDataStore {
+    /// The cloud id of the data store that it belongs to.
+    #[schemars(transform = parent_id())]
+    data_store: String,
+    /// The DataStore object that it belongs to.
+    #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
+    data_store_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().at_most_one_of(&["assistant", "assistantRef"]))]
+pub struct UnderAssistant {
+    /// The cloud id of the engine that it belongs to.
+    #[schemars(transform = parent_id())]
+    engine: String,
+    /// The cloud id of the assistant under that engine. Defaults to default_assistant.
+    #[schemars(transform = parent_id())]
+    assistant: Option<String>,
+    /// The Assistant object that it belongs to.
+    #[schemars(transform = field().identity().refers("engine", &["Assistant"], Gives::Parent))]
+    assistant_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+pub struct KeyChoice {
+    /// The resource name of the key that encrypts it, if not the default one. Sent only with the create.
+    #[schemars(transform = full_name("cmekConfigs/ID").create_parameter())]
+    cmek_config_name: Option<String>,
+    /// Takes cmekConfigName from a CmekConfig object.
+    #[schemars(transform = field().refers("cmekConfigName", &["CmekConfig"], Gives::Name))]
+    cmek_config_ref: Option<Reference>,
+    /// Leaves it without a key of yours, even if the location has a default one. Sent only with the create.
+    #[schemars(transform = field().create_parameter())]
+    disable_cmek: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+pub struct TextFrom {
+    /// A key of a ConfigMap in this namespace.
+    config_map_key_ref: KeyReference,
+}
+
+#[derive(JsonSchema)]
+pub struct KeyReference {
+    /// The object's name, in this namespace.
+    #[schemars(transform = field().max(253).pattern("^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$", "a Kubernetes object name"))]
+    name: String,
+    /// The key that holds the value.
+    #[schemars(transform = field().min(1).max(253))]
+    key: String,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().exactly_one_of(&["uri", "content"]))]
+pub struct Image {
+    /// The image's address.
+    uri: Option<String>,
+    /// The image file, in base64.
+    content: Option<String>,
+}
+
+#[derive(JsonSchema)]
+pub struct DataProtectionPolicy {
+    /// Scanning by Sensitive Data Protection.
+    sensitive_data_protection_policy: Option<SensitiveDataProtectionPolicy>,
+}
+
+#[derive(JsonSchema)]
+struct SensitiveDataProtectionPolicy {
+    /// The content policy's resource name.
+    policy: Option<String>,
+}
+
+#[derive(JsonSchema)]
+pub struct CommonConfig {
+    /// The organization behind the app, which can help the model's answers.
+    company_name: Option<String>,
+}
+
+#[derive(JsonSchema)]
+pub struct ObservabilityConfig {
+    /// Turns on traces and logs. The other settings count only when this is true.
+    #[schemars(transform = field().server_filled())]
+    observability_enabled: Option<bool>,
+    /// Also logs prompts and responses.
+    sensitive_logging_enabled: Option<bool>,
+    /// Logs who asked, even without sensitive logging.
+    user_principal_logging_enabled: Option<bool>,
+    /// The Cloud Storage bucket for files that agents produce.
+    artifact_gcs_bucket: Option<String>,
+}
+
+wire_enum!(IndustryVertical: INDUSTRY_VERTICAL_UNSPECIFIED GENERIC MEDIA HEALTHCARE_FHIR);
+
+pub const ENGINES: Address = Address {
+    service: Service::DiscoveryEngine,
+    parents: &[Parent::Collection],
+    path: "engines",
+    naming: Naming::Chosen { default: None },
+};
+
+pub const ENGINE_METHODS: Methods = Methods {
+    list: List::Whole,
+    ..Methods::standard(Some("engineId"))
+};
+
+pub const ENGINE_OUTPUTS: &[&str] = &[
+    "associatedAgentRegistry",
+    "chatEngineMetadata",
+    "cmekConfig",
+    "delayedGlobalFeatureToggleStateAllowed",
+    "effectiveFeatures",
+    "recommendationMetadata",
+];
+
+wire_enum!(SolutionType: SOLUTION_TYPE_UNSPECIFIED SOLUTION_TYPE_RECOMMENDATION SOLUTION_TYPE_SEARCH
+    SOLUTION_TYPE_CHAT SOLUTION_TYPE_GENERATIVE_CHAT SOLUTION_TYPE_AI_MODE);
+wire_enum!(SubscriptionTier: SUBSCRIPTION_TIER_UNSPECIFIED SUBSCRIPTION_TIER_SEARCH
+    SUBSCRIPTION_TIER_SEARCH_AND_ASSISTANT SUBSCRIPTION_TIER_NOTEBOOK_LM SUBSCRIPTION_TIER_FRONTLINE_WORKER
+    SUBSCRIPTION_TIER_AGENTSPACE_STARTER SUBSCRIPTION_TIER_AGENTSPACE_BUSINESS SUBSCRIPTION_TIER_ENTERPRISE
+    SUBSCRIPTION_TIER_ENTERPRISE_EMERGING SUBSCRIPTION_TIER_EDU SUBSCRIPTION_TIER_EDU_PRO
+    SUBSCRIPTION_TIER_EDU_EMERGING SUBSCRIPTION_TIER_EDU_PRO_EMERGING SUBSCRIPTION_TIER_FRONTLINE_STARTER
+    SUBSCRIPTION_TIER_CONSUMPTION_ONLY SUBSCRIPTION_TIER_EDU_GOV_EMERGING);

@@ -1,0 +1,183 @@
+//! Where a kind's resources are, and who names them.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::name::{BadName, ResourceName};
+use super::service::Service;
+use crate::model::api::spec::{Common, DEFAULT_ASSISTANT};
+
+/// How long a write with no known result may still take effect, unless the kind says otherwise.
+pub const DEFAULT_GRACE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    pub service: Service,
+    /// What a resource can be under. Where there are several, the spec chooses.
+    pub parents: &'static [Parent],
+    /// The words between the parent and the id, such as `engines` or `siteSearchEngine/targetSites`.
+    /// For a singleton, its own word.
+    pub path: &'static str,
+    pub naming: Naming,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parent {
+    Location,
+    Collection,
+    Engine,
+    Assistant,
+    DataStore,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Naming {
+    /// The manifest gives the id. Without a default of the kind's, that is the object's name.
+    Chosen { default: Option<&'static str> },
+    /// There is one under each parent, and it has no id.
+    Singleton,
+    /// The manifest gives the id of a collection, in which it is the only one.
+    OfItsCollection,
+    /// Google picks the id, so a create that is sent twice makes two.
+    Assigned(Recognition),
+}
+
+/// How a resource that Google named is found again.
+#[derive(Clone, Copy, Debug)]
+pub struct Recognition {
+    /// The field that namesakes share.
+    pub field: &'static str,
+    /// Set if there can be no namesakes, so that one with this value is the resource.
+    pub identity: Option<Identity>,
+    /// The label that takes the uid of the object that made it, if the resource has labels.
+    pub uid_label: Option<&'static str>,
+    pub grace: Duration,
+}
+
+/// How to tell that a resource of Google's is the one that a spec describes.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    /// The title that Google will show for a spec.
+    pub of_spec: fn(&Value) -> String,
+    /// The form in which titles are compared.
+    pub plain: fn(&str) -> String,
+}
+
+impl Parent {
+    /// The collection that such a parent is in.
+    pub fn collection(self) -> &'static str {
+        match self {
+            Self::Location => "locations",
+            Self::Collection => "collections",
+            Self::Engine => "engines",
+            Self::Assistant => "assistants",
+            Self::DataStore => "dataStores",
+        }
+    }
+
+    /// `None` where the spec doesn't give the ids.
+    pub fn name(self, common: &Common) -> Option<ResourceName> {
+        let (above, id) = match self {
+            Self::Location => return common.root().ok(),
+            Self::Collection => (Self::Location, common.collection.as_str()),
+            Self::Engine => (Self::Collection, common.engine.as_deref()?),
+            Self::DataStore => (Self::Collection, common.data_store.as_deref()?),
+            Self::Assistant => {
+                let id = common.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT);
+                (Self::Engine, id)
+            }
+        };
+        above.name(common)?.child(self.collection(), id).ok()
+    }
+}
+
+impl Address {
+    /// The last word of the path.
+    pub fn collection(&self) -> &'static str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn recognition(&self) -> Option<Recognition> {
+        match self.naming {
+            Naming::Assigned(recognition) => Some(recognition),
+            _ => None,
+        }
+    }
+
+    pub fn identity(&self) -> Option<Identity> {
+        self.recognition()?.identity
+    }
+
+    pub fn is_assigned(&self) -> bool {
+        self.recognition().is_some()
+    }
+
+    pub fn uid_label(&self) -> Option<&'static str> {
+        self.recognition()?.uid_label
+    }
+
+    /// The parent that a spec gives by ids; `None` where it gives a reference instead.
+    pub fn written_parent(&self, common: &Common) -> Option<ResourceName> {
+        self.parents.iter().find_map(|parent| parent.name(common))
+    }
+
+    /// The last word of the name, where the manifest settles it.
+    pub fn written_id<'a>(&self, common: &'a Common, object_name: &'a str) -> Option<&'a str> {
+        let id = common.id.as_deref();
+        match self.naming {
+            Naming::Chosen { default } => id.or(default).or(Some(object_name)),
+            Naming::OfItsCollection => id.or(Some(object_name)),
+            Naming::Singleton => Some(self.path),
+            // Google gives it another id when it is put back.
+            Naming::Assigned(Recognition {
+                identity: Some(_), ..
+            }) => None,
+            Naming::Assigned(_) => id,
+        }
+    }
+
+    pub fn name(&self, parent: &ResourceName, id: &str) -> Result<ResourceName, BadName> {
+        match (self.naming, self.path.split_once('/')) {
+            (Naming::Singleton, _) => parent.singleton(self.path),
+            (Naming::OfItsCollection, _) => parent.child("collections", id)?.singleton(self.path),
+            (_, Some((between, collection))) => parent.singleton(between)?.child(collection, id),
+            (_, None) => parent.child(self.path, id),
+        }
+    }
+
+    /// With [`Self::id_of`], the reverse of [`Self::name`].
+    pub fn parent_of(&self, name: &ResourceName) -> ResourceName {
+        match self.naming {
+            Naming::OfItsCollection => name.parent().parent(),
+            _ => self
+                .path
+                .split('/')
+                .fold(name.clone(), |name, _| name.parent()),
+        }
+    }
+
+    /// `None` for a singleton.
+    pub fn id_of<'a>(&self, name: &'a ResourceName) -> Option<&'a str> {
+        match self.naming {
+            Naming::Singleton => None,
+            Naming::OfItsCollection => name.id_in("collections"),
+            _ => Some(name.id()),
+        }
+    }
+
+    /// Whether it is an engine, or can live under one.
+    pub fn may_be_in_an_app(&self) -> bool {
+        self.path == "engines"
+            || self
+                .parents
+                .iter()
+                .any(|it| matches!(it, Parent::Engine | Parent::Assistant))
+    }
+
+    pub fn lives_under(&self, name: &ResourceName) -> bool {
+        self.parents
+            .iter()
+            .any(|parent| parent.collection() == name.collection())
+    }
+}

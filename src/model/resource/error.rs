@@ -1,0 +1,407 @@
+//! What went wrong with a call, and what to do about it.
+
+use serde_json::Value;
+
+use super::redact::redact;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::json::{items, text};
+use crate::model::text::{shorten, without_secret};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// An error in Google's envelope. `reason` is from its ErrorInfo.
+    #[error("Google answered {code} {status}: {}", .redacted.as_ref().unwrap_or(.message))]
+    Api {
+        code: u16,
+        status: String,
+        reason: String,
+        message: String,
+        /// Shown in place of a message that may quote a secret.
+        redacted: Option<String>,
+    },
+    /// The request never left.
+    #[error("{0}")]
+    Unsent(String),
+    /// The request may or may not have had its effect.
+    #[error("{0}")]
+    Unanswered(String),
+    #[error("no Google credentials: {0}")]
+    Credentials(String),
+    /// A list that goes on past its limit.
+    #[error("{0}")]
+    Endless(String),
+    /// The request never left, as it was no longer wanted when its turn came.
+    #[error("the write was withdrawn")]
+    Withdrawn,
+}
+
+/// The HTTP code and name of each google.rpc.Code, which is all that a failed operation gives.
+const RPC_CODES: [(u16, &str); 17] = [
+    (200, "OK"),
+    (499, "CANCELLED"),
+    (500, "UNKNOWN"),
+    (400, "INVALID_ARGUMENT"),
+    (504, "DEADLINE_EXCEEDED"),
+    (404, "NOT_FOUND"),
+    (409, "ALREADY_EXISTS"),
+    (403, "PERMISSION_DENIED"),
+    (429, "RESOURCE_EXHAUSTED"),
+    (400, "FAILED_PRECONDITION"),
+    (409, "ABORTED"),
+    (400, "OUT_OF_RANGE"),
+    (501, "UNIMPLEMENTED"),
+    (500, "INTERNAL"),
+    (503, "UNAVAILABLE"),
+    (500, "DATA_LOSS"),
+    (401, "UNAUTHENTICATED"),
+];
+
+impl Error {
+    /// From the `error` member of a reply, a stream element or an operation.
+    pub fn from_status(error: &Value) -> Self {
+        let number = error["code"].as_u64().unwrap_or(500);
+        let (code, status) = RPC_CODES
+            .get(number as usize)
+            .copied()
+            .unwrap_or((number as u16, text(&error["status"])));
+        let reason = items(&error["details"])
+            .iter()
+            .find_map(|detail| detail["reason"].as_str())
+            .unwrap_or_default();
+        Self::Api {
+            code,
+            status: status.into(),
+            reason: reason.into(),
+            message: text(&error["message"]).into(),
+            redacted: None,
+        }
+    }
+
+    pub fn from_reply(code: u16, body: &[u8]) -> Self {
+        let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
+        // Streaming methods wrap the error in their array.
+        match parsed
+            .get(0)
+            .unwrap_or(&parsed)
+            .get("error")
+            .filter(|error| error.is_object())
+        {
+            Some(error) => Self::from_status(error),
+            None => Self::Api {
+                code,
+                status: String::new(),
+                reason: String::new(),
+                message: String::from_utf8_lossy(body).into(),
+                redacted: None,
+            },
+        }
+    }
+
+    pub fn is(&self, name: &str) -> bool {
+        matches!(self, Self::Api { status, .. } if status == name)
+    }
+
+    /// Whether the same call may work in a moment.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Api { code, .. } => {
+                matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is("ABORTED")
+            }
+            Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => true,
+            Self::Credentials(_) | Self::Endless(_) => false,
+        }
+    }
+
+    pub fn surely_had_no_effect(&self) -> bool {
+        match self {
+            Self::Api { code, .. } => (400..499).contains(code) && *code != 408,
+            Self::Unsent(_) | Self::Credentials(_) | Self::Endless(_) | Self::Withdrawn => true,
+            Self::Unanswered(_) => false,
+        }
+    }
+
+    /// Whether Google looked at the request, and would refuse it again. A 404 may be a stray one.
+    pub fn is_a_lasting_refusal(&self) -> bool {
+        matches!(self, Self::Api { code, .. } if ![401, 404].contains(code)) && !self.is_transient()
+    }
+
+    /// Whether a list was refused because its parent can't have such resources, as a basic website has no sitemaps.
+    pub fn is_inapplicable(&self) -> bool {
+        (self.is("FAILED_PRECONDITION") || self.is("INVALID_ARGUMENT"))
+            && matches!(self, Self::Api { message, .. } if message.contains("permitted to use"))
+    }
+
+    /// Google's answer to a create over a quota is not documented, so this takes any that speaks of one.
+    pub fn is_about_a_quota(&self) -> bool {
+        let says_so = |message: &str| message.to_lowercase().contains("quota");
+        self.is("RESOURCE_EXHAUSTED")
+            || matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
+    }
+
+    fn message_mut(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Api { message, .. }
+            | Self::Unsent(message)
+            | Self::Unanswered(message)
+            | Self::Credentials(message)
+            | Self::Endless(message) => Some(message),
+            Self::Withdrawn => None,
+        }
+    }
+
+    /// For an error about a resource that holds secrets. `known` are those that deop has read.
+    pub fn redacted(mut self, known: &[String]) -> Self {
+        if let Self::Api {
+            message, redacted, ..
+        } = &mut self
+        {
+            *redacted = Some(redact(message, known));
+            return self;
+        }
+        known
+            .iter()
+            .fold(self, |error, secret| error.without(secret))
+    }
+
+    /// A proxy may quote the headers of a request.
+    pub fn without(mut self, secret: &str) -> Self {
+        if let Some(message) = self.message_mut() {
+            *message = without_secret(message, secret);
+        }
+        self
+    }
+
+    fn advice(&self) -> (Reason, &'static str) {
+        let (code, reason, message) = match self {
+            Self::Api {
+                code,
+                reason,
+                message,
+                ..
+            } => (*code, reason.as_str(), message.to_lowercase()),
+            Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => {
+                return (Reason::Retrying, "");
+            }
+            Self::Endless(_) => {
+                return (
+                    Reason::Rejected,
+                    "Check --endpoint, and any proxy on the way.",
+                );
+            }
+            Self::Credentials(message) if message.contains("getAccessToken") => {
+                return (
+                    Reason::PermissionDenied,
+                    "Grant roles/iam.serviceAccountTokenCreator on that service account.",
+                );
+            }
+            Self::Credentials(message)
+                if message.contains("invalid_grant") || message.contains("reauth") =>
+            {
+                return (
+                    Reason::PermissionDenied,
+                    "The login has expired, or was revoked. A person renews it with: gcloud auth application-default login",
+                );
+            }
+            Self::Credentials(_) => return (Reason::PermissionDenied, CREDENTIALS),
+        };
+        let says = |words: &str| message.contains(words);
+        let denied = |mend| (Reason::PermissionDenied, mend);
+        let refused = if code == 403 {
+            Reason::PermissionDenied
+        } else {
+            Reason::Rejected
+        };
+        match code {
+            _ if self.is_transient() => (Reason::Retrying, ""),
+            401 => denied(CREDENTIALS),
+            _ if says("enableagentinvocation") || (says("allowlist") && says("agentic")) => (
+                refused,
+                "Agentic retrieval needs the project on Google's allowlist. To ask a SearchEngine without it, set \
+                 spec.verify.agentic: false, or pass --no-agent to deop ask.",
+            ),
+            _ if says("allowlist") || (code == 400 && says("solution_type_ai_mode")) => (
+                refused,
+                "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
+            ),
+            _ if reason == "BILLING_DISABLED" => denied(
+                "Link a billing account: gcloud billing projects link PROJECT --billing-account ID",
+            ),
+            _ if reason == "SECURITY_POLICY_VIOLATED" => denied(
+                "VPC Service Controls refused it. Run deop inside the perimeter, or add an ingress rule for its account.",
+            ),
+            _ if reason == "CONSUMER_INVALID" => denied(
+                "The project or the quota project doesn't exist, or was deleted; correct its id.",
+            ),
+            403 if says("quota project") => {
+                denied("Pass --quota-project, or set quotaProject in the ProjectAccess.")
+            }
+            403 if reason == "USER_PROJECT_DENIED" => {
+                denied("Grant roles/serviceusage.serviceUsageConsumer on the quota project.")
+            }
+            403 if reason == "SERVICE_DISABLED" && says("aiplatform") => {
+                denied("Run: gcloud services enable aiplatform.googleapis.com")
+            }
+            403 if reason == "SERVICE_DISABLED" && says("discoveryengine") => {
+                denied("Run: gcloud services enable discoveryengine.googleapis.com")
+            }
+            403 if reason == "SERVICE_DISABLED" => {
+                denied("Enable that API with gcloud services enable.")
+            }
+            403 if says("iampolicy") && !says("discoveryengine") => {
+                denied("Grant roles/resourcemanager.projectIamAdmin, or add the binding by hand.")
+            }
+            403 if says("resourcemanager.") => {
+                denied("Grant roles/browser, or spell the project as Google does.")
+            }
+            403 if says("pubsub.") => denied("Grant roles/pubsub.subscriber on the subscription."),
+            403 if says("modelarmor.") => denied("Grant roles/modelarmor.admin on the project."),
+            403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),
+            403 => denied(
+                "Grant roles/discoveryengine.admin on the project; the editor role is not enough.",
+            ),
+            _ if says("is being deleted")
+                || says("used by another agent")
+                || says("still associated with") =>
+            {
+                (Reason::WaitingForDependency, "deop waits for that to pass.")
+            }
+            404 if says("/sessions/") => (
+                Reason::Rejected,
+                "deop sessions list shows those that exist.",
+            ),
+            404 if self.is("NOT_FOUND") => (
+                Reason::WaitingForDependency,
+                "Create it, or correct its name.",
+            ),
+            404 => (
+                Reason::Rejected,
+                "That is not Google's own answer; check the location and --endpoint.",
+            ),
+            _ if says("unknown name") && (says("engineconfig") || says("answeragent")) => (
+                Reason::Rejected,
+                "AI mode needs the project on Google's allowlist; if it is, try another --answer-agent-path.",
+            ),
+            _ if says("unknown name") => (
+                Reason::Rejected,
+                "Remove the field, or ask Google to show it to this project.",
+            ),
+            _ if says("immutable path") => (Reason::ImmutableField, "Set the field back."),
+            _ if says("license") => (
+                Reason::Rejected,
+                "Give the caller a Gemini Enterprise licence.",
+            ),
+            _ => (Reason::Rejected, "Correct what Google names."),
+        }
+    }
+}
+
+const CREDENTIALS: &str = "Check the credentials: Workload Identity, the credentials or token file, and any account to impersonate.";
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (reason, mend) = error.advice();
+        reason.because(
+            format!(
+                "{}. {mend}",
+                shorten(&error.to_string(), 1500)
+                    .trim_end()
+                    .trim_end_matches('.')
+            )
+            .trim_end(),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn problem(code: u16, status: &str, reason: &str, message: &str) -> Problem {
+        let body = json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
+        Error::from_reply(code, body.to_string().as_bytes()).into()
+    }
+
+    #[test]
+    fn each_error_has_its_reason_and_mend() {
+        use Reason::*;
+        for (code, status, reason, message, expected, mend) in [
+            (
+                403,
+                "PERMISSION_DENIED",
+                "SERVICE_DISABLED",
+                "it requires a quota project",
+                PermissionDenied,
+                "--quota-project",
+            ),
+            (
+                403,
+                "PERMISSION_DENIED",
+                "SERVICE_DISABLED",
+                "apis/api/discoveryengine",
+                PermissionDenied,
+                "services enable",
+            ),
+            (
+                403,
+                "PERMISSION_DENIED",
+                "",
+                "'discoveryengine.engines.create' denied",
+                PermissionDenied,
+                "discoveryengine.admin",
+            ),
+            (
+                400,
+                "INVALID_ARGUMENT",
+                "",
+                "Unknown name \"engineConfig\"",
+                Rejected,
+                "allowlist",
+            ),
+            (
+                400,
+                "INVALID_ARGUMENT",
+                "",
+                "contains an immutable path",
+                ImmutableField,
+                "Set the field back",
+            ),
+            (
+                400,
+                "FAILED_PRECONDITION",
+                "",
+                "DataStore x is being deleted",
+                WaitingForDependency,
+                "waits",
+            ),
+            (
+                429,
+                "RESOURCE_EXHAUSTED",
+                "",
+                "Quota exceeded",
+                Retrying,
+                "Quota exceeded",
+            ),
+        ] {
+            let problem = problem(code, status, reason, message);
+            assert_eq!(problem.reason, expected, "{message}");
+            assert!(
+                problem.message.contains(message) && problem.message.contains(mend),
+                "{}",
+                problem.message
+            );
+        }
+    }
+
+    #[test]
+    fn only_googles_own_404_means_absent() {
+        assert!(!Error::from_reply(404, b"<html>Not Found</html>").is("NOT_FOUND"));
+        assert!(Error::from_status(&json!({"code": 5, "message": "gone"})).is("NOT_FOUND"));
+    }
+
+    #[test]
+    fn a_quoted_secret_is_hidden() {
+        let error = Error::Unanswered(r#"bad value "a\"b" (a"b)"#.into()).without("a\"b\n");
+        assert_eq!(error.to_string(), "bad value \"(sensitive)\" ((sensitive))");
+    }
+}

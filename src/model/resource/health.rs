@@ -1,0 +1,51 @@
+//! What a resource says of its own state.
+
+use crate::model::api::problem::Reason;
+use crate::model::api::status::SyncState;
+use crate::model::text::camel_case;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Health {
+    pub standing: Standing,
+    /// Google's word for it, as the reason of a condition.
+    pub state: String,
+    pub message: String,
+    pub sync: SyncState,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    Working,
+    /// It doesn't work, and that is no fault.
+    Idle,
+    Starting,
+    /// It is starting, and must get no write meanwhile.
+    Busy,
+    /// With the cause and the mend.
+    Failed(String),
+}
+
+impl Health {
+    pub fn of(what: &str, state: &str, standing: Standing) -> Self {
+        let mut message = format!("Google reports the {what} as {state}.");
+        if let Standing::Failed(cause) = &standing {
+            message = format!("{message} {cause}");
+        }
+        let state = camel_case(&format!("_{}", state.to_lowercase()));
+        Self {
+            standing,
+            state,
+            message,
+            sync: SyncState::default(),
+        }
+    }
+
+    /// Why the object can't be Ready in this state.
+    pub fn holds_back(&self) -> Option<Reason> {
+        match self.standing {
+            Standing::Working | Standing::Idle => None,
+            Standing::Starting | Standing::Busy => Some(Reason::Progressing),
+            Standing::Failed(_) => Some(Reason::Rejected),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! A kind as data: all that the lifecycle and `export` know about it.
+
+use serde_json::Value;
+
+use super::address::{Address, Parent};
+use super::grant::Grant;
+use super::health::Health;
+use super::methods::{Create, Methods};
+use super::name::ResourceName;
+use crate::model::schema::Definition;
+
+pub struct Kind {
+    pub definition: Definition,
+    pub address: Address,
+    pub methods: Methods,
+    pub holds: Holds,
+    /// The field and value that tell this kind from others in its collection.
+    pub marker: Option<(&'static str, &'static str)>,
+    /// How it takes questions. A kind that does has `spec.verify`.
+    pub answers: Option<Answers>,
+    pub health: Option<fn(&Value) -> Health>,
+    pub grant: Option<Grant>,
+    /// The switch that opens the resource to the public. What deop turned on, it turns off when the object goes.
+    pub public_switch: Option<&'static str>,
+    /// Google's quota per project and location, where it is small enough to matter.
+    pub writes_per_minute: Option<u32>,
+    /// A child that Google makes along with a resource that has these fields.
+    pub implies: Option<fn(&Value) -> Option<Implied>>,
+    /// A field that marks a resource as Google's own.
+    pub built_in_if: Option<&'static str>,
+    /// Top-level fields that only Google sets, beside the name and times.
+    pub output_only: &'static [&'static str],
+    /// The field by which a person would recognize a resource that the manifest names.
+    pub title: &'static str,
+    pub automatic: Automatic,
+    /// The kinds whose objects set what a location gives each new resource of this kind.
+    pub created_after: &'static [&'static str],
+    /// The collections whose resources may name it, and that are read before it is deleted.
+    pub used_by: &'static [&'static str],
+    /// It is taken out of the lists of its siblings before it is deleted.
+    pub is_detached_first: bool,
+    /// A switch that must be off before Google deletes it.
+    pub unset_before_delete: Option<&'static str>,
+    /// A parent may have very many, and a list shows each as a read would.
+    pub is_listed_whole: bool,
+    /// Adds to a planned resource what Google will add, where other objects depend on that.
+    pub foresee: Option<fn(&ResourceName, &mut Value)>,
+    /// A field of a spec that `deop validate` warns of, and the warning.
+    pub advise: Option<Advice>,
+}
+
+type Advice = fn(&Value) -> Option<(&'static str, &'static str)>;
+
+/// The members of a collection that Google makes along with each parent.
+#[derive(Clone, Copy, Default)]
+pub struct Automatic {
+    pub ids: &'static [&'static str],
+    /// A field of the parent's create that turns it off.
+    pub unless: Option<&'static str>,
+    /// Whether it is as Google made it, where having no fields doesn't say so.
+    pub is_untouched: Option<fn(&Value) -> bool>,
+}
+
+impl Automatic {
+    pub fn with_ids(ids: &'static [&'static str]) -> Self {
+        Self {
+            ids,
+            ..Self::default()
+        }
+    }
+}
+
+/// What is lost when a resource is deleted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Holds {
+    /// Nothing that the manifest can't make again.
+    Settings,
+    /// Documents, sessions, agents or other data of users, so it is left in Google unless `deletionPolicy` says `Delete`.
+    Data,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answers {
+    Assist,
+    /// `predefined_agent` is set where agentic retrieval must be asked for with each query.
+    Serve {
+        config: &'static str,
+        predefined_agent: bool,
+    },
+}
+
+pub struct Implied {
+    pub collection: &'static str,
+    pub id: &'static str,
+    pub resource: Value,
+}
+
+impl std::ops::Deref for Kind {
+    type Target = Definition;
+
+    fn deref(&self) -> &Definition {
+        &self.definition
+    }
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl std::fmt::Debug for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+impl Kind {
+    /// Takes the choices that every kind must make. The other fields are extras that most kinds lack.
+    pub fn new(definition: Definition, address: Address, methods: Methods, holds: Holds) -> Self {
+        Self {
+            definition,
+            address,
+            methods,
+            holds,
+            marker: None,
+            answers: None,
+            health: None,
+            grant: None,
+            public_switch: None,
+            writes_per_minute: None,
+            implies: None,
+            built_in_if: None,
+            output_only: &[],
+            title: "displayName",
+            automatic: Automatic::default(),
+            created_after: &[],
+            used_by: &[],
+            is_detached_first: false,
+            unset_before_delete: None,
+            is_listed_whole: false,
+            foresee: None,
+            advise: None,
+        }
+    }
+
+    /// Whether a resource from this kind's collection is of this kind.
+    pub fn matches(&self, resource: &Value) -> bool {
+        self.marker
+            .is_none_or(|(field, value)| resource[field] == value)
+    }
+
+    pub fn is_built_in(&self, resource: &Value) -> bool {
+        self.built_in_if
+            .is_some_and(|field| resource.get(field).is_some())
+    }
+
+    /// Whether a top-level field is Google's to set, or follows from the kind.
+    pub fn sets_itself(&self, field: &str) -> bool {
+        self.is_output_only(field) || self.marker.is_some_and(|(marker, _)| marker == field)
+    }
+
+    pub fn is_output_only(&self, field: &str) -> bool {
+        ["name", "createTime", "updateTime"].contains(&field) || self.output_only.contains(&field)
+    }
+
+    /// Whether Google makes this one along with its parent.
+    pub fn is_automatic(&self, name: &ResourceName) -> bool {
+        self.methods.create == Create::Preexisting || self.automatic.ids.contains(&name.id())
+    }
+
+    /// Whether someone chose a location for it, where others follow their parent or exist everywhere.
+    pub fn is_placed_by_people(&self) -> bool {
+        let is_at_the_top = matches!(
+            self.address.parents,
+            [Parent::Location | Parent::Collection]
+        );
+        is_at_the_top && self.methods.create != Create::Preexisting
+    }
+
+    pub fn title_field(&self) -> &'static str {
+        self.address
+            .recognition()
+            .map_or(self.title, |recognition| recognition.field)
+    }
+
+    /// `None` if the resource shows no title.
+    pub fn shown_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
+        let field = self.title_field();
+        let elsewhere = || resource[self.spec().member(field)?.traits.shown_at.as_ref()?].as_str();
+        resource[field].as_str().or_else(elsewhere)
+    }
+
+    pub fn has_title(&self, resource: &Value, title: &str) -> Option<bool> {
+        Some(self.plain_title(self.shown_title(resource)?) == self.plain_title(title))
+    }
+
+    /// The form in which titles are compared.
+    pub fn plain_title(&self, title: &str) -> String {
+        let identity = self.address.identity();
+        identity.map_or_else(|| title.into(), |identity| (identity.plain)(title))
+    }
+
+    /// Whether Google names its resources, and yet no two have the same title.
+    pub fn is_known_by_title(&self) -> bool {
+        self.address.identity().is_some()
+    }
+
+    pub fn has_predefined_agent(&self) -> bool {
+        matches!(
+            self.answers,
+            Some(Answers::Serve {
+                predefined_agent: true,
+                ..
+            })
+        )
+    }
+
+    pub fn serving_config(&self, name: &ResourceName) -> Option<ResourceName> {
+        let Some(Answers::Serve { config, .. }) = self.answers else {
+            return None;
+        };
+        name.child("servingConfigs", config).ok()
+    }
+}

@@ -1,0 +1,261 @@
+//! How a kind's resources are made, changed, deleted and listed, and the request for each.
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::kind::Kind;
+use super::live::Live;
+use super::name::ResourceName;
+use super::policy;
+use super::request::{Listing, Request, StandIn};
+use crate::model::schema::shape::{FREE, Traits};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Methods {
+    pub read: Read,
+    pub create: Create,
+    pub update: Update,
+    pub delete: Delete,
+    pub list: List,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Read {
+    Get,
+    /// A GET that Google may answer under another name.
+    Aliased,
+    /// There is no GET.
+    FromList,
+    /// It is one role's members in the parent's IAM policy.
+    Policy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Create {
+    /// A POST to the collection, with the id in this query parameter unless Google picks it.
+    Post { id_parameter: Option<&'static str> },
+    /// A PATCH of the name that it will have.
+    Upsert,
+    /// A custom method of the location, with the id in this query parameter.
+    Verb {
+        verb: &'static str,
+        id_parameter: &'static str,
+    },
+    /// Google makes it along with its parent.
+    Preexisting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Update {
+    /// A PATCH of the paths in an update mask.
+    Masked,
+    /// A PATCH with no mask, which replaces the whole resource.
+    Replace,
+    /// A write of the parent's whole IAM policy.
+    Policy,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Delete {
+    Itself {
+        query: &'static [(&'static str, &'static str)],
+    },
+    /// It goes by deleting its parent, which holds nothing else.
+    ViaParent,
+    /// It is only a view, so an update takes out what the object has put in.
+    Clear,
+    /// Google has no way to delete it.
+    Abandon,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum List {
+    Paged,
+    /// It comes in one reply, and takes no page size.
+    Whole,
+    /// Each resource is this member of an entry in another list.
+    Inside {
+        path: &'static str,
+        field: &'static str,
+        member: &'static str,
+    },
+    Never,
+}
+
+impl Methods {
+    /// For what Google makes along with its parent, and keeps as long as that.
+    pub const AUTOMATIC: Self = Self {
+        read: Read::Get,
+        create: Create::Preexisting,
+        update: Update::Masked,
+        delete: Delete::Abandon,
+        list: List::Never,
+    };
+
+    /// What most collections have.
+    pub const fn standard(id_parameter: Option<&'static str>) -> Self {
+        Self {
+            read: Read::Get,
+            create: Create::Post { id_parameter },
+            update: Update::Masked,
+            delete: Delete::Itself { query: &[] },
+            list: List::Paged,
+        }
+    }
+}
+
+impl Kind {
+    fn request(&self, method: Method, name: &ResourceName, suffix: &str) -> Request {
+        Request::new(method, self.address.service, name, suffix)
+    }
+
+    pub fn get_request(&self, name: &ResourceName) -> Request {
+        Request::get(self.address.service, name)
+    }
+
+    /// The read of an object's own resource; `None` if it must be looked for in a list.
+    pub fn read_request(&self, name: &ResourceName, role: Option<&str>) -> Option<Request> {
+        let request = match self.methods.read {
+            Read::Get => return Some(self.get_request(name)),
+            Read::FromList => return None,
+            Read::Aliased => self.get_request(name),
+            Read::Policy => policy::read_request(&name.parent()),
+        };
+        let stand_in = StandIn {
+            name: name.clone(),
+            role: role.map(String::from),
+        };
+        Some(Request {
+            stands_for: Some(stand_in),
+            ..request
+        })
+    }
+
+    fn traits(&self, field: &str) -> &Traits {
+        &self.spec().member(field).unwrap_or(&FREE).traits
+    }
+
+    /// Some fields of a body go in the query instead.
+    fn carrying(&self, mut request: Request, mut body: Value) -> Request {
+        if let Value::Object(fields) = &mut body {
+            fields.retain(|field, value| {
+                if self.traits(field).in_query {
+                    let text = value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), String::from);
+                    request.query.push((field.clone(), text));
+                }
+                !self.traits(field).in_query
+            });
+        }
+        request.with_body(body)
+    }
+
+    /// `name` is `None` where Google picks it.
+    pub fn create_request(
+        &self,
+        parent: &ResourceName,
+        name: Option<&ResourceName>,
+        body: Value,
+    ) -> Option<Request> {
+        let request = match self.methods.create {
+            Create::Post { id_parameter } => {
+                let post = self.request(Method::POST, parent, &format!("/{}", self.address.path));
+                match id_parameter.zip(name) {
+                    Some((parameter, name)) => post.with_parameter(parameter, name.id()),
+                    None => post,
+                }
+            }
+            Create::Upsert => self.request(Method::PATCH, name?, ""),
+            Create::Verb { verb, id_parameter } => {
+                let post = self.request(Method::POST, parent, &format!(":{verb}"));
+                post.with_parameter(id_parameter, self.address.id_of(name?)?)
+            }
+            Create::Preexisting => return None,
+        };
+        Some(self.carrying(request, body))
+    }
+
+    /// `body` has the new values at the paths of `mask`. A field with a method of its own must be alone in that.
+    pub fn update_request(&self, live: &Live, mask: &[String], mut body: Value) -> Request {
+        if let [field] = mask
+            && self.traits(field).own_method
+        {
+            return self
+                .request(Method::PATCH, &live.name, &format!("/{field}"))
+                .with_body(body[field].take());
+        }
+        let patch = self.request(Method::PATCH, &live.name, "");
+        match self.methods.update {
+            Update::Policy => policy::write_request(live, &body["members"]),
+            Update::Replace | Update::Never => self.carrying(patch, body),
+            Update::Masked => {
+                let mut paths = Vec::new();
+                for path in mask {
+                    let traits = self.traits(path);
+                    if traits.never_absent && body[path].is_null() {
+                        body[path] = serde_json::json!({});
+                    }
+                    paths.extend(if traits.masked_as.is_empty() {
+                        vec![path.clone()]
+                    } else {
+                        traits.masked_as.clone()
+                    });
+                }
+                patch
+                    .with_parameter("updateMask", &paths.join(","))
+                    .with_body(body)
+            }
+        }
+    }
+
+    pub fn delete_request(&self, name: &ResourceName) -> Option<Request> {
+        match self.methods.delete {
+            Delete::Itself { query } => {
+                let delete = self.request(Method::DELETE, name, "");
+                Some(query.iter().fold(delete, |request, (name, value)| {
+                    request.with_parameter(name, value)
+                }))
+            }
+            Delete::ViaParent => Some(self.request(Method::DELETE, &name.parent(), "")),
+            Delete::Clear | Delete::Abandon => None,
+        }
+    }
+
+    /// The list that answers this read, and those of its siblings.
+    pub fn listing_in_place_of(&self, read: &Request) -> Option<Listing> {
+        let name = read.subject().filter(|name| {
+            self.is_listed_whole && name.collection() == self.address.collection()
+        })?;
+        let mut listing = self.listing(&self.address.parent_of(&name))?;
+        listing.first_page.query = vec![("pageSize".into(), "1000".into())];
+        Some(listing)
+    }
+
+    pub fn listing(&self, parent: &ResourceName) -> Option<Listing> {
+        let first_page = self.request(Method::GET, parent, &format!("/{}", self.address.path));
+        let field = self.address.collection();
+        match self.methods.list {
+            List::Paged => Some(Listing::paged(first_page, field)),
+            List::Whole => Some(Listing {
+                first_page,
+                field,
+                member: None,
+            }),
+            List::Inside {
+                path,
+                field,
+                member,
+            } => {
+                let first_page = self.request(Method::GET, parent, &format!("/{path}"));
+                Some(Listing {
+                    first_page,
+                    field,
+                    member: Some(member),
+                })
+            }
+            List::Never => None,
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! Google resource names. Parsing is the one gate between users' text and a URL.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// `projects/{project}/locations/{location}`, then any number of segments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ResourceName(Box<str>);
+
+/// One level of a name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Segment<'a> {
+    /// One of many, such as `engines/intranet`.
+    Member { collection: &'a str, id: &'a str },
+    /// The only one under its parent, such as `aclConfig`.
+    Singleton(&'a str),
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error(
+    "{0:?} is not a resource name: write projects/PROJECT/locations/LOCATION/..., with only letters, digits, '-', '_' and '.' in each part"
+)]
+pub struct BadName(String);
+
+const MAX_LENGTH: usize = 1024;
+
+fn is_word(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    text.chars().all(is_allowed) && text.chars().any(|c| c != '.')
+}
+
+/// Google names collections in the plural, and singletons in the singular.
+fn is_collection(word: &str) -> bool {
+    word.ends_with('s')
+}
+
+/// Domain-scoped project ids look like `example.com:name`.
+pub fn is_project(text: &str) -> bool {
+    text.splitn(2, ':').all(is_word)
+}
+
+/// A location becomes part of a host name, so it is one DNS label.
+fn is_location(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !text.is_empty() && text.chars().all(is_allowed)
+}
+
+/// The project of any name that starts with `projects/`, and the id of the top-level resource that it is or lives
+/// under. There is no id if the name is of something larger, or could lead anywhere.
+pub fn project_and_top_level_id(name: &str) -> (&str, Option<&str>) {
+    let words: Vec<_> = name.split('/').skip(1).collect();
+    let below = match words.as_slice() {
+        [_, "locations", _, below @ ..] | [_, below @ ..] => below,
+        [] => &[],
+    };
+    let id = match below {
+        _ if !below.iter().all(|word| is_word(word)) => None,
+        ["collections", "default_collection"] => None,
+        ["collections", _, "engines" | "dataStores", id, ..] | [_, id, ..] | [id] => Some(*id),
+        [] => None,
+    };
+    (words.first().copied().unwrap_or_default(), id)
+}
+
+impl<'a> Segment<'a> {
+    fn collection(self) -> &'a str {
+        match self {
+            Self::Member { collection, .. } | Self::Singleton(collection) => collection,
+        }
+    }
+
+    fn id(self) -> &'a str {
+        match self {
+            Self::Member { id, .. } | Self::Singleton(id) => id,
+        }
+    }
+
+    /// With the slash before it.
+    fn length(self) -> usize {
+        match self {
+            Self::Member { collection, id } => collection.len() + id.len() + 2,
+            Self::Singleton(word) => word.len() + 1,
+        }
+    }
+}
+
+impl ResourceName {
+    pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
+        let text = format!("projects/{project}/locations/{location}");
+        if is_project(project) && is_location(location) {
+            Ok(Self(text.into()))
+        } else {
+            Err(BadName(text))
+        }
+    }
+
+    pub fn child(&self, collection: &str, id: &str) -> Result<Self, BadName> {
+        let text = format!("{self}/{collection}/{id}");
+        if is_word(collection) && is_collection(collection) && is_word(id) {
+            Ok(Self(text.into()))
+        } else {
+            Err(BadName(text))
+        }
+    }
+
+    pub fn singleton(&self, word: &str) -> Result<Self, BadName> {
+        let text = format!("{self}/{word}");
+        if is_word(word) && !is_collection(word) {
+            Ok(Self(text.into()))
+        } else {
+            Err(BadName(text))
+        }
+    }
+
+    /// The name in the `name` field of one of Google's replies.
+    pub fn of(resource: &serde_json::Value) -> Result<Self, BadName> {
+        resource["name"].as_str().unwrap_or_default().parse()
+    }
+
+    /// Those below the location.
+    fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
+        let mut words = self.0.split('/').skip(4);
+        std::iter::from_fn(move || {
+            let word = words.next()?;
+            if is_collection(word) {
+                let id = words.next()?;
+                Some(Segment::Member {
+                    collection: word,
+                    id,
+                })
+            } else {
+                Some(Segment::Singleton(word))
+            }
+        })
+    }
+
+    /// A location is its own parent.
+    pub fn parent(&self) -> Self {
+        let cut = self.segments().last().map_or(0, Segment::length);
+        Self(self.0[..self.0.len() - cut].into())
+    }
+
+    /// From the parent up to the location.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        let above = |name: &Self| name.segments().next().map(|_| name.parent());
+        std::iter::successors(above(self), above)
+    }
+
+    /// This name, or the one above it, that is in the given collection.
+    pub fn ancestor(&self, collection: &str) -> Option<Self> {
+        let mut levels = std::iter::once(self.clone()).chain(self.ancestors());
+        levels.find(|name| name.collection() == collection)
+    }
+
+    /// The same segments under another name's project and location.
+    pub fn rebased(&self, other: &Self) -> Self {
+        let below = &self.local_path()[self.location().len()..];
+        Self(
+            format!(
+                "projects/{}/locations/{}{below}",
+                other.project(),
+                other.location()
+            )
+            .into(),
+        )
+    }
+
+    pub fn project(&self) -> &str {
+        self.0.split('/').nth(1).unwrap_or_default()
+    }
+
+    pub fn location(&self) -> &str {
+        self.0.split('/').nth(3).unwrap_or_default()
+    }
+
+    /// The last word of the name.
+    pub fn id(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// For a singleton, its own word.
+    pub fn collection(&self) -> &str {
+        self.segments()
+            .last()
+            .map_or("locations", Segment::collection)
+    }
+
+    pub fn id_in(&self, collection: &str) -> Option<&str> {
+        let found = self
+            .segments()
+            .find(|segment| segment.collection() == collection);
+        found.map(Segment::id)
+    }
+
+    /// Whether it is the other, or below it. The projects are not compared.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let rest = self.local_path().strip_prefix(other.local_path());
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Everything from the location on. The project is left out, as it has two spellings.
+    pub fn local_path(&self) -> &str {
+        self.0.splitn(4, '/').last().unwrap_or_default()
+    }
+}
+
+impl FromStr for ResourceName {
+    type Err = BadName;
+
+    fn from_str(text: &str) -> Result<Self, BadName> {
+        let bad = || BadName(crate::model::text::shorten(text, 200));
+        if text.len() > MAX_LENGTH {
+            return Err(bad());
+        }
+        let words: Vec<_> = text.split('/').collect();
+        let ["projects", project, "locations", location, below @ ..] = words.as_slice() else {
+            return Err(bad());
+        };
+        let mut name = Self::root(project, location).map_err(|_| bad())?;
+        let mut below = below.iter();
+        while let Some(word) = below.next() {
+            let longer = if is_collection(word) {
+                name.child(word, below.next().ok_or_else(bad)?)
+            } else {
+                name.singleton(word)
+            };
+            name = longer.map_err(|_| bad())?;
+        }
+        Ok(name)
+    }
+}
+
+impl fmt::Display for ResourceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::resource::service::Service;
+    use crate::model::testing::seeded;
+    use proptest::prelude::*;
+
+    #[test]
+    fn reads_real_names() {
+        let text = "projects/example.com:app/locations/eu/collections/default_collection/engines/name-123_1742357955434";
+        let name: ResourceName = text.parse().unwrap();
+        assert_eq!(
+            (name.project(), name.location(), name.id()),
+            ("example.com:app", "eu", "name-123_1742357955434")
+        );
+        assert_eq!(name.to_string(), text);
+    }
+
+    #[test]
+    fn every_name_leads_to_its_top_level_resource() {
+        for (below, id) in [
+            (
+                "locations/eu/collections/c/engines/e/assistants/a",
+                Some("e"),
+            ),
+            ("locations/eu/dataStores/d", Some("d")),
+            ("locations/eu/collections/jira/dataConnector", Some("jira")),
+            ("locations/eu/aclConfig", Some("aclConfig")),
+            ("secrets/token/versions/1", Some("token")),
+            ("locations/eu/collections/default_collection", None),
+            ("locations/eu/dataStores/mine/../theirs", None),
+            ("locations/eu", None),
+        ] {
+            let name = format!("projects/p/{below}");
+            assert_eq!(project_and_top_level_id(&name), ("p", id), "{below}");
+        }
+    }
+
+    #[test]
+    fn a_singleton_has_no_id() {
+        let store = "projects/p/locations/eu/collections/c/dataStores/d";
+        let site: ResourceName = format!("{store}/siteSearchEngine/targetSites/7")
+            .parse()
+            .unwrap();
+        assert_eq!((site.collection(), site.id()), ("targetSites", "7"));
+        assert_eq!(site.parent().collection(), "siteSearchEngine");
+        assert_eq!(site.parent().parent().to_string(), store);
+        assert_eq!(site.ancestor("dataStores"), Some(site.parent().parent()));
+    }
+
+    #[test]
+    fn refuses_what_would_alter_a_url() {
+        for tail in [
+            "eu/engines/..",
+            "eu/engines/a?b",
+            "eu/engines/a:delete",
+            "eu/engines",
+            "evil.com",
+            "eu/e/a%2f",
+        ] {
+            assert!(
+                format!("projects/p/locations/{tail}")
+                    .parse::<ResourceName>()
+                    .is_err(),
+                "{tail}"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(4000))]
+
+        #[test]
+        fn fuzz_an_accepted_name_is_its_own_url(
+            text in r"(projects/|.{0,2})([a-z1:.]{1,4}|.{0,3})/locations/([a-z-]{1,3}|.{0,3})(/([a-z._]{1,3}|[a-z?#%@:\\ .]{0,3}|.)){0,4}"
+        ) {
+            if let Ok(name) = text.parse::<ResourceName>() {
+                prop_assert_eq!(name.to_string(), text.clone());
+                let host = Service::DiscoveryEngine.host(name.location());
+                let url = reqwest::Url::parse(&format!("https://{host}/v1/{name}")).unwrap();
+                prop_assert_eq!(url.path(), format!("/v1/{text}"));
+                prop_assert!(url.host_str().unwrap().ends_with("discoveryengine.googleapis.com"));
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One role's members in an IAM policy, seen as a resource. A write changes nothing else in the policy.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::kind::Kind;
+use super::live::Live;
+use super::name::ResourceName;
+use super::request::Request;
+use super::service::Service;
+use crate::model::json::{items, text};
+
+/// An older version would hide conditions, and writing it back would lose them.
+pub const POLICY_VERSION: u8 = 3;
+
+/// A binding with a condition may not apply, so it doesn't count.
+fn is_plain(binding: &Value, role: &str) -> bool {
+    binding["role"] == role && binding["condition"].is_null()
+}
+
+/// The form in which members are compared. Google answers an address in the letter case of its account, and marks one
+/// whose account is deleted, which gets the role back if that is restored.
+pub fn member_key(member: &str) -> String {
+    let member = match member.strip_prefix("deleted:") {
+        Some(rest) => rest.split("?uid=").next().unwrap_or(rest),
+        None => member,
+    };
+    match member.split_once(':') {
+        Some((r#type, address)) if !address.starts_with("//") => {
+            format!("{type}:{}", address.to_lowercase())
+        }
+        _ => member.into(),
+    }
+}
+
+/// The keys of a list of members.
+pub fn member_keys(members: &Value) -> BTreeSet<String> {
+    let members = items(members).iter();
+    members.map(|member| member_key(text(member))).collect()
+}
+
+/// The keys of those who hold the role now.
+pub fn holders(members: &[Value]) -> BTreeSet<String> {
+    let members = members.iter().map(text);
+    let alive = members.filter(|member| !member.starts_with("deleted:"));
+    alive.map(member_key).collect()
+}
+
+pub fn members(policy: &Value, role: &str) -> Vec<Value> {
+    let plain = items(&policy["bindings"])
+        .iter()
+        .filter(|binding| is_plain(binding, role));
+    plain
+        .flat_map(|binding| items(&binding["members"]))
+        .cloned()
+        .collect()
+}
+
+/// It keeps the etag, so Google refuses it if someone else has written since.
+pub fn with_members(policy: &Value, role: &str, members: Vec<Value>) -> Value {
+    let mut bindings = items(&policy["bindings"]).to_vec();
+    let place = bindings
+        .iter()
+        .position(|binding| is_plain(binding, role))
+        .unwrap_or(bindings.len());
+    bindings.retain(|binding| !is_plain(binding, role));
+    if !members.is_empty() {
+        bindings.insert(place, json!({"role": role, "members": members}));
+    }
+    let mut policy = policy.clone();
+    policy["bindings"] = bindings.into();
+    policy["version"] = json!(POLICY_VERSION);
+    policy
+}
+
+/// The policy of an engine or a data store.
+pub fn read_request(holder: &ResourceName) -> Request {
+    let request = Request::new(
+        Method::GET,
+        Service::DiscoveryEngine,
+        holder,
+        ":getIamPolicy",
+    );
+    request.with_parameter(
+        "options.requestedPolicyVersion",
+        &POLICY_VERSION.to_string(),
+    )
+}
+
+/// `name` is under the policy's holder.
+pub fn binding(name: &ResourceName, role: &str, policy: Value) -> Live {
+    let fields = json!({"name": name.to_string(), "role": role, "members": members(&policy, role), "policy": policy});
+    Live {
+        name: name.clone(),
+        fields,
+    }
+}
+
+/// An id for a role's grant, such as discoveryengine-agentspaceuser.
+pub fn grant_name(kind: &Kind, holder: &ResourceName, role: &str) -> Option<ResourceName> {
+    let last = role.rsplit('/').next()?.to_lowercase().replace('.', "-");
+    kind.address
+        .name(holder, &last[..last.floor_char_boundary(63)])
+        .ok()
+}
+
+/// A resource for each binding. Those with a condition are marked, and have another name.
+pub fn bindings(kind: &Kind, holder: &ResourceName, policy: &Value) -> Vec<Live> {
+    let as_resource = |binding: &Value| {
+        let is_conditional = !binding["condition"].is_null();
+        let role = text(&binding["role"]);
+        let name = grant_name(
+            kind,
+            holder,
+            &format!("{role}{}", if is_conditional { "-conditional" } else { "" }),
+        )?;
+        let fields = json!({"role": role, "members": members(policy, role), "isConditional": is_conditional});
+        Some(Live { name, fields })
+    };
+    items(&policy["bindings"])
+        .iter()
+        .filter_map(as_resource)
+        .collect()
+}
+
+pub fn write_request(binding: &Live, members: &Value) -> Request {
+    let policy = with_members(
+        &binding.fields["policy"],
+        text(&binding.fields["role"]),
+        items(members).to_vec(),
+    );
+    Request::verb(
+        &binding.name.parent(),
+        "setIamPolicy",
+        json!({"policy": policy}),
+    )
+}

@@ -1,0 +1,351 @@
+//! Turns a kind's Rust types into the schema of a whole object, with the fields and rules that all kinds share.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use super::Definition;
+use crate::model::api::access::ProjectAccess;
+use crate::model::api::guardrail;
+use crate::model::api::spec::{Common, ID_FORM, ID_PATTERN};
+use crate::model::api::status::Status;
+use crate::model::api::verify::Verify;
+use crate::model::json::{entries, items, text};
+use crate::model::resource::address::{Naming, Parent};
+use crate::model::resource::kind::Kind;
+use crate::model::schema::field::{add_rule, field};
+use crate::model::schema::shape::{EXTRA_FIELDS, RULES, Shape, TRAITS};
+use crate::model::text::camel_case;
+
+pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
+    let mut spec = schema_of::<Spec>();
+    let description = std::mem::replace(&mut spec["description"], json!("What is wanted."));
+    let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
+    Definition {
+        name,
+        plural,
+        schema_json: schema.to_string(),
+        cluster_scoped: false,
+        root: Shape::default(),
+    }
+}
+
+impl Definition {
+    /// Puts fields that several kinds share, with their rules, before the kind's own.
+    pub fn with<Shared: JsonSchema>(mut self) -> Self {
+        let shared = schema_of::<Shared>();
+        let mut schema = self.schema();
+        let spec = &mut schema["properties"]["spec"];
+        let fields = entries(&shared["properties"]).chain(entries(&spec["properties"]));
+        spec["properties"] = fields
+            .map(|(name, field)| (name.clone(), field.clone()))
+            .collect();
+        for rule in items(&shared[RULES]) {
+            add_rule(spec, rule.clone());
+        }
+        self.schema_json = schema.to_string();
+        self
+    }
+}
+
+fn cluster_scoped(mut definition: Definition) -> Definition {
+    definition.cluster_scoped = true;
+    finished(definition.schema(), definition)
+}
+
+pub fn complete(mut kind: Kind) -> Kind {
+    let mut root = kind.definition.schema();
+    let spec = &mut root["properties"]["spec"];
+    let mut properties = common_fields(&kind);
+    properties
+        .extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
+    if kind.answers.is_some() {
+        let about =
+            "Questions to ask after each change. The object is Ready only when their answers pass.";
+        properties.insert("verify".into(), local(schema_of::<Verify>(), about));
+    }
+    // Google has a twin in JSON text for each map of parameters.
+    let has_parameters = properties
+        .values()
+        .any(|it| it[TRAITS]["sensitive"] == true);
+    properties.insert(
+        EXTRA_FIELDS.into(),
+        json!({
+            "description": "Top-level REST fields that this kind does not model, by their camelCase names. Inside one, only the declared keys are managed.",
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            TRAITS: {"sensitive": has_parameters},
+        }),
+    );
+    spec["properties"] = properties.into();
+    spec["required"] = [&[json!("project")], items(&spec["required"])]
+        .concat()
+        .into();
+    freeze_identity(spec);
+    freeze_id(&kind, &mut root);
+
+    root["properties"]["status"] = status_schema::<Status>();
+    kind.definition = finished(root, kind.definition);
+    kind
+}
+
+fn status_schema<T: JsonSchema>() -> Value {
+    let mut status = schema_of::<T>();
+    remove_defaults(&mut status);
+    status["description"] = json!("What the operator last saw and did.");
+    // Without this, kstatus takes an object that the operator has not seen yet as healthy.
+    status["default"] = json!({"observedGeneration": -1});
+    status["properties"]["observedGeneration"]["default"] = json!(-1);
+    status
+}
+
+pub fn project_access(kinds: &[Kind]) -> Definition {
+    let mut definition = define::<ProjectAccess>("ProjectAccess", "projectaccesses");
+    let mut schema = definition.schema();
+    schema["properties"]["spec"]["properties"]["kinds"]["items"]["enum"] =
+        kinds.iter().map(|kind| kind.name).collect();
+    definition.schema_json = schema.to_string();
+    cluster_scoped(definition)
+}
+
+/// Its floor has an assistant's own fields, and its rules can name any of the kinds.
+pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
+    let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    let mut schema = definition.schema();
+    let root = &mut schema["properties"];
+    root["status"] = status_schema::<guardrail::Status>();
+    let fields = &mut root["spec"]["properties"];
+    fields["rules"]["items"]["properties"]["kind"]["enum"] =
+        kinds.iter().map(|kind| kind.name).collect();
+    let mut floor = assistant.schema()["properties"]["spec"].take();
+    floor["description"] = fields["assistant"]["description"].take();
+    floor["properties"][EXTRA_FIELDS][TRAITS]["local"] = json!(true);
+    each_schema(&mut floor, &mut keep_plain_values);
+    fields["assistant"] = floor;
+    definition.schema_json = schema.to_string();
+    cluster_scoped(definition)
+}
+
+/// Drops the fields that are not sent to Google as they are, with the rules about them.
+fn keep_plain_values(node: &mut Map<String, Value>) {
+    let Some(Value::Object(members)) = node.get_mut("properties") else {
+        return;
+    };
+    let count = members.len();
+    members.retain(|_, member| member[TRAITS]["local"] != true && member[TRAITS]["link"].is_null());
+    if members.len() < count {
+        node.retain(|key, _| key != RULES && key != "required");
+    }
+}
+
+fn finished(schema: Value, definition: Definition) -> Definition {
+    Definition {
+        schema_json: schema.to_string(),
+        root: serde_json::from_value(schema).expect("schemas are made from Rust types"),
+        ..definition
+    }
+}
+
+fn local(mut schema: Value, description: &str) -> Value {
+    schema[TRAITS]["local"] = json!(true);
+    schema["description"] = json!(description);
+    schema
+}
+
+fn common_fields(kind: &Kind) -> Map<String, Value> {
+    let mut fields = schema_of::<Common>()["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    fields
+        .values_mut()
+        .for_each(|schema| schema[TRAITS]["local"] = json!(true));
+    if kind.address.parents == [Parent::Location] {
+        fields.shift_remove("collection");
+    }
+    let id = &mut fields["id"];
+    let purpose = text(&id["description"]).to_owned();
+    match kind.address.naming {
+        Naming::Assigned(_) => {
+            id["description"] = json!(format!(
+                "{purpose} Google picks it, so set it only to adopt what exists."
+            ));
+        }
+        Naming::Chosen {
+            default: Some(default),
+        } => {
+            id["default"] = json!(default);
+            id[TRAITS]["identity"] = json!(true);
+        }
+        Naming::Chosen { default: None } | Naming::OfItsCollection => {
+            id["description"] = json!(format!("{purpose} Defaults to metadata.name."));
+        }
+        Naming::Singleton => drop(fields.shift_remove("id")),
+    }
+    fields
+}
+
+const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete \
+                          this object and apply a new one";
+
+fn freeze_identity(spec: &mut Value) {
+    let identity: Vec<_> = entries(&spec["properties"])
+        .filter(|(_, schema)| schema[TRAITS]["identity"] == true)
+        .map(|(name, _)| name.clone())
+        .collect();
+    for name in identity {
+        let message = format!("{name} is immutable: it {IMMUTABLE}");
+        let is_required = items(&spec["required"]).contains(&json!(name));
+        let field = &mut spec["properties"][&name];
+        let is_int_or_string = field.get("x-kubernetes-int-or-string").is_some();
+        let same = |new: &str, old: &str| match is_int_or_string {
+            true => format!("string({new}) == string({old})"),
+            false => format!("{new} == {old}"),
+        };
+        // A rule on the field itself costs the API server less, but doesn't run when the field comes or goes.
+        if is_required || field.get("default").is_some() {
+            let rule = same("self", "oldSelf");
+            add_rule(field, json!({"rule": rule, "message": message}));
+        } else {
+            let (new, old) = (format!("self.{name}"), format!("oldSelf.{name}"));
+            let rule = format!(
+                "has({new}) ? has({old}) && {} : !has({old})",
+                same(&new, &old)
+            );
+            let path = format!(".{name}");
+            add_rule(
+                spec,
+                json!({"rule": rule, "message": message, "fieldPath": path}),
+            );
+        }
+    }
+}
+
+/// These rules sit at the root, the only place that sees both the object's name and its status.
+fn freeze_id(kind: &Kind, root: &mut Value) {
+    let immutable = format!("id is immutable: it {IMMUTABLE}");
+    let rules = if kind.address.is_assigned() {
+        vec![
+            ("!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id".to_owned(), immutable),
+            (
+                "has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) \
+                 || oldSelf.status.resourceName.endsWith('/' + self.spec.id)"
+                    .to_owned(),
+                "id is immutable: this object already has the resource in status.resourceName".to_owned(),
+            ),
+        ]
+    } else if let Naming::Chosen { default: None } | Naming::OfItsCollection = kind.address.naming {
+        let effective = |object: &str| {
+            format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
+        };
+        vec![
+            (
+                format!("{} == {}", effective("self"), effective("oldSelf")),
+                immutable,
+            ),
+            (
+                format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
+                format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
+            ),
+        ]
+    } else {
+        Vec::new()
+    };
+    root["properties"]["metadata"] =
+        json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
+    for (rule, message) in rules {
+        add_rule(
+            root,
+            json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}),
+        );
+    }
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value();
+    each_schema(&mut schema, &mut make_structural);
+    each_schema(&mut schema, &mut add_link_rules);
+    schema
+}
+
+/// Visits a schema and all below it, parents first.
+pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
+    let Some(node) = schema.as_object_mut() else {
+        return;
+    };
+    visit(node);
+    for (key, child) in node {
+        match (key.as_str(), child) {
+            ("properties", Value::Object(members)) => members
+                .values_mut()
+                .for_each(|member| each_schema(member, visit)),
+            ("items" | "additionalProperties", child) => each_schema(child, visit),
+            _ => {}
+        }
+    }
+}
+
+fn remove_defaults(schema: &mut Value) {
+    each_schema(schema, &mut |node| drop(node.shift_remove("default")));
+}
+
+/// A CRD has no nulls, and its names are camelCase.
+fn make_structural(node: &mut Map<String, Value>) {
+    let says_nothing = |value: &Value| {
+        matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object()
+    };
+    node.retain(|key, value| match key.as_str() {
+        "$schema" | "title" | "format" | "uniqueItems" => false,
+        "default" => !says_nothing(value),
+        _ => true,
+    });
+    for (key, value) in node {
+        match (key.as_str(), &mut *value) {
+            ("type", Value::Array(types)) => *value = types[0].take(),
+            ("enum", Value::Array(choices)) => choices.retain(|choice| !choice.is_null()),
+            ("description", Value::String(words)) => *words = words.replace('\n', " "),
+            ("required", Value::Array(names)) => names
+                .iter_mut()
+                .for_each(|name| *name = camel_case(text(name)).into()),
+            ("properties", Value::Object(members)) => {
+                *members = std::mem::take(members)
+                    .into_iter()
+                    .map(|(name, member)| (camel_case(&name), member))
+                    .collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A single value comes from the manifest or from its link, never both. Lists and maps take both.
+fn add_link_rules(node: &mut Map<String, Value>) {
+    let Some(properties) = node.get("properties").cloned() else {
+        return;
+    };
+    for (link, schema) in entries(&properties) {
+        let Some(filled) = schema[TRAITS]["link"]["fills"].as_str() else {
+            continue;
+        };
+        let required = node.get_mut("required").and_then(Value::as_array_mut);
+        let was_required =
+            required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
+        let is_single = schema["type"] != "array" && schema["additionalProperties"].is_null();
+        if is_single && properties[filled][TRAITS]["secret"] != true {
+            let pair = [filled, link.as_str()];
+            let mut rules = json!({RULES: node.get(RULES)});
+            (if was_required {
+                field().exactly_one_of(&pair)
+            } else {
+                field().at_most_one_of(&pair)
+            })
+            .apply(&mut rules);
+            node.insert(RULES.into(), rules[RULES].take());
+        }
+    }
+    node.retain(|key, value| key != "required" || !items(value).is_empty());
+}

@@ -1,0 +1,235 @@
+//! Checks a value against a [`Shape`] as the API server does, but reports every fault with its mend.
+
+use serde_json::Value;
+
+use crate::model::json::{Key, Path};
+use crate::model::schema::shape::{FREE, Shape, Type};
+use crate::model::text::{camel_case, nearest, shorten};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Invalid,
+    UnknownField,
+    Warning,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub class: Class,
+    pub path: Path,
+    pub message: String,
+}
+
+/// Findings of one class past this many are dropped.
+pub const MAX_FINDINGS: usize = 100;
+
+/// Also drops nulls and fills defaults, which the API server does first.
+pub fn conform(shape: &Shape, value: &mut Value, path: &Path) -> Vec<Finding> {
+    let mut findings = Findings {
+        all: Vec::new(),
+        counts: [0; 3],
+        path: path.clone(),
+    };
+    findings.visit(shape, value);
+    findings.all
+}
+
+struct Findings {
+    all: Vec<Finding>,
+    /// By class.
+    counts: [usize; 3],
+    /// Of the value that is being visited.
+    path: Path,
+}
+
+impl Findings {
+    fn add(&mut self, class: Class, message: impl FnOnce() -> String) {
+        self.counts[class as usize] += 1;
+        if self.counts[class as usize] <= MAX_FINDINGS {
+            self.all.push(Finding {
+                class,
+                path: self.path.clone(),
+                message: message(),
+            });
+        }
+    }
+
+    fn at(&mut self, key: Key, action: impl FnOnce(&mut Self)) {
+        self.path.0.push(key);
+        action(self);
+        self.path.0.pop();
+    }
+
+    fn visit(&mut self, shape: &Shape, value: &mut Value) {
+        if let Some(advice) = &shape.traits.deprecated {
+            self.add(Class::Warning, || format!("is deprecated; {advice}"));
+        }
+        if let Some((_, warning)) = shape
+            .traits
+            .risky
+            .as_ref()
+            .filter(|(risky, _)| *value == *risky)
+        {
+            self.add(Class::Warning, || warning.clone());
+        }
+        // kubectl sends 10.0 as 10.
+        if let Some(whole) = value
+            .as_f64()
+            .filter(|n| value.is_f64() && n.fract() == 0.0 && n.abs() < 9e15)
+        {
+            *value = (whole as i64).into();
+        }
+        let fault = match (shape.r#type, &mut *value) {
+            (None, _) if !shape.int_or_string => None,
+            (None | Some(Type::String), Value::String(text)) => text_fault(shape, text),
+            (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => {
+                n.as_f64().and_then(|n| range_fault(shape, n))
+            }
+            (Some(Type::Number), Value::Number(n)) => {
+                n.as_f64().and_then(|n| range_fault(shape, n))
+            }
+            (Some(Type::Boolean), Value::Bool(_)) => None,
+            (Some(Type::Array), Value::Array(items)) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.at(Key::Index(index), |it| it.visit(shape.item(), item));
+                }
+                size_fault(shape, items.len(), "items")
+            }
+            (Some(Type::Object), Value::Object(map)) => {
+                self.visit_object(shape, map);
+                size_fault(shape, map.len(), "entries")
+            }
+            (expected, found) => Some(type_fault(expected, found)),
+        };
+        if let Some(message) = fault {
+            self.add(Class::Invalid, || message);
+        }
+    }
+
+    fn visit_object(&mut self, shape: &Shape, map: &mut serde_json::Map<String, Value>) {
+        map.retain(|key, value| !value.is_null() || shape.member(key).is_none());
+        for (key, value) in map.iter_mut() {
+            self.at(Key::Field(key.clone()), |it| {
+                match shape.member(key).filter(|member| !member.traits.secret) {
+                    Some(member) => it.visit(member, value),
+                    None if shape.is_message() => {
+                        it.add(Class::UnknownField, || unknown(shape, key))
+                    }
+                    None => it.visit(&FREE, value),
+                }
+            });
+        }
+        for (name, member) in &shape.properties {
+            if let Some(default) = &member.default {
+                map.entry(name).or_insert_with(|| default.clone());
+            }
+        }
+        for name in shape
+            .required
+            .iter()
+            .filter(|name| !map.contains_key(*name))
+        {
+            let purpose = shape.member(name).map_or("", |member| &member.description);
+            self.at(Key::Field(name.clone()), |it| {
+                it.add(Class::Invalid, || format!("is required; add it. {purpose}"))
+            });
+        }
+    }
+}
+
+fn unknown(shape: &Shape, key: &str) -> String {
+    let camel = camel_case(key);
+    let names = || shape.visible().map(|(name, _)| name.as_str());
+    if shape
+        .properties
+        .get(&camel)
+        .is_some_and(|member| member.traits.secret)
+    {
+        format!("can't be written in a manifest; put it in a Secret and use {camel}Ref")
+    } else if names().any(|name| name == camel) {
+        format!("unknown field; names are camelCase, so write {camel}")
+    } else if let Some(near) = nearest(&camel, names()) {
+        format!("unknown field; did you mean {near}?")
+    } else if let Some((parent, _)) = shape
+        .visible()
+        .find(|(_, member)| member.properties.contains_key(&camel))
+    {
+        format!("unknown field here; it belongs under {parent}")
+    } else {
+        format!(
+            "unknown field; the fields here are {}",
+            names().collect::<Vec<_>>().join(", ")
+        )
+    }
+}
+
+fn text_fault(shape: &Shape, text: &str) -> Option<String> {
+    let shown = || format!("{:?}", shorten(text, 80));
+    if !shape.choices.is_empty() && !shape.choices.iter().any(|choice| choice == text) {
+        let guess = nearest(text, shape.choices.iter().map(String::as_str));
+        let guess = guess
+            .map(|near| format!(" (did you mean {near}?)"))
+            .unwrap_or_default();
+        return Some(format!(
+            "{} is not allowed{guess}; use one of {}",
+            shown(),
+            shape.choices.join(", ")
+        ));
+    }
+    size_fault(shape, text.chars().count(), "characters").or_else(|| {
+        let form = shape.traits.form.as_ref().or(shape.pattern.as_ref())?;
+        (!shape.matches(text)).then(|| format!("{} is not valid; use {form}", shown()))
+    })
+}
+
+fn size_fault(shape: &Shape, size: usize, unit: &str) -> Option<String> {
+    match (shape.min_size, shape.max_size) {
+        (Some(1), _) if size == 0 => Some("must not be empty; give it a value".into()),
+        (Some(min), _) if size < min => Some(format!("has {size} {unit}; it needs at least {min}")),
+        (_, Some(max)) if size > max => Some(format!("has {size} {unit}; cut it to at most {max}")),
+        _ => None,
+    }
+}
+
+fn range_fault(shape: &Shape, number: f64) -> Option<String> {
+    match (shape.minimum, shape.maximum) {
+        (Some(min), _) if number < min => Some(format!("is {number}; use at least {min}")),
+        (_, Some(max)) if number > max => Some(format!("is {number}; use at most {max}")),
+        _ => None,
+    }
+}
+
+fn type_fault(expected: Option<Type>, found: &Value) -> String {
+    let mend = match (expected, found) {
+        (None | Some(Type::String), Value::Bool(_)) => {
+            "YAML reads a bare no, yes, on, off, true or false as a boolean, so quote it, as in \"no\""
+        }
+        (None | Some(Type::String), Value::Number(_)) => "quote it",
+        (Some(Type::Boolean), _) => "write true or false, without quotes",
+        (Some(Type::Integer | Type::Number), Value::String(_)) => "write digits without quotes",
+        (Some(Type::Array), _) => "write [...], or start each item with '- '",
+        (_, Value::Null) => "give it a value or remove it",
+        (Some(Type::String), Value::Object(_)) => {
+            "quote text that holds ': ' or starts with '{', or use a '|' block"
+        }
+        _ => "check its value and indentation",
+    };
+    let expected = match expected {
+        None => "a string or a whole number",
+        Some(Type::Object) => "a mapping",
+        Some(Type::Array) => "a list",
+        Some(Type::String) => "a string",
+        Some(Type::Integer) => "a whole number",
+        Some(Type::Number) => "a number",
+        Some(Type::Boolean) => "a boolean",
+    };
+    let found = match found {
+        Value::Null => "empty",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a mapping",
+    };
+    format!("must be {expected} but is {found}; {mend}")
+}

@@ -1,0 +1,47 @@
+//! The field table, and the CRDs, JSON Schemas and field reference that are made from it.
+
+pub mod build;
+pub mod conform;
+pub mod crd;
+pub mod field;
+#[cfg(test)]
+mod generated;
+pub mod shape;
+
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
+
+use crate::model::api::{GROUP, VERSION};
+use shape::Shape;
+
+/// What the API server knows about a kind.
+pub struct Definition {
+    pub name: &'static str,
+    pub plural: &'static str,
+    pub cluster_scoped: bool,
+    /// As a tree, the schemas of all kinds would take megabytes of an operator that never looks at them.
+    schema_json: String,
+    /// The schema, parsed.
+    pub root: Shape,
+}
+
+impl Definition {
+    /// The OpenAPI schema of a whole object, with deop's notes on each field.
+    fn schema(&self) -> Value {
+        serde_json::from_str(&self.schema_json).expect("it was written from a value")
+    }
+
+    pub fn spec(&self) -> &Shape {
+        &self.root.properties["spec"]
+    }
+
+    /// Such as `deopagent` and `deopagents`, since another operator may have a kind named `agents`.
+    pub fn short_names(&self) -> [String; 2] {
+        [self.name, self.plural].map(|name| format!("deop{}", name.to_lowercase()))
+    }
+
+    pub fn api_resource(&self) -> ApiResource {
+        let type_name = GroupVersionKind::gvk(GROUP, VERSION, self.name);
+        ApiResource::from_gvk_with_plural(&type_name, self.plural)
+    }
+}

@@ -1,0 +1,237 @@
+//! The field table: a kind's schema, with what deop must know about each field beside it.
+
+use std::sync::{LazyLock, OnceLock};
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::text::HIDDEN;
+
+/// The schema key that carries [`Traits`]. It never reaches a CRD.
+pub const TRAITS: &str = "x-deop";
+pub const RULES: &str = "x-kubernetes-validations";
+pub const EXTRA_FIELDS: &str = "extraFields";
+
+/// The shape of a value that no schema describes.
+pub static FREE: LazyLock<Shape> = LazyLock::new(Shape::default);
+
+/// As `FREE`, in a kind whose unmodelled fields may hold a credential.
+static FREE_AND_SENSITIVE: LazyLock<Shape> = LazyLock::new(|| {
+    let mut shape = Shape::default();
+    shape.traits.sensitive = true;
+    shape
+});
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Shape {
+    pub r#type: Option<Type>,
+    pub description: String,
+    pub properties: IndexMap<String, Shape>,
+    pub required: Vec<String>,
+    pub items: Option<Box<Shape>>,
+    #[serde(rename = "additionalProperties")]
+    pub values: Option<Box<Shape>>,
+    #[serde(rename = "enum")]
+    pub choices: Vec<String>,
+    pub default: Option<Value>,
+    pub pattern: Option<String>,
+    #[serde(alias = "minLength", alias = "minItems")]
+    pub min_size: Option<usize>,
+    #[serde(alias = "maxLength", alias = "maxItems", alias = "maxProperties")]
+    pub max_size: Option<usize>,
+    pub minimum: Option<f64>,
+    pub maximum: Option<f64>,
+    #[serde(rename = "x-kubernetes-int-or-string")]
+    pub int_or_string: bool,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    free_form: bool,
+    #[serde(rename = "x-deop")]
+    pub traits: Traits,
+    #[serde(skip)]
+    regex: OnceLock<Regex>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Type {
+    Object,
+    Array,
+    String,
+    Integer,
+    Number,
+    Boolean,
+}
+
+impl Shape {
+    /// An object with a fixed set of fields, even an empty set.
+    pub fn is_message(&self) -> bool {
+        self.r#type == Some(Type::Object) && self.values.is_none() && !self.free_form
+    }
+
+    /// An object that may have any members.
+    pub fn is_free_form(&self) -> bool {
+        self.free_form
+    }
+
+    /// The shape of a message's field or a map's value.
+    pub fn member(&self, key: &str) -> Option<&Self> {
+        self.properties.get(key).or(self.values.as_deref())
+    }
+
+    /// The shape of a field that this message doesn't model.
+    pub fn extra_field(&self) -> &'static Self {
+        match self.properties.get(EXTRA_FIELDS) {
+            Some(extra) if extra.traits.sensitive => &FREE_AND_SENSITIVE,
+            _ => &FREE,
+        }
+    }
+
+    pub fn item(&self) -> &Self {
+        self.items.as_deref().unwrap_or(&FREE)
+    }
+
+    /// The fields that a manifest may hold.
+    pub fn visible(&self) -> impl Iterator<Item = (&String, &Self)> {
+        self.properties
+            .iter()
+            .filter(|(_, shape)| !shape.traits.secret)
+    }
+
+    pub fn is_sent(&self) -> bool {
+        !self.traits.local && self.traits.link.is_none()
+    }
+
+    /// Whether a field at or below this one links to such a source.
+    pub fn links_to(&self, test: fn(&Source) -> bool) -> bool {
+        self.traits
+            .link
+            .as_ref()
+            .is_some_and(|link| test(&link.source))
+            || self
+                .properties
+                .values()
+                .chain(self.items.as_deref())
+                .any(|below| below.links_to(test))
+    }
+
+    /// Whether this field, or one below it, may come from a Secret. Google doesn't show such a value.
+    pub fn may_come_from_a_secret(&self) -> bool {
+        let mut below = self.properties.values().chain(self.items.as_deref());
+        let is_filled = self.traits.secret || (self.traits.sensitive && self.traits.write_only);
+        is_filled || below.any(Self::may_come_from_a_secret)
+    }
+
+    /// Whether this field, or one below it, must never be shown.
+    pub fn holds_secret(&self) -> bool {
+        let mut below = self
+            .properties
+            .values()
+            .chain(self.items.as_deref())
+            .chain(self.values.as_deref());
+        self.traits.secret || self.traits.sensitive || below.any(Self::holds_secret)
+    }
+
+    /// A copy of a value, with each secret in it replaced.
+    pub fn with_secrets(&self, value: &Value, replace: &mut impl FnMut(&Value) -> Value) -> Value {
+        match value {
+            Value::Null => Value::Null,
+            _ if self.traits.secret || self.traits.sensitive => replace(value),
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.item().with_secrets(item, replace))
+                .collect(),
+            Value::Object(members) => {
+                let mut copy = serde_json::Map::new();
+                for (key, value) in members {
+                    let shape = self.member(key).unwrap_or(self.extra_field());
+                    copy.insert(key.clone(), shape.with_secrets(value, replace));
+                }
+                copy.into()
+            }
+            _ => value.clone(),
+        }
+    }
+
+    /// A copy of a value that is safe to show.
+    pub fn redacted(&self, value: &Value) -> Value {
+        self.with_secrets(value, &mut |_| HIDDEN.into())
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.pattern.as_ref().is_none_or(|pattern| {
+            self.regex
+                .get_or_init(|| Regex::new(pattern).expect("schema patterns are valid"))
+                .is_match(text)
+        })
+    }
+}
+
+/// How a field is owned, compared and sent. Each is set by the [`Field`](crate::model::schema::field::Field) method of the same name.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Traits {
+    pub local: bool,
+    pub identity: bool,
+    pub whole: bool,
+    pub per_key: bool,
+    pub deep_mask: bool,
+    pub answer_agent: bool,
+    pub immutable: bool,
+    pub write_only: bool,
+    pub secret: bool,
+    pub unordered: bool,
+    pub json_text: bool,
+    pub presence: bool,
+    pub server_filled: bool,
+    pub never_cleared: bool,
+    pub sensitive: bool,
+    pub shared: bool,
+    pub grows: bool,
+    pub in_query: bool,
+    pub own_method: bool,
+    pub never_absent: bool,
+    pub cumulative: bool,
+    pub keyed_by: Option<String>,
+    pub appended_to: Option<String>,
+    pub initially: Option<Value>,
+    pub masked_as: Vec<String>,
+    pub removed_by: Option<String>,
+    pub costs: Option<String>,
+    pub deprecated: Option<String>,
+    pub risky: Option<(Value, String)>,
+    pub assumed: Option<Value>,
+    pub on_create: Option<Value>,
+    pub shown_at: Option<String>,
+    pub link: Option<Link>,
+    /// The pattern in words, for error messages.
+    pub form: Option<String>,
+}
+
+/// A field that stands for its sibling `fills`, whose value comes from somewhere else.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub fills: String,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    ConfigMap,
+    Secret,
+    Object { kinds: Vec<String>, gives: Gives },
+}
+
+/// What a reference takes from its target.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Gives {
+    /// The ids of the resource that this one lives under.
+    Parent,
+    Id,
+    Name,
+    ServingConfig,
+    /// The ids of the data stores that a connector has made.
+    DataStores,
+}

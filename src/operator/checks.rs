@@ -1,0 +1,102 @@
+//! Checks run beside the passes, so a slow answer holds up no other object.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Context;
+use crate::google::Caller;
+use crate::google::answers::{Target, checks};
+use crate::model::api::object::ObjectKey;
+use crate::reconcile::lifecycle::{CheckRun, Checked, Peer, RunId};
+use crate::reconcile::preflight_copy::is_copy;
+
+/// Queries have a small quota per project. Runs that have a turn come on top, as `--max-unverified` bounds them.
+const RUNS_PER_PROJECT: usize = 2;
+
+#[derive(Default)]
+pub struct Runs {
+    runs: Mutex<HashMap<ObjectKey, Run>>,
+    places: Mutex<HashMap<String, Arc<Semaphore>>>,
+}
+
+struct Run {
+    id: RunId,
+    ended: Arc<OnceLock<Checked>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Runs {
+    pub fn cancel(&self, key: &ObjectKey) {
+        self.runs.lock().unwrap().remove(key);
+    }
+
+    /// A write to the resource spoils the checks on it, but not those on a preflight's copy.
+    pub fn cancel_unless_on_a_copy(&self, key: &ObjectKey) {
+        let mut runs = self.runs.lock().unwrap();
+        if runs.get(key).is_some_and(|run| !is_copy(&run.id.resource)) {
+            runs.remove(key);
+        }
+    }
+
+    /// Starts the run unless it is under way. An error is given once; a verdict stays until the run is cancelled.
+    pub fn follow(
+        &self,
+        context: &Arc<Context>,
+        peer: &Peer,
+        google: &Caller,
+        wanted: CheckRun,
+    ) -> Checked {
+        let mut runs = self.runs.lock().unwrap();
+        let run = match runs.remove(&peer.key) {
+            Some(run) if run.id == wanted.id => run,
+            _ => self.start(context, peer, google, wanted),
+        };
+        let checked = run.ended.get().cloned().unwrap_or(Checked::Running);
+        if !matches!(checked, Checked::Ended(_, Err(_))) {
+            runs.insert(peer.key.clone(), run);
+        }
+        checked
+    }
+
+    fn start(&self, context: &Arc<Context>, peer: &Peer, google: &Caller, wanted: CheckRun) -> Run {
+        let CheckRun {
+            id,
+            reasoning_engine,
+            verify,
+            mut results,
+            has_turn,
+        } = wanted;
+        let target = Target::of(peer.kind, &id.resource, reasoning_engine)
+            .expect("a kind with checks takes questions");
+        let mut all_places = self.places.lock().unwrap();
+        let places = all_places
+            .entry(peer.project().into())
+            .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into());
+        let ended = Arc::new(OnceLock::new());
+        let task = {
+            let places = places.clone();
+            let ended = ended.clone();
+            let context = context.clone();
+            let google = google.clone();
+            let key = peer.key.clone();
+            async move {
+                let _place = if has_turn {
+                    None
+                } else {
+                    Some(places.acquire().await)
+                };
+                let result = checks::run(&google, &target, &verify, 0, &mut results).await;
+                ended.get_or_init(|| Checked::Ended(results, result));
+                context.store.wake_now(&key);
+            }
+        };
+        Run {
+            id,
+            ended,
+            _task: AbortOnDropHandle::new(tokio::spawn(task)),
+        }
+    }
+}

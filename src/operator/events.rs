@@ -1,0 +1,163 @@
+//! Kubernetes Events, sent in the background: they are worth no delay to a pass.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{Api, PostParams};
+
+use super::backlog::Backlog;
+use crate::cluster::in_time;
+use crate::model::api::API_VERSION;
+use crate::model::api::object::ObjectKey;
+use crate::model::text::{one_line, shorten};
+use crate::reconcile::lifecycle::{Notice, Topic};
+
+const BACKLOG_BYTES: usize = 16 << 20;
+const MAX_MESSAGE: usize = 1024;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(3);
+/// In a burst, which is this many Events with no quiet moment between them, the API server has better things to do.
+const BURST: usize = 20;
+const QUIET: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// Kept small, as a first convergence leaves one waiting for each object.
+struct Note {
+    key: ObjectKey,
+    uid: Box<str>,
+    topic: Topic,
+    message: Box<str>,
+    time: Timestamp,
+}
+
+pub struct Events {
+    backlog: Backlog<Note>,
+    streak: Arc<Mutex<Streak>>,
+}
+
+/// The Events since the last quiet moment.
+#[derive(Default)]
+struct Streak {
+    length: usize,
+    last: Option<Instant>,
+}
+
+impl Streak {
+    fn length(&self) -> usize {
+        if self.last.is_some_and(|last| last.elapsed() < QUIET) {
+            self.length
+        } else {
+            0
+        }
+    }
+}
+
+async fn await_quiet(streak: &Mutex<Streak>, since: Timestamp) {
+    let is_overdue = || Timestamp::now().duration_since(since).unsigned_abs() > LONGEST_WAIT;
+    while streak.lock().unwrap().length() >= BURST && !is_overdue() {
+        tokio::time::sleep(QUIET / 5).await;
+    }
+}
+
+async fn send(client: kube::Client, note: Note) {
+    // Kubernetes keeps the Events of cluster-scoped objects there.
+    let namespace = if note.key.namespace.is_empty() {
+        "default"
+    } else {
+        &note.key.namespace
+    };
+    let api = Api::<Event>::namespaced(client, namespace);
+    // A namespace that is being deleted takes no Events, and that is no fault.
+    if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
+        tracing::debug!("an Event was not recorded: {error}");
+    }
+}
+
+impl Events {
+    pub fn start(client: kube::Client) -> Self {
+        let streak = Arc::<Mutex<Streak>>::default();
+        let shared = streak.clone();
+        let backlog = Backlog::start(BACKLOG_BYTES, move |note: Note| {
+            let (client, streak) = (client.clone(), shared.clone());
+            async move {
+                await_quiet(&streak, note.time).await;
+                send(client, note).await;
+            }
+        });
+        Self { backlog, streak }
+    }
+
+    /// Logs a notice, and sends its Event if it has one.
+    pub fn tell(&self, key: &ObjectKey, uid: &str, notice: &Notice) {
+        let reason = notice.topic.to_string();
+        let message = one_line(&notice.message);
+        let severity = notice.topic.event_type();
+        if severity == Some("Warning") {
+            tracing::warn!(reason, "{message}");
+        } else {
+            tracing::info!(reason, "{message}");
+        }
+        if severity.is_none() {
+            return;
+        }
+        let mut streak = self.streak.lock().unwrap();
+        *streak = Streak {
+            length: streak.length() + 1,
+            last: Some(Instant::now()),
+        };
+        let note = Note {
+            key: key.clone(),
+            uid: uid.into(),
+            topic: notice.topic,
+            message: shorten(&message, MAX_MESSAGE).into(),
+            time: Timestamp::now(),
+        };
+        let bytes = note.uid.len() + note.message.len();
+        self.backlog.push(note, bytes);
+    }
+
+    pub async fn flush(&self) {
+        self.backlog.flush(FLUSH_TIMEOUT).await;
+    }
+}
+
+impl From<Note> for Event {
+    fn from(
+        Note {
+            key,
+            uid,
+            topic,
+            message,
+            time,
+        }: Note,
+    ) -> Self {
+        let prefix = key.name[..key.name.len().min(200)].trim_end_matches(['.', '-']);
+        Self {
+            metadata: ObjectMeta {
+                name: Some(format!("{prefix}.{:x}", time.as_nanosecond())),
+                ..ObjectMeta::default()
+            },
+            involved_object: ObjectReference {
+                api_version: Some(API_VERSION.into()),
+                kind: Some(key.kind.into()),
+                namespace: Some(key.namespace.to_string()),
+                name: Some(key.name.to_string()),
+                uid: Some(uid.into()),
+                ..ObjectReference::default()
+            },
+            type_: topic.event_type().map(String::from),
+            reason: Some(topic.to_string()),
+            message: Some(message.into()),
+            source: Some(EventSource {
+                component: Some("deop".into()),
+                host: None,
+            }),
+            first_timestamp: Some(Time(time)),
+            last_timestamp: Some(Time(time)),
+            count: Some(1),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! A pass's calls about its own object.
+
+use serde_json::value::RawValue;
+use std::sync::Arc;
+
+use kube::Resource;
+use kube::api::{Api, Patch, PatchParams};
+use serde_json::{Value, json};
+
+use super::Context;
+use crate::cluster::{in_time, status_code};
+use crate::model::api::first_create;
+use crate::model::api::object::Object;
+use crate::model::api::status::Status;
+use crate::model::api::{API_VERSION, FIELD_MANAGER, FINALIZER};
+use crate::model::resource::kind::Kind;
+use crate::model::text::with_causes;
+use crate::reconcile::lifecycle::{Finalizer, Guard, Peer, StoreFailure};
+
+pub struct Writer<'a> {
+    context: &'a Context,
+    peer: &'a Peer,
+    /// The object as the pass last saw or wrote it.
+    latest: Arc<Object>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(context: &'a Context, peer: &'a Peer) -> Self {
+        Self {
+            context,
+            peer,
+            latest: peer.object.clone(),
+        }
+    }
+
+    pub async fn store(&mut self, status: &Status, guard: Guard) -> Result<(), StoreFailure> {
+        let guards = match guard {
+            Guard::FirstCreate => return self.store_first_create(status).await,
+            Guard::SameVersion => self.same_version().to_string(),
+            // The API server compares text by its escapes, so the status must go back exactly as it came.
+            Guard::SameStatus => format!(
+                r#"{}, {{"op": "test", "path": "/status", "value": {}}}"#,
+                json!({"op": "test", "path": "/metadata/uid", "value": self.latest.uid()}),
+                self.latest.raw_status().map_or("null", RawValue::get)
+            ),
+        };
+        let url = self.api().resource_url().to_owned();
+        let mut request = kube::core::Request::new(url)
+            .patch_subresource(
+                "status",
+                &self.peer.key.name,
+                &parameters(),
+                &patch(Vec::new()),
+            )
+            .map_err(|error| StoreFailure::Other(error.to_string()))?;
+        *request.body_mut() = format!(
+            "[{guards}, {}]",
+            json!({"op": "add", "path": "/status", "value": status})
+        )
+        .into();
+        let result = in_time(self.context.kube.request(request)).await;
+        self.keep(result)?;
+        if self.latest.has_outdated_first_create() {
+            // If this fails, it is tried again after the next status.
+            let removal = json!({"annotations": {first_create::ANNOTATION: null}});
+            self.patch_metadata(removal).await.ok();
+        }
+        Ok(())
+    }
+
+    async fn store_first_create(&mut self, status: &Status) -> Result<(), StoreFailure> {
+        let metadata = json!({
+            "finalizers": self.finalizers_after(Finalizer::Add),
+            "annotations": {first_create::ANNOTATION: first_create::write(self.latest.uid(), status)},
+        });
+        self.patch_metadata(metadata).await
+    }
+
+    async fn patch_metadata(&mut self, mut metadata: Value) -> Result<(), StoreFailure> {
+        metadata["resourceVersion"] = json!(self.latest.meta().resource_version);
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
+        self.keep(result)
+    }
+
+    fn finalizers_after(&self, change: Finalizer) -> Vec<String> {
+        let mut finalizers = self.latest.meta().finalizers.clone().unwrap_or_default();
+        finalizers.retain(|name| name != FINALIZER);
+        if change == Finalizer::Add {
+            finalizers.push(FINALIZER.into());
+        }
+        finalizers
+    }
+
+    pub async fn change_finalizer(&mut self, change: Finalizer) -> Result<(), StoreFailure> {
+        let finalizers = self.finalizers_after(change);
+        let set = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
+        let patch = patch(vec![self.same_version(), set]);
+        let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
+        self.keep(result)
+    }
+
+    fn api(&self) -> Api<Object> {
+        let client = self.context.kube.clone();
+        Api::namespaced_with(
+            client,
+            &self.peer.key.namespace,
+            &self.peer.kind.api_resource(),
+        )
+    }
+
+    fn same_version(&self) -> Value {
+        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.meta().resource_version})
+    }
+
+    /// Other passes must see a new record at once, not when the watch brings it.
+    fn keep(&mut self, result: kube::Result<Object>) -> Result<(), StoreFailure> {
+        self.latest = Arc::new(result.map_err(|error| failure(&error))?);
+        self.context
+            .store
+            .update(self.peer.kind, self.latest.clone());
+        Ok(())
+    }
+}
+
+/// The API server takes no new objects of a CRD that is being deleted, and its discovery document says so. Anyone may
+/// read that, whereas reading the CRD itself would take a ClusterRole.
+pub async fn is_crd_deleted(client: &kube::Client, kind: &Kind) -> Result<bool, String> {
+    let served = in_time(client.list_api_group_resources(API_VERSION)).await;
+    let mut served = served
+        .map_err(|error| with_causes(&error))?
+        .resources
+        .into_iter();
+    let own = served.find(|resource| resource.name == kind.plural);
+    Ok(own.is_none_or(|resource| !resource.verbs.iter().any(|verb| verb == "create")))
+}
+
+pub fn parameters() -> PatchParams {
+    PatchParams {
+        field_manager: Some(FIELD_MANAGER.into()),
+        ..PatchParams::default()
+    }
+}
+
+pub fn patch(operations: Vec<Value>) -> Patch<()> {
+    Patch::Json(serde_json::from_value(operations.into()).expect("a well-formed JSON patch"))
+}
+
+fn failure(error: &kube::Error) -> StoreFailure {
+    let cause = match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => with_causes(other),
+    };
+    match status_code(error) {
+        Some(404 | 409) => StoreFailure::Outdated,
+        Some(413) => StoreFailure::TooLarge,
+        // etcd's own limits come through as a 500.
+        _ if cause.contains("too large") || cause.contains("larger than max") => {
+            StoreFailure::TooLarge
+        }
+        _ => StoreFailure::Other(cause),
+    }
+}

@@ -1,0 +1,47 @@
+//! What a pass last read of its resource, so that a later look can tell whether anyone has changed it.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::google::{Caller, Error};
+use crate::model::json::digest;
+use crate::model::resource::live::Live;
+use crate::model::resource::request::Request;
+
+#[derive(Clone)]
+pub struct Sighting {
+    request: Request,
+    digest: String,
+    /// Just before the read.
+    pub time: Timestamp,
+}
+
+/// `None` if the read failed.
+fn digest_of(read: &Result<Live, Error>) -> Option<String> {
+    let mut fields = match read {
+        Ok(live) => live.fields.clone(),
+        Err(error) => error.is("NOT_FOUND").then_some(Value::Null)?,
+    };
+    // A write that Google drops may still change these.
+    for path in [
+        &["updateTime".into()][..],
+        &["policy".into(), "etag".into()],
+    ] {
+        crate::model::json::remove(&mut fields, path);
+    }
+    Some(digest(&fields))
+}
+
+impl Sighting {
+    pub fn new(request: &Request, read: &Result<Live, Error>, time: Timestamp) -> Option<Self> {
+        Some(Self {
+            request: request.clone(),
+            digest: digest_of(read)?,
+            time,
+        })
+    }
+
+    pub async fn is_outdated(&self, google: &Caller) -> bool {
+        digest_of(&google.get(&self.request).await).is_some_and(|digest| digest != self.digest)
+    }
+}

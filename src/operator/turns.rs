@@ -1,0 +1,82 @@
+//! Who may make a change live that has no verdict yet. `--max-unverified` gives each project that many turns.
+//!
+//! Status says who has a turn, so a restart loses none. Here are only the turns that no status shows yet, and the queue.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexSet;
+
+use crate::model::api::object::ObjectKey;
+use crate::reconcile::lifecycle::Roster;
+
+#[derive(Default)]
+pub struct Turns {
+    per_project: usize,
+    lines: HashMap<String, Line>,
+}
+
+#[derive(Default)]
+struct Line {
+    /// Each lasts until the object's next pass has ended.
+    promised: BTreeSet<ObjectKey>,
+    waiting: IndexSet<ObjectKey>,
+}
+
+impl Line {
+    fn holders(&self, roster: &Roster, project: &str) -> BTreeSet<ObjectKey> {
+        let recorded = roster.turns_in(project).map(|peer| &peer.key);
+        recorded.chain(&self.promised).cloned().collect()
+    }
+}
+
+impl Turns {
+    pub fn new(per_project: usize) -> Self {
+        Self {
+            per_project,
+            lines: HashMap::new(),
+        }
+    }
+
+    /// If no turn is free, the object joins the queue, and the error says who has them.
+    pub fn take(
+        &mut self,
+        roster: &Roster,
+        key: &ObjectKey,
+        project: &str,
+    ) -> Result<(), Vec<ObjectKey>> {
+        let line = self.lines.entry(project.into()).or_default();
+        let holders = line.holders(roster, project);
+        if holders.len() >= self.per_project && !holders.contains(key) {
+            line.waiting.insert(key.clone());
+            return Err(holders.into_iter().collect());
+        }
+        line.waiting.shift_remove(key);
+        line.promised.insert(key.clone());
+        Ok(())
+    }
+
+    /// The object's pass has ended, or it is gone. From now on only its status counts.
+    pub fn release(&mut self, key: &ObjectKey) {
+        for line in self.lines.values_mut() {
+            line.promised.remove(key);
+        }
+    }
+
+    /// Gives the free turns to those that have waited longest, and returns them to be woken.
+    pub fn pass_on(&mut self, roster: &Roster) -> Vec<ObjectKey> {
+        let mut woken = Vec::new();
+        for (project, line) in &mut self.lines {
+            while line.holders(roster, project).len() < self.per_project
+                && let Some(next) = line.waiting.shift_remove_index(0)
+            {
+                if roster.get(&next).is_some() {
+                    line.promised.insert(next.clone());
+                    woken.push(next);
+                }
+            }
+        }
+        self.lines
+            .retain(|_, line| !line.promised.is_empty() || !line.waiting.is_empty());
+        woken
+    }
+}

@@ -1,0 +1,341 @@
+//! Watches: our objects into the store, and the rest into wake-ups.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube::api::{Api, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use kube::{Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::Context;
+use super::GuardrailDuty;
+use super::queue::Urgency;
+use crate::model::api::access::ProjectAccess;
+use crate::model::api::object::{Object, ObjectKey};
+use crate::model::kinds::GUARDRAILS;
+use crate::model::kinds::PROJECT_ACCESS;
+use crate::model::resource::kind::Kind;
+use crate::model::schema::crd;
+use crate::model::schema::shape::Source;
+use crate::model::text::{one_line, with_causes};
+use crate::reconcile::diff::links::{CONFIG_MAP, SECRET};
+use crate::reconcile::guardrail::{Guardrail, Guardrails};
+
+struct Watches<'a> {
+    context: &'a Arc<Context>,
+    tasks: &'a mut JoinSet<()>,
+    /// Each watch drops its copy once it has listed.
+    listing: mpsc::Sender<()>,
+}
+
+/// Returns a future that ends when every watch has listed, so that claims and grants are whole before the first pass.
+/// It doesn't wait for a namespace that the operator may not list.
+pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Output = ()> + use<> {
+    let (listing, mut listed) = mpsc::channel(1);
+    let mut watches = Watches {
+        context,
+        tasks,
+        listing,
+    };
+    let settings = &context.settings;
+    let reads =
+        |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
+    let scopes: Vec<_> = settings
+        .namespaces
+        .iter()
+        .cloned()
+        .map(Some)
+        .chain(settings.namespaces.is_empty().then_some(None))
+        .collect();
+    for namespace in scopes {
+        settings
+            .kinds
+            .iter()
+            .for_each(|kind| watches.objects(kind, namespace.clone()));
+        if reads(|source| matches!(source, Source::ConfigMap)) {
+            watches.texts::<ConfigMap>(CONFIG_MAP, namespace.clone());
+        }
+        if settings.reads_secrets {
+            watches.texts::<Secret>(SECRET, namespace);
+        }
+    }
+    if settings.guardrails != GuardrailDuty::Ignore {
+        watches.guardrails();
+    }
+    if settings.require_project_access {
+        watches.accesses();
+        watches.namespaces();
+    }
+    async move { listed.recv().await.unwrap_or_default() }
+}
+
+impl Watches<'_> {
+    fn spawn<K>(
+        &mut self,
+        what: &'static str,
+        api: Api<K>,
+        namespace: Option<String>,
+        selector: Option<&str>,
+        mut handle: impl FnMut(&Context, Event<K>) + Send + 'static,
+    ) where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    {
+        let config = watcher::Config {
+            label_selector: selector.map(String::from),
+            ..watcher::Config::default().page_size(250)
+        };
+        let (context, mut listing) = (self.context.clone(), Some(self.listing.clone()));
+        self.tasks.spawn(async move {
+            let watch = || watcher::watcher(api.clone(), config.clone()).boxed();
+            let (mut events, mut failures) = (watch(), 0);
+            while let Some(event) = events.next().await {
+                let error = match event {
+                    Ok(event) => {
+                        let listed = matches!(event, Event::InitDone);
+                        if !matches!(event, Event::Init) {
+                            failures = 0;
+                        }
+                        handle(&context, event);
+                        if listed {
+                            allow(&context, namespace.as_deref(), what);
+                            listing.take();
+                        }
+                        continue;
+                    }
+                    Err(error) => error,
+                };
+                let cause = one_line(&with_causes(&error));
+                match (status_code(&error), &namespace) {
+                    (Some(403), Some(namespace)) => {
+                        if context.store.forbid(namespace, what) {
+                            tracing::warn!(
+                                "can't watch {what} in {namespace}, so nothing there is reconciled: {cause}. \
+                                 Restore the operator's Role, or take the namespace out of watchNamespaces"
+                            );
+                        }
+                        listing.take();
+                        // A watch that resumed would not say when it has caught up. A fresh list does.
+                        events = watch();
+                    }
+                    (Some(404), _) if matches!(error, watcher::Error::InitialListFailed(_)) => {
+                        tracing::warn!(
+                            "can't watch {what}: {cause}. Install the CRDs: upgrade the Helm release that has them, or else run {}",
+                            crd::INSTALL_COMMAND
+                        );
+                        // A kind with no CRD has no objects, so the others need not wait for it.
+                        allow(&context, namespace.as_deref(), what);
+                        listing.take();
+                    }
+                    _ => tracing::warn!("can't watch {what}: {cause}"),
+                }
+                failures = (failures + 1).min(10);
+                let delay = Duration::from_millis(250 * failures);
+                tokio::time::sleep(delay.mul_f64(1.0 + fastrand::f64())).await;
+            }
+        });
+    }
+
+    fn objects(&mut self, kind: &'static Kind, namespace: Option<String>) {
+        let (client, resource) = (self.context.kube.clone(), kind.api_resource());
+        let api = match &namespace {
+            Some(namespace) => Api::<Object>::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        };
+        let selector = self.context.settings.selector.clone();
+        let mut listed = HashSet::new();
+        // A deleted object must not act before its successor, on some later page, is known.
+        let mut deleted = Vec::new();
+        self.spawn(
+            kind.plural,
+            api,
+            namespace.clone(),
+            selector.as_deref(),
+            move |context, event| match event {
+                Event::Init => {
+                    listed.clear();
+                    deleted.clear();
+                }
+                Event::InitApply(object) => {
+                    listed.insert(ObjectKey::of(kind.name, object.meta()));
+                    if object.is_deleting() {
+                        deleted.push(object);
+                    } else {
+                        context.store.put(kind, object.into());
+                    }
+                }
+                Event::InitDone => {
+                    for object in deleted.drain(..) {
+                        context.store.put(kind, object.into());
+                    }
+                    context
+                        .store
+                        .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
+                }
+                Event::Apply(object) => context.store.put(kind, object.into()),
+                Event::Delete(object) => {
+                    let key = ObjectKey::of(kind.name, object.meta());
+                    context.checks.cancel(&key);
+                    context.store.remove(&key);
+                }
+            },
+        );
+    }
+
+    /// Only metadata is watched, and none of it is kept.
+    fn texts<K>(&mut self, kind: &'static str, namespace: Option<String>)
+    where
+        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
+            + Clone
+            + Debug
+            + Send
+            + 'static,
+    {
+        let client = self.context.kube.clone();
+        let api = match &namespace {
+            Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
+            None => Api::all(client),
+        };
+        self.spawn(
+            kind,
+            api,
+            namespace,
+            None,
+            move |context, event| match event {
+                Event::InitApply(holder) => context
+                    .store
+                    .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
+                Event::Apply(holder) | Event::Delete(holder) => {
+                    context
+                        .store
+                        .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
+                }
+                Event::Init | Event::InitDone => {}
+            },
+        );
+    }
+
+    fn accesses(&mut self) {
+        let api =
+            Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
+        let mut mirror = Mirror::default();
+        self.spawn(
+            PROJECT_ACCESS.plural,
+            api,
+            None,
+            None,
+            move |context, event| {
+                if let Some(accesses) =
+                    mirror.take(event, |object| object.spec::<ProjectAccess>().ok())
+                {
+                    context
+                        .store
+                        .change_grants(|grants| grants.accesses = accesses);
+                }
+            },
+        );
+    }
+
+    fn guardrails(&mut self) {
+        let api = Api::<Object>::all_with(self.context.kube.clone(), &GUARDRAILS.api_resource());
+        let mut mirror = Mirror::default();
+        self.spawn(GUARDRAILS.plural, api, None, None, move |context, event| {
+            let read = |object: &Object| {
+                Guardrail::of(object, &context.settings.lifecycle.wiring).map(Arc::new)
+            };
+            if let Some(all) = mirror.take(event, read) {
+                let projects = context.google.projects().clone();
+                if context
+                    .store
+                    .change_guardrails(Guardrails::new(all.into_values()), &projects)
+                {
+                    context.patrols.begin_anew();
+                }
+            }
+        });
+    }
+
+    fn namespaces(&mut self) {
+        let api = Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone());
+        let mut mirror = Mirror::default();
+        self.spawn("namespaces", api, None, None, move |context, event| {
+            if let Some(labels) = mirror.take(event, |namespace| Some(namespace.labels().clone())) {
+                context
+                    .store
+                    .change_grants(|grants| grants.namespace_labels = labels);
+            }
+        });
+    }
+}
+
+fn allow(context: &Context, namespace: Option<&str>, watch: &'static str) {
+    if let Some(namespace) = namespace
+        && context.store.allow(namespace, watch)
+    {
+        tracing::info!("all of {namespace} is listed, so its objects are served again");
+    }
+}
+
+fn status_code(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            crate::cluster::status_code(error)
+        }
+        WatchError(status) => Some(status.code),
+        watcher::Error::NoResourceVersion => None,
+    }
+}
+
+/// The part that matters of each cluster-scoped object, by name.
+struct Mirror<T> {
+    current: BTreeMap<String, T>,
+    listing: BTreeMap<String, T>,
+}
+
+impl<T> Default for Mirror<T> {
+    fn default() -> Self {
+        Self {
+            current: BTreeMap::new(),
+            listing: BTreeMap::new(),
+        }
+    }
+}
+
+impl<T: Clone + PartialEq> Mirror<T> {
+    /// Returns all of it, if it changed.
+    fn take<K: Resource>(
+        &mut self,
+        event: Event<K>,
+        read: impl Fn(&K) -> Option<T>,
+    ) -> Option<BTreeMap<String, T>> {
+        let entry = |object: &K| Some((object.name_any(), read(object)?));
+        let mut next;
+        match &event {
+            Event::Init => {
+                self.listing.clear();
+                return None;
+            }
+            Event::InitApply(object) => {
+                self.listing.extend(entry(object));
+                return None;
+            }
+            Event::InitDone => next = std::mem::take(&mut self.listing),
+            Event::Apply(object) | Event::Delete(object) => {
+                next = self.current.clone();
+                next.remove(&object.name_any());
+                if let Event::Apply(_) = event {
+                    next.extend(entry(object));
+                }
+            }
+        }
+        let old = std::mem::replace(&mut self.current, next);
+        (old != self.current).then(|| self.current.clone())
+    }
+}

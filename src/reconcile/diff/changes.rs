@@ -1,0 +1,204 @@
+//! The fields in which Google differs from a manifest, and whose doing that is.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::compare::{Comparison, is_zero};
+use super::desired::{ASSUMED_UNCHANGED, Desired, Wanted};
+use super::differ::Differ;
+use super::extra;
+use super::floor::Floor;
+use super::slot::Slot;
+use crate::model::api::status::Status;
+use crate::model::resource::projects::Projects;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Diff {
+    pub changes: Vec<Change>,
+    /// The fields, or parts of them, that have left the manifest and that Google can't clear.
+    pub unclearable: Vec<String>,
+    /// Fields that are not compared, and that Google doesn't show with the manifest's value.
+    pub unconfirmed: BTreeSet<String>,
+    /// Project ids whose numbers may make a change needless. Learn them and compare again.
+    pub unsure: BTreeSet<String>,
+}
+
+/// What others than the manifest require.
+#[derive(Default)]
+pub struct Bounds {
+    pub floor: Floor,
+    /// The keys of the members that must lose the role.
+    pub revoked: BTreeSet<String>,
+    /// The keys of the listed members that must not be given it.
+    pub withheld: BTreeSet<String>,
+}
+
+/// The values may hold secrets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub slot: Slot,
+    pub cause: Cause,
+    /// Null for none.
+    pub old: Value,
+    /// Null for a clear.
+    pub new: Value,
+    /// What the slot must hold afterwards. In an extra field, that is `new` among the keys that others set.
+    pub sent: Value,
+    /// What it takes over from others, each with a digest of the value that Google has there now.
+    pub taken: Vec<(String, String)>,
+    /// The parts of it that are owned one by one before it.
+    pub earlier_keys: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// The manifest asks for something that was not applied yet.
+    Edit,
+    /// Google moved away from a value that was applied.
+    Drift,
+}
+
+impl Diff {
+    /// `record` is the status of an object that manages the resource. With none, nothing is cleared, and fields
+    /// that are not compared count as applied. Each value is raised to the floor, and what only that lacks is drift.
+    pub fn new(
+        desired: &Desired,
+        live: &Value,
+        record: Option<&Status>,
+        projects: &Projects,
+        bounds: &Bounds,
+    ) -> Self {
+        let floor = &bounds.floor;
+        let mut differ = Differ::new(desired, live, record, projects, bounds);
+        let mut diff = Self::default();
+        for wanted in desired.fields.values() {
+            diff.changes.extend(differ.wanted(wanted));
+            if !wanted.compared
+                && !wanted.slot.shape.traits.identity
+                && !shows(wanted, live, floor, projects)
+            {
+                diff.unconfirmed.insert(wanted.slot.path.clone());
+            }
+        }
+        let owned = record.iter().flat_map(|record| &record.owned_fields);
+        let dropped = owned.filter(|path| !desired.fields.contains_key(*path));
+        for slot in dropped.filter_map(|path| desired.slot(path)) {
+            diff.changes.extend(differ.dropped(&slot));
+        }
+        differ.comparison.strict = false;
+        let mut shortfalls = floor.shortfalls(live, &mut differ.comparison);
+        shortfalls.retain(|short| diff.changes.iter().all(|change| change.slot != short.slot));
+        diff.changes.extend(shortfalls);
+        diff.unclearable = differ.unclearable;
+        diff.unsure = differ.comparison.unsure;
+        diff
+    }
+
+    /// Whether Google has what the manifest says, and no longer has what it stopped saying.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.unclearable.is_empty()
+    }
+
+    /// Every field of a resource that doesn't exist yet.
+    pub fn of_create(desired: &Desired) -> Self {
+        let change =
+            |wanted: &Wanted| Change::plain(&wanted.slot, Cause::Edit, &Value::Null, &wanted.value);
+        Self {
+            changes: desired.fields.values().map(change).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn paths(&self) -> Vec<String> {
+        self.changes
+            .iter()
+            .map(|change| change.slot.path.clone())
+            .collect()
+    }
+}
+
+impl Change {
+    pub(super) fn plain(slot: &Slot, cause: Cause, old: &Value, new: &Value) -> Self {
+        Self {
+            slot: slot.clone(),
+            cause,
+            old: old.clone(),
+            new: new.clone(),
+            sent: new.clone(),
+            taken: Vec::new(),
+            earlier_keys: Vec::new(),
+        }
+    }
+
+    /// Whether it asks for something that Google has not accepted yet.
+    pub fn is_unsent(&self, record: &Status) -> bool {
+        let was_cleared =
+            self.new.is_null() && !record.applied_digests.contains_key(&self.slot.path);
+        self.cause == Cause::Edit && !was_cleared
+    }
+
+    /// What the slot held before it, had nobody else touched the value that was applied.
+    pub fn old_with(&self, applied: &Value) -> Value {
+        if self.slot.is_extra() {
+            extra::overlay(&self.old, applied, &[])
+        } else {
+            applied.clone()
+        }
+    }
+}
+
+impl Desired {
+    /// Whether it differs from what was applied, as far as the record alone can say.
+    pub fn is_edited_since(&self, record: &Status) -> bool {
+        let is_dropped = |path: &String| !self.fields.contains_key(path);
+        self.fields
+            .values()
+            .any(|wanted| wanted.is_edited_since(record))
+            || record.owned_fields.iter().any(is_dropped)
+    }
+
+    /// Whether an adoption sends a value that is not compared. Google can't show that it has a secret, and a
+    /// field that nobody has set has no value to respect.
+    pub fn is_sent_on_adoption(&self, wanted: &Wanted, live: &Value) -> bool {
+        let slot = &wanted.slot;
+        let traits = &slot.shape.traits;
+        let current = slot.value_in(live);
+        let is_complete =
+            traits.sensitive && self.common.as_ref().is_some_and(|it| it.replace_params);
+        let erases_nothing = traits.secret || traits.removed_by.is_some() || is_complete;
+        let is_unset = is_zero(slot.shape, current) || traits.initially.as_ref() == Some(current);
+        let is_due = if slot.write_only {
+            erases_nothing
+        } else {
+            is_unset
+        };
+        is_due && wanted.digest.is_some() && !slot.immutable
+    }
+}
+
+impl Wanted {
+    /// Whether the manifest has another value than the one that was last applied.
+    pub fn is_edited_since(&self, record: &Status) -> bool {
+        let applied = record
+            .applied_digests
+            .get(&self.slot.path)
+            .map(String::as_str);
+        let is_equal = |it| {
+            self.other_digests
+                .iter()
+                .any(|other| other.equal.contains(it))
+        };
+        self.digest.is_some()
+            && applied != self.digest.as_deref()
+            && applied != Some(ASSUMED_UNCHANGED)
+            && !applied.is_some_and(is_equal)
+    }
+}
+
+fn shows(wanted: &Wanted, live: &Value, floor: &Floor, projects: &Projects) -> bool {
+    let slot = &wanted.slot;
+    let mut comparison = Comparison::new(projects);
+    let value = floor.raised(slot, &wanted.value, &mut comparison);
+    !slot.write_only && comparison.same(slot.shape, &value, slot.value_in(live))
+}

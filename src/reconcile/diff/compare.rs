@@ -1,0 +1,179 @@
+//! Whether Google's value means the same as the manifest's.
+
+use std::collections::{BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::lookup::{Lookup, below_project};
+use crate::model::json::{entries, items};
+use crate::model::resource::projects::{Projects, is_number};
+use crate::model::schema::shape::{FREE, Shape, Type};
+use crate::model::text::camel_case;
+
+pub struct Comparison<'a> {
+    projects: &'a Projects,
+    /// Counts what only Google has. Right just after an edit, which may have removed exactly that.
+    pub strict: bool,
+    /// Project ids whose numbers would settle a difference.
+    pub unsure: BTreeSet<String>,
+}
+
+/// Whether Google would leave this value out of a reply.
+pub fn is_zero(shape: &Shape, value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_f64() == Some(0.0),
+        Value::String(text) => {
+            text.is_empty() || (may_be_enum(shape) && text.ends_with("_UNSPECIFIED"))
+        }
+        Value::Array(items) => items.is_empty(),
+        Value::Object(_) if shape.traits.presence => false,
+        Value::Object(map) => map
+            .iter()
+            .all(|(key, value)| is_zero(shape.member(key).unwrap_or(&FREE), value)),
+    }
+}
+
+fn may_be_enum(shape: &Shape) -> bool {
+    shape.r#type.is_none() || !shape.choices.is_empty()
+}
+
+fn effective<'a>(shape: &'a Shape, value: &'a Value) -> &'a Value {
+    let unsaid = value.is_null() || (value.is_string() && is_zero(shape, value));
+    shape
+        .traits
+        .assumed
+        .as_ref()
+        .filter(|_| unsaid)
+        .unwrap_or(value)
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(projects: &'a Projects) -> Self {
+        Self {
+            projects,
+            strict: false,
+            unsure: BTreeSet::new(),
+        }
+    }
+
+    pub fn same(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+        if shape.traits.secret {
+            return true;
+        }
+        let (want, live) = (effective(shape, want), effective(shape, live));
+        if shape.traits.presence && want.is_null() != live.is_null() {
+            return false;
+        }
+        if is_zero(shape, want) && shape.traits.server_filled && !want.is_boolean() && !self.strict
+        {
+            return true;
+        }
+        match (want, live) {
+            (Value::Object(_), Value::Object(_) | Value::Null)
+            | (Value::Null, Value::Object(_)) => self.same_object(shape, want, live),
+            _ if is_zero(shape, want) || is_zero(shape, live) => {
+                is_zero(shape, want) && is_zero(shape, live)
+            }
+            (Value::Array(_), Value::Array(_)) => self.same_list(shape, items(want), items(live)),
+            (Value::String(want), Value::String(live)) if shape.traits.json_text => {
+                let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+                want == live || parse(want).is_some_and(|want| Some(want) == parse(live))
+            }
+            (Value::String(want), Value::String(live)) => self.same_text(want, live),
+            // Google writes 64-bit numbers as strings.
+            (Value::Number(number), Value::String(text))
+            | (Value::String(text), Value::Number(number)) => number.to_string() == *text,
+            // Google's floats have 32 bits.
+            (Value::Number(one), Value::Number(other)) if shape.r#type == Some(Type::Number) => {
+                one.as_f64().map(|one| one as f32) == other.as_f64().map(|other| other as f32)
+            }
+            (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
+                one.as_f64() == other.as_f64()
+            }
+            _ => want == live,
+        }
+    }
+
+    fn same_list(&mut self, shape: &Shape, want: &[Value], live: &[Value]) -> bool {
+        let item = shape.item();
+        let own: Vec<_>;
+        let mut live = live;
+        if let Some(key) = &shape.traits.appended_to {
+            let is_wanted = |live: &&Value| want.iter().any(|want| want[key] == live[key]);
+            own = live.iter().filter(is_wanted).cloned().collect();
+            live = &own;
+        }
+        if shape.traits.unordered {
+            let (wanted, lives) = (Lookup::new(item, want), Lookup::new(item, live));
+            want.iter()
+                .all(|want| lives.has(want, |live| self.same(item, want, live)))
+                && live
+                    .iter()
+                    .all(|live| wanted.has(live, |want| self.same(item, want, live)))
+        } else {
+            want.len() == live.len()
+                && want
+                    .iter()
+                    .zip(live)
+                    .all(|(want, live)| self.same(item, want, live))
+        }
+    }
+
+    fn same_object(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+        let mut unmatched: IndexMap<_, _> = entries(live).collect();
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for (name, _) in entries(live) {
+            if let Some(rest) = below_project(name) {
+                names.entry(rest).or_default().push(name);
+            }
+        }
+        for (key, want) in entries(want) {
+            let live = unmatched
+                .swap_remove(key)
+                // Google takes snake_case in free-form values, and answers in camelCase.
+                .or_else(|| {
+                    unmatched.swap_remove(&shape.r#type.is_none().then(|| camel_case(key))?)
+                })
+                .or_else(|| {
+                    let mut alike = names.get(below_project(key)?)?.iter();
+                    let name = alike
+                        .find(|name| unmatched.contains_key(**name) && self.same_text(key, name))?;
+                    unmatched.swap_remove(*name)
+                })
+                .unwrap_or(&Value::Null);
+            if !self.same(shape.member(key).unwrap_or(&FREE), want, live) {
+                return false;
+            }
+        }
+        unmatched
+            .into_iter()
+            .all(|(key, live)| match shape.member(key) {
+                // A key that has left a map must go, even if its value is empty.
+                Some(_) if self.strict && shape.values.is_some() => false,
+                Some(member) => self.same(member, &Value::Null, live),
+                None => (!self.strict && !want.is_null()) || is_zero(&FREE, live),
+            })
+    }
+
+    /// Resource names are the same whether they spell the project by id or by number.
+    fn same_text(&mut self, want: &str, live: &str) -> bool {
+        fn parts(name: &str) -> Option<(&str, &str)> {
+            name.strip_prefix("projects/")?
+                .split_once('/')
+                .filter(|(project, _)| crate::model::resource::name::is_project(project))
+        }
+        match (parts(want), parts(live)) {
+            (Some((one, rest)), Some((other, other_rest))) if rest == other_rest => {
+                self.projects.same(one, other).unwrap_or_else(|| {
+                    self.unsure
+                        .insert(if is_number(one) { other } else { one }.into());
+                    false
+                })
+            }
+            _ => want == live,
+        }
+    }
+}

@@ -1,0 +1,322 @@
+//! What a manifest asks for, with its references filled in.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::secrets::{Fingerprints, OtherDigests, digest_of};
+use super::slot::{Slot, Wiring};
+use super::{document, extra, keyed};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::spec::Common;
+use crate::model::api::verify::{self, Verify};
+use crate::model::json::{self, digest, entries, items, text};
+use crate::model::resource::grant::Grant;
+use crate::model::resource::kind::Kind;
+use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+
+/// An applied digest that is not known, and is taken to be that of the manifest's value.
+pub const ASSUMED_UNCHANGED: &str = "";
+
+/// Hiding shorter texts, such as "true", would only garble a message.
+const SHORTEST_SECRET: usize = 6;
+
+/// An object as its user wrote it, after defaults.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub kind: &'static Kind,
+    pub name: String,
+    pub uid: String,
+    pub spec: Value,
+}
+
+impl Manifest {
+    /// The value of the kind's title field. The default is the object's name, cut to what Google allows.
+    pub fn title(&self) -> &str {
+        let field = self.kind.title_field();
+        let limit = self
+            .kind
+            .spec()
+            .member(field)
+            .and_then(|shape| shape.max_size);
+        let end = self.name.floor_char_boundary(limit.unwrap_or(usize::MAX));
+        self.spec[field].as_str().unwrap_or(&self.name[..end])
+    }
+
+    /// The title as Google will show it.
+    pub fn shown_title(&self) -> String {
+        let identity = self.kind.address.identity();
+        identity.map_or_else(|| self.title().into(), |it| (it.of_spec)(&self.spec))
+    }
+
+    /// A project's number may be written without quotes.
+    pub fn project(&self) -> String {
+        let project = &self.spec["project"];
+        project
+            .as_str()
+            .map_or_else(|| project.to_string(), String::from)
+    }
+
+    pub fn common(&self) -> Result<Common, Problem> {
+        Common::deserialize(&self.spec)
+            .map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub slot: Slot,
+    /// Null, during a rollback, for a field that had no value.
+    pub value: Value,
+    /// `None` where a change can't be seen.
+    pub digest: Option<String>,
+    pub(super) other_digests: Option<OtherDigests>,
+    /// In a map of parameters, the keys whose values come from Secrets.
+    pub(super) keys_from_secrets: Vec<String>,
+    /// False for fields that Google doesn't show and those under `ignoreDrift`.
+    pub compared: bool,
+}
+
+impl Wanted {
+    /// The parts that are owned one by one, so that the removal of one can be told from what others have added.
+    pub fn keys(&self) -> Vec<String> {
+        let traits = &self.slot.shape.traits;
+        if self.slot.is_extra() {
+            extra::keys(&self.value)
+        } else if traits.grows {
+            document::parse(&self.value)
+                .as_ref()
+                .map(document::keys)
+                .unwrap_or_default()
+        } else if traits.shared {
+            items(&self.value)
+                .iter()
+                .map(|item| text(item).into())
+                .collect()
+        } else if traits.keyed_by.is_some() {
+            keyed::keys(self.slot.shape, &self.value)
+        } else if traits.removed_by.is_some() {
+            entries(&self.value).map(|(key, _)| key.clone()).collect()
+        } else {
+            Vec::new()
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Desired {
+    pub kind: &'static Kind,
+    pub title: String,
+    uid: String,
+    /// Says where the resources are that it names by id.
+    pub(super) common: Option<Common>,
+    pub fields: BTreeMap<String, Wanted>,
+    ignore_drift: Vec<String>,
+    /// `None` if there are no checks.
+    pub verify: Option<Verify>,
+    /// `spec.verify` in the form that is hashed.
+    canonical_verify: Value,
+    pub reasoning_engine: Option<String>,
+    pub grant: Option<Grant>,
+    wiring: Wiring,
+}
+
+impl Desired {
+    /// Takes whatever the spec holds, valid or not. [`faults`](super::faults()) says what is wrong with it.
+    pub fn new(manifest: &Manifest, secrets: &Fingerprints, wiring: &Wiring) -> Self {
+        let Manifest { kind, spec, .. } = manifest;
+        let verify = Verify::deserialize(&spec["verify"]).ok();
+        let verify = verify.filter(|verify| !verify.checks.is_empty());
+        let ignored = items(&spec["ignoreDrift"]).iter().map(text);
+        let mut desired = Self {
+            kind,
+            title: manifest.shown_title(),
+            uid: manifest.uid.clone(),
+            common: manifest.common().ok(),
+            fields: BTreeMap::new(),
+            ignore_drift: ignored.flat_map(ignored_paths).collect(),
+            canonical_verify: verify
+                .as_ref()
+                .map_or(Value::Null, |_| verify::canonical(&spec["verify"])),
+            verify,
+            reasoning_engine: spec["reasoningEngine"].as_str().map(String::from),
+            grant: kind.grant.filter(|grant| spec[grant.field] == true),
+            wiring: wiring.clone(),
+        };
+        for (slot, value) in Slot::all_in(kind, wiring, spec) {
+            let value = to_wire(slot.shape, value);
+            let digest = digest_of(&slot, &value, secrets);
+            desired.insert(slot, value, digest);
+        }
+        desired
+    }
+
+    /// For changes that no manifest asks for.
+    pub fn nothing(kind: &'static Kind, wiring: &Wiring) -> Self {
+        let manifest = Manifest {
+            kind,
+            name: String::new(),
+            uid: String::new(),
+            spec: json!({}),
+        };
+        Self::new(&manifest, &Fingerprints::new(), wiring)
+    }
+
+    fn insert(&mut self, slot: Slot, value: Value, digest: Option<String>) {
+        let compared = self.is_compared(&slot);
+        self.fields.insert(
+            slot.path.clone(),
+            Wanted {
+                slot,
+                value,
+                digest,
+                other_digests: None,
+                keys_from_secrets: Vec::new(),
+                compared,
+            },
+        );
+    }
+
+    /// Asks for this value in place of the manifest's.
+    pub fn replace(&mut self, path: &str, value: &Value) {
+        if let Some(slot) = self.slot(path) {
+            self.insert(slot, value.clone(), Some(digest(value)));
+        }
+    }
+
+    pub fn is_compared(&self, slot: &Slot) -> bool {
+        !slot.write_only && !self.is_ignored(slot)
+    }
+
+    /// Whether `ignoreDrift` covers it.
+    pub fn is_ignored(&self, slot: &Slot) -> bool {
+        self.ignore_drift.iter().any(|path| slot.is_within(path))
+    }
+
+    pub fn slot(&self, path: &str) -> Option<Slot> {
+        Slot::at(self.kind, &self.wiring, path)
+    }
+
+    pub fn create_body(&self) -> Value {
+        let mut body = json!({});
+        if self.kind.spec().member(self.kind.title).is_some() {
+            body[self.kind.title_field()] = json!(self.title);
+        }
+        for (name, shape) in &self.kind.spec().properties {
+            if let Some(value) = &shape.traits.on_create {
+                body[name] = value.clone();
+            }
+        }
+        if let Some((field, value)) = self.kind.marker {
+            body[field] = json!(value);
+        }
+        for wanted in self
+            .fields
+            .values()
+            .filter(|wanted| !wanted.value.is_null())
+        {
+            json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
+        }
+        if let Some(label) = self.kind.address.uid_label() {
+            body["labels"][label] = json!(self.uid);
+        }
+        body
+    }
+
+    /// Names the field values and checks together: checks run once for each revision.
+    /// It is stored in status, so the same manifest must give the same revision in every release.
+    pub fn revision(&self) -> String {
+        let digests = self
+            .fields
+            .iter()
+            .map(|(path, wanted)| (path, wanted.digest.as_ref()));
+        self.revision_of(digests.collect())
+    }
+
+    /// The revision that these checks would have with other values, given as their digests by path.
+    pub fn revision_of(&self, digests: BTreeMap<&String, Option<&String>>) -> String {
+        let fields = Vec::from_iter(digests);
+        digest(&json!([
+            fields,
+            self.canonical_verify,
+            self.reasoning_engine
+        ]))
+    }
+
+    /// Covers the named checks, or all if none is named, and how they are run.
+    pub fn checks_digest(&self, names: &[String]) -> String {
+        let mut verify = self.canonical_verify.clone();
+        if let Some(checks) = verify.get_mut("checks").and_then(Value::as_array_mut) {
+            checks.retain(|check| {
+                names.is_empty() || names.iter().any(|name| check["name"] == *name)
+            });
+        }
+        digest(&json!([verify, self.reasoning_engine]))
+    }
+
+    /// A field that it lacks has the digest of null.
+    pub fn digest_at(&self, path: &str) -> String {
+        let known = self
+            .fields
+            .get(path)
+            .and_then(|wanted| wanted.digest.clone());
+        known.unwrap_or_else(|| digest(&Value::Null))
+    }
+
+    /// Adds to a resource the values that Google has, but doesn't show.
+    pub fn fill_hidden(&self, resource: &mut Value) {
+        for wanted in self.fields.values() {
+            if !wanted.compared
+                && wanted.slot.value_in(resource).is_null()
+                && !wanted.value.is_null()
+            {
+                json::set(resource, &wanted.slot.wire, wanted.value.clone());
+            }
+        }
+    }
+
+    /// A copy of a request's body that is safe to show.
+    pub fn redacted(&self, body: &Value) -> Value {
+        self.kind.spec().redacted(body)
+    }
+
+    /// Every text that must be kept out of messages, apart from what came from Secrets.
+    pub fn written_secrets(&self) -> impl Iterator<Item = &str> {
+        let sensitive = self
+            .fields
+            .values()
+            .filter(|wanted| wanted.slot.shape.traits.sensitive);
+        let texts = sensitive.flat_map(|wanted| json::strings(&wanted.value));
+        texts.filter(|text| text.len() >= SHORTEST_SECRET)
+    }
+}
+
+/// An `ignoreDrift` entry may start with `spec.`, and may name an extra field as Google does.
+pub(super) fn ignored_paths(entry: &str) -> [String; 2] {
+    let path = entry.strip_prefix("spec.").unwrap_or(entry);
+    [path.into(), format!("{EXTRA_FIELDS}.{path}")]
+}
+
+/// Drops links, and lifts a nested `extraFields` into its message.
+fn to_wire(shape: &Shape, value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .map(|item| to_wire(shape.item(), item))
+            .collect(),
+        Value::Object(map) => {
+            let mut out = serde_json::Map::new();
+            for (key, value) in map {
+                let member = shape.member(key);
+                if key == EXTRA_FIELDS && member.is_some() && shape.is_message() {
+                    out.extend(entries(value).map(|(key, value)| (key.clone(), value.clone())));
+                } else if member.is_none_or(Shape::is_sent) {
+                    out.insert(key.clone(), to_wire(member.unwrap_or(&FREE), value));
+                }
+            }
+            out.into()
+        }
+        other => other.clone(),
+    }
+}

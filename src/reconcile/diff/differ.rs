@@ -1,0 +1,290 @@
+//! The change that one field needs, given what the manifest says now and what was applied before.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::changes::{Bounds, Cause, Change};
+use super::compare::Comparison;
+use super::desired::{Desired, Wanted};
+use super::slot::Slot;
+use super::{document, extra, keyed, parameters};
+use crate::model::api::status::Status;
+use crate::model::json::{digest, items, text};
+use crate::model::resource::policy::{holders, member_key};
+use crate::model::resource::projects::Projects;
+
+pub struct Differ<'a> {
+    desired: &'a Desired,
+    live: &'a Value,
+    record: Option<&'a Status>,
+    bounds: &'a Bounds,
+    pub comparison: Comparison<'a>,
+    pub unclearable: Vec<String>,
+}
+
+impl<'a> Differ<'a> {
+    pub fn new(
+        desired: &'a Desired,
+        live: &'a Value,
+        record: Option<&'a Status>,
+        projects: &'a Projects,
+        bounds: &'a Bounds,
+    ) -> Self {
+        Self {
+            desired,
+            live,
+            record,
+            bounds,
+            comparison: Comparison::new(projects),
+            unclearable: Vec::new(),
+        }
+    }
+
+    pub fn wanted(&mut self, wanted: &Wanted) -> Option<Change> {
+        let slot = &wanted.slot;
+        let edited = self
+            .record
+            .is_some_and(|record| wanted.is_edited_since(record));
+        let cause = if edited || self.record.is_none() {
+            Cause::Edit
+        } else {
+            Cause::Drift
+        };
+        if !edited && !wanted.compared {
+            return self.shown_parameters(wanted, cause);
+        }
+        let value = self.raised(slot, &wanted.value);
+        let change = self.change(slot, &value, cause);
+        if slot.shape.traits.grows {
+            return self.of_document(change);
+        }
+        if slot.shape.traits.appended_to.is_some() && wanted.compared {
+            let dropped = keyed::dropped(slot.shape, &value, &change.old, &change.earlier_keys);
+            let paths = dropped.iter().map(|key| format!("{}[{key}]", slot.path));
+            self.unclearable.extend(paths);
+        }
+        // Google can't show that it has such a value already.
+        if edited && slot.is_hidden() {
+            return Some(change);
+        }
+        self.comparison.strict = edited && self.owns(&slot.path);
+        self.if_it_differs(change)
+    }
+
+    /// Where Google merges parameters, only those that differ are sent.
+    fn shown_parameters(&mut self, wanted: &Wanted, cause: Cause) -> Option<Change> {
+        let slot = &wanted.slot;
+        if !slot.shape.traits.sensitive || self.desired.is_ignored(slot) {
+            return None;
+        }
+        self.comparison.strict = false;
+        let differing = parameters::differing(wanted, self.live, &mut self.comparison);
+        let mut change = self.change(slot, &wanted.value, cause);
+        if slot.shape.traits.removed_by.is_some() {
+            change.sent = differing.clone().into();
+        }
+        (!differing.is_empty()).then_some(change)
+    }
+
+    fn of_document(&mut self, change: Change) -> Option<Change> {
+        let (Some(old), Some(wanted)) =
+            (document::parse(&change.old), document::parse(&change.new))
+        else {
+            return Some(change);
+        };
+        // The manifest may have had the document in its other form.
+        let other_form = change.slot.shape.traits.shown_at.as_deref();
+        let forms = [Some(change.slot.path.as_str()), other_form]
+            .into_iter()
+            .flatten();
+        let owned: Vec<_> = forms
+            .flat_map(|path| self.owned_keys(path, &Value::Null))
+            .collect();
+        let mut rest = old.clone();
+        let fields = document::remove_dropped(&mut rest, &wanted, &owned);
+        if !self.desired.is_ignored(&change.slot) {
+            let path = &change.slot.path;
+            self.unclearable
+                .extend(fields.iter().map(|field| format!("{path}{field}")));
+        }
+        if rest == old && document::holds(&old, &wanted) {
+            return None;
+        }
+        let new = document::merged(&rest, &wanted);
+        let sent = if change.new.is_string() {
+            new.to_string().into()
+        } else {
+            new.clone()
+        };
+        Some(Change {
+            old,
+            new,
+            sent,
+            ..change
+        })
+    }
+
+    /// For an owned field that has left the manifest.
+    pub fn dropped(&mut self, slot: &Slot) -> Option<Change> {
+        let current = slot.value_in(self.live);
+        if self.is_wanted_in_another_form(slot) || !self.has_written(&slot.path, current) {
+            return None;
+        }
+        let mut change = self.change(slot, &Value::Null, Cause::Edit);
+        if slot.immutable || slot.shape.traits.never_cleared {
+            return self.reset(change);
+        }
+        if slot.write_only {
+            return Some(change);
+        }
+        change.sent = self.raised(slot, &change.sent);
+        self.comparison.strict = true;
+        self.if_it_differs(change)
+    }
+
+    /// As when a field has moved between extraFields and the model.
+    fn is_wanted_in_another_form(&self, slot: &Slot) -> bool {
+        self.desired
+            .fields
+            .values()
+            .any(|Wanted { slot: other, .. }| {
+                other.wire.starts_with(&slot.wire)
+                    || slot.wire.starts_with(&other.wire)
+                    || slot.shape.traits.shown_at.as_ref() == Some(&other.path)
+            })
+    }
+
+    /// A field that can't be cleared must hold what a create without it would have given it.
+    fn reset(&mut self, mut change: Change) -> Option<Change> {
+        let slot = change.slot.clone();
+        if self.desired.is_ignored(&slot) {
+            return None;
+        }
+        let is_the_title = slot.path == self.desired.kind.title_field();
+        change.sent = match &slot.shape.traits.on_create {
+            _ if is_the_title => self.desired.title.as_str().into(),
+            on_create => on_create.clone().unwrap_or_default(),
+        };
+        if slot.write_only {
+            let applied = self.record?.applied_digests.get(&slot.path)?;
+            let harmless = [&change.sent, &false.into(), &Value::Array(Vec::new())];
+            if harmless.into_iter().any(|value| digest(value) == *applied) {
+                return None;
+            }
+        } else {
+            self.comparison.strict = true;
+            change = self.if_it_differs(change)?;
+        }
+        if is_the_title && !slot.immutable {
+            return Some(change);
+        }
+        self.unclearable.push(slot.path);
+        None
+    }
+
+    fn raised(&mut self, slot: &Slot, value: &Value) -> Value {
+        self.comparison.strict = false;
+        self.bounds.floor.raised(slot, value, &mut self.comparison)
+    }
+
+    fn if_it_differs(&mut self, change: Change) -> Option<Change> {
+        let current = change.slot.value_in(self.live);
+        let same = self
+            .comparison
+            .same(change.slot.shape, &change.sent, current);
+        (!same).then_some(change)
+    }
+
+    fn owns(&self, path: &str) -> bool {
+        self.record
+            .is_some_and(|record| record.owned_fields.contains(path))
+    }
+
+    /// False for an owned field or key whose value is still someone else's, as no write of it took effect.
+    fn has_written(&self, unit: &str, current: &Value) -> bool {
+        self.record.is_some_and(|record| {
+            !record.never_sent.contains(unit)
+                && record.taken_over.get(unit) != Some(&digest(current))
+        })
+    }
+
+    fn change(&self, slot: &Slot, new: &Value, cause: Cause) -> Change {
+        let current = slot.value_in(self.live);
+        let traits = &slot.shape.traits;
+        let mut change = Change::plain(slot, cause, current, new);
+        change.earlier_keys = self.owned_keys(&slot.path, &Value::Null);
+        if traits.shared {
+            return self.among_other_members(change, items(current));
+        }
+        if !self.owns(&slot.path) {
+            change.taken.push((slot.path.clone(), digest(current)));
+        }
+        if slot.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
+            self.spare_undeclared_keys(&mut change, current);
+        } else if traits.keyed_by.is_some() {
+            change.sent =
+                keyed::with_googles_parts(slot.shape, change.sent, current, &change.earlier_keys);
+        }
+        change
+    }
+
+    /// `old` becomes those of the present members that the change is about, spelled as the manifest does.
+    fn among_other_members(&self, change: Change, current: &[Value]) -> Change {
+        let key = |member: &Value| member_key(text(member));
+        let Bounds {
+            revoked, withheld, ..
+        } = self.bounds;
+        let (mut old, mut sent): (Vec<_>, Vec<_>) = current
+            .iter()
+            .cloned()
+            .partition(|member| revoked.contains(&key(member)));
+        let present = holders(current);
+        let mut seen = BTreeSet::new();
+        for member in items(&change.new).iter().filter(|it| seen.insert(key(it))) {
+            if present.contains(&key(member)) {
+                old.push(member.clone());
+            } else if !withheld.contains(&key(member)) {
+                sent.push(member.clone());
+            }
+        }
+        Change {
+            old: old.into(),
+            sent: sent.into(),
+            ..change
+        }
+    }
+
+    fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {
+        let unit = |key: &String| format!("{}#{key}", change.slot.path);
+        let owned = self.owned_keys(&change.slot.path, current);
+        let declared = extra::keys(&change.new);
+        let (is_owned, is_declared) = (BTreeSet::from_iter(&owned), BTreeSet::from_iter(&declared));
+        let mut dropped = owned.clone();
+        dropped.retain(|key| {
+            !is_declared.contains(key) && self.has_written(&unit(key), extra::at(current, key))
+        });
+        for key in declared.iter().filter(|key| !is_owned.contains(key)) {
+            change
+                .taken
+                .push((unit(key), digest(extra::at(current, key))));
+        }
+        change.sent = extra::overlay(current, &change.new, &dropped);
+        change.old = extra::part(current, &[declared, dropped].concat());
+        change.earlier_keys = owned;
+    }
+
+    fn owned_keys(&self, path: &str, current: &Value) -> Vec<String> {
+        let Some(record) = self.record else {
+            return Vec::new();
+        };
+        match record.owned_keys.get(path) {
+            Some(keys) => keys.clone(),
+            // The first release recorded no keys. If Google has exactly what was applied, they are all ours.
+            None if record.applied_digests.get(path) == Some(&digest(current)) => {
+                extra::keys(current)
+            }
+            None => Vec::new(),
+        }
+    }
+}

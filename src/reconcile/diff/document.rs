@@ -1,0 +1,128 @@
+//! A JSON Schema, which Google adds to. It matches if it holds all that the manifest says, and nothing that it stopped saying.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::compare::is_zero;
+use crate::model::json::{entries, escaped, items};
+use crate::model::schema::shape::FREE;
+
+/// It may be given as text. `None` if that is no JSON object.
+pub fn parse(value: &Value) -> Option<Value> {
+    let parsed = match value {
+        Value::String(text) => serde_json::from_str(text).ok()?,
+        Value::Null => Value::Object(Default::default()),
+        other => other.clone(),
+    };
+    parsed.is_object().then_some(parsed)
+}
+
+/// Lists in a JSON Schema, such as `required`, are sets.
+pub fn holds(live: &Value, wanted: &Value) -> bool {
+    let as_set = |list: &Value| -> BTreeSet<String> {
+        let mut list = list.clone();
+        list.sort_all_objects();
+        items(&list).iter().map(Value::to_string).collect()
+    };
+    match wanted {
+        Value::Object(_) => {
+            live.is_object() && entries(wanted).all(|(key, wanted)| holds(&live[key], wanted))
+        }
+        Value::Array(_) => as_set(wanted) == as_set(live),
+        Value::Number(number) if live.is_number() => number.as_f64() == live.as_f64(),
+        _ => wanted == live || (live.is_null() && is_zero(&FREE, wanted)),
+    }
+}
+
+/// Google refuses a document that lacks a field which it has, so all of its own stays.
+pub fn merged(live: &Value, wanted: &Value) -> Value {
+    if !live.is_object() || !wanted.is_object() {
+        return wanted.clone();
+    }
+    let mut all = live.clone();
+    for (key, wanted) in entries(wanted) {
+        all[key] = merged(&live[key], wanted);
+    }
+    all
+}
+
+/// For the document and each of its fields, a JSON pointer and the settings there, as `/properties/title/searchable,type`.
+/// A key for each setting would make the status of a large schema too large.
+pub fn keys(document: &Value) -> Vec<String> {
+    let mut keys = Vec::new();
+    collect_keys(document, "", &mut keys);
+    keys
+}
+
+/// Roughly the size of `keys`, without making them.
+pub fn pointer_bytes(field: &Value, own: usize) -> usize {
+    let items = field.get("items").map(|below| ("/items".len(), below));
+    let properties = entries(&field["properties"]);
+    let properties = properties.map(|(name, below)| ("/properties/".len() + name.len(), below));
+    let below = items.into_iter().chain(properties);
+    own + below
+        .map(|(step, it)| pointer_bytes(it, own + step))
+        .sum::<usize>()
+}
+
+fn collect_keys(field: &Value, pointer: &str, keys: &mut Vec<String>) {
+    let is_a_setting = |key: &&String| !["properties", "items"].contains(&key.as_str());
+    let settings = entries(field).map(|(key, _)| key).filter(is_a_setting);
+    let mut settings: Vec<_> = settings.map(|key| escaped(key)).collect();
+    settings.sort();
+    keys.push(format!("{pointer}/{}", settings.join(",")));
+    if field["items"].is_object() {
+        collect_keys(&field["items"], &format!("{pointer}/items"), keys);
+    }
+    for (name, below) in entries(&field["properties"]) {
+        collect_keys(
+            below,
+            &format!("{pointer}/properties/{}", escaped(name)),
+            keys,
+        );
+    }
+}
+
+/// Takes the settings that the manifest has dropped out of Google's document. It returns the fields that the manifest
+/// has dropped, which can't be taken out.
+pub fn remove_dropped(live: &mut Value, wanted: &Value, owned: &[String]) -> Vec<String> {
+    let mut fields = Vec::new();
+    for (pointer, settings) in owned.iter().filter_map(|key| key.rsplit_once('/')) {
+        let Some(Value::Object(present)) = live.pointer_mut(pointer) else {
+            continue;
+        };
+        let Some(wanted) = wanted.pointer(pointer) else {
+            fields.push(pointer.replace('/', "."));
+            continue;
+        };
+        let settings: BTreeSet<_> = settings.split(',').collect();
+        let is_dropped = |key: &str| settings.contains(&*escaped(key)) && wanted.get(key).is_none();
+        if is_dropped("type") && present.contains_key("type") {
+            fields.push(format!("{}.type", pointer.replace('/', ".")));
+        }
+        // Taking out a setting that is off would only cost a reindexing.
+        present.retain(|key, value| !is_dropped(key) || key == "type" || is_zero(&FREE, value));
+    }
+    fields
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_settings_that_were_applied_are_taken_out() {
+        let field =
+            |settings| json!({"properties": {"tags": {"type": "array", "items": settings}}});
+        let applied = keys(&field(json!({"type": "string", "retrievable": true})));
+        let mut live = field(json!({"type": "string", "retrievable": true, "indexable": true}));
+        let stuck = remove_dropped(&mut live, &field(json!({"type": "string"})), &applied);
+        assert_eq!(live, field(json!({"type": "string", "indexable": true})));
+        assert!(stuck.is_empty());
+        let stuck = remove_dropped(&mut live, &json!({}), &applied);
+        assert_eq!(stuck, [".properties.tags", ".properties.tags.items"]);
+    }
+}

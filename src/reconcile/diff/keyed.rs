@@ -1,0 +1,65 @@
+//! A list whose items have keys, and parts that Google fills in unless the manifest sets them.
+
+use serde_json::Value;
+
+use crate::model::json::{items, text};
+use crate::model::schema::shape::Shape;
+
+fn key_of<'a>(list: &Shape, item: &'a Value) -> &'a str {
+    text(&item[list.traits.keyed_by.as_deref().unwrap_or_default()])
+}
+
+fn filled_fields(list: &Shape) -> impl Iterator<Item = &String> {
+    let fields = list.item().properties.iter();
+    fields
+        .filter(|(_, shape)| shape.traits.server_filled)
+        .map(|(field, _)| field)
+}
+
+/// Each item's key, and `KEY/FIELD` for each such part that it sets.
+pub fn keys(list: &Shape, value: &Value) -> Vec<String> {
+    let mut keys = Vec::new();
+    for item in items(value) {
+        let key = key_of(list, item);
+        keys.push(key.into());
+        let set = filled_fields(list).filter(|field| !item[field].is_null());
+        keys.extend(set.map(|field| format!("{key}/{field}")));
+    }
+    keys
+}
+
+/// The wanted items, each with the parts that Google has and that the manifest never set.
+pub fn with_googles_parts(
+    list: &Shape,
+    mut wanted: Value,
+    live: &Value,
+    owned: &[String],
+) -> Value {
+    for item in wanted.as_array_mut().into_iter().flatten() {
+        let key = key_of(list, item).to_owned();
+        let Some(old) = items(live).iter().find(|old| key_of(list, old) == key) else {
+            continue;
+        };
+        for field in filled_fields(list) {
+            let is_googles = !owned.contains(&format!("{key}/{field}"));
+            if is_googles && item[field].is_null() && !old[field].is_null() {
+                item[field] = old[field].clone();
+            }
+        }
+    }
+    wanted
+}
+
+/// The keys of the owned items that the manifest has dropped, and that Google still has.
+pub fn dropped<'a>(
+    list: &Shape,
+    wanted: &Value,
+    live: &'a Value,
+    owned: &[String],
+) -> Vec<&'a str> {
+    let is_wanted = |key: &str| items(wanted).iter().any(|item| key_of(list, item) == key);
+    let present = items(live).iter().map(|item| key_of(list, item));
+    present
+        .filter(|key| owned.iter().any(|it| it == key) && !is_wanted(key))
+        .collect()
+}

@@ -1,0 +1,292 @@
+//! References to objects, ConfigMaps and Secrets: finding them in a spec, and putting their values in.
+
+use serde_json::{Value, json};
+
+use super::secrets::Secrets;
+use super::{Desired, Manifest, Wiring};
+use crate::model::api::editor::Editor;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::json::{self, Path, entries, items, text};
+use crate::model::resource::kind::Kind;
+use crate::model::resource::name::ResourceName;
+use crate::model::schema::shape::{Gives, Link, Shape, Source};
+use crate::model::text::HIDDEN;
+
+/// Stands for the value of a link that could not be filled. It differs from whatever was applied, and is never sent.
+const UNRESOLVED: &str = "(unresolved)";
+
+pub const CONFIG_MAP: &str = "ConfigMap";
+pub const SECRET: &str = "Secret";
+
+/// One use of a link.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Need {
+    /// The message that holds the link, below `spec`.
+    at: Path,
+    field: &'static str,
+    link: &'static Link,
+    place: Place,
+    /// The kinds that the target may have.
+    pub kinds: Vec<&'static str>,
+    pub name: String,
+    /// The key, for a ConfigMap or Secret.
+    pub key: Option<String>,
+}
+
+/// Where in the filled field a link's value goes.
+#[derive(Clone, Debug, PartialEq)]
+enum Place {
+    Whole,
+    InList,
+    UnderKey(String),
+}
+
+/// The value of a key in a ConfigMap or Secret.
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub value: String,
+    /// Changes whenever a Secret does; `None` if that can't be known.
+    pub version: Option<String>,
+    pub editor: Option<Editor>,
+}
+
+impl Text {
+    /// Editors on Windows start a file with a byte order mark, which is no part of the prompt.
+    pub fn content(&self) -> &str {
+        self.value.trim_start_matches('\u{feff}')
+    }
+
+    /// For a secret that can't be read here, and need not be: it is never compared or shown.
+    pub fn unread() -> Self {
+        Self {
+            value: HIDDEN.into(),
+            ..Self::default()
+        }
+    }
+}
+
+pub enum Found {
+    Object(&'static Kind, ResourceName),
+    Ids(Vec<String>),
+    Text(Text),
+    Nothing,
+}
+
+impl Need {
+    pub fn problem(&self, reason: Reason, what: &str) -> Problem {
+        let (place, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
+        reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
+    }
+
+    fn path_to(&self, field: &str) -> Path {
+        match &self.place {
+            Place::UnderKey(key) => self.at.field(field).field(key),
+            Place::Whole | Place::InList => self.at.field(field),
+        }
+    }
+
+    pub fn fills(&self) -> &str {
+        &self.link.fills
+    }
+
+    /// What it may point at, from the object with this key.
+    pub fn targets(&self, from: &ObjectKey) -> impl Iterator<Item = ObjectKey> {
+        self.kinds.iter().map(|kind| from.beside(kind, &self.name))
+    }
+
+    /// `None` for a ConfigMap or Secret.
+    pub fn gives(&self) -> Option<Gives> {
+        match self.link.source {
+            Source::Object { gives, .. } => Some(gives),
+            Source::ConfigMap | Source::Secret => None,
+        }
+    }
+
+    pub fn is_parent(&self) -> bool {
+        self.gives() == Some(Gives::Parent)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self.link.source, Source::Secret)
+    }
+
+    /// The one target among the objects that have the right name.
+    pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Problem> {
+        match (candidates.pop(), candidates.is_empty()) {
+            (Some(target), true) => Ok(target),
+            (Some(_), false) => Err(self.problem(
+                Reason::Invalid,
+                "is ambiguous, as both exist. Add kind to the reference.",
+            )),
+            (None, _) => Err(self.problem(Reason::WaitingForDependency, if_none)),
+        }
+    }
+
+    /// Writes a ConfigMap's text into a spec, in place of the link to it.
+    pub fn inline(&self, spec: &mut Value, text: &Text) {
+        if !self.is_secret()
+            && let Some(Value::Object(holder)) = self.at.find_mut(spec)
+        {
+            holder.shift_remove(self.field);
+            holder.insert(self.fills().into(), text.content().into());
+        }
+    }
+
+    /// The value under this need's key in a ConfigMap or Secret, given as JSON.
+    pub fn text_in(&self, holder: &Value) -> Result<String, Problem> {
+        use base64::Engine;
+        let key = self.key.as_deref().unwrap_or_default();
+        let (plain, encoded) = if self.is_secret() {
+            ("stringData", "data")
+        } else {
+            ("data", "binaryData")
+        };
+        if let Some(value) = holder[plain][key].as_str() {
+            return Ok(value.into());
+        }
+        let Some(value) = holder[encoded][key].as_str() else {
+            return Err(self.problem(
+                Reason::WaitingForDependency,
+                &format!("has no key {key:?}. Add it, or correct the key."),
+            ));
+        };
+        let bytes = base64::prelude::BASE64_STANDARD.decode(value).ok();
+        bytes
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or_else(|| {
+                self.problem(
+                    Reason::Invalid,
+                    &format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8."),
+                )
+            })
+    }
+}
+
+pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
+    let mut needs = Vec::new();
+    collect(kind.spec(), spec, &Path::default(), &mut needs);
+    needs
+}
+
+fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need>) {
+    for (index, item) in items(value)
+        .iter()
+        .enumerate()
+        .filter(|_| shape.item().is_message())
+    {
+        collect(shape.item(), item, &at.index(index), needs);
+    }
+    for (key, value) in entries(value).filter(|(_, value)| value.is_object() || value.is_array()) {
+        let Some((field, member)) = shape.properties.get_key_value(key) else {
+            continue;
+        };
+        let Some(link) = &member.traits.link else {
+            collect(member, value, &at.field(key), needs);
+            continue;
+        };
+        let references: Vec<_> = match value {
+            Value::Array(list) => list.iter().map(|item| (Place::InList, item)).collect(),
+            _ if member.values.is_some() => entries(value)
+                .map(|(key, item)| (Place::UnderKey(key.clone()), &item["secretKeyRef"]))
+                .collect(),
+            _ => vec![(Place::Whole, value)],
+        };
+        for (place, reference) in references {
+            let (kinds, target) = match &link.source {
+                Source::ConfigMap => (vec![CONFIG_MAP], &reference["configMapKeyRef"]),
+                Source::Secret => (vec![SECRET], reference),
+                Source::Object { kinds, .. } => {
+                    let fits = |kind: &&str| {
+                        reference["kind"]
+                            .as_str()
+                            .is_none_or(|wanted| wanted == *kind)
+                    };
+                    (
+                        kinds.iter().map(String::as_str).filter(fits).collect(),
+                        reference,
+                    )
+                }
+            };
+            let (name, key) = (
+                text(&target["name"]).into(),
+                target["key"].as_str().map(String::from),
+            );
+            needs.push(Need {
+                at: at.clone(),
+                field,
+                link,
+                place,
+                kinds,
+                name,
+                key,
+            });
+        }
+    }
+}
+
+/// Puts each need's value in its place, and says what the object then asks of Google.
+pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring) -> Desired {
+    let mut secrets = Secrets::default();
+    for (need, found) in found {
+        let (values, version) = match found {
+            Found::Text(text) => (vec![text.content().into()], text.version),
+            Found::Object(kind, name) => (vec![taken_from(&need, kind, name)], None),
+            Found::Ids(ids) => (ids, None),
+            Found::Nothing => (vec![UNRESOLVED.into()], Some(UNRESOLVED.into())),
+        };
+        if let (true, Some(version), Some(key)) = (need.is_secret(), version, &need.key) {
+            let path = need.path_to(need.fills()).to_string();
+            secrets.insert(path, &values[0], &version, key);
+        }
+        let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
+            continue;
+        };
+        for value in values.into_iter().map(Value::from) {
+            match (&need.place, &mut holder[need.fills()]) {
+                (Place::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
+                (_, Value::Array(list)) if list.contains(&value) => {}
+                (_, Value::Array(list)) => list.push(value),
+                (Place::InList, filled) => *filled = json!([value]),
+                (Place::Whole, filled) => *filled = value,
+            }
+        }
+    }
+    own_empty_lists(manifest.kind.spec(), &mut manifest.spec);
+    let mut desired = Desired::new(&manifest, &secrets.salted, wiring);
+    desired.add_other_digests(&secrets);
+    desired
+}
+
+fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
+    match need.gives() {
+        Some(Gives::ServingConfig) => kind.serving_config(&name).unwrap_or(name).to_string(),
+        Some(Gives::Id | Gives::Parent) => name.id().into(),
+        Some(Gives::Name | Gives::DataStores) | None => name.to_string(),
+    }
+}
+
+/// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
+fn own_empty_lists(shape: &Shape, value: &mut Value) {
+    for (name, member) in &shape.properties {
+        if let Some(link) = member
+            .traits
+            .link
+            .as_ref()
+            .filter(|link| value[name].is_array() && value[&link.fills].is_null())
+        {
+            value[&link.fills] = json!([]);
+        } else if let Some(below) = value.get_mut(name) {
+            own_empty_lists(member, below);
+        }
+    }
+}
+
+/// Its uid salts the digest of its values.
+pub fn version(secret: &kube::core::ObjectMeta) -> String {
+    format!(
+        "{}@{}",
+        secret.uid.as_deref().unwrap_or_default(),
+        secret.resource_version.as_deref().unwrap_or_default()
+    )
+}

@@ -1,0 +1,69 @@
+//! Finds the item of a list that means the same as a value, without comparing it with each.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::model::json::text;
+use crate::model::schema::shape::{Shape, Type};
+
+pub struct Lookup<'a> {
+    shape: &'a Shape,
+    exact: HashSet<&'a Value>,
+    by_label: HashMap<&'a str, Vec<&'a Value>>,
+}
+
+impl<'a> Lookup<'a> {
+    /// `shape` is that of one item.
+    pub fn new(shape: &'a Shape, items: &'a [Value]) -> Self {
+        let mut lookup = Self {
+            shape,
+            exact: HashSet::new(),
+            by_label: HashMap::new(),
+        };
+        items.iter().for_each(|item| lookup.add(item));
+        lookup
+    }
+
+    pub fn add(&mut self, item: &'a Value) {
+        if self.exact.insert(item) {
+            self.by_label
+                .entry(label(self.shape, item))
+                .or_default()
+                .push(item);
+        }
+    }
+
+    /// `is_same` is asked only about the items that could be.
+    pub fn has(&self, value: &Value, is_same: impl FnMut(&Value) -> bool) -> bool {
+        let alike = || {
+            self.by_label
+                .get(label(self.shape, value))
+                .into_iter()
+                .flatten()
+        };
+        self.exact.contains(value) || alike().copied().any(is_same)
+    }
+}
+
+/// Text that two values share if they mean the same: the value itself, or a message's first required text.
+fn label<'v>(shape: &Shape, value: &'v Value) -> &'v str {
+    let is_compared_as_text = |shape: &Shape| {
+        let traits = &shape.traits;
+        let is_special =
+            traits.secret || traits.json_text || traits.server_filled || traits.assumed.is_some();
+        shape.r#type == Some(Type::String) && shape.choices.is_empty() && !is_special
+    };
+    let mut required = shape.required.iter();
+    let text = match required.find(|name| shape.member(name).is_some_and(is_compared_as_text)) {
+        Some(name) => text(&value[name]),
+        None if is_compared_as_text(shape) => text(value),
+        None => "",
+    };
+    below_project(text).unwrap_or(text)
+}
+
+/// The part of a resource name that doesn't depend on how its project is spelled.
+pub fn below_project(name: &str) -> Option<&str> {
+    Some(name.strip_prefix("projects/")?.split_once('/')?.1)
+}

@@ -1,0 +1,28 @@
+//! A map of parameters, of which a read shows only some.
+
+use serde_json::{Map, Value};
+
+use super::compare::Comparison;
+use super::desired::Wanted;
+use crate::model::json::{entries, text};
+use crate::model::schema::shape::FREE;
+
+/// Google may have renewed such a value, and must not get the old one back.
+const CREDENTIAL_WORDS: [&str; 5] = ["secret", "token", "password", "key", "credential"];
+
+/// The written parameters that Google shows with another value.
+pub fn differing(wanted: &Wanted, live: &Value, comparison: &mut Comparison) -> Map<String, Value> {
+    let shown = wanted.slot.value_in(live);
+    let mut differs = |key: &String, value: &Value| {
+        let name = key.to_lowercase();
+        let is_a_credential = wanted.keys_from_secrets.contains(key)
+            || CREDENTIAL_WORDS.iter().any(|word| name.ends_with(word));
+        let is_masked = text(&shown[key]).starts_with("***");
+        let is_shown = !shown[key].is_null() && !is_masked;
+        is_shown && !is_a_credential && !comparison.same(&FREE, value, &shown[key])
+    };
+    let differing = entries(&wanted.value).filter(|(key, value)| differs(key, value));
+    differing
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}

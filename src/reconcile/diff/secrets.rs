@@ -1,0 +1,137 @@
+//! Telling whether a secret has changed, with nothing in status from which it could be guessed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde_json::{Value, json};
+
+use super::desired::Desired;
+use super::slot::Slot;
+use crate::model::api::status::Status;
+use crate::model::json::{self, digest, entries};
+use crate::model::text::HIDDEN;
+
+/// Far more than a fleet has. Past it, what was learned is forgotten, which costs at most a needless write.
+const MAX_KNOWN: usize = 20_000;
+
+/// What stands for the secret behind each secret field, by path. One that is missing counts as unchanged.
+pub type Fingerprints = BTreeMap<String, String>;
+
+/// The secrets of one spec, in each form that a digest is made from.
+#[derive(Default)]
+pub struct Secrets {
+    /// Salted with the Secret's uid, which only those can read who may list Secrets.
+    pub salted: Fingerprints,
+    unsalted: Fingerprints,
+    /// The Secret's resource version, which formats 1 and 2 used.
+    versions: Fingerprints,
+}
+
+/// The other digests of a field whose value comes from Secrets.
+#[derive(Clone, Debug)]
+pub struct OtherDigests {
+    /// It is never stored.
+    unsalted: String,
+    of_versions: String,
+    /// The stored digests that are known to stand for this same value.
+    pub equal: BTreeSet<String>,
+}
+
+/// The stored digests that this process has seen for each value. A Secret that is renamed or made again has another
+/// salt, and yet its value need not be sent.
+#[derive(Default)]
+pub struct KnownSecrets(HashMap<String, BTreeSet<String>>);
+
+impl Secrets {
+    /// `version` is the Secret's uid and resource version, joined by `@`.
+    pub fn insert(&mut self, path: String, value: &str, version: &str, key: &str) {
+        let uid = version.split('@').next();
+        self.salted
+            .insert(path.clone(), digest(&json!([uid, value])));
+        self.unsalted.insert(path.clone(), digest(&json!(value)));
+        self.versions.insert(path, format!("{version}/{key}"));
+    }
+}
+
+impl KnownSecrets {
+    pub fn learn(&mut self, desired: &Desired) {
+        for wanted in desired.fields.values() {
+            let (Some(stored), Some(other)) = (&wanted.digest, &wanted.other_digests) else {
+                continue;
+            };
+            if self.0.len() >= MAX_KNOWN {
+                self.0.clear();
+            }
+            let known = self.0.entry(other.unsalted.clone()).or_default();
+            known.insert(stored.clone());
+        }
+    }
+}
+
+impl Desired {
+    pub(super) fn add_other_digests(&mut self, secrets: &Secrets) {
+        for wanted in self.fields.values_mut() {
+            let with = |fingerprints| digest_of(&wanted.slot, &wanted.value, fingerprints);
+            if inside(&wanted.slot, &secrets.salted).is_empty() {
+                continue;
+            }
+            let both = with(&secrets.unsalted).zip(with(&secrets.versions));
+            wanted.other_digests = both.map(|(unsalted, of_versions)| OtherDigests {
+                equal: [of_versions.clone()].into(),
+                unsalted,
+                of_versions,
+            });
+            let keys = inside(&wanted.slot, &secrets.salted).into_iter();
+            let below = keys.filter_map(|(path, _)| path.get(wanted.slot.path.len() + 1..));
+            wanted.keys_from_secrets = below.map(String::from).collect();
+        }
+    }
+
+    /// Lets a secret count as applied if the record has it under another digest.
+    pub fn recognize_secrets(&mut self, record: &Status, known: &KnownSecrets) {
+        for (path, wanted) in &mut self.fields {
+            let Some(other) = &mut wanted.other_digests else {
+                continue;
+            };
+            other
+                .equal
+                .extend(known.0.get(&other.unsalted).into_iter().flatten().cloned());
+            // An upgrade alone must cause no write, so the earlier form stays while it holds.
+            if record.applied_digests.get(path) == Some(&other.of_versions) {
+                wanted.digest = Some(other.of_versions.clone());
+            }
+        }
+    }
+}
+
+fn inside<'a>(slot: &Slot, secrets: &'a Fingerprints) -> Vec<(&'a String, &'a String)> {
+    let is_inside = |path: &str| {
+        let rest = path.strip_prefix(&slot.path);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    secrets.iter().filter(|(path, _)| is_inside(path)).collect()
+}
+
+/// A plain digest of a secret could be searched for, so its fingerprint stands in for it. `None` if one was not read.
+pub fn digest_of(slot: &Slot, value: &Value, secrets: &Fingerprints) -> Option<String> {
+    if slot.shape.traits.secret {
+        return secrets.get(&slot.path).map(|it| digest(&json!(it)));
+    }
+    if !slot.shape.may_come_from_a_secret() {
+        return Some(digest(value));
+    }
+    let fingerprints = inside(slot, secrets);
+    if slot.shape.traits.sensitive {
+        let mut written = value.clone();
+        for (path, _) in &fingerprints {
+            json::remove(&mut written, &[path[slot.path.len() + 1..].into()]);
+        }
+        let is_unread = entries(&written).any(|(_, member)| member == HIDDEN);
+        return (!is_unread).then(|| digest(&json!([written, fingerprints])));
+    }
+    let mut count = 0;
+    let without_secrets = slot.shape.with_secrets(value, &mut |_| {
+        count += 1;
+        Value::Null
+    });
+    (fingerprints.len() == count).then(|| digest(&json!([without_secrets, fingerprints])))
+}

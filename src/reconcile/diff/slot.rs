@@ -1,0 +1,173 @@
+//! A slot is the unit of ownership: one leaf of a spec, with its place on the wire and its mask path.
+
+use serde_json::Value;
+
+use crate::model::json::{self, entries, segments};
+use crate::model::resource::kind::Kind;
+use crate::model::resource::methods::Update;
+use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+
+/// The choices about the wire format that Google has not settled.
+#[derive(Clone, Debug)]
+pub struct Wiring {
+    pub answer_agent_path: String,
+}
+
+impl Wiring {
+    /// Where a top-level spec field goes in Google's JSON.
+    pub fn place(&self, name: &str, shape: &Shape) -> Vec<String> {
+        if shape.traits.answer_agent {
+            segments(&self.answer_agent_path)
+        } else {
+            vec![name.into()]
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Slot {
+    /// As in the manifest and in `status.ownedFields`.
+    pub path: String,
+    /// `path` in parts, which splitting can't give where a key holds dots.
+    pub keys: Vec<String>,
+    pub wire: Vec<String>,
+    /// How much of `wire` the mask names.
+    mask_depth: usize,
+    pub shape: &'static Shape,
+    pub immutable: bool,
+    pub write_only: bool,
+    /// Google may put a value back after a clear, so a clear is sent once and not checked.
+    pub refills: bool,
+}
+
+impl PartialEq for Slot {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl std::fmt::Debug for Slot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.path)
+    }
+}
+
+fn has_slots(shape: &Shape) -> bool {
+    shape.traits.per_key || (shape.is_message() && !shape.traits.whole)
+}
+
+impl Slot {
+    /// `None` if the kind has no such slot, as after a downgrade.
+    pub fn at(kind: &'static Kind, wiring: &Wiring, path: &str) -> Option<Self> {
+        let (top, mut rest) = split(path);
+        let mut slot = Self {
+            path: path.into(),
+            keys: vec![top.into()],
+            wire: Vec::new(),
+            mask_depth: 1,
+            shape: kind.spec().properties.get(top)?,
+            immutable: kind.methods.update == Update::Never,
+            write_only: false,
+            refills: false,
+        };
+        if top == EXTRA_FIELDS {
+            slot.keys.push(rest?.into());
+            let shape = kind.spec().extra_field();
+            return Some(Self {
+                wire: vec![rest?.into()],
+                shape,
+                // Google shows parameters in no form.
+                write_only: shape.traits.sensitive && rest?.ends_with("Params"),
+                refills: true,
+                ..slot
+            });
+        }
+        slot.wire = wiring.place(top, slot.shape);
+        slot.mask_depth = slot.wire.len() + usize::from(slot.shape.traits.deep_mask);
+        loop {
+            let traits = &slot.shape.traits;
+            slot.immutable |= traits.immutable;
+            slot.write_only |= traits.write_only;
+            slot.refills |= traits.server_filled || traits.per_key;
+            if !slot.shape.is_sent() || has_slots(slot.shape) != rest.is_some() {
+                return None;
+            }
+            let Some(below) = rest else { return Some(slot) };
+            // A map's key may hold dots, as model ids do.
+            let key;
+            (key, rest) = if traits.per_key {
+                (below, None)
+            } else {
+                split(below)
+            };
+            slot.keys.push(key.into());
+            slot.wire.push(key.into());
+            slot.shape = slot.shape.member(key)?;
+        }
+    }
+
+    pub fn is_extra(&self) -> bool {
+        self.keys[0] == EXTRA_FIELDS
+    }
+
+    /// Whether Google leaves it, or a part of it, out of a read.
+    pub fn is_hidden(&self) -> bool {
+        self.write_only || self.shape.may_come_from_a_secret()
+    }
+
+    /// What a resource has here; null for nothing.
+    pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
+        let elsewhere = || json::get(resource, &segments(self.shape.traits.shown_at.as_ref()?));
+        json::get(resource, &self.wire)
+            .or_else(elsewhere)
+            .unwrap_or(&Value::Null)
+    }
+
+    pub fn mask(&self) -> &[String] {
+        &self.wire[..self.mask_depth]
+    }
+
+    /// Whether the slot is at or below `path`.
+    pub fn is_within(&self, path: &str) -> bool {
+        self.path
+            .strip_prefix(path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Every slot that a spec sets, with its value.
+    pub fn all_in<'a>(
+        kind: &'static Kind,
+        wiring: &Wiring,
+        spec: &'a Value,
+    ) -> Vec<(Self, &'a Value)> {
+        let mut leaves = Vec::new();
+        collect(kind.spec(), spec, "", &mut leaves);
+        leaves
+            .into_iter()
+            .filter_map(|(path, value)| Some((Self::at(kind, wiring, &path)?, value)))
+            .collect()
+    }
+}
+
+fn split(path: &str) -> (&str, Option<&str>) {
+    path.split_once('.')
+        .map_or((path, None), |(first, rest)| (first, Some(rest)))
+}
+
+fn collect<'a>(
+    shape: &Shape,
+    value: &'a Value,
+    prefix: &str,
+    leaves: &mut Vec<(String, &'a Value)>,
+) {
+    for (key, value) in entries(value).filter(|(_, value)| !value.is_null()) {
+        let path = format!("{prefix}{key}");
+        match shape.member(key).unwrap_or(&FREE) {
+            member if !member.is_sent() => {}
+            member if has_slots(member) || path == EXTRA_FIELDS => {
+                collect(member, value, &(path + "."), leaves)
+            }
+            _ => leaves.push((path, value)),
+        }
+    }
+}

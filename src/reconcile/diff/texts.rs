@@ -1,0 +1,87 @@
+//! The limits on what one object takes from ConfigMaps and Secrets. Whoever reads them does so through [`Reading`].
+
+use indexmap::IndexMap;
+
+use super::limits;
+use super::links::{Need, Text};
+use crate::model::api::problem::{Problem, Reason};
+
+/// Each use of a key counts, since each is a copy in the request.
+const MAX_BYTES: usize = 4 << 20;
+const MAX_SOURCES: usize = 500;
+
+/// Asks for one ConfigMap or Secret at a time, so that only one is in memory, and for none once a limit is passed.
+pub struct Reading<'a> {
+    needs: &'a [Need],
+    /// For each ConfigMap or Secret that is still to be read, the places of its needs. The last is next.
+    unread: Vec<Vec<usize>>,
+    texts: Vec<Result<Text, Problem>>,
+    bytes: usize,
+    refusal: Option<Problem>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(needs: &'a [Need]) -> Self {
+        let mut sources = IndexMap::<_, Vec<_>>::new();
+        for (place, need) in needs.iter().enumerate() {
+            sources
+                .entry((&need.kinds, &need.name))
+                .or_default()
+                .push(place);
+        }
+        let refusal = sources.get_index(MAX_SOURCES).map(|(_, places)| {
+            let what = format!("is over the limit of {MAX_SOURCES} ConfigMaps and Secrets for one object. Put several keys in one.");
+            needs[places[0]].problem(Reason::Invalid, &what)
+        });
+        Self {
+            needs,
+            unread: sources.into_values().rev().collect(),
+            texts: vec![Ok(Text::default()); needs.len()],
+            bytes: 0,
+            refusal,
+        }
+    }
+
+    /// A need that names the ConfigMap or Secret to read. Follow it with `take`.
+    pub fn next_source(&self) -> Option<&'a Need> {
+        let places = self.unread.last().filter(|_| self.refusal.is_none())?;
+        Some(&self.needs[places[0]])
+    }
+
+    /// `text` is asked for each key that the object uses of that ConfigMap or Secret.
+    pub fn take(&mut self, mut text: impl FnMut(&Need) -> Result<Text, Problem>) {
+        for place in self.unread.pop().unwrap_or_default() {
+            let need = &self.needs[place];
+            let text = text(need);
+            if let Some(what) = text.as_ref().ok().and_then(|text| self.count(text)) {
+                self.refusal = Some(need.problem(Reason::Invalid, &what));
+                return;
+            }
+            self.texts[place] = text;
+        }
+    }
+
+    /// Says so if the text is over a limit.
+    fn count(&mut self, text: &Text) -> Option<String> {
+        self.bytes += text.value.len();
+        if self.bytes > MAX_BYTES {
+            return Some(format!(
+                "takes the object over the limit of {} MiB of text from ConfigMaps and Secrets, in which each use counts. Shorten the text, or use it in fewer fields.",
+                MAX_BYTES >> 20
+            ));
+        }
+        limits::excess_in_json(text.content()).map(|excess| format!("{excess}."))
+    }
+
+    pub fn refusal(&self) -> Option<&Problem> {
+        self.refusal.as_ref()
+    }
+
+    /// In the order of the needs. Past a limit, each has that as its problem.
+    pub fn finish(self) -> Vec<Result<Text, Problem>> {
+        match self.refusal {
+            Some(problem) => vec![Err(problem); self.needs.len()],
+            None => self.texts,
+        }
+    }
+}

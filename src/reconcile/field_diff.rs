@@ -1,0 +1,236 @@
+//! A change of one field, as plans and history show it.
+
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use similar::{ChangeTag, DiffOp, TextDiff};
+
+use crate::model::invisible::{hidden_difference, look_alike, spelled_out};
+use crate::reconcile::diff::Change;
+
+/// Longer values get a line diff.
+const SHORT_VALUE: usize = 60;
+/// In a longer line, the words that changed are marked.
+const LONG_LINE: usize = 100;
+/// Spaces count too.
+const WORDS_AROUND: usize = 14;
+const LINES_AROUND: usize = 3;
+
+/// A sign for the margin, and text.
+pub type Line = (char, String);
+
+/// It holds no secret.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FieldChange {
+    pub path: String,
+    pub old: Value,
+    pub new: Value,
+    pub sensitive: bool,
+}
+
+impl FieldChange {
+    pub fn of(change: &Change) -> Self {
+        let shape = change.slot.shape;
+        // A reviewer must see the rest of a list, such as the host that a connector's credentials go to.
+        let shows_a_difference = || {
+            let is_of_messages = shape.item().is_message();
+            is_of_messages && shape.redacted(&change.old) != shape.redacted(&change.new)
+        };
+        let sensitive = shape.holds_secret() && !shows_a_difference();
+        let shown = |value: &Value| {
+            if sensitive {
+                Value::Null
+            } else {
+                shape.redacted(value)
+            }
+        };
+        Self {
+            path: change.slot.path.clone(),
+            old: shown(&change.old),
+            // A clear stops at a guardrail's floor.
+            new: shown(
+                if change.new.is_null()
+                    && !change.slot.is_extra()
+                    && !change.slot.shape.traits.shared
+                {
+                    &change.sent
+                } else {
+                    &change.new
+                },
+            ),
+            sensitive,
+        }
+    }
+
+    /// Invisible characters are spelled out.
+    pub fn lines(&self) -> Vec<Line> {
+        let lines = self.raw_lines().into_iter();
+        lines
+            .map(|(sign, text)| (sign, spelled_out(&text)))
+            .collect()
+    }
+
+    fn raw_lines(&self) -> Vec<Line> {
+        let Self {
+            path,
+            old,
+            new,
+            sensitive,
+        } = self;
+        let (before, after) = (old.to_string(), new.to_string());
+        let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
+        let hint = hint(&before, &after);
+        let inline = match (old, new) {
+            _ if *sensitive => ('~', "(sensitive)".into()),
+            _ if !is_short(&before) || !is_short(&after) => {
+                return [(' ', format!("  {path}:"))]
+                    .into_iter()
+                    .chain(diff(old, new))
+                    .collect();
+            }
+            (Value::Null, _) => ('+', after),
+            (_, Value::Null) => ('-', format!("{before} -> (cleared)")),
+            _ => ('~', format!("{before} -> {after}")),
+        };
+        let line = (inline.0, format!("  {path}: {}", inline.1));
+        std::iter::once(line).chain(hint).collect()
+    }
+}
+
+/// A line that says how two texts differ, where that is hard to see.
+fn hint(old: &str, new: &str) -> Option<Line> {
+    let [old, new] = [old, new].map(|line| line.trim_end_matches('\n'));
+    hidden_difference(old, new).map(|difference| (' ', format!("    ({difference})")))
+}
+
+fn diff(old: &Value, new: &Value) -> Vec<Line> {
+    let [old, new] = [old, new].map(|value| {
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        match sorted {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            other => crate::model::yaml::write(&other),
+        }
+    });
+    let (diff, mut lines) = (
+        TextDiff::configure()
+            .timeout(Duration::from_secs(1))
+            .diff_lines(&old, &new),
+        Vec::new(),
+    );
+    let one_lacks_newline =
+        !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
+    for (index, group) in diff.grouped_ops(2).iter().enumerate() {
+        lines.extend((index > 0).then(|| (' ', "    ...".into())));
+        for operation in group {
+            let changes: Vec<_> = diff.iter_changes(operation).collect();
+            let (removed, added) = changes.split_at(operation.old_range().len());
+            let pairs = removed
+                .iter()
+                .zip(added)
+                .map(|(old, new)| marked_words(old.value(), new.value()));
+            if let Some(marked) = pairs
+                .collect::<Option<Vec<_>>>()
+                .filter(|_| removed.len() == added.len() && !one_lacks_newline)
+            {
+                for (text, (old, new)) in marked.into_iter().zip(removed.iter().zip(added)) {
+                    lines.push(('~', format!("    {text}")));
+                    let (old, new) = (old.value(), new.value());
+                    lines.extend(hint(old, new).filter(|_| look_alike(old, new)));
+                }
+                continue;
+            }
+            let hints = hints(removed, added);
+            for change in changes {
+                let sign = match change.tag() {
+                    ChangeTag::Delete => '-',
+                    ChangeTag::Insert => '+',
+                    ChangeTag::Equal => ' ',
+                };
+                let end = if one_lacks_newline && change.missing_newline() {
+                    " (no newline at the end)"
+                } else {
+                    ""
+                };
+                lines.push((
+                    sign,
+                    format!("    {}{end}", change.value().trim_end_matches('\n')),
+                ));
+            }
+            lines.extend(hints);
+        }
+    }
+    lines
+}
+
+/// Each removed line is held against the added ones that are near its place.
+fn hints(removed: &[similar::Change<&str>], added: &[similar::Change<&str>]) -> Vec<Line> {
+    let hint_at = |(index, old): (usize, &similar::Change<&str>)| {
+        let near = added.iter().take(index + LINES_AROUND + 1);
+        let mut near = near.skip(index.saturating_sub(LINES_AROUND));
+        near.find_map(|new| hint(old.value(), new.value()))
+    };
+    removed.iter().enumerate().filter_map(hint_at).collect()
+}
+
+/// The changes in a long line, as `[-old-]{+new+}` among a few words. `None` if the lines are better shown whole.
+fn marked_words(old: &str, new: &str) -> Option<String> {
+    let [old, new] = [old, new].map(|line| line.trim_end_matches('\n'));
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_millis(100))
+        .diff_words(old, new);
+    if old.len().max(new.len()) <= LONG_LINE || diff.ratio() < 0.7 {
+        return None;
+    }
+    let groups = diff.grouped_ops(WORDS_AROUND);
+    let marked = |operation: &DiffOp| {
+        let words = |tag| {
+            diff.iter_changes(operation)
+                .filter(|it| it.tag() == tag)
+                .map(|it| it.value())
+                .collect::<String>()
+        };
+        let parts = [
+            (ChangeTag::Equal, "", ""),
+            (ChangeTag::Delete, "[-", "-]"),
+            (ChangeTag::Insert, "{+", "+}"),
+        ];
+        parts
+            .map(|(tag, open, close)| {
+                Some(words(tag))
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!("{open}{it}{close}"))
+                    .unwrap_or_default()
+            })
+            .concat()
+    };
+    let excerpts: Vec<String> = groups
+        .iter()
+        .map(|group| group.iter().map(marked).collect())
+        .collect();
+    let start = if groups.first()?.first()?.old_range().start > 0 {
+        "..."
+    } else {
+        ""
+    };
+    let end = if groups.last()?.last()?.old_range().end < diff.ops().last()?.old_range().end {
+        "..."
+    } else {
+        ""
+    };
+    Some(format!("{start}{}{end}", excerpts.join(" ... ")))
+}
+
+/// The output stream strips the colours where they are not wanted. The text must be safe to show.
+pub fn coloured((sign, text): Line) -> String {
+    let style = match sign {
+        '+' => AnsiColor::Green.on_default(),
+        '-' | '!' => AnsiColor::Red.on_default(),
+        '~' => AnsiColor::Yellow.on_default(),
+        _ => Style::new(),
+    };
+    format!("{style}{sign} {text}{style:#}\n")
+}

@@ -1,0 +1,277 @@
+//! What changed in Google, when and why. Each change is a ControllerRevision in its object's namespace.
+
+pub mod secrets;
+mod snapshot;
+
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::api::object::Object;
+use crate::model::api::rollout::{Phase, Verification};
+use crate::model::api::status::{Action, Origin, Status};
+use crate::model::json::digest;
+use crate::reconcile::diff::{Change, Diff, links};
+use crate::reconcile::field_diff::FieldChange;
+use crate::reconcile::lifecycle::{Intent, Peer, Transition, Write};
+pub use snapshot::with_texts;
+
+/// The API server takes about 1.5 MiB.
+const MAX_ENTRY_BYTES: usize = 1 << 20;
+
+/// One change. This is a stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub time: String,
+    pub cause: Cause,
+    pub fields: Vec<FieldChange>,
+    pub actor: Option<String>,
+    /// False while the change may not have happened: Google's reply was lost, or its operation has not ended well.
+    pub confirmed: bool,
+    /// The spec of what was live afterwards. `None` if the values were too large to keep.
+    pub spec: Option<Value>,
+    /// For a guardrail, the resource that it repaired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    Create,
+    Adopt,
+    DriftRepair,
+    Rollback,
+    #[serde(other)]
+    Edit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    Pending,
+    Passed,
+    Failed,
+    Inconclusive,
+    /// Another change came before its verdict.
+    Superseded,
+}
+
+/// An entry, and the part of it that changes later.
+#[derive(Clone, Debug, Serialize)]
+pub struct Revision {
+    /// Counts up from 1.
+    pub revision: i64,
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub verdict: Option<Verdict>,
+}
+
+/// What a write adds to the history.
+pub struct Addition {
+    /// The state before it. It is stored only if there is no history yet, so that a first create costs no write.
+    pub first: Option<Revision>,
+    pub entry: Entry,
+    pub verdict: Option<Verdict>,
+    /// It was read, not sent. If it is the result of a write with no reply, it only confirms that.
+    pub was_found: bool,
+}
+
+fn bytes_of(value: &Value) -> usize {
+    let below = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(bytes_of).sum(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, value)| size_of::<String>() + key.len() + bytes_of(value))
+            .sum(),
+        _ => 0,
+    };
+    size_of::<Value>() + below
+}
+
+impl Entry {
+    /// The same for each try of one write.
+    pub fn digest(&self) -> String {
+        digest(
+            &self
+                .fields
+                .iter()
+                .map(|field| serde_json::json!([field.path, field.new]))
+                .collect(),
+        )
+    }
+
+    /// About how much memory its values take.
+    fn bytes(&self) -> usize {
+        let values = self
+            .fields
+            .iter()
+            .flat_map(|field| [&field.old, &field.new]);
+        let paths: usize = self.fields.iter().map(|field| field.path.len()).sum();
+        paths + values.chain(&self.spec).map(bytes_of).sum::<usize>()
+    }
+
+    pub fn within_limit(mut self) -> Self {
+        let is_too_large =
+            |entry: &Self| serde_json::json!(entry).to_string().len() > MAX_ENTRY_BYTES;
+        if is_too_large(&self) {
+            self.spec = None;
+        }
+        if is_too_large(&self) {
+            for field in &mut self.fields {
+                field.old = "(too large to keep)".into();
+                field.new = field.old.clone();
+            }
+        }
+        self
+    }
+}
+
+impl Revision {
+    /// The last change that a status tells of, for an object that has no history.
+    pub fn first(object: &Object, status: &Status, spec: Option<Value>) -> Self {
+        let last = status.last_change.as_ref();
+        let cause = match last.map(|change| change.action) {
+            Some(Action::Create) => Cause::Create,
+            None if status.origin == Some(Origin::Adopted) => Cause::Adopt,
+            _ => Cause::Edit,
+        };
+        let created = || object.created_at().unwrap_or_default().to_string();
+        let time = last.map_or_else(created, |change| change.time.clone());
+        let entry = Entry {
+            time,
+            cause,
+            fields: Vec::new(),
+            actor: None,
+            confirmed: true,
+            resource: None,
+            spec,
+        };
+        let verdict = match status.verification.as_ref().map(|record| record.phase) {
+            Some(Phase::Passed) => Some(Verdict::Passed),
+            Some(Phase::Failed) => Some(Verdict::Failed),
+            _ => None,
+        };
+        Self {
+            revision: 1,
+            entry: entry.within_limit(),
+            verdict,
+        }
+    }
+}
+
+impl Addition {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let first = self.first.as_ref().map_or(0, |first| first.entry.bytes());
+        size_of::<Self>() + first + self.entry.bytes()
+    }
+
+    /// `None` for a write that history doesn't keep.
+    pub fn of_write(
+        peer: &Peer,
+        write: &Write,
+        around: &Transition,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let before = &around.before;
+        let (cause, changes, verification) = match &write.intent {
+            Intent::Update(update) if update.is_rollback => {
+                (Cause::Rollback, &update.changes, &None)
+            }
+            Intent::Update(update) if !update.is_news => return None,
+            Intent::Update(update) if update.edits.is_empty() => {
+                (Cause::DriftRepair, &update.changes, &update.verification)
+            }
+            Intent::Update(update) => (Cause::Edit, &update.changes, &update.verification),
+            Intent::Create(creation) if before.last_change.is_some() || before.origin.is_some() => {
+                (
+                    Cause::DriftRepair,
+                    &Diff::of_create(around.desired).changes,
+                    &creation.verification,
+                )
+            }
+            _ => return None,
+        };
+        Self::new(peer, around, cause, changes, verification.as_ref(), now)
+    }
+
+    /// For an edit that Google had already: the console made it first, or its write had no reply.
+    pub fn of_finding(peer: &Peer, around: &Transition, now: Timestamp) -> Option<Self> {
+        let Transition {
+            desired,
+            before,
+            after,
+            ..
+        } = around;
+        let mut changes = Diff::of_create(desired).changes;
+        changes.retain(|change| {
+            let wanted = &desired.fields[&change.slot.path];
+            let was_managed = before.owned_fields.contains(&change.slot.path);
+            was_managed && wanted.is_edited_since(before) && !wanted.is_edited_since(after)
+        });
+        if changes.is_empty() {
+            return None;
+        }
+        let mut addition = Self::new(
+            peer,
+            around,
+            Cause::Edit,
+            &changes,
+            after.verification.as_ref(),
+            now,
+        )?;
+        addition.first.as_mut()?.entry.spec = None;
+        addition.was_found = true;
+        Some(addition)
+    }
+
+    fn new(
+        peer: &Peer,
+        around: &Transition,
+        cause: Cause,
+        changes: &[Change],
+        verification: Option<&Verification>,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let spec = peer.object.spec().ok()?;
+        let mut needs = links::needs(peer.kind, &spec);
+        needs.retain(|need| need.key.is_some());
+        let written = with_texts(spec, &needs, around.texts);
+        let spec_at =
+            |record, live| Some(snapshot::of(written.clone(), around.desired, record, live));
+        let text_editors = around
+            .texts
+            .iter()
+            .flatten()
+            .filter_map(|text| text.editor.clone());
+        let editor = text_editors
+            .chain(peer.object.editor.clone())
+            .max_by_key(|it| it.time.clone());
+        let mut entry = Entry {
+            time: format!("{now:.3}"),
+            cause,
+            fields: changes.iter().map(FieldChange::of).collect(),
+            actor: match cause {
+                Cause::Edit => editor.and_then(|editor| editor.manager),
+                Cause::Rollback => Some("deop".into()),
+                _ => None,
+            },
+            confirmed: true,
+            resource: None,
+            spec: spec_at(&around.after, &around.live_after),
+        };
+        secrets::remove_from_entry(peer.kind, &mut entry);
+        let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
+        Some(Self {
+            first: Some(Revision::first(
+                &peer.object,
+                &around.before,
+                spec_at(&around.before, around.live_before),
+            )),
+            entry: entry.within_limit(),
+            verdict: is_pending.then_some(Verdict::Pending),
+            was_found: false,
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Keeps out of history what a manifest or Google may have secrets in.
+
+use serde_json::Value;
+
+use super::Entry;
+use crate::model::resource::kind::Kind;
+use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+
+/// Whether it takes free-form parameters. Its `extraFields` may then hold more of them, under any name.
+pub fn has_parameters(kind: &Kind) -> bool {
+    let mut fields = kind.spec().properties.values();
+    fields.any(|shape| shape.traits.sensitive)
+}
+
+pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
+    if let Some(fields) = spec.as_object_mut().filter(|_| has_parameters(kind)) {
+        fields.shift_remove(EXTRA_FIELDS);
+    }
+    remove(kind.spec(), spec);
+}
+
+pub fn remove_from_entry(kind: &Kind, entry: &mut Entry) {
+    if let Some(spec) = &mut entry.spec {
+        remove_from_spec(kind, spec);
+    }
+    for field in &mut entry.fields {
+        if may_hold_a_secret(kind, &field.path) {
+            (field.old, field.new, field.sensitive) = (Value::Null, Value::Null, true);
+        }
+    }
+}
+
+fn remove(shape: &Shape, value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| remove(shape.item(), item)),
+        Value::Object(fields) => fields.retain(|field, value| {
+            let member = shape.member(field).unwrap_or(&FREE);
+            remove(member, value);
+            !member.traits.sensitive && !member.traits.secret
+        }),
+        _ => {}
+    }
+}
+
+fn may_hold_a_secret(kind: &Kind, path: &str) -> bool {
+    if path.split('.').next() == Some(EXTRA_FIELDS) {
+        return has_parameters(kind);
+    }
+    let mut shape = kind.spec();
+    for key in path.split('.') {
+        match shape.member(key) {
+            Some(member) => shape = member,
+            None => break,
+        }
+    }
+    shape.holds_secret()
+}

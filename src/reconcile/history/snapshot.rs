@@ -1,0 +1,97 @@
+//! The spec of what is live at one moment. It keeps its references to objects and Secrets, but needs no ConfigMap.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::secrets;
+use crate::model::api::problem::Problem;
+use crate::model::api::status::Status;
+use crate::model::json;
+use crate::model::resource::kind::Kind;
+use crate::reconcile::diff::links::{Need, Text};
+use crate::reconcile::diff::{Desired, Slot, Wanted, part};
+use crate::reconcile::manifest_values::as_written;
+
+/// `texts` are those of `needs`, in order.
+pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Problem>]) -> Value {
+    for (need, text) in needs.iter().zip(texts) {
+        if let Ok(text) = text {
+            need.inline(&mut spec, text);
+        }
+    }
+    spec
+}
+
+/// A field that is applied stays as it was written. Any other gets the value that Google has.
+pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> Value {
+    let is_applied = |path: &String| {
+        desired
+            .fields
+            .get(path)
+            .is_some_and(|wanted| !wanted.is_edited_since(record))
+    };
+    let paths: BTreeSet<_> = desired.fields.keys().chain(&record.owned_fields).collect();
+    let others = paths.into_iter().filter(|path| !is_applied(path));
+    for slot in others.filter_map(|path| desired.slot(path)) {
+        let mut value = slot.value_in(live).clone();
+        // The other keys of an extra field are someone else's, and may be secret.
+        if slot.is_extra() && value.is_object() {
+            let declared = desired
+                .fields
+                .get(&slot.path)
+                .map(Wanted::keys)
+                .unwrap_or_default();
+            let owned = record
+                .owned_keys
+                .get(&slot.path)
+                .cloned()
+                .unwrap_or_default();
+            value = part(&value, &[declared, owned].concat());
+        }
+        if slot.shape.traits.shared {
+            let owned = record
+                .owned_keys
+                .get(&slot.path)
+                .cloned()
+                .unwrap_or_default();
+            value = json::items(&value)
+                .iter()
+                .filter(|item| owned.iter().any(|key| *item == key))
+                .cloned()
+                .collect();
+        }
+        // A field that comes from a Secret keeps its reference.
+        if !slot.shape.traits.secret && !slot.shape.traits.sensitive {
+            replace(desired.kind, &mut spec, &slot, &value);
+        }
+    }
+    secrets::remove_from_spec(desired.kind, &mut spec);
+    spec
+}
+
+fn replace(kind: &Kind, spec: &mut Value, slot: &Slot, value: &Value) {
+    let (field, above) = slot.keys.split_last().expect("a slot has a name");
+    let message = above
+        .iter()
+        .try_fold(kind.spec(), |shape, key| shape.member(key));
+    for (twin, shape) in message.iter().flat_map(|shape| &shape.properties) {
+        if shape
+            .traits
+            .link
+            .as_ref()
+            .is_some_and(|link| link.fills == *field)
+        {
+            json::remove(spec, &[above, std::slice::from_ref(twin)].concat());
+        }
+    }
+    let written = if slot.is_extra() {
+        Some(value.clone())
+    } else {
+        as_written(slot.shape, value)
+    };
+    match written.filter(|value| !value.is_null()) {
+        Some(value) => json::set(spec, &slot.keys, value),
+        None => json::remove(spec, &slot.keys),
+    }
+}

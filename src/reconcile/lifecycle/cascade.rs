@@ -1,0 +1,55 @@
+//! Google deletes all that lives under a resource along with it, whoever made that.
+
+use super::facts::Finding;
+use super::locate::members;
+use super::situation::{Flow, Next, Situation};
+use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+
+/// Finds what goes with the resource, for the plan and the Event. Only `deletionPolicy: Delete` gets this far with a
+/// resource that has children, so a list that fails holds nothing up.
+pub fn survey(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
+    match contents(s, s.kind, name, live) {
+        Ok(found) if found != s.facts.contents => Err(Finding::Contents(found).into()),
+        Ok(_) | Err(Next::Report(..)) => Ok(()),
+        Err(next) => Err(next),
+    }
+}
+
+/// All below a resource, but for what Google made by itself.
+fn contents(
+    s: &Situation,
+    kind: &Kind,
+    name: &ResourceName,
+    live: &Live,
+) -> Flow<Vec<ResourceName>> {
+    let implied = kind.implies.and_then(|implies| implies(&live.fields));
+    let is_implied = |child: &ResourceName| {
+        implied
+            .as_ref()
+            .is_some_and(|made| made.collection == child.collection() && made.id == child.id())
+    };
+    let mut found = Vec::new();
+    for child_kind in kinds::ALL
+        .iter()
+        .filter(|other| other.address.lives_under(name))
+    {
+        if child_kind
+            .listing(name)
+            .is_some_and(|listing| s.is_inapplicable(&listing))
+        {
+            continue;
+        }
+        for child in members(s, child_kind, name)?.unwrap_or_default() {
+            let is_googles =
+                child_kind.is_built_in(&child.fields) || child_kind.is_automatic(&child.name);
+            if !is_googles && !is_implied(&child.name) {
+                found.push(child.name.clone());
+            }
+            found.extend(contents(s, child_kind, &child.name.rebased(name), child)?);
+        }
+    }
+    Ok(found)
+}

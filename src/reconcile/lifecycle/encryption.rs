@@ -1,0 +1,80 @@
+//! The key that a manifest chooses is sent only with a create. An adopted resource must show that it has it.
+
+use serde_json::Value;
+
+use super::situation::{Flow, Situation};
+use crate::model::api::problem::Reason;
+use crate::model::kinds;
+use crate::model::resource::live::Live;
+use crate::reconcile::diff::{Comparison, Desired, Wanted};
+
+/// Each field that chooses a key, and the member of `cmekConfig` that shows the choice.
+const CHOICES: [(&str, &str); 3] = [
+    ("kmsKeyName", "kmsKey"),
+    ("cmekConfigName", "name"),
+    ("disableCmek", "kmsKey"),
+];
+
+pub fn confirm(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
+    for (field, shown_as) in CHOICES {
+        let is_unconfirmed = |wanted: &&Wanted| {
+            let was_never_sent = s.common.observes() || s.ledger.never_sent.contains(field);
+            let is_hidden = wanted.slot.write_only && !desired.is_ignored(&wanted.slot);
+            was_never_sent && is_hidden && wanted.value != false
+        };
+        let Some(wanted) = desired.fields.get(field).filter(is_unconfirmed) else {
+            continue;
+        };
+        let key = if wanted.value == true {
+            &Value::Null
+        } else {
+            &wanted.value
+        };
+        for protected in protected(s, live)? {
+            let mut comparison = Comparison::new(s.view.projects);
+            if comparison.same(
+                wanted.slot.shape,
+                key,
+                &protected.fields["cmekConfig"][shown_as],
+            ) {
+                continue;
+            }
+            if let Some(project) = comparison.unsure.first() {
+                return Err(s.look_up(project));
+            }
+            let reason = if s.common.observes() {
+                Reason::Drifted
+            } else {
+                Reason::ImmutableField
+            };
+            return reason.end(format!(
+                "{} is not encrypted as {field} says, and Google can't change that once it exists. Correct the \
+                 manifest, or make a new object with another id.",
+                protected.name
+            ));
+        }
+        s.record(s.ledger.confirmed(field))?;
+    }
+    Ok(())
+}
+
+/// A connector keeps its data in its data stores.
+fn protected<'a>(s: &Situation<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
+    let Some(health) = s.kind.health else {
+        return Ok(vec![live]);
+    };
+    let stores = kinds::of_collection("dataStores").expect("there is a kind of data store");
+    let collection = s
+        .common
+        .root()?
+        .child("collections", &s.common.collection)?;
+    let mut found = Vec::new();
+    for id in health(&live.fields).sync.data_stores {
+        found.extend(s.get(stores.get_request(&stores.address.name(&collection, &id)?))?);
+    }
+    if found.is_empty() {
+        return Reason::WaitingForDependency
+            .end("It has no data store yet that could show which key it has.");
+    }
+    Ok(found)
+}

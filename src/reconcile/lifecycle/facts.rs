@@ -1,0 +1,203 @@
+//! What one pass has found out so far. None of it outlives the pass.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::intent::{Errand, Intent, Outcome, Refusal};
+use super::step::{Checked, RunId};
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::Problem;
+use crate::model::api::rollout::Kept;
+use crate::model::resource::error::Error;
+use crate::model::resource::health::Health;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::{Listing, Request};
+use crate::reconcile::diff::links::Text;
+use crate::reconcile::diff::{Desired, Diff};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub texts: Option<Vec<Result<Text, Problem>>>,
+    pub resolved: Option<Arc<Resolved>>,
+    pub lock: Option<ResourceName>,
+    pub second_lock: Option<ResourceName>,
+    pub reads: Reads,
+    pub looked_up: Vec<(String, Result<(), Error>)>,
+    pub is_crd_deleted: Option<Result<bool, String>>,
+    pub reserved: Option<Result<(), Duration>>,
+    pub checked: Option<(RunId, Checked)>,
+    pub turn: Option<Result<(), Vec<ObjectKey>>>,
+    /// The manifest's edits wait for a turn or a preflight, or a guardrail refuses them.
+    pub defers_edits: bool,
+    errands: Vec<(Errand, Result<(), Error>)>,
+    /// Applied values that status doesn't keep.
+    pub kept: Option<Arc<[Kept]>>,
+    /// The last comparison with Google.
+    pub seen: Option<Seen>,
+    /// Google has carried out a write of this pass's, so a read must now show it.
+    pub wrote: bool,
+    /// The fields that this pass has patched.
+    pub patched: Vec<String>,
+    /// The siblings that this pass has taken the resource out of.
+    pub detached: Vec<ResourceName>,
+    pub wrote_project_policy: bool,
+    /// This pass took the ledger of another object.
+    pub inherited: bool,
+    pub inherited_history: bool,
+    /// The fields that this pass set back.
+    pub repaired: Vec<String>,
+    /// A write that Google refused, after which there is still something to do.
+    pub refusal: Option<Problem>,
+    /// Google refused a create because the parent doesn't exist.
+    pub parent_missing: bool,
+    /// What goes with the resource when it is deleted.
+    pub contents: Vec<ResourceName>,
+}
+
+/// Google's replies since the last write.
+#[derive(Clone, Debug, Default)]
+pub struct Reads {
+    pub resources: Vec<(Request, Result<Live, Error>)>,
+    pub lists: Vec<(Listing, Result<Vec<Live>, Error>)>,
+    pub others: Vec<(Request, Result<Value, Error>)>,
+}
+
+/// The spec, with its links filled.
+pub struct Resolved {
+    pub desired: Desired,
+    /// Why it can't be applied as it is. What was applied before can still be repaired.
+    pub obstacle: Option<Problem>,
+    /// The obstacle is a name that the namespace has no grant for, which not even a repair may send.
+    pub is_refused: bool,
+    /// A digest of what came from outside the object.
+    pub inputs: String,
+    /// To keep out of messages.
+    pub secrets: Vec<String>,
+}
+
+/// Leaves out the values, some of which are secret.
+impl std::fmt::Debug for Resolved {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "inputs {}, obstacle {:?}", self.inputs, self.obstacle)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Seen {
+    pub diff: Diff,
+    pub exists: bool,
+    pub health: Option<Health>,
+    /// A field that stands for something outside the resource, and is not in effect.
+    pub ungranted: Option<&'static str>,
+}
+
+/// Something that a decision worked out, and that later ones or the report need.
+#[derive(Debug)]
+pub enum Finding {
+    Resolved(Arc<Resolved>),
+    Seen(Box<Seen>),
+    Contents(Vec<ResourceName>),
+    /// An operation ended well, which counts as this pass's write.
+    OperationDone,
+    EditsDeferred,
+    Kept(Arc<[Kept]>),
+}
+
+impl Facts {
+    pub fn learn(&mut self, finding: Finding) {
+        match finding {
+            Finding::Resolved(resolved) => self.resolved = Some(resolved),
+            Finding::Seen(seen) => self.seen = Some(*seen),
+            Finding::Contents(contents) => self.contents = contents,
+            Finding::OperationDone => self.wrote = true,
+            Finding::EditsDeferred => self.defers_edits = true,
+            Finding::Kept(kept) => self.kept = Some(kept),
+        }
+    }
+
+    /// `None` if this pass has not sent it.
+    pub fn result_of(&self, errand: Errand) -> Option<&Result<(), Error>> {
+        let found = self.errands.iter().find(|(sent, _)| *sent == errand);
+        found.map(|(_, result)| result)
+    }
+
+    pub fn note_write(&mut self, intent: &Intent, outcome: &Outcome, error: Option<&Error>) {
+        self.reads = Reads::default();
+        self.reserved = None;
+        if intent.changes_answers() {
+            self.checked = None;
+        }
+        if let Some(errand) = intent.errand() {
+            return self
+                .errands
+                .push((errand, error.cloned().map_or(Ok(()), Err)));
+        }
+        self.refusal = self.refusal.take().filter(|_| error.is_none());
+        let is_absent = error.is_some_and(|error| error.is("NOT_FOUND"));
+        let is_worth_another_look = match (intent, outcome) {
+            // The edit may be what Google minds. Drift must still be repaired, and an earlier edit judged.
+            (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {
+                !update.edits.is_empty()
+                    && (!update.repairs.is_empty() || update.verification.is_some())
+            }
+            // An earlier try may have taken effect just before Google began to refuse.
+            (Intent::Create(creation), Outcome::Refused(Refusal::ForGood)) => creation.is_repeated,
+            (Intent::Delete, _) => is_absent,
+            _ => false,
+        };
+        if is_worth_another_look {
+            self.refusal = error.cloned().map(Problem::from);
+        }
+        match (intent, outcome) {
+            (Intent::Grant | Intent::Revoke, Outcome::Done(_)) => self.wrote_project_policy = true,
+            (Intent::Detach(holder), Outcome::Done(_)) => self.detached.push(holder.name.clone()),
+            (Intent::Update(update), Outcome::Done(_)) => {
+                self.patched
+                    .extend(update.changes.iter().map(|change| change.slot.path.clone()));
+                self.wrote = true;
+                self.defers_edits &= update.edits.is_empty();
+                self.repaired.clone_from(&update.repairs);
+            }
+            (_, Outcome::Done(_)) => self.wrote = true,
+            (Intent::Create(_), _) => self.parent_missing = is_absent,
+            _ => {}
+        }
+    }
+
+    /// The secrets that this pass has read.
+    pub fn secrets(&self) -> &[String] {
+        self.resolved.as_ref().map_or(&[], |it| &it.secrets)
+    }
+
+    /// For every error of Google's.
+    pub fn redacted(&self, kind: &Kind, error: Error) -> Error {
+        if kind.spec().holds_secret() {
+            error.redacted(self.secrets())
+        } else {
+            error
+        }
+    }
+
+    /// Whether the whole manifest can be applied, and not only repaired.
+    pub fn is_unhindered(&self) -> bool {
+        self.refusal.is_none()
+            && !self.defers_edits
+            && self
+                .resolved
+                .as_ref()
+                .is_some_and(|resolved| resolved.obstacle.is_none())
+    }
+
+    /// Whether the last read showed all that the manifest asks for.
+    pub fn matched(&self) -> bool {
+        self.is_unhindered()
+            && self
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.exists && seen.diff.is_empty())
+    }
+}

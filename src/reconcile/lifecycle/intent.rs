@@ -1,0 +1,314 @@
+//! A write to Google, what it is meant to do, and how it can end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::notice::Notice;
+use crate::model::api::rollout::{Preflight, Verification};
+use crate::model::json::items;
+use crate::model::resource::error::Error;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::{Live, Progress};
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::policy::{holders, member_keys};
+use crate::model::resource::request::Request;
+use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Patch, Wanted};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    pub request: Request,
+    pub intent: Intent,
+    /// What to tell people once Google has carried it out.
+    pub notice: Option<Notice>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    Create(Box<Creation>),
+    Update(Box<Update>),
+    Delete,
+    /// Adding the binding of Google's service agent to the project's IAM policy.
+    Grant,
+    /// Taking it out again.
+    Revoke,
+    /// Taking the resource out of a sibling, which is then like this.
+    Detach(Box<Live>),
+    /// A write to a preflight's copy, and not to the object's resource.
+    Copy(CopyWrite),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CopyWrite {
+    Create(Box<Preflight>),
+    /// Giving it the original's assistant.
+    Furnish,
+    Delete,
+}
+
+/// A write that is sent at most once in a pass, and whose failure doesn't end that.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Errand {
+    Rollback,
+    CreateCopy,
+    FurnishCopy,
+    DeleteCopy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Creation {
+    pub parent: ResourceName,
+    /// `None` where Google picks it.
+    pub name: Option<ResourceName>,
+    pub title: String,
+    /// Where Google picks the name: the ids of those that have this title already.
+    pub namesakes: Vec<String>,
+    pub fields: BTreeMap<String, Applied>,
+    /// The resources that its values name.
+    pub uses: BTreeSet<String>,
+    /// Where the rollout stands once it is sent.
+    pub verification: Option<Verification>,
+    /// The same create was sent before, with no known result.
+    pub is_repeated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    /// As it is sent. Some methods take none.
+    pub mask: Vec<String>,
+    pub patch: Patch,
+    pub changes: Vec<Change>,
+    pub edits: Vec<Edit>,
+    /// The fields that had drifted.
+    pub repairs: Vec<String>,
+    /// Every field whose value it takes from the manifest.
+    pub carries: Vec<String>,
+    /// The resources that the edited fields name, before it or after it.
+    pub uses: BTreeSet<String>,
+    /// The access that it gives, as `status.granted` has it.
+    pub grants: BTreeSet<String>,
+    /// False for another try at a value that Google keeps dropping.
+    pub is_news: bool,
+    pub is_rollback: bool,
+    /// Where the rollout stands once it is sent.
+    pub verification: Option<Verification>,
+}
+
+/// A field that the manifest has changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edit {
+    pub path: String,
+    pub effect: Effect,
+    /// As in [`Change::taken`].
+    pub taken: Vec<(String, String)>,
+    /// The keys of an extra field that are owned while the result is unknown: the old and the new.
+    pub keys_meanwhile: Vec<String>,
+    /// If the manifest went back, a plain comparison would miss that this value was sent.
+    pub hides_from_comparison: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Set(Applied),
+    /// It stays owned until a read shows it gone.
+    ClearAndCheck,
+    /// No read could show it gone, as Google refills it or it is not compared.
+    ClearAndForget,
+}
+
+/// What is remembered of a value that was sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Applied {
+    pub digest: String,
+    pub keys: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    /// With the resource's name, if the reply has it.
+    Done(Option<ResourceName>),
+    /// Google took it, and this operation will carry it out.
+    Running(ResourceName),
+    /// It surely had no effect.
+    Refused(Refusal),
+    /// It may have had its effect, or may have it yet.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    /// It says nothing about the request: a quota, a race, a missing token.
+    ForNow,
+    /// Google would refuse the same request again.
+    ForGood,
+    /// The name is taken.
+    Exists,
+}
+
+impl Outcome {
+    /// Also gives the error, if it is one.
+    pub fn of(reply: Result<Value, Error>) -> (Self, Option<Error>) {
+        let error = match reply.as_ref().map(Progress::of) {
+            Ok(Progress::Done(name)) => return (Self::Done(name), None),
+            Ok(Progress::Running(operation)) => return (Self::Running(operation), None),
+            Ok(Progress::Failed(error)) => error,
+            Err(error) => error.clone(),
+        };
+        let outcome = if !error.surely_had_no_effect() {
+            Self::Unknown
+        } else if error.is("ALREADY_EXISTS") {
+            Self::Refused(Refusal::Exists)
+        } else if error.is_a_lasting_refusal() {
+            Self::Refused(Refusal::ForGood)
+        } else {
+            Self::Refused(Refusal::ForNow)
+        };
+        (outcome, Some(error))
+    }
+}
+
+impl Intent {
+    /// A repair that gives no access needs none: if it is lost, the next read finds the same drift.
+    pub fn needs_a_record(&self) -> bool {
+        match self {
+            Self::Create(_) | Self::Delete | Self::Grant | Self::Copy(CopyWrite::Create(_)) => true,
+            Self::Update(update) => !update.edits.is_empty() || !update.grants.is_empty(),
+            Self::Revoke | Self::Detach(_) | Self::Copy(_) => false,
+        }
+    }
+
+    pub fn errand(&self) -> Option<Errand> {
+        match self {
+            Self::Update(update) if update.is_rollback => Some(Errand::Rollback),
+            Self::Copy(CopyWrite::Create(_)) => Some(Errand::CreateCopy),
+            Self::Copy(CopyWrite::Furnish) => Some(Errand::FurnishCopy),
+            Self::Copy(CopyWrite::Delete) => Some(Errand::DeleteCopy),
+            _ => None,
+        }
+    }
+
+    /// Whether checks that began on the resource before it are of no use afterwards.
+    pub fn changes_answers(&self) -> bool {
+        match self {
+            Self::Create(_) | Self::Delete => true,
+            Self::Update(update) => update.is_news,
+            Self::Grant | Self::Revoke | Self::Detach(_) | Self::Copy(_) => false,
+        }
+    }
+
+    /// The message of the Progressing condition.
+    pub fn doing(&self) -> &'static str {
+        match self {
+            Self::Create(_) => "Creating it in Google.",
+            Self::Update(_) | Self::Grant | Self::Revoke => "Updating it in Google.",
+            Self::Delete | Self::Detach(_) => "Deleting it in Google.",
+            Self::Copy(_) => "Working on a preflight copy of the app.",
+        }
+    }
+}
+
+impl Applied {
+    pub fn of(wanted: &Wanted) -> Self {
+        Self {
+            digest: wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED).into(),
+            keys: wanted.keys(),
+        }
+    }
+}
+
+impl Update {
+    pub fn new(desired: &Desired, changes: &[Change], patch: Patch) -> Self {
+        let path = |change: &Change| change.slot.path.clone();
+        let along = desired
+            .sent_along(changes)
+            .map(|wanted| wanted.slot.path.clone());
+        let edits = changes.iter().filter(|change| change.cause == Cause::Edit);
+        let is_the_manifests =
+            |change: &&Change| change.cause == Cause::Edit || desired.is_compared(&change.slot);
+        let named = |change: &Change| {
+            [&change.old, &change.new].map(|value| desired.named_in(&change.slot.path, value))
+        };
+        Self {
+            mask: patch.mask.clone(),
+            patch,
+            changes: changes.to_vec(),
+            uses: edits.flat_map(named).flatten().collect(),
+            edits: changes
+                .iter()
+                .filter_map(|change| Edit::of(change, desired))
+                .collect(),
+            repairs: changes
+                .iter()
+                .filter(|change| change.cause == Cause::Drift)
+                .map(path)
+                .collect(),
+            carries: changes
+                .iter()
+                .filter(is_the_manifests)
+                .map(path)
+                .chain(along)
+                .collect(),
+            grants: changes
+                .iter()
+                .flat_map(|it| grants(desired.kind, it))
+                .collect(),
+            is_news: true,
+            is_rollback: false,
+            verification: None,
+        }
+    }
+
+    pub fn forgotten(&self) -> Vec<String> {
+        let cleared = self
+            .edits
+            .iter()
+            .filter(|edit| edit.effect == Effect::ClearAndForget);
+        cleared.map(|edit| edit.path.clone()).collect()
+    }
+
+    pub fn edited(&self) -> Vec<String> {
+        self.edits.iter().map(|edit| edit.path.clone()).collect()
+    }
+}
+
+fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
+    if change.slot.shape.traits.shared {
+        return &member_keys(&change.new)
+            & &(&holders(items(&change.sent)) - &holders(items(&change.old)));
+    }
+    let opens =
+        kind.public_switch == Some(&change.slot.path) && change.new == true && change.old != true;
+    opens
+        .then(|| change.slot.path.clone())
+        .into_iter()
+        .collect()
+}
+
+impl Edit {
+    /// `None` for drift.
+    pub fn of(change: &Change, desired: &Desired) -> Option<Self> {
+        if change.cause == Cause::Drift {
+            return None;
+        }
+        let slot = &change.slot;
+        let wanted = desired.fields.get(&slot.path);
+        let compared = desired.is_compared(slot);
+        let mut keys_meanwhile = change.earlier_keys.clone();
+        // A member that it adds is in `granted`, and one that was there is not this object's before the write lands.
+        let new_keys = wanted.filter(|_| !slot.shape.traits.shared);
+        let new_keys = new_keys.map(Wanted::keys).unwrap_or_default();
+        let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
+        keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));
+        Some(Self {
+            path: slot.path.clone(),
+            effect: match wanted {
+                Some(wanted) => Effect::Set(Applied::of(wanted)),
+                None if compared && !slot.refills => Effect::ClearAndCheck,
+                None => Effect::ClearAndForget,
+            },
+            taken: change.taken.clone(),
+            keys_meanwhile,
+            hides_from_comparison: !compared || change.new.is_array() || change.new.is_object(),
+        })
+    }
+}

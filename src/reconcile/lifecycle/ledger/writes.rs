@@ -1,0 +1,254 @@
+//! The ledger around a write. An intent is opened before the write is sent, and settled by what is known of its result.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Ledger, disown, disown_fields, last_change, own_value};
+use crate::model::api::rollout::Preflight;
+use crate::model::api::status::{Action, PendingCreate, PendingOperation, Status};
+use crate::model::api::time::stamp;
+use crate::model::resource::live::Progress;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::lifecycle::intent::{
+    CopyWrite, Creation, Effect, Intent, Outcome, Refusal, Update,
+};
+use crate::reconcile::lifecycle::share::SERVICE_AGENT;
+
+/// It matches no value, so the field is compared strictly, or sent again.
+const UNKNOWN_DIGEST: &str = "unknown";
+
+impl Ledger {
+    /// What must be stored before the write leaves. Whatever happens next, a later pass can finish or undo it.
+    pub fn open(&self, intent: &Intent, now: Timestamp) -> Self {
+        self.with(|record| match intent {
+            Intent::Create(creation) => open_create(record, creation, now),
+            Intent::Update(update) => open_update(record, update, now),
+            Intent::Delete => record.pending_delete = Some(stamp(now)),
+            Intent::Copy(CopyWrite::Create(preflight)) => {
+                record.preflight = Some(Preflight {
+                    pending_create: Some(stamp(now)),
+                    ..(**preflight).clone()
+                })
+            }
+            Intent::Grant => drop(
+                record
+                    .granted
+                    .get_or_insert_default()
+                    .insert(SERVICE_AGENT.into()),
+            ),
+            Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
+        })
+    }
+
+    /// `self` is the ledger from before the intent was opened, so a refusal has nothing to take back.
+    pub fn settle(&self, intent: &Intent, outcome: &Outcome, now: Timestamp) -> Self {
+        match (intent, outcome) {
+            (Intent::Revoke | Intent::Detach(_), _) => self.clone(),
+            (Intent::Copy(_), Outcome::Running(operation)) => {
+                self.open(intent, now).with(|record| {
+                    if let Some(preflight) = &mut record.preflight {
+                        preflight.operation = Some(operation.to_string());
+                    }
+                })
+            }
+            (Intent::Update(update), Outcome::Done(_)) => {
+                self.accepted(intent, None, now).with(|record| {
+                    finish_update(record, &update.edited(), &update.forgotten());
+                })
+            }
+            (_, Outcome::Done(name)) => self.accepted(intent, name.as_ref(), now),
+            (_, Outcome::Running(operation)) => self.accepted(intent, None, now).with(|record| {
+                record.pending_operation = Some(pending_operation(intent, operation));
+            }),
+            (Intent::Update(_), Outcome::Unknown) => self
+                .open(intent, now)
+                .with(|record| record.pending_update = Some(stamp(now))),
+            (_, Outcome::Unknown) => self.open(intent, now),
+            // The name was taken while an earlier create could land, so that one may still be running.
+            (Intent::Create(_), Outcome::Refused(Refusal::Exists)) => {
+                self.with(|record| renew_create(record, now))
+            }
+            (_, Outcome::Refused(_)) => self.clone(),
+        }
+    }
+
+    fn accepted(&self, intent: &Intent, name: Option<&ResourceName>, now: Timestamp) -> Self {
+        self.open(intent, now).with(|record| match intent {
+            Intent::Create(_) => accept_create(record, name),
+            Intent::Update(update) => {
+                record.pending_update.clone_from(&self.pending_update);
+                accept_update(record, update, now);
+            }
+            Intent::Delete => {
+                record.last_change = Some(last_change(Action::Delete, Vec::new(), now))
+            }
+            Intent::Grant | Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
+        })
+    }
+
+    /// The recorded operation is over. `progress` is `None` if Google has forgotten how it ended.
+    pub fn after_operation(&self, progress: Option<&Progress>, now: Timestamp) -> Self {
+        let Some(operation) = &self.pending_operation else {
+            return self.clone();
+        };
+        let ledger = self.with(|record| record.pending_operation = None);
+        match (operation.action, progress) {
+            (_, Some(Progress::Running(_))) => self.clone(),
+            (Action::Create, Some(Progress::Failed(_))) => ledger.without_last_try(),
+            (Action::Create, Some(Progress::Done(name))) => ledger.with(|record| {
+                renew_create(record, now);
+                accept_create(record, name.as_ref());
+            }),
+            (Action::Create, None) => ledger.with(|record| renew_create(record, now)),
+            (Action::Update, Some(Progress::Done(_))) => ledger.with(|record| {
+                finish_update(record, &operation.fields, &operation.forgets);
+            }),
+            (Action::Update, Some(Progress::Failed(_))) => ledger.with(|record| {
+                record
+                    .applied_digests
+                    .retain(|path, _| !operation.fields.contains(path));
+            }),
+            (Action::Update, None) => {
+                ledger.with(|record| record.pending_update = Some(stamp(now)))
+            }
+            (Action::Delete, Some(Progress::Failed(_))) => ledger.without_delete(),
+            (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(stamp(now))),
+        }
+    }
+
+    /// The last create had no effect. It may have failed because an earlier one had, so that one stays open.
+    fn without_last_try(&self) -> Self {
+        let mut rest = self.clone();
+        if let Some(create) = &mut rest.0.pending_create
+            && let Some(earlier) = create.earlier_try.take()
+        {
+            create.time = earlier;
+            return rest;
+        }
+        self.without_create()
+    }
+
+    /// The open create had no effect, and never will.
+    pub fn without_create(&self) -> Self {
+        self.with(|record| {
+            if record.pending_create.take().is_some() && record.origin.is_none() {
+                record.resource_name = None;
+                disown_fields(record);
+            }
+        })
+    }
+
+    /// The open delete had no effect, and never will.
+    pub fn without_delete(&self) -> Self {
+        self.with(|record| record.pending_delete = None)
+    }
+}
+
+fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
+    record.pending_create = Some(PendingCreate {
+        earlier_try: record.pending_create.take().map(|earlier| earlier.time),
+        time: stamp(now),
+        since: None,
+        parent: creation.parent.to_string(),
+        display_name: creation.title.clone(),
+        namesakes: creation.namesakes.clone(),
+    });
+    if record.origin.is_none() {
+        record.resource_name = None;
+    }
+    disown_fields(record);
+    record.uses.clone_from(&creation.uses);
+    record.verification.clone_from(&creation.verification);
+    for (path, value) in &creation.fields {
+        own_value(record, path, &value.digest, value.keys.clone());
+    }
+}
+
+/// A replacement exists now, so the record of the earlier resource ends.
+fn accept_create(record: &mut Status, name: Option<&ResourceName>) {
+    record.resource_name = name.map(ToString::to_string);
+    record.origin = None;
+    record.create_time = None;
+    record.missing_since = None;
+}
+
+/// The grace starts again. The result may be there already, made at any time since the create was sent.
+fn renew_create(record: &mut Status, now: Timestamp) {
+    if let Some(create) = &mut record.pending_create {
+        create.since = Some(create.first_sent().into());
+        create.time = stamp(now);
+    }
+}
+
+fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
+    record.verification.clone_from(&update.verification);
+    record.uses.extend(update.uses.iter().cloned());
+    if !update.grants.is_empty() {
+        let granted = record.granted.get_or_insert_default();
+        granted.extend(update.grants.iter().cloned());
+        record.pending_update = Some(stamp(now));
+    }
+    for edit in &update.edits {
+        record.pending_update = Some(stamp(now));
+        record.owned_fields.insert(edit.path.clone());
+        for (unit, digest) in &edit.taken {
+            record.taken_over.insert(unit.clone(), digest.clone());
+        }
+        if !edit.keys_meanwhile.is_empty() {
+            record
+                .owned_keys
+                .insert(edit.path.clone(), edit.keys_meanwhile.clone());
+        }
+        if edit.hides_from_comparison {
+            record
+                .applied_digests
+                .insert(edit.path.clone(), UNKNOWN_DIGEST.into());
+        }
+    }
+}
+
+fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
+    for edit in &update.edits {
+        match &edit.effect {
+            Effect::Set(value) => own_value(record, &edit.path, &value.digest, value.keys.clone()),
+            Effect::ClearAndCheck | Effect::ClearAndForget => {
+                drop(record.applied_digests.remove(&edit.path))
+            }
+        }
+    }
+    record
+        .never_sent
+        .retain(|path| !update.carries.contains(path));
+    if update.is_news {
+        record.last_change = Some(last_change(Action::Update, update.mask.clone(), now));
+    }
+}
+
+/// The update took effect, so what it took over is ours whatever Google shows there.
+fn finish_update(record: &mut Status, edited: &[String], forgotten: &[String]) {
+    let is_edited = |unit: &str| {
+        edited
+            .iter()
+            .any(|path| unit.split('#').next() == Some(path))
+    };
+    record.taken_over.retain(|unit, _| !is_edited(unit));
+    forgotten.iter().for_each(|path| disown(record, path));
+}
+
+fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {
+    let mut operation = PendingOperation {
+        name: name.to_string(),
+        action: Action::Update,
+        fields: Vec::new(),
+        forgets: Vec::new(),
+    };
+    match intent {
+        Intent::Create(_) => operation.action = Action::Create,
+        Intent::Delete => operation.action = Action::Delete,
+        Intent::Update(update) => {
+            operation.fields = update.edited();
+            operation.forgets = update.forgotten();
+        }
+        Intent::Grant | Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
+    }
+    operation
+}

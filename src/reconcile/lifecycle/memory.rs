@@ -1,0 +1,125 @@
+//! What earlier passes went through. It stays out of status, which would otherwise never be at rest, so a restart or
+//! an edit forgets it. Nothing about ownership depends on it.
+
+use std::sync::Arc;
+
+use super::facts::Facts;
+use super::step::{Checked, RunId};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::rollout::Kept;
+use crate::model::api::status::SpecSize;
+use crate::reconcile::diff::{Cause, Change};
+
+/// Reached by five repairs in a row, or by more with a few quiet checks between.
+const CONTESTED_SCORE: u32 = 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    /// The last write was accepted, and the read after it didn't match.
+    pub mismatched: bool,
+    /// In which fields; none if that is not known.
+    mismatched_in: Vec<String>,
+    /// The last create found no parent.
+    pub parent_missing: bool,
+    /// Why the last run of the checks gave no verdict.
+    pub no_verdict: Option<Problem>,
+    /// A digest of what the last pass took from outside the object.
+    pub inputs: Option<String>,
+    /// The checks that were running when the last pass ended.
+    pub running: Option<RunId>,
+    pub awaits_turn: bool,
+    /// Applied values that status doesn't keep. Only these outlast an edit.
+    pub kept: Arc<[Kept]>,
+    /// The most that the API server has shown of the spec, for an object whose status doesn't say.
+    pub spec_size: Option<SpecSize>,
+    repaired: Vec<String>,
+    contest_score: u32,
+}
+
+impl Memory {
+    /// After a restart, which must not change the object's reason, or after an edit.
+    pub fn recalled(reason: Option<Reason>, earlier: Self) -> Self {
+        Self {
+            kept: earlier.kept,
+            mismatched: reason == Some(Reason::NotConverging),
+            ..Self::default()
+        }
+    }
+
+    /// Whether Google has just accepted this field's value, and not kept it.
+    pub fn was_dropped(&self, path: &String) -> bool {
+        self.mismatched && (self.mismatched_in.is_empty() || self.mismatched_in.contains(path))
+    }
+
+    pub fn is_contested(&self) -> bool {
+        self.contest_score >= CONTESTED_SCORE
+    }
+
+    /// The memory after a pass with these facts.
+    pub(super) fn after(&self, facts: &Facts) -> Self {
+        let mut next = self.clone();
+        next.inputs = facts
+            .resolved
+            .as_ref()
+            .map(|resolved| resolved.inputs.clone());
+        let exists = facts.seen.as_ref().is_some_and(|seen| seen.exists);
+        next.parent_missing =
+            facts.parent_missing || (self.parent_missing && !exists && !facts.wrote);
+        let still_differs = |change: &Change| change.cause == Cause::Drift || facts.is_unhindered();
+        let is_off = facts
+            .seen
+            .as_ref()
+            .is_some_and(|seen| seen.diff.changes.iter().any(still_differs));
+        if exists && !is_off {
+            next.mismatched = false;
+            next.note_repairs(&facts.repaired);
+        } else if exists && facts.wrote {
+            next.mismatched = true;
+            next.mismatched_in = facts
+                .seen
+                .iter()
+                .flat_map(|seen| seen.diff.paths())
+                .collect();
+        }
+        next.running = None;
+        match &facts.checked {
+            Some((id, Checked::Running)) => next.running = Some(id.clone()),
+            Some((_, Checked::Ended(_, result))) => {
+                next.no_verdict = result.clone().err().map(Problem::from)
+            }
+            None => {}
+        }
+        next.awaits_turn = matches!(facts.turn, Some(Err(_)));
+        if let Some(kept) = &facts.kept {
+            next.kept = kept.clone();
+        }
+        next
+    }
+
+    fn note_repairs(&mut self, repaired: &[String]) {
+        if repaired.is_empty() {
+            self.contest_score = self.contest_score.saturating_sub(1);
+            return;
+        }
+        let again = repaired.iter().any(|path| self.repaired.contains(path));
+        let earlier = if again { self.contest_score } else { 0 };
+        self.contest_score = (earlier + 2).min(2 * CONTESTED_SCORE);
+        self.repaired = repaired.to_vec();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_repeated_repairs_of_one_field_are_a_contest() {
+        let mut memory = Memory::default();
+        let mut repair = |path: String| {
+            memory.note_repairs(&[path]);
+            memory.is_contested()
+        };
+        assert!(!(0..20).any(|n| repair(n.to_string())));
+        assert_eq!((0..20).position(|_| repair("a".into())), Some(4));
+    }
+}

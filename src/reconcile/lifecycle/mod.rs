@@ -1,0 +1,97 @@
+//! Every decision about an object, with no I/O and no clock.
+//!
+//! A [`Pass`] over one object returns one [`Step`] at a time. Whoever runs it carries the step out, and hands back the
+//! [`Reply`]: the operator does so for real, `deop plan` only records the writes, and the search over faults
+//! answers from a model. To follow a pass, start at `apply::apply` or `remove::remove`.
+
+// One pass, and what it works with.
+mod facts;
+mod memory;
+mod notice;
+mod pass;
+mod report;
+mod situation;
+mod step;
+
+// What is known about objects.
+mod index;
+mod intent;
+mod ledger;
+mod peer;
+mod roster;
+mod tenants;
+
+// The decisions, in the order of a pass.
+mod admit;
+mod apply;
+mod claim;
+mod converge;
+mod create;
+mod encryption;
+mod guard;
+mod handover;
+mod locate;
+mod location;
+mod operation;
+mod remove;
+mod resolve;
+mod rollout;
+mod service_agent;
+
+mod cascade;
+mod dependents;
+mod detach;
+mod members;
+mod public;
+mod share;
+
+#[cfg(test)]
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::model::resource::projects::Projects;
+use crate::reconcile::diff::Wiring;
+pub use intent::{Intent, Write};
+pub use ledger::Ledger;
+pub use memory::Memory;
+pub use notice::{Notice, Topic, listed};
+pub use pass::{Occasion, Pass, Transition};
+pub use peer::Peer;
+pub use roster::Roster;
+pub use step::{
+    Again, CheckRun, Checked, Ending, Finalizer, Guard, Reply, RunId, Step, StoreFailure,
+};
+pub use tenants::Grants;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub wiring: Wiring,
+    /// How long a write with no known result may still take effect, in place of each kind's own time.
+    pub create_grace: Option<Duration>,
+    /// How long a deleted object waits for a successor.
+    pub handover_grace: Duration,
+    /// What to say of a reference to an object that is not in the roster.
+    pub absent_target: &'static str,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    Operate,
+    /// A plan shows where things end, so it looks past what only takes time.
+    Plan,
+}
+
+/// What a pass sees around its object. It is given afresh for each step.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub roster: &'a Roster,
+    pub projects: &'a Projects,
+    pub settings: &'a Settings,
+    pub now: Timestamp,
+}

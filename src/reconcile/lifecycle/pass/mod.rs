@@ -1,0 +1,297 @@
+//! One pass over one object: it asks the decisions what comes next, and keeps what they need to know.
+
+mod results;
+mod storing;
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::facts::{Facts, Reads};
+use super::intent::{Intent, Outcome, Refusal, Write};
+use super::ledger::Ledger;
+use super::memory::Memory;
+use super::notice::Notice;
+use super::peer::Peer;
+use super::situation::{Next, Situation};
+use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
+use super::{View, apply, operation, remove};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::spec::Common;
+use crate::model::api::status::{SpecSize, Status};
+use crate::model::resource::error::Error;
+pub use results::Transition;
+
+/// Far more than any pass needs between two steps.
+const MAX_DECISIONS: usize = 100;
+
+/// Why a pass runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    /// Its timer ran out, or something changed that surely concerns it.
+    Due,
+    /// A ConfigMap or Secret that it uses changed, perhaps in a part that it doesn't.
+    Hint,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pass {
+    me: Arc<Peer>,
+    common: Result<Common, Problem>,
+    occasion: Occasion,
+    started: Timestamp,
+    memory: Memory,
+    /// What the API server has.
+    stored: Status,
+    has_finalizer: bool,
+    ledger: Ledger,
+    /// When the first intent since the last write was opened.
+    opened: Option<Timestamp>,
+    /// The API server has taken that intent. Finding it in `stored` is not enough, as that may come from a stale cache.
+    is_intent_stored: bool,
+    /// An intent was stored or a write was sent, so the ledger must be stored whatever else happens.
+    is_committed: bool,
+    facts: Facts,
+    notices: Vec<Notice>,
+    stage: Stage,
+    outcome: Option<Problem>,
+}
+
+#[derive(Clone, Debug)]
+enum Stage {
+    Deciding,
+    Reporting(Problem, Again),
+    /// A status could not be stored, so only the reason for that is.
+    Failing(Problem),
+    /// The object has changed, and what was done for the old one must still be stored.
+    Leaving,
+    Releasing(Option<Notice>),
+    Over(Ending),
+}
+
+impl Pass {
+    pub fn new(me: Arc<Peer>, mut memory: Memory, occasion: Occasion, now: Timestamp) -> Self {
+        let stored = me.object.status();
+        let known = [memory.spec_size, stored.spec_size, Some(me.spec_size)];
+        // A status that was restored from a backup may be of any generation.
+        let is_current = |size: &SpecSize| size.generation == me.spec_size.generation;
+        memory.spec_size = known.into_iter().flatten().filter(is_current).max();
+        let has_let_go = me.object.is_deleting() && !me.object.has_finalizer();
+        Self {
+            common: me.object.spec(),
+            occasion,
+            started: now,
+            memory,
+            has_finalizer: me.object.has_finalizer(),
+            ledger: Ledger::of(&stored),
+            stored,
+            opened: None,
+            is_intent_stored: false,
+            is_committed: false,
+            facts: Facts::default(),
+            notices: Vec::new(),
+            outcome: None,
+            stage: if has_let_go {
+                Stage::Over(Ending::Released)
+            } else {
+                Stage::Deciding
+            },
+            me,
+        }
+    }
+
+    /// The same pass from its start, for one that has neither stored nor sent anything.
+    pub fn anew(&self, now: Timestamp) -> Self {
+        Self::new(self.me.clone(), self.memory.clone(), self.occasion, now)
+    }
+
+    pub fn next(&mut self, view: View) -> Step {
+        for _ in 0..MAX_DECISIONS {
+            let step = match self.stage.clone() {
+                Stage::Deciding if self.is_outdated(view) => self.enter(Stage::Leaving),
+                Stage::Deciding => self.act_on(self.decide(view), view),
+                Stage::Reporting(outcome, again) => self.report(&outcome, again, view),
+                Stage::Failing(cause) => self.report_failure(&cause, view),
+                Stage::Leaving => self.leave(),
+                Stage::Releasing(_) => Some(Step::Finalizer(Finalizer::Remove)),
+                Stage::Over(ending) => Some(Step::End(ending)),
+            };
+            if let Some(step) = step {
+                return step;
+            }
+        }
+        panic!("the decisions go round in a circle");
+    }
+
+    /// Whether it would still decide on this write. Whoever sends it must ask at the last moment.
+    pub fn still_wants(&self, write: &Write, view: View) -> bool {
+        !self.is_outdated(view)
+            && matches!(self.decide(view), Next::Write(wanted) if *wanted == *write)
+    }
+
+    pub fn take(&mut self, reply: Reply, now: Timestamp) {
+        let facts = &mut self.facts;
+        match reply {
+            Reply::Texts(texts) => facts.texts = Some(texts),
+            Reply::Locked(name) => {
+                // What was read before may have been changed by the pass that had the lock.
+                facts.reads = Reads::default();
+                facts.lock = Some(name);
+            }
+            Reply::LockedAlso(name) => {
+                facts.reads = Reads::default();
+                facts.second_lock = Some(name);
+            }
+            Reply::Got(result, request) => facts.reads.resources.push((request, result)),
+            Reply::Listed(result, listing) => facts.reads.lists.push((listing, result)),
+            Reply::Fetched(result, request) => facts.reads.others.push((request, result)),
+            Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
+            Reply::CrdRead(result) => facts.is_crd_deleted = Some(result),
+            Reply::Reserved(result) => facts.reserved = Some(result),
+            Reply::Checked(checked, id) => {
+                // The console may have changed what was checked, so only a later read shows what has passed.
+                if matches!(checked, Checked::Ended(_, Ok(()))) {
+                    facts.reads = Reads::default();
+                }
+                facts.checked = Some((id, checked));
+            }
+            Reply::HistoryInherited => facts.inherited_history = true,
+            Reply::Turn(turn) => facts.turn = Some(turn),
+            Reply::Written(Err(Error::Withdrawn), _) => {}
+            Reply::Written(reply, write) => self.settle(*write, reply, now),
+            Reply::Stored(Ok(()), status) => {
+                self.has_finalizer |= self.goes_with_the_finalizer(&status);
+                self.stored = *status;
+                self.is_intent_stored = self.opened.is_some();
+                self.is_committed |= self.is_intent_stored;
+            }
+            Reply::Finalized(Ok(()), Finalizer::Add) => self.has_finalizer = true,
+            Reply::Finalized(Ok(()), Finalizer::Remove) => {
+                if let Stage::Releasing(notice) =
+                    std::mem::replace(&mut self.stage, Stage::Over(Ending::Released))
+                {
+                    self.notices.extend(notice);
+                }
+            }
+            Reply::Stored(Err(failure), _) | Reply::Finalized(Err(failure), _) => {
+                self.fail(failure)
+            }
+        }
+    }
+
+    /// Ends a pass that can't go on, with what it has done so far and this cause.
+    pub fn abort(&mut self, cause: &str) {
+        let cause = self
+            .facts
+            .redacted(self.me.kind, Error::Unsent(cause.into()));
+        let message = format!(
+            "deop failed while working on this object: {cause}. Please report this as a bug."
+        );
+        self.conclude(Reason::InternalError.because(message), Again::AsUsual);
+    }
+
+    fn is_outdated(&self, view: View) -> bool {
+        let latest = view.roster.get(&self.me.key);
+        latest.is_none_or(|latest| latest.object.asks_otherwise_than(&self.me.object))
+    }
+
+    fn decide(&self, view: View) -> Next {
+        let common = match &self.common {
+            Ok(common) => common,
+            Err(problem) => return problem.clone().into(),
+        };
+        let situation = Situation {
+            view,
+            me: &self.me,
+            kind: self.me.kind,
+            common,
+            occasion: self.occasion,
+            ledger: &self.ledger,
+            is_stored: self.opened.is_some() || self.ledger == Ledger::of(&self.stored),
+            shows_ready: self.stored.reason_at(self.me.object.generation()) == Some(Reason::Synced),
+            facts: &self.facts,
+            memory: &self.memory,
+            started: self.started,
+        };
+        let decided = if self.me.object.is_deleting() {
+            remove::remove(&situation).map(Next::Release)
+        } else {
+            apply::apply(&situation).map(|message| Reason::Synced.because(message).into())
+        };
+        decided.unwrap_or_else(|next| next)
+    }
+
+    /// `None` if there is more to decide before anything must be done.
+    fn act_on(&mut self, next: Next, view: View) -> Option<Step> {
+        match next {
+            Next::Ask(step) => return Some(*step),
+            Next::Store(doing) => return Some(self.store_ahead(&self.ledger, doing, view)),
+            Next::Write(write) => return Some(self.send(write, view)),
+            Next::Learn(finding) => self.facts.learn(*finding),
+            Next::Record(ledger, notice) => {
+                self.ledger = *ledger;
+                self.notices.extend(notice);
+            }
+            Next::Inherit(ledger, notice) => {
+                self.ledger = *ledger;
+                self.facts.inherited = true;
+                self.notices.push(notice);
+            }
+            Next::Abandon(ledger, problem) => {
+                self.ledger = *ledger;
+                self.conclude(problem, Again::AsUsual);
+            }
+            Next::Report(outcome, again) => self.conclude(outcome, again),
+            Next::Release(notice) => self.stage = Stage::Releasing(notice),
+            Next::Postpone(wait) => {
+                self.stage = Stage::Over(Ending::Reported(Reason::Progressing, Again::After(wait)));
+            }
+            Next::Unchanged => self.stage = Stage::Over(Ending::Unchanged),
+        }
+        None
+    }
+
+    fn enter(&mut self, stage: Stage) -> Option<Step> {
+        self.stage = stage;
+        None
+    }
+
+    fn conclude(&mut self, outcome: Problem, again: Again) {
+        // Not sooner, so that whoever waits for the request to be handled then sees its result.
+        if let Some(request) = self
+            .me
+            .object
+            .unhandled_request(&self.ledger)
+            .filter(|_| self.facts.resolved.is_some())
+        {
+            self.ledger = self.ledger.with_request_handled(request);
+        }
+        self.stage = Stage::Reporting(outcome, again);
+    }
+
+    fn settle(&mut self, write: Write, reply: Result<Value, Error>, now: Timestamp) {
+        let (outcome, error) = Outcome::of(reply);
+        let error = error.map(|error| self.facts.redacted(self.me.kind, error));
+        self.ledger = self.ledger.settle(&write.intent, &outcome, now);
+        self.opened = None;
+        self.is_intent_stored = false;
+        self.facts
+            .note_write(&write.intent, &outcome, error.as_ref());
+        if write.intent.errand().is_some() {
+            return;
+        }
+        let problem = match (outcome, error, &self.ledger.pending_operation) {
+            (Outcome::Refused(Refusal::Exists), ..) => Reason::Progressing
+                .because("Google says that it exists already; waiting to read it."),
+            (_, Some(_), _) if self.facts.refusal.is_some() => return,
+            (_, Some(error), _) if write.intent == Intent::Delete => {
+                Problem::from(error).while_deleting()
+            }
+            (_, Some(error), _) => error.into(),
+            (_, None, Some(running)) => operation::waiting_for(running.action),
+            (_, None, None) => return self.notices.extend(write.notice),
+        };
+        self.conclude(problem, Again::AsUsual);
+    }
+}

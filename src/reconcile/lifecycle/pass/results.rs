@@ -1,0 +1,140 @@
+//! What the one who runs a pass may ask about it.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Pass, Stage};
+use crate::model::api::problem::Problem;
+use crate::model::api::rollout::{Phase, PreflightPhase};
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::diff::links::Text;
+use crate::reconcile::diff::{Desired, Diff};
+use crate::reconcile::lifecycle::intent::Outcome;
+use crate::reconcile::lifecycle::{Ending, Intent, Ledger, Memory, Notice, Topic, Write, rollout};
+
+/// An object's ledger and resource before a change, and after it.
+pub struct Transition<'a> {
+    pub desired: &'a Desired,
+    pub texts: &'a [Result<Text, Problem>],
+    pub before: Ledger,
+    pub after: Ledger,
+    /// Null if there is no resource.
+    pub live_before: &'a Value,
+    pub live_after: Value,
+}
+
+impl Pass {
+    /// From its start until now, with the resource as it was last read.
+    pub fn transition(&self) -> Option<Transition<'_>> {
+        let mut reads = self
+            .facts
+            .reads
+            .resources
+            .iter()
+            .filter_map(|(_, read)| read.as_ref().ok());
+        let own = reads.find(|live| self.ledger.name().as_ref() == Some(&live.name));
+        let live = own.map_or(&Value::Null, |live| &live.fields);
+        Some(Transition {
+            desired: self.desired()?,
+            texts: self.facts.texts.as_deref().unwrap_or_default(),
+            before: Ledger::of(&self.me.object.status()),
+            after: self.ledger.clone(),
+            live_before: live,
+            live_after: live.clone(),
+        })
+    }
+
+    /// What the write that it has just asked for will do.
+    pub fn transition_by(&self, write: &Write) -> Option<Transition<'_>> {
+        let so_far = self.transition()?;
+        let body = write.request.body.clone()?;
+        let live_after = match &write.intent {
+            Intent::Update(update) => update.patch.applied_to(self.me.kind, so_far.live_before),
+            _ => body,
+        };
+        Some(Transition {
+            before: self.ledger.clone(),
+            after: self
+                .ledger
+                .settle(&write.intent, &Outcome::Done(None), self.started),
+            live_after,
+            ..so_far
+        })
+    }
+
+    /// All that it has found so far, stored or not.
+    pub fn topics(&self) -> impl Iterator<Item = Topic> {
+        self.notices.iter().map(|notice| notice.topic)
+    }
+
+    /// It may have written to Google, so it must run to its end even during a shutdown.
+    pub fn is_committed(&self) -> bool {
+        self.is_committed
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// What to tell people. A change of the ledger that was not stored will be made, and told, again.
+    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
+        let is_stored = self.ledger == Ledger::of(&self.stored)
+            || matches!(self.stage, Stage::Over(Ending::Released));
+        self.notices
+            .iter()
+            .filter(move |notice| is_stored || !notice.topic.is_about_the_ledger())
+    }
+
+    /// Whether checks that are running may still give a verdict that counts.
+    pub fn awaits_checks(&self) -> bool {
+        let verification = self.ledger.verification.as_ref();
+        let preflight = self.ledger.preflight.as_ref();
+        let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending)
+            || preflight.is_some_and(|record| record.phase == PreflightPhase::Checking);
+        let is_barred = self.facts.resolved.is_none()
+            && matches!(self.stage, Stage::Over(Ending::Reported(..)));
+        is_pending && !is_barred && !matches!(self.stage, Stage::Over(Ending::Released))
+    }
+
+    /// Whether users may be meeting a change that has no verdict, so that its calls go first.
+    pub fn is_pressing(&self) -> bool {
+        self.ledger.unproven().is_some()
+    }
+
+    /// The longest that the next pass may wait.
+    pub fn deadline(&self, now: Timestamp) -> Option<Duration> {
+        let verify = self.desired()?.verify.as_ref()?;
+        // One that had passed when this pass began could not be acted on, and must cause no rush of passes.
+        rollout::deadline(&self.ledger, verify, self.started).filter(|left| !left.is_zero())?;
+        rollout::deadline(&self.ledger, verify, now)
+    }
+
+    /// What it reported; `None` if it ended otherwise.
+    pub fn outcome(&self) -> Option<&Problem> {
+        self.outcome.as_ref()
+    }
+
+    pub fn desired(&self) -> Option<&Desired> {
+        self.facts
+            .resolved
+            .as_ref()
+            .map(|resolved| &resolved.desired)
+    }
+
+    /// The last comparison with Google.
+    pub fn diff(&self) -> Option<&Diff> {
+        self.facts.seen.as_ref().map(|seen| &seen.diff)
+    }
+
+    /// Whether the last read showed what the manifest, with nothing in its way, asks for.
+    pub fn has_matched(&self) -> bool {
+        self.facts.matched()
+    }
+
+    /// What Google deletes along with the resource.
+    pub fn contents(&self) -> &[ResourceName] {
+        &self.facts.contents
+    }
+}

@@ -1,0 +1,137 @@
+//! The parts of status that are for people and GitOps tools.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::facts::Facts;
+use super::ledger::Ledger;
+use super::notice::listed;
+use super::peer::Peer;
+use crate::model::api::condition::{ConditionType, Truth};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::status::{Status, SyncState};
+use crate::model::resource::health::Standing;
+use crate::model::resource::redact::redact;
+use crate::model::text::{one_line, shorten};
+
+const MAX_ERRORS: usize = 10;
+const MAX_ERROR_BYTES: usize = 1024;
+
+/// A new ledger beside the conditions that the object shows now.
+pub fn interim(me: &Peer, ledger: &Ledger, shown: &Status) -> Status {
+    let mut status = ledger.beside(shown);
+    let serving_config = ledger.name().and_then(|name| me.kind.serving_config(&name));
+    status.serving_config = serving_config.map(|name| name.to_string());
+    status
+}
+
+/// The status to store before a write.
+pub fn under_way(
+    me: &Peer,
+    ledger: &Ledger,
+    shown: &Status,
+    doing: &str,
+    now: Timestamp,
+) -> Status {
+    let mut status = interim(me, ledger, shown);
+    let generation = me.object.generation();
+    // A retry keeps showing why the last try failed.
+    if matches!(
+        shown.reason_at(generation),
+        None | Some(Reason::Synced | Reason::VerificationFailed)
+    ) {
+        status.report(generation, &Reason::Progressing.because(doing), now);
+    }
+    status
+}
+
+/// Whatever keeps a rollout from going on, people must learn what it has left in Google.
+pub fn with_loose_ends(outcome: &Problem, record: &Status) -> Problem {
+    if outcome.reason == Reason::Progressing || !record.has_turn() {
+        return outcome.clone();
+    }
+    // It comes first, since a long message is cut.
+    outcome
+        .reason
+        .because(format!("{} {}", loose_ends(record), outcome.message))
+}
+
+pub fn loose_ends(record: &Status) -> String {
+    let mut sentences = Vec::new();
+    if let Some(unproven) = record.unproven() {
+        let verb = if record.pending_update.is_some() {
+            "may be"
+        } else {
+            "is"
+        };
+        sentences.push(format!("An unproven change {verb} live."));
+        if !unproven.replaced.is_empty() {
+            let paths = listed(unproven.replaced.iter().map(|it| &it.path));
+            sentences.push(format!("It replaced {paths}."));
+        }
+    }
+    sentences.extend(
+        record
+            .copy()
+            .map(|name| format!("The preflight copy {name} is still in Google.")),
+    );
+    sentences.join(" ")
+}
+
+/// The status at the end of a pass.
+pub fn concluded(
+    me: &Peer,
+    ledger: &Ledger,
+    shown: &Status,
+    facts: &Facts,
+    outcome: &Problem,
+    now: Timestamp,
+) -> Status {
+    let mut status = interim(me, ledger, shown);
+    status.report(
+        me.object.generation(),
+        &with_loose_ends(outcome, ledger),
+        now,
+    );
+    if let Some(resolved) = facts
+        .resolved
+        .as_ref()
+        .filter(|resolved| resolved.obstacle.is_none())
+    {
+        status
+            .reasoning_engine
+            .clone_from(&resolved.desired.reasoning_engine);
+    }
+    let Some(seen) = &facts.seen else {
+        return status;
+    };
+    status.drift = if seen.exists {
+        let unclearable = seen.diff.unclearable.iter().take(MAX_ERRORS).cloned();
+        seen.diff.paths().into_iter().chain(unclearable).collect()
+    } else {
+        Vec::new()
+    };
+    status.drift.extend(seen.ungranted.map(String::from));
+    if let Some(health) = &seen.health {
+        let errors = health.sync.errors.iter().take(MAX_ERRORS);
+        let errors = errors
+            .map(|error| shorten(&one_line(&redact(error, facts.secrets())), MAX_ERROR_BYTES))
+            .collect();
+        status.sync = SyncState {
+            errors,
+            ..health.sync.clone()
+        };
+        let truth = if health.standing == Standing::Working {
+            Truth::True
+        } else {
+            Truth::False
+        };
+        status.set_condition(
+            ConditionType::Deployed,
+            truth,
+            &health.state,
+            &health.message,
+            now,
+        );
+    }
+    status
+}

@@ -1,0 +1,143 @@
+//! A change that failed stays out of Google while the manifest has it. Other edits are tried without it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::record;
+use crate::model::api::rollout::{Hold, Phase, Verification};
+use crate::reconcile::diff::{Desired, part};
+use crate::reconcile::lifecycle::situation::{Flow, Situation};
+
+/// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
+fn still_applies(s: &Situation, wanted: &Desired, hold: &Hold) -> bool {
+    let mut replaced = hold.replaced.iter();
+    let is_the_same = replaced.all(|it| it.tried == Some(wanted.digest_at(&it.path)))
+        && hold.checks_digest == wanted.checks_digest(&hold.failed_checks);
+    is_the_same || is_unclear(s)
+}
+
+/// While a link can't be filled, it is not known what the manifest asks for.
+fn is_unclear(s: &Situation) -> bool {
+    s.facts
+        .resolved
+        .as_ref()
+        .is_some_and(|resolved| resolved.obstacle.is_some())
+}
+
+pub fn failed_checks(record: &Verification) -> Vec<String> {
+    record
+        .failed_checks()
+        .map(|check| check.name.clone())
+        .collect()
+}
+
+pub fn of(failure: &Verification) -> Hold {
+    let state = match failure.phase {
+        Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
+        _ => "The earlier values are restored and held.",
+    };
+    Hold {
+        message: format!("{} {state}", failure.cause()),
+        failed_checks: failed_checks(failure),
+        checks_digest: failure.checks_digest.clone().unwrap_or_default(),
+        replaced: failure.replaced.clone(),
+    }
+}
+
+/// The hold that the record's own phase stands for, if it still applies.
+pub fn of_last_failure(s: &Situation, wanted: &Desired) -> Option<Hold> {
+    let record = s
+        .ledger
+        .verification
+        .as_ref()
+        .filter(|record| record.phase.holds_back())?;
+    let mut hold = of(record);
+    if hold.replaced.iter().any(|it| it.tried.is_none()) && has_the_failed_values(s, wanted, record)
+    {
+        hold.checks_digest = wanted.checks_digest(&hold.failed_checks);
+        for replaced in &mut hold.replaced {
+            replaced.tried = Some(wanted.digest_at(&replaced.path));
+        }
+    }
+    still_applies(s, wanted, &hold).then_some(hold)
+}
+
+/// The first release stored only the revision that failed. The fields that it didn't roll back are still as applied.
+fn has_the_failed_values(s: &Situation, wanted: &Desired, record: &Verification) -> bool {
+    let applied = s.ledger.applied_digests.iter();
+    let mut digests: BTreeMap<_, _> = applied.map(|(path, digest)| (path, Some(digest))).collect();
+    for replaced in &record.replaced {
+        match wanted.fields.get(&replaced.path) {
+            Some(field) => digests.insert(&replaced.path, field.digest.as_ref()),
+            None => digests.remove(&replaced.path),
+        };
+    }
+    [wanted.revision(), wanted.revision_of(digests)].contains(&record.revision)
+}
+
+/// Every failed change that the manifest still has, from the oldest.
+pub fn all(s: &Situation, wanted: &Desired) -> Vec<Hold> {
+    let Some(record) = s.ledger.verification.as_ref().filter(|_| s.manages()) else {
+        return Vec::new();
+    };
+    let earlier = record
+        .held
+        .iter()
+        .filter(|hold| still_applies(s, wanted, hold));
+    earlier.cloned().chain(of_last_failure(s, wanted)).collect()
+}
+
+/// Whether a field's earlier value is enforced. Sending that is no edit.
+pub fn covers(s: &Situation, path: &str) -> bool {
+    let holds = s
+        .facts
+        .resolved
+        .iter()
+        .flat_map(|resolved| all(s, &resolved.desired));
+    holds
+        .flat_map(|hold| hold.replaced)
+        .any(|replaced| replaced.path == path)
+}
+
+/// What Google must hold: the manifest, with the earlier values in place of those that failed.
+pub fn enforced<'a>(s: &Situation, wanted: &'a Desired) -> Cow<'a, Desired> {
+    let mut goal = Cow::Borrowed(wanted);
+    for replaced in all(s, wanted).iter().flat_map(|hold| &hold.replaced) {
+        // A field that the change took over is let go again.
+        goal.to_mut().fields.remove(&replaced.path);
+        if replaced.owned {
+            let own_part = replaced
+                .keys
+                .as_ref()
+                .map(|keys| part(&replaced.value, keys));
+            goal.to_mut()
+                .replace(&replaced.path, own_part.as_ref().unwrap_or(&replaced.value));
+        }
+    }
+    goal
+}
+
+/// Acts on the reconcile-at annotation: what failed gets another try.
+pub fn take_request(s: &Situation) -> Flow<()> {
+    // Once the manifest is resolved, a verdict may be this pass's own, which came after the request.
+    if s.me.object.unhandled_request(s.ledger).is_none() || s.facts.resolved.is_some() {
+        return Ok(());
+    }
+    let Some(record) = &s.ledger.verification else {
+        return Ok(());
+    };
+    let mut forgiven = Verification {
+        held: Vec::new(),
+        ..record.clone()
+    };
+    if matches!(
+        record.phase,
+        Phase::Failed | Phase::PreflightFailed | Phase::RolledBack
+    ) {
+        forgiven = Verification {
+            kept: record.kept.clone(),
+            ..Verification::default()
+        };
+    }
+    record::store(s, forgiven)
+}

@@ -1,0 +1,226 @@
+//! Running the checks on what is live, and what follows from their result.
+
+use super::{earlier, holds, record};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::rollout::{Phase, Verification};
+use crate::model::api::verify::{CheckResult, Verify};
+use crate::model::resource::error::Error;
+use crate::reconcile::diff::Desired;
+use crate::reconcile::lifecycle::locate::place;
+use crate::reconcile::lifecycle::notice::Topic;
+use crate::reconcile::lifecycle::situation::{Flow, Next, Situation};
+use crate::reconcile::lifecycle::step::{Again, CheckRun, Checked, RunId};
+
+/// How a run of the checks has ended.
+pub enum Verdict<'a> {
+    Passed(&'a [CheckResult]),
+    Failed(&'a [CheckResult]),
+    /// With the results so far.
+    Interrupted(&'a [CheckResult], &'a Error),
+}
+
+/// Starts a run, or waits for it with this message.
+pub fn await_run<'a>(s: &Situation<'a>, run: CheckRun, waiting: &str) -> Flow<Verdict<'a>> {
+    match s.check(run)? {
+        Checked::Running => {
+            // A retry keeps showing why the last run gave no verdict.
+            let last = s.memory.no_verdict.as_ref();
+            let shown = last.map_or(Reason::Progressing.because(waiting), no_verdict_yet);
+            Err(Next::Report(shown, Again::WhenWoken))
+        }
+        Checked::Ended(results, _) if results.iter().any(|result| !result.passed) => {
+            Ok(Verdict::Failed(results))
+        }
+        Checked::Ended(results, Ok(())) => Ok(Verdict::Passed(results)),
+        Checked::Ended(results, Err(error)) => Ok(Verdict::Interrupted(results, error)),
+    }
+}
+
+pub fn no_verdict_yet(cause: &Problem) -> Problem {
+    cause
+        .reason
+        .because(format!("The checks have no verdict yet. {}", cause.message))
+}
+
+/// Why waiting for a verdict is of no use, if Google would refuse the question again.
+pub fn hopeless(error: &Error) -> Option<String> {
+    let cause = Problem::from(error.clone()).message;
+    error
+        .is_a_lasting_refusal()
+        .then(|| format!("The checks could not run. {cause}"))
+}
+
+pub fn too_late(s: &Situation, verify: &Verify) -> String {
+    let timeout = humantime::format_duration(verify.timeout());
+    let cause = s
+        .memory
+        .no_verdict
+        .as_ref()
+        .map(|cause| format!(" {}", cause.message));
+    format!(
+        "There was no verdict within {timeout}.{}",
+        cause.unwrap_or_default()
+    )
+}
+
+fn live_run(s: &Situation, wanted: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
+    let (Some(resource), Some(verify)) = (place(s)?.name, &wanted.verify) else {
+        return Ok(None);
+    };
+    Ok(Some(CheckRun {
+        id: RunId {
+            revision: record.revision.clone(),
+            resource,
+            is_partial: (s.memory.mismatched && !s.facts.matched())
+                || s.ledger.pending_update.is_some(),
+        },
+        reasoning_engine: wanted.reasoning_engine.clone(),
+        verify: verify.clone(),
+        results: record.checks.clone(),
+        has_turn: record.is_unproven(),
+    }))
+}
+
+/// Succeeds, with the results, once the checks of a pending record have passed. Any other end is acted on.
+fn await_pass<'a>(
+    s: &Situation<'a>,
+    wanted: &Desired,
+    record: &Verification,
+) -> Flow<&'a [CheckResult]> {
+    let Some(run) = live_run(s, wanted, record)? else {
+        return Reason::Progressing.end("Waiting for the resource, to check it.");
+    };
+    let with = |results: &[CheckResult]| Verification {
+        checks: results.to_vec(),
+        ..record.clone()
+    };
+    match await_run(s, run, "The change is live, and its checks are running.")? {
+        Verdict::Passed(results) => Ok(results),
+        Verdict::Failed(results) => Err(fail(s, wanted, with(results))),
+        Verdict::Interrupted(results, error) => {
+            record::store(s, with(results))?;
+            match hopeless(error) {
+                Some(cause) if !record.replaced.is_empty() => {
+                    Err(give_up(s, wanted, record, cause))
+                }
+                _ => Err(no_verdict_yet(&error.clone().into()).into()),
+            }
+        }
+    }
+}
+
+/// While a run is under way, Google is not read. A pass counts only after another read, so that is left for later.
+pub fn await_running_checks(s: &Situation, wanted: &Desired) -> Flow<()> {
+    let Some(record) = record::current(s, wanted).filter(|record| record.phase == Phase::Pending)
+    else {
+        return Ok(());
+    };
+    let has_begun = s.memory.running.is_some()
+        && s.memory.running == live_run(s, wanted, record)?.map(|run| run.id);
+    if has_begun && !s.facts.wrote {
+        await_pass(s, wanted, record)?;
+    }
+    Ok(())
+}
+
+/// Runs once Google matches what is enforced. It succeeds if the manifest has no checks, or has passed them.
+pub fn judge(s: &Situation, wanted: &Desired) -> Flow<()> {
+    if !s.manages() && s.ledger.unproven().is_none() {
+        return s.record(s.ledger.with_verification(None));
+    }
+    let Some(record) = record::current(s, wanted) else {
+        return Ok(());
+    };
+    if record.phase == Phase::Pending {
+        let results = await_pass(s, wanted, record)?;
+        // It could undo a console's edit that the checks met, and no read would show that.
+        if s.ledger.pending_update.is_some() && !record.replaced.is_empty() {
+            return Reason::Progressing
+                .end("A write with no reply may yet land. The checks run again once it can't.");
+        }
+        return Err(pass(s, record, results));
+    }
+    earlier::keep(s, &holds::enforced(s, wanted), record)?;
+    let mut sentences: Vec<_> = holds::all(s, wanted)
+        .into_iter()
+        .map(|hold| hold.message)
+        .collect();
+    match record.phase {
+        Phase::Failed => sentences.push(format!(
+            "{} The manifest's values are live.",
+            record.cause()
+        )),
+        Phase::Passed if sentences.is_empty() => return Ok(()),
+        Phase::Passed => sentences.push("The rest of the manifest is live, and has passed.".into()),
+        _ => {}
+    }
+    Reason::VerificationFailed.end(format!(
+        "{} Change the manifest, or set deop.dev/reconcile-at to try again.",
+        sentences.join(" ")
+    ))
+}
+
+/// Runs after a read, where Google can't be made to match. It succeeds once no edit waits for a verdict.
+pub fn judge_unproven(s: &Situation, wanted: &Desired) -> Flow<()> {
+    let Some(record) = record::current(s, wanted) else {
+        return Ok(());
+    };
+    match record.phase {
+        Phase::Pending if record.is_unproven() => {
+            let results = await_pass(s, wanted, record)?;
+            if s.ledger.pending_update.is_some() && !record.replaced.is_empty() {
+                let cause = "The change's write had no reply, so the checks may not have met it.";
+                return Err(give_up(s, wanted, record, cause.into()));
+            }
+            Err(pass(s, record, results))
+        }
+        Phase::Passed => earlier::keep(s, &holds::enforced(s, wanted), record),
+        _ => Ok(()),
+    }
+}
+
+fn pass(s: &Situation, record: &Verification, results: &[CheckResult]) -> Next {
+    let passed = Verification {
+        phase: Phase::Passed,
+        unproven_since: None,
+        checks: results.to_vec(),
+        replaced: Vec::new(),
+        ..record.clone()
+    };
+    let notice = Topic::Verified.says(format!("Checks passed: {}.", results.len()));
+    Next::Record(
+        s.ledger.with_verification(Some(passed)).into(),
+        Some(notice),
+    )
+}
+
+pub fn give_up(s: &Situation, wanted: &Desired, record: &Verification, cause: String) -> Next {
+    fail(
+        s,
+        wanted,
+        Verification {
+            no_verdict: Some(cause),
+            ..record.clone()
+        },
+    )
+}
+
+fn fail(s: &Situation, wanted: &Desired, mut record: Verification) -> Next {
+    if record.replaced.is_empty() {
+        record.phase = Phase::Failed;
+        record.unproven_since = None;
+    } else {
+        record.phase = Phase::RollingBack;
+        record.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&record)));
+    }
+    let topic = if record.no_verdict.is_some() {
+        Topic::NoVerdict
+    } else {
+        Topic::ChecksFailed
+    };
+    let notice = topic.says(record.cause());
+    Next::Record(
+        s.ledger.with_verification(Some(record)).into(),
+        Some(notice),
+    )
+}

@@ -1,0 +1,281 @@
+//! The model's runtime: it carries out one step of a pass, perhaps with a fault.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::calls::{Answer, Call};
+use super::events::Fault;
+use super::google::{Change, InFlight, Operation};
+use super::state::{Id, Object, Run, RunEnd, Running};
+use super::world::{Broken, World};
+use crate::reconcile::lifecycle::{Finalizer, Guard};
+
+/// What became of an attempt to advance a pass.
+#[derive(PartialEq)]
+pub enum Advance {
+    Made,
+    /// The pass waits for a lock, or the fault doesn't fit its step.
+    Impossible,
+}
+
+impl World<'_> {
+    /// Begins a pass if none is running.
+    pub fn advance(&mut self, object: usize, fault: Option<Fault>) -> Result<Advance, Broken> {
+        let Some(mut running) = self.state.passes[object].or_else(|| self.begin(object)) else {
+            return Ok(Advance::Impossible);
+        };
+        let had_to_wait = running.waiting.is_some();
+        let step = match running.waiting.take() {
+            Some(step) => step,
+            None => {
+                let decide = || self.catalogue.next(running.pass, self.state.seen);
+                let (pass, step) =
+                    catch_unwind(AssertUnwindSafe(decide)).map_err(|_| "the lifecycle panicked")?;
+                running.pass = pass;
+                step
+            }
+        };
+        let call = self.catalogue.call(step);
+        self.tell_call(call);
+        // Much can happen between deciding on a write and sending it.
+        let must_wait = match call {
+            Call::Write(_) => !had_to_wait,
+            Call::Lock => {
+                self.state.patrol.is_some()
+                    || self.state.passes[1 - object].is_some_and(|other| other.lock == Some(step))
+            }
+            _ => false,
+        };
+        if fault.is_some_and(|fault| must_wait || !fault.fits(call)) || (must_wait && had_to_wait) {
+            return Ok(Advance::Impossible);
+        }
+        running.met_a_fault |= fault.is_some();
+        if let Call::End(ending) = call {
+            self.saw_end(object, &running, ending)?;
+            let is_current =
+                self.state.seen[object].is_some_and(|seen| seen.generation == running.generation);
+            self.state.memories[object] = if is_current {
+                self.catalogue.memory_of(running.pass)
+            } else {
+                0
+            };
+            if !self.catalogue.awaits_checks(running.pass) {
+                self.state.runs[object] = None;
+            }
+            self.state.passes[object] = None;
+            return Ok(Advance::Made);
+        }
+        if must_wait {
+            running.lock = running.lock.filter(|_| !matches!(call, Call::Lock));
+            running.waiting = Some(step);
+        } else {
+            let answer = self.carry_out(object, &mut running, step, fault)?;
+            self.tell(|| format!("-> {answer:?}"));
+            running.pass = self.catalogue.take(running.pass, step, answer);
+        }
+        self.state.passes[object] = Some(running);
+        Ok(Advance::Made)
+    }
+
+    fn begin(&mut self, object: usize) -> Option<Running> {
+        // With a watch that lags for ever, the same repair could be sent without end.
+        let latest =
+            self.state.seen[object].filter(|_| self.state.google.in_flight().count() < 3)?;
+        Some(Running {
+            pass: self
+                .catalogue
+                .begin(object, latest, self.state.memories[object]),
+            spec: latest.spec,
+            generation: latest.generation,
+            latest,
+            lock: None,
+            waiting: None,
+            read: None,
+            met_a_fault: false,
+        })
+    }
+
+    fn carry_out(
+        &mut self,
+        object: usize,
+        running: &mut Running,
+        step: Id,
+        fault: Option<Fault>,
+    ) -> Result<Answer, Broken> {
+        if self.catalogue.changes_answers(step) {
+            self.state.runs[object] = None;
+        }
+        let google = &self.state.google;
+        Ok(match (self.catalogue.call(step), fault) {
+            (Call::Check { id }, _) => {
+                let known = self.state.runs[object].filter(|run| run.id == id);
+                let run = known.unwrap_or(Run { id, end: None });
+                self.state.runs[object] =
+                    Some(run).filter(|_| !matches!(run.end, Some(RunEnd::Refused(_))));
+                Answer::Checked(run.end)
+            }
+            (Call::Lock, _) => {
+                running.lock = Some(step);
+                Answer::Yes
+            }
+            (Call::Write(change), _)
+                if self
+                    .catalogue
+                    .still_wants(running.pass, step, self.state.seen) =>
+            {
+                running.read = None;
+                self.send(object, change, fault)?
+            }
+            (Call::Write(_), _) => Answer::Withdrawn,
+            (_, Some(Fault::NoReply)) => Answer::NoReply,
+            (_, Some(Fault::Stray404)) => Answer::Refused(404),
+            (Call::Store(status, guard), _) => {
+                self.store(object, running, guard, fault, |stored| {
+                    stored.status = status;
+                    stored.has_finalizer |= guard == Guard::FirstCreate;
+                })?
+            }
+            (Call::Finalizer(change), _) => {
+                self.store(object, running, Guard::SameVersion, fault, |stored| {
+                    stored.has_finalizer = change == Finalizer::Add;
+                })?
+            }
+            (Call::Get { id }, _) => {
+                let found = google.resources[usize::from(id)];
+                running.read = Some(found);
+                found.map_or(Answer::Refused(404), |resource| Answer::One(id, resource))
+            }
+            (Call::ListOwnKind, _) => {
+                running.read.get_or_insert(None);
+                Answer::Many(google.resources)
+            }
+            (Call::ListChildren, _) => Answer::NoChildren,
+            (Call::Poll { sender }, _) => {
+                let state = google.operations[usize::from(sender)];
+                state.map_or(Answer::Refused(404), |state| Answer::Operation {
+                    sender,
+                    state,
+                })
+            }
+            (Call::GetParent | Call::ListOthers | Call::Reserve | Call::End(_), _) => Answer::Yes,
+        })
+    }
+
+    fn send(
+        &mut self,
+        object: usize,
+        mut change: Change,
+        fault: Option<Fault>,
+    ) -> Result<Answer, Broken> {
+        let sender = object as u8;
+        if let Change::Create(resource) = &mut change {
+            resource.maker = Some(sender);
+        }
+        self.saw_send(object, change)?;
+        let google = &self.state.google;
+        let is_taken = !self.catalogue.subject.picks_ids()
+            && (google.resources[0].is_some() || google.is_creating());
+        let refusal = match change.target() {
+            _ if fault == Some(Fault::OverQuota) => Some(429),
+            _ if fault == Some(Fault::Stray404) => Some(404),
+            None if google.refuses_creates => Some(403),
+            None => is_taken.then_some(409),
+            Some(id) => google.resources[usize::from(id)].is_none().then_some(404),
+        };
+        let write = InFlight {
+            change,
+            sender,
+            is_operation: self.is_slow && fault.is_none(),
+        };
+        Ok(match (fault, refusal) {
+            (Some(Fault::NoReply), _) | (Some(Fault::LostReply | Fault::Late), Some(_)) => {
+                Answer::NoReply
+            }
+            (_, Some(code)) => Answer::Refused(code),
+            (Some(Fault::Late), _) => {
+                self.state.google.postpone(write);
+                Answer::NoReply
+            }
+            _ if write.is_operation => {
+                self.state.google.postpone(write);
+                Answer::Operation {
+                    sender,
+                    state: Operation::Running,
+                }
+            }
+            _ => {
+                let id = self.land(write)?.expect("nothing stands in its way");
+                if fault.is_some() {
+                    Answer::NoReply
+                } else {
+                    Answer::Written { id }
+                }
+            }
+        })
+    }
+
+    /// The patrol takes the lock and reads, or sends what it has decided on.
+    pub fn patrol(&mut self) -> Result<(), Broken> {
+        if let Some(change) = self.state.patrol.take() {
+            let before = self.state.google.resources[0];
+            self.state.google.apply(change, false);
+            return self.saw_patrol_write(change, before);
+        }
+        let is_locked = self
+            .state
+            .passes
+            .iter()
+            .flatten()
+            .any(|running| running.lock.is_some());
+        if let Some(resource) = self.state.google.resources[0]
+            .filter(|_| !is_locked && self.catalogue.subject.is_guarded())
+        {
+            self.state.patrol = self.catalogue.repair(resource);
+        }
+        Ok(())
+    }
+
+    /// A write takes effect, if it still can.
+    pub fn land(&mut self, write: InFlight) -> Result<Option<u8>, Broken> {
+        let before = self.state.google.resources;
+        let Some(id) = self
+            .state
+            .google
+            .apply(write.change, self.catalogue.subject.picks_ids())
+        else {
+            return Ok(None);
+        };
+        if write.is_operation {
+            self.state.google.operations[usize::from(write.sender)] = Some(Operation::Done { id });
+        }
+        self.saw_landing(write, id, before[usize::from(id)])?;
+        Ok(Some(id))
+    }
+
+    fn store(
+        &mut self,
+        object: usize,
+        running: &mut Running,
+        guard: Guard,
+        fault: Option<Fault>,
+        change: impl FnOnce(&mut Object),
+    ) -> Result<Answer, Broken> {
+        let guard_holds = |stored: &Object| match guard {
+            Guard::SameVersion | Guard::FirstCreate => *stored == running.latest,
+            Guard::SameStatus => stored.status == running.latest.status,
+        };
+        let Some(before) = self.state.stored[object].filter(guard_holds) else {
+            return Ok(Answer::Outdated);
+        };
+        let mut after = before;
+        change(&mut after);
+        self.state.stored[object] =
+            (after.deleted.is_none() || after.has_finalizer).then_some(after);
+        self.saw_store(object, running, before, fault)?;
+        if fault.is_some() {
+            return Ok(Answer::NoReply);
+        }
+        running.latest = after;
+        self.state.deliver(object);
+        Ok(Answer::Yes)
+    }
+}

@@ -1,0 +1,181 @@
+//! An object's share of the access to something: whom it lists, and whom deop has let in for it.
+//!
+//! Several objects may list one member. Each then records that deop added it, so the last one to drop it revokes it.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::claim::{counts, rank_last, shares_project};
+use super::peer::{Peer, Stance};
+use super::situation::{Flow, Situation};
+use crate::model::api::spec::DeletionPolicy;
+use crate::model::api::status::Status;
+use crate::model::json::{digest, text};
+use crate::model::resource::kind::Kind;
+use crate::model::resource::methods::Read;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::policy::{member_key, member_keys};
+
+/// The one member of the project-wide binding that a spec can ask for.
+pub const SERVICE_AGENT: &str = "serviceAgent";
+pub const MEMBERS: &str = "members";
+
+/// Members are given by their keys.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Share {
+    pub role: String,
+    pub listed: BTreeSet<String>,
+    pub granted: BTreeSet<String>,
+    pub is_exclusive: bool,
+}
+
+impl Share {
+    /// `None` for a kind that gives no role.
+    pub fn of(kind: &Kind, spec: &Value, status: &Status) -> Option<Self> {
+        let (role, listed) = match kind.grant {
+            Some(grant) if spec[grant.field] == true => (grant.role, [SERVICE_AGENT.into()].into()),
+            Some(grant) => (grant.role, BTreeSet::new()),
+            None if kind.methods.read == Read::Policy => {
+                (text(&spec["role"]), member_keys(&spec[MEMBERS]))
+            }
+            None => return None,
+        };
+        Some(Self {
+            role: role.into(),
+            listed,
+            granted: granted(kind, status),
+            is_exclusive: spec["exclusive"] == true,
+        })
+    }
+
+    /// Whether a change of one may matter to the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let is_the_others = |it: &String| other.listed.contains(it) || other.granted.contains(it);
+        let has_a_member_in_common = self.listed.iter().chain(&self.granted).any(is_the_others);
+        self.role == other.role
+            && (has_a_member_in_common || self.is_exclusive || other.is_exclusive)
+    }
+}
+
+/// The access that deop has given for an object. Format 2 didn't record it, so there it is all that was applied, unless
+/// the object never wrote.
+pub fn granted(kind: &Kind, status: &Status) -> BTreeSet<String> {
+    let inferred = || all_applied(kind, status).filter(|_| status.last_change.is_some());
+    status.granted.clone().or_else(inferred).unwrap_or_default()
+}
+
+/// The access that an object's applied values stand for; `None` for a kind whose values give none.
+pub fn all_applied(kind: &Kind, status: &Status) -> Option<BTreeSet<String>> {
+    if kind.methods.read == Read::Policy {
+        let applied = status.owned_keys.get(MEMBERS).into_iter().flatten();
+        return Some(applied.map(|member| member_key(member)).collect());
+    }
+    let switch = kind.public_switch?;
+    let is_on = status.applied_digests.get(switch) == Some(&digest(&true.into()));
+    Some(is_on.then(|| switch.into()).into_iter().collect())
+}
+
+/// Writes down what format 2 left to infer, before a write changes what it is inferred from.
+pub fn pin(s: &Situation) -> Flow<()> {
+    if all_applied(s.kind, s.ledger).is_none() {
+        return Ok(());
+    }
+    s.record(s.ledger.with_granted(granted(s.kind, s.ledger)))
+}
+
+/// The other objects that give the same role on the same thing, in any project that may be this one.
+fn siblings<'a>(s: &Situation<'a>) -> Vec<(&'a Peer, &'a Share)> {
+    let all = s.view.roster.sharing_with(s.me).into_iter();
+    let here = all.filter(|peer| counts(s, peer) && shares_project(s, peer) != Some(false));
+    here.filter_map(|peer| Some((peer, peer.share.as_deref()?)))
+        .collect()
+}
+
+/// A grant's name, unless another of its role has beaten it to that.
+fn free_name(s: &Situation, peer: &Peer) -> Option<ResourceName> {
+    let roster = s.view.roster;
+    let name = peer.name_under(&roster.parent_of(peer)?)?;
+    let has_it = |other: &&Peer| {
+        let is_a_rival = other.key != peer.key && other.role() == peer.role();
+        is_a_rival && other.holds() && shares_project(s, other) != Some(false)
+    };
+    let is_free = peer.kind.methods.read == Read::Policy && !roster.at(&name).iter().any(has_it);
+    is_free.then_some(name)
+}
+
+/// The siblings that enforce their lists, or will.
+pub fn enforcing<'a>(s: &Situation<'a>) -> Flow<Vec<(&'a Peer, &'a Share)>> {
+    let mut found = siblings(s);
+    let all = found.iter().map(|(peer, _)| *peer).chain([s.me]);
+    let held: BTreeSet<_> = all.filter(|it| it.holds()).map(|it| &it.id).collect();
+    found.retain(|(peer, _)| {
+        let will_hold = peer.kind.methods.read == Read::Policy && !held.contains(&peer.id);
+        let may_write = peer.stance != Stance::Observes && !peer.object.is_deleting();
+        may_write && (peer.holds() || will_hold)
+    });
+    if found
+        .iter()
+        .any(|(peer, _)| shares_project(s, peer).is_none())
+    {
+        return Err(s.look_up(&s.common.project));
+    }
+    Ok(found)
+}
+
+/// Records the listed members that deop added for a sibling. It needs no call to Google, so a suspended object does it too.
+pub fn follow_siblings(s: &Situation) -> Flow<()> {
+    let Some(own) = s.me.share.as_deref().filter(|it| !it.listed.is_empty()) else {
+        return Ok(());
+    };
+    let before = granted(s.kind, s.ledger);
+    let mut after = before.clone();
+    for (peer, share) in siblings(s) {
+        let is_orphaned =
+            peer.object.is_deleting() && peer.deletion_policy == Some(DeletionPolicy::Orphan);
+        if !is_orphaned && shares_project(s, peer) == Some(true) {
+            after.extend(share.granted.intersection(&own.listed).cloned());
+        }
+    }
+    if after == before || s.view.roster.identity(s.me).is_none() {
+        return Ok(());
+    }
+    let mut ledger = s.ledger.with_granted(after);
+    if !s.manages() {
+        let Some(name) = free_name(s, s.me).filter(|_| !s.common.observes()) else {
+            return Ok(());
+        };
+        s.lock(&name)?;
+        rank_last(s, &name)?;
+        ledger = ledger.holding(&name);
+    }
+    s.record(ledger)
+}
+
+/// A sibling that lists this member, and has yet to record that deop added it. `None` also if one has.
+pub fn sibling_yet_to_record<'a>(
+    siblings: &[(&'a Peer, &Share)],
+    member: &String,
+) -> Option<&'a Peer> {
+    let mut listing = siblings.iter().filter(|(_, it)| it.listed.contains(member));
+    let is_recorded = listing.clone().any(|(_, it)| it.granted.contains(member));
+    listing
+        .next()
+        .filter(|_| !is_recorded)
+        .map(|(peer, _)| *peer)
+}
+
+/// Runs after a read has shown that all is revoked which nobody lists. It forgets that, and what a sibling has recorded.
+pub fn forget_revoked(s: &Situation, listed: &BTreeSet<String>) -> Flow<()> {
+    let before = granted(s.kind, s.ledger);
+    if before.is_subset(listed) || s.ledger.pending_update.is_some() {
+        return Ok(());
+    }
+    let siblings = enforcing(s)?;
+    let stays = |it: &String| listed.contains(it) || sibling_yet_to_record(&siblings, it).is_some();
+    let after: BTreeSet<_> = before.iter().filter(|it| stays(it)).cloned().collect();
+    if after == before {
+        return Ok(());
+    }
+    s.record(s.ledger.with_granted(after))
+}

@@ -1,0 +1,245 @@
+//! What a decision can see, and how it asks for more.
+//!
+//! A decision changes nothing. It reads the situation, and stops with `Err(Next)` as soon as something must happen.
+//! When that has happened the pass decides again from the top, and gets further.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::View;
+use super::facts::{Facts, Finding};
+use super::intent::Write;
+use super::ledger::Ledger;
+use super::memory::Memory;
+use super::notice::Notice;
+use super::pass::Occasion;
+use super::peer::Peer;
+use super::step::{Again, CheckRun, Checked, Step};
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::spec::Common;
+use crate::model::api::time;
+use crate::model::resource::address::DEFAULT_GRACE;
+use crate::model::resource::error::Error;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::{BadName, ResourceName};
+use crate::model::resource::request::{Listing, Request};
+
+pub struct Situation<'a> {
+    pub view: View<'a>,
+    /// The object, as the pass found it.
+    pub me: &'a Peer,
+    pub kind: &'static Kind,
+    pub common: &'a Common,
+    pub occasion: Occasion,
+    pub ledger: &'a Ledger,
+    /// Whether the API server has this ledger, or is about to get it with an intent.
+    pub is_stored: bool,
+    /// Whether the API server has Ready for this generation.
+    pub shows_ready: bool,
+    pub facts: &'a Facts,
+    pub memory: &'a Memory,
+    /// No read of this pass is older, so waits are measured up to here.
+    pub started: Timestamp,
+}
+
+pub type Flow<T> = Result<T, Next>;
+
+#[derive(Debug)]
+pub enum Next {
+    Ask(Box<Step>),
+    Learn(Box<Finding>),
+    Record(Box<Ledger>, Option<Notice>),
+    Inherit(Box<Ledger>, Notice),
+    /// Record this, and end with the problem that led to it.
+    Abandon(Box<Ledger>, Problem),
+    /// Store the ledger now. The text says what the object is doing.
+    Store(&'static str),
+    /// Store the write's intent, then send it.
+    Write(Box<Write>),
+    /// Let the deleted object go.
+    Release(Option<Notice>),
+    Report(Problem, Again),
+    /// Decide again after a wait that is too short to be worth a write of status.
+    Postpone(std::time::Duration),
+    Unchanged,
+}
+
+impl From<Step> for Next {
+    fn from(step: Step) -> Self {
+        Self::Ask(step.into())
+    }
+}
+
+impl From<Problem> for Next {
+    fn from(problem: Problem) -> Self {
+        Self::Report(problem, Again::AsUsual)
+    }
+}
+
+impl From<Error> for Next {
+    fn from(error: Error) -> Self {
+        Problem::from(error).into()
+    }
+}
+
+impl From<BadName> for Next {
+    fn from(error: BadName) -> Self {
+        Problem::from(error).into()
+    }
+}
+
+impl From<Finding> for Next {
+    fn from(finding: Finding) -> Self {
+        Self::Learn(finding.into())
+    }
+}
+
+impl Reason {
+    /// Ends the pass with this reason.
+    pub(super) fn end<T>(self, message: impl Into<String>) -> Flow<T> {
+        Err(self.because(message).into())
+    }
+}
+
+impl<'a> Situation<'a> {
+    /// Goes on once the ledger is like this.
+    pub fn record(&self, ledger: Ledger) -> Flow<()> {
+        if ledger == *self.ledger {
+            Ok(())
+        } else {
+            Err(Next::Record(ledger.into(), None))
+        }
+    }
+
+    /// As `record`, and tells people about the change.
+    pub fn announce(&self, ledger: Ledger, notice: Notice) -> Flow<()> {
+        if ledger == *self.ledger {
+            Ok(())
+        } else {
+            Err(Next::Record(ledger.into(), Some(notice)))
+        }
+    }
+
+    pub fn store(&self, doing: &'static str) -> Flow<()> {
+        if self.is_stored {
+            Ok(())
+        } else {
+            Err(Next::Store(doing))
+        }
+    }
+
+    /// An object that only observes writes nothing, and needs no lock.
+    pub fn lock(&self, name: &ResourceName) -> Flow<()> {
+        if self.common.observes() || self.facts.lock.as_ref() == Some(name) {
+            return Ok(());
+        }
+        Err(Step::Lock(name.clone()).into())
+    }
+
+    /// The reply to a read, with NOT_FOUND as `None`; or the step that asks for it.
+    fn answer<Q: PartialEq, A>(
+        &self,
+        known: &'a [(Q, Result<A, Error>)],
+        question: Q,
+        ask: fn(Q) -> Step,
+    ) -> Flow<Option<&'a A>> {
+        match known.iter().find(|(asked, _)| *asked == question) {
+            None => Err(ask(question).into()),
+            Some((_, Ok(answer))) => Ok(Some(answer)),
+            Some((_, Err(error))) if error.is("NOT_FOUND") => Ok(None),
+            Some((_, Err(error))) => Err(self.facts.redacted(self.kind, error.clone()).into()),
+        }
+    }
+
+    pub fn get(&self, request: Request) -> Flow<Option<&'a Live>> {
+        self.answer(&self.facts.reads.resources, request, Step::Get)
+    }
+
+    pub fn list(&self, listing: Listing) -> Flow<Option<&'a [Live]>> {
+        Ok(self
+            .answer(&self.facts.reads.lists, listing, Step::List)?
+            .map(Vec::as_slice))
+    }
+
+    /// Whether Google has refused a list because its parent can't have such resources.
+    pub fn is_inapplicable(&self, listing: &Listing) -> bool {
+        let mut lists = self.facts.reads.lists.iter();
+        lists.any(|(asked, result)| {
+            asked == listing && result.as_ref().is_err_and(Error::is_inapplicable)
+        })
+    }
+
+    pub fn fetch(&self, request: Request) -> Flow<Option<&'a Value>> {
+        self.answer(&self.facts.reads.others, request, Step::Fetch)
+    }
+
+    pub fn check(&self, run: CheckRun) -> Flow<&'a Checked> {
+        match &self.facts.checked {
+            Some((id, checked)) if *id == run.id => Ok(checked),
+            _ => Err(Step::Check(run.into()).into()),
+        }
+    }
+
+    /// For a decision that can't go on until both spellings of a project are known.
+    pub fn look_up(&self, project: &str) -> Next {
+        match self
+            .facts
+            .looked_up
+            .iter()
+            .find(|(asked, _)| asked == project)
+        {
+            None => Step::LookUp(project.into()).into(),
+            Some((_, Err(error))) => error.clone().into(),
+            Some((_, Ok(()))) => Reason::Retrying
+                .because(format!(
+                    "Can't tell yet which number project {project} has."
+                ))
+                .into(),
+        }
+    }
+
+    /// Waits for a turn in the kind's quota, if it has one.
+    pub fn write<T>(&self, write: Write) -> Flow<T> {
+        let Some(per_minute) = self.kind.writes_per_minute else {
+            return Err(Next::Write(write.into()));
+        };
+        Err(match self.facts.reserved {
+            None => {
+                let quota = format!(
+                    "{}/{}/{}",
+                    self.kind.name, self.common.project, self.common.location
+                );
+                Step::Reserve { quota, per_minute }.into()
+            }
+            Some(Ok(())) => Next::Write(write.into()),
+            Some(Err(wait)) => {
+                let waiting = Reason::Progressing
+                    .because("Waiting for a turn in Google's quota of writes a minute.");
+                Next::Report(waiting, Again::After(wait))
+            }
+        })
+    }
+
+    /// How long a write with no known result may still take effect.
+    pub fn grace(&self) -> Duration {
+        let own = self
+            .kind
+            .address
+            .recognition()
+            .map_or(DEFAULT_GRACE, |recognition| recognition.grace);
+        self.view.settings.create_grace.unwrap_or(own)
+    }
+
+    /// Whether a write that was sent at this time, with no known result, may take effect after this pass's reads.
+    pub fn may_still_land(&self, sent: &str) -> bool {
+        time::left(time::parse(sent), self.grace(), self.started).is_some()
+    }
+
+    /// Whether the object has the resource, and may write to it.
+    pub fn manages(&self) -> bool {
+        self.ledger.holds() && !self.common.observes()
+    }
+}

@@ -1,0 +1,148 @@
+//! What a pass asks to have done, and what it is told in return.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::intent::Write;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::status::Status;
+use crate::model::api::verify::{CheckResult, Verify};
+use crate::model::resource::error::Error;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::{Listing, Request};
+use crate::reconcile::diff::links::{Need, Text};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Read these keys of ConfigMaps and Secrets.
+    ReadTexts(Vec<Need>),
+    /// Wait until no other pass has this resource. A pass has one lock at a time, and keeps it to its end.
+    Lock(ResourceName),
+    /// As `Lock`, for a sibling of the locked resource, or its copy. It replaces an earlier one of these.
+    LockAlso(ResourceName),
+    Get(Request),
+    List(Listing),
+    /// Read something that is no resource: an operation or a policy.
+    Fetch(Request),
+    /// Learn a project's id and number.
+    LookUp(String),
+    /// Ask the API server whether the CRD of the object's kind is being deleted.
+    ReadCrd,
+    /// Take one write from a small quota.
+    Reserve {
+        quota: String,
+        per_minute: u32,
+    },
+    /// Send this once, if [`Pass::still_wants`](super::Pass::still_wants) it when its turn comes.
+    Write(Box<Write>),
+    /// Start these checks, or say how far they are.
+    Check(Box<CheckRun>),
+    /// Take one of this project's turns for a change with no verdict. If none is free, the object is woken for one.
+    TakeTurn(String),
+    /// Copy the history of the object with this key and uid. It never fails.
+    InheritHistory(ObjectKey, String),
+    Store(Box<Status>, Guard),
+    /// Only if the object has not changed since the pass last saw it.
+    Finalizer(Finalizer),
+    End(Ending),
+}
+
+/// The result of a step, then what the step asked for.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Texts(Vec<Result<Text, Problem>>),
+    Locked(ResourceName),
+    LockedAlso(ResourceName),
+    Got(Result<Live, Error>, Request),
+    Listed(Result<Vec<Live>, Error>, Listing),
+    Fetched(Result<Value, Error>, Request),
+    LookedUp(Result<(), Error>, String),
+    /// Whether the CRD is being deleted, or why that is not known.
+    CrdRead(Result<bool, String>),
+    /// If the quota is spent, how long until there is a turn.
+    Reserved(Result<(), Duration>),
+    Written(Result<Value, Error>, Box<Write>),
+    Checked(Checked, RunId),
+    /// If no turn is free, who has them.
+    Turn(Result<(), Vec<ObjectKey>>),
+    HistoryInherited,
+    Stored(Result<(), StoreFailure>, Box<Status>),
+    Finalized(Result<(), StoreFailure>, Finalizer),
+}
+
+/// What must still hold for a status to be stored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guard {
+    /// Nothing in the object has changed.
+    SameVersion,
+    /// Its status has not changed. What was sent to Google must be recorded even if the spec was edited meanwhile.
+    SameStatus,
+    /// As `SameVersion`, for the intent of a first create. The same write adds the finalizer.
+    FirstCreate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Finalizer {
+    Add,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StoreFailure {
+    /// The guard didn't hold, or the object is gone.
+    Outdated,
+    TooLarge,
+    Other(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunId {
+    pub revision: String,
+    pub resource: ResourceName,
+    /// Google lacks a value that it was sent, or a write may yet land, so a pass is not the last word.
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckRun {
+    /// A run with another id is of no use.
+    pub id: RunId,
+    pub reasoning_engine: Option<String>,
+    pub verify: Verify,
+    /// The checks that have their verdict already.
+    pub results: Vec<CheckResult>,
+    /// Users or other changes wait for its verdict.
+    pub has_turn: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checked {
+    /// The object gets another pass when they end.
+    Running,
+    /// After an error, some checks have no result.
+    Ended(Vec<CheckResult>, Result<(), Error>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Reported(Reason, Again),
+    /// The object changed meanwhile, and gets a new pass.
+    Outdated,
+    /// Nothing that the object uses has changed, so its earlier outcome and timer stand.
+    Unchanged,
+    /// Nothing is left to do for a deleted object.
+    Released,
+}
+
+/// When the next pass is due.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Again {
+    /// As suits the reason.
+    AsUsual,
+    After(Duration),
+    /// What it waits for will wake it, so only the drift check needs a timer.
+    WhenWoken,
+}

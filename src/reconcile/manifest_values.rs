@@ -1,0 +1,204 @@
+//! Google's values, cut to what a manifest can hold, and the paths of those that it can't.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use crate::model::json::{self, entries, segments};
+use crate::model::resource::kind::Kind;
+use crate::model::schema::shape::{EXTRA_FIELDS, Shape, Type};
+use crate::reconcile::diff::Wiring;
+
+/// Below the top level, the fields that only Google sets. A kind lists its top-level ones.
+const NESTED_OUTPUTS: &[&str] = &[
+    "a2aAgentDefinition.cloudMarketplaceConfig.order",
+    "actionConfig.isActionConfigured",
+    "documentProcessingConfig.name",
+    "entities[].dataStore",
+    "identityScheduleConfig.nextSyncTime",
+    "languageInfo.language",
+    "languageInfo.normalizedLanguageCode",
+    "languageInfo.region",
+    "startingSchema.fieldConfigs",
+    "uiSettings.dataStoreUiConfigs[].id",
+    "uiSettings.featureToggleInfo",
+    "uiSettings.features",
+    "uiSettings.googleDrivePickerEnabled",
+    "uiSettings.modelConfigInfo",
+    "uiSettings.modelConfigs",
+    "uiSettings.onedrivePickerEnabled",
+    "workspaceConfig.dasherCustomerId",
+];
+
+/// Why a value is not in a manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omission {
+    Unmodelled,
+    Secret,
+    Deprecated,
+    NotShown,
+}
+
+impl std::fmt::Display for Omission {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Unmodelled => "as deop doesn't model them",
+            Self::Secret => "as they may be secret",
+            Self::Deprecated => "as Google derives them from the fields that replace them",
+            Self::NotShown => "as Google doesn't show them, and keeps any that it has",
+        })
+    }
+}
+
+/// The paths of the values that a manifest lacks. `[]` stands for any item of a list.
+#[derive(Debug, Default)]
+pub struct LeftOut(pub BTreeMap<Omission, BTreeSet<String>>);
+
+impl LeftOut {
+    fn add(&mut self, why: Omission, path: String) {
+        self.0.entry(why).or_default().insert(path);
+    }
+
+    /// A `false` or an empty message counts, since Google shows those only where they are a choice.
+    fn add_unmodelled(&mut self, path: String, value: &Value) {
+        let is_nothing = value.is_null() || *value == "" || *value == json!([]);
+        if !is_nothing && !NESTED_OUTPUTS.contains(&path.as_str()) {
+            self.add(Omission::Unmodelled, path);
+        }
+    }
+
+    fn add_secret(&mut self, path: &str, value: &Value) {
+        match value {
+            Value::Object(map) => map
+                .keys()
+                .for_each(|key| self.add(Omission::Secret, format!("{path}.{key}"))),
+            _ => self.add(Omission::Secret, path.into()),
+        }
+    }
+
+    /// Google may have credentials in a message and show none of them.
+    fn add_not_shown(&mut self, message: &Shape, prefix: &str) {
+        for (key, member) in &message.properties {
+            if member.traits.sensitive && member.traits.write_only {
+                self.add(Omission::NotShown, format!("{prefix}{key}"));
+            }
+        }
+    }
+}
+
+/// The fields of a spec that give a resource's values, and what they lack. Its name is not among them.
+pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String, Value>, LeftOut) {
+    let (mut fields, mut left_out) = (Map::new(), LeftOut::default());
+    let mut rest = resource.clone();
+    if let Some(label) = kind.address.uid_label() {
+        json::remove(&mut rest, &["labels".into(), label.into()]);
+    }
+    left_out.add_not_shown(kind.spec(), "");
+    for (field, shape) in &kind.spec().properties {
+        if !shape.is_sent() || field == EXTRA_FIELDS {
+            continue;
+        }
+        let place = wiring.place(field, shape);
+        // A schema's other form is a field of its own.
+        let elsewhere = shape
+            .traits
+            .shown_at
+            .as_ref()
+            .filter(|_| !shape.traits.grows);
+        let shown = json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
+        if let Some(value) = shown {
+            let written = modelled(shape, value, field, &mut left_out);
+            fields.extend(written.map(|value| (field.clone(), value)));
+        }
+        json::remove(&mut rest, &place);
+    }
+    for (field, value) in entries(&rest).filter(|(field, _)| !kind.sets_itself(field)) {
+        left_out.add_unmodelled(field.clone(), value);
+    }
+    (fields, left_out)
+}
+
+/// One of Google's values, as a manifest would have it. It holds no secret.
+pub fn as_written(shape: &Shape, value: &Value) -> Option<Value> {
+    modelled(shape, value, "", &mut LeftOut::default())
+}
+
+/// The part of a value that the shape describes; `None` if that is nothing.
+fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut LeftOut) -> Option<Value> {
+    if shape.traits.secret || shape.traits.sensitive {
+        left_out.add_secret(path, value);
+        return None;
+    }
+    // A deprecated field that Google fills in mirrors its successor, and would fight a later edit of that.
+    if shape.traits.deprecated.is_some() && shape.traits.server_filled {
+        left_out.add(Omission::Deprecated, path.into());
+        return None;
+    }
+    match value {
+        Value::String(text) => Some(reformatted(shape, text).unwrap_or_else(|| value.clone())),
+        Value::Array(items) => {
+            let path = format!("{path}[]");
+            let each = |item| modelled(shape.item(), item, &path, left_out).unwrap_or(json!({}));
+            Some(items.iter().map(each).collect())
+        }
+        Value::Object(map) if shape.is_free_form() => (!map.is_empty()).then(|| value.clone()),
+        Value::Object(map) => members(shape, map, path, left_out),
+        scalar => Some(scalar.clone()),
+    }
+}
+
+fn reformatted(shape: &Shape, text: &str) -> Option<Value> {
+    if shape.traits.grows {
+        // Google shows a schema's keys in any order, and two exports should not differ.
+        let mut document: Value = serde_json::from_str(text).ok()?;
+        document.sort_all_objects();
+        Some(document.to_string().into())
+    } else if shape.r#type == Some(Type::Integer) {
+        // Google writes 64-bit numbers as strings.
+        text.parse::<i64>().ok().map(Value::from)
+    } else {
+        None
+    }
+}
+
+fn members(
+    shape: &Shape,
+    map: &Map<String, Value>,
+    path: &str,
+    left_out: &mut LeftOut,
+) -> Option<Value> {
+    left_out.add_not_shown(shape, &format!("{path}."));
+    let mut out = Map::new();
+    for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
+        let path = format!("{path}.{key}");
+        match shape.member(key).filter(|member| member.is_sent()) {
+            Some(member) => {
+                // A map's key says something even with nothing under it.
+                let empty = || (shape.values.is_some() && member.is_message()).then(|| json!({}));
+                let written = modelled(member, value, &path, left_out).or_else(empty);
+                out.extend(written.map(|value| (key.clone(), value)));
+            }
+            None if shape.properties.contains_key(EXTRA_FIELDS) => {
+                out.entry(EXTRA_FIELDS).or_insert(json!({}))[key] = value.clone()
+            }
+            None => left_out.add_unmodelled(path, value),
+        }
+    }
+    // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
+    for (key, member) in shape
+        .properties
+        .iter()
+        .filter(|(_, member)| member.traits.risky.is_some())
+    {
+        if let Some(default) = member.traits.assumed.as_ref().filter(|_| !out.is_empty()) {
+            out.entry(key).or_insert(default.clone());
+        }
+    }
+    let mut ordered: Map<_, _> = shape
+        .properties
+        .keys()
+        .filter_map(|key| out.shift_remove_entry(key))
+        .collect();
+    ordered.extend(out);
+    (!ordered.is_empty() || shape.traits.presence).then(|| ordered.into())
+}

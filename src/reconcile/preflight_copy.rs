@@ -1,0 +1,140 @@
+//! The temporary copy of an app on which a preflight tries a change: its name, and the requests that make it.
+//! The operator and `deop verify --preflight` both send these.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::model::api::object::ObjectKey;
+use crate::model::api::problem::{Problem, Reason};
+use crate::model::json::{self, digest, entries};
+use crate::model::kinds::{self, assistants, engines};
+use crate::model::resource::error::Error;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::request::Request;
+
+/// A digest follows it.
+const ID_PREFIX: &str = "deop-preflight-";
+
+/// The engine of a resource that takes questions.
+pub fn engine_of(original: &ResourceName) -> ResourceName {
+    original
+        .ancestor("engines")
+        .expect("questions go to an engine or its assistant")
+}
+
+/// Whether a resource is a copy, or lives under one.
+pub fn is_copy(name: &ResourceName) -> bool {
+    let suffix = name
+        .id_in("engines")
+        .and_then(|id| id.strip_prefix(ID_PREFIX));
+    suffix.is_some_and(|hex| hex.len() == 16 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+/// A name beside the original's engine. Each seed gives another.
+pub fn name(original: &ResourceName, seed: &Value) -> ResourceName {
+    let id = format!("{ID_PREFIX}{}", digest(seed));
+    engine_of(original)
+        .parent()
+        .child("engines", &id)
+        .expect("a digest is a valid id")
+}
+
+/// What stands for an engine or an assistant in the copy.
+pub fn counterpart(copy: &ResourceName, original: &ResourceName) -> ResourceName {
+    let assistant = original
+        .id_in("assistants")
+        .and_then(|id| copy.child("assistants", id).ok());
+    assistant.unwrap_or_else(|| copy.clone())
+}
+
+/// The assistant that is copied along. A Gemini Enterprise app would otherwise get one with no guardrails.
+pub fn assistant_to_copy(original: &ResourceName, engine: &Value) -> Option<ResourceName> {
+    if original.collection() == "assistants" {
+        return Some(original.clone());
+    }
+    let implied = kinds::ALL.iter().find_map(|kind| (kind.implies?)(engine))?;
+    original.child(implied.collection, implied.id).ok()
+}
+
+/// `engine` is the original with the change. The title lets a person recognize a leftover.
+pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: &str) -> Request {
+    let mut body = writable(engines(), engine);
+    body["displayName"] = json!(format!("deop preflight, safe to delete: {owner} at {time}"));
+    engines()
+        .create_request(&copy.parent(), Some(copy), body)
+        .expect("an engine can be created")
+}
+
+pub fn not_created(error: &Error) -> Problem {
+    let cause = Problem::from(error.clone());
+    if error.is_about_a_quota() {
+        return Reason::WaitingForDependency.because(format!(
+            "The change is not live yet. Its preflight copy waits for room in the project's quota of engines: delete \
+             an engine, or raise the quota. {}",
+            cause.message
+        ));
+    }
+    cause.reason.because(format!(
+        "The change is not live, as its preflight copy can't be made. {}",
+        cause.message
+    ))
+}
+
+/// Gives the copy's assistant the settings of `wanted`; `None` if it has them.
+pub fn furnish(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
+    let kind = assistants();
+    let body = writable(kind, wanted);
+    let Some(existing) = existing.map(|existing| writable(kind, existing)) else {
+        return kind.create_request(&name.parent(), Some(name), body);
+    };
+    let paths: BTreeSet<_> = [&body, &existing]
+        .into_iter()
+        .flat_map(|it| mask_paths(kind, it))
+        .collect();
+    let differing = paths
+        .iter()
+        .filter(|path| json::get(&body, path) != json::get(&existing, path));
+    let mask: Vec<_> = differing.map(|path| path.join(".")).collect();
+    (!mask.is_empty()).then(|| {
+        kind.update_request(
+            &Live {
+                name: name.clone(),
+                fields: existing,
+            },
+            &mask,
+            body,
+        )
+    })
+}
+
+pub fn delete(copy: &ResourceName) -> Request {
+    engines()
+        .delete_request(copy)
+        .expect("an engine can be deleted")
+}
+
+fn writable(kind: &Kind, resource: &Value) -> Value {
+    let fields = entries(resource).filter(|(field, _)| !kind.is_output_only(field));
+    fields
+        .map(|(field, value)| (field.clone(), value.clone()))
+        .collect()
+}
+
+fn mask_paths(kind: &Kind, resource: &Value) -> Vec<Vec<String>> {
+    let mut paths = Vec::new();
+    for (field, value) in entries(resource) {
+        if kind
+            .spec()
+            .member(field)
+            .is_some_and(|shape| shape.traits.deep_mask)
+        {
+            paths.extend(entries(value).map(|(below, _)| vec![field.clone(), below.clone()]));
+        } else {
+            paths.push(vec![field.clone()]);
+        }
+    }
+    paths
+}
