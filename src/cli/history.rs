@@ -258,7 +258,7 @@ fn row(
             }
         ),
         verdict
-            .map(|verdict| format!("{verdict:?}"))
+            .map(|verdict| verdict.to_string())
             .unwrap_or_default(),
         entry.actor.clone().unwrap_or_default(),
         paths.join(", ")

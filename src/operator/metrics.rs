@@ -200,7 +200,7 @@ impl Metrics {
                 .filter(|it| it.action == action)
                 .map(|it| it.status.violation_count as i64);
             self.violations
-                .get_or_create(&vec![("action", format!("{action:?}"))])
+                .get_or_create(&vec![("action", action.to_string())])
                 .set(counts.sum());
         }
         for state in State::ALL {
@@ -209,7 +209,7 @@ impl Metrics {
                 .filter(|it| it.reason().map_or(State::Reconciling, Reason::state) == state)
                 .count();
             self.objects
-                .get_or_create(&of_kind(GUARDRAIL, Some(("state", format!("{state:?}")))))
+                .get_or_create(&of_kind(GUARDRAIL, Some(("state", state.to_string()))))
                 .set(count as i64);
         }
         self.corrections
@@ -246,7 +246,7 @@ impl Metrics {
                     .filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state)
                     .count();
                 self.objects
-                    .get_or_create(&of_kind(kind.name, Some(("state", format!("{state:?}")))))
+                    .get_or_create(&of_kind(kind.name, Some(("state", state.to_string()))))
                     .set(count as i64);
             }
             let held = entries.iter().filter(|entry| entry.object.has_finalizer());

@@ -9,3 +9,5 @@ pub mod history;
 pub mod lifecycle;
 pub mod manifest_values;
 pub mod preflight_copy;
+#[cfg(test)]
+mod public_names;

@@ -61,7 +61,7 @@ fn row(fleet: &Fleet, member: &Member, location: &str) -> Row {
     let change = member
         .last_change
         .as_ref()
-        .map(|it| format!("{:?} {}", it.action, age(fleet, &it.time)));
+        .map(|it| format!("{} {}", it.action, age(fleet, &it.time)));
     let note = match member.reason {
         _ if member.state == State::Ready && !member.namespace.is_empty() => String::new(),
         Some(reason) if member.state != State::Ready => format!("{reason}: {}", member.message),

@@ -289,7 +289,7 @@ impl Store {
         annotations.extend(
             revision
                 .verdict
-                .map(|verdict| (VERDICT.into(), format!("{verdict:?}"))),
+                .map(|verdict| (VERDICT.into(), verdict.to_string())),
         );
         if !revision.entry.confirmed {
             annotations.insert(UNCONFIRMED.into(), revision.entry.digest());

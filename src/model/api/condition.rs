@@ -29,7 +29,7 @@ pub struct Condition {
     pub observed_generation: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum ConditionType {
     Ready,
     Reconciling,
@@ -38,7 +38,7 @@ pub enum ConditionType {
     Deployed,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::Display)]
 pub enum Truth {
     True,
     False,
@@ -47,7 +47,7 @@ pub enum Truth {
 
 impl Condition {
     fn is(&self, r#type: ConditionType) -> bool {
-        self.r#type == format!("{type:?}")
+        self.r#type == r#type.to_string()
     }
 }
 
@@ -98,8 +98,8 @@ impl Status {
         now: Timestamp,
     ) {
         let mut condition = Condition {
-            r#type: format!("{type:?}"),
-            status: format!("{truth:?}"),
+            r#type: r#type.to_string(),
+            status: truth.to_string(),
             reason: reason.into(),
             message: shorten(&one_line(message), MAX_MESSAGE),
             last_transition_time: stamp(now),

@@ -33,7 +33,7 @@ pub struct Spec {
     pub rules: Vec<Rule>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, strum::Display)]
 pub enum Action {
     Enforce,
     Audit,

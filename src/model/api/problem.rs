@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::resource::name::BadName;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Reason {
     Synced,
     Progressing,
@@ -26,7 +26,7 @@ pub enum Reason {
 }
 
 /// What a reason asks of the reader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 pub enum State {
     Ready,
     /// It will resolve by itself.
@@ -73,12 +73,6 @@ impl Reason {
             reason: self,
             message: message.into(),
         }
-    }
-}
-
-impl std::fmt::Display for Reason {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Debug::fmt(self, f)
     }
 }
 

@@ -139,7 +139,7 @@ pub enum Origin {
     Adopted,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 pub enum Action {
     Create,
     Delete,

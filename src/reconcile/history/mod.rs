@@ -36,7 +36,7 @@ pub struct Entry {
     pub resource: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum Cause {
     Create,
     Adopt,
@@ -46,7 +46,7 @@ pub enum Cause {
     Edit,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum Verdict {
     Pending,
     Passed,

@@ -11,7 +11,7 @@ pub struct Notice {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Topic {
     Created,
     /// A resource that held data was deleted by someone else, and is made again without that.
@@ -35,6 +35,7 @@ pub enum Topic {
     /// A deleted object left an unproven change or a preflight's copy behind.
     Abandoned,
     /// The object has a new Ready reason.
+    #[strum(transparent)]
     Became(Reason),
 }
 
@@ -72,15 +73,6 @@ impl Topic {
             | Self::PreflightFailed
             | Self::Abandoned => Some("Warning"),
             _ => Some("Normal"),
-        }
-    }
-}
-
-impl std::fmt::Display for Topic {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Became(reason) => write!(f, "{reason}"),
-            other => write!(f, "{other:?}"),
         }
     }
 }

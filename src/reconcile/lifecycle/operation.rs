@@ -35,7 +35,7 @@ pub fn follow(s: &Situation) -> Flow<()> {
 }
 
 pub fn waiting_for(action: Action) -> Problem {
-    let verb = format!("{action:?}").to_lowercase();
+    let verb = action.to_string().to_lowercase();
     Reason::Progressing.because(format!(
         "Waiting for Google to finish the {verb} operation."
     ))
