@@ -1,5 +1,5 @@
 image:
-  # A release's chart names that release's image here. From a checkout, build the Dockerfile, push it, and name it.
+  # A released chart has its image here. From a source checkout, build and push the image, and put its name here.
   repository: deop
   # Empty means the chart's appVersion.
   tag: ""
@@ -13,21 +13,23 @@ replicaCount: 2
 leaderElection:
   enabled: true
 
-# Empty means the whole cluster. A list also narrows RBAC to those namespaces, which must exist.
+# The namespaces to manage, which must exist. RBAC is limited to them too. Empty means the whole cluster.
 watchNamespaces: []
-# A label selector, to shard a fleet over several releases.
+# Manage only objects that match this label selector. Use it to split a fleet over several Helm releases (shards).
 selector: ""
-# Time between drift checks.
+# How often each resource is compared with its manifest.
 interval: 5m
-# Requests a second for each project; 0 is off.
+# Requests to Google per second, for each project. 0 means no limit.
 rateLimit: 10
+# How many objects are reconciled at once.
 concurrency: 16
-# How many changes in one project may be live without a verdict of their checks, or in preflight.
+# Rollout slots: how many edits in one project may be in preflight, or live and waiting for their checks, at once.
 maxUnverified: 4
-# A namespace then reaches only the projects that a ProjectAccess grants it.
+# If true, a namespace can use only the projects that a ProjectAccess grants it.
 requireProjectAccess: false
-# patrol obeys Guardrails, and keeps their floor under every assistant. Of several shards, all but one should only
-# obey. ignore needs no cluster-wide access.
+# obey: apply Guardrails to this release's objects.
+# patrol: also scan the projects, and enforce Guardrails on all other assistants. Use it in only one shard.
+# ignore: don't read Guardrails, and so need no cluster-wide access for them.
 guardrails: patrol
 # Pub/Sub subscriptions that carry Google's audit log, each as projects/PROJECT/subscriptions/ID.
 auditSubscriptions: []
@@ -39,7 +41,7 @@ logLevel: info
 
 google:
   # Use one of the next three. With none, Application Default Credentials are looked up.
-  # On GKE: the Google service account that the pod's ServiceAccount stands for.
+  # On GKE: the Google service account that the pods act as.
   workloadIdentity: ""
   # Outside GKE: a workload identity provider, as //iam.googleapis.com/projects/NUMBER/locations/global/...
   federationAudience: ""
@@ -53,8 +55,8 @@ google:
   answerAgentPath: ""
 
 crds:
-  # CRDs that kubectl or another release installed are left alone, and must match this chart's. False skips that check
-  # too. Argo CD can't look them up, so there set it to false in every release but one.
+  # Installs the CRDs. If kubectl or another release installed them, the chart only checks that they match its own.
+  # False skips both. Under Argo CD the chart can't see existing CRDs, so set this to false in all releases but one.
   install: true
 rbac:
   create: true

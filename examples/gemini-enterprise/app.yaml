@@ -1,4 +1,4 @@
-# A Gemini Enterprise app with guardrails and an agent. The order of the objects doesn't matter.
+# A Gemini Enterprise app with content filters and an agent. The order of the objects doesn't matter.
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: Agent
 metadata:

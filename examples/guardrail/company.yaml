@@ -1,4 +1,4 @@
-# A floor under every assistant of a project, and a rule for its widgets. Only a cluster administrator can apply it.
+# Required settings for every assistant in a project, and a rule for its widgets. Only a cluster administrator can apply it.
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: Guardrail
 metadata: {name: company}

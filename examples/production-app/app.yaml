@@ -1,4 +1,4 @@
-# A whole Gemini Enterprise app over Jira: identity, a connector, guardrails, ranking, and who may use it.
+# A whole Gemini Enterprise app over Jira: identity, a connector, content filters, ranking, and who may use it.
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: AclConfig
 metadata: {name: eu}

@@ -4,7 +4,7 @@ metadata:
   name: intranet
 spec:
   project: set-by-overlay
-  # Without id, an overlay's namePrefix would also change the engine's cloud id.
+  # Without id, an overlay's namePrefix would also change the engine's id in Google.
   id: intranet
   displayName: Intranet
   appType: APP_TYPE_INTRANET
