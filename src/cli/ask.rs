@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
 use super::{Failure, Outcome, show, show_json, tell};
-use crate::google::Caller;
+use crate::google::Client;
 use crate::google::answers::{Answer, Question, Target, ask};
 use crate::model::api::verify;
 use crate::model::resource::name::ResourceName;
@@ -91,7 +91,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 }
 
 async fn first_session(
-    google: &Caller,
+    google: &Client,
     target: &Target,
     args: &Args,
 ) -> Result<Option<String>, Failure> {
@@ -109,7 +109,7 @@ async fn first_session(
 }
 
 async fn turn(
-    google: &Caller,
+    google: &Client,
     target: &Target,
     args: &Args,
     text: &str,

@@ -13,14 +13,14 @@ use super::{Failure, Outcome, show, show_json, tell};
 use crate::cluster::history::store::Store;
 use crate::cluster::texts;
 use crate::model::api::API_VERSION;
+use crate::model::api::condition::Reason;
 use crate::model::api::object::{Object, ObjectKey};
-use crate::model::api::problem::Reason;
 use crate::model::api::time;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::text::one_line;
 use crate::model::yaml;
-use crate::reconcile::diff::links;
+use crate::reconcile::diff::references;
 use crate::reconcile::field_diff::{FieldChange, coloured};
 use crate::reconcile::history::{Revision, secrets, with_texts};
 
@@ -151,7 +151,7 @@ async fn present(
     let mut spec =
         Some(spec).filter(|_| status.reason_at(object.generation()) == Some(Reason::Synced));
     if let Some(written) = spec.take() {
-        let mut needs = links::needs(kind, &written);
+        let mut needs = references::needs(kind, &written);
         needs.retain(|need| need.key.is_some() && !need.is_secret());
         let texts = texts::read(client, &key.namespace, &needs).await;
         spec = texts
@@ -192,10 +192,10 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
         ));
     };
     let mut spec = serde_json::Map::new();
-    for (field, shape) in &kind.spec().properties {
+    for (field, schema) in &kind.spec().properties {
         // The API server filled these in.
         let is_default =
-            |value: &&Value| shape.traits.local && shape.default.as_ref() == Some(value);
+            |value: &&Value| schema.rules.local && schema.default.as_ref() == Some(value);
         spec.extend(
             stored
                 .get(field)

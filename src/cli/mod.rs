@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::api::problem::Problem;
+use crate::model::api::condition::Condition;
 use crate::model::text::{printable, with_causes};
 use options::Global;
 
@@ -100,7 +100,7 @@ pub fn main() -> ExitCode {
             error.downcast_ref::<crate::google::Error>(),
         ) {
             (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {}
-            (_, Some(error)) => tell(&format!("error: {}", Problem::from(error.clone()))),
+            (_, Some(error)) => tell(&format!("error: {}", Condition::from(error.clone()))),
             _ => tell(&format!("error: {}", with_causes(&*error))),
         }
         ExitCode::FAILURE

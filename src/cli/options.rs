@@ -8,8 +8,8 @@ use clap::{Args, ValueEnum};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::Failure;
-use crate::cli::manifest::{Bundle, Inputs};
-use crate::google::{self, Caller, Google, Identity, Patience};
+use crate::cli::manifest::{Inputs, ManifestSet};
+use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;
 use crate::reconcile::diff::Wiring;
 
@@ -53,7 +53,7 @@ impl Global {
         }
     }
 
-    pub fn google_settings(&self, rate_limit: f64, patience: Patience) -> google::Settings {
+    pub fn google_settings(&self, rate_limit: f64, retry_policy: RetryPolicy) -> google::Settings {
         google::Settings {
             endpoint: self.endpoint.clone(),
             token_file: self.token_file.clone(),
@@ -68,16 +68,16 @@ impl Global {
             },
             rate_limit,
             timeout: self.request_timeout,
-            patience,
+            retry_policy,
             fence: None,
             meter: None,
         }
     }
 
-    pub fn google(&self, rate_limit: f64) -> Result<Caller, google::Error> {
+    pub fn google(&self, rate_limit: f64) -> Result<Client, google::Error> {
         Ok(
-            Google::new(self.google_settings(rate_limit, Patience::Long))?
-                .caller(Identity::default()),
+            Google::new(self.google_settings(rate_limit, RetryPolicy::Long))?
+                .client(Identity::default()),
         )
     }
 }
@@ -103,8 +103,8 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> Bundle {
-        Bundle::read(&Inputs {
+    pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> ManifestSet {
+        ManifestSet::read(&Inputs {
             paths,
             recursive: self.recursive,
             namespace,
@@ -133,11 +133,11 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn read(&self, global: &Global) -> Bundle {
+    pub fn read(&self, global: &Global) -> ManifestSet {
         self.read_other(&self.files.paths, global)
     }
 
-    pub fn read_other(&self, paths: &[PathBuf], global: &Global) -> Bundle {
+    pub fn read_other(&self, paths: &[PathBuf], global: &Global) -> ManifestSet {
         self.files.read(paths, &self.namespace, global)
     }
 

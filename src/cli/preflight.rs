@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::tell;
 use crate::cli::plan::{Cloud, Effect, Item};
-use crate::google::{Caller, Error};
+use crate::google::{Client, Error};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::time::stamp;
 use crate::model::kinds::{assistants, engines};
 use crate::model::resource::address::DEFAULT_GRACE;
@@ -31,7 +31,7 @@ pub struct Blueprint {
 }
 
 pub struct Copy<'a> {
-    google: &'a Caller,
+    google: &'a Client,
     blueprint: Blueprint,
     name: ResourceName,
     /// When a create was sent that may yet take effect.
@@ -46,7 +46,7 @@ fn present<T>(read: Result<T, Error>) -> Result<Option<T>, Error> {
 }
 
 impl Blueprint {
-    pub async fn of(item: &Item, cloud: &Cloud<'_>) -> Result<Self, Problem> {
+    pub async fn of(item: &Item, cloud: &Cloud<'_>) -> Result<Self, Condition> {
         let name = item
             .resource_name
             .as_ref()
@@ -89,7 +89,7 @@ impl Blueprint {
 
 impl<'a> Copy<'a> {
     /// Nothing is sent yet.
-    pub fn new(google: &'a Caller, blueprint: Blueprint) -> Self {
+    pub fn new(google: &'a Client, blueprint: Blueprint) -> Self {
         let name = preflight_copy::name(&blueprint.original, &json!(fastrand::u64(..)));
         Self {
             google,
@@ -100,7 +100,7 @@ impl<'a> Copy<'a> {
     }
 
     /// Returns what takes the questions. It must run to its end, or `delete` could come before the copy exists.
-    pub async fn make(&mut self, owner: &ObjectKey) -> Result<ResourceName, Problem> {
+    pub async fn make(&mut self, owner: &ObjectKey) -> Result<ResourceName, Condition> {
         tell(&format!("Trying {owner} on the copy {}.", self.name));
         let create = preflight_copy::create(
             &self.name,
@@ -127,9 +127,9 @@ impl<'a> Copy<'a> {
         ))
     }
 
-    pub async fn delete(self) -> Result<(), Problem> {
+    pub async fn delete(self) -> Result<(), Condition> {
         self.try_to_delete().await.map_err(|error| {
-            let cause = Problem::from(error);
+            let cause = Condition::from(error);
             cause.reason.because(format!(
                 "The copy {} may be left in Google; delete it. {}",
                 self.name, cause.message

@@ -13,7 +13,7 @@ use tracing_subscriber::prelude::*;
 
 use super::options::{self, Global, Kube, Throughput, duration};
 use super::{Outcome, stop_signal};
-use crate::google::Patience;
+use crate::google::RetryPolicy;
 use crate::model::json::digest;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
@@ -187,7 +187,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             purpose: lifecycle::Purpose::Operate,
         },
     };
-    let google = global.google_settings(args.throughput.rate_limit, Patience::Brief);
+    let google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
     Ok(operator::run(settings, google, client, listener, stop)
         .await
         .map_or_else(

@@ -4,7 +4,7 @@ use kube::Api;
 
 use super::Failure;
 use super::options::{self, Kube};
-use crate::google::Caller;
+use crate::google::Client;
 use crate::google::answers::Target;
 use crate::model::api::object::Object;
 use crate::model::kinds;
@@ -34,7 +34,7 @@ impl TargetArgs {
         })
     }
 
-    pub async fn resolve(&self, google: &Caller) -> Result<Target, Failure> {
+    pub async fn resolve(&self, google: &Client) -> Result<Target, Failure> {
         if !self.is_cloud_name() {
             return self.object().await;
         }

@@ -16,16 +16,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Outcome {
-    let mut bundle = args.report.read(global);
-    bundle.refuse_too_much_text();
-    bundle.apply_guardrails(&global.wiring());
-    let errors = bundle.errors().count();
+    let mut manifests = args.report.read(global);
+    manifests.refuse_too_much_text();
+    manifests.apply_guardrails(&global.wiring());
+    let errors = manifests.errors().count();
     if args.report.output == Format::Json {
         show_json(
-            &json!({"valid": errors == 0, "objects": bundle.checked, "findings": bundle.findings}),
+            &json!({"valid": errors == 0, "objects": manifests.checked, "findings": manifests.findings}),
         )?;
     } else {
-        let lines: String = bundle
+        let lines: String = manifests
             .findings
             .iter()
             .map(|finding| format!("{finding}\n"))
@@ -33,8 +33,8 @@ pub fn run(args: &Args, global: &Global) -> Outcome {
         let verdict = if errors == 0 { "Valid" } else { "Not valid" };
         show(&format!(
             "{lines}{verdict}. Objects: {}, errors: {errors}, warnings: {}.\n",
-            bundle.checked,
-            bundle.findings.len() - errors
+            manifests.checked,
+            manifests.findings.len() - errors
         ))?;
     }
     Ok(if errors == 0 {

@@ -8,17 +8,17 @@ use tokio_util::sync::CancellationToken;
 use super::options::{self, Format, Global, Report};
 use super::preflight::{Blueprint, Copy};
 use super::{DIFFERS, Outcome, show, show_json, stop_signal, tell};
-use crate::cli::manifest::Bundle;
-use crate::cli::plan::earlier::Earlier;
-use crate::cli::plan::{Cloud, Preview, preview};
-use crate::google::Caller;
+use crate::cli::manifest::ManifestSet;
+use crate::cli::plan::earlier::PriorState;
+use crate::cli::plan::{Cloud, Plan, plan};
+use crate::google::Client;
 use crate::google::answers::{Target, checks};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::name::ResourceName;
 use crate::model::text::one_line;
-use crate::reconcile::diff::links;
+use crate::reconcile::diff::references;
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;
@@ -42,42 +42,49 @@ pub struct Args {
 }
 
 struct Checker<'a> {
-    google: &'a Caller,
-    bundle: &'a Bundle,
+    google: &'a Client,
+    manifests: &'a ManifestSet,
     preflight: Option<Preflight<'a>>,
 }
 
 struct Preflight<'a> {
-    plan: Preview,
+    plan: Plan,
     cloud: &'a Cloud<'a>,
     stop: CancellationToken,
 }
 
 pub async fn run(args: Args, global: &Global) -> Outcome {
     options::one_standard_input(args.report.paths(), &args.base)?;
-    let mut bundle = args.report.read(global);
-    bundle.refuse_too_much_text();
-    let bundle = &bundle;
+    let mut manifests = args.report.read(global);
+    manifests.refuse_too_much_text();
+    let manifests = &manifests;
     let google = &global.google(0.0)?;
-    bundle
+    manifests
         .findings
         .iter()
         .for_each(|finding| tell(&finding.to_string()));
     let cloud = &Cloud::new(google);
     let mut checker = Checker {
         google,
-        bundle,
+        manifests,
         preflight: None,
     };
     if args.preflight {
         let earlier = match args.base.as_slice() {
-            [] => Earlier::Unknown,
-            base => Earlier::Base(args.report.read_other(base, global).into()),
+            [] => PriorState::Unknown,
+            base => PriorState::Base(args.report.read_other(base, global).into()),
         };
         if let Some(error) = earlier.errors().pop() {
             return Err(error.into());
         }
-        let plan = preview(cloud, &global.wiring(), bundle, &earlier, CONCURRENT_READS).await;
+        let plan = plan(
+            cloud,
+            &global.wiring(),
+            manifests,
+            &earlier,
+            CONCURRENT_READS,
+        )
+        .await;
         checker.preflight = Some(Preflight {
             plan,
             cloud,
@@ -89,11 +96,11 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 
 impl Checker<'_> {
     async fn report(&self, format: Format) -> Outcome {
-        let mut has_erred = self.bundle.errors().next().is_some();
+        let mut has_erred = self.manifests.errors().next().is_some();
         let mut all = Vec::new();
         let mut objects = Vec::new();
         for (key, written) in self
-            .bundle
+            .manifests
             .objects
             .iter()
             .filter(|(_, it)| it.errors.is_empty())
@@ -106,7 +113,7 @@ impl Checker<'_> {
                 .check(key, &verify, &mut results)
                 .await
                 .err()
-                .map(|problem| problem.message);
+                .map(|condition| condition.message);
             if format == Format::Text {
                 let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
                 lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
@@ -150,11 +157,11 @@ impl Checker<'_> {
         key: &ObjectKey,
         verify: &Verify,
         results: &mut Vec<CheckResult>,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), Condition> {
         let reasoning_engine = self.reasoning_engine(key).await?;
         let ask = async |name: ResourceName| {
             let target = Target::of(
-                self.bundle.objects[key].manifest.kind,
+                self.manifests.objects[key].manifest.kind,
                 &name,
                 reasoning_engine,
             );
@@ -163,7 +170,7 @@ impl Checker<'_> {
             Ok(checks::run(self.google, &target, verify, RETRIES, results).await?)
         };
         let Some(Preflight { plan, cloud, stop }) = &self.preflight else {
-            return ask(self.bundle.cloud_name(key)?).await;
+            return ask(self.manifests.cloud_name(key)?).await;
         };
         let mut items = plan.objects.iter();
         let item = items.find(|it| it.key() == *key);
@@ -173,7 +180,7 @@ impl Checker<'_> {
         );
         let asked = match copy.make(key).await {
             Ok(name) => stop.run_until_cancelled(ask(name)).await.unwrap_or(Ok(())),
-            Err(problem) => Err(problem),
+            Err(condition) => Err(condition),
         };
         match (asked, copy.delete().await) {
             (Err(first), Err(second)) => Err(first.reason.because(format!("{first} {second}"))),
@@ -181,13 +188,18 @@ impl Checker<'_> {
         }
     }
 
-    async fn reasoning_engine(&self, key: &ObjectKey) -> Result<Option<String>, Problem> {
-        let manifest = &self.bundle.objects[key].manifest;
-        let needs = links::needs(manifest.kind, &manifest.spec);
+    async fn reasoning_engine(&self, key: &ObjectKey) -> Result<Option<String>, Condition> {
+        let manifest = &self.manifests.objects[key].manifest;
+        let needs = references::needs(manifest.kind, &manifest.spec);
         let Some(need) = needs.iter().find(|need| need.fills() == "reasoningEngine") else {
             return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
         };
-        let name = server_named(self.google, self.bundle, self.bundle.target(key, need)?).await?;
+        let name = server_named(
+            self.google,
+            self.manifests,
+            self.manifests.target(key, need)?,
+        )
+        .await?;
         Ok(Some(name.to_string()))
     }
 }
@@ -204,14 +216,14 @@ fn line(key: &ObjectKey, result: &CheckResult) -> String {
 
 /// A resource that Google named is taken to be the only one with its title.
 async fn server_named(
-    google: &Caller,
-    bundle: &Bundle,
+    google: &Client,
+    manifests: &ManifestSet,
     key: &ObjectKey,
-) -> Result<ResourceName, Problem> {
-    if let Ok(name) = bundle.cloud_name(key) {
+) -> Result<ResourceName, Condition> {
+    if let Ok(name) = manifests.cloud_name(key) {
         return Ok(name);
     }
-    let manifest = &bundle.objects[key].manifest;
+    let manifest = &manifests.objects[key].manifest;
     let kind = manifest.kind;
     let parent = kind.address.written_parent(&manifest.common()?);
     let mut found = match parent.and_then(|parent| kind.listing(&parent)) {

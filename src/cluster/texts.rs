@@ -3,10 +3,10 @@
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{in_time, status_code};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::editor::Editor;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::text::with_causes;
-use crate::reconcile::diff::links::{self, Need, Text};
+use crate::reconcile::diff::references::{self, Need, Text};
 use crate::reconcile::diff::texts::Reading;
 
 /// Each holder is read once, so its keys are of one version.
@@ -14,7 +14,7 @@ pub async fn read(
     client: &kube::Client,
     namespace: &str,
     needs: &[Need],
-) -> Vec<Result<Text, Problem>> {
+) -> Vec<Result<Text, Condition>> {
     let mut reading = Reading::new(needs);
     while let Some(next) = reading.next_source() {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", next.kinds[0]));
@@ -23,18 +23,18 @@ pub async fn read(
         reading.take(|need| match &holder {
             Ok(holder) => need.text_in(&holder.data).map(|value| Text {
                 value,
-                version: Some(links::version(&holder.metadata)),
+                version: Some(references::version(&holder.metadata)),
                 editor: editor(holder),
             }),
-            Err(error) => Err(problem(need, error)),
+            Err(error) => Err(condition(need, error)),
         });
     }
     reading.finish()
 }
 
-pub fn barred(need: &Need) -> Result<Text, Problem> {
+pub fn barred(need: &Need) -> Result<Text, Condition> {
     let why = "is not read, as this operator may read no Secret. Enable the kind Authorization, or use Secret Manager.";
-    Err(need.problem(Reason::PermissionDenied, why))
+    Err(need.condition(Reason::PermissionDenied, why))
 }
 
 fn editor(holder: &DynamicObject) -> Option<Editor> {
@@ -45,17 +45,17 @@ fn editor(holder: &DynamicObject) -> Option<Editor> {
     }))
 }
 
-fn problem(need: &Need, error: &kube::Error) -> Problem {
+fn condition(need: &Need, error: &kube::Error) -> Condition {
     match status_code(error) {
-        Some(404) => need.problem(
+        Some(404) => need.condition(
             Reason::WaitingForDependency,
             "does not exist. Create it, or correct the name.",
         ),
-        Some(403) => need.problem(
+        Some(403) => need.condition(
             Reason::PermissionDenied,
             "can't be read. Give the operator's ServiceAccount access to it.",
         ),
-        _ => need.problem(
+        _ => need.condition(
             Reason::Retrying,
             &format!("can't be read: {}", with_causes(error)),
         ),

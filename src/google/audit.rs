@@ -8,7 +8,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::transport::read_json;
-use super::{Caller, Error};
+use super::{Client, Error};
 use crate::model::json::{items, text};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
@@ -94,7 +94,7 @@ fn request(subscription: &str, verb: &str, body: Value) -> Request {
     }
 }
 
-impl Caller {
+impl Client {
     pub async fn pull(&self, subscription: &str) -> Result<Vec<Message>, Error> {
         let pull = request(subscription, "pull", json!({"maxMessages": MAX_MESSAGES}));
         let reply = read_json(self.send(&pull, Some(PULL_TIMEOUT)).await?).await?;

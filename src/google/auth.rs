@@ -21,7 +21,7 @@ const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a call is sent with.
 #[derive(Clone, Default)]
-pub struct Badge {
+pub struct Token {
     pub token: Option<String>,
     pub quota_project: Option<String>,
     /// Where the credentials say it.
@@ -75,12 +75,12 @@ impl<T> Held<T> {
     }
 }
 
-async fn badge_of(session: Option<&Session>) -> Result<Badge, Error> {
+async fn token_of(session: Option<&Session>) -> Result<Token, Error> {
     let Some(session) = session else {
-        return Ok(Badge::default());
+        return Ok(Token::default());
     };
     let token = Some(in_time(session.token()).await?);
-    Ok(Badge {
+    Ok(Token {
         token,
         quota_project: session.quota_project.clone(),
         account: session.account.clone(),
@@ -97,12 +97,12 @@ impl Auth {
     }
 
     /// For `account`, with another token than the one that Google just `refused`.
-    pub async fn badge(
+    pub async fn token(
         &self,
         google: &Google,
         account: Option<&str>,
         refused: Option<&str>,
-    ) -> Result<Badge, Error> {
+    ) -> Result<Token, Error> {
         let Some(account) = account else {
             return self.own(refused).await;
         };
@@ -127,32 +127,32 @@ impl Auth {
                 .cloned()
                 .or_else(|error| earlier.ok_or(error))?,
         };
-        Ok(Badge {
+        Ok(Token {
             token: Some(token),
             quota_project: None,
             account: Some(account.into()),
         })
     }
 
-    async fn own(&self, refused: Option<&str>) -> Result<Badge, Error> {
+    async fn own(&self, refused: Option<&str>) -> Result<Token, Error> {
         if matches!(self.login, Login::Anonymous | Login::TokenFile(_)) {
-            return badge_of(self.login.open().await?.as_ref()).await;
+            return token_of(self.login.open().await?.as_ref()).await;
         }
         let mut held = self.session.lock().await;
         if let Some(session) = &held.value
-            && let Ok(badge) = badge_of(session.as_ref()).await
-            && badge.token.as_deref() != refused
+            && let Ok(token) = token_of(session.as_ref()).await
+            && token.token.as_deref() != refused
         {
-            return Ok(badge);
+            return Ok(token);
         }
         // The library keeps a lasting error for good, so each failure gets new credentials.
         held.value = None;
         let open = async {
             let session = self.login.open().await?;
-            badge_of(session.as_ref()).await?;
+            token_of(session.as_ref()).await?;
             Ok(session)
         };
-        badge_of(held.renew(open).await?.as_ref()).await
+        token_of(held.renew(open).await?.as_ref()).await
     }
 
     /// It goes through `--endpoint`, and starts from any login, which the library's own impersonation can't.
@@ -163,7 +163,7 @@ impl Auth {
     ) -> Result<(String, Timestamp), Error> {
         let path = format!("projects/-/serviceAccounts/{account}:generateAccessToken");
         let url = google.url(Service::IamCredentials, "global", &path);
-        let ask = async |own: &Badge| {
+        let ask = async |own: &Token| {
             let request = own
                 .pin_on(google.http.post(&url))
                 .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
@@ -190,7 +190,7 @@ impl Auth {
     }
 }
 
-impl Badge {
+impl Token {
     pub fn pin_on(&self, mut request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);

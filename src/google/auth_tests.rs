@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::auth::Auth;
 use super::login::Login;
 use super::*;
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::resource::request::Request;
 use crate::model::resource::service::Service;
 
@@ -81,33 +81,33 @@ impl Rig {
             identity,
             rate_limit,
             timeout,
-            patience: Patience::Brief,
+            retry_policy: RetryPolicy::Brief,
             fence,
             meter,
         }
     }
 
-    fn with_credentials(&self, credentials: &Value) -> Caller {
+    fn with_credentials(&self, credentials: &Value) -> Client {
         let credentials_file = Some(self.file("credentials.json", &credentials.to_string()));
         Google::new(Settings {
             credentials_file,
             ..self.settings()
         })
         .unwrap()
-        .caller(Identity::default())
+        .client(Identity::default())
     }
 
     fn user(&self) -> Value {
         json!({"type": "authorized_user", "client_id": "i", "client_secret": "hush-1", "refresh_token": "hush-2", "token_uri": format!("{}/token", self.url)})
     }
 
-    fn as_user(&self) -> Caller {
+    fn as_user(&self) -> Client {
         self.with_credentials(&self.user())
     }
 
     /// Makes one call, and returns the token that it carried in the end.
-    async fn token_of(&self, caller: &Caller) -> Result<String, Error> {
-        caller
+    async fn token_of(&self, client: &Client) -> Result<String, Error> {
+        client
             .get(&Request::get(
                 Service::DiscoveryEngine,
                 &"projects/1/locations/eu".parse().unwrap(),
@@ -128,36 +128,36 @@ async fn a_plain_http_endpoint_gets_no_token_but_a_token_file_is_read_afresh() {
         rig.token_of(
             &Google::new(rig.settings())
                 .unwrap()
-                .caller(Identity::default())
+                .client(Identity::default())
         )
         .await
         .unwrap(),
         ""
     );
     let token_file = Some(rig.file("token", "first\n"));
-    let caller = Google::new(Settings {
+    let client = Google::new(Settings {
         token_file,
         ..rig.settings()
     })
     .unwrap()
-    .caller(Identity::default());
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "first");
+    .client(Identity::default());
+    assert_eq!(rig.token_of(&client).await.unwrap(), "first");
     rig.file("token", "second");
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "second");
+    assert_eq!(rig.token_of(&client).await.unwrap(), "second");
 }
 
 #[tokio::test]
 async fn a_token_is_cached_and_refreshed_once_after_a_401() {
     let rig = Rig::new().await;
-    let caller = rig.as_user();
-    let tokens = futures::future::try_join_all((0..5).map(|_| rig.token_of(&caller)))
+    let client = rig.as_user();
+    let tokens = futures::future::try_join_all((0..5).map(|_| rig.token_of(&client)))
         .await
         .unwrap();
     assert_eq!(tokens, ["token-1"; 5]);
     rig.server.lock().unwrap().refused = vec!["token-1"];
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
+    assert_eq!(rig.token_of(&client).await.unwrap(), "token-2");
     rig.server.lock().unwrap().refused = vec!["token-2", "token-3"];
-    let error = rig.token_of(&caller).await.unwrap_err().to_string();
+    let error = rig.token_of(&client).await.unwrap_err().to_string();
     assert_eq!(
         (error.as_str(), rig.server.lock().unwrap().issued),
         ("Google answered 401 UNAUTHENTICATED: bad (sensitive)", 3)
@@ -167,17 +167,18 @@ async fn a_token_is_cached_and_refreshed_once_after_a_401() {
 #[tokio::test]
 async fn a_refusal_poisons_nothing_and_quotes_no_secret() {
     let rig = Rig::new().await;
-    let caller = rig.as_user();
+    let client = rig.as_user();
     rig.server.lock().unwrap().failure = Some(400);
-    let problem = Problem::from(rig.token_of(&caller).await.unwrap_err());
-    assert_eq!(problem.reason, Reason::PermissionDenied);
+    let condition = Condition::from(rig.token_of(&client).await.unwrap_err());
+    assert_eq!(condition.reason, Reason::PermissionDenied);
     assert!(
-        problem.message.contains("application-default login") && !problem.message.contains("hush"),
-        "{problem}"
+        condition.message.contains("application-default login")
+            && !condition.message.contains("hush"),
+        "{condition}"
     );
     rig.server.lock().unwrap().failure = None;
     tokio::time::sleep(Duration::from_millis(1100)).await;
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-1");
+    assert_eq!(rig.token_of(&client).await.unwrap(), "token-1");
 }
 
 #[test]
@@ -199,15 +200,15 @@ async fn a_metadata_server_that_refuses_a_new_pod_is_tried_again() {
     let google = Google::new(rig.settings()).unwrap();
     let auth = Auth::new(Login::MetadataServer(Some(rig.url.clone())));
     rig.server.lock().unwrap().failure = Some(403);
-    let problem = Problem::from(auth.badge(&google, None, None).await.err().unwrap());
+    let condition = Condition::from(auth.token(&google, None, None).await.err().unwrap());
     assert!(
-        problem.reason == Reason::Retrying && problem.message.contains("403"),
-        "{problem}"
+        condition.reason == Reason::Retrying && condition.message.contains("403"),
+        "{condition}"
     );
     rig.server.lock().unwrap().failure = None;
     tokio::time::sleep(Duration::from_millis(1100)).await;
     assert_eq!(
-        auth.badge(&google, None, None)
+        auth.token(&google, None, None)
             .await
             .unwrap()
             .token
@@ -258,7 +259,7 @@ async fn an_impersonating_file_and_federation_from_a_url_or_from_aws_work() {
 #[tokio::test]
 async fn federation_trades_the_current_cluster_token_then_impersonates() {
     let rig = Rig::new().await;
-    let caller = rig.with_credentials(&json!({
+    let client = rig.with_credentials(&json!({
         "type": "external_account",
         "audience": "pool",
         "subject_token_type": "jwt",
@@ -266,7 +267,7 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
         "service_account_impersonation_url": format!("{}/impersonate", rig.url),
         "credential_source": {"file": rig.file("subject", "cluster-one\n")},
     }));
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-2");
+    assert_eq!(rig.token_of(&client).await.unwrap(), "token-2");
     assert!(rig.call(0).2.contains("subject_token=cluster-one"));
     assert_eq!(
         (rig.call(1).0.as_str(), rig.call(1).1.as_str()),
@@ -274,7 +275,7 @@ async fn federation_trades_the_current_cluster_token_then_impersonates() {
     );
     rig.file("subject", "cluster-two");
     rig.server.lock().unwrap().refused = vec!["token-2"];
-    assert_eq!(rig.token_of(&caller).await.unwrap(), "token-4");
+    assert_eq!(rig.token_of(&client).await.unwrap(), "token-4");
     assert!(rig.call(4).2.contains("cluster-two"));
 }
 
@@ -283,7 +284,7 @@ async fn each_impersonated_account_has_its_own_token() {
     let rig = Rig::new().await;
     let google = rig.as_user().google;
     let acting_as = |account: &str| {
-        google.caller(Identity {
+        google.client(Identity {
             impersonate: Some(account.into()),
             quota_project: None,
         })
@@ -316,17 +317,17 @@ async fn a_service_account_key_signs_its_own_assertion() {
 #[tokio::test]
 async fn a_closed_fence_stops_writes_and_lets_reads_through() {
     let rig = Rig::new().await;
-    let caller = Google::new(Settings {
+    let client = Google::new(Settings {
         fence: Some(Arc::default()),
         ..rig.settings()
     })
     .unwrap()
-    .caller(Identity::default());
+    .client(Identity::default());
     let name = "projects/1/locations/eu".parse().unwrap();
     assert!(matches!(
-        caller.json(&Request::verb(&name, "write", json!({}))).await,
+        client.json(&Request::verb(&name, "write", json!({}))).await,
         Err(Error::Unsent(_))
     ));
-    rig.token_of(&caller).await.unwrap();
+    rig.token_of(&client).await.unwrap();
     assert_eq!(rig.server.lock().unwrap().calls.len(), 1);
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use futures::StreamExt;
 
-use crate::google::{Caller, Error};
-use crate::model::api::problem::Problem;
+use crate::google::{Client, Error};
+use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::strings;
 use crate::model::kinds;
@@ -33,14 +33,14 @@ pub struct Scope<'a> {
     pub concurrency: usize,
 }
 
-pub struct Survey<'a> {
-    google: &'a Caller,
+pub struct Inventory<'a> {
+    google: &'a Client,
     scope: &'a Scope<'a>,
     pub resources: Vec<Live>,
     /// What was left out, and why.
     pub notes: Vec<String>,
     /// The reads that failed, and that may have hidden something.
-    pub failures: Vec<Problem>,
+    pub failures: Vec<Condition>,
 }
 
 impl Scope<'_> {
@@ -65,8 +65,8 @@ impl Scope<'_> {
     }
 }
 
-impl<'a> Survey<'a> {
-    pub async fn read(google: &'a Caller, scope: &'a Scope<'a>) -> Result<Self, Problem> {
+impl<'a> Inventory<'a> {
+    pub async fn read(google: &'a Client, scope: &'a Scope<'a>) -> Result<Self, Condition> {
         let mut survey = Self {
             google,
             scope,
@@ -88,7 +88,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Adds to the notes what it could not, or did not, look at.
-    pub async fn note_blind_spots(&mut self) -> Result<(), Problem> {
+    pub async fn note_blind_spots(&mut self) -> Result<(), Condition> {
         if self.scope.engine.is_none() {
             self.note_other_collections().await?;
         }
@@ -119,7 +119,7 @@ impl<'a> Survey<'a> {
         let pattern = kind.spec().member("location");
         locations.retain(|it| {
             (service.is_known_in(it) || may_be_new(it))
-                && pattern.is_none_or(|shape| shape.matches(it))
+                && pattern.is_none_or(|schema| schema.matches(it))
         });
         locations
             .iter()
@@ -159,7 +159,7 @@ impl<'a> Survey<'a> {
         Ok(parents)
     }
 
-    async fn list(&mut self, kind: &'static Kind) -> Result<(), Problem> {
+    async fn list(&mut self, kind: &'static Kind) -> Result<(), Condition> {
         let google = self.google;
         let parents = self.parents(kind)?;
         let lists = futures::stream::iter(&parents)
@@ -197,7 +197,7 @@ impl<'a> Survey<'a> {
                 "dataConnector" | "collections" => error.redacted(&[]),
                 _ => error,
             };
-            let cause = Problem::from(error);
+            let cause = Condition::from(error);
             let note = format!("skipped the {what} of {parent}: {cause}");
             self.failures
                 .extend(matters.then(|| cause.reason.because(&note)));
@@ -206,7 +206,7 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    async fn note_other_collections(&mut self) -> Result<(), Problem> {
+    async fn note_other_collections(&mut self) -> Result<(), Condition> {
         let in_collections =
             |kind: &&Kind| kind.address.parents == [Parent::Collection] && self.scope.wants(kind);
         let mut kinds: Vec<_> = kinds::ALL.iter().filter(in_collections).collect();
@@ -255,7 +255,7 @@ fn can_hold(parent: &Live, kind: &Kind) -> bool {
         || parent.fields["contentConfig"] == "PUBLIC_WEBSITE"
 }
 
-async fn read_collections(google: &Caller, root: &ResourceName) -> Result<Vec<Live>, Error> {
+async fn read_collections(google: &Client, root: &ResourceName) -> Result<Vec<Live>, Error> {
     let service = Service::DiscoveryEngine;
     let first_page = Request::new(reqwest::Method::GET, service, root, "/collections");
     google
@@ -265,7 +265,7 @@ async fn read_collections(google: &Caller, root: &ResourceName) -> Result<Vec<Li
 
 /// The list of collections need not show their connectors, so one that it lacks is read by name.
 async fn read_connectors(
-    google: &Caller,
+    google: &Client,
     kind: &Kind,
     root: &ResourceName,
 ) -> Result<Vec<Live>, Error> {
@@ -285,7 +285,7 @@ async fn read_connectors(
     Ok(connectors)
 }
 
-async fn read_all(google: &Caller, kind: &Kind, parent: &ResourceName) -> Result<Vec<Live>, Error> {
+async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result<Vec<Live>, Error> {
     if kind.methods.read == Read::Policy {
         return Ok(policy::bindings(
             kind,

@@ -9,14 +9,14 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Priority {
+pub enum CallPriority {
     Normal,
     /// It waits behind at most one normal call.
     First,
 }
 
 /// The mutexes are fair, so callers are served in order and none starves.
-struct Lane {
+struct Waiters {
     /// Normal calls line up here first.
     queue: tokio::sync::Mutex<()>,
     limiter: tokio::sync::Mutex<DefaultDirectRateLimiter>,
@@ -24,7 +24,7 @@ struct Lane {
 
 pub struct Limits {
     per_project: Option<Quota>,
-    lanes: Mutex<HashMap<String, Arc<Lane>>>,
+    waiters_by_priority: Mutex<HashMap<String, Arc<Waiters>>>,
 }
 
 impl Limits {
@@ -36,16 +36,16 @@ impl Limits {
             .and_then(Quota::with_period);
         Self {
             per_project: quota.map(|quota| quota.allow_burst(burst)),
-            lanes: Mutex::default(),
+            waiters_by_priority: Mutex::default(),
         }
     }
 
-    fn lane(&self, key: &str, quota: Quota) -> Arc<Lane> {
-        let mut lanes = self.lanes.lock().unwrap();
-        lanes
+    fn waiters(&self, key: &str, quota: Quota) -> Arc<Waiters> {
+        let mut waiters_by_priority = self.waiters_by_priority.lock().unwrap();
+        waiters_by_priority
             .entry(key.into())
             .or_insert_with(|| {
-                Arc::new(Lane {
+                Arc::new(Waiters {
                     queue: Default::default(),
                     limiter: RateLimiter::direct(quota).into(),
                 })
@@ -55,23 +55,27 @@ impl Limits {
 
     /// Makes a project's id and number draw on one budget.
     pub fn join(&self, id: &str, number: &str) {
-        let mut lanes = self.lanes.lock().unwrap();
-        if let Some(lane) = lanes.get(number).or(lanes.get(id)).cloned() {
-            lanes.extend([(id.into(), lane.clone()), (number.into(), lane)]);
+        let mut waiters_by_priority = self.waiters_by_priority.lock().unwrap();
+        if let Some(waiters) = waiters_by_priority
+            .get(number)
+            .or(waiters_by_priority.get(id))
+            .cloned()
+        {
+            waiters_by_priority.extend([(id.into(), waiters.clone()), (number.into(), waiters)]);
         }
     }
 
     /// Waits for the project's turn, and returns how long that took.
-    pub async fn wait(&self, project: &str, priority: Priority) -> Duration {
+    pub async fn wait(&self, project: &str, priority: CallPriority) -> Duration {
         let Some(quota) = self.per_project else {
             return Duration::ZERO;
         };
-        let (start, lane) = (Instant::now(), self.lane(project, quota));
+        let (start, waiters) = (Instant::now(), self.waiters(project, quota));
         let _place = match priority {
-            Priority::Normal => Some(lane.queue.lock().await),
-            Priority::First => None,
+            CallPriority::Normal => Some(waiters.queue.lock().await),
+            CallPriority::First => None,
         };
-        let limiter = lane.limiter.lock().await;
+        let limiter = waiters.limiter.lock().await;
         while let Err(refusal) = limiter.check() {
             tokio::time::sleep(refusal.wait_time_from(limiter.clock().now())).await;
         }
@@ -85,8 +89,8 @@ impl Limits {
         else {
             return Ok(());
         };
-        let lane = self.lane(key, Quota::per_minute(half));
-        let limiter = lane.limiter.lock().await;
+        let waiters = self.waiters(key, Quota::per_minute(half));
+        let limiter = waiters.limiter.lock().await;
         limiter
             .check()
             .map_err(|refusal| refusal.wait_time_from(limiter.clock().now()))
@@ -118,8 +122,12 @@ mod tests {
     #[tokio::test]
     async fn a_first_call_passes_the_normal_ones_that_wait() {
         let limits = Limits::new(2.0);
-        limits.wait("p", Priority::Normal).await;
-        let priorities = [Priority::Normal, Priority::Normal, Priority::First];
+        limits.wait("p", CallPriority::Normal).await;
+        let priorities = [
+            CallPriority::Normal,
+            CallPriority::Normal,
+            CallPriority::First,
+        ];
         let calls = priorities.map(async |priority| limits.wait("p", priority).await);
         let waits = futures::future::join_all(calls).await;
         assert!(waits[0] < waits[2] && waits[2] < waits[1], "{waits:?}");

@@ -15,5 +15,5 @@ mod transport;
 
 pub use crate::model::api::access::Identity;
 pub use crate::model::resource::error::Error;
-pub use limit::{Fence, Priority};
-pub use transport::{Caller, Google, Meter, Patience, Settings};
+pub use limit::{CallPriority, Fence};
+pub use transport::{Client, Google, Meter, RetryPolicy, Settings};

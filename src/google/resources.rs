@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::Error;
-use super::transport::Caller;
+use super::transport::Client;
 use crate::model::json::text;
 use crate::model::resource::live::Live;
 use crate::model::resource::projects::is_number;
@@ -16,7 +16,7 @@ use crate::model::resource::request::{Listing, Request};
 /// At fifty resources a page, this is far more than Google's quotas allow.
 const MAX_PAGES: usize = 1000;
 
-impl Caller {
+impl Client {
     fn resource(&self, request: &Request, fields: Value) -> Result<Live, Error> {
         let live = Live::read(request, fields)?;
         self.google.learn(&request.project, live.name.project());

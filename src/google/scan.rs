@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::google::Caller;
-use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
-use crate::model::api::problem::Problem;
+use crate::google::Client;
+use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
+use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
@@ -17,16 +17,16 @@ use crate::reconcile::guardrail::Guardrail;
 const CONCURRENCY: usize = 2;
 
 #[derive(Default)]
-pub struct Sweep {
+pub struct Scan {
     pub resources: Vec<(&'static Kind, Live)>,
     /// The first read that failed.
-    pub failure: Option<Problem>,
+    pub failure: Option<Condition>,
 }
 
-impl Sweep {
+impl Scan {
     /// `places` are the names of resources that are known to be in the project.
     pub async fn of_project(
-        google: &Caller,
+        google: &Client,
         project: &str,
         guardrails: &[&Guardrail],
         places: &[ResourceName],
@@ -100,7 +100,7 @@ impl Sweep {
 
     /// An engine, and what lives under it.
     pub async fn of_engine(
-        google: &Caller,
+        google: &Client,
         engine: &ResourceName,
         guardrails: &[&Guardrail],
     ) -> Self {
@@ -120,7 +120,7 @@ impl Sweep {
     }
 
     /// It has no resource if Google has none.
-    pub async fn of_resource(google: &Caller, kind: &Kind, name: &ResourceName) -> Self {
+    pub async fn of_resource(google: &Client, kind: &Kind, name: &ResourceName) -> Self {
         match google.get(&kind.get_request(name)).await {
             Ok(live) => Self {
                 resources: Vec::from_iter(kinds::of_resource(&live).map(|kind| (kind, live))),
@@ -133,7 +133,7 @@ impl Sweep {
         }
     }
 
-    async fn add(&mut self, google: &Caller, scope: Scope<'_>, guardrails: &[&Guardrail]) {
+    async fn add(&mut self, google: &Client, scope: Scope<'_>, guardrails: &[&Guardrail]) {
         let is_wanted = |kind: &&Kind| {
             guardrails.iter().any(|it| it.is_about(kind))
                 && (scope.engine.is_none() || kind.address.may_be_in_an_app())
@@ -146,7 +146,7 @@ impl Sweep {
             kinds: &wanted,
             ..scope
         };
-        match Survey::read(google, &scope).await {
+        match Inventory::read(google, &scope).await {
             Ok(survey) => {
                 self.failure = self.failure.take().or(survey.failures.into_iter().next());
                 let known = survey
@@ -157,7 +157,7 @@ impl Sweep {
                     wanted.contains(kind) && !kind.is_built_in(&live.fields)
                 }));
             }
-            Err(problem) => self.failure = Some(problem),
+            Err(condition) => self.failure = Some(condition),
         }
     }
 }
@@ -174,10 +174,10 @@ fn scope<'a>(project: &'a str, locations: &'a [String], kinds: &'a [&'static Kin
 }
 
 /// Those that can be listed.
-pub async fn engines(google: &Caller, project: &str, locations: &[String]) -> Vec<ResourceName> {
+pub async fn engines(google: &Client, project: &str, locations: &[String]) -> Vec<ResourceName> {
     let kinds = [kinds::engines()];
     let scope = scope(project, locations, &kinds);
-    let resources = Survey::read(google, &scope)
+    let resources = Inventory::read(google, &scope)
         .await
         .map(|survey| survey.resources);
     resources

@@ -9,8 +9,8 @@ use reqwest::{Response, StatusCode};
 use serde_json::Value;
 
 use super::Error;
-use super::auth::{Auth, Badge};
-use super::limit::{Fence, Limits, Priority};
+use super::auth::{Auth, Token};
+use super::limit::{CallPriority, Fence, Limits};
 use super::login::Login;
 use crate::model::api::access::Identity;
 use crate::model::resource::projects::Projects;
@@ -30,13 +30,13 @@ pub struct Settings {
     pub identity: Identity,
     pub rate_limit: f64,
     pub timeout: Duration,
-    pub patience: Patience,
+    pub retry_policy: RetryPolicy,
     pub fence: Option<Arc<Fence>>,
     pub meter: Option<Arc<dyn Meter>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
+pub enum RetryPolicy {
     /// For the controller, whose queue retries without holding a worker.
     Brief,
     /// For commands, which have no queue and must outlast a per-minute quota.
@@ -58,10 +58,10 @@ pub struct Google {
 
 /// The shared client, acting as one identity.
 #[derive(Clone)]
-pub struct Caller {
+pub struct Client {
     pub(super) google: Arc<Google>,
     identity: Identity,
-    pub priority: Priority,
+    pub priority: CallPriority,
 }
 
 /// Asked at the last moment before a write leaves, after any wait for a token or a turn.
@@ -104,15 +104,15 @@ impl Google {
     }
 
     /// What `identity` leaves out comes from the flags.
-    pub fn caller(self: &Arc<Self>, identity: Identity) -> Caller {
+    pub fn client(self: &Arc<Self>, identity: Identity) -> Client {
         let own = self.settings.identity.clone();
         let identity = Identity {
             impersonate: identity.impersonate.or(own.impersonate),
             quota_project: identity.quota_project.or(own.quota_project),
         };
-        Caller {
+        Client {
             google: self.clone(),
-            priority: Priority::Normal,
+            priority: CallPriority::Normal,
             identity,
         }
     }
@@ -143,7 +143,7 @@ impl Google {
     }
 }
 
-impl Caller {
+impl Client {
     pub fn projects(&self) -> RwLockReadGuard<'_, Projects> {
         self.google.projects()
     }
@@ -160,14 +160,14 @@ impl Caller {
         let long = brief
             .with_max_delay(Duration::from_secs(15))
             .with_max_times(12);
-        let patient = self.google.settings.patience == Patience::Long;
+        let patient = self.google.settings.retry_policy == RetryPolicy::Long;
         let over_quota = |error: &Error| patient && error.is("RESOURCE_EXHAUSTED");
         let briefly = || {
             attempt
                 .retry(brief)
                 .when(|error| call.only_reads && error.is_transient() && !over_quota(error))
         };
-        let notice = |error: &Error, wait| {
+        let event = |error: &Error, wait| {
             tracing::warn!(
                 "{}; trying again in {wait:.1?}",
                 one_line(&error.to_string())
@@ -176,7 +176,7 @@ impl Caller {
         briefly
             .retry(long)
             .when(|error| call.only_reads && over_quota(error))
-            .notify(notice)
+            .notify(event)
             .await
     }
 
@@ -198,27 +198,27 @@ impl Caller {
         timeout: Option<Duration>,
         gate: Gate<'_>,
     ) -> Result<Response, Error> {
-        let mut badge = self.badge(None).await?;
-        let mut response = self.send_with(call, &badge, timeout, gate).await?;
-        if response.status() == StatusCode::UNAUTHORIZED && badge.token.is_some() {
-            badge = self.badge(badge.token.as_deref()).await?;
-            response = self.send_with(call, &badge, timeout, gate).await?;
+        let mut token = self.token(None).await?;
+        let mut response = self.send_with(call, &token, timeout, gate).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && token.token.is_some() {
+            token = self.token(token.token.as_deref()).await?;
+            response = self.send_with(call, &token, timeout, gate).await?;
         }
         succeeded(response)
             .await
-            .map_err(|error| error.without(badge.token.as_deref().unwrap_or_default()))
+            .map_err(|error| error.without(token.token.as_deref().unwrap_or_default()))
     }
 
-    pub async fn badge(&self, refused: Option<&str>) -> Result<Badge, Error> {
+    pub async fn token(&self, refused: Option<&str>) -> Result<Token, Error> {
         let account = self.identity.impersonate.as_deref();
-        let badge = self
+        let token = self
             .google
             .auth
-            .badge(&self.google, account, refused)
+            .token(&self.google, account, refused)
             .await?;
-        Ok(Badge {
-            quota_project: self.identity.quota_project.clone().or(badge.quota_project),
-            ..badge
+        Ok(Token {
+            quota_project: self.identity.quota_project.clone().or(token.quota_project),
+            ..token
         })
     }
 
@@ -230,7 +230,7 @@ impl Caller {
     async fn send_with(
         &self,
         call: &Request,
-        badge: &Badge,
+        token: &Token,
         timeout: Option<Duration>,
         gate: Gate<'_>,
     ) -> Result<Response, Error> {
@@ -241,7 +241,7 @@ impl Caller {
             ..
         } = &*self.google;
         let url = self.google.url(call.service, &call.location, &call.path);
-        let mut request = badge.pin_on(http.request(call.method.clone(), url).query(&call.query));
+        let mut request = token.pin_on(http.request(call.method.clone(), url).query(&call.query));
         if let Some(body) = &call.body {
             request = request.json(body);
         }

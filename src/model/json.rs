@@ -10,13 +10,13 @@ pub fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
 }
 
 pub fn set(root: &mut Value, path: &[String], value: Value) {
-    let slot = path.iter().fold(root, |parent, key| {
+    let field = path.iter().fold(root, |parent, key| {
         if !parent.is_object() {
             *parent = Value::Object(Map::new());
         }
         &mut parent[key]
     });
-    *slot = value;
+    *field = value;
 }
 
 /// Also removes the messages that this leaves empty: an empty one-of member still counts as chosen.

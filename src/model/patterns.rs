@@ -82,12 +82,12 @@ fn excess_of_one(bytes: u64) -> Option<String> {
         .then(|| format!("is over the limit of {limit} MB for one compiled pattern; {CHEAPER}"))
 }
 
-pub fn faults(verify: &Value) -> Vec<(Path, String)> {
+pub fn validation_errors(verify: &Value) -> Vec<(Path, String)> {
     if let Some(excess) = excess(verify) {
         return vec![excess];
     }
-    let fault = |(path, written)| Some((path, Pattern::new(written).err()?));
-    all_in(verify).filter_map(fault).collect()
+    let error = |(path, written)| Some((path, Pattern::new(written).err()?));
+    all_in(verify).filter_map(error).collect()
 }
 
 impl<'a> Pattern<'a> {
@@ -264,8 +264,11 @@ mod tests {
             r"[\w.+-]+@\w{1,64}\.\w+",
             r"(?is)leave[\s\S]{0,500}\p{Lu}\p{L}+",
         ];
-        assert_eq!(faults(&checks(20, &ordinary)), []);
-        assert_eq!(faults(&checks(20, &[r"(?i)\w+ \d{1,3}\b \w+"; 50])), []);
+        assert_eq!(validation_errors(&checks(20, &ordinary)), []);
+        assert_eq!(
+            validation_errors(&checks(20, &[r"(?i)\w+ \d{1,3}\b \w+"; 50])),
+            []
+        );
     }
 
     #[test]
@@ -287,7 +290,7 @@ mod tests {
     }
 
     #[test]
-    fn each_fault_names_its_pattern() {
+    fn each_error_names_its_pattern() {
         for (verify, place, words) in [
             (
                 checks(20, &[r"\w{150}"; 50]),
@@ -318,7 +321,7 @@ mod tests {
                 "property not found",
             ),
         ] {
-            let [(path, message)] = &faults(&verify)[..] else {
+            let [(path, message)] = &validation_errors(&verify)[..] else {
                 panic!("{verify}")
             };
             assert_eq!(path.to_string(), format!("verify.{place}"));

@@ -6,13 +6,13 @@ use std::time::Duration;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tokio::time::sleep;
 
-use super::Context;
+use super::Operator;
 use crate::google::audit::{Entry, Message};
-use crate::google::{Caller, Error, Identity};
+use crate::google::{Client, Error, Identity};
+use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Problem;
 use crate::model::text::one_line;
-use crate::reconcile::lifecycle::{Peer, View};
+use crate::reconcile::lifecycle::{CachedObject, View};
 
 /// However many entries come, an object is woken no more often than this.
 const SPACING: Duration = Duration::from_millis(150);
@@ -77,27 +77,27 @@ pub fn with_authors(message: &str, authors: Option<&str>) -> String {
 }
 
 /// Never ends. Only the leader runs it, as a message goes to one reader.
-pub async fn listen(context: &Arc<Context>) {
-    let pulls = context
+pub async fn listen(operator: &Arc<Operator>) {
+    let pulls = operator
         .settings
         .audit_subscriptions
         .iter()
-        .map(|name| follow(context, name));
+        .map(|name| follow(operator, name));
     let wake = async {
         loop {
-            context.store.wake_reported().await;
+            operator.store.wake_reported().await;
             sleep(SPACING).await;
         }
     };
     tokio::join!(futures::future::join_all(pulls), wake);
 }
 
-async fn follow(context: &Context, subscription: &str) {
-    let google = context.google.caller(Identity::default());
+async fn follow(operator: &Operator, subscription: &str) {
+    let google = operator.google.client(Identity::default());
     let mut pause = Duration::ZERO;
     loop {
-        let result = take(context, &google, subscription).await;
-        let broken = &context.metrics.broken_subscriptions;
+        let result = take(operator, &google, subscription).await;
+        let broken = &operator.metrics.broken_subscriptions;
         match (result, pause.is_zero()) {
             (Ok(()), true) => {}
             (Ok(()), false) => {
@@ -107,7 +107,7 @@ async fn follow(context: &Context, subscription: &str) {
             }
             (Err(error), is_news) => {
                 broken.inc_by(is_news.into());
-                let cause = one_line(&Problem::from(error).message);
+                let cause = one_line(&Condition::from(error).message);
                 tracing::warn!(
                     subscription,
                     "can't pull the audit log, so drift waits for the interval: {cause}"
@@ -119,7 +119,7 @@ async fn follow(context: &Context, subscription: &str) {
     }
 }
 
-async fn take(context: &Context, google: &Caller, subscription: &str) -> Result<(), Error> {
+async fn take(operator: &Operator, google: &Client, subscription: &str) -> Result<(), Error> {
     let messages = match google.pull(subscription).await {
         Err(error) if error.is("DEADLINE_EXCEEDED") => Vec::new(),
         pulled => pulled?,
@@ -130,29 +130,31 @@ async fn take(context: &Context, google: &Caller, subscription: &str) -> Result<
     }
     for Message { entry, .. } in &messages {
         let was_used = entry.as_ref().is_some_and(|entry| {
-            let keys = context.look(|view| concerned(view, entry));
-            keys.iter().for_each(|key| context.store.report(key, entry));
-            context.patrols.report(context, entry) || !keys.is_empty()
+            let keys = operator.look(|view| concerned(view, entry));
+            keys.iter()
+                .for_each(|key| operator.store.report(key, entry));
+            operator.patrols.report(operator, entry) || !keys.is_empty()
         });
-        context.metrics.heard(was_used);
+        operator.metrics.heard(was_used);
     }
     google.acknowledge(subscription, &messages).await
 }
 
 fn concerned(view: View, entry: &Entry) -> Vec<ObjectKey> {
     let name = &entry.name;
-    let mut peers = view.roster.at(name);
+    let mut cached_objects = view.cache.at(name);
     if entry.reaches_below {
-        peers.extend(view.roster.under(name));
+        cached_objects.extend(view.cache.under(name));
     }
     if name.id() == "documentProcessingConfig" {
-        peers.extend(view.roster.at(&name.parent()));
+        cached_objects.extend(view.cache.at(&name.parent()));
     }
-    let is_in_its_project =
-        |peer: &&Peer| view.projects.same(peer.project(), name.project()) != Some(false);
-    peers
+    let is_in_its_project = |cached: &&CachedObject| {
+        view.projects.same(cached.project(), name.project()) != Some(false)
+    };
+    cached_objects
         .into_iter()
         .filter(is_in_its_project)
-        .map(|peer| peer.key.clone())
+        .map(|cached| cached.key.clone())
         .collect()
 }

@@ -46,9 +46,9 @@ impl<Job: Send + 'static> Backlog<Job> {
         has_room && self.jobs.send((job, size)).is_ok()
     }
 
-    pub async fn flush(&self, patience: Duration) {
+    pub async fn flush(&self, retry_policy: Duration) {
         let mut bytes = self.bytes.subscribe();
-        drop(tokio::time::timeout(patience, bytes.wait_for(|bytes| *bytes == 0)).await);
+        drop(tokio::time::timeout(retry_policy, bytes.wait_for(|bytes| *bytes == 0)).await);
     }
 }
 

@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Context;
-use crate::google::Caller;
+use super::Operator;
+use crate::google::Client;
 use crate::google::answers::{Target, checks};
 use crate::model::api::object::ObjectKey;
-use crate::reconcile::lifecycle::{CheckRun, Checked, Peer, RunId};
+use crate::reconcile::lifecycle::{CachedObject, CheckRun, Checked, RunId};
 use crate::reconcile::preflight_copy::is_copy;
 
 /// Queries have a small quota per project. Runs that have a turn come on top, as `--max-unverified` bounds them.
@@ -44,53 +44,59 @@ impl Runs {
     /// Starts the run unless it is under way. An error is given once; a verdict stays until the run is cancelled.
     pub fn follow(
         &self,
-        context: &Arc<Context>,
-        peer: &Peer,
-        google: &Caller,
+        operator: &Arc<Operator>,
+        cached: &CachedObject,
+        google: &Client,
         wanted: CheckRun,
     ) -> Checked {
         let mut runs = self.runs.lock().unwrap();
-        let run = match runs.remove(&peer.key) {
+        let run = match runs.remove(&cached.key) {
             Some(run) if run.id == wanted.id => run,
-            _ => self.start(context, peer, google, wanted),
+            _ => self.start(operator, cached, google, wanted),
         };
         let checked = run.ended.get().cloned().unwrap_or(Checked::Running);
         if !matches!(checked, Checked::Ended(_, Err(_))) {
-            runs.insert(peer.key.clone(), run);
+            runs.insert(cached.key.clone(), run);
         }
         checked
     }
 
-    fn start(&self, context: &Arc<Context>, peer: &Peer, google: &Caller, wanted: CheckRun) -> Run {
+    fn start(
+        &self,
+        operator: &Arc<Operator>,
+        cached: &CachedObject,
+        google: &Client,
+        wanted: CheckRun,
+    ) -> Run {
         let CheckRun {
             id,
             reasoning_engine,
             verify,
             mut results,
-            has_turn,
+            has_rollout_slot,
         } = wanted;
-        let target = Target::of(peer.kind, &id.resource, reasoning_engine)
+        let target = Target::of(cached.kind, &id.resource, reasoning_engine)
             .expect("a kind with checks takes questions");
         let mut all_places = self.places.lock().unwrap();
         let places = all_places
-            .entry(peer.project().into())
+            .entry(cached.project().into())
             .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into());
         let ended = Arc::new(OnceLock::new());
         let task = {
             let places = places.clone();
             let ended = ended.clone();
-            let context = context.clone();
+            let operator = operator.clone();
             let google = google.clone();
-            let key = peer.key.clone();
+            let key = cached.key.clone();
             async move {
-                let _place = if has_turn {
+                let _place = if has_rollout_slot {
                     None
                 } else {
                     Some(places.acquire().await)
                 };
                 let result = checks::run(&google, &target, &verify, 0, &mut results).await;
                 ended.get_or_init(|| Checked::Ended(results, result));
-                context.store.wake_now(&key);
+                operator.store.wake_now(&key);
             }
         };
         Run {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::api::core::v1::{Event as KubeEvent, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, PostParams};
@@ -13,7 +13,7 @@ use crate::cluster::in_time;
 use crate::model::api::API_VERSION;
 use crate::model::api::object::ObjectKey;
 use crate::model::text::{one_line, shorten};
-use crate::reconcile::lifecycle::{Notice, Topic};
+use crate::reconcile::lifecycle::{Event, EventReason};
 
 const BACKLOG_BYTES: usize = 16 << 20;
 const MAX_MESSAGE: usize = 1024;
@@ -27,7 +27,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 struct Note {
     key: ObjectKey,
     uid: Box<str>,
-    topic: Topic,
+    reason: EventReason,
     message: Box<str>,
     time: Timestamp,
 }
@@ -68,7 +68,7 @@ async fn send(client: kube::Client, note: Note) {
     } else {
         &note.key.namespace
     };
-    let api = Api::<Event>::namespaced(client, namespace);
+    let api = Api::<KubeEvent>::namespaced(client, namespace);
     // A namespace that is being deleted takes no Events, and that is no fault.
     if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
         tracing::debug!("an Event was not recorded: {error}");
@@ -90,10 +90,10 @@ impl Events {
     }
 
     /// Logs a notice, and sends its Event if it has one.
-    pub fn tell(&self, key: &ObjectKey, uid: &str, notice: &Notice) {
-        let reason = notice.topic.to_string();
-        let message = one_line(&notice.message);
-        let severity = notice.topic.event_type();
+    pub fn tell(&self, key: &ObjectKey, uid: &str, event: &Event) {
+        let reason = event.reason.to_string();
+        let message = one_line(&event.message);
+        let severity = event.reason.event_type();
         if severity == Some("Warning") {
             tracing::warn!(reason, "{message}");
         } else {
@@ -110,7 +110,7 @@ impl Events {
         let note = Note {
             key: key.clone(),
             uid: uid.into(),
-            topic: notice.topic,
+            reason: event.reason,
             message: shorten(&message, MAX_MESSAGE).into(),
             time: Timestamp::now(),
         };
@@ -123,12 +123,12 @@ impl Events {
     }
 }
 
-impl From<Note> for Event {
+impl From<Note> for KubeEvent {
     fn from(
         Note {
             key,
             uid,
-            topic,
+            reason,
             message,
             time,
         }: Note,
@@ -147,8 +147,8 @@ impl From<Note> for Event {
                 uid: Some(uid.into()),
                 ..ObjectReference::default()
             },
-            type_: topic.event_type().map(String::from),
-            reason: Some(topic.to_string()),
+            type_: reason.event_type().map(String::from),
+            reason: Some(reason.to_string()),
             message: Some(message.into()),
             source: Some(EventSource {
                 component: Some("deop".into()),

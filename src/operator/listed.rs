@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::Context;
-use crate::google::Caller;
-use crate::model::api::problem::Reason;
+use super::Operator;
+use crate::google::Client;
+use crate::model::api::condition::Reason;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
-use crate::reconcile::lifecycle::Peer;
+use crate::reconcile::lifecycle::CachedObject;
 
 /// With fewer, a list would save little.
 const MIN_SIBLINGS: usize = 4;
@@ -25,33 +25,35 @@ pub enum Listed {
 
 /// The object's resource as a list has just shown it. `None` means that it must be read by itself.
 pub async fn read(
-    context: &Context,
-    peer: &Peer,
+    operator: &Operator,
+    cached: &CachedObject,
     request: &Request,
-    google: &Caller,
+    google: &Client,
 ) -> Option<Live> {
-    let listing = peer.kind.listing_in_place_of(request)?;
-    let parent = peer.parent.as_ref()?;
-    let collection = parent.child("lists", peer.kind.address.collection()).ok()?;
+    let listing = cached.kind.listing_in_place_of(request)?;
+    let parent = cached.parent.as_ref()?;
+    let collection = parent
+        .child("lists", cached.kind.address.collection())
+        .ok()?;
     // Siblings that are due together wait for the first one's list.
-    let _lock = context.locks.acquire(&collection, &context.google).await;
-    match context.store.take_listed(&peer.key) {
+    let _lock = operator.locks.acquire(&collection, &operator.google).await;
+    match operator.store.take_listed(&cached.key) {
         Some(Listed::Shown(live, time)) if time.elapsed() < FRESH => return Some(*live),
         Some(_) => return None,
         None => {}
     }
     let siblings: Vec<_> = {
-        let roster = &context.store.read().roster;
-        let is_alike = |other: &&Peer| {
-            other.kind == peer.kind
-                && other.parent == peer.parent
-                && other.interval == peer.interval
-                && roster.identity(other) == roster.identity(peer)
+        let cache = &operator.store.read().cache;
+        let is_alike = |other: &&CachedObject| {
+            other.kind == cached.kind
+                && other.parent == cached.parent
+                && other.interval == cached.interval
+                && cache.identity(other) == cache.identity(cached)
         };
-        let at_rest = roster
+        let at_rest = cache
             .under(parent)
             .filter(is_alike)
-            .filter(|other| other.reason == Some(Reason::Synced) && other.key != peer.key);
+            .filter(|other| other.reason == Some(Reason::Synced) && other.key != cached.key);
         at_rest
             .filter_map(|other| Some((other.key.clone(), other.id.clone()?)))
             .collect()
@@ -64,11 +66,11 @@ pub async fn read(
         .into_iter()
         .map(|live| (live.name.id().to_owned(), live))
         .collect();
-    let own = by_id.remove(peer.id.as_ref()?);
+    let own = by_id.remove(cached.id.as_ref()?);
     let listed = |(key, id)| match by_id.remove(&id) {
         Some(live) => (key, Listed::Shown(live.into(), Instant::now())),
         None => (key, Listed::NotShown),
     };
-    context.store.hand_listed(siblings.into_iter().map(listed));
+    operator.store.hand_listed(siblings.into_iter().map(listed));
     own
 }

@@ -17,14 +17,14 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 use tokio::net::TcpListener;
 
-use super::Context;
 use super::GuardrailDuty;
+use super::Operator;
 use crate::google::Meter;
+use crate::model::api::condition::{Reason, State};
 use crate::model::api::guardrail::{Action, GUARDRAIL};
-use crate::model::api::problem::{Reason, State};
 use crate::model::resource::kind::Kind;
 use crate::reconcile::guardrail::Guardrail;
-use crate::reconcile::lifecycle::Topic;
+use crate::reconcile::lifecycle::EventReason;
 
 const STUCK_AFTER_SECONDS: i64 = 300;
 
@@ -174,12 +174,16 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    pub fn noticed(&self, kind: &str, topic: Topic) {
-        let (counter, result) = match topic {
-            Topic::DriftCorrected => (&self.corrections, None),
-            Topic::RolledBack => (&self.rollbacks, None),
-            Topic::Verified | Topic::PreflightPassed => (&self.verifications, Some("passed")),
-            Topic::ChecksFailed | Topic::PreflightFailed => (&self.verifications, Some("failed")),
+    pub fn count_event(&self, kind: &str, reason: EventReason) {
+        let (counter, result) = match reason {
+            EventReason::DriftCorrected => (&self.corrections, None),
+            EventReason::RolledBack => (&self.rollbacks, None),
+            EventReason::Verified | EventReason::PreflightPassed => {
+                (&self.verifications, Some("passed"))
+            }
+            EventReason::ChecksFailed | EventReason::PreflightFailed => {
+                (&self.verifications, Some("failed"))
+            }
             _ => return,
         };
         let labels = of_kind(kind, result.map(|result| ("result", result.into())));
@@ -217,15 +221,15 @@ impl Metrics {
             .inc_by(0);
     }
 
-    fn count_objects(&self, context: &Context) {
-        let index = context.store.read();
+    fn count_objects(&self, operator: &Operator) {
+        let index = operator.store.read();
         let now = Timestamp::now().as_second();
         self.leader.set(index.active.into());
         self.forbidden_namespaces
             .set(index.forbidden_namespaces() as i64);
-        let patrols = index.active && context.settings.guardrails == GuardrailDuty::Patrol;
+        let patrols = index.active && operator.settings.guardrails == GuardrailDuty::Patrol;
         self.count_guardrails(if patrols {
-            index.roster.guardrails.all()
+            index.cache.guardrails.all()
         } else {
             &[]
         });
@@ -234,9 +238,9 @@ impl Metrics {
                 .get_or_create(&vec![("result", result.into())])
                 .inc_by(0);
         }
-        for kind in &context.settings.kinds {
+        for kind in &operator.settings.kinds {
             let entries: Vec<_> = index
-                .roster
+                .cache
                 .all()
                 .filter(|entry| index.active && entry.kind.name == kind.name)
                 .collect();
@@ -287,20 +291,20 @@ impl Meter for Metrics {
 }
 
 /// One forbidden namespace must not stop a rollout of the operator that serves the others.
-fn why_not_ready(context: &Context) -> Option<&'static str> {
-    if !context.ready.load(Ordering::Relaxed) {
+fn why_not_ready(operator: &Operator) -> Option<&'static str> {
+    if !operator.ready.load(Ordering::Relaxed) {
         return Some("the watches have not listed yet; see the log\n");
     }
-    let forbidden = context.store.read().forbidden_namespaces();
-    (forbidden > 0 && forbidden == context.settings.namespaces.len())
+    let forbidden = operator.store.read().forbidden_namespaces();
+    (forbidden > 0 && forbidden == operator.settings.namespaces.len())
         .then_some("every watched namespace is forbidden; see the log\n")
 }
 
-pub async fn serve(listener: TcpListener, context: Arc<Context>) {
-    let metrics = async |Shared(context): Shared<Arc<Context>>| {
-        context.metrics.count_objects(&context);
+pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
+    let metrics = async |Shared(operator): Shared<Arc<Operator>>| {
+        operator.metrics.count_objects(&operator);
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &context.metrics.registry)
+        prometheus_client::encoding::text::encode(&mut text, &operator.metrics.registry)
             .expect("a String takes any text");
         (
             [(
@@ -310,7 +314,7 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
             text,
         )
     };
-    let ready = async |Shared(context): Shared<Arc<Context>>| match why_not_ready(&context) {
+    let ready = async |Shared(operator): Shared<Arc<Operator>>| match why_not_ready(&operator) {
         None => (StatusCode::OK, "ok\n"),
         Some(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
     };
@@ -318,7 +322,7 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
         .route("/metrics", get(metrics))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready));
-    if let Err(error) = axum::serve(listener, routes.with_state(context)).await {
+    if let Err(error) = axum::serve(listener, routes.with_state(operator)).await {
         tracing::error!("the metrics server failed: {error}");
     }
 }

@@ -2,22 +2,22 @@
 
 mod audit;
 mod backlog;
+mod backoff;
 mod checks;
-mod chronicle;
+mod dependents;
 mod events;
+mod history;
+mod last_read;
 mod lease;
 mod listed;
 mod locks;
 mod metrics;
-mod neighbours;
 mod objects;
-mod pace;
-mod pass;
 mod patrol;
 mod queue;
-mod sighting;
+mod reconcile;
+mod rollout_slots;
 mod store;
-mod turns;
 mod watch;
 
 use std::sync::Arc;
@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::google::{self, Google};
 use crate::model::resource::kind::Kind;
-use crate::reconcile::lifecycle::{self, Grants, View};
+use crate::reconcile::lifecycle::{self, ProjectAccesses, View};
 pub use lease::LeaseName;
 
 /// Shorter than Kubernetes' default grace period.
@@ -63,7 +63,7 @@ pub enum GuardrailDuty {
 }
 
 /// What all passes share.
-struct Context {
+struct Operator {
     settings: Settings,
     kube: kube::Client,
     google: Arc<Google>,
@@ -72,18 +72,18 @@ struct Context {
     checks: checks::Runs,
     patrols: patrol::Patrols,
     events: events::Events,
-    chronicle: chronicle::Chronicle,
+    history: history::HistoryWriter,
     metrics: Arc<metrics::Metrics>,
     /// Every watch has listed its objects, or is in a forbidden namespace.
     ready: AtomicBool,
     stop: CancellationToken,
 }
 
-impl Context {
+impl Operator {
     /// Shows the lifecycle the cluster as it is right now.
     fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
         decide(View {
-            roster: &self.store.read().roster,
+            cache: &self.store.read().cache,
             projects: &self.google.projects(),
             settings: &self.settings.lifecycle,
             now: k8s_openapi::jiff::Timestamp::now(),
@@ -107,18 +107,20 @@ pub async fn run(
         meter: Some(metrics.clone()),
         ..google
     };
-    let context = Arc::new(Context {
+    let operator = Arc::new(Operator {
         google: Google::new(google).map_err(|error| error.to_string())?,
         store: store::Store::new(
             queue,
             settings.max_unverified,
-            settings.require_project_access.then(Grants::default),
+            settings
+                .require_project_access
+                .then(ProjectAccesses::default),
         ),
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
         patrols: patrol::Patrols::default(),
         events: events::Events::start(kube.clone()),
-        chronicle: chronicle::Chronicle::start(kube.clone()),
+        history: history::HistoryWriter::start(kube.clone()),
         ready: AtomicBool::new(false),
         settings,
         kube,
@@ -129,28 +131,28 @@ pub async fn run(
     // None of these tasks should end. If one does, the process exits rather than run half blind.
     let mut services = JoinSet::new();
     if let Some(listener) = listener {
-        services.spawn(metrics::serve(listener, context.clone()));
+        services.spawn(metrics::serve(listener, operator.clone()));
     }
-    let listed = watch::start(&context, &mut services);
+    let listed = watch::start(&operator, &mut services);
     let lead = async {
-        let mut lease = context
+        let mut lease = operator
             .settings
             .lease
             .clone()
-            .map(|name| lease::Lease::new(context.kube.clone(), name, fence));
+            .map(|name| lease::Lease::new(operator.kube.clone(), name, fence));
         let start = async {
             listed.await;
-            context.ready.store(true, Ordering::Relaxed);
+            operator.ready.store(true, Ordering::Relaxed);
             if let Some(lease) = &mut lease {
                 lease.acquire().await;
             }
         };
         stop.run_until_cancelled(start).await;
         let Some(lease) = &mut lease else {
-            return work(&context).await;
+            return work(&operator).await;
         };
         let result = tokio::select! {
-            result = work(&context) => result,
+            result = work(&operator) => result,
             lost = lease.keep(), if !stop.is_cancelled() => return Err(lost),
         };
         // After an unfinished drain a write may still be on its way, so the lease must run out instead.
@@ -163,37 +165,37 @@ pub async fn run(
         result = lead => result,
         ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),
     };
-    tokio::join!(context.events.flush(), context.chronicle.flush());
+    tokio::join!(operator.events.flush(), operator.history.flush());
     result
 }
 
-async fn work(context: &Arc<Context>) -> Result<(), String> {
-    if context.stop.is_cancelled() {
+async fn work(operator: &Arc<Operator>) -> Result<(), String> {
+    if operator.stop.is_cancelled() {
         return Ok(());
     }
     tracing::info!(
-        objects = context.store.activate(context.settings.interval),
+        objects = operator.store.activate(operator.settings.interval),
         "reconciling"
     );
-    let mut passes = JoinSet::new();
+    let mut reconciles = JoinSet::new();
     let mut beside = Box::pin(futures::future::join3(
-        audit::listen(context),
-        patrol::run(context),
-        chronicle::expire(context),
+        audit::listen(operator),
+        patrol::run(operator),
+        history::expire(operator),
     ));
     loop {
         tokio::select! {
             biased;
-            () = context.stop.cancelled() => break,
+            () = operator.stop.cancelled() => break,
             _ = &mut beside => unreachable!("the audit log and the patrols never end"),
-            Some(_) = passes.join_next() => {}
-            key = context.store.queue.next() => drop(passes.spawn(pass::run(context.clone(), key))),
+            Some(_) = reconciles.join_next() => {}
+            key = operator.store.queue.next() => drop(reconciles.spawn(reconcile::run(operator.clone(), key))),
         }
     }
     // A patrol may hold a lock that a pass waits for.
     drop(beside);
-    tracing::info!(passes = passes.len(), "draining");
-    let drained = tokio::time::timeout(DRAIN_TIMEOUT, passes.join_all()).await;
+    tracing::info!(reconciles = reconciles.len(), "draining");
+    let drained = tokio::time::timeout(DRAIN_TIMEOUT, reconciles.join_all()).await;
     drained
         .map(drop)
         .map_err(|_| "stopped with calls unanswered; the next start finishes them".into())

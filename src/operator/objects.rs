@@ -7,7 +7,7 @@ use kube::Resource;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
-use super::Context;
+use super::Operator;
 use crate::cluster::{in_time, status_code};
 use crate::model::api::first_create;
 use crate::model::api::object::Object;
@@ -15,30 +15,34 @@ use crate::model::api::status::Status;
 use crate::model::api::{API_VERSION, FIELD_MANAGER, FINALIZER};
 use crate::model::resource::kind::Kind;
 use crate::model::text::with_causes;
-use crate::reconcile::lifecycle::{Finalizer, Guard, Peer, StoreFailure};
+use crate::reconcile::lifecycle::{CachedObject, Finalizer, Precondition, StoreFailure};
 
 pub struct Writer<'a> {
-    context: &'a Context,
-    peer: &'a Peer,
+    operator: &'a Operator,
+    cached: &'a CachedObject,
     /// The object as the pass last saw or wrote it.
     latest: Arc<Object>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(context: &'a Context, peer: &'a Peer) -> Self {
+    pub fn new(operator: &'a Operator, cached: &'a CachedObject) -> Self {
         Self {
-            context,
-            peer,
-            latest: peer.object.clone(),
+            operator,
+            cached,
+            latest: cached.object.clone(),
         }
     }
 
-    pub async fn store(&mut self, status: &Status, guard: Guard) -> Result<(), StoreFailure> {
+    pub async fn store(
+        &mut self,
+        status: &Status,
+        guard: Precondition,
+    ) -> Result<(), StoreFailure> {
         let guards = match guard {
-            Guard::FirstCreate => return self.store_first_create(status).await,
-            Guard::SameVersion => self.same_version().to_string(),
+            Precondition::FirstCreate => return self.store_first_create(status).await,
+            Precondition::SameVersion => self.same_version().to_string(),
             // The API server compares text by its escapes, so the status must go back exactly as it came.
-            Guard::SameStatus => format!(
+            Precondition::SameStatus => format!(
                 r#"{}, {{"op": "test", "path": "/status", "value": {}}}"#,
                 json!({"op": "test", "path": "/metadata/uid", "value": self.latest.uid()}),
                 self.latest.raw_status().map_or("null", RawValue::get)
@@ -48,7 +52,7 @@ impl<'a> Writer<'a> {
         let mut request = kube::core::Request::new(url)
             .patch_subresource(
                 "status",
-                &self.peer.key.name,
+                &self.cached.key.name,
                 &parameters(),
                 &patch(Vec::new()),
             )
@@ -58,7 +62,7 @@ impl<'a> Writer<'a> {
             json!({"op": "add", "path": "/status", "value": status})
         )
         .into();
-        let result = in_time(self.context.kube.request(request)).await;
+        let result = in_time(self.operator.kube.request(request)).await;
         self.keep(result)?;
         if self.latest.has_outdated_first_create() {
             // If this fails, it is tried again after the next status.
@@ -79,7 +83,11 @@ impl<'a> Writer<'a> {
     async fn patch_metadata(&mut self, mut metadata: Value) -> Result<(), StoreFailure> {
         metadata["resourceVersion"] = json!(self.latest.meta().resource_version);
         let patch = Patch::Merge(json!({"metadata": metadata}));
-        let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
+        let result = in_time(
+            self.api()
+                .patch(&self.cached.key.name, &parameters(), &patch),
+        )
+        .await;
         self.keep(result)
     }
 
@@ -96,16 +104,20 @@ impl<'a> Writer<'a> {
         let finalizers = self.finalizers_after(change);
         let set = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
         let patch = patch(vec![self.same_version(), set]);
-        let result = in_time(self.api().patch(&self.peer.key.name, &parameters(), &patch)).await;
+        let result = in_time(
+            self.api()
+                .patch(&self.cached.key.name, &parameters(), &patch),
+        )
+        .await;
         self.keep(result)
     }
 
     fn api(&self) -> Api<Object> {
-        let client = self.context.kube.clone();
+        let client = self.operator.kube.clone();
         Api::namespaced_with(
             client,
-            &self.peer.key.namespace,
-            &self.peer.kind.api_resource(),
+            &self.cached.key.namespace,
+            &self.cached.kind.api_resource(),
         )
     }
 
@@ -116,9 +128,9 @@ impl<'a> Writer<'a> {
     /// Other passes must see a new record at once, not when the watch brings it.
     fn keep(&mut self, result: kube::Result<Object>) -> Result<(), StoreFailure> {
         self.latest = Arc::new(result.map_err(|error| failure(&error))?);
-        self.context
+        self.operator
             .store
-            .update(self.peer.kind, self.latest.clone());
+            .update(self.cached.kind, self.latest.clone());
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::model::api::object::ObjectKey;
 const ROUTINE_PER_LIMITED_PROJECT: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
+pub enum Priority {
     Routine,
     /// The audit log says that Google has changed.
     Reported,
@@ -34,7 +34,7 @@ pub struct Queue {
 struct State {
     items: HashMap<ObjectKey, Item>,
     timers: BTreeSet<(Instant, ObjectKey)>,
-    lanes: HashMap<String, Lane>,
+    project_queues: HashMap<String, ProjectQueue>,
     running: usize,
 }
 
@@ -45,25 +45,25 @@ struct Item {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    Asleep(Instant, Urgency),
-    Waiting(Urgency),
-    Running { again: Option<Urgency> },
+    Asleep(Instant, Priority),
+    Waiting(Priority),
+    Running { again: Option<Priority> },
 }
 
 /// A key may linger in a list after its item moved on; `Item::place` is what counts.
 #[derive(Default)]
-struct Lane {
+struct ProjectQueue {
     /// Only lists that have a key.
-    waiting: BTreeMap<Urgency, VecDeque<ObjectKey>>,
+    waiting: BTreeMap<Priority, VecDeque<ObjectKey>>,
     running: usize,
 }
 
-impl Lane {
-    fn urgency(&self) -> Option<Urgency> {
+impl ProjectQueue {
+    fn priority(&self) -> Option<Priority> {
         self.waiting.keys().next_back().copied()
     }
 
-    fn pop(&mut self) -> Option<(ObjectKey, Urgency)> {
+    fn pop(&mut self) -> Option<(ObjectKey, Priority)> {
         let mut list = self.waiting.last_entry()?;
         let first = (list.get_mut().pop_front()?, *list.key());
         if list.get().is_empty() {
@@ -74,21 +74,22 @@ impl Lane {
 }
 
 impl State {
-    fn place(&mut self, key: &ObjectKey, project: &str, delay: Duration, urgency: Urgency) {
+    fn place(&mut self, key: &ObjectKey, project: &str, delay: Duration, priority: Priority) {
         if let Some(Place::Asleep(time, _)) = self.items.get(key).map(|item| item.place) {
             self.timers.remove(&(time, key.clone()));
         }
         let place = if delay.is_zero() {
-            let lane = self.lanes.entry(project.into()).or_default();
-            lane.waiting
-                .entry(urgency)
+            let project_queue = self.project_queues.entry(project.into()).or_default();
+            project_queue
+                .waiting
+                .entry(priority)
                 .or_default()
                 .push_back(key.clone());
-            Place::Waiting(urgency)
+            Place::Waiting(priority)
         } else {
             let time = Instant::now() + delay;
             self.timers.insert((time, key.clone()));
-            Place::Asleep(time, urgency)
+            Place::Asleep(time, priority)
         };
         self.items.insert(
             key.clone(),
@@ -108,12 +109,12 @@ impl State {
         {
             let Item {
                 project,
-                place: Place::Asleep(_, urgency),
+                place: Place::Asleep(_, priority),
             } = &self.items[&key]
             else {
                 unreachable!("only sleepers have timers")
             };
-            self.place(&key, &project.clone(), Duration::ZERO, *urgency);
+            self.place(&key, &project.clone(), Duration::ZERO, *priority);
         }
     }
 }
@@ -134,17 +135,17 @@ impl Queue {
     }
 
     /// An object that is running goes again afterwards, so it never runs twice at once.
-    pub fn wake(&self, key: &ObjectKey, project: &str, delay: Duration, urgency: Urgency) {
+    pub fn wake(&self, key: &ObjectKey, project: &str, delay: Duration, priority: Priority) {
         let mut state = self.state.lock().unwrap();
         match state.items.get_mut(key).map(|item| &mut item.place) {
-            Some(Place::Running { again }) => *again = Some(urgency).max(*again),
-            Some(Place::Waiting(earlier)) if *earlier >= urgency => {}
-            _ => state.place(key, project, delay, urgency),
+            Some(Place::Running { again }) => *again = Some(priority).max(*again),
+            Some(Place::Waiting(earlier)) if *earlier >= priority => {}
+            _ => state.place(key, project, delay, priority),
         }
         self.changed.notify_one();
     }
 
-    pub fn done(&self, key: &ObjectKey, next: Option<(Duration, Urgency)>) {
+    pub fn done(&self, key: &ObjectKey, next: Option<(Duration, Priority)>) {
         let mut state = self.state.lock().unwrap();
         let Some(Item {
             project,
@@ -155,11 +156,11 @@ impl Queue {
         };
         state.running -= 1;
         state
-            .lanes
+            .project_queues
             .entry(project.clone())
-            .and_modify(|lane| lane.running -= 1);
-        if let Some((delay, urgency)) = again.map(|urgency| (Duration::ZERO, urgency)).or(next) {
-            state.place(key, &project, delay, urgency);
+            .and_modify(|project_queue| project_queue.running -= 1);
+        if let Some((delay, priority)) = again.map(|priority| (Duration::ZERO, priority)).or(next) {
+            state.place(key, &project, delay, priority);
         }
         self.changed.notify_one();
     }
@@ -190,37 +191,44 @@ impl Queue {
     fn take(&self) -> Result<ObjectKey, Option<Instant>> {
         let state = &mut *self.state.lock().unwrap();
         state.wake_due();
-        state
-            .lanes
-            .retain(|_, lane| lane.running > 0 || !lane.waiting.is_empty());
+        state.project_queues.retain(|_, project_queue| {
+            project_queue.running > 0 || !project_queue.waiting.is_empty()
+        });
         loop {
             // A project with nothing running always starts, so slow ones can't fill every place.
-            let has_room = |lane: &Lane, limit: usize| lane.running == 0 || state.running < limit;
-            let can_start = |lane: &Lane| match lane.urgency() {
-                Some(Urgency::First) => true,
-                Some(Urgency::Urgent | Urgency::Reported) => has_room(lane, self.concurrency),
-                Some(Urgency::Routine) => {
-                    lane.running < self.routine_per_project
-                        && has_room(lane, self.concurrency * 3 / 4)
+            let has_room = |project_queue: &ProjectQueue, limit: usize| {
+                project_queue.running == 0 || state.running < limit
+            };
+            let can_start = |project_queue: &ProjectQueue| match project_queue.priority() {
+                Some(Priority::First) => true,
+                Some(Priority::Urgent | Priority::Reported) => {
+                    has_room(project_queue, self.concurrency)
+                }
+                Some(Priority::Routine) => {
+                    project_queue.running < self.routine_per_project
+                        && has_room(project_queue, self.concurrency * 3 / 4)
                 }
                 None => false,
             };
-            let lanes = state.lanes.iter_mut().filter(|(_, lane)| can_start(lane));
-            let Some((project, lane)) =
-                lanes.min_by_key(|(_, lane)| (Reverse(lane.urgency()), lane.running))
-            else {
+            let project_queues = state
+                .project_queues
+                .iter_mut()
+                .filter(|(_, project_queue)| can_start(project_queue));
+            let Some((project, project_queue)) = project_queues.min_by_key(|(_, project_queue)| {
+                (Reverse(project_queue.priority()), project_queue.running)
+            }) else {
                 return Err(state.timers.first().map(|(time, _)| *time));
             };
-            let Some((key, urgency)) = lane.pop() else {
+            let Some((key, priority)) = project_queue.pop() else {
                 continue;
             };
             if let Some(item) = state
                 .items
                 .get_mut(&key)
-                .filter(|item| item.place == Place::Waiting(urgency) && item.project == *project)
+                .filter(|item| item.place == Place::Waiting(priority) && item.project == *project)
             {
                 item.place = Place::Running { again: None };
-                lane.running += 1;
+                project_queue.running += 1;
                 state.running += 1;
                 return Ok(key);
             }
@@ -251,8 +259,8 @@ mod tests {
         let queue = Queue::new(16, true);
         ["a", "b", "c", "d"]
             .iter()
-            .for_each(|name| queue.wake(&key(name), "p", Duration::ZERO, Urgency::Routine));
-        queue.wake(&key("d"), "p", Duration::ZERO, Urgency::Urgent);
+            .for_each(|name| queue.wake(&key(name), "p", Duration::ZERO, Priority::Routine));
+        queue.wake(&key("d"), "p", Duration::ZERO, Priority::Urgent);
         assert_eq!(started(&queue), ["d", "a"]);
         ["d", "a"]
             .iter()
@@ -264,10 +272,10 @@ mod tests {
     fn an_unproven_change_starts_when_every_place_is_taken() {
         let queue = Queue::new(1, true);
         for name in ["a", "b"] {
-            queue.wake(&key(name), "p", Duration::ZERO, Urgency::Urgent);
+            queue.wake(&key(name), "p", Duration::ZERO, Priority::Urgent);
         }
         assert_eq!(started(&queue), ["a"]);
-        queue.wake(&key("c"), "p", Duration::ZERO, Urgency::First);
+        queue.wake(&key("c"), "p", Duration::ZERO, Priority::First);
         assert_eq!(started(&queue), ["c"]);
     }
 
@@ -276,15 +284,15 @@ mod tests {
         let queue = Queue::new(2, false);
         ["a", "b", "c"]
             .iter()
-            .for_each(|name| queue.wake(&key(name), "slow", Duration::ZERO, Urgency::Urgent));
+            .for_each(|name| queue.wake(&key(name), "slow", Duration::ZERO, Priority::Urgent));
         assert_eq!(started(&queue), ["a", "b"]);
-        queue.wake(&key("x"), "other", Duration::ZERO, Urgency::Urgent);
+        queue.wake(&key("x"), "other", Duration::ZERO, Priority::Urgent);
         assert_eq!(started(&queue), ["x"]);
-        queue.wake(&key("x"), "other", Duration::ZERO, Urgency::Urgent);
+        queue.wake(&key("x"), "other", Duration::ZERO, Priority::Urgent);
         assert!(started(&queue).is_empty());
         queue.done(
             &key("x"),
-            Some((Duration::from_secs(300), Urgency::Routine)),
+            Some((Duration::from_secs(300), Priority::Routine)),
         );
         assert_eq!(started(&queue), ["x"]);
     }

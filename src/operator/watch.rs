@@ -14,22 +14,22 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::Context;
 use super::GuardrailDuty;
-use super::queue::Urgency;
+use super::Operator;
+use super::queue::Priority;
 use crate::model::api::access::ProjectAccess;
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::kinds::GUARDRAILS;
 use crate::model::kinds::PROJECT_ACCESS;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::crd;
-use crate::model::schema::shape::Source;
+use crate::model::schema::field_schema::Source;
 use crate::model::text::{one_line, with_causes};
-use crate::reconcile::diff::links::{CONFIG_MAP, SECRET};
+use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
 
 struct Watches<'a> {
-    context: &'a Arc<Context>,
+    operator: &'a Arc<Operator>,
     tasks: &'a mut JoinSet<()>,
     /// Each watch drops its copy once it has listed.
     listing: mpsc::Sender<()>,
@@ -37,16 +37,23 @@ struct Watches<'a> {
 
 /// Returns a future that ends when every watch has listed, so that claims and grants are whole before the first pass.
 /// It doesn't wait for a namespace that the operator may not list.
-pub fn start(context: &Arc<Context>, tasks: &mut JoinSet<()>) -> impl Future<Output = ()> + use<> {
+pub fn start(
+    operator: &Arc<Operator>,
+    tasks: &mut JoinSet<()>,
+) -> impl Future<Output = ()> + use<> {
     let (listing, mut listed) = mpsc::channel(1);
     let mut watches = Watches {
-        context,
+        operator,
         tasks,
         listing,
     };
-    let settings = &context.settings;
-    let reads =
-        |test: fn(&Source) -> bool| settings.kinds.iter().any(|kind| kind.spec().links_to(test));
+    let settings = &operator.settings;
+    let reads = |test: fn(&Source) -> bool| {
+        settings
+            .kinds
+            .iter()
+            .any(|kind| kind.spec().references_to(test))
+    };
     let scopes: Vec<_> = settings
         .namespaces
         .iter()
@@ -83,7 +90,7 @@ impl Watches<'_> {
         api: Api<K>,
         namespace: Option<String>,
         selector: Option<&str>,
-        mut handle: impl FnMut(&Context, Event<K>) + Send + 'static,
+        mut handle: impl FnMut(&Operator, Event<K>) + Send + 'static,
     ) where
         K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
     {
@@ -91,7 +98,7 @@ impl Watches<'_> {
             label_selector: selector.map(String::from),
             ..watcher::Config::default().page_size(250)
         };
-        let (context, mut listing) = (self.context.clone(), Some(self.listing.clone()));
+        let (operator, mut listing) = (self.operator.clone(), Some(self.listing.clone()));
         self.tasks.spawn(async move {
             let watch = || watcher::watcher(api.clone(), config.clone()).boxed();
             let (mut events, mut failures) = (watch(), 0);
@@ -102,9 +109,9 @@ impl Watches<'_> {
                         if !matches!(event, Event::Init) {
                             failures = 0;
                         }
-                        handle(&context, event);
+                        handle(&operator, event);
                         if listed {
-                            allow(&context, namespace.as_deref(), what);
+                            allow(&operator, namespace.as_deref(), what);
                             listing.take();
                         }
                         continue;
@@ -114,7 +121,7 @@ impl Watches<'_> {
                 let cause = one_line(&with_causes(&error));
                 match (status_code(&error), &namespace) {
                     (Some(403), Some(namespace)) => {
-                        if context.store.forbid(namespace, what) {
+                        if operator.store.forbid(namespace, what) {
                             tracing::warn!(
                                 "can't watch {what} in {namespace}, so nothing there is reconciled: {cause}. \
                                  Restore the operator's Role, or take the namespace out of watchNamespaces"
@@ -130,7 +137,7 @@ impl Watches<'_> {
                             crd::INSTALL_COMMAND
                         );
                         // A kind with no CRD has no objects, so the others need not wait for it.
-                        allow(&context, namespace.as_deref(), what);
+                        allow(&operator, namespace.as_deref(), what);
                         listing.take();
                     }
                     _ => tracing::warn!("can't watch {what}: {cause}"),
@@ -143,12 +150,12 @@ impl Watches<'_> {
     }
 
     fn objects(&mut self, kind: &'static Kind, namespace: Option<String>) {
-        let (client, resource) = (self.context.kube.clone(), kind.api_resource());
+        let (client, resource) = (self.operator.kube.clone(), kind.api_resource());
         let api = match &namespace {
             Some(namespace) => Api::<Object>::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
         };
-        let selector = self.context.settings.selector.clone();
+        let selector = self.operator.settings.selector.clone();
         let mut listed = HashSet::new();
         // A deleted object must not act before its successor, on some later page, is known.
         let mut deleted = Vec::new();
@@ -157,7 +164,7 @@ impl Watches<'_> {
             api,
             namespace.clone(),
             selector.as_deref(),
-            move |context, event| match event {
+            move |operator, event| match event {
                 Event::Init => {
                     listed.clear();
                     deleted.clear();
@@ -167,22 +174,22 @@ impl Watches<'_> {
                     if object.is_deleting() {
                         deleted.push(object);
                     } else {
-                        context.store.put(kind, object.into());
+                        operator.store.put(kind, object.into());
                     }
                 }
                 Event::InitDone => {
                     for object in deleted.drain(..) {
-                        context.store.put(kind, object.into());
+                        operator.store.put(kind, object.into());
                     }
-                    context
+                    operator
                         .store
                         .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
                 }
-                Event::Apply(object) => context.store.put(kind, object.into()),
+                Event::Apply(object) => operator.store.put(kind, object.into()),
                 Event::Delete(object) => {
                     let key = ObjectKey::of(kind.name, object.meta());
-                    context.checks.cancel(&key);
-                    context.store.remove(&key);
+                    operator.checks.cancel(&key);
+                    operator.store.remove(&key);
                 }
             },
         );
@@ -197,7 +204,7 @@ impl Watches<'_> {
             + Send
             + 'static,
     {
-        let client = self.context.kube.clone();
+        let client = self.operator.kube.clone();
         let api = match &namespace {
             Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
             None => Api::all(client),
@@ -207,14 +214,14 @@ impl Watches<'_> {
             api,
             namespace,
             None,
-            move |context, event| match event {
-                Event::InitApply(holder) => context
+            move |operator, event| match event {
+                Event::InitApply(holder) => operator
                     .store
-                    .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Routine),
+                    .trigger_referrers(&ObjectKey::of(kind, holder.meta()), Priority::Routine),
                 Event::Apply(holder) | Event::Delete(holder) => {
-                    context
+                    operator
                         .store
-                        .hint_referrers(&ObjectKey::of(kind, holder.meta()), Urgency::Urgent);
+                        .trigger_referrers(&ObjectKey::of(kind, holder.meta()), Priority::Urgent);
                 }
                 Event::Init | Event::InitDone => {}
             },
@@ -223,18 +230,18 @@ impl Watches<'_> {
 
     fn accesses(&mut self) {
         let api =
-            Api::<Object>::all_with(self.context.kube.clone(), &PROJECT_ACCESS.api_resource());
+            Api::<Object>::all_with(self.operator.kube.clone(), &PROJECT_ACCESS.api_resource());
         let mut mirror = Mirror::default();
         self.spawn(
             PROJECT_ACCESS.plural,
             api,
             None,
             None,
-            move |context, event| {
+            move |operator, event| {
                 if let Some(accesses) =
                     mirror.take(event, |object| object.spec::<ProjectAccess>().ok())
                 {
-                    context
+                    operator
                         .store
                         .change_grants(|grants| grants.accesses = accesses);
                 }
@@ -243,30 +250,36 @@ impl Watches<'_> {
     }
 
     fn guardrails(&mut self) {
-        let api = Api::<Object>::all_with(self.context.kube.clone(), &GUARDRAILS.api_resource());
+        let api = Api::<Object>::all_with(self.operator.kube.clone(), &GUARDRAILS.api_resource());
         let mut mirror = Mirror::default();
-        self.spawn(GUARDRAILS.plural, api, None, None, move |context, event| {
-            let read = |object: &Object| {
-                Guardrail::of(object, &context.settings.lifecycle.wiring).map(Arc::new)
-            };
-            if let Some(all) = mirror.take(event, read) {
-                let projects = context.google.projects().clone();
-                if context
-                    .store
-                    .change_guardrails(Guardrails::new(all.into_values()), &projects)
-                {
-                    context.patrols.begin_anew();
+        self.spawn(
+            GUARDRAILS.plural,
+            api,
+            None,
+            None,
+            move |operator, event| {
+                let read = |object: &Object| {
+                    Guardrail::of(object, &operator.settings.lifecycle.wiring).map(Arc::new)
+                };
+                if let Some(all) = mirror.take(event, read) {
+                    let projects = operator.google.projects().clone();
+                    if operator
+                        .store
+                        .change_guardrails(Guardrails::new(all.into_values()), &projects)
+                    {
+                        operator.patrols.begin_anew();
+                    }
                 }
-            }
-        });
+            },
+        );
     }
 
     fn namespaces(&mut self) {
-        let api = Api::<PartialObjectMeta<Namespace>>::all(self.context.kube.clone());
+        let api = Api::<PartialObjectMeta<Namespace>>::all(self.operator.kube.clone());
         let mut mirror = Mirror::default();
-        self.spawn("namespaces", api, None, None, move |context, event| {
+        self.spawn("namespaces", api, None, None, move |operator, event| {
             if let Some(labels) = mirror.take(event, |namespace| Some(namespace.labels().clone())) {
-                context
+                operator
                     .store
                     .change_grants(|grants| grants.namespace_labels = labels);
             }
@@ -274,9 +287,9 @@ impl Watches<'_> {
     }
 }
 
-fn allow(context: &Context, namespace: Option<&str>, watch: &'static str) {
+fn allow(operator: &Operator, namespace: Option<&str>, watch: &'static str) {
     if let Some(namespace) = namespace
-        && context.store.allow(namespace, watch)
+        && operator.store.allow(namespace, watch)
     {
         tracing::info!("all of {namespace} is listed, so its objects are served again");
     }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
-use crate::model::schema::shape::{EXTRA_FIELDS, Shape, Type};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
 use crate::reconcile::diff::Wiring;
 
 /// Below the top level, the fields that only Google sets. A kind lists its top-level ones.
@@ -77,9 +77,9 @@ impl LeftOut {
     }
 
     /// Google may have credentials in a message and show none of them.
-    fn add_not_shown(&mut self, message: &Shape, prefix: &str) {
+    fn add_not_shown(&mut self, message: &FieldSchema, prefix: &str) {
         for (key, member) in &message.properties {
-            if member.traits.sensitive && member.traits.write_only {
+            if member.rules.sensitive && member.rules.write_only {
                 self.add(Omission::NotShown, format!("{prefix}{key}"));
             }
         }
@@ -94,20 +94,20 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
         json::remove(&mut rest, &["labels".into(), label.into()]);
     }
     left_out.add_not_shown(kind.spec(), "");
-    for (field, shape) in &kind.spec().properties {
-        if !shape.is_sent() || field == EXTRA_FIELDS {
+    for (field, schema) in &kind.spec().properties {
+        if !schema.is_sent() || field == EXTRA_FIELDS {
             continue;
         }
-        let place = wiring.place(field, shape);
+        let place = wiring.place(field, schema);
         // A schema's other form is a field of its own.
-        let elsewhere = shape
-            .traits
+        let elsewhere = schema
+            .rules
             .shown_at
             .as_ref()
-            .filter(|_| !shape.traits.grows);
+            .filter(|_| !schema.rules.grows);
         let shown = json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
         if let Some(value) = shown {
-            let written = modelled(shape, value, field, &mut left_out);
+            let written = modelled(schema, value, field, &mut left_out);
             fields.extend(written.map(|value| (field.clone(), value)));
         }
         json::remove(&mut rest, &place);
@@ -119,41 +119,46 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
 }
 
 /// One of Google's values, as a manifest would have it. It holds no secret.
-pub fn as_written(shape: &Shape, value: &Value) -> Option<Value> {
-    modelled(shape, value, "", &mut LeftOut::default())
+pub fn as_written(schema: &FieldSchema, value: &Value) -> Option<Value> {
+    modelled(schema, value, "", &mut LeftOut::default())
 }
 
 /// The part of a value that the shape describes; `None` if that is nothing.
-fn modelled(shape: &Shape, value: &Value, path: &str, left_out: &mut LeftOut) -> Option<Value> {
-    if shape.traits.secret || shape.traits.sensitive {
+fn modelled(
+    schema: &FieldSchema,
+    value: &Value,
+    path: &str,
+    left_out: &mut LeftOut,
+) -> Option<Value> {
+    if schema.rules.secret || schema.rules.sensitive {
         left_out.add_secret(path, value);
         return None;
     }
     // A deprecated field that Google fills in mirrors its successor, and would fight a later edit of that.
-    if shape.traits.deprecated.is_some() && shape.traits.server_filled {
+    if schema.rules.deprecated.is_some() && schema.rules.server_filled {
         left_out.add(Omission::Deprecated, path.into());
         return None;
     }
     match value {
-        Value::String(text) => Some(reformatted(shape, text).unwrap_or_else(|| value.clone())),
+        Value::String(text) => Some(reformatted(schema, text).unwrap_or_else(|| value.clone())),
         Value::Array(items) => {
             let path = format!("{path}[]");
-            let each = |item| modelled(shape.item(), item, &path, left_out).unwrap_or(json!({}));
+            let each = |item| modelled(schema.item(), item, &path, left_out).unwrap_or(json!({}));
             Some(items.iter().map(each).collect())
         }
-        Value::Object(map) if shape.is_free_form() => (!map.is_empty()).then(|| value.clone()),
-        Value::Object(map) => members(shape, map, path, left_out),
+        Value::Object(map) if schema.is_free_form() => (!map.is_empty()).then(|| value.clone()),
+        Value::Object(map) => members(schema, map, path, left_out),
         scalar => Some(scalar.clone()),
     }
 }
 
-fn reformatted(shape: &Shape, text: &str) -> Option<Value> {
-    if shape.traits.grows {
+fn reformatted(schema: &FieldSchema, text: &str) -> Option<Value> {
+    if schema.rules.grows {
         // Google shows a schema's keys in any order, and two exports should not differ.
         let mut document: Value = serde_json::from_str(text).ok()?;
         document.sort_all_objects();
         Some(document.to_string().into())
-    } else if shape.r#type == Some(Type::Integer) {
+    } else if schema.r#type == Some(Type::Integer) {
         // Google writes 64-bit numbers as strings.
         text.parse::<i64>().ok().map(Value::from)
     } else {
@@ -162,43 +167,43 @@ fn reformatted(shape: &Shape, text: &str) -> Option<Value> {
 }
 
 fn members(
-    shape: &Shape,
+    schema: &FieldSchema,
     map: &Map<String, Value>,
     path: &str,
     left_out: &mut LeftOut,
 ) -> Option<Value> {
-    left_out.add_not_shown(shape, &format!("{path}."));
+    left_out.add_not_shown(schema, &format!("{path}."));
     let mut out = Map::new();
     for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
         let path = format!("{path}.{key}");
-        match shape.member(key).filter(|member| member.is_sent()) {
+        match schema.member(key).filter(|member| member.is_sent()) {
             Some(member) => {
                 // A map's key says something even with nothing under it.
-                let empty = || (shape.values.is_some() && member.is_message()).then(|| json!({}));
+                let empty = || (schema.values.is_some() && member.is_message()).then(|| json!({}));
                 let written = modelled(member, value, &path, left_out).or_else(empty);
                 out.extend(written.map(|value| (key.clone(), value)));
             }
-            None if shape.properties.contains_key(EXTRA_FIELDS) => {
+            None if schema.properties.contains_key(EXTRA_FIELDS) => {
                 out.entry(EXTRA_FIELDS).or_insert(json!({}))[key] = value.clone()
             }
             None => left_out.add_unmodelled(path, value),
         }
     }
     // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
-    for (key, member) in shape
+    for (key, member) in schema
         .properties
         .iter()
-        .filter(|(_, member)| member.traits.risky.is_some())
+        .filter(|(_, member)| member.rules.risky.is_some())
     {
-        if let Some(default) = member.traits.assumed.as_ref().filter(|_| !out.is_empty()) {
+        if let Some(default) = member.rules.assumed.as_ref().filter(|_| !out.is_empty()) {
             out.entry(key).or_insert(default.clone());
         }
     }
-    let mut ordered: Map<_, _> = shape
+    let mut ordered: Map<_, _> = schema
         .properties
         .keys()
         .filter_map(|key| out.shift_remove_entry(key))
         .collect();
     ordered.extend(out);
-    (!ordered.is_empty() || shape.traits.presence).then(|| ordered.into())
+    (!ordered.is_empty() || schema.rules.presence).then(|| ordered.into())
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::json::{self, digest, entries};
 use crate::model::kinds::{self, assistants, engines};
 use crate::model::resource::error::Error;
@@ -68,8 +68,8 @@ pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: &str
         .expect("an engine can be created")
 }
 
-pub fn not_created(error: &Error) -> Problem {
-    let cause = Problem::from(error.clone());
+pub fn not_created(error: &Error) -> Condition {
+    let cause = Condition::from(error.clone());
     if error.is_about_a_quota() {
         return Reason::WaitingForDependency.because(format!(
             "The change is not live yet. Its preflight copy waits for room in the project's quota of engines: delete \
@@ -129,7 +129,7 @@ fn mask_paths(kind: &Kind, resource: &Value) -> Vec<Vec<String>> {
         if kind
             .spec()
             .member(field)
-            .is_some_and(|shape| shape.traits.deep_mask)
+            .is_some_and(|schema| schema.rules.deep_mask)
         {
             paths.extend(entries(value).map(|(below, _)| vec![field.clone(), below.clone()]));
         } else {

@@ -4,9 +4,9 @@
 use std::fmt::Display;
 
 use super::history::{Cause, Verdict};
-use super::lifecycle::Topic;
-use crate::model::api::condition::{ConditionType, Truth};
-use crate::model::api::problem::{Reason, State};
+use super::lifecycle::EventReason;
+use crate::model::api::condition::{Reason, State};
+use crate::model::api::status_conditions::{ConditionType, Truth};
 use crate::model::api::{guardrail, status};
 
 fn names(variants: &[impl Display]) -> String {
@@ -45,13 +45,13 @@ fn ready_reasons_keep_their_text() {
     for text in stored.split(' ') {
         let reason: Reason = serde_json::from_value(text.into()).unwrap();
         assert_eq!(reason.to_string(), text);
-        assert_eq!(Topic::Became(reason).to_string(), text);
+        assert_eq!(EventReason::Became(reason).to_string(), text);
     }
 }
 
 #[test]
 fn event_reasons_keep_their_text() {
-    use Topic::*;
+    use EventReason::*;
     let reasons = [
         Created,
         Recreated,

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::permissions::{self, Need};
 use super::{Check, Verdict};
-use crate::google::{Caller, Error};
-use crate::model::api::problem::Problem;
+use crate::google::{Client, Error};
+use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::items;
 use crate::model::kinds;
@@ -18,11 +18,11 @@ use crate::model::resource::request::Request;
 use crate::model::resource::service::Service;
 
 fn failure(verdict: Verdict, name: &str, error: Error) -> Check {
-    verdict.of(name, Problem::from(error).message)
+    verdict.of(name, Condition::from(error).message)
 }
 
 /// With no kinds chosen, it checks all.
-pub async fn check(google: &Caller, project: &str, chosen: &[&'static Kind]) -> Vec<Check> {
+pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> Vec<Check> {
     let (identity, account) = match identify(google).await {
         Ok(found) => found,
         Err(error) => return vec![failure(Verdict::Problem, "Identity", error)],
@@ -64,9 +64,9 @@ pub async fn check(google: &Caller, project: &str, chosen: &[&'static Kind]) -> 
     checks
 }
 
-async fn identify(google: &Caller) -> Result<(Check, Option<String>), Error> {
-    let badge = google.badge(None).await?;
-    let mut account = badge.account;
+async fn identify(google: &Client) -> Result<(Check, Option<String>), Error> {
+    let token = google.token(None).await?;
+    let mut account = token.account;
     if account.is_none() {
         let request = Request {
             service: Service::OpenId,
@@ -82,7 +82,7 @@ async fn identify(google: &Caller) -> Result<(Check, Option<String>), Error> {
     let who = account
         .as_deref()
         .unwrap_or("An account that Google doesn't name");
-    let quota = badge
+    let quota = token
         .quota_project
         .map(|project| format!(" The quota project is {project}."))
         .unwrap_or_default();
@@ -107,7 +107,7 @@ fn member(account: Option<&str>) -> String {
     }
 }
 
-async fn api(google: &Caller, project: &str, location: &str, probe: &Kind, lack: Verdict) -> Check {
+async fn api(google: &Client, project: &str, location: &str, probe: &Kind, lack: Verdict) -> Check {
     let host = format!("{}.googleapis.com", probe.address.service.name());
     let name = format!("API {host}");
     let root = ResourceName::root(project, location).expect("the project was checked");
@@ -134,7 +134,7 @@ async fn api(google: &Caller, project: &str, location: &str, probe: &Kind, lack:
 }
 
 /// One call for each need, since Google refuses a whole call for one permission that it doesn't know.
-async fn lacking(google: &Caller, project: &str, member: &str, needs: &[Need]) -> Vec<Check> {
+async fn lacking(google: &Client, project: &str, member: &str, needs: &[Need]) -> Vec<Check> {
     let test = async |need: &Need| {
         let request = Request::to_project(Method::POST, project, ":testIamPermissions")
             .with_body(json!({"permissions": need.permissions}));

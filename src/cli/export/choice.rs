@@ -11,7 +11,7 @@ use crate::model::json::text;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::{Comparison, Slot, Wiring, is_zero};
+use crate::reconcile::diff::{Comparison, Field, Wiring, is_zero};
 use crate::reconcile::preflight_copy::is_copy;
 
 /// Of the kinds that are wanted. `notes` gets what is left out, and why.
@@ -91,14 +91,14 @@ pub fn worth_exporting(
 fn doubtful_paths(found: &Found, wiring: &Wiring) -> Vec<String> {
     let (fields, left_out) = found.fields(wiring);
     let fields = Value::from(fields);
-    let is_doubtful = |(slot, value): &(Slot, &Value)| {
-        let is_default = slot.shape.traits.assumed.as_ref() == Some(value);
-        !slot.immutable && !is_default && !is_zero(slot.shape, value)
+    let is_doubtful = |(field, value): &(Field, &Value)| {
+        let is_default = field.schema.rules.assumed.as_ref() == Some(value);
+        !field.immutable && !is_default && !is_zero(field.schema, value)
     };
-    let modelled = Slot::all_in(found.kind, wiring, &fields)
+    let modelled = Field::all_in(found.kind, wiring, &fields)
         .into_iter()
         .filter(is_doubtful)
-        .map(|(slot, _)| slot.path);
+        .map(|(field, _)| field.path);
     modelled.chain(left_out.0.into_values().flatten()).collect()
 }
 
@@ -111,12 +111,12 @@ fn is_untouched(Found { kind, live, .. }: &Found, wiring: &Wiring) -> bool {
         return is_untouched(&live.fields);
     }
     let projects = Projects::default();
-    let is_unset = |(slot, value): &(Slot, &Value)| {
+    let is_unset = |(field, value): &(Field, &Value)| {
         let is_googles =
-            slot.path == kind.title || slot.immutable || slot.shape.traits.server_filled;
-        is_googles || Comparison::new(&projects).same(slot.shape, &Value::Null, value)
+            field.path == kind.title || field.immutable || field.schema.rules.server_filled;
+        is_googles || Comparison::new(&projects).same(field.schema, &Value::Null, value)
     };
-    Slot::all_in(kind, wiring, &live.fields)
+    Field::all_in(kind, wiring, &live.fields)
         .iter()
         .all(is_unset)
 }

@@ -8,8 +8,8 @@ use crate::cli::export::{self, Exporter, Found};
 use crate::cli::manifest::read_text;
 use crate::cli::options::{self, Global, Throughput};
 use crate::cli::{Failure, Outcome, show, tell};
-use crate::google::Caller;
-use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
+use crate::google::Client;
+use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::text;
 use crate::model::kinds;
@@ -122,7 +122,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     Ok(ExitCode::from(u8::from(is_incomplete)))
 }
 
-async fn in_terraform(file: &Path, args: &Args, google: &Caller) -> Result<Findings, Failure> {
+async fn in_terraform(file: &Path, args: &Args, google: &Client) -> Result<Findings, Failure> {
     let state = read_text(file).and_then(|content| State::read(&content));
     let state = state.map_err(|error| format!("--from-terraform {}: {error}", file.display()))?;
     let migration = state.migrate(google).await;
@@ -138,7 +138,7 @@ async fn in_terraform(file: &Path, args: &Args, google: &Caller) -> Result<Findi
     })
 }
 
-async fn in_project(args: &Args, google: &Caller, global: &Global) -> Result<Findings, Failure> {
+async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Findings, Failure> {
     let is_known = |location: &str| {
         kinds::ALL
             .iter()
@@ -157,7 +157,7 @@ async fn in_project(args: &Args, google: &Caller, global: &Global) -> Result<Fin
         engine: args.engine.as_deref(),
         concurrency: args.throughput.concurrency,
     };
-    let mut survey = Survey::read(google, &scope).await?;
+    let mut survey = Inventory::read(google, &scope).await?;
     survey.note_blind_spots().await?;
     let mut found = export::worth_exporting(
         survey.resources,

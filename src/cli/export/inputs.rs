@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::Found;
-use crate::google::{Caller, Error};
-use crate::model::api::problem::Problem;
+use crate::google::{Client, Error};
+use crate::model::api::condition::Condition;
 use crate::model::json::{entries, items, text};
 use crate::model::resource::address::Naming;
 use crate::model::resource::kind::Kind;
@@ -47,7 +47,7 @@ pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {
 }
 
 /// A connector's collection shows its display name, and its data stores show its key. Returns the reads that failed.
-pub async fn read_connector_inputs(google: &Caller, found: &mut [Found]) -> Vec<String> {
+pub async fn read_connector_inputs(google: &Client, found: &mut [Found]) -> Vec<String> {
     let mut failures = Vec::new();
     let is_a_connector =
         |it: &&mut Found| matches!(it.kind.address.naming, Naming::OfItsCollection);
@@ -70,12 +70,12 @@ pub async fn read_connector_inputs(google: &Caller, found: &mut [Found]) -> Vec<
     failures
 }
 
-async fn title(google: &Caller, connector: &Found) -> Result<Option<String>, String> {
+async fn title(google: &Client, connector: &Found) -> Result<Option<String>, String> {
     let collection = read(google, connector, &connector.live.name.parent()).await?;
     Ok(collection["displayName"].as_str().map(String::from))
 }
 
-async fn key(google: &Caller, connector: &Found) -> Result<Option<String>, String> {
+async fn key(google: &Client, connector: &Found) -> Result<Option<String>, String> {
     let mut keys = BTreeSet::new();
     for entity in items(&connector.live.fields["entities"]) {
         if let Ok(name) = text(&entity["dataStore"]).parse() {
@@ -91,12 +91,12 @@ async fn key(google: &Caller, connector: &Found) -> Result<Option<String>, Strin
 }
 
 /// Null if there is no such resource.
-async fn read(google: &Caller, connector: &Found, name: &ResourceName) -> Result<Value, String> {
+async fn read(google: &Client, connector: &Found, name: &ResourceName) -> Result<Value, String> {
     let request = Request::get(connector.kind.address.service, name);
     google.json(&request).await.or_else(|error: Error| {
         if error.is("NOT_FOUND") {
             return Ok(Value::Null);
         }
-        Err(format!("{name} can't be read: {}", Problem::from(error)))
+        Err(format!("{name} can't be read: {}", Condition::from(error)))
     })
 }

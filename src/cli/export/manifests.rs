@@ -14,8 +14,8 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::model::schema::conform::Class;
-use crate::model::schema::shape::{Gives, Shape, Source};
-use crate::reconcile::diff::{Slot, Wiring};
+use crate::model::schema::field_schema::{FieldSchema, Gives, Source};
+use crate::reconcile::diff::{Field, Wiring};
 
 pub struct Exporter<'a> {
     /// That of the last resource, as the user spelled it.
@@ -182,20 +182,20 @@ impl<'a> Exporter<'a> {
     /// Replaces names of exported resources with references, and asks for a Secret where one is needed.
     fn link(
         &mut self,
-        shape: &Shape,
+        schema: &FieldSchema,
         value: &mut Value,
         parent: &ResourceName,
         own: &ResourceName,
         object_name: &str,
     ) {
         for item in value.as_array_mut().into_iter().flatten() {
-            self.link(shape.item(), item, parent, own, object_name);
+            self.link(schema.item(), item, parent, own, object_name);
         }
         let Some(map) = value.as_object_mut() else {
             return;
         };
-        for (field, member) in &shape.properties {
-            let Some(link) = &member.traits.link else {
+        for (field, member) in &schema.properties {
+            let Some(link) = &member.rules.link else {
                 if let Some(below) = map.get_mut(field) {
                     self.link(member, below, parent, own, object_name);
                 }
@@ -236,7 +236,7 @@ impl<'a> Exporter<'a> {
             {
                 map.shift_insert(index, field.clone(), reference);
                 map.shift_remove(&link.fills);
-                map.retain(|key, _| key != "assistant" || !member.traits.identity);
+                map.retain(|key, _| key != "assistant" || !member.rules.identity);
             }
         }
     }
@@ -309,26 +309,26 @@ impl<'a> Exporter<'a> {
     ) -> Result<(), String> {
         loop {
             let findings = self.validator.check(kind, &mut object.clone());
-            let Some(fault) = findings
+            let Some(error) = findings
                 .iter()
                 .find(|finding| finding.class != Class::Warning)
             else {
                 return Ok(());
             };
             let (why, at) = (
-                format!("{}: {}", fault.path, fault.message),
-                fault.path.to_string().replace('[', "."),
+                format!("{}: {}", error.path, error.message),
+                error.path.to_string().replace('[', "."),
             );
-            let holds_fault =
-                |slot: &Slot| format!("{at}.").starts_with(&format!("spec.{}.", slot.path));
-            let slot = Slot::all_in(kind, self.wiring, &object["spec"])
+            let holds_error =
+                |field: &Field| format!("{at}.").starts_with(&format!("spec.{}.", field.path));
+            let field = Field::all_in(kind, self.wiring, &object["spec"])
                 .into_iter()
-                .map(|(slot, _)| slot)
-                .find(holds_fault)
+                .map(|(field, _)| field)
+                .find(holds_error)
                 .ok_or(why.clone())?;
             self.notes
-                .push(format!("left out of {name}: {} ({why})", slot.path));
-            json::remove(&mut object["spec"], &slot.keys);
+                .push(format!("left out of {name}: {} ({why})", field.path));
+            json::remove(&mut object["spec"], &field.keys);
         }
     }
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::Found;
-use crate::google::{Caller, Error};
-use crate::model::api::problem::Problem;
+use crate::google::{Client, Error};
+use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::count::{MAX_VALUES, count_values};
 use crate::model::json::{items, text};
@@ -41,7 +41,7 @@ pub struct Migration {
 
 enum Obstacle {
     Stays(&'static str),
-    Failed(Problem),
+    Failed(Condition),
 }
 
 impl From<Error> for Obstacle {
@@ -128,7 +128,7 @@ impl State {
     }
 
     /// A block moves whole or not at all, since `removed` can't name one instance.
-    pub async fn migrate(&self, google: &Caller) -> Migration {
+    pub async fn migrate(&self, google: &Client) -> Migration {
         let mut migration = Migration::default();
         let mut others = 0;
         for (address, instances) in &self.0 {
@@ -151,10 +151,10 @@ impl State {
                 Err(Obstacle::Stays(why)) => migration
                     .notes
                     .push(format!("{address} stays in Terraform: {why}")),
-                Err(Obstacle::Failed(problem)) => {
+                Err(Obstacle::Failed(condition)) => {
                     migration.is_incomplete = true;
                     migration.notes.push(format!(
-                        "{address} stays in Terraform, as it can't be read: {problem}"
+                        "{address} stays in Terraform, as it can't be read: {condition}"
                     ));
                 }
             }
@@ -214,7 +214,7 @@ impl Instance {
             .unwrap_or(name.project())
     }
 
-    async fn read(&self, google: &Caller) -> Result<Vec<Found>, Obstacle> {
+    async fn read(&self, google: &Client) -> Result<Vec<Found>, Obstacle> {
         if self.r#type.contains("_iam_") {
             return self.grants();
         }
@@ -253,7 +253,7 @@ impl Instance {
             let is_hidden = kind
                 .spec()
                 .member(field)
-                .is_some_and(|shape| shape.traits.write_only && !shape.holds_secret());
+                .is_some_and(|schema| schema.rules.write_only && !schema.holds_secret());
             is_hidden && (*value == true || !text(value).is_empty())
         };
         attributes.filter(is_wanted).collect()

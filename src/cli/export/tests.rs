@@ -8,7 +8,7 @@ use super::values::fields_of;
 use crate::model::json;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 use crate::reconcile::diff::Wiring;
 
 /// The type of each field of each of Google's messages.
@@ -26,30 +26,36 @@ struct Maker<'a> {
 }
 
 impl Maker<'_> {
-    fn value(&mut self, r#type: &str, shape: &Shape, path: &str, is_secret: bool) -> Value {
-        let is_secret = is_secret || shape.traits.secret || shape.traits.sensitive;
-        if r#type.starts_with("[]") || shape.items.is_some() {
+    fn value(&mut self, r#type: &str, schema: &FieldSchema, path: &str, is_secret: bool) -> Value {
+        let is_secret = is_secret || schema.rules.secret || schema.rules.sensitive;
+        if r#type.starts_with("[]") || schema.items.is_some() {
             let item = r#type.strip_prefix("[]").unwrap_or_default();
-            return json!([self.value(item, shape.item(), &format!("{path}[]"), is_secret)]);
+            return json!([self.value(item, schema.item(), &format!("{path}[]"), is_secret)]);
         }
-        if r#type.starts_with("{}") || shape.values.is_some() || shape.is_free_form() {
+        if r#type.starts_with("{}") || schema.values.is_some() || schema.is_free_form() {
             let inner = r#type.strip_prefix("{}").unwrap_or_default();
-            let member = shape.member("key").unwrap_or(&FREE);
+            let member = schema.member("key").unwrap_or(&FREE);
             return json!({"key": self.value(inner, member, &format!("{path}.key"), is_secret)});
         }
-        let is_message = self.discovery.contains_key(r#type) || shape.is_message();
+        let is_message = self.discovery.contains_key(r#type) || schema.is_message();
         if is_message && path.split('.').count() < DEEPEST {
-            return self.message(r#type, shape, &format!("{path}."), is_secret);
+            return self.message(r#type, schema, &format!("{path}."), is_secret);
         }
         let value = json!(format!("value {} ends", self.values.len()));
         self.values.push((path.into(), value.clone(), is_secret));
         value
     }
 
-    fn message(&mut self, name: &str, shape: &Shape, prefix: &str, is_secret: bool) -> Value {
+    fn message(
+        &mut self,
+        name: &str,
+        schema: &FieldSchema,
+        prefix: &str,
+        is_secret: bool,
+    ) -> Value {
         let mut types = self.discovery.get(name).cloned().unwrap_or_default();
-        let modelled = shape.properties.iter().filter(|(field, member)| {
-            member.is_sent() && !member.traits.answer_agent && *field != EXTRA_FIELDS
+        let modelled = schema.properties.iter().filter(|(field, member)| {
+            member.is_sent() && !member.rules.answer_agent && *field != EXTRA_FIELDS
         });
         for field in modelled.map(|(field, _)| &**field).chain([FUTURE_FIELD]) {
             types.entry(field.into()).or_default();
@@ -57,7 +63,7 @@ impl Maker<'_> {
         let mut fields = Map::new();
         for (field, r#type) in types {
             let path = format!("{prefix}{field}");
-            let member = shape.member(&field).filter(|it| it.is_sent());
+            let member = schema.member(&field).filter(|it| it.is_sent());
             let value = if r#type.starts_with("output:") && member.is_none() {
                 self.outputs.push(path);
                 json!("output")
@@ -104,10 +110,10 @@ fn every_value_is_written_or_named_and_no_secret_is_written() {
             outputs: Vec::new(),
         };
         let mut resource = maker.message(message_of(kind), kind.spec(), "", false);
-        for (field, shape) in &kind.spec().properties {
-            if shape.traits.answer_agent {
-                let value = maker.value("", shape, field, false);
-                json::set(&mut resource, &wiring().place(field, shape), value);
+        for (field, schema) in &kind.spec().properties {
+            if schema.rules.answer_agent {
+                let value = maker.value("", schema, field, false);
+                json::set(&mut resource, &wiring().place(field, schema), value);
             }
         }
         let (fields, left_out) = fields_of(kind, &wiring(), &resource);

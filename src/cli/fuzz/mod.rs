@@ -1,7 +1,7 @@
 //! What `make fuzz` runs: each parser that we wrote, with what must hold for anything that it accepts.
 
 use crate::cli::export::terraform::State;
-use crate::cli::manifest::{Bundle, Inputs, Validator, yaml};
+use crate::cli::manifest::{Inputs, ManifestSet, Validator, yaml};
 use crate::google::audit::Entry;
 use crate::google::stream::Splitter;
 use crate::model::resource::name::ResourceName;
@@ -65,20 +65,20 @@ fn manifests(text: &str) {
         namespace: "default",
         wiring: &wiring,
     };
-    let mut bundle = Bundle::default();
-    VALIDATOR.with_borrow_mut(|validator| bundle.add_text("file", text, &inputs, validator));
-    for finding in &bundle.findings {
+    let mut manifests = ManifestSet::default();
+    VALIDATOR.with_borrow_mut(|validator| manifests.add_text("file", text, &inputs, validator));
+    for finding in &manifests.findings {
         assert!(
             !finding.to_string().contains(char::is_control),
             "{finding:?}"
         );
     }
-    for (key, written) in bundle
+    for (key, written) in manifests
         .objects
         .iter()
         .filter(|(_, written)| written.errors.is_empty())
     {
-        drop(bundle.cloud_name(key));
+        drop(manifests.cloud_name(key));
         let saved = crate::model::yaml::write(&written.manifest.spec);
         let read = yaml::documents(&saved, &mut Default::default())
             .next()

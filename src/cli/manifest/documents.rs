@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::yaml::{self, Document};
-use super::{Bundle, Finding, Inputs, Severity, Validator};
+use super::{Finding, Inputs, ManifestSet, Severity, Validator};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::{API_VERSION, GROUP};
 use crate::model::json::{Path, text};
 use crate::model::kinds;
 use crate::model::schema::Definition;
 use crate::model::text::{nearest, shorten};
-use crate::reconcile::diff::links::{CONFIG_MAP, SECRET};
+use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
 
 /// `Ok(None)` for a kind of some other API.
 fn definition_of(object: &Value) -> Result<Option<&'static Definition>, (&'static str, String)> {
@@ -73,10 +73,10 @@ impl Place<'_> {
     }
 }
 
-impl Bundle {
+impl ManifestSet {
     pub fn add_text(&mut self, file: &str, text: &str, inputs: &Inputs, validator: &mut Validator) {
-        let mut allowance = std::mem::take(&mut self.allowance);
-        for document in yaml::documents(text, &mut allowance) {
+        let mut budget = std::mem::take(&mut self.budget);
+        for document in yaml::documents(text, &mut budget) {
             match document {
                 Err(error) => self.findings.push(Finding::in_file(
                     Severity::Error,
@@ -107,7 +107,7 @@ impl Bundle {
                 }
             }
         }
-        self.allowance = allowance;
+        self.budget = budget;
     }
 
     fn add_value(

@@ -2,16 +2,16 @@
 
 use serde_json::json;
 
-use super::{Bundle, Finding, Severity, Written};
+use super::{Finding, ManifestSet, Severity, Written};
+use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Reason;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::links::{self, Found, Text};
+use crate::reconcile::diff::references::{self, Found, Text};
 use crate::reconcile::diff::{Desired, Wiring};
 use crate::reconcile::guardrail::{Guardrails, Policy};
 
-impl Bundle {
+impl ManifestSet {
     pub fn all_guardrails(&self) -> Guardrails {
         Guardrails::new(
             self.guardrails
@@ -23,14 +23,14 @@ impl Bundle {
     pub(super) fn refuse_contradicting_guardrails(&mut self) {
         let all = self.all_guardrails();
         for (guardrail, file) in self.guardrails.values() {
-            let faults = all.faults_of(guardrail, &Projects::default()).into_iter();
+            let validation_errors = all.errors_of(guardrail, &Projects::default()).into_iter();
             self.findings.extend(
-                faults
-                    .filter(|(_, fault)| fault.reason == Reason::Conflict)
-                    .map(|(field, fault)| Finding {
+                validation_errors
+                    .filter(|(_, error)| error.reason == Reason::Conflict)
+                    .map(|(field, error)| Finding {
                         object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
                         field: Some(format!("spec.{field}")),
-                        ..Finding::in_file(Severity::Error, file, None, fault.message)
+                        ..Finding::in_file(Severity::Error, file, None, error.message)
                     }),
             );
         }
@@ -126,7 +126,7 @@ impl Bundle {
         let manifest = &self.objects[key].manifest;
         let mut is_whole = true;
         let mut filled = Vec::new();
-        for need in links::needs(manifest.kind, &manifest.spec) {
+        for need in references::needs(manifest.kind, &manifest.spec) {
             let found = if need.is_secret() || need.is_parent() {
                 Some(Found::Text(Text::unread()))
             } else if need.key.is_some() {
@@ -151,6 +151,9 @@ impl Bundle {
             is_whole &= found.is_some();
             filled.push((need, found.unwrap_or(Found::Nothing)));
         }
-        (links::desire(manifest.clone(), filled, wiring), is_whole)
+        (
+            references::desire(manifest.clone(), filled, wiring),
+            is_whole,
+        )
     }
 }

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use crate::model::json::{Path, entries, text};
 use crate::model::schema::conform::{Class, Finding, conform};
-use crate::model::schema::shape::Shape;
+use crate::model::schema::field_schema::FieldSchema;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-fn shape(schema: Value) -> Shape {
+fn schema(schema: Value) -> FieldSchema {
     serde_json::from_value(schema).expect("a well-formed schema")
 }
 
@@ -20,17 +20,17 @@ fn text_like(pattern: &str, max: usize, form: &str) -> Value {
     json!({"type": "string", "pattern": format!("^({pattern})$"), "maxLength": max, "x-deop": {"form": form}})
 }
 
-static KEY: LazyLock<Shape> = LazyLock::new(|| {
+static KEY: LazyLock<FieldSchema> = LazyLock::new(|| {
     let form =
         "a key of letters, digits, '-', '_' and '.', with an optional prefix such as example.com/";
-    shape(text_like(
+    schema(text_like(
         &format!(r"({LABEL}(\.{LABEL})*/)?{WORD}"),
         317,
         form,
     ))
 });
 
-static METADATA: LazyLock<Shape> = LazyLock::new(|| {
+static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
     let mut name = text_like(
         &format!(r"{LABEL}(\.{LABEL})*"),
         253,
@@ -49,7 +49,7 @@ static METADATA: LazyLock<Shape> = LazyLock::new(|| {
     unchecked
         .split_whitespace()
         .for_each(|field| properties[field] = json!({}));
-    shape(json!({"type": "object", "required": ["name"], "properties": properties}))
+    schema(json!({"type": "object", "required": ["name"], "properties": properties}))
 });
 
 pub fn check(metadata: &mut Value) -> Vec<Finding> {

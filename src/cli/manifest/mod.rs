@@ -1,6 +1,6 @@
 //! Reading, validating and writing manifests.
 
-mod allowance;
+mod budget;
 mod documents;
 mod guard;
 mod input;
@@ -42,7 +42,7 @@ pub struct Inputs<'a> {
 
 /// All that a set of files holds for deop.
 #[derive(Default)]
-pub struct Bundle {
+pub struct ManifestSet {
     /// In file order. Of two with one name, the later stands, as with kubectl.
     pub objects: indexmap::IndexMap<ObjectKey, Written>,
     /// ConfigMaps and Secrets.
@@ -54,7 +54,7 @@ pub struct Bundle {
     pub scenery: indexmap::IndexMap<ObjectKey, Manifest>,
     /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own patrol is not planned.
     pub guardrails_at_rest: Vec<String>,
-    allowance: allowance::Allowance,
+    budget: budget::Budget,
     pub findings: Vec<Finding>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,
@@ -128,32 +128,32 @@ impl fmt::Display for Finding {
     }
 }
 
-impl Bundle {
+impl ManifestSet {
     pub fn read(inputs: &Inputs) -> Self {
-        let (mut bundle, mut validator) = (Self::default(), Validator::default());
-        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut bundle.findings) {
+        let (mut manifests, mut validator) = (Self::default(), Validator::default());
+        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut manifests.findings) {
             match text {
-                Ok(text) => bundle.add_text(&file, &text, inputs, &mut validator),
+                Ok(text) => manifests.add_text(&file, &text, inputs, &mut validator),
                 Err(message) => {
-                    bundle
+                    manifests
                         .findings
                         .push(Finding::in_file(Severity::Error, &file, None, message))
                 }
             }
         }
-        if bundle.checked == 0 && bundle.errors().next().is_none() {
+        if manifests.checked == 0 && manifests.errors().next().is_none() {
             let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
-            bundle.findings.push(Finding::in_file(
+            manifests.findings.push(Finding::in_file(
                 Severity::Warning,
                 "the input",
                 None,
                 message,
             ));
         }
-        bundle.warn_of_shared_resources();
-        bundle.refuse_contradicting_guardrails();
-        bundle.findings = report::cut(bundle.findings);
-        bundle
+        manifests.warn_of_shared_resources();
+        manifests.refuse_contradicting_guardrails();
+        manifests.findings = report::cut(manifests.findings);
+        manifests
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Finding> {

@@ -3,16 +3,16 @@
 use serde_json::Value;
 use std::collections::HashMap;
 
-use super::{Bundle, Finding, Severity};
+use super::{Finding, ManifestSet, Severity};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::json::{Path, entries, items};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::links::{self, Need};
+use crate::reconcile::diff::references::{self, Need};
 
-impl Bundle {
-    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Problem> {
+impl ManifestSet {
+    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Condition> {
         let candidates = need
             .kinds
             .iter()
@@ -24,7 +24,7 @@ impl Bundle {
     }
 
     /// Follows references to parents.
-    pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
+    pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
         let manifest = &self.objects[key].manifest;
         let (kind, common) = (manifest.kind, manifest.common()?);
         let id = kind
@@ -34,9 +34,9 @@ impl Bundle {
         Ok(kind.address.name(&self.cloud_parent(key)?, id)?)
     }
 
-    pub fn cloud_parent(&self, key: &ObjectKey) -> Result<ResourceName, Problem> {
+    pub fn cloud_parent(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
         let manifest = &self.objects[key].manifest;
-        let needs = links::needs(manifest.kind, &manifest.spec);
+        let needs = references::needs(manifest.kind, &manifest.spec);
         match needs.iter().find(|need| need.is_parent()) {
             Some(need) => self.cloud_name(self.target(key, need)?),
             None => manifest

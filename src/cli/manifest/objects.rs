@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::documents::Place;
 use super::report;
-use super::validate::{fault, in_spec, over_a_limit};
-use super::{Bundle, Finding, Inputs, Severity, UNKNOWN_UID, Validator, Written};
+use super::validate::{error, in_spec, over_a_limit};
+use super::{Finding, Inputs, ManifestSet, Severity, UNKNOWN_UID, Validator, Written};
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::ObjectKey;
 use crate::model::json::{digest, text};
@@ -16,7 +16,7 @@ use crate::model::text::shorten;
 use crate::reconcile::diff::{self, Manifest};
 use crate::reconcile::guardrail::Guardrail;
 
-impl Bundle {
+impl ManifestSet {
     pub(super) fn add_object(
         &mut self,
         definition: &'static Definition,
@@ -37,7 +37,7 @@ impl Bundle {
                 "is also used at {}:{}, and only this one counts; rename or remove one",
                 earlier.file, earlier.line
             );
-            findings.push(fault(Class::Warning, "metadata.name", message));
+            findings.push(error(Class::Warning, "metadata.name", message));
         }
         let is_a_guardrail =
             definition.name == GUARDRAIL && findings.iter().all(|it| it.class == Class::Warning);
@@ -46,8 +46,8 @@ impl Bundle {
             .flatten()
         {
             findings.extend(
-                guardrail.faults.iter().map(|(field, why)| {
-                    fault(Class::Invalid, &format!("spec.{field}"), why.clone())
+                guardrail.validation_errors.iter().map(|(field, why)| {
+                    error(Class::Invalid, &format!("spec.{field}"), why.clone())
                 }),
             );
             self.guardrail_specs
@@ -117,15 +117,15 @@ fn check(
     let mut findings = validator.check(definition, object);
     let kind = kinds::named(definition.name);
     // The API server takes these, so they are no errors here; but the controller stalls on them.
-    for (path, fault) in kind
-        .map(|kind| diff::faults(kind, &object["spec"], inputs.wiring))
+    for (path, error) in kind
+        .map(|kind| diff::validation_errors(kind, &object["spec"], inputs.wiring))
         .unwrap_or_default()
     {
-        let message = format!("{fault} (the operator will refuse it)");
+        let message = format!("{error} (the operator will refuse it)");
         findings.push(in_spec(Class::Warning, path, message));
     }
     if let Some((field, advice)) = kind.and_then(|kind| (kind.advise?)(&object["spec"])) {
-        findings.push(fault(
+        findings.push(error(
             Class::Warning,
             &format!("spec.{field}"),
             advice.into(),
@@ -133,7 +133,7 @@ fn check(
     }
     let location = text(&object["spec"]["location"]);
     if findings.is_empty() && kind.is_some_and(|kind| !kind.address.service.is_known_in(location)) {
-        findings.push(fault(
+        findings.push(error(
             Class::Warning,
             "spec.location",
             format!("{location} is not a known location; most apps are in global, us or eu"),

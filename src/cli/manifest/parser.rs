@@ -10,7 +10,7 @@ use libyaml_safer::{Encoding, Event, EventData, MappingStyle, Parser, ScalarStyl
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
-use super::allowance::Size;
+use super::budget::Size;
 use crate::model::text::shorten;
 use crate::model::yaml::scalar;
 
@@ -392,7 +392,7 @@ fn merge(
 }
 
 fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
-    let problem = error.problem();
+    let condition = error.problem();
     let Some(at) = error.problem_mark() else {
         let is_refused = |c: char| {
             (c.is_control() && !"\t\n\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c)
@@ -401,12 +401,12 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
         return Error {
             line: before.matches('\n').count() + 1,
             cause: Cause::Invalid(format!(
-                "{problem}; remove the invisible character on this line"
+                "{condition}; remove the invisible character on this line"
             )),
         };
     };
     // What is left open shows only later, but must be fixed where it starts.
-    let is_left_open = at.index as usize >= text.len() || problem.starts_with("could not find");
+    let is_left_open = at.index as usize >= text.len() || condition.starts_with("could not find");
     let line = error
         .context_mark()
         .filter(|_| is_left_open)
@@ -425,7 +425,7 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
         .any(|line| line.contains(":\u{a0}"))
     {
         "use a plain space in place of the no-break space after ':'"
-    } else if problem == "found unexpected ':'" {
+    } else if condition == "found unexpected ':'" {
         "put a space after it, or the text in quotes"
     } else if before
         .trim_end_matches(' ')
@@ -438,6 +438,6 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
     };
     Error {
         line: line.min(text.lines().count().max(1)),
-        cause: Cause::Invalid(format!("{problem}; {fix}")),
+        cause: Cause::Invalid(format!("{condition}; {fix}")),
     }
 }

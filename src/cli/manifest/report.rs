@@ -1,6 +1,6 @@
 //! Keeps a report short, however many faults the input has.
 
-use super::validate::fault;
+use super::validate::error;
 use super::{Finding, Severity};
 use crate::model::schema::conform::{self, Class};
 
@@ -23,7 +23,7 @@ pub fn cut_those_of_an_object(findings: &mut Vec<conform::Finding>) -> Vec<confo
         .filter(|(_, count)| *count > MAX_FOR_AN_OBJECT);
     cut.map(|((class, name), _)| {
         let message = format!("has more {name} than the {MAX_FOR_AN_OBJECT} that are shown; fix these, and run it again");
-        fault(class, "spec", message)
+        error(class, "spec", message)
     })
     .collect()
 }

@@ -1,10 +1,10 @@
 //! The limit on resolved text, for the commands that run no reconcile.
 
-use super::{Bundle, Finding, Severity, report};
-use crate::reconcile::diff::links::{self, Text};
+use super::{Finding, ManifestSet, Severity, report};
+use crate::reconcile::diff::references::{self, Text};
 use crate::reconcile::diff::texts::Reading;
 
-impl Bundle {
+impl ManifestSet {
     /// Counts the ConfigMaps and Secrets that are among the files.
     pub fn refuse_too_much_text(&mut self) {
         let mut findings = Vec::new();
@@ -15,7 +15,7 @@ impl Bundle {
         {
             let manifest = &written.manifest;
             let observes = manifest.common().is_ok_and(|common| common.observes());
-            let mut needs = links::needs(manifest.kind, &manifest.spec);
+            let mut needs = references::needs(manifest.kind, &manifest.spec);
             needs.retain(|need| need.key.is_some() && !(observes && need.is_secret()));
             let mut reading = Reading::new(&needs);
             while let Some(next) = reading.next_source() {
@@ -28,14 +28,14 @@ impl Bundle {
                     })
                 });
             }
-            if let Some(problem) = reading.refusal() {
+            if let Some(condition) = reading.refusal() {
                 let finding = Finding {
                     object: Some(format!("{} {}", key.kind, key.name)),
                     ..Finding::in_file(
                         Severity::Error,
                         &written.file,
                         Some(written.line),
-                        &problem.message,
+                        &condition.message,
                     )
                 };
                 written.errors.push(finding.to_string());

@@ -24,7 +24,7 @@ pub struct Validator {
     compiled: HashMap<&'static str, CompiledSchema>,
 }
 
-pub fn fault(class: Class, path: &str, message: String) -> conform::Finding {
+pub fn error(class: Class, path: &str, message: String) -> conform::Finding {
     conform::Finding {
         class,
         path: Path::parse(path),
@@ -36,7 +36,7 @@ pub fn fault(class: Class, path: &str, message: String) -> conform::Finding {
 pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Finding> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
-        return Some(fault(Class::Invalid, "spec", message.into()));
+        return Some(error(Class::Invalid, "spec", message.into()));
     }
     let spec = &object["spec"];
     let (path, message) =
@@ -62,7 +62,7 @@ impl Validator {
         let mut findings = Vec::new();
         let bytes = object.to_string().len();
         if bytes > MAX_CLIENT_SIDE_BYTES {
-            findings.push(fault(
+            findings.push(error(
                 Class::Warning,
                 "spec",
                 "makes the object larger than 256 KiB; apply it with --server-side".into(),
@@ -96,12 +96,12 @@ impl Validator {
             &Path::parse("spec"),
         ));
         // The API server ignores a status here, but still refuses unknown fields in it.
-        if let Some((shape, mut status)) = definition.root.member("status").zip(
+        if let Some((schema, mut status)) = definition.root.member("status").zip(
             object
                 .as_object_mut()
                 .and_then(|all| all.shift_remove("status")),
         ) {
-            let all = conform::conform(shape, &mut status, &Path::parse("status"));
+            let all = conform::conform(schema, &mut status, &Path::parse("status"));
             findings.extend(
                 all.into_iter()
                     .filter(|finding| finding.class == Class::UnknownField),
@@ -143,7 +143,7 @@ impl Validator {
             .flatten();
         let told =
             errors.filter(|error| error.kind == ErrorKind::ValidationFailure || !already_refused);
-        told.map(|error| fault(Class::Invalid, &error.field_path, error.message))
+        told.map(|it| error(Class::Invalid, &it.field_path, it.message))
             .collect()
     }
 }

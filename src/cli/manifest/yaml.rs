@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::allowance::{ALIAS_BYTES, ALIAS_VALUES, Allowance};
+use super::budget::{ALIAS_BYTES, ALIAS_VALUES, Budget};
 use super::parser::{Cause, Lines, MAX_DEPTH, parse};
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path};
@@ -28,7 +28,7 @@ impl Document<'_> {
     /// The line of a field, or of the nearest thing around it that is written down.
     pub fn line(&self, path: &Path) -> usize {
         let mut lines = self.lines.get_or_init(|| {
-            parse(self.text, Allowance::default().for_yaml(self.text.len()))
+            parse(self.text, Budget::default().for_yaml(self.text.len()))
                 .map(|parsed| parsed.lines)
                 .unwrap_or_default()
         });
@@ -58,7 +58,7 @@ impl Document<'_> {
 /// Each document stands alone, so a broken one hides no other. They end once the allowance is spent.
 pub fn documents<'a>(
     text: &'a str,
-    allowance: &mut Allowance,
+    budget: &mut Budget,
 ) -> impl Iterator<Item = Result<Document<'a>, Unreadable>> {
     let json = json_values(text);
     let is_json = json.is_some();
@@ -66,7 +66,7 @@ pub fn documents<'a>(
     json.unwrap_or_else(|| yaml_documents(text))
         .into_iter()
         .map_while(move |range| {
-            if allowance.is_spent() {
+            if budget.is_spent() {
                 return None;
             }
             lines_before += text[counted..range.start].matches('\n').count();
@@ -79,59 +79,59 @@ pub fn documents<'a>(
                 lines: OnceCell::new(),
             };
             let read = if is_json {
-                document.read_json(allowance)
+                document.read_json(budget)
             } else {
-                document.read_yaml(allowance)
+                document.read_yaml(budget)
             };
             Some(read.map(|()| {
-                allowance.spend(&document.value, document.text.len());
+                budget.spend(&document.value, document.text.len());
                 document
             }))
         })
 }
 
 impl Document<'_> {
-    fn too_large(&self, allowance: &mut Allowance) -> Unreadable {
+    fn too_large(&self, budget: &mut Budget) -> Unreadable {
         Unreadable {
             line: self.cheap_line(&Path::default()),
-            message: allowance.exceed(),
+            message: budget.exceed(),
         }
     }
 
-    fn read_json(&mut self, allowance: &mut Allowance) -> Result<(), Unreadable> {
+    fn read_json(&mut self, budget: &mut Budget) -> Result<(), Unreadable> {
         let lines_before = self.lines_before;
         let refused = |error: serde_json::Error| Unreadable {
             line: lines_before + error.line(),
             message: error.to_string(),
         };
-        if count_values(self.text).map_err(refused)? > allowance.values() {
-            return Err(self.too_large(allowance));
+        if count_values(self.text).map_err(refused)? > budget.values() {
+            return Err(self.too_large(budget));
         }
         self.value = serde_json::from_str(self.text).map_err(refused)?;
         Ok(())
     }
 
-    fn read_yaml(&mut self, allowance: &mut Allowance) -> Result<(), Unreadable> {
+    fn read_yaml(&mut self, budget: &mut Budget) -> Result<(), Unreadable> {
         if let Some(index) = self.text.lines().position(|line| line.starts_with("---")) {
             return Err(Unreadable {
                 line: self.lines_before + index + 1,
                 message: "kubectl refuses text after ---; put it on the next line".into(),
             });
         }
-        let limit = allowance.for_yaml(self.text.len());
+        let limit = budget.for_yaml(self.text.len());
         let parsed = parse(self.text, limit).map_err(|error| {
             let message = match error.cause {
-                Cause::TooManyValues if limit.values == allowance.values() => {
-                    return self.too_large(allowance);
+                Cause::TooManyValues if limit.values == budget.values() => {
+                    return self.too_large(budget);
                 }
                 Cause::TooManyValues | Cause::TooDeepOrLong => format!(
                     "is over a limit of {MAX_DEPTH} levels of nesting, or of {ALIAS_VALUES} values and {} MiB added by aliases in the whole input; flatten or split it",
                     ALIAS_BYTES >> 20
                 ),
-                Cause::Invalid(fault) => format!("is not valid YAML: {fault}"),
+                Cause::Invalid(error) => format!("is not valid YAML: {error}"),
             };
             if self.text.contains('&') && self.text.contains('*') {
-                allowance.spend_on_broken_aliases();
+                budget.spend_on_broken_aliases();
             }
             Unreadable {
                 line: self.lines_before + error.line,
@@ -189,7 +189,7 @@ mod tests {
     use serde_json::json;
 
     fn read(text: &str) -> Vec<Result<Value, String>> {
-        documents(text, &mut Allowance::default())
+        documents(text, &mut Budget::default())
             .map(|document| {
                 document
                     .map(|document| document.value)
@@ -204,7 +204,7 @@ mod tests {
             "# none\n---\na: 1\n--- # next\nb:\n- x\n- c: 2\n",
             "{\"a\":\n1}\n\n\n{\"b\":\n[\"x\",\n{\"c\": 2}]}",
         ] {
-            let last = documents(text, &mut Allowance::default())
+            let last = documents(text, &mut Budget::default())
                 .last()
                 .unwrap()
                 .ok()

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::entangled::entangled;
-use crate::cli::manifest::Bundle;
+use super::overlapping::overlapping;
+use crate::cli::manifest::ManifestSet;
 use crate::model::api::object::ObjectKey;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::{Manifest, links};
+use crate::reconcile::diff::{Manifest, references};
 
 type Keys = HashSet<ObjectKey>;
 
 /// Takes the unaffected objects out of both sides. Those that the rest refer to become the `scenery` of `files`.
-pub fn narrow(files: &mut Bundle, base: &mut Bundle) {
+pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let references = references(files, base);
     let edited = edited(files, base);
     let mut affected = edited.clone();
@@ -21,7 +21,7 @@ pub fn narrow(files: &mut Bundle, base: &mut Bundle) {
     let mut followed = Keys::new();
     let mut open = edited;
     loop {
-        affected.extend(entangled(files, base, &open));
+        affected.extend(overlapping(files, base, &open));
         spread(
             &mut affected,
             references.iter().map(|(from, to)| (to, from)),
@@ -65,10 +65,10 @@ pub fn narrow(files: &mut Bundle, base: &mut Bundle) {
 }
 
 /// Each object with each object, ConfigMap or Secret that it names on either side.
-fn references(files: &Bundle, base: &Bundle) -> Vec<(ObjectKey, ObjectKey)> {
+fn references(files: &ManifestSet, base: &ManifestSet) -> Vec<(ObjectKey, ObjectKey)> {
     let mut pairs = Vec::new();
     for (key, written) in files.objects.iter().chain(&base.objects) {
-        for need in links::needs(written.manifest.kind, &written.manifest.spec) {
+        for need in references::needs(written.manifest.kind, &written.manifest.spec) {
             pairs.extend(need.targets(key).map(|target| (key.clone(), target)));
         }
     }
@@ -90,7 +90,7 @@ fn spread<'a>(keys: &mut Keys, edges: impl Iterator<Item = (&'a ObjectKey, &'a O
 }
 
 /// Added, removed and changed objects; and invalid ones, whose errors must show.
-fn edited(files: &Bundle, base: &Bundle) -> Keys {
+fn edited(files: &ManifestSet, base: &ManifestSet) -> Keys {
     let is_the_same = |key: &ObjectKey| {
         let both = files.objects.get(key).zip(base.objects.get(key));
         both.is_some_and(|(new, old)| {
@@ -106,18 +106,18 @@ fn edited(files: &Bundle, base: &Bundle) -> Keys {
         .collect()
 }
 
-fn changed_holders(files: &Bundle, base: &Bundle) -> Keys {
+fn changed_holders(files: &ManifestSet, base: &ManifestSet) -> Keys {
     let keys = files.holders.keys().chain(base.holders.keys());
     keys.filter(|key| files.holders.get(*key) != base.holders.get(*key))
         .cloned()
         .collect()
 }
 
-fn is_guardrail_changed(files: &Bundle, base: &Bundle, name: &str) -> bool {
+fn is_guardrail_changed(files: &ManifestSet, base: &ManifestSet, name: &str) -> bool {
     files.guardrail_specs.get(name) != base.guardrail_specs.get(name)
 }
 
-fn under_changed_guardrails(files: &Bundle, base: &Bundle) -> Keys {
+fn under_changed_guardrails(files: &ManifestSet, base: &ManifestSet) -> Keys {
     let all = files.guardrails.iter().chain(&base.guardrails);
     let changed: Vec<_> = all
         .filter(|(name, _)| is_guardrail_changed(files, base, name))

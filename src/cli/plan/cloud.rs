@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::google::{Caller, Error};
+use crate::google::{Client, Error};
 use crate::model::json::text;
 use crate::model::kinds;
 use crate::model::resource::grant::read_policy;
@@ -27,7 +27,7 @@ pub const UNKNOWN_ID: &str = "known-after-create";
 const POLICY: &str = "iamPolicy";
 
 pub struct Cloud<'a> {
-    pub google: &'a Caller,
+    pub google: &'a Client,
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
@@ -66,7 +66,7 @@ pub fn not_found() -> Error {
 }
 
 impl<'a> Cloud<'a> {
-    pub fn new(google: &'a Caller) -> Self {
+    pub fn new(google: &'a Client) -> Self {
         Self {
             google,
             resources: Cache::default(),

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use crate::cli::manifest::Severity;
 use crate::cli::options::{self, Files, Global, Kube, Throughput};
-use crate::cli::plan::earlier::{Cluster, Earlier};
-use crate::cli::plan::{Cloud, changed, preview, render};
+use crate::cli::plan::earlier::{Cluster, PriorState};
+use crate::cli::plan::{Cloud, changed, plan, render};
 use crate::cli::{DIFFERS, Outcome, show, show_json, tell};
 
 /// Both sides are read at once, and deep nesting needs the same room on each.
@@ -118,12 +118,12 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                     "warning: the cluster's guardrails are not applied, as you may not list them; ask for that, or add them with -f",
                 );
             }
-            Earlier::Cluster(cluster)
+            PriorState::Cluster(cluster)
         }
-        None => base.map_or(Earlier::Unknown, |base| Earlier::Base(base.into())),
+        None => base.map_or(PriorState::Unknown, |base| PriorState::Base(base.into())),
     };
     let google = global.google(args.throughput.rate_limit)?;
-    let plan = preview(
+    let plan = plan(
         &Cloud::new(&google),
         &global.wiring(),
         &files,

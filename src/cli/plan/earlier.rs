@@ -6,8 +6,8 @@ use std::sync::Arc;
 use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
-use super::rehearsal::{Actor, Presence};
-use crate::cli::manifest::{Bundle, Finding, Severity};
+use super::dry_run::{PlannedObject, Presence};
+use crate::cli::manifest::{Finding, ManifestSet, Severity};
 use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::{Object, ObjectKey};
@@ -16,9 +16,9 @@ use crate::reconcile::diff::Manifest;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::guardrail::Guardrail;
 
-pub enum Earlier {
+pub enum PriorState {
     Unknown,
-    Base(Box<Bundle>),
+    Base(Box<ManifestSet>),
     Cluster(Cluster),
 }
 
@@ -30,12 +30,12 @@ pub struct Cluster {
 }
 
 pub struct Stored {
-    pub(super) actor: Actor,
+    pub(super) actor: PlannedObject,
     /// It matches `--selector`, so being absent from the files means being deleted.
     selected: bool,
 }
 
-impl Earlier {
+impl PriorState {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Unknown => "none",
@@ -48,7 +48,7 @@ impl Earlier {
     pub fn keys(&self) -> Box<dyn Iterator<Item = &ObjectKey> + '_> {
         match self {
             Self::Unknown => Box::new(std::iter::empty()),
-            Self::Base(bundle) => Box::new(bundle.objects.keys()),
+            Self::Base(manifests) => Box::new(manifests.objects.keys()),
             Self::Cluster(cluster) => Box::new(
                 cluster
                     .objects
@@ -63,7 +63,7 @@ impl Earlier {
         match self {
             Self::Unknown => None,
             // An invalid object never reached the cluster.
-            Self::Base(bundle) => bundle
+            Self::Base(manifests) => manifests
                 .objects
                 .get(key)
                 .filter(|written| written.errors.is_empty())
@@ -78,7 +78,10 @@ impl Earlier {
     pub fn guardrail(&self, name: &str) -> Option<&Arc<Guardrail>> {
         match self {
             Self::Unknown => None,
-            Self::Base(bundle) => bundle.guardrails.get(name).map(|(guardrail, _)| guardrail),
+            Self::Base(manifests) => manifests
+                .guardrails
+                .get(name)
+                .map(|(guardrail, _)| guardrail),
             Self::Cluster(cluster) => cluster
                 .guardrails
                 .iter()
@@ -133,7 +136,7 @@ impl Earlier {
     }
 
     /// An object that is invalid in the base may be in the cluster in an older form, so its deletion can't be planned.
-    pub fn unknown_deletions(&self, files: &Bundle) -> Vec<String> {
+    pub fn unknown_deletions(&self, files: &ManifestSet) -> Vec<String> {
         let Self::Base(base) = self else {
             return Vec::new();
         };
@@ -187,7 +190,7 @@ impl Cluster {
                     spec: object.spec().unwrap_or_default(),
                 };
                 let selected = selector.is_none() || chosen.contains(object.uid());
-                let actor = Actor {
+                let actor = PlannedObject {
                     manifest,
                     status: object.status(),
                     created: object.created_at().unwrap_or_default(),

@@ -8,17 +8,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::cloud::UNKNOWN_ID;
-use super::rehearsal::{Actor, Presence, Scene};
+use super::dry_run::{PlannedObject, Presence, Scene};
 use super::replacements::Replaced;
 use crate::cli::manifest::UNKNOWN_UID;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::verify::Verify;
 use crate::model::resource::methods::Update;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
-use crate::reconcile::lifecycle::{Intent, Topic, Write};
+use crate::reconcile::lifecycle::{EventReason, Intent, Write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -96,7 +96,7 @@ fn rewritten(value: &Value, rewrite: impl Fn(&str) -> String) -> Value {
 
 impl Scene {
     /// Why the object can't do what its manifest asks; `None` if it can.
-    pub fn blocker(&self, presence: Presence) -> Option<&Problem> {
+    pub fn blocker(&self, presence: Presence) -> Option<&Condition> {
         let outcome = self.outcome.as_ref()?;
         let is_harmless = match outcome.reason {
             _ if presence == Presence::Deleted => false,
@@ -110,10 +110,10 @@ impl Scene {
 }
 
 impl Item {
-    pub fn blocked(key: &ObjectKey, problem: &Problem) -> Self {
+    pub fn blocked(key: &ObjectKey, condition: &Condition) -> Self {
         let mut item = Self::new(key);
         item.action = Effect::Blocked;
-        item.explain(problem);
+        item.explain(condition);
         item
     }
 
@@ -135,7 +135,12 @@ impl Item {
     }
 
     /// `scenes` are the object's passes, of which the last has its outcome.
-    pub fn of(key: &ObjectKey, actor: &Actor, scenes: &[Scene], projects: &Projects) -> Self {
+    pub fn of(
+        key: &ObjectKey,
+        actor: &PlannedObject,
+        scenes: &[Scene],
+        projects: &Projects,
+    ) -> Self {
         let mut item = Self::new(key);
         let name = actor.status.resource_name.as_ref();
         item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID)).cloned();
@@ -147,7 +152,7 @@ impl Item {
                 .writes
                 .iter()
                 .for_each(|write| item.add_write(actor, scene, write));
-            item.add_notices(scene);
+            item.add_events(scene);
         }
         let Some(last) = scenes.last() else {
             return item;
@@ -169,7 +174,7 @@ impl Item {
         });
         let mut paths = HashSet::new();
         item.changes = (telling.diff.changes.iter().chain(sent))
-            .filter(|change| paths.insert(&change.slot.path))
+            .filter(|change| paths.insert(&change.field.path))
             .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, actor);
@@ -181,12 +186,12 @@ impl Item {
         item
     }
 
-    fn explain(&mut self, problem: &Problem) {
-        self.reason = Some(problem.reason);
-        self.message = Some(plain(&problem.message));
+    fn explain(&mut self, condition: &Condition) {
+        self.reason = Some(condition.reason);
+        self.message = Some(plain(&condition.message));
     }
 
-    fn add_write(&mut self, actor: &Actor, scene: &Scene, write: &Write) {
+    fn add_write(&mut self, actor: &PlannedObject, scene: &Scene, write: &Write) {
         let methods = actor.manifest.kind.methods;
         let body = write.request.body.as_ref().unwrap_or(&Value::Null);
         let mut body = scene
@@ -202,7 +207,7 @@ impl Item {
                 let costs = update
                     .changes
                     .iter()
-                    .filter_map(|change| change.slot.shape.traits.costs.clone());
+                    .filter_map(|change| change.field.schema.rules.costs.clone());
                 self.notes.extend(costs);
                 // A policy names people who are no part of the change under review.
                 if methods.update == Update::Policy {
@@ -260,26 +265,28 @@ impl Item {
         });
     }
 
-    fn add_notices(&mut self, scene: &Scene) {
-        for notice in &scene.notices {
-            match notice.topic {
+    fn add_events(&mut self, scene: &Scene) {
+        for event in &scene.events {
+            match event.reason {
                 // A grant takes over nothing but the members that it lists.
-                Topic::Adopted
+                EventReason::Adopted
                     if scene
                         .desired
                         .as_ref()
                         .is_some_and(|it| it.kind.methods.update == Update::Policy)
                         && !scene.writes.is_empty() => {}
-                Topic::Adopted => self.action = Effect::Adopt,
-                Topic::TookOver => self.action = Effect::Move,
-                Topic::HandedOver if self.action == Effect::Release => self.action = Effect::Move,
+                EventReason::Adopted => self.action = Effect::Adopt,
+                EventReason::TookOver => self.action = Effect::Move,
+                EventReason::HandedOver if self.action == Effect::Release => {
+                    self.action = Effect::Move
+                }
                 _ => {}
             }
             if matches!(
-                notice.topic,
-                Topic::TookOver | Topic::HandedOver | Topic::Orphaned
+                event.reason,
+                EventReason::TookOver | EventReason::HandedOver | EventReason::Orphaned
             ) {
-                self.notes.push(notice.message.clone());
+                self.notes.push(event.message.clone());
             }
         }
         if let Some(parent) = &scene.missing_parent {
@@ -289,7 +296,7 @@ impl Item {
         }
     }
 
-    fn add_outcome(&mut self, last: &Scene, actor: &Actor) {
+    fn add_outcome(&mut self, last: &Scene, actor: &PlannedObject) {
         let outcome = last.outcome.as_ref();
         match (
             last.blocker(actor.presence),
@@ -344,7 +351,7 @@ impl Item {
     }
 
     /// It is sent as soon as nothing else needs the resource.
-    fn add_waiting_delete(&mut self, actor: &Actor, wait: &Problem) {
+    fn add_waiting_delete(&mut self, actor: &PlannedObject, wait: &Condition) {
         self.action = Effect::Delete;
         self.notes.push(wait.message.clone());
         let request = actor

@@ -1,16 +1,16 @@
 //! `deop plan`: the operator's own lifecycle, run over a set of files with nothing written.
 
-mod cast;
 pub mod changed;
 mod cloud;
 pub mod command;
+mod dry_run;
 pub mod earlier;
-mod entangled;
 mod item;
+mod overlapping;
 mod patrol;
+mod planned;
 mod protection;
 mod recall;
-mod rehearsal;
 pub mod render;
 mod replacements;
 mod texts;
@@ -25,27 +25,27 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::cli::manifest::foreign_names;
-use crate::cli::manifest::{Bundle, Finding};
+use crate::cli::manifest::{Finding, ManifestSet};
+use crate::model::api::condition::Reason;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Reason;
 use crate::model::api::status::Origin;
 use crate::model::kinds;
 use crate::model::resource::methods::Update;
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::lifecycle::{Intent, Purpose, Settings, Write};
-use cast::Cast;
 pub use cloud::Cloud;
-use earlier::Earlier;
+use dry_run::{DryRun, PlannedObject, Presence, Scene, Until};
+use earlier::PriorState;
 pub use item::{Effect, Item};
+use planned::PlannedObjects;
 use recall::{Recall, Recalled};
-use rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
 use texts::{NOT_GIVEN, Texts};
 
 /// The fields of `deop plan -o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Preview {
+pub struct Plan {
     pub earlier_state: &'static str,
     pub summary: IndexMap<Effect, usize>,
     pub objects: Vec<Item>,
@@ -53,7 +53,7 @@ pub struct Preview {
     pub errors: Vec<String>,
 }
 
-impl Preview {
+impl Plan {
     pub fn failed(&self) -> bool {
         !self.errors.is_empty() || self.summary[&Effect::Blocked] > 0
     }
@@ -70,13 +70,13 @@ impl Preview {
 type Scenes = HashMap<ObjectKey, Vec<Scene>>;
 
 /// Afterwards, `cloud` shows Google as the plan would leave it.
-pub async fn preview(
+pub async fn plan(
     cloud: &Cloud<'_>,
     wiring: &Wiring,
-    files: &Bundle,
-    earlier: &Earlier,
+    files: &ManifestSet,
+    earlier: &PriorState,
     concurrency: usize,
-) -> Preview {
+) -> Plan {
     let of_no_object = files
         .errors()
         .filter(|finding| !is_of_a_planned_object(finding));
@@ -106,10 +106,10 @@ pub async fn preview(
         concurrency,
     };
     let recall = match earlier {
-        Earlier::Cluster(_) => None,
-        Earlier::Base(base) => Some(recall(base, Origin::Created)),
+        PriorState::Cluster(_) => None,
+        PriorState::Base(base) => Some(recall(base, Origin::Created)),
         // With nothing to go by, each object is taken to be applied already, just as it is now.
-        Earlier::Unknown => Some(recall(files, Origin::Adopted)),
+        PriorState::Unknown => Some(recall(files, Origin::Adopted)),
     };
     let to_recall = recall
         .as_ref()
@@ -119,8 +119,8 @@ pub async fn preview(
         Some(recall) => recall.run(&|| progress.tick()).await,
         None => Recalled::new(),
     };
-    let mut cast = Cast::new(files, &gone, earlier, &recalled);
-    let rehearsal = Rehearsal::new(
+    let mut planned = PlannedObjects::new(files, &gone, earlier, &recalled);
+    let dry_run = DryRun::new(
         cloud,
         settings,
         Texts::Planned {
@@ -129,16 +129,16 @@ pub async fn preview(
         },
     );
     let guardrails = patrol::guardrails(files, earlier);
-    rehearsal.obey(guardrails.clone());
-    rehearsal.set_scenery(files);
+    dry_run.obey(guardrails.clone());
+    dry_run.set_scenery(files);
     if let Some(cluster) = earlier.cluster() {
-        rehearsal.learn_secrets(cluster).await;
+        dry_run.learn_secrets(cluster).await;
     }
-    let scenes = rehearse(&rehearsal, &mut cast, concurrency, &progress).await;
+    let scenes = run_dry(&dry_run, &mut planned, concurrency, &progress).await;
     progress.bar.finish_and_clear();
-    let mut objects = items(&rehearsal, &cast, &scenes, earlier).await;
-    replacements::mark(&mut objects, &cast, cloud, wiring).await;
-    let places = cast
+    let mut objects = items(&dry_run, &planned, &scenes, earlier).await;
+    replacements::mark(&mut objects, &planned, cloud, wiring).await;
+    let places = planned
         .planned
         .values()
         .filter_map(|actor| actor.status.name())
@@ -176,7 +176,7 @@ pub async fn preview(
             objects.iter().filter(|item| item.action == action).count(),
         )
     };
-    Preview {
+    Plan {
         earlier_state: earlier.name(),
         summary: Effect::ALL.map(count).into(),
         objects,
@@ -193,31 +193,31 @@ fn is_of_a_planned_object(finding: &Finding) -> bool {
 }
 
 /// Gives each object a pass, and another while it waits for others that are getting somewhere.
-async fn rehearse(
-    rehearsal: &Rehearsal<'_>,
-    cast: &mut Cast,
+async fn run_dry(
+    dry_run: &DryRun<'_>,
+    planned: &mut PlannedObjects,
     concurrency: usize,
     progress: &Progress,
 ) -> Scenes {
-    for (key, actor) in &cast.planned {
-        rehearsal.put(key, actor);
+    for (key, actor) in &planned.planned {
+        dry_run.put(key, actor);
     }
-    for (key, actor) in &mut cast.others {
+    for (key, actor) in &mut planned.others {
         if actor.stays_unusable() {
-            rehearsal.put(key, actor);
+            dry_run.put(key, actor);
         } else {
-            rehearsal.make_usable(key, actor);
+            dry_run.make_usable(key, actor);
         }
     }
     let mut scenes = Scenes::new();
-    let mut due: HashSet<_> = cast
+    let mut due: HashSet<_> = planned
         .planned
         .keys()
-        .filter(|key| !cast.refused.contains_key(*key))
+        .filter(|key| !planned.refused.contains_key(*key))
         .cloned()
         .collect();
     let applies = kinds::ALL.iter().map(|kind| (kind, Presence::Applied));
-    let turns: Vec<_> = applies
+    let rollout_slots: Vec<_> = applies
         .chain(
             kinds::ALL
                 .iter()
@@ -228,26 +228,26 @@ async fn rehearse(
     loop {
         let mut waiting = HashSet::new();
         let mut has_moved = false;
-        for (kind, presence) in &turns {
-            let is_due = |key: &ObjectKey, actor: &Actor| {
+        for (kind, presence) in &rollout_slots {
+            let is_due = |key: &ObjectKey, actor: &PlannedObject| {
                 key.kind == kind.name && actor.presence == *presence && due.contains(key)
             };
-            let actors = cast
+            let planned_objects = planned
                 .planned
                 .iter_mut()
                 .filter(|(key, actor)| is_due(key, actor));
-            let passes = futures::stream::iter(actors).map(async |(key, actor)| {
-                let scene = rehearsal.play(key, actor, Until::TheEnd).await;
+            let reconciles = futures::stream::iter(planned_objects).map(async |(key, actor)| {
+                let scene = dry_run.play(key, actor, Until::TheEnd).await;
                 if *presence == Presence::Applied
                     && scene.blocker(*presence).is_none()
                     && !actor.stays_unusable()
                 {
-                    rehearsal.make_usable(key, actor);
+                    dry_run.make_usable(key, actor);
                 }
                 (key, scene)
             });
-            let mut passes = passes.buffer_unordered(concurrency);
-            while let Some((key, scene)) = passes.next().await {
+            let mut reconciles = reconciles.buffer_unordered(concurrency);
+            while let Some((key, scene)) = reconciles.next().await {
                 let earlier = scenes.entry(key.clone()).or_default();
                 if earlier.is_empty() {
                     progress.tick();
@@ -262,7 +262,7 @@ async fn rehearse(
                     has_moved = true;
                 }
                 if scene.outcome.is_none() {
-                    waiting.extend(rehearsal.referrers_of(key));
+                    waiting.extend(dry_run.referrers_of(key));
                 }
                 earlier.push(scene);
             }
@@ -281,23 +281,27 @@ async fn rehearse(
 }
 
 async fn items(
-    rehearsal: &Rehearsal<'_>,
-    cast: &Cast,
+    dry_run: &DryRun<'_>,
+    planned: &PlannedObjects,
     scenes: &Scenes,
-    earlier: &Earlier,
+    earlier: &PriorState,
 ) -> Vec<Item> {
-    let projects = rehearsal.cloud.google.projects().clone();
+    let projects = dry_run.cloud.google.projects().clone();
     let mut items = Vec::new();
     for kind in kinds::ALL.iter() {
-        for (key, actor) in cast.planned.iter().filter(|(key, _)| key.kind == kind.name) {
-            items.push(match cast.refused.get(key) {
-                Some(problem) => Item::blocked(key, problem),
+        for (key, actor) in planned
+            .planned
+            .iter()
+            .filter(|(key, _)| key.kind == kind.name)
+        {
+            items.push(match planned.refused.get(key) {
+                Some(condition) => Item::blocked(key, condition),
                 None => {
                     let mut item = Item::of(key, actor, &scenes[key], &projects);
                     add_caveats(&mut item, actor, &scenes[key][0], earlier);
-                    let outcome = warnings::Outcome { actor, scenes: &scenes[key], cloud: rehearsal.cloud, earlier };
+                    let outcome = warnings::Outcome { actor, scenes: &scenes[key], cloud: dry_run.cloud, earlier };
                     item.warnings.extend(outcome.warnings(&item).await);
-                    if item.action == Effect::Release && actor.status.name().is_some_and(|name| rehearsal.cloud.is_deleted(&name.parent())) {
+                    if item.action == Effect::Release && actor.status.name().is_some_and(|name| dry_run.cloud.is_deleted(&name.parent())) {
                         // They say that the resource is left, and a warning says that it is not.
                         item.notes.clear();
                     }
@@ -319,7 +323,7 @@ async fn items(
     items
 }
 
-fn add_warnings(item: &mut Item, actor: &Actor, old: Option<&Manifest>) {
+fn add_warnings(item: &mut Item, actor: &PlannedObject, old: Option<&Manifest>) {
     if actor.presence == Presence::Deleted {
         return;
     }
@@ -341,7 +345,7 @@ fn add_warnings(item: &mut Item, actor: &Actor, old: Option<&Manifest>) {
 }
 
 /// What only the whole plan shows, and what it had to guess.
-fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier) {
+fn add_caveats(item: &mut Item, actor: &PlannedObject, scene: &Scene, earlier: &PriorState) {
     let spec = &actor.manifest.spec;
     let name = actor.status.name();
     let revokes = |write: &Write| write.intent == Intent::Revoke;
@@ -356,7 +360,9 @@ fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier)
         item.notes.push("Google lists only the agents that this account made, unless it has discoveryengine.agents.manage. Without that, this one may exist already.".into());
     }
     match earlier {
-        Earlier::Base(_) if item.action == Effect::Delete && spec["deletionPolicy"].is_null() => {
+        PriorState::Base(_)
+            if item.action == Effect::Delete && spec["deletionPolicy"].is_null() =>
+        {
             let note = match actor.manifest.kind.methods.update {
                 Update::Policy => {
                     "This assumes that deop added each member. Those that it didn't add keep the role; --cluster can tell."
@@ -365,7 +371,7 @@ fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier)
             };
             item.notes.push(note.into());
         }
-        Earlier::Unknown if item.action != Effect::Create && item.action != Effect::Blocked => {
+        PriorState::Unknown if item.action != Effect::Create && item.action != Effect::Blocked => {
             let kind = actor.manifest.kind;
             if kind.address.is_assigned()
                 && !kind.is_known_by_title()
@@ -380,8 +386,8 @@ fn add_caveats(item: &mut Item, actor: &Actor, scene: &Scene, earlier: &Earlier)
                 .iter()
                 .flat_map(|desired| desired.fields.values());
             let readable = fields
-                .filter(|wanted| !wanted.slot.write_only)
-                .map(|wanted| &wanted.slot.path);
+                .filter(|wanted| !wanted.field.write_only)
+                .map(|wanted| &wanted.field.path);
             for path in readable.filter(|path| scene.diff.unconfirmed.contains(*path)) {
                 item.notes.push(format!(
                     "Google differs in {path}, which is in ignoreDrift. If this object is new, that value is never sent."

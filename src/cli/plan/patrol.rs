@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::cloud::Cloud;
-use super::earlier::Earlier;
+use super::earlier::PriorState;
 use super::item::{Effect, Item, Request};
-use crate::cli::manifest::Bundle;
-use crate::google::scan::Sweep;
+use crate::cli::manifest::ManifestSet;
+use crate::google::scan::Scan;
 use crate::model::api::guardrail::Action;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -16,7 +16,7 @@ use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::guardrail::{Guardrail, Guardrails, Policy};
 
 /// Those of the files, and the cluster's others.
-pub fn guardrails(files: &Bundle, earlier: &Earlier) -> Guardrails {
+pub fn guardrails(files: &ManifestSet, earlier: &PriorState) -> Guardrails {
     let stored = earlier
         .cluster()
         .into_iter()
@@ -50,11 +50,11 @@ impl Patrol<'_> {
                 .filter(|name| is_here(name))
                 .cloned()
                 .collect();
-            let sweep = Sweep::of_project(self.cloud.google, project, &[guardrail], &places).await;
+            let sweep = Scan::of_project(self.cloud.google, project, &[guardrail], &places).await;
             items.extend(
                 sweep
                     .failure
-                    .map(|problem| Item::blocked(&guardrail.key(), &problem)),
+                    .map(|condition| Item::blocked(&guardrail.key(), &condition)),
             );
             let untouched = sweep
                 .resources
@@ -75,10 +75,10 @@ impl Patrol<'_> {
                     .filter_map(|(kind, live)| self.item(guardrail, kind, live)),
             );
         }
-        for (field, fault) in self.all.faults_of(guardrail, &self.cloud.google.projects()) {
+        for (field, error) in self.all.errors_of(guardrail, &self.cloud.google.projects()) {
             items.push(Item::blocked(
                 &guardrail.key(),
-                &fault.reason.because(format!("spec.{field}: {fault}.")),
+                &error.reason.because(format!("spec.{field}: {error}.")),
             ));
         }
         if items.is_empty() {
@@ -136,8 +136,8 @@ impl Patrol<'_> {
 }
 
 /// The guardrails that `--base` has, and the files lack.
-pub fn removed(files: &Bundle, earlier: &Earlier) -> Vec<Item> {
-    let Earlier::Base(base) = earlier else {
+pub fn removed(files: &ManifestSet, earlier: &PriorState) -> Vec<Item> {
+    let PriorState::Base(base) = earlier else {
         return Vec::new();
     };
     let gone = base

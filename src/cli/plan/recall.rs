@@ -7,26 +7,26 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::cloud::Cloud;
-use super::rehearsal::{Actor, Presence, Rehearsal, Scene, Until};
+use super::dry_run::{DryRun, PlannedObject, Presence, Scene, Until};
 use super::texts::Texts;
-use crate::cli::manifest::Bundle;
+use crate::cli::manifest::ManifestSet;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::{Origin, Status};
 use crate::model::kinds;
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::lifecycle::{Ledger, Settings};
 
 /// A problem means that it is not known which resource the object had.
-pub type Recalled = HashMap<ObjectKey, Result<Status, Problem>>;
+pub type Recalled = HashMap<ObjectKey, Result<Status, Condition>>;
 
 pub struct Recall<'a> {
     pub cloud: &'a Cloud<'a>,
     pub settings: &'a Settings,
     /// The manifests that count as applied.
-    pub applied: &'a Bundle,
+    pub applied: &'a ManifestSet,
     /// The manifests that are planned.
-    pub files: &'a Bundle,
+    pub files: &'a ManifestSet,
     /// Of a resource whose id its manifest doesn't adopt.
     pub origin: Origin,
     pub concurrency: usize,
@@ -35,8 +35,8 @@ pub struct Recall<'a> {
 impl Recall<'_> {
     /// Finds each resource as an object would that only observes it.
     pub async fn run(&self, tick: &dyn Fn()) -> Recalled {
-        let rehearsal = Rehearsal::new(self.cloud, self.settings, Texts::Earlier(self.applied));
-        rehearsal.set_scenery(self.files);
+        let dry_run = DryRun::new(self.cloud, self.settings, Texts::PriorState(self.applied));
+        dry_run.set_scenery(self.files);
         let mut recalled = Recalled::new();
         for kind in kinds::ALL.iter() {
             // An invalid object never reached the cluster.
@@ -46,7 +46,7 @@ impl Recall<'_> {
             let recalls = futures::stream::iter(valid).map(async |(key, written)| {
                 (
                     key.clone(),
-                    self.recall(&rehearsal, key, &written.manifest).await,
+                    self.recall(&dry_run, key, &written.manifest).await,
                 )
             });
             let done = recalls
@@ -59,26 +59,26 @@ impl Recall<'_> {
 
     async fn recall(
         &self,
-        rehearsal: &Rehearsal<'_>,
+        dry_run: &DryRun<'_>,
         key: &ObjectKey,
         manifest: &Manifest,
-    ) -> Result<Status, Problem> {
+    ) -> Result<Status, Condition> {
         let planned = self.files.objects.get(key);
-        let mut actor = Actor {
+        let mut actor = PlannedObject {
             manifest: manifest.clone(),
             status: Status::default(),
             created: Timestamp::UNIX_EPOCH,
             presence: Presence::Applied,
         };
         actor.manifest.spec["suspend"] = json!(false);
-        let resolved = rehearsal
+        let resolved = dry_run
             .play(key, &mut actor.clone(), Until::TheManifestIsResolved)
             .await;
         actor.manifest.spec["managementPolicy"] = json!("Observe");
         actor.manifest.spec["suspend"] =
             json!(planned.is_some_and(|written| written.manifest.spec["suspend"] == true));
-        let Scene { outcome, .. } = rehearsal.play(key, &mut actor, Until::TheEnd).await;
-        rehearsal.make_usable(key, &mut actor);
+        let Scene { outcome, .. } = dry_run.play(key, &mut actor, Until::TheEnd).await;
+        dry_run.make_usable(key, &mut actor);
         let is_absent = outcome
             .as_ref()
             .is_some_and(|outcome| outcome.reason == Reason::NotFound);
@@ -96,7 +96,7 @@ impl Recall<'_> {
         };
         let mut ledger = Ledger::assumed(&name, origin, &desired);
         if desired.grant.is_some() && origin == Origin::Created {
-            let share = rehearsal.put(key, &actor).share.clone().unwrap_or_default();
+            let share = dry_run.put(key, &actor).share.clone().unwrap_or_default();
             ledger = ledger.with_granted(share.listed.clone());
         }
         Ok(ledger.beside(&Status::default()))

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Effect, Item, Preview};
+use super::{Effect, Item, Plan};
 use crate::model::invisible::spelled_out;
 use crate::model::text::{one_line, shorten};
 use crate::reconcile::field_diff::{FieldChange, Line, coloured};
@@ -40,14 +40,14 @@ enum Part {
     Value,
 }
 
-fn entries(preview: &Preview) -> Vec<Entry<'_>> {
+fn entries(plan: &Plan) -> Vec<Entry<'_>> {
     let index = |item: &Item| item.replaces.as_ref().map(|old| old.index);
-    let replaced: HashSet<_> = preview.objects.iter().filter_map(index).collect();
-    let items = preview.objects.iter().enumerate();
+    let replaced: HashSet<_> = plan.objects.iter().filter_map(index).collect();
+    let items = plan.objects.iter().enumerate();
     items
         .filter(|(index, _)| !replaced.contains(index))
         .map(|(_, item)| Entry {
-            replaced: index(item).map(|index| &preview.objects[index]),
+            replaced: index(item).map(|index| &plan.objects[index]),
             item,
         })
         .collect()
@@ -118,8 +118,8 @@ fn item_lines(item: &Item) -> Vec<(Part, Line)> {
         .collect()
 }
 
-fn summary(preview: &Preview) -> [String; 2] {
-    let (replacements, others): (Vec<_>, Vec<_>) = entries(preview)
+fn summary(plan: &Plan) -> [String; 2] {
+    let (replacements, others): (Vec<_>, Vec<_>) = entries(plan)
         .into_iter()
         .partition(|entry| entry.replaced.is_some());
     let count = |action: Effect| {
@@ -128,16 +128,16 @@ fn summary(preview: &Preview) -> [String; 2] {
     };
     let counts: Vec<_> = std::iter::once((replacements.len(), "replace"))
         .chain(Effect::ALL.map(count))
-        .chain([(preview.errors.len(), "input error")])
+        .chain([(plan.errors.len(), "input error")])
         .filter(|(count, _)| *count > 0)
         .map(|(count, word)| format!("{count} {word}"))
         .collect();
-    let warnings = preview.warnings();
-    let source = match preview.earlier_state {
+    let warnings = plan.warnings();
+    let source = match plan.earlier_state {
         "none" => {
             "Earlier state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
         }
-        _ if !preview.errors.is_empty() => {
+        _ if !plan.errors.is_empty() => {
             "Earlier state: given, but deletes are not shown while the input has errors."
         }
         "base" => "Earlier state: the manifests of --base.",
@@ -160,29 +160,25 @@ fn summary(preview: &Preview) -> [String; 2] {
     ]
 }
 
-fn error_lines(preview: &Preview) -> Vec<Line> {
-    preview
-        .errors
-        .iter()
-        .map(|error| ('!', safe(error)))
-        .collect()
+fn error_lines(plan: &Plan) -> Vec<Line> {
+    plan.errors.iter().map(|error| ('!', safe(error))).collect()
 }
 
-pub fn text(preview: &Preview) -> String {
-    let entries = entries(preview);
+pub fn text(plan: &Plan) -> String {
+    let entries = entries(plan);
     let items = entries.iter().flat_map(Entry::lines).map(|(_, line)| line);
-    let out: String = error_lines(preview)
+    let out: String = error_lines(plan)
         .into_iter()
         .chain(items)
         .map(coloured)
         .collect();
-    format!("{out}\n{}\n", summary(preview).join("\n"))
+    format!("{out}\n{}\n", summary(plan).join("\n"))
 }
 
 /// All of users' text sits in one fenced block, where it can't become a link, a mention or HTML.
-pub fn markdown(preview: &Preview) -> String {
-    let [counts, source] = summary(preview);
-    let mut entries = entries(preview);
+pub fn markdown(plan: &Plan) -> String {
+    let [counts, source] = summary(plan);
+    let mut entries = entries(plan);
     // What matters most comes first, in case the end is cut.
     entries.sort_by_key(Entry::rank);
     let shown = entries.iter().flat_map(|entry| {
@@ -190,7 +186,7 @@ pub fn markdown(preview: &Preview) -> String {
         let says_nothing = entry.item.action == Effect::NoChange && lines.len() == 1;
         lines.into_iter().filter(move |_| !says_nothing)
     });
-    let errors = error_lines(preview).into_iter();
+    let errors = error_lines(plan).into_iter();
     let lines: Vec<_> = (errors.map(|line| (Part::Heading, line)).chain(shown))
         .map(|(part, (sign, text))| {
             (

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cast::Cast;
 use super::cloud::Cloud;
+use super::dry_run::Presence;
 use super::item::{Effect, Item};
-use super::rehearsal::Presence;
+use super::planned::PlannedObjects;
 use crate::model::json::{digest, strings};
 use crate::model::resource::kind::Holds;
 use crate::model::resource::methods::Create;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::{Projects, is_number};
-use crate::reconcile::diff::{Manifest, Slot, Wiring};
+use crate::reconcile::diff::{Field, Manifest, Wiring};
 use crate::reconcile::field_diff::FieldChange;
 
 /// Where more pairs than this could be made under one parent, only objects with equal fields are paired.
@@ -51,11 +51,16 @@ struct Candidate<'a> {
 }
 
 /// `items` has each kind after those that it can live under.
-pub async fn mark(items: &mut [Item], cast: &Cast, cloud: &Cloud<'_>, wiring: &Wiring) {
+pub async fn mark(
+    items: &mut [Item],
+    planned: &PlannedObjects,
+    cloud: &Cloud<'_>,
+    wiring: &Wiring,
+) {
     if !items.iter().any(goes) {
         return;
     }
-    let projects = projects(cast, cloud).await;
+    let projects = projects(planned, cloud).await;
     let place = |name: &ResourceName| {
         let project = projects.number(name.project()).unwrap_or(name.project());
         format!("{project}/{}", name.local_path())
@@ -74,7 +79,7 @@ pub async fn mark(items: &mut [Item], cast: &Cast, cloud: &Cloud<'_>, wiring: &W
             if item.kind != kind.name || !(is_new || goes(item)) {
                 continue;
             }
-            let actor = &cast.planned[&item.key()];
+            let actor = &planned.planned[&item.key()];
             let is_there = is_new
                 || (actor.presence == Presence::Deleted && actor.status.missing_since.is_none());
             let Some(name) = actor.status.name().filter(|_| is_there) else {
@@ -132,8 +137,11 @@ pub async fn mark(items: &mut [Item], cast: &Cast, cloud: &Cloud<'_>, wiring: &W
 }
 
 /// A release reads nothing, so the number in a status may be the only link between a project's two spellings.
-async fn projects(cast: &Cast, cloud: &Cloud<'_>) -> Projects {
-    let spellings = cast.planned.values().map(|actor| actor.manifest.project());
+async fn projects(planned: &PlannedObjects, cloud: &Cloud<'_>) -> Projects {
+    let spellings = planned
+        .planned
+        .values()
+        .map(|actor| actor.manifest.project());
     let (numbers, ids): (BTreeSet<_>, BTreeSet<_>) = spellings.partition(|it| is_number(it));
     for id in ids.iter().filter(|_| !numbers.is_empty()) {
         if cloud.google.projects().number(id).is_none() {
@@ -142,7 +150,7 @@ async fn projects(cast: &Cast, cloud: &Cloud<'_>) -> Projects {
         }
     }
     let mut projects = cloud.google.projects().clone();
-    for actor in cast.planned.values() {
+    for actor in planned.planned.values() {
         if let Some(name) = actor.status.name() {
             projects.learn(&actor.manifest.project(), name.project());
         }
@@ -247,10 +255,10 @@ fn pairs<'a, 'b>(
 
 impl<'a> Candidate<'a> {
     fn new(index: usize, manifest: &'a Manifest, name: ResourceName, wiring: &Wiring) -> Self {
-        let slots = Slot::all_in(manifest.kind, wiring, &manifest.spec).into_iter();
+        let slots = Field::all_in(manifest.kind, wiring, &manifest.spec).into_iter();
         let fields = slots
-            .filter(|(slot, _)| slot.path != manifest.kind.title_field())
-            .map(|(slot, value)| (slot.path, value));
+            .filter(|(field, _)| field.path != manifest.kind.title_field())
+            .map(|(field, value)| (field.path, value));
         Self {
             index,
             manifest,
@@ -275,10 +283,10 @@ impl<'a> Candidate<'a> {
             return Some(kind.title_field());
         }
         let is_immutable = |path: &str| {
-            let mut shape = Some(kind.spec());
+            let mut schema = Some(kind.spec());
             path.split('.').any(|key| {
-                shape = shape.and_then(|shape| shape.member(key));
-                shape.is_some_and(|shape| shape.traits.immutable)
+                schema = schema.and_then(|schema| schema.member(key));
+                schema.is_some_and(|schema| schema.rules.immutable)
             })
         };
         let differs = |(path, value): &(&String, &&Value)| {

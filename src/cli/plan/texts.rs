@@ -4,11 +4,11 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::earlier::Cluster;
-use crate::cli::manifest::Bundle;
+use crate::cli::manifest::ManifestSet;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::json::digest;
-use crate::reconcile::diff::links::{self, Need, Text};
+use crate::reconcile::diff::references::{self, Need, Text};
 use crate::reconcile::diff::texts::Reading;
 
 pub const NOT_GIVEN: &str =
@@ -17,18 +17,18 @@ pub const NOT_GIVEN: &str =
 pub enum Texts<'a> {
     /// For the manifests that are planned.
     Planned {
-        files: &'a Bundle,
+        files: &'a ManifestSet,
         cluster: Option<&'a Cluster>,
     },
     /// For an earlier revision, of which only the fields that it set must be known.
-    Earlier(&'a Bundle),
+    PriorState(&'a ManifestSet),
 }
 
 impl Texts<'_> {
-    pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Problem>> {
+    pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Condition>> {
         let (files, cluster) = match *self {
             Self::Planned { files, cluster } => (files, cluster),
-            Self::Earlier(files) => (files, None),
+            Self::PriorState(files) => (files, None),
         };
         let mut reading = Reading::new(needs);
         while let Some(next) = reading.next_source() {
@@ -43,7 +43,7 @@ impl Texts<'_> {
         let texts = reading.finish().into_iter();
         match self {
             Self::Planned { .. } => texts.collect(),
-            Self::Earlier(_) => texts.map(|text| text.or(Ok(Text::unread()))).collect(),
+            Self::PriorState(_) => texts.map(|text| text.or(Ok(Text::unread()))).collect(),
         }
     }
 }
@@ -52,13 +52,13 @@ fn read(
     need: &Need,
     written: Option<&Value>,
     stored: Option<&DynamicObject>,
-) -> Result<Text, Problem> {
+) -> Result<Text, Condition> {
     let written = written.map(|holder| need.text_in(holder)).transpose()?;
     // A Secret that the files leave as it is keeps its version, and is not sent again.
     if let Some(stored) = stored
         && (written.is_none() || need.text_in(&stored.data).ok() == written)
     {
-        let version = Some(links::version(&stored.metadata));
+        let version = Some(references::version(&stored.metadata));
         return need.text_in(&stored.data).map(|value| Text {
             value,
             version,
@@ -72,6 +72,6 @@ fn read(
             editor: None,
         }),
         None if need.is_secret() => Ok(Text::unread()),
-        None => Err(need.problem(Reason::WaitingForDependency, NOT_GIVEN)),
+        None => Err(need.condition(Reason::WaitingForDependency, NOT_GIVEN)),
     }
 }

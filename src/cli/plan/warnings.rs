@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::cloud::Cloud;
-use super::earlier::Earlier;
+use super::dry_run::{PlannedObject, Presence, Scene};
+use super::earlier::PriorState;
 use super::item::{Effect, Item};
-use super::rehearsal::{Actor, Presence, Scene};
 use crate::model::invisible;
 use crate::model::json::{self, items, text};
 use crate::model::resource::kind::{Holds, Kind};
@@ -34,10 +34,10 @@ const CHARACTERS_SHOWN: usize = 5;
 
 /// One object, once the whole plan has run.
 pub struct Outcome<'a> {
-    pub actor: &'a Actor,
+    pub actor: &'a PlannedObject,
     pub scenes: &'a [Scene],
     pub cloud: &'a Cloud<'a>,
-    pub earlier: &'a Earlier,
+    pub earlier: &'a PriorState,
 }
 
 impl Outcome<'_> {
@@ -84,7 +84,7 @@ impl Outcome<'_> {
     }
 
     fn revocations(&self, change: &Change) -> Vec<String> {
-        let Some(role) = self.role().filter(|_| change.slot.path == MEMBERS) else {
+        let Some(role) = self.role().filter(|_| change.field.path == MEMBERS) else {
             return Vec::new();
         };
         let kept: HashSet<_> = items(&change.sent).iter().map(text).collect();
@@ -96,18 +96,18 @@ impl Outcome<'_> {
     }
 
     fn openings(&self, change: &Change) -> Vec<String> {
-        if let Some(role) = self.role().filter(|_| change.slot.path == MEMBERS) {
+        if let Some(role) = self.role().filter(|_| change.field.path == MEMBERS) {
             return public_members(&change.new)
                 .filter(|(member, _)| has(&change.sent, member) && !has(&change.old, member))
                 .map(|(member, who)| format!("This grants {role} to {member}, the public: {who}."))
                 .collect();
         }
-        if change.slot.path == AGENT_SCOPE && change.new == "ALL_USERS" {
+        if change.field.path == AGENT_SCOPE && change.new == "ALL_USERS" {
             return vec![format!(
                 "{AGENT_SCOPE} becomes ALL_USERS, so everyone in the app can use the agent."
             )];
         }
-        let risk = change.slot.shape.traits.risky.iter();
+        let risk = change.field.schema.rules.risky.iter();
         risk.filter(|(value, _)| *value == change.new)
             .map(|(_, warning)| format!("{warning}."))
             .collect()

@@ -9,12 +9,12 @@ use crate::cli::status::{self, Fleet};
 use crate::cli::{DIFFERS, Failure, Outcome, show, show_json, tell};
 use crate::cluster;
 use crate::cluster::status_code;
-use crate::google::Caller;
-use crate::google::inventory::{Scope, Survey, USUAL_LOCATIONS};
+use crate::google::Client;
+use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::lifecycle::{Peer, Roster};
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// Show the fleet by project and app, problems first. Exits with 0 if all is Ready, 2 if not, 1 for an error
 #[derive(clap::Args)]
@@ -53,31 +53,31 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         .unwrap_or(client.default_namespace());
     let namespace = (!args.all_namespaces).then_some(namespace);
     // An object of any namespace makes a resource a managed one.
-    let roster = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
+    let cache = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
         Err(error) if status_code(&error) == Some(403) && args.unmanaged && namespace.is_some() => {
             tell(
                 "warning: you may not list other namespaces, so what they manage shows as unmanaged",
             );
             read(&client, namespace).await?
         }
-        roster => roster?,
+        cache => cache?,
     };
-    let mut projects = status::spellings(&roster);
-    let is_shown = |peer: &Peer, projects: &Projects| {
-        namespace.is_none_or(|name| name == &*peer.key.namespace)
+    let mut projects = status::spellings(&cache);
+    let is_shown = |cached: &CachedObject, projects: &Projects| {
+        namespace.is_none_or(|name| name == &*cached.key.namespace)
             && args
                 .project
                 .as_ref()
-                .is_none_or(|project| projects.same(project, peer.project()) == Some(true))
+                .is_none_or(|project| projects.same(project, cached.project()) == Some(true))
     };
     let mut unmanaged = Vec::new();
     let mut is_whole = true;
     if args.unmanaged {
         let google = global.google(args.throughput.rate_limit)?;
-        let shown = roster
+        let shown = cache
             .all()
-            .filter(|peer| is_shown(peer, &projects))
-            .map(Peer::project);
+            .filter(|cached| is_shown(cached, &projects))
+            .map(CachedObject::project);
         let asked = shown
             .chain(args.project.as_deref())
             .filter(|project| !project.is_empty());
@@ -86,7 +86,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             .collect();
         let surveys = asked
             .iter()
-            .map(|project| survey(&google, project, &roster, &args, global));
+            .map(|project| survey(&google, project, &cache, &args, global));
         for (found, was_read) in futures::future::try_join_all(surveys).await? {
             found
                 .iter()
@@ -94,23 +94,23 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             unmanaged.extend(found);
             is_whole &= was_read;
         }
-        status::keep_unmanaged(&mut unmanaged, &roster, &projects);
+        status::keep_unmanaged(&mut unmanaged, &cache, &projects);
     }
     let mut guardrails = cluster::guardrails(&client, &global.wiring())
         .await?
         .unwrap_or_default();
-    let shown = || roster.all().filter(|peer| is_shown(peer, &projects));
+    let shown = || cache.all().filter(|cached| is_shown(cached, &projects));
     if let Some(project) = args.project.as_ref().filter(|_| shown().next().is_none())
-        && let Some(other) = roster
+        && let Some(other) = cache
             .all()
-            .find(|peer| projects.same(project, peer.project()).is_none())
+            .find(|cached| projects.same(project, cached.project()).is_none())
     {
         let other = other.project();
         return Err(format!("no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling").into());
     }
     if namespace.is_some() || args.project.is_some() {
         let in_view: BTreeSet<_> = shown()
-            .map(Peer::project)
+            .map(CachedObject::project)
             .chain(args.project.as_deref())
             .collect();
         guardrails.retain(|it| {
@@ -119,7 +119,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                 .any(|project| it.covers(project, &projects) == Some(true))
         });
     }
-    let fleet = Fleet::new(&roster, shown(), &guardrails, &unmanaged, &projects);
+    let fleet = Fleet::new(&cache, shown(), &guardrails, &unmanaged, &projects);
     match args.output {
         Format::Text => show(&render::text(
             &fleet,
@@ -138,33 +138,33 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     })
 }
 
-async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<Roster> {
+async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<ObjectCache> {
     let lists = kinds::ALL
         .iter()
         .map(|kind| cluster::list(client, kind, namespace, None));
-    let mut roster = Roster::default();
+    let mut cache = ObjectCache::default();
     for (kind, objects) in kinds::ALL
         .iter()
         .zip(futures::future::try_join_all(lists).await?)
     {
         for object in objects {
-            roster.insert(Arc::new(Peer::new(kind, Arc::new(object))));
+            cache.insert(Arc::new(CachedObject::new(kind, Arc::new(object))));
         }
     }
-    Ok(roster)
+    Ok(cache)
 }
 
 /// What `export` would write, and whether every read worked.
 async fn survey(
-    google: &Caller,
+    google: &Client,
     project: &str,
-    roster: &Roster,
+    cache: &ObjectCache,
     args: &Args,
     global: &Global,
 ) -> Result<(Vec<Found>, bool), Failure> {
-    let used = roster
+    let used = cache
         .all()
-        .filter_map(|peer| peer.root.as_ref())
+        .filter_map(|cached| cached.root.as_ref())
         .map(|root| root.location());
     let locations: BTreeSet<_> = used.chain(USUAL_LOCATIONS).map(String::from).collect();
     let locations = Vec::from_iter(locations);
@@ -176,7 +176,7 @@ async fn survey(
         engine: None,
         concurrency: args.throughput.concurrency,
     };
-    let survey = Survey::read(google, &scope).await?;
+    let survey = Inventory::read(google, &scope).await?;
     survey
         .failures
         .iter()

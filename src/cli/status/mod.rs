@@ -9,8 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cli::export::Found;
+use crate::model::api::condition::{Reason, State};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Reason, State};
 use crate::model::api::spec::Common;
 use crate::model::api::status::{LastChange, Status};
 use crate::model::kinds;
@@ -18,7 +18,7 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::guardrail::Guardrail;
-use crate::reconcile::lifecycle::{Peer, Roster};
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 #[derive(Serialize)]
 pub struct Fleet {
@@ -86,9 +86,9 @@ impl Member {
         }
     }
 
-    fn of(peer: &Peer) -> Self {
-        let mut member = Self::new(peer.key.clone(), peer.reason, peer.object.status());
-        if peer.object.is_deleting() && member.state == State::Ready {
+    fn of(cached: &CachedObject) -> Self {
+        let mut member = Self::new(cached.key.clone(), cached.reason, cached.object.status());
+        if cached.object.is_deleting() && member.state == State::Ready {
             member.state = State::Reconciling;
             member.message = "It is being deleted.".into();
         }
@@ -114,34 +114,35 @@ impl App {
 }
 
 /// The pairs of id and number that the objects' statuses show.
-pub fn spellings(roster: &Roster) -> Projects {
+pub fn spellings(cache: &ObjectCache) -> Projects {
     let mut projects = Projects::default();
-    for peer in roster.all() {
-        peer.resource_name
+    for cached in cache.all() {
+        cached
+            .resource_name
             .iter()
-            .for_each(|name| projects.learn(peer.project(), name.project()));
+            .for_each(|name| projects.learn(cached.project(), name.project()));
     }
     projects
 }
 
-fn name_of(roster: &Roster, peer: &Peer) -> Option<ResourceName> {
-    let parent = roster.parent_of(peer)?;
-    peer.name_under(&parent).or(Some(parent))
+fn name_of(cache: &ObjectCache, cached: &CachedObject) -> Option<ResourceName> {
+    let parent = cache.parent_of(cached)?;
+    cached.name_under(&parent).or(Some(parent))
 }
 
 /// Leaves those that no object names.
-pub fn keep_unmanaged(found: &mut Vec<Found>, roster: &Roster, projects: &Projects) {
+pub fn keep_unmanaged(found: &mut Vec<Found>, cache: &ObjectCache, projects: &Projects) {
     let place = |name: &ResourceName| {
         (
             projects.id(name.project()).to_owned(),
             name.local_path().to_owned(),
         )
     };
-    let named = roster.all().filter_map(|peer| {
-        let parent = roster.parent_of(peer)?;
-        match peer.object.spec::<Common>().ok()?.role {
-            Some(role) => policy::grant_name(peer.kind, &parent, &role),
-            None => peer.name_under(&parent),
+    let named = cache.all().filter_map(|cached| {
+        let parent = cache.parent_of(cached)?;
+        match cached.object.spec::<Common>().ok()?.role {
+            Some(role) => policy::grant_name(cached.kind, &parent, &role),
+            None => cached.name_under(&parent),
         }
     });
     let named: HashSet<_> = named.map(|name| place(&name)).collect();
@@ -150,8 +151,8 @@ pub fn keep_unmanaged(found: &mut Vec<Found>, roster: &Roster, projects: &Projec
 
 impl Fleet {
     pub fn new<'a>(
-        roster: &Roster,
-        shown: impl Iterator<Item = &'a Peer>,
+        cache: &ObjectCache,
+        shown: impl Iterator<Item = &'a CachedObject>,
         guardrails: &[Guardrail],
         unmanaged: &[Found],
         projects: &Projects,
@@ -169,11 +170,11 @@ impl Fleet {
                 engine,
             )
         };
-        for peer in shown {
-            apps.entry(place(name_of(roster, peer).or(peer.root.clone())))
+        for cached in shown {
+            apps.entry(place(name_of(cache, cached).or(cached.root.clone())))
                 .or_default()
                 .objects
-                .push(Member::of(peer));
+                .push(Member::of(cached));
         }
         for Found { kind, live, .. } in unmanaged {
             let display_name = kind.shown_title(&live.fields).map(String::from);

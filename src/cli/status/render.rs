@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{App, Fleet, Member, Unmanaged};
-use crate::model::api::problem::State;
+use crate::model::api::condition::State;
 use crate::model::api::time;
 use crate::model::text::{one_line, shorten};
 
@@ -75,7 +75,7 @@ fn row(fleet: &Fleet, member: &Member, location: &str) -> Row {
     Row {
         cells: [
             name,
-            format!("{:?}", member.state),
+            member.state.to_string(),
             location.into(),
             change.unwrap_or_default(),
             note,
@@ -169,7 +169,7 @@ pub fn text(fleet: &Fleet, detail: Detail) -> String {
     }
     let counts = fleet.summary.iter().filter(|(_, count)| **count > 0);
     let counts: Vec<_> = counts
-        .map(|(state, count)| format!("{count} {state:?}"))
+        .map(|(state, count)| format!("{count} {state}"))
         .collect();
     match (rows.len(), counts.is_empty()) {
         (1, _) => "There are no objects here; -A looks in every namespace.\n".into(),

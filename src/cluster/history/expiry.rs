@@ -9,7 +9,7 @@ use kube::api::{Api, DynamicObject, ListParams, ObjectMeta};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, patiently};
+use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, with_retries};
 use crate::cluster::status_code;
 use crate::model::api::time;
 use crate::model::resource::kind::Kind;
@@ -133,7 +133,7 @@ where
 {
     let mut parameters = parameters.limit(PAGE_SIZE);
     loop {
-        let page = patiently(|| api.list_metadata(&parameters)).await?;
+        let page = with_retries(|| api.list_metadata(&parameters)).await?;
         page.items.into_iter().for_each(|item| take(item.metadata));
         parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if parameters.continue_token.is_none() {

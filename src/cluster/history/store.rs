@@ -55,7 +55,7 @@ fn verdict_in(annotations: &BTreeMap<String, String>) -> Option<Verdict> {
 }
 
 /// Outlasts a short outage of the API server.
-pub(super) async fn patiently<T, Call>(call: impl Fn() -> Call) -> kube::Result<T>
+pub(super) async fn with_retries<T, Call>(call: impl Fn() -> Call) -> kube::Result<T>
 where
     Call: Future<Output = kube::Result<T>>,
 {
@@ -85,13 +85,13 @@ pub(super) async fn patch(
     let parameters = PatchParams::default();
     allowing(
         404,
-        patiently(|| api.patch_metadata(name, &parameters, &patch)).await,
+        with_retries(|| api.patch_metadata(name, &parameters, &patch)).await,
     )
 }
 
 pub(super) async fn delete(api: &Api<ControllerRevision>, name: &str) -> kube::Result<()> {
     let parameters = DeleteParams::default();
-    allowing(404, patiently(|| api.delete(name, &parameters)).await)
+    allowing(404, with_retries(|| api.delete(name, &parameters)).await)
 }
 
 fn label_of(resource: &ResourceName) -> String {
@@ -156,7 +156,7 @@ impl Store {
     /// From the oldest. One that can't be read is left out.
     pub async fn read(&self) -> kube::Result<Vec<Revision>> {
         let selector = self.selector();
-        let stored = patiently(|| self.api.list(&selector)).await?.into_iter();
+        let stored = with_retries(|| self.api.list(&selector)).await?.into_iter();
         let mut all: Vec<_> = stored
             .filter(|it| it.metadata.name == Some(self.name(it.revision)))
             .filter_map(|it| revision_in(it, self.key.kind))
@@ -168,7 +168,7 @@ impl Store {
     /// From the oldest.
     async fn headers(&self) -> kube::Result<Vec<Header>> {
         let selector = self.selector();
-        let stored = patiently(|| self.api.list_metadata(&selector))
+        let stored = with_retries(|| self.api.list_metadata(&selector))
             .await?
             .into_iter();
         let mut all: Vec<_> = stored
@@ -253,7 +253,7 @@ impl Store {
     pub async fn adopt(&self, resource: &ResourceName, limit: usize) -> kube::Result<()> {
         let selector =
             ListParams::default().labels(&format!("{LEFT_LABEL}={}", label_of(resource)));
-        let mut left = patiently(|| self.api.list(&selector)).await?.items;
+        let mut left = with_retries(|| self.api.list(&selector)).await?.items;
         let owner = |it: &ControllerRevision| it.labels().get(OWNER_LABEL).cloned();
         let latest = left
             .iter()
@@ -317,7 +317,7 @@ impl Store {
         let parameters = PostParams::default();
         allowing(
             409,
-            patiently(|| self.api.create(&parameters, &stored)).await,
+            with_retries(|| self.api.create(&parameters, &stored)).await,
         )
     }
 

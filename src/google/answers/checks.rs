@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 
 use super::{Answer, Target, conversation, matching};
-use crate::google::{Caller, Error};
+use crate::google::{Client, Error};
 use crate::model::api::verify::{CheckResult, Expect, Verify};
 use crate::model::text::{printable, shorten};
 
@@ -15,7 +15,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 /// Adds a result for each check that has none. An error is no verdict, and leaves the results so far.
 pub async fn run(
-    google: &Caller,
+    google: &Client,
     target: &Target,
     verify: &Verify,
     retries: usize,

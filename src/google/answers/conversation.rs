@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::gather::{Gatherer, session_of};
 use super::{Answer, Question, Target, stream_reply};
-use crate::google::{Caller, Error};
-use crate::model::api::problem::Problem;
+use crate::google::{Client, Error};
+use crate::model::api::condition::Condition;
 use crate::model::api::verify::Check;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
@@ -15,7 +15,7 @@ use crate::model::resource::service::Service;
 const USER: &str = "deop-verify";
 
 /// Gives the last answer.
-pub async fn hold(google: &Caller, target: &Target, check: &Check) -> Result<Answer, Error> {
+pub async fn hold(google: &Client, target: &Target, check: &Check) -> Result<Answer, Error> {
     let mut conversation = Conversation {
         google,
         target,
@@ -29,7 +29,7 @@ pub async fn hold(google: &Caller, target: &Target, check: &Check) -> Result<Ans
 }
 
 struct Conversation<'a> {
-    google: &'a Caller,
+    google: &'a Client,
     target: &'a Target,
     /// The session that Google has made for it.
     session: Option<ResourceName>,
@@ -89,12 +89,12 @@ impl Drop for Conversation<'_> {
 }
 
 /// A session that stays is no reason to withhold a verdict.
-async fn delete(google: Caller, session: ResourceName) {
+async fn delete(google: Client, session: ResourceName) {
     let request = Request::new(Method::DELETE, Service::DiscoveryEngine, &session, "");
     if let Err(error) = google.json(&request).await
         && !error.is("NOT_FOUND")
     {
-        let cause = Problem::from(error).message;
+        let cause = Condition::from(error).message;
         tracing::warn!("The session of a check, {session}, was not deleted. {cause}");
     }
 }

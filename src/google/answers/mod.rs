@@ -8,7 +8,7 @@ mod matching;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::google::{Caller, Error, stream};
+use crate::google::{Client, Error, stream};
 use crate::model::api::verify::Outcome;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
@@ -95,7 +95,7 @@ pub struct Citation {
 
 /// Calls `on_text` with each piece of the answer as it arrives.
 pub async fn ask(
-    google: &Caller,
+    google: &Client,
     target: &Target,
     question: &Question<'_>,
     mut on_text: impl FnMut(&str),
@@ -107,7 +107,7 @@ pub async fn ask(
 }
 
 async fn stream_reply(
-    google: &Caller,
+    google: &Client,
     target: &Target,
     question: &Question<'_>,
     on_chunk: impl FnMut(Value) -> Result<(), Error>,

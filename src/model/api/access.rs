@@ -116,11 +116,11 @@ fn fits_pattern(id: &str, pattern: &str) -> bool {
 
 impl Selector {
     fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let passes = |Requirement {
-                          key,
-                          operator,
-                          values,
-                      }: &Requirement| {
+        let reconciles = |Requirement {
+                              key,
+                              operator,
+                              values,
+                          }: &Requirement| {
             let listed = values
                 .iter()
                 .flatten()
@@ -137,7 +137,7 @@ impl Selector {
             .iter()
             .flatten()
             .all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().flatten().all(passes)
+            && self.match_expressions.iter().flatten().all(reconciles)
     }
 }
 

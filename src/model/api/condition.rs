@@ -1,158 +1,103 @@
-//! The conditions in an object's status.
+//! Why an object is, or is not, ready.
 
-use k8s_openapi::jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::problem::{Problem, Reason, State};
-use super::rollout::{Phase, Verification};
-use super::status::Status;
-use super::time::stamp;
-use crate::model::text::{one_line, shorten};
+use crate::model::resource::name::BadName;
 
-const MAX_MESSAGE: usize = 2048;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Condition {
-    /// Ready, Reconciling, Stalled, Suspended, or Deployed for a kind with a state of its own.
-    pub r#type: String,
-    /// True, False or Unknown.
-    pub status: String,
-    /// The cause, in one word.
-    pub reason: String,
-    /// The cause and the mend, for people.
-    pub message: String,
-    /// When the status last changed.
-    pub last_transition_time: String,
-    /// The generation that this describes.
-    pub observed_generation: i64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-pub enum ConditionType {
-    Ready,
-    Reconciling,
-    Stalled,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+pub enum Reason {
+    Synced,
+    Progressing,
+    WaitingForDependency,
+    Retrying,
+    Invalid,
+    Rejected,
+    PermissionDenied,
+    ImmutableField,
+    Conflict,
+    NotConverging,
+    VerificationFailed,
+    DeletionBlocked,
+    PolicyViolation,
+    InternalError,
+    Drifted,
+    NotFound,
     Suspended,
-    Deployed,
 }
 
-#[derive(Clone, Copy, Debug, strum::Display)]
-pub enum Truth {
-    True,
-    False,
-    Unknown,
+/// What a reason asks of the reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
+pub enum State {
+    Ready,
+    /// It will resolve by itself.
+    Reconciling,
+    /// A person must act.
+    Stalled,
+    /// An observed resource differs or is missing.
+    Drifted,
+    Suspended,
+}
+
+impl State {
+    pub const ALL: [Self; 5] = [
+        Self::Ready,
+        Self::Reconciling,
+        Self::Stalled,
+        Self::Drifted,
+        Self::Suspended,
+    ];
+}
+
+impl Reason {
+    pub fn state(self) -> State {
+        match self {
+            Self::Synced => State::Ready,
+            Self::Progressing | Self::WaitingForDependency | Self::Retrying => State::Reconciling,
+            Self::Invalid
+            | Self::Rejected
+            | Self::PermissionDenied
+            | Self::ImmutableField
+            | Self::Conflict
+            | Self::NotConverging
+            | Self::VerificationFailed
+            | Self::DeletionBlocked
+            | Self::PolicyViolation
+            | Self::InternalError => State::Stalled,
+            Self::Drifted | Self::NotFound => State::Drifted,
+            Self::Suspended => State::Suspended,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Condition {
+        Condition {
+            reason: self,
+            message: message.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct Condition {
+    pub reason: Reason,
+    pub message: String,
 }
 
 impl Condition {
-    fn is(&self, r#type: ConditionType) -> bool {
-        self.r#type == r#type.to_string()
+    /// The same, as the reason that a deletion has not ended.
+    pub fn while_deleting(self) -> Self {
+        if self.reason == Reason::Progressing {
+            return self;
+        }
+        self.reason.because(format!(
+            "Deletion waits. {} To let the object go and leave the resource, set deletionPolicy: Orphan.",
+            self.message
+        ))
     }
 }
 
-impl Status {
-    /// The only place that sets Ready, Reconciling, Stalled and Suspended, so they always agree.
-    pub fn report(&mut self, generation: i64, problem: &Problem, now: Timestamp) {
-        use ConditionType::{Ready, Reconciling, Stalled, Suspended};
-        self.observed_generation = generation;
-        let ready = |truth| (Ready, truth);
-        let wanted: &[_] = match problem.reason.state() {
-            State::Ready => &[ready(Truth::True)],
-            State::Reconciling => &[ready(Truth::False), (Reconciling, Truth::True)],
-            State::Stalled => &[ready(Truth::False), (Stalled, Truth::True)],
-            State::Drifted => &[ready(Truth::False)],
-            // Helm and Flux wait for as long as there is a Ready condition that is not True.
-            State::Suspended if self.has_unaccepted_change() => {
-                &[ready(Truth::Unknown), (Suspended, Truth::True)]
-            }
-            State::Suspended => &[(Suspended, Truth::True)],
-        };
-        for r#type in [Ready, Reconciling, Stalled, Suspended] {
-            if wanted.iter().all(|(other, _)| *other != r#type) {
-                self.conditions.retain(|condition| !condition.is(r#type));
-            }
-        }
-        let reason = problem.reason.to_string();
-        for (r#type, truth) in wanted {
-            self.set_condition(*r#type, *truth, &reason, &problem.message, now);
-        }
-        self.conditions
-            .sort_by_key(|condition| !condition.is(wanted[0].0));
-    }
-
-    /// Whether a change has failed its checks, or has yet to pass them.
-    fn has_unaccepted_change(&self) -> bool {
-        let is_open =
-            |record: &Verification| record.phase != Phase::Passed || !record.held.is_empty();
-        self.verification.as_ref().is_some_and(is_open) || self.preflight.is_some()
-    }
-
-    /// It describes the generation that was last reported.
-    pub fn set_condition(
-        &mut self,
-        r#type: ConditionType,
-        truth: Truth,
-        reason: &str,
-        message: &str,
-        now: Timestamp,
-    ) {
-        let mut condition = Condition {
-            r#type: r#type.to_string(),
-            status: truth.to_string(),
-            reason: reason.into(),
-            message: shorten(&one_line(message), MAX_MESSAGE),
-            last_transition_time: stamp(now),
-            observed_generation: self.observed_generation,
-        };
-        let Some(earlier) = self
-            .conditions
-            .iter_mut()
-            .find(|earlier| earlier.is(r#type))
-        else {
-            return self.conditions.push(condition);
-        };
-        if earlier.status == condition.status {
-            condition
-                .last_transition_time
-                .clone_from(&earlier.last_transition_time);
-        }
-        *earlier = condition;
-    }
-
-    /// The Ready reason, if it describes this generation.
-    pub fn reason_at(&self, generation: i64) -> Option<Reason> {
-        if self.observed_generation != generation {
-            return None;
-        }
-        let summary = self.conditions.iter().find(|condition| {
-            condition.is(ConditionType::Ready) || condition.is(ConditionType::Suspended)
-        })?;
-        serde_json::from_value(summary.reason.as_str().into()).ok()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn conditions_agree_and_times_move_only_with_status() {
-        let at = |second| Timestamp::from_second(second).unwrap();
-        let mut status = Status::default();
-        status.report(1, &Reason::Retrying.because("busy"), at(1));
-        status.report(1, &Reason::Rejected.because("no"), at(2));
-        let seen: Vec<_> = status
-            .conditions
-            .iter()
-            .map(|c| (&*c.r#type, &*c.status))
-            .collect();
-        assert_eq!(seen, [("Ready", "False"), ("Stalled", "True")]);
-        assert_eq!(status.conditions[0].last_transition_time, stamp(at(1)));
-        status.report(2, &Reason::Synced.because("fine"), at(3));
-        assert_eq!(status.conditions.len(), 1);
-        assert_eq!(status.conditions[0].last_transition_time, stamp(at(3)));
-        assert_eq!(status.reason_at(2), Some(Reason::Synced));
-        assert_eq!(status.reason_at(3), None);
+impl From<BadName> for Condition {
+    fn from(error: BadName) -> Self {
+        Reason::Invalid.because(error.to_string())
     }
 }

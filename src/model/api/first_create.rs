@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::Reason;
+use super::condition::Reason;
 use super::status::{Origin, Status};
 
 pub const ANNOTATION: &str = "deop.dev/first-create";
@@ -28,7 +28,7 @@ fn intent_in(status: &Status) -> Status {
         applied_digests: status.applied_digests,
         owned_keys: status.owned_keys,
         uses: status.uses,
-        verification: status.verification.filter(|record| !record.is_unproven()),
+        verification: status.verification.filter(|record| !record.is_unverified()),
         ..Status::default()
     }
 }

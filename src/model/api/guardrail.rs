@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::condition::Condition;
 use super::spec::{
     LOCATION_FORM, LOCATION_PATTERN, PROJECT_FORM, PROJECT_PATTERN, project_schema, text_or_number,
 };
+use super::status_conditions::StatusCondition;
 use crate::model::schema::field::{field, free_object};
 
 pub const GUARDRAIL: &str = "Guardrail";
@@ -64,7 +64,7 @@ pub struct Status {
     /// The generation that the conditions describe; -1 until the operator has seen the object.
     pub observed_generation: i64,
     /// Ready once every project was read, and any floor that is enforced holds.
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<StatusCondition>,
     /// How many violations there are.
     pub violation_count: usize,
     /// The first 100 of them.

@@ -6,10 +6,10 @@ pub mod editor;
 pub mod first_create;
 pub mod guardrail;
 pub mod object;
-pub mod problem;
 pub mod rollout;
 pub mod spec;
 pub mod status;
+pub mod status_conditions;
 pub mod time;
 pub mod verify;
 

@@ -12,8 +12,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::FINALIZER;
 use super::editor::Editor;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::first_create;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::Status;
 
 /// Spec and status stay unparsed text: one malformed object can't fail a list, and a large fleet stays small.
@@ -197,7 +197,7 @@ impl Object {
         }
     }
 
-    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Problem> {
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Condition> {
         serde_json::from_str(self.spec.as_deref().map_or("{}", RawValue::get)).map_err(|error| {
             Reason::Invalid.because(format!(
                 "spec can't be read: {error}. Correct it; it may nest at most 127 levels deep."

@@ -16,7 +16,8 @@ pub struct Verification {
     pub revision: String,
     /// Since when an edit is live with no verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unproven_since: Option<String>,
+    #[serde(rename = "unprovenSince")]
+    pub unverified_since: Option<String>,
     /// The checks that have a verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
@@ -144,9 +145,9 @@ impl PreflightPhase {
 
 impl Verification {
     /// Whether an edit may be live that has neither a verdict that lets it stay, nor been undone.
-    pub fn is_unproven(&self) -> bool {
+    pub fn is_unverified(&self) -> bool {
         match self.phase {
-            Phase::Pending => self.unproven_since.is_some() || !self.replaced.is_empty(),
+            Phase::Pending => self.unverified_since.is_some() || !self.replaced.is_empty(),
             Phase::RollingBack => true,
             _ => false,
         }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::model::resource::name::{BadName, ResourceName};
-use crate::model::schema::field::{Field, field};
+use crate::model::schema::field::{FieldAttributes, field};
 
 pub const DEFAULT_COLLECTION: &str = "default_collection";
 pub const DEFAULT_ASSISTANT: &str = "default_assistant";
@@ -122,7 +122,7 @@ impl Common {
     }
 }
 
-pub fn duration() -> Field {
+pub fn duration() -> FieldAttributes {
     field().max(32).pattern(
         "^([0-9]{1,6}(ms|s|m|h))+$",
         "a duration such as 30s, 5m or 1h30m",

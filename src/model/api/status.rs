@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::condition::Condition;
 use super::rollout::{Preflight, Verification};
+use super::status_conditions::StatusCondition;
 use crate::model::resource::name::ResourceName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub struct Status {
     pub spec_size: Option<SpecSize>,
     /// Ready; with Reconciling while it will resolve by itself, or Stalled when a person must act.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
+    pub conditions: Vec<StatusCondition>,
     /// The cloud name, as Google returns it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_name: Option<String>,
@@ -242,9 +242,9 @@ impl Status {
     }
 
     /// The record of an edit that may be live, and is not judged or undone yet.
-    pub fn unproven(&self) -> Option<&Verification> {
+    pub fn unverified(&self) -> Option<&Verification> {
         let record = self.verification.as_ref()?;
-        (record.is_unproven() && self.missing_since.is_none()).then_some(record)
+        (record.is_unverified() && self.missing_since.is_none()).then_some(record)
     }
 
     /// The name of a preflight's copy that may exist.
@@ -253,8 +253,8 @@ impl Status {
     }
 
     /// Whether it counts toward `--max-unverified`.
-    pub fn has_turn(&self) -> bool {
-        self.unproven().is_some() || self.copy().is_some()
+    pub fn has_rollout_slot(&self) -> bool {
+        self.unverified().is_some() || self.copy().is_some()
     }
 
     pub fn data_loss_in_words(&self) -> Option<String> {

@@ -20,12 +20,12 @@ pub fn kind() -> Kind {
     }
 }
 
-fn strength() -> Field {
+fn strength() -> FieldAttributes {
     field().min(-1).max(1)
 }
 
 /// As Google writes it, or it would never compare equal.
-fn time() -> Field {
+fn time() -> FieldAttributes {
     field().max(20).pattern(
         "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$",
         "a time in UTC, such as 2027-01-31T00:00:00Z",

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::ALL;
-use crate::model::schema::shape::Shape;
+use crate::model::schema::field_schema::FieldSchema;
 
 type Table = HashMap<String, HashMap<String, String>>;
 
@@ -53,7 +53,7 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ),
 ];
 
-fn missing(table: &Table, message: &str, shapes: &[&Shape], found: &mut BTreeSet<String>) {
+fn missing(table: &Table, message: &str, shapes: &[&FieldSchema], found: &mut BTreeSet<String>) {
     for (field, r#type) in table
         .get(message)
         .into_iter()
@@ -62,7 +62,7 @@ fn missing(table: &Table, message: &str, shapes: &[&Shape], found: &mut BTreeSet
     {
         let members: Vec<_> = shapes
             .iter()
-            .filter_map(|shape| shape.properties.get(field))
+            .filter_map(|schema| schema.properties.get(field))
             .collect();
         if members.is_empty() {
             found.insert(format!("{message}.{field}"));

@@ -101,16 +101,16 @@ fn name_data_stores(name: &ResourceName, connector: &mut Value) {
     }
 }
 
-fn parameters() -> Field {
+fn parameters() -> FieldAttributes {
     field().sensitive().write_only()
 }
 
 /// Parameters of a list's item, which Google shows. They may hold a credential all the same.
-fn shown_parameters() -> Field {
+fn shown_parameters() -> FieldAttributes {
     field().sensitive().server_filled()
 }
 
-fn seconds() -> Field {
+fn seconds() -> FieldAttributes {
     field()
         .max(16)
         .pattern("^(0|[1-9][0-9]*)s$", "a number of seconds, such as 86400s")

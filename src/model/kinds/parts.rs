@@ -14,23 +14,23 @@ pub use crate::model::resource::methods::{Create, Delete, List, Methods, Read, U
 pub use crate::model::resource::name::ResourceName;
 pub use crate::model::resource::service::Service;
 pub use crate::model::schema::build::define;
-pub use crate::model::schema::field::{Field, field, free_object};
-pub use crate::model::schema::shape::{Gives, Source};
+pub use crate::model::schema::field::{FieldAttributes, field, free_object};
+pub use crate::model::schema::field_schema::{Gives, Source};
 
-pub fn display_name(max: i64) -> Field {
+pub fn display_name(max: i64) -> FieldAttributes {
     field().min(1).max(max).never_cleared()
 }
 
-pub fn cloud_id() -> Field {
+pub fn cloud_id() -> FieldAttributes {
     field().pattern(ID_PATTERN, ID_FORM)
 }
 
-pub fn parent_id() -> Field {
+pub fn parent_id() -> FieldAttributes {
     cloud_id().max(63).local().identity()
 }
 
 /// A name under a project and location, such as `reasoningEngines/ID`.
-pub fn full_name(tail: &str) -> Field {
+pub fn full_name(tail: &str) -> FieldAttributes {
     let part = "[A-Za-z0-9_.:-]+";
     let pattern = format!(
         "^projects/{part}/locations/{part}/{}$",
@@ -42,26 +42,26 @@ pub fn full_name(tail: &str) -> Field {
     )
 }
 
-pub fn prompt_twin(of: &str) -> Field {
+pub fn prompt_twin(of: &str) -> FieldAttributes {
     field().fills(of, Source::ConfigMap)
 }
 
-pub fn data_store_refs() -> Field {
+pub fn data_store_refs() -> FieldAttributes {
     field().refers("dataStoreIds", &["DataStore"], Gives::Id)
 }
 
-pub fn data_connector_refs() -> Field {
+pub fn data_connector_refs() -> FieldAttributes {
     field().refers("dataStoreIds", &["DataConnector"], Gives::DataStores)
 }
 
-pub fn solution_type() -> Field {
+pub fn solution_type() -> FieldAttributes {
     field()
         .immutable()
         .assumed("SOLUTION_TYPE_SEARCH")
         .on_create("SOLUTION_TYPE_SEARCH")
 }
 
-pub fn reasoning_engine_ref() -> Field {
+pub fn reasoning_engine_ref() -> FieldAttributes {
     field().refers("reasoningEngine", &["ReasoningEngine"], Gives::Name)
 }
 

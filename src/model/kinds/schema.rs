@@ -35,7 +35,7 @@ fn has_no_fields(schema: &Value) -> bool {
 }
 
 /// Google may show the schema in its other form.
-fn document(other_form: &str) -> Field {
+fn document(other_form: &str) -> FieldAttributes {
     let cost = "Google reindexes every document of the data store, which can take hours or days, and may be billed.";
     field()
         .grows()

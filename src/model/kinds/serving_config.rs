@@ -18,7 +18,7 @@ pub fn kind() -> Kind {
     }
 }
 
-fn control_refs(ids: &str) -> Field {
+fn control_refs(ids: &str) -> FieldAttributes {
     field().max(100).refers(ids, &["Control"], Gives::Id)
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::redact::redact;
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::json::{items, text};
 use crate::model::text::{shorten, without_secret};
 
@@ -297,7 +297,7 @@ impl Error {
 
 const CREDENTIALS: &str = "Check the credentials: Workload Identity, the credentials or token file, and any account to impersonate.";
 
-impl From<Error> for Problem {
+impl From<Error> for Condition {
     fn from(error: Error) -> Self {
         let (reason, mend) = error.advice();
         reason.because(
@@ -317,7 +317,7 @@ mod tests {
     use super::*;
     use serde_json::json;
 
-    fn problem(code: u16, status: &str, reason: &str, message: &str) -> Problem {
+    fn condition(code: u16, status: &str, reason: &str, message: &str) -> Condition {
         let body = json!([{"error": {"code": code, "status": status, "message": message, "details": [{"reason": reason}]}}]);
         Error::from_reply(code, body.to_string().as_bytes()).into()
     }
@@ -383,12 +383,12 @@ mod tests {
                 "Quota exceeded",
             ),
         ] {
-            let problem = problem(code, status, reason, message);
-            assert_eq!(problem.reason, expected, "{message}");
+            let condition = condition(code, status, reason, message);
+            assert_eq!(condition.reason, expected, "{message}");
             assert!(
-                problem.message.contains(message) && problem.message.contains(mend),
+                condition.message.contains(message) && condition.message.contains(mend),
                 "{}",
-                problem.message
+                condition.message
             );
         }
     }

@@ -187,7 +187,7 @@ impl Kind {
     /// `None` if the resource shows no title.
     pub fn shown_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
         let field = self.title_field();
-        let elsewhere = || resource[self.spec().member(field)?.traits.shown_at.as_ref()?].as_str();
+        let elsewhere = || resource[self.spec().member(field)?.rules.shown_at.as_ref()?].as_str();
         resource[field].as_str().or_else(elsewhere)
     }
 

@@ -8,7 +8,7 @@ use super::live::Live;
 use super::name::ResourceName;
 use super::policy;
 use super::request::{Listing, Request, StandIn};
-use crate::model::schema::shape::{FREE, Traits};
+use crate::model::schema::field_schema::{FREE, FieldRules};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Methods {
@@ -132,21 +132,21 @@ impl Kind {
         })
     }
 
-    fn traits(&self, field: &str) -> &Traits {
-        &self.spec().member(field).unwrap_or(&FREE).traits
+    fn rules(&self, field: &str) -> &FieldRules {
+        &self.spec().member(field).unwrap_or(&FREE).rules
     }
 
     /// Some fields of a body go in the query instead.
     fn carrying(&self, mut request: Request, mut body: Value) -> Request {
         if let Value::Object(fields) = &mut body {
             fields.retain(|field, value| {
-                if self.traits(field).in_query {
+                if self.rules(field).in_query {
                     let text = value
                         .as_str()
                         .map_or_else(|| value.to_string(), String::from);
                     request.query.push((field.clone(), text));
                 }
-                !self.traits(field).in_query
+                !self.rules(field).in_query
             });
         }
         request.with_body(body)
@@ -180,7 +180,7 @@ impl Kind {
     /// `body` has the new values at the paths of `mask`. A field with a method of its own must be alone in that.
     pub fn update_request(&self, live: &Live, mask: &[String], mut body: Value) -> Request {
         if let [field] = mask
-            && self.traits(field).own_method
+            && self.rules(field).own_method
         {
             return self
                 .request(Method::PATCH, &live.name, &format!("/{field}"))
@@ -193,14 +193,14 @@ impl Kind {
             Update::Masked => {
                 let mut paths = Vec::new();
                 for path in mask {
-                    let traits = self.traits(path);
-                    if traits.never_absent && body[path].is_null() {
+                    let rules = self.rules(path);
+                    if rules.never_absent && body[path].is_null() {
                         body[path] = serde_json::json!({});
                     }
-                    paths.extend(if traits.masked_as.is_empty() {
+                    paths.extend(if rules.masked_as.is_empty() {
                         vec![path.clone()]
                     } else {
-                        traits.masked_as.clone()
+                        rules.masked_as.clone()
                     });
                 }
                 patch

@@ -14,7 +14,7 @@ use crate::model::json::{entries, items, text};
 use crate::model::resource::address::{Naming, Parent};
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field::{add_rule, field};
-use crate::model::schema::shape::{EXTRA_FIELDS, RULES, Shape, TRAITS};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, RULES, VALIDATIONS};
 use crate::model::text::camel_case;
 
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
@@ -26,7 +26,7 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
         plural,
         schema_json: schema.to_string(),
         cluster_scoped: false,
-        root: Shape::default(),
+        root: FieldSchema::default(),
     }
 }
 
@@ -40,7 +40,7 @@ impl Definition {
         spec["properties"] = fields
             .map(|(name, field)| (name.clone(), field.clone()))
             .collect();
-        for rule in items(&shared[RULES]) {
+        for rule in items(&shared[VALIDATIONS]) {
             add_rule(spec, rule.clone());
         }
         self.schema_json = schema.to_string();
@@ -65,16 +65,14 @@ pub fn complete(mut kind: Kind) -> Kind {
         properties.insert("verify".into(), local(schema_of::<Verify>(), about));
     }
     // Google has a twin in JSON text for each map of parameters.
-    let has_parameters = properties
-        .values()
-        .any(|it| it[TRAITS]["sensitive"] == true);
+    let has_parameters = properties.values().any(|it| it[RULES]["sensitive"] == true);
     properties.insert(
         EXTRA_FIELDS.into(),
         json!({
             "description": "Top-level REST fields that this kind does not model, by their camelCase names. Inside one, only the declared keys are managed.",
             "type": "object",
             "x-kubernetes-preserve-unknown-fields": true,
-            TRAITS: {"sensitive": has_parameters},
+            RULES: {"sensitive": has_parameters},
         }),
     );
     spec["properties"] = properties.into();
@@ -119,7 +117,7 @@ pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
         kinds.iter().map(|kind| kind.name).collect();
     let mut floor = assistant.schema()["properties"]["spec"].take();
     floor["description"] = fields["assistant"]["description"].take();
-    floor["properties"][EXTRA_FIELDS][TRAITS]["local"] = json!(true);
+    floor["properties"][EXTRA_FIELDS][RULES]["local"] = json!(true);
     each_schema(&mut floor, &mut keep_plain_values);
     fields["assistant"] = floor;
     definition.schema_json = schema.to_string();
@@ -132,9 +130,9 @@ fn keep_plain_values(node: &mut Map<String, Value>) {
         return;
     };
     let count = members.len();
-    members.retain(|_, member| member[TRAITS]["local"] != true && member[TRAITS]["link"].is_null());
+    members.retain(|_, member| member[RULES]["local"] != true && member[RULES]["link"].is_null());
     if members.len() < count {
-        node.retain(|key, _| key != RULES && key != "required");
+        node.retain(|key, _| key != VALIDATIONS && key != "required");
     }
 }
 
@@ -147,7 +145,7 @@ fn finished(schema: Value, definition: Definition) -> Definition {
 }
 
 fn local(mut schema: Value, description: &str) -> Value {
-    schema[TRAITS]["local"] = json!(true);
+    schema[RULES]["local"] = json!(true);
     schema["description"] = json!(description);
     schema
 }
@@ -159,7 +157,7 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
         .unwrap_or_default();
     fields
         .values_mut()
-        .for_each(|schema| schema[TRAITS]["local"] = json!(true));
+        .for_each(|schema| schema[RULES]["local"] = json!(true));
     if kind.address.parents == [Parent::Location] {
         fields.shift_remove("collection");
     }
@@ -175,7 +173,7 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
             default: Some(default),
         } => {
             id["default"] = json!(default);
-            id[TRAITS]["identity"] = json!(true);
+            id[RULES]["identity"] = json!(true);
         }
         Naming::Chosen { default: None } | Naming::OfItsCollection => {
             id["description"] = json!(format!("{purpose} Defaults to metadata.name."));
@@ -190,7 +188,7 @@ const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added
 
 fn freeze_identity(spec: &mut Value) {
     let identity: Vec<_> = entries(&spec["properties"])
-        .filter(|(_, schema)| schema[TRAITS]["identity"] == true)
+        .filter(|(_, schema)| schema[RULES]["identity"] == true)
         .map(|(name, _)| name.clone())
         .collect();
     for name in identity {
@@ -224,7 +222,7 @@ fn freeze_identity(spec: &mut Value) {
 /// These rules sit at the root, the only place that sees both the object's name and its status.
 fn freeze_id(kind: &Kind, root: &mut Value) {
     let immutable = format!("id is immutable: it {IMMUTABLE}");
-    let rules = if kind.address.is_assigned() {
+    let validations = if kind.address.is_assigned() {
         vec![
             ("!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id".to_owned(), immutable),
             (
@@ -253,7 +251,7 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
     };
     root["properties"]["metadata"] =
         json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
-    for (rule, message) in rules {
+    for (rule, message) in validations {
         add_rule(
             root,
             json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}),
@@ -268,7 +266,7 @@ fn schema_of<T: JsonSchema>() -> Value {
         .into_root_schema_for::<T>()
         .to_value();
     each_schema(&mut schema, &mut make_structural);
-    each_schema(&mut schema, &mut add_link_rules);
+    each_schema(&mut schema, &mut add_reference_rules);
     schema
 }
 
@@ -323,28 +321,28 @@ fn make_structural(node: &mut Map<String, Value>) {
 }
 
 /// A single value comes from the manifest or from its link, never both. Lists and maps take both.
-fn add_link_rules(node: &mut Map<String, Value>) {
+fn add_reference_rules(node: &mut Map<String, Value>) {
     let Some(properties) = node.get("properties").cloned() else {
         return;
     };
     for (link, schema) in entries(&properties) {
-        let Some(filled) = schema[TRAITS]["link"]["fills"].as_str() else {
+        let Some(filled) = schema[RULES]["link"]["fills"].as_str() else {
             continue;
         };
         let required = node.get_mut("required").and_then(Value::as_array_mut);
         let was_required =
             required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
         let is_single = schema["type"] != "array" && schema["additionalProperties"].is_null();
-        if is_single && properties[filled][TRAITS]["secret"] != true {
+        if is_single && properties[filled][RULES]["secret"] != true {
             let pair = [filled, link.as_str()];
-            let mut rules = json!({RULES: node.get(RULES)});
+            let mut validations = json!({VALIDATIONS: node.get(VALIDATIONS)});
             (if was_required {
                 field().exactly_one_of(&pair)
             } else {
                 field().at_most_one_of(&pair)
             })
-            .apply(&mut rules);
-            node.insert(RULES.into(), rules[RULES].take());
+            .apply(&mut validations);
+            node.insert(VALIDATIONS.into(), validations[VALIDATIONS].take());
         }
     }
     node.retain(|key, value| key != "required" || !items(value).is_empty());

@@ -1,9 +1,9 @@
-//! Checks a value against a [`Shape`] as the API server does, but reports every fault with its mend.
+//! Checks a value against a [`FieldSchema`] as the API server does, but reports every fault with its mend.
 
 use serde_json::Value;
 
 use crate::model::json::{Key, Path};
-use crate::model::schema::shape::{FREE, Shape, Type};
+use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
 use crate::model::text::{camel_case, nearest, shorten};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +24,13 @@ pub struct Finding {
 pub const MAX_FINDINGS: usize = 100;
 
 /// Also drops nulls and fills defaults, which the API server does first.
-pub fn conform(shape: &Shape, value: &mut Value, path: &Path) -> Vec<Finding> {
+pub fn conform(schema: &FieldSchema, value: &mut Value, path: &Path) -> Vec<Finding> {
     let mut findings = Findings {
         all: Vec::new(),
         counts: [0; 3],
         path: path.clone(),
     };
-    findings.visit(shape, value);
+    findings.visit(schema, value);
     findings.all
 }
 
@@ -60,12 +60,12 @@ impl Findings {
         self.path.0.pop();
     }
 
-    fn visit(&mut self, shape: &Shape, value: &mut Value) {
-        if let Some(advice) = &shape.traits.deprecated {
+    fn visit(&mut self, schema: &FieldSchema, value: &mut Value) {
+        if let Some(advice) = &schema.rules.deprecated {
             self.add(Class::Warning, || format!("is deprecated; {advice}"));
         }
-        if let Some((_, warning)) = shape
-            .traits
+        if let Some((_, warning)) = schema
+            .rules
             .risky
             .as_ref()
             .filter(|(risky, _)| *value == *risky)
@@ -79,57 +79,57 @@ impl Findings {
         {
             *value = (whole as i64).into();
         }
-        let fault = match (shape.r#type, &mut *value) {
-            (None, _) if !shape.int_or_string => None,
-            (None | Some(Type::String), Value::String(text)) => text_fault(shape, text),
+        let error = match (schema.r#type, &mut *value) {
+            (None, _) if !schema.int_or_string => None,
+            (None | Some(Type::String), Value::String(text)) => text_error(schema, text),
             (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => {
-                n.as_f64().and_then(|n| range_fault(shape, n))
+                n.as_f64().and_then(|n| range_error(schema, n))
             }
             (Some(Type::Number), Value::Number(n)) => {
-                n.as_f64().and_then(|n| range_fault(shape, n))
+                n.as_f64().and_then(|n| range_error(schema, n))
             }
             (Some(Type::Boolean), Value::Bool(_)) => None,
             (Some(Type::Array), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.at(Key::Index(index), |it| it.visit(shape.item(), item));
+                    self.at(Key::Index(index), |it| it.visit(schema.item(), item));
                 }
-                size_fault(shape, items.len(), "items")
+                size_error(schema, items.len(), "items")
             }
             (Some(Type::Object), Value::Object(map)) => {
-                self.visit_object(shape, map);
-                size_fault(shape, map.len(), "entries")
+                self.visit_object(schema, map);
+                size_error(schema, map.len(), "entries")
             }
-            (expected, found) => Some(type_fault(expected, found)),
+            (expected, found) => Some(type_error(expected, found)),
         };
-        if let Some(message) = fault {
+        if let Some(message) = error {
             self.add(Class::Invalid, || message);
         }
     }
 
-    fn visit_object(&mut self, shape: &Shape, map: &mut serde_json::Map<String, Value>) {
-        map.retain(|key, value| !value.is_null() || shape.member(key).is_none());
+    fn visit_object(&mut self, schema: &FieldSchema, map: &mut serde_json::Map<String, Value>) {
+        map.retain(|key, value| !value.is_null() || schema.member(key).is_none());
         for (key, value) in map.iter_mut() {
             self.at(Key::Field(key.clone()), |it| {
-                match shape.member(key).filter(|member| !member.traits.secret) {
+                match schema.member(key).filter(|member| !member.rules.secret) {
                     Some(member) => it.visit(member, value),
-                    None if shape.is_message() => {
-                        it.add(Class::UnknownField, || unknown(shape, key))
+                    None if schema.is_message() => {
+                        it.add(Class::UnknownField, || unknown(schema, key))
                     }
                     None => it.visit(&FREE, value),
                 }
             });
         }
-        for (name, member) in &shape.properties {
+        for (name, member) in &schema.properties {
             if let Some(default) = &member.default {
                 map.entry(name).or_insert_with(|| default.clone());
             }
         }
-        for name in shape
+        for name in schema
             .required
             .iter()
             .filter(|name| !map.contains_key(*name))
         {
-            let purpose = shape.member(name).map_or("", |member| &member.description);
+            let purpose = schema.member(name).map_or("", |member| &member.description);
             self.at(Key::Field(name.clone()), |it| {
                 it.add(Class::Invalid, || format!("is required; add it. {purpose}"))
             });
@@ -137,20 +137,20 @@ impl Findings {
     }
 }
 
-fn unknown(shape: &Shape, key: &str) -> String {
+fn unknown(schema: &FieldSchema, key: &str) -> String {
     let camel = camel_case(key);
-    let names = || shape.visible().map(|(name, _)| name.as_str());
-    if shape
+    let names = || schema.visible().map(|(name, _)| name.as_str());
+    if schema
         .properties
         .get(&camel)
-        .is_some_and(|member| member.traits.secret)
+        .is_some_and(|member| member.rules.secret)
     {
         format!("can't be written in a manifest; put it in a Secret and use {camel}Ref")
     } else if names().any(|name| name == camel) {
         format!("unknown field; names are camelCase, so write {camel}")
     } else if let Some(near) = nearest(&camel, names()) {
         format!("unknown field; did you mean {near}?")
-    } else if let Some((parent, _)) = shape
+    } else if let Some((parent, _)) = schema
         .visible()
         .find(|(_, member)| member.properties.contains_key(&camel))
     {
@@ -163,27 +163,27 @@ fn unknown(shape: &Shape, key: &str) -> String {
     }
 }
 
-fn text_fault(shape: &Shape, text: &str) -> Option<String> {
+fn text_error(schema: &FieldSchema, text: &str) -> Option<String> {
     let shown = || format!("{:?}", shorten(text, 80));
-    if !shape.choices.is_empty() && !shape.choices.iter().any(|choice| choice == text) {
-        let guess = nearest(text, shape.choices.iter().map(String::as_str));
+    if !schema.choices.is_empty() && !schema.choices.iter().any(|choice| choice == text) {
+        let guess = nearest(text, schema.choices.iter().map(String::as_str));
         let guess = guess
             .map(|near| format!(" (did you mean {near}?)"))
             .unwrap_or_default();
         return Some(format!(
             "{} is not allowed{guess}; use one of {}",
             shown(),
-            shape.choices.join(", ")
+            schema.choices.join(", ")
         ));
     }
-    size_fault(shape, text.chars().count(), "characters").or_else(|| {
-        let form = shape.traits.form.as_ref().or(shape.pattern.as_ref())?;
-        (!shape.matches(text)).then(|| format!("{} is not valid; use {form}", shown()))
+    size_error(schema, text.chars().count(), "characters").or_else(|| {
+        let form = schema.rules.form.as_ref().or(schema.pattern.as_ref())?;
+        (!schema.matches(text)).then(|| format!("{} is not valid; use {form}", shown()))
     })
 }
 
-fn size_fault(shape: &Shape, size: usize, unit: &str) -> Option<String> {
-    match (shape.min_size, shape.max_size) {
+fn size_error(schema: &FieldSchema, size: usize, unit: &str) -> Option<String> {
+    match (schema.min_size, schema.max_size) {
         (Some(1), _) if size == 0 => Some("must not be empty; give it a value".into()),
         (Some(min), _) if size < min => Some(format!("has {size} {unit}; it needs at least {min}")),
         (_, Some(max)) if size > max => Some(format!("has {size} {unit}; cut it to at most {max}")),
@@ -191,15 +191,15 @@ fn size_fault(shape: &Shape, size: usize, unit: &str) -> Option<String> {
     }
 }
 
-fn range_fault(shape: &Shape, number: f64) -> Option<String> {
-    match (shape.minimum, shape.maximum) {
+fn range_error(schema: &FieldSchema, number: f64) -> Option<String> {
+    match (schema.minimum, schema.maximum) {
         (Some(min), _) if number < min => Some(format!("is {number}; use at least {min}")),
         (_, Some(max)) if number > max => Some(format!("is {number}; use at most {max}")),
         _ => None,
     }
 }
 
-fn type_fault(expected: Option<Type>, found: &Value) -> String {
+fn type_error(expected: Option<Type>, found: &Value) -> String {
     let mend = match (expected, found) {
         (None | Some(Type::String), Value::Bool(_)) => {
             "YAML reads a bare no, yes, on, off, true or false as a boolean, so quote it, as in \"no\""

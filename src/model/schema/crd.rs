@@ -6,7 +6,7 @@ use super::build::each_schema;
 use crate::model::api::{API_VERSION, GROUP, VERSION};
 use crate::model::json::digest;
 use crate::model::schema::Definition;
-use crate::model::schema::shape::{RULES, TRAITS};
+use crate::model::schema::field_schema::{RULES, VALIDATIONS};
 
 /// Installs or upgrades the CRDs, whichever program wrote them last.
 pub const INSTALL_COMMAND: &str = "deop crds | kubectl apply --server-side --force-conflicts -f -";
@@ -15,9 +15,9 @@ pub const INSTALL_COMMAND: &str = "deop crds | kubectl apply --server-side --for
 pub fn open_api(definition: &Definition) -> Value {
     let mut schema = definition.schema();
     each_schema(&mut schema, &mut |node| {
-        node.shift_remove(TRAITS);
+        node.shift_remove(RULES);
         if let Some(Value::Object(members)) = node.get_mut("properties") {
-            members.retain(|_, member| member[TRAITS]["secret"] != true);
+            members.retain(|_, member| member[RULES]["secret"] != true);
         }
     });
     schema
@@ -47,8 +47,8 @@ pub fn crd(definition: &Definition) -> Value {
         ("Project", "project"),
         ("Location", "location"),
     ] {
-        let shape = definition.spec().member(field);
-        columns.extend(shape.map(|_| column(name, "string", &format!(".spec.{field}"))));
+        let schema = definition.spec().member(field);
+        columns.extend(schema.map(|_| column(name, "string", &format!(".spec.{field}"))));
     }
     let count = status.and_then(|status| status.member("violationCount"));
     columns.extend(count.map(|_| column("Violations", "integer", ".status.violationCount")));
@@ -113,7 +113,7 @@ pub fn json_schema(definition: &Definition) -> Value {
     }
     schema["required"] = json!(["apiVersion", "kind", "metadata", "spec"]);
     each_schema(&mut schema, &mut |node| {
-        node.shift_remove(RULES);
+        node.shift_remove(VALIDATIONS);
         if node.shift_remove("x-kubernetes-int-or-string").is_some() {
             node.insert("type".into(), json!(["string", "integer"]));
         }

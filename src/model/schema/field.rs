@@ -3,33 +3,35 @@
 use schemars::Schema;
 use serde_json::{Value, json};
 
-use crate::model::schema::shape::{Gives, Link, RULES, Source, TRAITS, Traits};
+use crate::model::schema::field_schema::{
+    FieldRules, Gives, RULES, Reference, Source, VALIDATIONS,
+};
 
 /// Starts the notes on a field: `#[schemars(transform = field().max(128).immutable())]`.
-pub fn field() -> Field {
-    Field::default()
+pub fn field() -> FieldAttributes {
+    FieldAttributes::default()
 }
 
 #[derive(Default)]
-pub struct Field {
-    traits: Traits,
+pub struct FieldAttributes {
+    rules: FieldRules,
     min: Option<i64>,
     max: Option<i64>,
     pattern: Option<String>,
-    rules: Vec<Value>,
+    validations: Vec<Value>,
 }
 
 macro_rules! flags {
     ($($(#[$doc:meta])* $name:ident,)+) => {$(
         $(#[$doc])*
         pub fn $name(mut self) -> Self {
-            self.traits.$name = true;
+            self.rules.$name = true;
             self
         }
     )+};
 }
 
-impl Field {
+impl FieldAttributes {
     flags! {
         /// Read by deop and never sent to Google.
         local,
@@ -82,37 +84,37 @@ impl Field {
 
     /// A list whose items are told apart by this field, so that each can keep what Google has filled in.
     pub fn keyed_by(mut self, key: &str) -> Self {
-        self.traits.keyed_by = Some(key.into());
+        self.rules.keyed_by = Some(key.into());
         self
     }
 
     /// A keyed list to which Google adds items of its own, and from which none can be taken.
     pub fn appended_to(mut self, key: &str) -> Self {
-        self.traits.appended_to = Some(key.into());
+        self.rules.appended_to = Some(key.into());
         self.keyed_by(key)
     }
 
     /// What the field holds in a resource that Google has just made by itself.
     pub fn initially(mut self, value: impl Into<Value>) -> Self {
-        self.traits.initially = Some(value.into());
+        self.rules.initially = Some(value.into());
         self
     }
 
     /// The mask paths that Google takes in place of this top-level field's name.
     pub fn masked_as(mut self, paths: &[&str]) -> Self {
-        self.traits.masked_as = paths.iter().map(ToString::to_string).collect();
+        self.rules.masked_as = paths.iter().map(ToString::to_string).collect();
         self
     }
 
     /// A map that Google merges into what it has, unless a key is listed in this other field.
     pub fn removed_by(mut self, field: &str) -> Self {
-        self.traits.removed_by = Some(field.into());
+        self.rules.removed_by = Some(field.into());
         self
     }
 
     /// What `deop plan` says of an update.
     pub fn costs(mut self, warning: &str) -> Self {
-        self.traits.costs = Some(warning.into());
+        self.rules.costs = Some(warning.into());
         self
     }
 
@@ -135,41 +137,41 @@ impl Field {
     /// For a list, this constrains the items.
     pub fn pattern(mut self, pattern: &str, in_words: &str) -> Self {
         self.pattern = Some(pattern.into());
-        self.traits.form = Some(in_words.into());
+        self.rules.form = Some(in_words.into());
         self
     }
 
     pub fn deprecated(mut self, advice: &str) -> Self {
-        self.traits.deprecated = Some(advice.into());
+        self.rules.deprecated = Some(advice.into());
         self
     }
 
     /// A value that `deop validate` warns of, and that `deop plan` calls out.
     pub fn risky(mut self, value: impl Into<Value>, warning: &str) -> Self {
-        self.traits.risky = Some((value.into(), warning.into()));
+        self.rules.risky = Some((value.into(), warning.into()));
         self
     }
 
     /// What Google means when the field is absent, if that isn't the type's zero.
     pub fn assumed(mut self, value: impl Into<Value>) -> Self {
-        self.traits.assumed = Some(value.into());
+        self.rules.assumed = Some(value.into());
         self
     }
 
     /// What a create sends when the manifest leaves the field out.
     pub fn on_create(mut self, value: impl Into<Value>) -> Self {
-        self.traits.on_create = Some(value.into());
+        self.rules.on_create = Some(value.into());
         self
     }
 
     /// Where a read shows the value, for a field that Google takes in one place and reports in another.
     pub fn shown_at(mut self, path: &str) -> Self {
-        self.traits.shown_at = Some(path.into());
+        self.rules.shown_at = Some(path.into());
         self
     }
 
     pub fn fills(mut self, sibling: &str, source: Source) -> Self {
-        self.traits.link = Some(Link {
+        self.rules.link = Some(Reference {
             fills: sibling.into(),
             source,
         });
@@ -187,7 +189,8 @@ impl Field {
     }
 
     pub fn rule(mut self, rule: &str, message: &str) -> Self {
-        self.rules.push(json!({"rule": rule, "message": message}));
+        self.validations
+            .push(json!({"rule": rule, "message": message}));
         self
     }
 
@@ -231,34 +234,34 @@ impl Field {
                 &mut *schema
             };
             text["pattern"] = json!(pattern);
-            text[TRAITS] = json!({"form": self.traits.form});
+            text[RULES] = json!({"form": self.rules.form});
         }
         for (key, bound) in [(min, self.min), (max, self.max)] {
             if let Some(bound) = bound {
                 schema[key] = json!(bound);
             }
         }
-        if let Some(advice) = &self.traits.deprecated {
+        if let Some(advice) = &self.rules.deprecated {
             schema["description"] = json!(format!(
                 "Deprecated: {advice}. {}",
                 crate::model::json::text(&schema["description"])
             ));
         }
-        self.rules
+        self.validations
             .iter()
             .for_each(|rule| add_rule(schema, rule.clone()));
-        schema[TRAITS] = json!(self.traits);
+        schema[RULES] = json!(self.rules);
     }
 }
 
 pub fn add_rule(schema: &mut Value, rule: Value) {
-    match schema[RULES].as_array_mut() {
-        Some(rules) => rules.push(rule),
-        None => schema[RULES] = json!([rule]),
+    match schema[VALIDATIONS].as_array_mut() {
+        Some(validations) => validations.push(rule),
+        None => schema[VALIDATIONS] = json!([rule]),
     }
 }
 
-impl schemars::transform::Transform for Field {
+impl schemars::transform::Transform for FieldAttributes {
     fn transform(&mut self, schema: &mut Schema) {
         let mut value = schema.as_value().clone();
         self.apply(&mut value);

@@ -4,15 +4,15 @@ pub mod build;
 pub mod conform;
 pub mod crd;
 pub mod field;
+pub mod field_schema;
 #[cfg(test)]
 mod generated;
-pub mod shape;
 
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use crate::model::api::{GROUP, VERSION};
-use shape::Shape;
+use field_schema::FieldSchema;
 
 /// What the API server knows about a kind.
 pub struct Definition {
@@ -22,7 +22,7 @@ pub struct Definition {
     /// As a tree, the schemas of all kinds would take megabytes of an operator that never looks at them.
     schema_json: String,
     /// The schema, parsed.
-    pub root: Shape,
+    pub root: FieldSchema,
 }
 
 impl Definition {
@@ -31,7 +31,7 @@ impl Definition {
         serde_json::from_str(&self.schema_json).expect("it was written from a value")
     }
 
-    pub fn spec(&self) -> &Shape {
+    pub fn spec(&self) -> &FieldSchema {
         &self.root.properties["spec"]
     }
 

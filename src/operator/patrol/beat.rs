@@ -11,20 +11,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::repair;
 use crate::google::audit::Entry;
-use crate::google::scan::{self, Sweep};
-use crate::google::{Caller, Identity};
+use crate::google::scan::{self, Scan};
+use crate::google::{Client, Identity};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::guardrail::Violation;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::is_number;
-use crate::operator::Context;
+use crate::operator::Operator;
 use crate::operator::audit::Authors;
-use crate::operator::pace::lengthened;
+use crate::operator::backoff::lengthened;
 use crate::reconcile::guardrail::{Guardrail, Guardrails, Policy};
-use crate::reconcile::lifecycle::Peer;
+use crate::reconcile::lifecycle::CachedObject;
 
 /// How soon a new app is found with no audit log, and a sweep that failed is tried again.
 const LOOK_FOR_NEW_APPS: Duration = Duration::from_secs(30);
@@ -47,7 +47,7 @@ pub struct State {
     /// The edition of the guardrails for which it was last swept.
     pub edition: Option<u64>,
     /// Why that sweep may have missed something.
-    pub failure: Option<Problem>,
+    pub failure: Option<Condition>,
     /// By cloud name without the project, for each resource that is out of line.
     pub findings: BTreeMap<String, Finding>,
     engines: HashSet<ResourceName>,
@@ -64,7 +64,7 @@ pub struct Finding {
     /// Each with its guardrail's name.
     pub violations: Vec<(String, Violation)>,
     /// Why the floor doesn't hold.
-    pub failure: Option<Problem>,
+    pub failure: Option<Condition>,
 }
 
 impl Beat {
@@ -93,17 +93,19 @@ impl Beat {
         }
     }
 
-    pub async fn walk(self: Arc<Self>, context: &Context) {
-        let both =
-            futures::future::join(self.sweep_regularly(context), self.follow_reports(context));
+    pub async fn walk(self: Arc<Self>, operator: &Operator) {
+        let both = futures::future::join(
+            self.sweep_regularly(operator),
+            self.follow_reports(operator),
+        );
         self.stop.run_until_cancelled(both).await;
     }
 
     /// It acts as the project's tenants do, since the operator itself may have no role there.
-    fn caller(&self, context: &Context) -> Caller {
-        let identity = context.look(|view| {
+    fn client(&self, operator: &Operator) -> Client {
+        let identity = operator.look(|view| {
             let mut accesses = view
-                .roster
+                .cache
                 .grants
                 .iter()
                 .flat_map(|grants| grants.accesses.values());
@@ -111,7 +113,7 @@ impl Beat {
                 accesses.find(|it| view.projects.same(&it.project, &self.project) == Some(true));
             access.map_or_else(Identity::default, |access| access.identity())
         });
-        context.google.caller(identity)
+        operator.google.client(identity)
     }
 
     fn own<'a>(&self, guardrails: &'a Guardrails) -> Vec<&'a Guardrail> {
@@ -123,12 +125,12 @@ impl Beat {
             .collect()
     }
 
-    async fn sweep_regularly(&self, context: &Context) {
-        let mut editions = context.patrols.edition.subscribe();
+    async fn sweep_regularly(&self, operator: &Operator) {
+        let mut editions = operator.patrols.edition.subscribe();
         loop {
             let edition = *editions.borrow_and_update();
-            let interval = context.settings.interval;
-            let is_whole = self.sweep(context, edition).await;
+            let interval = operator.settings.interval;
+            let is_whole = self.sweep(operator, edition).await;
             let next = Instant::now()
                 + lengthened(
                     if is_whole {
@@ -145,7 +147,7 @@ impl Beat {
                                     () = sleep_until(next) => break,
                                     () = sleep(LOOK_FOR_NEW_APPS) => {
                                         self.try_again();
-                self.look_for_new_apps(context).await;
+                self.look_for_new_apps(operator).await;
                                     }
                                 }
             }
@@ -153,23 +155,24 @@ impl Beat {
     }
 
     /// Returns whether every read and repair worked.
-    async fn sweep(&self, context: &Context, edition: u64) -> bool {
-        self.learn_spellings(context).await;
+    async fn sweep(&self, operator: &Operator, edition: u64) -> bool {
+        self.learn_spellings(operator).await;
         let started = Timestamp::now();
         self.state.lock().unwrap().repairs.clear();
-        let (guardrails, places) = context.look(|view| {
-            let is_here =
-                |peer: &&Peer| view.projects.same(peer.project(), &self.project) == Some(true);
+        let (guardrails, places) = operator.look(|view| {
+            let is_here = |cached: &&CachedObject| {
+                view.projects.same(cached.project(), &self.project) == Some(true)
+            };
             let places: Vec<_> = view
-                .roster
+                .cache
                 .all()
                 .filter(is_here)
-                .flat_map(Peer::spots)
+                .flat_map(CachedObject::spots)
                 .collect();
-            (view.roster.guardrails.clone(), places)
+            (view.cache.guardrails.clone(), places)
         });
-        let sweep = Sweep::of_project(
-            &self.caller(context),
+        let sweep = Scan::of_project(
+            &self.client(operator),
             &self.project,
             &self.own(&guardrails),
             &places,
@@ -178,7 +181,7 @@ impl Beat {
         let mut engines = HashSet::new();
         for (kind, live) in &sweep.resources {
             engines.extend(live.name.ancestor("engines"));
-            self.judge(context, kind, live, None).await;
+            self.judge(operator, kind, live, None).await;
         }
         let state = &mut *self.state.lock().unwrap();
         if sweep.failure.is_none() {
@@ -195,7 +198,7 @@ impl Beat {
         state.swept = started;
         state.edition = Some(edition);
         state.failure = sweep.failure;
-        context.patrols.has_findings.notify_one();
+        operator.patrols.has_findings.notify_one();
         state.failure.is_none()
             && state
                 .findings
@@ -214,10 +217,10 @@ impl Beat {
     }
 
     /// Audit entries and grants may spell the project the other way. A failure shows in the sweep, if it matters.
-    async fn learn_spellings(&self, context: &Context) {
-        let unsure: Vec<_> = context.look(|view| {
+    async fn learn_spellings(&self, operator: &Operator) {
+        let unsure: Vec<_> = operator.look(|view| {
             let accesses = view
-                .roster
+                .cache
                 .grants
                 .iter()
                 .flat_map(|grants| grants.accesses.values());
@@ -228,19 +231,19 @@ impl Beat {
         });
         for access in unsure {
             drop(
-                context
+                operator
                     .google
-                    .caller(access.identity())
+                    .client(access.identity())
                     .look_up(&access.project)
                     .await,
             );
         }
-        if is_number(context.google.projects().id(&self.project)) {
-            drop(self.caller(context).look_up(&self.project).await);
+        if is_number(operator.google.projects().id(&self.project)) {
+            drop(self.client(operator).look_up(&self.project).await);
         }
     }
 
-    async fn look_for_new_apps(&self, context: &Context) {
+    async fn look_for_new_apps(&self, operator: &Operator) {
         let mut locations = BTreeSet::from(["global", "us", "eu"].map(String::from));
         locations.extend(
             self.state
@@ -252,7 +255,7 @@ impl Beat {
         );
         let listed = HashSet::from_iter(
             scan::engines(
-                &self.caller(context),
+                &self.client(operator),
                 &self.project,
                 &Vec::from_iter(locations),
             )
@@ -269,16 +272,16 @@ impl Beat {
         }
     }
 
-    async fn follow_reports(&self, context: &Context) {
+    async fn follow_reports(&self, operator: &Operator) {
         loop {
             self.has_reports.notified().await;
             sleep(SPACING).await;
             let reports = std::mem::take(&mut self.state.lock().unwrap().reports);
             for (name, mut authors) in reports {
                 authors.settle(self.settled(&name));
-                self.look_at(context, &name, authors.in_words()).await;
+                self.look_at(operator, &name, authors.in_words()).await;
             }
-            context.patrols.has_findings.notify_one();
+            operator.patrols.has_findings.notify_one();
         }
     }
 
@@ -291,18 +294,18 @@ impl Beat {
             .map_or(state.swept, |(_, time)| *time)
     }
 
-    async fn look_at(&self, context: &Context, name: &ResourceName, authors: Option<String>) {
-        let google = self.caller(context);
-        let guardrails = context.store.read().roster.guardrails.clone();
+    async fn look_at(&self, operator: &Operator, name: &ResourceName, authors: Option<String>) {
+        let google = self.client(operator);
+        let guardrails = operator.store.read().cache.guardrails.clone();
         let own = self.own(&guardrails);
         let found = match kinds::of_collection(name.collection()) {
-            Some(kind) if kind == kinds::engines() => Sweep::of_engine(&google, name, &own).await,
+            Some(kind) if kind == kinds::engines() => Scan::of_engine(&google, name, &own).await,
             Some(kind) if own.iter().any(|it| it.is_about(kind)) => {
-                Sweep::of_resource(&google, kind, name).await
+                Scan::of_resource(&google, kind, name).await
             }
             // A create that names only the collection.
             None if name.collection() == "collections" => {
-                return self.look_for_new_apps(context).await;
+                return self.look_for_new_apps(operator).await;
             }
             _ => return,
         };
@@ -319,14 +322,14 @@ impl Beat {
                 .retain(|path, _| !is_gone(path));
         }
         for (kind, live) in &found.resources {
-            self.judge(context, kind, live, authors.clone()).await;
+            self.judge(operator, kind, live, authors.clone()).await;
         }
     }
 
     /// Raises a resource to the floor, and notes what is still out of line.
     async fn judge(
         &self,
-        context: &Context,
+        operator: &Operator,
         kind: &'static Kind,
         live: &Live,
         authors: Option<String>,
@@ -334,9 +337,9 @@ impl Beat {
         let path = live.name.local_path().to_owned();
         let mut finding = Finding::default();
         let mut repaired = None;
-        let is_below = repair::needed(context, kind, live).is_some();
+        let is_below = repair::needed(operator, kind, live).is_some();
         if is_below && self.may_repair(&path) {
-            let result = repair::raise(context, &self.caller(context), &live.name, authors).await;
+            let result = repair::raise(operator, &self.client(operator), &live.name, authors).await;
             let mut state = self.state.lock().unwrap();
             let (count, time) = state.repairs.entry(path.clone()).or_default();
             *count = if result.is_ok() {
@@ -348,12 +351,12 @@ impl Beat {
             match result {
                 Ok(Some(now)) => repaired = Some(now),
                 Ok(None) => return drop(state.findings.remove(&path)),
-                Err(problem) => finding.failure = Some(problem),
+                Err(condition) => finding.failure = Some(condition),
             }
         }
         let live = repaired.as_ref().unwrap_or(live);
-        finding.violations = context.look(|view| {
-            let own = self.own(&view.roster.guardrails).into_iter();
+        finding.violations = operator.look(|view| {
+            let own = self.own(&view.cache.guardrails).into_iter();
             let breaches =
                 own.flat_map(|guardrail| Policy::of(guardrail, view.projects).inspect(kind, live));
             breaches

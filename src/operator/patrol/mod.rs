@@ -12,7 +12,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::sync::{Notify, watch};
 
-use super::{Context, GuardrailDuty};
+use super::{GuardrailDuty, Operator};
 use crate::google::audit::Entry;
 use crate::model::api::object::ObjectKey;
 use crate::model::kinds;
@@ -33,9 +33,9 @@ impl Patrols {
     }
 
     /// Returns whether a guarded project may have the resource.
-    pub fn report(&self, context: &Context, entry: &Entry) -> bool {
+    pub fn report(&self, operator: &Operator, entry: &Entry) -> bool {
         let beats = self.beats.lock().unwrap();
-        let projects = context.google.projects();
+        let projects = operator.google.projects();
         let concerned = beats
             .iter()
             .filter(|(project, _)| projects.same(project, entry.name.project()) == Some(true));
@@ -43,18 +43,18 @@ impl Patrols {
     }
 
     /// An app that an object has just made may have come with an assistant.
-    pub fn note_creation(&self, context: &Context, key: &ObjectKey) {
-        let name = context
+    pub fn note_creation(&self, operator: &Operator, key: &ObjectKey) {
+        let name = operator
             .store
             .read()
-            .roster
+            .cache
             .get(key)
-            .and_then(|peer| peer.resource_name.clone());
+            .and_then(|cached| cached.resource_name.clone());
         if let Some(name) =
             name.filter(|name| name.collection() == kinds::engines().address.collection())
         {
             self.report(
-                context,
+                operator,
                 &Entry {
                     name,
                     reaches_below: true,
@@ -66,8 +66,8 @@ impl Patrols {
     }
 
     /// Gives each guarded project a beat, and returns the new ones.
-    fn assign(&self, context: &Context) -> Vec<Arc<Beat>> {
-        let guardrails = context.store.read().roster.guardrails.clone();
+    fn assign(&self, operator: &Operator) -> Vec<Arc<Beat>> {
+        let guardrails = operator.store.read().cache.guardrails.clone();
         let guarded: BTreeSet<_> = guardrails
             .all()
             .iter()
@@ -87,18 +87,18 @@ impl Patrols {
 }
 
 /// Never ends.
-pub async fn run(context: &Arc<Context>) {
-    if context.settings.guardrails != GuardrailDuty::Patrol {
+pub async fn run(operator: &Arc<Operator>) {
+    if operator.settings.guardrails != GuardrailDuty::Patrol {
         return std::future::pending().await;
     }
-    let patrols = &context.patrols;
+    let patrols = &operator.patrols;
     let walk = async {
         let mut editions = patrols.edition.subscribe();
         editions.mark_changed();
         let mut walks = FuturesUnordered::new();
         loop {
             tokio::select! {
-                _ = editions.changed() => walks.extend(patrols.assign(context).into_iter().map(|beat| beat.walk(context))),
+                _ = editions.changed() => walks.extend(patrols.assign(operator).into_iter().map(|beat| beat.walk(operator))),
                 Some(()) = walks.next() => {}
             }
         }
@@ -106,7 +106,7 @@ pub async fn run(context: &Arc<Context>) {
     let publish = async {
         loop {
             patrols.has_findings.notified().await;
-            status::publish(context).await;
+            status::publish(operator).await;
         }
     };
     tokio::join!(walk, publish);

@@ -2,24 +2,24 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::google::Caller;
+use crate::google::Client;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::guardrail::GUARDRAIL;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
-use crate::operator::Context;
+use crate::operator::Operator;
 use crate::operator::audit::with_authors;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::guardrail::Repair;
 use crate::reconcile::history::{Cause, Entry};
-use crate::reconcile::lifecycle::Topic;
+use crate::reconcile::lifecycle::EventReason;
 
-pub fn needed(context: &Context, kind: &'static Kind, live: &Live) -> Option<Repair> {
-    context.look(|view| {
+pub fn needed(operator: &Operator, kind: &'static Kind, live: &Live) -> Option<Repair> {
+    operator.look(|view| {
         let policy = view
-            .roster
+            .cache
             .guardrails
             .in_force(live.name.project(), view.projects);
         policy.repair(kind, live, &view.settings.wiring)
@@ -28,49 +28,51 @@ pub fn needed(context: &Context, kind: &'static Kind, live: &Live) -> Option<Rep
 
 /// Gives the assistant as it is afterwards; `None` if it is gone.
 pub async fn raise(
-    context: &Context,
-    google: &Caller,
+    operator: &Operator,
+    google: &Client,
     name: &ResourceName,
     authors: Option<String>,
-) -> Result<Option<Live>, Problem> {
+) -> Result<Option<Live>, Condition> {
     let kind = kinds::assistants();
-    let _lock = context.locks.acquire(name, &context.google).await;
+    let _lock = operator.locks.acquire(name, &operator.google).await;
     let live = match google.get(&kind.get_request(name)).await {
         Err(error) if error.is("NOT_FOUND") => return Ok(None),
         read => read?,
     };
-    for project in needed(context, kind, &live)
+    for project in needed(operator, kind, &live)
         .into_iter()
         .flat_map(|repair| repair.unsure)
     {
         // If it fails, the write that follows is at worst needless.
         drop(google.look_up(&project).await);
     }
-    let Some(repair) = needed(context, kind, &live) else {
+    let Some(repair) = needed(operator, kind, &live) else {
         return Ok(Some(live));
     };
     let is_still_wanted =
-        || needed(context, kind, &live).is_some_and(|now| now.request == repair.request);
+        || needed(operator, kind, &live).is_some_and(|now| now.request == repair.request);
     let written = google.write(&repair.request, &is_still_wanted).await;
     let after = google.get(&kind.get_request(name)).await?;
-    if needed(context, kind, &after).is_some() {
+    if needed(operator, kind, &after).is_some() {
         written?;
         return Err(Reason::NotConverging.because("Google accepts the floor, but doesn't keep it."));
     }
     if !written.is_err_and(|error| error.surely_had_no_effect()) {
-        tell(context, &live, &repair, authors);
+        tell(operator, &live, &repair, authors);
     }
     Ok(Some(after))
 }
 
 /// Each guardrail that the assistant fell short of gets an Event, and a record of the values that were overwritten.
-fn tell(context: &Context, before: &Live, repair: &Repair, authors: Option<String>) {
-    let guardrails = context.store.read().roster.guardrails.clone();
-    let projects = context.google.projects().clone();
+fn tell(operator: &Operator, before: &Live, repair: &Repair, authors: Option<String>) {
+    let guardrails = operator.store.read().cache.guardrails.clone();
+    let projects = operator.google.projects().clone();
     let breaches = guardrails
         .in_force(before.name.project(), &projects)
         .inspect(kinds::assistants(), before);
-    context.metrics.noticed(GUARDRAIL, Topic::DriftCorrected);
+    operator
+        .metrics
+        .count_event(GUARDRAIL, EventReason::DriftCorrected);
     for guardrail in guardrails.all() {
         let is_its_own = |path: &str| {
             breaches
@@ -80,7 +82,7 @@ fn tell(context: &Context, before: &Live, repair: &Repair, authors: Option<Strin
         let fields: Vec<_> = repair
             .changes
             .iter()
-            .filter(|it| is_its_own(&it.slot.path))
+            .filter(|it| is_its_own(&it.field.path))
             .map(FieldChange::of)
             .collect();
         if fields.is_empty() {
@@ -93,12 +95,12 @@ fn tell(context: &Context, before: &Live, repair: &Repair, authors: Option<Strin
             before.name,
             repair.patch.mask.join(",")
         );
-        let notice = Topic::DriftCorrected.says(with_authors(&message, authors.as_deref()));
+        let event = EventReason::DriftCorrected.says(with_authors(&message, authors.as_deref()));
         let span = tracing::error_span!("patrol", kind = GUARDRAIL, object = guardrail.name);
         span.in_scope(|| {
-            context
+            operator
                 .events
-                .tell(&guardrail.key(), &guardrail.uid, &notice)
+                .tell(&guardrail.key(), &guardrail.uid, &event)
         });
         let entry = Entry {
             time: format!("{:.3}", Timestamp::now()),
@@ -109,6 +111,6 @@ fn tell(context: &Context, before: &Live, repair: &Repair, authors: Option<Strin
             spec: None,
             resource: Some(before.name.to_string()),
         };
-        context.chronicle.add_repair(guardrail, entry);
+        operator.history.add_repair(guardrail, entry);
     }
 }

@@ -5,31 +5,31 @@ use kube::Api;
 use serde_json::json;
 
 use crate::cluster::in_time;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::guardrail::{Action, Status, Violation};
 use crate::model::api::object::Object;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::kinds::GUARDRAILS;
 use crate::model::text::{one_line, with_causes};
-use crate::operator::Context;
+use crate::operator::Operator;
 use crate::operator::objects::{parameters, patch};
 use crate::reconcile::guardrail::Guardrail;
-use crate::reconcile::lifecycle::Topic;
+use crate::reconcile::lifecycle::EventReason;
 
 const MAX_VIOLATIONS: usize = 100;
 const RETRY: std::time::Duration = std::time::Duration::from_secs(2);
 
-pub async fn publish(context: &Context) {
-    let edition = *context.patrols.edition.borrow();
-    let guardrails = context.store.read().roster.guardrails.clone();
+pub async fn publish(operator: &Operator) {
+    let edition = *operator.patrols.edition.borrow();
+    let guardrails = operator.store.read().cache.guardrails.clone();
     for guardrail in guardrails.all() {
-        let Some((mut violations, failure)) = findings(context, guardrail, edition) else {
+        let Some((mut violations, failure)) = findings(operator, guardrail, edition) else {
             continue;
         };
-        let faults = guardrails.faults_of(guardrail, &context.google.projects());
-        let fault = faults
+        let validation_errors = guardrails.errors_of(guardrail, &operator.google.projects());
+        let error = validation_errors
             .first()
-            .map(|(field, fault)| fault.reason.because(format!("spec.{field}: {fault}.")));
-        let outcome = fault
+            .map(|(field, error)| error.reason.because(format!("spec.{field}: {error}.")));
+        let outcome = error
             .or(failure)
             .unwrap_or_else(|| summary(guardrail, violations.len()));
         let mut common = guardrail.status.common();
@@ -41,35 +41,35 @@ pub async fn publish(context: &Context) {
             conditions: common.conditions,
             violation_count,
             violations,
-            history_namespace: Some(context.kube.default_namespace().into()),
+            history_namespace: Some(operator.kube.default_namespace().into()),
         };
         if status == guardrail.status {
             continue;
         }
-        if let Err(error) = store(context, guardrail, &status).await {
+        if let Err(error) = store(operator, guardrail, &status).await {
             tracing::warn!(
                 "The status of {} was not written: {}",
                 guardrail.key(),
                 one_line(&with_causes(&error))
             );
             tokio::time::sleep(RETRY).await;
-            context.patrols.has_findings.notify_one();
+            operator.patrols.has_findings.notify_one();
         } else if guardrail.reason() != Some(outcome.reason) {
-            let notice = Topic::Became(outcome.reason).says(outcome.message);
-            context
+            let event = EventReason::Became(outcome.reason).says(outcome.message);
+            operator
                 .events
-                .tell(&guardrail.key(), &guardrail.uid, &notice);
+                .tell(&guardrail.key(), &guardrail.uid, &event);
         }
     }
 }
 
 /// `None` until each of its projects was swept for this edition of the guardrails.
 fn findings(
-    context: &Context,
+    operator: &Operator,
     guardrail: &Guardrail,
     edition: u64,
-) -> Option<(Vec<Violation>, Option<Problem>)> {
-    let beats = context.patrols.beats.lock().unwrap();
+) -> Option<(Vec<Violation>, Option<Condition>)> {
+    let beats = operator.patrols.beats.lock().unwrap();
     let mut violations = Vec::new();
     let mut failure = None;
     for project in &guardrail.projects {
@@ -107,7 +107,7 @@ fn findings(
     Some((violations, failure))
 }
 
-fn summary(guardrail: &Guardrail, violations: usize) -> Problem {
+fn summary(guardrail: &Guardrail, violations: usize) -> Condition {
     let found = match (violations, guardrail.action) {
         (0, _) => "Nothing is out of line.".into(),
         (count, Action::Audit) => format!(
@@ -120,8 +120,12 @@ fn summary(guardrail: &Guardrail, violations: usize) -> Problem {
     Reason::Synced.because(format!("Its projects were read. {found}"))
 }
 
-async fn store(context: &Context, guardrail: &Guardrail, status: &Status) -> kube::Result<Object> {
-    let api = Api::<Object>::all_with(context.kube.clone(), &GUARDRAILS.api_resource());
+async fn store(
+    operator: &Operator,
+    guardrail: &Guardrail,
+    status: &Status,
+) -> kube::Result<Object> {
+    let api = Api::<Object>::all_with(operator.kube.clone(), &GUARDRAILS.api_resource());
     let operations = vec![
         json!({"op": "test", "path": "/metadata/uid", "value": guardrail.uid}),
         json!({"op": "add", "path": "/status", "value": status}),

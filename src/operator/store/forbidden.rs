@@ -36,7 +36,7 @@ impl Store {
             return false;
         }
         state.forbidden.remove(namespace);
-        let keys = state.roster.all().map(|peer| &peer.key);
+        let keys = state.cache.all().map(|cached| &cached.key);
         let woken: Vec<_> = keys
             .filter(|key| &*key.namespace == namespace)
             .cloned()

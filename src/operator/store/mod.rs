@@ -1,24 +1,24 @@
 //! The objects that this replica manages, and when each gets its next pass.
 
 mod forbidden;
-mod hints;
 mod objects;
-mod passes;
 mod policies;
+mod reconciles;
+mod triggers;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
 use super::audit::Authors;
+use super::backoff::Backoff;
+use super::last_read::LastRead;
 use super::listed::Listed;
-use super::pace::Pace;
-use super::queue::{Queue, Urgency};
-use super::sighting::Sighting;
-use super::turns::Turns;
+use super::queue::{Priority, Queue};
+use super::rollout_slots::RolloutSlots;
 use crate::model::api::object::ObjectKey;
-use crate::reconcile::lifecycle::{Grants, Memory, Peer, Roster};
-pub use passes::Start;
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses, RetryState};
+pub use reconciles::Start;
 
 pub struct Store {
     state: RwLock<State>,
@@ -28,14 +28,14 @@ pub struct Store {
 
 #[derive(Default)]
 pub struct State {
-    pub roster: Roster,
+    pub cache: ObjectCache,
     /// False while the watches list, and on a standby.
     pub active: bool,
     /// Since each object's last edit. Boxed, as up to half of a map's places are empty.
     histories: HashMap<ObjectKey, Box<History>>,
     /// From before an edit, until the next pass begins.
-    earlier_memories: HashMap<ObjectKey, Memory>,
-    turns: Turns,
+    earlier_retry_states: HashMap<ObjectKey, RetryState>,
+    rollout_slots: RolloutSlots,
     /// Named by the audit log, and not woken for that yet.
     reported: HashSet<ObjectKey>,
     /// By namespace, the watches that got a 403 and have not listed since.
@@ -44,27 +44,27 @@ pub struct State {
 
 #[derive(Default)]
 struct History {
-    memory: Memory,
-    pace: Pace,
+    retry_state: RetryState,
+    backoff: Backoff,
     /// The timer that the last pass set, which outlasts a hint that changes nothing.
-    timer: Option<(Instant, Urgency)>,
+    timer: Option<(Instant, Priority)>,
     /// Woken for good reason since its pass began.
     is_due: bool,
     /// Woken by the audit log since its pass began.
     is_reported: bool,
     authors: Authors,
     /// Kept only while the object is not at rest.
-    sighting: Option<Box<Sighting>>,
+    last_read: Option<Box<LastRead>>,
     listed: Option<Listed>,
 }
 
 impl Store {
-    pub fn new(queue: Queue, max_unverified: usize, grants: Option<Grants>) -> Self {
+    pub fn new(queue: Queue, max_unverified: usize, grants: Option<ProjectAccesses>) -> Self {
         let mut state = State {
-            turns: Turns::new(max_unverified),
+            rollout_slots: RolloutSlots::new(max_unverified),
             ..State::default()
         };
-        state.roster.grants = grants;
+        state.cache.grants = grants;
         Self {
             state: RwLock::new(state),
             queue,
@@ -76,8 +76,8 @@ impl Store {
         self.state.read().unwrap()
     }
 
-    fn pass_turns_on(&self, state: &mut State) {
-        let woken = state.turns.pass_on(&state.roster);
+    fn pass_slots_on(&self, state: &mut State) {
+        let woken = state.rollout_slots.pass_on(&state.cache);
         self.wake(state, woken);
     }
 
@@ -86,21 +86,21 @@ impl Store {
             if let Some(history) = state.histories.get_mut(&key) {
                 history.is_due = true;
             }
-            if let Some(peer) = state.roster.get(&key) {
-                self.enqueue(state, peer, Urgency::Urgent);
+            if let Some(cached) = state.cache.get(&key) {
+                self.enqueue(state, cached, Priority::Urgent);
             }
         }
     }
 
-    fn enqueue(&self, state: &State, peer: &Peer, urgency: Urgency) {
-        let urgency = if peer.has_turn {
-            Urgency::First
+    fn enqueue(&self, state: &State, cached: &CachedObject, priority: Priority) {
+        let priority = if cached.has_rollout_slot {
+            Priority::First
         } else {
-            urgency
+            priority
         };
         if state.active {
             self.queue
-                .wake(&peer.key, peer.project(), Duration::ZERO, urgency);
+                .wake(&cached.key, cached.project(), Duration::ZERO, priority);
         }
     }
 

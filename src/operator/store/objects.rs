@@ -8,8 +8,8 @@ use kube::Resource;
 use super::{State, Store};
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::resource::kind::Kind;
-use crate::operator::neighbours;
-use crate::reconcile::lifecycle::Peer;
+use crate::operator::dependents;
+use crate::reconcile::lifecycle::CachedObject;
 
 impl Store {
     /// Takes an object from a watch.
@@ -33,18 +33,18 @@ impl Store {
         test: fn(Option<&Object>, &Object) -> bool,
     ) {
         let key = ObjectKey::of(kind.name, object.meta());
-        let passes =
-            |state: &State| test(state.roster.get(&key).map(|known| &*known.object), &object);
-        if !passes(&self.read()) {
+        let reconciles =
+            |state: &State| test(state.cache.get(&key).map(|known| &*known.object), &object);
+        if !reconciles(&self.read()) {
             return;
         }
         // Parsing takes a while, so it is done outside the lock.
-        let new = Arc::new(Peer::new(kind, object.clone()));
+        let new = Arc::new(CachedObject::new(kind, object.clone()));
         let mut state = self.state.write().unwrap();
-        if !passes(&state) {
+        if !reconciles(&state) {
             return;
         }
-        let old = state.roster.insert(new.clone());
+        let old = state.cache.insert(new.clone());
         let is_edited = old
             .as_ref()
             .is_none_or(|old| old.object.asks_otherwise_than(&object));
@@ -55,9 +55,11 @@ impl Store {
         // As by kubectl replace. A running pass counts on the finalizer that it saw.
         let has_lost_finalizer =
             !object.has_finalizer() && old.as_ref().is_some_and(|old| old.object.has_finalizer());
-        let mut woken = neighbours::waiting_for(&state.roster, old.as_deref(), Some(&new));
+        let mut woken = dependents::waiting_for(&state.cache, old.as_deref(), Some(&new));
         if is_edited && let Some(history) = state.histories.remove(&key) {
-            state.earlier_memories.insert(key.clone(), history.memory);
+            state
+                .earlier_retry_states
+                .insert(key.clone(), history.retry_state);
         }
         if is_edited || has_lost_finalizer || (is_tampered && !self.queue.is_running(&key)) {
             woken.push(key);
@@ -68,12 +70,12 @@ impl Store {
     pub fn remove(&self, key: &ObjectKey) {
         let mut state = self.state.write().unwrap();
         state.histories.remove(key);
-        let old = state.roster.remove(key);
-        let woken = neighbours::waiting_for(&state.roster, old.as_deref(), None);
+        let old = state.cache.remove(key);
+        let woken = dependents::waiting_for(&state.cache, old.as_deref(), None);
         self.wake(&mut state, woken);
-        state.earlier_memories.remove(key);
-        state.turns.release(key);
-        self.pass_turns_on(&mut state);
+        state.earlier_retry_states.remove(key);
+        state.rollout_slots.release(key);
+        self.pass_slots_on(&mut state);
     }
 
     /// After a fresh list, forgets what went away while the watch was down.
@@ -83,9 +85,9 @@ impl Store {
         };
         let mut gone: Vec<_> = self
             .read()
-            .roster
+            .cache
             .all()
-            .map(|peer| peer.key.clone())
+            .map(|cached| cached.key.clone())
             .collect();
         gone.retain(|key| is_in_scope(key) && !listed.contains(key));
         gone.iter().for_each(|key| self.remove(key));

@@ -6,34 +6,34 @@ use super::Store;
 use crate::model::api::guardrail::Action;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
-use crate::operator::neighbours;
+use crate::operator::dependents;
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
-use crate::reconcile::lifecycle::{Grants, Peer, Roster};
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses};
 
 impl Store {
     /// Changes who may use which project, and wakes the projects in which that changes something.
-    pub fn change_grants(&self, change: impl FnOnce(&mut Grants)) {
+    pub fn change_grants(&self, change: impl FnOnce(&mut ProjectAccesses)) {
         let mut state = self.state.write().unwrap();
-        let rights = |roster: &Roster, peer: &Peer| {
+        let rights = |cache: &ObjectCache, cached: &CachedObject| {
             let may_name = |name: &ResourceName| {
-                let mut grants = roster.grants.iter();
-                grants.any(|it| it.for_name(peer, &name.to_string(), Some(true)).is_some())
+                let mut grants = cache.grants.iter();
+                grants.any(|it| it.for_name(cached, &name.to_string(), Some(true)).is_some())
             };
-            (roster.identity(peer), peer.uses.iter().all(may_name))
+            (cache.identity(cached), cached.uses.iter().all(may_name))
         };
         let before: Vec<_> = state
-            .roster
+            .cache
             .all()
-            .map(|it| rights(&state.roster, it))
+            .map(|it| rights(&state.cache, it))
             .collect();
-        change(state.roster.grants.get_or_insert_default());
-        let roster = &state.roster;
-        let changed = roster
+        change(state.cache.grants.get_or_insert_default());
+        let cache = &state.cache;
+        let changed = cache
             .all()
             .zip(before)
-            .filter(|(peer, before)| rights(roster, peer) != *before);
+            .filter(|(cached, before)| rights(cache, cached) != *before);
         let woken: Vec<_> = changed
-            .flat_map(|(peer, _)| neighbours::with_rivals(roster, peer))
+            .flat_map(|(cached, _)| dependents::with_rivals(cache, cached))
             .collect();
         self.wake(&mut state, woken);
     }
@@ -42,7 +42,7 @@ impl Store {
     pub fn learn_projects(&self, projects: Projects) {
         let is_news = self
             .read()
-            .roster
+            .cache
             .grants
             .as_ref()
             .is_some_and(|grants| grants.projects != projects);
@@ -54,7 +54,7 @@ impl Store {
     /// Wakes the projects of those whose spec has changed, and says whether there are any.
     pub fn change_guardrails(&self, new: Guardrails, projects: &Projects) -> bool {
         let mut state = self.state.write().unwrap();
-        let old = std::mem::replace(&mut state.roster.guardrails, new.clone());
+        let old = std::mem::replace(&mut state.cache.guardrails, new.clone());
         let both = [(&old, &new), (&new, &old)].into_iter();
         let only_in_one = both.flat_map(|(one, other)| {
             one.all().iter().filter(|it| {
@@ -65,17 +65,17 @@ impl Store {
             })
         });
         let changed: Vec<_> = only_in_one.collect();
-        let is_covered = |peer: &&Peer| {
+        let is_covered = |cached: &&CachedObject| {
             let is_affected = |it: &&Arc<Guardrail>| {
-                it.action == Action::Enforce && it.covers(peer.project(), projects) != Some(false)
+                it.action == Action::Enforce && it.covers(cached.project(), projects) != Some(false)
             };
             changed.iter().any(is_affected)
         };
         let woken: Vec<_> = state
-            .roster
+            .cache
             .all()
             .filter(is_covered)
-            .map(|peer| peer.key.clone())
+            .map(|cached| cached.key.clone())
             .collect();
         self.wake(&mut state, woken);
         !changed.is_empty()

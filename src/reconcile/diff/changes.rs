@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::compare::{Comparison, is_zero};
-use super::desired::{ASSUMED_UNCHANGED, Desired, Wanted};
+use super::desired::{ASSUMED_UNCHANGED, Desired, DesiredField};
 use super::differ::Differ;
 use super::extra;
+use super::field::Field;
 use super::floor::Floor;
-use super::slot::Slot;
 use crate::model::api::status::Status;
 use crate::model::resource::projects::Projects;
 
@@ -37,7 +37,7 @@ pub struct Bounds {
 /// The values may hold secrets.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
-    pub slot: Slot,
+    pub field: Field,
     pub cause: Cause,
     /// Null for none.
     pub old: Value,
@@ -75,20 +75,24 @@ impl Diff {
         for wanted in desired.fields.values() {
             diff.changes.extend(differ.wanted(wanted));
             if !wanted.compared
-                && !wanted.slot.shape.traits.identity
+                && !wanted.field.schema.rules.identity
                 && !shows(wanted, live, floor, projects)
             {
-                diff.unconfirmed.insert(wanted.slot.path.clone());
+                diff.unconfirmed.insert(wanted.field.path.clone());
             }
         }
         let owned = record.iter().flat_map(|record| &record.owned_fields);
         let dropped = owned.filter(|path| !desired.fields.contains_key(*path));
-        for slot in dropped.filter_map(|path| desired.slot(path)) {
-            diff.changes.extend(differ.dropped(&slot));
+        for field in dropped.filter_map(|path| desired.field(path)) {
+            diff.changes.extend(differ.dropped(&field));
         }
         differ.comparison.strict = false;
         let mut shortfalls = floor.shortfalls(live, &mut differ.comparison);
-        shortfalls.retain(|short| diff.changes.iter().all(|change| change.slot != short.slot));
+        shortfalls.retain(|short| {
+            diff.changes
+                .iter()
+                .all(|change| change.field != short.field)
+        });
         diff.changes.extend(shortfalls);
         diff.unclearable = differ.unclearable;
         diff.unsure = differ.comparison.unsure;
@@ -102,8 +106,9 @@ impl Diff {
 
     /// Every field of a resource that doesn't exist yet.
     pub fn of_create(desired: &Desired) -> Self {
-        let change =
-            |wanted: &Wanted| Change::plain(&wanted.slot, Cause::Edit, &Value::Null, &wanted.value);
+        let change = |wanted: &DesiredField| {
+            Change::plain(&wanted.field, Cause::Edit, &Value::Null, &wanted.value)
+        };
         Self {
             changes: desired.fields.values().map(change).collect(),
             ..Self::default()
@@ -113,15 +118,15 @@ impl Diff {
     pub fn paths(&self) -> Vec<String> {
         self.changes
             .iter()
-            .map(|change| change.slot.path.clone())
+            .map(|change| change.field.path.clone())
             .collect()
     }
 }
 
 impl Change {
-    pub(super) fn plain(slot: &Slot, cause: Cause, old: &Value, new: &Value) -> Self {
+    pub(super) fn plain(field: &Field, cause: Cause, old: &Value, new: &Value) -> Self {
         Self {
-            slot: slot.clone(),
+            field: field.clone(),
             cause,
             old: old.clone(),
             new: new.clone(),
@@ -134,13 +139,13 @@ impl Change {
     /// Whether it asks for something that Google has not accepted yet.
     pub fn is_unsent(&self, record: &Status) -> bool {
         let was_cleared =
-            self.new.is_null() && !record.applied_digests.contains_key(&self.slot.path);
+            self.new.is_null() && !record.applied_digests.contains_key(&self.field.path);
         self.cause == Cause::Edit && !was_cleared
     }
 
     /// What the slot held before it, had nobody else touched the value that was applied.
     pub fn old_with(&self, applied: &Value) -> Value {
-        if self.slot.is_extra() {
+        if self.field.is_extra() {
             extra::overlay(&self.old, applied, &[])
         } else {
             applied.clone()
@@ -160,29 +165,29 @@ impl Desired {
 
     /// Whether an adoption sends a value that is not compared. Google can't show that it has a secret, and a
     /// field that nobody has set has no value to respect.
-    pub fn is_sent_on_adoption(&self, wanted: &Wanted, live: &Value) -> bool {
-        let slot = &wanted.slot;
-        let traits = &slot.shape.traits;
-        let current = slot.value_in(live);
+    pub fn is_sent_on_adoption(&self, wanted: &DesiredField, live: &Value) -> bool {
+        let field = &wanted.field;
+        let rules = &field.schema.rules;
+        let current = field.value_in(live);
         let is_complete =
-            traits.sensitive && self.common.as_ref().is_some_and(|it| it.replace_params);
-        let erases_nothing = traits.secret || traits.removed_by.is_some() || is_complete;
-        let is_unset = is_zero(slot.shape, current) || traits.initially.as_ref() == Some(current);
-        let is_due = if slot.write_only {
+            rules.sensitive && self.common.as_ref().is_some_and(|it| it.replace_params);
+        let erases_nothing = rules.secret || rules.removed_by.is_some() || is_complete;
+        let is_unset = is_zero(field.schema, current) || rules.initially.as_ref() == Some(current);
+        let is_due = if field.write_only {
             erases_nothing
         } else {
             is_unset
         };
-        is_due && wanted.digest.is_some() && !slot.immutable
+        is_due && wanted.digest.is_some() && !field.immutable
     }
 }
 
-impl Wanted {
+impl DesiredField {
     /// Whether the manifest has another value than the one that was last applied.
     pub fn is_edited_since(&self, record: &Status) -> bool {
         let applied = record
             .applied_digests
-            .get(&self.slot.path)
+            .get(&self.field.path)
             .map(String::as_str);
         let is_equal = |it| {
             self.other_digests
@@ -196,9 +201,9 @@ impl Wanted {
     }
 }
 
-fn shows(wanted: &Wanted, live: &Value, floor: &Floor, projects: &Projects) -> bool {
-    let slot = &wanted.slot;
+fn shows(wanted: &DesiredField, live: &Value, floor: &Floor, projects: &Projects) -> bool {
+    let field = &wanted.field;
     let mut comparison = Comparison::new(projects);
-    let value = floor.raised(slot, &wanted.value, &mut comparison);
-    !slot.write_only && comparison.same(slot.shape, &value, slot.value_in(live))
+    let value = floor.raised(field, &wanted.value, &mut comparison);
+    !field.write_only && comparison.same(field.schema, &value, field.value_in(live))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::lookup::{Lookup, below_project};
 use crate::model::json::{entries, items};
 use crate::model::resource::projects::{Projects, is_number};
-use crate::model::schema::shape::{FREE, Shape, Type};
+use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
 use crate::model::text::camel_case;
 
 pub struct Comparison<'a> {
@@ -20,30 +20,30 @@ pub struct Comparison<'a> {
 }
 
 /// Whether Google would leave this value out of a reply.
-pub fn is_zero(shape: &Shape, value: &Value) -> bool {
+pub fn is_zero(schema: &FieldSchema, value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(flag) => !flag,
         Value::Number(number) => number.as_f64() == Some(0.0),
         Value::String(text) => {
-            text.is_empty() || (may_be_enum(shape) && text.ends_with("_UNSPECIFIED"))
+            text.is_empty() || (may_be_enum(schema) && text.ends_with("_UNSPECIFIED"))
         }
         Value::Array(items) => items.is_empty(),
-        Value::Object(_) if shape.traits.presence => false,
+        Value::Object(_) if schema.rules.presence => false,
         Value::Object(map) => map
             .iter()
-            .all(|(key, value)| is_zero(shape.member(key).unwrap_or(&FREE), value)),
+            .all(|(key, value)| is_zero(schema.member(key).unwrap_or(&FREE), value)),
     }
 }
 
-fn may_be_enum(shape: &Shape) -> bool {
-    shape.r#type.is_none() || !shape.choices.is_empty()
+fn may_be_enum(schema: &FieldSchema) -> bool {
+    schema.r#type.is_none() || !schema.choices.is_empty()
 }
 
-fn effective<'a>(shape: &'a Shape, value: &'a Value) -> &'a Value {
-    let unsaid = value.is_null() || (value.is_string() && is_zero(shape, value));
-    shape
-        .traits
+fn effective<'a>(schema: &'a FieldSchema, value: &'a Value) -> &'a Value {
+    let unsaid = value.is_null() || (value.is_string() && is_zero(schema, value));
+    schema
+        .rules
         .assumed
         .as_ref()
         .filter(|_| unsaid)
@@ -59,26 +59,26 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    pub fn same(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
-        if shape.traits.secret {
+    pub fn same(&mut self, schema: &FieldSchema, want: &Value, live: &Value) -> bool {
+        if schema.rules.secret {
             return true;
         }
-        let (want, live) = (effective(shape, want), effective(shape, live));
-        if shape.traits.presence && want.is_null() != live.is_null() {
+        let (want, live) = (effective(schema, want), effective(schema, live));
+        if schema.rules.presence && want.is_null() != live.is_null() {
             return false;
         }
-        if is_zero(shape, want) && shape.traits.server_filled && !want.is_boolean() && !self.strict
+        if is_zero(schema, want) && schema.rules.server_filled && !want.is_boolean() && !self.strict
         {
             return true;
         }
         match (want, live) {
             (Value::Object(_), Value::Object(_) | Value::Null)
-            | (Value::Null, Value::Object(_)) => self.same_object(shape, want, live),
-            _ if is_zero(shape, want) || is_zero(shape, live) => {
-                is_zero(shape, want) && is_zero(shape, live)
+            | (Value::Null, Value::Object(_)) => self.same_object(schema, want, live),
+            _ if is_zero(schema, want) || is_zero(schema, live) => {
+                is_zero(schema, want) && is_zero(schema, live)
             }
-            (Value::Array(_), Value::Array(_)) => self.same_list(shape, items(want), items(live)),
-            (Value::String(want), Value::String(live)) if shape.traits.json_text => {
+            (Value::Array(_), Value::Array(_)) => self.same_list(schema, items(want), items(live)),
+            (Value::String(want), Value::String(live)) if schema.rules.json_text => {
                 let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
                 want == live || parse(want).is_some_and(|want| Some(want) == parse(live))
             }
@@ -87,7 +87,7 @@ impl<'a> Comparison<'a> {
             (Value::Number(number), Value::String(text))
             | (Value::String(text), Value::Number(number)) => number.to_string() == *text,
             // Google's floats have 32 bits.
-            (Value::Number(one), Value::Number(other)) if shape.r#type == Some(Type::Number) => {
+            (Value::Number(one), Value::Number(other)) if schema.r#type == Some(Type::Number) => {
                 one.as_f64().map(|one| one as f32) == other.as_f64().map(|other| other as f32)
             }
             (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
@@ -97,16 +97,16 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn same_list(&mut self, shape: &Shape, want: &[Value], live: &[Value]) -> bool {
-        let item = shape.item();
+    fn same_list(&mut self, schema: &FieldSchema, want: &[Value], live: &[Value]) -> bool {
+        let item = schema.item();
         let own: Vec<_>;
         let mut live = live;
-        if let Some(key) = &shape.traits.appended_to {
+        if let Some(key) = &schema.rules.appended_to {
             let is_wanted = |live: &&Value| want.iter().any(|want| want[key] == live[key]);
             own = live.iter().filter(is_wanted).cloned().collect();
             live = &own;
         }
-        if shape.traits.unordered {
+        if schema.rules.unordered {
             let (wanted, lives) = (Lookup::new(item, want), Lookup::new(item, live));
             want.iter()
                 .all(|want| lives.has(want, |live| self.same(item, want, live)))
@@ -122,7 +122,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn same_object(&mut self, shape: &Shape, want: &Value, live: &Value) -> bool {
+    fn same_object(&mut self, schema: &FieldSchema, want: &Value, live: &Value) -> bool {
         let mut unmatched: IndexMap<_, _> = entries(live).collect();
         let mut names = HashMap::<_, Vec<_>>::new();
         for (name, _) in entries(live) {
@@ -135,7 +135,7 @@ impl<'a> Comparison<'a> {
                 .swap_remove(key)
                 // Google takes snake_case in free-form values, and answers in camelCase.
                 .or_else(|| {
-                    unmatched.swap_remove(&shape.r#type.is_none().then(|| camel_case(key))?)
+                    unmatched.swap_remove(&schema.r#type.is_none().then(|| camel_case(key))?)
                 })
                 .or_else(|| {
                     let mut alike = names.get(below_project(key)?)?.iter();
@@ -144,15 +144,15 @@ impl<'a> Comparison<'a> {
                     unmatched.swap_remove(*name)
                 })
                 .unwrap_or(&Value::Null);
-            if !self.same(shape.member(key).unwrap_or(&FREE), want, live) {
+            if !self.same(schema.member(key).unwrap_or(&FREE), want, live) {
                 return false;
             }
         }
         unmatched
             .into_iter()
-            .all(|(key, live)| match shape.member(key) {
+            .all(|(key, live)| match schema.member(key) {
                 // A key that has left a map must go, even if its value is empty.
-                Some(_) if self.strict && shape.values.is_some() => false,
+                Some(_) if self.strict && schema.values.is_some() => false,
                 Some(member) => self.same(member, &Value::Null, live),
                 None => (!self.strict && !want.is_null()) || is_zero(&FREE, live),
             })

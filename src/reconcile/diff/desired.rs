@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::field::{Field, Wiring};
 use super::secrets::{Fingerprints, OtherDigests, digest_of};
-use super::slot::{Slot, Wiring};
 use super::{document, extra, keyed};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::Common;
 use crate::model::api::verify::{self, Verify};
 use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::grant::Grant;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.
 pub const ASSUMED_UNCHANGED: &str = "";
@@ -39,7 +39,7 @@ impl Manifest {
             .kind
             .spec()
             .member(field)
-            .and_then(|shape| shape.max_size);
+            .and_then(|schema| schema.max_size);
         let end = self.name.floor_char_boundary(limit.unwrap_or(usize::MAX));
         self.spec[field].as_str().unwrap_or(&self.name[..end])
     }
@@ -58,15 +58,15 @@ impl Manifest {
             .map_or_else(|| project.to_string(), String::from)
     }
 
-    pub fn common(&self) -> Result<Common, Problem> {
+    pub fn common(&self) -> Result<Common, Condition> {
         Common::deserialize(&self.spec)
             .map_err(|error| Reason::Invalid.because(format!("spec can't be read: {error}")))
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Wanted {
-    pub slot: Slot,
+pub struct DesiredField {
+    pub field: Field,
     /// Null, during a rollback, for a field that had no value.
     pub value: Value,
     /// `None` where a change can't be seen.
@@ -78,25 +78,25 @@ pub struct Wanted {
     pub compared: bool,
 }
 
-impl Wanted {
+impl DesiredField {
     /// The parts that are owned one by one, so that the removal of one can be told from what others have added.
     pub fn keys(&self) -> Vec<String> {
-        let traits = &self.slot.shape.traits;
-        if self.slot.is_extra() {
+        let rules = &self.field.schema.rules;
+        if self.field.is_extra() {
             extra::keys(&self.value)
-        } else if traits.grows {
+        } else if rules.grows {
             document::parse(&self.value)
                 .as_ref()
                 .map(document::keys)
                 .unwrap_or_default()
-        } else if traits.shared {
+        } else if rules.shared {
             items(&self.value)
                 .iter()
                 .map(|item| text(item).into())
                 .collect()
-        } else if traits.keyed_by.is_some() {
-            keyed::keys(self.slot.shape, &self.value)
-        } else if traits.removed_by.is_some() {
+        } else if rules.keyed_by.is_some() {
+            keyed::keys(self.field.schema, &self.value)
+        } else if rules.removed_by.is_some() {
             entries(&self.value).map(|(key, _)| key.clone()).collect()
         } else {
             Vec::new()
@@ -111,7 +111,7 @@ pub struct Desired {
     uid: String,
     /// Says where the resources are that it names by id.
     pub(super) common: Option<Common>,
-    pub fields: BTreeMap<String, Wanted>,
+    pub fields: BTreeMap<String, DesiredField>,
     ignore_drift: Vec<String>,
     /// `None` if there are no checks.
     pub verify: Option<Verify>,
@@ -144,10 +144,10 @@ impl Desired {
             grant: kind.grant.filter(|grant| spec[grant.field] == true),
             wiring: wiring.clone(),
         };
-        for (slot, value) in Slot::all_in(kind, wiring, spec) {
-            let value = to_wire(slot.shape, value);
-            let digest = digest_of(&slot, &value, secrets);
-            desired.insert(slot, value, digest);
+        for (field, value) in Field::all_in(kind, wiring, spec) {
+            let value = to_wire(field.schema, value);
+            let digest = digest_of(&field, &value, secrets);
+            desired.insert(field, value, digest);
         }
         desired
     }
@@ -163,12 +163,12 @@ impl Desired {
         Self::new(&manifest, &Fingerprints::new(), wiring)
     }
 
-    fn insert(&mut self, slot: Slot, value: Value, digest: Option<String>) {
-        let compared = self.is_compared(&slot);
+    fn insert(&mut self, field: Field, value: Value, digest: Option<String>) {
+        let compared = self.is_compared(&field);
         self.fields.insert(
-            slot.path.clone(),
-            Wanted {
-                slot,
+            field.path.clone(),
+            DesiredField {
+                field,
                 value,
                 digest,
                 other_digests: None,
@@ -180,22 +180,22 @@ impl Desired {
 
     /// Asks for this value in place of the manifest's.
     pub fn replace(&mut self, path: &str, value: &Value) {
-        if let Some(slot) = self.slot(path) {
-            self.insert(slot, value.clone(), Some(digest(value)));
+        if let Some(field) = self.field(path) {
+            self.insert(field, value.clone(), Some(digest(value)));
         }
     }
 
-    pub fn is_compared(&self, slot: &Slot) -> bool {
-        !slot.write_only && !self.is_ignored(slot)
+    pub fn is_compared(&self, field: &Field) -> bool {
+        !field.write_only && !self.is_ignored(field)
     }
 
     /// Whether `ignoreDrift` covers it.
-    pub fn is_ignored(&self, slot: &Slot) -> bool {
-        self.ignore_drift.iter().any(|path| slot.is_within(path))
+    pub fn is_ignored(&self, field: &Field) -> bool {
+        self.ignore_drift.iter().any(|path| field.is_within(path))
     }
 
-    pub fn slot(&self, path: &str) -> Option<Slot> {
-        Slot::at(self.kind, &self.wiring, path)
+    pub fn field(&self, path: &str) -> Option<Field> {
+        Field::at(self.kind, &self.wiring, path)
     }
 
     pub fn create_body(&self) -> Value {
@@ -203,8 +203,8 @@ impl Desired {
         if self.kind.spec().member(self.kind.title).is_some() {
             body[self.kind.title_field()] = json!(self.title);
         }
-        for (name, shape) in &self.kind.spec().properties {
-            if let Some(value) = &shape.traits.on_create {
+        for (name, schema) in &self.kind.spec().properties {
+            if let Some(value) = &schema.rules.on_create {
                 body[name] = value.clone();
             }
         }
@@ -216,7 +216,7 @@ impl Desired {
             .values()
             .filter(|wanted| !wanted.value.is_null())
         {
-            json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
+            json::set(&mut body, &wanted.field.wire, wanted.value.clone());
         }
         if let Some(label) = self.kind.address.uid_label() {
             body["labels"][label] = json!(self.uid);
@@ -268,10 +268,10 @@ impl Desired {
     pub fn fill_hidden(&self, resource: &mut Value) {
         for wanted in self.fields.values() {
             if !wanted.compared
-                && wanted.slot.value_in(resource).is_null()
+                && wanted.field.value_in(resource).is_null()
                 && !wanted.value.is_null()
             {
-                json::set(resource, &wanted.slot.wire, wanted.value.clone());
+                json::set(resource, &wanted.field.wire, wanted.value.clone());
             }
         }
     }
@@ -286,7 +286,7 @@ impl Desired {
         let sensitive = self
             .fields
             .values()
-            .filter(|wanted| wanted.slot.shape.traits.sensitive);
+            .filter(|wanted| wanted.field.schema.rules.sensitive);
         let texts = sensitive.flat_map(|wanted| json::strings(&wanted.value));
         texts.filter(|text| text.len() >= SHORTEST_SECRET)
     }
@@ -299,19 +299,19 @@ pub(super) fn ignored_paths(entry: &str) -> [String; 2] {
 }
 
 /// Drops links, and lifts a nested `extraFields` into its message.
-fn to_wire(shape: &Shape, value: &Value) -> Value {
+fn to_wire(schema: &FieldSchema, value: &Value) -> Value {
     match value {
         Value::Array(items) => items
             .iter()
-            .map(|item| to_wire(shape.item(), item))
+            .map(|item| to_wire(schema.item(), item))
             .collect(),
         Value::Object(map) => {
             let mut out = serde_json::Map::new();
             for (key, value) in map {
-                let member = shape.member(key);
-                if key == EXTRA_FIELDS && member.is_some() && shape.is_message() {
+                let member = schema.member(key);
+                if key == EXTRA_FIELDS && member.is_some() && schema.is_message() {
                     out.extend(entries(value).map(|(key, value)| (key.clone(), value.clone())));
-                } else if member.is_none_or(Shape::is_sent) {
+                } else if member.is_none_or(FieldSchema::is_sent) {
                     out.insert(key.clone(), to_wire(member.unwrap_or(&FREE), value));
                 }
             }

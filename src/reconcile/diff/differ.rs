@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::changes::{Bounds, Cause, Change};
 use super::compare::Comparison;
-use super::desired::{Desired, Wanted};
-use super::slot::Slot;
+use super::desired::{Desired, DesiredField};
+use super::field::Field;
 use super::{document, extra, keyed, parameters};
 use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
@@ -41,8 +41,8 @@ impl<'a> Differ<'a> {
         }
     }
 
-    pub fn wanted(&mut self, wanted: &Wanted) -> Option<Change> {
-        let slot = &wanted.slot;
+    pub fn wanted(&mut self, wanted: &DesiredField) -> Option<Change> {
+        let field = &wanted.field;
         let edited = self
             .record
             .is_some_and(|record| wanted.is_edited_since(record));
@@ -54,34 +54,34 @@ impl<'a> Differ<'a> {
         if !edited && !wanted.compared {
             return self.shown_parameters(wanted, cause);
         }
-        let value = self.raised(slot, &wanted.value);
-        let change = self.change(slot, &value, cause);
-        if slot.shape.traits.grows {
+        let value = self.raised(field, &wanted.value);
+        let change = self.change(field, &value, cause);
+        if field.schema.rules.grows {
             return self.of_document(change);
         }
-        if slot.shape.traits.appended_to.is_some() && wanted.compared {
-            let dropped = keyed::dropped(slot.shape, &value, &change.old, &change.earlier_keys);
-            let paths = dropped.iter().map(|key| format!("{}[{key}]", slot.path));
+        if field.schema.rules.appended_to.is_some() && wanted.compared {
+            let dropped = keyed::dropped(field.schema, &value, &change.old, &change.earlier_keys);
+            let paths = dropped.iter().map(|key| format!("{}[{key}]", field.path));
             self.unclearable.extend(paths);
         }
         // Google can't show that it has such a value already.
-        if edited && slot.is_hidden() {
+        if edited && field.is_hidden() {
             return Some(change);
         }
-        self.comparison.strict = edited && self.owns(&slot.path);
+        self.comparison.strict = edited && self.owns(&field.path);
         self.if_it_differs(change)
     }
 
     /// Where Google merges parameters, only those that differ are sent.
-    fn shown_parameters(&mut self, wanted: &Wanted, cause: Cause) -> Option<Change> {
-        let slot = &wanted.slot;
-        if !slot.shape.traits.sensitive || self.desired.is_ignored(slot) {
+    fn shown_parameters(&mut self, wanted: &DesiredField, cause: Cause) -> Option<Change> {
+        let field = &wanted.field;
+        if !field.schema.rules.sensitive || self.desired.is_ignored(field) {
             return None;
         }
         self.comparison.strict = false;
         let differing = parameters::differing(wanted, self.live, &mut self.comparison);
-        let mut change = self.change(slot, &wanted.value, cause);
-        if slot.shape.traits.removed_by.is_some() {
+        let mut change = self.change(field, &wanted.value, cause);
+        if field.schema.rules.removed_by.is_some() {
             change.sent = differing.clone().into();
         }
         (!differing.is_empty()).then_some(change)
@@ -94,8 +94,8 @@ impl<'a> Differ<'a> {
             return Some(change);
         };
         // The manifest may have had the document in its other form.
-        let other_form = change.slot.shape.traits.shown_at.as_deref();
-        let forms = [Some(change.slot.path.as_str()), other_form]
+        let other_form = change.field.schema.rules.shown_at.as_deref();
+        let forms = [Some(change.field.path.as_str()), other_form]
             .into_iter()
             .flatten();
         let owned: Vec<_> = forms
@@ -103,8 +103,8 @@ impl<'a> Differ<'a> {
             .collect();
         let mut rest = old.clone();
         let fields = document::remove_dropped(&mut rest, &wanted, &owned);
-        if !self.desired.is_ignored(&change.slot) {
-            let path = &change.slot.path;
+        if !self.desired.is_ignored(&change.field) {
+            let path = &change.field.path;
             self.unclearable
                 .extend(fields.iter().map(|field| format!("{path}{field}")));
         }
@@ -126,48 +126,48 @@ impl<'a> Differ<'a> {
     }
 
     /// For an owned field that has left the manifest.
-    pub fn dropped(&mut self, slot: &Slot) -> Option<Change> {
-        let current = slot.value_in(self.live);
-        if self.is_wanted_in_another_form(slot) || !self.has_written(&slot.path, current) {
+    pub fn dropped(&mut self, field: &Field) -> Option<Change> {
+        let current = field.value_in(self.live);
+        if self.is_wanted_in_another_form(field) || !self.has_written(&field.path, current) {
             return None;
         }
-        let mut change = self.change(slot, &Value::Null, Cause::Edit);
-        if slot.immutable || slot.shape.traits.never_cleared {
+        let mut change = self.change(field, &Value::Null, Cause::Edit);
+        if field.immutable || field.schema.rules.never_cleared {
             return self.reset(change);
         }
-        if slot.write_only {
+        if field.write_only {
             return Some(change);
         }
-        change.sent = self.raised(slot, &change.sent);
+        change.sent = self.raised(field, &change.sent);
         self.comparison.strict = true;
         self.if_it_differs(change)
     }
 
     /// As when a field has moved between extraFields and the model.
-    fn is_wanted_in_another_form(&self, slot: &Slot) -> bool {
+    fn is_wanted_in_another_form(&self, field: &Field) -> bool {
         self.desired
             .fields
             .values()
-            .any(|Wanted { slot: other, .. }| {
-                other.wire.starts_with(&slot.wire)
-                    || slot.wire.starts_with(&other.wire)
-                    || slot.shape.traits.shown_at.as_ref() == Some(&other.path)
+            .any(|DesiredField { field: other, .. }| {
+                other.wire.starts_with(&field.wire)
+                    || field.wire.starts_with(&other.wire)
+                    || field.schema.rules.shown_at.as_ref() == Some(&other.path)
             })
     }
 
     /// A field that can't be cleared must hold what a create without it would have given it.
     fn reset(&mut self, mut change: Change) -> Option<Change> {
-        let slot = change.slot.clone();
-        if self.desired.is_ignored(&slot) {
+        let field = change.field.clone();
+        if self.desired.is_ignored(&field) {
             return None;
         }
-        let is_the_title = slot.path == self.desired.kind.title_field();
-        change.sent = match &slot.shape.traits.on_create {
+        let is_the_title = field.path == self.desired.kind.title_field();
+        change.sent = match &field.schema.rules.on_create {
             _ if is_the_title => self.desired.title.as_str().into(),
             on_create => on_create.clone().unwrap_or_default(),
         };
-        if slot.write_only {
-            let applied = self.record?.applied_digests.get(&slot.path)?;
+        if field.write_only {
+            let applied = self.record?.applied_digests.get(&field.path)?;
             let harmless = [&change.sent, &false.into(), &Value::Array(Vec::new())];
             if harmless.into_iter().any(|value| digest(value) == *applied) {
                 return None;
@@ -176,23 +176,23 @@ impl<'a> Differ<'a> {
             self.comparison.strict = true;
             change = self.if_it_differs(change)?;
         }
-        if is_the_title && !slot.immutable {
+        if is_the_title && !field.immutable {
             return Some(change);
         }
-        self.unclearable.push(slot.path);
+        self.unclearable.push(field.path);
         None
     }
 
-    fn raised(&mut self, slot: &Slot, value: &Value) -> Value {
+    fn raised(&mut self, field: &Field, value: &Value) -> Value {
         self.comparison.strict = false;
-        self.bounds.floor.raised(slot, value, &mut self.comparison)
+        self.bounds.floor.raised(field, value, &mut self.comparison)
     }
 
     fn if_it_differs(&mut self, change: Change) -> Option<Change> {
-        let current = change.slot.value_in(self.live);
+        let current = change.field.value_in(self.live);
         let same = self
             .comparison
-            .same(change.slot.shape, &change.sent, current);
+            .same(change.field.schema, &change.sent, current);
         (!same).then_some(change)
     }
 
@@ -209,22 +209,22 @@ impl<'a> Differ<'a> {
         })
     }
 
-    fn change(&self, slot: &Slot, new: &Value, cause: Cause) -> Change {
-        let current = slot.value_in(self.live);
-        let traits = &slot.shape.traits;
-        let mut change = Change::plain(slot, cause, current, new);
-        change.earlier_keys = self.owned_keys(&slot.path, &Value::Null);
-        if traits.shared {
+    fn change(&self, field: &Field, new: &Value, cause: Cause) -> Change {
+        let current = field.value_in(self.live);
+        let rules = &field.schema.rules;
+        let mut change = Change::plain(field, cause, current, new);
+        change.earlier_keys = self.owned_keys(&field.path, &Value::Null);
+        if rules.shared {
             return self.among_other_members(change, items(current));
         }
-        if !self.owns(&slot.path) {
-            change.taken.push((slot.path.clone(), digest(current)));
+        if !self.owns(&field.path) {
+            change.taken.push((field.path.clone(), digest(current)));
         }
-        if slot.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
+        if field.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
             self.spare_undeclared_keys(&mut change, current);
-        } else if traits.keyed_by.is_some() {
+        } else if rules.keyed_by.is_some() {
             change.sent =
-                keyed::with_googles_parts(slot.shape, change.sent, current, &change.earlier_keys);
+                keyed::with_googles_parts(field.schema, change.sent, current, &change.earlier_keys);
         }
         change
     }
@@ -256,8 +256,8 @@ impl<'a> Differ<'a> {
     }
 
     fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {
-        let unit = |key: &String| format!("{}#{key}", change.slot.path);
-        let owned = self.owned_keys(&change.slot.path, current);
+        let unit = |key: &String| format!("{}#{key}", change.field.path);
+        let owned = self.owned_keys(&change.field.path, current);
         let declared = extra::keys(&change.new);
         let (is_owned, is_declared) = (BTreeSet::from_iter(&owned), BTreeSet::from_iter(&declared));
         let mut dropped = owned.clone();

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compare::is_zero;
 use crate::model::json::{entries, escaped, items};
-use crate::model::schema::shape::FREE;
+use crate::model::schema::field_schema::FREE;
 
 /// It may be given as text. `None` if that is no JSON object.
 pub fn parse(value: &Value) -> Option<Value> {

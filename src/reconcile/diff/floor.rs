@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::changes::{Cause, Change};
 use super::compare::Comparison;
+use super::field::Field;
 use super::lookup::Lookup;
-use super::slot::Slot;
 use crate::model::json::{self, items};
 use crate::model::resource::projects::Projects;
 
@@ -13,7 +13,7 @@ use crate::model::resource::projects::Projects;
 #[derive(Clone, Debug)]
 pub struct Minimum {
     pub guardrail: String,
-    pub slot: Slot,
+    pub field: Field,
     pub value: Value,
 }
 
@@ -22,21 +22,21 @@ pub struct Floor(Vec<Minimum>);
 
 impl Minimum {
     /// Whether no value could meet both this and the other.
-    pub fn excludes(&self, slot: &Slot, value: &Value, projects: &Projects) -> bool {
+    pub fn excludes(&self, field: &Field, value: &Value, projects: &Projects) -> bool {
         let mut comparison = Comparison::new(projects);
-        self.slot == *slot
-            && !slot.shape.traits.cumulative
-            && !comparison.same(slot.shape, &self.value, value)
+        self.field == *field
+            && !field.schema.rules.cumulative
+            && !comparison.same(field.schema, &self.value, value)
             && comparison.unsure.is_empty()
     }
 
     fn raise(&self, value: Value, comparison: &mut Comparison) -> Value {
-        let shape = self.slot.shape;
-        if !shape.traits.cumulative {
-            let holds = comparison.same(shape, &self.value, &value);
+        let schema = self.field.schema;
+        if !schema.rules.cumulative {
+            let holds = comparison.same(schema, &self.value, &value);
             return if holds { value } else { self.value.clone() };
         }
-        let item = shape.item();
+        let item = schema.item();
         let mut present = Lookup::new(item, items(&value));
         let mut lacking = Vec::new();
         for needed in items(&self.value) {
@@ -58,7 +58,7 @@ impl Floor {
         let mut floor = Self::default();
         for minimum in all {
             if floor
-                .excluding(&minimum.slot, &minimum.value, projects)
+                .excluding(&minimum.field, &minimum.value, projects)
                 .is_none()
             {
                 floor.0.push(minimum.clone());
@@ -72,14 +72,19 @@ impl Floor {
     }
 
     /// The minimum that wins over this value.
-    pub fn excluding(&self, slot: &Slot, value: &Value, projects: &Projects) -> Option<&Minimum> {
+    pub fn excluding(&self, field: &Field, value: &Value, projects: &Projects) -> Option<&Minimum> {
         self.0
             .iter()
-            .find(|minimum| minimum.excludes(slot, value, projects))
+            .find(|minimum| minimum.excludes(field, value, projects))
     }
 
-    pub(super) fn raised(&self, slot: &Slot, value: &Value, comparison: &mut Comparison) -> Value {
-        let minimums = self.0.iter().filter(|minimum| minimum.slot == *slot);
+    pub(super) fn raised(
+        &self,
+        field: &Field,
+        value: &Value,
+        comparison: &mut Comparison,
+    ) -> Value {
+        let minimums = self.0.iter().filter(|minimum| minimum.field == *field);
         minimums.fold(value.clone(), |value, minimum| {
             minimum.raise(value, comparison)
         })
@@ -88,11 +93,11 @@ impl Floor {
     /// The changes that raise a resource to the floor, and do nothing else.
     pub fn shortfalls(&self, resource: &Value, comparison: &mut Comparison) -> Vec<Change> {
         let mut changes: Vec<Change> = Vec::new();
-        for Minimum { slot, .. } in &self.0 {
-            let old = slot.value_in(resource);
-            let new = self.raised(slot, old, comparison);
-            if new != *old && changes.iter().all(|change| change.slot != *slot) {
-                changes.push(Change::plain(slot, Cause::Drift, old, &new));
+        for Minimum { field, .. } in &self.0 {
+            let old = field.value_in(resource);
+            let new = self.raised(field, old, comparison);
+            if new != *old && changes.iter().all(|change| change.field != *field) {
+                changes.push(Change::plain(field, Cause::Drift, old, &new));
             }
         }
         changes
@@ -100,7 +105,7 @@ impl Floor {
 
     pub fn under(&self, mut resource: Value, projects: &Projects) -> Value {
         for change in self.shortfalls(&resource, &mut Comparison::new(projects)) {
-            json::set(&mut resource, &change.slot.wire, change.sent);
+            json::set(&mut resource, &change.field.wire, change.sent);
         }
         resource
     }

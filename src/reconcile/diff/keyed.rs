@@ -3,21 +3,21 @@
 use serde_json::Value;
 
 use crate::model::json::{items, text};
-use crate::model::schema::shape::Shape;
+use crate::model::schema::field_schema::FieldSchema;
 
-fn key_of<'a>(list: &Shape, item: &'a Value) -> &'a str {
-    text(&item[list.traits.keyed_by.as_deref().unwrap_or_default()])
+fn key_of<'a>(list: &FieldSchema, item: &'a Value) -> &'a str {
+    text(&item[list.rules.keyed_by.as_deref().unwrap_or_default()])
 }
 
-fn filled_fields(list: &Shape) -> impl Iterator<Item = &String> {
+fn filled_fields(list: &FieldSchema) -> impl Iterator<Item = &String> {
     let fields = list.item().properties.iter();
     fields
-        .filter(|(_, shape)| shape.traits.server_filled)
+        .filter(|(_, schema)| schema.rules.server_filled)
         .map(|(field, _)| field)
 }
 
 /// Each item's key, and `KEY/FIELD` for each such part that it sets.
-pub fn keys(list: &Shape, value: &Value) -> Vec<String> {
+pub fn keys(list: &FieldSchema, value: &Value) -> Vec<String> {
     let mut keys = Vec::new();
     for item in items(value) {
         let key = key_of(list, item);
@@ -30,7 +30,7 @@ pub fn keys(list: &Shape, value: &Value) -> Vec<String> {
 
 /// The wanted items, each with the parts that Google has and that the manifest never set.
 pub fn with_googles_parts(
-    list: &Shape,
+    list: &FieldSchema,
     mut wanted: Value,
     live: &Value,
     owned: &[String],
@@ -52,7 +52,7 @@ pub fn with_googles_parts(
 
 /// The keys of the owned items that the manifest has dropped, and that Google still has.
 pub fn dropped<'a>(
-    list: &Shape,
+    list: &FieldSchema,
     wanted: &Value,
     live: &'a Value,
     owned: &[String],

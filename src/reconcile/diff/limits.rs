@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::document;
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path, entries, items, size};
-use crate::model::schema::shape::{FREE, Shape};
+use crate::model::schema::field_schema::{FREE, FieldSchema};
 use crate::model::text::shorten;
 
 const MAX_VALUES: usize = 250_000;
@@ -17,16 +17,16 @@ const MAX_PATH_BYTES: usize = 1_024;
 const MAX_FIELD_PATHS_BYTES: usize = 1 << 20;
 
 /// The first limit that a spec is over, with the place below `spec`. It takes one walk, which stops there.
-pub fn excess(shape: &Shape, spec: &Value) -> Option<(Path, String)> {
+pub fn excess(schema: &FieldSchema, spec: &Value) -> Option<(Path, String)> {
     let mut walk = Walk::default();
-    let message = walk.visit(shape, spec, false).err()?;
+    let message = walk.visit(schema, spec, false).err()?;
     Some((walk.path, message))
 }
 
 /// Takes the fields that are over a limit out of a spec, so that the rest can still be repaired or rolled back.
-pub fn remove_excess(shape: &Shape, spec: &mut Value) -> Option<(Path, String)> {
-    let first = excess(shape, spec)?;
-    while let Some((path, _)) = excess(shape, spec) {
+pub fn remove_excess(schema: &FieldSchema, spec: &mut Value) -> Option<(Path, String)> {
+    let first = excess(schema, spec)?;
+    while let Some((path, _)) = excess(schema, spec) {
         let largest = || {
             entries(spec)
                 .max_by_key(|(_, it)| size(it))
@@ -72,8 +72,13 @@ struct Walk {
 
 impl Walk {
     /// A document, such as a data store's schema, is one value to deop. Its lists and keys need no limit of their own.
-    fn visit(&mut self, shape: &Shape, value: &Value, in_document: bool) -> Result<(), String> {
-        let in_document = in_document || shape.traits.grows || shape.traits.json_text;
+    fn visit(
+        &mut self,
+        schema: &FieldSchema,
+        value: &Value,
+        in_document: bool,
+    ) -> Result<(), String> {
+        let in_document = in_document || schema.rules.grows || schema.rules.json_text;
         let keys = value.as_object().map_or(0, serde_json::Map::len);
         self.values += 1 + keys;
         if self.values > MAX_VALUES {
@@ -81,7 +86,7 @@ impl Walk {
                 "takes the spec over the limit of {MAX_VALUES} keys and values; shorten it"
             ));
         }
-        if shape.traits.grows {
+        if schema.rules.grows {
             excess_in_schema(value).map_or(Ok(()), Err)?;
         }
         if in_document {
@@ -90,11 +95,11 @@ impl Walk {
                 .and_then(excess_in_json)
                 .map_or(Ok(()), Err)?;
         } else {
-            self.count(shape, items(value).len(), keys)?;
+            self.count(schema, items(value).len(), keys)?;
         }
         for (index, item) in items(value).iter().enumerate() {
             self.path.0.push(Key::Index(index));
-            self.visit(shape.item(), item, in_document)?;
+            self.visit(schema.item(), item, in_document)?;
             self.path.0.pop();
         }
         for (key, member) in entries(value) {
@@ -106,21 +111,21 @@ impl Walk {
                 ));
             }
             self.path.0.push(Key::Field(key.clone()));
-            self.visit(shape.member(key).unwrap_or(&FREE), member, in_document)?;
+            self.visit(schema.member(key).unwrap_or(&FREE), member, in_document)?;
             self.path.0.pop();
             self.path_bytes -= key.len() + 1;
         }
         Ok(())
     }
 
-    fn count(&mut self, shape: &Shape, items: usize, keys: usize) -> Result<(), String> {
+    fn count(&mut self, schema: &FieldSchema, items: usize, keys: usize) -> Result<(), String> {
         if items > MAX_ITEMS {
             return Err(format!(
                 "has {items} items, which is over the limit of {MAX_ITEMS} for one list; shorten it"
             ));
         }
         // A message's unknown keys get a better error, and the API server stores none.
-        if !shape.is_message() {
+        if !schema.is_message() {
             self.named_keys += keys;
         }
         if self.named_keys > MAX_NAMED_KEYS {

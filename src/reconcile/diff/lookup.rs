@@ -5,19 +5,19 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::json::text;
-use crate::model::schema::shape::{Shape, Type};
+use crate::model::schema::field_schema::{FieldSchema, Type};
 
 pub struct Lookup<'a> {
-    shape: &'a Shape,
+    schema: &'a FieldSchema,
     exact: HashSet<&'a Value>,
     by_label: HashMap<&'a str, Vec<&'a Value>>,
 }
 
 impl<'a> Lookup<'a> {
     /// `shape` is that of one item.
-    pub fn new(shape: &'a Shape, items: &'a [Value]) -> Self {
+    pub fn new(schema: &'a FieldSchema, items: &'a [Value]) -> Self {
         let mut lookup = Self {
-            shape,
+            schema,
             exact: HashSet::new(),
             by_label: HashMap::new(),
         };
@@ -28,7 +28,7 @@ impl<'a> Lookup<'a> {
     pub fn add(&mut self, item: &'a Value) {
         if self.exact.insert(item) {
             self.by_label
-                .entry(label(self.shape, item))
+                .entry(label(self.schema, item))
                 .or_default()
                 .push(item);
         }
@@ -38,7 +38,7 @@ impl<'a> Lookup<'a> {
     pub fn has(&self, value: &Value, is_same: impl FnMut(&Value) -> bool) -> bool {
         let alike = || {
             self.by_label
-                .get(label(self.shape, value))
+                .get(label(self.schema, value))
                 .into_iter()
                 .flatten()
         };
@@ -47,17 +47,17 @@ impl<'a> Lookup<'a> {
 }
 
 /// Text that two values share if they mean the same: the value itself, or a message's first required text.
-fn label<'v>(shape: &Shape, value: &'v Value) -> &'v str {
-    let is_compared_as_text = |shape: &Shape| {
-        let traits = &shape.traits;
+fn label<'v>(schema: &FieldSchema, value: &'v Value) -> &'v str {
+    let is_compared_as_text = |schema: &FieldSchema| {
+        let rules = &schema.rules;
         let is_special =
-            traits.secret || traits.json_text || traits.server_filled || traits.assumed.is_some();
-        shape.r#type == Some(Type::String) && shape.choices.is_empty() && !is_special
+            rules.secret || rules.json_text || rules.server_filled || rules.assumed.is_some();
+        schema.r#type == Some(Type::String) && schema.choices.is_empty() && !is_special
     };
-    let mut required = shape.required.iter();
-    let text = match required.find(|name| shape.member(name).is_some_and(is_compared_as_text)) {
+    let mut required = schema.required.iter();
+    let text = match required.find(|name| schema.member(name).is_some_and(is_compared_as_text)) {
         Some(name) => text(&value[name]),
-        None if is_compared_as_text(shape) => text(value),
+        None if is_compared_as_text(schema) => text(value),
         None => "",
     };
     below_project(text).unwrap_or(text)

@@ -3,16 +3,20 @@
 use serde_json::{Map, Value};
 
 use super::compare::Comparison;
-use super::desired::Wanted;
+use super::desired::DesiredField;
 use crate::model::json::{entries, text};
-use crate::model::schema::shape::FREE;
+use crate::model::schema::field_schema::FREE;
 
 /// Google may have renewed such a value, and must not get the old one back.
 const CREDENTIAL_WORDS: [&str; 5] = ["secret", "token", "password", "key", "credential"];
 
 /// The written parameters that Google shows with another value.
-pub fn differing(wanted: &Wanted, live: &Value, comparison: &mut Comparison) -> Map<String, Value> {
-    let shown = wanted.slot.value_in(live);
+pub fn differing(
+    wanted: &DesiredField,
+    live: &Value,
+    comparison: &mut Comparison,
+) -> Map<String, Value> {
+    let shown = wanted.field.value_in(live);
     let mut differs = |key: &String, value: &Value| {
         let name = key.to_lowercase();
         let is_a_credential = wanted.keys_from_secrets.contains(key)

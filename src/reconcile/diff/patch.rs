@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::changes::Change;
-use super::desired::{Desired, Wanted};
+use super::desired::{Desired, DesiredField};
 use crate::model::json;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
@@ -19,7 +19,7 @@ pub struct Patch {
 impl Patch {
     /// A mask path replaces all that lies under it, so the body starts as a copy of what Google has there.
     pub fn new(desired: &Desired, live: &Value, changes: &[Change]) -> Self {
-        let masks: BTreeSet<_> = changes.iter().map(|change| change.slot.mask()).collect();
+        let masks: BTreeSet<_> = changes.iter().map(|change| change.field.mask()).collect();
         let mut body = json!({});
         if desired.kind.methods.update == Update::Replace {
             let writable =
@@ -33,9 +33,9 @@ impl Patch {
                 .spec()
                 .properties
                 .iter()
-                .filter(|(_, shape)| shape.traits.in_query);
-            for slot in switches.filter_map(|(field, _)| desired.slot(field)) {
-                body[&slot.path] = json!(slot.value_in(live) == true);
+                .filter(|(_, schema)| schema.rules.in_query);
+            for field in switches.filter_map(|(field, _)| desired.field(field)) {
+                body[&field.path] = json!(field.value_in(live) == true);
             }
         }
         for mask in &masks {
@@ -44,11 +44,11 @@ impl Patch {
             }
         }
         for change in changes {
-            let traits = &change.slot.shape.traits;
-            if let Some(other_form) = traits.shown_at.as_ref().filter(|_| traits.grows) {
+            let rules = &change.field.schema.rules;
+            if let Some(other_form) = rules.shown_at.as_ref().filter(|_| rules.grows) {
                 json::remove(&mut body, &json::segments(other_form));
             }
-            if let Some(field) = &traits.removed_by {
+            if let Some(field) = &rules.removed_by {
                 let dropped: Vec<_> = change
                     .earlier_keys
                     .iter()
@@ -59,12 +59,12 @@ impl Patch {
                 }
             }
             match &change.sent {
-                Value::Null => json::remove(&mut body, &change.slot.wire),
-                value => json::set(&mut body, &change.slot.wire, value.clone()),
+                Value::Null => json::remove(&mut body, &change.field.wire),
+                value => json::set(&mut body, &change.field.wire, value.clone()),
             }
         }
         for wanted in desired.sent_along(changes) {
-            json::set(&mut body, &wanted.slot.wire, wanted.value.clone());
+            json::set(&mut body, &wanted.field.wire, wanted.value.clone());
         }
         Self {
             mask: masks.iter().map(|mask| mask.join(".")).collect(),
@@ -92,11 +92,11 @@ impl Desired {
     /// The changes that can go in one request, for each request.
     pub fn batches(&self, changes: &[Change]) -> Vec<Vec<Change>> {
         let own_method = |change: &Change| {
-            let field = &change.slot.keys[0];
+            let field = &change.field.keys[0];
             self.kind
                 .spec()
                 .member(field)
-                .is_some_and(|shape| shape.traits.own_method)
+                .is_some_and(|schema| schema.rules.own_method)
                 .then(|| field.clone())
         };
         let mut batches = BTreeMap::<_, Vec<_>>::new();
@@ -112,26 +112,31 @@ impl Desired {
     /// The hidden parameters that a patch of these changes replaces whole, where Google has the message that holds them.
     pub fn replaced_parameters(&self, changes: &[Change], live: &Value) -> Vec<String> {
         let mut paths = Vec::new();
-        let masked = changes.iter().map(|change| &change.slot.keys[0]);
+        let masked = changes.iter().map(|change| &change.field.keys[0]);
         for field in masked.filter(|field| live[field].is_object()) {
             let members = self.kind.spec().member(field).map(|it| &it.properties);
             let hidden = members.into_iter().flatten();
-            let hidden = hidden.filter(|(_, it)| it.traits.sensitive && it.traits.write_only);
+            let hidden = hidden.filter(|(_, it)| it.rules.sensitive && it.rules.write_only);
             paths.extend(hidden.map(|(name, _)| format!("{field}.{name}")));
         }
         paths
     }
 
     /// The fields that a patch of these changes replaces too, and that can't be copied as Google doesn't show them.
-    pub fn sent_along<'a>(&'a self, changes: &'a [Change]) -> impl Iterator<Item = &'a Wanted> {
+    pub fn sent_along<'a>(
+        &'a self,
+        changes: &'a [Change],
+    ) -> impl Iterator<Item = &'a DesiredField> {
         let replaces_all = self.kind.methods.update == Update::Replace;
-        self.fields.values().filter(move |Wanted { slot, .. }| {
-            slot.is_hidden()
-                && changes.iter().all(|change| change.slot != *slot)
-                && (replaces_all
-                    || changes
-                        .iter()
-                        .any(|change| change.slot.mask() == slot.mask()))
-        })
+        self.fields
+            .values()
+            .filter(move |DesiredField { field, .. }| {
+                field.is_hidden()
+                    && changes.iter().all(|change| change.field != *field)
+                    && (replaces_all
+                        || changes
+                            .iter()
+                            .any(|change| change.field.mask() == field.mask()))
+            })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::{Value, json};
 
 use super::desired::Desired;
-use super::slot::Slot;
+use super::field::Field;
 use crate::model::api::status::Status;
 use crate::model::json::{self, digest, entries};
 use crate::model::text::HIDDEN;
@@ -70,8 +70,8 @@ impl KnownSecrets {
 impl Desired {
     pub(super) fn add_other_digests(&mut self, secrets: &Secrets) {
         for wanted in self.fields.values_mut() {
-            let with = |fingerprints| digest_of(&wanted.slot, &wanted.value, fingerprints);
-            if inside(&wanted.slot, &secrets.salted).is_empty() {
+            let with = |fingerprints| digest_of(&wanted.field, &wanted.value, fingerprints);
+            if inside(&wanted.field, &secrets.salted).is_empty() {
                 continue;
             }
             let both = with(&secrets.unsalted).zip(with(&secrets.versions));
@@ -80,8 +80,8 @@ impl Desired {
                 unsalted,
                 of_versions,
             });
-            let keys = inside(&wanted.slot, &secrets.salted).into_iter();
-            let below = keys.filter_map(|(path, _)| path.get(wanted.slot.path.len() + 1..));
+            let keys = inside(&wanted.field, &secrets.salted).into_iter();
+            let below = keys.filter_map(|(path, _)| path.get(wanted.field.path.len() + 1..));
             wanted.keys_from_secrets = below.map(String::from).collect();
         }
     }
@@ -103,33 +103,33 @@ impl Desired {
     }
 }
 
-fn inside<'a>(slot: &Slot, secrets: &'a Fingerprints) -> Vec<(&'a String, &'a String)> {
+fn inside<'a>(field: &Field, secrets: &'a Fingerprints) -> Vec<(&'a String, &'a String)> {
     let is_inside = |path: &str| {
-        let rest = path.strip_prefix(&slot.path);
+        let rest = path.strip_prefix(&field.path);
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
     secrets.iter().filter(|(path, _)| is_inside(path)).collect()
 }
 
 /// A plain digest of a secret could be searched for, so its fingerprint stands in for it. `None` if one was not read.
-pub fn digest_of(slot: &Slot, value: &Value, secrets: &Fingerprints) -> Option<String> {
-    if slot.shape.traits.secret {
-        return secrets.get(&slot.path).map(|it| digest(&json!(it)));
+pub fn digest_of(field: &Field, value: &Value, secrets: &Fingerprints) -> Option<String> {
+    if field.schema.rules.secret {
+        return secrets.get(&field.path).map(|it| digest(&json!(it)));
     }
-    if !slot.shape.may_come_from_a_secret() {
+    if !field.schema.may_come_from_a_secret() {
         return Some(digest(value));
     }
-    let fingerprints = inside(slot, secrets);
-    if slot.shape.traits.sensitive {
+    let fingerprints = inside(field, secrets);
+    if field.schema.rules.sensitive {
         let mut written = value.clone();
         for (path, _) in &fingerprints {
-            json::remove(&mut written, &[path[slot.path.len() + 1..].into()]);
+            json::remove(&mut written, &[path[field.path.len() + 1..].into()]);
         }
         let is_unread = entries(&written).any(|(_, member)| member == HIDDEN);
         return (!is_unread).then(|| digest(&json!([written, fingerprints])));
     }
     let mut count = 0;
-    let without_secrets = slot.shape.with_secrets(value, &mut |_| {
+    let without_secrets = field.schema.with_secrets(value, &mut |_| {
         count += 1;
         Value::Null
     });

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 
 use super::limits;
-use super::links::{Need, Text};
-use crate::model::api::problem::{Problem, Reason};
+use super::references::{Need, Text};
+use crate::model::api::condition::{Condition, Reason};
 
 /// Each use of a key counts, since each is a copy in the request.
 const MAX_BYTES: usize = 4 << 20;
@@ -15,9 +15,9 @@ pub struct Reading<'a> {
     needs: &'a [Need],
     /// For each ConfigMap or Secret that is still to be read, the places of its needs. The last is next.
     unread: Vec<Vec<usize>>,
-    texts: Vec<Result<Text, Problem>>,
+    texts: Vec<Result<Text, Condition>>,
     bytes: usize,
-    refusal: Option<Problem>,
+    refusal: Option<Condition>,
 }
 
 impl<'a> Reading<'a> {
@@ -31,7 +31,7 @@ impl<'a> Reading<'a> {
         }
         let refusal = sources.get_index(MAX_SOURCES).map(|(_, places)| {
             let what = format!("is over the limit of {MAX_SOURCES} ConfigMaps and Secrets for one object. Put several keys in one.");
-            needs[places[0]].problem(Reason::Invalid, &what)
+            needs[places[0]].condition(Reason::Invalid, &what)
         });
         Self {
             needs,
@@ -49,12 +49,12 @@ impl<'a> Reading<'a> {
     }
 
     /// `text` is asked for each key that the object uses of that ConfigMap or Secret.
-    pub fn take(&mut self, mut text: impl FnMut(&Need) -> Result<Text, Problem>) {
+    pub fn take(&mut self, mut text: impl FnMut(&Need) -> Result<Text, Condition>) {
         for place in self.unread.pop().unwrap_or_default() {
             let need = &self.needs[place];
             let text = text(need);
             if let Some(what) = text.as_ref().ok().and_then(|text| self.count(text)) {
-                self.refusal = Some(need.problem(Reason::Invalid, &what));
+                self.refusal = Some(need.condition(Reason::Invalid, &what));
                 return;
             }
             self.texts[place] = text;
@@ -73,14 +73,14 @@ impl<'a> Reading<'a> {
         limits::excess_in_json(text.content()).map(|excess| format!("{excess}."))
     }
 
-    pub fn refusal(&self) -> Option<&Problem> {
+    pub fn refusal(&self) -> Option<&Condition> {
         self.refusal.as_ref()
     }
 
     /// In the order of the needs. Past a limit, each has that as its problem.
-    pub fn finish(self) -> Vec<Result<Text, Problem>> {
+    pub fn finish(self) -> Vec<Result<Text, Condition>> {
         match self.refusal {
-            Some(problem) => vec![Err(problem); self.needs.len()],
+            Some(condition) => vec![Err(condition); self.needs.len()],
             None => self.texts,
         }
     }

@@ -9,7 +9,7 @@ use crate::model::json::{entries, items, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
-use crate::model::schema::shape::{Gives, Source};
+use crate::model::schema::field_schema::{Gives, Source};
 
 /// Fields whose text may look like a resource name, and never reaches Google as one.
 const NAMING_NOTHING: [&str; 3] = ["verify", "ignoreDrift", "role"];
@@ -91,8 +91,8 @@ fn collect_names(value: &Value, names: &mut Vec<String>) {
 /// `None` unless the field holds ids.
 pub fn kind_named_by_id(kind: &Kind, field: &str) -> Option<&'static Kind> {
     let shapes = kind.spec().properties.values();
-    let links = shapes.filter_map(|shape| shape.traits.link.as_ref());
-    links
+    let references = shapes.filter_map(|schema| schema.rules.link.as_ref());
+    references
         .filter(|link| link.fills == field)
         .find_map(|link| match &link.source {
             Source::Object {

@@ -10,13 +10,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
 
+use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL, Spec, Status};
 use crate::model::api::object::{Object, ObjectKey};
-use crate::model::api::problem::Reason;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::{Comparison, Floor, Minimum, Slot, Wiring};
+use crate::reconcile::diff::{Comparison, Field, Floor, Minimum, Wiring};
 pub use policy::{Breach, Guardrails, Policy, Repair};
 use rule::Rule;
 
@@ -33,7 +33,7 @@ pub struct Guardrail {
     floor: Vec<Minimum>,
     rules: Vec<Rule>,
     /// The rules that are refused, by their path below `spec`. The rest is in force all the same.
-    pub faults: Vec<(String, String)>,
+    pub validation_errors: Vec<(String, String)>,
     pub status: Status,
 }
 
@@ -48,10 +48,10 @@ impl Guardrail {
     /// `None` for a spec that the API server would refuse.
     pub fn new(name: &str, spec: &Value, wiring: &Wiring) -> Option<Self> {
         let spec = Spec::deserialize(spec).ok()?;
-        let slots = Slot::all_in(kinds::assistants(), wiring, &spec.assistant).into_iter();
-        let minimum = |(slot, value): (Slot, &Value)| Minimum {
+        let slots = Field::all_in(kinds::assistants(), wiring, &spec.assistant).into_iter();
+        let minimum = |(field, value): (Field, &Value)| Minimum {
             guardrail: name.into(),
-            slot,
+            field,
             value: value.clone(),
         };
         let mut guardrail = Self {
@@ -68,15 +68,15 @@ impl Guardrail {
             locations: spec.locations.clone(),
             floor: slots.map(minimum).collect(),
             rules: Vec::new(),
-            faults: Vec::new(),
+            validation_errors: Vec::new(),
             status: Status::default(),
         };
         for (index, written) in spec.rules.iter().enumerate() {
             match Rule::compile(index, written) {
                 Ok(rule) => guardrail.rules.push(rule),
-                Err(fault) => guardrail
-                    .faults
-                    .push((format!("rules[{index}].expression"), fault)),
+                Err(error) => guardrail
+                    .validation_errors
+                    .push((format!("rules[{index}].expression"), error)),
             }
         }
         Some(guardrail)
@@ -164,13 +164,13 @@ impl Guardrail {
         let dropped = old
             .floor
             .iter()
-            .map(|it| &it.slot)
-            .filter(|slot| self.floor.iter().all(|it| it.slot != **slot));
+            .map(|it| &it.field)
+            .filter(|field| self.floor.iter().all(|it| it.field != **field));
         let paths: BTreeSet<_> = lowered
             .iter()
-            .map(|it| &it.slot)
+            .map(|it| &it.field)
             .chain(dropped)
-            .map(|slot| &slot.path)
+            .map(|field| &field.path)
             .collect();
         losses.extend(
             paths
@@ -204,10 +204,10 @@ impl Guardrail {
             other
                 .floor
                 .iter()
-                .any(|it| it.excludes(&own.slot, &own.value, projects))
+                .any(|it| it.excludes(&own.field, &own.value, projects))
         };
         if let Some(own) = self.floor.iter().find(is_excluded) {
-            return Some(format!("assistant.{}", own.slot.path));
+            return Some(format!("assistant.{}", own.field.path));
         }
         let (own, others) = self.locations.as_ref().zip(other.locations.as_ref())?;
         own.iter()

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Guardrail;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::guardrail::{Action, Violation};
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -103,11 +103,15 @@ impl Guardrails {
     }
 
     /// What a person must mend in a guardrail, by its path below `spec`.
-    pub fn faults_of(&self, guardrail: &Guardrail, projects: &Projects) -> Vec<(String, Problem)> {
+    pub fn errors_of(
+        &self,
+        guardrail: &Guardrail,
+        projects: &Projects,
+    ) -> Vec<(String, Condition)> {
         let refused = guardrail
-            .faults
+            .validation_errors
             .iter()
-            .map(|(field, fault)| (field.clone(), Reason::Invalid.because(fault)));
+            .map(|(field, error)| (field.clone(), Reason::Invalid.because(error)));
         let contradictions = self.0.iter().filter_map(|other| {
             let field = guardrail.contradiction_with(other, projects)?;
             let meanwhile = if field == "locations" { "nothing can be written there" } else { "the older one's value holds" };
@@ -143,7 +147,7 @@ impl<'a> Policy<'a> {
     pub fn contradictions(&self, desired: &Desired) -> Vec<Breach> {
         let floor = self.floor(desired.kind);
         let contradictions = desired.fields.iter().filter_map(|(path, wanted)| {
-            let minimum = floor.excluding(&wanted.slot, &wanted.value, self.projects)?;
+            let minimum = floor.excluding(&wanted.field, &wanted.value, self.projects)?;
             let value = shorten(&minimum.value.to_string(), 200);
             Some(Breach {
                 guardrail: minimum.guardrail.clone(),
@@ -220,7 +224,7 @@ impl<'a> Policy<'a> {
             let shortfalls = floor.shortfalls(&live.fields, &mut Comparison::new(self.projects));
             breaches.extend(shortfalls.iter().map(|change| Breach {
                 guardrail: guardrail.name.clone(),
-                field: format!("assistant.{}", change.slot.path),
+                field: format!("assistant.{}", change.field.path),
                 message: "It is below the floor.".into(),
                 is_unclear: false,
             }));

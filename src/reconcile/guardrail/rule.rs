@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::cost;
 use crate::model::api::guardrail;
 use crate::model::kinds;
-use crate::model::schema::shape::Shape;
+use crate::model::schema::field_schema::FieldSchema;
 use crate::model::text::shorten;
 
 /// The one variable of a rule.
@@ -96,19 +96,23 @@ fn to_cel(value: &Value) -> cel::Value {
     }
 }
 
-fn secret_read_by(node: &mut IdedExpr, spec: &Shape) -> Option<String> {
-    fn shape_of<'a>(expr: &Expr, spec: &'a Shape) -> Result<Option<&'a Shape>, String> {
+fn secret_read_by(node: &mut IdedExpr, spec: &FieldSchema) -> Option<String> {
+    fn schema_of<'a>(
+        expr: &Expr,
+        spec: &'a FieldSchema,
+    ) -> Result<Option<&'a FieldSchema>, String> {
         let Expr::Select(select) = expr else {
             return Ok(matches!(expr, Expr::Ident(name) if name == RESOURCE).then_some(spec));
         };
-        match shape_of(&select.operand.expr, spec)?.and_then(|shape| shape.member(&select.field)) {
-            Some(shape) if shape.traits.secret || shape.traits.sensitive => {
+        match schema_of(&select.operand.expr, spec)?.and_then(|schema| schema.member(&select.field))
+        {
+            Some(schema) if schema.rules.secret || schema.rules.sensitive => {
                 Err(select.field.clone())
             }
-            shape => Ok(shape),
+            schema => Ok(schema),
         }
     }
-    let own = shape_of(&node.expr, spec).err();
+    let own = schema_of(&node.expr, spec).err();
     own.or_else(|| {
         children(&mut node.expr)
             .into_iter()

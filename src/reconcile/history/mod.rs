@@ -11,9 +11,9 @@ use crate::model::api::object::Object;
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::api::status::{Action, Origin, Status};
 use crate::model::json::digest;
-use crate::reconcile::diff::{Change, Diff, links};
+use crate::reconcile::diff::{Change, Diff, references};
 use crate::reconcile::field_diff::FieldChange;
-use crate::reconcile::lifecycle::{Intent, Peer, Transition, Write};
+use crate::reconcile::lifecycle::{CachedObject, Intent, Transition, Write};
 pub use snapshot::with_texts;
 
 /// The API server takes about 1.5 MiB.
@@ -169,7 +169,7 @@ impl Addition {
 
     /// `None` for a write that history doesn't keep.
     pub fn of_write(
-        peer: &Peer,
+        cached: &CachedObject,
         write: &Write,
         around: &Transition,
         now: Timestamp,
@@ -193,11 +193,11 @@ impl Addition {
             }
             _ => return None,
         };
-        Self::new(peer, around, cause, changes, verification.as_ref(), now)
+        Self::new(cached, around, cause, changes, verification.as_ref(), now)
     }
 
     /// For an edit that Google had already: the console made it first, or its write had no reply.
-    pub fn of_finding(peer: &Peer, around: &Transition, now: Timestamp) -> Option<Self> {
+    pub fn of_finding(cached: &CachedObject, around: &Transition, now: Timestamp) -> Option<Self> {
         let Transition {
             desired,
             before,
@@ -206,15 +206,15 @@ impl Addition {
         } = around;
         let mut changes = Diff::of_create(desired).changes;
         changes.retain(|change| {
-            let wanted = &desired.fields[&change.slot.path];
-            let was_managed = before.owned_fields.contains(&change.slot.path);
+            let wanted = &desired.fields[&change.field.path];
+            let was_managed = before.owned_fields.contains(&change.field.path);
             was_managed && wanted.is_edited_since(before) && !wanted.is_edited_since(after)
         });
         if changes.is_empty() {
             return None;
         }
         let mut addition = Self::new(
-            peer,
+            cached,
             around,
             Cause::Edit,
             &changes,
@@ -227,15 +227,15 @@ impl Addition {
     }
 
     fn new(
-        peer: &Peer,
+        cached: &CachedObject,
         around: &Transition,
         cause: Cause,
         changes: &[Change],
         verification: Option<&Verification>,
         now: Timestamp,
     ) -> Option<Self> {
-        let spec = peer.object.spec().ok()?;
-        let mut needs = links::needs(peer.kind, &spec);
+        let spec = cached.object.spec().ok()?;
+        let mut needs = references::needs(cached.kind, &spec);
         needs.retain(|need| need.key.is_some());
         let written = with_texts(spec, &needs, around.texts);
         let spec_at =
@@ -246,7 +246,7 @@ impl Addition {
             .flatten()
             .filter_map(|text| text.editor.clone());
         let editor = text_editors
-            .chain(peer.object.editor.clone())
+            .chain(cached.object.editor.clone())
             .max_by_key(|it| it.time.clone());
         let mut entry = Entry {
             time: format!("{now:.3}"),
@@ -261,11 +261,11 @@ impl Addition {
             resource: None,
             spec: spec_at(&around.after, &around.live_after),
         };
-        secrets::remove_from_entry(peer.kind, &mut entry);
+        secrets::remove_from_entry(cached.kind, &mut entry);
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
         Some(Self {
             first: Some(Revision::first(
-                &peer.object,
+                &cached.object,
                 &around.before,
                 spec_at(&around.before, around.live_before),
             )),

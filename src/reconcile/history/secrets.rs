@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::Entry;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 
 /// Whether it takes free-form parameters. Its `extraFields` may then hold more of them, under any name.
 pub fn has_parameters(kind: &Kind) -> bool {
     let mut fields = kind.spec().properties.values();
-    fields.any(|shape| shape.traits.sensitive)
+    fields.any(|schema| schema.rules.sensitive)
 }
 
 pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
@@ -30,13 +30,15 @@ pub fn remove_from_entry(kind: &Kind, entry: &mut Entry) {
     }
 }
 
-fn remove(shape: &Shape, value: &mut Value) {
+fn remove(schema: &FieldSchema, value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| remove(shape.item(), item)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| remove(schema.item(), item)),
         Value::Object(fields) => fields.retain(|field, value| {
-            let member = shape.member(field).unwrap_or(&FREE);
+            let member = schema.member(field).unwrap_or(&FREE);
             remove(member, value);
-            !member.traits.sensitive && !member.traits.secret
+            !member.rules.sensitive && !member.rules.secret
         }),
         _ => {}
     }
@@ -46,12 +48,12 @@ fn may_hold_a_secret(kind: &Kind, path: &str) -> bool {
     if path.split('.').next() == Some(EXTRA_FIELDS) {
         return has_parameters(kind);
     }
-    let mut shape = kind.spec();
+    let mut schema = kind.spec();
     for key in path.split('.') {
-        match shape.member(key) {
-            Some(member) => shape = member,
+        match schema.member(key) {
+            Some(member) => schema = member,
             None => break,
         }
     }
-    shape.holds_secret()
+    schema.holds_secret()
 }

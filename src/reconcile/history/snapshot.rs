@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::secrets;
-use crate::model::api::problem::Problem;
+use crate::model::api::condition::Condition;
 use crate::model::api::status::Status;
 use crate::model::json;
 use crate::model::resource::kind::Kind;
-use crate::reconcile::diff::links::{Need, Text};
-use crate::reconcile::diff::{Desired, Slot, Wanted, part};
+use crate::reconcile::diff::references::{Need, Text};
+use crate::reconcile::diff::{Desired, DesiredField, Field, part};
 use crate::reconcile::manifest_values::as_written;
 
 /// `texts` are those of `needs`, in order.
-pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Problem>]) -> Value {
+pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Condition>]) -> Value {
     for (need, text) in needs.iter().zip(texts) {
         if let Ok(text) = text {
             need.inline(&mut spec, text);
@@ -33,26 +33,26 @@ pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> 
     };
     let paths: BTreeSet<_> = desired.fields.keys().chain(&record.owned_fields).collect();
     let others = paths.into_iter().filter(|path| !is_applied(path));
-    for slot in others.filter_map(|path| desired.slot(path)) {
-        let mut value = slot.value_in(live).clone();
+    for field in others.filter_map(|path| desired.field(path)) {
+        let mut value = field.value_in(live).clone();
         // The other keys of an extra field are someone else's, and may be secret.
-        if slot.is_extra() && value.is_object() {
+        if field.is_extra() && value.is_object() {
             let declared = desired
                 .fields
-                .get(&slot.path)
-                .map(Wanted::keys)
+                .get(&field.path)
+                .map(DesiredField::keys)
                 .unwrap_or_default();
             let owned = record
                 .owned_keys
-                .get(&slot.path)
+                .get(&field.path)
                 .cloned()
                 .unwrap_or_default();
             value = part(&value, &[declared, owned].concat());
         }
-        if slot.shape.traits.shared {
+        if field.schema.rules.shared {
             let owned = record
                 .owned_keys
-                .get(&slot.path)
+                .get(&field.path)
                 .cloned()
                 .unwrap_or_default();
             value = json::items(&value)
@@ -62,36 +62,36 @@ pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> 
                 .collect();
         }
         // A field that comes from a Secret keeps its reference.
-        if !slot.shape.traits.secret && !slot.shape.traits.sensitive {
-            replace(desired.kind, &mut spec, &slot, &value);
+        if !field.schema.rules.secret && !field.schema.rules.sensitive {
+            replace(desired.kind, &mut spec, &field, &value);
         }
     }
     secrets::remove_from_spec(desired.kind, &mut spec);
     spec
 }
 
-fn replace(kind: &Kind, spec: &mut Value, slot: &Slot, value: &Value) {
-    let (field, above) = slot.keys.split_last().expect("a slot has a name");
+fn replace(kind: &Kind, spec: &mut Value, field: &Field, value: &Value) {
+    let (name, above) = field.keys.split_last().expect("a field has a name");
     let message = above
         .iter()
-        .try_fold(kind.spec(), |shape, key| shape.member(key));
-    for (twin, shape) in message.iter().flat_map(|shape| &shape.properties) {
-        if shape
-            .traits
+        .try_fold(kind.spec(), |schema, key| schema.member(key));
+    for (twin, schema) in message.iter().flat_map(|schema| &schema.properties) {
+        if schema
+            .rules
             .link
             .as_ref()
-            .is_some_and(|link| link.fills == *field)
+            .is_some_and(|link| link.fills == *name)
         {
             json::remove(spec, &[above, std::slice::from_ref(twin)].concat());
         }
     }
-    let written = if slot.is_extra() {
+    let written = if field.is_extra() {
         Some(value.clone())
     } else {
-        as_written(slot.shape, value)
+        as_written(field.schema, value)
     };
     match written.filter(|value| !value.is_null()) {
-        Some(value) => json::set(spec, &slot.keys, value),
-        None => json::remove(spec, &slot.keys),
+        Some(value) => json::set(spec, &field.keys, value),
+        None => json::remove(spec, &field.keys),
     }
 }

@@ -1,90 +1,93 @@
 //! The pass over an object that is not being deleted.
 
 use super::admit::admit;
+use super::context::{Context, Flow, Next};
 use super::converge::{converge, repair_drift};
 use super::create::create;
-use super::facts::Resolved;
 use super::guard;
 use super::locate::{locate, place};
+use super::observed::Resolved;
 use super::resolve::resolve;
-use super::situation::{Flow, Next, Situation};
 use super::{claim, handover, members, operation, public, rollout, service_agent, share};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::resource::live::Live;
 use crate::reconcile::diff::Desired;
 
 /// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.
-pub fn apply(s: &Situation) -> Flow<String> {
-    claim::yield_if_succeeded(s)?;
-    handover::inherit(s)?;
-    share::follow_siblings(s)?;
-    admit(s)?;
-    rollout::take_request(s)?;
-    let resolved = resolve(s)?;
-    handover::inherit_before_the_prune(s, resolved)?;
-    rollout::around_apply(s, &resolved.desired, || enforce(s, resolved))
+pub fn apply(cx: &Context) -> Flow<String> {
+    claim::yield_if_succeeded(cx)?;
+    handover::inherit(cx)?;
+    share::follow_siblings(cx)?;
+    admit(cx)?;
+    rollout::take_request(cx)?;
+    let resolved = resolve(cx)?;
+    handover::inherit_before_the_prune(cx, resolved)?;
+    rollout::around_apply(cx, &resolved.desired, || enforce(cx, resolved))
 }
 
-fn enforce(s: &Situation, resolved: &Resolved) -> Flow<String> {
+fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     let wanted = &resolved.desired;
-    let obstacle = resolved.obstacle.as_ref().or(s.facts.refusal.as_ref());
-    if let Some(obstacle) = obstacle.filter(|_| !s.manages() || resolved.is_refused) {
-        return Err(obstacle.clone().into());
+    let blocked_by = resolved
+        .blocked_by
+        .as_ref()
+        .or(cx.observed.refusal.as_ref());
+    if let Some(blocked_by) = blocked_by.filter(|_| !cx.manages() || resolved.is_refused) {
+        return Err(blocked_by.clone().into());
     }
-    operation::follow(s)?;
-    let enforced = rollout::enforced(s, wanted);
-    if obstacle.is_none() {
-        rollout::await_turn_unread(s, &enforced)?;
-        withdraw_ready(s, &enforced)?;
+    operation::follow(cx)?;
+    let enforced = rollout::enforced(cx, wanted);
+    if blocked_by.is_none() {
+        rollout::await_slot_unread(cx, &enforced)?;
+        withdraw_ready(cx, &enforced)?;
     }
-    let place = place(s)?;
-    let live = locate(s, &place)?;
-    if let Some(obstacle) = obstacle {
+    let place = place(cx)?;
+    let live = locate(cx, &place)?;
+    if let Some(blocked_by) = blocked_by {
         if let Some(live) = live {
-            repair_drift(s, &enforced, live)?;
+            repair_drift(cx, &enforced, live)?;
         }
-        return Err(obstacle.clone().into());
+        return Err(blocked_by.clone().into());
     }
     let Some(live) = live else {
-        return create(s, &place, &enforced);
+        return create(cx, &place, &enforced);
     };
-    converge(s, &enforced, live)?;
-    members::check(s, live)?;
-    public::forget_closed(s)?;
-    service_agent::ensure(s, wanted)?;
-    check_contest(s)?;
-    check_health(s, live)?;
-    rollout::judge(s, wanted)?;
-    guard::check(s, wanted, live)?;
-    Ok(ready_message(s))
+    converge(cx, &enforced, live)?;
+    members::check(cx, live)?;
+    public::forget_closed(cx)?;
+    service_agent::ensure(cx, wanted)?;
+    check_contest(cx)?;
+    check_health(cx, live)?;
+    rollout::judge(cx, wanted)?;
+    guard::check(cx, wanted, live)?;
+    Ok(ready_message(cx))
 }
 
 /// An edit of a ConfigMap changes no generation, so Argo CD would go by the old Ready while Google is read.
-fn withdraw_ready(s: &Situation, goal: &Desired) -> Flow<()> {
+fn withdraw_ready(cx: &Context, goal: &Desired) -> Flow<()> {
     let is_edited = || {
         goal.fields
             .values()
-            .any(|wanted| wanted.is_edited_since(s.ledger))
+            .any(|wanted| wanted.is_edited_since(cx.ledger))
     };
-    if s.shows_ready && s.manages() && is_edited() {
+    if cx.shows_ready && cx.manages() && is_edited() {
         return Err(Next::Store("Something that it refers to has changed."));
     }
     Ok(())
 }
 
-fn check_contest(s: &Situation) -> Flow<()> {
-    if s.facts.repaired.is_empty() || !s.memory.after(s.facts).is_contested() {
+fn check_contest(cx: &Context) -> Flow<()> {
+    if cx.observed.repaired.is_empty() || !cx.retry_state.after(cx.observed).is_contested() {
         return Ok(());
     }
     Reason::Conflict.end(format!(
         "Something keeps changing {} back, perhaps deop in another cluster. Stop the other writer, \
          or list the field in ignoreDrift.",
-        s.facts.repaired.join(", ")
+        cx.observed.repaired.join(", ")
     ))
 }
 
-fn check_health(s: &Situation, live: &Live) -> Result<(), Problem> {
-    let Some(health) = s.kind.health.map(|health| health(&live.fields)) else {
+fn check_health(cx: &Context, live: &Live) -> Result<(), Condition> {
+    let Some(health) = cx.kind.health.map(|health| health(&live.fields)) else {
         return Ok(());
     };
     health
@@ -92,14 +95,14 @@ fn check_health(s: &Situation, live: &Live) -> Result<(), Problem> {
         .map_or(Ok(()), |reason| Err(reason.because(&health.message)))
 }
 
-fn ready_message(s: &Situation) -> String {
+fn ready_message(cx: &Context) -> String {
     let message = "Google was read back and matches the manifest";
-    let mut sentences = vec![match s.ledger.never_sent_in_words() {
-        Some(never_sent) if s.manages() => {
+    let mut sentences = vec![match cx.ledger.never_sent_in_words() {
+        Some(never_sent) if cx.manages() => {
             format!("{message} in the fields that are compared. {never_sent}")
         }
         _ => format!("{message}."),
     }];
-    sentences.extend(s.ledger.data_loss_in_words());
+    sentences.extend(cx.ledger.data_loss_in_words());
     sentences.join(" ")
 }

@@ -1,8 +1,8 @@
 //! Google deletes all that lives under a resource along with it, whoever made that.
 
-use super::facts::Finding;
+use super::context::{Context, Flow, Next};
 use super::locate::members;
-use super::situation::{Flow, Next, Situation};
+use super::observed::Observation;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -10,9 +10,9 @@ use crate::model::resource::name::ResourceName;
 
 /// Finds what goes with the resource, for the plan and the Event. Only `deletionPolicy: Delete` gets this far with a
 /// resource that has children, so a list that fails holds nothing up.
-pub fn survey(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
-    match contents(s, s.kind, name, live) {
-        Ok(found) if found != s.facts.contents => Err(Finding::Contents(found).into()),
+pub fn survey(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
+    match contents(cx, cx.kind, name, live) {
+        Ok(found) if found != cx.observed.contents => Err(Observation::Contents(found).into()),
         Ok(_) | Err(Next::Report(..)) => Ok(()),
         Err(next) => Err(next),
     }
@@ -20,7 +20,7 @@ pub fn survey(s: &Situation, name: &ResourceName, live: &Live) -> Flow<()> {
 
 /// All below a resource, but for what Google made by itself.
 fn contents(
-    s: &Situation,
+    cx: &Context,
     kind: &Kind,
     name: &ResourceName,
     live: &Live,
@@ -38,17 +38,17 @@ fn contents(
     {
         if child_kind
             .listing(name)
-            .is_some_and(|listing| s.is_inapplicable(&listing))
+            .is_some_and(|listing| cx.is_inapplicable(&listing))
         {
             continue;
         }
-        for child in members(s, child_kind, name)?.unwrap_or_default() {
+        for child in members(cx, child_kind, name)?.unwrap_or_default() {
             let is_googles =
                 child_kind.is_built_in(&child.fields) || child_kind.is_automatic(&child.name);
             if !is_googles && !is_implied(&child.name) {
                 found.push(child.name.clone());
             }
-            found.extend(contents(s, child_kind, &child.name.rebased(name), child)?);
+            found.extend(contents(cx, child_kind, &child.name.rebased(name), child)?);
         }
     }
     Ok(found)

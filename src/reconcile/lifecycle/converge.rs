@@ -2,19 +2,19 @@
 
 use serde_json::Value;
 
+use super::cached::Management;
+use super::context::{Context, Flow, Next};
 use super::encryption;
-use super::facts::{Finding, Seen};
+use super::event::{self, EventReason};
 use super::guard;
 use super::intent::{Intent, Update, Write};
 use super::ledger::LateUpdate;
 use super::members;
-use super::notice::{self, Topic};
-use super::peer::Stance;
+use super::observed::{Observation, Seen};
 use super::resolve::resolve;
 use super::rollout;
 use super::share;
-use super::situation::{Flow, Next, Situation};
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::api::spec::AdoptionPolicy;
 use crate::model::api::status::Origin;
 use crate::model::json::text;
@@ -25,18 +25,18 @@ use crate::reconcile::diff::Bounds;
 use crate::reconcile::diff::{Cause, Change, Desired, Diff, Patch};
 
 /// Succeeds once a read shows that the resource matches.
-pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
-    refuse_what_is_not_for_us(s, live)?;
-    s.record(s.ledger.sighted(Some(&live.name)))?;
-    let diff = compare(s, desired, live)?;
-    if s.common.observes() {
+pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
+    refuse_what_is_not_for_us(cx, live)?;
+    cx.record(cx.ledger.sighted(Some(&live.name)))?;
+    let diff = compare(cx, desired, live)?;
+    if cx.common.observes() {
         only_observe(&diff)?;
-        return encryption::confirm(s, desired, live);
+        return encryption::confirm(cx, desired, live);
     }
-    let immutable = diff.changes.iter().filter(|change| change.slot.immutable);
-    let immutable: Vec<_> = immutable.map(|change| change.slot.path.as_str()).collect();
+    let immutable = diff.changes.iter().filter(|change| change.field.immutable);
+    let immutable: Vec<_> = immutable.map(|change| change.field.path.as_str()).collect();
     if !immutable.is_empty() {
-        repair_drift(s, desired, live)?;
+        repair_drift(cx, desired, live)?;
         return Reason::ImmutableField.end(format!(
             "Google can't change {} once the resource exists. Give it Google's value, or make a new object with \
              another id.",
@@ -44,87 +44,87 @@ pub fn converge(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
         ));
     }
     if !diff.unclearable.is_empty() {
-        repair_drift(s, desired, live)?;
+        repair_drift(cx, desired, live)?;
         return Reason::ImmutableField.end(format!(
             "Google can't remove {}, which the manifest no longer has. Put that back, or list the field in \
              ignoreDrift to leave Google's value.",
-            notice::listed(&diff.unclearable)
+            event::listed(&diff.unclearable)
         ));
     }
-    if !s.ledger.holds() {
-        let notice = Topic::Adopted.says(format!("Adopted {}.", live.name));
-        s.announce(s.ledger.adopted(live, desired, &diff), notice)?;
+    if !cx.ledger.holds() {
+        let event = EventReason::Adopted.says(format!("Adopted {}.", live.name));
+        cx.announce(cx.ledger.adopted(live, desired, &diff), event)?;
     }
-    encryption::confirm(s, desired, live)?;
-    if !diff.changes.is_empty() || desired.is_edited_since(s.ledger) {
-        share::pin(s)?;
+    encryption::confirm(cx, desired, live)?;
+    if !diff.changes.is_empty() || desired.is_edited_since(cx.ledger) {
+        share::pin(cx)?;
     }
     if diff.changes.is_empty() {
-        rollout::note_match(s, desired)?;
-        return s.record(s.ledger.matched(desired, &diff, late_update(s)));
+        rollout::note_match(cx, desired)?;
+        return cx.record(cx.ledger.matched(desired, &diff, late_update(cx)));
     }
     // While an operation ran, the manifest may have got new values, which are no mismatch.
     let is_due = |batch: &Vec<Change>| {
-        let is_left = !s.facts.patched.is_empty()
+        let is_left = !cx.observed.patched.is_empty()
             && batch
                 .iter()
-                .all(|it| !s.facts.patched.contains(&it.slot.path));
-        !s.facts.wrote || batch.iter().any(|change| change.is_unsent(s.ledger)) || is_left
+                .all(|it| !cx.observed.patched.contains(&it.field.path));
+        !cx.observed.wrote || batch.iter().any(|change| change.is_unsent(cx.ledger)) || is_left
     };
     let Some(batch) = desired.batches(&diff.changes).into_iter().find(is_due) else {
-        return mismatch(s, &diff);
+        return mismatch(cx, &diff);
     };
     let allowed = if batch.iter().any(|change| change.cause == Cause::Edit) {
-        guard::allow_edit(s, desired, live, &batch)
+        guard::allow_edit(cx, desired, live, &batch)
     } else {
-        guard::allow_repair(s, desired, live, &batch)
+        guard::allow_repair(cx, desired, live, &batch)
     };
     if let Err(Next::Report(..)) = allowed {
-        if !s.facts.defers_edits {
-            return Err(Finding::EditsDeferred.into());
+        if !cx.observed.defers_edits {
+            return Err(Observation::EditsDeferred.into());
         }
-        repair_drift(s, desired, live)?;
+        repair_drift(cx, desired, live)?;
     }
     allowed?;
-    rollout::await_clearance(s, desired, live, &batch)?;
-    patch(s, desired, live, &batch)
+    rollout::await_clearance(cx, desired, live, &batch)?;
+    patch(cx, desired, live, &batch)
 }
 
 /// While something keeps the manifest from being applied, the values that were applied before are still enforced.
-pub fn repair_drift(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
-    if !s.manages() {
+pub fn repair_drift(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
+    if !cx.manages() {
         return Ok(());
     }
-    let mut changes = compare(s, desired, live)?.changes;
+    let mut changes = compare(cx, desired, live)?.changes;
     changes.retain(|change| {
         // A value that Google doesn't show must go along, and only the applied one may.
         let mut along = desired.sent_along(std::slice::from_ref(change));
         change.cause == Cause::Drift
-            && !change.slot.immutable
-            && !along.any(|w| w.is_edited_since(s.ledger))
+            && !change.field.immutable
+            && !along.any(|w| w.is_edited_since(cx.ledger))
     });
     changes.retain(|change| {
-        guard::allow_repair(s, desired, live, std::slice::from_ref(change)).is_ok()
+        guard::allow_repair(cx, desired, live, std::slice::from_ref(change)).is_ok()
     });
     match desired.batches(&changes).first() {
-        Some(batch) if !s.facts.wrote => {
-            guard::allow_repair(s, desired, live, batch)?;
-            patch(s, desired, live, batch)
+        Some(batch) if !cx.observed.wrote => {
+            guard::allow_repair(cx, desired, live, batch)?;
+            patch(cx, desired, live, batch)
         }
         _ => Ok(()),
     }
 }
 
-fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
+fn refuse_what_is_not_for_us(cx: &Context, live: &Live) -> Flow<()> {
     let name = &live.name;
-    if let Some((field, expected)) = s.kind.marker.filter(|_| !s.kind.matches(&live.fields)) {
+    if let Some((field, expected)) = cx.kind.marker.filter(|_| !cx.kind.matches(&live.fields)) {
         return Reason::Conflict.end(format!(
             "{name} exists with {field} {}, but a {} has {expected}. Use another id, or the kind that fits.",
             text(&live.fields[field]),
-            s.kind.name
+            cx.kind.name
         ));
     }
-    if !s.ledger.holds() && s.me.stance == Stance::Enforces(AdoptionPolicy::Never) {
+    if !cx.ledger.holds() && cx.me.management == Management::Enforces(AdoptionPolicy::Never) {
         return Reason::Conflict.end(format!(
             "{name} exists, this object did not create it, and adoptionPolicy is Never. Set it to Adopt, \
              or use another id."
@@ -134,49 +134,50 @@ fn refuse_what_is_not_for_us(s: &Situation, live: &Live) -> Flow<()> {
 }
 
 /// Keeps a comparison for the report.
-pub fn note(s: &Situation, seen: Seen) -> Flow<()> {
+pub fn note(cx: &Context, seen: Seen) -> Flow<()> {
     let is_known = |known: &Seen| {
         known.diff == seen.diff && known.exists == seen.exists && known.health == seen.health
     };
-    if s.facts.seen.as_ref().is_some_and(is_known) {
+    if cx.observed.seen.as_ref().is_some_and(is_known) {
         Ok(())
     } else {
-        Err(Finding::Seen(seen.into()).into())
+        Err(Observation::Seen(seen.into()).into())
     }
 }
 
-pub fn differences(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
-    let record = s.manages().then_some(&**s.ledger);
+pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
+    let record = cx.manages().then_some(&**cx.ledger);
     let bounds = Bounds {
-        floor: guard::floor(s, s.kind)?,
-        ..members::bounds(s, live)?
+        floor: guard::floor(cx, cx.kind)?,
+        ..members::bounds(cx, live)?
     };
-    let mut diff = Diff::new(desired, &live.fields, record, s.view.projects, &bounds);
-    if s.common.observes() {
+    let mut diff = Diff::new(desired, &live.fields, record, cx.view.projects, &bounds);
+    if cx.common.observes() {
         // What only the floor lacks is the patrol's to mend and report.
         diff.changes.retain(|change| change.cause == Cause::Edit);
     }
     match diff.unsure.first() {
-        Some(project) => Err(s.look_up(project)),
+        Some(project) => Err(cx.look_up(project)),
         None => Ok(diff),
     }
 }
 
 /// As `differences`, and kept for the report.
-fn compare(s: &Situation, desired: &Desired, live: &Live) -> Flow<Diff> {
-    let mut diff = differences(s, desired, live)?;
+fn compare(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
+    let mut diff = differences(cx, desired, live)?;
     // What the manifest asks for beyond that is not known, or not valid.
-    if s.facts
+    if cx
+        .observed
         .resolved
         .as_ref()
-        .is_some_and(|resolved| resolved.obstacle.is_some())
+        .is_some_and(|resolved| resolved.blocked_by.is_some())
     {
         diff.changes.retain(|change| change.cause == Cause::Drift);
         diff.unclearable.clear();
     }
-    let health = s.kind.health.map(|health| health(&live.fields));
+    let health = cx.kind.health.map(|health| health(&live.fields));
     note(
-        s,
+        cx,
         Seen {
             diff: diff.clone(),
             exists: true,
@@ -197,16 +198,16 @@ fn only_observe(diff: &Diff) -> Flow<()> {
     ))
 }
 
-fn late_update(s: &Situation) -> LateUpdate {
-    match &s.ledger.pending_update {
-        Some(sent) if s.may_still_land(sent) => LateUpdate::Possible,
+fn late_update(cx: &Context) -> LateUpdate {
+    match &cx.ledger.pending_update {
+        Some(sent) if cx.may_still_land(sent) => LateUpdate::Possible,
         _ => LateUpdate::Impossible,
     }
 }
 
 /// One mismatch may be a slow read or a race with the console. Two in a row are Google's doing.
-fn mismatch(s: &Situation, diff: &Diff) -> Flow<()> {
-    if !s.memory.mismatched {
+fn mismatch(cx: &Context, diff: &Diff) -> Flow<()> {
+    if !cx.retry_state.mismatched {
         return Reason::Progressing.end("Google accepted the write but doesn't show it yet.");
     }
     Reason::NotConverging.end(format!(
@@ -217,13 +218,15 @@ fn mismatch(s: &Situation, diff: &Diff) -> Flow<()> {
 }
 
 pub fn update(
-    s: &Situation,
+    cx: &Context,
     desired: &Desired,
     live: &Live,
     changes: &[Change],
 ) -> (Request, Update) {
     let patch = Patch::new(desired, &live.fields, changes);
-    let request = s.kind.update_request(live, &patch.mask, patch.body.clone());
+    let request = cx
+        .kind
+        .update_request(live, &patch.mask, patch.body.clone());
     let mut update = Update::new(desired, changes, patch);
     let mask = request
         .parameter("updateMask")
@@ -234,68 +237,70 @@ pub fn update(
 }
 
 /// For a deleted object: succeeds once a read shows this value in one field. The other fields stay as they are.
-pub fn send_withdrawal(s: &Situation, live: &Live, path: &str, value: &Value) -> Flow<()> {
-    let mut goal = resolve(s)?.desired.clone();
+pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> Flow<()> {
+    let mut goal = resolve(cx)?.desired.clone();
     goal.fields.clear();
     goal.replace(path, value);
-    let mut changes = differences(s, &goal, live)?.changes;
-    changes.retain(|change| change.slot.path == path);
+    let mut changes = differences(cx, &goal, live)?.changes;
+    changes.retain(|change| change.field.path == path);
     if changes.is_empty() {
         return Ok(());
     }
-    if s.facts.wrote {
+    if cx.observed.wrote {
         return Reason::Retrying.end(format!(
             "Google accepted the change of {path} but doesn't show it yet."
         ));
     }
-    guard::allow_repair(s, &goal, live, &changes)?;
-    share::pin(s)?;
-    let (request, update) = update(s, &goal, live, &changes);
-    s.write(Write {
+    guard::allow_repair(cx, &goal, live, &changes)?;
+    share::pin(cx)?;
+    let (request, update) = update(cx, &goal, live, &changes);
+    cx.write(Write {
         request,
         intent: Intent::Update(update.into()),
-        notice: None,
+        event: None,
     })
 }
 
-fn patch<T>(s: &Situation, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
-    let health = s.kind.health.map(|health| health(&live.fields));
+fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
+    let health = cx.kind.health.map(|health| health(&live.fields));
     if let Some(busy) = health.filter(|health| health.standing == Standing::Busy) {
         return Reason::Progressing.end(format!(
             "{} The update waits for that to pass.",
             busy.message
         ));
     }
-    refuse_to_erase_parameters(s, desired, live, changes)?;
-    let (request, mut update) = update(s, desired, live, changes);
-    let is_a_retry =
-        |change: &Change| !change.is_unsent(s.ledger) && s.memory.was_dropped(&change.slot.path);
+    refuse_to_erase_parameters(cx, desired, live, changes)?;
+    let (request, mut update) = update(cx, desired, live, changes);
+    let is_a_retry = |change: &Change| {
+        !change.is_unsent(cx.ledger) && cx.retry_state.was_dropped(&change.field.path)
+    };
     let is_news = !changes.iter().all(is_a_retry);
     update.is_news = is_news;
     update.verification = if is_news {
-        rollout::after_update(s, changes)
+        rollout::after_update(cx, changes)
     } else {
-        s.ledger.verification.clone()
+        cx.ledger.verification.clone()
     };
-    s.write(Write {
+    cx.write(Write {
         request,
-        notice: is_news.then(|| notice::updated(&update.edited(), &update.repairs, &update.mask)),
+        event: is_news.then(|| event::updated(&update.edited(), &update.repairs, &update.mask)),
         intent: Intent::Update(update.into()),
     })
 }
 
 /// Only a connector's maker knows all of its hidden parameters.
 fn refuse_to_erase_parameters(
-    s: &Situation,
+    cx: &Context,
     desired: &Desired,
     live: &Live,
     changes: &[Change],
 ) -> Flow<()> {
-    if s.ledger.origin != Some(Origin::Adopted) || s.common.replace_params {
+    if cx.ledger.origin != Some(Origin::Adopted) || cx.common.replace_params {
         return Ok(());
     }
-    let was_sent =
-        |path: &String| s.ledger.owned_fields.contains(path) && !s.ledger.never_sent.contains(path);
+    let was_sent = |path: &String| {
+        cx.ledger.owned_fields.contains(path) && !cx.ledger.never_sent.contains(path)
+    };
     let replaced = desired.replaced_parameters(changes, &live.fields);
     match replaced.iter().find(|path| !was_sent(path)) {
         Some(path) => Reason::Invalid.end(format!(

@@ -3,42 +3,42 @@
 use super::guard;
 use std::collections::BTreeMap;
 
+use super::context::{Context, Flow};
 use super::converge::note;
-use super::facts::Seen;
 use super::intent::{Applied, Creation, Intent, Write};
 use super::locate::{Place, await_create, members};
-use super::situation::{Flow, Situation};
+use super::observed::Seen;
 use super::{handover, location, rollout};
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::kinds;
 use crate::reconcile::diff::{Desired, Diff};
 
-pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
+pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
     let what = place
         .name
         .as_ref()
         .map_or_else(|| format!("{:?}", desired.title), ToString::to_string);
-    if s.common.observes() {
-        note(s, Seen::default())?;
+    if cx.common.observes() {
+        note(cx, Seen::default())?;
         return Reason::NotFound.end(format!(
             "{what} does not exist. With managementPolicy Observe, it is not created."
         ));
     }
-    if s.kind.address.is_assigned() && place.name.is_some() {
+    if cx.kind.address.is_assigned() && place.name.is_some() {
         return Reason::Invalid.end(format!(
             "spec.id: {what} does not exist, and Google picks this kind's ids. Delete this object, then apply it \
              with the right id, or with none to create a new resource."
         ));
     }
     note(
-        s,
+        cx,
         Seen {
             diff: Diff::of_create(desired),
             ..Seen::default()
         },
     )?;
     let body = guard::allow_create(
-        s,
+        cx,
         desired.create_body(),
         place.name.as_ref().map(ToString::to_string),
     )?;
@@ -50,17 +50,17 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         parent: place.parent.clone(),
         name: place.name.clone(),
         title: desired.title.clone(),
-        namesakes: namesakes(s, place, &desired.title)?,
+        namesakes: namesakes(cx, place, &desired.title)?,
         fields: fields.collect(),
         uses: desired.uses(),
-        verification: rollout::after_create(s),
-        is_repeated: s.ledger.pending_create.is_some(),
+        verification: rollout::after_create(cx),
+        is_repeated: cx.ledger.pending_create.is_some(),
     };
-    if !is_safe_beside_an_open_create(s, &creation) {
-        return await_create(s);
+    if !is_safe_beside_an_open_create(cx, &creation) {
+        return await_create(cx);
     }
-    handover::await_late_predecessor(s, place, desired)?;
-    let request = s
+    handover::await_late_predecessor(cx, place, desired)?;
+    let request = cx
         .kind
         .create_request(&place.parent, place.name.as_ref(), body);
     let Some(request) = request else {
@@ -70,30 +70,30 @@ pub fn create<T>(s: &Situation, place: &Place, desired: &Desired) -> Flow<T> {
         );
         return Reason::WaitingForDependency.end(message);
     };
-    location::await_settings(s)?;
-    await_parent(s, place)?;
-    s.write(Write {
+    location::await_settings(cx)?;
+    await_parent(cx, place)?;
+    cx.write(Write {
         request,
         intent: Intent::Create(creation.into()),
-        notice: None,
+        event: None,
     })
 }
 
 /// Their owners may be gone by the time that the create's result is looked for.
-fn namesakes(s: &Situation, place: &Place, title: &str) -> Flow<Vec<String>> {
+fn namesakes(cx: &Context, place: &Place, title: &str) -> Flow<Vec<String>> {
     if place.name.is_some() {
         return Ok(Vec::new());
     }
-    let listed = members(s, s.kind, &place.parent)?.unwrap_or_default();
+    let listed = members(cx, cx.kind, &place.parent)?.unwrap_or_default();
     let alike = listed
         .iter()
-        .filter(|live| s.kind.has_title(&live.fields, title) == Some(true));
+        .filter(|live| cx.kind.has_title(&live.fields, title) == Some(true));
     Ok(alike.map(|live| live.name.id().into()).collect())
 }
 
 /// The same create of the same name can take effect only once, and it doesn't matter which try did.
-fn is_safe_beside_an_open_create(s: &Situation, creation: &Creation) -> bool {
-    let Some(open) = &s.ledger.pending_create else {
+fn is_safe_beside_an_open_create(cx: &Context, creation: &Creation) -> bool {
+    let Some(open) = &cx.ledger.pending_create else {
         return true;
     };
     let digests = creation
@@ -101,16 +101,16 @@ fn is_safe_beside_an_open_create(s: &Situation, creation: &Creation) -> bool {
         .iter()
         .map(|(path, applied)| (path.clone(), applied.digest.clone()));
     open.display_name == creation.title
-        && digests.collect::<BTreeMap<_, _>>() == s.ledger.applied_digests
+        && digests.collect::<BTreeMap<_, _>>() == cx.ledger.applied_digests
 }
 
 /// While the parent is known to be missing, a read replaces the create and the two status writes around it.
-fn await_parent(s: &Situation, place: &Place) -> Flow<()> {
+fn await_parent(cx: &Context, place: &Place) -> Flow<()> {
     let parent_kind = kinds::of_collection(place.parent.collection());
-    let Some(kind) = parent_kind.filter(|_| s.memory.parent_missing) else {
+    let Some(kind) = parent_kind.filter(|_| cx.retry_state.parent_missing) else {
         return Ok(());
     };
-    if s.get(kind.get_request(&place.parent))?.is_some() {
+    if cx.get(kind.get_request(&place.parent))?.is_some() {
         return Ok(());
     }
     Reason::WaitingForDependency.end(format!(

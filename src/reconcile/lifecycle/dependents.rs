@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::cached::{CachedObject, Management};
 use super::claim::shares_project;
+use super::context::{Context, Flow, Next};
 use super::locate::members;
-use super::peer::{Peer, Stance};
-use super::situation::{Flow, Next, Situation};
+use crate::model::api::condition::Reason;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Reason;
 use crate::model::kinds;
 use crate::model::resource::address::Parent;
 use crate::model::resource::kind::Kind;
@@ -20,77 +20,85 @@ use crate::reconcile::diff::uses::names_in_spec;
 const APP_LOCATIONS: [&str; 3] = ["global", "us", "eu"];
 
 /// An object that never had access to its project can't hold up anyone's deletion.
-fn has_had_access(s: &Situation, peer: &Peer) -> bool {
-    let had_access = peer.resource_name.is_some() || s.view.roster.identity(peer).is_some();
-    peer.key != s.me.key && had_access
+fn has_had_access(cx: &Context, cached: &CachedObject) -> bool {
+    let had_access = cached.resource_name.is_some() || cx.view.cache.identity(cached).is_some();
+    cached.key != cx.me.key && had_access
 }
 
 /// The other objects that have this very resource for their own, under any policy.
-fn objects_naming<'a>(s: &Situation<'a>, name: &ResourceName) -> impl Iterator<Item = &'a Peer> {
-    s.view.roster.at(name).into_iter().filter(|peer| {
-        let stays = !peer.object.is_deleting();
-        stays && has_had_access(s, peer) && shares_project(s, peer) != Some(false)
+fn objects_naming<'a>(
+    cx: &Context<'a>,
+    name: &ResourceName,
+) -> impl Iterator<Item = &'a CachedObject> {
+    cx.view.cache.at(name).into_iter().filter(|cached| {
+        let stays = !cached.object.is_deleting();
+        stays && has_had_access(cx, cached) && shares_project(cx, cached) != Some(false)
     })
 }
 
 /// An object that wants the resource to exist, and can't take it over. Waiting for it would never end.
-pub fn keeper<'a>(s: &Situation<'a>, name: &ResourceName) -> Option<&'a Peer> {
-    objects_naming(s, name).find(|peer| peer.stance != Stance::Observes)
+pub fn keeper<'a>(cx: &Context<'a>, name: &ResourceName) -> Option<&'a CachedObject> {
+    objects_naming(cx, name).find(|cached| cached.management != Management::Observes)
 }
 
 /// The objects that name or use the resource, or something that Google would delete with it, in any project.
-pub fn objects<'a>(s: &Situation<'a>, name: &ResourceName) -> BTreeSet<&'a ObjectKey> {
-    let roster = s.view.roster;
-    let mut found: Vec<_> = roster.referrers_of(&s.me.key).collect();
-    let mut doomed = s.me.data_store_names();
-    doomed.push(match s.kind.methods.delete {
+pub fn objects<'a>(cx: &Context<'a>, name: &ResourceName) -> BTreeSet<&'a ObjectKey> {
+    let cache = cx.view.cache;
+    let mut found: Vec<_> = cache.referrers_of(&cx.me.key).collect();
+    let mut doomed = cx.me.data_store_names();
+    doomed.push(match cx.kind.methods.delete {
         Delete::ViaParent => name.parent(),
         _ => name.clone(),
     });
     for doomed in &doomed {
-        let is_here =
-            |peer: &&Peer| has_had_access(s, peer) && shares_project(s, peer) != Some(false);
-        let children = roster.children_of(doomed).into_iter().filter(is_here);
-        // Two deleted objects that name each other's resource must not wait for each other.
-        let is_a_rival = |peer: &Peer| peer.spots().any(|it| it.local_path() == name.local_path());
-        found.extend(children.filter(|peer| !is_a_rival(peer)));
-        let uses_it = |peer: &&Peer| {
-            let is_it = |used: &ResourceName| used.is_within(doomed) && may_be_here(s, used);
-            // Deleted objects may use each other, so only a suspended one is waited for.
-            let stays = !peer.object.is_deleting() || peer.reason == Some(Reason::Suspended);
-            stays && has_had_access(s, peer) && peer.uses.iter().any(is_it)
+        let is_here = |cached: &&CachedObject| {
+            has_had_access(cx, cached) && shares_project(cx, cached) != Some(false)
         };
-        found.extend(roster.users_of(doomed).filter(uses_it));
-        found.extend(objects_naming(s, doomed));
+        let children = cache.children_of(doomed).into_iter().filter(is_here);
+        // Two deleted objects that name each other's resource must not wait for each other.
+        let is_a_rival = |cached: &CachedObject| {
+            cached
+                .spots()
+                .any(|it| it.local_path() == name.local_path())
+        };
+        found.extend(children.filter(|cached| !is_a_rival(cached)));
+        let uses_it = |cached: &&CachedObject| {
+            let is_it = |used: &ResourceName| used.is_within(doomed) && may_be_here(cx, used);
+            // Deleted objects may use each other, so only a suspended one is waited for.
+            let stays = !cached.object.is_deleting() || cached.reason == Some(Reason::Suspended);
+            stays && has_had_access(cx, cached) && cached.uses.iter().any(is_it)
+        };
+        found.extend(cache.users_of(doomed).filter(uses_it));
+        found.extend(objects_naming(cx, doomed));
     }
-    found.extend(objects_naming(s, name));
-    found.into_iter().map(|peer| &peer.key).collect()
+    found.extend(objects_naming(cx, name));
+    found.into_iter().map(|cached| &cached.key).collect()
 }
 
-fn may_be_here(s: &Situation, name: &ResourceName) -> bool {
-    let as_google_has_it = s.me.resource_name.as_ref().map(ResourceName::project);
-    let mut spellings = [Some(s.me.project()), as_google_has_it]
+fn may_be_here(cx: &Context, name: &ResourceName) -> bool {
+    let as_google_has_it = cx.me.resource_name.as_ref().map(ResourceName::project);
+    let mut spellings = [Some(cx.me.project()), as_google_has_it]
         .into_iter()
         .flatten();
-    spellings.all(|own| s.view.projects.same(own, name.project()) != Some(false))
+    spellings.all(|own| cx.view.projects.same(own, name.project()) != Some(false))
 }
 
 /// The resources of its project whose values name this one. Google would let them point at nothing.
 pub fn resources<'a>(
-    s: &Situation<'a>,
+    cx: &Context<'a>,
     name: &ResourceName,
 ) -> Flow<Vec<(&'static Kind, &'a Live)>> {
     let mut found = Vec::new();
-    for kind in s
+    for kind in cx
         .kind
         .used_by
         .iter()
         .filter_map(|it| kinds::of_collection(it))
     {
-        let candidates = candidates(s, kind, name).map_err(|next| match next {
-            Next::Report(problem, _) => {
-                let message = format!("Can't tell whether it is still in use. {problem}");
-                problem.reason.because(message).into()
+        let candidates = candidates(cx, kind, name).map_err(|next| match next {
+            Next::Report(condition, _) => {
+                let message = format!("Can't tell whether it is still in use. {condition}");
+                condition.reason.because(message).into()
             }
             other => other,
         })?;
@@ -98,7 +106,7 @@ pub fn resources<'a>(
             let parent = kind.address.parent_of(&live.name);
             let names = names_in_spec(kind, Some(&parent), &live.fields).into_iter();
             let mut names = names.filter_map(|(_, it)| it.parse::<ResourceName>().ok());
-            if names.any(|used| used.is_within(name) && may_be_here(s, &used)) {
+            if names.any(|used| used.is_within(name) && may_be_here(cx, &used)) {
                 found.push((kind, live));
             }
         }
@@ -106,41 +114,41 @@ pub fn resources<'a>(
     Ok(found)
 }
 
-fn candidates<'a>(s: &Situation<'a>, kind: &Kind, name: &ResourceName) -> Flow<Vec<&'a Live>> {
-    let own_parent = s.kind.address.parent_of(name);
-    if s.kind.is_detached_first {
-        return Ok(members(s, kind, &own_parent)?
+fn candidates<'a>(cx: &Context<'a>, kind: &Kind, name: &ResourceName) -> Flow<Vec<&'a Live>> {
+    let own_parent = cx.kind.address.parent_of(name);
+    if cx.kind.is_detached_first {
+        return Ok(members(cx, kind, &own_parent)?
             .into_iter()
             .flatten()
             .collect());
     }
     let mut locations = vec![name.location()];
-    if s.kind.address.service != kind.address.service {
+    if cx.kind.address.service != kind.address.service {
         locations = APP_LOCATIONS.to_vec();
     }
     let mut found = Vec::new();
     for location in locations {
         let root = ResourceName::root(name.project(), location)?;
-        found.extend(all_in(s, kind, &root)?);
+        found.extend(all_in(cx, kind, &root)?);
     }
     Ok(found)
 }
 
 /// Every resource of a kind in one location.
-fn all_in<'a>(s: &Situation<'a>, kind: &Kind, root: &ResourceName) -> Flow<Vec<&'a Live>> {
+fn all_in<'a>(cx: &Context<'a>, kind: &Kind, root: &ResourceName) -> Flow<Vec<&'a Live>> {
     let parents = match kind.address.parents[0] {
         Parent::Location => vec![root.clone()],
-        Parent::Collection => vec![root.child("collections", &s.common.collection)?],
+        Parent::Collection => vec![root.child("collections", &cx.common.collection)?],
         parent => {
             let above = kinds::of_collection(parent.collection()).expect("a parent has a kind");
-            let above = all_in(s, above, root)?.into_iter();
+            let above = all_in(cx, above, root)?.into_iter();
             above.map(|live| live.name.rebased(root)).collect()
         }
     };
     let mut found = Vec::new();
     for listing in parents.iter().filter_map(|parent| kind.listing(parent)) {
-        if !s.is_inapplicable(&listing) {
-            found.extend(s.list(listing)?.unwrap_or_default());
+        if !cx.is_inapplicable(&listing) {
+            found.extend(cx.list(listing)?.unwrap_or_default());
         }
     }
     Ok(found)

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
+use super::event::EventReason;
 use super::guard;
 use super::intent::{Intent, Write};
-use super::notice::Topic;
-use super::situation::{Flow, Situation};
 use super::step::Step;
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::json::{entries, items};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -16,45 +16,45 @@ use crate::reconcile::diff::Patch;
 use crate::reconcile::diff::uses::kind_named_by_id;
 
 /// Takes the resource out of a sibling that lists it, as a serving config lists a control.
-pub fn detach<T>(s: &Situation, kind: &Kind, holder: &Live, id: &str) -> Flow<T> {
+pub fn detach<T>(cx: &Context, kind: &Kind, holder: &Live, id: &str) -> Flow<T> {
     let mut patch = Patch {
         mask: Vec::new(),
         body: json!({}),
     };
     for (field, list) in entries(&holder.fields) {
-        if kind_named_by_id(kind, field) == Some(s.kind) && items(list).contains(&json!(id)) {
+        if kind_named_by_id(kind, field) == Some(cx.kind) && items(list).contains(&json!(id)) {
             let others = items(list).iter().filter(|other| *other != id);
             patch.mask.push(field.clone());
             patch.body[field] = others.cloned().collect::<Value>();
         }
     }
-    send(s, kind, holder, patch)
+    send(cx, kind, holder, patch)
 }
 
 /// Google doesn't delete a location's default key.
-pub fn unset_default(s: &Situation, live: &Live) -> Flow<()> {
-    match s.kind.unset_before_delete {
-        Some(path) => send_withdrawal(s, live, path, &json!(false)),
+pub fn unset_default(cx: &Context, live: &Live) -> Flow<()> {
+    match cx.kind.unset_before_delete {
+        Some(path) => send_withdrawal(cx, live, path, &json!(false)),
         None => Ok(()),
     }
 }
 
-fn send<T>(s: &Situation, kind: &Kind, holder: &Live, patch: Patch) -> Flow<T> {
-    if s.facts.detached.contains(&holder.name) {
+fn send<T>(cx: &Context, kind: &Kind, holder: &Live, patch: Patch) -> Flow<T> {
+    if cx.observed.detached.contains(&holder.name) {
         return Reason::Retrying.end(format!("{} still lists it.", holder.name));
     }
     // Two controls that go at once would otherwise put each other back.
-    if s.facts.second_lock.as_ref() != Some(&holder.name) {
+    if cx.observed.second_lock.as_ref() != Some(&holder.name) {
         return Err(Step::LockAlso(holder.name.clone()).into());
     }
     let after = Live {
         name: holder.name.clone(),
         fields: patch.applied_to(kind, &holder.fields),
     };
-    guard::allow_side_effect(s, kind, holder, &after)?;
-    s.write(Write {
+    guard::allow_side_effect(cx, kind, holder, &after)?;
+    cx.write(Write {
         request: kind.update_request(holder, &patch.mask, patch.body),
-        notice: Some(Topic::Detached.says(format!("Took it out of {}.", holder.name))),
+        event: Some(EventReason::Detached.says(format!("Took it out of {}.", holder.name))),
         intent: Intent::Detach(after.into()),
     })
 }

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::situation::{Flow, Situation};
-use crate::model::api::problem::Reason;
+use super::context::{Context, Flow};
+use crate::model::api::condition::Reason;
 use crate::model::kinds;
 use crate::model::resource::live::Live;
-use crate::reconcile::diff::{Comparison, Desired, Wanted};
+use crate::reconcile::diff::{Comparison, Desired, DesiredField};
 
 /// Each field that chooses a key, and the member of `cmekConfig` that shows the choice.
 const CHOICES: [(&str, &str); 3] = [
@@ -15,11 +15,11 @@ const CHOICES: [(&str, &str); 3] = [
     ("disableCmek", "kmsKey"),
 ];
 
-pub fn confirm(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
+pub fn confirm(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     for (field, shown_as) in CHOICES {
-        let is_unconfirmed = |wanted: &&Wanted| {
-            let was_never_sent = s.common.observes() || s.ledger.never_sent.contains(field);
-            let is_hidden = wanted.slot.write_only && !desired.is_ignored(&wanted.slot);
+        let is_unconfirmed = |wanted: &&DesiredField| {
+            let was_never_sent = cx.common.observes() || cx.ledger.never_sent.contains(field);
+            let is_hidden = wanted.field.write_only && !desired.is_ignored(&wanted.field);
             was_never_sent && is_hidden && wanted.value != false
         };
         let Some(wanted) = desired.fields.get(field).filter(is_unconfirmed) else {
@@ -30,19 +30,19 @@ pub fn confirm(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
         } else {
             &wanted.value
         };
-        for protected in protected(s, live)? {
-            let mut comparison = Comparison::new(s.view.projects);
+        for protected in protected(cx, live)? {
+            let mut comparison = Comparison::new(cx.view.projects);
             if comparison.same(
-                wanted.slot.shape,
+                wanted.field.schema,
                 key,
                 &protected.fields["cmekConfig"][shown_as],
             ) {
                 continue;
             }
             if let Some(project) = comparison.unsure.first() {
-                return Err(s.look_up(project));
+                return Err(cx.look_up(project));
             }
-            let reason = if s.common.observes() {
+            let reason = if cx.common.observes() {
                 Reason::Drifted
             } else {
                 Reason::ImmutableField
@@ -53,24 +53,24 @@ pub fn confirm(s: &Situation, desired: &Desired, live: &Live) -> Flow<()> {
                 protected.name
             ));
         }
-        s.record(s.ledger.confirmed(field))?;
+        cx.record(cx.ledger.confirmed(field))?;
     }
     Ok(())
 }
 
 /// A connector keeps its data in its data stores.
-fn protected<'a>(s: &Situation<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
-    let Some(health) = s.kind.health else {
+fn protected<'a>(cx: &Context<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
+    let Some(health) = cx.kind.health else {
         return Ok(vec![live]);
     };
     let stores = kinds::of_collection("dataStores").expect("there is a kind of data store");
-    let collection = s
+    let collection = cx
         .common
         .root()?
-        .child("collections", &s.common.collection)?;
+        .child("collections", &cx.common.collection)?;
     let mut found = Vec::new();
     for id in health(&live.fields).sync.data_stores {
-        found.extend(s.get(stores.get_request(&stores.address.name(&collection, &id)?))?);
+        found.extend(cx.get(stores.get_request(&stores.address.name(&collection, &id)?))?);
     }
     if found.is_empty() {
         return Reason::WaitingForDependency

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::peer::Peer;
+use super::cached::CachedObject;
 
 /// Each list is in the order of the objects' keys.
-pub struct Index<K>(BTreeMap<K, Vec<Arc<Peer>>>);
+pub struct Index<K>(BTreeMap<K, Vec<Arc<CachedObject>>>);
 
 #[derive(Clone, Copy)]
 pub enum Entry {
@@ -21,30 +21,32 @@ impl<K> Default for Index<K> {
 }
 
 impl<K: Ord + Clone> Index<K> {
-    pub fn change(&mut self, key: K, peer: &Arc<Peer>, entry: Entry) {
-        let peers = self.0.entry(key.clone()).or_default();
+    pub fn change(&mut self, key: K, cached: &Arc<CachedObject>, entry: Entry) {
+        let cached_objects = self.0.entry(key.clone()).or_default();
         match (
             entry,
-            peers.binary_search_by(|other| other.key.cmp(&peer.key)),
+            cached_objects.binary_search_by(|other| other.key.cmp(&cached.key)),
         ) {
-            (Entry::Add, Err(place)) => peers.insert(place, peer.clone()),
-            (Entry::Remove, Ok(place)) => drop(peers.remove(place)),
+            (Entry::Add, Err(place)) => cached_objects.insert(place, cached.clone()),
+            (Entry::Remove, Ok(place)) => drop(cached_objects.remove(place)),
             _ => {}
         }
-        if peers.is_empty() {
+        if cached_objects.is_empty() {
             self.0.remove(&key);
         }
     }
 
-    pub fn get(&self, key: &K) -> impl Iterator<Item = &Peer> + use<'_, K> {
+    pub fn get(&self, key: &K) -> impl Iterator<Item = &CachedObject> + use<'_, K> {
         self.0.get(key).into_iter().flatten().map(Arc::as_ref)
     }
 }
 
 impl Index<String> {
-    pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &Peer> {
+    pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &CachedObject> {
         let from_there = self.0.range(prefix.clone()..);
         let fitting = from_there.take_while(move |(key, _)| key.starts_with(&prefix));
-        fitting.flat_map(|(_, peers)| peers).map(Arc::as_ref)
+        fitting
+            .flat_map(|(_, cached_objects)| cached_objects)
+            .map(Arc::as_ref)
     }
 }

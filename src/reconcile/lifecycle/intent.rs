@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::notice::Notice;
+use super::event::Event;
 use crate::model::api::rollout::{Preflight, Verification};
 use crate::model::json::items;
 use crate::model::resource::error::Error;
@@ -13,14 +13,14 @@ use crate::model::resource::live::{Live, Progress};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{holders, member_keys};
 use crate::model::resource::request::Request;
-use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, Patch, Wanted};
+use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
     pub request: Request,
     pub intent: Intent,
     /// What to tell people once Google has carried it out.
-    pub notice: Option<Notice>,
+    pub event: Option<Event>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub enum CopyWrite {
 
 /// A write that is sent at most once in a pass, and whose failure doesn't end that.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Errand {
+pub enum SideWrite {
     Rollback,
     CreateCopy,
     FurnishCopy,
@@ -177,12 +177,12 @@ impl Intent {
         }
     }
 
-    pub fn errand(&self) -> Option<Errand> {
+    pub fn side_write(&self) -> Option<SideWrite> {
         match self {
-            Self::Update(update) if update.is_rollback => Some(Errand::Rollback),
-            Self::Copy(CopyWrite::Create(_)) => Some(Errand::CreateCopy),
-            Self::Copy(CopyWrite::Furnish) => Some(Errand::FurnishCopy),
-            Self::Copy(CopyWrite::Delete) => Some(Errand::DeleteCopy),
+            Self::Update(update) if update.is_rollback => Some(SideWrite::Rollback),
+            Self::Copy(CopyWrite::Create(_)) => Some(SideWrite::CreateCopy),
+            Self::Copy(CopyWrite::Furnish) => Some(SideWrite::FurnishCopy),
+            Self::Copy(CopyWrite::Delete) => Some(SideWrite::DeleteCopy),
             _ => None,
         }
     }
@@ -208,7 +208,7 @@ impl Intent {
 }
 
 impl Applied {
-    pub fn of(wanted: &Wanted) -> Self {
+    pub fn of(wanted: &DesiredField) -> Self {
         Self {
             digest: wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED).into(),
             keys: wanted.keys(),
@@ -218,15 +218,15 @@ impl Applied {
 
 impl Update {
     pub fn new(desired: &Desired, changes: &[Change], patch: Patch) -> Self {
-        let path = |change: &Change| change.slot.path.clone();
+        let path = |change: &Change| change.field.path.clone();
         let along = desired
             .sent_along(changes)
-            .map(|wanted| wanted.slot.path.clone());
+            .map(|wanted| wanted.field.path.clone());
         let edits = changes.iter().filter(|change| change.cause == Cause::Edit);
         let is_the_manifests =
-            |change: &&Change| change.cause == Cause::Edit || desired.is_compared(&change.slot);
+            |change: &&Change| change.cause == Cause::Edit || desired.is_compared(&change.field);
         let named = |change: &Change| {
-            [&change.old, &change.new].map(|value| desired.named_in(&change.slot.path, value))
+            [&change.old, &change.new].map(|value| desired.named_in(&change.field.path, value))
         };
         Self {
             mask: patch.mask.clone(),
@@ -272,14 +272,14 @@ impl Update {
 }
 
 fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
-    if change.slot.shape.traits.shared {
+    if change.field.schema.rules.shared {
         return &member_keys(&change.new)
             & &(&holders(items(&change.sent)) - &holders(items(&change.old)));
     }
     let opens =
-        kind.public_switch == Some(&change.slot.path) && change.new == true && change.old != true;
+        kind.public_switch == Some(&change.field.path) && change.new == true && change.old != true;
     opens
-        .then(|| change.slot.path.clone())
+        .then(|| change.field.path.clone())
         .into_iter()
         .collect()
 }
@@ -290,20 +290,20 @@ impl Edit {
         if change.cause == Cause::Drift {
             return None;
         }
-        let slot = &change.slot;
-        let wanted = desired.fields.get(&slot.path);
-        let compared = desired.is_compared(slot);
+        let field = &change.field;
+        let wanted = desired.fields.get(&field.path);
+        let compared = desired.is_compared(field);
         let mut keys_meanwhile = change.earlier_keys.clone();
         // A member that it adds is in `granted`, and one that was there is not this object's before the write lands.
-        let new_keys = wanted.filter(|_| !slot.shape.traits.shared);
-        let new_keys = new_keys.map(Wanted::keys).unwrap_or_default();
+        let new_keys = wanted.filter(|_| !field.schema.rules.shared);
+        let new_keys = new_keys.map(DesiredField::keys).unwrap_or_default();
         let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
         keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));
         Some(Self {
-            path: slot.path.clone(),
+            path: field.path.clone(),
             effect: match wanted {
                 Some(wanted) => Effect::Set(Applied::of(wanted)),
-                None if compared && !slot.refills => Effect::ClearAndCheck,
+                None if compared && !field.refills => Effect::ClearAndCheck,
                 None => Effect::ClearAndForget,
             },
             taken: change.taken.clone(),

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Purpose;
+use super::cached::{CachedObject, Management};
 use super::claim::{counts, shares_project};
-use super::peer::{Peer, Stance};
-use super::situation::{Flow, Next, Situation};
-use crate::model::api::problem::Reason;
+use super::context::{Context, Flow, Next};
+use crate::model::api::condition::Reason;
 use crate::model::api::time;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
@@ -17,12 +17,12 @@ use crate::model::resource::kind::Kind;
 const SAME_APPLY: Duration = Duration::from_secs(2);
 
 /// Succeeds once no object is about to change a setting that a new resource would keep for good.
-pub fn await_settings(s: &Situation) -> Flow<()> {
+pub fn await_settings(cx: &Context) -> Flow<()> {
     let exists_here = |kind: &&Kind| {
         let location = kind.spec().member("location");
-        location.is_none_or(|shape| shape.matches(&s.common.location))
+        location.is_none_or(|schema| schema.matches(&cx.common.location))
     };
-    let settings = s.kind.created_after.iter();
+    let settings = cx.kind.created_after.iter();
     let settings: Vec<_> = settings
         .filter_map(|name| kinds::named(name))
         .filter(exists_here)
@@ -30,41 +30,42 @@ pub fn await_settings(s: &Situation) -> Flow<()> {
     if settings.is_empty() {
         return Ok(());
     }
-    let root = s.common.root()?;
+    let root = cx.common.root()?;
     for kind in settings {
-        let mut objects = s.view.roster.of_kind_in(kind, &root);
-        if let Some(first) = objects.find(|peer| is_pending(s, peer)) {
+        let mut objects = cx.view.cache.of_kind_in(kind, &root);
+        if let Some(first) = objects.find(|cached| is_pending(cx, cached)) {
             return Reason::WaitingForDependency.end(format!(
                 "{} is not ready yet, and applies only to what is created after it.",
                 first.key
             ));
         }
     }
-    let created = s.me.object.created_at();
-    let left = created.and_then(|created| time::left(created, SAME_APPLY, s.view.now));
-    match left.filter(|_| s.view.settings.purpose == Purpose::Operate) {
+    let created = cx.me.object.created_at();
+    let left = created.and_then(|created| time::left(created, SAME_APPLY, cx.view.now));
+    match left.filter(|_| cx.view.settings.purpose == Purpose::Operate) {
         Some(left) => Err(Next::Postpone(left)),
         None => Ok(()),
     }
 }
 
-fn is_pending(s: &Situation, peer: &Peer) -> bool {
-    let is_settled = match peer.reason {
+fn is_pending(cx: &Context, cached: &CachedObject) -> bool {
+    let is_settled = match cached.reason {
         Some(Reason::Synced | Reason::Conflict) => true,
-        Some(Reason::Suspended) => peer.holds(),
+        Some(Reason::Suspended) => cached.holds(),
         _ => false,
     };
-    let will_write = peer.stance != Stance::Observes && !peer.object.is_deleting();
+    let will_write = cached.management != Management::Observes && !cached.object.is_deleting();
     // A key that is not the default reaches only what names it.
     let is_off = |switch| {
-        peer.object
+        cached
+            .object
             .spec::<Value>()
             .is_ok_and(|spec| spec[switch] == false)
     };
-    let governs = || !peer.kind.unset_before_delete.is_some_and(is_off);
+    let governs = || !cached.kind.unset_before_delete.is_some_and(is_off);
     will_write
         && !is_settled
         && governs()
-        && counts(s, peer)
-        && shares_project(s, peer) != Some(false)
+        && counts(cx, cached)
+        && shares_project(cx, cached) != Some(false)
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
-use super::notice::{Notice, Topic, listed};
+use super::event::{Event, EventReason, listed};
 use super::share::{self, MEMBERS, all_applied, granted};
-use super::situation::{Flow, Situation};
 use super::step::Step;
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::resource::live::Live;
 use crate::model::resource::methods::Read;
@@ -17,33 +17,33 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::member_keys;
 use crate::reconcile::diff::Bounds;
 
-fn own_list(s: &Situation) -> Option<BTreeSet<String>> {
-    let share = s.me.share.as_ref();
-    let share = share.filter(|_| s.kind.methods.read == Read::Policy)?;
+fn own_list(cx: &Context) -> Option<BTreeSet<String>> {
+    let share = cx.me.share.as_ref();
+    let share = share.filter(|_| cx.kind.methods.read == Read::Policy)?;
     Some(share.listed.clone())
 }
 
 /// Who must lose the role, and who must not get it.
-pub fn bounds(s: &Situation, live: &Live) -> Flow<Bounds> {
-    let Some(own) = own_list(s) else {
+pub fn bounds(cx: &Context, live: &Live) -> Flow<Bounds> {
+    let Some(own) = own_list(cx) else {
         return Ok(Bounds::default());
     };
-    let applied = all_applied(s.kind, s.ledger).unwrap_or_default();
-    let granted = granted(s.kind, s.ledger);
+    let applied = all_applied(cx.kind, cx.ledger).unwrap_or_default();
+    let granted = granted(cx.kind, cx.ledger);
     let mut revoked = &(&applied | &granted) - &own;
-    if s.me.object.is_deleting() {
+    if cx.me.object.is_deleting() {
         revoked.extend(granted);
-        if s.common.deletion_policy == Some(DeletionPolicy::Delete) {
+        if cx.common.deletion_policy == Some(DeletionPolicy::Delete) {
             revoked.extend(own.iter().cloned());
         }
-    } else if s.common.exclusive {
+    } else if cx.common.exclusive {
         revoked.extend(&member_keys(&live.fields[MEMBERS]) - &own);
-    } else if s.common.observes() {
+    } else if cx.common.observes() {
         revoked.clear();
     }
     let mut withheld = BTreeSet::new();
-    if !s.common.observes() {
-        for (_, sibling) in share::enforcing(s)? {
+    if !cx.common.observes() {
+        for (_, sibling) in share::enforcing(cx)? {
             revoked = &revoked - &sibling.listed;
             if sibling.is_exclusive {
                 withheld.extend(&own - &sibling.listed);
@@ -58,17 +58,17 @@ pub fn bounds(s: &Situation, live: &Live) -> Flow<Bounds> {
 }
 
 /// Runs once the policy has all that it may get. A member over whom two grants disagree is neither added nor removed.
-pub fn check(s: &Situation, live: &Live) -> Flow<()> {
-    let Some(own) = own_list(s).filter(|_| s.manages()) else {
+pub fn check(cx: &Context, live: &Live) -> Flow<()> {
+    let Some(own) = own_list(cx).filter(|_| cx.manages()) else {
         return Ok(());
     };
-    share::forget_revoked(s, &own)?;
+    share::forget_revoked(cx, &own)?;
     let present = member_keys(&live.fields[MEMBERS]);
-    for (peer, sibling) in share::enforcing(s)? {
+    for (cached, sibling) in share::enforcing(cx)? {
         let theirs = &(&sibling.listed & &present) - &own;
         let (exclusive, other, disputed) = match &own - &sibling.listed {
-            ours if sibling.is_exclusive && !ours.is_empty() => (peer, s.me, ours),
-            _ if s.common.exclusive && !theirs.is_empty() => (s.me, peer, theirs),
+            ours if sibling.is_exclusive && !ours.is_empty() => (cached, cx.me, ours),
+            _ if cx.common.exclusive && !theirs.is_empty() => (cx.me, cached, theirs),
             _ => continue,
         };
         return Reason::Conflict.end(format!(
@@ -82,24 +82,27 @@ pub fn check(s: &Situation, live: &Live) -> Flow<()> {
 }
 
 /// Grants on one policy take turns, or one could count on a member that another is just taking out.
-pub fn lock(s: &Situation, holder: &ResourceName) -> Flow<()> {
-    if s.kind.methods.read != Read::Policy || s.common.observes() || s.facts.second_lock.is_some() {
+pub fn lock(cx: &Context, holder: &ResourceName) -> Flow<()> {
+    if cx.kind.methods.read != Read::Policy
+        || cx.common.observes()
+        || cx.observed.second_lock.is_some()
+    {
         return Ok(());
     }
     Err(Step::LockAlso(holder.singleton("iamPolicy")?).into())
 }
 
 /// Stands for a delete. It succeeds once a read shows that nothing of this object's is left.
-pub fn clear(s: &Situation, live: &Live) -> Flow<Option<Notice>> {
-    send_withdrawal(s, live, MEMBERS, &json!([]))?;
-    await_late_grant(s)?;
-    await_siblings(s)?;
+pub fn clear(cx: &Context, live: &Live) -> Flow<Option<Event>> {
+    send_withdrawal(cx, live, MEMBERS, &json!([]))?;
+    await_late_grant(cx)?;
+    await_siblings(cx)?;
     let holder = live.name.parent();
-    let staying = &own_list(s).unwrap_or_default() & &member_keys(&live.fields[MEMBERS]);
+    let staying = &own_list(cx).unwrap_or_default() & &member_keys(&live.fields[MEMBERS]);
     Ok(Some(if staying.is_empty() {
-        Topic::Deleted.says(format!("Took its members out of the policy of {holder}."))
+        EventReason::Deleted.says(format!("Took its members out of the policy of {holder}."))
     } else {
-        Topic::Orphaned.says(format!(
+        EventReason::Orphaned.says(format!(
             "These keep the role on {holder}, as deop didn't add them or another grant lists them: {}.",
             listed(staying)
         ))
@@ -107,9 +110,9 @@ pub fn clear(s: &Situation, live: &Live) -> Flow<Option<Notice>> {
 }
 
 /// It would give access that nobody takes back.
-pub fn await_late_grant(s: &Situation) -> Flow<()> {
-    match &s.ledger.pending_update {
-        Some(sent) if s.may_still_land(sent) => {
+pub fn await_late_grant(cx: &Context) -> Flow<()> {
+    match &cx.ledger.pending_update {
+        Some(sent) if cx.may_still_land(sent) => {
             Reason::Progressing.end("Waiting, as a write with no reply may yet land.")
         }
         _ => Ok(()),
@@ -117,16 +120,16 @@ pub fn await_late_grant(s: &Situation) -> Flow<()> {
 }
 
 /// A deleted object stays until those that keep its members have recorded that deop added them.
-pub fn await_siblings(s: &Situation) -> Flow<()> {
-    let siblings = share::enforcing(s)?;
-    let granted = granted(s.kind, s.ledger);
+pub fn await_siblings(cx: &Context) -> Flow<()> {
+    let siblings = share::enforcing(cx)?;
+    let granted = granted(cx.kind, cx.ledger);
     match granted
         .iter()
         .find_map(|it| share::sibling_yet_to_record(&siblings, it))
     {
-        Some(peer) => Reason::Progressing.end(format!(
+        Some(cached) => Reason::Progressing.end(format!(
             "Waiting for {} to take over the access that both give.",
-            peer.key
+            cached.key
         )),
         None => Ok(()),
     }

@@ -1,24 +1,24 @@
 //! Every decision about an object, with no I/O and no clock.
 //!
-//! A [`Pass`] over one object returns one [`Step`] at a time. Whoever runs it carries the step out, and hands back the
+//! A [`Reconcile`] over one object returns one [`Step`] at a time. Whoever runs it carries the step out, and hands back the
 //! [`Reply`]: the operator does so for real, `deop plan` only records the writes, and the search over faults
 //! answers from a model. To follow a pass, start at `apply::apply` or `remove::remove`.
 
 // One pass, and what it works with.
-mod facts;
-mod memory;
-mod notice;
-mod pass;
+mod context;
+mod event;
+mod observed;
+mod reconcile;
 mod report;
-mod situation;
+mod retry_state;
 mod step;
 
 // What is known about objects.
+mod cache;
+mod cached;
 mod index;
 mod intent;
 mod ledger;
-mod peer;
-mod roster;
 mod tenants;
 
 // The decisions, in the order of a pass.
@@ -56,17 +56,17 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::Wiring;
+pub use cache::ObjectCache;
+pub use cached::CachedObject;
+pub use event::{Event, EventReason, listed};
 pub use intent::{Intent, Write};
 pub use ledger::Ledger;
-pub use memory::Memory;
-pub use notice::{Notice, Topic, listed};
-pub use pass::{Occasion, Pass, Transition};
-pub use peer::Peer;
-pub use roster::Roster;
+pub use reconcile::{Reconcile, Transition, Trigger};
+pub use retry_state::RetryState;
 pub use step::{
-    Again, CheckRun, Checked, Ending, Finalizer, Guard, Reply, RunId, Step, StoreFailure,
+    Again, CheckRun, Checked, Ending, Finalizer, Precondition, Reply, RunId, Step, StoreFailure,
 };
-pub use tenants::Grants;
+pub use tenants::ProjectAccesses;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -90,7 +90,7 @@ pub enum Purpose {
 /// What a pass sees around its object. It is given afresh for each step.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub roster: &'a Roster,
+    pub cache: &'a ObjectCache,
     pub projects: &'a Projects,
     pub settings: &'a Settings,
     pub now: Timestamp,

@@ -2,13 +2,13 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::facts::Facts;
+use super::cached::CachedObject;
+use super::event::listed;
 use super::ledger::Ledger;
-use super::notice::listed;
-use super::peer::Peer;
-use crate::model::api::condition::{ConditionType, Truth};
-use crate::model::api::problem::{Problem, Reason};
+use super::observed::Observed;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::status::{Status, SyncState};
+use crate::model::api::status_conditions::{ConditionType, Truth};
 use crate::model::resource::health::Standing;
 use crate::model::resource::redact::redact;
 use crate::model::text::{one_line, shorten};
@@ -17,7 +17,7 @@ const MAX_ERRORS: usize = 10;
 const MAX_ERROR_BYTES: usize = 1024;
 
 /// A new ledger beside the conditions that the object shows now.
-pub fn interim(me: &Peer, ledger: &Ledger, shown: &Status) -> Status {
+pub fn interim(me: &CachedObject, ledger: &Ledger, shown: &Status) -> Status {
     let mut status = ledger.beside(shown);
     let serving_config = ledger.name().and_then(|name| me.kind.serving_config(&name));
     status.serving_config = serving_config.map(|name| name.to_string());
@@ -26,7 +26,7 @@ pub fn interim(me: &Peer, ledger: &Ledger, shown: &Status) -> Status {
 
 /// The status to store before a write.
 pub fn under_way(
-    me: &Peer,
+    me: &CachedObject,
     ledger: &Ledger,
     shown: &Status,
     doing: &str,
@@ -45,8 +45,8 @@ pub fn under_way(
 }
 
 /// Whatever keeps a rollout from going on, people must learn what it has left in Google.
-pub fn with_loose_ends(outcome: &Problem, record: &Status) -> Problem {
-    if outcome.reason == Reason::Progressing || !record.has_turn() {
+pub fn with_loose_ends(outcome: &Condition, record: &Status) -> Condition {
+    if outcome.reason == Reason::Progressing || !record.has_rollout_slot() {
         return outcome.clone();
     }
     // It comes first, since a long message is cut.
@@ -57,15 +57,15 @@ pub fn with_loose_ends(outcome: &Problem, record: &Status) -> Problem {
 
 pub fn loose_ends(record: &Status) -> String {
     let mut sentences = Vec::new();
-    if let Some(unproven) = record.unproven() {
+    if let Some(unverified) = record.unverified() {
         let verb = if record.pending_update.is_some() {
             "may be"
         } else {
             "is"
         };
         sentences.push(format!("An unproven change {verb} live."));
-        if !unproven.replaced.is_empty() {
-            let paths = listed(unproven.replaced.iter().map(|it| &it.path));
+        if !unverified.replaced.is_empty() {
+            let paths = listed(unverified.replaced.iter().map(|it| &it.path));
             sentences.push(format!("It replaced {paths}."));
         }
     }
@@ -79,11 +79,11 @@ pub fn loose_ends(record: &Status) -> String {
 
 /// The status at the end of a pass.
 pub fn concluded(
-    me: &Peer,
+    me: &CachedObject,
     ledger: &Ledger,
     shown: &Status,
-    facts: &Facts,
-    outcome: &Problem,
+    observed: &Observed,
+    outcome: &Condition,
     now: Timestamp,
 ) -> Status {
     let mut status = interim(me, ledger, shown);
@@ -92,16 +92,16 @@ pub fn concluded(
         &with_loose_ends(outcome, ledger),
         now,
     );
-    if let Some(resolved) = facts
+    if let Some(resolved) = observed
         .resolved
         .as_ref()
-        .filter(|resolved| resolved.obstacle.is_none())
+        .filter(|resolved| resolved.blocked_by.is_none())
     {
         status
             .reasoning_engine
             .clone_from(&resolved.desired.reasoning_engine);
     }
-    let Some(seen) = &facts.seen else {
+    let Some(seen) = &observed.seen else {
         return status;
     };
     status.drift = if seen.exists {
@@ -114,7 +114,12 @@ pub fn concluded(
     if let Some(health) = &seen.health {
         let errors = health.sync.errors.iter().take(MAX_ERRORS);
         let errors = errors
-            .map(|error| shorten(&one_line(&redact(error, facts.secrets())), MAX_ERROR_BYTES))
+            .map(|error| {
+                shorten(
+                    &one_line(&redact(error, observed.secrets())),
+                    MAX_ERROR_BYTES,
+                )
+            })
             .collect();
         status.sync = SyncState {
             errors,

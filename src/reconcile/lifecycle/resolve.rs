@@ -3,45 +3,45 @@
 use serde_json::{Value, json};
 
 use super::admit::admit_name;
+use super::cached::{CachedObject, recorded_parent};
 use super::claim::shares_project;
-use super::facts::{Finding, Resolved};
-use super::pass::Occasion;
-use super::peer::{Peer, recorded_parent};
-use super::situation::{Flow, Next, Situation};
+use super::context::{Context, Flow, Next};
+use super::observed::{Observation, Resolved};
+use super::reconcile::Trigger;
 use super::step::Step;
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::{Path, digest};
 use crate::model::resource::address::Parent;
 use crate::model::resource::name::ResourceName;
 use crate::model::schema::conform::{Class, conform};
-use crate::model::schema::shape::{Gives, Shape};
-use crate::reconcile::diff::links::{self, Found, Need, Text};
+use crate::model::schema::field_schema::{FieldSchema, Gives};
+use crate::reconcile::diff::references::{self, Found, Need, Text};
 use crate::reconcile::diff::uses::{as_name, names_in_spec};
-use crate::reconcile::diff::{Manifest, faults, limits};
+use crate::reconcile::diff::{Manifest, limits, validation_errors};
 
 /// A link that can't be filled, or a fault in the spec, is an obstacle and no end: the rest is still resolved.
-pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
-    if let Some(resolved) = &s.facts.resolved {
+pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
+    if let Some(resolved) = &cx.observed.resolved {
         return Ok(resolved);
     }
-    let mut spec = s.me.object.spec()?;
-    let mut obstacles = Vec::from_iter(pruned_fields(s));
-    let excess = limits::remove_excess(s.kind.spec(), &mut spec);
+    let mut spec = cx.me.object.spec()?;
+    let mut obstacles = Vec::from_iter(pruned_fields(cx));
+    let excess = limits::remove_excess(cx.kind.spec(), &mut spec);
     obstacles
         .extend(excess.map(|(path, it)| Reason::Invalid.because(format!("spec.{path}: {it}"))));
-    obstacles.extend(schema_fault(s, &mut spec));
-    let needs = links::needs(s.kind, &spec);
-    let texts = read_texts(s, &needs)?;
+    obstacles.extend(schema_error(cx, &mut spec));
+    let needs = references::needs(cx.kind, &spec);
+    let texts = read_texts(cx, &needs)?;
     let inputs = inputs(texts);
-    if s.occasion == Occasion::Hint && s.memory.inputs.as_ref() == Some(&inputs) {
+    if cx.trigger == Trigger::SourceChanged && cx.retry_state.inputs.as_ref() == Some(&inputs) {
         return Err(Next::Unchanged);
     }
     let mut texts = texts.iter().cloned();
     let mut filled = Vec::new();
     let mut secrets = Vec::new();
     for need in needs {
-        let found = if is_read(s, &need) {
+        let found = if is_read(cx, &need) {
             texts
                 .next()
                 .expect("each text has its reply")
@@ -49,9 +49,9 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         } else if need.is_secret() {
             Ok(Found::Text(Text::unread()))
         } else {
-            match learn_project_of_target(s, &need) {
-                Ok(()) => target(s, &need),
-                Err(Next::Report(problem, _)) => Err(problem),
+            match learn_project_of_target(cx, &need) {
+                Ok(()) => target(cx, &need),
+                Err(Next::Report(condition, _)) => Err(condition),
                 Err(next) => return Err(next),
             }
         };
@@ -61,47 +61,51 @@ pub fn resolve<'a>(s: &Situation<'a>) -> Flow<&'a Resolved> {
         obstacles.extend(found.as_ref().err().cloned());
         filled.push((need, found.unwrap_or(Found::Nothing)));
     }
-    let refused = match admit_names(s, &spec, &secrets) {
-        Err(Next::Report(problem, _)) => Some(problem),
+    let refused = match admit_names(cx, &spec, &secrets) {
+        Err(Next::Report(condition, _)) => Some(condition),
         admitted => admitted.map(|()| None)?,
     };
-    let wiring = &s.view.settings.wiring;
-    let spec_faults = faults(s.kind, &spec, wiring).into_iter();
+    let wiring = &cx.view.settings.wiring;
+    let spec_errors = validation_errors(cx.kind, &spec, wiring).into_iter();
     obstacles.extend(
-        spec_faults.map(|(path, fault)| Reason::Invalid.because(format!("spec.{path}: {fault}"))),
+        spec_errors.map(|(path, error)| Reason::Invalid.because(format!("spec.{path}: {error}"))),
     );
     let manifest = Manifest {
-        kind: s.kind,
-        name: s.me.key.name.to_string(),
-        uid: s.me.object.uid().into(),
+        kind: cx.kind,
+        name: cx.me.key.name.to_string(),
+        uid: cx.me.object.uid().into(),
         spec,
     };
-    let mut desired = links::desire(manifest, filled, wiring);
-    desired.recognize_secrets(s.ledger, &s.view.roster.secrets);
+    let mut desired = references::desire(manifest, filled, wiring);
+    desired.recognize_secrets(cx.ledger, &cx.view.cache.secrets);
     secrets.extend(desired.written_secrets().map(String::from));
     let resolved = Resolved {
         desired,
         is_refused: refused.is_some(),
-        obstacle: refused.into_iter().chain(obstacles).next(),
+        blocked_by: refused.into_iter().chain(obstacles).next(),
         inputs,
         secrets,
     };
-    Err(Finding::Resolved(resolved.into()).into())
+    Err(Observation::Resolved(resolved.into()).into())
 }
 
 /// A reference needs no check, as its target has a grant of its own.
-fn admit_names(s: &Situation, spec: &Value, secrets: &[String]) -> Flow<()> {
-    if s.view.roster.grants.is_none() || s.common.observes() {
+fn admit_names(cx: &Context, spec: &Value, secrets: &[String]) -> Flow<()> {
+    if cx.view.cache.grants.is_none() || cx.common.observes() {
         return Ok(());
     }
-    let parent = s.view.roster.parent_of(s.me);
-    for (field, name) in names_in_spec(s.kind, parent.as_ref(), spec) {
-        let is_secret = s.kind.spec().member(field).is_some_and(Shape::holds_secret);
-        admit_name(s, field, &name, !is_secret)?;
+    let parent = cx.view.cache.parent_of(cx.me);
+    for (field, name) in names_in_spec(cx.kind, parent.as_ref(), spec) {
+        let is_secret = cx
+            .kind
+            .spec()
+            .member(field)
+            .is_some_and(FieldSchema::holds_secret);
+        admit_name(cx, field, &name, !is_secret)?;
     }
     for name in secrets.iter().filter_map(|secret| as_name(secret)) {
         admit_name(
-            s,
+            cx,
             "paramsFrom, or another field from a Secret,",
             name,
             false,
@@ -111,8 +115,8 @@ fn admit_names(s: &Situation, spec: &Value, secrets: &[String]) -> Flow<()> {
 }
 
 /// The API server hides the fields that its CRD lacks, which must not pass for their removal from the manifest.
-fn pruned_fields(s: &Situation) -> Option<Problem> {
-    (s.memory.spec_size > Some(s.me.spec_size)).then(|| {
+fn pruned_fields(cx: &Context) -> Option<Condition> {
+    (cx.retry_state.spec_size > Some(cx.me.spec_size)).then(|| {
         Reason::Invalid.because(
             "spec: fields have gone from it with no edit, so the CRD is older than the manifest. Nothing is cleared \
              in Google. Install this release's CRDs and apply the manifest again, or edit it to go on without them.",
@@ -121,26 +125,26 @@ fn pruned_fields(s: &Situation) -> Option<Problem> {
 }
 
 /// The stored object may be older or newer than this operator's schema. This also fills its defaults.
-fn schema_fault(s: &Situation, spec: &mut Value) -> Option<Problem> {
-    let findings = conform(s.kind.spec(), spec, &Path::parse("spec"));
-    let fault = findings
+fn schema_error(cx: &Context, spec: &mut Value) -> Option<Condition> {
+    let findings = conform(cx.kind.spec(), spec, &Path::parse("spec"));
+    let error = findings
         .iter()
-        .find(|finding| finding.class != Class::Warning)?;
-    Some(Reason::Invalid.because(format!("{}: {}", fault.path, fault.message)))
+        .find(|observation| observation.class != Class::Warning)?;
+    Some(Reason::Invalid.because(format!("{}: {}", error.path, error.message)))
 }
 
 /// A secret is never compared, so an object that only observes doesn't need it.
-fn is_read(s: &Situation, need: &Need) -> bool {
-    need.key.is_some() && !(need.is_secret() && s.common.observes())
+fn is_read(cx: &Context, need: &Need) -> bool {
+    need.key.is_some() && !(need.is_secret() && cx.common.observes())
 }
 
-fn read_texts<'a>(s: &Situation<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, Problem>]> {
+fn read_texts<'a>(cx: &Context<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, Condition>]> {
     let wanted: Vec<_> = needs
         .iter()
-        .filter(|need| is_read(s, need))
+        .filter(|need| is_read(cx, need))
         .cloned()
         .collect();
-    match &s.facts.texts {
+    match &cx.observed.texts {
         Some(texts) => Ok(texts),
         None if wanted.is_empty() => Ok(&[]),
         None => Err(Step::ReadTexts(wanted).into()),
@@ -148,10 +152,10 @@ fn read_texts<'a>(s: &Situation<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, P
 }
 
 /// What a hint may have changed. It is kept in memory only.
-fn inputs(texts: &[Result<Text, Problem>]) -> String {
+fn inputs(texts: &[Result<Text, Condition>]) -> String {
     let texts = texts.iter().map(|text| match text {
         Ok(text) => json!(text.value),
-        Err(problem) => json!([problem.message]),
+        Err(condition) => json!([condition.message]),
     });
     digest(&texts.collect())
 }
@@ -163,40 +167,40 @@ fn takes_only_an_id(need: &Need) -> bool {
     )
 }
 
-fn learn_project_of_target(s: &Situation, need: &Need) -> Flow<()> {
+fn learn_project_of_target(cx: &Context, need: &Need) -> Flow<()> {
     let mut targets = need
-        .targets(&s.me.key)
-        .filter_map(|key| s.view.roster.get(&key));
-    let is_unsure =
-        targets.any(|peer| peer.resource_name.is_some() && shares_project(s, peer).is_none());
+        .targets(&cx.me.key)
+        .filter_map(|key| cx.view.cache.get(&key));
+    let is_unsure = targets
+        .any(|cached| cached.resource_name.is_some() && shares_project(cx, cached).is_none());
     if takes_only_an_id(need) && is_unsure {
-        return Err(s.look_up(&s.common.project));
+        return Err(cx.look_up(&cx.common.project));
     }
     Ok(())
 }
 
-fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
+fn target(cx: &Context, need: &Need) -> Result<Found, Condition> {
     let candidates = need
-        .targets(&s.me.key)
-        .filter_map(|key| s.view.roster.get(&key));
-    let target = need.one_of(candidates.collect(), s.view.settings.absent_target)?;
-    let roster = s.view.roster;
-    if roster.identity(target).is_none() && roster.unsure_access(target).is_none() {
-        return Err(need.problem(Reason::WaitingForDependency, "has no ProjectAccess."));
+        .targets(&cx.me.key)
+        .filter_map(|key| cx.view.cache.get(&key));
+    let target = need.one_of(candidates.collect(), cx.view.settings.absent_target)?;
+    let cache = cx.view.cache;
+    if cache.identity(target).is_none() && cache.unsure_access(target).is_none() {
+        return Err(need.condition(Reason::WaitingForDependency, "has no ProjectAccess."));
     }
     // An object that already stands on its target is not knocked over by an edit of the target.
     let name = match &target.resource_name {
-        Some(name) if target.is_usable() || s.ledger.holds() => name,
-        _ => return Err(need.problem(Reason::WaitingForDependency, "is not ready yet.")),
+        Some(name) if target.is_usable() || cx.ledger.holds() => name,
+        _ => return Err(need.condition(Reason::WaitingForDependency, "is not ready yet.")),
     };
-    if takes_only_an_id(need) && !is_beside(s, target, name) {
+    if takes_only_an_id(need) && !is_beside(cx, target, name) {
         let what =
             format!("is {name}. Give both objects the same project, location and collection.");
-        return Err(need.problem(Reason::Invalid, &what));
+        return Err(need.condition(Reason::Invalid, &what));
     }
     // The ledger says what this object did to one resource, and must not pass to another.
     let held =
-        recorded_parent(s.kind, s.ledger).filter(|held| held.local_path() != name.local_path());
+        recorded_parent(cx.kind, cx.ledger).filter(|held| held.local_path() != name.local_path());
     if let (true, Some(held)) = (need.is_parent(), held) {
         return Err(Reason::Invalid.because(format!(
             "Its reference now leads to {name}, but its resource is under {held}. Restore the target's id, \
@@ -206,7 +210,7 @@ fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
     if need.gives() == Some(Gives::DataStores) {
         // A connector that is being set up again must not detach its stores.
         return match target.data_stores.as_slice() {
-            [] => Err(need.problem(Reason::WaitingForDependency, "has no data stores yet.")),
+            [] => Err(need.condition(Reason::WaitingForDependency, "has no data stores yet.")),
             ids => Ok(Found::Ids(ids.to_vec())),
         };
     }
@@ -214,14 +218,14 @@ fn target(s: &Situation, need: &Need) -> Result<Found, Problem> {
 }
 
 /// Where only an id is taken from a name, it must mean the same resource here.
-fn is_beside(s: &Situation, target: &Peer, name: &ResourceName) -> bool {
+fn is_beside(cx: &Context, target: &CachedObject, name: &ResourceName) -> bool {
     // A connector's data stores are not in its own collection.
     let collection = if target.kind.address.parents != [Parent::Location] {
         name.id_in("collections")
     } else {
         Some(DEFAULT_COLLECTION)
     };
-    shares_project(s, target) == Some(true)
-        && name.location() == s.common.location
-        && collection == Some(&s.common.collection)
+    shares_project(cx, target) == Some(true)
+        && name.location() == cx.common.location
+        && collection == Some(&cx.common.collection)
 }

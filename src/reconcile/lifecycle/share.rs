@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::cached::{CachedObject, Management};
 use super::claim::{counts, rank_last, shares_project};
-use super::peer::{Peer, Stance};
-use super::situation::{Flow, Situation};
+use super::context::{Context, Flow};
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::api::status::Status;
 use crate::model::json::{digest, text};
@@ -77,105 +77,105 @@ pub fn all_applied(kind: &Kind, status: &Status) -> Option<BTreeSet<String>> {
 }
 
 /// Writes down what format 2 left to infer, before a write changes what it is inferred from.
-pub fn pin(s: &Situation) -> Flow<()> {
-    if all_applied(s.kind, s.ledger).is_none() {
+pub fn pin(cx: &Context) -> Flow<()> {
+    if all_applied(cx.kind, cx.ledger).is_none() {
         return Ok(());
     }
-    s.record(s.ledger.with_granted(granted(s.kind, s.ledger)))
+    cx.record(cx.ledger.with_granted(granted(cx.kind, cx.ledger)))
 }
 
 /// The other objects that give the same role on the same thing, in any project that may be this one.
-fn siblings<'a>(s: &Situation<'a>) -> Vec<(&'a Peer, &'a Share)> {
-    let all = s.view.roster.sharing_with(s.me).into_iter();
-    let here = all.filter(|peer| counts(s, peer) && shares_project(s, peer) != Some(false));
-    here.filter_map(|peer| Some((peer, peer.share.as_deref()?)))
+fn siblings<'a>(cx: &Context<'a>) -> Vec<(&'a CachedObject, &'a Share)> {
+    let all = cx.view.cache.sharing_with(cx.me).into_iter();
+    let here = all.filter(|cached| counts(cx, cached) && shares_project(cx, cached) != Some(false));
+    here.filter_map(|cached| Some((cached, cached.share.as_deref()?)))
         .collect()
 }
 
 /// A grant's name, unless another of its role has beaten it to that.
-fn free_name(s: &Situation, peer: &Peer) -> Option<ResourceName> {
-    let roster = s.view.roster;
-    let name = peer.name_under(&roster.parent_of(peer)?)?;
-    let has_it = |other: &&Peer| {
-        let is_a_rival = other.key != peer.key && other.role() == peer.role();
-        is_a_rival && other.holds() && shares_project(s, other) != Some(false)
+fn free_name(cx: &Context, cached: &CachedObject) -> Option<ResourceName> {
+    let cache = cx.view.cache;
+    let name = cached.name_under(&cache.parent_of(cached)?)?;
+    let has_it = |other: &&CachedObject| {
+        let is_a_rival = other.key != cached.key && other.role() == cached.role();
+        is_a_rival && other.holds() && shares_project(cx, other) != Some(false)
     };
-    let is_free = peer.kind.methods.read == Read::Policy && !roster.at(&name).iter().any(has_it);
+    let is_free = cached.kind.methods.read == Read::Policy && !cache.at(&name).iter().any(has_it);
     is_free.then_some(name)
 }
 
 /// The siblings that enforce their lists, or will.
-pub fn enforcing<'a>(s: &Situation<'a>) -> Flow<Vec<(&'a Peer, &'a Share)>> {
-    let mut found = siblings(s);
-    let all = found.iter().map(|(peer, _)| *peer).chain([s.me]);
+pub fn enforcing<'a>(cx: &Context<'a>) -> Flow<Vec<(&'a CachedObject, &'a Share)>> {
+    let mut found = siblings(cx);
+    let all = found.iter().map(|(cached, _)| *cached).chain([cx.me]);
     let held: BTreeSet<_> = all.filter(|it| it.holds()).map(|it| &it.id).collect();
-    found.retain(|(peer, _)| {
-        let will_hold = peer.kind.methods.read == Read::Policy && !held.contains(&peer.id);
-        let may_write = peer.stance != Stance::Observes && !peer.object.is_deleting();
-        may_write && (peer.holds() || will_hold)
+    found.retain(|(cached, _)| {
+        let will_hold = cached.kind.methods.read == Read::Policy && !held.contains(&cached.id);
+        let may_write = cached.management != Management::Observes && !cached.object.is_deleting();
+        may_write && (cached.holds() || will_hold)
     });
     if found
         .iter()
-        .any(|(peer, _)| shares_project(s, peer).is_none())
+        .any(|(cached, _)| shares_project(cx, cached).is_none())
     {
-        return Err(s.look_up(&s.common.project));
+        return Err(cx.look_up(&cx.common.project));
     }
     Ok(found)
 }
 
 /// Records the listed members that deop added for a sibling. It needs no call to Google, so a suspended object does it too.
-pub fn follow_siblings(s: &Situation) -> Flow<()> {
-    let Some(own) = s.me.share.as_deref().filter(|it| !it.listed.is_empty()) else {
+pub fn follow_siblings(cx: &Context) -> Flow<()> {
+    let Some(own) = cx.me.share.as_deref().filter(|it| !it.listed.is_empty()) else {
         return Ok(());
     };
-    let before = granted(s.kind, s.ledger);
+    let before = granted(cx.kind, cx.ledger);
     let mut after = before.clone();
-    for (peer, share) in siblings(s) {
+    for (cached, share) in siblings(cx) {
         let is_orphaned =
-            peer.object.is_deleting() && peer.deletion_policy == Some(DeletionPolicy::Orphan);
-        if !is_orphaned && shares_project(s, peer) == Some(true) {
+            cached.object.is_deleting() && cached.deletion_policy == Some(DeletionPolicy::Orphan);
+        if !is_orphaned && shares_project(cx, cached) == Some(true) {
             after.extend(share.granted.intersection(&own.listed).cloned());
         }
     }
-    if after == before || s.view.roster.identity(s.me).is_none() {
+    if after == before || cx.view.cache.identity(cx.me).is_none() {
         return Ok(());
     }
-    let mut ledger = s.ledger.with_granted(after);
-    if !s.manages() {
-        let Some(name) = free_name(s, s.me).filter(|_| !s.common.observes()) else {
+    let mut ledger = cx.ledger.with_granted(after);
+    if !cx.manages() {
+        let Some(name) = free_name(cx, cx.me).filter(|_| !cx.common.observes()) else {
             return Ok(());
         };
-        s.lock(&name)?;
-        rank_last(s, &name)?;
+        cx.lock(&name)?;
+        rank_last(cx, &name)?;
         ledger = ledger.holding(&name);
     }
-    s.record(ledger)
+    cx.record(ledger)
 }
 
 /// A sibling that lists this member, and has yet to record that deop added it. `None` also if one has.
 pub fn sibling_yet_to_record<'a>(
-    siblings: &[(&'a Peer, &Share)],
+    siblings: &[(&'a CachedObject, &Share)],
     member: &String,
-) -> Option<&'a Peer> {
+) -> Option<&'a CachedObject> {
     let mut listing = siblings.iter().filter(|(_, it)| it.listed.contains(member));
     let is_recorded = listing.clone().any(|(_, it)| it.granted.contains(member));
     listing
         .next()
         .filter(|_| !is_recorded)
-        .map(|(peer, _)| *peer)
+        .map(|(cached, _)| *cached)
 }
 
 /// Runs after a read has shown that all is revoked which nobody lists. It forgets that, and what a sibling has recorded.
-pub fn forget_revoked(s: &Situation, listed: &BTreeSet<String>) -> Flow<()> {
-    let before = granted(s.kind, s.ledger);
-    if before.is_subset(listed) || s.ledger.pending_update.is_some() {
+pub fn forget_revoked(cx: &Context, listed: &BTreeSet<String>) -> Flow<()> {
+    let before = granted(cx.kind, cx.ledger);
+    if before.is_subset(listed) || cx.ledger.pending_update.is_some() {
         return Ok(());
     }
-    let siblings = enforcing(s)?;
+    let siblings = enforcing(cx)?;
     let stays = |it: &String| listed.contains(it) || sibling_yet_to_record(&siblings, it).is_some();
     let after: BTreeSet<_> = before.iter().filter(|it| stays(it)).cloned().collect();
     if after == before {
         return Ok(());
     }
-    s.record(s.ledger.with_granted(after))
+    cx.record(cx.ledger.with_granted(after))
 }

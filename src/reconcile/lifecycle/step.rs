@@ -5,15 +5,15 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::intent::Write;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::Status;
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
-use crate::reconcile::diff::links::{Need, Text};
+use crate::reconcile::diff::references::{Need, Text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -36,15 +36,15 @@ pub enum Step {
         quota: String,
         per_minute: u32,
     },
-    /// Send this once, if [`Pass::still_wants`](super::Pass::still_wants) it when its turn comes.
+    /// Send this once, if [`Reconcile::still_wants`](super::Pass::still_wants) it when its turn comes.
     Write(Box<Write>),
     /// Start these checks, or say how far they are.
     Check(Box<CheckRun>),
     /// Take one of this project's turns for a change with no verdict. If none is free, the object is woken for one.
-    TakeTurn(String),
+    TakeRolloutSlot(String),
     /// Copy the history of the object with this key and uid. It never fails.
     InheritHistory(ObjectKey, String),
-    Store(Box<Status>, Guard),
+    Store(Box<Status>, Precondition),
     /// Only if the object has not changed since the pass last saw it.
     Finalizer(Finalizer),
     End(Ending),
@@ -53,7 +53,7 @@ pub enum Step {
 /// The result of a step, then what the step asked for.
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Texts(Vec<Result<Text, Problem>>),
+    Texts(Vec<Result<Text, Condition>>),
     Locked(ResourceName),
     LockedAlso(ResourceName),
     Got(Result<Live, Error>, Request),
@@ -67,7 +67,7 @@ pub enum Reply {
     Written(Result<Value, Error>, Box<Write>),
     Checked(Checked, RunId),
     /// If no turn is free, who has them.
-    Turn(Result<(), Vec<ObjectKey>>),
+    RolloutSlot(Result<(), Vec<ObjectKey>>),
     HistoryInherited,
     Stored(Result<(), StoreFailure>, Box<Status>),
     Finalized(Result<(), StoreFailure>, Finalizer),
@@ -75,7 +75,7 @@ pub enum Reply {
 
 /// What must still hold for a status to be stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Guard {
+pub enum Precondition {
     /// Nothing in the object has changed.
     SameVersion,
     /// Its status has not changed. What was sent to Google must be recorded even if the spec was edited meanwhile.
@@ -115,7 +115,7 @@ pub struct CheckRun {
     /// The checks that have their verdict already.
     pub results: Vec<CheckResult>,
     /// Users or other changes wait for its verdict.
-    pub has_turn: bool,
+    pub has_rollout_slot: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

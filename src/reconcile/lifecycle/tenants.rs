@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::peer::Peer;
-use super::roster::Roster;
+use super::cache::ObjectCache;
+use super::cached::CachedObject;
 use crate::model::api::access::{Identity, ProjectAccess};
 use crate::model::resource::address::Parent;
 use crate::model::resource::name::project_and_top_level_id;
 use crate::model::resource::projects::Projects;
 
 #[derive(Default)]
-pub struct Grants {
+pub struct ProjectAccesses {
     /// By name. Where several fit, the first decides the identity.
     pub accesses: BTreeMap<String, ProjectAccess>,
     pub namespace_labels: BTreeMap<String, BTreeMap<String, String>>,
@@ -18,15 +18,15 @@ pub struct Grants {
     pub projects: Projects,
 }
 
-impl Grants {
+impl ProjectAccesses {
     /// Those that admit the object's namespace, and of whose project this is known.
     fn of<'a>(
         &'a self,
-        peer: &'a Peer,
+        cached: &'a CachedObject,
         project: &'a str,
         is_that_project: Option<bool>,
     ) -> impl Iterator<Item = &'a ProjectAccess> {
-        let namespace = &*peer.key.namespace;
+        let namespace = &*cached.key.namespace;
         let labels = self.namespace_labels.get(namespace);
         self.accesses.values().filter(move |access| {
             self.projects.same(&access.project, project) == is_that_project
@@ -37,55 +37,55 @@ impl Grants {
     /// One that lets the object name this resource inside a value.
     pub fn for_name<'a>(
         &'a self,
-        peer: &'a Peer,
+        cached: &'a CachedObject,
         name: &'a str,
         is_its_project: Option<bool>,
     ) -> Option<&'a ProjectAccess> {
         let (project, id) = project_and_top_level_id(name);
-        let mut accesses = self.of(peer, project, is_its_project);
+        let mut accesses = self.of(cached, project, is_its_project);
         accesses.find(|access| access.allows_id(id))
     }
 }
 
-impl Roster {
+impl ObjectCache {
     /// The id that a grant's `ids` must cover. `None` while a reference leads nowhere, when the object can reach nothing.
-    pub fn top_level_id(&self, peer: &Peer) -> Option<String> {
-        let address = &peer.kind.address;
+    pub fn top_level_id(&self, cached: &CachedObject) -> Option<String> {
+        let address = &cached.kind.address;
         if matches!(address.parents, [Parent::Location | Parent::Collection]) {
             // Nobody can foresee an id that Google picks, so the display name stands for it.
-            return peer.top_level_title.clone().or_else(|| peer.id.clone());
+            return cached.top_level_title.clone().or_else(|| cached.id.clone());
         }
-        let parent = self.parent_of(peer)?.to_string();
+        let parent = self.parent_of(cached)?.to_string();
         project_and_top_level_id(&parent).1.map(String::from)
     }
 
     fn access<'a>(
         &'a self,
-        peer: &'a Peer,
+        cached: &'a CachedObject,
         is_its_project: Option<bool>,
     ) -> Option<&'a ProjectAccess> {
-        let grants = self.grants.as_ref().filter(|_| peer.root.is_some())?;
+        let grants = self.grants.as_ref().filter(|_| cached.root.is_some())?;
         let covers_its_id = |access: &ProjectAccess| {
             access.ids.is_none()
                 || self
-                    .top_level_id(peer)
+                    .top_level_id(cached)
                     .is_none_or(|id| access.allows_id(Some(&id)))
         };
-        let mut accesses = grants.of(peer, peer.project(), is_its_project);
-        accesses.find(|access| access.allows_kind(peer.kind.name) && covers_its_id(access))
+        let mut accesses = grants.of(cached, cached.project(), is_its_project);
+        accesses.find(|access| access.allows_kind(cached.kind.name) && covers_its_id(access))
     }
 
     /// Whom the object's calls act as; `None` if it may not manage its resource.
-    pub fn identity(&self, peer: &Peer) -> Option<Identity> {
+    pub fn identity(&self, cached: &CachedObject) -> Option<Identity> {
         if self.grants.is_none() {
             return Some(Identity::default());
         }
-        self.access(peer, Some(true)).map(ProjectAccess::identity)
+        self.access(cached, Some(true)).map(ProjectAccess::identity)
     }
 
     /// A grant that may be for the object's project, under its other spelling. `None` if it needs none.
-    pub fn unsure_access<'a>(&'a self, peer: &'a Peer) -> Option<&'a ProjectAccess> {
-        self.access(peer, None)
-            .filter(|_| self.access(peer, Some(true)).is_none())
+    pub fn unsure_access<'a>(&'a self, cached: &'a CachedObject) -> Option<&'a ProjectAccess> {
+        self.access(cached, None)
+            .filter(|_| self.access(cached, Some(true)).is_none())
     }
 }

@@ -13,7 +13,7 @@ use crate::model::json::digest;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, Diff, Wanted, part};
+use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, part};
 use crate::reconcile::lifecycle::share;
 
 mod writes;
@@ -205,8 +205,8 @@ impl Ledger {
             for (path, wanted) in &desired.fields {
                 let is_news = record.applied_digests.get(path) != wanted.digest.as_ref();
                 // Format 2 has no keys for a schema or a keyed list, without which a removal would go unseen.
-                let traits = &wanted.slot.shape.traits;
-                let lacks_keys = (traits.grows || traits.keyed_by.is_some())
+                let rules = &wanted.field.schema.rules;
+                let lacks_keys = (rules.grows || rules.keyed_by.is_some())
                     && !record.owned_keys.contains_key(path);
                 if is_news || lacks_keys || !record.owned_fields.contains(path) {
                     own(record, wanted);
@@ -280,8 +280,8 @@ fn take(record: &mut Status, live: &Live, origin: Origin) {
 }
 
 /// Records that Google has the manifest's value.
-fn own(record: &mut Status, wanted: &Wanted) {
-    let path = &wanted.slot.path;
+fn own(record: &mut Status, wanted: &DesiredField) {
+    let path = &wanted.field.path;
     let digest = wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED);
     own_value(record, path, digest, wanted.keys());
 }

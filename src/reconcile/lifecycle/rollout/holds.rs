@@ -6,22 +6,22 @@ use std::collections::BTreeMap;
 use super::record;
 use crate::model::api::rollout::{Hold, Phase, Verification};
 use crate::reconcile::diff::{Desired, part};
-use crate::reconcile::lifecycle::situation::{Flow, Situation};
+use crate::reconcile::lifecycle::context::{Context, Flow};
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
-fn still_applies(s: &Situation, wanted: &Desired, hold: &Hold) -> bool {
+fn still_applies(cx: &Context, wanted: &Desired, hold: &Hold) -> bool {
     let mut replaced = hold.replaced.iter();
     let is_the_same = replaced.all(|it| it.tried == Some(wanted.digest_at(&it.path)))
         && hold.checks_digest == wanted.checks_digest(&hold.failed_checks);
-    is_the_same || is_unclear(s)
+    is_the_same || is_unclear(cx)
 }
 
 /// While a link can't be filled, it is not known what the manifest asks for.
-fn is_unclear(s: &Situation) -> bool {
-    s.facts
+fn is_unclear(cx: &Context) -> bool {
+    cx.observed
         .resolved
         .as_ref()
-        .is_some_and(|resolved| resolved.obstacle.is_some())
+        .is_some_and(|resolved| resolved.blocked_by.is_some())
 }
 
 pub fn failed_checks(record: &Verification) -> Vec<String> {
@@ -45,26 +45,27 @@ pub fn of(failure: &Verification) -> Hold {
 }
 
 /// The hold that the record's own phase stands for, if it still applies.
-pub fn of_last_failure(s: &Situation, wanted: &Desired) -> Option<Hold> {
-    let record = s
+pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<Hold> {
+    let record = cx
         .ledger
         .verification
         .as_ref()
         .filter(|record| record.phase.holds_back())?;
     let mut hold = of(record);
-    if hold.replaced.iter().any(|it| it.tried.is_none()) && has_the_failed_values(s, wanted, record)
+    if hold.replaced.iter().any(|it| it.tried.is_none())
+        && has_the_failed_values(cx, wanted, record)
     {
         hold.checks_digest = wanted.checks_digest(&hold.failed_checks);
         for replaced in &mut hold.replaced {
             replaced.tried = Some(wanted.digest_at(&replaced.path));
         }
     }
-    still_applies(s, wanted, &hold).then_some(hold)
+    still_applies(cx, wanted, &hold).then_some(hold)
 }
 
 /// The first release stored only the revision that failed. The fields that it didn't roll back are still as applied.
-fn has_the_failed_values(s: &Situation, wanted: &Desired, record: &Verification) -> bool {
-    let applied = s.ledger.applied_digests.iter();
+fn has_the_failed_values(cx: &Context, wanted: &Desired, record: &Verification) -> bool {
+    let applied = cx.ledger.applied_digests.iter();
     let mut digests: BTreeMap<_, _> = applied.map(|(path, digest)| (path, Some(digest))).collect();
     for replaced in &record.replaced {
         match wanted.fields.get(&replaced.path) {
@@ -76,33 +77,36 @@ fn has_the_failed_values(s: &Situation, wanted: &Desired, record: &Verification)
 }
 
 /// Every failed change that the manifest still has, from the oldest.
-pub fn all(s: &Situation, wanted: &Desired) -> Vec<Hold> {
-    let Some(record) = s.ledger.verification.as_ref().filter(|_| s.manages()) else {
+pub fn all(cx: &Context, wanted: &Desired) -> Vec<Hold> {
+    let Some(record) = cx.ledger.verification.as_ref().filter(|_| cx.manages()) else {
         return Vec::new();
     };
     let earlier = record
         .held
         .iter()
-        .filter(|hold| still_applies(s, wanted, hold));
-    earlier.cloned().chain(of_last_failure(s, wanted)).collect()
+        .filter(|hold| still_applies(cx, wanted, hold));
+    earlier
+        .cloned()
+        .chain(of_last_failure(cx, wanted))
+        .collect()
 }
 
 /// Whether a field's earlier value is enforced. Sending that is no edit.
-pub fn covers(s: &Situation, path: &str) -> bool {
-    let holds = s
-        .facts
+pub fn covers(cx: &Context, path: &str) -> bool {
+    let holds = cx
+        .observed
         .resolved
         .iter()
-        .flat_map(|resolved| all(s, &resolved.desired));
+        .flat_map(|resolved| all(cx, &resolved.desired));
     holds
         .flat_map(|hold| hold.replaced)
         .any(|replaced| replaced.path == path)
 }
 
 /// What Google must hold: the manifest, with the earlier values in place of those that failed.
-pub fn enforced<'a>(s: &Situation, wanted: &'a Desired) -> Cow<'a, Desired> {
+pub fn enforced<'a>(cx: &Context, wanted: &'a Desired) -> Cow<'a, Desired> {
     let mut goal = Cow::Borrowed(wanted);
-    for replaced in all(s, wanted).iter().flat_map(|hold| &hold.replaced) {
+    for replaced in all(cx, wanted).iter().flat_map(|hold| &hold.replaced) {
         // A field that the change took over is let go again.
         goal.to_mut().fields.remove(&replaced.path);
         if replaced.owned {
@@ -118,12 +122,12 @@ pub fn enforced<'a>(s: &Situation, wanted: &'a Desired) -> Cow<'a, Desired> {
 }
 
 /// Acts on the reconcile-at annotation: what failed gets another try.
-pub fn take_request(s: &Situation) -> Flow<()> {
+pub fn take_request(cx: &Context) -> Flow<()> {
     // Once the manifest is resolved, a verdict may be this pass's own, which came after the request.
-    if s.me.object.unhandled_request(s.ledger).is_none() || s.facts.resolved.is_some() {
+    if cx.me.object.unhandled_request(cx.ledger).is_none() || cx.observed.resolved.is_some() {
         return Ok(());
     }
-    let Some(record) = &s.ledger.verification else {
+    let Some(record) = &cx.ledger.verification else {
         return Ok(());
     };
     let mut forgiven = Verification {
@@ -139,5 +143,5 @@ pub fn take_request(s: &Situation) -> Flow<()> {
             ..Verification::default()
         };
     }
-    record::store(s, forgiven)
+    record::store(cx, forgiven)
 }

@@ -13,14 +13,14 @@ mod turn;
 mod verdict;
 
 use super::admit::admit;
+use super::context::{Context, Flow, Next};
 use super::converge::repair_drift;
-use super::facts::Finding;
+use super::event::{Event, EventReason};
 use super::locate::{locate, place};
-use super::notice::{Notice, Topic};
+use super::observed::Observation;
 use super::resolve::resolve;
-use super::situation::{Flow, Next, Situation};
 use super::{Purpose, report};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::api::time;
 use crate::model::api::verify::DEFAULT_TIMEOUT;
@@ -28,7 +28,7 @@ use crate::model::resource::live::Live;
 use crate::reconcile::diff::{Change, Desired};
 pub use holds::{enforced, take_request};
 pub use record::{after_create, after_update, deadline, note_match};
-pub use turn::await_turn_unread;
+pub use turn::await_slot_unread;
 pub use verdict::judge;
 
 /// Whether the pass would end with this.
@@ -38,79 +38,80 @@ fn is_final<T>(outcome: &Flow<T>) -> bool {
 
 /// `enforce` makes Google match the manifest, and judges the result if it gets that far.
 pub fn around_apply<T>(
-    s: &Situation,
+    cx: &Context,
     wanted: &Desired,
     enforce: impl FnOnce() -> Flow<T>,
 ) -> Flow<T> {
-    record::follow_manifest(s, wanted)?;
-    rollback::undo_if_due(s, wanted)?;
-    verdict::await_running_checks(s, wanted)?;
+    record::follow_manifest(cx, wanted)?;
+    rollback::undo_if_due(cx, wanted)?;
+    verdict::await_running_checks(cx, wanted)?;
     // A write that fails ends the pass, so this comes before any. Its waits hold up nothing.
-    if !preflight::is_needed(s, wanted)
-        && let tidied = tidy(s)
+    if !preflight::is_needed(cx, wanted)
+        && let tidied = tidy(cx)
         && !is_final(&tidied)
     {
         tidied?;
     }
     let mut outcome = enforce();
-    if let Err(Next::Report(problem, _)) = &outcome
-        && is_lasting(problem)
-        && s.facts.seen.as_ref().is_some_and(|seen| seen.exists)
+    if let Err(Next::Report(condition, _)) = &outcome
+        && is_lasting(condition)
+        && cx.observed.seen.as_ref().is_some_and(|seen| seen.exists)
     {
-        outcome = verdict::judge_unproven(s, wanted).and(outcome);
+        outcome = verdict::judge_unverified(cx, wanted).and(outcome);
     }
-    if is_final(&outcome) && (!preflight::is_needed(s, wanted) || preflight::is_overdue(s, wanted))
+    if is_final(&outcome)
+        && (!preflight::is_needed(cx, wanted) || preflight::is_overdue(cx, wanted))
     {
-        tidy(s)?;
+        tidy(cx)?;
     }
     outcome
 }
 
 /// Deletes a preflight's copy.
-fn tidy(s: &Situation) -> Flow<()> {
-    if s.common.observes() || s.view.settings.purpose == Purpose::Plan {
+fn tidy(cx: &Context) -> Flow<()> {
+    if cx.common.observes() || cx.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }
-    shadow::remove(s)
+    shadow::remove(cx)
 }
 
-fn is_lasting(problem: &Problem) -> bool {
-    !matches!(problem.reason, Reason::Progressing | Reason::Retrying)
+fn is_lasting(condition: &Condition) -> bool {
+    !matches!(condition.reason, Reason::Progressing | Reason::Retrying)
 }
 
 /// Succeeds once these changes may be sent. Until then, drift is repaired alone.
-pub fn await_clearance(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
+pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
     let is_an_edit =
-        |change: &Change| change.is_unsent(s.ledger) && !holds::covers(s, &change.slot.path);
+        |change: &Change| change.is_unsent(cx.ledger) && !holds::covers(cx, &change.field.path);
     let has_edits = changes.iter().any(is_an_edit);
-    if !has_edits || goal.verify.is_none() || s.view.settings.purpose == Purpose::Plan {
+    if !has_edits || goal.verify.is_none() || cx.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }
-    let turn = turn::await_turn(s);
-    let needs_preflight = preflight::is_due(s, goal);
+    let turn = turn::await_slot(cx);
+    let needs_preflight = preflight::is_due(cx, goal);
     if !is_final(&turn) || (turn.is_ok() && !needs_preflight) {
         return turn;
     }
-    if !s.facts.defers_edits {
-        return Err(Finding::EditsDeferred.into());
+    if !cx.observed.defers_edits {
+        return Err(Observation::EditsDeferred.into());
     }
-    if !preflight::is_overdue(s, goal) {
-        repair_drift(s, goal, live)?;
+    if !preflight::is_overdue(cx, goal) {
+        repair_drift(cx, goal, live)?;
     }
     turn?;
-    preflight::run(s, goal, live, changes)
+    preflight::run(cx, goal, live, changes)
 }
 
 /// `remove` deletes the resource or leaves it. The object stays until it leaves nothing unproven, and no copy.
 pub fn around_removal(
-    s: &Situation,
-    remove: impl FnOnce() -> Flow<Option<Notice>>,
-) -> Flow<Option<Notice>> {
-    if !s.ledger.has_turn() || s.view.settings.purpose == Purpose::Plan {
+    cx: &Context,
+    remove: impl FnOnce() -> Flow<Option<Event>>,
+) -> Flow<Option<Event>> {
+    if !cx.ledger.has_rollout_slot() || cx.view.settings.purpose == Purpose::Plan {
         return remove();
     }
     // A rollback goes first, but one that is stuck doesn't hold up the deletion.
-    let undone = undo_for_a_deleted_object(s).map(|_| None);
+    let undone = undo_for_a_deleted_object(cx).map(|_| None);
     if !is_final(&undone) {
         return undone;
     }
@@ -118,61 +119,63 @@ pub fn around_removal(
     if !is_final(&outcome) {
         return outcome;
     }
-    match wind_up(s) {
+    match wind_up(cx) {
         Ok(()) => outcome,
-        Err(Next::Report(problem, _)) if may_abandon(s, &problem) => {
-            let left = report::loose_ends(s.ledger);
+        Err(Next::Report(condition, _)) if may_abandon(cx, &condition) => {
+            let left = report::loose_ends(cx.ledger);
             outcome.map(|_| {
                 Some(
-                    Topic::Abandoned
-                        .says(format!("{} The object is gone. {left}", problem.message)),
+                    EventReason::Abandoned
+                        .says(format!("{} The object is gone. {left}", condition.message)),
                 )
             })
         }
-        Err(Next::Report(problem, again)) => Err(Next::Report(problem.while_deleting(), again)),
+        Err(Next::Report(condition, again)) => Err(Next::Report(condition.while_deleting(), again)),
         Err(next) => Err(next),
     }
 }
 
 /// Gives the manifest, if there is an edit that could be undone.
-fn undo_for_a_deleted_object<'a>(s: &Situation<'a>) -> Flow<Option<&'a Desired>> {
-    if s.ledger
-        .unproven()
+fn undo_for_a_deleted_object<'a>(cx: &Context<'a>) -> Flow<Option<&'a Desired>> {
+    if cx
+        .ledger
+        .unverified()
         .is_none_or(|record| record.replaced.is_empty())
     {
         return Ok(None);
     }
-    may_write(s)?;
-    let wanted = &resolve(s)?.desired;
-    record::follow_manifest(s, wanted)?;
-    rollback::undo_if_due(s, wanted)?;
+    may_write(cx)?;
+    let wanted = &resolve(cx)?.desired;
+    record::follow_manifest(cx, wanted)?;
+    rollback::undo_if_due(cx, wanted)?;
     Ok(Some(wanted))
 }
 
-fn wind_up(s: &Situation) -> Flow<()> {
-    if let Some(wanted) = undo_for_a_deleted_object(s)?
-        && locate(s, &place(s)?)?.is_some()
+fn wind_up(cx: &Context) -> Flow<()> {
+    if let Some(wanted) = undo_for_a_deleted_object(cx)?
+        && locate(cx, &place(cx)?)?.is_some()
     {
-        verdict::judge_unproven(s, wanted)?;
+        verdict::judge_unverified(cx, wanted)?;
     }
-    if s.ledger.copy().is_some() {
-        may_write(s)?;
-        shadow::remove(s)?;
+    if cx.ledger.copy().is_some() {
+        may_write(cx)?;
+        shadow::remove(cx)?;
     }
     Ok(())
 }
 
-fn may_write(s: &Situation) -> Flow<()> {
-    if s.common.observes() {
+fn may_write(cx: &Context) -> Flow<()> {
+    if cx.common.observes() {
         return Reason::Drifted.end("With managementPolicy Observe, nothing is sent.");
     }
-    admit(s)
+    admit(cx)
 }
 
 /// `Orphan` stays the way out when Google refuses, or can't be reached for long.
-fn may_abandon(s: &Situation, problem: &Problem) -> bool {
-    let is_asked = s.common.observes() || s.common.deletion_policy == Some(DeletionPolicy::Orphan);
-    let deleted = s.me.object.deleted_at().unwrap_or_default();
-    let has_waited = time::left(deleted, DEFAULT_TIMEOUT, s.started).is_none();
-    is_asked && (is_lasting(problem) || (problem.reason == Reason::Retrying && has_waited))
+fn may_abandon(cx: &Context, condition: &Condition) -> bool {
+    let is_asked =
+        cx.common.observes() || cx.common.deletion_policy == Some(DeletionPolicy::Orphan);
+    let deleted = cx.me.object.deleted_at().unwrap_or_default();
+    let has_waited = time::left(deleted, DEFAULT_TIMEOUT, cx.started).is_none();
+    is_asked && (is_lasting(condition) || (condition.reason == Reason::Retrying && has_waited))
 }

@@ -2,13 +2,13 @@
 
 use super::verdict::{self, Verdict};
 use super::{earlier, holds, record, shadow};
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::api::rollout::{Phase, Preflight, PreflightPhase, Replaced, Verification};
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::live::Live;
 use crate::reconcile::diff::{Change, Desired, Patch};
-use crate::reconcile::lifecycle::notice::Topic;
-use crate::reconcile::lifecycle::situation::{Flow, Next, Situation};
+use crate::reconcile::lifecycle::context::{Context, Flow, Next};
+use crate::reconcile::lifecycle::event::EventReason;
 use crate::reconcile::lifecycle::step::{CheckRun, RunId};
 use crate::reconcile::preflight_copy;
 
@@ -16,65 +16,65 @@ use crate::reconcile::preflight_copy;
 const MAX_REPLACED_BYTES: usize = 512 << 10;
 
 /// The preflight of exactly this goal, unless it is over.
-fn current<'a>(s: &Situation<'a>, goal: &Desired) -> Option<&'a Preflight> {
-    let record = s.ledger.preflight.as_ref()?;
+fn current<'a>(cx: &Context<'a>, goal: &Desired) -> Option<&'a Preflight> {
+    let record = cx.ledger.preflight.as_ref()?;
     (record.revision == goal.revision() && record.phase != PreflightPhase::Over).then_some(record)
 }
 
 /// Whether a preflight, or the deletion of its copy, stands between an edit and Google.
-pub fn is_due(s: &Situation, goal: &Desired) -> bool {
-    let is_done = current(s, goal)
+pub fn is_due(cx: &Context, goal: &Desired) -> bool {
+    let is_done = current(cx, goal)
         .is_some_and(|it| it.phase == PreflightPhase::Passed && it.engine.is_none());
     goal.verify.as_ref().is_some_and(Verify::preflights) && !is_done
 }
 
 /// Whether the record still serves an edit that is waiting to be sent.
-pub fn is_needed(s: &Situation, wanted: &Desired) -> bool {
-    if s.ledger.preflight.is_none() || !s.manages() {
+pub fn is_needed(cx: &Context, wanted: &Desired) -> bool {
+    if cx.ledger.preflight.is_none() || !cx.manages() {
         return false;
     }
-    let goal = holds::enforced(s, wanted);
+    let goal = holds::enforced(cx, wanted);
     let is_useful =
         |record: &Preflight| record.phase != PreflightPhase::Passed || record.engine.is_none();
-    current(s, &goal).is_some_and(is_useful) && goal.is_edited_since(s.ledger)
+    current(cx, &goal).is_some_and(is_useful) && goal.is_edited_since(cx.ledger)
 }
 
-pub fn is_overdue(s: &Situation, goal: &Desired) -> bool {
-    let running = s
+pub fn is_overdue(cx: &Context, goal: &Desired) -> bool {
+    let running = cx
         .ledger
         .preflight
         .as_ref()
         .filter(|it| it.phase.is_running());
     running
         .zip(goal.verify.as_ref())
-        .is_some_and(|(it, verify)| record::is_overdue(s, &it.since, verify))
+        .is_some_and(|(it, verify)| record::is_overdue(cx, &it.since, verify))
 }
 
 /// Succeeds once the changes have passed on a copy, and that is gone.
-pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let (Some(resolved), Some(verify)) = (&s.facts.resolved, &goal.verify) else {
+pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
+    let (Some(resolved), Some(verify)) = (&cx.observed.resolved, &goal.verify) else {
         return Ok(());
     };
     let wanted = &resolved.desired;
-    verdict::judge_unproven(s, wanted)?;
+    verdict::judge_unverified(cx, wanted)?;
     let failure = Verification {
         phase: Phase::PreflightFailed,
-        replaced: earlier::replaced_by(s, goal, changes),
-        ..record::fresh(s, wanted)
+        replaced: earlier::replaced_by(cx, goal, changes),
+        ..record::fresh(cx, wanted)
     };
-    let mut fields = Patch::new(goal, &live.fields, changes).applied_to(s.kind, &live.fields);
+    let mut fields = Patch::new(goal, &live.fields, changes).applied_to(cx.kind, &live.fields);
     goal.fill_hidden(&mut fields);
     let changed = Live {
         name: live.name.clone(),
         fields,
     };
-    let Some(record) = current(s, goal) else {
-        shadow::remove(s)?;
+    let Some(record) = current(cx, goal) else {
+        shadow::remove(cx)?;
         refuse_if_too_large(&failure)?;
-        return shadow::create(s, goal.revision(), &changed);
+        return shadow::create(cx, goal.revision(), &changed);
     };
     if record.phase == PreflightPhase::Passed {
-        return shadow::remove(s);
+        return shadow::remove(cx);
     }
     let fail = |checks: &[CheckResult], no_verdict| {
         let failure = Verification {
@@ -82,16 +82,16 @@ pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Fl
             no_verdict,
             ..failure.clone()
         };
-        Err(hold(s, wanted, record, failure))
+        Err(hold(cx, wanted, record, failure))
     };
-    if is_overdue(s, goal) {
-        return fail(&record.checks, Some(verdict::too_late(s, verify)));
+    if is_overdue(cx, goal) {
+        return fail(&record.checks, Some(verdict::too_late(cx, verify)));
     }
-    let name = shadow::await_engine(s, record)?;
+    let name = shadow::await_engine(cx, record)?;
     if record.phase == PreflightPhase::Copying {
-        return match shadow::furnish(s, &name, &changed)? {
+        return match shadow::furnish(cx, &name, &changed)? {
             Ok(()) => store(
-                s,
+                cx,
                 Preflight {
                     phase: PreflightPhase::Checking,
                     ..record.clone()
@@ -112,18 +112,18 @@ pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Fl
         reasoning_engine: goal.reasoning_engine.clone(),
         verify: verify.clone(),
         results: record.checks.clone(),
-        has_turn: true,
+        has_rollout_slot: true,
     };
     match verdict::await_run(
-        s,
+        cx,
         run,
         "The change is not live yet. Its checks are running on a preflight copy.",
     )? {
-        Verdict::Passed(results) => pass(s, record, results),
+        Verdict::Passed(results) => reconcile(cx, record, results),
         Verdict::Failed(results) => fail(results, None),
         Verdict::Interrupted(results, error) => {
             store(
-                s,
+                cx,
                 Preflight {
                     checks: results.to_vec(),
                     ..record.clone()
@@ -137,8 +137,8 @@ pub fn run(s: &Situation, goal: &Desired, live: &Live, changes: &[Change]) -> Fl
     }
 }
 
-pub fn store(s: &Situation, record: Preflight) -> Flow<()> {
-    s.record(s.ledger.with_preflight(Some(record)))
+pub fn store(cx: &Context, record: Preflight) -> Flow<()> {
+    cx.record(cx.ledger.with_preflight(Some(record)))
 }
 
 fn refuse_if_too_large(failure: &Verification) -> Flow<()> {
@@ -158,21 +158,21 @@ fn refuse_if_too_large(failure: &Verification) -> Flow<()> {
     ))
 }
 
-fn pass(s: &Situation, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
+fn reconcile(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
     let passed = Preflight {
         phase: PreflightPhase::Passed,
         checks: results.to_vec(),
         ..record.clone()
     };
-    let notice =
-        Topic::PreflightPassed.says(format!("Checks passed on a copy: {}.", results.len()));
-    s.announce(s.ledger.with_preflight(Some(passed)), notice)
+    let event =
+        EventReason::PreflightPassed.says(format!("Checks passed on a copy: {}.", results.len()));
+    cx.announce(cx.ledger.with_preflight(Some(passed)), event)
 }
 
-fn hold(s: &Situation, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
+fn hold(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
     failure.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&failure)));
-    let notice = Topic::PreflightFailed.says(failure.cause());
-    if let Some(stuck) = s.ledger.unproven() {
+    let event = EventReason::PreflightFailed.says(failure.cause());
+    if let Some(stuck) = cx.ledger.unverified() {
         failure = beside_a_stuck_rollback(failure, stuck);
     }
     let over = Preflight {
@@ -180,11 +180,11 @@ fn hold(s: &Situation, wanted: &Desired, record: &Preflight, mut failure: Verifi
         checks: Vec::new(),
         ..record.clone()
     };
-    let ledger = s
+    let ledger = cx
         .ledger
         .with_preflight(Some(over))
         .with_verification(Some(failure));
-    Next::Record(ledger.into(), Some(notice))
+    Next::Record(ledger.into(), Some(event))
 }
 
 /// The rollback keeps the record, and its values are the ones to hold.

@@ -1,18 +1,18 @@
 //! Only a few edits in a project are live without a verdict at once. Each has a turn, and the others wait for one.
 
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::reconcile::diff::Desired;
-use crate::reconcile::lifecycle::notice::listed;
-use crate::reconcile::lifecycle::situation::{Flow, Next, Situation};
+use crate::reconcile::lifecycle::context::{Context, Flow, Next};
+use crate::reconcile::lifecycle::event::listed;
 use crate::reconcile::lifecycle::step::{Again, Step};
-use crate::reconcile::lifecycle::{Occasion, Purpose};
+use crate::reconcile::lifecycle::{Purpose, Trigger};
 
-pub fn await_turn(s: &Situation) -> Flow<()> {
-    let Some(name) = s.ledger.name().filter(|_| !s.ledger.has_turn()) else {
+pub fn await_slot(cx: &Context) -> Flow<()> {
+    let Some(name) = cx.ledger.name().filter(|_| !cx.ledger.has_rollout_slot()) else {
         return Ok(());
     };
-    match &s.facts.turn {
-        None => Err(Step::TakeTurn(name.project().into()).into()),
+    match &cx.observed.turn {
+        None => Err(Step::TakeRolloutSlot(name.project().into()).into()),
         Some(Ok(())) => Ok(()),
         Some(Err(holders)) => {
             let message = format!(
@@ -28,12 +28,12 @@ pub fn await_turn(s: &Situation) -> Flow<()> {
 }
 
 /// An edit that must wait doesn't read Google first, or hundreds that share a ConfigMap would use up the rate limit.
-pub fn await_turn_unread(s: &Situation, goal: &Desired) -> Flow<()> {
-    let is_drift_check = (s.memory.awaits_turn && s.occasion == Occasion::Due)
-        || s.me.object.unhandled_request(s.ledger).is_some();
-    let needs_one = goal.verify.is_some() && s.manages() && goal.is_edited_since(s.ledger);
-    if !needs_one || is_drift_check || s.view.settings.purpose == Purpose::Plan {
+pub fn await_slot_unread(cx: &Context, goal: &Desired) -> Flow<()> {
+    let is_drift_check = (cx.retry_state.awaits_rollout_slot && cx.trigger == Trigger::Due)
+        || cx.me.object.unhandled_request(cx.ledger).is_some();
+    let needs_one = goal.verify.is_some() && cx.manages() && goal.is_edited_since(cx.ledger);
+    if !needs_one || is_drift_check || cx.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }
-    await_turn(s)
+    await_slot(cx)
 }

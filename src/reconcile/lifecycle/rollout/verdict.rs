@@ -1,14 +1,14 @@
 //! Running the checks on what is live, and what follows from their result.
 
 use super::{earlier, holds, record};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::error::Error;
 use crate::reconcile::diff::Desired;
+use crate::reconcile::lifecycle::context::{Context, Flow, Next};
+use crate::reconcile::lifecycle::event::EventReason;
 use crate::reconcile::lifecycle::locate::place;
-use crate::reconcile::lifecycle::notice::Topic;
-use crate::reconcile::lifecycle::situation::{Flow, Next, Situation};
 use crate::reconcile::lifecycle::step::{Again, CheckRun, Checked, RunId};
 
 /// How a run of the checks has ended.
@@ -20,11 +20,11 @@ pub enum Verdict<'a> {
 }
 
 /// Starts a run, or waits for it with this message.
-pub fn await_run<'a>(s: &Situation<'a>, run: CheckRun, waiting: &str) -> Flow<Verdict<'a>> {
-    match s.check(run)? {
+pub fn await_run<'a>(cx: &Context<'a>, run: CheckRun, waiting: &str) -> Flow<Verdict<'a>> {
+    match cx.check(run)? {
         Checked::Running => {
             // A retry keeps showing why the last run gave no verdict.
-            let last = s.memory.no_verdict.as_ref();
+            let last = cx.retry_state.no_verdict.as_ref();
             let shown = last.map_or(Reason::Progressing.because(waiting), no_verdict_yet);
             Err(Next::Report(shown, Again::WhenWoken))
         }
@@ -36,7 +36,7 @@ pub fn await_run<'a>(s: &Situation<'a>, run: CheckRun, waiting: &str) -> Flow<Ve
     }
 }
 
-pub fn no_verdict_yet(cause: &Problem) -> Problem {
+pub fn no_verdict_yet(cause: &Condition) -> Condition {
     cause
         .reason
         .because(format!("The checks have no verdict yet. {}", cause.message))
@@ -44,16 +44,16 @@ pub fn no_verdict_yet(cause: &Problem) -> Problem {
 
 /// Why waiting for a verdict is of no use, if Google would refuse the question again.
 pub fn hopeless(error: &Error) -> Option<String> {
-    let cause = Problem::from(error.clone()).message;
+    let cause = Condition::from(error.clone()).message;
     error
         .is_a_lasting_refusal()
         .then(|| format!("The checks could not run. {cause}"))
 }
 
-pub fn too_late(s: &Situation, verify: &Verify) -> String {
+pub fn too_late(cx: &Context, verify: &Verify) -> String {
     let timeout = humantime::format_duration(verify.timeout());
-    let cause = s
-        .memory
+    let cause = cx
+        .retry_state
         .no_verdict
         .as_ref()
         .map(|cause| format!(" {}", cause.message));
@@ -63,45 +63,45 @@ pub fn too_late(s: &Situation, verify: &Verify) -> String {
     )
 }
 
-fn live_run(s: &Situation, wanted: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
-    let (Some(resource), Some(verify)) = (place(s)?.name, &wanted.verify) else {
+fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
+    let (Some(resource), Some(verify)) = (place(cx)?.name, &wanted.verify) else {
         return Ok(None);
     };
     Ok(Some(CheckRun {
         id: RunId {
             revision: record.revision.clone(),
             resource,
-            is_partial: (s.memory.mismatched && !s.facts.matched())
-                || s.ledger.pending_update.is_some(),
+            is_partial: (cx.retry_state.mismatched && !cx.observed.matched())
+                || cx.ledger.pending_update.is_some(),
         },
         reasoning_engine: wanted.reasoning_engine.clone(),
         verify: verify.clone(),
         results: record.checks.clone(),
-        has_turn: record.is_unproven(),
+        has_rollout_slot: record.is_unverified(),
     }))
 }
 
 /// Succeeds, with the results, once the checks of a pending record have passed. Any other end is acted on.
-fn await_pass<'a>(
-    s: &Situation<'a>,
+fn await_reconcile<'a>(
+    cx: &Context<'a>,
     wanted: &Desired,
     record: &Verification,
 ) -> Flow<&'a [CheckResult]> {
-    let Some(run) = live_run(s, wanted, record)? else {
+    let Some(run) = live_run(cx, wanted, record)? else {
         return Reason::Progressing.end("Waiting for the resource, to check it.");
     };
     let with = |results: &[CheckResult]| Verification {
         checks: results.to_vec(),
         ..record.clone()
     };
-    match await_run(s, run, "The change is live, and its checks are running.")? {
+    match await_run(cx, run, "The change is live, and its checks are running.")? {
         Verdict::Passed(results) => Ok(results),
-        Verdict::Failed(results) => Err(fail(s, wanted, with(results))),
+        Verdict::Failed(results) => Err(fail(cx, wanted, with(results))),
         Verdict::Interrupted(results, error) => {
-            record::store(s, with(results))?;
+            record::store(cx, with(results))?;
             match hopeless(error) {
                 Some(cause) if !record.replaced.is_empty() => {
-                    Err(give_up(s, wanted, record, cause))
+                    Err(give_up(cx, wanted, record, cause))
                 }
                 _ => Err(no_verdict_yet(&error.clone().into()).into()),
             }
@@ -110,38 +110,38 @@ fn await_pass<'a>(
 }
 
 /// While a run is under way, Google is not read. A pass counts only after another read, so that is left for later.
-pub fn await_running_checks(s: &Situation, wanted: &Desired) -> Flow<()> {
-    let Some(record) = record::current(s, wanted).filter(|record| record.phase == Phase::Pending)
+pub fn await_running_checks(cx: &Context, wanted: &Desired) -> Flow<()> {
+    let Some(record) = record::current(cx, wanted).filter(|record| record.phase == Phase::Pending)
     else {
         return Ok(());
     };
-    let has_begun = s.memory.running.is_some()
-        && s.memory.running == live_run(s, wanted, record)?.map(|run| run.id);
-    if has_begun && !s.facts.wrote {
-        await_pass(s, wanted, record)?;
+    let has_begun = cx.retry_state.running.is_some()
+        && cx.retry_state.running == live_run(cx, wanted, record)?.map(|run| run.id);
+    if has_begun && !cx.observed.wrote {
+        await_reconcile(cx, wanted, record)?;
     }
     Ok(())
 }
 
 /// Runs once Google matches what is enforced. It succeeds if the manifest has no checks, or has passed them.
-pub fn judge(s: &Situation, wanted: &Desired) -> Flow<()> {
-    if !s.manages() && s.ledger.unproven().is_none() {
-        return s.record(s.ledger.with_verification(None));
+pub fn judge(cx: &Context, wanted: &Desired) -> Flow<()> {
+    if !cx.manages() && cx.ledger.unverified().is_none() {
+        return cx.record(cx.ledger.with_verification(None));
     }
-    let Some(record) = record::current(s, wanted) else {
+    let Some(record) = record::current(cx, wanted) else {
         return Ok(());
     };
     if record.phase == Phase::Pending {
-        let results = await_pass(s, wanted, record)?;
+        let results = await_reconcile(cx, wanted, record)?;
         // It could undo a console's edit that the checks met, and no read would show that.
-        if s.ledger.pending_update.is_some() && !record.replaced.is_empty() {
+        if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
             return Reason::Progressing
                 .end("A write with no reply may yet land. The checks run again once it can't.");
         }
-        return Err(pass(s, record, results));
+        return Err(reconcile(cx, record, results));
     }
-    earlier::keep(s, &holds::enforced(s, wanted), record)?;
-    let mut sentences: Vec<_> = holds::all(s, wanted)
+    earlier::keep(cx, &holds::enforced(cx, wanted), record)?;
+    let mut sentences: Vec<_> = holds::all(cx, wanted)
         .into_iter()
         .map(|hold| hold.message)
         .collect();
@@ -161,42 +161,42 @@ pub fn judge(s: &Situation, wanted: &Desired) -> Flow<()> {
 }
 
 /// Runs after a read, where Google can't be made to match. It succeeds once no edit waits for a verdict.
-pub fn judge_unproven(s: &Situation, wanted: &Desired) -> Flow<()> {
-    let Some(record) = record::current(s, wanted) else {
+pub fn judge_unverified(cx: &Context, wanted: &Desired) -> Flow<()> {
+    let Some(record) = record::current(cx, wanted) else {
         return Ok(());
     };
     match record.phase {
-        Phase::Pending if record.is_unproven() => {
-            let results = await_pass(s, wanted, record)?;
-            if s.ledger.pending_update.is_some() && !record.replaced.is_empty() {
+        Phase::Pending if record.is_unverified() => {
+            let results = await_reconcile(cx, wanted, record)?;
+            if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
                 let cause = "The change's write had no reply, so the checks may not have met it.";
-                return Err(give_up(s, wanted, record, cause.into()));
+                return Err(give_up(cx, wanted, record, cause.into()));
             }
-            Err(pass(s, record, results))
+            Err(reconcile(cx, record, results))
         }
-        Phase::Passed => earlier::keep(s, &holds::enforced(s, wanted), record),
+        Phase::Passed => earlier::keep(cx, &holds::enforced(cx, wanted), record),
         _ => Ok(()),
     }
 }
 
-fn pass(s: &Situation, record: &Verification, results: &[CheckResult]) -> Next {
+fn reconcile(cx: &Context, record: &Verification, results: &[CheckResult]) -> Next {
     let passed = Verification {
         phase: Phase::Passed,
-        unproven_since: None,
+        unverified_since: None,
         checks: results.to_vec(),
         replaced: Vec::new(),
         ..record.clone()
     };
-    let notice = Topic::Verified.says(format!("Checks passed: {}.", results.len()));
+    let event = EventReason::Verified.says(format!("Checks passed: {}.", results.len()));
     Next::Record(
-        s.ledger.with_verification(Some(passed)).into(),
-        Some(notice),
+        cx.ledger.with_verification(Some(passed)).into(),
+        Some(event),
     )
 }
 
-pub fn give_up(s: &Situation, wanted: &Desired, record: &Verification, cause: String) -> Next {
+pub fn give_up(cx: &Context, wanted: &Desired, record: &Verification, cause: String) -> Next {
     fail(
-        s,
+        cx,
         wanted,
         Verification {
             no_verdict: Some(cause),
@@ -205,22 +205,22 @@ pub fn give_up(s: &Situation, wanted: &Desired, record: &Verification, cause: St
     )
 }
 
-fn fail(s: &Situation, wanted: &Desired, mut record: Verification) -> Next {
+fn fail(cx: &Context, wanted: &Desired, mut record: Verification) -> Next {
     if record.replaced.is_empty() {
         record.phase = Phase::Failed;
-        record.unproven_since = None;
+        record.unverified_since = None;
     } else {
         record.phase = Phase::RollingBack;
         record.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&record)));
     }
-    let topic = if record.no_verdict.is_some() {
-        Topic::NoVerdict
+    let reason = if record.no_verdict.is_some() {
+        EventReason::NoVerdict
     } else {
-        Topic::ChecksFailed
+        EventReason::ChecksFailed
     };
-    let notice = topic.says(record.cause());
+    let event = reason.says(record.cause());
     Next::Record(
-        s.ledger.with_verification(Some(record)).into(),
-        Some(notice),
+        cx.ledger.with_verification(Some(record)).into(),
+        Some(event),
     )
 }

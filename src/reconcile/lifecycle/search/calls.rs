@@ -13,7 +13,9 @@ use crate::model::api::verify::CheckResult;
 use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
-use crate::reconcile::lifecycle::{Checked, Ending, Finalizer, Guard, Reply, Step, StoreFailure};
+use crate::reconcile::lifecycle::{
+    Checked, Ending, Finalizer, Precondition, Reply, Step, StoreFailure,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Call {
@@ -35,7 +37,7 @@ pub enum Call {
         sender: u8,
     },
     Write(Change),
-    Store(Id, Guard),
+    Store(Id, Precondition),
     Finalizer(Finalizer),
     End(Ending),
 }
@@ -65,7 +67,7 @@ impl Call {
     pub fn of(step: &Step, subject: &Subject, statuses: &mut Table<Status>) -> Self {
         match step {
             Step::Lock(_) => Self::Lock,
-            Step::Reserve { .. } | Step::TakeTurn(_) | Step::ReadCrd => Self::Reserve,
+            Step::Reserve { .. } | Step::TakeRolloutSlot(_) | Step::ReadCrd => Self::Reserve,
             Step::Check(run) => Self::Check {
                 id: fingerprint(&(&run.id.revision, run.id.is_partial)),
             },
@@ -131,7 +133,7 @@ impl Answer {
             Step::Lock(name) => Reply::Locked(name),
             Step::Reserve { .. } => Reply::Reserved(Ok(())),
             Step::ReadCrd => Reply::CrdRead(Ok(false)),
-            Step::TakeTurn(_) => Reply::Turn(Ok(())),
+            Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
             Step::Check(run) => Reply::Checked(self.checked(subject), run.id),
             Step::Get(request) => Reply::Got(self.json(subject).map(live), request),
             Step::List(listing) => {

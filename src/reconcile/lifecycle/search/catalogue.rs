@@ -17,7 +17,7 @@ use crate::model::api::status::Status;
 use crate::model::resource::live::Live;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::lifecycle::{
-    Memory, Occasion, Pass, Peer, Purpose, Roster, Settings, Step, View,
+    CachedObject, ObjectCache, Purpose, Reconcile, RetryState, Settings, Step, Trigger, View,
 };
 
 type Seen = [Option<Object>; 2];
@@ -64,10 +64,10 @@ pub struct Catalogue {
     pub subject: Subject,
     settings: Settings,
     pub statuses: Table<Status>,
-    passes: Table<Pass>,
+    reconciles: Table<Reconcile>,
     steps: Table<Step>,
-    memories: Table<Memory>,
-    peers: HashMap<(usize, Object), Arc<Peer>>,
+    memories: Table<RetryState>,
+    cached_objects: HashMap<(usize, Object), Arc<CachedObject>>,
     begun: HashMap<(usize, Object, Id), Id>,
     decided: HashMap<(Id, Seen), (Id, Id)>,
     gates: HashMap<(Id, Id, Seen), bool>,
@@ -90,10 +90,10 @@ impl Catalogue {
             },
             subject,
             statuses: Table::of([Status::default()]),
-            memories: Table::of([Memory::default()]),
-            passes: Table::of([]),
+            memories: Table::of([RetryState::default()]),
+            reconciles: Table::of([]),
             steps: Table::of([]),
-            peers: HashMap::new(),
+            cached_objects: HashMap::new(),
             begun: HashMap::new(),
             decided: HashMap::new(),
             gates: HashMap::new(),
@@ -110,7 +110,7 @@ impl Catalogue {
         self.decided.len()
     }
 
-    fn peer(&mut self, index: usize, object: Object) -> Arc<Peer> {
+    fn cached(&mut self, index: usize, object: Object) -> Arc<CachedObject> {
         let make = || {
             let metadata = json!({
                 "name": object_name(index),
@@ -125,27 +125,27 @@ impl Catalogue {
             let whole: Value =
                 json!({"metadata": metadata, "spec": spec, "status": self.statuses[object.status]});
             let object = serde_json::from_str(&whole.to_string()).unwrap();
-            Arc::new(Peer::new(self.subject.kind, Arc::new(object)))
+            Arc::new(CachedObject::new(self.subject.kind, Arc::new(object)))
         };
-        self.peers
+        self.cached_objects
             .entry((index, object))
             .or_insert_with(make)
             .clone()
     }
 
     fn look<T>(&mut self, seen: Seen, decide: impl FnOnce(&Self, View) -> T) -> T {
-        let mut roster = Roster::default();
-        roster.guardrails = self.subject.guardrails.clone();
+        let mut cache = ObjectCache::default();
+        cache.guardrails = self.subject.guardrails.clone();
         for (index, object) in seen.into_iter().enumerate() {
             if let Some(object) = object {
-                roster.insert(self.peer(index, object));
+                cache.insert(self.cached(index, object));
             }
         }
         let projects = &Projects::default();
         decide(
             self,
             View {
-                roster: &roster,
+                cache: &cache,
                 projects,
                 settings: &self.settings,
                 now: NOW.parse().unwrap(),
@@ -153,57 +153,57 @@ impl Catalogue {
         )
     }
 
-    pub fn begin(&mut self, index: usize, object: Object, memory: Id) -> Id {
-        if let Some(known) = self.begun.get(&(index, object, memory)) {
+    pub fn begin(&mut self, index: usize, object: Object, retry_state: Id) -> Id {
+        if let Some(known) = self.begun.get(&(index, object, retry_state)) {
             return *known;
         }
-        let peer = self.peer(index, object);
-        let pass = Pass::new(
-            peer,
-            self.memories[memory].clone(),
-            Occasion::Due,
+        let cached = self.cached(index, object);
+        let reconcile = Reconcile::new(
+            cached,
+            self.memories[retry_state].clone(),
+            Trigger::Due,
             NOW.parse().unwrap(),
         );
-        let pass = self.passes.id(pass);
-        self.begun.insert((index, object, memory), pass);
-        pass
+        let reconcile = self.reconciles.id(reconcile);
+        self.begun.insert((index, object, retry_state), reconcile);
+        reconcile
     }
 
     /// The pass after deciding, and its next step.
-    pub fn next(&mut self, pass: Id, seen: Seen) -> (Id, Id) {
-        if let Some(known) = self.decided.get(&(pass, seen)) {
+    pub fn next(&mut self, reconcile: Id, seen: Seen) -> (Id, Id) {
+        if let Some(known) = self.decided.get(&(reconcile, seen)) {
             return *known;
         }
-        let mut after = self.passes[pass].clone();
+        let mut after = self.reconciles[reconcile].clone();
         let step = self.look(seen, |_, view| after.next(view));
-        let decided = (self.passes.id(after), self.steps.id(step));
-        self.decided.insert((pass, seen), decided);
+        let decided = (self.reconciles.id(after), self.steps.id(step));
+        self.decided.insert((reconcile, seen), decided);
         decided
     }
 
-    pub fn still_wants(&mut self, pass: Id, step: Id, seen: Seen) -> bool {
-        if let Some(known) = self.gates.get(&(pass, step, seen)) {
+    pub fn still_wants(&mut self, reconcile: Id, step: Id, seen: Seen) -> bool {
+        if let Some(known) = self.gates.get(&(reconcile, step, seen)) {
             return *known;
         }
         let wants = self.look(seen, |catalogue, view| match &catalogue.steps[step] {
-            Step::Write(write) => catalogue.passes[pass].still_wants(write, view),
+            Step::Write(write) => catalogue.reconciles[reconcile].still_wants(write, view),
             _ => unreachable!("only a write has a gate"),
         });
-        self.gates.insert((pass, step, seen), wants);
+        self.gates.insert((reconcile, step, seen), wants);
         wants
     }
 
-    pub fn take(&mut self, pass: Id, step: Id, answer: Answer) -> Id {
-        if let Some(known) = self.answered.get(&(pass, step, answer)) {
+    pub fn take(&mut self, reconcile: Id, step: Id, answer: Answer) -> Id {
+        if let Some(known) = self.answered.get(&(reconcile, step, answer)) {
             return *known;
         }
-        let mut after = self.passes[pass].clone();
+        let mut after = self.reconciles[reconcile].clone();
         after.take(
             answer.reply(self.steps[step].clone(), &self.subject),
             NOW.parse().unwrap(),
         );
-        let after = self.passes.id(after);
-        self.answered.insert((pass, step, answer), after);
+        let after = self.reconciles.id(after);
+        self.answered.insert((reconcile, step, answer), after);
         after
     }
 
@@ -226,19 +226,19 @@ impl Catalogue {
         *self.calls.entry(step).or_insert_with(read)
     }
 
-    pub fn awaits_checks(&self, pass: Id) -> bool {
-        self.passes[pass].awaits_checks()
+    pub fn awaits_checks(&self, reconcile: Id) -> bool {
+        self.reconciles[reconcile].awaits_checks()
     }
 
     pub fn changes_answers(&self, step: Id) -> bool {
         matches!(&self.steps[step], Step::Write(write) if write.intent.changes_answers())
     }
 
-    pub fn memory_of(&mut self, pass: Id) -> Id {
-        *self
-            .remembered
-            .entry(pass)
-            .or_insert_with(|| self.memories.id(self.passes[pass].memory().clone()))
+    pub fn retry_state_of(&mut self, reconcile: Id) -> Id {
+        *self.remembered.entry(reconcile).or_insert_with(|| {
+            self.memories
+                .id(self.reconciles[reconcile].retry_state().clone())
+        })
     }
 
     /// The same status, with every time in it long past.

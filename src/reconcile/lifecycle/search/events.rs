@@ -247,7 +247,7 @@ impl World<'_> {
             Event::Console(id, edit) => self.edit_in_console(id, edit),
             Event::ConsoleCreates { has_other_title } => self.create_in_console(has_other_title),
             Event::Crash => {
-                state.passes = [None; 2];
+                state.reconciles = [None; 2];
                 state.patrol = None;
                 state.memories = [0; 2];
                 state.runs = [None; 2];
@@ -277,7 +277,7 @@ impl World<'_> {
             .google
             .in_flight()
             .all(|(_, write)| write.is_operation && is_followed);
-        if state.passes != [None; 2] || state.seen != state.stored || !may_go_on {
+        if state.reconciles != [None; 2] || state.seen != state.stored || !may_go_on {
             return;
         }
         for stored in self.state.stored.iter_mut().flatten() {

@@ -51,28 +51,28 @@ impl Search {
         };
         let mut known = HashSet::from([fingerprint(&first)]);
         // For each state but the first: the state before it, and the event between them.
-        let mut links: Vec<(usize, Event)> = vec![(0, Event::TimePasses)];
+        let mut references: Vec<(usize, Event)> = vec![(0, Event::TimePasses)];
         let mut frontier = VecDeque::from([(0, first)]);
         while let Some((index, state)) = frontier.pop_front() {
             world.state = state;
             // Every other state leads to a quiet one by events that are free.
             if state.is_quiet() && world.come_to_rest().is_err() {
-                return Err(tell(world, first, history(&links, index)));
+                return Err(tell(world, first, history(&references, index)));
             }
             let candidates = Event::candidates(&state).into_iter();
             for event in candidates.filter(|event| event.cost() == 0 || (self.allows)(*event)) {
                 world.state = state;
                 match world.happen(event) {
                     Ok(true) if known.insert(fingerprint(&world.state)) => {
-                        frontier.push_back((links.len(), world.state));
-                        links.push((index, event));
+                        frontier.push_back((references.len(), world.state));
+                        references.push((index, event));
                     }
                     Ok(_) => {}
                     Err(_) => {
                         return Err(tell(
                             world,
                             first,
-                            [history(&links, index), vec![event]].concat(),
+                            [history(&references, index), vec![event]].concat(),
                         ));
                     }
                 }
@@ -85,11 +85,11 @@ impl Search {
     }
 }
 
-pub fn history<E: Copy>(links: &[(usize, E)], mut index: usize) -> Vec<E> {
+pub fn history<E: Copy>(references: &[(usize, E)], mut index: usize) -> Vec<E> {
     let mut events = Vec::new();
     while index > 0 {
-        events.push(links[index].1);
-        index = links[index].0;
+        events.push(references[index].1);
+        index = references[index].0;
     }
     events.reverse();
     events

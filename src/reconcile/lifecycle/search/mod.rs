@@ -106,9 +106,9 @@ fn search(
     let coverage = coverage
         .inspect_err(|history| println!("From {about}.\n{history}"))
         .ok()?;
-    let pace = if is_slow { "by operations" } else { "at once" };
+    let backoff = if is_slow { "by operations" } else { "at once" };
     println!(
-        "{name}, {pace}, {budget} events from {about}: {} states, {} decisions",
+        "{name}, {backoff}, {budget} events from {about}: {} states, {} decisions",
         coverage.states, coverage.decisions
     );
     Some(coverage.states)

@@ -7,7 +7,7 @@ use super::events::Fault;
 use super::google::{Change, InFlight, Operation};
 use super::state::{Id, Object, Run, RunEnd, Running};
 use super::world::{Broken, World};
-use crate::reconcile::lifecycle::{Finalizer, Guard};
+use crate::reconcile::lifecycle::{Finalizer, Precondition};
 
 /// What became of an attempt to advance a pass.
 #[derive(PartialEq)]
@@ -20,17 +20,17 @@ pub enum Advance {
 impl World<'_> {
     /// Begins a pass if none is running.
     pub fn advance(&mut self, object: usize, fault: Option<Fault>) -> Result<Advance, Broken> {
-        let Some(mut running) = self.state.passes[object].or_else(|| self.begin(object)) else {
+        let Some(mut running) = self.state.reconciles[object].or_else(|| self.begin(object)) else {
             return Ok(Advance::Impossible);
         };
         let had_to_wait = running.waiting.is_some();
         let step = match running.waiting.take() {
             Some(step) => step,
             None => {
-                let decide = || self.catalogue.next(running.pass, self.state.seen);
-                let (pass, step) =
+                let decide = || self.catalogue.next(running.reconcile, self.state.seen);
+                let (reconcile, step) =
                     catch_unwind(AssertUnwindSafe(decide)).map_err(|_| "the lifecycle panicked")?;
-                running.pass = pass;
+                running.reconcile = reconcile;
                 step
             }
         };
@@ -41,7 +41,8 @@ impl World<'_> {
             Call::Write(_) => !had_to_wait,
             Call::Lock => {
                 self.state.patrol.is_some()
-                    || self.state.passes[1 - object].is_some_and(|other| other.lock == Some(step))
+                    || self.state.reconciles[1 - object]
+                        .is_some_and(|other| other.lock == Some(step))
             }
             _ => false,
         };
@@ -54,14 +55,14 @@ impl World<'_> {
             let is_current =
                 self.state.seen[object].is_some_and(|seen| seen.generation == running.generation);
             self.state.memories[object] = if is_current {
-                self.catalogue.memory_of(running.pass)
+                self.catalogue.retry_state_of(running.reconcile)
             } else {
                 0
             };
-            if !self.catalogue.awaits_checks(running.pass) {
+            if !self.catalogue.awaits_checks(running.reconcile) {
                 self.state.runs[object] = None;
             }
-            self.state.passes[object] = None;
+            self.state.reconciles[object] = None;
             return Ok(Advance::Made);
         }
         if must_wait {
@@ -70,9 +71,9 @@ impl World<'_> {
         } else {
             let answer = self.carry_out(object, &mut running, step, fault)?;
             self.tell(|| format!("-> {answer:?}"));
-            running.pass = self.catalogue.take(running.pass, step, answer);
+            running.reconcile = self.catalogue.take(running.reconcile, step, answer);
         }
-        self.state.passes[object] = Some(running);
+        self.state.reconciles[object] = Some(running);
         Ok(Advance::Made)
     }
 
@@ -81,7 +82,7 @@ impl World<'_> {
         let latest =
             self.state.seen[object].filter(|_| self.state.google.in_flight().count() < 3)?;
         Some(Running {
-            pass: self
+            reconcile: self
                 .catalogue
                 .begin(object, latest, self.state.memories[object]),
             spec: latest.spec,
@@ -120,7 +121,7 @@ impl World<'_> {
             (Call::Write(change), _)
                 if self
                     .catalogue
-                    .still_wants(running.pass, step, self.state.seen) =>
+                    .still_wants(running.reconcile, step, self.state.seen) =>
             {
                 running.read = None;
                 self.send(object, change, fault)?
@@ -131,14 +132,18 @@ impl World<'_> {
             (Call::Store(status, guard), _) => {
                 self.store(object, running, guard, fault, |stored| {
                     stored.status = status;
-                    stored.has_finalizer |= guard == Guard::FirstCreate;
+                    stored.has_finalizer |= guard == Precondition::FirstCreate;
                 })?
             }
-            (Call::Finalizer(change), _) => {
-                self.store(object, running, Guard::SameVersion, fault, |stored| {
+            (Call::Finalizer(change), _) => self.store(
+                object,
+                running,
+                Precondition::SameVersion,
+                fault,
+                |stored| {
                     stored.has_finalizer = change == Finalizer::Add;
-                })?
-            }
+                },
+            )?,
             (Call::Get { id }, _) => {
                 let found = google.resources[usize::from(id)];
                 running.read = Some(found);
@@ -222,7 +227,7 @@ impl World<'_> {
         }
         let is_locked = self
             .state
-            .passes
+            .reconciles
             .iter()
             .flatten()
             .any(|running| running.lock.is_some());
@@ -255,15 +260,15 @@ impl World<'_> {
         &mut self,
         object: usize,
         running: &mut Running,
-        guard: Guard,
+        guard: Precondition,
         fault: Option<Fault>,
         change: impl FnOnce(&mut Object),
     ) -> Result<Answer, Broken> {
-        let guard_holds = |stored: &Object| match guard {
-            Guard::SameVersion | Guard::FirstCreate => *stored == running.latest,
-            Guard::SameStatus => stored.status == running.latest.status,
+        let precondition_holds = |stored: &Object| match guard {
+            Precondition::SameVersion | Precondition::FirstCreate => *stored == running.latest,
+            Precondition::SameStatus => stored.status == running.latest.status,
         };
-        let Some(before) = self.state.stored[object].filter(guard_holds) else {
+        let Some(before) = self.state.stored[object].filter(precondition_holds) else {
             return Ok(Answer::Outdated);
         };
         let mut after = before;

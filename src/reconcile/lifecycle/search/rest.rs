@@ -3,7 +3,7 @@
 use super::events::Event;
 use super::state::{OBJECTS, Object};
 use super::world::{Broken, World, require};
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::api::status::Origin;
 
 /// Far more than any state needs.
@@ -18,10 +18,10 @@ impl World<'_> {
             let before = self.state;
             let mut has_written = false;
             for object in OBJECTS {
-                has_written |= self.whole_pass(object)?;
+                has_written |= self.whole_reconcile(object)?;
                 if self.narrate(Event::ChecksEnd(object))? {
                     has_written = true;
-                    self.whole_pass(object)?;
+                    self.whole_reconcile(object)?;
                 }
             }
             while self.state.google.in_flight().next().is_some() {
@@ -39,12 +39,12 @@ impl World<'_> {
     }
 
     /// Returns whether it wrote to either side.
-    fn whole_pass(&mut self, object: usize) -> Result<bool, Broken> {
+    fn whole_reconcile(&mut self, object: usize) -> Result<bool, Broken> {
         let before = self.state.stored;
         let mut has_written = false;
         for _ in 0..MAX_STEPS {
             self.narrate(Event::Step(object))?;
-            let Some(running) = self.state.passes[object] else {
+            let Some(running) = self.state.reconciles[object] else {
                 return Ok(has_written);
             };
             has_written |= running.waiting.is_some() || self.state.stored != before;
@@ -66,7 +66,9 @@ impl World<'_> {
     fn check_rollbacks(&self) -> Result<(), Broken> {
         let excuses = |object: &Object| {
             let status = self.status(*object);
-            let keeps_the_way_back = status.unproven().is_some_and(|it| !it.replaced.is_empty());
+            let keeps_the_way_back = status
+                .unverified()
+                .is_some_and(|it| !it.replaced.is_empty());
             let says_so = status
                 .conditions
                 .iter()
@@ -159,7 +161,7 @@ impl World<'_> {
                 ),
                 Some(_),
             ) if self.state.questions_hang => require(
-                status.unproven().is_none_or(|it| it.replaced.is_empty()),
+                status.unverified().is_none_or(|it| it.replaced.is_empty()),
                 "a rollback never comes",
             ),
             (Some(Reason::Synced), Some((id, resource))) => {

@@ -16,7 +16,7 @@ pub struct State {
     pub stored: [Option<Object>; 2],
     /// What the operator's watches have brought.
     pub seen: [Option<Object>; 2],
-    pub passes: [Option<Running>; 2],
+    pub reconciles: [Option<Running>; 2],
     pub memories: [Id; 2],
     /// The checks that each object has begun.
     pub runs: [Option<Run>; 2],
@@ -95,7 +95,7 @@ pub enum RunEnd {
 /// A pass that has begun.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Running {
-    pub pass: Id,
+    pub reconcile: Id,
     /// The manifest that it works from, and its generation.
     pub spec: Spec,
     pub generation: u8,
@@ -129,7 +129,7 @@ impl<S> Object<S> {
 impl State {
     /// Nothing is under way anywhere.
     pub fn is_quiet(&self) -> bool {
-        self.passes == [None; 2]
+        self.reconciles == [None; 2]
             && self.patrol.is_none()
             && self.seen == self.stored
             && self.google.in_flight().next().is_none()

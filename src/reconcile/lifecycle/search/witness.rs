@@ -6,7 +6,7 @@ use super::state::{Age, Deletion, OBJECTS, Object, Running, Word};
 use super::subject::NOW;
 use super::subject::word_in;
 use super::world::{Broken, World, require};
-use crate::model::api::problem::Reason;
+use crate::model::api::condition::Reason;
 use crate::model::api::status::Origin;
 use crate::reconcile::lifecycle::Ending;
 
@@ -147,7 +147,7 @@ impl World<'_> {
     ) -> Result<(), Broken> {
         let sender = usize::from(write.sender);
         self.state.witness.had_a_late_write |= self.state.patrol.is_some()
-            && self.state.passes[sender].is_none_or(|it| it.lock.is_none());
+            && self.state.reconciles[sender].is_none_or(|it| it.lock.is_none());
         match write.change {
             Change::Create(resource) => {
                 // Of two objects with one title, either may end up with the resource that the other made.
@@ -379,7 +379,7 @@ impl World<'_> {
     fn is_racing(&self) -> bool {
         let has_read = |running: &Running| running.read.is_some();
         self.state.patrol.is_some()
-            || self.state.passes.iter().flatten().any(has_read)
+            || self.state.reconciles.iter().flatten().any(has_read)
             || self.state.google.in_flight().next().is_some()
     }
 
@@ -414,7 +414,7 @@ impl World<'_> {
             .filter(|object| self.state.stored[*object].is_some());
         present.all(|object| {
             let replaces = witness.is_behind[object] && !subject.picks_ids();
-            let is_about_to_create = self.state.passes[object].is_some();
+            let is_about_to_create = self.state.reconciles[object].is_some();
             let is_alike = !has_other_title && subject.kind.address.uid_label().is_none();
             !replaces && !(is_alike && (witness.in_doubt[object].is_some() || is_about_to_create))
         })

@@ -59,7 +59,7 @@ fn a_float_is_bounded_and_compared_as_google_stores_it() {
     assert_eq!(bench.take_writes(), [r#"PATCH /keys/x {"boost":-0.3}"#]);
     bench.object["spec"]["boost"] = json!(1.5);
     assert_eq!(
-        bench.pass().unwrap().message,
+        bench.reconcile().unwrap().message,
         "spec.boost: is 1.5; use at most 1"
     );
 }
@@ -83,12 +83,12 @@ fn an_operation_records_an_ignored_value_and_its_failure_takes_that_back() {
     ] {
         bench.take_writes();
         bench.reply = json!({"name": name});
-        assert_eq!(bench.pass().unwrap().reason, Reason::Progressing);
+        assert_eq!(bench.reconcile().unwrap().reason, Reason::Progressing);
         bench.reply["done"] = json!(true);
         if !end.is_null() {
             bench.reply["error"] = end;
         }
-        assert_eq!(bench.pass().unwrap().reason, reason);
+        assert_eq!(bench.reconcile().unwrap().reason, reason);
         assert_eq!(bench.take_writes().len(), 1);
     }
 }
@@ -104,14 +104,14 @@ fn a_pass_that_panics_does_not_stay_ready() {
     let mut bench = Bench::new(kind, json!({}));
     bench.live = Some(json!({"name": format!("{LOCATION}/keys/x")}));
     bench.sync();
-    let mut pass = Pass::new(
-        bench.peer(),
-        Memory::default(),
-        Occasion::Due,
+    let mut reconcile = Reconcile::new(
+        bench.cached(),
+        RetryState::default(),
+        Trigger::Due,
         Timestamp::now(),
     );
-    pass.abort("index out of bounds");
-    bench.finish(pass);
+    reconcile.abort("index out of bounds");
+    bench.finish(reconcile);
     let status = &bench.object["status"];
     assert_eq!(status["conditions"][1]["type"], "Stalled");
     assert!(

@@ -11,13 +11,13 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::resource::error::Error;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
 use crate::model::schema::build::complete;
-use crate::reconcile::diff::links::Text;
+use crate::reconcile::diff::references::Text;
 
 const LOCATION: &str = "projects/1/locations/global";
 
@@ -39,7 +39,7 @@ struct Bench {
     /// The value of every Secret, and its version.
     secret: (&'static str, &'static str),
     writes: Vec<Request>,
-    notices: Vec<Notice>,
+    events: Vec<Event>,
 }
 
 impl Bench {
@@ -53,27 +53,27 @@ impl Bench {
             reply: json!({}),
             secret: ("hush", "1"),
             writes: Vec::new(),
-            notices: Vec::new(),
+            events: Vec::new(),
         }
     }
 
-    fn peer(&self) -> Arc<Peer> {
-        Arc::new(Peer::new(
+    fn cached(&self) -> Arc<CachedObject> {
+        Arc::new(CachedObject::new(
             self.kind,
             Arc::new(serde_json::from_str(&self.object.to_string()).unwrap()),
         ))
     }
 
-    fn pass(&mut self) -> Option<Problem> {
-        self.finish(Pass::new(
-            self.peer(),
-            Memory::default(),
-            Occasion::Due,
+    fn reconcile(&mut self) -> Option<Condition> {
+        self.finish(Reconcile::new(
+            self.cached(),
+            RetryState::default(),
+            Trigger::Due,
             Timestamp::now(),
         ))
     }
 
-    fn finish(&mut self, mut pass: Pass) -> Option<Problem> {
+    fn finish(&mut self, mut reconcile: Reconcile) -> Option<Condition> {
         let settings = &Settings {
             wiring: wiring(),
             create_grace: None,
@@ -82,20 +82,20 @@ impl Bench {
             purpose: Purpose::Operate,
         };
         loop {
-            let mut roster = Roster::default();
-            roster.insert(self.peer());
+            let mut cache = ObjectCache::default();
+            cache.insert(self.cached());
             let now = Timestamp::now();
-            match pass.next(View {
-                roster: &roster,
+            match reconcile.next(View {
+                cache: &cache,
                 projects: &Projects::default(),
                 settings,
                 now,
             }) {
                 Step::End(_) => {
-                    self.notices.extend(pass.notices().cloned());
-                    return pass.outcome().cloned();
+                    self.events.extend(reconcile.events().cloned());
+                    return reconcile.outcome().cloned();
                 }
-                step => pass.take(self.answer(step), now),
+                step => reconcile.take(self.answer(step), now),
             }
         }
     }
@@ -127,7 +127,7 @@ impl Bench {
                 Reply::Written(Ok(self.reply.clone()), write)
             }
             Step::Store(status, guard) => {
-                if guard == crate::reconcile::lifecycle::Guard::FirstCreate {
+                if guard == crate::reconcile::lifecycle::Precondition::FirstCreate {
                     self.object["metadata"]["finalizers"] = json!([crate::model::api::FINALIZER]);
                 }
                 self.object["status"] = json!(status);
@@ -143,7 +143,7 @@ impl Bench {
 
     #[track_caller]
     fn sync(&mut self) {
-        let outcome = self.pass().unwrap();
+        let outcome = self.reconcile().unwrap();
         assert_eq!(outcome.reason, Reason::Synced, "{outcome}");
     }
 

@@ -6,27 +6,27 @@ use super::*;
 use crate::model::api::status::Origin;
 use crate::model::json::{self, segments};
 use crate::model::kinds;
-use crate::model::schema::shape::{EXTRA_FIELDS, Shape, Type};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
 use crate::model::testing::seeded;
 use crate::reconcile::diff::Bounds;
-use crate::reconcile::diff::{Desired, Diff, Manifest, Patch, Slot, is_zero};
+use crate::reconcile::diff::{Desired, Diff, Field, Manifest, Patch, is_zero};
 use crate::reconcile::lifecycle::intent::{Outcome, Update};
 use crate::reconcile::lifecycle::ledger::LateUpdate;
 
 /// Each field is there with a chance of `fill` in 4. Few values are used, so that two samples often agree.
-fn sample(shape: &Shape, random: &mut fastrand::Rng, fill: u8) -> Value {
-    match shape.r#type {
-        _ if !shape.choices.is_empty() => json!(random.choice(&shape.choices)),
+fn sample(schema: &FieldSchema, random: &mut fastrand::Rng, fill: u8) -> Value {
+    match schema.r#type {
+        _ if !schema.choices.is_empty() => json!(random.choice(&schema.choices)),
         Some(Type::Boolean) => json!(random.bool()),
         Some(Type::Integer | Type::Number) => json!(random.u8(..3)),
         Some(Type::Array) => (0..random.u8(..3))
-            .map(|_| sample(shape.item(), random, fill))
+            .map(|_| sample(schema.item(), random, fill))
             .collect(),
         Some(Type::Object) => {
             let keys = ["a", "b.c"]
                 .into_iter()
-                .filter_map(|key| Some((key, shape.values.as_deref()?)));
-            let fields = shape
+                .filter_map(|key| Some((key, schema.values.as_deref()?)));
+            let fields = schema
                 .visible()
                 .filter(|(name, member)| member.is_sent() && *name != EXTRA_FIELDS);
             let members = fields
@@ -56,9 +56,9 @@ fn desired(kind: &'static Kind, spec: Value) -> Desired {
 fn random_desired(kind: &'static Kind, random: &mut fastrand::Rng) -> Desired {
     let mut desired = desired(kind, sample(kind.spec(), random, 2));
     desired.fields.retain(|_, wanted| {
-        !wanted.slot.immutable
-            && !wanted.slot.write_only
-            && wanted.slot.shape.traits.appended_to.is_none()
+        !wanted.field.immutable
+            && !wanted.field.write_only
+            && wanted.field.schema.rules.appended_to.is_none()
     });
     desired
 }
@@ -152,12 +152,12 @@ proptest! {
                 prop_assert_ne!(json::get(&before, &path), json::get(&live, &path), "{:?} is in the mask for nothing", path);
             }
             for (path, wanted) in console.fields.iter().filter(|(path, _)| !owned.contains(*path) && !manifest.fields.contains_key(*path)) {
-                prop_assert_eq!(json::get(&before, &wanted.slot.wire), json::get(&live, &wanted.slot.wire), "{} was not owned", path);
+                prop_assert_eq!(json::get(&before, &wanted.field.wire), json::get(&live, &wanted.field.wire), "{} was not owned", path);
             }
-            for slot in owned.iter().filter(|path| !manifest.fields.contains_key(*path)).filter_map(|path| manifest.slot(path)) {
-                let left = json::get(&live, &slot.wire).filter(|value| !is_zero(slot.shape, value) || slot.shape.traits.assumed.is_some());
-                let is_cleared = left.is_none_or(|value| is_zero(slot.shape, value) && value.is_string() || Some(value) == slot.shape.traits.assumed.as_ref());
-                prop_assert!(is_cleared || slot.shape.traits.never_cleared, "{} was not cleared", slot.path);
+            for field in owned.iter().filter(|path| !manifest.fields.contains_key(*path)).filter_map(|path| manifest.field(path)) {
+                let left = json::get(&live, &field.wire).filter(|value| !is_zero(field.schema, value) || field.schema.rules.assumed.is_some());
+                let is_cleared = left.is_none_or(|value| is_zero(field.schema, value) && value.is_string() || Some(value) == field.schema.rules.assumed.as_ref());
+                prop_assert!(is_cleared || field.schema.rules.never_cleared, "{} was not cleared", field.path);
             }
             prop_assert_eq!(live.to_string().matches("kept").count(), 3);
             prop_assert!(!differs(&manifest, &live, &record));
@@ -180,17 +180,17 @@ proptest! {
 
 #[test]
 fn every_leaf_of_every_schema_has_a_slot() {
-    fn leaves(shape: &Shape, prefix: &str, paths: &mut Vec<String>) {
-        for (name, member) in shape
+    fn leaves(schema: &FieldSchema, prefix: &str, paths: &mut Vec<String>) {
+        for (name, member) in schema
             .properties
             .iter()
             .filter(|(_, member)| member.is_sent())
         {
             match () {
-                () if member.traits.per_key || name == EXTRA_FIELDS => {
+                () if member.rules.per_key || name == EXTRA_FIELDS => {
                     paths.push(format!("{prefix}{name}.key"))
                 }
-                () if member.is_message() && !member.traits.whole => {
+                () if member.is_message() && !member.rules.whole => {
                     leaves(member, &format!("{prefix}{name}."), paths)
                 }
                 () => paths.push(format!("{prefix}{name}")),
@@ -203,7 +203,7 @@ fn every_leaf_of_every_schema_has_a_slot() {
         assert!(paths.len() > 1);
         for path in paths {
             assert!(
-                Slot::at(kind, &wiring(), &path).is_some_and(|slot| !slot.mask().is_empty()),
+                Field::at(kind, &wiring(), &path).is_some_and(|field| !field.mask().is_empty()),
                 "{} {path}",
                 kind.name
             );

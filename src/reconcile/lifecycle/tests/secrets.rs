@@ -11,7 +11,7 @@ use crate::model::resource::methods::Methods;
 use crate::model::resource::service::Service;
 use crate::model::schema::build::define;
 use crate::model::schema::field::field;
-use crate::model::schema::shape::Source;
+use crate::model::schema::field_schema::Source;
 
 /// A resource with logins.
 #[derive(JsonSchema)]
@@ -76,10 +76,10 @@ fn it_is_sent_when_its_value_changes_and_its_value_shows_nowhere() {
     bench.sync();
     let body = bench.writes[0].body.clone().unwrap();
     assert_eq!(bench.take_writes().len(), 1);
-    let shape = &bench.kind.spec().properties["logins"];
+    let schema = &bench.kind.spec().properties["logins"];
     assert_eq!(body["logins"][0]["password"], "rotated");
     assert_eq!(
-        shape.redacted(&body["logins"]),
+        schema.redacted(&body["logins"]),
         json!([{"user": "u", "password": "(sensitive)"}])
     );
 }
@@ -90,10 +90,10 @@ fn an_operations_error_never_quotes_it_even_once_it_has_changed_again() {
         let mut bench = created();
         bench.secret = ("rotated", "2");
         bench.reply = json!({"name": format!("{LOCATION}/operations/1")});
-        bench.pass();
+        bench.reconcile();
         bench.secret = secret_by_then;
         bench.reply["error"] = json!({"code": 3, "message": "bad rotated"});
-        let message = bench.pass().unwrap().message;
+        let message = bench.reconcile().unwrap().message;
         assert!(message.contains("bad (sensitive)"), "{message}");
     }
 }

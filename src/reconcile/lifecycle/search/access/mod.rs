@@ -55,26 +55,26 @@ fn search((about, start): Start, budget: u8) -> Result<usize, String> {
     };
     start(&mut world);
     let mut known = HashSet::new();
-    let mut links = vec![(0, Event::TimePasses)];
+    let mut references = vec![(0, Event::TimePasses)];
     let mut frontier = VecDeque::from([(0, world.state, budget)]);
     while let Some((index, state, budget)) = frontier.pop_front() {
-        let violation = |broken, links: &[_], last: &[Event]| {
-            let events = [&history(links, index), last].concat();
+        let violation = |broken, references: &[_], last: &[Event]| {
+            let events = [&history(references, index), last].concat();
             format!("VIOLATION: {broken}. The shortest history, from {about}: {events:?}")
         };
         world.state = state;
         if state.is_quiet() {
             let at_rest = world.come_to_rest();
-            at_rest.map_err(|broken| violation(broken, &links, &[]))?;
+            at_rest.map_err(|broken| violation(broken, &references, &[]))?;
         }
         for event in Event::all().filter(|event| event.cost() <= budget) {
             world.state = state;
             let happened = world.happen(event);
-            happened.map_err(|broken| violation(broken, &links, &[event]))?;
+            happened.map_err(|broken| violation(broken, &references, &[event]))?;
             let next = (world.state, budget - event.cost());
             if world.state != state && known.insert(fingerprint(&next)) {
-                frontier.push_back((links.len(), next.0, next.1));
-                links.push((index, event));
+                frontier.push_back((references.len(), next.0, next.1));
+                references.push((index, event));
             }
         }
     }

@@ -19,13 +19,13 @@ use crate::model::resource::live::Live;
 use crate::model::resource::policy::members;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::lifecycle::{
-    Finalizer, Guard, Memory, Occasion, Pass, Peer, Purpose, Reply, Roster, Settings, Step,
-    StoreFailure, View,
+    CachedObject, Finalizer, ObjectCache, Precondition, Purpose, Reconcile, Reply, RetryState,
+    Settings, Step, StoreFailure, Trigger, View,
 };
 
 const ROLES: [&str; 2] = ["roles/first", "roles/second"];
 
-type Grants = [Option<Grant>; 2];
+type ProjectAccesses = [Option<Grant>; 2];
 
 /// What a step means to the model.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub enum Call {
     Lock(usize),
     Read,
     Write(Policy),
-    Store(Id, Guard),
+    Store(Id, Precondition),
     Finalizer(Finalizer),
     ReadCrd,
     End,
@@ -51,11 +51,11 @@ pub enum Answer {
 
 pub struct Lifecycle {
     pub statuses: Table<Status>,
-    passes: Table<Pass>,
+    reconciles: Table<Reconcile>,
     steps: Table<Step>,
-    peers: HashMap<(usize, Grant), Arc<Peer>>,
+    cached_objects: HashMap<(usize, Grant), Arc<CachedObject>>,
     begun: HashMap<(usize, Grant), Id>,
-    decided: HashMap<(Id, Grants), (Id, Id, Call)>,
+    decided: HashMap<(Id, ProjectAccesses), (Id, Id, Call)>,
     answered: HashMap<(Id, Id, Answer), Id>,
     aged: HashMap<Id, Id>,
 }
@@ -64,9 +64,9 @@ impl Default for Lifecycle {
     fn default() -> Self {
         Self {
             statuses: Table::of([Status::default()]),
-            passes: Table::of([]),
+            reconciles: Table::of([]),
             steps: Table::of([]),
-            peers: HashMap::new(),
+            cached_objects: HashMap::new(),
             begun: HashMap::new(),
             decided: HashMap::new(),
             answered: HashMap::new(),
@@ -100,7 +100,7 @@ fn shown(policy: Policy) -> Value {
 }
 
 impl Lifecycle {
-    fn peer(&mut self, index: usize, grant: Grant) -> Arc<Peer> {
+    fn cached(&mut self, index: usize, grant: Grant) -> Arc<CachedObject> {
         let make = || {
             let Grant { spec, .. } = grant;
             let object = json!({
@@ -128,35 +128,44 @@ impl Lifecycle {
             });
             let object = serde_json::from_str(&object.to_string()).unwrap();
             let kind = kinds::named("IamGrant").unwrap();
-            Arc::new(Peer::new(kind, Arc::new(object)))
+            Arc::new(CachedObject::new(kind, Arc::new(object)))
         };
-        let peer = self.peers.entry((index, grant)).or_insert_with(make);
-        peer.clone()
+        let cached = self
+            .cached_objects
+            .entry((index, grant))
+            .or_insert_with(make);
+        cached.clone()
     }
 
     pub fn begin(&mut self, index: usize, grant: Grant) -> Id {
         if !self.begun.contains_key(&(index, grant)) {
-            let peer = self.peer(index, grant);
-            let pass = Pass::new(peer, Memory::default(), Occasion::Due, NOW.parse().unwrap());
-            self.begun.insert((index, grant), self.passes.id(pass));
+            let cached = self.cached(index, grant);
+            let reconcile = Reconcile::new(
+                cached,
+                RetryState::default(),
+                Trigger::Due,
+                NOW.parse().unwrap(),
+            );
+            self.begun
+                .insert((index, grant), self.reconciles.id(reconcile));
         }
         self.begun[&(index, grant)]
     }
 
     /// The reconcile after deciding, its next step, and what that means.
-    pub fn next(&mut self, pass: Id, grants: Grants) -> (Id, Id, Call) {
-        if let Some(known) = self.decided.get(&(pass, grants)) {
+    pub fn next(&mut self, reconcile: Id, grants: ProjectAccesses) -> (Id, Id, Call) {
+        if let Some(known) = self.decided.get(&(reconcile, grants)) {
             return *known;
         }
-        let mut roster = Roster::default();
+        let mut cache = ObjectCache::default();
         for (index, grant) in grants.into_iter().enumerate() {
             if let Some(grant) = grant {
-                roster.insert(self.peer(index, grant));
+                cache.insert(self.cached(index, grant));
             }
         }
-        let mut after = self.passes[pass].clone();
+        let mut after = self.reconciles[reconcile].clone();
         let step = after.next(View {
-            roster: &roster,
+            cache: &cache,
             projects: &Projects::default(),
             settings: &Settings {
                 wiring: wiring(),
@@ -168,8 +177,8 @@ impl Lifecycle {
             now: NOW.parse().unwrap(),
         });
         let call = self.call(&step);
-        let decided = (self.passes.id(after), self.steps.id(step), call);
-        self.decided.insert((pass, grants), decided);
+        let decided = (self.reconciles.id(after), self.steps.id(step), call);
+        self.decided.insert((reconcile, grants), decided);
         decided
     }
 
@@ -189,14 +198,14 @@ impl Lifecycle {
         }
     }
 
-    pub fn take(&mut self, pass: Id, step: Id, answer: Answer) -> Id {
-        if let Some(known) = self.answered.get(&(pass, step, answer)) {
+    pub fn take(&mut self, reconcile: Id, step: Id, answer: Answer) -> Id {
+        if let Some(known) = self.answered.get(&(reconcile, step, answer)) {
             return *known;
         }
-        let mut after = self.passes[pass].clone();
+        let mut after = self.reconciles[reconcile].clone();
         after.take(answer.to(self.steps[step].clone()), NOW.parse().unwrap());
-        let after = self.passes.id(after);
-        self.answered.insert((pass, step, answer), after);
+        let after = self.reconciles.id(after);
+        self.answered.insert((reconcile, step, answer), after);
         after
     }
 

@@ -40,7 +40,7 @@ pub struct Spec {
 /// A reconcile that has begun.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Running {
-    pub pass: Id,
+    pub reconcile: Id,
     /// The grant as it last saw or wrote it.
     pub latest: Grant,
     pub locks: [Option<Id>; 2],

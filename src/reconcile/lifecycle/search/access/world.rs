@@ -5,8 +5,8 @@ use super::super::state::Age;
 use super::super::world::{Broken, require};
 use super::operator::{Answer, Call, Lifecycle};
 use super::state::{Event, Grant, Members, Policy, Running, Spec, State};
-use crate::model::api::problem::Reason;
-use crate::reconcile::lifecycle::{Finalizer, Guard};
+use crate::model::api::condition::Reason;
+use crate::reconcile::lifecycle::{Finalizer, Precondition};
 
 /// Far more than any state needs.
 const MAX_ROUNDS: usize = 20;
@@ -123,7 +123,7 @@ impl World {
     /// Begins a reconcile if none is running. Nothing happens if it waits for a lock, or the fault doesn't fit.
     fn step(&mut self, index: usize, fault: Option<Fault>) -> Result<(), Broken> {
         let begin = |latest| Running {
-            pass: self.lifecycle.begin(index, latest),
+            reconcile: self.lifecycle.begin(index, latest),
             latest,
             locks: [None; 2],
             has_fresh_etag: false,
@@ -133,7 +133,7 @@ impl World {
         else {
             return Ok(());
         };
-        let (pass, step, call) = self.lifecycle.next(running.pass, self.state.grants);
+        let (reconcile, step, call) = self.lifecycle.next(running.reconcile, self.state.grants);
         let answer = match (call, fault) {
             (Call::End, None) => {
                 self.state.running[index] = None;
@@ -161,11 +161,17 @@ impl World {
             }
             (Call::Finalizer(change), None | Some(Fault::LostReply)) => {
                 let change = |it: &mut Grant| it.has_finalizer = change == Finalizer::Add;
-                self.store(index, &mut running, Guard::SameVersion, fault, change)
+                self.store(
+                    index,
+                    &mut running,
+                    Precondition::SameVersion,
+                    fault,
+                    change,
+                )
             }
             _ => return Ok(()),
         };
-        running.pass = self.lifecycle.take(pass, step, answer);
+        running.reconcile = self.lifecycle.take(reconcile, step, answer);
         self.state.running[index] = Some(running);
         Ok(())
     }
@@ -201,15 +207,15 @@ impl World {
         &mut self,
         index: usize,
         running: &mut Running,
-        guard: Guard,
+        guard: Precondition,
         fault: Option<Fault>,
         change: impl FnOnce(&mut Grant),
     ) -> Answer {
-        let guard_holds = |stored: &Grant| match guard {
-            Guard::SameStatus => stored.status == running.latest.status,
+        let precondition_holds = |stored: &Grant| match guard {
+            Precondition::SameStatus => stored.status == running.latest.status,
             _ => *stored == running.latest,
         };
-        let Some(mut grant) = self.state.grants[index].filter(guard_holds) else {
+        let Some(mut grant) = self.state.grants[index].filter(precondition_holds) else {
             return Answer::Stale;
         };
         change(&mut grant);

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::intent::{Errand, Intent, Outcome, Refusal};
+use super::intent::{Intent, Outcome, Refusal, SideWrite};
 use super::step::{Checked, RunId};
+use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Problem;
 use crate::model::api::rollout::Kept;
 use crate::model::resource::error::Error;
 use crate::model::resource::health::Health;
@@ -16,12 +16,12 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
-use crate::reconcile::diff::links::Text;
+use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 
 #[derive(Clone, Debug, Default)]
-pub struct Facts {
-    pub texts: Option<Vec<Result<Text, Problem>>>,
+pub struct Observed {
+    pub texts: Option<Vec<Result<Text, Condition>>>,
     pub resolved: Option<Arc<Resolved>>,
     pub lock: Option<ResourceName>,
     pub second_lock: Option<ResourceName>,
@@ -33,7 +33,7 @@ pub struct Facts {
     pub turn: Option<Result<(), Vec<ObjectKey>>>,
     /// The manifest's edits wait for a turn or a preflight, or a guardrail refuses them.
     pub defers_edits: bool,
-    errands: Vec<(Errand, Result<(), Error>)>,
+    side_writes: Vec<(SideWrite, Result<(), Error>)>,
     /// Applied values that status doesn't keep.
     pub kept: Option<Arc<[Kept]>>,
     /// The last comparison with Google.
@@ -51,7 +51,7 @@ pub struct Facts {
     /// The fields that this pass set back.
     pub repaired: Vec<String>,
     /// A write that Google refused, after which there is still something to do.
-    pub refusal: Option<Problem>,
+    pub refusal: Option<Condition>,
     /// Google refused a create because the parent doesn't exist.
     pub parent_missing: bool,
     /// What goes with the resource when it is deleted.
@@ -70,7 +70,7 @@ pub struct Reads {
 pub struct Resolved {
     pub desired: Desired,
     /// Why it can't be applied as it is. What was applied before can still be repaired.
-    pub obstacle: Option<Problem>,
+    pub blocked_by: Option<Condition>,
     /// The obstacle is a name that the namespace has no grant for, which not even a repair may send.
     pub is_refused: bool,
     /// A digest of what came from outside the object.
@@ -82,7 +82,7 @@ pub struct Resolved {
 /// Leaves out the values, some of which are secret.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "inputs {}, obstacle {:?}", self.inputs, self.obstacle)
+        write!(f, "inputs {}, obstacle {:?}", self.inputs, self.blocked_by)
     }
 }
 
@@ -97,7 +97,7 @@ pub struct Seen {
 
 /// Something that a decision worked out, and that later ones or the report need.
 #[derive(Debug)]
-pub enum Finding {
+pub enum Observation {
     Resolved(Arc<Resolved>),
     Seen(Box<Seen>),
     Contents(Vec<ResourceName>),
@@ -107,21 +107,24 @@ pub enum Finding {
     Kept(Arc<[Kept]>),
 }
 
-impl Facts {
-    pub fn learn(&mut self, finding: Finding) {
-        match finding {
-            Finding::Resolved(resolved) => self.resolved = Some(resolved),
-            Finding::Seen(seen) => self.seen = Some(*seen),
-            Finding::Contents(contents) => self.contents = contents,
-            Finding::OperationDone => self.wrote = true,
-            Finding::EditsDeferred => self.defers_edits = true,
-            Finding::Kept(kept) => self.kept = Some(kept),
+impl Observed {
+    pub fn learn(&mut self, observation: Observation) {
+        match observation {
+            Observation::Resolved(resolved) => self.resolved = Some(resolved),
+            Observation::Seen(seen) => self.seen = Some(*seen),
+            Observation::Contents(contents) => self.contents = contents,
+            Observation::OperationDone => self.wrote = true,
+            Observation::EditsDeferred => self.defers_edits = true,
+            Observation::Kept(kept) => self.kept = Some(kept),
         }
     }
 
     /// `None` if this pass has not sent it.
-    pub fn result_of(&self, errand: Errand) -> Option<&Result<(), Error>> {
-        let found = self.errands.iter().find(|(sent, _)| *sent == errand);
+    pub fn result_of(&self, side_write: SideWrite) -> Option<&Result<(), Error>> {
+        let found = self
+            .side_writes
+            .iter()
+            .find(|(sent, _)| *sent == side_write);
         found.map(|(_, result)| result)
     }
 
@@ -131,10 +134,10 @@ impl Facts {
         if intent.changes_answers() {
             self.checked = None;
         }
-        if let Some(errand) = intent.errand() {
+        if let Some(side_write) = intent.side_write() {
             return self
-                .errands
-                .push((errand, error.cloned().map_or(Ok(()), Err)));
+                .side_writes
+                .push((side_write, error.cloned().map_or(Ok(()), Err)));
         }
         self.refusal = self.refusal.take().filter(|_| error.is_none());
         let is_absent = error.is_some_and(|error| error.is("NOT_FOUND"));
@@ -150,14 +153,18 @@ impl Facts {
             _ => false,
         };
         if is_worth_another_look {
-            self.refusal = error.cloned().map(Problem::from);
+            self.refusal = error.cloned().map(Condition::from);
         }
         match (intent, outcome) {
             (Intent::Grant | Intent::Revoke, Outcome::Done(_)) => self.wrote_project_policy = true,
             (Intent::Detach(holder), Outcome::Done(_)) => self.detached.push(holder.name.clone()),
             (Intent::Update(update), Outcome::Done(_)) => {
-                self.patched
-                    .extend(update.changes.iter().map(|change| change.slot.path.clone()));
+                self.patched.extend(
+                    update
+                        .changes
+                        .iter()
+                        .map(|change| change.field.path.clone()),
+                );
                 self.wrote = true;
                 self.defers_edits &= update.edits.is_empty();
                 self.repaired.clone_from(&update.repairs);
@@ -189,7 +196,7 @@ impl Facts {
             && self
                 .resolved
                 .as_ref()
-                .is_some_and(|resolved| resolved.obstacle.is_none())
+                .is_some_and(|resolved| resolved.blocked_by.is_none())
     }
 
     /// Whether the last read showed all that the manifest asks for.

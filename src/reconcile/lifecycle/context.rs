@@ -9,15 +9,15 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::View;
-use super::facts::{Facts, Finding};
+use super::cached::CachedObject;
+use super::event::Event;
 use super::intent::Write;
 use super::ledger::Ledger;
-use super::memory::Memory;
-use super::notice::Notice;
-use super::pass::Occasion;
-use super::peer::Peer;
+use super::observed::{Observation, Observed};
+use super::reconcile::Trigger;
+use super::retry_state::RetryState;
 use super::step::{Again, CheckRun, Checked, Step};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::Common;
 use crate::model::api::time;
 use crate::model::resource::address::DEFAULT_GRACE;
@@ -27,20 +27,20 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::{BadName, ResourceName};
 use crate::model::resource::request::{Listing, Request};
 
-pub struct Situation<'a> {
+pub struct Context<'a> {
     pub view: View<'a>,
     /// The object, as the pass found it.
-    pub me: &'a Peer,
+    pub me: &'a CachedObject,
     pub kind: &'static Kind,
     pub common: &'a Common,
-    pub occasion: Occasion,
+    pub trigger: Trigger,
     pub ledger: &'a Ledger,
     /// Whether the API server has this ledger, or is about to get it with an intent.
     pub is_stored: bool,
     /// Whether the API server has Ready for this generation.
     pub shows_ready: bool,
-    pub facts: &'a Facts,
-    pub memory: &'a Memory,
+    pub observed: &'a Observed,
+    pub retry_state: &'a RetryState,
     /// No read of this pass is older, so waits are measured up to here.
     pub started: Timestamp,
 }
@@ -50,18 +50,18 @@ pub type Flow<T> = Result<T, Next>;
 #[derive(Debug)]
 pub enum Next {
     Ask(Box<Step>),
-    Learn(Box<Finding>),
-    Record(Box<Ledger>, Option<Notice>),
-    Inherit(Box<Ledger>, Notice),
+    Learn(Box<Observation>),
+    Record(Box<Ledger>, Option<Event>),
+    Inherit(Box<Ledger>, Event),
     /// Record this, and end with the problem that led to it.
-    Abandon(Box<Ledger>, Problem),
+    Abandon(Box<Ledger>, Condition),
     /// Store the ledger now. The text says what the object is doing.
     Store(&'static str),
     /// Store the write's intent, then send it.
     Write(Box<Write>),
     /// Let the deleted object go.
-    Release(Option<Notice>),
-    Report(Problem, Again),
+    Release(Option<Event>),
+    Report(Condition, Again),
     /// Decide again after a wait that is too short to be worth a write of status.
     Postpone(std::time::Duration),
     Unchanged,
@@ -73,27 +73,27 @@ impl From<Step> for Next {
     }
 }
 
-impl From<Problem> for Next {
-    fn from(problem: Problem) -> Self {
-        Self::Report(problem, Again::AsUsual)
+impl From<Condition> for Next {
+    fn from(condition: Condition) -> Self {
+        Self::Report(condition, Again::AsUsual)
     }
 }
 
 impl From<Error> for Next {
     fn from(error: Error) -> Self {
-        Problem::from(error).into()
+        Condition::from(error).into()
     }
 }
 
 impl From<BadName> for Next {
     fn from(error: BadName) -> Self {
-        Problem::from(error).into()
+        Condition::from(error).into()
     }
 }
 
-impl From<Finding> for Next {
-    fn from(finding: Finding) -> Self {
-        Self::Learn(finding.into())
+impl From<Observation> for Next {
+    fn from(observation: Observation) -> Self {
+        Self::Learn(observation.into())
     }
 }
 
@@ -104,7 +104,7 @@ impl Reason {
     }
 }
 
-impl<'a> Situation<'a> {
+impl<'a> Context<'a> {
     /// Goes on once the ledger is like this.
     pub fn record(&self, ledger: Ledger) -> Flow<()> {
         if ledger == *self.ledger {
@@ -115,11 +115,11 @@ impl<'a> Situation<'a> {
     }
 
     /// As `record`, and tells people about the change.
-    pub fn announce(&self, ledger: Ledger, notice: Notice) -> Flow<()> {
+    pub fn announce(&self, ledger: Ledger, event: Event) -> Flow<()> {
         if ledger == *self.ledger {
             Ok(())
         } else {
-            Err(Next::Record(ledger.into(), Some(notice)))
+            Err(Next::Record(ledger.into(), Some(event)))
         }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Situation<'a> {
 
     /// An object that only observes writes nothing, and needs no lock.
     pub fn lock(&self, name: &ResourceName) -> Flow<()> {
-        if self.common.observes() || self.facts.lock.as_ref() == Some(name) {
+        if self.common.observes() || self.observed.lock.as_ref() == Some(name) {
             return Ok(());
         }
         Err(Step::Lock(name.clone()).into())
@@ -150,34 +150,34 @@ impl<'a> Situation<'a> {
             None => Err(ask(question).into()),
             Some((_, Ok(answer))) => Ok(Some(answer)),
             Some((_, Err(error))) if error.is("NOT_FOUND") => Ok(None),
-            Some((_, Err(error))) => Err(self.facts.redacted(self.kind, error.clone()).into()),
+            Some((_, Err(error))) => Err(self.observed.redacted(self.kind, error.clone()).into()),
         }
     }
 
     pub fn get(&self, request: Request) -> Flow<Option<&'a Live>> {
-        self.answer(&self.facts.reads.resources, request, Step::Get)
+        self.answer(&self.observed.reads.resources, request, Step::Get)
     }
 
     pub fn list(&self, listing: Listing) -> Flow<Option<&'a [Live]>> {
         Ok(self
-            .answer(&self.facts.reads.lists, listing, Step::List)?
+            .answer(&self.observed.reads.lists, listing, Step::List)?
             .map(Vec::as_slice))
     }
 
     /// Whether Google has refused a list because its parent can't have such resources.
     pub fn is_inapplicable(&self, listing: &Listing) -> bool {
-        let mut lists = self.facts.reads.lists.iter();
+        let mut lists = self.observed.reads.lists.iter();
         lists.any(|(asked, result)| {
             asked == listing && result.as_ref().is_err_and(Error::is_inapplicable)
         })
     }
 
     pub fn fetch(&self, request: Request) -> Flow<Option<&'a Value>> {
-        self.answer(&self.facts.reads.others, request, Step::Fetch)
+        self.answer(&self.observed.reads.others, request, Step::Fetch)
     }
 
     pub fn check(&self, run: CheckRun) -> Flow<&'a Checked> {
-        match &self.facts.checked {
+        match &self.observed.checked {
             Some((id, checked)) if *id == run.id => Ok(checked),
             _ => Err(Step::Check(run.into()).into()),
         }
@@ -186,7 +186,7 @@ impl<'a> Situation<'a> {
     /// For a decision that can't go on until both spellings of a project are known.
     pub fn look_up(&self, project: &str) -> Next {
         match self
-            .facts
+            .observed
             .looked_up
             .iter()
             .find(|(asked, _)| asked == project)
@@ -206,7 +206,7 @@ impl<'a> Situation<'a> {
         let Some(per_minute) = self.kind.writes_per_minute else {
             return Err(Next::Write(write.into()));
         };
-        Err(match self.facts.reserved {
+        Err(match self.observed.reserved {
             None => {
                 let quota = format!(
                     "{}/{}/{}",

@@ -1,18 +1,18 @@
 //! What a pass tells people: each notice is a log line, and most are an Event and count in a metric.
 
-use crate::model::api::problem::{Reason, State};
+use crate::model::api::condition::{Reason, State};
 
 /// So that a message stays readable.
 const NAMES_SHOWN: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub topic: Topic,
+pub struct Event {
+    pub reason: EventReason,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
-pub enum Topic {
+pub enum EventReason {
     Created,
     /// A resource that held data was deleted by someone else, and is made again without that.
     Recreated,
@@ -39,10 +39,10 @@ pub enum Topic {
     Became(Reason),
 }
 
-impl Topic {
-    pub fn says(self, message: impl Into<String>) -> Notice {
-        Notice {
-            topic: self,
+impl EventReason {
+    pub fn says(self, message: impl Into<String>) -> Event {
+        Event {
+            reason: self,
             message: message.into(),
         }
     }
@@ -89,7 +89,7 @@ pub fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
 }
 
 /// For an update that Google has carried out.
-pub fn updated(edits: &[String], repairs: &[String], mask: &[String]) -> Notice {
+pub fn updated(edits: &[String], repairs: &[String], mask: &[String]) -> Event {
     let mut fields = [edits, repairs].concat();
     fields.sort();
     let fields = if fields.is_empty() {
@@ -104,8 +104,8 @@ pub fn updated(edits: &[String], repairs: &[String], mask: &[String]) -> Notice 
     };
     let summary = format!("{fields} ({mask}).");
     if edits.is_empty() {
-        Topic::DriftCorrected.says(format!("Restored {summary}"))
+        EventReason::DriftCorrected.says(format!("Restored {summary}"))
     } else {
-        Topic::Updated.says(format!("Updated {summary}"))
+        EventReason::Updated.says(format!("Updated {summary}"))
     }
 }

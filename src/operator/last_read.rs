@@ -3,13 +3,13 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::google::{Caller, Error};
+use crate::google::{Client, Error};
 use crate::model::json::digest;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
 
 #[derive(Clone)]
-pub struct Sighting {
+pub struct LastRead {
     request: Request,
     digest: String,
     /// Just before the read.
@@ -32,7 +32,7 @@ fn digest_of(read: &Result<Live, Error>) -> Option<String> {
     Some(digest(&fields))
 }
 
-impl Sighting {
+impl LastRead {
     pub fn new(request: &Request, read: &Result<Live, Error>, time: Timestamp) -> Option<Self> {
         Some(Self {
             request: request.clone(),
@@ -41,7 +41,7 @@ impl Sighting {
         })
     }
 
-    pub async fn is_outdated(&self, google: &Caller) -> bool {
+    pub async fn is_outdated(&self, google: &Client) -> bool {
         digest_of(&google.get(&self.request).await).is_some_and(|digest| digest != self.digest)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::cli::manifest::Bundle;
+use crate::cli::manifest::ManifestSet;
 use crate::model::api::object::ObjectKey;
 use crate::model::json::{entries, items, text};
 use crate::model::resource::address::Naming;
@@ -28,7 +28,11 @@ enum Spot {
     Id(String),
 }
 
-pub fn entangled(files: &Bundle, base: &Bundle, edited: &HashSet<ObjectKey>) -> Vec<ObjectKey> {
+pub fn overlapping(
+    files: &ManifestSet,
+    base: &ManifestSet,
+    edited: &HashSet<ObjectKey>,
+) -> Vec<ObjectKey> {
     let mut projects = HashMap::<Spot, HashSet<String>>::new();
     for (side, other) in [(files, base), (base, files)] {
         for key in edited.iter().filter(|key| side.objects.contains_key(*key)) {
@@ -39,7 +43,7 @@ pub fn entangled(files: &Bundle, base: &Bundle, edited: &HashSet<ObjectKey>) -> 
         }
     }
     let any_comes_or_goes = projects.keys().any(|spot| matches!(spot, Spot::Id(_)));
-    let is_entangled = |key: &&ObjectKey| {
+    let overlaps = |key: &&ObjectKey| {
         let manifest = &files.objects[*key].manifest;
         let mut own = vec![manifest.project()];
         let mut spots = vec![
@@ -60,10 +64,10 @@ pub fn entangled(files: &Bundle, base: &Bundle, edited: &HashSet<ObjectKey>) -> 
         let mut others = spots.iter().filter_map(|spot| projects.get(spot)).flatten();
         others.any(may_be_own)
     };
-    files.objects.keys().filter(is_entangled).cloned().collect()
+    files.objects.keys().filter(overlaps).cloned().collect()
 }
 
-fn may_write(side: &Bundle, key: &ObjectKey) -> bool {
+fn may_write(side: &ManifestSet, key: &ObjectKey) -> bool {
     side.objects.get(key).is_some_and(|written| {
         let spec = &written.manifest.spec;
         written.errors.is_empty()
@@ -72,7 +76,7 @@ fn may_write(side: &Bundle, key: &ObjectKey) -> bool {
     })
 }
 
-fn touched(side: &Bundle, key: &ObjectKey, comes_or_goes: bool) -> Vec<Spot> {
+fn touched(side: &ManifestSet, key: &ObjectKey, comes_or_goes: bool) -> Vec<Spot> {
     let kind = side.objects[key].manifest.kind;
     let mut spots = vec![resource(side, key)];
     // Grants share members, and the resource of an object without an id may be that of a sibling with one.
@@ -95,21 +99,21 @@ fn touched(side: &Bundle, key: &ObjectKey, comes_or_goes: bool) -> Vec<Spot> {
     spots
 }
 
-fn resource(side: &Bundle, key: &ObjectKey) -> Spot {
+fn resource(side: &ManifestSet, key: &ObjectKey) -> Spot {
     Spot::Resource(match side.cloud_name(key) {
         Ok(name) => name.local_path().into(),
         Err(_) => format!("{} {}", key.kind, side.objects[key].manifest.title()),
     })
 }
 
-fn siblings(side: &Bundle, key: &ObjectKey) -> Spot {
+fn siblings(side: &ManifestSet, key: &ObjectKey) -> Spot {
     let parent = side.cloud_parent(key);
     let path = parent.map_or(String::new(), |parent| parent.local_path().into());
     Spot::Siblings(key.kind, path)
 }
 
 /// What must exist for an object: all above it, and whatever its values name.
-fn needed(side: &Bundle, key: &ObjectKey) -> Vec<Spot> {
+fn needed(side: &ManifestSet, key: &ObjectKey) -> Vec<Spot> {
     let parent = side.cloud_parent(key).ok();
     let above = parent
         .iter()

@@ -11,24 +11,24 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use super::cloud::Cloud;
 use super::earlier::Cluster;
 use super::texts::Texts;
-use crate::cli::manifest::Bundle;
+use crate::cli::manifest::ManifestSet;
 use crate::model::api::FINALIZER;
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::{Object, ObjectKey};
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::Status;
 use crate::model::kinds;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::links::{self, Need};
+use crate::reconcile::diff::references::{self, Need};
 use crate::reconcile::diff::{Desired, Diff, Manifest};
 use crate::reconcile::guardrail::Guardrails;
 use crate::reconcile::lifecycle::{
-    Checked, Intent, Memory, Notice, Occasion, Pass, Peer, Reply, Roster, Settings, Step, View,
-    Write,
+    CachedObject, Checked, Event, Intent, ObjectCache, Reconcile, Reply, RetryState, Settings,
+    Step, Trigger, View, Write,
 };
 
 /// An object in the rehearsed cluster.
 #[derive(Clone)]
-pub struct Actor {
+pub struct PlannedObject {
     pub manifest: Manifest,
     pub status: Status,
     pub created: Timestamp,
@@ -41,11 +41,11 @@ pub enum Presence {
     Deleted,
 }
 
-pub struct Rehearsal<'a> {
+pub struct DryRun<'a> {
     pub cloud: &'a Cloud<'a>,
     pub settings: &'a Settings,
     pub texts: Texts<'a>,
-    roster: RefCell<Roster>,
+    cache: RefCell<ObjectCache>,
     /// By name without the project.
     locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
 }
@@ -54,14 +54,14 @@ pub struct Rehearsal<'a> {
 #[derive(Default)]
 pub struct Scene {
     /// `None` once a deleted object is gone.
-    pub outcome: Option<Problem>,
+    pub outcome: Option<Condition>,
     pub status: Status,
     pub writes: Vec<Write>,
     /// How Google differed before them.
     pub diff: Diff,
     pub desired: Option<Desired>,
     pub has_matched: bool,
-    pub notices: Vec<Notice>,
+    pub events: Vec<Event>,
     /// What goes with a deleted resource.
     pub contents: Vec<ResourceName>,
     /// The parent of a create, if it neither exists nor is planned.
@@ -79,7 +79,7 @@ pub enum Until {
 
 const GENERATION: i64 = 1;
 
-impl Actor {
+impl PlannedObject {
     /// Whether it is content in a state on which no new dependent can build.
     pub fn stays_unusable(&self) -> bool {
         let reason = self.status.reason_at(self.status.observed_generation);
@@ -87,26 +87,26 @@ impl Actor {
     }
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> DryRun<'a> {
     pub fn new(cloud: &'a Cloud<'a>, settings: &'a Settings, texts: Texts<'a>) -> Self {
         Self {
             cloud,
             settings,
             texts,
-            roster: RefCell::default(),
+            cache: RefCell::default(),
             locks: RefCell::default(),
         }
     }
 
     /// Parents come first, since a child's name follows from its parent's.
-    pub fn set_scenery(&self, files: &Bundle) {
+    pub fn set_scenery(&self, files: &ManifestSet) {
         for kind in kinds::ALL.iter() {
             for (key, manifest) in files
                 .scenery
                 .iter()
                 .filter(|(key, _)| key.kind == kind.name)
             {
-                let mut actor = Actor {
+                let mut actor = PlannedObject {
                     manifest: manifest.clone(),
                     status: Status::default(),
                     created: Timestamp::UNIX_EPOCH,
@@ -121,13 +121,13 @@ impl<'a> Rehearsal<'a> {
     /// The operator has seen the applied secrets, so it doesn't send one again whose Secret is only renamed.
     pub async fn learn_secrets(&self, cluster: &Cluster) {
         let texts = Texts::Planned {
-            files: &Bundle::default(),
+            files: &ManifestSet::default(),
             cluster: Some(cluster),
         };
-        let before = Rehearsal::new(self.cloud, self.settings, texts);
+        let before = DryRun::new(self.cloud, self.settings, texts);
         for (key, stored) in &cluster.objects {
             let mut actor = stored.actor.clone();
-            let needs = links::needs(actor.manifest.kind, &actor.manifest.spec);
+            let needs = references::needs(actor.manifest.kind, &actor.manifest.spec);
             if actor.presence == Presence::Deleted || !needs.iter().any(Need::is_secret) {
                 continue;
             }
@@ -135,16 +135,16 @@ impl<'a> Rehearsal<'a> {
                 .play(key, &mut actor, Until::TheManifestIsResolved)
                 .await;
             if let Some(desired) = &scene.desired {
-                self.roster.borrow_mut().secrets.learn(desired);
+                self.cache.borrow_mut().secrets.learn(desired);
             }
         }
     }
 
     pub fn obey(&self, guardrails: Guardrails) {
-        self.roster.borrow_mut().guardrails = guardrails;
+        self.cache.borrow_mut().guardrails = guardrails;
     }
 
-    pub fn put(&self, key: &ObjectKey, actor: &Actor) -> Arc<Peer> {
+    pub fn put(&self, key: &ObjectKey, actor: &PlannedObject) -> Arc<CachedObject> {
         let is_deleted = actor.presence == Presence::Deleted;
         let metadata = ObjectMeta {
             name: Some(key.name.to_string()),
@@ -157,28 +157,28 @@ impl<'a> Rehearsal<'a> {
             ..ObjectMeta::default()
         };
         let object = Object::imagined(metadata, &actor.manifest.spec, &actor.status);
-        let peer = Arc::new(Peer::new(actor.manifest.kind, Arc::new(object)));
-        self.roster.borrow_mut().insert(peer.clone());
-        peer
+        let cached = Arc::new(CachedObject::new(actor.manifest.kind, Arc::new(object)));
+        self.cache.borrow_mut().insert(cached.clone());
+        cached
     }
 
     /// The name that an object's manifest and references give it.
     pub fn name_of(&self, key: &ObjectKey) -> Option<ResourceName> {
-        let roster = self.roster.borrow();
-        let peer = roster.get(key)?;
-        peer.name_under(&roster.parent_of(peer)?)
+        let cache = self.cache.borrow();
+        let cached = cache.get(key)?;
+        cached.name_under(&cache.parent_of(cached)?)
     }
 
     pub fn referrers_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        self.roster
+        self.cache
             .borrow()
             .referrers_of(key)
-            .map(|peer| peer.key.clone())
+            .map(|cached| cached.key.clone())
             .collect()
     }
 
     /// Lets dependents build on an object, as they could once it is ready.
-    pub fn make_usable(&self, key: &ObjectKey, actor: &mut Actor) {
+    pub fn make_usable(&self, key: &ObjectKey, actor: &mut PlannedObject) {
         let status = &mut actor.status;
         if status.resource_name.is_none() {
             status.resource_name = self.name_of(key).map(|name| name.to_string());
@@ -189,7 +189,7 @@ impl<'a> Rehearsal<'a> {
 
     fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
         decide(View {
-            roster: &self.roster.borrow(),
+            cache: &self.cache.borrow(),
             projects: &self.cloud.google.projects(),
             settings: self.settings,
             now: Timestamp::now(),
@@ -203,21 +203,21 @@ impl<'a> Rehearsal<'a> {
         lock.lock_owned().await
     }
 
-    pub async fn play(&self, key: &ObjectKey, actor: &mut Actor, until: Until) -> Scene {
+    pub async fn play(&self, key: &ObjectKey, actor: &mut PlannedObject, until: Until) -> Scene {
         let cloud = self.cloud;
         let kind = actor.manifest.kind;
-        let mut pass = Pass::new(
+        let mut reconcile = Reconcile::new(
             self.put(key, actor),
-            Memory::default(),
-            Occasion::Due,
+            RetryState::default(),
+            Trigger::Due,
             Timestamp::now(),
         );
         let mut scene = Scene::default();
         let mut last_read = None;
         let mut second_lock = None;
         loop {
-            let step = self.look(|view| pass.next(view));
-            if until == Until::TheManifestIsResolved && pass.desired().is_some() {
+            let step = self.look(|view| reconcile.next(view));
+            if until == Until::TheManifestIsResolved && reconcile.desired().is_some() {
                 break;
             }
             let reply = match step {
@@ -244,10 +244,10 @@ impl<'a> Rehearsal<'a> {
                 // A plan can't foresee a verdict, and shows what follows a good one.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
                 Step::InheritHistory(..) => Reply::HistoryInherited,
-                Step::TakeTurn(_) => Reply::Turn(Ok(())),
+                Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
                 Step::Write(write) => {
                     let reply = cloud.write(kind, &write, last_read.as_ref());
-                    self.note_write(&mut scene, &pass, &write).await;
+                    self.note_write(&mut scene, &reconcile, &write).await;
                     Reply::Written(reply, write)
                 }
                 Step::Store(status, _) => {
@@ -257,29 +257,29 @@ impl<'a> Rehearsal<'a> {
                 }
                 // Every actor has the finalizer, so this removes it.
                 Step::Finalizer(change) => {
-                    self.roster.borrow_mut().remove(key);
+                    self.cache.borrow_mut().remove(key);
                     Reply::Finalized(Ok(()), change)
                 }
             };
-            pass.take(reply, Timestamp::now());
+            reconcile.take(reply, Timestamp::now());
         }
         if scene.writes.is_empty() {
-            scene.diff = pass.diff().cloned().unwrap_or_default();
+            scene.diff = reconcile.diff().cloned().unwrap_or_default();
         }
         Scene {
-            outcome: pass.outcome().cloned(),
+            outcome: reconcile.outcome().cloned(),
             status: actor.status.clone(),
-            desired: pass.desired().cloned(),
-            has_matched: pass.has_matched(),
-            notices: pass.notices().cloned().collect(),
-            contents: pass.contents().to_vec(),
+            desired: reconcile.desired().cloned(),
+            has_matched: reconcile.has_matched(),
+            events: reconcile.events().cloned().collect(),
+            contents: reconcile.contents().to_vec(),
             ..scene
         }
     }
 
-    async fn note_write(&self, scene: &mut Scene, pass: &Pass, write: &Write) {
+    async fn note_write(&self, scene: &mut Scene, reconcile: &Reconcile, write: &Write) {
         if scene.writes.is_empty() {
-            scene.diff = pass.diff().cloned().unwrap_or_default();
+            scene.diff = reconcile.diff().cloned().unwrap_or_default();
         }
         scene.writes.push(write.clone());
         if let Intent::Create(creation) = &write.intent

@@ -8,16 +8,16 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::facts::{Facts, Reads};
+use super::cached::CachedObject;
+use super::context::{Context, Next};
+use super::event::Event;
 use super::intent::{Intent, Outcome, Refusal, Write};
 use super::ledger::Ledger;
-use super::memory::Memory;
-use super::notice::Notice;
-use super::peer::Peer;
-use super::situation::{Next, Situation};
+use super::observed::{Observed, Reads};
+use super::retry_state::RetryState;
 use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
 use super::{View, apply, operation, remove};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::Common;
 use crate::model::api::status::{SpecSize, Status};
 use crate::model::resource::error::Error;
@@ -28,20 +28,20 @@ const MAX_DECISIONS: usize = 100;
 
 /// Why a pass runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Occasion {
+pub enum Trigger {
     /// Its timer ran out, or something changed that surely concerns it.
     Due,
     /// A ConfigMap or Secret that it uses changed, perhaps in a part that it doesn't.
-    Hint,
+    SourceChanged,
 }
 
 #[derive(Clone, Debug)]
-pub struct Pass {
-    me: Arc<Peer>,
-    common: Result<Common, Problem>,
-    occasion: Occasion,
+pub struct Reconcile {
+    me: Arc<CachedObject>,
+    common: Result<Common, Condition>,
+    trigger: Trigger,
     started: Timestamp,
-    memory: Memory,
+    retry_state: RetryState,
     /// What the API server has.
     stored: Status,
     has_finalizer: bool,
@@ -52,45 +52,50 @@ pub struct Pass {
     is_intent_stored: bool,
     /// An intent was stored or a write was sent, so the ledger must be stored whatever else happens.
     is_committed: bool,
-    facts: Facts,
-    notices: Vec<Notice>,
+    observed: Observed,
+    events: Vec<Event>,
     stage: Stage,
-    outcome: Option<Problem>,
+    outcome: Option<Condition>,
 }
 
 #[derive(Clone, Debug)]
 enum Stage {
     Deciding,
-    Reporting(Problem, Again),
+    Reporting(Condition, Again),
     /// A status could not be stored, so only the reason for that is.
-    Failing(Problem),
+    Failing(Condition),
     /// The object has changed, and what was done for the old one must still be stored.
     Leaving,
-    Releasing(Option<Notice>),
+    Releasing(Option<Event>),
     Over(Ending),
 }
 
-impl Pass {
-    pub fn new(me: Arc<Peer>, mut memory: Memory, occasion: Occasion, now: Timestamp) -> Self {
+impl Reconcile {
+    pub fn new(
+        me: Arc<CachedObject>,
+        mut retry_state: RetryState,
+        trigger: Trigger,
+        now: Timestamp,
+    ) -> Self {
         let stored = me.object.status();
-        let known = [memory.spec_size, stored.spec_size, Some(me.spec_size)];
+        let known = [retry_state.spec_size, stored.spec_size, Some(me.spec_size)];
         // A status that was restored from a backup may be of any generation.
         let is_current = |size: &SpecSize| size.generation == me.spec_size.generation;
-        memory.spec_size = known.into_iter().flatten().filter(is_current).max();
+        retry_state.spec_size = known.into_iter().flatten().filter(is_current).max();
         let has_let_go = me.object.is_deleting() && !me.object.has_finalizer();
         Self {
             common: me.object.spec(),
-            occasion,
+            trigger,
             started: now,
-            memory,
+            retry_state,
             has_finalizer: me.object.has_finalizer(),
             ledger: Ledger::of(&stored),
             stored,
             opened: None,
             is_intent_stored: false,
             is_committed: false,
-            facts: Facts::default(),
-            notices: Vec::new(),
+            observed: Observed::default(),
+            events: Vec::new(),
             outcome: None,
             stage: if has_let_go {
                 Stage::Over(Ending::Released)
@@ -103,7 +108,7 @@ impl Pass {
 
     /// The same pass from its start, for one that has neither stored nor sent anything.
     pub fn anew(&self, now: Timestamp) -> Self {
-        Self::new(self.me.clone(), self.memory.clone(), self.occasion, now)
+        Self::new(self.me.clone(), self.retry_state.clone(), self.trigger, now)
     }
 
     pub fn next(&mut self, view: View) -> Step {
@@ -131,33 +136,33 @@ impl Pass {
     }
 
     pub fn take(&mut self, reply: Reply, now: Timestamp) {
-        let facts = &mut self.facts;
+        let observed = &mut self.observed;
         match reply {
-            Reply::Texts(texts) => facts.texts = Some(texts),
+            Reply::Texts(texts) => observed.texts = Some(texts),
             Reply::Locked(name) => {
                 // What was read before may have been changed by the pass that had the lock.
-                facts.reads = Reads::default();
-                facts.lock = Some(name);
+                observed.reads = Reads::default();
+                observed.lock = Some(name);
             }
             Reply::LockedAlso(name) => {
-                facts.reads = Reads::default();
-                facts.second_lock = Some(name);
+                observed.reads = Reads::default();
+                observed.second_lock = Some(name);
             }
-            Reply::Got(result, request) => facts.reads.resources.push((request, result)),
-            Reply::Listed(result, listing) => facts.reads.lists.push((listing, result)),
-            Reply::Fetched(result, request) => facts.reads.others.push((request, result)),
-            Reply::LookedUp(result, project) => facts.looked_up.push((project, result)),
-            Reply::CrdRead(result) => facts.is_crd_deleted = Some(result),
-            Reply::Reserved(result) => facts.reserved = Some(result),
+            Reply::Got(result, request) => observed.reads.resources.push((request, result)),
+            Reply::Listed(result, listing) => observed.reads.lists.push((listing, result)),
+            Reply::Fetched(result, request) => observed.reads.others.push((request, result)),
+            Reply::LookedUp(result, project) => observed.looked_up.push((project, result)),
+            Reply::CrdRead(result) => observed.is_crd_deleted = Some(result),
+            Reply::Reserved(result) => observed.reserved = Some(result),
             Reply::Checked(checked, id) => {
                 // The console may have changed what was checked, so only a later read shows what has passed.
                 if matches!(checked, Checked::Ended(_, Ok(()))) {
-                    facts.reads = Reads::default();
+                    observed.reads = Reads::default();
                 }
-                facts.checked = Some((id, checked));
+                observed.checked = Some((id, checked));
             }
-            Reply::HistoryInherited => facts.inherited_history = true,
-            Reply::Turn(turn) => facts.turn = Some(turn),
+            Reply::HistoryInherited => observed.inherited_history = true,
+            Reply::RolloutSlot(turn) => observed.turn = Some(turn),
             Reply::Written(Err(Error::Withdrawn), _) => {}
             Reply::Written(reply, write) => self.settle(*write, reply, now),
             Reply::Stored(Ok(()), status) => {
@@ -168,10 +173,10 @@ impl Pass {
             }
             Reply::Finalized(Ok(()), Finalizer::Add) => self.has_finalizer = true,
             Reply::Finalized(Ok(()), Finalizer::Remove) => {
-                if let Stage::Releasing(notice) =
+                if let Stage::Releasing(event) =
                     std::mem::replace(&mut self.stage, Stage::Over(Ending::Released))
                 {
-                    self.notices.extend(notice);
+                    self.events.extend(event);
                 }
             }
             Reply::Stored(Err(failure), _) | Reply::Finalized(Err(failure), _) => {
@@ -183,7 +188,7 @@ impl Pass {
     /// Ends a pass that can't go on, with what it has done so far and this cause.
     pub fn abort(&mut self, cause: &str) {
         let cause = self
-            .facts
+            .observed
             .redacted(self.me.kind, Error::Unsent(cause.into()));
         let message = format!(
             "deop failed while working on this object: {cause}. Please report this as a bug."
@@ -192,32 +197,32 @@ impl Pass {
     }
 
     fn is_outdated(&self, view: View) -> bool {
-        let latest = view.roster.get(&self.me.key);
+        let latest = view.cache.get(&self.me.key);
         latest.is_none_or(|latest| latest.object.asks_otherwise_than(&self.me.object))
     }
 
     fn decide(&self, view: View) -> Next {
         let common = match &self.common {
             Ok(common) => common,
-            Err(problem) => return problem.clone().into(),
+            Err(condition) => return condition.clone().into(),
         };
-        let situation = Situation {
+        let context = Context {
             view,
             me: &self.me,
             kind: self.me.kind,
             common,
-            occasion: self.occasion,
+            trigger: self.trigger,
             ledger: &self.ledger,
             is_stored: self.opened.is_some() || self.ledger == Ledger::of(&self.stored),
             shows_ready: self.stored.reason_at(self.me.object.generation()) == Some(Reason::Synced),
-            facts: &self.facts,
-            memory: &self.memory,
+            observed: &self.observed,
+            retry_state: &self.retry_state,
             started: self.started,
         };
         let decided = if self.me.object.is_deleting() {
-            remove::remove(&situation).map(Next::Release)
+            remove::remove(&context).map(Next::Release)
         } else {
-            apply::apply(&situation).map(|message| Reason::Synced.because(message).into())
+            apply::apply(&context).map(|message| Reason::Synced.because(message).into())
         };
         decided.unwrap_or_else(|next| next)
     }
@@ -228,22 +233,22 @@ impl Pass {
             Next::Ask(step) => return Some(*step),
             Next::Store(doing) => return Some(self.store_ahead(&self.ledger, doing, view)),
             Next::Write(write) => return Some(self.send(write, view)),
-            Next::Learn(finding) => self.facts.learn(*finding),
-            Next::Record(ledger, notice) => {
+            Next::Learn(observation) => self.observed.learn(*observation),
+            Next::Record(ledger, event) => {
                 self.ledger = *ledger;
-                self.notices.extend(notice);
+                self.events.extend(event);
             }
-            Next::Inherit(ledger, notice) => {
+            Next::Inherit(ledger, event) => {
                 self.ledger = *ledger;
-                self.facts.inherited = true;
-                self.notices.push(notice);
+                self.observed.inherited = true;
+                self.events.push(event);
             }
-            Next::Abandon(ledger, problem) => {
+            Next::Abandon(ledger, condition) => {
                 self.ledger = *ledger;
-                self.conclude(problem, Again::AsUsual);
+                self.conclude(condition, Again::AsUsual);
             }
             Next::Report(outcome, again) => self.conclude(outcome, again),
-            Next::Release(notice) => self.stage = Stage::Releasing(notice),
+            Next::Release(event) => self.stage = Stage::Releasing(event),
             Next::Postpone(wait) => {
                 self.stage = Stage::Over(Ending::Reported(Reason::Progressing, Again::After(wait)));
             }
@@ -257,13 +262,13 @@ impl Pass {
         None
     }
 
-    fn conclude(&mut self, outcome: Problem, again: Again) {
+    fn conclude(&mut self, outcome: Condition, again: Again) {
         // Not sooner, so that whoever waits for the request to be handled then sees its result.
         if let Some(request) = self
             .me
             .object
             .unhandled_request(&self.ledger)
-            .filter(|_| self.facts.resolved.is_some())
+            .filter(|_| self.observed.resolved.is_some())
         {
             self.ledger = self.ledger.with_request_handled(request);
         }
@@ -272,26 +277,26 @@ impl Pass {
 
     fn settle(&mut self, write: Write, reply: Result<Value, Error>, now: Timestamp) {
         let (outcome, error) = Outcome::of(reply);
-        let error = error.map(|error| self.facts.redacted(self.me.kind, error));
+        let error = error.map(|error| self.observed.redacted(self.me.kind, error));
         self.ledger = self.ledger.settle(&write.intent, &outcome, now);
         self.opened = None;
         self.is_intent_stored = false;
-        self.facts
+        self.observed
             .note_write(&write.intent, &outcome, error.as_ref());
-        if write.intent.errand().is_some() {
+        if write.intent.side_write().is_some() {
             return;
         }
-        let problem = match (outcome, error, &self.ledger.pending_operation) {
+        let condition = match (outcome, error, &self.ledger.pending_operation) {
             (Outcome::Refused(Refusal::Exists), ..) => Reason::Progressing
                 .because("Google says that it exists already; waiting to read it."),
-            (_, Some(_), _) if self.facts.refusal.is_some() => return,
+            (_, Some(_), _) if self.observed.refusal.is_some() => return,
             (_, Some(error), _) if write.intent == Intent::Delete => {
-                Problem::from(error).while_deleting()
+                Condition::from(error).while_deleting()
             }
             (_, Some(error), _) => error.into(),
             (_, None, Some(running)) => operation::waiting_for(running.action),
-            (_, None, None) => return self.notices.extend(write.notice),
+            (_, None, None) => return self.events.extend(write.event),
         };
-        self.conclude(problem, Again::AsUsual);
+        self.conclude(condition, Again::AsUsual);
     }
 }

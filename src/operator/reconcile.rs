@@ -10,53 +10,55 @@ use serde_json::Value;
 use tracing::Instrument;
 
 use super::audit::with_authors;
-use super::chronicle::Scribe;
+use super::history::HistoryRecorder;
+use super::last_read::LastRead;
 use super::locks::Lock;
 use super::objects::{Writer, is_crd_deleted};
-use super::sighting::Sighting;
 use super::store::Start;
-use super::{Context, listed};
+use super::{Operator, listed};
 use crate::cluster::texts;
-use crate::google::{Caller, Error, Priority};
+use crate::google::{CallPriority, Client, Error};
 use crate::model::api::access::ProjectAccess;
+use crate::model::api::condition::Reason;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::Reason;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
-use crate::reconcile::diff::links::Need;
-use crate::reconcile::lifecycle::{Ending, Finalizer, Pass, Peer, Reply, Step, Write};
-use crate::reconcile::lifecycle::{Occasion, Topic};
+use crate::reconcile::diff::references::Need;
+use crate::reconcile::lifecycle::{CachedObject, Ending, Finalizer, Reconcile, Reply, Step, Write};
+use crate::reconcile::lifecycle::{EventReason, Trigger};
 use crate::reconcile::preflight_copy::is_copy;
 
-pub async fn run(context: Arc<Context>, key: ObjectKey) {
+pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
     let Some(Start {
-        peer,
-        memory,
-        mut occasion,
+        cached,
+        retry_state,
+        mut trigger,
         unless,
         is_a_drift_check,
-    }) = context.store.begin(&key)
+    }) = operator.store.begin(&key)
     else {
-        context.checks.cancel(&key);
-        return context.store.queue.done(&key, None);
+        operator.checks.cancel(&key);
+        return operator.store.queue.done(&key, None);
     };
-    let identity = context.store.read().roster.identity(&peer);
-    if let Some((sighting, identity)) = unless.zip(identity)
-        && sighting.is_outdated(&context.google.caller(identity)).await
+    let identity = operator.store.read().cache.identity(&cached);
+    if let Some((last_read, identity)) = unless.zip(identity)
+        && last_read
+            .is_outdated(&operator.google.client(identity))
+            .await
     {
-        occasion = Occasion::Due;
+        trigger = Trigger::Due;
     }
     let start = Instant::now();
     let mut runner = Runner {
-        pass: Pass::new(peer.clone(), memory, occasion, Timestamp::now()),
-        writer: Writer::new(&context, &peer),
-        context: &context,
-        peer: &peer,
+        reconcile: Reconcile::new(cached.clone(), retry_state, trigger, Timestamp::now()),
+        writer: Writer::new(&operator, &cached),
+        operator: &operator,
+        cached: &cached,
         lock: None,
         second_lock: None,
-        scribe: context.chronicle.scribe(&peer),
-        sighting: None,
+        recorder: operator.history.recorder(&cached),
+        last_read: None,
         reading: if is_a_drift_check {
             Reading::MayUseAList
         } else {
@@ -71,20 +73,20 @@ pub async fn run(context: Arc<Context>, key: ObjectKey) {
         object = &*key.name
     );
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
-        return context.store.queue.done(&key, None);
+        return operator.store.queue.done(&key, None);
     };
     runner.finish(ending, start, &span);
 }
 
 struct Runner<'a> {
-    context: &'a Arc<Context>,
-    peer: &'a Peer,
-    pass: Pass,
+    operator: &'a Arc<Operator>,
+    cached: &'a CachedObject,
+    reconcile: Reconcile,
     writer: Writer<'a>,
     lock: Option<Lock<'a>>,
     second_lock: Option<Lock<'a>>,
-    scribe: Scribe<'a>,
-    sighting: Option<Sighting>,
+    recorder: HistoryRecorder<'a>,
+    last_read: Option<LastRead>,
     reading: Reading,
     /// Whom the audit log named before this pass wrote.
     authors: Option<String>,
@@ -100,55 +102,59 @@ enum Reading {
 impl Runner<'_> {
     /// Tells people what happened, and sets the timer.
     fn finish(mut self, ending: Ending, start: Instant, span: &tracing::Span) {
-        self.scribe.note_end(&self.pass);
+        self.recorder.note_end(&self.reconcile);
         let Self {
-            context,
-            peer,
-            pass,
+            operator,
+            cached,
+            reconcile,
             lock,
             second_lock,
-            sighting,
+            last_read,
             authors,
             ..
         } = self;
         drop((lock, second_lock));
-        if !pass.awaits_checks() {
-            context.checks.cancel(&peer.key);
+        if !reconcile.awaits_checks() {
+            operator.checks.cancel(&cached.key);
         }
 
-        for notice in pass.notices() {
+        for event in reconcile.events() {
             let authors = authors
                 .as_deref()
-                .filter(|_| notice.topic == Topic::DriftCorrected);
-            let notice = notice.topic.says(with_authors(&notice.message, authors));
-            span.in_scope(|| context.events.tell(&peer.key, peer.object.uid(), &notice));
-            context.metrics.noticed(peer.kind.name, notice.topic);
+                .filter(|_| event.reason == EventReason::DriftCorrected);
+            let event = event.reason.says(with_authors(&event.message, authors));
+            span.in_scope(|| {
+                operator
+                    .events
+                    .tell(&cached.key, cached.object.uid(), &event)
+            });
+            operator.metrics.count_event(cached.kind.name, event.reason);
         }
-        if pass
-            .topics()
-            .any(|topic| matches!(topic, Topic::Created | Topic::Recreated))
+        if reconcile
+            .event_reasons()
+            .any(|reason| matches!(reason, EventReason::Created | EventReason::Recreated))
         {
-            context.patrols.note_creation(context, &peer.key);
+            operator.patrols.note_creation(operator, &cached.key);
         }
         if let Ending::Reported(reason, _) = ending {
-            context
+            operator
                 .metrics
-                .reconciled(peer.kind, reason, start.elapsed());
-            let is_settled = pass.is_committed() || pass.has_matched();
-            let settled = sighting.as_ref().filter(|_| is_settled).map(|it| it.time);
-            context.store.note_sighting(
-                &peer.key,
-                sighting.filter(|_| reason != Reason::Synced),
+                .reconciled(cached.kind, reason, start.elapsed());
+            let is_settled = reconcile.is_committed() || reconcile.has_matched();
+            let settled = last_read.as_ref().filter(|_| is_settled).map(|it| it.time);
+            operator.store.note_last_read(
+                &cached.key,
+                last_read.filter(|_| reason != Reason::Synced),
                 settled,
             );
         }
-        let interval = peer.interval.unwrap_or(context.settings.interval);
-        context.store.end(peer, &pass, ending, interval);
+        let interval = cached.interval.unwrap_or(operator.settings.interval);
+        operator.store.end(cached, &reconcile, ending, interval);
     }
 
-    async fn get(&mut self, request: &Request, google: &Caller) -> Result<Live, Error> {
+    async fn get(&mut self, request: &Request, google: &Client) -> Result<Live, Error> {
         if self.reading == Reading::MayUseAList
-            && let Some(live) = listed::read(self.context, self.peer, request, google).await
+            && let Some(live) = listed::read(self.operator, self.cached, request, google).await
         {
             self.reading = Reading::HasUsedAList;
             return Ok(live);
@@ -156,12 +162,12 @@ impl Runner<'_> {
         let time = Timestamp::now();
         let read = google.get(request).await;
         let is_its_own = |name: ResourceName| {
-            name.collection() == self.peer.kind.address.collection() && !is_copy(&name)
+            name.collection() == self.cached.kind.address.collection() && !is_copy(&name)
         };
-        if !self.context.settings.audit_subscriptions.is_empty()
+        if !self.operator.settings.audit_subscriptions.is_empty()
             && request.subject().is_some_and(is_its_own)
         {
-            self.sighting = Sighting::new(request, &read, time);
+            self.last_read = LastRead::new(request, &read, time);
         }
         read
     }
@@ -172,7 +178,7 @@ impl Runner<'_> {
             Ok(ending) => return ending,
             Err(panic) => {
                 let owned = panic.downcast_ref::<String>().map(String::as_str);
-                self.pass.abort(
+                self.reconcile.abort(
                     owned
                         .or(panic.downcast_ref::<&str>().copied())
                         .unwrap_or("a panic"),
@@ -186,17 +192,17 @@ impl Runner<'_> {
     }
 
     async fn run(&mut self) -> Option<Ending> {
-        let context = self.context;
+        let operator = self.operator;
         loop {
-            let (step, identity) = context.look(|view| {
+            let (step, identity) = operator.look(|view| {
                 let unsure = || {
-                    view.roster
-                        .unsure_access(self.peer)
+                    view.cache
+                        .unsure_access(self.cached)
                         .map(ProjectAccess::identity)
                 };
                 (
-                    self.pass.next(view),
-                    view.roster.identity(self.peer).or_else(unsure),
+                    self.reconcile.next(view),
+                    view.cache.identity(self.cached).or_else(unsure),
                 )
             });
             if let Step::End(ending) = step {
@@ -207,46 +213,46 @@ impl Runner<'_> {
                 let has_used_a_list = self.reading == Reading::HasUsedAList;
                 self.reading = Reading::Fresh;
                 if has_used_a_list {
-                    self.pass = self.pass.anew(Timestamp::now());
+                    self.reconcile = self.reconcile.anew(Timestamp::now());
                     continue;
                 }
             }
-            let mut google = context.google.caller(identity.unwrap_or_default());
-            if self.pass.is_pressing() {
-                google.priority = Priority::First;
+            let mut google = operator.google.client(identity.unwrap_or_default());
+            if self.reconcile.is_pressing() {
+                google.priority = CallPriority::First;
             }
-            let reply = if self.pass.is_committed() {
+            let reply = if self.reconcile.is_committed() {
                 self.carry_out(step, &google).await
             } else {
-                context
+                operator
                     .stop
                     .run_until_cancelled(self.carry_out(step, &google))
                     .await?
             };
-            self.pass.take(reply, Timestamp::now());
+            self.reconcile.take(reply, Timestamp::now());
         }
     }
 
-    async fn carry_out(&mut self, step: Step, google: &Caller) -> Reply {
-        let context = self.context;
-        let key = &self.peer.key;
+    async fn carry_out(&mut self, step: Step, google: &Client) -> Reply {
+        let operator = self.operator;
+        let key = &self.cached.key;
         match step {
             Step::ReadTexts(needs) => {
                 let is_barred =
-                    !context.settings.reads_secrets && needs.iter().any(Need::is_secret);
+                    !operator.settings.reads_secrets && needs.iter().any(Need::is_secret);
                 if is_barred {
                     return Reply::Texts(needs.iter().map(texts::barred).collect());
                 }
-                Reply::Texts(texts::read(&context.kube, &key.namespace, &needs).await)
+                Reply::Texts(texts::read(&operator.kube, &key.namespace, &needs).await)
             }
             Step::Lock(name) => {
                 self.lock = None;
-                self.lock = Some(context.locks.acquire(&name, &context.google).await);
+                self.lock = Some(operator.locks.acquire(&name, &operator.google).await);
                 Reply::Locked(name)
             }
             Step::LockAlso(name) => {
                 self.second_lock = None;
-                self.second_lock = Some(context.locks.acquire(&name, &context.google).await);
+                self.second_lock = Some(operator.locks.acquire(&name, &operator.google).await);
                 Reply::LockedAlso(name)
             }
             Step::Get(request) => Reply::Got(self.get(&request, google).await, request),
@@ -255,23 +261,28 @@ impl Runner<'_> {
             Step::LookUp(project) => {
                 let result = google.look_up(&project).await;
                 let projects = google.projects().clone();
-                context.store.learn_projects(projects);
+                operator.store.learn_projects(projects);
                 Reply::LookedUp(result, project)
             }
-            Step::ReadCrd => Reply::CrdRead(is_crd_deleted(&context.kube, self.peer.kind).await),
+            Step::ReadCrd => Reply::CrdRead(is_crd_deleted(&operator.kube, self.cached.kind).await),
             Step::Reserve { quota, per_minute } => {
                 Reply::Reserved(google.reserve_write(&quota, per_minute).await)
             }
             Step::Write(write) => Reply::Written(self.write(&write, google).await, write),
             Step::Check(run) => {
                 let id = run.id.clone();
-                Reply::Checked(context.checks.follow(context, self.peer, google, *run), id)
+                Reply::Checked(
+                    operator.checks.follow(operator, self.cached, google, *run),
+                    id,
+                )
             }
-            Step::TakeTurn(project) => Reply::Turn(context.store.take_turn(key, &project)),
+            Step::TakeRolloutSlot(project) => {
+                Reply::RolloutSlot(operator.store.take_turn(key, &project))
+            }
             Step::InheritHistory(predecessor, uid) => {
-                context
-                    .chronicle
-                    .inherit(self.peer, &predecessor, &uid)
+                operator
+                    .history
+                    .inherit(self.cached, &predecessor, &uid)
                     .await;
                 Reply::HistoryInherited
             }
@@ -291,30 +302,30 @@ impl Runner<'_> {
     /// Before the object goes, so that its history is ready for an object that comes just after it.
     fn note_release(&self) {
         let latest = self
-            .context
+            .operator
             .store
             .read()
-            .roster
-            .get(&self.peer.key)
+            .cache
+            .get(&self.cached.key)
             .cloned();
-        let latest = latest.filter(|latest| latest.object.uid() == self.peer.object.uid());
-        let status = latest.as_deref().unwrap_or(self.peer).object.status();
-        self.scribe.note_release(&self.pass, &status);
+        let latest = latest.filter(|latest| latest.object.uid() == self.cached.object.uid());
+        let status = latest.as_deref().unwrap_or(self.cached).object.status();
+        self.recorder.note_release(&self.reconcile, &status);
     }
 
-    async fn write(&mut self, write: &Write, google: &Caller) -> Result<Value, Error> {
-        let context = self.context;
+    async fn write(&mut self, write: &Write, google: &Client) -> Result<Value, Error> {
+        let operator = self.operator;
         if write.intent.changes_answers() {
-            context.checks.cancel_unless_on_a_copy(&self.peer.key);
+            operator.checks.cancel_unless_on_a_copy(&self.cached.key);
         }
         self.authors = self
             .authors
             .take()
-            .or_else(|| context.store.authors(&self.peer.key));
-        let gate = || context.look(|view| self.pass.still_wants(write, view));
+            .or_else(|| operator.store.authors(&self.cached.key));
+        let gate = || operator.look(|view| self.reconcile.still_wants(write, view));
         let reply = google.write(&write.request, &gate).await;
-        self.scribe
-            .note_write(&self.pass, write, &reply, self.authors.clone());
+        self.recorder
+            .note_write(&self.reconcile, write, &reply, self.authors.clone());
         reply
     }
 }

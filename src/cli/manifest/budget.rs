@@ -10,7 +10,7 @@ pub const ALIAS_VALUES: usize = 250_000;
 pub const ALIAS_BYTES: usize = 32 << 20;
 const BYTES_PER_BYTE: usize = 4;
 
-pub struct Allowance {
+pub struct Budget {
     /// `None` once a document has gone past it.
     values: Option<usize>,
     for_aliases: Size,
@@ -36,7 +36,7 @@ impl Size {
     }
 }
 
-impl Default for Allowance {
+impl Default for Budget {
     fn default() -> Self {
         Self {
             values: Some(MAX_VALUES),
@@ -48,7 +48,7 @@ impl Default for Allowance {
     }
 }
 
-impl Allowance {
+impl Budget {
     pub fn is_spent(&self) -> bool {
         self.values.is_none()
     }

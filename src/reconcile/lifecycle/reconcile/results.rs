@@ -5,19 +5,21 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Pass, Stage};
-use crate::model::api::problem::Problem;
+use super::{Reconcile, Stage};
+use crate::model::api::condition::Condition;
 use crate::model::api::rollout::{Phase, PreflightPhase};
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::links::Text;
+use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::lifecycle::intent::Outcome;
-use crate::reconcile::lifecycle::{Ending, Intent, Ledger, Memory, Notice, Topic, Write, rollout};
+use crate::reconcile::lifecycle::{
+    Ending, Event, EventReason, Intent, Ledger, RetryState, Write, rollout,
+};
 
 /// An object's ledger and resource before a change, and after it.
 pub struct Transition<'a> {
     pub desired: &'a Desired,
-    pub texts: &'a [Result<Text, Problem>],
+    pub texts: &'a [Result<Text, Condition>],
     pub before: Ledger,
     pub after: Ledger,
     /// Null if there is no resource.
@@ -25,11 +27,11 @@ pub struct Transition<'a> {
     pub live_after: Value,
 }
 
-impl Pass {
+impl Reconcile {
     /// From its start until now, with the resource as it was last read.
     pub fn transition(&self) -> Option<Transition<'_>> {
         let mut reads = self
-            .facts
+            .observed
             .reads
             .resources
             .iter()
@@ -38,7 +40,7 @@ impl Pass {
         let live = own.map_or(&Value::Null, |live| &live.fields);
         Some(Transition {
             desired: self.desired()?,
-            texts: self.facts.texts.as_deref().unwrap_or_default(),
+            texts: self.observed.texts.as_deref().unwrap_or_default(),
             before: Ledger::of(&self.me.object.status()),
             after: self.ledger.clone(),
             live_before: live,
@@ -65,8 +67,8 @@ impl Pass {
     }
 
     /// All that it has found so far, stored or not.
-    pub fn topics(&self) -> impl Iterator<Item = Topic> {
-        self.notices.iter().map(|notice| notice.topic)
+    pub fn event_reasons(&self) -> impl Iterator<Item = EventReason> {
+        self.events.iter().map(|event| event.reason)
     }
 
     /// It may have written to Google, so it must run to its end even during a shutdown.
@@ -74,17 +76,17 @@ impl Pass {
         self.is_committed
     }
 
-    pub fn memory(&self) -> &Memory {
-        &self.memory
+    pub fn retry_state(&self) -> &RetryState {
+        &self.retry_state
     }
 
     /// What to tell people. A change of the ledger that was not stored will be made, and told, again.
-    pub fn notices(&self) -> impl Iterator<Item = &Notice> {
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
         let is_stored = self.ledger == Ledger::of(&self.stored)
             || matches!(self.stage, Stage::Over(Ending::Released));
-        self.notices
+        self.events
             .iter()
-            .filter(move |notice| is_stored || !notice.topic.is_about_the_ledger())
+            .filter(move |event| is_stored || !event.reason.is_about_the_ledger())
     }
 
     /// Whether checks that are running may still give a verdict that counts.
@@ -93,14 +95,14 @@ impl Pass {
         let preflight = self.ledger.preflight.as_ref();
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending)
             || preflight.is_some_and(|record| record.phase == PreflightPhase::Checking);
-        let is_barred = self.facts.resolved.is_none()
+        let is_barred = self.observed.resolved.is_none()
             && matches!(self.stage, Stage::Over(Ending::Reported(..)));
         is_pending && !is_barred && !matches!(self.stage, Stage::Over(Ending::Released))
     }
 
     /// Whether users may be meeting a change that has no verdict, so that its calls go first.
     pub fn is_pressing(&self) -> bool {
-        self.ledger.unproven().is_some()
+        self.ledger.unverified().is_some()
     }
 
     /// The longest that the next pass may wait.
@@ -112,12 +114,12 @@ impl Pass {
     }
 
     /// What it reported; `None` if it ended otherwise.
-    pub fn outcome(&self) -> Option<&Problem> {
+    pub fn outcome(&self) -> Option<&Condition> {
         self.outcome.as_ref()
     }
 
     pub fn desired(&self) -> Option<&Desired> {
-        self.facts
+        self.observed
             .resolved
             .as_ref()
             .map(|resolved| &resolved.desired)
@@ -125,16 +127,16 @@ impl Pass {
 
     /// The last comparison with Google.
     pub fn diff(&self) -> Option<&Diff> {
-        self.facts.seen.as_ref().map(|seen| &seen.diff)
+        self.observed.seen.as_ref().map(|seen| &seen.diff)
     }
 
     /// Whether the last read showed what the manifest, with nothing in its way, asks for.
     pub fn has_matched(&self) -> bool {
-        self.facts.matched()
+        self.observed.matched()
     }
 
     /// What Google deletes along with the resource.
     pub fn contents(&self) -> &[ResourceName] {
-        &self.facts.contents
+        &self.observed.contents
     }
 }

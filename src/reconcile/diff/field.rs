@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
-use crate::model::schema::shape::{EXTRA_FIELDS, FREE, Shape};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 
 /// The choices about the wire format that Google has not settled.
 #[derive(Clone, Debug)]
@@ -15,8 +15,8 @@ pub struct Wiring {
 
 impl Wiring {
     /// Where a top-level spec field goes in Google's JSON.
-    pub fn place(&self, name: &str, shape: &Shape) -> Vec<String> {
-        if shape.traits.answer_agent {
+    pub fn place(&self, name: &str, schema: &FieldSchema) -> Vec<String> {
+        if schema.rules.answer_agent {
             segments(&self.answer_agent_path)
         } else {
             vec![name.into()]
@@ -25,7 +25,7 @@ impl Wiring {
 }
 
 #[derive(Clone)]
-pub struct Slot {
+pub struct Field {
     /// As in the manifest and in `status.ownedFields`.
     pub path: String,
     /// `path` in parts, which splitting can't give where a key holds dots.
@@ -33,76 +33,78 @@ pub struct Slot {
     pub wire: Vec<String>,
     /// How much of `wire` the mask names.
     mask_depth: usize,
-    pub shape: &'static Shape,
+    pub schema: &'static FieldSchema,
     pub immutable: bool,
     pub write_only: bool,
     /// Google may put a value back after a clear, so a clear is sent once and not checked.
     pub refills: bool,
 }
 
-impl PartialEq for Slot {
+impl PartialEq for Field {
     fn eq(&self, other: &Self) -> bool {
         self.path == other.path
     }
 }
 
-impl std::fmt::Debug for Slot {
+impl std::fmt::Debug for Field {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.path)
     }
 }
 
-fn has_slots(shape: &Shape) -> bool {
-    shape.traits.per_key || (shape.is_message() && !shape.traits.whole)
+fn has_fields(schema: &FieldSchema) -> bool {
+    schema.rules.per_key || (schema.is_message() && !schema.rules.whole)
 }
 
-impl Slot {
+impl Field {
     /// `None` if the kind has no such slot, as after a downgrade.
     pub fn at(kind: &'static Kind, wiring: &Wiring, path: &str) -> Option<Self> {
         let (top, mut rest) = split(path);
-        let mut slot = Self {
+        let mut field = Self {
             path: path.into(),
             keys: vec![top.into()],
             wire: Vec::new(),
             mask_depth: 1,
-            shape: kind.spec().properties.get(top)?,
+            schema: kind.spec().properties.get(top)?,
             immutable: kind.methods.update == Update::Never,
             write_only: false,
             refills: false,
         };
         if top == EXTRA_FIELDS {
-            slot.keys.push(rest?.into());
-            let shape = kind.spec().extra_field();
+            field.keys.push(rest?.into());
+            let schema = kind.spec().extra_field();
             return Some(Self {
                 wire: vec![rest?.into()],
-                shape,
+                schema,
                 // Google shows parameters in no form.
-                write_only: shape.traits.sensitive && rest?.ends_with("Params"),
+                write_only: schema.rules.sensitive && rest?.ends_with("Params"),
                 refills: true,
-                ..slot
+                ..field
             });
         }
-        slot.wire = wiring.place(top, slot.shape);
-        slot.mask_depth = slot.wire.len() + usize::from(slot.shape.traits.deep_mask);
+        field.wire = wiring.place(top, field.schema);
+        field.mask_depth = field.wire.len() + usize::from(field.schema.rules.deep_mask);
         loop {
-            let traits = &slot.shape.traits;
-            slot.immutable |= traits.immutable;
-            slot.write_only |= traits.write_only;
-            slot.refills |= traits.server_filled || traits.per_key;
-            if !slot.shape.is_sent() || has_slots(slot.shape) != rest.is_some() {
+            let rules = &field.schema.rules;
+            field.immutable |= rules.immutable;
+            field.write_only |= rules.write_only;
+            field.refills |= rules.server_filled || rules.per_key;
+            if !field.schema.is_sent() || has_fields(field.schema) != rest.is_some() {
                 return None;
             }
-            let Some(below) = rest else { return Some(slot) };
+            let Some(below) = rest else {
+                return Some(field);
+            };
             // A map's key may hold dots, as model ids do.
             let key;
-            (key, rest) = if traits.per_key {
+            (key, rest) = if rules.per_key {
                 (below, None)
             } else {
                 split(below)
             };
-            slot.keys.push(key.into());
-            slot.wire.push(key.into());
-            slot.shape = slot.shape.member(key)?;
+            field.keys.push(key.into());
+            field.wire.push(key.into());
+            field.schema = field.schema.member(key)?;
         }
     }
 
@@ -112,12 +114,12 @@ impl Slot {
 
     /// Whether Google leaves it, or a part of it, out of a read.
     pub fn is_hidden(&self) -> bool {
-        self.write_only || self.shape.may_come_from_a_secret()
+        self.write_only || self.schema.may_come_from_a_secret()
     }
 
     /// What a resource has here; null for nothing.
     pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
-        let elsewhere = || json::get(resource, &segments(self.shape.traits.shown_at.as_ref()?));
+        let elsewhere = || json::get(resource, &segments(self.schema.rules.shown_at.as_ref()?));
         json::get(resource, &self.wire)
             .or_else(elsewhere)
             .unwrap_or(&Value::Null)
@@ -155,16 +157,16 @@ fn split(path: &str) -> (&str, Option<&str>) {
 }
 
 fn collect<'a>(
-    shape: &Shape,
+    schema: &FieldSchema,
     value: &'a Value,
     prefix: &str,
     leaves: &mut Vec<(String, &'a Value)>,
 ) {
     for (key, value) in entries(value).filter(|(_, value)| !value.is_null()) {
         let path = format!("{prefix}{key}");
-        match shape.member(key).unwrap_or(&FREE) {
+        match schema.member(key).unwrap_or(&FREE) {
             member if !member.is_sent() => {}
-            member if has_slots(member) || path == EXTRA_FIELDS => {
+            member if has_fields(member) || path == EXTRA_FIELDS => {
                 collect(member, value, &(path + "."), leaves)
             }
             _ => leaves.push((path, value)),

@@ -7,10 +7,10 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexSet;
 
 use crate::model::api::object::ObjectKey;
-use crate::reconcile::lifecycle::Roster;
+use crate::reconcile::lifecycle::ObjectCache;
 
 #[derive(Default)]
-pub struct Turns {
+pub struct RolloutSlots {
     per_project: usize,
     lines: HashMap<String, Line>,
 }
@@ -23,13 +23,13 @@ struct Line {
 }
 
 impl Line {
-    fn holders(&self, roster: &Roster, project: &str) -> BTreeSet<ObjectKey> {
-        let recorded = roster.turns_in(project).map(|peer| &peer.key);
+    fn holders(&self, cache: &ObjectCache, project: &str) -> BTreeSet<ObjectKey> {
+        let recorded = cache.slots_in(project).map(|cached| &cached.key);
         recorded.chain(&self.promised).cloned().collect()
     }
 }
 
-impl Turns {
+impl RolloutSlots {
     pub fn new(per_project: usize) -> Self {
         Self {
             per_project,
@@ -40,12 +40,12 @@ impl Turns {
     /// If no turn is free, the object joins the queue, and the error says who has them.
     pub fn take(
         &mut self,
-        roster: &Roster,
+        cache: &ObjectCache,
         key: &ObjectKey,
         project: &str,
     ) -> Result<(), Vec<ObjectKey>> {
         let line = self.lines.entry(project.into()).or_default();
-        let holders = line.holders(roster, project);
+        let holders = line.holders(cache, project);
         if holders.len() >= self.per_project && !holders.contains(key) {
             line.waiting.insert(key.clone());
             return Err(holders.into_iter().collect());
@@ -63,13 +63,13 @@ impl Turns {
     }
 
     /// Gives the free turns to those that have waited longest, and returns them to be woken.
-    pub fn pass_on(&mut self, roster: &Roster) -> Vec<ObjectKey> {
+    pub fn pass_on(&mut self, cache: &ObjectCache) -> Vec<ObjectKey> {
         let mut woken = Vec::new();
         for (project, line) in &mut self.lines {
-            while line.holders(roster, project).len() < self.per_project
+            while line.holders(cache, project).len() < self.per_project
                 && let Some(next) = line.waiting.shift_remove_index(0)
             {
-                if roster.get(&next).is_some() {
+                if cache.get(&next).is_some() {
                     line.promised.insert(next.clone());
                     woken.push(next);
                 }

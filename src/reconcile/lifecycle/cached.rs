@@ -9,20 +9,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::share::Share;
+use crate::model::api::condition::Reason;
 use crate::model::api::object::{Object, ObjectKey};
-use crate::model::api::problem::Reason;
 use crate::model::api::spec::{AdoptionPolicy, Common, DEFAULT_COLLECTION, DeletionPolicy};
 use crate::model::api::status::{SpecSize, Status};
 use crate::model::json::{digest, size};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Delete;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::{Manifest, limits, links, uses};
+use crate::reconcile::diff::{Manifest, limits, references, uses};
 
 const NAMESAKES: &str = "namesakes";
 
 /// Its names always carry the project of the spec, so a forged status can't point at another.
-pub struct Peer {
+pub struct CachedObject {
     pub key: ObjectKey,
     pub kind: &'static Kind,
     pub object: Arc<Object>,
@@ -43,7 +43,7 @@ pub struct Peer {
     pub top_level_title: Option<String>,
     /// As Google spells it.
     pub resource_name: Option<ResourceName>,
-    pub stance: Stance,
+    pub management: Management,
     pub deletion_policy: Option<DeletionPolicy>,
     /// Set if its ledger has the resource, or a create that may have made it.
     pub record: Option<Record>,
@@ -54,7 +54,7 @@ pub struct Peer {
     /// The resources that its manifest names, and those that its values in Google still name.
     pub uses: Vec<ResourceName>,
     /// It has an unproven change or a preflight's copy, which counts toward `--max-unverified`.
-    pub has_turn: bool,
+    pub has_rollout_slot: bool,
     /// For a kind that gives a role.
     pub share: Option<Box<Share>>,
     /// The ids of the data stores that its resource has made.
@@ -62,7 +62,7 @@ pub struct Peer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stance {
+pub enum Management {
     Enforces(AdoptionPolicy),
     Observes,
 }
@@ -108,7 +108,7 @@ pub fn recorded_parent(kind: &Kind, status: &Status) -> Option<ResourceName> {
     }
 }
 
-impl std::fmt::Debug for Peer {
+impl std::fmt::Debug for CachedObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
@@ -119,7 +119,7 @@ impl std::fmt::Debug for Peer {
     }
 }
 
-impl Peer {
+impl CachedObject {
     pub fn new(kind: &'static Kind, object: Arc<Object>) -> Self {
         let key = ObjectKey::of(kind.name, object.meta());
         let status = object.status();
@@ -139,7 +139,7 @@ impl Peer {
         let common = Common::deserialize(&manifest.spec)
             .or_else(|_| object.spec::<Common>())
             .ok();
-        let needs = links::needs(kind, &manifest.spec);
+        let needs = references::needs(kind, &manifest.spec);
         let resource_name = status.name();
         let written_id = common
             .as_ref()
@@ -175,14 +175,14 @@ impl Peer {
                 .then(|| namesake_id(kind, &title)),
             top_level_title: (kind.is_placed_by_people() && written_id.is_none())
                 .then(|| manifest.title().into()),
-            stance: match &common {
-                None => Stance::Observes,
-                Some(common) if common.observes() => Stance::Observes,
+            management: match &common {
+                None => Management::Observes,
+                Some(common) if common.observes() => Management::Observes,
                 // A policy always exists, so a grant can only adopt.
                 Some(_) if kind.methods.delete == Delete::Clear => {
-                    Stance::Enforces(AdoptionPolicy::Adopt)
+                    Management::Enforces(AdoptionPolicy::Adopt)
                 }
-                Some(common) => Stance::Enforces(common.adoption_policy),
+                Some(common) => Management::Enforces(common.adoption_policy),
             },
             deletion_policy: common.as_ref().and_then(|common| common.deletion_policy),
             record: (status.holds() && !has_let_go).then_some(Record {
@@ -198,7 +198,7 @@ impl Peer {
                 .flat_map(|need| need.targets(&key))
                 .collect(),
             uses,
-            has_turn: status.has_turn() && !has_let_go,
+            has_rollout_slot: status.has_rollout_slot() && !has_let_go,
             share: Share::of(kind, &manifest.spec, &status).map(Box::new),
             data_stores: status.sync.data_stores.clone(),
             resource_name,
@@ -251,7 +251,7 @@ impl Peer {
 
     /// Whether it has the resource, and would write to it.
     pub fn holds(&self) -> bool {
-        self.record.is_some() && self.stance != Stance::Observes
+        self.record.is_some() && self.management != Management::Observes
     }
 
     /// Whether it would take the resource if that were free, going by what it last said.
@@ -265,7 +265,7 @@ impl Peer {
                 Invalid | PermissionDenied | PolicyViolation | Conflict | Suspended | InternalError
             )
         );
-        self.stance != Stance::Observes && !self.object.is_deleting() && !cannot_act
+        self.management != Management::Observes && !self.object.is_deleting() && !cannot_act
     }
 
     /// Whether it has a limit of its own, and an edit that no pass has reported on.

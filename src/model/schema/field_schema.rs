@@ -9,31 +9,31 @@ use serde_json::Value;
 
 use crate::model::text::HIDDEN;
 
-/// The schema key that carries [`Traits`]. It never reaches a CRD.
-pub const TRAITS: &str = "x-deop";
-pub const RULES: &str = "x-kubernetes-validations";
+/// The schema key that carries [`FieldRules`]. It never reaches a CRD.
+pub const RULES: &str = "x-deop";
+pub const VALIDATIONS: &str = "x-kubernetes-validations";
 pub const EXTRA_FIELDS: &str = "extraFields";
 
 /// The shape of a value that no schema describes.
-pub static FREE: LazyLock<Shape> = LazyLock::new(Shape::default);
+pub static FREE: LazyLock<FieldSchema> = LazyLock::new(FieldSchema::default);
 
 /// As `FREE`, in a kind whose unmodelled fields may hold a credential.
-static FREE_AND_SENSITIVE: LazyLock<Shape> = LazyLock::new(|| {
-    let mut shape = Shape::default();
-    shape.traits.sensitive = true;
-    shape
+static FREE_AND_SENSITIVE: LazyLock<FieldSchema> = LazyLock::new(|| {
+    let mut schema = FieldSchema::default();
+    schema.rules.sensitive = true;
+    schema
 });
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Shape {
+pub struct FieldSchema {
     pub r#type: Option<Type>,
     pub description: String,
-    pub properties: IndexMap<String, Shape>,
+    pub properties: IndexMap<String, FieldSchema>,
     pub required: Vec<String>,
-    pub items: Option<Box<Shape>>,
+    pub items: Option<Box<FieldSchema>>,
     #[serde(rename = "additionalProperties")]
-    pub values: Option<Box<Shape>>,
+    pub values: Option<Box<FieldSchema>>,
     #[serde(rename = "enum")]
     pub choices: Vec<String>,
     pub default: Option<Value>,
@@ -49,7 +49,7 @@ pub struct Shape {
     #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
     free_form: bool,
     #[serde(rename = "x-deop")]
-    pub traits: Traits,
+    pub rules: FieldRules,
     #[serde(skip)]
     regex: OnceLock<Regex>,
 }
@@ -65,7 +65,7 @@ pub enum Type {
     Boolean,
 }
 
-impl Shape {
+impl FieldSchema {
     /// An object with a fixed set of fields, even an empty set.
     pub fn is_message(&self) -> bool {
         self.r#type == Some(Type::Object) && self.values.is_none() && !self.free_form
@@ -84,7 +84,7 @@ impl Shape {
     /// The shape of a field that this message doesn't model.
     pub fn extra_field(&self) -> &'static Self {
         match self.properties.get(EXTRA_FIELDS) {
-            Some(extra) if extra.traits.sensitive => &FREE_AND_SENSITIVE,
+            Some(extra) if extra.rules.sensitive => &FREE_AND_SENSITIVE,
             _ => &FREE,
         }
     }
@@ -97,16 +97,16 @@ impl Shape {
     pub fn visible(&self) -> impl Iterator<Item = (&String, &Self)> {
         self.properties
             .iter()
-            .filter(|(_, shape)| !shape.traits.secret)
+            .filter(|(_, schema)| !schema.rules.secret)
     }
 
     pub fn is_sent(&self) -> bool {
-        !self.traits.local && self.traits.link.is_none()
+        !self.rules.local && self.rules.link.is_none()
     }
 
     /// Whether a field at or below this one links to such a source.
-    pub fn links_to(&self, test: fn(&Source) -> bool) -> bool {
-        self.traits
+    pub fn references_to(&self, test: fn(&Source) -> bool) -> bool {
+        self.rules
             .link
             .as_ref()
             .is_some_and(|link| test(&link.source))
@@ -114,13 +114,13 @@ impl Shape {
                 .properties
                 .values()
                 .chain(self.items.as_deref())
-                .any(|below| below.links_to(test))
+                .any(|below| below.references_to(test))
     }
 
     /// Whether this field, or one below it, may come from a Secret. Google doesn't show such a value.
     pub fn may_come_from_a_secret(&self) -> bool {
         let mut below = self.properties.values().chain(self.items.as_deref());
-        let is_filled = self.traits.secret || (self.traits.sensitive && self.traits.write_only);
+        let is_filled = self.rules.secret || (self.rules.sensitive && self.rules.write_only);
         is_filled || below.any(Self::may_come_from_a_secret)
     }
 
@@ -131,14 +131,14 @@ impl Shape {
             .values()
             .chain(self.items.as_deref())
             .chain(self.values.as_deref());
-        self.traits.secret || self.traits.sensitive || below.any(Self::holds_secret)
+        self.rules.secret || self.rules.sensitive || below.any(Self::holds_secret)
     }
 
     /// A copy of a value, with each secret in it replaced.
     pub fn with_secrets(&self, value: &Value, replace: &mut impl FnMut(&Value) -> Value) -> Value {
         match value {
             Value::Null => Value::Null,
-            _ if self.traits.secret || self.traits.sensitive => replace(value),
+            _ if self.rules.secret || self.rules.sensitive => replace(value),
             Value::Array(items) => items
                 .iter()
                 .map(|item| self.item().with_secrets(item, replace))
@@ -146,8 +146,8 @@ impl Shape {
             Value::Object(members) => {
                 let mut copy = serde_json::Map::new();
                 for (key, value) in members {
-                    let shape = self.member(key).unwrap_or(self.extra_field());
-                    copy.insert(key.clone(), shape.with_secrets(value, replace));
+                    let schema = self.member(key).unwrap_or(self.extra_field());
+                    copy.insert(key.clone(), schema.with_secrets(value, replace));
                 }
                 copy.into()
             }
@@ -169,10 +169,10 @@ impl Shape {
     }
 }
 
-/// How a field is owned, compared and sent. Each is set by the [`Field`](crate::model::schema::field::Field) method of the same name.
+/// How a field is owned, compared and sent. Each is set by the [`FieldAttributes`](crate::model::schema::field::Field) method of the same name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Traits {
+pub struct FieldRules {
     pub local: bool,
     pub identity: bool,
     pub whole: bool,
@@ -205,14 +205,14 @@ pub struct Traits {
     pub assumed: Option<Value>,
     pub on_create: Option<Value>,
     pub shown_at: Option<String>,
-    pub link: Option<Link>,
+    pub link: Option<Reference>,
     /// The pattern in words, for error messages.
     pub form: Option<String>,
 }
 
 /// A field that stands for its sibling `fills`, whose value comes from somewhere else.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Link {
+pub struct Reference {
     pub fills: String,
     pub source: Source,
 }

@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use super::facts::Facts;
+use super::observed::Observed;
 use super::step::{Checked, RunId};
-use crate::model::api::problem::{Problem, Reason};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::Kept;
 use crate::model::api::status::SpecSize;
 use crate::reconcile::diff::{Cause, Change};
@@ -14,7 +14,7 @@ use crate::reconcile::diff::{Cause, Change};
 const CONTESTED_SCORE: u32 = 10;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory {
+pub struct RetryState {
     /// The last write was accepted, and the read after it didn't match.
     pub mismatched: bool,
     /// In which fields; none if that is not known.
@@ -22,12 +22,12 @@ pub struct Memory {
     /// The last create found no parent.
     pub parent_missing: bool,
     /// Why the last run of the checks gave no verdict.
-    pub no_verdict: Option<Problem>,
+    pub no_verdict: Option<Condition>,
     /// A digest of what the last pass took from outside the object.
     pub inputs: Option<String>,
     /// The checks that were running when the last pass ended.
     pub running: Option<RunId>,
-    pub awaits_turn: bool,
+    pub awaits_rollout_slot: bool,
     /// Applied values that status doesn't keep. Only these outlast an edit.
     pub kept: Arc<[Kept]>,
     /// The most that the API server has shown of the spec, for an object whose status doesn't say.
@@ -36,7 +36,7 @@ pub struct Memory {
     contest_score: u32,
 }
 
-impl Memory {
+impl RetryState {
     /// After a restart, which must not change the object's reason, or after an edit.
     pub fn recalled(reason: Option<Reason>, earlier: Self) -> Self {
         Self {
@@ -56,41 +56,42 @@ impl Memory {
     }
 
     /// The memory after a pass with these facts.
-    pub(super) fn after(&self, facts: &Facts) -> Self {
+    pub(super) fn after(&self, observed: &Observed) -> Self {
         let mut next = self.clone();
-        next.inputs = facts
+        next.inputs = observed
             .resolved
             .as_ref()
             .map(|resolved| resolved.inputs.clone());
-        let exists = facts.seen.as_ref().is_some_and(|seen| seen.exists);
+        let exists = observed.seen.as_ref().is_some_and(|seen| seen.exists);
         next.parent_missing =
-            facts.parent_missing || (self.parent_missing && !exists && !facts.wrote);
-        let still_differs = |change: &Change| change.cause == Cause::Drift || facts.is_unhindered();
-        let is_off = facts
+            observed.parent_missing || (self.parent_missing && !exists && !observed.wrote);
+        let still_differs =
+            |change: &Change| change.cause == Cause::Drift || observed.is_unhindered();
+        let is_off = observed
             .seen
             .as_ref()
             .is_some_and(|seen| seen.diff.changes.iter().any(still_differs));
         if exists && !is_off {
             next.mismatched = false;
-            next.note_repairs(&facts.repaired);
-        } else if exists && facts.wrote {
+            next.note_repairs(&observed.repaired);
+        } else if exists && observed.wrote {
             next.mismatched = true;
-            next.mismatched_in = facts
+            next.mismatched_in = observed
                 .seen
                 .iter()
                 .flat_map(|seen| seen.diff.paths())
                 .collect();
         }
         next.running = None;
-        match &facts.checked {
+        match &observed.checked {
             Some((id, Checked::Running)) => next.running = Some(id.clone()),
             Some((_, Checked::Ended(_, result))) => {
-                next.no_verdict = result.clone().err().map(Problem::from)
+                next.no_verdict = result.clone().err().map(Condition::from)
             }
             None => {}
         }
-        next.awaits_turn = matches!(facts.turn, Some(Err(_)));
-        if let Some(kept) = &facts.kept {
+        next.awaits_rollout_slot = matches!(observed.turn, Some(Err(_)));
+        if let Some(kept) = &observed.kept {
             next.kept = kept.clone();
         }
         next
@@ -114,10 +115,10 @@ mod tests {
 
     #[test]
     fn only_repeated_repairs_of_one_field_are_a_contest() {
-        let mut memory = Memory::default();
+        let mut retry_state = RetryState::default();
         let mut repair = |path: String| {
-            memory.note_repairs(&[path]);
-            memory.is_contested()
+            retry_state.note_repairs(&[path]);
+            retry_state.is_contested()
         };
         assert!(!(0..20).any(|n| repair(n.to_string())));
         assert_eq!((0..20).position(|_| repair("a".into())), Some(4));

@@ -1,15 +1,16 @@
 //! When a pass writes its status: before a write to Google, and at its end.
 
-use super::{Pass, Stage};
+use super::{Reconcile, Stage};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::first_create;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::Status;
-use crate::reconcile::lifecycle::peer::Stance;
+use crate::reconcile::lifecycle::cached::Management;
 use crate::reconcile::lifecycle::{
-    Again, Ending, Finalizer, Guard, Ledger, Step, StoreFailure, Topic, View, Write, report,
+    Again, Ending, EventReason, Finalizer, Ledger, Precondition, Step, StoreFailure, View, Write,
+    report,
 };
 
-impl Pass {
+impl Reconcile {
     /// Record before acting: a write leaves only once the API server has its intent.
     pub(super) fn send(&mut self, write: Box<Write>, view: View) -> Step {
         let opened = *self.opened.get_or_insert(view.now);
@@ -27,16 +28,16 @@ impl Pass {
     pub(super) fn store_ahead(&self, ledger: &Ledger, doing: &str, view: View) -> Step {
         let status = report::under_way(&self.me, ledger, &self.stored, doing, view.now);
         if self.goes_with_the_finalizer(&status) {
-            return Step::Store(status.into(), Guard::FirstCreate);
+            return Step::Store(status.into(), Precondition::FirstCreate);
         }
-        self.store(status, Guard::SameVersion)
+        self.store(status, Precondition::SameVersion)
     }
 
     pub(super) fn goes_with_the_finalizer(&self, status: &Status) -> bool {
         self.lacks_finalizer(status) && self.stored.is_blank() && first_create::can_hold(status)
     }
 
-    fn store(&self, status: Status, guard: Guard) -> Step {
+    fn store(&self, status: Status, guard: Precondition) -> Step {
         if self.lacks_finalizer(&status) {
             return Step::Finalizer(Finalizer::Add);
         }
@@ -44,47 +45,47 @@ impl Pass {
     }
 
     fn lacks_finalizer(&self, status: &Status) -> bool {
-        status.holds() && self.me.stance != Stance::Observes && !self.has_finalizer
+        status.holds() && self.me.management != Management::Observes && !self.has_finalizer
     }
 
-    pub(super) fn report(&mut self, outcome: &Problem, again: Again, view: View) -> Option<Step> {
+    pub(super) fn report(&mut self, outcome: &Condition, again: Again, view: View) -> Option<Step> {
         let mut status = report::concluded(
             &self.me,
             &self.ledger,
             &self.stored,
-            &self.facts,
+            &self.observed,
             outcome,
             view.now,
         );
         if status != self.stored || self.lacks_finalizer(&status) {
             // Only along with another change, so that an upgrade writes nothing.
-            status.spec_size = self.memory.spec_size;
+            status.spec_size = self.retry_state.spec_size;
             let guard = if self.is_committed {
-                Guard::SameStatus
+                Precondition::SameStatus
             } else {
-                Guard::SameVersion
+                Precondition::SameVersion
             };
             return Some(self.store(status, guard));
         }
-        self.memory = self.memory.after(&self.facts);
+        self.retry_state = self.retry_state.after(&self.observed);
         self.end_with(outcome, again)
     }
 
-    pub(super) fn report_failure(&mut self, cause: &Problem, view: View) -> Option<Step> {
+    pub(super) fn report_failure(&mut self, cause: &Condition, view: View) -> Option<Step> {
         let mut status = self.stored.clone();
         let shown = report::with_loose_ends(cause, &self.stored);
         status.report(self.me.object.generation(), &shown, view.now);
         if status != self.stored {
-            return Some(Step::Store(status.into(), Guard::SameVersion));
+            return Some(Step::Store(status.into(), Precondition::SameVersion));
         }
         self.end_with(cause, Again::AsUsual)
     }
 
-    fn end_with(&mut self, outcome: &Problem, again: Again) -> Option<Step> {
+    fn end_with(&mut self, outcome: &Condition, again: Again) -> Option<Step> {
         self.outcome = Some(outcome.clone());
         if self.me.reason != Some(outcome.reason) {
-            self.notices
-                .push(Topic::Became(outcome.reason).says(&outcome.message));
+            self.events
+                .push(EventReason::Became(outcome.reason).says(&outcome.message));
         }
         self.enter(Stage::Over(Ending::Reported(outcome.reason, again)))
     }
@@ -92,7 +93,7 @@ impl Pass {
     pub(super) fn leave(&mut self) -> Option<Step> {
         if self.is_committed && self.ledger != Ledger::of(&self.stored) {
             let status = report::interim(&self.me, &self.ledger, &self.stored);
-            return Some(Step::Store(status.into(), Guard::SameStatus));
+            return Some(Step::Store(status.into(), Precondition::SameStatus));
         }
         self.enter(Stage::Over(Ending::Outdated))
     }
@@ -102,7 +103,7 @@ impl Pass {
             (StoreFailure::Outdated, Stage::Deciding) => Stage::Leaving,
             (StoreFailure::Outdated, _) | (_, Stage::Leaving) => Stage::Over(Ending::Outdated),
             (_, Stage::Failing(cause)) => {
-                self.notices.push(Topic::Became(cause.reason).says(&cause.message));
+                self.events.push(EventReason::Became(cause.reason).says(&cause.message));
                 Stage::Over(Ending::Reported(cause.reason, Again::AsUsual))
             }
             (StoreFailure::TooLarge, _) => Stage::Failing(Reason::Invalid.because(

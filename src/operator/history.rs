@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use super::Context;
+use super::Operator;
 use super::backlog::Backlog;
 use crate::cluster::history::expiry;
 use crate::cluster::history::store::Store;
@@ -18,15 +18,15 @@ use crate::model::resource::name::ResourceName;
 use crate::model::text::{one_line, with_causes};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::history::{Addition, Cause, Entry, Verdict};
-use crate::reconcile::lifecycle::{Pass, Peer, Topic, Write};
+use crate::reconcile::lifecycle::{CachedObject, EventReason, Reconcile, Write};
 
 const BACKLOG_BYTES: usize = 32 << 20;
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(3600);
 const GUARDRAIL_REVISIONS: usize = 100;
 /// The longest that a handover or a shutdown waits for it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
-pub struct Chronicle {
+pub struct HistoryWriter {
     client: kube::Client,
     backlog: Backlog<(Store, Job)>,
 }
@@ -42,8 +42,8 @@ enum Job {
 }
 
 /// Deletes the history of objects that are long gone, at the start and then every hour. It never ends.
-pub async fn expire(context: &Context) {
-    let settings = &context.settings;
+pub async fn expire(operator: &Operator) {
+    let settings = &operator.settings;
     let watched = settings.namespaces.iter().map(|name| Some(name.as_str()));
     let scopes: Vec<_> = watched
         .chain(settings.namespaces.is_empty().then_some(None))
@@ -51,7 +51,8 @@ pub async fn expire(context: &Context) {
     loop {
         for namespace in &scopes {
             let now = Timestamp::now();
-            if let Err(error) = expiry::run(&context.kube, *namespace, &settings.kinds, now).await {
+            if let Err(error) = expiry::run(&operator.kube, *namespace, &settings.kinds, now).await
+            {
                 let cause = one_line(&with_causes(&error));
                 tracing::warn!("The history of deleted objects was not cleaned up: {cause}");
             }
@@ -81,7 +82,7 @@ async fn work((store, job): (Store, Job)) {
     }
 }
 
-impl Chronicle {
+impl HistoryWriter {
     pub fn start(client: kube::Client) -> Self {
         Self {
             client,
@@ -89,8 +90,8 @@ impl Chronicle {
         }
     }
 
-    fn push(&self, peer: &Peer, job: Job) {
-        self.push_for(&peer.key, peer.object.uid(), job);
+    fn push(&self, cached: &CachedObject, job: Job) {
+        self.push_for(&cached.key, cached.object.uid(), job);
     }
 
     fn push_for(&self, key: &ObjectKey, uid: &str, job: Job) {
@@ -105,11 +106,14 @@ impl Chronicle {
     }
 
     /// It is waited for, since the predecessor's revisions are deleted as soon as that lets go.
-    pub async fn inherit(&self, peer: &Peer, predecessor: &ObjectKey, uid: &str) {
+    pub async fn inherit(&self, cached: &CachedObject, predecessor: &ObjectKey, uid: &str) {
         let from = Store::of(self.client.clone(), predecessor, uid);
         let (running, done) = oneshot::channel();
-        self.push(peer, Job::Inherit(from.into(), peer.history_limit, running));
-        drop(tokio::time::timeout(PATIENCE, done).await);
+        self.push(
+            cached,
+            Job::Inherit(from.into(), cached.history_limit, running),
+        );
+        drop(tokio::time::timeout(LONGEST_WAIT, done).await);
     }
 
     /// A guardrail has no namespace, so its history is in the operator's.
@@ -132,13 +136,13 @@ impl Chronicle {
     }
 
     /// Begins the notes of one pass.
-    pub fn scribe<'a>(&'a self, peer: &'a Peer) -> Scribe<'a> {
-        if peer.may_have_lowered_its_history_limit() {
-            self.push(peer, Job::Trim(peer.history_limit));
+    pub fn recorder<'a>(&'a self, cached: &'a CachedObject) -> HistoryRecorder<'a> {
+        if cached.may_have_lowered_its_history_limit() {
+            self.push(cached, Job::Trim(cached.history_limit));
         }
-        Scribe {
-            chronicle: self,
-            peer,
+        HistoryRecorder {
+            history: self,
+            cached,
             has_told_adoption: false,
             has_told_verdict: false,
             has_written: false,
@@ -146,30 +150,30 @@ impl Chronicle {
     }
 
     pub async fn flush(&self) {
-        self.backlog.flush(PATIENCE).await;
+        self.backlog.flush(LONGEST_WAIT).await;
     }
 }
 
 /// Tells what one pass adds to its object's history.
-pub struct Scribe<'a> {
-    chronicle: &'a Chronicle,
-    peer: &'a Peer,
+pub struct HistoryRecorder<'a> {
+    history: &'a HistoryWriter,
+    cached: &'a CachedObject,
     has_told_adoption: bool,
     has_told_verdict: bool,
     has_written: bool,
 }
 
-impl Scribe<'_> {
+impl HistoryRecorder<'_> {
     fn push(&self, job: Job) {
-        if self.peer.history_limit > 0 {
-            self.chronicle.push(self.peer, job);
+        if self.cached.history_limit > 0 {
+            self.history.push(self.cached, job);
         }
     }
 
     /// Before the pass is given the reply.
     pub fn note_write(
         &mut self,
-        pass: &Pass,
+        reconcile: &Reconcile,
         write: &Write,
         reply: &Result<Value, Error>,
         authors: Option<String>,
@@ -181,27 +185,27 @@ impl Scribe<'_> {
             Ok(Progress::Running(_)) | Err(_) => false,
         };
         self.has_written = true;
-        self.tell_adoption(pass);
-        self.tell_verdict(pass);
-        let around = pass.transition_by(write);
+        self.tell_adoption(reconcile);
+        self.tell_verdict(reconcile);
+        let around = reconcile.transition_by(write);
         if let Some(mut addition) =
-            around.and_then(|it| Addition::of_write(self.peer, write, &it, Timestamp::now()))
+            around.and_then(|it| Addition::of_write(self.cached, write, &it, Timestamp::now()))
         {
             addition.entry.confirmed = confirmed;
             if addition.entry.cause == Cause::DriftRepair {
                 addition.entry.actor = authors;
             }
-            self.push(Job::Add(addition.into(), self.peer.history_limit));
+            self.push(Job::Add(addition.into(), self.cached.history_limit));
         }
     }
 
-    pub fn note_end(&mut self, pass: &Pass) {
-        self.tell_adoption(pass);
-        self.tell_verdict(pass);
-        if self.has_written || !pass.has_matched() {
+    pub fn note_end(&mut self, reconcile: &Reconcile) {
+        self.tell_adoption(reconcile);
+        self.tell_verdict(reconcile);
+        if self.has_written || !reconcile.has_matched() {
             return;
         }
-        let Some(around) = pass.transition() else {
+        let Some(around) = reconcile.transition() else {
             return;
         };
         let before = &around.before;
@@ -210,15 +214,18 @@ impl Scribe<'_> {
         {
             self.push(Job::Confirm);
         }
-        if let Some(addition) = Addition::of_finding(self.peer, &around, Timestamp::now()) {
-            self.push(Job::Add(addition.into(), self.peer.history_limit));
+        if let Some(addition) = Addition::of_finding(self.cached, &around, Timestamp::now()) {
+            self.push(Job::Add(addition.into(), self.cached.history_limit));
         }
     }
 
     /// The history stays only if the resource does, and no other object has taken that over.
-    pub fn note_release(&self, pass: &Pass, status: &Status) {
+    pub fn note_release(&self, reconcile: &Reconcile, status: &Status) {
         let is_gone = status.is_deleting() || status.missing_since.is_some();
-        let is_taken = !status.holds() || pass.topics().any(|topic| topic == Topic::HandedOver);
+        let is_taken = !status.holds()
+            || reconcile
+                .event_reasons()
+                .any(|reason| reason == EventReason::HandedOver);
         self.push(match status.name() {
             Some(resource) if !is_gone && !is_taken => Job::Leave(resource),
             _ => Job::Trim(0),
@@ -226,22 +233,29 @@ impl Scribe<'_> {
     }
 
     /// The history that was left with the resource comes before any change of this object's.
-    fn tell_adoption(&mut self, pass: &Pass) {
-        if self.has_told_adoption || !pass.topics().any(|topic| topic == Topic::Adopted) {
+    fn tell_adoption(&mut self, reconcile: &Reconcile) {
+        if self.has_told_adoption
+            || !reconcile
+                .event_reasons()
+                .any(|reason| reason == EventReason::Adopted)
+        {
             return;
         }
-        if let Some(resource) = pass.transition().and_then(|around| around.after.name()) {
+        if let Some(resource) = reconcile
+            .transition()
+            .and_then(|around| around.after.name())
+        {
             self.has_told_adoption = true;
-            self.push(Job::Adopt(resource, self.peer.history_limit));
+            self.push(Job::Adopt(resource, self.cached.history_limit));
         }
     }
 
     /// A verdict belongs to the change before it, so it goes into the history before any further write.
-    fn tell_verdict(&mut self, pass: &Pass) {
-        let verdict = pass.topics().find_map(|topic| match topic {
-            Topic::Verified => Some(Verdict::Passed),
-            Topic::ChecksFailed => Some(Verdict::Failed),
-            Topic::NoVerdict => Some(Verdict::Inconclusive),
+    fn tell_verdict(&mut self, reconcile: &Reconcile) {
+        let verdict = reconcile.event_reasons().find_map(|reason| match reason {
+            EventReason::Verified => Some(Verdict::Passed),
+            EventReason::ChecksFailed => Some(Verdict::Failed),
+            EventReason::NoVerdict => Some(Verdict::Inconclusive),
             _ => None,
         });
         if let Some(verdict) = verdict.filter(|_| !self.has_told_verdict) {

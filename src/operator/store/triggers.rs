@@ -5,20 +5,20 @@ use k8s_openapi::jiff::Timestamp;
 use super::Store;
 use crate::google::audit::Entry;
 use crate::model::api::object::ObjectKey;
+use crate::operator::last_read::LastRead;
 use crate::operator::listed::Listed;
-use crate::operator::queue::Urgency;
-use crate::operator::sighting::Sighting;
+use crate::operator::queue::Priority;
 
 impl Store {
     /// A pass has read its resource. `settled` is when, if that left no drift unanswered.
-    pub fn note_sighting(
+    pub fn note_last_read(
         &self,
         key: &ObjectKey,
-        sighting: Option<Sighting>,
+        last_read: Option<LastRead>,
         settled: Option<Timestamp>,
     ) {
         if let Some(history) = self.state.write().unwrap().histories.get_mut(key) {
-            history.sighting = sighting.map(Box::new);
+            history.last_read = last_read.map(Box::new);
             if let Some(time) = settled {
                 history.authors.settle(time);
             }
@@ -29,7 +29,7 @@ impl Store {
     pub fn hand_listed(&self, all: impl Iterator<Item = (ObjectKey, Listed)>) {
         let state = &mut *self.state.write().unwrap();
         for (key, listed) in all {
-            let Some(peer) = state.roster.get(&key).cloned() else {
+            let Some(cached) = state.cache.get(&key).cloned() else {
                 continue;
             };
             let is_shown = matches!(listed, Listed::Shown(..));
@@ -37,7 +37,7 @@ impl Store {
             history.listed = Some(listed);
             if is_shown && !self.queue.is_running(&key) {
                 history.timer = None;
-                self.enqueue(state, &peer, Urgency::Routine);
+                self.enqueue(state, &cached, Priority::Routine);
             }
         }
     }
@@ -57,7 +57,7 @@ impl Store {
         if let Some(history) = state.histories.get_mut(key) {
             history.authors.add(entry);
             // Two writers would otherwise undo each other as fast as the log arrives.
-            if history.memory.is_contested() {
+            if history.retry_state.is_contested() {
                 return;
             }
         }
@@ -73,21 +73,21 @@ impl Store {
             if let Some(history) = state.histories.get_mut(&key) {
                 history.is_reported = true;
             }
-            if let Some(peer) = state
-                .roster
+            if let Some(cached) = state
+                .cache
                 .get(&key)
-                .filter(|peer| !peer.object.is_deleting())
+                .filter(|cached| !cached.object.is_deleting())
             {
-                self.enqueue(state, peer, Urgency::Reported);
+                self.enqueue(state, cached, Priority::Reported);
             }
         }
     }
 
     /// A ConfigMap or Secret changed, perhaps in a key that these objects don't use.
-    pub fn hint_referrers(&self, holder: &ObjectKey, urgency: Urgency) {
+    pub fn trigger_referrers(&self, holder: &ObjectKey, priority: Priority) {
         let state = self.read();
-        for peer in state.roster.referrers_of(holder) {
-            self.enqueue(&state, peer, urgency);
+        for cached in state.cache.referrers_of(holder) {
+            self.enqueue(&state, cached, priority);
         }
     }
 }

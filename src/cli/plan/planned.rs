@@ -4,33 +4,33 @@ use indexmap::IndexMap;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::earlier::Earlier;
+use super::dry_run::{PlannedObject, Presence};
+use super::earlier::PriorState;
 use super::recall::Recalled;
-use super::rehearsal::{Actor, Presence};
-use crate::cli::manifest::{Bundle, Validator, Written};
+use crate::cli::manifest::{ManifestSet, Validator, Written};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::api::status::Status;
 use crate::reconcile::diff::Manifest;
 
 #[derive(Default)]
-pub struct Cast {
+pub struct PlannedObjects {
     /// The objects that the plan is about: those in the files, then those that are deleted.
-    pub planned: IndexMap<ObjectKey, Actor>,
+    pub planned: IndexMap<ObjectKey, PlannedObject>,
     /// Those of them that can't be rehearsed, and why.
-    pub refused: IndexMap<ObjectKey, Problem>,
+    pub refused: IndexMap<ObjectKey, Condition>,
     /// Objects in the cluster that stay as they are.
-    pub others: IndexMap<ObjectKey, Actor>,
+    pub others: IndexMap<ObjectKey, PlannedObject>,
 }
 
-impl Cast {
+impl PlannedObjects {
     pub fn new(
-        files: &Bundle,
+        files: &ManifestSet,
         gone: &[&ObjectKey],
-        earlier: &Earlier,
+        earlier: &PriorState,
         recalled: &Recalled,
     ) -> Self {
-        let mut cast = Self::default();
+        let mut planned = Self::default();
         let mut validator = Validator::default();
         let now = Timestamp::now();
         let before = |key: &ObjectKey, manifest: &Manifest, order: i64| {
@@ -39,7 +39,7 @@ impl Cast {
                 .and_then(|cluster| cluster.objects.get(key));
             stored
                 .map(|stored| stored.actor.clone())
-                .unwrap_or_else(|| Actor {
+                .unwrap_or_else(|| PlannedObject {
                     manifest: manifest.clone(),
                     status: recalled
                         .get(key)
@@ -55,7 +55,7 @@ impl Cast {
             let old = earlier.manifest(key);
             let mut actor = before(key, old.unwrap_or(&written.manifest), order);
             match refusal(written, old, &mut validator) {
-                Some(problem) => drop(cast.refused.insert(key.clone(), problem)),
+                Some(condition) => drop(planned.refused.insert(key.clone(), condition)),
                 None => actor.manifest.spec = written.manifest.spec.clone(),
             }
             actor.status = Status {
@@ -63,30 +63,30 @@ impl Cast {
                 spec_size: None,
                 ..actor.status
             };
-            cast.planned.insert(key.clone(), actor);
+            planned.planned.insert(key.clone(), actor);
         }
         for (key, manifest) in gone
             .iter()
             .filter_map(|key| Some((*key, earlier.manifest(key)?)))
         {
-            if let Some(Err(problem)) = recalled.get(key) {
-                cast.refused.insert(key.clone(), problem.clone());
+            if let Some(Err(condition)) = recalled.get(key) {
+                planned.refused.insert(key.clone(), condition.clone());
             }
-            let actor = Actor {
+            let actor = PlannedObject {
                 presence: Presence::Deleted,
                 ..before(key, manifest, 0)
             };
-            cast.planned.insert(key.clone(), actor);
+            planned.planned.insert(key.clone(), actor);
         }
         let stored = earlier
             .cluster()
             .into_iter()
             .flat_map(|cluster| &cluster.objects);
-        let others = stored.filter(|(key, _)| !cast.planned.contains_key(*key));
-        cast.others = others
+        let others = stored.filter(|(key, _)| !planned.planned.contains_key(*key));
+        planned.others = others
             .map(|(key, stored)| (key.clone(), stored.actor.clone()))
             .collect();
-        cast
+        planned
     }
 }
 
@@ -95,17 +95,17 @@ fn refusal(
     written: &Written,
     old: Option<&Manifest>,
     validator: &mut Validator,
-) -> Option<Problem> {
+) -> Option<Condition> {
     if !written.errors.is_empty() {
         return Some(Reason::Invalid.because(written.errors.join("\n")));
     }
     let whole =
         |manifest: &Manifest| json!({"metadata": {"name": manifest.name}, "spec": manifest.spec});
     let new = &written.manifest;
-    let faults = validator.rules(new.kind, &whole(new), Some(&whole(old?)), true);
-    let fault = faults.first()?;
+    let validation_errors = validator.rules(new.kind, &whole(new), Some(&whole(old?)), true);
+    let error = validation_errors.first()?;
     Some(Reason::Invalid.because(format!(
         "The API server will refuse this edit. {}: {}",
-        fault.path, fault.message
+        error.path, error.message
     )))
 }

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::secrets::Secrets;
 use super::{Desired, Manifest, Wiring};
+use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::editor::Editor;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::problem::{Problem, Reason};
 use crate::model::json::{self, Path, entries, items, text};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
-use crate::model::schema::shape::{Gives, Link, Shape, Source};
+use crate::model::schema::field_schema::{FieldSchema, Gives, Reference, Source};
 use crate::model::text::HIDDEN;
 
 /// Stands for the value of a link that could not be filled. It differs from whatever was applied, and is never sent.
@@ -25,7 +25,7 @@ pub struct Need {
     /// The message that holds the link, below `spec`.
     at: Path,
     field: &'static str,
-    link: &'static Link,
+    link: &'static Reference,
     place: Place,
     /// The kinds that the target may have.
     pub kinds: Vec<&'static str>,
@@ -74,7 +74,7 @@ pub enum Found {
 }
 
 impl Need {
-    pub fn problem(&self, reason: Reason, what: &str) -> Problem {
+    pub fn condition(&self, reason: Reason, what: &str) -> Condition {
         let (place, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
         reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
     }
@@ -112,14 +112,14 @@ impl Need {
     }
 
     /// The one target among the objects that have the right name.
-    pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Problem> {
+    pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Condition> {
         match (candidates.pop(), candidates.is_empty()) {
             (Some(target), true) => Ok(target),
-            (Some(_), false) => Err(self.problem(
+            (Some(_), false) => Err(self.condition(
                 Reason::Invalid,
                 "is ambiguous, as both exist. Add kind to the reference.",
             )),
-            (None, _) => Err(self.problem(Reason::WaitingForDependency, if_none)),
+            (None, _) => Err(self.condition(Reason::WaitingForDependency, if_none)),
         }
     }
 
@@ -134,7 +134,7 @@ impl Need {
     }
 
     /// The value under this need's key in a ConfigMap or Secret, given as JSON.
-    pub fn text_in(&self, holder: &Value) -> Result<String, Problem> {
+    pub fn text_in(&self, holder: &Value) -> Result<String, Condition> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
         let (plain, encoded) = if self.is_secret() {
@@ -146,7 +146,7 @@ impl Need {
             return Ok(value.into());
         }
         let Some(value) = holder[encoded][key].as_str() else {
-            return Err(self.problem(
+            return Err(self.condition(
                 Reason::WaitingForDependency,
                 &format!("has no key {key:?}. Add it, or correct the key."),
             ));
@@ -155,7 +155,7 @@ impl Need {
         bytes
             .and_then(|bytes| String::from_utf8(bytes).ok())
             .ok_or_else(|| {
-                self.problem(
+                self.condition(
                     Reason::Invalid,
                     &format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8."),
                 )
@@ -169,19 +169,19 @@ pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
     needs
 }
 
-fn collect(shape: &'static Shape, value: &Value, at: &Path, needs: &mut Vec<Need>) {
+fn collect(schema: &'static FieldSchema, value: &Value, at: &Path, needs: &mut Vec<Need>) {
     for (index, item) in items(value)
         .iter()
         .enumerate()
-        .filter(|_| shape.item().is_message())
+        .filter(|_| schema.item().is_message())
     {
-        collect(shape.item(), item, &at.index(index), needs);
+        collect(schema.item(), item, &at.index(index), needs);
     }
     for (key, value) in entries(value).filter(|(_, value)| value.is_object() || value.is_array()) {
-        let Some((field, member)) = shape.properties.get_key_value(key) else {
+        let Some((field, member)) = schema.properties.get_key_value(key) else {
             continue;
         };
-        let Some(link) = &member.traits.link else {
+        let Some(link) = &member.rules.link else {
             collect(member, value, &at.field(key), needs);
             continue;
         };
@@ -267,10 +267,10 @@ fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
 }
 
 /// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
-fn own_empty_lists(shape: &Shape, value: &mut Value) {
-    for (name, member) in &shape.properties {
+fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
+    for (name, member) in &schema.properties {
         if let Some(link) = member
-            .traits
+            .rules
             .link
             .as_ref()
             .filter(|link| value[name].is_array() && value[&link.fills].is_null())

@@ -2,26 +2,26 @@
 
 use std::time::Duration;
 
-use super::queue::Urgency;
-use crate::model::api::problem::{Reason, State};
-use crate::reconcile::lifecycle::Memory;
+use super::queue::Priority;
+use crate::model::api::condition::{Reason, State};
+use crate::reconcile::lifecycle::RetryState;
 
 /// How often the last outcomes repeated.
 #[derive(Clone, Default)]
-pub struct Pace {
+pub struct Backoff {
     /// The last outcome other than Progressing, which lies between the tries of an operation that keeps failing.
     last: Option<Reason>,
     repeats: u32,
     polls: u32,
 }
 
-impl Pace {
+impl Backoff {
     pub fn next(
         &mut self,
         reason: Reason,
-        memory: &Memory,
+        retry_state: &RetryState,
         interval: Duration,
-    ) -> (Duration, Urgency) {
+    ) -> (Duration, Priority) {
         let seconds = Duration::from_secs;
         let first_stall = interval.min(seconds(10));
         let (first, longest) = match (reason, reason.state()) {
@@ -32,21 +32,21 @@ impl Pace {
             ),
             (Reason::WaitingForDependency, _) => (seconds(1), interval.max(seconds(2))),
             (Reason::VerificationFailed, _) => (interval, interval),
-            (Reason::Conflict, _) if memory.is_contested() => (interval * 2, interval * 16),
+            (Reason::Conflict, _) if retry_state.is_contested() => (interval * 2, interval * 16),
             (_, State::Stalled) => (first_stall, interval.max(first_stall * 16)),
             _ => (interval, interval),
         };
         let delay = first
             .saturating_mul(1 << self.count(reason).min(20))
             .min(longest);
-        let urgency = if reason == Reason::Progressing {
-            Urgency::Urgent
+        let priority = if reason == Reason::Progressing {
+            Priority::Urgent
         } else {
-            Urgency::Routine
+            Priority::Routine
         };
         (
             lengthened(delay, if delay == interval { 0.1 } else { 0.5 }),
-            urgency,
+            priority,
         )
     }
 
@@ -76,29 +76,30 @@ pub fn lengthened(delay: Duration, by_at_most: f64) -> Duration {
 mod tests {
     use super::*;
 
-    fn wait(pace: &mut Pace, reason: Reason) -> Duration {
-        pace.next(reason, &Memory::default(), Duration::from_secs(300))
+    fn wait(backoff: &mut Backoff, reason: Reason) -> Duration {
+        backoff
+            .next(reason, &RetryState::default(), Duration::from_secs(300))
             .0
     }
 
     #[test]
     fn stalls_back_off_and_rest_keeps_the_interval() {
-        let mut pace = Pace::default();
+        let mut backoff = Backoff::default();
         for least in [10, 20, 40, 80, 160, 300, 300] {
-            let seconds = wait(&mut pace, Reason::Rejected).as_secs();
+            let seconds = wait(&mut backoff, Reason::Rejected).as_secs();
             assert!(
                 (least..=least * 3 / 2).contains(&seconds),
                 "{seconds} for {least}"
             );
         }
-        assert!((300..=330).contains(&wait(&mut pace, Reason::Synced).as_secs()));
+        assert!((300..=330).contains(&wait(&mut backoff, Reason::Synced).as_secs()));
     }
 
     #[test]
     fn an_operation_that_keeps_failing_backs_off() {
-        let mut pace = Pace::default();
+        let mut backoff = Backoff::default();
         let mut attempt =
-            || [Reason::Progressing, Reason::Retrying].map(|reason| wait(&mut pace, reason));
+            || [Reason::Progressing, Reason::Retrying].map(|reason| wait(&mut backoff, reason));
         let [poll, retry] = (0..10).map(|_| attempt()).last().unwrap();
         assert!(poll.as_millis() <= 300 && retry.as_secs() >= 60);
     }

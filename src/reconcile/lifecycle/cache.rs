@@ -4,17 +4,17 @@ use crate::reconcile::guardrail::Guardrails;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::cached::CachedObject;
 use super::index::{Entry, Index};
-use super::peer::Peer;
-use super::tenants::Grants;
+use super::tenants::ProjectAccesses;
 use crate::model::api::object::ObjectKey;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::KnownSecrets;
 
 #[derive(Default)]
-pub struct Roster {
-    peers: HashMap<ObjectKey, Arc<Peer>>,
+pub struct ObjectCache {
+    cached_objects: HashMap<ObjectKey, Arc<CachedObject>>,
     /// By the object, ConfigMap or Secret that they name.
     referrers: Index<ObjectKey>,
     /// By cloud name without the project. Sorted, so that children follow their parent.
@@ -22,78 +22,83 @@ pub struct Roster {
     /// By the cloud names, without the project, that their values in Google hold.
     users: Index<String>,
     /// Those that have a turn, by their project as Google spells it.
-    turns: Index<String>,
+    rollout_slots: Index<String>,
     /// Those whose role is on their whole project, by kind.
     project_wide: Index<&'static str>,
     /// `None` where every namespace may use every project.
-    pub grants: Option<Grants>,
+    pub grants: Option<ProjectAccesses>,
     pub guardrails: Guardrails,
     pub secrets: KnownSecrets,
 }
 
-impl Roster {
+impl ObjectCache {
     /// Returns the entry that it replaces.
-    pub fn insert(&mut self, peer: Arc<Peer>) -> Option<Arc<Peer>> {
-        let old = self.remove(&peer.key);
-        self.for_each_entry(&peer, Entry::Add);
-        self.peers.insert(peer.key.clone(), peer);
+    pub fn insert(&mut self, cached: Arc<CachedObject>) -> Option<Arc<CachedObject>> {
+        let old = self.remove(&cached.key);
+        self.for_each_entry(&cached, Entry::Add);
+        self.cached_objects.insert(cached.key.clone(), cached);
         old
     }
 
-    pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<Peer>> {
-        let peer = self.peers.remove(key)?;
-        self.for_each_entry(&peer, Entry::Remove);
-        Some(peer)
+    pub fn remove(&mut self, key: &ObjectKey) -> Option<Arc<CachedObject>> {
+        let cached = self.cached_objects.remove(key)?;
+        self.for_each_entry(&cached, Entry::Remove);
+        Some(cached)
     }
 
-    fn for_each_entry(&mut self, peer: &Arc<Peer>, entry: Entry) {
-        for target in &peer.references {
-            self.referrers.change(target.clone(), peer, entry);
+    fn for_each_entry(&mut self, cached: &Arc<CachedObject>, entry: Entry) {
+        for target in &cached.references {
+            self.referrers.change(target.clone(), cached, entry);
         }
-        for spot in peer.spots() {
-            self.spots.change(spot.local_path().into(), peer, entry);
+        for spot in cached.spots() {
+            self.spots.change(spot.local_path().into(), cached, entry);
         }
-        if let Some(name) = peer.resource_name.as_ref().filter(|_| peer.has_turn) {
-            self.turns.change(name.project().into(), peer, entry);
+        if let Some(name) = cached
+            .resource_name
+            .as_ref()
+            .filter(|_| cached.has_rollout_slot)
+        {
+            self.rollout_slots
+                .change(name.project().into(), cached, entry);
         }
-        if peer.kind.grant.is_some() {
-            self.project_wide.change(peer.kind.name, peer, entry);
+        if cached.kind.grant.is_some() {
+            self.project_wide.change(cached.kind.name, cached, entry);
         }
-        for name in &peer.uses {
-            self.users.change(name.local_path().into(), peer, entry);
+        for name in &cached.uses {
+            self.users.change(name.local_path().into(), cached, entry);
         }
     }
 
-    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Peer>> {
-        self.peers.get(key)
+    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<CachedObject>> {
+        self.cached_objects.get(key)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Peer> {
-        self.peers.values().map(Arc::as_ref)
+    pub fn all(&self) -> impl Iterator<Item = &CachedObject> {
+        self.cached_objects.values().map(Arc::as_ref)
     }
 
-    pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &Peer> + use<'_> {
+    pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &CachedObject> + use<'_> {
         self.referrers.get(key)
     }
 
     /// The objects that name this resource, or one below it, inside a value. They may mean another project's.
-    pub fn users_of(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
+    pub fn users_of(&self, name: &ResourceName) -> impl Iterator<Item = &CachedObject> + use<'_> {
         let below = self.users.starting_with(format!("{}/", name.local_path()));
         self.users.get(&name.local_path().into()).chain(below)
     }
 
     /// The objects that have a turn in a project, and may act on it.
-    pub fn turns_in(&self, project: &str) -> impl Iterator<Item = &Peer> + use<'_> {
-        let all = self.turns.get(&project.into());
-        all.filter(|peer| peer.holds() && self.identity(peer).is_some())
+    pub fn slots_in(&self, project: &str) -> impl Iterator<Item = &CachedObject> + use<'_> {
+        let all = self.rollout_slots.get(&project.into());
+        all.filter(|cached| cached.holds() && self.identity(cached).is_some())
     }
 
     /// Follows references, whether or not their targets are ready.
-    pub fn parent_of(&self, peer: &Peer) -> Option<ResourceName> {
-        if peer.parent.is_some() {
-            return peer.parent.clone();
+    pub fn parent_of(&self, cached: &CachedObject) -> Option<ResourceName> {
+        if cached.parent.is_some() {
+            return cached.parent.clone();
         }
-        let mut targets = peer
+        let mut targets = cached
             .parent_references
             .iter()
             .filter_map(|key| self.get(key));
@@ -101,19 +106,19 @@ impl Roster {
             return None;
         };
         let name = target.name_under(&self.parent_of(target)?)?;
-        let root = peer.root.as_ref()?;
+        let root = cached.root.as_ref()?;
         (name.location() == root.location()).then(|| name.rebased(root))
     }
 
     /// The objects that name this resource, or stand for these namesakes, in any project.
-    pub fn at(&self, spot: &ResourceName) -> Vec<&Peer> {
+    pub fn at(&self, spot: &ResourceName) -> Vec<&CachedObject> {
         let mut found: Vec<_> = self.spots.get(&spot.local_path().into()).collect();
         // A child that has only a reference is found through its parent's objects.
         let parent_spot = spot
             .ancestors()
             .find(|above| above.id() != above.collection());
         for parent in parent_spot.map(|above| self.at(&above)).unwrap_or_default() {
-            let is_here = |child: &&Peer| {
+            let is_here = |child: &&CachedObject| {
                 let mut spots = self
                     .parent_of(child)
                     .into_iter()
@@ -129,7 +134,7 @@ impl Roster {
     }
 
     /// The objects that name something under this resource, in any project.
-    pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &Peer> + use<'_> {
+    pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &CachedObject> + use<'_> {
         self.spots.starting_with(format!("{}/", name.local_path()))
     }
 
@@ -138,16 +143,16 @@ impl Roster {
         &self,
         kind: &Kind,
         location: &ResourceName,
-    ) -> impl Iterator<Item = &Peer> + use<'_> {
+    ) -> impl Iterator<Item = &CachedObject> + use<'_> {
         let prefix = format!("{}/{}", location.local_path(), kind.address.path);
         self.spots.starting_with(prefix)
     }
 
     /// As `under`, with the children that have only a reference to say where they are.
-    pub fn children_of(&self, name: &ResourceName) -> Vec<&Peer> {
+    pub fn children_of(&self, name: &ResourceName) -> Vec<&CachedObject> {
         let mut found: Vec<_> = self.under(name).collect();
         for parent in self.at(name) {
-            let is_unplaced_child = |child: &&Peer| {
+            let is_unplaced_child = |child: &&CachedObject| {
                 child.parent.is_none() && child.parent_references.contains(&parent.key)
             };
             found.extend(self.referrers_of(&parent.key).filter(is_unplaced_child));
@@ -156,14 +161,14 @@ impl Roster {
     }
 
     /// The objects that give the same role as this one on the same resource, or the same project, in any project.
-    pub fn sharing_with(&self, peer: &Peer) -> Vec<&Peer> {
-        let mut found = match self.parent_of(peer) {
-            _ if peer.share.is_none() => Vec::new(),
-            _ if peer.kind.grant.is_some() => self.project_wide.get(&peer.kind.name).collect(),
+    pub fn sharing_with(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let mut found = match self.parent_of(cached) {
+            _ if cached.share.is_none() => Vec::new(),
+            _ if cached.kind.grant.is_some() => self.project_wide.get(&cached.kind.name).collect(),
             Some(parent) => self.children_of(&parent),
             None => Vec::new(),
         };
-        found.retain(|other| other.kind == peer.kind && other.role() == peer.role());
+        found.retain(|other| other.kind == cached.kind && other.role() == cached.role());
         found
     }
 }
