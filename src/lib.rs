@@ -7,6 +7,8 @@ mod cli;
 mod cluster;
 mod emulator;
 mod google;
+#[cfg(test)]
+mod layout;
 mod model;
 mod operator;
 mod reconcile;

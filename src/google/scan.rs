@@ -11,7 +11,6 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::service::{APP_LOCATIONS, Service};
-use crate::reconcile::guardrail::Guardrail;
 
 /// Few, so that a sweep leaves most of the rate limit to others.
 const CONCURRENCY: usize = 2;
@@ -24,11 +23,13 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// `places` are the names of resources that are known to be in the project.
+    /// `places` are the names of resources that are known to be in the project, and `allowed` the locations
+    /// that guardrails name.
     pub async fn of_project(
         google: &Client,
         project: &str,
-        guardrails: &[&Guardrail],
+        kinds: &[&'static Kind],
+        allowed: &[String],
         places: &[ResourceName],
     ) -> Self {
         let mut locations = BTreeSet::from(USUAL_LOCATIONS.map(String::from));
@@ -53,10 +54,7 @@ impl Scan {
                 .iter()
                 .map(|name| name.location().into()),
         );
-        let allowed = guardrails
-            .iter()
-            .flat_map(|it| it.locations.iter().flatten())
-            .map(String::as_str);
+        let allowed = allowed.iter().map(String::as_str);
         let others: BTreeSet<_> = allowed
             .chain(places.iter().map(ResourceName::location))
             .map(String::from)
@@ -70,7 +68,7 @@ impl Scan {
                     &Vec::from_iter(others.difference(&locations).cloned()),
                     &[],
                 ),
-                guardrails,
+                kinds,
             )
             .await;
         // Google refuses most projects those locations.
@@ -91,7 +89,7 @@ impl Scan {
                         collection,
                         ..scope(project, &locations, &[])
                     },
-                    guardrails,
+                    kinds,
                 )
                 .await;
         }
@@ -102,7 +100,7 @@ impl Scan {
     pub async fn of_engine(
         google: &Client,
         engine: &ResourceName,
-        guardrails: &[&Guardrail],
+        kinds: &[&'static Kind],
     ) -> Self {
         let locations = [engine.location().into()];
         let collection = engine.id_in("collections").unwrap_or(DEFAULT_COLLECTION);
@@ -112,7 +110,7 @@ impl Scan {
             ..scope(engine.project(), &locations, &[])
         };
         let mut sweep = Self::default();
-        sweep.add(google, scope, guardrails).await;
+        sweep.add(google, scope, kinds).await;
         sweep
             .resources
             .retain(|(_, live)| live.name.id_in("engines") == Some(engine.id()));
@@ -133,10 +131,9 @@ impl Scan {
         }
     }
 
-    async fn add(&mut self, google: &Client, scope: Scope<'_>, guardrails: &[&Guardrail]) {
+    async fn add(&mut self, google: &Client, scope: Scope<'_>, kinds: &[&'static Kind]) {
         let is_wanted = |kind: &&Kind| {
-            guardrails.iter().any(|it| it.is_about(kind))
-                && (scope.engine.is_none() || kind.address.may_be_in_an_app())
+            kinds.contains(kind) && (scope.engine.is_none() || kind.address.may_be_in_an_app())
         };
         let wanted: Vec<_> = kinds::ALL.iter().filter(is_wanted).collect();
         if wanted.is_empty() {

@@ -50,7 +50,14 @@ impl Patrol<'_> {
                 .filter(|name| is_here(name))
                 .cloned()
                 .collect();
-            let sweep = Scan::of_project(self.cloud.google, project, &[guardrail], &places).await;
+            let sweep = Scan::of_project(
+                self.cloud.google,
+                project,
+                &crate::reconcile::guardrail::kinds_of(&[guardrail]),
+                &crate::reconcile::guardrail::locations_of(&[guardrail]),
+                &places,
+            )
+            .await;
             items.extend(
                 sweep
                     .failure

@@ -1,6 +1,6 @@
 //! The one binding that deop can add to a project's IAM policy.
 
-use reqwest::Method;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::policy::{self, POLICY_VERSION};

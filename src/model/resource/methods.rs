@@ -1,6 +1,6 @@
 //! How a kind's resources are made, changed, deleted and listed, and the request for each.
 
-use reqwest::Method;
+use http::Method;
 use serde_json::Value;
 
 use super::kind::Kind;

@@ -315,7 +315,7 @@ mod tests {
             if let Ok(name) = text.parse::<ResourceName>() {
                 prop_assert_eq!(name.to_string(), text.clone());
                 let host = Service::DiscoveryEngine.host(name.location());
-                let url = reqwest::Url::parse(&format!("https://{host}/v1/{name}")).unwrap();
+                let url = url::Url::parse(&format!("https://{host}/v1/{name}")).unwrap();
                 prop_assert_eq!(url.path(), format!("/v1/{text}"));
                 prop_assert!(url.host_str().unwrap().ends_with("discoveryengine.googleapis.com"));
             }

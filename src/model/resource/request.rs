@@ -1,6 +1,6 @@
 //! A call to Google, as a value.
 
-use reqwest::Method;
+use http::Method;
 use serde_json::Value;
 
 use super::name::ResourceName;

@@ -174,7 +174,8 @@ impl Beat {
         let sweep = Scan::of_project(
             &self.client(operator),
             &self.project,
-            &self.own(&guardrails),
+            &crate::reconcile::guardrail::kinds_of(&self.own(&guardrails)),
+            &crate::reconcile::guardrail::locations_of(&self.own(&guardrails)),
             &places,
         )
         .await;
@@ -299,7 +300,9 @@ impl Beat {
         let guardrails = operator.store.read().cache.guardrails.clone();
         let own = self.own(&guardrails);
         let found = match kinds::of_collection(name.collection()) {
-            Some(kind) if kind == kinds::engines() => Scan::of_engine(&google, name, &own).await,
+            Some(kind) if kind == kinds::engines() => {
+                Scan::of_engine(&google, name, &crate::reconcile::guardrail::kinds_of(&own)).await
+            }
             Some(kind) if own.iter().any(|it| it.is_about(kind)) => {
                 Scan::of_resource(&google, kind, name).await
             }

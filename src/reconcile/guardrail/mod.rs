@@ -215,3 +215,14 @@ impl Guardrail {
             .then(|| "locations".into())
     }
 }
+
+/// The kinds that a scan for these guardrails must read.
+pub fn kinds_of(guardrails: &[&Guardrail]) -> Vec<&'static Kind> {
+    let is_guarded = |kind: &&Kind| guardrails.iter().any(|it| it.is_about(kind));
+    kinds::ALL.iter().filter(is_guarded).collect()
+}
+
+pub fn locations_of(guardrails: &[&Guardrail]) -> Vec<String> {
+    let lists = guardrails.iter().filter_map(|it| it.locations.clone());
+    lists.flatten().collect()
+}

@@ -1,6 +1,6 @@
 //! The lifecycle's steps in the model's terms, and the model's answers as real replies.
 
-use reqwest::Method;
+use http::Method;
 use serde_json::{Value, json};
 
 use super::catalogue::Table;

@@ -108,7 +108,7 @@ fn a_pass_that_panics_does_not_stay_ready() {
         bench.cached(),
         RetryState::default(),
         Trigger::Due,
-        Timestamp::now(),
+        Timestamp::UNIX_EPOCH,
     );
     reconcile.abort("index out of bounds");
     bench.finish(reconcile);

@@ -69,7 +69,7 @@ impl Bench {
             self.cached(),
             RetryState::default(),
             Trigger::Due,
-            Timestamp::now(),
+            Timestamp::UNIX_EPOCH,
         ))
     }
 
@@ -84,7 +84,7 @@ impl Bench {
         loop {
             let mut cache = ObjectCache::default();
             cache.insert(self.cached());
-            let now = Timestamp::now();
+            let now = Timestamp::UNIX_EPOCH;
             match reconcile.next(View {
                 cache: &cache,
                 projects: &Projects::default(),
