@@ -4,7 +4,6 @@ mod audit;
 mod backlog;
 mod backoff;
 mod checks;
-mod dependents;
 mod events;
 mod history;
 mod last_read;
@@ -16,7 +15,6 @@ mod objects;
 mod patrol;
 mod queue;
 mod reconcile;
-mod rollout_slots;
 mod store;
 mod watch;
 

@@ -11,3 +11,4 @@ pub mod manifest_values;
 pub mod preflight_copy;
 #[cfg(test)]
 mod public_names;
+pub mod schedule;

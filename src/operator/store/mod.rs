@@ -15,9 +15,9 @@ use super::backoff::Backoff;
 use super::last_read::LastRead;
 use super::listed::Listed;
 use super::queue::{Priority, Queue};
-use super::rollout_slots::RolloutSlots;
 use crate::model::api::object::ObjectKey;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses, RetryState};
+use crate::reconcile::schedule::rollout_slots::RolloutSlots;
 pub use reconciles::Start;
 
 pub struct Store {

@@ -8,8 +8,8 @@ use kube::Resource;
 use super::{State, Store};
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::resource::kind::Kind;
-use crate::operator::dependents;
 use crate::reconcile::lifecycle::CachedObject;
+use crate::reconcile::schedule::dependents;
 
 impl Store {
     /// Takes an object from a watch.

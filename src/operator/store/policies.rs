@@ -6,9 +6,9 @@ use super::Store;
 use crate::model::api::guardrail::Action;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
-use crate::operator::dependents;
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses};
+use crate::reconcile::schedule::dependents;
 
 impl Store {
     /// Changes who may use which project, and wakes the projects in which that changes something.
