@@ -1,7 +1,8 @@
 //! ProjectAccess: who may use a project, and as whom.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kube::core::{Expression, SelectorExt};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -116,28 +117,25 @@ fn fits_pattern(id: &str, pattern: &str) -> bool {
 
 impl Selector {
     fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
-        let reconciles = |Requirement {
-                              key,
-                              operator,
-                              values,
-                          }: &Requirement| {
-            let listed = values
-                .iter()
-                .flatten()
-                .any(|value| labels.get(key) == Some(value));
-            match operator {
-                Operator::In => listed,
-                // Kubernetes refuses NotIn without values. Here it must not admit everyone.
-                Operator::NotIn => !listed && values.iter().flatten().next().is_some(),
-                Operator::Exists => labels.contains_key(key),
-                Operator::DoesNotExist => !labels.contains_key(key),
-            }
+        let equal: kube::core::Selector = self.match_labels.clone().into_iter().flatten().collect();
+        let mut requirements = self.match_expressions.iter().flatten();
+        equal.matches(labels) && requirements.all(|it| it.matches(labels))
+    }
+}
+
+impl Requirement {
+    fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        let key = self.key.clone();
+        let values: BTreeSet<_> = self.values.iter().flatten().cloned().collect();
+        let expression = match self.operator {
+            Operator::In => Expression::In(key, values),
+            // Kubernetes refuses NotIn without values. Here it must not admit everyone.
+            Operator::NotIn if values.is_empty() => return false,
+            Operator::NotIn => Expression::NotIn(key, values),
+            Operator::Exists => Expression::Exists(key),
+            Operator::DoesNotExist => Expression::DoesNotExist(key),
         };
-        self.match_labels
-            .iter()
-            .flatten()
-            .all(|(key, value)| labels.get(key) == Some(value))
-            && self.match_expressions.iter().flatten().all(reconciles)
+        expression.matches(labels)
     }
 }
 
