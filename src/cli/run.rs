@@ -186,6 +186,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             absent_target: "does not exist in this namespace and shard. Apply it, or correct the name.",
             purpose: lifecycle::Purpose::Operate,
         },
+        clock: k8s_openapi::jiff::Timestamp::now,
     };
     let google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
     Ok(operator::run(settings, google, client, listener, stop)

@@ -52,6 +52,11 @@ pub struct Message {
 }
 
 impl Entry {
+    /// Who wrote and when, if it says both.
+    pub fn written(&self) -> Option<(&str, Timestamp)> {
+        self.author.as_deref().zip(self.time)
+    }
+
     pub fn parse(data: &[u8]) -> Option<Self> {
         let whole: Value = serde_json::from_slice(data).ok()?;
         let call = &whole["protoPayload"];

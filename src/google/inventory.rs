@@ -162,10 +162,14 @@ impl<'a> Inventory<'a> {
     async fn list(&mut self, kind: &'static Kind) -> Result<(), Condition> {
         let google = self.google;
         let parents = self.parents(kind)?;
-        let lists = futures::stream::iter(&parents)
-            .map(async |parent| (read_all(google, kind, parent).await, parent));
-        let lists: Vec<_> = lists.buffered(self.scope.concurrency).collect().await;
-        for (list, parent) in lists {
+        // Made first, because the compiler can't prove a stream `Send` that holds a closure over references.
+        let reads: Vec<_> = parents
+            .iter()
+            .map(|it| read_all(google, kind, it))
+            .collect();
+        let lists = futures::stream::iter(reads).buffered(self.scope.concurrency);
+        let lists: Vec<_> = lists.collect().await;
+        for (list, parent) in lists.into_iter().zip(&parents) {
             match list {
                 Ok(resources) => self.resources.extend(resources),
                 Err(error) => self.note_failure(

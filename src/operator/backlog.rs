@@ -1,4 +1,4 @@
-//! Work that is done in the background, in order, since it is worth no delay to a pass.
+//! Work that is done in the background, in order, since it is worth no delay to a reconcile.
 
 use std::time::Duration;
 
@@ -46,9 +46,9 @@ impl<Job: Send + 'static> Backlog<Job> {
         has_room && self.jobs.send((job, size)).is_ok()
     }
 
-    pub async fn flush(&self, retry_policy: Duration) {
+    pub async fn flush(&self, timeout: Duration) {
         let mut bytes = self.bytes.subscribe();
-        drop(tokio::time::timeout(retry_policy, bytes.wait_for(|bytes| *bytes == 0)).await);
+        drop(tokio::time::timeout(timeout, bytes.wait_for(|bytes| *bytes == 0)).await);
     }
 }
 

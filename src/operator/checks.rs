@@ -1,4 +1,4 @@
-//! Checks run beside the passes, so a slow answer holds up no other object.
+//! Checks run beside the reconciles, so a slow answer holds up no other object.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,7 +13,7 @@ use crate::model::api::object::ObjectKey;
 use crate::reconcile::lifecycle::{CachedObject, CheckRun, Checked, RunId};
 use crate::reconcile::preflight_copy::is_copy;
 
-/// Queries have a small quota per project. Runs that have a turn come on top, as `--max-unverified` bounds them.
+/// Queries have a small quota per project. Runs that have a rollout slot come on top, as `--max-unverified` bounds them.
 const RUNS_PER_PROJECT: usize = 2;
 
 #[derive(Default)]
@@ -96,7 +96,7 @@ impl Runs {
                 };
                 let result = checks::run(&google, &target, &verify, 0, &mut results).await;
                 ended.get_or_init(|| Checked::Ended(results, result));
-                operator.store.wake_now(&key);
+                operator.scheduler.change(|it| it.wake([key]));
             }
         };
         Run {

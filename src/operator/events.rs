@@ -1,13 +1,15 @@
-//! Kubernetes Events, sent in the background: they are worth no delay to a pass.
+//! Kubernetes Events, sent in the background: they are worth no delay to a reconcile.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Event as KubeEvent, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, PostParams};
+use tokio::time::Instant;
 
+use super::Clock;
 use super::backlog::Backlog;
 use crate::cluster::in_time;
 use crate::model::api::API_VERSION;
@@ -35,6 +37,7 @@ struct Note {
 pub struct Events {
     backlog: Backlog<Note>,
     streak: Arc<Mutex<Streak>>,
+    clock: Clock,
 }
 
 /// The Events since the last quiet moment.
@@ -54,8 +57,8 @@ impl Streak {
     }
 }
 
-async fn await_quiet(streak: &Mutex<Streak>, since: Timestamp) {
-    let is_overdue = || Timestamp::now().duration_since(since).unsigned_abs() > LONGEST_WAIT;
+async fn await_quiet(streak: &Mutex<Streak>, since: Timestamp, clock: Clock) {
+    let is_overdue = || clock().duration_since(since).unsigned_abs() > LONGEST_WAIT;
     while streak.lock().unwrap().length() >= BURST && !is_overdue() {
         tokio::time::sleep(QUIET / 5).await;
     }
@@ -76,20 +79,24 @@ async fn send(client: kube::Client, note: Note) {
 }
 
 impl Events {
-    pub fn start(client: kube::Client) -> Self {
+    pub fn start(client: kube::Client, clock: Clock) -> Self {
         let streak = Arc::<Mutex<Streak>>::default();
         let shared = streak.clone();
         let backlog = Backlog::start(BACKLOG_BYTES, move |note: Note| {
             let (client, streak) = (client.clone(), shared.clone());
             async move {
-                await_quiet(&streak, note.time).await;
+                await_quiet(&streak, note.time, clock).await;
                 send(client, note).await;
             }
         });
-        Self { backlog, streak }
+        Self {
+            backlog,
+            streak,
+            clock,
+        }
     }
 
-    /// Logs a notice, and sends its Event if it has one.
+    /// Logs an Event, and sends it unless its reason is only for the log.
     pub fn tell(&self, key: &ObjectKey, uid: &str, event: &Event) {
         let reason = event.reason.to_string();
         let message = one_line(&event.message);
@@ -112,7 +119,7 @@ impl Events {
             uid: uid.into(),
             reason: event.reason,
             message: shorten(&message, MAX_MESSAGE).into(),
-            time: Timestamp::now(),
+            time: (self.clock)(),
         };
         let bytes = note.uid.len() + note.message.len();
         self.backlog.push(note, bytes);

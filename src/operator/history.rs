@@ -42,7 +42,7 @@ enum Job {
 }
 
 /// Deletes the history of objects that are long gone, at the start and then every hour. It never ends.
-pub async fn expire(operator: &Operator) {
+pub async fn expire(operator: std::sync::Arc<Operator>) {
     let settings = &operator.settings;
     let watched = settings.namespaces.iter().map(|name| Some(name.as_str()));
     let scopes: Vec<_> = watched

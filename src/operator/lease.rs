@@ -1,13 +1,14 @@
 //! Leader election. Expiry is judged on this process's monotonic clock, so clocks need not agree.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, PostParams};
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use crate::google::Fence;
 use crate::model::text::{one_line, with_causes};
@@ -66,8 +67,17 @@ impl Lease {
         tracing::info!(lease = self.name, "leading");
     }
 
+    /// Renews the Lease until `finished`, and then releases it. The error says that it was lost before then.
+    pub async fn hold(mut self, finished: CancellationToken) -> Result<(), String> {
+        if let Some(lost) = finished.run_until_cancelled(self.keep()).await {
+            return Err(lost);
+        }
+        self.release().await;
+        Ok(())
+    }
+
     /// Renews until that fails for too long, then says why.
-    pub async fn keep(&mut self) -> String {
+    async fn keep(&mut self) -> String {
         loop {
             let deadline = self
                 .renewed
@@ -81,7 +91,7 @@ impl Lease {
                     }
                 }
             };
-            if timeout_at(deadline.into(), renew).await != Ok(true) {
+            if timeout_at(deadline, renew).await != Ok(true) {
                 self.fence.open_until(Instant::now());
                 return format!(
                     "lost the lease {}; exiting so that another replica can lead",

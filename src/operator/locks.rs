@@ -1,4 +1,4 @@
-//! One pass at a time for each resource, so that a claim is stored before a rival looks.
+//! One reconcile at a time for each resource, so that a claim is stored before a rival looks.
 
 use std::sync::Mutex;
 
@@ -9,7 +9,7 @@ use crate::model::resource::name::ResourceName;
 
 #[derive(Default)]
 pub struct Locks {
-    /// No more than there are passes running.
+    /// No more than there are reconciles running.
     held: Mutex<Vec<ResourceName>>,
     released: Notify,
 }

@@ -8,7 +8,6 @@ use axum::Router;
 use axum::extract::State as Shared;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
-use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -74,13 +73,13 @@ impl Metrics {
             reconciles: add(
                 r,
                 "reconciles",
-                "Passes over an object, by the reason they ended with",
+                "Reconciles of an object, by the reason they ended with",
                 Family::default(),
             ),
             reconcile_time: add(
                 r,
                 "reconcile_duration_seconds",
-                "Time for one pass",
+                "Time for one reconcile",
                 timer(),
             ),
             requests: add(
@@ -222,14 +221,14 @@ impl Metrics {
     }
 
     fn count_objects(&self, operator: &Operator) {
-        let index = operator.store.read();
-        let now = Timestamp::now().as_second();
-        self.leader.set(index.active.into());
+        let scheduler = operator.scheduler.read();
+        let now = operator.now().as_second();
+        self.leader.set(scheduler.active.into());
         self.forbidden_namespaces
-            .set(index.forbidden_namespaces() as i64);
-        let patrols = index.active && operator.settings.guardrails == GuardrailDuty::Patrol;
+            .set(scheduler.forbidden_namespaces() as i64);
+        let patrols = scheduler.active && operator.settings.guardrails == GuardrailDuty::Patrol;
         self.count_guardrails(if patrols {
-            index.cache.guardrails.all()
+            scheduler.cache.guardrails.all()
         } else {
             &[]
         });
@@ -239,10 +238,10 @@ impl Metrics {
                 .inc_by(0);
         }
         for kind in &operator.settings.kinds {
-            let entries: Vec<_> = index
+            let entries: Vec<_> = scheduler
                 .cache
                 .all()
-                .filter(|entry| index.active && entry.kind.name == kind.name)
+                .filter(|entry| scheduler.active && entry.kind.name == kind.name)
                 .collect();
             for state in State::ALL {
                 let count = entries
@@ -295,7 +294,7 @@ fn why_not_ready(operator: &Operator) -> Option<&'static str> {
     if !operator.ready.load(Ordering::Relaxed) {
         return Some("the watches have not listed yet; see the log\n");
     }
-    let forbidden = operator.store.read().forbidden_namespaces();
+    let forbidden = operator.scheduler.read().forbidden_namespaces();
     (forbidden > 0 && forbidden == operator.settings.namespaces.len())
         .then_some("every watched namespace is forbidden; see the log\n")
 }

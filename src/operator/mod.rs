@@ -1,38 +1,42 @@
-//! `deop run`: the watches, the queue, the Lease and the workers that carry out what the lifecycle decides.
+//! `deop run`: the tasks that carry out what `reconcile` decides. The watches fill the scheduler, the dispatcher starts
+//! a reconcile for each object that is due, and the Lease says whether this replica may. The audit log, the guardrail
+//! controller and history's expiry each have a task beside those. Start with `run` below, then read `reconcile.rs`.
 
 mod audit;
 mod backlog;
-mod backoff;
 mod checks;
 mod events;
 mod history;
-mod last_read;
 mod lease;
-mod listed;
 mod locks;
 mod metrics;
 mod objects;
 mod patrol;
-mod queue;
 mod reconcile;
-mod store;
+mod scheduler;
 mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::google::{self, Google};
 use crate::model::resource::kind::Kind;
-use crate::reconcile::lifecycle::{self, ProjectAccesses, View};
+use crate::reconcile::lifecycle::{self, View};
+use crate::reconcile::schedule;
 pub use lease::LeaseName;
 
 /// Shorter than Kubernetes' default grace period.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+
+/// The wall clock. Timers use tokio's clock instead.
+pub type Clock = fn() -> Timestamp;
 
 pub struct Settings {
     pub kinds: Vec<&'static Kind>,
@@ -48,6 +52,7 @@ pub struct Settings {
     pub reads_secrets: bool,
     pub lease: Option<LeaseName>,
     pub lifecycle: lifecycle::Settings,
+    pub clock: Clock,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -60,12 +65,12 @@ pub enum GuardrailDuty {
     Ignore,
 }
 
-/// What all passes share.
+/// What all tasks share.
 struct Operator {
     settings: Settings,
     kube: kube::Client,
     google: Arc<Google>,
-    store: store::Store,
+    scheduler: scheduler::SharedScheduler,
     locks: locks::Locks,
     checks: checks::Runs,
     patrols: patrol::Patrols,
@@ -78,13 +83,17 @@ struct Operator {
 }
 
 impl Operator {
+    fn now(&self) -> Timestamp {
+        (self.settings.clock)()
+    }
+
     /// Shows the lifecycle the cluster as it is right now.
     fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
         decide(View {
-            cache: &self.store.read().cache,
+            cache: &self.scheduler.read().cache,
             projects: &self.google.projects(),
             settings: &self.settings.lifecycle,
-            now: k8s_openapi::jiff::Timestamp::now(),
+            now: self.now(),
         })
     }
 }
@@ -99,7 +108,13 @@ pub async fn run(
 ) -> Result<(), String> {
     let metrics = Arc::new(metrics::Metrics::new());
     let fence = Arc::new(google::Fence::default());
-    let queue = queue::Queue::new(settings.concurrency, google.rate_limit > 0.0);
+    let scheduler = scheduler::SharedScheduler::new(schedule::Settings {
+        interval: settings.interval,
+        concurrency: settings.concurrency,
+        is_rate_limited: google.rate_limit > 0.0,
+        max_unverified: settings.max_unverified,
+        require_project_access: settings.require_project_access,
+    });
     let google = google::Settings {
         fence: settings.lease.as_ref().map(|_| fence.clone()),
         meter: Some(metrics.clone()),
@@ -107,17 +122,11 @@ pub async fn run(
     };
     let operator = Arc::new(Operator {
         google: Google::new(google).map_err(|error| error.to_string())?,
-        store: store::Store::new(
-            queue,
-            settings.max_unverified,
-            settings
-                .require_project_access
-                .then(ProjectAccesses::default),
-        ),
+        scheduler,
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
         patrols: patrol::Patrols::default(),
-        events: events::Events::start(kube.clone()),
+        events: events::Events::start(kube.clone(), settings.clock),
         history: history::HistoryWriter::start(kube.clone()),
         ready: AtomicBool::new(false),
         settings,
@@ -132,69 +141,82 @@ pub async fn run(
         services.spawn(metrics::serve(listener, operator.clone()));
     }
     let listed = watch::start(&operator, &mut services);
-    let lead = async {
-        let mut lease = operator
-            .settings
-            .lease
-            .clone()
-            .map(|name| lease::Lease::new(operator.kube.clone(), name, fence));
-        let start = async {
-            listed.await;
-            operator.ready.store(true, Ordering::Relaxed);
-            if let Some(lease) = &mut lease {
-                lease.acquire().await;
-            }
-        };
-        stop.run_until_cancelled(start).await;
-        let Some(lease) = &mut lease else {
-            return work(&operator).await;
-        };
-        let result = tokio::select! {
-            result = work(&operator) => result,
-            lost = lease.keep(), if !stop.is_cancelled() => return Err(lost),
-        };
-        // After an unfinished drain a write may still be on its way, so the lease must run out instead.
-        if result.is_ok() {
-            lease.release().await;
-        }
-        result
-    };
     let result = tokio::select! {
-        result = lead => result,
+        result = lead(&operator, listed, fence) => result,
         ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),
     };
     tokio::join!(operator.events.flush(), operator.history.flush());
     result
 }
 
-async fn work(operator: &Arc<Operator>) -> Result<(), String> {
-    if operator.stop.is_cancelled() {
+/// Waits for the watches and for the Lease, and works for as long as it holds that.
+async fn lead(
+    operator: &Arc<Operator>,
+    listed: impl Future<Output = ()>,
+    fence: Arc<google::Fence>,
+) -> Result<(), String> {
+    let name = operator.settings.lease.clone();
+    let mut lease = name.map(|name| lease::Lease::new(operator.kube.clone(), name, fence));
+    let start = async {
+        listed.await;
+        operator.ready.store(true, Ordering::Relaxed);
+        if let Some(lease) = &mut lease {
+            lease.acquire().await;
+        }
+    };
+    if operator.stop.run_until_cancelled(start).await.is_none() {
         return Ok(());
     }
-    tracing::info!(
-        objects = operator.store.activate(operator.settings.interval),
-        "reconciling"
-    );
+    let Some(lease) = lease else {
+        return work(operator).await;
+    };
+    let finished = CancellationToken::new();
+    let mut holding = AbortOnDropHandle::new(tokio::spawn(lease.hold(finished.clone())));
+    tokio::select! {
+        // After an unfinished drain a write may still be on its way, so the Lease must run out instead.
+        result = work(operator) => result?,
+        lost = &mut holding => return lost.map_err(|error| error.to_string())?,
+    }
+    finished.cancel();
+    holding.await.map_err(|error| error.to_string())?
+}
+
+/// Runs the leader's duties until the operator is told to stop.
+async fn work(operator: &Arc<Operator>) -> Result<(), String> {
+    let scheduler = &operator.scheduler;
+    let objects = scheduler.change(|it| it.activate(scheduler.uptime()));
+    tracing::info!(objects, "reconciling");
+    let dispatcher = AbortOnDropHandle::new(tokio::spawn(dispatch(operator.clone())));
+    let mut duties = JoinSet::new();
+    for subscription in &operator.settings.audit_subscriptions {
+        duties.spawn(audit::follow(operator.clone(), subscription.clone()));
+    }
+    duties.spawn(history::expire(operator.clone()));
+    duties.spawn(patrol::run(operator.clone()));
+    if let Some(ended) = operator.stop.run_until_cancelled(duties.join_next()).await {
+        return Err(format!("one of the leader's tasks stopped: {ended:?}"));
+    }
+    // The guardrail controller may hold a lock that a reconcile waits for.
+    duties.shutdown().await;
+    match tokio::time::timeout(DRAIN_TIMEOUT, dispatcher).await {
+        Ok(drained) => drained.map_err(|error| error.to_string()),
+        Err(_) => Err("stopped with calls unanswered; the next start finishes them".into()),
+    }
+}
+
+/// Starts a reconcile for each object that is due. Once the operator is told to stop, it waits for those that run.
+async fn dispatch(operator: Arc<Operator>) {
+    // If this task panics, the operator must stop rather than idle.
+    let _stop = operator.stop.clone().drop_guard();
     let mut reconciles = JoinSet::new();
-    let mut beside = Box::pin(futures::future::join3(
-        audit::listen(operator),
-        patrol::run(operator),
-        history::expire(operator),
-    ));
     loop {
         tokio::select! {
             biased;
             () = operator.stop.cancelled() => break,
-            _ = &mut beside => unreachable!("the audit log and the patrols never end"),
             Some(_) = reconciles.join_next() => {}
-            key = operator.store.queue.next() => drop(reconciles.spawn(reconcile::run(operator.clone(), key))),
+            key = operator.scheduler.next() => drop(reconciles.spawn(reconcile::run(operator.clone(), key))),
         }
     }
-    // A patrol may hold a lock that a pass waits for.
-    drop(beside);
     tracing::info!(reconciles = reconciles.len(), "draining");
-    let drained = tokio::time::timeout(DRAIN_TIMEOUT, reconciles.join_all()).await;
-    drained
-        .map(drop)
-        .map_err(|_| "stopped with calls unanswered; the next start finishes them".into())
+    reconciles.join_all().await;
 }

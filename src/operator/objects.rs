@@ -1,4 +1,4 @@
-//! A pass's calls about its own object.
+//! What a reconcile writes to its own object.
 
 use serde_json::value::RawValue;
 use std::sync::Arc;
@@ -16,11 +16,12 @@ use crate::model::api::{API_VERSION, FIELD_MANAGER, FINALIZER};
 use crate::model::resource::kind::Kind;
 use crate::model::text::with_causes;
 use crate::reconcile::lifecycle::{CachedObject, Finalizer, Precondition, StoreFailure};
+use crate::reconcile::schedule::Seen;
 
 pub struct Writer<'a> {
     operator: &'a Operator,
     cached: &'a CachedObject,
-    /// The object as the pass last saw or wrote it.
+    /// The object as the reconcile last saw or wrote it.
     latest: Arc<Object>,
 }
 
@@ -36,9 +37,9 @@ impl<'a> Writer<'a> {
     pub async fn store(
         &mut self,
         status: &Status,
-        guard: Precondition,
+        precondition: Precondition,
     ) -> Result<(), StoreFailure> {
-        let guards = match guard {
+        let tests = match precondition {
             Precondition::FirstCreate => return self.store_first_create(status).await,
             Precondition::SameVersion => self.same_version().to_string(),
             // The API server compares text by its escapes, so the status must go back exactly as it came.
@@ -58,7 +59,7 @@ impl<'a> Writer<'a> {
             )
             .map_err(|error| StoreFailure::Other(error.to_string()))?;
         *request.body_mut() = format!(
-            "[{guards}, {}]",
+            "[{tests}, {}]",
             json!({"op": "add", "path": "/status", "value": status})
         )
         .into();
@@ -125,12 +126,12 @@ impl<'a> Writer<'a> {
         json!({"op": "replace", "path": "/metadata/resourceVersion", "value": self.latest.meta().resource_version})
     }
 
-    /// Other passes must see a new record at once, not when the watch brings it.
+    /// Other reconciles must see a new record at once, not when the watch brings it.
     fn keep(&mut self, result: kube::Result<Object>) -> Result<(), StoreFailure> {
         self.latest = Arc::new(result.map_err(|error| failure(&error))?);
         self.operator
-            .store
-            .update(self.cached.kind, self.latest.clone());
+            .scheduler
+            .put(self.cached.kind, self.latest.clone(), Seen::InReply);
         Ok(())
     }
 }

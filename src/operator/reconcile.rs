@@ -1,21 +1,19 @@
-//! Carries out one pass: ask the lifecycle, do what it says, and tell it what happened.
+//! Carries out one reconcile: ask the lifecycle, do what it says, and tell it what happened.
 
+use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures::FutureExt;
-use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
+use tokio::time::Instant;
 use tracing::Instrument;
 
+use super::Operator;
 use super::audit::with_authors;
 use super::history::HistoryRecorder;
-use super::last_read::LastRead;
 use super::locks::Lock;
 use super::objects::{Writer, is_crd_deleted};
-use super::store::Start;
-use super::{Operator, listed};
 use crate::cluster::texts;
 use crate::google::{CallPriority, Client, Error};
 use crate::model::api::access::ProjectAccess;
@@ -28,30 +26,30 @@ use crate::reconcile::diff::references::Need;
 use crate::reconcile::lifecycle::{CachedObject, Ending, Finalizer, Reconcile, Reply, Step, Write};
 use crate::reconcile::lifecycle::{EventReason, Trigger};
 use crate::reconcile::preflight_copy::is_copy;
+use crate::reconcile::schedule::{LastRead, Start};
 
 pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
+    let scheduler = &operator.scheduler;
     let Some(Start {
         cached,
         retry_state,
         mut trigger,
         unless,
         is_a_drift_check,
-    }) = operator.store.begin(&key)
+    }) = scheduler.change(|it| it.begin(&key, scheduler.uptime()))
     else {
-        operator.checks.cancel(&key);
-        return operator.store.queue.done(&key, None);
+        return operator.checks.cancel(&key);
     };
-    let identity = operator.store.read().cache.identity(&cached);
-    if let Some((last_read, identity)) = unless.zip(identity)
-        && last_read
-            .is_outdated(&operator.google.client(identity))
-            .await
-    {
-        trigger = Trigger::Due;
+    let identity = scheduler.read().cache.identity(&cached);
+    if let Some((last_read, identity)) = unless.zip(identity) {
+        let google = operator.google.client(identity);
+        if last_read.differs_from(&google.get(&last_read.request).await) {
+            trigger = Trigger::Due;
+        }
     }
     let start = Instant::now();
     let mut runner = Runner {
-        reconcile: Reconcile::new(cached.clone(), retry_state, trigger, Timestamp::now()),
+        reconcile: Reconcile::new(cached.clone(), retry_state, trigger, operator.now()),
         writer: Writer::new(&operator, &cached),
         operator: &operator,
         cached: &cached,
@@ -73,7 +71,7 @@ pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
         object = &*key.name
     );
     let Some(ending) = runner.run_despite_panics().instrument(span.clone()).await else {
-        return operator.store.queue.done(&key, None);
+        return scheduler.change(|it| it.abandon(&key));
     };
     runner.finish(ending, start, &span);
 }
@@ -88,7 +86,7 @@ struct Runner<'a> {
     recorder: HistoryRecorder<'a>,
     last_read: Option<LastRead>,
     reading: Reading,
-    /// Whom the audit log named before this pass wrote.
+    /// Whom the audit log named before this reconcile wrote.
     authors: Option<String>,
 }
 
@@ -142,24 +140,50 @@ impl Runner<'_> {
                 .reconciled(cached.kind, reason, start.elapsed());
             let is_settled = reconcile.is_committed() || reconcile.has_matched();
             let settled = last_read.as_ref().filter(|_| is_settled).map(|it| it.time);
-            operator.store.note_last_read(
-                &cached.key,
-                last_read.filter(|_| reason != Reason::Synced),
-                settled,
-            );
+            let last_read = last_read.filter(|_| reason != Reason::Synced);
+            operator
+                .scheduler
+                .change(|it| it.note_last_read(&cached.key, last_read, settled));
         }
-        let interval = cached.interval.unwrap_or(operator.settings.interval);
-        operator.store.end(cached, &reconcile, ending, interval);
+        let (uptime, time) = (operator.scheduler.uptime(), operator.now());
+        operator
+            .scheduler
+            .change(|it| it.end(cached, &reconcile, ending, uptime, time));
+    }
+
+    /// The resource as a list has just shown it. `None` means that it must be read by itself.
+    async fn get_from_list(&self, request: &Request, google: &Client) -> Option<Live> {
+        let (cached, scheduler) = (self.cached, &self.operator.scheduler);
+        let listing = cached.kind.listing_in_place_of(request)?;
+        let parent = cached.parent.as_ref()?;
+        let list = parent
+            .child("lists", cached.kind.address.collection())
+            .ok()?;
+        // Siblings that are due together wait for the first one's list.
+        let _lock = self
+            .operator
+            .locks
+            .acquire(&list, &self.operator.google)
+            .await;
+        if let Some(listed) = scheduler.change(|it| it.take_listed(&cached.key)) {
+            return listed.if_fresh(scheduler.uptime());
+        }
+        let siblings = scheduler.read().siblings_at_rest(cached)?;
+        let members = google.list(&listing).await.unwrap_or_default().into_iter();
+        let mut by_id: HashMap<_, _> = members.map(|it| (it.name.id().to_owned(), it)).collect();
+        let own = by_id.remove(cached.id.as_ref()?);
+        scheduler.change(|it| it.share_list(siblings, by_id, scheduler.uptime()));
+        own
     }
 
     async fn get(&mut self, request: &Request, google: &Client) -> Result<Live, Error> {
         if self.reading == Reading::MayUseAList
-            && let Some(live) = listed::read(self.operator, self.cached, request, google).await
+            && let Some(live) = self.get_from_list(request, google).await
         {
             self.reading = Reading::HasUsedAList;
             return Ok(live);
         }
-        let time = Timestamp::now();
+        let time = self.operator.now();
         let read = google.get(request).await;
         let is_its_own = |name: ResourceName| {
             name.collection() == self.cached.kind.address.collection() && !is_copy(&name)
@@ -213,7 +237,7 @@ impl Runner<'_> {
                 let has_used_a_list = self.reading == Reading::HasUsedAList;
                 self.reading = Reading::Fresh;
                 if has_used_a_list {
-                    self.reconcile = self.reconcile.anew(Timestamp::now());
+                    self.reconcile = self.reconcile.anew(operator.now());
                     continue;
                 }
             }
@@ -229,7 +253,7 @@ impl Runner<'_> {
                     .run_until_cancelled(self.carry_out(step, &google))
                     .await?
             };
-            self.reconcile.take(reply, Timestamp::now());
+            self.reconcile.take(reply, operator.now());
         }
     }
 
@@ -261,7 +285,7 @@ impl Runner<'_> {
             Step::LookUp(project) => {
                 let result = google.look_up(&project).await;
                 let projects = google.projects().clone();
-                operator.store.learn_projects(projects);
+                operator.scheduler.change(|it| it.learn_projects(projects));
                 Reply::LookedUp(result, project)
             }
             Step::ReadCrd => Reply::CrdRead(is_crd_deleted(&operator.kube, self.cached.kind).await),
@@ -276,9 +300,11 @@ impl Runner<'_> {
                     id,
                 )
             }
-            Step::TakeRolloutSlot(project) => {
-                Reply::RolloutSlot(operator.store.take_turn(key, &project))
-            }
+            Step::TakeRolloutSlot(project) => Reply::RolloutSlot(
+                operator
+                    .scheduler
+                    .change(|it| it.take_rollout_slot(key, &project)),
+            ),
             Step::InheritHistory(predecessor, uid) => {
                 operator
                     .history
@@ -286,8 +312,8 @@ impl Runner<'_> {
                     .await;
                 Reply::HistoryInherited
             }
-            Step::Store(status, guard) => {
-                Reply::Stored(self.writer.store(&status, guard).await, status)
+            Step::Store(status, precondition) => {
+                Reply::Stored(self.writer.store(&status, precondition).await, status)
             }
             Step::Finalizer(change) => {
                 if change == Finalizer::Remove {
@@ -303,7 +329,7 @@ impl Runner<'_> {
     fn note_release(&self) {
         let latest = self
             .operator
-            .store
+            .scheduler
             .read()
             .cache
             .get(&self.cached.key)
@@ -321,7 +347,7 @@ impl Runner<'_> {
         self.authors = self
             .authors
             .take()
-            .or_else(|| operator.store.authors(&self.cached.key));
+            .or_else(|| operator.scheduler.read().authors(&self.cached.key));
         let gate = || operator.look(|view| self.reconcile.still_wants(write, view));
         let reply = google.write(&write.request, &gate).await;
         self.recorder

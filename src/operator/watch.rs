@@ -1,14 +1,14 @@
-//! Watches: our objects into the store, and the rest into wake-ups.
+//! Watches: our objects into the object cache, and the rest into triggers.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::api::{Api, PartialObjectMeta};
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::utils::Backoff;
+use kube::runtime::watcher::{self, DefaultBackoff, Event};
 use kube::{Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
@@ -16,7 +16,6 @@ use tokio::task::JoinSet;
 
 use super::GuardrailDuty;
 use super::Operator;
-use super::queue::Priority;
 use crate::model::api::access::ProjectAccess;
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::kinds::GUARDRAILS;
@@ -27,6 +26,7 @@ use crate::model::schema::field_schema::Source;
 use crate::model::text::{one_line, with_causes};
 use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
+use crate::reconcile::schedule::{Priority, Seen};
 
 struct Watches<'a> {
     operator: &'a Arc<Operator>,
@@ -35,7 +35,7 @@ struct Watches<'a> {
     listing: mpsc::Sender<()>,
 }
 
-/// Returns a future that ends when every watch has listed, so that claims and grants are whole before the first pass.
+/// Returns a future that ends when every watch has listed, so that the object cache is whole before the first reconcile.
 /// It doesn't wait for a namespace that the operator may not list.
 pub fn start(
     operator: &Arc<Operator>,
@@ -101,13 +101,13 @@ impl Watches<'_> {
         let (operator, mut listing) = (self.operator.clone(), Some(self.listing.clone()));
         self.tasks.spawn(async move {
             let watch = || watcher::watcher(api.clone(), config.clone()).boxed();
-            let (mut events, mut failures) = (watch(), 0);
+            let (mut events, mut backoff) = (watch(), DefaultBackoff::default());
             while let Some(event) = events.next().await {
                 let error = match event {
                     Ok(event) => {
                         let listed = matches!(event, Event::InitDone);
                         if !matches!(event, Event::Init) {
-                            failures = 0;
+                            backoff.reset();
                         }
                         handle(&operator, event);
                         if listed {
@@ -121,7 +121,7 @@ impl Watches<'_> {
                 let cause = one_line(&with_causes(&error));
                 match (status_code(&error), &namespace) {
                     (Some(403), Some(namespace)) => {
-                        if operator.store.forbid(namespace, what) {
+                        if operator.scheduler.change(|it| it.forbid(namespace, what)) {
                             tracing::warn!(
                                 "can't watch {what} in {namespace}, so nothing there is reconciled: {cause}. \
                                  Restore the operator's Role, or take the namespace out of watchNamespaces"
@@ -142,9 +142,7 @@ impl Watches<'_> {
                     }
                     _ => tracing::warn!("can't watch {what}: {cause}"),
                 }
-                failures = (failures + 1).min(10);
-                let delay = Duration::from_millis(250 * failures);
-                tokio::time::sleep(delay.mul_f64(1.0 + fastrand::f64())).await;
+                tokio::time::sleep(backoff.next().unwrap_or_default()).await;
             }
         });
     }
@@ -174,22 +172,23 @@ impl Watches<'_> {
                     if object.is_deleting() {
                         deleted.push(object);
                     } else {
-                        operator.store.put(kind, object.into());
+                        operator.scheduler.put(kind, object.into(), Seen::InWatch);
                     }
                 }
                 Event::InitDone => {
                     for object in deleted.drain(..) {
-                        operator.store.put(kind, object.into());
+                        operator.scheduler.put(kind, object.into(), Seen::InWatch);
                     }
+                    let listed = std::mem::take(&mut listed);
                     operator
-                        .store
-                        .retain(kind, namespace.as_deref(), &std::mem::take(&mut listed))
+                        .scheduler
+                        .change(|it| it.retain(kind, namespace.as_deref(), &listed));
                 }
-                Event::Apply(object) => operator.store.put(kind, object.into()),
+                Event::Apply(object) => operator.scheduler.put(kind, object.into(), Seen::InWatch),
                 Event::Delete(object) => {
                     let key = ObjectKey::of(kind.name, object.meta());
                     operator.checks.cancel(&key);
-                    operator.store.remove(&key);
+                    operator.scheduler.change(|it| it.remove(&key));
                 }
             },
         );
@@ -209,23 +208,17 @@ impl Watches<'_> {
             Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
             None => Api::all(client),
         };
-        self.spawn(
-            kind,
-            api,
-            namespace,
-            None,
-            move |operator, event| match event {
-                Event::InitApply(holder) => operator
-                    .store
-                    .trigger_referrers(&ObjectKey::of(kind, holder.meta()), Priority::Routine),
-                Event::Apply(holder) | Event::Delete(holder) => {
-                    operator
-                        .store
-                        .trigger_referrers(&ObjectKey::of(kind, holder.meta()), Priority::Urgent);
-                }
-                Event::Init | Event::InitDone => {}
-            },
-        );
+        self.spawn(kind, api, namespace, None, move |operator, event| {
+            let (source, priority) = match event {
+                Event::InitApply(source) => (source, Priority::Routine),
+                Event::Apply(source) | Event::Delete(source) => (source, Priority::Urgent),
+                Event::Init | Event::InitDone => return,
+            };
+            let key = ObjectKey::of(kind, source.meta());
+            operator
+                .scheduler
+                .change(|it| it.trigger_referrers(&key, priority));
+        });
     }
 
     fn accesses(&mut self) {
@@ -242,8 +235,8 @@ impl Watches<'_> {
                     mirror.take(event, |object| object.spec::<ProjectAccess>().ok())
                 {
                     operator
-                        .store
-                        .change_grants(|grants| grants.accesses = accesses);
+                        .scheduler
+                        .change(|it| it.change_access(|all| all.accesses = accesses));
                 }
             },
         );
@@ -263,9 +256,10 @@ impl Watches<'_> {
                 };
                 if let Some(all) = mirror.take(event, read) {
                     let projects = operator.google.projects().clone();
+                    let all = Guardrails::new(all.into_values());
                     if operator
-                        .store
-                        .change_guardrails(Guardrails::new(all.into_values()), &projects)
+                        .scheduler
+                        .change(|it| it.change_guardrails(all, &projects))
                     {
                         operator.patrols.begin_anew();
                     }
@@ -280,8 +274,8 @@ impl Watches<'_> {
         self.spawn("namespaces", api, None, None, move |operator, event| {
             if let Some(labels) = mirror.take(event, |namespace| Some(namespace.labels().clone())) {
                 operator
-                    .store
-                    .change_grants(|grants| grants.namespace_labels = labels);
+                    .scheduler
+                    .change(|it| it.change_access(|all| all.namespace_labels = labels));
             }
         });
     }
@@ -289,7 +283,7 @@ impl Watches<'_> {
 
 fn allow(operator: &Operator, namespace: Option<&str>, watch: &'static str) {
     if let Some(namespace) = namespace
-        && operator.store.allow(namespace, watch)
+        && operator.scheduler.change(|it| it.allow(namespace, watch))
     {
         tracing::info!("all of {namespace} is listed, so its objects are served again");
     }

@@ -21,10 +21,9 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::is_number;
 use crate::operator::Operator;
-use crate::operator::audit::Authors;
-use crate::operator::backoff::lengthened;
 use crate::reconcile::guardrail::{Guardrail, Guardrails, Policy};
 use crate::reconcile::lifecycle::CachedObject;
+use crate::reconcile::schedule::Authors;
 
 /// How soon a new app is found with no audit log, and a sweep that failed is tried again.
 const LOOK_FOR_NEW_APPS: Duration = Duration::from_secs(30);
@@ -81,14 +80,14 @@ impl Beat {
         self.stop.cancel();
     }
 
-    pub fn report(&self, entry: &Entry) {
+    pub fn report(&self, entry: &Entry, now: Timestamp) {
         let state = &mut *self.state.lock().unwrap();
         if state.reports.len() < MAX_REPORTS {
             state
                 .reports
                 .entry(entry.name.clone())
                 .or_default()
-                .add(entry);
+                .add(entry.written(), now);
             self.has_reports.notify_one();
         }
     }
@@ -131,15 +130,12 @@ impl Beat {
             let edition = *editions.borrow_and_update();
             let interval = operator.settings.interval;
             let is_whole = self.sweep(operator, edition).await;
-            let next = Instant::now()
-                + lengthened(
-                    if is_whole {
-                        interval
-                    } else {
-                        interval.min(LOOK_FOR_NEW_APPS)
-                    },
-                    0.1,
-                );
+            let delay = if is_whole {
+                interval
+            } else {
+                interval.min(LOOK_FOR_NEW_APPS)
+            };
+            let next = Instant::now() + operator.scheduler.change(|it| it.jitter.lengthen(delay));
             loop {
                 tokio::select! {
                                     biased;
@@ -264,12 +260,15 @@ impl Beat {
         );
         let known = std::mem::replace(&mut self.state.lock().unwrap().engines, listed.clone());
         for name in listed.difference(&known).cloned() {
-            self.report(&Entry {
-                name,
-                reaches_below: true,
-                time: None,
-                author: None,
-            });
+            self.report(
+                &Entry {
+                    name,
+                    reaches_below: true,
+                    time: None,
+                    author: None,
+                },
+                operator.now(),
+            );
         }
     }
 
@@ -297,7 +296,7 @@ impl Beat {
 
     async fn look_at(&self, operator: &Operator, name: &ResourceName, authors: Option<String>) {
         let google = self.client(operator);
-        let guardrails = operator.store.read().cache.guardrails.clone();
+        let guardrails = operator.scheduler.read().cache.guardrails.clone();
         let own = self.own(&guardrails);
         let found = match kinds::of_collection(name.collection()) {
             Some(kind) if kind == kinds::engines() => {

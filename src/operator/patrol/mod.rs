@@ -39,13 +39,16 @@ impl Patrols {
         let concerned = beats
             .iter()
             .filter(|(project, _)| projects.same(project, entry.name.project()) == Some(true));
-        concerned.map(|(_, beat)| beat.report(entry)).count() > 0
+        concerned
+            .map(|(_, beat)| beat.report(entry, operator.now()))
+            .count()
+            > 0
     }
 
     /// An app that an object has just made may have come with an assistant.
     pub fn note_creation(&self, operator: &Operator, key: &ObjectKey) {
         let name = operator
-            .store
+            .scheduler
             .read()
             .cache
             .get(key)
@@ -67,7 +70,7 @@ impl Patrols {
 
     /// Gives each guarded project a beat, and returns the new ones.
     fn assign(&self, operator: &Operator) -> Vec<Arc<Beat>> {
-        let guardrails = operator.store.read().cache.guardrails.clone();
+        let guardrails = operator.scheduler.read().cache.guardrails.clone();
         let guarded: BTreeSet<_> = guardrails
             .all()
             .iter()
@@ -87,7 +90,8 @@ impl Patrols {
 }
 
 /// Never ends.
-pub async fn run(operator: &Arc<Operator>) {
+pub async fn run(operator: Arc<Operator>) {
+    let operator = &operator;
     if operator.settings.guardrails != GuardrailDuty::Patrol {
         return std::future::pending().await;
     }

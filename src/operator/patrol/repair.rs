@@ -65,7 +65,7 @@ pub async fn raise(
 
 /// Each guardrail that the assistant fell short of gets an Event, and a record of the values that were overwritten.
 fn tell(operator: &Operator, before: &Live, repair: &Repair, authors: Option<String>) {
-    let guardrails = operator.store.read().cache.guardrails.clone();
+    let guardrails = operator.scheduler.read().cache.guardrails.clone();
     let projects = operator.google.projects().clone();
     let breaches = guardrails
         .in_force(before.name.project(), &projects)

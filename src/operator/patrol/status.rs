@@ -20,7 +20,7 @@ const RETRY: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub async fn publish(operator: &Operator) {
     let edition = *operator.patrols.edition.borrow();
-    let guardrails = operator.store.read().cache.guardrails.clone();
+    let guardrails = operator.scheduler.read().cache.guardrails.clone();
     for guardrail in guardrails.all() {
         let Some((mut violations, failure)) = findings(operator, guardrail, edition) else {
             continue;

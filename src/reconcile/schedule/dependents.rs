@@ -159,7 +159,7 @@ fn claim(cached: &CachedObject) -> impl PartialEq {
     )
 }
 
-/// One that is stalled for a reason of its own is left to its back-off.
+/// One that is stalled for a reason of its own is left to its backoff.
 fn depends_on_rivals(cached: &CachedObject) -> bool {
     use Reason::{Conflict, Progressing, WaitingForDependency};
     let is_waiting = matches!(

@@ -1,6 +1,7 @@
-//! Who may make a change live that has no verdict yet. `--max-unverified` gives each project that many turns.
+//! Which objects may have an unverified change live. `--max-unverified` gives each project that many rollout slots.
 //!
-//! Status says who has a turn, so a restart loses none. Here are only the turns that no status shows yet, and the queue.
+//! Status says who has a slot, so a restart loses none. Here are only the slots that no status shows yet, and the
+//! objects that wait for one.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -17,7 +18,7 @@ pub struct RolloutSlots {
 
 #[derive(Default)]
 struct Line {
-    /// Each lasts until the object's next pass has ended.
+    /// Each lasts until the object's next reconcile has ended.
     promised: BTreeSet<ObjectKey>,
     waiting: IndexSet<ObjectKey>,
 }
@@ -37,7 +38,7 @@ impl RolloutSlots {
         }
     }
 
-    /// If no turn is free, the object joins the queue, and the error says who has them.
+    /// If no slot is free, the object waits in line, and the error says who has them.
     pub fn take(
         &mut self,
         cache: &ObjectCache,
@@ -55,15 +56,15 @@ impl RolloutSlots {
         Ok(())
     }
 
-    /// The object's pass has ended, or it is gone. From now on only its status counts.
+    /// The object's reconcile has ended, or it is gone. From now on only its status counts.
     pub fn release(&mut self, key: &ObjectKey) {
         for line in self.lines.values_mut() {
             line.promised.remove(key);
         }
     }
 
-    /// Gives the free turns to those that have waited longest, and returns them to be woken.
-    pub fn pass_on(&mut self, cache: &ObjectCache) -> Vec<ObjectKey> {
+    /// Gives the free slots to those that have waited longest, and returns them to be woken.
+    pub fn hand_out(&mut self, cache: &ObjectCache) -> Vec<ObjectKey> {
         let mut woken = Vec::new();
         for (project, line) in &mut self.lines {
             while line.holders(cache, project).len() < self.per_project

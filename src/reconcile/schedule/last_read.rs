@@ -1,16 +1,16 @@
-//! What a pass last read of its resource, so that a later look can tell whether anyone has changed it.
+//! What a reconcile last read of its resource, so that a later look can tell whether anyone has changed it.
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::google::{Client, Error};
 use crate::model::json::digest;
+use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
 
 #[derive(Clone)]
 pub struct LastRead {
-    request: Request,
+    pub request: Request,
     digest: String,
     /// Just before the read.
     pub time: Timestamp,
@@ -41,7 +41,7 @@ impl LastRead {
         })
     }
 
-    pub async fn is_outdated(&self, google: &Client) -> bool {
-        digest_of(&google.get(&self.request).await).is_some_and(|digest| digest != self.digest)
+    pub fn differs_from(&self, read: &Result<Live, Error>) -> bool {
+        digest_of(read).is_some_and(|digest| digest != self.digest)
     }
 }

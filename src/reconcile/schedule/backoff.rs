@@ -1,4 +1,4 @@
-//! When an object is looked at again.
+//! How long an object waits for its next reconcile.
 
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ impl Backoff {
         reason: Reason,
         retry_state: &RetryState,
         interval: Duration,
+        jitter: &mut Jitter,
     ) -> (Duration, Priority) {
         let seconds = Duration::from_secs;
         let first_stall = interval.min(seconds(10));
@@ -44,10 +45,11 @@ impl Backoff {
         } else {
             Priority::Routine
         };
-        (
-            lengthened(delay, if delay == interval { 0.1 } else { 0.5 }),
-            priority,
-        )
+        if delay == interval {
+            (jitter.lengthen(delay), priority)
+        } else {
+            (delay + jitter.up_to(delay / 2), priority)
+        }
     }
 
     /// How many times in a row this was the outcome before.
@@ -67,9 +69,22 @@ impl Backoff {
     }
 }
 
-/// Jitter only lengthens, so that no interval holds two reads.
-pub fn lengthened(delay: Duration, by_at_most: f64) -> Duration {
-    delay.mul_f64(1.0 + by_at_most * fastrand::f64())
+/// Spreads timers out, so that objects which began together don't stay together.
+pub struct Jitter(fastrand::Rng);
+
+impl Jitter {
+    pub fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
+    pub fn up_to(&mut self, longest: Duration) -> Duration {
+        longest.mul_f64(self.0.f64())
+    }
+
+    /// Adds up to a tenth. It never shortens, so that no interval holds two reads.
+    pub fn lengthen(&mut self, delay: Duration) -> Duration {
+        delay + self.up_to(delay / 10)
+    }
 }
 
 #[cfg(test)]
@@ -78,7 +93,12 @@ mod tests {
 
     fn wait(backoff: &mut Backoff, reason: Reason) -> Duration {
         backoff
-            .next(reason, &RetryState::default(), Duration::from_secs(300))
+            .next(
+                reason,
+                &RetryState::default(),
+                Duration::from_secs(300),
+                &mut Jitter::new(1),
+            )
             .0
     }
 
