@@ -14,6 +14,7 @@ use super::audit::with_authors;
 use super::history::HistoryRecorder;
 use super::locks::Lock;
 use super::objects::{Writer, is_crd_deleted};
+use crate::cluster::history::tombstone;
 use crate::cluster::texts;
 use crate::google::{CallPriority, Client, Error};
 use crate::model::api::access::ProjectAccess;
@@ -22,6 +23,7 @@ use crate::model::api::object::ObjectKey;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
+use crate::model::text::{one_line, with_causes};
 use crate::reconcile::diff::references::Need;
 use crate::reconcile::lifecycle::{CachedObject, Ending, Finalizer, Reconcile, Reply, Step, Write};
 use crate::reconcile::lifecycle::{EventReason, Trigger};
@@ -311,6 +313,20 @@ impl Runner<'_> {
                     .inherit(self.cached, &predecessor, &uid)
                     .await;
                 Reply::HistoryInherited
+            }
+            Step::ReadTombstone(resource) => {
+                let read = tombstone::read(&operator.kube, key, &resource).await;
+                Reply::TombstoneRead(read.map_err(|error| with_causes(&error)))
+            }
+            Step::StoreTombstone(resource, new) => {
+                let stored = tombstone::replace(&operator.kube, key, &resource, new.as_deref());
+                if let Err(error) = stored.await {
+                    tracing::warn!(
+                        "No tombstone was stored: {}",
+                        one_line(&with_causes(&error))
+                    );
+                }
+                Reply::TombstoneStored
             }
             Step::Store(status, precondition) => {
                 Reply::Stored(self.writer.store(&status, precondition).await, status)

@@ -81,7 +81,7 @@ impl FieldChange {
         } = self;
         let (before, after) = (old.to_string(), new.to_string());
         let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
-        let trigger = trigger(&before, &after);
+        let hint = hint(&before, &after);
         let inline = match (old, new) {
             _ if *sensitive => ('~', "(sensitive)".into()),
             _ if !is_short(&before) || !is_short(&after) => {
@@ -95,12 +95,12 @@ impl FieldChange {
             _ => ('~', format!("{before} -> {after}")),
         };
         let line = (inline.0, format!("  {path}: {}", inline.1));
-        std::iter::once(line).chain(trigger).collect()
+        std::iter::once(line).chain(hint).collect()
     }
 }
 
 /// A line that says how two texts differ, where that is hard to see.
-fn trigger(old: &str, new: &str) -> Option<Line> {
+fn hint(old: &str, new: &str) -> Option<Line> {
     let [old, new] = [old, new].map(|line| line.trim_end_matches('\n'));
     hidden_difference(old, new).map(|difference| (' ', format!("    ({difference})")))
 }
@@ -139,11 +139,11 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
                 for (text, (old, new)) in marked.into_iter().zip(removed.iter().zip(added)) {
                     lines.push(('~', format!("    {text}")));
                     let (old, new) = (old.value(), new.value());
-                    lines.extend(trigger(old, new).filter(|_| look_alike(old, new)));
+                    lines.extend(hint(old, new).filter(|_| look_alike(old, new)));
                 }
                 continue;
             }
-            let triggers = triggers(removed, added);
+            let hints = hints(removed, added);
             for change in changes {
                 let sign = match change.tag() {
                     ChangeTag::Delete => '-',
@@ -160,20 +160,20 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
                     format!("    {}{end}", change.value().trim_end_matches('\n')),
                 ));
             }
-            lines.extend(triggers);
+            lines.extend(hints);
         }
     }
     lines
 }
 
 /// Each removed line is held against the added ones that are near its place.
-fn triggers(removed: &[similar::Change<&str>], added: &[similar::Change<&str>]) -> Vec<Line> {
-    let trigger_at = |(index, old): (usize, &similar::Change<&str>)| {
+fn hints(removed: &[similar::Change<&str>], added: &[similar::Change<&str>]) -> Vec<Line> {
+    let hint_at = |(index, old): (usize, &similar::Change<&str>)| {
         let near = added.iter().take(index + LINES_AROUND + 1);
         let mut near = near.skip(index.saturating_sub(LINES_AROUND));
-        near.find_map(|new| trigger(old.value(), new.value()))
+        near.find_map(|new| hint(old.value(), new.value()))
     };
-    removed.iter().enumerate().filter_map(trigger_at).collect()
+    removed.iter().enumerate().filter_map(hint_at).collect()
 }
 
 /// The changes in a long line, as `[-old-]{+new+}` among a few words. `None` if the lines are better shown whole.

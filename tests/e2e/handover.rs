@@ -300,3 +300,60 @@ fn an_object_that_never_adopts_is_no_successor_and_nothing_is_deleted_from_under
     w.wait_for("AiModeEngine", "new", "Conflict", "adoptionPolicy is Never");
     assert_eq!(w.google.writes(), NO_WRITES);
 }
+
+#[test]
+fn a_rename_clears_a_dropped_field_even_if_the_old_object_is_gone_first() {
+    let w = World::with(&["--interval=1h"]);
+    let both = json!({"engine": "app", "description": "Dropped", "displayName": "Kept"});
+    let one = json!({"engine": "app", "displayName": "Kept"});
+    w.sync("Assistant", "old", both.clone());
+    w.edit(
+        ASSISTANT,
+        json!({"generationConfig": instruction("The console's")}),
+    );
+    w.remove("Assistant", "old");
+    let plan = ["plan", "-f", "-", "--cluster", "-n", &w.namespace];
+    let manifest = object("Assistant", "new", one.clone()).to_string();
+    assert_has(&w.deop(&plan, &manifest).expect(2).out, &["(cleared)"]);
+    w.google.take();
+    assert_eq!(w.sync("Assistant", "new", one.clone())["origin"], "Adopted");
+    assert_eq!(w.google.writes(), ["PATCH default_assistant description"]);
+    assert_eq!(w.google.get(ASSISTANT)["description"], Value::Null);
+
+    w.sync(
+        "Assistant",
+        "new",
+        with(both, json!({"deletionPolicy": "Orphan"})),
+    );
+    w.remove("Assistant", "new");
+    w.sync("Assistant", "stranger", one);
+    assert_eq!(w.google.get(ASSISTANT)["description"], "Dropped");
+}
+
+#[test]
+fn an_agent_that_is_renamed_and_edited_in_one_release_makes_no_copy() {
+    let w = World::with(&["--interval=1h"]);
+    let apply = |name: &str, spec: Value| {
+        let mut manifest = object("Agent", name, spec);
+        manifest["metadata"]["annotations"] =
+            json!({"argocd.argoproj.io/tracking-id": format!("hr:{name}")});
+        w.cluster.try_apply(&w.namespace, &manifest).unwrap();
+    };
+    apply("old", agent("Helper"));
+    let name = w.wait("Agent", "old", "Synced")["resourceName"].take();
+    // Objects of one apply are meant to be two.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    apply(
+        "new",
+        with(agent("Helper"), json!({"description": "Edited"})),
+    );
+    w.wait_for(
+        "Agent",
+        "new",
+        "Progressing",
+        "in case this object replaces",
+    );
+    w.remove("Agent", "old");
+    assert_eq!(w.wait("Agent", "new", "Synced")["resourceName"], name);
+    assert_eq!(w.google.get(text(&name))["description"], "Edited");
+}

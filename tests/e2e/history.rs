@@ -41,9 +41,19 @@ fn await_history(w: &World, target: &str, expected: &[&str]) -> Vec<Value> {
 
 fn stored(w: &World) -> Vec<Value> {
     items(
-        &w.kubectl(&["get", "controllerrevisions", "-o", "json"], "")
-            .expect(0)
-            .json()["items"],
+        &w.kubectl(
+            &[
+                "get",
+                "controllerrevisions",
+                "-l",
+                "deop.dev/owner-uid",
+                "-o",
+                "json",
+            ],
+            "",
+        )
+        .expect(0)
+        .json()["items"],
     )
     .to_vec()
 }

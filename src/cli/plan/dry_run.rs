@@ -244,6 +244,12 @@ impl<'a> DryRun<'a> {
                 // A plan can't foresee a verdict, and shows what follows a good one.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
                 Step::InheritHistory(..) => Reply::HistoryInherited,
+                Step::ReadTombstone(resource) => Reply::TombstoneRead(match self.texts.cluster() {
+                    Some(cluster) => cluster.tombstone(key, &resource).await,
+                    None => Ok(None),
+                }),
+                // In a plan, the successor is there in time for a handover.
+                Step::StoreTombstone(..) => Reply::TombstoneStored,
                 Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
                 Step::Write(write) => {
                     let reply = cloud.write(kind, &write, last_read.as_ref());

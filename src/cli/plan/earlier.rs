@@ -12,9 +12,12 @@ use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::kinds;
+use crate::model::resource::name::ResourceName;
+use crate::model::text::with_causes;
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::guardrail::Guardrail;
+use crate::reconcile::lifecycle::Tombstone;
 
 pub enum PriorState {
     Unknown,
@@ -209,6 +212,15 @@ impl Cluster {
             objects,
             guardrails: guardrails.map(|all| all.into_iter().map(Arc::new).collect()),
         })
+    }
+
+    pub async fn tombstone(
+        &self,
+        key: &ObjectKey,
+        resource: &ResourceName,
+    ) -> Result<Option<Box<Tombstone>>, String> {
+        let read = cluster::history::tombstone::read(&self.client, key, resource).await;
+        read.map_err(|error| with_causes(&error))
     }
 
     /// A ConfigMap or Secret; `None` if it is absent or may not be read.

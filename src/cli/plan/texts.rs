@@ -25,6 +25,13 @@ pub enum Texts<'a> {
 }
 
 impl Texts<'_> {
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match self {
+            Self::Planned { cluster, .. } => *cluster,
+            Self::PriorState(_) => None,
+        }
+    }
+
     pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Condition>> {
         let (files, cluster) = match *self {
             Self::Planned { files, cluster } => (files, cluster),

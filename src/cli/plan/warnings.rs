@@ -26,9 +26,6 @@ const EVERYONE: [(&str, &str); 2] = [
     ("allAuthenticatedUsers", "anyone with a Google account"),
 ];
 
-const CLEARED_ONLY_IN_A_HANDOVER: &str = "It is renamed and drops a field, which is cleared only if the old object is still \
-    there when this one is applied. Drop the field in a commit of its own.";
-
 /// How many invisible characters a warning spells out.
 const CHARACTERS_SHOWN: usize = 5;
 
@@ -46,9 +43,6 @@ impl Outcome<'_> {
         for change in self.sent_changes() {
             warnings.extend(self.revocations(change));
             warnings.extend(self.openings(change));
-        }
-        if item.action == Effect::Move && self.sent_changes().any(|it| it.new.is_null()) {
-            warnings.push(CLEARED_ONLY_IN_A_HANDOVER.into());
         }
         let name = self.actor.status.name();
         if let Some(name) = name.filter(|_| self.actor.presence == Presence::Deleted) {

@@ -1,4 +1,4 @@
-//! Deletes the revisions whose object has been gone for a week.
+//! Deletes the revisions whose object has been gone for a week, and old tombstones.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
@@ -67,7 +67,7 @@ pub async fn run(
         },
     )
     .await?;
-    let mut result = Ok(());
+    let mut result = super::tombstone::expire(client, &api, now).await;
     for ((namespace, _), (kind, revisions)) in groups {
         result = result.and(expire(client, &namespace, kind, &revisions, now).await);
     }

@@ -2,3 +2,4 @@
 
 pub mod expiry;
 pub mod store;
+pub mod tombstone;

@@ -68,7 +68,7 @@ where
 }
 
 /// For a call that is repeated, and whose first try may have worked.
-fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
+pub(super) fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
     match result {
         Err(error) if status_code(&error) != Some(code) => Err(error),
         _ => Ok(()),
@@ -94,7 +94,7 @@ pub(super) async fn delete(api: &Api<ControllerRevision>, name: &str) -> kube::R
     allowing(404, with_retries(|| api.delete(name, &parameters)).await)
 }
 
-fn label_of(resource: &ResourceName) -> String {
+pub(super) fn label_of(resource: &ResourceName) -> String {
     digest(&json!(resource.to_string()))
 }
 

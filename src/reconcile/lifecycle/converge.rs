@@ -14,6 +14,7 @@ use super::observed::{Observation, Seen};
 use super::resolve::resolve;
 use super::rollout;
 use super::share;
+use super::tombstone;
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::AdoptionPolicy;
 use crate::model::api::status::Origin;
@@ -27,6 +28,7 @@ use crate::reconcile::diff::{Cause, Change, Desired, Diff, Patch};
 /// Succeeds once a read shows that the resource matches.
 pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     refuse_what_is_not_for_us(cx, live)?;
+    tombstone::inherit(cx, live)?;
     cx.record(cx.ledger.sighted(Some(&live.name)))?;
     let diff = compare(cx, desired, live)?;
     if cx.common.observes() {

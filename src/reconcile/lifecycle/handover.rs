@@ -203,13 +203,19 @@ pub fn await_late_predecessor(cx: &Context, place: &Place, desired: &Desired) ->
         let times = cached.object.created_at().zip(cx.me.object.created_at());
         times.is_some_and(|(theirs, own)| time::left(theirs, ONE_APPLY, own).is_none())
     };
+    // One sign alone also fits an object that is meant to be a second.
     let is_predecessor = |cached: &&&CachedObject| {
-        (cached.shares_release(cx.me) || is_older(cached)) && has_applied(cached, desired)
+        let signs = [
+            cached.shares_release(cx.me),
+            is_older(cached),
+            has_applied(cached, desired),
+        ];
+        signs.into_iter().filter(|sign| *sign).count() >= 2
     };
     if let Some(holder) = namesakes.iter().find(is_predecessor).filter(|_| may_adopt) {
         await_prune_of_rival(cx, holder)?;
         return Reason::Conflict.end(format!(
-            "{} already manages one with this display name and these fields. Delete that object to hand it over, \
+            "{} already manages one with this display name. Delete that object to hand it over, \
              or set adoptionPolicy: Never on this one to create another.",
             holder.key
         ));

@@ -12,7 +12,7 @@ use super::members;
 use super::{claim, handover};
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::AdoptionPolicy;
-use crate::model::api::status::PendingCreate;
+use crate::model::api::status::{PendingCreate, Status};
 use crate::model::api::time;
 use crate::model::kinds;
 use crate::model::resource::kind::{Holds, Kind};
@@ -169,11 +169,16 @@ fn recognize(cx: &Context, live: &Live) -> Flow<()> {
     Ok(())
 }
 
+/// Whether the resource is a replacement of the recorded one, as far as Google says when each was made.
+pub fn was_made_again(record: &Status, live: &Live) -> bool {
+    let times = record.create_time.as_deref().zip(live.create_time());
+    times.is_some_and(|(recorded, shown)| time::parse(recorded) != time::parse(shown))
+}
+
 fn is_the_recorded_one(cx: &Context, live: &Live) -> bool {
-    let times = cx.ledger.create_time.as_deref().zip(live.create_time());
-    let was_made_again =
-        times.is_some_and(|(recorded, shown)| time::parse(recorded) != time::parse(shown));
-    cx.ledger.missing_since.is_none() && !was_made_again && cx.kind.matches(&live.fields)
+    cx.ledger.missing_since.is_none()
+        && !was_made_again(cx.ledger, live)
+        && cx.kind.matches(&live.fields)
 }
 
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.

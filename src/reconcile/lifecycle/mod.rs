@@ -37,6 +37,7 @@ mod remove;
 mod resolve;
 mod rollout;
 mod service_agent;
+mod tombstone;
 
 mod cascade;
 mod dependents;
@@ -67,6 +68,7 @@ pub use step::{
     Again, CheckRun, Checked, Ending, Finalizer, Precondition, Reply, RunId, Step, StoreFailure,
 };
 pub use tenants::ProjectAccesses;
+pub use tombstone::Tombstone;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

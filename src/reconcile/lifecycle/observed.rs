@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::intent::{Intent, Outcome, Refusal, SideWrite};
 use super::step::{Checked, RunId};
+use super::tombstone::Tombstone;
 use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
 use crate::model::api::rollout::Kept;
@@ -48,6 +49,8 @@ pub struct Observed {
     /// This pass took the ledger of another object.
     pub inherited: bool,
     pub inherited_history: bool,
+    pub tombstone: Option<Result<Option<Box<Tombstone>>, String>>,
+    pub has_stored_tombstone: bool,
     /// The fields that this pass set back.
     pub repaired: Vec<String>,
     /// A write that Google refused, after which there is still something to do.

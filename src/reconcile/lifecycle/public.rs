@@ -11,6 +11,7 @@ use super::event::{Event, EventReason};
 use super::locate::{Place, locate};
 use super::members::await_late_grant;
 use super::share::{self, all_applied, granted};
+use super::tombstone;
 use crate::model::api::spec::DeletionPolicy;
 
 /// The switch that a deleted object must turn off. `Delete` also closes what was public before.
@@ -37,6 +38,7 @@ pub fn close(cx: &Context, place: &Place, switch: &str) -> Flow<Option<Event>> {
     cx.record(cx.ledger.with_granted([switch.into()].into()))?;
     send_withdrawal(cx, live, switch, &json!(false))?;
     await_late_grant(cx)?;
+    tombstone::leave(cx)?;
     Ok(Some(EventReason::Orphaned.says(format!(
         "Turned {switch} off, and left the rest of {}, because Google has no way to delete it.",
         live.name

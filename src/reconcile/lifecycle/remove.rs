@@ -9,7 +9,7 @@ use super::locate::{Place, await_create, known_place, locate};
 use super::step::Step;
 use super::{
     Purpose, cascade, claim, dependents, detach, handover, members, operation, public, rollout,
-    service_agent,
+    service_agent, tombstone,
 };
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::DeletionPolicy;
@@ -29,7 +29,7 @@ pub fn remove(cx: &Context) -> Flow<Option<Event>> {
 fn delete_or_leave(cx: &Context) -> Flow<Option<Event>> {
     let why_left = why_left(cx);
     let Some(place) = known_place(cx).filter(|_| cx.ledger.holds()) else {
-        return Ok(why_left.and_then(|why| left(cx, why)));
+        return Ok(why_left.and_then(|why| orphaned(cx, why)));
     };
     if cx.manages() {
         handover::await_late_successor(cx, cx.me)?;
@@ -38,9 +38,9 @@ fn delete_or_leave(cx: &Context) -> Flow<Option<Event>> {
         (Some(why), None) => {
             leave(cx, &place)?;
             await_listed_children(cx, &place)?;
-            Ok(left(cx, why))
+            left(cx, why)
         }
-        _ if is_crd_deleted(cx)? => Ok(left(cx, "its CRD is being deleted")),
+        _ if is_crd_deleted(cx)? => left(cx, "its CRD is being deleted"),
         (_, Some(switch)) => {
             leave(cx, &place)?;
             public::close(cx, &place, switch).map_err(with_way_out)
@@ -79,8 +79,13 @@ fn is_crd_deleted(cx: &Context) -> Flow<bool> {
     }
 }
 
+fn left(cx: &Context, why: &str) -> Flow<Option<Event>> {
+    tombstone::leave(cx)?;
+    Ok(orphaned(cx, why))
+}
+
 /// It promises no more than will hold.
-fn left(cx: &Context, why: &str) -> Option<Event> {
+fn orphaned(cx: &Context, why: &str) -> Option<Event> {
     let name = cx
         .ledger
         .name()
@@ -182,11 +187,11 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         return Reason::Retrying.end("Google answered the delete but still shows the resource.");
     }
     if let Some(keeper) = dependents::keeper(cx, name) {
-        return Ok(left(cx, &format!("{} names it too", keeper.key)));
+        return left(cx, &format!("{} names it too", keeper.key));
     }
     await_objects(cx, name, live)?;
     if let Some(why) = free_in_google(cx, name)? {
-        return Ok(left(cx, &why));
+        return left(cx, &why);
     }
     cascade::survey(cx, name, live)?;
     detach::unset_default(cx, live)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::intent::Write;
+use super::tombstone::Tombstone;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
@@ -44,6 +45,10 @@ pub enum Step {
     TakeRolloutSlot(String),
     /// Copy the history of the object with this key and uid. It never fails.
     InheritHistory(ObjectKey, String),
+    /// Read what a deleted object of this kind and namespace has left for this resource.
+    ReadTombstone(ResourceName),
+    /// Replace that, or only remove it. A failure holds no deletion up.
+    StoreTombstone(ResourceName, Option<Box<Tombstone>>),
     Store(Box<Status>, Precondition),
     /// Only if the object has not changed since the pass last saw it.
     Finalizer(Finalizer),
@@ -69,6 +74,8 @@ pub enum Reply {
     /// If no turn is free, who has them.
     RolloutSlot(Result<(), Vec<ObjectKey>>),
     HistoryInherited,
+    TombstoneRead(Result<Option<Box<Tombstone>>, String>),
+    TombstoneStored,
     Stored(Result<(), StoreFailure>, Box<Status>),
     Finalized(Result<(), StoreFailure>, Finalizer),
 }

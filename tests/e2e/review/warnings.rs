@@ -412,11 +412,3 @@ fn a_store_that_an_engine_is_moved_to_replaces_the_old_one_whatever_they_are_cal
     let found = replacements(&applied(&old), &old, &app("staff", "Policies"));
     assert_eq!(found, [r#"staff d "d""#]);
 }
-
-#[test]
-fn a_rename_that_also_drops_a_field_is_a_warning() {
-    let old = prompt("Be brief.");
-    let new = [object("Assistant", "renamed", json!({"engine": "app"}))];
-    let said = plan(&applied(&old), &old, &new, &[]).expect(2).out;
-    assert_has(&said, &["warning: It is renamed and drops a field"]);
-}

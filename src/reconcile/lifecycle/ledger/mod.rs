@@ -122,6 +122,25 @@ impl Ledger {
         })
     }
 
+    /// Takes over a resource with the fields that a deleted object managed, but not with its right to delete.
+    pub fn adopted_after(&self, live: &Live, predecessor: &Self) -> Self {
+        self.with(|record| {
+            disown_fields(record);
+            take(record, live, Origin::Adopted);
+            copy_fields(record, predecessor);
+        })
+    }
+
+    /// What a tombstone keeps.
+    pub fn fields_only(&self) -> Status {
+        let mut record = Status {
+            create_time: self.create_time.clone(),
+            ..Status::default()
+        };
+        copy_fields(&mut record, self);
+        record
+    }
+
     /// A read has shown a value that was never sent.
     pub fn confirmed(&self, path: &str) -> Self {
         self.with(|record| record.never_sent.retain(|other| other != path))
@@ -294,6 +313,16 @@ fn own_value(record: &mut Status, path: &str, digest: &str, keys: Vec<String>) {
     } else {
         record.owned_keys.insert(path.into(), keys);
     }
+}
+
+fn copy_fields(record: &mut Status, from: &Status) {
+    record.owned_fields.clone_from(&from.owned_fields);
+    record.applied_digests.clone_from(&from.applied_digests);
+    record.owned_keys.clone_from(&from.owned_keys);
+    record.taken_over.clone_from(&from.taken_over);
+    record.never_sent.clone_from(&from.never_sent);
+    record.granted.clone_from(&from.granted);
+    record.uses.clone_from(&from.uses);
 }
 
 fn disown(record: &mut Status, path: &str) {

@@ -161,6 +161,8 @@ impl Reconcile {
                 }
                 observed.checked = Some((id, checked));
             }
+            Reply::TombstoneRead(result) => observed.tombstone = Some(result),
+            Reply::TombstoneStored => observed.has_stored_tombstone = true,
             Reply::HistoryInherited => observed.inherited_history = true,
             Reply::RolloutSlot(turn) => observed.turn = Some(turn),
             Reply::Written(Err(Error::Withdrawn), _) => {}

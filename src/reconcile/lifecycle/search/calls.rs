@@ -89,7 +89,12 @@ impl Call {
             Step::Store(status, guard) => Self::Store(statuses.id((**status).clone()), *guard),
             Step::Finalizer(change) => Self::Finalizer(*change),
             Step::End(ending) => Self::End(*ending),
-            Step::ReadTexts(_) | Step::LookUp(_) | Step::LockAlso(_) | Step::InheritHistory(..) => {
+            Step::ReadTombstone(_)
+            | Step::StoreTombstone(..)
+            | Step::ReadTexts(_)
+            | Step::LookUp(_)
+            | Step::LockAlso(_)
+            | Step::InheritHistory(..) => {
                 unreachable!("no modelled spec needs {step:?}")
             }
         }

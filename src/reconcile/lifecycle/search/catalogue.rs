@@ -17,7 +17,7 @@ use crate::model::api::status::Status;
 use crate::model::resource::live::Live;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::lifecycle::{
-    CachedObject, ObjectCache, Purpose, Reconcile, RetryState, Settings, Step, Trigger, View,
+    CachedObject, ObjectCache, Purpose, Reconcile, Reply, RetryState, Settings, Step, Trigger, View,
 };
 
 type Seen = [Option<Object>; 2];
@@ -175,7 +175,16 @@ impl Catalogue {
             return *known;
         }
         let mut after = self.reconciles[reconcile].clone();
-        let step = self.look(seen, |_, view| after.next(view));
+        let step = self.look(seen, |_, view| {
+            loop {
+                // The model keeps no tombstones, as if each had expired.
+                match after.next(view) {
+                    Step::ReadTombstone(_) => after.take(Reply::TombstoneRead(Ok(None)), view.now),
+                    Step::StoreTombstone(..) => after.take(Reply::TombstoneStored, view.now),
+                    step => return step,
+                }
+            }
+        });
         let decided = (self.reconciles.id(after), self.steps.id(step));
         self.decided.insert((reconcile, seen), decided);
         decided

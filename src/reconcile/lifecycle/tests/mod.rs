@@ -115,6 +115,7 @@ impl Bench {
                 ])
             }
             Step::ReadCrd => Reply::CrdRead(Ok(false)),
+            Step::ReadTombstone(_) => Reply::TombstoneRead(Ok(None)),
             Step::Lock(name) => Reply::Locked(name),
             Step::Get(request) => {
                 Reply::Got(live.ok_or(Error::from_status(&json!({"code": 5}))), request)

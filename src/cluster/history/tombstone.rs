@@ -1,0 +1,86 @@
+//! Tombstones in the API server. Each is a ControllerRevision, since that is what the operator may write.
+
+use k8s_openapi::api::apps::v1::ControllerRevision;
+use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::{Api, ListParams, ObjectMeta, PostParams};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::store::{allowing, delete, label_of, with_retries};
+use crate::cluster::{in_time, status_code};
+use crate::model::api::object::ObjectKey;
+use crate::model::api::time;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::lifecycle::Tombstone;
+
+const LABEL: &str = "deop.dev/tombstone";
+
+fn name(key: &ObjectKey, resource: &ResourceName) -> String {
+    format!(
+        "{}-tombstone-{}",
+        key.kind.to_lowercase(),
+        label_of(resource)
+    )
+}
+
+/// Whoever may not list revisions has none to go by, and adopts only what a manifest lists.
+pub async fn read(
+    client: &kube::Client,
+    key: &ObjectKey,
+    resource: &ResourceName,
+) -> kube::Result<Option<Box<Tombstone>>> {
+    let api = Api::<ControllerRevision>::namespaced(client.clone(), &key.namespace);
+    // The operator's role has list and not get.
+    let by_name = ListParams::default().fields(&format!("metadata.name={}", name(key, resource)));
+    let mut stored = match in_time(api.list(&by_name)).await {
+        Err(error) if status_code(&error) == Some(403) => return Ok(None),
+        listed => listed?.into_iter(),
+    };
+    Ok(stored.find_map(|it| Box::deserialize(it.data?.0).ok()))
+}
+
+pub async fn replace(
+    client: &kube::Client,
+    key: &ObjectKey,
+    resource: &ResourceName,
+    tombstone: Option<&Tombstone>,
+) -> kube::Result<()> {
+    let api = Api::namespaced(client.clone(), &key.namespace);
+    // The data of a revision can't be changed.
+    delete(&api, &name(key, resource)).await?;
+    let Some(tombstone) = tombstone else {
+        return Ok(());
+    };
+    let stored = ControllerRevision {
+        metadata: ObjectMeta {
+            name: Some(name(key, resource)),
+            labels: Some([(LABEL.into(), "true".into())].into()),
+            ..ObjectMeta::default()
+        },
+        revision: 0,
+        data: Some(RawExtension(json!(tombstone))),
+    };
+    let parameters = PostParams::default();
+    let created = allowing(409, with_retries(|| api.create(&parameters, &stored)).await);
+    // A namespace that is being deleted takes nothing new, and will have no successor either.
+    allowing(403, created)
+}
+
+/// Deletes those that no longer count, in the namespaces of `api`.
+pub async fn expire(
+    client: &kube::Client,
+    api: &Api<ControllerRevision>,
+    now: Timestamp,
+) -> kube::Result<()> {
+    let labelled = ListParams::default().labels(LABEL);
+    for stored in with_retries(|| api.list_metadata(&labelled)).await? {
+        let created = stored.creation_timestamp().map_or(now, |time| time.0);
+        if time::left(created, Tombstone::LIFETIME, now).is_none() {
+            let api = Api::namespaced(client.clone(), &stored.namespace().unwrap_or_default());
+            delete(&api, &stored.name_any()).await?;
+        }
+    }
+    Ok(())
+}
