@@ -43,6 +43,24 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+/// Any field that takes a URL can be given one with a password in it.
+pub fn hide_passwords(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Some(password) = super::text::url_password(text) {
+                *text = text.replacen(
+                    &format!(":{password}@"),
+                    &format!(":{}@", super::text::HIDDEN),
+                    1,
+                );
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(hide_passwords),
+        Value::Object(members) => members.values_mut().for_each(hide_passwords),
+        _ => {}
+    }
+}
+
 /// Every string in a value, at any depth.
 pub fn strings(value: &Value) -> Vec<&str> {
     let members = entries(value).map(|(_, member)| member);

@@ -3,6 +3,14 @@
 /// Shown in place of a secret.
 pub const HIDDEN: &str = "(sensitive)";
 
+/// The password in a text that is a URL, as in `https://user:password@host`.
+pub fn url_password(text: &str) -> Option<&str> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (login, _) = rest.split(['/', ' ', '\n']).next()?.rsplit_once('@')?;
+    let (_, password) = login.split_once(':')?;
+    (!password.is_empty() && !scheme.contains(char::is_whitespace)).then_some(password)
+}
+
 /// Whether a character could drive a terminal or reorder a line. Newlines and tabs are safe.
 pub fn is_unsafe(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

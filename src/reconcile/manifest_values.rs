@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
+use crate::model::text::url_password;
 use crate::reconcile::diff::Wiring;
 
 /// Below the top level, the fields that only Google sets. A kind lists its top-level ones.
@@ -130,7 +131,7 @@ fn modelled(
     path: &str,
     left_out: &mut LeftOut,
 ) -> Option<Value> {
-    if schema.rules.secret || schema.rules.sensitive {
+    if schema.rules.secret || schema.rules.sensitive || url_password(json::text(value)).is_some() {
         left_out.add_secret(path, value);
         return None;
     }

@@ -257,10 +257,11 @@ fn no_form_of_a_secret_in_googles_errors_reaches_status() {
 fn parameters_are_secret_at_any_depth() {
     let w = with_secret(&["--interval=1h"]);
     let spec = |word: &str| {
-        let params = json!({"token": word});
+        let params = json!({"token": word, "store": "projects/hush/locations/global"});
+        let host = json!({"host": format!("https://robot:{word}@example.com/a")});
         let places = json!({
             "entities": [{"entityName": "issue", "params": params}],
-            "destinationConfigs": [{"key": "url", "params": params}],
+            "destinationConfigs": [{"key": "url", "params": params, "destinations": [host]}],
             "federatedConfig": {"additionalParams": params},
             "extraFields": {"jsonParams": json!({"token": "hush-text"}).to_string()},
             "ignoreDrift": ["jsonParams"],
@@ -268,7 +269,11 @@ fn parameters_are_secret_at_any_depth() {
         with(connector(), places)
     };
     w.sync("DataConnector", "jira", spec("hush-first"));
-    let edited = object("DataConnector", "jira", spec("hush-second")).to_string();
+    let inline = json!({"extraFields": {"apiKeyLogin": {"key": "hush-inline"}}});
+    let edited = documents(&[
+        object("DataConnector", "jira", spec("hush-second")),
+        object("Authorization", "login", with(authorization(), inline)),
+    ]);
     let plan = [
         "plan",
         "-f",

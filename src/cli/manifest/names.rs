@@ -7,6 +7,7 @@ use super::{Finding, ManifestSet, Severity};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::json::{Path, entries, items};
+use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::references::{self, Need};
@@ -77,7 +78,7 @@ impl ManifestSet {
 }
 
 /// The fields that name a resource of another project, as an overlay does that has forgotten one, each with a warning.
-pub fn foreign_names(spec: &Value) -> Vec<(Path, String)> {
+pub fn foreign_names(kind: &Kind, spec: &Value) -> Vec<(Path, String)> {
     fn visit(value: &Value, path: Path, own: &str, found: &mut Vec<(Path, String)>) {
         for (key, member) in entries(value) {
             visit(member, path.field(key), own, found);
@@ -100,7 +101,7 @@ pub fn foreign_names(spec: &Value) -> Vec<(Path, String)> {
     let mut found = Vec::new();
     let project = &spec["project"];
     visit(
-        spec,
+        &kind.spec().redacted(spec),
         Path::parse("spec"),
         &project
             .as_str()

@@ -140,7 +140,7 @@ fn check(
         ));
     }
     let foreign = kind
-        .map(|_| super::foreign_names(&object["spec"]))
+        .map(|kind| super::foreign_names(kind, &object["spec"]))
         .unwrap_or_default();
     findings.extend(foreign.into_iter().map(|(path, message)| conform::Finding {
         class: Class::Warning,

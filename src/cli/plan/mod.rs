@@ -331,10 +331,12 @@ fn add_warnings(item: &mut Item, actor: &PlannedObject, old: Option<&Manifest>) 
         old.map(|old| protection::losses(&old.spec, &actor.manifest.spec))
             .unwrap_or_default(),
     );
-    let earlier = old.into_iter().flat_map(|old| foreign_names(&old.spec));
+    let earlier = old
+        .into_iter()
+        .flat_map(|old| foreign_names(old.kind, &old.spec));
     let earlier: HashSet<_> = earlier.map(|(_, warning)| warning).collect();
     let is_new = |warning: &String| !earlier.contains(warning);
-    let foreign = foreign_names(&actor.manifest.spec)
+    let foreign = foreign_names(actor.manifest.kind, &actor.manifest.spec)
         .into_iter()
         .filter(|(_, warning)| item.action != Effect::NoChange || is_new(warning));
     item.warnings.extend(

@@ -1,4 +1,4 @@
-//! Edits that send nothing to Google, and yet leave a resource less safe.
+//! Edits that leave a resource less safe. Most of them send nothing to Google.
 
 use serde_json::Value;
 
@@ -11,7 +11,12 @@ struct Setting {
     loss: &'static str,
 }
 
-const SETTINGS: [Setting; 8] = [
+const SETTINGS: [Setting; 9] = [
+    Setting {
+        pointer: "/customerPolicy/modelArmorConfig",
+        is_safe: Value::is_object,
+        loss: "modelArmorConfig is removed, so prompts and answers are no longer screened.",
+    },
     Setting {
         pointer: "/verify/onFailure",
         is_safe: |it| it == "Rollback",

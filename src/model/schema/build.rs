@@ -64,15 +64,16 @@ pub fn complete(mut kind: Kind) -> Kind {
             "Questions to ask after each change. The object is Ready only when their answers pass.";
         properties.insert("verify".into(), local(schema_of::<Verify>(), about));
     }
-    // Google has a twin in JSON text for each map of parameters.
-    let has_parameters = properties.values().any(|it| it[RULES]["sensitive"] == true);
+    // Where a kind takes credentials, a field that it doesn't model may hold more.
+    let own_fields = serde_json::from_value::<FieldSchema>(spec.clone());
+    let has_credentials = own_fields.expect("a kind's schema is valid").holds_secret();
     properties.insert(
         EXTRA_FIELDS.into(),
         json!({
             "description": "Top-level REST fields that this kind does not model, by their camelCase names. Inside one, only the declared keys are managed.",
             "type": "object",
             "x-kubernetes-preserve-unknown-fields": true,
-            RULES: {"sensitive": has_parameters},
+            RULES: {"sensitive": has_credentials},
         }),
     );
     spec["properties"] = properties.into();

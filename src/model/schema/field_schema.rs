@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::json::hide_passwords;
 use crate::model::text::HIDDEN;
 
 /// The schema key that carries [`FieldRules`]. It never reaches a CRD.
@@ -157,7 +158,9 @@ impl FieldSchema {
 
     /// A copy of a value that is safe to show.
     pub fn redacted(&self, value: &Value) -> Value {
-        self.with_secrets(value, &mut |_| HIDDEN.into())
+        let mut copy = self.with_secrets(value, &mut |_| HIDDEN.into());
+        hide_passwords(&mut copy);
+        copy
     }
 
     pub fn matches(&self, text: &str) -> bool {

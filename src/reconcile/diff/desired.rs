@@ -15,6 +15,7 @@ use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::grant::Grant;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
+use crate::model::text::url_password;
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.
 pub const ASSUMED_UNCHANGED: &str = "";
@@ -288,7 +289,13 @@ impl Desired {
             .values()
             .filter(|wanted| wanted.field.schema.rules.sensitive);
         let texts = sensitive.flat_map(|wanted| json::strings(&wanted.value));
-        texts.filter(|text| text.len() >= SHORTEST_SECRET)
+        let all = self
+            .fields
+            .values()
+            .flat_map(|wanted| json::strings(&wanted.value));
+        texts
+            .chain(all.filter_map(url_password))
+            .filter(|text| text.len() >= SHORTEST_SECRET)
     }
 }
 

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::Entry;
+use crate::model::json::hide_passwords;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 
-/// Whether it takes free-form parameters. Its `extraFields` may then hold more of them, under any name.
+/// Whether it takes credentials. Its `extraFields` may then hold more of them, under any name.
 pub fn has_parameters(kind: &Kind) -> bool {
     let mut fields = kind.spec().properties.values();
     fields.any(|schema| schema.rules.sensitive)
@@ -17,6 +18,7 @@ pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
         fields.shift_remove(EXTRA_FIELDS);
     }
     remove(kind.spec(), spec);
+    hide_passwords(spec);
 }
 
 pub fn remove_from_entry(kind: &Kind, entry: &mut Entry) {
@@ -24,6 +26,8 @@ pub fn remove_from_entry(kind: &Kind, entry: &mut Entry) {
         remove_from_spec(kind, spec);
     }
     for field in &mut entry.fields {
+        hide_passwords(&mut field.old);
+        hide_passwords(&mut field.new);
         if may_hold_a_secret(kind, &field.path) {
             (field.old, field.new, field.sensitive) = (Value::Null, Value::Null, true);
         }
