@@ -116,7 +116,10 @@ pub fn bindings(kind: &Kind, holder: &ResourceName, policy: &Value) -> Vec<Live>
             holder,
             &format!("{role}{}", if is_conditional { "-conditional" } else { "" }),
         )?;
-        let fields = json!({"role": role, "members": members(policy, role), "isConditional": is_conditional});
+        let alike = items(&policy["bindings"]).iter();
+        let alike = alike.filter(|it| it["role"] == role && is_plain(it, role) != is_conditional);
+        let members: Vec<_> = alike.flat_map(|it| items(&it["members"])).collect();
+        let fields = json!({"role": role, "members": members, "isConditional": is_conditional});
         Some(Live { name, fields })
     };
     items(&policy["bindings"])
