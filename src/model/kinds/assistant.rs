@@ -40,7 +40,8 @@ struct Spec {
     #[schemars(transform = field().deep_mask())]
     generation_config: Option<GenerationConfig>,
     /// Grounds answers in Google Search.
-    #[schemars(transform = field().deprecated("use webGroundingType").server_filled())]
+    #[schemars(transform = field().deprecated("use webGroundingType").server_filled()
+        .mirrors("webGroundingType", "WEB_GROUNDING_TYPE_GOOGLE_SEARCH"))]
     google_search_grounding_enabled: Option<bool>,
     /// Which web search grounds answers. Google Search works only in the global location.
     #[schemars(transform = field().initially("WEB_GROUNDING_TYPE_GOOGLE_SEARCH"))]

@@ -170,6 +170,12 @@ impl FieldAttributes {
         self
     }
 
+    /// A top-level switch that Google shows as on while another top-level field has this value.
+    pub fn mirrors(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.rules.mirrors = Some((field.into(), value.into()));
+        self
+    }
+
     pub fn fills(mut self, sibling: &str, source: Source) -> Self {
         self.rules.link = Some(Reference {
             fills: sibling.into(),

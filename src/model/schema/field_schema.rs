@@ -208,6 +208,7 @@ pub struct FieldRules {
     pub assumed: Option<Value>,
     pub on_create: Option<Value>,
     pub shown_at: Option<String>,
+    pub mirrors: Option<(String, Value)>,
     pub link: Option<Reference>,
     /// The pattern in words, for error messages.
     pub form: Option<String>,

@@ -78,6 +78,14 @@ impl Patch {
             return self.body.clone();
         }
         let mut after = resource.clone();
+        for (name, schema) in &kind.spec().properties {
+            if let Some((other, value)) = &schema.rules.mirrors
+                && self.mask.contains(other)
+                && resource[other] == *value
+            {
+                json::remove(&mut after, &json::segments(name));
+            }
+        }
         for path in self.mask.iter().map(|path| json::segments(path)) {
             match json::get(&self.body, &path) {
                 Some(value) => json::set(&mut after, &path, value.clone()),
