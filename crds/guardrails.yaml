@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 2b773724a78110dd
+    deop.dev/spec-digest: 1c0fa49bdaf0ba88
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -335,6 +335,12 @@ spec:
                       type: boolean
                       description: Lets the assistant use the organization's Knowledge Catalog. Google's default is true.
                   description: The floor, in an Assistant's fields. Banned phrases are added to a team's own; any other value wins.
+                templateNamespaces:
+                  type: array
+                  items:
+                    type: string
+                  description: The namespaces whose objects may create, change or delete the Model Armor templates that the floor names. Left out, none may.
+                  maxItems: 100
                 rules:
                   type: array
                   items:
@@ -417,7 +423,7 @@ spec:
                       observedGeneration:
                         description: The generation that this describes.
                         type: integer
-                  description: Ready once every project was read, and any floor that is enforced holds.
+                  description: Ready once every project was read and, with the action Enforce, nothing violates it.
                 violationCount:
                   type: integer
                   minimum: 0
@@ -431,7 +437,7 @@ spec:
                         description: The resource's kind.
                         type: string
                       resourceName:
-                        description: Its cloud name.
+                        description: Its resource name.
                         type: string
                       field:
                         description: The part of the guardrail's spec that it breaks.

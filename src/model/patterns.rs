@@ -25,7 +25,7 @@ const LARGE_CLASS: u64 = 50_000;
 /// With `x{n}` counted as n times x.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
-    bytes: u64,
+    pub bytes: u64,
     /// The most steps that matching takes for each byte of text.
     pub steps: u64,
     /// A class is folded once, however often it repeats.

@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use crate::audit::SUBSCRIPTION;
 use crate::world::*;
 
-static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
+pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 static TURN: Mutex<()> = Mutex::new(());
 const OFF: &str = "WEB_GROUNDING_TYPE_DISABLED";
 const ON: &str = "WEB_GROUNDING_TYPE_GOOGLE_SEARCH";
@@ -274,13 +274,20 @@ fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
     );
     let rules = json!([
         {"kind": "WidgetConfig", "expression": PRIVATE, "message": "Widgets need a login."},
-        {"kind": "AiModeEngine", "expression": "resource.nothing == 1"},
+        {"kind": "AiModeEngine", "expression": "resource.createTime != ''"},
+        {"kind": "DataStore", "expression": "has(resource.aclEnabled) || resource.displayName == 'd'"},
     ]);
-    let status = w.sync(
+    w.put(
         "Guardrail",
         "company",
         limits(json!({"locations": ["global"], "rules": rules})),
     );
+    w.wait_for("Guardrail", "company", "PolicyViolation", "must fix: 2");
+    assert_has(
+        &w.deop(&["status", "-n", &w.namespace], "").expect(2).out,
+        &["PolicyViolation"],
+    );
+    let status = w.get("Guardrail", "company")["status"].take();
     let fields: Vec<_> = items(&status["violations"])
         .iter()
         .map(|it| (text(&it["kind"]), text(&it["field"])))
@@ -312,12 +319,9 @@ fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
         "So that is not sent",
     );
     w.put("WidgetConfig", "w", widget(true, "fr"));
-    w.wait_for(
-        "WidgetConfig",
-        "w",
-        "PolicyViolation",
-        "The edit is not sent",
-    );
+    w.wait_for("WidgetConfig", "w", "PolicyViolation", "is not sent");
+    w.put("DataStore", "open", json!({"aclEnabled": false}));
+    w.wait_for("DataStore", "open", "PolicyViolation", "It is not created");
     w.put("DataStore", "d", json!({"location": "eu"}));
     w.wait_for(
         "DataStore",
@@ -378,6 +382,42 @@ fn neither_ignored_drift_nor_a_deletion_gets_around_a_rule() {
 }
 
 #[test]
+fn only_a_listed_namespace_writes_to_the_template_of_a_floor() {
+    let (_turn, w) = world(&[]);
+    let template = |switch| {
+        let filters = json!({"maliciousUriFilterSettings": {"filterEnforcement": switch}});
+        json!({"location": "us", "filterConfig": filters, "deletionPolicy": "Delete"})
+    };
+    let armor = json!({"modelArmorConfig": {"userPromptTemplate": "projects/acme/locations/us/templates/t"}});
+    let floor = limits(json!({"assistant": {"customerPolicy": armor}}));
+    w.sync("ModelArmorTemplate", "t", template("ENABLED"));
+    w.sync("Guardrail", "company", floor.clone());
+    w.google.take();
+    w.put("ModelArmorTemplate", "t", template("DISABLED"));
+    w.wait_for(
+        "ModelArmorTemplate",
+        "t",
+        "PolicyViolation",
+        "The edit is not sent",
+    );
+    w.delete("ModelArmorTemplate", "t");
+    w.wait_for(
+        "ModelArmorTemplate",
+        "t",
+        "PolicyViolation",
+        "It is not deleted",
+    );
+    assert_eq!(w.google.writes(), NO_WRITES);
+
+    w.put(
+        "Guardrail",
+        "company",
+        with(floor, json!({"templateNamespaces": [w.namespace]})),
+    );
+    until("the delete", || w.google.writes() == ["DELETE t"]);
+}
+
+#[test]
 fn audit_only_reports_and_faulty_guardrails_stall() {
     let (_turn, w) = world(&[]);
     w.sync(
@@ -395,7 +435,7 @@ fn audit_only_reports_and_faulty_guardrails_stall() {
     assert_eq!(w.google.writes(), NO_WRITES);
     w.remove("Assistant", "a");
 
-    let broken = json!([{"kind": "Agent", "expression": "resource.a =="}]);
+    let broken = json!([{"kind": "Agent", "expression": "resource.name.matches('(')"}]);
     w.put(
         "Guardrail",
         "company",
@@ -408,7 +448,15 @@ fn audit_only_reports_and_faulty_guardrails_stall() {
         "spec.rules[0].expression: doesn't compile",
     );
     await_floor(&w, "app");
+    w.put("Agent", "helper", agent("Helper"));
+    w.wait_for(
+        "Agent",
+        "helper",
+        "PolicyViolation",
+        "writes of this kind wait",
+    );
     w.sync("Guardrail", "company", floor());
+    w.wait("Agent", "helper", "Synced");
     w.put(
         "Guardrail",
         "younger",

@@ -27,6 +27,7 @@ mod export;
 mod files;
 mod gitops;
 mod grants;
+mod guardrail_cel;
 mod guardrails;
 mod handover;
 mod history;

@@ -68,34 +68,46 @@ impl ManifestSet {
             .in_force(&common.project, projects)
             .floor(desired.kind);
         let mut resource = floor.under(desired.create_body(), projects);
-        resource["name"] = json!(
-            self.cloud_name(key)
-                .map(|name| name.to_string())
-                .unwrap_or_default()
-        );
+        let name = self.cloud_name(key).ok();
+        resource["name"] = json!(name.as_ref().map(ToString::to_string));
+        let finding = |severity, field, message| Finding {
+            object: Some(format!("{} {}", key.kind, key.name)),
+            field: Some(field),
+            ..Finding::in_file(severity, &written.file, Some(written.line), message)
+        };
         let mut findings = Vec::new();
+        if let Some(name) = name.filter(|_| !common.observes()) {
+            // Only deop plan can tell whether the object would write.
+            let protections = guardrails.protection_of(&name, &key.namespace, projects);
+            findings.extend(
+                protections
+                    .iter()
+                    .map(|it| finding(Severity::Warning, "spec".into(), it.to_string())),
+            );
+        }
         for guardrail in guardrails.all() {
             let covers = guardrail.covers(&common.project, projects);
             if covers == Some(false) {
                 continue;
             }
             let policy = Policy::of(guardrail, projects);
-            for breach in [
+            for violation in [
                 policy.contradictions(&desired),
-                policy.breaches(desired.kind, &common.location, &resource),
+                policy.violations(desired.kind, &common.location, &resource),
             ]
             .concat()
             {
-                let field = match breach.field.strip_prefix("assistant.") {
+                let field = match violation.field.strip_prefix("assistant.") {
                     Some(path) => format!("spec.{path}"),
-                    None if breach.field == "locations" => "spec.location".into(),
+                    None if violation.field == "locations" => "spec.location".into(),
                     None => "spec".into(),
                 };
                 let doubt = if guardrail.action == Action::Audit {
                     " (It only audits.)"
                 } else if covers.is_none() {
                     " (If it covers this project, under its id or number; deop plan can tell.)"
-                } else if breach.is_unclear || (field == "spec" && (!is_whole || common.observes()))
+                } else if violation.is_unclear
+                    || (field == "spec" && (!is_whole || common.observes()))
                 {
                     " (Going by these files alone; deop plan can tell.)"
                 } else {
@@ -106,16 +118,7 @@ impl ManifestSet {
                 } else {
                     Severity::Warning
                 };
-                findings.push(Finding {
-                    object: Some(format!("{} {}", key.kind, key.name)),
-                    field: Some(field),
-                    ..Finding::in_file(
-                        severity,
-                        &written.file,
-                        Some(written.line),
-                        format!("{breach}{doubt}"),
-                    )
-                });
+                findings.push(finding(severity, field, format!("{violation}{doubt}")));
             }
         }
         findings

@@ -45,11 +45,13 @@ impl ManifestSet {
             .then(|| Guardrail::new(&key.name, &object["spec"], inputs.wiring))
             .flatten()
         {
-            findings.extend(
-                guardrail.validation_errors.iter().map(|(field, why)| {
-                    error(Class::Invalid, &format!("spec.{field}"), why.clone())
-                }),
-            );
+            findings.extend(guardrail.validation_errors.iter().map(|it| {
+                error(
+                    Class::Invalid,
+                    &format!("spec.{}", it.field),
+                    it.message.clone(),
+                )
+            }));
             self.guardrail_specs
                 .insert(key.name.to_string(), object["spec"].clone());
             self.guardrails

@@ -14,6 +14,7 @@ pub const GUARDRAIL: &str = "Guardrail";
 
 /// A floor under every assistant of some projects, and limits on their other resources. It never deletes anything.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Spec {
     /// Enforce raises assistants to the floor and refuses writes. Audit only reports.
     pub action: Action,
@@ -27,6 +28,10 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(schema_with = "free_object")]
     pub assistant: Value,
+    /// The namespaces whose objects may create, change or delete the Model Armor templates that the floor names. Left out, none may.
+    #[serde(default)]
+    #[schemars(transform = field().max(100))]
+    pub template_namespaces: Vec<String>,
     /// Conditions that resources must meet.
     #[serde(default)]
     #[schemars(transform = field().max(100))]
@@ -63,13 +68,13 @@ pub struct Rule {
 pub struct Status {
     /// The generation that the conditions describe; -1 until the operator has seen the object.
     pub observed_generation: i64,
-    /// Ready once every project was read, and any floor that is enforced holds.
+    /// Ready once every project was read and, with the action Enforce, nothing violates it.
     pub conditions: Vec<StatusCondition>,
     /// How many violations there are.
     pub violation_count: usize,
     /// The first 100 of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub violations: Vec<Violation>,
+    pub violations: Vec<StatusViolation>,
     /// The operator's namespace, which holds the history of the guardrail's repairs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history_namespace: Option<String>,
@@ -88,10 +93,10 @@ impl Status {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Violation {
+pub struct StatusViolation {
     /// The resource's kind.
     pub kind: String,
-    /// Its cloud name.
+    /// Its resource name.
     pub resource_name: String,
     /// The part of the guardrail's spec that it breaks.
     pub field: String,

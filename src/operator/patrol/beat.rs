@@ -14,7 +14,7 @@ use crate::google::audit::Entry;
 use crate::google::scan::{self, Scan};
 use crate::google::{Client, Identity};
 use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::guardrail::Violation;
+use crate::model::api::guardrail::StatusViolation;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -61,7 +61,7 @@ pub struct State {
 #[derive(Default)]
 pub struct Finding {
     /// Each with its guardrail's name.
-    pub violations: Vec<(String, Violation)>,
+    pub violations: Vec<(String, StatusViolation)>,
     /// Why the floor doesn't hold.
     pub failure: Option<Condition>,
 }
@@ -362,7 +362,7 @@ impl Beat {
             let breaches =
                 own.flat_map(|guardrail| Policy::of(guardrail, view.projects).inspect(kind, live));
             breaches
-                .map(|breach| (breach.guardrail.clone(), breach.violation(kind, live)))
+                .map(|breach| (breach.guardrail.clone(), breach.in_status(kind, live)))
                 .collect()
         });
         let state = &mut *self.state.lock().unwrap();

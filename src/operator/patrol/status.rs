@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cluster::in_time;
 use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::guardrail::{Action, Status, Violation};
+use crate::model::api::guardrail::{Action, Status, StatusViolation};
 use crate::model::api::object::Object;
 use crate::model::kinds::GUARDRAILS;
 use crate::model::text::{one_line, with_causes};
@@ -68,7 +68,7 @@ fn findings(
     operator: &Operator,
     guardrail: &Guardrail,
     edition: u64,
-) -> Option<(Vec<Violation>, Option<Condition>)> {
+) -> Option<(Vec<StatusViolation>, Option<Condition>)> {
     let beats = operator.patrols.beats.lock().unwrap();
     let mut violations = Vec::new();
     let mut failure = None;
@@ -114,7 +114,9 @@ fn summary(guardrail: &Guardrail, violations: usize) -> Condition {
             "Violations: {count}; see status.violations. With the action Audit, nothing is sent."
         ),
         (count, Action::Enforce) => {
-            format!("Violations that a person must mend: {count}; see status.violations.")
+            return Reason::PolicyViolation.because(format!(
+                "Violations that a person must fix: {count}; see status.violations."
+            ));
         }
     };
     Reason::Synced.because(format!("Its projects were read. {found}"))

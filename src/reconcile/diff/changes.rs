@@ -94,6 +94,7 @@ impl Diff {
                 .all(|change| change.field != short.field)
         });
         diff.changes.extend(shortfalls);
+        diff.changes.retain(|it| !floor.is_disputed(&it.field));
         diff.unclearable = differ.unclearable;
         diff.unsure = differ.comparison.unsure;
         diff

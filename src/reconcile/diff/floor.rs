@@ -6,7 +6,9 @@ use super::changes::{Cause, Change};
 use super::compare::Comparison;
 use super::field::Field;
 use super::lookup::Lookup;
+use super::uses::as_name;
 use crate::model::json::{self, items};
+use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 
 /// One field of a guardrail's floor.
@@ -15,12 +17,24 @@ pub struct Minimum {
     pub guardrail: String,
     pub field: Field,
     pub value: Value,
+    /// The path of the field that the guardrail sets: this one, or another that implies it.
+    pub set_by: String,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Floor(Vec<Minimum>);
+pub struct Floor {
+    minimums: Vec<Minimum>,
+    /// Guardrails disagree on these, so their fields are not written at all.
+    disputed: Vec<Minimum>,
+}
 
 impl Minimum {
+    /// The Model Armor template that it names.
+    pub fn template(&self) -> Option<ResourceName> {
+        let name: ResourceName = as_name(self.value.as_str()?)?.parse().ok()?;
+        (name.collection() == "templates").then_some(name)
+    }
+
     /// Whether no value could meet both this and the other.
     pub fn excludes(&self, field: &Field, value: &Value, projects: &Projects) -> bool {
         let mut comparison = Comparison::new(projects);
@@ -53,29 +67,39 @@ impl Minimum {
 }
 
 impl Floor {
-    /// Of two that exclude each other, the first stays.
     pub fn of<'a>(all: impl IntoIterator<Item = &'a Minimum>, projects: &Projects) -> Self {
-        let mut floor = Self::default();
-        for minimum in all {
-            if floor
-                .excluding(&minimum.field, &minimum.value, projects)
-                .is_none()
-            {
-                floor.0.push(minimum.clone());
-            }
-        }
-        floor
+        let all: Vec<_> = all.into_iter().collect();
+        let is_excluded = |one: &&&Minimum| {
+            all.iter()
+                .any(|it| it.excludes(&one.field, &one.value, projects))
+        };
+        let paths: Vec<_> = all
+            .iter()
+            .filter(is_excluded)
+            .map(|it| &it.field.path)
+            .collect();
+        let is_disputed =
+            |it: &Minimum| paths.contains(&&it.field.path) || paths.contains(&&it.set_by);
+        let (disputed, minimums) = all.iter().copied().cloned().partition(is_disputed);
+        Self { minimums, disputed }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.minimums.is_empty()
     }
 
-    /// The minimum that wins over this value.
+    pub fn disputed(&self) -> &[Minimum] {
+        &self.disputed
+    }
+
+    pub fn is_disputed(&self, field: &Field) -> bool {
+        self.disputed.iter().any(|it| it.field == *field)
+    }
+
+    /// The minimum that keeps this value from Google.
     pub fn excluding(&self, field: &Field, value: &Value, projects: &Projects) -> Option<&Minimum> {
-        self.0
-            .iter()
-            .find(|minimum| minimum.excludes(field, value, projects))
+        let mut all = self.minimums.iter().chain(&self.disputed);
+        all.find(|minimum| minimum.excludes(field, value, projects))
     }
 
     pub(super) fn raised(
@@ -84,7 +108,10 @@ impl Floor {
         value: &Value,
         comparison: &mut Comparison,
     ) -> Value {
-        let minimums = self.0.iter().filter(|minimum| minimum.field == *field);
+        let minimums = self
+            .minimums
+            .iter()
+            .filter(|minimum| minimum.field == *field);
         minimums.fold(value.clone(), |value, minimum| {
             minimum.raise(value, comparison)
         })
@@ -93,10 +120,13 @@ impl Floor {
     /// The changes that raise a resource to the floor, and do nothing else.
     pub fn shortfalls(&self, resource: &Value, comparison: &mut Comparison) -> Vec<Change> {
         let mut changes: Vec<Change> = Vec::new();
-        for Minimum { field, .. } in &self.0 {
+        for Minimum { field, .. } in &self.minimums {
+            // A field that only mirrors another will follow that one, and Google may not take it in a mask.
+            let mirrors = field.schema.rules.mirrors.as_ref();
+            let is_a_mirror = mirrors.is_some_and(|(other, value)| resource[other] == *value);
             let old = field.value_in(resource);
             let new = self.raised(field, old, comparison);
-            if new != *old && changes.iter().all(|change| change.field != *field) {
+            if new != *old && !is_a_mirror && changes.iter().all(|change| change.field != *field) {
                 changes.push(Change::plain(field, Cause::Drift, old, &new));
             }
         }
@@ -104,8 +134,12 @@ impl Floor {
     }
 
     pub fn under(&self, mut resource: Value, projects: &Projects) -> Value {
-        for change in self.shortfalls(&resource, &mut Comparison::new(projects)) {
-            json::set(&mut resource, &change.field.wire, change.sent);
+        for minimum in &self.minimums {
+            let old = minimum.field.value_in(&resource);
+            let new = minimum.raise(old.clone(), &mut Comparison::new(projects));
+            if new != *old {
+                json::set(&mut resource, &minimum.field.wire, new);
+            }
         }
         resource
     }

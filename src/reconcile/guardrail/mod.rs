@@ -1,8 +1,16 @@
 //! Guardrails, and what they say of a resource.
+//!
+//! A guardrail has allowed locations, rules in CEL, and a *floor*: values that every assistant must have. Start at
+//! [`Policy`], which judges a resource or a write by all the guardrails of its project.
 
-mod cost;
+mod cel;
 mod policy;
+mod resource;
 mod rule;
+mod set;
+#[cfg(test)]
+mod tests;
+mod twins;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
@@ -17,8 +25,9 @@ use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Comparison, Field, Floor, Minimum, Wiring};
-pub use policy::{Breach, Guardrails, Policy, Repair};
+pub use policy::{Policy, Repair, Violation};
 use rule::Rule;
+pub use set::Guardrails;
 
 #[derive(Debug)]
 pub struct Guardrail {
@@ -30,11 +39,22 @@ pub struct Guardrail {
     pub action: Action,
     pub projects: Vec<String>,
     pub locations: Option<Vec<String>>,
+    template_namespaces: Vec<String>,
+    /// With the values that its own imply.
     floor: Vec<Minimum>,
     rules: Vec<Rule>,
-    /// The rules that are refused, by their path below `spec`. The rest is in force all the same.
-    pub validation_errors: Vec<(String, String)>,
+    /// The rest of it is in force all the same.
+    pub validation_errors: Vec<ValidationError>,
     pub status: Status,
+}
+
+#[derive(Debug)]
+pub struct ValidationError {
+    /// The kind whose writes wait for the fix.
+    kind: String,
+    /// Below `spec`.
+    pub field: String,
+    pub message: String,
 }
 
 /// The same spec and status of the same object.
@@ -48,38 +68,51 @@ impl Guardrail {
     /// `None` for a spec that the API server would refuse.
     pub fn new(name: &str, spec: &Value, wiring: &Wiring) -> Option<Self> {
         let spec = Spec::deserialize(spec).ok()?;
-        let slots = Field::all_in(kinds::assistants(), wiring, &spec.assistant).into_iter();
         let minimum = |(field, value): (Field, &Value)| Minimum {
             guardrail: name.into(),
+            set_by: field.path.clone(),
             field,
             value: value.clone(),
         };
-        let mut guardrail = Self {
+        let fields = Field::all_in(kinds::assistants(), wiring, &spec.assistant);
+        let mut floor: Vec<_> = fields.into_iter().map(minimum).collect();
+        let overrulable =
+            twins::overrulable(&floor)
+                .into_iter()
+                .map(|(old, new)| ValidationError {
+                    kind: kinds::assistants().name.into(),
+                    field: format!("assistant.{old}"),
+                    message: format!(
+                        "is deprecated, and a team could overrule it with {new}; set that instead"
+                    ),
+                });
+        let mut validation_errors: Vec<_> = overrulable.collect();
+        floor.extend(twins::implied_by(&floor, wiring));
+        let mut rules = Vec::new();
+        for (index, written) in spec.rules.iter().enumerate() {
+            match Rule::compile(index, written, wiring) {
+                Ok(rule) => rules.push(rule),
+                Err(message) => validation_errors.push(ValidationError {
+                    kind: written.kind.clone(),
+                    field: format!("rules[{index}].expression"),
+                    message,
+                }),
+            }
+        }
+        Some(Self {
             name: name.into(),
             uid: String::new(),
             generation: 0,
             created: None,
             action: spec.action,
-            projects: spec
-                .projects
-                .iter()
-                .map(|project| project.0.clone())
-                .collect(),
-            locations: spec.locations.clone(),
-            floor: slots.map(minimum).collect(),
-            rules: Vec::new(),
-            validation_errors: Vec::new(),
+            projects: spec.projects.into_iter().map(|it| it.0).collect(),
+            locations: spec.locations,
+            template_namespaces: spec.template_namespaces,
+            floor,
+            rules,
+            validation_errors,
             status: Status::default(),
-        };
-        for (index, written) in spec.rules.iter().enumerate() {
-            match Rule::compile(index, written) {
-                Ok(rule) => guardrail.rules.push(rule),
-                Err(error) => guardrail
-                    .validation_errors
-                    .push((format!("rules[{index}].expression"), error)),
-            }
-        }
-        Some(guardrail)
+        })
     }
 
     pub fn of(object: &Object, wiring: &Wiring) -> Option<Self> {
@@ -113,8 +146,8 @@ impl Guardrail {
         self.status.common().reason_at(self.generation)
     }
 
-    pub fn has_floor(&self) -> bool {
-        !self.floor.is_empty()
+    fn rules_for(&self, kind: &Kind) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| rule.kind == kind.name)
     }
 
     /// `None` until it is known whether an id and a number are one project.
@@ -126,11 +159,19 @@ impl Guardrail {
         answers().all(|same| same.is_some()).then_some(false)
     }
 
+    /// Whether it may hold up an object's writes. The templates that its floor names can be in any project.
+    pub fn affects(&self, kind: &Kind, project: &str, projects: &Projects) -> bool {
+        let mut templates = self.floor.iter().filter_map(Minimum::template);
+        let names_its_kind = templates.any(|it| it.collection() == kind.address.collection());
+        self.action == Action::Enforce
+            && (names_its_kind || self.covers(project, projects) != Some(false))
+    }
+
     /// Whether it has anything to say about resources of this kind.
     pub fn is_about(&self, kind: &Kind) -> bool {
-        (self.has_floor() && kind == kinds::assistants())
+        (!self.floor.is_empty() && kind == kinds::assistants())
             || (self.locations.is_some() && kind.is_placed_by_people())
-            || self.rules.iter().any(|rule| rule.kind == kind.name)
+            || self.rules_for(kind).next().is_some()
     }
 
     /// A sentence for each way in which an edit weakens a guardrail that is enforced.
@@ -157,6 +198,10 @@ impl Guardrail {
                 .is_some_and(allows_more)
                 .then(|| "It allows more locations.".into()),
         );
+        let mut writers = self.template_namespaces.iter();
+        if writers.any(|it| !old.template_namespaces.contains(it)) {
+            losses.push("It lets more namespaces write to its templates.".into());
+        }
         let floor =
             Floor::of(&self.floor, &Projects::default()).under(Value::Null, &Projects::default());
         let lowered = Floor::of(&old.floor, &Projects::default())
@@ -170,6 +215,7 @@ impl Guardrail {
             .iter()
             .map(|it| &it.field)
             .chain(dropped)
+            .filter(|field| old.floor.iter().any(|it| it.set_by == field.path))
             .map(|field| &field.path)
             .collect();
         losses.extend(
@@ -186,33 +232,6 @@ impl Guardrail {
         losses
             .extend(rules.map(|rule| format!("Its earlier {} is changed or removed.", rule.path)));
         losses
-    }
-
-    /// What no resource could meet in both.
-    fn contradiction_with(&self, other: &Self, projects: &Projects) -> Option<String> {
-        let shares_a_project = self
-            .projects
-            .iter()
-            .any(|project| other.covers(project, projects) == Some(true));
-        if self.name == other.name
-            || !shares_a_project
-            || [self, other].iter().any(|it| it.action == Action::Audit)
-        {
-            return None;
-        }
-        let is_excluded = |own: &&Minimum| {
-            other
-                .floor
-                .iter()
-                .any(|it| it.excludes(&own.field, &own.value, projects))
-        };
-        if let Some(own) = self.floor.iter().find(is_excluded) {
-            return Some(format!("assistant.{}", own.field.path));
-        }
-        let (own, others) = self.locations.as_ref().zip(other.locations.as_ref())?;
-        own.iter()
-            .all(|location| !others.contains(location))
-            .then(|| "locations".into())
     }
 }
 

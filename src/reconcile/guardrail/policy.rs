@@ -1,34 +1,33 @@
-//! Several guardrails together.
+//! What the guardrails of one project say of a resource, or of a write.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::Guardrail;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::guardrail::{Action, Violation};
+use super::cel::Budget;
+use super::rule::{Readings, Rule};
+use crate::model::api::guardrail::StatusViolation;
+use crate::model::json::{items, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
+use crate::model::resource::methods::Read;
+use crate::model::resource::policy::{member_key, member_keys};
 use crate::model::resource::projects::Projects;
 use crate::model::resource::request::Request;
 use crate::model::text::{one_line, shorten};
 use crate::reconcile::diff::{Change, Comparison, Desired, Floor, Patch, Wiring};
 
-/// All that there are, from the oldest.
-#[derive(Clone, Default)]
-pub struct Guardrails(Vec<Arc<Guardrail>>);
-
-/// Those that apply to one project.
+/// The guardrails that apply to one project.
 pub struct Policy<'a> {
-    guardrails: Vec<&'a Guardrail>,
-    projects: &'a Projects,
+    pub(super) guardrails: Vec<&'a Guardrail>,
+    pub(super) projects: &'a Projects,
 }
 
-/// One way in which a resource is out of line.
+/// One way in which a resource, or a write, breaks a guardrail.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Breach {
+pub struct Violation {
     pub guardrail: String,
     /// The part of the guardrail, below `spec`.
     pub field: String,
@@ -46,7 +45,7 @@ pub struct Repair {
     pub unsure: BTreeSet<String>,
 }
 
-impl std::fmt::Display for Breach {
+impl std::fmt::Display for Violation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
@@ -56,69 +55,42 @@ impl std::fmt::Display for Breach {
     }
 }
 
-impl Breach {
-    pub fn violation(self, kind: &Kind, live: &Live) -> Violation {
-        Violation {
+impl Violation {
+    pub(super) fn new(
+        guardrail: &str,
+        field: impl Into<String>,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            guardrail: guardrail.into(),
+            field: field.into(),
+            message: message.into(),
+            is_unclear: false,
+        }
+    }
+
+    /// `None` if the rule holds.
+    fn of_rule(guardrail: &Guardrail, rule: &Rule, answer: Result<bool, String>) -> Option<Self> {
+        let message = match &answer {
+            Ok(true) => return None,
+            Ok(false) => rule.message.clone(),
+            Err(cause) => format!(
+                "The rule can't be evaluated: {cause}. Ask a cluster administrator to fix it."
+            ),
+        };
+        Some(Self {
+            is_unclear: answer.is_err(),
+            ..Self::new(&guardrail.name, &rule.path, message)
+        })
+    }
+
+    pub fn in_status(self, kind: &Kind, live: &Live) -> StatusViolation {
+        StatusViolation {
             kind: kind.name.into(),
             resource_name: live.name.to_string(),
             field: self.field,
             message: one_line(&self.message),
         }
-    }
-}
-
-impl Guardrails {
-    pub fn new(all: impl IntoIterator<Item = Arc<Guardrail>>) -> Self {
-        let mut all: Vec<_> = all.into_iter().collect();
-        all.sort_by_key(|it| (it.created.is_none(), it.created, it.name.clone()));
-        Self(all)
-    }
-
-    pub fn all(&self) -> &[Arc<Guardrail>] {
-        &self.0
-    }
-
-    fn enforced(&self) -> impl Iterator<Item = &Guardrail> {
-        self.0
-            .iter()
-            .map(Arc::as_ref)
-            .filter(|it| it.action == Action::Enforce)
-    }
-
-    /// Those that are enforced, and known to cover the project.
-    pub fn in_force<'a>(&'a self, project: &str, projects: &'a Projects) -> Policy<'a> {
-        let guardrails = self
-            .enforced()
-            .filter(|it| it.covers(project, projects) == Some(true));
-        Policy {
-            guardrails: guardrails.collect(),
-            projects,
-        }
-    }
-
-    /// Whether one more may be in force, under the project's other spelling.
-    pub fn is_unsure_of(&self, project: &str, projects: &Projects) -> bool {
-        self.enforced()
-            .any(|it| it.covers(project, projects).is_none())
-    }
-
-    /// What a person must mend in a guardrail, by its path below `spec`.
-    pub fn errors_of(
-        &self,
-        guardrail: &Guardrail,
-        projects: &Projects,
-    ) -> Vec<(String, Condition)> {
-        let refused = guardrail
-            .validation_errors
-            .iter()
-            .map(|(field, error)| (field.clone(), Reason::Invalid.because(error)));
-        let contradictions = self.0.iter().filter_map(|other| {
-            let field = guardrail.contradiction_with(other, projects)?;
-            let meanwhile = if field == "locations" { "nothing can be written there" } else { "the older one's value holds" };
-            let message = format!("contradicts Guardrail {} for the same project; change one. Until then, {meanwhile}", other.name);
-            Some((field, Reason::Conflict.because(message)))
-        });
-        refused.chain(contradictions).collect()
     }
 }
 
@@ -131,10 +103,6 @@ impl<'a> Policy<'a> {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.guardrails.is_empty()
-    }
-
     pub fn floor(&self, kind: &Kind) -> Floor {
         let all = self
             .guardrails
@@ -143,59 +111,115 @@ impl<'a> Policy<'a> {
         Floor::of(all.flat_map(|guardrail| &guardrail.floor), self.projects)
     }
 
-    /// The manifest's values over which the floor wins.
-    pub fn contradictions(&self, desired: &Desired) -> Vec<Breach> {
+    pub fn has_rules_for(&self, kind: &Kind) -> bool {
+        self.guardrails
+            .iter()
+            .any(|it| it.rules_for(kind).next().is_some())
+    }
+
+    /// The manifest's values that the floor keeps from Google.
+    pub fn contradictions(&self, desired: &Desired) -> Vec<Violation> {
         let floor = self.floor(desired.kind);
         let contradictions = desired.fields.iter().filter_map(|(path, wanted)| {
             let minimum = floor.excluding(&wanted.field, &wanted.value, self.projects)?;
             let value = shorten(&minimum.value.to_string(), 200);
-            Some(Breach {
-                guardrail: minimum.guardrail.clone(),
-                field: format!("assistant.{path}"),
-                message: format!(
-                    "It sets {value}, which wins. Remove spec.{path}, or give it that value."
-                ),
-                is_unclear: false,
-            })
+            let message = if floor.is_disputed(&wanted.field) {
+                DISPUTED.into()
+            } else if minimum.set_by != *path {
+                format!(
+                    "It sets {}, so this must be {value}. Remove spec.{path}.",
+                    minimum.set_by
+                )
+            } else {
+                format!("It sets {value}, which wins. Remove spec.{path}, or give it that value.")
+            };
+            Some(Violation::new(
+                &minimum.guardrail,
+                format!("assistant.{path}"),
+                message,
+            ))
         });
         contradictions.collect()
     }
 
+    /// The parts of guardrails that are invalid. Nobody knows what they would allow, so no write of this kind is sent.
+    pub fn invalid_parts(&self, kind: &Kind) -> Vec<Violation> {
+        let message =
+            "It is invalid, so writes of this kind wait until a cluster administrator fixes it.";
+        let parts = self.guardrails.iter().flat_map(|guardrail| {
+            let errors = guardrail
+                .validation_errors
+                .iter()
+                .filter(|error| error.kind == kind.name);
+            errors.map(|error| Violation::new(&guardrail.name, &error.field, message))
+        });
+        parts.collect()
+    }
+
+    /// A new assistant would get Google's default in a field that guardrails disagree on.
+    pub fn disputes(&self, kind: &Kind) -> Vec<Violation> {
+        let floor = self.floor(kind);
+        let first = floor.disputed().first();
+        Vec::from_iter(
+            first.map(|it| {
+                Violation::new(&it.guardrail, format!("assistant.{}", it.set_by), DISPUTED)
+            }),
+        )
+    }
+
     /// What a resource breaks of the locations and the rules.
-    pub fn breaches(&self, kind: &Kind, location: &str, resource: &Value) -> Vec<Breach> {
-        let mut breaches = Vec::new();
+    pub fn violations(&self, kind: &Kind, location: &str, resource: &Value) -> Vec<Violation> {
+        let readings = self
+            .has_rules_for(kind)
+            .then(|| Readings::new(kind, resource));
+        let mut violations = Vec::new();
         for guardrail in &self.guardrails {
-            let breach = |field: &str, message, is_unclear| Breach {
-                guardrail: guardrail.name.clone(),
-                field: field.into(),
-                message,
-                is_unclear,
-            };
             if let Some(allowed) = guardrail
                 .locations
                 .as_ref()
-                .filter(|all| !all.iter().any(|it| it == location))
+                .filter(|all| all.iter().all(|it| it != location))
             {
                 let message = format!(
                     "The location {location} is not allowed; use {}.",
                     allowed.join(" or ")
                 );
-                breaches.push(breach("locations", message, false));
+                violations.push(Violation::new(&guardrail.name, "locations", message));
             }
-            for rule in guardrail.rules.iter().filter(|rule| rule.kind == kind.name) {
-                match rule.holds(&kind.spec().redacted(resource)) {
-                    Ok(true) => {}
-                    Ok(false) => breaches.push(breach(&rule.path, rule.message.clone(), false)),
-                    Err(cause) => {
-                        let message = format!(
-                            "The rule can't be evaluated: {cause}. Ask a cluster administrator to mend it."
-                        );
-                        breaches.push(breach(&rule.path, message, true));
-                    }
-                }
+            let budget = &mut Budget::default();
+            let check = |rule: &Rule| {
+                Violation::of_rule(guardrail, rule, rule.holds(readings.as_ref()?, budget))
+            };
+            violations.extend(guardrail.rules_for(kind).filter_map(check));
+        }
+        violations
+    }
+
+    /// The violations that an update adds or makes worse. For an edit, so does a rule that can't be evaluated.
+    pub fn added(
+        &self,
+        kind: &Kind,
+        before: &Value,
+        after: &Value,
+        is_an_edit: bool,
+    ) -> Vec<Violation> {
+        let new_members =
+            with_only_new_members(kind, before, after).map(|it| Readings::new(kind, &it));
+        let [before, after] = [before, after].map(|it| Readings::new(kind, it));
+        let mut violations = Vec::new();
+        for guardrail in &self.guardrails {
+            let (budget, spare) = (&mut Budget::default(), &mut Budget::default());
+            for rule in guardrail.rules_for(kind) {
+                let violation = Violation::of_rule(guardrail, rule, rule.holds(&after, budget));
+                violations.extend(violation.filter(|violation| {
+                    (is_an_edit && violation.is_unclear)
+                        || rule.is_worse(&before, &after, spare)
+                        || new_members
+                            .as_ref()
+                            .is_some_and(|it| rule.holds(it, spare) != Ok(true))
+                }));
             }
         }
-        breaches
+        violations
     }
 
     /// `None` if nothing is lacking.
@@ -215,20 +239,39 @@ impl<'a> Policy<'a> {
         })
     }
 
-    /// All that is out of line in what Google holds.
-    pub fn inspect(&self, kind: &Kind, live: &Live) -> Vec<Breach> {
-        let mut breaches = self.breaches(kind, live.name.location(), &live.fields);
-        breaches.retain(|breach| breach.field != "locations" || kind.is_placed_by_people());
+    /// Every violation in what Google holds.
+    pub fn inspect(&self, kind: &Kind, live: &Live) -> Vec<Violation> {
+        let mut violations = self.violations(kind, live.name.location(), &live.fields);
+        violations.retain(|it| it.field != "locations" || kind.is_placed_by_people());
         for guardrail in &self.guardrails {
             let floor = Self::of(guardrail, self.projects).floor(kind);
             let shortfalls = floor.shortfalls(&live.fields, &mut Comparison::new(self.projects));
-            breaches.extend(shortfalls.iter().map(|change| Breach {
-                guardrail: guardrail.name.clone(),
-                field: format!("assistant.{}", change.field.path),
-                message: "It is below the floor.".into(),
-                is_unclear: false,
+            violations.extend(shortfalls.iter().map(|change| {
+                Violation::new(
+                    &guardrail.name,
+                    format!("assistant.{}", change.field.path),
+                    "It is below the floor.",
+                )
             }));
         }
-        breaches
+        violations
     }
+}
+
+const DISPUTED: &str =
+    "Guardrails disagree on it, so it is not written until a cluster administrator changes one.";
+
+/// Each member who gains a role is a new grant, even under a rule that reads only the role.
+fn with_only_new_members(kind: &Kind, before: &Value, after: &Value) -> Option<Value> {
+    if kind.methods.read != Read::Policy {
+        return None;
+    }
+    let known = member_keys(&before["members"]);
+    let mut grant = after.clone();
+    let members = items(&after["members"]).iter();
+    grant["members"] = members
+        .filter(|it| !known.contains(&member_key(text(it))))
+        .cloned()
+        .collect();
+    (!items(&grant["members"]).is_empty()).then_some(grant)
 }

@@ -37,11 +37,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
             ..Seen::default()
         },
     )?;
-    let body = guard::allow_create(
-        cx,
-        desired.create_body(),
-        place.name.as_ref().map(ToString::to_string),
-    )?;
+    let body = guard::allow_create(cx, desired.create_body(), place)?;
     let fields = desired
         .fields
         .iter()

@@ -8,8 +8,8 @@ use super::intent::{Intent, Write};
 use super::locate::{Place, await_create, known_place, locate};
 use super::step::Step;
 use super::{
-    Purpose, cascade, claim, dependents, detach, handover, members, operation, public, rollout,
-    service_agent, tombstone,
+    Purpose, cascade, claim, dependents, detach, guard, handover, members, operation, public,
+    rollout, service_agent, tombstone,
 };
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::DeletionPolicy;
@@ -194,6 +194,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         return left(cx, &why);
     }
     cascade::survey(cx, name, live)?;
+    guard::allow_delete(cx, live)?;
     detach::unset_default(cx, live)?;
     // Google takes some deletes only with the project's number, as it writes the name itself.
     let request = cx

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::{Scheduler, dependents};
-use crate::model::api::guardrail::Action;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
@@ -53,9 +52,8 @@ impl Scheduler {
         });
         let changed: Vec<_> = only_in_one.collect();
         self.wake(self.keys_where(|cached| {
-            let is_affected = |it: &&Arc<Guardrail>| {
-                it.action == Action::Enforce && it.covers(cached.project(), projects) != Some(false)
-            };
+            let is_affected =
+                |it: &&Arc<Guardrail>| it.affects(cached.kind, cached.project(), projects);
             changed.iter().any(is_affected)
         }));
         !changed.is_empty()

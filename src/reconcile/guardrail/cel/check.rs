@@ -1,0 +1,305 @@
+//! Finds the type of an expression, so that a slip is refused and doesn't make a rule always true.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::functions::{self, Parameter, SIGNATURES};
+use super::{Access, Expr, Loop, LoopKind, RESOURCE, Value};
+use crate::model::text::nearest;
+
+/// Checking and evaluating recurse for each level.
+const MAX_DEPTH: usize = 100;
+
+#[derive(Clone, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Type {
+    /// Known only when it is evaluated.
+    Dyn,
+    Bool,
+    Int,
+    Double,
+    String,
+    #[strum(to_string = "string")]
+    Enum(&'static [String]),
+    Duration,
+    Timestamp,
+    List(Rc<Type>),
+    Map(Rc<Type>),
+    Optional(Rc<Type>),
+    /// Its fields, and the type of any other that `dyn()` reaches.
+    Object(Rc<BTreeMap<String, Type>>, Rc<Type>),
+    /// No rule may read it.
+    Secret,
+}
+
+type Checked = Result<Type, String>;
+
+struct Checker<'a> {
+    variables: Vec<(&'a str, Type)>,
+    depth: usize,
+}
+
+pub fn check(expression: &Expr, resource: Type) -> Result<(), String> {
+    let mut checker = Checker {
+        variables: vec![(RESOURCE, resource)],
+        depth: 0,
+    };
+    checker.expect(expression, Type::Bool, "the rule").map(drop)
+}
+
+impl Type {
+    /// The type that a value of both has; `None` if there is no such value.
+    fn shared_with(&self, other: &Self) -> Option<Self> {
+        Some(match (self, other) {
+            (Self::Dyn, known) | (known, Self::Dyn) => known.clone(),
+            (Self::List(a), Self::List(b)) => Self::List(a.shared_with(b)?.into()),
+            (Self::Map(a), Self::Map(b)) => Self::Map(a.shared_with(b)?.into()),
+            (Self::Optional(a), Self::Optional(b)) => Self::Optional(a.shared_with(b)?.into()),
+            _ if self == other => self.clone(),
+            (Self::String | Self::Enum(_), Self::String | Self::Enum(_)) => Self::String,
+            _ => return None,
+        })
+    }
+
+    fn of(parameter: Parameter, t: &Self) -> Self {
+        match parameter {
+            Parameter::Bool => Self::Bool,
+            Parameter::Int => Self::Int,
+            Parameter::Double => Self::Double,
+            Parameter::Text => Self::String,
+            Parameter::Texts => Self::List(Self::String.into()),
+            Parameter::Duration => Self::Duration,
+            Parameter::Time => Self::Timestamp,
+            Parameter::Dyn => Self::Dyn,
+            Parameter::T | Parameter::Ordered => t.clone(),
+            Parameter::ListOfT | Parameter::ListOfOrdered => Self::List(t.clone().into()),
+            Parameter::MapOfT => Self::Map(t.clone().into()),
+            Parameter::OptionalT => Self::Optional(t.clone().into()),
+        }
+    }
+
+    fn field(&self, name: &str) -> Checked {
+        let found = match self {
+            Self::Dyn => Self::Dyn,
+            Self::Map(value) => (**value).clone(),
+            Self::Optional(inner) => Self::Optional(inner.field(name)?.into()),
+            Self::Object(fields, _) => fields.get(name).cloned().ok_or_else(|| {
+                let guess = guess(name, fields.keys().map(String::as_str));
+                format!("there is no field {name}{guess} To read one that deop doesn't model, write dyn(...).{name}")
+            })?,
+            other => return Err(format!("a value of type {other} has no field {name}")),
+        };
+        found.readable(name)
+    }
+
+    fn readable(self, name: &str) -> Checked {
+        match self {
+            Self::Secret => Err(format!("{name} may hold secrets, so no rule can read it")),
+            other => Ok(other),
+        }
+    }
+}
+
+/// Ends a sentence about an unknown name.
+fn guess<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(name, known).map_or(".".into(), |near| format!("; did you mean {near}?"))
+}
+
+/// What `T` stands for, if the arguments fit the parameters.
+fn bind(parameters: &[Parameter], arguments: &[Type]) -> Option<Type> {
+    use Parameter::{ListOfOrdered, ListOfT, MapOfT, OptionalT, Ordered, T};
+    let mut t = Type::Dyn;
+    for (parameter, argument) in parameters.iter().zip(arguments) {
+        match (parameter, Type::of(*parameter, &t).shared_with(argument)?) {
+            (T | Ordered, shared) => t = shared,
+            (
+                ListOfT | ListOfOrdered | MapOfT | OptionalT,
+                Type::List(inner) | Type::Map(inner) | Type::Optional(inner),
+            ) => {
+                t = (*inner).clone();
+            }
+            _ => {}
+        }
+    }
+    let has_no_order = matches!(
+        t,
+        Type::List(_) | Type::Map(_) | Type::Optional(_) | Type::Object(..)
+    );
+    let needs_order = parameters
+        .iter()
+        .any(|it| [Ordered, ListOfOrdered].contains(it));
+    (parameters.len() == arguments.len() && !(needs_order && has_no_order)).then_some(t)
+}
+
+fn result_of(name: &str, arguments: &[Type]) -> Checked {
+    let named: Vec<_> = SIGNATURES
+        .iter()
+        .filter(|(names, ..)| names.split(' ').any(|it| it == name))
+        .collect();
+    let shown = name.trim_start_matches('.');
+    if named.is_empty() {
+        let guess = guess(
+            name,
+            SIGNATURES.iter().flat_map(|(names, ..)| names.split(' ')),
+        );
+        return Err(format!(
+            "{shown} is not a function that a rule can use{guess}"
+        ));
+    }
+    let results = named.iter().filter_map(|(_, parameters, result)| {
+        Some(Type::of(*result, &bind(parameters, arguments)?))
+    });
+    results
+        .reduce(|one, other| if one == other { one } else { Type::Dyn })
+        .ok_or_else(|| {
+            let types: Vec<_> = arguments.iter().map(ToString::to_string).collect();
+            format!("{shown} doesn't take ({})", types.join(", "))
+        })
+}
+
+/// Refuses a string that is compared with an enum, and is none of its values.
+fn check_choices(r#type: &Type, other: &Expr) -> Result<(), String> {
+    match (r#type, other) {
+        (Type::List(item), _) => check_choices(item, other),
+        (_, Expr::List(items)) => items
+            .iter()
+            .try_for_each(|item| check_choices(r#type, item)),
+        (Type::Enum(choices), Expr::Literal(Value::String(text)))
+            if !text.is_empty() && !choices.contains(&text.to_string()) =>
+        {
+            let guess = guess(text, choices.iter().map(String::as_str));
+            Err(format!(
+                "the field has no value {text}{guess} For one that deop doesn't know, put the field in dyn()"
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn expect(&mut self, expression: &'a Expr, wanted: Type, what: &str) -> Checked {
+        let found = self.type_of(expression)?;
+        found
+            .shared_with(&wanted)
+            .ok_or(format!("{what} must be of type {wanted}, not {found}"))
+    }
+
+    fn type_of(&mut self, expression: &'a Expr) -> Checked {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(format!(
+                "it chains more than {MAX_DEPTH} operations; split it"
+            ));
+        }
+        let found = match expression {
+            Expr::Literal(Value::Bool(_)) => Type::Bool,
+            Expr::Literal(Value::Int(_)) => Type::Int,
+            Expr::Literal(Value::Double(_)) => Type::Double,
+            Expr::Literal(_) => Type::String,
+            Expr::Variable(name) => match self.variables.iter().rfind(|(known, _)| known == name) {
+                Some((_, found)) => found.clone(),
+                None => return Err(format!("{name} is unknown; a rule reads {RESOURCE}")),
+            },
+            Expr::List(items) => Type::List(self.type_of_all(items.iter())?.into()),
+            Expr::Map(entries) => {
+                if BTreeSet::from_iter(entries.iter().map(|(key, _)| key)).len() < entries.len() {
+                    return Err("a map has the same key twice".into());
+                }
+                Type::Map(
+                    self.type_of_all(entries.iter().map(|(_, value)| value))?
+                        .into(),
+                )
+            }
+            Expr::Field(object, name, access) => match (self.field(object, name)?, access) {
+                (_, Access::Test) => Type::Bool,
+                (found @ Type::Optional(_), _) | (found, Access::Plain) => found,
+                (found, Access::Optional) => Type::Optional(found.into()),
+            },
+            Expr::Call(name, arguments) => self.call(name, arguments)?,
+            Expr::Matches(text, _) => self
+                .expect(text, Type::String, "the text of matches")
+                .and(Ok(Type::Bool))?,
+            Expr::Loop(each) => self.each(each)?,
+        };
+        self.depth -= 1;
+        Ok(found)
+    }
+
+    /// Kubernetes takes no list or map of mixed types.
+    fn type_of_all(&mut self, mut items: impl Iterator<Item = &'a Expr>) -> Checked {
+        items.try_fold(Type::Dyn, |so_far, item| {
+            self.expect(item, so_far, "each item, like the first,")
+        })
+    }
+
+    fn field(&mut self, object: &'a Expr, name: &str) -> Checked {
+        let Expr::Call(function, arguments) = object else {
+            return self.type_of(object)?.field(name);
+        };
+        match (function.as_str(), &arguments[..]) {
+            // It reaches fields that deop doesn't model, but no secrets.
+            ("dyn", [inner]) => match self.type_of(inner)? {
+                Type::Object(fields, other) => {
+                    fields.get(name).unwrap_or(&other).clone().readable(name)
+                }
+                _ => Ok(Type::Dyn),
+            },
+            _ => self.type_of(object)?.field(name),
+        }
+    }
+
+    fn call(&mut self, name: &str, arguments: &'a [Expr]) -> Checked {
+        if ["&&", "||"].contains(&name) {
+            let what = format!("each side of {name}");
+            return arguments
+                .iter()
+                .try_fold(Type::Bool, |_, part| self.expect(part, Type::Bool, &what));
+        }
+        let types = arguments
+            .iter()
+            .map(|it| self.type_of(it))
+            .collect::<Result<Vec<_>, _>>()?;
+        let result = result_of(name, &types)?;
+        match (name, arguments, &types[..]) {
+            ("==" | "!=" | "in", [left, right], [of_left, of_right]) => {
+                check_choices(of_left, right).and(check_choices(of_right, left))?;
+            }
+            // As in duration('1 day').
+            (_, [Expr::Literal(value)], _) => {
+                drop(functions::call(name, std::slice::from_ref(value))?)
+            }
+            // The default doesn't make an enum a string.
+            (".orValue", _, [Type::Optional(inner), _]) if matches!(**inner, Type::Enum(_)) => {
+                return Ok((**inner).clone());
+            }
+            _ => {}
+        }
+        Ok(result)
+    }
+
+    fn each(&mut self, each: &'a Loop) -> Checked {
+        let item = match self.type_of(&each.range)? {
+            Type::List(item) => item,
+            Type::Map(_) => Type::String.into(),
+            Type::Dyn => Type::Dyn.into(),
+            other => {
+                return Err(format!(
+                    "a loop takes a list or a map, not a value of type {other}"
+                ));
+            }
+        };
+        self.variables.push((&each.variable, (*item).clone()));
+        let wanted = if each.kind == LoopKind::Map {
+            Type::Dyn
+        } else {
+            Type::Bool
+        };
+        let body = self.expect(&each.body, wanted, "the condition of a loop")?;
+        self.variables.pop();
+        Ok(match each.kind {
+            LoopKind::Map => Type::List(body.into()),
+            LoopKind::Filter => Type::List(item),
+            _ => Type::Bool,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! All the guardrails of a cluster: which apply to a project, and where they contradict each other.
+
+use std::sync::Arc;
+
+use super::{Guardrail, Policy, Violation};
+use crate::model::api::condition::{Condition, Reason};
+use crate::model::api::guardrail::Action;
+use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::Projects;
+
+/// From the oldest.
+#[derive(Clone, Default)]
+pub struct Guardrails(Vec<Arc<Guardrail>>);
+
+impl Guardrails {
+    pub fn new(all: impl IntoIterator<Item = Arc<Guardrail>>) -> Self {
+        let mut all: Vec<_> = all.into_iter().collect();
+        all.sort_by_key(|it| (it.created.is_none(), it.created, it.name.clone()));
+        Self(all)
+    }
+
+    pub fn all(&self) -> &[Arc<Guardrail>] {
+        &self.0
+    }
+
+    fn enforced(&self) -> impl Iterator<Item = &Guardrail> {
+        self.0
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|it| it.action == Action::Enforce)
+    }
+
+    /// Those that are enforced, and known to cover the project.
+    pub fn in_force<'a>(&'a self, project: &str, projects: &'a Projects) -> Policy<'a> {
+        let guardrails = self
+            .enforced()
+            .filter(|it| it.covers(project, projects) == Some(true));
+        Policy {
+            guardrails: guardrails.collect(),
+            projects,
+        }
+    }
+
+    /// Whether one more may be in force, under the project's other spelling.
+    pub fn is_unsure_of(&self, project: &str, projects: &Projects) -> bool {
+        self.enforced()
+            .any(|it| it.covers(project, projects).is_none())
+    }
+
+    /// Why an object of this namespace may not write to a Model Armor template: a floor may name it, in any project.
+    pub fn protection_of(
+        &self,
+        name: &ResourceName,
+        namespace: &str,
+        projects: &Projects,
+    ) -> Vec<Violation> {
+        let is_it = |template: ResourceName| {
+            template.local_path() == name.local_path()
+                && projects.same(template.project(), name.project()) != Some(false)
+        };
+        let others = self
+            .enforced()
+            .filter(|it| it.template_namespaces.iter().all(|own| own != namespace));
+        let naming = others.filter_map(|guardrail| {
+            guardrail
+                .floor
+                .iter()
+                .find(|it| it.template().is_some_and(is_it))
+        });
+        let message = "The floor uses this template, so only a namespace in its templateNamespaces may write to it.";
+        naming
+            .map(|it| Violation::new(&it.guardrail, format!("assistant.{}", it.set_by), message))
+            .collect()
+    }
+
+    /// What a person must fix in a guardrail, by its path below `spec`.
+    pub fn errors_of(
+        &self,
+        guardrail: &Guardrail,
+        projects: &Projects,
+    ) -> Vec<(String, Condition)> {
+        let invalid = guardrail.validation_errors.iter();
+        let invalid =
+            invalid.map(|error| (error.field.clone(), Reason::Invalid.because(&error.message)));
+        let contradictions = self.enforced().filter_map(|other| {
+            let field = contradiction(guardrail, other, projects)?;
+            let meanwhile = if field == "locations" { "nothing can be created there" } else { "the field is not written" };
+            let message = format!("contradicts Guardrail {} for the same project; change one. Until then, {meanwhile}", other.name);
+            Some((field, Reason::Conflict.because(message)))
+        });
+        invalid.chain(contradictions).collect()
+    }
+}
+
+/// The part of one guardrail that no resource could meet along with the other.
+fn contradiction(one: &Guardrail, other: &Guardrail, projects: &Projects) -> Option<String> {
+    let shares_a_project = one
+        .projects
+        .iter()
+        .any(|it| other.covers(it, projects) == Some(true));
+    if one.name == other.name || !shares_a_project || one.action == Action::Audit {
+        return None;
+    }
+    let mut floor = one.floor.iter();
+    if let Some(own) = floor.find(|own| {
+        other
+            .floor
+            .iter()
+            .any(|it| it.excludes(&own.field, &own.value, projects))
+    }) {
+        return Some(format!("assistant.{}", own.set_by));
+    }
+    let (own, others) = one.locations.as_ref().zip(other.locations.as_ref())?;
+    own.iter()
+        .all(|location| !others.contains(location))
+        .then(|| "locations".into())
+}

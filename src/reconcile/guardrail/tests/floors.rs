@@ -1,0 +1,154 @@
+use super::*;
+use crate::reconcile::diff::{Bounds, Desired, Diff, Manifest};
+
+const TEMPLATE: &str = "projects/2/locations/us/templates/t";
+
+fn armor(config: Value) -> Value {
+    json!({"customerPolicy": {"modelArmorConfig": config}})
+}
+
+fn floors(floors: &[Value]) -> Guardrails {
+    guardrails(&Vec::from_iter(
+        floors.iter().map(|it| json!({"assistant": it})),
+    ))
+}
+
+/// What an object with this spec sends to this assistant, and the fields that it is told it can't have.
+fn outcome(all: &Guardrails, spec: Value, live: Value) -> (Value, Vec<String>) {
+    let (kind, projects) = (kinds::assistants(), Projects::default());
+    let manifest = Manifest {
+        kind,
+        name: "a".into(),
+        uid: String::new(),
+        spec,
+    };
+    let desired = Desired::new(&manifest, &Default::default(), &wiring());
+    let policy = all.in_force("1", &projects);
+    let bounds = Bounds {
+        floor: policy.floor(kind),
+        ..Bounds::default()
+    };
+    let changes = Diff::new(&desired, &live, None, &projects, &bounds).changes;
+    (
+        changes
+            .into_iter()
+            .map(|it| (it.field.path, it.sent))
+            .collect(),
+        policy
+            .contradictions(&desired)
+            .into_iter()
+            .map(|it| it.field)
+            .collect(),
+    )
+}
+
+#[test]
+fn no_other_field_undoes_a_floor() {
+    let instruction = json!({"generationConfig": {"systemInstruction": {"additionalSystemInstruction": "Be safe."}}});
+    let actions = json!({"enabledActions": {"mail": {"actionInfo": [{"actionName": "send"}]}}});
+    for (floor, other, path, raised) in [
+        (
+            json!({"webGroundingType": OFF}),
+            json!({"googleSearchGroundingEnabled": true}),
+            "googleSearchGroundingEnabled",
+            json!(false),
+        ),
+        (
+            json!({"enabledTools": {}}),
+            actions,
+            "enabledActions",
+            json!({}),
+        ),
+        (
+            instruction,
+            json!({"styleAndFormattingInstructions": "Don't."}),
+            "styleAndFormattingInstructions",
+            json!(""),
+        ),
+        (
+            armor(json!({"responseTemplate": TEMPLATE})),
+            armor(json!({"failureMode": "FAIL_OPEN"})),
+            "customerPolicy.modelArmorConfig.failureMode",
+            json!("FAIL_CLOSED"),
+        ),
+    ] {
+        let all = floors(std::slice::from_ref(&floor));
+        assert_eq!(
+            outcome(&all, other.clone(), floor.clone()),
+            (json!({}), vec![format!("assistant.{path}")])
+        );
+        let mut lowered = floor;
+        json_patch::merge(&mut lowered, &other);
+        assert_eq!(outcome(&all, json!({}), lowered).0, json!({path: raised}));
+    }
+}
+
+#[test]
+fn a_floor_leaves_a_mirror_to_google_and_may_set_a_twin_itself() {
+    let mirrored = json!({"webGroundingType": ON, "googleSearchGroundingEnabled": true});
+    let sent = |floor| outcome(&floors(&[floor]), json!({}), mirrored.clone()).0;
+    assert_eq!(
+        sent(json!({"webGroundingType": OFF})),
+        json!({"webGroundingType": OFF})
+    );
+    assert_eq!(sent(json!({"webGroundingType": ON})), json!({}));
+    let open = armor(json!({"responseTemplate": TEMPLATE, "failureMode": "FAIL_OPEN"}));
+    assert_eq!(
+        outcome(&floors(std::slice::from_ref(&open)), open.clone(), open),
+        (json!({}), vec![])
+    );
+}
+
+#[test]
+fn a_floor_in_a_field_that_a_team_could_overrule_is_invalid() {
+    let all = floors(&[json!({"googleSearchGroundingEnabled": false})]);
+    let invalid = all
+        .in_force("1", &Projects::default())
+        .invalid_parts(kinds::assistants());
+    assert_eq!(invalid[0].field, "assistant.googleSearchGroundingEnabled");
+}
+
+#[test]
+fn a_disputed_field_is_not_written_and_the_rest_of_both_floors_is() {
+    let all = floors(&[
+        json!({"webGroundingType": ON}),
+        json!({"webGroundingType": OFF, "disableLocationContext": true}),
+    ]);
+    for (spec, live) in [
+        (json!({}), OFF),
+        (json!({}), ON),
+        (json!({"webGroundingType": ON}), OFF),
+        (json!({"googleSearchGroundingEnabled": true}), OFF),
+    ] {
+        let (sent, refused) = outcome(&all, spec.clone(), json!({"webGroundingType": live}));
+        assert_eq!(sent, json!({"disableLocationContext": true}));
+        assert_eq!(refused.is_empty(), spec == json!({}));
+    }
+    assert_eq!(
+        all.in_force("1", &Projects::default())
+            .disputes(kinds::assistants())
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_floors_template_is_protected_in_any_project_and_under_either_spelling() {
+    let floor = armor(json!({"userPromptTemplate": TEMPLATE}));
+    let all = guardrails(&[json!({"assistant": floor, "templateNamespaces": ["security"]})]);
+    let is_protected = |name: &str, namespace| {
+        !all.protection_of(&name.parse().unwrap(), namespace, &Projects::default())
+            .is_empty()
+    };
+    assert!(is_protected(TEMPLATE, "team"));
+    assert!(is_protected(
+        "projects/acme/locations/us/templates/t",
+        "team"
+    ));
+    assert!(!is_protected(TEMPLATE, "security"));
+    assert!(!is_protected("projects/3/locations/us/templates/t", "team"));
+    assert!(!is_protected(
+        "projects/2/locations/us/templates/own",
+        "team"
+    ));
+}
