@@ -6,12 +6,12 @@ mod audit;
 mod backlog;
 mod checks;
 mod events;
+mod guardrails;
 mod history;
 mod lease;
 mod locks;
 mod metrics;
 mod objects;
-mod patrol;
 mod reconcile;
 mod scheduler;
 mod watch;
@@ -73,7 +73,7 @@ struct Operator {
     scheduler: scheduler::SharedScheduler,
     locks: locks::Locks,
     checks: checks::Runs,
-    patrols: patrol::Patrols,
+    patrols: guardrails::Patrols,
     events: events::Events,
     history: history::HistoryWriter,
     metrics: Arc<metrics::Metrics>,
@@ -125,7 +125,7 @@ pub async fn run(
         scheduler,
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
-        patrols: patrol::Patrols::default(),
+        patrols: guardrails::Patrols::default(),
         events: events::Events::start(kube.clone(), settings.clock),
         history: history::HistoryWriter::start(kube.clone()),
         ready: AtomicBool::new(false),
@@ -192,7 +192,7 @@ async fn work(operator: &Arc<Operator>) -> Result<(), String> {
         duties.spawn(audit::follow(operator.clone(), subscription.clone()));
     }
     duties.spawn(history::expire(operator.clone()));
-    duties.spawn(patrol::run(operator.clone()));
+    duties.spawn(guardrails::run(operator.clone()));
     if let Some(ended) = operator.stop.run_until_cancelled(duties.join_next()).await {
         return Err(format!("one of the leader's tasks stopped: {ended:?}"));
     }

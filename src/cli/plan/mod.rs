@@ -5,9 +5,9 @@ mod cloud;
 pub mod command;
 mod dry_run;
 pub mod earlier;
+mod guardrails;
 mod item;
 mod overlapping;
-mod patrol;
 mod planned;
 mod protection;
 mod recall;
@@ -128,7 +128,7 @@ pub async fn plan(
             cluster: earlier.cluster(),
         },
     );
-    let guardrails = patrol::guardrails(files, earlier);
+    let guardrails = guardrails::guardrails(files, earlier);
     dry_run.obey(guardrails.clone());
     dry_run.set_scenery(files);
     if let Some(cluster) = earlier.cluster() {
@@ -143,7 +143,7 @@ pub async fn plan(
         .values()
         .filter_map(|actor| actor.status.name())
         .collect();
-    let patrol = patrol::Patrol {
+    let patrol = guardrails::Patrol {
         cloud,
         wiring,
         all: &guardrails,
@@ -164,7 +164,7 @@ pub async fn plan(
         objects.extend(items);
     }
     if errors.is_empty() {
-        objects.extend(patrol::removed(files, earlier));
+        objects.extend(guardrails::removed(files, earlier));
     }
     for item in objects.iter_mut().filter(|item| !item.requests.is_empty()) {
         let hidden = item.changes.iter().filter_map(warnings::hidden_text);

@@ -1,8 +1,8 @@
 //! Guardrails act on what Google holds, with or without an object. Each guarded project has a *beat*, which reads
 //! its resources, raises its assistants to the floor, and keeps what is out of line for the guardrails' status.
 
-mod beat;
 mod repair;
+mod scanner;
 mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,7 @@ use super::{GuardrailDuty, Operator};
 use crate::google::audit::Entry;
 use crate::model::api::object::ObjectKey;
 use crate::model::kinds;
-use beat::Beat;
+use scanner::Beat;
 
 #[derive(Default)]
 pub struct Patrols {
