@@ -52,6 +52,16 @@ pub struct Message {
 }
 
 impl Entry {
+    /// Stands for the entry of a create that deop has made or noticed.
+    pub fn of_create(name: ResourceName) -> Self {
+        Self {
+            name,
+            reaches_below: true,
+            time: None,
+            author: None,
+        }
+    }
+
     /// Who wrote and when, if it says both.
     pub fn written(&self) -> Option<(&str, Timestamp)> {
         self.author.as_deref().zip(self.time)

@@ -12,7 +12,7 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::service::{APP_LOCATIONS, Service};
 
-/// Few, so that a sweep leaves most of the rate limit to others.
+/// Few, so that a scan leaves most of the rate limit to others.
 const CONCURRENCY: usize = 2;
 
 #[derive(Default)]
@@ -32,68 +32,40 @@ impl Scan {
         allowed: &[String],
         places: &[ResourceName],
     ) -> Self {
-        let mut locations = BTreeSet::from(USUAL_LOCATIONS.map(String::from));
         let is_an_apps = |name: &&ResourceName| {
             kinds::of_collection(name.collection())
                 .is_some_and(|kind| kind.address.service == Service::DiscoveryEngine)
         };
-        locations.extend(
-            places
-                .iter()
-                .filter(is_an_apps)
-                .map(|name| name.location().into()),
-        );
-        let rare: Vec<_> = APP_LOCATIONS
-            .into_iter()
-            .map(String::from)
-            .filter(|it| !locations.contains(it))
-            .collect();
-        locations.extend(
-            engines(google, project, &rare)
-                .await
-                .iter()
-                .map(|name| name.location().into()),
-        );
-        let allowed = allowed.iter().map(String::as_str);
-        let others: BTreeSet<_> = allowed
-            .chain(places.iter().map(ResourceName::location))
-            .map(String::from)
-            .collect();
-        let mut sweep = Self::default();
-        sweep
-            .add(
+        let mut locations = BTreeSet::from(USUAL_LOCATIONS);
+        locations.extend(places.iter().filter(is_an_apps).map(ResourceName::location));
+        let owned = |all: BTreeSet<&str>| Vec::from_iter(all.into_iter().map(String::from));
+        let rare = owned(&BTreeSet::from(APP_LOCATIONS) - &locations);
+        let rare_apps = engines(google, project, &rare).await;
+        locations.extend(rare_apps.iter().map(ResourceName::location));
+
+        let mut named = BTreeSet::from_iter(allowed.iter().map(String::as_str));
+        named.extend(places.iter().map(ResourceName::location));
+        let (others, locations) = (owned(&named - &locations), owned(locations));
+        let mut scan = Self::default();
+        scan.add(google, scope(project, &others, kinds)).await;
+        // Google refuses most projects those locations.
+        scan.failure = None;
+
+        let in_apps = places.iter().filter(|it| it.ancestor("engines").is_some());
+        let mut collections = BTreeSet::from([DEFAULT_COLLECTION]);
+        collections.extend(in_apps.filter_map(|name| name.id_in("collections")));
+        for collection in collections {
+            let usual = scope(project, &locations, kinds);
+            scan.add(
                 google,
-                scope(
-                    project,
-                    &Vec::from_iter(others.difference(&locations).cloned()),
-                    &[],
-                ),
-                kinds,
+                Scope {
+                    collection,
+                    ..usual
+                },
             )
             .await;
-        // Google refuses most projects those locations.
-        sweep.failure = None;
-        let named = places
-            .iter()
-            .filter(|name| name.ancestor("engines").is_some());
-        let collections: BTreeSet<_> = named
-            .filter_map(|name| name.id_in("collections"))
-            .chain([DEFAULT_COLLECTION])
-            .collect();
-        let locations = Vec::from_iter(locations);
-        for collection in collections {
-            sweep
-                .add(
-                    google,
-                    Scope {
-                        collection,
-                        ..scope(project, &locations, &[])
-                    },
-                    kinds,
-                )
-                .await;
         }
-        sweep
+        scan
     }
 
     /// An engine, and what lives under it.
@@ -107,14 +79,13 @@ impl Scan {
         let scope = Scope {
             collection,
             engine: Some(engine.id()),
-            ..scope(engine.project(), &locations, &[])
+            ..scope(engine.project(), &locations, kinds)
         };
-        let mut sweep = Self::default();
-        sweep.add(google, scope, kinds).await;
-        sweep
-            .resources
+        let mut scan = Self::default();
+        scan.add(google, scope).await;
+        scan.resources
             .retain(|(_, live)| live.name.id_in("engines") == Some(engine.id()));
-        sweep
+        scan
     }
 
     /// It has no resource if Google has none.
@@ -131,11 +102,9 @@ impl Scan {
         }
     }
 
-    async fn add(&mut self, google: &Client, scope: Scope<'_>, kinds: &[&'static Kind]) {
-        let is_wanted = |kind: &&Kind| {
-            kinds.contains(kind) && (scope.engine.is_none() || kind.address.may_be_in_an_app())
-        };
-        let wanted: Vec<_> = kinds::ALL.iter().filter(is_wanted).collect();
+    async fn add(&mut self, google: &Client, scope: Scope<'_>) {
+        let mut wanted = scope.kinds.to_vec();
+        wanted.retain(|kind| scope.engine.is_none() || kind.address.may_be_in_an_app());
         if wanted.is_empty() {
             return;
         }
@@ -144,9 +113,12 @@ impl Scan {
             ..scope
         };
         match Inventory::read(google, &scope).await {
-            Ok(survey) => {
-                self.failure = self.failure.take().or(survey.failures.into_iter().next());
-                let known = survey
+            Ok(inventory) => {
+                self.failure = self
+                    .failure
+                    .take()
+                    .or(inventory.failures.into_iter().next());
+                let known = inventory
                     .resources
                     .into_iter()
                     .filter_map(|live| Some((kinds::of_resource(&live)?, live)));
@@ -176,7 +148,7 @@ pub async fn engines(google: &Client, project: &str, locations: &[String]) -> Ve
     let scope = scope(project, locations, &kinds);
     let resources = Inventory::read(google, &scope)
         .await
-        .map(|survey| survey.resources);
+        .map(|inventory| inventory.resources);
     resources
         .into_iter()
         .flatten()

@@ -69,7 +69,7 @@ async fn take(operator: &Operator, google: &Client, subscription: &str) -> Resul
                     .scheduler
                     .change(|it| it.report(key, entry.written(), operator.now()));
             }
-            operator.patrols.report(operator, entry) || !keys.is_empty()
+            super::guardrails::report(operator, entry) || !keys.is_empty()
         });
         operator.metrics.heard(was_used);
     }

@@ -226,8 +226,8 @@ impl Metrics {
         self.leader.set(scheduler.active.into());
         self.forbidden_namespaces
             .set(scheduler.forbidden_namespaces() as i64);
-        let patrols = scheduler.active && operator.settings.guardrails == GuardrailDuty::Patrol;
-        self.count_guardrails(if patrols {
+        let scans = scheduler.active && operator.settings.guardrails == GuardrailDuty::Patrol;
+        self.count_guardrails(if scans {
             scheduler.cache.guardrails.all()
         } else {
             &[]

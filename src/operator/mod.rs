@@ -4,6 +4,7 @@
 
 mod audit;
 mod backlog;
+mod calls;
 mod checks;
 mod events;
 mod guardrails;
@@ -73,7 +74,7 @@ struct Operator {
     scheduler: scheduler::SharedScheduler,
     locks: locks::Locks,
     checks: checks::Runs,
-    patrols: guardrails::Patrols,
+    guardrails: guardrails::Controller,
     events: events::Events,
     history: history::HistoryWriter,
     metrics: Arc<metrics::Metrics>,
@@ -125,7 +126,7 @@ pub async fn run(
         scheduler,
         locks: locks::Locks::default(),
         checks: checks::Runs::default(),
-        patrols: guardrails::Patrols::default(),
+        guardrails: guardrails::Controller::default(),
         events: events::Events::start(kube.clone(), settings.clock),
         history: history::HistoryWriter::start(kube.clone()),
         ready: AtomicBool::new(false),

@@ -5,21 +5,22 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::Operator;
 use super::audit::with_authors;
+use super::calls::Calls;
 use super::history::HistoryRecorder;
-use super::locks::Lock;
 use super::objects::{Writer, is_crd_deleted};
+use super::{Operator, guardrails};
 use crate::cluster::history::tombstone;
 use crate::cluster::texts;
+use crate::google::audit::Entry;
 use crate::google::{CallPriority, Client, Error};
 use crate::model::api::access::ProjectAccess;
 use crate::model::api::condition::Reason;
 use crate::model::api::object::ObjectKey;
+use crate::model::kinds;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
@@ -55,8 +56,7 @@ pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
         writer: Writer::new(&operator, &cached),
         operator: &operator,
         cached: &cached,
-        lock: None,
-        second_lock: None,
+        calls: Calls::new(&operator),
         recorder: operator.history.recorder(&cached),
         last_read: None,
         reading: if is_a_drift_check {
@@ -83,8 +83,7 @@ struct Runner<'a> {
     cached: &'a CachedObject,
     reconcile: Reconcile,
     writer: Writer<'a>,
-    lock: Option<Lock<'a>>,
-    second_lock: Option<Lock<'a>>,
+    calls: Calls<'a>,
     recorder: HistoryRecorder<'a>,
     last_read: Option<LastRead>,
     reading: Reading,
@@ -107,13 +106,12 @@ impl Runner<'_> {
             operator,
             cached,
             reconcile,
-            lock,
-            second_lock,
+            calls,
             last_read,
             authors,
             ..
         } = self;
-        drop((lock, second_lock));
+        drop(calls);
         if !reconcile.awaits_checks() {
             operator.checks.cancel(&cached.key);
         }
@@ -133,8 +131,12 @@ impl Runner<'_> {
         if reconcile
             .event_reasons()
             .any(|reason| matches!(reason, EventReason::Created | EventReason::Recreated))
+            && cached.kind.address.collection() == kinds::engines().address.collection()
+            && let Some(name) =
+                operator.look(|view| view.cache.get(&cached.key)?.resource_name.clone())
         {
-            operator.patrols.note_creation(operator, &cached.key);
+            // A new app may have come with an assistant.
+            guardrails::report(operator, &Entry::of_create(name));
         }
         if let Ending::Reported(reason, _) = ending {
             operator
@@ -271,30 +273,15 @@ impl Runner<'_> {
                 }
                 Reply::Texts(texts::read(&operator.kube, &key.namespace, &needs).await)
             }
-            Step::Lock(name) => {
-                self.lock = None;
-                self.lock = Some(operator.locks.acquire(&name, &operator.google).await);
-                Reply::Locked(name)
-            }
-            Step::LockAlso(name) => {
-                self.second_lock = None;
-                self.second_lock = Some(operator.locks.acquire(&name, &operator.google).await);
-                Reply::LockedAlso(name)
-            }
+            Step::Lock(_)
+            | Step::LockAlso(_)
+            | Step::List(_)
+            | Step::Fetch(_)
+            | Step::LookUp(_)
+            | Step::Reserve { .. } => self.call(step, google).await,
             Step::Get(request) => Reply::Got(self.get(&request, google).await, request),
-            Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),
-            Step::Fetch(request) => Reply::Fetched(google.json(&request).await, request),
-            Step::LookUp(project) => {
-                let result = google.look_up(&project).await;
-                let projects = google.projects().clone();
-                operator.scheduler.change(|it| it.learn_projects(projects));
-                Reply::LookedUp(result, project)
-            }
             Step::ReadCrd => Reply::CrdRead(is_crd_deleted(&operator.kube, self.cached.kind).await),
-            Step::Reserve { quota, per_minute } => {
-                Reply::Reserved(google.reserve_write(&quota, per_minute).await)
-            }
-            Step::Write(write) => Reply::Written(self.write(&write, google).await, write),
+            Step::Write(write) => self.write(write, google).await,
             Step::Check(run) => {
                 let id = run.id.clone();
                 Reply::Checked(
@@ -355,7 +342,16 @@ impl Runner<'_> {
         self.recorder.note_release(&self.reconcile, &status);
     }
 
-    async fn write(&mut self, write: &Write, google: &Client) -> Result<Value, Error> {
+    async fn call(&mut self, step: Step, google: &Client) -> Reply {
+        let reconcile = &self.reconcile;
+        self.calls
+            .carry_out(step, google, |write, view| {
+                reconcile.still_wants(write, view)
+            })
+            .await
+    }
+
+    async fn write(&mut self, write: Box<Write>, google: &Client) -> Reply {
         let operator = self.operator;
         if write.intent.changes_answers() {
             operator.checks.cancel_unless_on_a_copy(&self.cached.key);
@@ -364,10 +360,11 @@ impl Runner<'_> {
             .authors
             .take()
             .or_else(|| operator.scheduler.read().authors(&self.cached.key));
-        let gate = || operator.look(|view| self.reconcile.still_wants(write, view));
-        let reply = google.write(&write.request, &gate).await;
-        self.recorder
-            .note_write(&self.reconcile, write, &reply, self.authors.clone());
+        let reply = self.call(Step::Write(write), google).await;
+        if let Reply::Written(result, write) = &reply {
+            self.recorder
+                .note_write(&self.reconcile, write, result, self.authors.clone());
+        }
         reply
     }
 }

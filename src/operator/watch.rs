@@ -261,7 +261,7 @@ impl Watches<'_> {
                         .scheduler
                         .change(|it| it.change_guardrails(all, &projects))
                     {
-                        operator.patrols.begin_anew();
+                        operator.guardrails.spec_changed.notify_one();
                     }
                 }
             },

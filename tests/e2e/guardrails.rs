@@ -1,4 +1,4 @@
-//! Guardrail. Every operator of a cluster acts on one, so these tests take turns on a control plane of their own.
+//! Guardrail. Every operator of a cluster acts on one, so these tests run one at a time on a control plane of their own.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -6,20 +6,20 @@ use crate::audit::SUBSCRIPTION;
 use crate::world::*;
 
 pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
-static TURN: Mutex<()> = Mutex::new(());
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 const OFF: &str = "WEB_GROUNDING_TYPE_DISABLED";
 const ON: &str = "WEB_GROUNDING_TYPE_GOOGLE_SEARCH";
 const PRIVATE: &str =
     "!has(resource.accessSettings.allowPublicAccess) || !resource.accessSettings.allowPublicAccess";
 
-/// Bind the turn first, so that the operator ends before it does.
+/// Bind the lock first, so that the operator ends before that is released.
 fn world(flags: &[&str]) -> (MutexGuard<'static, ()>, World<'static>) {
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let mut w = World::on(&CLUSTER);
     w.kubectl(&["delete", "guardrails", "--all"], "").expect(0);
     w.engine("app", intranet());
     w.start(flags);
-    (turn, w)
+    (lock, w)
 }
 
 fn policy(phrases: &[&str]) -> Value {
@@ -69,7 +69,7 @@ fn assert_silent(w: &World) {
 
 #[test]
 fn the_floor_holds_under_every_assistant_and_nothing_else_is_lost() {
-    let (_turn, w) = world(&[]);
+    let (_lock, w) = world(&[]);
     let checked = json!({"onFailure": "Rollback", "checks": [{"name": "c", "query": "What is it?", "expect": {"notContains": ["BAD"]}}]});
     let own = json!({"customerPolicy": policy(&["own"])});
     let missing = json!({"systemInstruction": {"additionalSystemInstructionFrom": {"configMapKeyRef": {"name": "none", "key": "k"}}}});
@@ -165,7 +165,7 @@ fn the_floor_holds_under_every_assistant_and_nothing_else_is_lost() {
 
 #[test]
 fn a_teams_value_loses_and_the_rest_of_its_manifest_applies() {
-    let (_turn, w) = world(&[]);
+    let (_lock, w) = world(&[]);
     let number = text(&w.google.get(APP)["name"])
         .split('/')
         .nth(1)
@@ -222,7 +222,7 @@ fn a_teams_value_loses_and_the_rest_of_its_manifest_applies() {
 
 #[test]
 fn a_preflight_copy_has_the_floor_before_it_is_asked() {
-    let (_turn, mut w) = world(&["--interval=1h"]);
+    let (_lock, mut w) = world(&["--interval=1h"]);
     let check = json!({"name": "c", "query": "About falcon", "expect": {"outcome": "Blocked"}});
     w.sync("SearchEngine", "app", intranet());
     w.sync("Guardrail", "company", floor());
@@ -250,18 +250,18 @@ fn a_preflight_copy_has_the_floor_before_it_is_asked() {
         ),
     );
     w.wait("SearchEngine", "app", "Synced");
-    let furnished = w
+    let copied = w
         .google
         .take_writes()
         .into_iter()
         .find(|call| text(&call["path"]).ends_with("default_assistant"))
         .unwrap();
-    assert_eq!(phrases(&furnished["body"]), ["falcon"]);
+    assert_eq!(phrases(&copied["body"]), ["falcon"]);
 }
 
 #[test]
 fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
-    let (_turn, w) = world(&[]);
+    let (_lock, w) = world(&[]);
     let widget = |is_public, language| json!({"engine": "app", "accessSettings": {"allowPublicAccess": is_public, "languageCode": language}});
     let name = format!("{APP}/widgetConfigs/default_search_widget_config");
     w.sync("WidgetConfig", "w", widget(true, "en"));
@@ -348,7 +348,7 @@ fn a_write_that_would_break_a_location_or_a_rule_is_not_sent() {
 
 #[test]
 fn neither_ignored_drift_nor_a_deletion_gets_around_a_rule() {
-    let (_turn, w) = world(&[]);
+    let (_lock, w) = world(&[]);
     w.sync(
         "Control",
         "c",
@@ -383,7 +383,7 @@ fn neither_ignored_drift_nor_a_deletion_gets_around_a_rule() {
 
 #[test]
 fn only_a_listed_namespace_writes_to_the_template_of_a_floor() {
-    let (_turn, w) = world(&[]);
+    let (_lock, w) = world(&[]);
     let template = |switch| {
         let filters = json!({"maliciousUriFilterSettings": {"filterEnforcement": switch}});
         json!({"location": "us", "filterConfig": filters, "deletionPolicy": "Delete"})
@@ -418,8 +418,8 @@ fn only_a_listed_namespace_writes_to_the_template_of_a_floor() {
 }
 
 #[test]
-fn audit_only_reports_and_faulty_guardrails_stall() {
-    let (_turn, w) = world(&[]);
+fn audit_only_reports_and_invalid_guardrails_stall() {
+    let (_lock, w) = world(&[]);
     w.sync(
         "Assistant",
         "a",
@@ -497,8 +497,8 @@ fn audit_only_reports_and_faulty_guardrails_stall() {
 }
 
 #[test]
-fn the_audit_log_wakes_the_patrol_which_names_the_author_and_never_loops() {
-    let (_turn, w) = world(&["--interval=1h", SUBSCRIPTION]);
+fn the_audit_log_starts_a_repair_which_names_the_author_and_never_loops() {
+    let (_lock, w) = world(&["--interval=1h", SUBSCRIPTION]);
     w.sync("Guardrail", "company", floor());
     w.edit(ASSISTANT, json!({"webGroundingType": ON}));
     await_floor(&w, "app");
@@ -547,7 +547,7 @@ fn the_audit_log_wakes_the_patrol_which_names_the_author_and_never_loops() {
 
 #[test]
 fn validate_and_plan_apply_guardrails() {
-    let (_turn, mut w) = world(&[]);
+    let (_lock, mut w) = world(&[]);
     w.operator = None;
     w.engine("theirs", intranet());
     let team = object(
@@ -614,6 +614,24 @@ fn validate_and_plan_apply_guardrails() {
             &plan["objects"][1]["updateMask"]
         ),
         (&json!(3), &json!(["customerPolicy", "webGroundingType"]))
+    );
+
+    let second = object(
+        "Guardrail",
+        "second",
+        limits(json!({"assistant": {"customerPolicy": policy(&["eagle"])}})),
+    );
+    let plan = run(&["plan", "-o", "json"], &[guardrail(json!({})), second])
+        .expect(2)
+        .json();
+    let requests = items(&plan["objects"])
+        .iter()
+        .flat_map(|it| items(&it["requests"]));
+    let sent: Vec<_> = requests.map(|it| phrases(&it["body"])).collect();
+    assert_eq!(
+        sent,
+        [["falcon", "eagle"]; 2],
+        "one write for each assistant"
     );
 
     w.put("Guardrail", "company", floor());

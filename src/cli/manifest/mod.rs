@@ -52,7 +52,7 @@ pub struct ManifestSet {
     pub guardrail_specs: HashMap<String, Value>,
     /// With `--changed-only`: unaffected objects that are referred to, and are taken to be as their manifests say.
     pub scenery: indexmap::IndexMap<ObjectKey, Manifest>,
-    /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own patrol is not planned.
+    /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own scan is not planned.
     pub guardrails_at_rest: Vec<String>,
     budget: budget::Budget,
     pub findings: Vec<Finding>,

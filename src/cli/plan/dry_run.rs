@@ -17,10 +17,12 @@ use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::api::status::Status;
 use crate::model::kinds;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::references::{self, Need};
 use crate::reconcile::diff::{Desired, Diff, Manifest};
-use crate::reconcile::guardrail::Guardrails;
+use crate::reconcile::guardrail::{Guardrails, Repair};
 use crate::reconcile::lifecycle::{
     CachedObject, Checked, Event, Intent, ObjectCache, Reconcile, Reply, RetryState, Settings,
     Step, Trigger, View, Write,
@@ -75,6 +77,13 @@ pub struct Scene {
 pub enum Until {
     TheEnd,
     TheManifestIsResolved,
+}
+
+/// What is kept from one call to the next.
+#[derive(Default)]
+struct Calls {
+    last_read: Option<Live>,
+    second_lock: Option<OwnedMutexGuard<()>>,
 }
 
 const GENERATION: i64 = 1;
@@ -187,7 +196,7 @@ impl<'a> DryRun<'a> {
         self.put(key, actor);
     }
 
-    fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
+    pub fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
         decide(View {
             cache: &self.cache.borrow(),
             projects: &self.cloud.google.projects(),
@@ -204,7 +213,6 @@ impl<'a> DryRun<'a> {
     }
 
     pub async fn play(&self, key: &ObjectKey, actor: &mut PlannedObject, until: Until) -> Scene {
-        let cloud = self.cloud;
         let kind = actor.manifest.kind;
         let mut reconcile = Reconcile::new(
             self.put(key, actor),
@@ -213,8 +221,7 @@ impl<'a> DryRun<'a> {
             Timestamp::now(),
         );
         let mut scene = Scene::default();
-        let mut last_read = None;
-        let mut second_lock = None;
+        let mut calls = Calls::default();
         loop {
             let step = self.look(|view| reconcile.next(view));
             if until == Until::TheManifestIsResolved && reconcile.desired().is_some() {
@@ -223,22 +230,12 @@ impl<'a> DryRun<'a> {
             let reply = match step {
                 Step::End(_) => break,
                 Step::ReadTexts(needs) => Reply::Texts(self.texts.read(key, &needs).await),
-                Step::Lock(name) => Reply::Locked(name),
-                Step::LockAlso(name) => {
-                    drop(second_lock.take());
-                    second_lock = Some(self.lock(&name).await);
-                    Reply::LockedAlso(name)
-                }
-                Step::Get(request) => {
-                    let read = cloud.get(&request).await;
-                    last_read = read.clone().ok();
-                    Reply::Got(read, request)
-                }
-                Step::List(listing) => Reply::Listed(cloud.list(&listing).await, listing),
-                Step::Fetch(request) => Reply::Fetched(cloud.fetch(&request).await, request),
-                Step::LookUp(project) => {
-                    Reply::LookedUp(cloud.google.look_up(&project).await, project)
-                }
+                Step::Lock(_)
+                | Step::LockAlso(_)
+                | Step::Get(_)
+                | Step::List(_)
+                | Step::Fetch(_)
+                | Step::LookUp(_) => self.call(kind, step, &mut calls).await,
                 Step::ReadCrd => Reply::CrdRead(Ok(false)),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't foresee a verdict, and shows what follows a good one.
@@ -251,10 +248,9 @@ impl<'a> DryRun<'a> {
                 // In a plan, the successor is there in time for a handover.
                 Step::StoreTombstone(..) => Reply::TombstoneStored,
                 Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
-                Step::Write(write) => {
-                    let reply = cloud.write(kind, &write, last_read.as_ref());
-                    self.note_write(&mut scene, &reconcile, &write).await;
-                    Reply::Written(reply, write)
+                Step::Write(ref write) => {
+                    self.note_write(&mut scene, &reconcile, write).await;
+                    self.call(kind, step, &mut calls).await
                 }
                 Step::Store(status, _) => {
                     actor.status.clone_from(&status);
@@ -280,6 +276,43 @@ impl<'a> DryRun<'a> {
             events: reconcile.events().cloned().collect(),
             contents: reconcile.contents().to_vec(),
             ..scene
+        }
+    }
+
+    /// Raises an assistant to the floor as the guardrail controller would, and gives the writes.
+    pub async fn repair(&self, repair: &mut Repair) -> Vec<Write> {
+        let (mut calls, mut writes) = (Calls::default(), Vec::new());
+        while let Some(step) = self.look(|view| repair.next(view)) {
+            if let Step::Write(write) = &step {
+                writes.push((**write).clone());
+            }
+            repair.take(self.call(kinds::assistants(), step, &mut calls).await);
+        }
+        writes
+    }
+
+    /// Carries out a step that concerns Google.
+    async fn call(&self, kind: &Kind, step: Step, calls: &mut Calls) -> Reply {
+        let cloud = self.cloud;
+        match step {
+            Step::Lock(name) => Reply::Locked(name),
+            Step::LockAlso(name) => {
+                drop(calls.second_lock.take());
+                calls.second_lock = Some(self.lock(&name).await);
+                Reply::LockedAlso(name)
+            }
+            Step::Get(request) => {
+                let read = cloud.get(&request).await;
+                calls.last_read = read.clone().ok();
+                Reply::Got(read, request)
+            }
+            Step::List(listing) => Reply::Listed(cloud.list(&listing).await, listing),
+            Step::Fetch(request) => Reply::Fetched(cloud.fetch(&request).await, request),
+            Step::LookUp(project) => Reply::LookedUp(cloud.google.look_up(&project).await, project),
+            Step::Write(write) => {
+                Reply::Written(cloud.write(kind, &write, calls.last_read.as_ref()), write)
+            }
+            other => unreachable!("only an object's reconcile has the step {other:?}"),
         }
     }
 

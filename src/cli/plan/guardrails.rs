@@ -1,8 +1,9 @@
 //! What the guardrails among the files would find and change, once the objects are applied.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use super::cloud::Cloud;
+use super::dry_run::DryRun;
 use super::earlier::PriorState;
 use super::item::{Effect, Item, Request};
 use crate::cli::manifest::ManifestSet;
@@ -11,135 +12,122 @@ use crate::model::api::guardrail::Action;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::Wiring;
 use crate::reconcile::field_diff::FieldChange;
-use crate::reconcile::guardrail::{Guardrail, Guardrails, Policy};
+use crate::reconcile::guardrail::{self, Guardrail, Guardrails, Policy, Repair};
+use crate::reconcile::lifecycle::Intent;
 
 /// Those of the files, and the cluster's others.
-pub fn guardrails(files: &ManifestSet, earlier: &PriorState) -> Guardrails {
+pub fn all(files: &ManifestSet, earlier: &PriorState) -> Guardrails {
     let stored = earlier
         .cluster()
         .into_iter()
-        .flat_map(|cluster| cluster.guardrails.iter().flatten());
-    let staying = stored
-        .filter(|it| !files.guardrails.contains_key(&it.name))
-        .cloned();
-    Guardrails::new(staying.chain(files.all_guardrails().all().iter().cloned()))
+        .flat_map(|it| it.guardrails.iter().flatten());
+    let staying = stored.filter(|it| !files.guardrails.contains_key(&it.name));
+    Guardrails::new(staying.chain(files.all_guardrails().all()).cloned())
 }
 
-pub struct Patrol<'a> {
-    pub cloud: &'a Cloud<'a>,
-    pub wiring: &'a Wiring,
-    pub all: &'a Guardrails,
-    /// The resources of the planned objects.
-    pub places: Vec<ResourceName>,
-}
-
-impl Patrol<'_> {
-    /// An item for each resource that is out of line, or one that says that there is none.
-    pub async fn items(&self, guardrail: &Guardrail) -> Vec<Item> {
-        let mut items = Vec::new();
-        let mut seen = HashSet::new();
+/// For each guardrail, an item for each resource that violates it, or one that says that there is none.
+/// `places` are the resources of the planned objects.
+pub async fn items(
+    dry_run: &DryRun<'_>,
+    files: &ManifestSet,
+    earlier: &PriorState,
+    places: &[ResourceName],
+) -> Vec<Item> {
+    let mut all = Vec::new();
+    for (guardrail, _) in files.guardrails.values() {
+        let (cloud, key) = (dry_run.cloud, guardrail.key());
+        let is_at_rest = files.guardrails_at_rest.contains(&guardrail.name);
+        let (kinds, locations) = guardrail::scope_of(std::slice::from_ref(guardrail));
+        let (mut items, mut seen) = (Vec::new(), HashSet::new());
         for project in &guardrail.projects {
             let is_here = |name: &ResourceName| {
-                self.cloud.google.projects().same(name.project(), project) == Some(true)
+                cloud.google.projects().same(name.project(), project) == Some(true)
             };
-            let places: Vec<_> = self
-                .places
-                .iter()
-                .filter(|name| is_here(name))
-                .cloned()
-                .collect();
-            let sweep = Scan::of_project(
-                self.cloud.google,
-                project,
-                &crate::reconcile::guardrail::kinds_of(&[guardrail]),
-                &crate::reconcile::guardrail::locations_of(&[guardrail]),
-                &places,
-            )
-            .await;
-            items.extend(
-                sweep
-                    .failure
-                    .map(|condition| Item::blocked(&guardrail.key(), &condition)),
-            );
-            let untouched = sweep
-                .resources
-                .into_iter()
-                .filter(|(_, live)| self.cloud.planned(&live.name).is_none());
-            let planned = self
-                .cloud
-                .planned_resources()
-                .into_iter()
-                .filter(|(kind, live)| is_here(&live.name) && guardrail.is_about(kind));
-            let resources: Vec<_> = untouched
-                .chain(planned)
-                .filter(|(_, live)| seen.insert(live.name.clone()))
-                .collect();
-            items.extend(
-                resources
-                    .iter()
-                    .filter_map(|(kind, live)| self.item(guardrail, kind, live)),
-            );
-        }
-        for (field, error) in self.all.errors_of(guardrail, &self.cloud.google.projects()) {
-            items.push(Item::blocked(
-                &guardrail.key(),
-                &error.reason.because(format!("spec.{field}: {error}.")),
-            ));
-        }
-        if items.is_empty() {
-            items.push(Item::new(&guardrail.key()));
-        }
-        items
-    }
-
-    /// Only for the resources that the plan writes, so Google is not read.
-    pub fn items_of_planned(&self, guardrail: &Guardrail) -> Vec<Item> {
-        let projects = self.cloud.google.projects().clone();
-        let mut planned = self.cloud.planned_resources();
-        planned.retain(|(kind, live)| {
-            guardrail.is_about(kind)
-                && guardrail.covers(live.name.project(), &projects) == Some(true)
-        });
-        planned
-            .iter()
-            .filter_map(|(kind, live)| self.item(guardrail, kind, live))
-            .collect()
-    }
-
-    fn item(&self, guardrail: &Guardrail, kind: &'static Kind, live: &Live) -> Option<Item> {
-        let projects = self.cloud.google.projects().clone();
-        let policy = Policy::of(guardrail, &projects);
-        let mut item = Item::new(&guardrail.key());
-        item.resource_name = Some(live.name.to_string());
-        let mut after = live.clone();
-        if let Some(repair) = policy.repair(kind, live, self.wiring) {
-            after.fields = repair.patch.applied_to(kind, &live.fields);
-            item.changes = repair.changes.iter().map(FieldChange::of).collect();
-            if guardrail.action == Action::Audit {
-                item.notes.push(format!(
-                    "With the action Enforce, it would change {}.",
-                    live.name
-                ));
-            } else {
-                item.action = Effect::Update;
-                item.update_mask = repair.patch.mask;
-                item.requests.push(Request {
-                    method: repair.request.method.to_string(),
-                    path: repair.request.path,
-                    body: repair.patch.body,
-                });
-                self.cloud
-                    .put(live.name.clone(), Some(after.fields.clone()));
+            let mut scan = Scan::default();
+            if !is_at_rest {
+                let places: Vec<_> = places.iter().filter(|it| is_here(it)).cloned().collect();
+                scan = Scan::of_project(cloud.google, project, &kinds, &locations, &places).await;
+            }
+            items.extend(scan.failure.map(|it| Item::blocked(&key, &it)));
+            scan.resources
+                .retain(|(_, live)| cloud.planned(&live.name).is_none());
+            let planned = cloud.planned_resources().into_iter();
+            scan.resources
+                .extend(planned.filter(|(kind, live)| is_here(&live.name) && kinds.contains(kind)));
+            for (kind, live) in scan.resources {
+                if seen.insert(live.name.clone()) {
+                    items.extend(item(dry_run, guardrail, kind, live).await);
+                }
             }
         }
-        let breaches = policy.inspect(kind, &after).into_iter();
-        item.notes.extend(
-            breaches.map(|it| format!("{} breaks {}: {}", live.name, it.field, it.message)),
-        );
-        (!item.changes.is_empty() || !item.notes.is_empty()).then_some(item)
+        if !is_at_rest {
+            let errors =
+                dry_run.look(|view| view.cache.guardrails.errors_of(guardrail, view.projects));
+            let blocked = errors
+                .iter()
+                .map(|(field, it)| it.reason.because(format!("spec.{field}: {it}.")));
+            items.extend(blocked.map(|it| Item::blocked(&key, &it)));
+            items.extend(items.is_empty().then(|| Item::new(&key)));
+            let old = earlier.guardrail(&guardrail.name).into_iter();
+            items[0]
+                .warnings
+                .extend(old.flat_map(|old| guardrail.losses_since(old)));
+        }
+        all.extend(items);
     }
+    all
+}
+
+/// One write raises an assistant to every floor, and is shown under the first guardrail that needs it.
+async fn item(
+    dry_run: &DryRun<'_>,
+    guardrail: &Guardrail,
+    kind: &'static Kind,
+    live: Live,
+) -> Option<Item> {
+    let mut item = Item::new(&guardrail.key());
+    item.resource_name = Some(live.name.to_string());
+    let lacking = dry_run.look(|view| Policy::of(guardrail, view.projects).shortfalls(kind, &live));
+    let mut repair = Repair::new(live.clone());
+    let is_audited = guardrail.action == Action::Audit;
+    if !lacking.is_empty() && is_audited {
+        item.changes = lacking.iter().map(FieldChange::of).collect();
+        item.notes.push(format!(
+            "With the action Enforce, it would change {}.",
+            live.name
+        ));
+    } else if !lacking.is_empty() {
+        for write in dry_run.repair(&mut repair).await {
+            let Intent::Update(update) = write.intent else {
+                continue;
+            };
+            item.action = Effect::Update;
+            item.changes
+                .extend(update.changes.iter().map(FieldChange::of));
+            item.update_mask.extend(update.mask);
+            item.requests.push(Request {
+                method: write.request.method.to_string(),
+                path: write.request.path,
+                body: update.patch.body,
+            });
+        }
+        if let Some(failure) = dry_run.look(|view| repair.failure(view)) {
+            return Some(Item::blocked(&guardrail.key(), &failure));
+        }
+    }
+    let after = repair.live?;
+    let mut violations = dry_run.look(|view| {
+        Policy::of(guardrail, view.projects)
+            .inspect(kind, &guardrail::with_unshown_values(view, kind, after))
+    });
+    violations.retain(|it| !(is_audited && it.field.starts_with("assistant.")));
+    item.notes.extend(
+        violations
+            .iter()
+            .map(|it| format!("{} breaks {}: {}", live.name, it.field, it.message)),
+    );
+    (!item.changes.is_empty() || !item.notes.is_empty()).then_some(item)
 }
 
 /// The guardrails that `--base` has, and the files lack.
@@ -147,16 +135,15 @@ pub fn removed(files: &ManifestSet, earlier: &PriorState) -> Vec<Item> {
     let PriorState::Base(base) = earlier else {
         return Vec::new();
     };
+    let warning = "Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.";
+    let item = |(guardrail, _): &(Arc<Guardrail>, _)| Item {
+        action: Effect::Release,
+        warnings: vec![warning.into()],
+        ..Item::new(&guardrail.key())
+    };
     let gone = base
         .guardrails
         .values()
-        .filter(|(guardrail, _)| !files.guardrails.contains_key(&guardrail.name));
-    let item = |(guardrail, _): &(std::sync::Arc<Guardrail>, _)| {
-        Item {
-        action: Effect::Release,
-        warnings: vec!["Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.".into()],
-        ..Item::new(&guardrail.key())
-    }
-    };
+        .filter(|(it, _)| !files.guardrails.contains_key(&it.name));
     gone.map(item).collect()
 }

@@ -128,8 +128,7 @@ pub async fn plan(
             cluster: earlier.cluster(),
         },
     );
-    let guardrails = guardrails::guardrails(files, earlier);
-    dry_run.obey(guardrails.clone());
+    dry_run.obey(guardrails::all(files, earlier));
     dry_run.set_scenery(files);
     if let Some(cluster) = earlier.cluster() {
         dry_run.learn_secrets(cluster).await;
@@ -138,31 +137,12 @@ pub async fn plan(
     progress.bar.finish_and_clear();
     let mut objects = items(&dry_run, &planned, &scenes, earlier).await;
     replacements::mark(&mut objects, &planned, cloud, wiring).await;
-    let places = planned
+    let places: Vec<_> = planned
         .planned
         .values()
         .filter_map(|actor| actor.status.name())
         .collect();
-    let patrol = guardrails::Patrol {
-        cloud,
-        wiring,
-        all: &guardrails,
-        places,
-    };
-    for (guardrail, _) in files.guardrails.values() {
-        if files.guardrails_at_rest.contains(&guardrail.name) {
-            objects.extend(patrol.items_of_planned(guardrail));
-            continue;
-        }
-        let mut items = patrol.items(guardrail).await;
-        items[0].warnings.extend(
-            earlier
-                .guardrail(&guardrail.name)
-                .map(|old| guardrail.losses_since(old))
-                .unwrap_or_default(),
-        );
-        objects.extend(items);
-    }
+    objects.extend(guardrails::items(&dry_run, files, earlier, &places).await);
     if errors.is_empty() {
         objects.extend(guardrails::removed(files, earlier));
     }

@@ -1,117 +1,86 @@
-//! Guardrails act on what Google holds, with or without an object. Each guarded project has a *beat*, which reads
-//! its resources, raises its assistants to the floor, and keeps what is out of line for the guardrails' status.
+//! The guardrail controller, which acts on what Google holds, with or without an object. Each guarded project has a
+//! task that scans it and repairs its assistants. This task writes the results into each guardrail's status.
 
-mod repair;
 mod scanner;
 mod status;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
-use futures::stream::FuturesUnordered;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
 
 use super::{GuardrailDuty, Operator};
 use crate::google::audit::Entry;
-use crate::model::api::object::ObjectKey;
-use crate::model::kinds;
-use scanner::Beat;
+use crate::reconcile::guardrail::{Guardrails, ScanResults};
+use scanner::Scanner;
 
 #[derive(Default)]
-pub struct Patrols {
-    /// By project, as a guardrail spells it.
-    beats: Mutex<BTreeMap<String, Arc<Beat>>>,
-    /// Counts the changes of guardrails' specs.
-    edition: watch::Sender<u64>,
-    has_findings: Notify,
+pub struct Controller {
+    scanners: Mutex<Vec<Arc<Scanner>>>,
+    pub spec_changed: Notify,
 }
 
-impl Patrols {
-    pub fn begin_anew(&self) {
-        self.edition.send_modify(|edition| *edition += 1);
-    }
+/// What the scanners share. It lasts until the spec of some guardrail changes.
+#[derive(Default)]
+struct Scans {
+    guardrails: Guardrails,
+    /// By project, as a guardrail spells it.
+    results: Mutex<HashMap<String, ScanResults>>,
+    has_results: Notify,
+    /// Rules are evaluated for one resource at a time, so that they take at most one core.
+    evaluating: tokio::sync::Mutex<()>,
+}
 
-    /// Returns whether a guarded project may have the resource.
-    pub fn report(&self, operator: &Operator, entry: &Entry) -> bool {
-        let beats = self.beats.lock().unwrap();
-        let projects = operator.google.projects();
-        let concerned = beats
-            .iter()
-            .filter(|(project, _)| projects.same(project, entry.name.project()) == Some(true));
-        concerned
-            .map(|(_, beat)| beat.report(entry, operator.now()))
-            .count()
-            > 0
-    }
+/// Has a resource read again soon. Returns whether it is in a guarded project.
+pub fn report(operator: &Operator, entry: &Entry) -> bool {
+    let scanners = operator.guardrails.scanners.lock().unwrap();
+    let is_its_own = |it: &&Arc<Scanner>| {
+        operator
+            .google
+            .projects()
+            .same(&it.project, entry.name.project())
+            == Some(true)
+    };
+    scanners
+        .iter()
+        .filter(is_its_own)
+        .map(|it| it.report(entry, operator.now()))
+        .count()
+        > 0
+}
 
-    /// An app that an object has just made may have come with an assistant.
-    pub fn note_creation(&self, operator: &Operator, key: &ObjectKey) {
-        let name = operator
-            .scheduler
-            .read()
-            .cache
-            .get(key)
-            .and_then(|cached| cached.resource_name.clone());
-        if let Some(name) =
-            name.filter(|name| name.collection() == kinds::engines().address.collection())
-        {
-            self.report(
-                operator,
-                &Entry {
-                    name,
-                    reaches_below: true,
-                    time: None,
-                    author: None,
-                },
-            );
-        }
+/// Ends only if a scanner panics.
+pub async fn run(operator: Arc<Operator>) {
+    if operator.settings.guardrails != GuardrailDuty::Patrol {
+        return std::future::pending().await;
     }
-
-    /// Gives each guarded project a beat, and returns the new ones.
-    fn assign(&self, operator: &Operator) -> Vec<Arc<Beat>> {
+    loop {
         let guardrails = operator.scheduler.read().cache.guardrails.clone();
-        let guarded: BTreeSet<_> = guardrails
+        let scans = Arc::new(Scans {
+            guardrails,
+            ..Scans::default()
+        });
+        let projects: BTreeSet<_> = scans
+            .guardrails
             .all()
             .iter()
             .flat_map(|it| &it.projects)
             .collect();
-        let mut beats = self.beats.lock().unwrap();
-        beats
-            .extract_if(.., |project, _| !guarded.contains(project))
-            .for_each(|(_, beat)| beat.stop());
-        let new = guarded
+        let scanners: Vec<_> = projects
             .into_iter()
-            .filter(|project| !beats.contains_key(*project));
-        let new: Vec<_> = new.map(|project| Arc::new(Beat::new(project))).collect();
-        beats.extend(new.iter().map(|beat| (beat.project.clone(), beat.clone())));
-        new
-    }
-}
-
-/// Never ends.
-pub async fn run(operator: Arc<Operator>) {
-    let operator = &operator;
-    if operator.settings.guardrails != GuardrailDuty::Patrol {
-        return std::future::pending().await;
-    }
-    let patrols = &operator.patrols;
-    let walk = async {
-        let mut editions = patrols.edition.subscribe();
-        editions.mark_changed();
-        let mut walks = FuturesUnordered::new();
-        loop {
-            tokio::select! {
-                _ = editions.changed() => walks.extend(patrols.assign(operator).into_iter().map(|beat| beat.walk(operator))),
-                Some(()) = walks.next() => {}
-            }
+            .map(|it| Scanner::new(it, &scans))
+            .collect();
+        let mut tasks: JoinSet<_> = scanners
+            .iter()
+            .map(|it| it.clone().run(operator.clone()))
+            .collect();
+        *operator.guardrails.scanners.lock().unwrap() = scanners;
+        tokio::select! {
+            biased;
+            () = operator.guardrails.spec_changed.notified() => {}
+            Some(_) = tasks.join_next() => return,
+            () = status::keep_current(&operator, &scans) => {}
         }
-    };
-    let publish = async {
-        loop {
-            patrols.has_findings.notified().await;
-            status::publish(operator).await;
-        }
-    };
-    tokio::join!(walk, publish);
+    }
 }

@@ -1,22 +1,27 @@
 //! Guardrails, and what they say of a resource.
 //!
 //! A guardrail has allowed locations, rules in CEL, and a *floor*: values that every assistant must have. Start at
-//! [`Policy`], which judges a resource or a write by all the guardrails of its project.
+//! [`Policy`], which judges a resource or a write by all the guardrails of its project. [`Repair`] raises an
+//! assistant to the floor, and [`ScanResults`] becomes a guardrail's status.
 
 mod cel;
 mod policy;
+mod repair;
 mod resource;
 mod rule;
+mod scan;
 mod set;
 #[cfg(test)]
 mod tests;
 mod twins;
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::BTreeSet;
 
 use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL, Spec, Status};
@@ -25,8 +30,11 @@ use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Comparison, Field, Floor, Minimum, Wiring};
-pub use policy::{Policy, Repair, Violation};
+pub use policy::{Policy, Violation};
+pub use repair::Repair;
+pub use resource::with_unshown_values;
 use rule::Rule;
+pub use scan::ScanResults;
 pub use set::Guardrails;
 
 #[derive(Debug)]
@@ -159,6 +167,10 @@ impl Guardrail {
         answers().all(|same| same.is_some()).then_some(false)
     }
 
+    fn is_enforced_in(&self, project: &str, projects: &Projects) -> bool {
+        self.action == Action::Enforce && self.covers(project, projects) == Some(true)
+    }
+
     /// Whether it may hold up an object's writes. The templates that its floor names can be in any project.
     pub fn affects(&self, kind: &Kind, project: &str, projects: &Projects) -> bool {
         let mut templates = self.floor.iter().filter_map(Minimum::template);
@@ -235,13 +247,12 @@ impl Guardrail {
     }
 }
 
-/// The kinds that a scan for these guardrails must read.
-pub fn kinds_of(guardrails: &[&Guardrail]) -> Vec<&'static Kind> {
+/// The kinds that a scan for these guardrails must read, and the locations that they name.
+pub fn scope_of(guardrails: &[Arc<Guardrail>]) -> (Vec<&'static Kind>, Vec<String>) {
     let is_guarded = |kind: &&Kind| guardrails.iter().any(|it| it.is_about(kind));
-    kinds::ALL.iter().filter(is_guarded).collect()
-}
-
-pub fn locations_of(guardrails: &[&Guardrail]) -> Vec<String> {
-    let lists = guardrails.iter().filter_map(|it| it.locations.clone());
-    lists.flatten().collect()
+    let locations = guardrails.iter().filter_map(|it| it.locations.clone());
+    (
+        kinds::ALL.iter().filter(is_guarded).collect(),
+        locations.flatten().collect(),
+    )
 }

@@ -1,13 +1,10 @@
 //! What the guardrails of one project say of a resource, or of a write.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::Guardrail;
 use super::cel::Budget;
 use super::rule::{Readings, Rule};
-use crate::model::api::guardrail::StatusViolation;
 use crate::model::json::{items, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
@@ -15,9 +12,8 @@ use crate::model::resource::live::Live;
 use crate::model::resource::methods::Read;
 use crate::model::resource::policy::{member_key, member_keys};
 use crate::model::resource::projects::Projects;
-use crate::model::resource::request::Request;
-use crate::model::text::{one_line, shorten};
-use crate::reconcile::diff::{Change, Comparison, Desired, Floor, Patch, Wiring};
+use crate::model::text::shorten;
+use crate::reconcile::diff::{Change, Comparison, Desired, Floor};
 
 /// The guardrails that apply to one project.
 pub struct Policy<'a> {
@@ -34,15 +30,6 @@ pub struct Violation {
     pub message: String,
     /// A rule could not be evaluated.
     pub is_unclear: bool,
-}
-
-/// The write that raises an assistant to the floor.
-pub struct Repair {
-    pub changes: Vec<Change>,
-    pub patch: Patch,
-    pub request: Request,
-    /// Project ids whose numbers may make it needless.
-    pub unsure: BTreeSet<String>,
 }
 
 impl std::fmt::Display for Violation {
@@ -82,15 +69,6 @@ impl Violation {
             is_unclear: answer.is_err(),
             ..Self::new(&guardrail.name, &rule.path, message)
         })
-    }
-
-    pub fn in_status(self, kind: &Kind, live: &Live) -> StatusViolation {
-        StatusViolation {
-            kind: kind.name.into(),
-            resource_name: live.name.to_string(),
-            field: self.field,
-            message: one_line(&self.message),
-        }
     }
 }
 
@@ -222,21 +200,9 @@ impl<'a> Policy<'a> {
         violations
     }
 
-    /// `None` if nothing is lacking.
-    pub fn repair(&self, kind: &'static Kind, live: &Live, wiring: &Wiring) -> Option<Repair> {
-        let mut comparison = Comparison::new(self.projects);
-        let changes = self.floor(kind).shortfalls(&live.fields, &mut comparison);
-        if changes.is_empty() {
-            return None;
-        }
-        let patch = Patch::new(&Desired::nothing(kind, wiring), &live.fields, &changes);
-        let request = kind.update_request(live, &patch.mask, patch.body.clone());
-        Some(Repair {
-            changes,
-            patch,
-            request,
-            unsure: comparison.unsure,
-        })
+    pub fn shortfalls(&self, kind: &Kind, live: &Live) -> Vec<Change> {
+        self.floor(kind)
+            .shortfalls(&live.fields, &mut Comparison::new(self.projects))
     }
 
     /// Every violation in what Google holds.
@@ -244,15 +210,13 @@ impl<'a> Policy<'a> {
         let mut violations = self.violations(kind, live.name.location(), &live.fields);
         violations.retain(|it| it.field != "locations" || kind.is_placed_by_people());
         for guardrail in &self.guardrails {
-            let floor = Self::of(guardrail, self.projects).floor(kind);
-            let shortfalls = floor.shortfalls(&live.fields, &mut Comparison::new(self.projects));
-            violations.extend(shortfalls.iter().map(|change| {
-                Violation::new(
-                    &guardrail.name,
-                    format!("assistant.{}", change.field.path),
-                    "It is below the floor.",
-                )
-            }));
+            let shortfalls = Self::of(guardrail, self.projects)
+                .shortfalls(kind, live)
+                .into_iter();
+            let fields = shortfalls.map(|change| format!("assistant.{}", change.field.path));
+            violations.extend(
+                fields.map(|it| Violation::new(&guardrail.name, it, "It is below the floor.")),
+            );
         }
         violations
     }

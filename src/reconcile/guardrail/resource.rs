@@ -12,11 +12,13 @@ use super::cel::Type;
 use crate::model::json::{self, entries, segments, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
+use crate::model::resource::live::Live;
 use crate::model::resource::methods::Read;
 use crate::model::resource::policy::member_key;
 use crate::model::schema::field_schema::{self, EXTRA_FIELDS, FREE, FieldSchema};
 use crate::model::text::camel_case;
-use crate::reconcile::diff::{Wiring, is_zero};
+use crate::reconcile::diff::{Field, Wiring, is_zero};
+use crate::reconcile::lifecycle::{CachedObject, View};
 
 pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
     let mut fields = BTreeMap::new();
@@ -87,6 +89,28 @@ fn type_of_field(schema: &'static FieldSchema) -> Type {
         }
         _ => Type::Dyn,
     }
+}
+
+/// Google never shows some values, such as a connector's key. If an object has sent them, they are taken from that.
+pub fn with_unshown_values(view: View, kind: &'static Kind, mut live: Live) -> Live {
+    let is_its_own = |it: &&CachedObject| {
+        it.holds() && view.projects.same(it.project(), live.name.project()) == Some(true)
+    };
+    let Some(cached) = view.cache.at(&live.name).into_iter().find(is_its_own) else {
+        return live;
+    };
+    let (spec, status) = (
+        cached.object.spec().unwrap_or_default(),
+        cached.object.status(),
+    );
+    for (field, value) in Field::all_in(kind, &view.settings.wiring, &spec) {
+        let was_sent = status.applied_digests.get(&field.path) == Some(&json::digest(value))
+            && !status.never_sent.contains(&field.path);
+        if field.write_only && was_sent {
+            json::set(&mut live.fields, &field.wire, value.clone());
+        }
+    }
+    live
 }
 
 /// Without secrets, and without the empty values that Google leaves out.

@@ -26,9 +26,13 @@ pub struct Readings(Vec<cel::Value>);
 
 impl Readings {
     pub fn new(kind: &Kind, resource: &Value) -> Self {
-        let held = resource::as_held(kind, resource);
-        let other = twins::by_deprecated_fields(kind, &held);
-        Self([held].iter().chain(&other).map(Into::into).collect())
+        let other = twins::by_deprecated_fields(kind, resource);
+        let readings = [resource].into_iter().chain(&other);
+        Self(
+            readings
+                .map(|it| (&resource::as_held(kind, it)).into())
+                .collect(),
+        )
     }
 }
 

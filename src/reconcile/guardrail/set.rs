@@ -34,7 +34,7 @@ impl Guardrails {
     pub fn in_force<'a>(&'a self, project: &str, projects: &'a Projects) -> Policy<'a> {
         let guardrails = self
             .enforced()
-            .filter(|it| it.covers(project, projects) == Some(true));
+            .filter(|it| it.is_enforced_in(project, projects));
         Policy {
             guardrails: guardrails.collect(),
             projects,

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::model::json::{self, entries, items, segments, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
-use crate::reconcile::diff::{Field, Minimum, Wiring};
+use crate::model::schema::field_schema::FREE;
+use crate::reconcile::diff::{Field, Minimum, Wiring, is_zero};
 
 const INSTRUCTION: &str = "generationConfig.systemInstruction.additionalSystemInstruction";
 const MODEL_ARMOR: &str = "customerPolicy.modelArmorConfig";
@@ -53,7 +54,8 @@ fn twins_of(kind: &Kind) -> Vec<(String, String)> {
 pub fn by_deprecated_fields(kind: &Kind, resource: &Value) -> Option<Value> {
     let mut changed = resource.clone();
     for (old, new) in twins_of(kind) {
-        let Some(value) = json::get(resource, &segments(&old)) else {
+        let Some(value) = json::get(resource, &segments(&old)).filter(|it| !is_zero(&FREE, it))
+        else {
             continue;
         };
         let mirrored = kind

@@ -155,7 +155,7 @@ pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
     };
     let mut diff = Diff::new(desired, &live.fields, record, cx.view.projects, &bounds);
     if cx.common.observes() {
-        // What only the floor lacks is the patrol's to mend and report.
+        // What only the floor lacks is the guardrail controller's to repair and report.
         diff.changes.retain(|change| change.cause == Cause::Edit);
     }
     match diff.unsure.first() {

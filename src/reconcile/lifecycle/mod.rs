@@ -60,7 +60,7 @@ use crate::reconcile::diff::Wiring;
 pub use cache::ObjectCache;
 pub use cached::CachedObject;
 pub use event::{Event, EventReason, listed};
-pub use intent::{Intent, Write};
+pub use intent::{Intent, Update, Write};
 pub use ledger::Ledger;
 pub use reconcile::{Reconcile, Transition, Trigger};
 pub use retry_state::RetryState;

@@ -7,12 +7,6 @@ fn armor(config: Value) -> Value {
     json!({"customerPolicy": {"modelArmorConfig": config}})
 }
 
-fn floors(floors: &[Value]) -> Guardrails {
-    guardrails(&Vec::from_iter(
-        floors.iter().map(|it| json!({"assistant": it})),
-    ))
-}
-
 /// What an object with this spec sends to this assistant, and the fields that it is told it can't have.
 fn outcome(all: &Guardrails, spec: Value, live: Value) -> (Value, Vec<String>) {
     let (kind, projects) = (kinds::assistants(), Projects::default());

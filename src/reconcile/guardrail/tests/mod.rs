@@ -1,7 +1,6 @@
 mod floors;
+mod repairs;
 mod rules;
-
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -33,6 +32,12 @@ fn guardrails(specs: &[Value]) -> Guardrails {
     Guardrails::new(
         each.map(|(index, spec)| Arc::new(guardrail(&format!("g{index}"), spec.clone()))),
     )
+}
+
+fn floors(floors: &[Value]) -> Guardrails {
+    guardrails(&Vec::from_iter(
+        floors.iter().map(|it| json!({"assistant": it})),
+    ))
 }
 
 fn rule(kind: &str, expression: &str) -> Value {

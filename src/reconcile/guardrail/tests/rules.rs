@@ -197,6 +197,11 @@ fn a_deprecated_field_gets_round_no_rule() {
             json!({"allowlistedDomains": ["b.com"], "accessSettings": {"allowlistedDomains": ["a.com"]}}),
         ),
         (
+            "DataConnector",
+            "!has(resource.identityScheduleConfig.refreshInterval)",
+            json!({"identityRefreshInterval": "60s"}),
+        ),
+        (
             "WidgetConfig",
             "has(resource.uiSettings.enableSafeSearch)",
             json!({"enableSafeSearch": true}),

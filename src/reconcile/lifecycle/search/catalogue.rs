@@ -16,6 +16,7 @@ use crate::model::api::FINALIZER;
 use crate::model::api::status::Status;
 use crate::model::resource::live::Live;
 use crate::model::resource::projects::Projects;
+use crate::reconcile::guardrail::Repair;
 use crate::reconcile::lifecycle::{
     CachedObject, ObjectCache, Purpose, Reconcile, Reply, RetryState, Settings, Step, Trigger, View,
 };
@@ -216,17 +217,26 @@ impl Catalogue {
         after
     }
 
-    /// The write that the patrol decides on.
+    /// The write that a guardrail's repair decides on.
     pub fn repair(&mut self, resource: Resource) -> Option<Change> {
-        let subject = &self.subject;
-        *self.repairs.entry(resource).or_insert_with(|| {
-            let live = Live::new(subject.resource(0, resource)).unwrap();
-            let repair = subject
-                .guardrails
-                .in_force("1", &Projects::default())
-                .repair(subject.kind, &live, &wiring())?;
-            Some(super::calls::change(&repair.request, subject))
-        })
+        if let Some(known) = self.repairs.get(&resource) {
+            return *known;
+        }
+        let live = Live::new(self.subject.resource(0, resource)).unwrap();
+        let change = self.look(Seen::default(), |catalogue, view| {
+            let mut repair = Repair::new(live.clone());
+            loop {
+                repair.take(match repair.next(view)? {
+                    Step::Lock(name) => Reply::Locked(name),
+                    Step::Get(request) => Reply::Got(Ok(live.clone()), request),
+                    Step::Write(write) => {
+                        return Some(super::calls::change(&write.request, &catalogue.subject));
+                    }
+                    other => panic!("the model has no {other:?}"),
+                });
+            }
+        });
+        *self.repairs.entry(resource).or_insert(change)
     }
 
     /// What a step means to the model.
