@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::app::apply_examples;
 use crate::world::*;
 
 #[test]

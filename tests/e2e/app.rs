@@ -2,32 +2,6 @@
 
 use crate::world::*;
 
-const EXAMPLES: [&str; 4] = [
-    "-f",
-    "examples/gemini-enterprise",
-    "-f",
-    "examples/blended-ai-mode",
-];
-
-pub fn apply_examples(w: &World) {
-    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
-        .expect(0);
-    await_all_ready(w);
-}
-
-pub fn await_all_ready(w: &World) {
-    eventually(|| {
-        let all = w.kubectl(&["get", "deop", "-o", "json"], "").json();
-        let mut ours = items(&all["items"])
-            .iter()
-            .filter(|object| object["kind"] != "ProjectAccess");
-        ours.find(|object| reason_of(object) != Some("Synced"))
-            .map_or(Ok(()), |object| {
-                Err(format!("{} {}", object["kind"], object["status"]))
-            })
-    });
-}
-
 #[test]
 fn one_apply_builds_both_examples_and_deleting_the_namespace_ends_in_order() {
     // With this interval, only watches can wake a dependent in time.
@@ -285,9 +259,7 @@ fn a_new_cluster_adopts_everything_and_sends_only_its_secrets() {
     lost.google.take();
     let mut new = World::idle();
     new.start(&["--endpoint", &lost.google.endpoint()]);
-    new.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
-        .expect(0);
-    await_all_ready(&new);
+    apply_examples(&new);
     let writes = lost.google.take_writes();
     let paths: Vec<_> = writes.iter().map(|call| text(&call["path"])).collect();
     assert!(

@@ -6,7 +6,7 @@ use crate::world::*;
 
 pub const SUBSCRIPTION: &str = "--audit-subscription=projects/logs/subscriptions/deop";
 
-fn world() -> World<'static> {
+fn world() -> World {
     let w = World::with(&["--interval=1h", SUBSCRIPTION]);
     w.sync(
         "Assistant",
@@ -98,7 +98,7 @@ fn a_deletion_above_a_resource_and_a_policy_wake_it_too() {
         "g",
         json!({"engine": "app", "role": "roles/viewer", "members": ["user:a@example.com"]}),
     );
-    crate::grants::set_bindings(&w, APP, json!([]));
+    set_bindings(&w, APP, json!([]));
     w.event("DriftCorrected");
     w.google.console("DELETE", APP, Value::Null);
     w.wait("Assistant", "a", "WaitingForDependency");

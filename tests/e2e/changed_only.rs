@@ -93,7 +93,7 @@ fn it_reads_only_what_changed_and_what_that_affects() {
     let mut w = World::new();
     w.kubectl(&["apply", "-f", "-"], &documents(&base()))
         .expect(0);
-    crate::app::await_all_ready(&w);
+    await_all_ready(&w);
     w.operator = None;
 
     assert_eq!(apps_read(&w, |_| {}), "");
@@ -154,7 +154,7 @@ fn it_finds_what_no_reference_leads_to() {
     ];
     w.kubectl(&["apply", "-f", "-"], &documents(&live))
         .expect(0);
-    crate::app::await_all_ready(&w);
+    await_all_ready(&w);
     w.operator = None;
     assert_eq!(
         apps_read_from(&w, live.clone(), |all| drop(all.remove(0))),

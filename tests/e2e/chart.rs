@@ -3,7 +3,6 @@
 mod advice;
 mod namespaces;
 
-use crate::app::apply_examples;
 use crate::world::*;
 
 fn helm(cluster: &Cluster, chart: &str, values: &Value) -> Output {
@@ -50,7 +49,7 @@ fn deployment(cluster: &Cluster) -> Value {
 /// There is no kubelet, so the binary runs here with the pod's arguments and its ServiceAccount's token.
 fn run_pod(w: &mut World) {
     w.operator = None;
-    let pod = deployment(w.cluster)["spec"].take();
+    let pod = deployment(&w.cluster)["spec"].take();
     let token = w
         .cluster
         .kubectl(

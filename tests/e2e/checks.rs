@@ -2,27 +2,10 @@
 
 use crate::world::*;
 
-pub fn spec(prompt: &str, on_failure: &str) -> Value {
-    let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"contains": ["PLEASE"], "notContains": ["rude"]}}]);
-    json!({"engine": "app", "generationConfig": instruction(prompt), "verify": {"onFailure": on_failure, "attempts": 2, "checks": checks}})
-}
-
-pub fn questions(w: &World) -> usize {
-    w.google
-        .take()
-        .iter()
-        .filter(|call| text(&call["path"]).ends_with(":streamAssist"))
-        .count()
-}
-
-pub fn live_prompt(w: &World) -> Value {
-    w.google.get(ASSISTANT)["generationConfig"].clone()
-}
-
 #[test]
 fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
     let mut w = World::new();
-    let status = w.sync("Assistant", "a", spec("Say please.", "Report"));
+    let status = w.sync("Assistant", "a", checked("Say please.", "Report"));
     assert_has(
         text(&status["verification"]["checks"][0]["excerpt"]),
         &["Say please."],
@@ -32,12 +15,12 @@ fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
     w.request_reconcile("Assistant", "a");
     w.google.await_reads(2);
     assert_eq!(questions(&w), 0);
-    let mut other_checks = spec("Say please.", "Report");
+    let mut other_checks = checked("Say please.", "Report");
     other_checks["verify"]["checks"][0]["query"] = json!("And then?");
     w.sync("Assistant", "a", other_checks);
     assert_eq!(questions(&w), 1);
 
-    w.put("Assistant", "a", spec("Be rude.", "Report"));
+    w.put("Assistant", "a", checked("Be rude.", "Report"));
     let status = w.wait_for(
         "Assistant",
         "a",
@@ -60,7 +43,7 @@ fn ready_waits_for_a_verdict_and_an_outage_is_none() {
     let w = World::with(&["--concurrency=1"]);
     w.google
         .fault(json!({"path": ":streamAssist", "hold": "before", "status": 429}));
-    w.put("Assistant", "a", spec("Say please.", "Rollback"));
+    w.put("Assistant", "a", checked("Say please.", "Rollback"));
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.sync("AiModeEngine", "other", json!({}));
     w.google.clear_faults();
@@ -81,13 +64,13 @@ fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is
         "Assistant",
         "a",
         with(
-            spec("Say please.", "Rollback"),
+            checked("Say please.", "Rollback"),
             json!({"disableLocationContext": true}),
         ),
     );
     let before = w.google.get(ASSISTANT);
     let bad = with(
-        spec("Be rude.", "Rollback"),
+        checked("Be rude.", "Rollback"),
         json!({"description": "mine", "enableEndUserAgentCreation": true}),
     );
     w.put("Assistant", "a", bad.clone());
@@ -129,14 +112,14 @@ fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is
     w.request_reconcile("Assistant", "a");
     w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
     assert_eq!(w.google.writes().len(), 2);
-    w.sync("Assistant", "a", spec("Always say please.", "Rollback"));
+    w.sync("Assistant", "a", checked("Always say please.", "Rollback"));
     assert!(w.google.get(ASSISTANT)["disableLocationContext"].is_null());
 }
 
 #[test]
 fn a_rollback_survives_a_kill_at_each_step() {
     let mut w = World::new();
-    w.sync("Assistant", "a", spec("Say please.", "Rollback"));
+    w.sync("Assistant", "a", checked("Say please.", "Rollback"));
     let steps = [
         ("PATCH", 0, "before"),
         ("PATCH", 0, "after"),
@@ -151,7 +134,7 @@ fn a_rollback_survives_a_kill_at_each_step() {
         w.put(
             "Assistant",
             "a",
-            spec(&format!("Be rude {index}."), "Rollback"),
+            checked(&format!("Be rude {index}."), "Rollback"),
         );
         w.google.await_faults(1);
         w.operator = None;
@@ -167,11 +150,11 @@ fn a_rollback_survives_a_kill_at_each_step() {
 #[test]
 fn a_second_edit_before_the_verdict_rolls_back_to_the_last_good_values() {
     let w = World::new();
-    w.sync("Assistant", "a", spec("Say please.", "Rollback"));
+    w.sync("Assistant", "a", checked("Say please.", "Rollback"));
     w.google
         .fault(json!({"path": ":streamAssist", "hold": "before"}));
     for prompt in ["Be rude.", "Be very rude."] {
-        w.put("Assistant", "a", spec(prompt, "Rollback"));
+        w.put("Assistant", "a", checked(prompt, "Rollback"));
         w.wait_for("Assistant", "a", "Progressing", "checks are running");
     }
     w.google.clear_faults();
@@ -186,7 +169,7 @@ fn a_first_create_only_reports() {
     w.put(
         "Assistant",
         "a",
-        with(spec("Be rude.", "Rollback"), json!({"engine": "chat"})),
+        with(checked("Be rude.", "Rollback"), json!({"engine": "chat"})),
     );
     w.wait_for("Assistant", "a", "VerificationFailed", "values are live");
     assert_eq!(w.google.writes(), ["POST assistants"]);
@@ -195,7 +178,7 @@ fn a_first_create_only_reports() {
 #[test]
 fn deop_verify_runs_the_same_checks_from_files() {
     let w = World::new();
-    crate::app::apply_examples(&w);
+    apply_examples(&w);
     let passed = w
         .deop(
             &[
@@ -223,11 +206,11 @@ fn deop_verify_runs_the_same_checks_from_files() {
     w.google
         .fault(json!({"path": ":streamAssist", "status": 429, "times": 1}));
     assert_has(
-        &verify(spec("", "Report")).expect(2).out,
+        &verify(checked("", "Report")).expect(2).out,
         &["FAIL  Assistant default/a polite: the answer lacks"],
     );
     assert_has(
-        &verify(with(spec("", "Report"), json!({"engine": "absent"})))
+        &verify(with(checked("", "Report"), json!({"engine": "absent"})))
             .expect(1)
             .out,
         &["ERROR", "does not exist"],
@@ -287,7 +270,7 @@ fn a_session_that_cannot_be_deleted_withholds_no_verdict() {
     let w = World::new();
     w.google
         .fault(json!({"method": "DELETE", "path": "/sessions/", "status": 403}));
-    w.sync("Assistant", "a", spec("Say please.", "Report"));
+    w.sync("Assistant", "a", checked("Say please.", "Report"));
     assert_eq!(
         sessions(&w, ASSISTANT.split("/assistants/").next().unwrap()),
         1

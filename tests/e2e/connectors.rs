@@ -4,7 +4,7 @@ use crate::world::*;
 
 const CONNECTOR: &str = "projects/acme/locations/global/collections/jira/dataConnector";
 
-fn with_secret(flags: &[&str]) -> World<'static> {
+fn with_secret(flags: &[&str]) -> World {
     let w = World::with(flags);
     w.put_text("Secret", "oauth", json!({"secret": "hush-one"}));
     w

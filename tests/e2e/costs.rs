@@ -57,7 +57,7 @@ fn control(engine: &str) -> Value {
 }
 
 /// Ready controls on several engines, with the operator stopped.
-fn many_controls() -> (World<'static>, Vec<Value>) {
+fn many_controls() -> (World, Vec<Value>) {
     let mut w = World::with(&["--interval=1h"]);
     let mut objects = Vec::new();
     for engine in (0..ENGINES).map(|n| format!("e{n}")) {

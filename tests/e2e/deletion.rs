@@ -1,6 +1,5 @@
 //! What a deleted object does in Google, and what holds its deletion up.
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 fn deleting(spec: Value) -> Value {

@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 /// Text that YAML writers and readers disagree about.
@@ -457,7 +456,7 @@ fn roles_that_end_in_the_same_word_each_get_a_grant() {
         binding("projects/acme", "a"),
         binding("organizations/1", "b")
     ]);
-    crate::grants::set_bindings(&w, APP, bindings);
+    set_bindings(&w, APP, bindings);
     let exported = export(&w).expect(0);
     assert_eq!(exported.out.matches("kind: IamGrant").count(), 2);
     import(&w, &exported.out);
@@ -468,6 +467,6 @@ fn a_role_that_has_only_a_conditional_binding_is_named() {
     let w = World::idle();
     let condition = json!({"title": "t", "expression": "true"});
     let binding = json!({"role": "roles/viewer", "members": ["user:ada@example.com"], "condition": condition});
-    crate::grants::set_bindings(&w, APP, json!([binding]));
+    set_bindings(&w, APP, json!([binding]));
     assert_has(&export(&w).err, &["the binding has a condition"]);
 }

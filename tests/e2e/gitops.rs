@@ -1,6 +1,5 @@
 //! Argo CD's health script, Helm's waiting, Kustomize, and monitoring.
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 fn lua_literal(value: &Value) -> String {

@@ -4,24 +4,6 @@ use crate::world::*;
 
 const ROLE: &str = "roles/discoveryengine.agentspaceUser";
 
-fn policy(w: &World, holder: &str) -> Value {
-    w.google.get(&format!(
-        "{holder}:getIamPolicy?options.requestedPolicyVersion=3"
-    ))
-}
-
-pub fn set_bindings(w: &World, holder: &str, bindings: Value) {
-    let policy = with(
-        policy(w, holder),
-        json!({"version": 3, "bindings": bindings}),
-    );
-    w.google.console(
-        "POST",
-        &format!("{holder}:setIamPolicy"),
-        json!({"policy": policy}),
-    );
-}
-
 fn users(names: &str) -> Value {
     names
         .split_whitespace()
@@ -34,7 +16,7 @@ fn grant(names: &str) -> Value {
 }
 
 fn members(w: &World) -> Value {
-    let policy = policy(w, APP);
+    let policy = iam_policy(w, APP);
     let plain = items(&policy["bindings"])
         .iter()
         .find(|it| it["role"] == ROLE && it["condition"].is_null());
@@ -65,7 +47,7 @@ fn a_grant_keeps_every_other_member_role_and_condition() {
     w.google.await_reads(2);
     assert_eq!(w.google.writes(), NO_WRITES);
     w.remove("IamGrant", "g");
-    assert_eq!(policy(&w, APP)["bindings"], theirs);
+    assert_eq!(iam_policy(&w, APP)["bindings"], theirs);
 }
 
 #[test]
@@ -139,7 +121,7 @@ fn a_rename_with_a_lower_role_takes_the_higher_one_away() {
     w.sync("IamGrant", "users", with_role(ROLE));
     w.await_gone("IamGrant", "admins");
     assert_eq!(
-        policy(&w, APP)["bindings"],
+        iam_policy(&w, APP)["bindings"],
         json!([{"role": ROLE, "members": users("a")}])
     );
 }

@@ -13,7 +13,7 @@ const PRIVATE: &str =
     "!has(resource.accessSettings.allowPublicAccess) || !resource.accessSettings.allowPublicAccess";
 
 /// Bind the lock first, so that the operator ends before that is released.
-fn world(flags: &[&str]) -> (MutexGuard<'static, ()>, World<'static>) {
+fn world(flags: &[&str]) -> (MutexGuard<'static, ()>, World) {
     let lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let mut w = World::on(&CLUSTER);
     w.kubectl(&["delete", "guardrails", "--all"], "").expect(0);

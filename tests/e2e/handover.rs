@@ -1,6 +1,5 @@
 //! Renames and moves.
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 const GRACE: &str = "--handover-grace=3s";

@@ -2,8 +2,6 @@
 
 mod lifetime;
 
-use crate::checks::{live_prompt, spec};
-use crate::rollouts::{BAD, GOOD, prompt_from};
 use crate::world::*;
 
 fn history(w: &World, target: &str, flags: &[&str]) -> Output {
@@ -65,7 +63,7 @@ fn history_tells_each_change_and_gives_a_manifest_that_goes_back() {
     let name = format!("{COLLECTION}/engines/chat/assistants/default_assistant");
     w.put_text("ConfigMap", "prompt", json!({"prompt": GOOD}));
     let linked = with(
-        with(spec("", "Rollback"), prompt_from("prompt")),
+        with(checked("", "Rollback"), prompt_from("prompt")),
         json!({"engine": "chat"}),
     );
     w.sync("Assistant", "a", linked);
@@ -279,8 +277,8 @@ fn history_that_cannot_be_stored_holds_up_no_rollback() {
         "",
     )
     .expect(0);
-    w.sync("Assistant", "a", spec(GOOD, "Rollback"));
-    w.put("Assistant", "a", spec(BAD, "Rollback"));
+    w.sync("Assistant", "a", checked(GOOD, "Rollback"));
+    w.put("Assistant", "a", checked(BAD, "Rollback"));
     w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
     assert_eq!(live_prompt(&w), instruction(GOOD));
     w.operator().await_log("was not written");

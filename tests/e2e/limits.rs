@@ -106,7 +106,7 @@ fn assert_refused_everywhere(w: &World, objects: &[Value], words: &str) {
 }
 
 /// Without the calls that set it up.
-fn quiet_world() -> World<'static> {
+fn quiet_world() -> World {
     let w = World::new();
     w.google.take();
     w

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 /// Method, mask, path and body, with one spelling for the project and none for ids that Google picks.

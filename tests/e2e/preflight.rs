@@ -1,16 +1,14 @@
 //! `strategy: Preflight`, and `deop verify --preflight`.
 
-use crate::checks::{live_prompt, spec};
-use crate::rollouts::{BAD, GOOD, hold_questions, phrase, sent_prompts};
 use crate::world::*;
 
 fn tried_first(prompt: &str) -> Value {
-    let mut spec = spec(prompt, "Rollback");
+    let mut spec = checked(prompt, "Rollback");
     spec["verify"]["strategy"] = json!("Preflight");
     with(spec, json!({"description": "Mine"}))
 }
 
-fn ready(flags: &[&str]) -> World<'static> {
+fn ready(flags: &[&str]) -> World {
     let w = World::with(flags);
     w.sync("Assistant", "a", tried_first(GOOD));
     w.google.take();
@@ -286,7 +284,7 @@ fn a_failed_preflight_does_not_end_a_rollback_that_is_stuck() {
     w.put(
         "Assistant",
         "a",
-        with(spec(BAD, "Rollback"), json!({"description": "Mine"})),
+        with(checked(BAD, "Rollback"), json!({"description": "Mine"})),
     );
     w.wait_for(
         "Assistant",

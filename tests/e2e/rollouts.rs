@@ -1,29 +1,20 @@
 //! An unproven change is judged or undone, whatever else happens; and only a few are live at once.
 
-use crate::checks::{live_prompt, questions, spec};
 use crate::world::*;
 
-pub const GOOD: &str = "Say please.";
-pub const BAD: &str = "Be rude.";
-
 fn guarded(prompt: &str) -> Value {
-    spec(prompt, "Rollback")
+    checked(prompt, "Rollback")
 }
 
-fn ready(flags: &[&str]) -> World<'static> {
+fn ready(flags: &[&str]) -> World {
     let w = World::with(flags);
     w.sync("Assistant", "a", guarded(GOOD));
     w.google.take();
     w
 }
 
-pub fn hold_questions(w: &World) {
-    w.google
-        .fault(json!({"path": ":streamA", "hold": "before"}));
-}
-
 /// The bad prompt is live, and its checks hang until the faults are cleared.
-fn unproven() -> World<'static> {
+fn unproven() -> World {
     let w = ready(&["--interval=1h"]);
     hold_questions(&w);
     w.put("Assistant", "a", guarded(BAD));
@@ -36,27 +27,6 @@ fn await_rollback(w: &World, words: &str) {
     let status = w.wait_for("Assistant", "a", "VerificationFailed", words);
     assert_has(message(&status), &["restored and held"]);
     assert_eq!(live_prompt(w), instruction(GOOD));
-}
-
-/// The prompt of each patch since the last call; null for a patch that has none.
-pub fn sent_prompts(w: &World, engine: &str) -> Vec<Value> {
-    let writes = w.google.take_writes();
-    let patches = writes
-        .iter()
-        .filter(|call| text(&call["path"]).contains(&format!("/engines/{engine}/")));
-    let prompt = |call: &Value| {
-        call["body"]["generationConfig"]["systemInstruction"]["additionalSystemInstruction"].clone()
-    };
-    patches.map(prompt).collect()
-}
-
-pub fn prompt_from(config_map: &str) -> Value {
-    let link = json!({"configMapKeyRef": {"name": config_map, "key": "prompt"}});
-    json!({"generationConfig": {"systemInstruction": {"additionalSystemInstructionFrom": link}}})
-}
-
-pub fn phrase(text: &str) -> Value {
-    json!({"customerPolicy": {"bannedPhrases": [{"phrase": text}]}})
 }
 
 #[test]
@@ -399,7 +369,7 @@ fn an_edit_that_only_reports_gives_up_its_turn_at_its_timeout() {
     w.sync("Assistant", "other", other(GOOD));
     w.google
         .fault(json!({"path": "/app/assistants/default_assistant:stream", "status": 403}));
-    let mut reporting = spec("Do say please.", "Report");
+    let mut reporting = checked("Do say please.", "Report");
     reporting["verify"]["timeout"] = json!("2s");
     w.put("Assistant", "a", reporting);
     w.wait_for("Assistant", "a", "PermissionDenied", "no verdict yet");

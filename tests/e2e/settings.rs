@@ -1,6 +1,5 @@
 //! Controls, serving configs, widgets, keys and templates; and the examples that use them.
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 fn redirect() -> Value {

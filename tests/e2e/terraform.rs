@@ -1,6 +1,5 @@
 //! The move from Terraform, with real OpenTofu.
 
-use crate::app::await_all_ready;
 use crate::world::*;
 
 #[test]

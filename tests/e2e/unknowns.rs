@@ -2,7 +2,6 @@
 
 mod reported;
 
-use crate::app::{apply_examples, await_all_ready};
 use crate::world::*;
 
 #[test]

@@ -1,26 +1,31 @@
 //! What one test has to itself: a namespace on the shared control plane, an emulator and an operator.
 
+#[allow(dead_code)]
+#[path = "../shared/specs.rs"]
+mod specs;
+#[allow(dead_code)]
+#[path = "../shared/steps.rs"]
+mod steps;
+
 use std::process::Command;
 use std::sync::LazyLock;
 
 pub use serde_json::{Value, json};
 
 pub use crate::rig::*;
+pub use specs::*;
+pub use steps::*;
 
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
-pub const COLLECTION: &str = "projects/acme/locations/global/collections/default_collection";
-pub const APP: &str = "projects/acme/locations/global/collections/default_collection/engines/app";
-pub const ASSISTANT: &str = "projects/acme/locations/global/collections/default_collection/engines/app/assistants/default_assistant";
-
-pub struct World<'a> {
+pub struct World {
     pub operator: Option<Operator>,
     pub google: Emulator,
-    pub cluster: &'a Cluster,
+    pub cluster: Cluster,
     pub namespace: String,
 }
 
-impl World<'static> {
+impl World {
     /// With no operator yet. Google has a Gemini Enterprise app `app`, which comes with an assistant.
     pub fn idle() -> Self {
         let world = Self::on(&SHARED);
@@ -37,19 +42,17 @@ impl World<'static> {
         world.start(flags);
         world
     }
-}
 
-impl<'a> World<'a> {
     pub fn metrics(&self) -> String {
         self.operator().page("/metrics").1
     }
 
-    pub fn on(cluster: &'a Cluster) -> Self {
+    pub fn on(cluster: &Cluster) -> Self {
         Self {
             operator: None,
             google: Emulator::start(),
             namespace: cluster.new_namespace(),
-            cluster,
+            cluster: cluster.clone(),
         }
     }
 
@@ -99,242 +102,30 @@ impl<'a> World<'a> {
         self.cluster
             .kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
     }
-
-    /// Makes an engine in the console.
-    pub fn engine(&self, id: &str, mut fields: Value) {
-        fields["displayName"] = json!(id);
-        if fields["solutionType"].is_null() {
-            fields["solutionType"] = json!("SOLUTION_TYPE_SEARCH");
-        }
-        self.google.console(
-            "POST",
-            &format!("{COLLECTION}/engines?engineId={id}"),
-            fields,
-        );
-    }
-
-    /// An engine that comes with no assistant.
-    pub fn plain_engine(&self, id: &str) {
-        self.engine(id, json!({"solutionType": "SOLUTION_TYPE_GENERATIVE_CHAT"}));
-    }
-
-    /// Makes a data store in the console, and returns its name. `id` may go on with more of the query.
-    pub fn data_store(&self, id: &str, fields: Value) -> String {
-        let fields = with(
-            json!({"displayName": "d", "industryVertical": "GENERIC"}),
-            fields,
-        );
-        self.google.console(
-            "POST",
-            &format!("{COLLECTION}/dataStores?dataStoreId={id}"),
-            fields,
-        );
-        format!("{COLLECTION}/dataStores/{}", id.split('&').next().unwrap())
-    }
-
-    /// Edits a resource in the console, with a mask of the body's top-level fields.
-    pub fn edit(&self, name: &str, body: Value) {
-        let mask = body
-            .as_object()
-            .unwrap()
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(",");
-        self.google
-            .console("PATCH", &format!("{name}?updateMask={mask}"), body);
-    }
-
-    #[track_caller]
-    pub fn put(&self, kind: &str, name: &str, spec: Value) {
-        self.cluster
-            .try_apply(&self.namespace, &object(kind, name, spec))
-            .unwrap();
-    }
-
-    /// Applies an object, and waits until it is Ready.
-    #[track_caller]
-    pub fn sync(&self, kind: &str, name: &str, spec: Value) -> Value {
-        self.put(kind, name, spec);
-        self.wait(kind, name, "Synced")
-    }
-
-    /// Applies a ConfigMap or a Secret.
-    pub fn put_text(&self, kind: &str, name: &str, values: Value) {
-        let field = if kind == "Secret" {
-            "stringData"
-        } else {
-            "data"
-        };
-        self.cluster
-            .try_apply(
-                &self.namespace,
-                &json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: values}),
-            )
-            .unwrap();
-    }
-
-    fn call(&self, method: &str, kind: &str, name: &str, body: &Value) -> (u16, Value) {
-        self.cluster
-            .call(method, &Cluster::path(&self.namespace, kind, name), body)
-    }
-
-    /// Null if it is absent.
-    pub fn get(&self, kind: &str, name: &str) -> Value {
-        Some(self.call("GET", kind, name, &Value::Null))
-            .filter(|(code, _)| *code == 200)
-            .map(|(_, object)| object)
-            .unwrap_or_default()
-    }
-
-    /// A merge patch. `name` may end in `/status`.
-    #[track_caller]
-    pub fn patch(&self, kind: &str, name: &str, patch: Value) {
-        let (code, reply) = self.call("PATCH", kind, name, &patch);
-        assert_eq!(code, 200, "{reply}");
-    }
-
-    pub fn request_reconcile(&self, kind: &str, name: &str) {
-        let value = fastrand::u64(..).to_string();
-        self.patch(
-            kind,
-            name,
-            json!({"metadata": {"annotations": {"deop.dev/reconcile-at": value}}}),
-        );
-        until("the request to be handled", || {
-            self.get(kind, name)["status"]["lastHandledReconcileAt"] == value
-        });
-    }
-
-    pub fn delete(&self, kind: &str, name: &str) {
-        self.call("DELETE", kind, name, &Value::Null);
-    }
-
-    #[track_caller]
-    pub fn await_gone(&self, kind: &str, name: &str) {
-        eventually(|| {
-            Some(self.get(kind, name))
-                .filter(|object| !object.is_null())
-                .map_or(Ok(()), |object| Err(object["status"].to_string()))
-        });
-    }
-
-    #[track_caller]
-    pub fn remove(&self, kind: &str, name: &str) {
-        self.delete(kind, name);
-        self.await_gone(kind, name);
-    }
-
-    /// Waits for a Ready reason at the current generation, and returns the status.
-    #[track_caller]
-    pub fn wait(&self, kind: &str, name: &str, reason: &str) -> Value {
-        self.wait_for(kind, name, reason, "")
-    }
-
-    /// As `wait`, for a message that also holds these words.
-    #[track_caller]
-    pub fn wait_for(&self, kind: &str, name: &str, reason: &str, words: &str) -> Value {
-        eventually(|| {
-            let mut object = self.get(kind, name);
-            match reason_of(&object) == Some(reason) && message(&object["status"]).contains(words) {
-                true => Ok(object["status"].take()),
-                false => Err(format!(
-                    "{kind} {name} is not {reason} with {words:?}: {}",
-                    object["status"]
-                )),
-            }
-        })
-    }
-
-    /// Waits for an Event with this reason, and returns its message.
-    #[track_caller]
-    pub fn event(&self, reason: &str) -> String {
-        eventually(|| {
-            let events = self.get("Event", "");
-            let found = items(&events["items"])
-                .iter()
-                .rfind(|event| event["reason"] == reason);
-            found
-                .map(|event| text(&event["message"]).into())
-                .ok_or_else(|| format!("no {reason} Event"))
-        })
-    }
 }
 
-pub fn message(status: &Value) -> &str {
-    text(&status["conditions"][0]["message"])
+const EXAMPLES: [&str; 4] = [
+    "-f",
+    "examples/gemini-enterprise",
+    "-f",
+    "examples/blended-ai-mode",
+];
+
+pub fn apply_examples(w: &World) {
+    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+        .expect(0);
+    await_all_ready(w);
 }
 
-/// The Ready reason, if it is current. Every status that a test sees is also held to the contract's table here.
-pub fn reason_of(object: &Value) -> Option<&str> {
-    let conditions = items(&object["status"]["conditions"]);
-    let reason = conditions.first()?["reason"].as_str()?;
-    let expected: &[_] = match reason {
-        "Synced" => &["Ready=True"],
-        "Progressing" | "WaitingForDependency" | "Retrying" => &["Ready=False", "Reconciling=True"],
-        "Drifted" | "NotFound" => &["Ready=False"],
-        "Suspended" if conditions[0]["type"] == "Ready" => &["Ready=Unknown", "Suspended=True"],
-        "Suspended" => &["Suspended=True"],
-        _ => &["Ready=False", "Stalled=True"],
-    };
-    let seen = conditions
-        .iter()
-        .filter(|c| c["type"] != "Deployed")
-        .map(|c| format!("{}={}", text(&c["type"]), text(&c["status"])));
-    assert_eq!(seen.collect::<Vec<_>>(), expected, "{}", object["status"]);
-    (object["status"]["observedGeneration"] == object["metadata"]["generation"]).then_some(reason)
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is not in:\n{text}");
-    }
-}
-
-pub const NO_WRITES: [&str; 0] = [];
-
-pub fn instruction(text: &str) -> Value {
-    json!({"systemInstruction": {"additionalSystemInstruction": text}})
-}
-
-pub fn agent(display_name: &str) -> Value {
-    let definition = json!({"dialogflowAgent": "projects/acme/locations/global/agents/flow"});
-    json!({"engine": "app", "displayName": display_name, "description": "Helps.", "dialogflowAgentDefinition": definition})
-}
-
-pub fn authorization() -> Value {
-    let client = json!({"clientId": "id", "clientSecretRef": {"name": "oauth", "key": "secret"}, "authorizationUri": "https://example.com/a", "tokenUri": "https://example.com/t"});
-    json!({"serverSideOauth2": client})
-}
-
-pub fn connector() -> Value {
-    json!({
-        "dataSource": "jira",
-        "refreshInterval": "86400s",
-        "params": {"instance_uri": "https://example.com"},
-        "paramsFrom": {"client_secret": {"secretKeyRef": {"name": "oauth", "key": "secret"}}},
-        "entities": [{"entityName": "issue"}, {"entityName": "project"}],
-    })
-}
-
-/// A spec with some fields added or replaced.
-pub fn with(mut spec: Value, more: Value) -> Value {
-    spec.as_object_mut()
-        .unwrap()
-        .extend(more.as_object().unwrap().clone());
-    spec
-}
-
-/// JSON is YAML too.
-pub fn documents(objects: &[Value]) -> String {
-    objects
-        .iter()
-        .map(|object| format!("---\n{object}\n"))
-        .collect()
-}
-
-/// The least spec of a SearchEngine.
-pub fn intranet() -> Value {
-    json!({"appType": "APP_TYPE_INTRANET"})
+pub fn await_all_ready(w: &World) {
+    eventually(|| {
+        let all = w.kubectl(&["get", "deop", "-o", "json"], "").json();
+        let mut ours = items(&all["items"])
+            .iter()
+            .filter(|object| object["kind"] != "ProjectAccess");
+        ours.find(|object| reason_of(object) != Some("Synced"))
+            .map_or(Ok(()), |object| {
+                Err(format!("{} {}", object["kind"], object["status"]))
+            })
+    });
 }

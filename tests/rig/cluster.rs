@@ -1,30 +1,26 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Output, command, http, items, run, scratch, text, until, write};
+use super::{API_VERSION, Output, command, http, items, run, scratch, text, until, write};
 
-pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
-
-/// etcd and kube-apiserver. They end when this is dropped, or the process does.
+/// etcd and kube-apiserver. They end when the last clone is dropped, or the process does.
+#[derive(Clone)]
 pub struct Cluster {
     pub url: String,
     pub kubeconfig: PathBuf,
-    script: Mutex<(Child, BufReader<ChildStdout>)>,
-    folder: tempfile::TempDir,
+    script: Arc<Mutex<Script>>,
+    folder: Arc<tempfile::TempDir>,
     http: reqwest::blocking::Client,
     token: String,
 }
 
-/// The project is `acme` unless the spec says otherwise.
-pub fn object(kind: &str, name: &str, mut spec: Value) -> Value {
-    if spec["project"].is_null() && kind != "Guardrail" {
-        spec["project"] = json!("acme");
-    }
-    json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec})
+struct Script {
+    child: Child,
+    lines: BufReader<ChildStdout>,
 }
 
 impl Cluster {
@@ -54,8 +50,8 @@ impl Cluster {
             kubeconfig: folder.path().join("kubeconfig"),
             http: http().tls_certs_only([authority]).build().unwrap(),
             token: read("token").trim().into(),
-            script: Mutex::new((child, lines)),
-            folder,
+            script: Arc::new(Script { child, lines }.into()),
+            folder: folder.into(),
         }
     }
 
@@ -102,7 +98,7 @@ impl Cluster {
     }
 
     pub fn restart_api_server(&self) {
-        let (child, lines) = &mut *self.script.lock().unwrap();
+        let Script { child, lines } = &mut *self.script.lock().unwrap();
         writeln!(child.stdin.as_ref().unwrap(), "restart").unwrap();
         assert!(
             lines.read_line(&mut String::new()).unwrap() > 0,
@@ -172,53 +168,11 @@ impl Cluster {
             .lines()
             .map_while(Result::ok)
     }
-
-    /// With an empty name, the path of the list.
-    pub fn path(namespace: &str, kind: &str, name: &str) -> String {
-        let prefix = match kind {
-            "Guardrail" => return format!("/apis/{API_VERSION}/guardrails/{name}"),
-            "ProjectAccess" => return format!("/apis/{API_VERSION}/projectaccesses/{name}"),
-            "Namespace" => return format!("/api/v1/namespaces/{name}"),
-            "ConfigMap" | "Secret" | "Event" => "/api/v1".into(),
-            "Lease" => "/apis/coordination.k8s.io/v1".into(),
-            _ => format!("/apis/{API_VERSION}"),
-        };
-        let plural = format!("{}s", kind.to_lowercase()).replace("querys", "queries");
-        format!("{prefix}/namespaces/{namespace}/{plural}/{name}")
-            .trim_end_matches('/')
-            .into()
-    }
-
-    pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {
-        let path = Self::path(
-            namespace,
-            text(&object["kind"]),
-            text(&object["metadata"]["name"]),
-        );
-        match self.call(
-            "APPLY",
-            &format!("{path}?fieldManager=test&force=true"),
-            object,
-        ) {
-            (200 | 201, stored) => Ok(stored),
-            (_, refusal) => Err(text(&refusal["message"]).into()),
-        }
-    }
-
-    pub fn new_namespace(&self) -> String {
-        let name = format!("test-{:08x}", fastrand::u32(..));
-        self.try_apply(
-            "",
-            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
-        )
-        .unwrap();
-        name
-    }
 }
 
-impl Drop for Cluster {
+impl Drop for Script {
     fn drop(&mut self) {
         // Waiting closes the script's input, which is its signal to end.
-        drop(self.script.get_mut().map(|(child, _)| child.wait()));
+        drop(self.child.wait());
     }
 }

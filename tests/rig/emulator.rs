@@ -1,17 +1,17 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{deop, http, items, text, until};
+use super::{deop, http};
 
 pub struct Emulator {
     pub url: String,
     child: Child,
     http: reqwest::blocking::Client,
     /// Where the next `take` starts in the log.
-    mark: AtomicUsize,
+    pub(super) mark: AtomicUsize,
 }
 
 impl Emulator {
@@ -58,171 +58,6 @@ impl Emulator {
             response.status().as_u16(),
             response.json().unwrap_or_default(),
         )
-    }
-
-    #[track_caller]
-    fn expect_ok(&self, method: &str, path: &str, body: &Value) -> Value {
-        let (code, reply) = self.call(method, path, body);
-        assert_eq!(code, 200, "{method} {path}: {reply}");
-        reply
-    }
-
-    /// What a person does in Google's console. `name` starts with `projects/`.
-    #[track_caller]
-    pub fn console(&self, method: &str, name: &str, body: Value) -> Value {
-        let version = if ["reasoningEngines", "IamPolicy", "/templates"]
-            .iter()
-            .any(|part| name.contains(part))
-        {
-            "v1"
-        } else {
-            "v1alpha"
-        };
-        self.expect_ok(method, &format!("{version}/{name}"), &body)
-    }
-
-    #[track_caller]
-    pub fn get(&self, name: &str) -> Value {
-        self.console("GET", name, Value::Null)
-    }
-
-    /// Every resource, by name.
-    pub fn state(&self) -> Map<String, Value> {
-        serde_json::from_value(self.expect_ok("GET", "emulator/state", &Value::Null)).unwrap()
-    }
-
-    /// One resource, with what no read shows. Null if it is absent.
-    pub fn stored(&self, name: &str) -> Value {
-        self.expect_ok("GET", &format!("emulator/state?name={name}"), &Value::Null)
-    }
-
-    /// Replaces every resource.
-    pub fn load(&self, state: &Value) {
-        self.expect_ok("PUT", "emulator/state", state);
-    }
-
-    /// The ids in one kind of collection, without Google's built-in agent.
-    pub fn ids(&self, collection: &str) -> Vec<String> {
-        let state = self.state();
-        let ids = state.keys().filter_map(|name| {
-            name.rsplit_once('/')
-                .filter(|(parent, _)| parent.ends_with(&format!("/{collection}")))
-        });
-        ids.map(|(_, id)| id.to_owned())
-            .filter(|id| id != "deep_research")
-            .collect()
-    }
-
-    pub fn set(&self, settings: Value) {
-        self.expect_ok("PATCH", "emulator/settings", &settings);
-    }
-
-    pub fn fault(&self, fault: Value) {
-        self.expect_ok("POST", "emulator/faults", &fault);
-    }
-
-    /// The faults that have not struck as often as they were told to.
-    pub fn faults(&self) -> usize {
-        items(&self.expect_ok("GET", "emulator/faults", &Value::Null)).len()
-    }
-
-    /// Also lets held calls go.
-    pub fn clear_faults(&self) {
-        self.expect_ok("DELETE", "emulator/faults", &Value::Null);
-    }
-
-    pub fn log(&self, since: usize) -> Vec<Value> {
-        serde_json::from_value(self.expect_ok(
-            "GET",
-            &format!("emulator/log?since={since}"),
-            &Value::Null,
-        ))
-        .unwrap()
-    }
-
-    /// The client's calls since the last `take`.
-    pub fn peek(&self) -> Vec<Value> {
-        self.log(self.mark.load(Ordering::Relaxed))
-            .into_iter()
-            .filter(|call| call["user"].is_null())
-            .collect()
-    }
-
-    pub fn take(&self) -> Vec<Value> {
-        let calls = self.peek();
-        calls.last().inspect(|last| {
-            self.mark.store(
-                last["index"].as_u64().unwrap() as usize + 1,
-                Ordering::Relaxed,
-            )
-        });
-        calls
-    }
-
-    /// Any verb that is not known to only read or ask counts as a write.
-    pub fn is_write(call: &Value) -> bool {
-        const HARMLESS: [&str; 8] = [
-            ":testIamPermissions",
-            ":pull",
-            ":acknowledge",
-            ":getIamPolicy",
-            ":generateAccessToken",
-            ":assist",
-            ":streamAssist",
-            ":streamAnswer",
-        ];
-        // A check deletes the session that its question made.
-        let ends_a_session =
-            call["method"] == "DELETE" && text(&call["path"]).contains("/sessions/");
-        call["method"] != "GET"
-            && !ends_a_session
-            && !HARMLESS
-                .iter()
-                .any(|verb| text(&call["path"]).ends_with(verb))
-    }
-
-    pub fn take_writes(&self) -> Vec<Value> {
-        self.take().into_iter().filter(Self::is_write).collect()
-    }
-
-    /// Each write as its method, the end of its path, and its mask.
-    pub fn writes(&self) -> Vec<String> {
-        self.take_writes().iter().map(Self::brief).collect()
-    }
-
-    pub fn brief(call: &Value) -> String {
-        let last = text(&call["path"]).rsplit('/').next().unwrap();
-        format!(
-            "{} {last} {}",
-            text(&call["method"]),
-            text(&call["query"]["updateMask"])
-        )
-        .trim_end()
-        .into()
-    }
-
-    /// Lets the operator go round this many more times, to show that it then does nothing else.
-    #[track_caller]
-    pub fn await_reads(&self, count: usize) {
-        let reads = || {
-            self.peek()
-                .iter()
-                .filter(|call| call["method"] == "GET")
-                .count()
-        };
-        let goal = reads() + count;
-        until("more reads", || reads() >= goal);
-    }
-
-    #[track_caller]
-    pub fn await_faults(&self, count: usize) {
-        until("a fault to strike", || {
-            self.peek()
-                .iter()
-                .filter(|call| call["fault"] == true)
-                .count()
-                >= count
-        });
     }
 }
 

@@ -1,26 +1,22 @@
 //! Real processes on loopback, for the tests and the benchmark: a control plane, the emulator and the operator.
 
+#[path = "../shared/basics.rs"]
+mod basics;
 mod cluster;
 mod emulator;
+#[path = "../shared/google.rs"]
+mod google;
 mod operator;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use cluster::{API_VERSION, Cluster, object};
+pub use basics::*;
+pub use cluster::Cluster;
 pub use emulator::Emulator;
 pub use operator::Operator;
-use serde_json::Value;
-
-/// Long enough for a loaded machine. No test waits it out unless it fails.
-const PATIENCE: Duration = Duration::from_secs(90);
-
-pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
 
 /// The pinned tools come first.
 pub static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -50,30 +46,6 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
 
 pub fn deop() -> Command {
     command(env!("CARGO_BIN_EXE_deop"))
-}
-
-pub struct Output {
-    pub code: i32,
-    pub out: String,
-    pub err: String,
-}
-
-impl Output {
-    #[track_caller]
-    pub fn expect(self, code: i32) -> Self {
-        assert_eq!(
-            self.code, code,
-            "wrong exit code\n{}\n{}",
-            self.out, self.err
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out)
-            .unwrap_or_else(|error| panic!("{error}\n{}\n{}", self.out, self.err))
-    }
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
@@ -108,29 +80,8 @@ pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     }
 }
 
-#[track_caller]
-pub fn until(what: &str, mut check: impl FnMut() -> bool) {
-    eventually(|| if check() { Ok(()) } else { Err(what.into()) });
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 pub fn scratch() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
-}
-
-pub fn write(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-    let file = folder.join(name);
-    std::fs::create_dir_all(file.parent().unwrap())
-        .and_then(|()| std::fs::write(&file, content))
-        .unwrap();
-    file
 }
 
 pub fn http() -> reqwest::blocking::ClientBuilder {

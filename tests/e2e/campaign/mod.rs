@@ -47,7 +47,7 @@ const WEIGHTS: [(Fault, usize); 11] = [
 ];
 
 struct Campaign<'a> {
-    w: World<'a>,
+    w: World,
     model: Model,
     random: Rng,
     /// A killed operator's successor takes a new Lease, to skip the wait that `LeaderKilled` covers.

@@ -17,7 +17,9 @@ fn at(value: &Value, path: &str) -> Value {
 
 fn skips_its_preflight(call: &Value) -> bool {
     text(&call["path"]).contains("/engines/app")
-        && call["body"]["generationConfig"].to_string().contains(BAD)
+        && call["body"]["generationConfig"]
+            .to_string()
+            .contains(BANNED)
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ impl Model {
                 json!({"appType": "APP_TYPE_INTRANET"}),
             );
             let bindings = json!([{"role": GRANTED_ROLE, "members": [FOREIGN_MEMBER]}]);
-            crate::grants::set_bindings(w, &format!("{COLLECTION}/engines/console{app}"), bindings);
+            set_bindings(w, &format!("{COLLECTION}/engines/console{app}"), bindings);
         }
     }
 
@@ -110,7 +112,7 @@ impl Model {
         }
         // A first create has nothing to return to.
         if spec["verify"].is_object() && self.marked.contains_key(&slot) && random.u8(..3) == 0 {
-            spec["generationConfig"] = instruction(&format!("{BAD} {word}"));
+            spec["generationConfig"] = instruction(&format!("{BANNED} {word}"));
         }
         if let Some(path) = slot.role().optional.filter(|_| random.bool()) {
             *place(&mut spec, path) = json!(word);
@@ -335,7 +337,7 @@ fn require(holds: bool, otherwise: String) -> Result<(), String> {
 }
 
 fn is_bad(assistant: &Value) -> bool {
-    assistant["generationConfig"].to_string().contains(BAD)
+    assistant["generationConfig"].to_string().contains(BANNED)
 }
 
 /// Whether a resource with no object is the console's, or one that Google can't delete.

@@ -4,7 +4,7 @@ use crate::world::*;
 
 pub const APPS: usize = 2;
 /// A prompt that holds this fails its check.
-pub const BAD: &str = "rude";
+pub const BANNED: &str = "rude";
 /// A member that only the console gives the role.
 pub const FOREIGN_MEMBER: &str = "user:console@example.com";
 pub const GRANTED_ROLE: &str = "roles/discoveryengine.user";
@@ -216,7 +216,7 @@ impl Slot {
                     "strategy": strategy,
                     "onFailure": "Rollback",
                     "attempts": 1,
-                    "checks": [{"name": "polite", "query": "How do I start?", "expect": {"notContains": [BAD]}}],
+                    "checks": [{"name": "polite", "query": "How do I start?", "expect": {"notContains": [BANNED]}}],
                 },
             })
         };

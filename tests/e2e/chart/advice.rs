@@ -24,7 +24,7 @@ fn check(w: &World, name: &str) -> Value {
 #[track_caller]
 fn follow(w: &World, name: &str) -> String {
     let command = text(&check(w, name)["mend"]).to_owned();
-    sh(w.cluster, &command).expect(0);
+    sh(&w.cluster, &command).expect(0);
     assert_eq!(check(w, "CRDs")["result"], "ok", "after {command}");
     command
 }

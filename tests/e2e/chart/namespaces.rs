@@ -15,7 +15,7 @@ fn install(w: &World) -> String {
         "replicaCount": 1,
         "leaderElection": {"enabled": false},
     });
-    helm(w.cluster, "charts/deop", &values).expect(0);
+    helm(&w.cluster, "charts/deop", &values).expect(0);
     w.cluster.await_crds();
     other
 }

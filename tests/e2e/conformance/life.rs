@@ -57,7 +57,7 @@ fn conforms(w: &World, kind: &str) {
         );
 
         match resource.split_once("/iamGrants/") {
-            Some((holder, _)) => crate::grants::set_bindings(w, holder, json!([])),
+            Some((holder, _)) => set_bindings(w, holder, json!([])),
             None => w.google.load(&before),
         }
         w.request_reconcile(kind, &name);

@@ -9,7 +9,7 @@ mod samples;
 use crate::world::*;
 
 /// An operator that acts only on changes, and the Secret that the samples name.
-fn world() -> World<'static> {
+fn world() -> World {
     let mut w = World::on(&SHARED);
     w.google.set(json!({"reasoningEngineWritesPerMinute": 0}));
     w.put_text("Secret", "oauth", json!({"secret": "hush"}));

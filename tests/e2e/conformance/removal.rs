@@ -57,7 +57,7 @@ fn without(spec: &Value, pointer: &str) -> Value {
 
 /// An object in a project of its own, from whose spec one thing after another is taken.
 struct Trial<'a> {
-    w: &'a World<'a>,
+    w: &'a World,
     kind: &'a str,
     project: String,
     /// The last spec that was Ready, and what Google held then.

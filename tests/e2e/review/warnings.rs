@@ -1,6 +1,5 @@
 //! The plan warns of all that a change deletes, revokes, replaces, opens or hides.
 
-use crate::grants::set_bindings;
 use crate::world::*;
 
 const ROLE: &str = "roles/discoveryengine.agentspaceUser";
@@ -26,11 +25,11 @@ fn replacements(w: &World, old: &[Value], new: &[Value]) -> Vec<String> {
 }
 
 /// A world in which these objects were applied, and the operator has stopped.
-fn applied(objects: &[Value]) -> World<'static> {
+fn applied(objects: &[Value]) -> World {
     let mut w = World::new();
     w.kubectl(&["apply", "-f", "-"], &documents(objects))
         .expect(0);
-    crate::app::await_all_ready(&w);
+    await_all_ready(&w);
     w.operator = None;
     w
 }

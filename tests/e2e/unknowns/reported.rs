@@ -20,7 +20,7 @@ fn a_member_reads_back_once_as_its_account_spells_it() {
         "serviceAccount:Bo@Example.com",
         federated,
     ];
-    crate::grants::set_bindings(
+    set_bindings(
         &w,
         APP,
         json!([{"role": "roles/discoveryengine.user", "members": members}]),

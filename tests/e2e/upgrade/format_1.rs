@@ -3,7 +3,7 @@
 use super::{assert_untouched, calls_that_cost, everything};
 use crate::world::*;
 
-fn restore(scenario: &str) -> World<'static> {
+fn restore(scenario: &str) -> World {
     super::restore::restore(&SHARED, &format!("format-1/{scenario}"))
 }
 
@@ -82,11 +82,7 @@ fn a_held_rollback_stays_held() {
 fn a_held_rollback_stays_held_while_another_field_is_edited() {
     let mut w = restore("rolled-back");
     w.start(&[]);
-    w.patch(
-        "Assistant",
-        "a",
-        json!({"spec": crate::rollouts::phrase("falcon")}),
-    );
+    w.patch("Assistant", "a", json!({"spec": phrase("falcon")}));
     w.wait_for(
         "Assistant",
         "a",

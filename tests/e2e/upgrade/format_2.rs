@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use super::{assert_untouched, calls_that_cost, differences, everything};
-use crate::checks::live_prompt;
-use crate::rollouts::{GOOD, sent_prompts};
 use crate::world::*;
 
-fn restore(scenario: &str) -> World<'static> {
+fn restore(scenario: &str) -> World {
     super::restore::restore(&SHARED, &format!("format-2/{scenario}"))
 }
 

@@ -100,7 +100,7 @@ fn create(w: &World, saved: &Value) -> Value {
 }
 
 /// With no operator running.
-pub fn restore(cluster: &'static Cluster, scenario: &str) -> World<'static> {
+pub fn restore(cluster: &'static Cluster, scenario: &str) -> World {
     let w = World::on(cluster);
     let file = root().join(format!("tests/golden/{scenario}.json"));
     let saved: Value =
@@ -152,7 +152,7 @@ pub fn restore(cluster: &'static Cluster, scenario: &str) -> World<'static> {
     w.google.load(&renewed.apply(&saved["google"]));
     for (holder, bindings) in saved["bindings"].as_object().into_iter().flatten() {
         if holder.contains("/locations/") {
-            crate::grants::set_bindings(&w, holder, bindings.clone());
+            set_bindings(&w, holder, bindings.clone());
         } else {
             w.google.console(
                 "POST",
