@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::options::Global;
-use super::{Outcome, show, stop_signal};
+use super::{Outcome, process, show, stop_signal};
 use crate::emulator;
 
 /// Serve an emulator of Google's side on loopback
@@ -43,6 +43,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     }
     let routes = emulator::routes(
         serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?,
+        process::now,
     );
     let listener = tokio::net::TcpListener::bind(args.listen)
         .await

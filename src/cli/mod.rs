@@ -13,8 +13,13 @@ mod manifest;
 mod options;
 mod plan;
 mod preflight;
+#[cfg_attr(test, path = "../../tests/simulation/process.rs")]
+mod process;
 mod run;
 mod sessions;
+#[cfg(test)]
+#[path = "../../tests/simulation/mod.rs"]
+mod simulation;
 mod status;
 mod target;
 mod validate;
@@ -28,6 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::model::api::condition::Condition;
 use crate::model::text::{printable, with_causes};
 use options::Global;
+use process::stop_signal;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Outcome = Result<ExitCode, Failure>;
@@ -94,6 +100,11 @@ pub fn main() -> ExitCode {
             runtime.shutdown_background();
             outcome
         });
+    exit_code(outcome)
+}
+
+/// Also prints the error, if there is one.
+fn exit_code(outcome: Outcome) -> ExitCode {
     outcome.unwrap_or_else(|error| {
         match (
             error.downcast_ref::<std::io::Error>(),
@@ -136,7 +147,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
 
 /// Writes to standard output at once. The caller has made the text safe.
 fn show(text: &str) -> std::io::Result<()> {
-    let mut out = anstream::stdout().lock();
+    let mut out = process::stdout();
     out.write_all(text.as_bytes()).and_then(|()| out.flush())
 }
 
@@ -154,21 +165,5 @@ fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
 }
 
 fn tell(message: &str) {
-    drop(writeln!(std::io::stderr(), "{}", printable(message)));
-}
-
-/// Cancelled by SIGTERM or Ctrl-C.
-fn stop_signal() -> std::io::Result<tokio_util::sync::CancellationToken> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    let stop = tokio_util::sync::CancellationToken::new();
-    let guard = stop.clone().drop_guard();
-    tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        drop(guard);
-    });
-    Ok(stop)
+    drop(writeln!(process::stderr(), "{}", printable(message)));
 }

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use super::Failure;
+use super::{Failure, process};
 use crate::cli::manifest::{Inputs, ManifestSet};
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;
@@ -71,6 +70,7 @@ impl Global {
             retry_policy,
             fence: None,
             meter: None,
+            network: process::network(),
         }
     }
 
@@ -163,20 +163,7 @@ impl Kube {
     }
 
     pub async fn client(&self) -> Result<kube::Client, Failure> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(file), _) => {
-                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
-            }
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-            (None, None) => kube::Config::infer().await?,
-        };
-        // The queue and the lease do their own retries, on their own clocks.
-        config.default_retry = false;
-        Ok(config.try_into()?)
+        process::kube_client(self.kubeconfig.as_deref(), self.context.clone()).await
     }
 }
 

@@ -12,7 +12,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::options::{self, Global, Kube, Throughput, duration};
-use super::{Outcome, stop_signal};
+use super::{Outcome, process, stop_signal};
 use crate::google::RetryPolicy;
 use crate::model::json::digest;
 use crate::model::kinds;
@@ -103,7 +103,7 @@ pub enum LogFormat {
 /// Only deop's own lines are let through: libraries log request and reply bodies, Secrets included.
 pub fn start_logging(format: LogFormat, level: Level) {
     let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(process::stderr)
         .with_target(false);
     let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let lines = match format {
@@ -186,7 +186,7 @@ pub async fn run(mut args: Args, global: &Global) -> Outcome {
             absent_target: "does not exist in this namespace and shard. Apply it, or correct the name.",
             purpose: lifecycle::Purpose::Operate,
         },
-        clock: k8s_openapi::jiff::Timestamp::now,
+        clock: process::now,
     };
     let google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
     Ok(operator::run(settings, google, client, listener, stop)

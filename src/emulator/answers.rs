@@ -123,7 +123,7 @@ impl World {
         if asked.is_empty() || name == format!("{engine}/sessions/-") {
             name = format!("{engine}/sessions/{}", self.next_id());
             let mut session =
-                json!({"name": name, "state": "IN_PROGRESS", "startTime": super::now()});
+                json!({"name": name, "state": "IN_PROGRESS", "startTime": self.now()});
             if !user.is_null() {
                 session["userPseudoId"] = user.clone();
             }

@@ -1,14 +1,15 @@
 //! The audit log, and a Pub/Sub that carries it. Every subscription exists, and gets all that is published.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use base64::Engine;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::error::Refusal;
 use super::request::Request;
-use super::{Answered, Reply, World, list, now, text};
+use super::{Answered, Reply, World, list, text};
 
 const CAPACITY: usize = 20_000;
 
@@ -53,14 +54,14 @@ impl Topic {
             .chain(fresh)
     }
 
-    fn pull(&mut self, name: &str, most: usize, deadline: Duration) -> Value {
+    fn pull(&mut self, name: &str, most: usize, deadline: Duration, now: &str) -> Value {
         let ids: Vec<_> = self.due(name).take(most).collect();
         let subscription = self.subscriptions.entry(name.into()).or_default();
         let mut received = Vec::new();
         for id in ids {
             subscription.next = subscription.next.max(id + 1);
             subscription.open.insert(id, Instant::now() + deadline);
-            let message = json!({"data": self.messages[id - self.dropped], "messageId": id.to_string(), "publishTime": now()});
+            let message = json!({"data": self.messages[id - self.dropped], "messageId": id.to_string(), "publishTime": now});
             received.push(json!({"ackId": id.to_string(), "message": message}));
         }
         if received.is_empty() {
@@ -100,6 +101,7 @@ impl World {
                     &request.path,
                     most as usize,
                     Duration::from_millis(self.settings.ack_deadline_ms),
+                    &self.now(),
                 )
             }
             ("POST", Some("acknowledge")) if list(&body["ackIds"]).is_empty() => {
@@ -182,7 +184,7 @@ impl World {
         let entry = json!({
             "logName": format!("projects/{}/logs/cloudaudit.googleapis.com%2Factivity", words[1]),
             "insertId": (self.topic.dropped + self.topic.messages.len()).to_string(),
-            "timestamp": now(),
+            "timestamp": self.now(),
             "resource": {"type": "audited_resource"},
             "protoPayload": call,
         });

@@ -1,8 +1,9 @@
 //! What Google adds to a resource, hides in a reply, and does to other resources.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::collections::Collection;
 use super::operations::Effect;

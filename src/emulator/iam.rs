@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::error::Refusal;
@@ -205,7 +205,7 @@ impl World {
         }
         let (account, expiry) = (
             request.path.rsplit('/').next().unwrap_or_default(),
-            Timestamp::now() + SignedDuration::from_hours(1),
+            (self.clock)() + SignedDuration::from_hours(1),
         );
         Ok(Reply::Json(
             json!({"accessToken": format!("emulated-{account}"), "expireTime": format!("{expiry:.0}")}),

@@ -74,7 +74,7 @@ impl World {
 
     /// A trial starts at once, whatever its first day.
     pub(super) fn licence_state(&self, licence: &Value) -> &'static str {
-        let clock = || Timestamp::now().to_zoned(TimeZone::UTC).date();
+        let clock = || (self.clock)().to_zoned(TimeZone::UTC).date();
         let today = self.settings.today.unwrap_or_else(clock);
         let is_early = date(&licence["startDate"]).is_some_and(|start| today < start);
         let is_late = date(&licence["endDate"]).is_some_and(|end| today > end);

@@ -22,9 +22,10 @@ mod stores;
 mod tuning;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Instant;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use error::Refusal;
 use request::Request;
@@ -37,6 +38,7 @@ const CLIENT: &str = "deop@example.iam.gserviceaccount.com";
 /// All that the emulated Google knows.
 struct World {
     settings: Settings,
+    clock: fn() -> Timestamp,
     schema: schema::Schema,
     /// By name, with the project's number.
     resources: BTreeMap<String, Value>,
@@ -74,10 +76,11 @@ enum Reply {
 type Answered = Result<Reply, Refusal>;
 
 impl World {
-    fn new(settings: Settings) -> Self {
+    fn new(settings: Settings, clock: fn() -> Timestamp) -> Self {
         Self {
             schema: schema::Schema::new(&settings),
             settings,
+            clock,
             resources: BTreeMap::new(),
             creators: HashMap::new(),
             operations: Default::default(),
@@ -89,6 +92,10 @@ impl World {
             topic: Default::default(),
             counter: 0,
         }
+    }
+
+    fn now(&self) -> String {
+        format!("{:.6}", (self.clock)())
     }
 
     /// Ids look like Google's, 19 or 20 digits, and are the same in every run.
@@ -147,10 +154,6 @@ impl World {
             _ => Err(Refusal::no_route()),
         }
     }
-}
-
-fn now() -> String {
-    format!("{:.6}", k8s_openapi::jiff::Timestamp::now())
 }
 
 fn text(value: &Value) -> &str {

@@ -1,9 +1,10 @@
 //! Long-running operations. Their effect shows only when they are done.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::collections::Collection;
 use super::error::Refusal;

@@ -6,7 +6,7 @@ use super::collections::{COLLECTIONS, Collection, Method};
 use super::error::Refusal;
 use super::operations::Effect;
 use super::schema::in_version;
-use super::{Answered, Mark, Reply, Request, World, mask, now, text};
+use super::{Answered, Mark, Reply, Request, World, mask, text};
 
 /// The collections and singletons of a path, and whether it ends in a collection with no id.
 fn levels(path: &str) -> (Vec<&str>, bool) {
@@ -398,7 +398,7 @@ impl World {
     pub(super) fn store(&mut self, collection: &Collection, name: &str, mut resource: Value) {
         for field in collection.times {
             if *field == "updateTime" || text(&resource[field]).is_empty() {
-                resource[field] = json!(now());
+                resource[field] = json!(self.now());
             }
         }
         let is_new = self

@@ -1,8 +1,9 @@
 //! What Google refuses in each collection.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::collections::Collection;
 use super::error::Refusal;

@@ -1,7 +1,7 @@
 //! HTTP: the request log, faults, the framing of streams, and the control API under `/emulator`.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, Query, State};
@@ -11,9 +11,11 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use futures::StreamExt;
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::error::Refusal;
 use super::faults::{self, Fault, Hold};
@@ -46,10 +48,11 @@ struct Only {
     name: Option<String>,
 }
 
-pub fn routes(settings: Settings) -> Router {
+/// `clock` gives the times that resources show. Delays go by tokio's clock.
+pub fn routes(settings: Settings, clock: fn() -> Timestamp) -> Router {
     let (faults, log, released) = Default::default();
     let server = Server {
-        world: Mutex::new(World::new(settings)),
+        world: Mutex::new(World::new(settings, clock)),
         faults,
         log,
         released,

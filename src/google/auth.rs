@@ -167,7 +167,7 @@ impl Auth {
             let request = own
                 .pin_on(google.http.post(&url))
                 .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
-            let response = succeeded(request.send().await?).await;
+            let response = succeeded(google.send(request).await?).await;
             read_json(
                 response
                     .map_err(|error| error.without(own.token.as_deref().unwrap_or_default()))?,

@@ -84,6 +84,7 @@ impl Rig {
             retry_policy: RetryPolicy::Brief,
             fence,
             meter,
+            network: super::Network::Real,
         }
     }
 

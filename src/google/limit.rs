@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use governor::clock::Clock;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::middleware::NoOpMiddleware;
+use governor::state::{InMemoryState, NotKeyed};
+use governor::{Quota, RateLimiter};
 use tokio::time::Instant;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,11 +18,24 @@ pub enum CallPriority {
     First,
 }
 
+/// The limits go by the same clock as the sleeps that wait for them, which tests can pause.
+struct TokioClock;
+
+impl Clock for TokioClock {
+    type Instant = std::time::Instant;
+
+    fn now(&self) -> Self::Instant {
+        Instant::now().into_std()
+    }
+}
+
+type Limiter = RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<std::time::Instant>>;
+
 /// The mutexes are fair, so callers are served in order and none starves.
 struct Waiters {
     /// Normal calls line up here first.
     queue: tokio::sync::Mutex<()>,
-    limiter: tokio::sync::Mutex<DefaultDirectRateLimiter>,
+    limiter: tokio::sync::Mutex<Limiter>,
 }
 
 pub struct Limits {
@@ -48,7 +63,7 @@ impl Limits {
             .or_insert_with(|| {
                 Arc::new(Waiters {
                     queue: Default::default(),
-                    limiter: RateLimiter::direct(quota).into(),
+                    limiter: RateLimiter::direct_with_clock(quota, TokioClock).into(),
                 })
             })
             .clone()
@@ -120,7 +135,7 @@ impl Fence {
 mod tests {
     use super::*;
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_first_call_passes_the_normal_ones_that_wait() {
         let limits = Limits::new(2.0);
         limits.wait("p", CallPriority::Normal).await;
@@ -134,7 +149,7 @@ mod tests {
         assert!(waits[0] < waits[2] && waits[2] < waits[1], "{waits:?}");
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_small_quota_refuses_instead_of_blocking() {
         let limits = Limits::new(10.0);
         for _ in 0..5 {

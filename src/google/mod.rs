@@ -16,4 +16,4 @@ mod transport;
 pub use crate::model::api::access::Identity;
 pub use crate::model::resource::error::Error;
 pub use limit::{CallPriority, Fence};
-pub use transport::{Client, Google, Meter, RetryPolicy, Settings};
+pub use transport::{Client, Google, Meter, Network, RetryPolicy, Settings};

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, RwLock, RwLockReadGuard};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use reqwest::{Response, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::Error;
 use super::auth::{Auth, Token};
@@ -33,6 +34,14 @@ pub struct Settings {
     pub retry_policy: RetryPolicy,
     pub fence: Option<Arc<Fence>>,
     pub meter: Option<Arc<dyn Meter>>,
+    pub network: Network,
+}
+
+pub enum Network {
+    Real,
+    /// Sockets don't work with a paused clock, so the simulation answers each request itself.
+    #[cfg(test)]
+    Simulated(tower::util::BoxCloneSyncService<reqwest::Request, Response, Error>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +73,7 @@ pub struct Client {
     pub priority: CallPriority,
 }
 
-/// Asked at the last moment before a write leaves, after any wait for a token or a turn.
+/// Asked at the last moment before a write leaves, after any wait for credentials or the rate limit.
 pub type Gate<'a> = &'a (dyn Fn() -> bool + Sync);
 
 impl Google {
@@ -125,6 +134,16 @@ impl Google {
         if self.projects().number(asked).is_none() {
             self.projects.write().unwrap().learn(asked, answered);
             self.limits.join(asked, answered);
+        }
+    }
+
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        match &self.settings.network {
+            Network::Real => Ok(request.send().await?),
+            #[cfg(test)]
+            Network::Simulated(service) => {
+                tower::ServiceExt::oneshot(service.clone(), request.build()?).await
+            }
         }
     }
 
@@ -263,7 +282,7 @@ impl Client {
             return Err(Error::Withdrawn);
         }
         let start = Instant::now();
-        let result = request.send().await;
+        let result = self.google.send(request).await;
         let code = result
             .as_ref()
             .ok()
@@ -278,7 +297,7 @@ impl Client {
                 start.elapsed(),
             );
         }
-        Ok(result?)
+        result
     }
 }
 

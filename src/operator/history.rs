@@ -1,5 +1,6 @@
 //! Writes history in the background. A failure is logged, and holds nothing up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
@@ -42,7 +43,7 @@ enum Job {
 }
 
 /// Deletes the history of objects that are long gone, at the start and then every hour. It never ends.
-pub async fn expire(operator: std::sync::Arc<Operator>) {
+pub async fn expire(operator: Arc<Operator>) {
     let settings = &operator.settings;
     let watched = settings.namespaces.iter().map(|name| Some(name.as_str()));
     let scopes: Vec<_> = watched
@@ -50,7 +51,7 @@ pub async fn expire(operator: std::sync::Arc<Operator>) {
         .collect();
     loop {
         for namespace in &scopes {
-            let now = Timestamp::now();
+            let now = operator.now();
             if let Err(error) = expiry::run(&operator.kube, *namespace, &settings.kinds, now).await
             {
                 let cause = one_line(&with_causes(&error));

@@ -38,7 +38,7 @@ pub fn files(
 /// `-` is standard input.
 pub fn read_text(path: &Path) -> Result<String, String> {
     if path == "-" {
-        text(Ok(std::io::stdin()))
+        text(Ok(crate::cli::process::stdin()))
     } else {
         text(std::fs::File::open(path))
     }
