@@ -1,8 +1,8 @@
 //! What a whole location shares: keys and licences.
 
+use k8s_openapi::jiff::Span;
 use k8s_openapi::jiff::civil::Date;
 use k8s_openapi::jiff::tz::TimeZone;
-use k8s_openapi::jiff::{Span, Timestamp};
 use serde_json::{Value, json};
 
 use super::error::Refusal;

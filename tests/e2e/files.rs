@@ -305,3 +305,9 @@ fn usage_errors_exit_with_1_and_help_has_examples() {
         &["-F _deop"],
     );
 }
+
+#[test]
+fn changed_only_needs_a_base() {
+    let output = run(deop().args(["plan", "-f", "-", "--changed-only"]), "").expect(1);
+    assert_has(&output.err, &["--base"]);
+}

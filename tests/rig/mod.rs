@@ -4,6 +4,7 @@
 mod basics;
 mod cluster;
 mod emulator;
+#[allow(dead_code)]
 #[path = "../shared/google.rs"]
 mod google;
 mod operator;

@@ -77,6 +77,7 @@ impl Cluster {
             "ProjectAccess" => return format!("/apis/{API_VERSION}/projectaccesses/{name}"),
             "Namespace" => return format!("/api/v1/namespaces/{name}"),
             "ConfigMap" | "Secret" | "Event" => "/api/v1".into(),
+            "ControllerRevision" => "/apis/apps/v1".into(),
             "Lease" => "/apis/coordination.k8s.io/v1".into(),
             _ => format!("/apis/{API_VERSION}"),
         };

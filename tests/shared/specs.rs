@@ -68,3 +68,13 @@ pub fn prompt_from(config_map: &str) -> Value {
 pub fn phrase(text: &str) -> Value {
     json!({"customerPolicy": {"bannedPhrases": [{"phrase": text}]}})
 }
+
+pub fn tried_first(prompt: &str) -> Value {
+    let mut spec = checked(prompt, "Rollback");
+    spec["verify"]["strategy"] = json!("Preflight");
+    with(spec, json!({"description": "Mine"}))
+}
+
+pub fn deleting(spec: Value) -> Value {
+    with(spec, json!({"deletionPolicy": "Delete"}))
+}

@@ -243,3 +243,13 @@ pub fn set_bindings(w: &World, holder: &str, bindings: Value) {
         json!({"policy": policy}),
     );
 }
+
+pub fn copies(w: &World) -> Vec<String> {
+    let mut ids = w.google.ids("engines");
+    ids.retain(|id| id.starts_with("deop-preflight-"));
+    ids
+}
+
+pub fn sessions(w: &World, engine: &str) -> usize {
+    items(&w.google.get(&format!("{engine}/sessions"))["sessions"]).len()
+}

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::PATIENCE;
 
-const POLL: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(50);
 
 pub struct Clock {
     /// A command's future is not `Send`.
@@ -55,10 +55,12 @@ impl Clock {
     }
 }
 
+/// Like a real clock it never gives the same time twice, which the names of Events rely on.
 pub fn now() -> Timestamp {
     let clock = Clock::shared();
     let _entered = clock.runtime.enter();
     let (time, instant) = START.get().unwrap();
+    START.set(Some((time + Duration::from_micros(1), instant)));
     time + instant.elapsed()
 }
 

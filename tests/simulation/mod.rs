@@ -15,6 +15,7 @@ pub mod emulator;
 #[allow(dead_code)]
 #[path = "../shared/google.rs"]
 mod google;
+mod scenarios;
 #[allow(dead_code)]
 #[path = "../shared/specs.rs"]
 mod specs;
@@ -24,7 +25,7 @@ mod steps;
 mod world;
 
 use basics::*;
-use clock::{eventually, sleep};
+use clock::eventually;
 use cluster::Cluster;
 use emulator::Emulator;
 use serde_json::{Value, json};

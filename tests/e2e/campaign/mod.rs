@@ -46,7 +46,7 @@ const WEIGHTS: [(Fault, usize); 11] = [
     (Fault::ApiServerRestart, 1),
 ];
 
-struct Campaign<'a> {
+struct Campaign {
     w: World,
     model: Model,
     random: Rng,
@@ -54,7 +54,7 @@ struct Campaign<'a> {
     lease: usize,
 }
 
-impl Campaign<'_> {
+impl Campaign {
     fn spawn(&self) -> Operator {
         Operator::spawn(&mut self.w.run_command(&[
             "--leader-elect",

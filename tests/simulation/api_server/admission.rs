@@ -32,6 +32,13 @@ pub fn admit(plural: &str, object: &mut Value, old: Option<&Value>) -> Result<()
     let Some(definition) = kinds::definitions().find(|it| it.plural == plural) else {
         return Ok(());
     };
+    let default = definition
+        .root
+        .member("status")
+        .and_then(|it| it.default.clone());
+    if let Some(default) = default.filter(|_| object["status"].is_null()) {
+        object["status"] = default;
+    }
     let is_changed = |part: &str, object: &Value| old.is_none_or(|old| old[part] != object[part]);
     let mut errors = Vec::new();
     for part in ["spec", "status"] {

@@ -82,8 +82,9 @@ impl ApiServer {
     fn list(&self, target: &Target) -> Value {
         let objects = self.objects.iter();
         let found = objects.filter(|(key, object)| target.covers(key) && target.selects(object));
-        let found: Vec<_> = found.map(|(_, object)| target.shown(object)).collect();
-        json!({"metadata": {"resourceVersion": self.changes.len().to_string()}, "items": found})
+        let mut list = json!({"metadata": {"resourceVersion": self.changes.len().to_string()}});
+        list["items"] = found.map(|(_, object)| target.shown(object)).collect();
+        list
     }
 
     fn call_on_object(

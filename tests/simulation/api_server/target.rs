@@ -42,10 +42,14 @@ impl Target {
     }
 
     pub(super) fn selects(&self, object: &Value) -> bool {
-        assert!(
-            !self.query.contains_key("fieldSelector"),
-            "lists take no field selector here"
-        );
+        if let Some(fields) = self.query.get("fieldSelector") {
+            let name = fields
+                .strip_prefix("metadata.name=")
+                .expect("only the name selects here");
+            if object["metadata"]["name"] != name {
+                return false;
+            }
+        }
         let labels = &object["metadata"]["labels"];
         let selector = self.query.get("labelSelector");
         let mut terms = selector.iter().flat_map(|selector| selector.split(','));
