@@ -138,6 +138,8 @@ impl Ledger {
             ..Status::default()
         };
         copy_fields(&mut record, self);
+        // The object has closed what it opened, so whoever opens that again is not its successor.
+        record.granted.iter_mut().for_each(BTreeSet::clear);
         record
     }
 
