@@ -116,7 +116,7 @@ impl<'a> Copy<'a> {
             let name = preflight_copy::counterpart(&self.name, original);
             let existing = present(self.google.get(&assistants().get_request(&name)).await)?;
             if let Some(request) =
-                preflight_copy::furnish(&name, wanted, existing.as_ref().map(|live| &live.fields))
+                preflight_copy::configure(&name, wanted, existing.as_ref().map(|live| &live.fields))
             {
                 self.carry_out(&request).await?;
             }

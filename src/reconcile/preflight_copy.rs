@@ -84,7 +84,7 @@ pub fn not_created(error: &Error) -> Condition {
 }
 
 /// Gives the copy's assistant the settings of `wanted`; `None` if it has them.
-pub fn furnish(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
+pub fn configure(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
     let kind = assistants();
     let body = writable(kind, wanted);
     let Some(existing) = existing.map(|existing| writable(kind, existing)) else {

@@ -333,7 +333,7 @@ impl Item {
                 .status
                 .verification
                 .as_ref()
-                .is_some_and(|record| record.phase.holds_back() || !record.held.is_empty())
+                .is_some_and(|record| record.phase.is_rolled_back() || !record.held.is_empty())
             {
                 self.notes
                     .push("These values failed their checks and stay rolled back.".into());

@@ -32,10 +32,10 @@ pub struct Verification {
     pub replaced: Vec<Replaced>,
     /// Earlier changes that failed, and that the manifest still has.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub held: Vec<Hold>,
+    pub held: Vec<RolledBackEdit>,
     /// The last applied values, to return to whatever the console has done meanwhile.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub kept: Vec<Kept>,
+    pub kept: Vec<LastGood>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,7 +71,7 @@ pub struct Replaced {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Hold {
+pub struct RolledBackEdit {
     /// Why it is held.
     pub message: String,
     /// The names of the checks that it failed; none if it got no verdict.
@@ -85,7 +85,7 @@ pub struct Hold {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Kept {
+pub struct LastGood {
     /// The field's path.
     pub path: String,
     /// Its value.
@@ -129,7 +129,7 @@ pub enum PreflightPhase {
 
 impl Phase {
     /// Whether earlier values are enforced in place of the manifest's.
-    pub fn holds_back(self) -> bool {
+    pub fn is_rolled_back(self) -> bool {
         matches!(
             self,
             Self::PreflightFailed | Self::RollingBack | Self::RolledBack

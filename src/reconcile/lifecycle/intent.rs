@@ -42,7 +42,7 @@ pub enum Intent {
 pub enum CopyWrite {
     Create(Box<Preflight>),
     /// Giving it the original's assistant.
-    Furnish,
+    Configure,
     Delete,
 }
 
@@ -51,7 +51,7 @@ pub enum CopyWrite {
 pub enum SideWrite {
     Rollback,
     CreateCopy,
-    FurnishCopy,
+    ConfigureCopy,
     DeleteCopy,
 }
 
@@ -181,7 +181,7 @@ impl Intent {
         match self {
             Self::Update(update) if update.is_rollback => Some(SideWrite::Rollback),
             Self::Copy(CopyWrite::Create(_)) => Some(SideWrite::CreateCopy),
-            Self::Copy(CopyWrite::Furnish) => Some(SideWrite::FurnishCopy),
+            Self::Copy(CopyWrite::Configure) => Some(SideWrite::ConfigureCopy),
             Self::Copy(CopyWrite::Delete) => Some(SideWrite::DeleteCopy),
             _ => None,
         }

@@ -10,7 +10,7 @@ use super::step::{Checked, RunId};
 use super::tombstone::Tombstone;
 use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::rollout::Kept;
+use crate::model::api::rollout::LastGood;
 use crate::model::resource::error::Error;
 use crate::model::resource::health::Health;
 use crate::model::resource::kind::Kind;
@@ -31,12 +31,12 @@ pub struct Observed {
     pub is_crd_deleted: Option<Result<bool, String>>,
     pub reserved: Option<Result<(), Duration>>,
     pub checked: Option<(RunId, Checked)>,
-    pub turn: Option<Result<(), Vec<ObjectKey>>>,
+    pub rollout_slot: Option<Result<(), Vec<ObjectKey>>>,
     /// The manifest's edits wait for a turn or a preflight, or a guardrail refuses them.
     pub defers_edits: bool,
     side_writes: Vec<(SideWrite, Result<(), Error>)>,
     /// Applied values that status doesn't keep.
-    pub kept: Option<Arc<[Kept]>>,
+    pub kept: Option<Arc<[LastGood]>>,
     /// The last comparison with Google.
     pub seen: Option<Seen>,
     /// Google has carried out a write of this pass's, so a read must now show it.
@@ -107,7 +107,7 @@ pub enum Observation {
     /// An operation ended well, which counts as this pass's write.
     OperationDone,
     EditsDeferred,
-    Kept(Arc<[Kept]>),
+    LastGood(Arc<[LastGood]>),
 }
 
 impl Observed {
@@ -118,7 +118,7 @@ impl Observed {
             Observation::Contents(contents) => self.contents = contents,
             Observation::OperationDone => self.wrote = true,
             Observation::EditsDeferred => self.defers_edits = true,
-            Observation::Kept(kept) => self.kept = Some(kept),
+            Observation::LastGood(kept) => self.kept = Some(kept),
         }
     }
 

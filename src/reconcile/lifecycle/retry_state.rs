@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::observed::Observed;
 use super::step::{Checked, RunId};
 use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::rollout::Kept;
+use crate::model::api::rollout::LastGood;
 use crate::model::api::status::SpecSize;
 use crate::reconcile::diff::{Cause, Change};
 
@@ -29,7 +29,7 @@ pub struct RetryState {
     pub running: Option<RunId>,
     pub awaits_rollout_slot: bool,
     /// Applied values that status doesn't keep. Only these outlast an edit.
-    pub kept: Arc<[Kept]>,
+    pub kept: Arc<[LastGood]>,
     /// The most that the API server has shown of the spec, for an object whose status doesn't say.
     pub spec_size: Option<SpecSize>,
     repaired: Vec<String>,
@@ -90,7 +90,7 @@ impl RetryState {
             }
             None => {}
         }
-        next.awaits_rollout_slot = matches!(observed.turn, Some(Err(_)));
+        next.awaits_rollout_slot = matches!(observed.rollout_slot, Some(Err(_)));
         if let Some(kept) = &observed.kept {
             next.kept = kept.clone();
         }

@@ -164,7 +164,7 @@ impl Reconcile {
             Reply::TombstoneRead(result) => observed.tombstone = Some(result),
             Reply::TombstoneStored => observed.has_stored_tombstone = true,
             Reply::HistoryInherited => observed.inherited_history = true,
-            Reply::RolloutSlot(turn) => observed.turn = Some(turn),
+            Reply::RolloutSlot(rollout_slot) => observed.rollout_slot = Some(rollout_slot),
             Reply::Written(Err(Error::Withdrawn), _) => {}
             Reply::Written(reply, write) => self.settle(*write, reply, now),
             Reply::Stored(Ok(()), status) => {

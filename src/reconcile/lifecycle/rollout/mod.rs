@@ -3,13 +3,13 @@
 //! The rule is that an edit which is live and unproven is judged or undone in bounded time, whatever else happens to
 //! its object. So the two functions here wrap all else that a pass decides.
 
-mod earlier;
-mod holds;
+mod copy;
+mod last_good;
 mod preflight;
 mod record;
 mod rollback;
-mod shadow;
-mod turn;
+mod rolled_back;
+mod slot;
 mod verdict;
 
 use super::admit::admit;
@@ -26,9 +26,9 @@ use crate::model::api::time;
 use crate::model::api::verify::DEFAULT_TIMEOUT;
 use crate::model::resource::live::Live;
 use crate::reconcile::diff::{Change, Desired};
-pub use holds::{enforced, take_request};
 pub use record::{after_create, after_update, deadline, note_match};
-pub use turn::await_slot_unread;
+pub use rolled_back::{enforced, take_request};
+pub use slot::await_slot_unread;
 pub use verdict::judge;
 
 /// Whether the pass would end with this.
@@ -72,7 +72,7 @@ fn tidy(cx: &Context) -> Flow<()> {
     if cx.common.observes() || cx.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }
-    shadow::remove(cx)
+    copy::remove(cx)
 }
 
 fn is_lasting(condition: &Condition) -> bool {
@@ -81,16 +81,17 @@ fn is_lasting(condition: &Condition) -> bool {
 
 /// Succeeds once these changes may be sent. Until then, drift is repaired alone.
 pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let is_an_edit =
-        |change: &Change| change.is_unsent(cx.ledger) && !holds::covers(cx, &change.field.path);
+    let is_an_edit = |change: &Change| {
+        change.is_unsent(cx.ledger) && !rolled_back::covers(cx, &change.field.path)
+    };
     let has_edits = changes.iter().any(is_an_edit);
     if !has_edits || goal.verify.is_none() || cx.view.settings.purpose == Purpose::Plan {
         return Ok(());
     }
-    let turn = turn::await_slot(cx);
+    let slot = slot::await_slot(cx);
     let needs_preflight = preflight::is_due(cx, goal);
-    if !is_final(&turn) || (turn.is_ok() && !needs_preflight) {
-        return turn;
+    if !is_final(&slot) || (slot.is_ok() && !needs_preflight) {
+        return slot;
     }
     if !cx.observed.defers_edits {
         return Err(Observation::EditsDeferred.into());
@@ -98,7 +99,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
     if !preflight::is_overdue(cx, goal) {
         repair_drift(cx, goal, live)?;
     }
-    turn?;
+    slot?;
     preflight::run(cx, goal, live, changes)
 }
 
@@ -159,7 +160,7 @@ fn wind_up(cx: &Context) -> Flow<()> {
     }
     if cx.ledger.copy().is_some() {
         may_write(cx)?;
-        shadow::remove(cx)?;
+        copy::remove(cx)?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Trying an edit on a copy of the app. Only one that passes there is sent.
 
 use super::verdict::{self, Verdict};
-use super::{earlier, holds, record, shadow};
+use super::{copy, last_good, record, rolled_back};
 use crate::model::api::condition::Reason;
 use crate::model::api::rollout::{Phase, Preflight, PreflightPhase, Replaced, Verification};
 use crate::model::api::verify::{CheckResult, Verify};
@@ -33,7 +33,7 @@ pub fn is_needed(cx: &Context, wanted: &Desired) -> bool {
     if cx.ledger.preflight.is_none() || !cx.manages() {
         return false;
     }
-    let goal = holds::enforced(cx, wanted);
+    let goal = rolled_back::enforced(cx, wanted);
     let is_useful =
         |record: &Preflight| record.phase != PreflightPhase::Passed || record.engine.is_none();
     current(cx, &goal).is_some_and(is_useful) && goal.is_edited_since(cx.ledger)
@@ -59,7 +59,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
     verdict::judge_unverified(cx, wanted)?;
     let failure = Verification {
         phase: Phase::PreflightFailed,
-        replaced: earlier::replaced_by(cx, goal, changes),
+        replaced: last_good::replaced_by(cx, goal, changes),
         ..record::fresh(cx, wanted)
     };
     let mut fields = Patch::new(goal, &live.fields, changes).applied_to(cx.kind, &live.fields);
@@ -69,12 +69,12 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
         fields,
     };
     let Some(record) = current(cx, goal) else {
-        shadow::remove(cx)?;
+        copy::remove(cx)?;
         refuse_if_too_large(&failure)?;
-        return shadow::create(cx, goal.revision(), &changed);
+        return copy::create(cx, goal.revision(), &changed);
     };
     if record.phase == PreflightPhase::Passed {
-        return shadow::remove(cx);
+        return copy::remove(cx);
     }
     let fail = |checks: &[CheckResult], no_verdict| {
         let failure = Verification {
@@ -82,14 +82,14 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
             no_verdict,
             ..failure.clone()
         };
-        Err(hold(cx, wanted, record, failure))
+        Err(reject(cx, wanted, record, failure))
     };
     if is_overdue(cx, goal) {
         return fail(&record.checks, Some(verdict::too_late(cx, verify)));
     }
-    let name = shadow::await_engine(cx, record)?;
+    let name = copy::await_engine(cx, record)?;
     if record.phase == PreflightPhase::Copying {
-        return match shadow::furnish(cx, &name, &changed)? {
+        return match copy::configure(cx, &name, &changed)? {
             Ok(()) => store(
                 cx,
                 Preflight {
@@ -119,7 +119,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
         run,
         "The change is not live yet. Its checks are running on a preflight copy.",
     )? {
-        Verdict::Passed(results) => reconcile(cx, record, results),
+        Verdict::Passed(results) => pass(cx, record, results),
         Verdict::Failed(results) => fail(results, None),
         Verdict::Interrupted(results, error) => {
             store(
@@ -158,7 +158,7 @@ fn refuse_if_too_large(failure: &Verification) -> Flow<()> {
     ))
 }
 
-fn reconcile(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
+fn pass(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
     let passed = Preflight {
         phase: PreflightPhase::Passed,
         checks: results.to_vec(),
@@ -169,8 +169,8 @@ fn reconcile(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<
     cx.announce(cx.ledger.with_preflight(Some(passed)), event)
 }
 
-fn hold(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
-    failure.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&failure)));
+fn reject(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
+    failure.checks_digest = Some(wanted.checks_digest(&rolled_back::failed_checks(&failure)));
     let event = EventReason::PreflightFailed.says(failure.cause());
     if let Some(stuck) = cx.ledger.unverified() {
         failure = beside_a_stuck_rollback(failure, stuck);
@@ -198,6 +198,6 @@ fn beside_a_stuck_rollback(mut failure: Verification, stuck: &Verification) -> V
         }
     }
     let mut record = stuck.clone();
-    record.held.push(holds::of(&failure));
+    record.held.push(rolled_back::of(&failure));
     record
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{earlier, holds};
+use super::{last_good, rolled_back};
 use crate::model::api::rollout::{Phase, Replaced, Verification};
 use crate::model::api::status::Status;
 use crate::model::api::time::{self, stamp};
@@ -15,7 +15,8 @@ use crate::reconcile::lifecycle::context::{Context, Flow};
 /// The record, if it is about the manifest as it is now.
 pub fn current<'a>(cx: &Context<'a>, wanted: &Desired) -> Option<&'a Verification> {
     let record = cx.ledger.verification.as_ref()?;
-    let is_released = record.phase.holds_back() && holds::of_last_failure(cx, wanted).is_none();
+    let is_released =
+        record.phase.is_rolled_back() && rolled_back::of_last_failure(cx, wanted).is_none();
     (cx.manages() && record.revision == wanted.revision() && !is_released).then_some(record)
 }
 
@@ -28,7 +29,7 @@ pub fn fresh(cx: &Context, wanted: &Desired) -> Verification {
     let earlier = cx.ledger.verification.as_ref();
     Verification {
         revision: wanted.revision(),
-        held: holds::all(cx, wanted),
+        held: rolled_back::all(cx, wanted),
         kept: earlier
             .map(|record| record.kept.clone())
             .unwrap_or_default(),
@@ -75,7 +76,7 @@ fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) ->
         .as_ref()
         .filter(|earlier| earlier.is_unverified());
     if verify.rolls_back() {
-        let goal = holds::enforced(cx, wanted);
+        let goal = rolled_back::enforced(cx, wanted);
         record.replaced = unverified
             .map(|earlier| earlier.replaced.clone())
             .unwrap_or_default();
@@ -97,7 +98,7 @@ fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) ->
 
 /// After several edits with no verdict, a rollback returns to the values before the first.
 fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Replaced> {
-    let mut replaced = earlier::replaced_by(cx, goal, changes);
+    let mut replaced = last_good::replaced_by(cx, goal, changes);
     if let Some(record) = cx
         .ledger
         .verification
@@ -113,7 +114,7 @@ fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repla
 pub fn after_update(cx: &Context, changes: &[Change]) -> Option<Verification> {
     let wanted = &cx.observed.resolved.as_ref()?.desired;
     let has_edits = changes.iter().any(|change| change.is_unsent(cx.ledger));
-    let is_held = current(cx, wanted).is_some_and(|record| record.phase.holds_back());
+    let is_held = current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back());
     // Such a repair restores values that have had their checks.
     if !has_edits && (is_held || !cx.observed.is_unhindered()) {
         return cx.ledger.verification.clone();
@@ -125,7 +126,7 @@ pub fn after_update(cx: &Context, changes: &[Change]) -> Option<Verification> {
 pub fn after_create(cx: &Context) -> Option<Verification> {
     let wanted = &cx.observed.resolved.as_ref()?.desired;
     let earlier = cx.ledger.verification.as_ref()?;
-    if current(cx, wanted).is_some_and(|record| record.phase.holds_back()) {
+    if current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back()) {
         return Some(earlier.clone());
     }
     Some(begin(cx, wanted, wanted.verify.as_ref()?, &[]))

@@ -1,6 +1,6 @@
 //! Undoing an edit. It needs nothing but the record, so no fault in the manifest can hold it up.
 
-use super::{holds, record, verdict};
+use super::{record, rolled_back, verdict};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::resource::live::Live;
@@ -50,7 +50,7 @@ fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
     let Some(live) = locate(cx, &place(cx)?)? else {
         return finish(cx, record);
     };
-    let mut earlier = holds::enforced(cx, wanted).into_owned();
+    let mut earlier = rolled_back::enforced(cx, wanted).into_owned();
     for replaced in &record.replaced {
         earlier.replace(&replaced.path, &replaced.value);
     }
@@ -108,10 +108,10 @@ fn send(
         Some(Err(error)) if error.is_a_lasting_refusal() => Condition::from(error.clone()),
         Some(Err(error)) => return Err(stuck(error.clone().into()).into()),
     };
-    let has_other_values = holds::of_last_failure(cx, wanted).is_none()
+    let has_other_values = rolled_back::of_last_failure(cx, wanted).is_none()
         && !changes
             .iter()
-            .any(|change| holds::covers(cx, &change.field.path));
+            .any(|change| rolled_back::covers(cx, &change.field.path));
     if has_other_values && !cx.me.object.is_deleting() {
         return Ok(());
     }

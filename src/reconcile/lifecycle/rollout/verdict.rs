@@ -1,6 +1,6 @@
 //! Running the checks on what is live, and what follows from their result.
 
-use super::{earlier, holds, record};
+use super::{last_good, record, rolled_back};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::api::verify::{CheckResult, Verify};
@@ -82,7 +82,7 @@ fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Optio
 }
 
 /// Succeeds, with the results, once the checks of a pending record have passed. Any other end is acted on.
-fn await_reconcile<'a>(
+fn await_pass<'a>(
     cx: &Context<'a>,
     wanted: &Desired,
     record: &Verification,
@@ -118,7 +118,7 @@ pub fn await_running_checks(cx: &Context, wanted: &Desired) -> Flow<()> {
     let has_begun = cx.retry_state.running.is_some()
         && cx.retry_state.running == live_run(cx, wanted, record)?.map(|run| run.id);
     if has_begun && !cx.observed.wrote {
-        await_reconcile(cx, wanted, record)?;
+        await_pass(cx, wanted, record)?;
     }
     Ok(())
 }
@@ -132,18 +132,18 @@ pub fn judge(cx: &Context, wanted: &Desired) -> Flow<()> {
         return Ok(());
     };
     if record.phase == Phase::Pending {
-        let results = await_reconcile(cx, wanted, record)?;
+        let results = await_pass(cx, wanted, record)?;
         // It could undo a console's edit that the checks met, and no read would show that.
         if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
             return Reason::Progressing
                 .end("A write with no reply may yet land. The checks run again once it can't.");
         }
-        return Err(reconcile(cx, record, results));
+        return Err(pass(cx, record, results));
     }
-    earlier::keep(cx, &holds::enforced(cx, wanted), record)?;
-    let mut sentences: Vec<_> = holds::all(cx, wanted)
+    last_good::keep(cx, &rolled_back::enforced(cx, wanted), record)?;
+    let mut sentences: Vec<_> = rolled_back::all(cx, wanted)
         .into_iter()
-        .map(|hold| hold.message)
+        .map(|edit| edit.message)
         .collect();
     match record.phase {
         Phase::Failed => sentences.push(format!(
@@ -167,19 +167,19 @@ pub fn judge_unverified(cx: &Context, wanted: &Desired) -> Flow<()> {
     };
     match record.phase {
         Phase::Pending if record.is_unverified() => {
-            let results = await_reconcile(cx, wanted, record)?;
+            let results = await_pass(cx, wanted, record)?;
             if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
                 let cause = "The change's write had no reply, so the checks may not have met it.";
                 return Err(give_up(cx, wanted, record, cause.into()));
             }
-            Err(reconcile(cx, record, results))
+            Err(pass(cx, record, results))
         }
-        Phase::Passed => earlier::keep(cx, &holds::enforced(cx, wanted), record),
+        Phase::Passed => last_good::keep(cx, &rolled_back::enforced(cx, wanted), record),
         _ => Ok(()),
     }
 }
 
-fn reconcile(cx: &Context, record: &Verification, results: &[CheckResult]) -> Next {
+fn pass(cx: &Context, record: &Verification, results: &[CheckResult]) -> Next {
     let passed = Verification {
         phase: Phase::Passed,
         unverified_since: None,
@@ -211,7 +211,7 @@ fn fail(cx: &Context, wanted: &Desired, mut record: Verification) -> Next {
         record.unverified_since = None;
     } else {
         record.phase = Phase::RollingBack;
-        record.checks_digest = Some(wanted.checks_digest(&holds::failed_checks(&record)));
+        record.checks_digest = Some(wanted.checks_digest(&rolled_back::failed_checks(&record)));
     }
     let reason = if record.no_verdict.is_some() {
         EventReason::NoVerdict

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::record;
-use crate::model::api::rollout::{Hold, Phase, Verification};
+use crate::model::api::rollout::{Phase, RolledBackEdit, Verification};
 use crate::reconcile::diff::{Desired, part};
 use crate::reconcile::lifecycle::context::{Context, Flow};
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
-fn still_applies(cx: &Context, wanted: &Desired, hold: &Hold) -> bool {
-    let mut replaced = hold.replaced.iter();
+fn still_applies(cx: &Context, wanted: &Desired, edit: &RolledBackEdit) -> bool {
+    let mut replaced = edit.replaced.iter();
     let is_the_same = replaced.all(|it| it.tried == Some(wanted.digest_at(&it.path)))
-        && hold.checks_digest == wanted.checks_digest(&hold.failed_checks);
+        && edit.checks_digest == wanted.checks_digest(&edit.failed_checks);
     is_the_same || is_unclear(cx)
 }
 
@@ -31,12 +31,12 @@ pub fn failed_checks(record: &Verification) -> Vec<String> {
         .collect()
 }
 
-pub fn of(failure: &Verification) -> Hold {
+pub fn of(failure: &Verification) -> RolledBackEdit {
     let state = match failure.phase {
         Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
         _ => "The earlier values are restored and held.",
     };
-    Hold {
+    RolledBackEdit {
         message: format!("{} {state}", failure.cause()),
         failed_checks: failed_checks(failure),
         checks_digest: failure.checks_digest.clone().unwrap_or_default(),
@@ -45,22 +45,22 @@ pub fn of(failure: &Verification) -> Hold {
 }
 
 /// The hold that the record's own phase stands for, if it still applies.
-pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<Hold> {
+pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<RolledBackEdit> {
     let record = cx
         .ledger
         .verification
         .as_ref()
-        .filter(|record| record.phase.holds_back())?;
-    let mut hold = of(record);
-    if hold.replaced.iter().any(|it| it.tried.is_none())
+        .filter(|record| record.phase.is_rolled_back())?;
+    let mut edit = of(record);
+    if edit.replaced.iter().any(|it| it.tried.is_none())
         && has_the_failed_values(cx, wanted, record)
     {
-        hold.checks_digest = wanted.checks_digest(&hold.failed_checks);
-        for replaced in &mut hold.replaced {
+        edit.checks_digest = wanted.checks_digest(&edit.failed_checks);
+        for replaced in &mut edit.replaced {
             replaced.tried = Some(wanted.digest_at(&replaced.path));
         }
     }
-    still_applies(cx, wanted, &hold).then_some(hold)
+    still_applies(cx, wanted, &edit).then_some(edit)
 }
 
 /// The first release stored only the revision that failed. The fields that it didn't roll back are still as applied.
@@ -77,14 +77,14 @@ fn has_the_failed_values(cx: &Context, wanted: &Desired, record: &Verification) 
 }
 
 /// Every failed change that the manifest still has, from the oldest.
-pub fn all(cx: &Context, wanted: &Desired) -> Vec<Hold> {
+pub fn all(cx: &Context, wanted: &Desired) -> Vec<RolledBackEdit> {
     let Some(record) = cx.ledger.verification.as_ref().filter(|_| cx.manages()) else {
         return Vec::new();
     };
     let earlier = record
         .held
         .iter()
-        .filter(|hold| still_applies(cx, wanted, hold));
+        .filter(|edit| still_applies(cx, wanted, edit));
     earlier
         .cloned()
         .chain(of_last_failure(cx, wanted))
@@ -99,14 +99,14 @@ pub fn covers(cx: &Context, path: &str) -> bool {
         .iter()
         .flat_map(|resolved| all(cx, &resolved.desired));
     holds
-        .flat_map(|hold| hold.replaced)
+        .flat_map(|edit| edit.replaced)
         .any(|replaced| replaced.path == path)
 }
 
 /// What Google must hold: the manifest, with the earlier values in place of those that failed.
 pub fn enforced<'a>(cx: &Context, wanted: &'a Desired) -> Cow<'a, Desired> {
     let mut goal = Cow::Borrowed(wanted);
-    for replaced in all(cx, wanted).iter().flat_map(|hold| &hold.replaced) {
+    for replaced in all(cx, wanted).iter().flat_map(|edit| &edit.replaced) {
         // A field that the change took over is let go again.
         goal.to_mut().fields.remove(&replaced.path);
         if replaced.owned {

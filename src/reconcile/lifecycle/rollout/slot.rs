@@ -11,7 +11,7 @@ pub fn await_slot(cx: &Context) -> Flow<()> {
     let Some(name) = cx.ledger.name().filter(|_| !cx.ledger.has_rollout_slot()) else {
         return Ok(());
     };
-    match &cx.observed.turn {
+    match &cx.observed.rollout_slot {
         None => Err(Step::TakeRolloutSlot(name.project().into()).into()),
         Some(Ok(())) => Ok(()),
         Some(Err(holders)) => {

@@ -138,8 +138,8 @@ pub fn await_engine(cx: &Context, record: &Preflight) -> Flow<ResourceName> {
 }
 
 /// Gives the copy the original's assistant. The inner error is Google's lasting refusal of that.
-pub fn furnish(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Result<(), Condition>> {
-    match cx.observed.result_of(SideWrite::FurnishCopy) {
+pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Result<(), Condition>> {
+    match cx.observed.result_of(SideWrite::ConfigureCopy) {
         Some(Ok(())) => return Ok(Ok(())),
         Some(Err(error)) if error.is_a_lasting_refusal() && !error.is("ALREADY_EXISTS") => {
             return Ok(Err(error.clone().into()));
@@ -168,8 +168,8 @@ pub fn furnish(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Result
     }
     let wanted = floor.under(wanted.fields.clone(), cx.view.projects);
     let existing = cx.get(assistants().get_request(&name))?;
-    match preflight_copy::furnish(&name, &wanted, existing.map(|live| &live.fields)) {
-        Some(request) => send(request, CopyWrite::Furnish),
+    match preflight_copy::configure(&name, &wanted, existing.map(|live| &live.fields)) {
+        Some(request) => send(request, CopyWrite::Configure),
         None => Ok(Ok(())),
     }
 }

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::{holds, record};
-use crate::model::api::rollout::{Kept, Replaced, Verification};
+use super::{record, rolled_back};
+use crate::model::api::rollout::{LastGood, Replaced, Verification};
 use crate::model::json::digest;
 use crate::reconcile::diff::{Change, Desired};
 use crate::reconcile::lifecycle::context::{Context, Flow};
 use crate::reconcile::lifecycle::observed::Observation;
 
 /// Status shares the API server's size limit with the spec. Values beyond this are kept in memory only.
-const MAX_KEPT_BYTES: usize = 128 << 10;
+const MAX_STORED_BYTES: usize = 128 << 10;
 
 fn is_applied(cx: &Context, path: &str, value: &Value) -> bool {
     !cx.ledger.never_sent.contains(path)
@@ -69,7 +69,7 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
             all.push(replaced(path, value.clone()));
         }
     }
-    all.retain(|replaced| !holds::covers(cx, &replaced.path));
+    all.retain(|replaced| !rolled_back::covers(cx, &replaced.path));
     all
 }
 
@@ -86,7 +86,7 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
             let value = wanted
                 .filter(|value| is_applied(cx, path, value))
                 .or_else(|| applied(cx, path));
-            all.extend(value.map(|value| Kept {
+            all.extend(value.map(|value| LastGood {
                 path: path.clone(),
                 value: value.clone(),
             }));
@@ -104,14 +104,14 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     }
     all.retain(|kept| !record.kept.contains(kept));
     if cx.observed.kept.as_deref().unwrap_or(&cx.retry_state.kept) != all {
-        return Err(Observation::Kept(all.into()).into());
+        return Err(Observation::LastGood(all.into()).into());
     }
     Ok(())
 }
 
-fn those_that_fit(all: &[Kept]) -> Vec<Kept> {
-    let mut room = MAX_KEPT_BYTES;
-    let fits = |kept: &&Kept| {
+fn those_that_fit(all: &[LastGood]) -> Vec<LastGood> {
+    let mut room = MAX_STORED_BYTES;
+    let fits = |kept: &&LastGood| {
         let rest = room.checked_sub(kept.value.to_string().len());
         room = rest.unwrap_or(room);
         rest.is_some()
