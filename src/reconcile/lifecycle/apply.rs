@@ -57,7 +57,7 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     service_agent::ensure(cx, wanted)?;
     check_contest(cx)?;
     check_health(cx, live)?;
-    rollout::judge(cx, wanted)?;
+    rollout::advance(cx, wanted, rollout::Progress::InSync)?;
     guard::check(cx, wanted, live)?;
     Ok(ready_message(cx))
 }

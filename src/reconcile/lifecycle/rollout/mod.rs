@@ -1,7 +1,8 @@
-//! The way of an edit that has checks: a turn, perhaps a preflight, the write, a verdict, and perhaps a rollback.
+//! A *rollout* is the way of an edit that has checks: a rollout slot, perhaps a preflight, the write, a verdict, and
+//! perhaps a rollback. Start with `state.rs`.
 //!
-//! The rule is that an edit which is live and unproven is judged or undone in bounded time, whatever else happens to
-//! its object. So the two functions here wrap all else that a pass decides.
+//! An edit that is live and unverified must be judged or undone in bounded time, whatever else happens to its object.
+//! So `around_apply` and `around_removal` wrap all the other decisions of a reconcile.
 
 mod copy;
 mod last_good;
@@ -10,6 +11,7 @@ mod record;
 mod rollback;
 mod rolled_back;
 mod slot;
+mod state;
 mod verdict;
 
 use super::admit::admit;
@@ -29,9 +31,9 @@ use crate::reconcile::diff::{Change, Desired};
 pub use record::{after_create, after_update, deadline, note_match};
 pub use rolled_back::{enforced, take_request};
 pub use slot::await_slot_unread;
-pub use verdict::judge;
+pub use state::{Progress, advance};
 
-/// Whether the pass would end with this.
+/// Whether the reconcile would end with this.
 fn is_final<T>(outcome: &Flow<T>) -> bool {
     matches!(outcome, Ok(_) | Err(Next::Report(..)))
 }
@@ -43,9 +45,8 @@ pub fn around_apply<T>(
     enforce: impl FnOnce() -> Flow<T>,
 ) -> Flow<T> {
     record::follow_manifest(cx, wanted)?;
-    rollback::undo_if_due(cx, wanted)?;
-    verdict::await_running_checks(cx, wanted)?;
-    // A write that fails ends the pass, so this comes before any. Its waits hold up nothing.
+    advance(cx, wanted, Progress::Starting)?;
+    // A write that fails ends the reconcile, so this comes before any. Its waits hold up nothing.
     if !preflight::is_needed(cx, wanted)
         && let tidied = tidy(cx)
         && !is_final(&tidied)
@@ -57,7 +58,7 @@ pub fn around_apply<T>(
         && is_lasting(condition)
         && cx.observed.seen.as_ref().is_some_and(|seen| seen.exists)
     {
-        outcome = verdict::judge_unverified(cx, wanted).and(outcome);
+        outcome = advance(cx, wanted, Progress::OutOfSync).and(outcome);
     }
     if is_final(&outcome)
         && (!preflight::is_needed(cx, wanted) || preflight::is_overdue(cx, wanted))
@@ -103,7 +104,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
     preflight::run(cx, goal, live, changes)
 }
 
-/// `remove` deletes the resource or leaves it. The object stays until it leaves nothing unproven, and no copy.
+/// `remove` deletes the resource or leaves it. The object stays until it leaves nothing unverified, and no copy.
 pub fn around_removal(
     cx: &Context,
     remove: impl FnOnce() -> Flow<Option<Event>>,
@@ -148,7 +149,7 @@ fn undo_for_a_deleted_object<'a>(cx: &Context<'a>) -> Flow<Option<&'a Desired>> 
     may_write(cx)?;
     let wanted = &resolve(cx)?.desired;
     record::follow_manifest(cx, wanted)?;
-    rollback::undo_if_due(cx, wanted)?;
+    advance(cx, wanted, Progress::Starting)?;
     Ok(Some(wanted))
 }
 
@@ -156,7 +157,7 @@ fn wind_up(cx: &Context) -> Flow<()> {
     if let Some(wanted) = undo_for_a_deleted_object(cx)?
         && locate(cx, &place(cx)?)?.is_some()
     {
-        verdict::judge_unverified(cx, wanted)?;
+        advance(cx, wanted, Progress::OutOfSync)?;
     }
     if cx.ledger.copy().is_some() {
         may_write(cx)?;

@@ -1,5 +1,6 @@
 //! Trying an edit on a copy of the app. Only one that passes there is sent.
 
+use super::state::{Progress, advance};
 use super::verdict::{self, Verdict};
 use super::{copy, last_good, record, rolled_back};
 use crate::model::api::condition::Reason;
@@ -56,7 +57,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
         return Ok(());
     };
     let wanted = &resolved.desired;
-    verdict::judge_unverified(cx, wanted)?;
+    advance(cx, wanted, Progress::OutOfSync)?;
     let failure = Verification {
         phase: Phase::PreflightFailed,
         replaced: last_good::replaced_by(cx, goal, changes),

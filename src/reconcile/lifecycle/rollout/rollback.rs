@@ -1,6 +1,6 @@
-//! Undoing an edit. It needs nothing but the record, so no fault in the manifest can hold it up.
+//! Undoing an edit. It needs nothing but the record, so no error in the manifest can hold it up.
 
-use super::{record, rolled_back, verdict};
+use super::rolled_back;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::resource::live::Live;
@@ -13,39 +13,8 @@ use crate::reconcile::lifecycle::intent::{Intent, SideWrite, Write};
 use crate::reconcile::lifecycle::locate::{locate, place};
 use crate::reconcile::lifecycle::operation;
 
-/// Succeeds once no edit has failed, or outlasted its timeout, without being undone.
-pub fn undo_if_due(cx: &Context, wanted: &Desired) -> Flow<()> {
-    let (Some(record), Some(verify)) = (&cx.ledger.verification, &wanted.verify) else {
-        return Ok(());
-    };
-    if !cx.manages() {
-        return Ok(());
-    }
-    match (record.phase, &record.unverified_since) {
-        (Phase::RollingBack, _) => restore(cx, wanted, record),
-        (Phase::Pending, Some(since)) if record::is_overdue(cx, since, verify) => {
-            if record.replaced.is_empty() {
-                // Nothing can be undone. The checks go on, but other edits wait for them no longer.
-                return record::store(
-                    cx,
-                    Verification {
-                        unverified_since: None,
-                        ..record.clone()
-                    },
-                );
-            }
-            Err(verdict::give_up(
-                cx,
-                wanted,
-                record,
-                verdict::too_late(cx, verify),
-            ))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
+/// Succeeds once a read shows the last good values.
+pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
     operation::follow(cx)?;
     let Some(live) = locate(cx, &place(cx)?)? else {
         return finish(cx, record);

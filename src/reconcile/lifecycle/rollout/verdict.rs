@@ -1,6 +1,6 @@
 //! Running the checks on what is live, and what follows from their result.
 
-use super::{last_good, record, rolled_back};
+use super::{record, rolled_back};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Phase, Verification};
 use crate::model::api::verify::{CheckResult, Verify};
@@ -82,7 +82,7 @@ fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Optio
 }
 
 /// Succeeds, with the results, once the checks of a pending record have passed. Any other end is acted on.
-fn await_pass<'a>(
+pub fn await_pass<'a>(
     cx: &Context<'a>,
     wanted: &Desired,
     record: &Verification,
@@ -109,77 +109,18 @@ fn await_pass<'a>(
     }
 }
 
-/// While a run is under way, Google is not read. A pass counts only after another read, so that is left for later.
-pub fn await_running_checks(cx: &Context, wanted: &Desired) -> Flow<()> {
-    let Some(record) = record::current(cx, wanted).filter(|record| record.phase == Phase::Pending)
-    else {
-        return Ok(());
-    };
+/// Waits for a run that an earlier reconcile began. If it passes, that counts only after another read.
+pub fn await_running(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
     let has_begun = cx.retry_state.running.is_some()
         && cx.retry_state.running == live_run(cx, wanted, record)?.map(|run| run.id);
-    if has_begun && !cx.observed.wrote {
+    // The resource of a deleted object may be gone, which only a read can tell.
+    if has_begun && !cx.observed.wrote && !cx.me.object.is_deleting() {
         await_pass(cx, wanted, record)?;
     }
     Ok(())
 }
 
-/// Runs once Google matches what is enforced. It succeeds if the manifest has no checks, or has passed them.
-pub fn judge(cx: &Context, wanted: &Desired) -> Flow<()> {
-    if !cx.manages() && cx.ledger.unverified().is_none() {
-        return cx.record(cx.ledger.with_verification(None));
-    }
-    let Some(record) = record::current(cx, wanted) else {
-        return Ok(());
-    };
-    if record.phase == Phase::Pending {
-        let results = await_pass(cx, wanted, record)?;
-        // It could undo a console's edit that the checks met, and no read would show that.
-        if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
-            return Reason::Progressing
-                .end("A write with no reply may yet land. The checks run again once it can't.");
-        }
-        return Err(pass(cx, record, results));
-    }
-    last_good::keep(cx, &rolled_back::enforced(cx, wanted), record)?;
-    let mut sentences: Vec<_> = rolled_back::all(cx, wanted)
-        .into_iter()
-        .map(|edit| edit.message)
-        .collect();
-    match record.phase {
-        Phase::Failed => sentences.push(format!(
-            "{} The manifest's values are live.",
-            record.cause()
-        )),
-        Phase::Passed if sentences.is_empty() => return Ok(()),
-        Phase::Passed => sentences.push("The rest of the manifest is live, and has passed.".into()),
-        _ => {}
-    }
-    Reason::VerificationFailed.end(format!(
-        "{} Change the manifest, or set deop.dev/reconcile-at to try again.",
-        sentences.join(" ")
-    ))
-}
-
-/// Runs after a read, where Google can't be made to match. It succeeds once no edit waits for a verdict.
-pub fn judge_unverified(cx: &Context, wanted: &Desired) -> Flow<()> {
-    let Some(record) = record::current(cx, wanted) else {
-        return Ok(());
-    };
-    match record.phase {
-        Phase::Pending if record.is_unverified() => {
-            let results = await_pass(cx, wanted, record)?;
-            if cx.ledger.pending_update.is_some() && !record.replaced.is_empty() {
-                let cause = "The change's write had no reply, so the checks may not have met it.";
-                return Err(give_up(cx, wanted, record, cause.into()));
-            }
-            Err(pass(cx, record, results))
-        }
-        Phase::Passed => last_good::keep(cx, &rolled_back::enforced(cx, wanted), record),
-        _ => Ok(()),
-    }
-}
-
-fn pass(cx: &Context, record: &Verification, results: &[CheckResult]) -> Next {
+pub fn pass(cx: &Context, record: &Verification, results: &[CheckResult]) -> Next {
     let passed = Verification {
         phase: Phase::Passed,
         unverified_since: None,

@@ -1,0 +1,149 @@
+//! The states of a rollout, and the one `match` that says what each leads to.
+
+use super::{last_good, record, rollback, rolled_back, verdict};
+use crate::model::api::condition::Reason;
+use crate::model::api::rollout::{Phase, Verification};
+use crate::model::api::verify::Verify;
+use crate::reconcile::diff::Desired;
+use crate::reconcile::lifecycle::context::{Context, Flow};
+
+/// Where the manifest's values stand with their checks. It is worked out from `status.verification` for each decision.
+enum Rollout<'a> {
+    /// The manifest has no checks, or Google doesn't have its values yet.
+    NotStarted,
+    /// The checks are due, and no edit waits for them, as after a create or an adoption.
+    Checking(&'a Verification),
+    /// An edit is live, and has no verdict yet.
+    Unverified(&'a Verification),
+    /// That has lasted longer than `verify.timeout`.
+    Overdue(&'a Verification, &'a Verify),
+    Passed(&'a Verification),
+    /// The checks failed, and the manifest's values stay live.
+    Failed(&'a Verification),
+    RollingBack(&'a Verification),
+    /// The last good values are enforced, after a rollback or a failed preflight.
+    RolledBack(&'a Verification),
+}
+
+/// How far the reconcile has come.
+#[derive(Clone, Copy)]
+pub enum Progress {
+    /// Google has not been read or written yet.
+    Starting,
+    /// A read has shown that Google has all that is enforced.
+    InSync,
+    /// Google was read, and can't be made to match now.
+    OutOfSync,
+}
+
+impl<'a> Rollout<'a> {
+    fn of(cx: &Context<'a>, wanted: &'a Desired) -> Self {
+        let stored = cx.ledger.verification.as_ref().filter(|_| cx.manages());
+        let (Some(record), Some(verify)) = (stored, &wanted.verify) else {
+            return Self::NotStarted;
+        };
+        let is_late = |since: &String| record::is_overdue(cx, since, verify);
+        match record.phase {
+            // These two must end even if the manifest has moved on.
+            Phase::RollingBack => Self::RollingBack(record),
+            Phase::Pending if record.unverified_since.as_ref().is_some_and(is_late) => {
+                Self::Overdue(record, verify)
+            }
+            _ if record::current(cx, wanted).is_none() => Self::NotStarted,
+            Phase::Pending if record.is_unverified() => Self::Unverified(record),
+            Phase::Pending => Self::Checking(record),
+            Phase::Passed => Self::Passed(record),
+            Phase::Failed => Self::Failed(record),
+            Phase::PreflightFailed | Phase::RolledBack => Self::RolledBack(record),
+        }
+    }
+}
+
+/// Takes the rollout's next step. It succeeds if the rest of the reconcile may go on.
+pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
+    use Progress::{InSync, OutOfSync, Starting};
+    use Rollout::{
+        Checking, Failed, NotStarted, Overdue, Passed, RolledBack, RollingBack, Unverified,
+    };
+    let keep_last_good = |record| last_good::keep(cx, &rolled_back::enforced(cx, wanted), record);
+    match (Rollout::of(cx, wanted), progress) {
+        // An object that only observes has no rollout, unless it left an edit unverified.
+        (NotStarted, InSync) if !cx.manages() && cx.ledger.unverified().is_none() => {
+            cx.record(cx.ledger.with_verification(None))
+        }
+        (NotStarted, _) => Ok(()),
+
+        // Google is not read again while the checks run.
+        (Checking(record) | Unverified(record), Starting) => {
+            verdict::await_running(cx, wanted, record)
+        }
+        (Checking(record) | Unverified(record), InSync) => {
+            let results = verdict::await_pass(cx, wanted, record)?;
+            // That write could undo a console's edit that the checks met, and no read would show it.
+            if has_unanswered_write(cx, record) {
+                return Reason::Progressing.end(
+                    "A write with no reply may yet land. The checks run again once it can't.",
+                );
+            }
+            Err(verdict::pass(cx, record, results))
+        }
+        (Checking(_), OutOfSync) => Ok(()),
+        (Unverified(record), OutOfSync) => {
+            let results = verdict::await_pass(cx, wanted, record)?;
+            if has_unanswered_write(cx, record) {
+                let cause = "The change's write had no reply, so the checks may not have met it.";
+                return Err(verdict::give_up(cx, wanted, record, cause.into()));
+            }
+            Err(verdict::pass(cx, record, results))
+        }
+
+        // Nothing can be undone, so the checks go on and the rollout slot is freed.
+        (Overdue(record, _), _) if record.replaced.is_empty() => record::store(
+            cx,
+            Verification {
+                unverified_since: None,
+                ..record.clone()
+            },
+        ),
+        (Overdue(record, verify), _) => Err(verdict::give_up(
+            cx,
+            wanted,
+            record,
+            verdict::too_late(cx, verify),
+        )),
+
+        (RollingBack(record), Starting) => rollback::restore(cx, wanted, record),
+        // A rollback that is stuck lets newer values be tried.
+        (RollingBack(_), InSync | OutOfSync) => Ok(()),
+
+        (Passed(record) | Failed(record) | RolledBack(record), InSync) => {
+            keep_last_good(record)?;
+            report_failures(cx, wanted, record)
+        }
+        (Passed(record), OutOfSync) => keep_last_good(record),
+        (Passed(_), Starting) | (Failed(_) | RolledBack(_), Starting | OutOfSync) => Ok(()),
+    }
+}
+
+fn has_unanswered_write(cx: &Context, record: &Verification) -> bool {
+    cx.ledger.pending_update.is_some() && !record.replaced.is_empty()
+}
+
+/// Succeeds if the manifest has passed, and none of its edits is rolled back.
+fn report_failures(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
+    let edits = rolled_back::all(cx, wanted).into_iter();
+    let mut sentences: Vec<_> = edits.map(|edit| edit.message).collect();
+    match record.phase {
+        Phase::Failed => sentences.push(format!(
+            "{} The manifest's values are live.",
+            record.cause()
+        )),
+        Phase::Passed if sentences.is_empty() => return Ok(()),
+        Phase::Passed => sentences.push("The rest of the manifest is live, and has passed.".into()),
+        _ => {}
+    }
+    Reason::VerificationFailed.end(format!(
+        "{} Change the manifest, or set deop.dev/reconcile-at to try again.",
+        sentences.join(" ")
+    ))
+}
