@@ -8,6 +8,7 @@ pub mod guardrail;
 pub mod history;
 pub mod lifecycle;
 pub mod manifest_values;
+mod migration;
 pub mod preflight_copy;
 #[cfg(test)]
 mod public_names;

@@ -53,7 +53,7 @@ impl Verify {
     }
 }
 
-/// `spec.verify` as it goes into a revision: what the user wrote, over the defaults of the first release.
+/// `spec.verify` as it goes into a revision: what the user wrote, over the defaults of format 1.
 /// A field that is added later counts only where it is written, so it must have no default in the CRD.
 pub fn canonical(written: &Value) -> Value {
     let over = |mut defaults: Value, written: &Value| {

@@ -13,6 +13,7 @@ use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
 use crate::model::resource::policy::{holders, member_key};
 use crate::model::resource::projects::Projects;
+use crate::reconcile::migration;
 
 pub struct Differ<'a> {
     desired: &'a Desired,
@@ -280,10 +281,7 @@ impl<'a> Differ<'a> {
         };
         match record.owned_keys.get(path) {
             Some(keys) => keys.clone(),
-            // The first release recorded no keys. If Google has exactly what was applied, they are all ours.
-            None if record.applied_digests.get(path) == Some(&digest(current)) => {
-                extra::keys(current)
-            }
+            None if migration::owns_all_keys(record, path, current) => extra::keys(current),
             None => Vec::new(),
         }
     }

@@ -9,6 +9,7 @@ use super::field::Field;
 use crate::model::api::status::Status;
 use crate::model::json::{self, digest, entries};
 use crate::model::text::HIDDEN;
+use crate::reconcile::migration;
 
 /// Far more than a fleet has. Past it, what was learned is forgotten, which costs at most a needless write.
 const MAX_KNOWN: usize = 20_000;
@@ -88,17 +89,15 @@ impl Desired {
 
     /// Lets a secret count as applied if the record has it under another digest.
     pub fn recognize_secrets(&mut self, record: &Status, known: &KnownSecrets) {
-        for (path, wanted) in &mut self.fields {
+        for wanted in self.fields.values_mut() {
             let Some(other) = &mut wanted.other_digests else {
                 continue;
             };
             other
                 .equal
                 .extend(known.0.get(&other.unsalted).into_iter().flatten().cloned());
-            // An upgrade alone must cause no write, so the earlier form stays while it holds.
-            if record.applied_digests.get(path) == Some(&other.of_versions) {
-                wanted.digest = Some(other.of_versions.clone());
-            }
+            let of_versions = other.of_versions.clone();
+            migration::keep_digest_of_versions(record, wanted, of_versions);
         }
     }
 }

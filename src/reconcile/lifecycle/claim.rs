@@ -67,7 +67,7 @@ pub fn rivals<'a>(
     Ok(found)
 }
 
-/// Higher wins. Tenures are equal only in records of the first release, or after a status write with no reply.
+/// Higher wins. Tenures are equal only in records of format 1, or after a status write with no reply.
 pub fn rank(cached: &CachedObject, tenure: i64) -> impl Ord + use<'_> {
     (
         tenure,

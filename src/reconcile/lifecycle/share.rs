@@ -16,6 +16,7 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Read;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{member_key, member_keys};
+use crate::reconcile::migration;
 
 /// The one member of the project-wide binding that a spec can ask for.
 pub const SERVICE_AGENT: &str = "serviceAgent";
@@ -58,11 +59,10 @@ impl Share {
     }
 }
 
-/// The access that deop has given for an object. Format 2 didn't record it, so there it is all that was applied, unless
-/// the object never wrote.
+/// The access that deop has given for an object.
 pub fn granted(kind: &Kind, status: &Status) -> BTreeSet<String> {
-    let inferred = || all_applied(kind, status).filter(|_| status.last_change.is_some());
-    status.granted.clone().or_else(inferred).unwrap_or_default()
+    let inferred = || migration::granted(status, all_applied(kind, status));
+    status.granted.clone().unwrap_or_else(inferred)
 }
 
 /// The access that an object's applied values stand for; `None` for a kind whose values give none.
@@ -76,7 +76,7 @@ pub fn all_applied(kind: &Kind, status: &Status) -> Option<BTreeSet<String>> {
     Some(is_on.then(|| switch.into()).into_iter().collect())
 }
 
-/// Writes down what format 2 left to infer, before a write changes what it is inferred from.
+/// Records access that is only inferred, before a write changes what it is inferred from.
 pub fn pin(cx: &Context) -> Flow<()> {
     if all_applied(cx.kind, cx.ledger).is_none() {
         return Ok(());

@@ -15,6 +15,7 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, part};
 use crate::reconcile::lifecycle::share;
+use crate::reconcile::migration;
 
 mod writes;
 
@@ -225,16 +226,14 @@ impl Ledger {
                 .retain(|path| diff.unconfirmed.contains(path) || lingers(path));
             for (path, wanted) in &desired.fields {
                 let is_news = record.applied_digests.get(path) != wanted.digest.as_ref();
-                // Format 2 has no keys for a schema or a keyed list, without which a removal would go unseen.
-                let rules = &wanted.field.schema.rules;
-                let lacks_keys = (rules.grows || rules.keyed_by.is_some())
-                    && !record.owned_keys.contains_key(path);
-                if is_news || lacks_keys || !record.owned_fields.contains(path) {
+                if is_news
+                    || migration::lacks_keys(record, wanted)
+                    || !record.owned_fields.contains(path)
+                {
                     own(record, wanted);
                 }
             }
-            // The first release recorded none, and an upgrade alone must cause no write.
-            if !record.uses.is_empty() || record.applied_digests != self.applied_digests {
+            if migration::may_record_uses(self, record) {
                 if late == LateUpdate::Impossible {
                     record.uses.clear();
                 }

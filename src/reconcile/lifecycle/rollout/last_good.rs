@@ -92,7 +92,7 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
             }));
         }
     }
-    // The first release kept none, and an upgrade alone must cause no write.
+    // They are stored only along with another change, so that an object at rest causes no write.
     if !cx.is_stored {
         record::store(
             cx,

@@ -1,12 +1,12 @@
 //! A change that failed stays out of Google while the manifest has it. Other edits are tried without it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use super::record;
 use crate::model::api::rollout::{Phase, RolledBackEdit, Verification};
 use crate::reconcile::diff::{Desired, part};
 use crate::reconcile::lifecycle::context::{Context, Flow};
+use crate::reconcile::migration;
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
 fn still_applies(cx: &Context, wanted: &Desired, edit: &RolledBackEdit) -> bool {
@@ -52,28 +52,8 @@ pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<RolledBackEdit>
         .as_ref()
         .filter(|record| record.phase.is_rolled_back())?;
     let mut edit = of(record);
-    if edit.replaced.iter().any(|it| it.tried.is_none())
-        && has_the_failed_values(cx, wanted, record)
-    {
-        edit.checks_digest = wanted.checks_digest(&edit.failed_checks);
-        for replaced in &mut edit.replaced {
-            replaced.tried = Some(wanted.digest_at(&replaced.path));
-        }
-    }
+    migration::add_tried_values(&mut edit, cx.ledger, record, wanted);
     still_applies(cx, wanted, &edit).then_some(edit)
-}
-
-/// The first release stored only the revision that failed. The fields that it didn't roll back are still as applied.
-fn has_the_failed_values(cx: &Context, wanted: &Desired, record: &Verification) -> bool {
-    let applied = cx.ledger.applied_digests.iter();
-    let mut digests: BTreeMap<_, _> = applied.map(|(path, digest)| (path, Some(digest))).collect();
-    for replaced in &record.replaced {
-        match wanted.fields.get(&replaced.path) {
-            Some(field) => digests.insert(&replaced.path, field.digest.as_ref()),
-            None => digests.remove(&replaced.path),
-        };
-    }
-    [wanted.revision(), wanted.revision_of(digests)].contains(&record.revision)
 }
 
 /// Every failed change that the manifest still has, from the oldest.

@@ -1,0 +1,72 @@
+//! Reads a status that an earlier format wrote. Format 1 is commit cec2569, and format 2 is commit e6161f6.
+//!
+//! An upgrade alone must cause no write, so nothing is converted ahead of time. Each function gives what an earlier
+//! format did not record, and the next status that is stored anyway records it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::diff::{Desired, DesiredField};
+use crate::model::api::rollout::{RolledBackEdit, Verification};
+use crate::model::api::status::Status;
+use crate::model::json::digest;
+
+/// Format 1 recorded no keys of an extra field. If Google has exactly what was applied, they are all the object's.
+pub fn owns_all_keys(status: &Status, path: &str, current: &Value) -> bool {
+    status.applied_digests.get(path) == Some(&digest(current))
+}
+
+/// Format 2 recorded no keys of a schema or a keyed list, without which a removal would go unseen.
+pub fn lacks_keys(status: &Status, desired: &DesiredField) -> bool {
+    let rules = &desired.field.schema.rules;
+    (rules.grows || rules.keyed_by.is_some())
+        && !status.owned_keys.contains_key(&desired.field.path)
+}
+
+/// Format 1 has no `uses`, which is added along with the first new value.
+pub fn may_record_uses(before: &Status, after: &Status) -> bool {
+    !after.uses.is_empty() || after.applied_digests != before.applied_digests
+}
+
+/// Format 2 has no `granted`. There it is all the access that was applied, unless the object never wrote.
+pub fn granted(status: &Status, applied: Option<BTreeSet<String>>) -> BTreeSet<String> {
+    applied
+        .filter(|_| status.last_change.is_some())
+        .unwrap_or_default()
+}
+
+/// Format 1 stored only the revision that failed, and not each value that it tried. If the manifest still has that
+/// revision, those values are the manifest's.
+pub fn add_tried_values(
+    edit: &mut RolledBackEdit,
+    status: &Status,
+    record: &Verification,
+    wanted: &Desired,
+) {
+    if edit.replaced.iter().all(|it| it.tried.is_some()) {
+        return;
+    }
+    // The fields that were not rolled back are still as applied.
+    let applied = status.applied_digests.iter();
+    let mut digests: BTreeMap<_, _> = applied.map(|(path, digest)| (path, Some(digest))).collect();
+    for replaced in &record.replaced {
+        match wanted.fields.get(&replaced.path) {
+            Some(field) => digests.insert(&replaced.path, field.digest.as_ref()),
+            None => digests.remove(&replaced.path),
+        };
+    }
+    if [wanted.revision(), wanted.revision_of(digests)].contains(&record.revision) {
+        edit.checks_digest = wanted.checks_digest(&edit.failed_checks);
+        for replaced in &mut edit.replaced {
+            replaced.tried = Some(wanted.digest_at(&replaced.path));
+        }
+    }
+}
+
+/// Formats 1 and 2 made a secret's digest from the Secret's resource version. That form stays while it still holds.
+pub fn keep_digest_of_versions(status: &Status, desired: &mut DesiredField, of_versions: String) {
+    if status.applied_digests.get(&desired.field.path) == Some(&of_versions) {
+        desired.digest = Some(of_versions);
+    }
+}
