@@ -1,65 +1,50 @@
-//! One engine, all under it, and all that those need.
+//! `--engine`: the resources of one app.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
+
+use serde_json::json;
 
 use super::Found;
-use crate::model::json::{items, strings, text};
-use crate::model::resource::name::ResourceName;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::api::status::{Origin, Status};
+use crate::reconcile::diff::uses::names_in_spec;
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// `None` if there is no such engine.
-pub fn app_of(engine: &str, all: Vec<Found>) -> Option<Vec<Found>> {
-    let is_under_it = |found: &Found| found.live.name.id_in("engines") == Some(engine);
-    let (mut app, mut rest): (Vec<_>, Vec<_>) = all.into_iter().partition(is_under_it);
-    if app.is_empty() {
-        return None;
-    }
-    loop {
-        let needed: BTreeSet<_> = app.iter().flat_map(needs).collect();
-        let is_needed = |found: &mut Found| {
-            let name = &found.live.name;
-            let holders = name
-                .ancestors()
-                .filter(|above| above.collection() == "dataStores");
-            let stores = found.data_stores().into_iter().map(|id| store(name, &id));
-            holders
-                .chain([name.clone()])
-                .map(|it| it.local_path().to_owned())
-                .chain(stores)
-                .any(|path| needed.contains(&path))
+pub fn app_of(engine: &str, mut all: Vec<Found>) -> Option<Vec<Found>> {
+    let mut graph = ObjectCache::default();
+    let mut engines = HashSet::new();
+    for (index, found) in all.iter().enumerate() {
+        let (kind, name) = (found.kind, &found.live.name);
+        engines.extend(name.ancestor("engines").filter(|it| it.id() == engine));
+        let uses = names_in_spec(
+            kind,
+            Some(&kind.address.parent_of(name)),
+            &found.live.fields,
+        );
+        let mut status = Status {
+            resource_name: Some(name.to_string()),
+            origin: Some(Origin::Adopted),
+            uses: uses.into_iter().map(|(_, name)| name).collect(),
+            ..Status::default()
         };
-        let more: Vec<_> = rest.extract_if(.., is_needed).collect();
-        if more.is_empty() {
-            return Some(app);
-        }
-        app.extend(more);
+        status.sync.data_stores = found.data_stores();
+        let spec = json!({
+            "project": found.project,
+            "location": name.location(),
+            "collection": name.id_in("collections").unwrap_or(DEFAULT_COLLECTION),
+            "id": kind.address.id_of(name),
+        });
+        let key = ObjectKey {
+            kind: kind.name,
+            namespace: "".into(),
+            name: index.to_string().into(),
+        };
+        graph.insert(CachedObject::imagined(kind, &key, &spec, &status));
     }
-}
-
-fn store(beside: &ResourceName, id: &str) -> String {
-    let collection = if beside.collection() == "engines" {
-        beside.id_in("collections")
-    } else {
-        None
-    };
-    format!(
-        "{}/collections/{}/dataStores/{id}",
-        beside.location(),
-        collection.unwrap_or(crate::model::api::spec::DEFAULT_COLLECTION)
-    )
-}
-
-/// Cloud names without the project.
-fn needs(found: &Found) -> Vec<String> {
-    let fields = &found.live.fields;
-    let names = strings(fields)
-        .into_iter()
-        .filter_map(|text| text.parse::<ResourceName>().ok());
-    let with_parents = names.flat_map(|name| name.ancestors().chain([name]));
-    let stores = items(&fields["dataStoreIds"])
-        .iter()
-        .map(|id| store(&found.live.name, text(id)));
-    with_parents
-        .map(|name| name.local_path().to_owned())
-        .chain(stores)
-        .collect()
+    let members = engines.iter().flat_map(|engine| graph.app(engine));
+    let names: HashSet<_> = members.filter_map(|it| it.resource_name.as_ref()).collect();
+    all.retain(|found| names.contains(&found.live.name));
+    (!all.is_empty()).then_some(all)
 }

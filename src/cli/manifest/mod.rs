@@ -25,6 +25,7 @@ use crate::model::api::object::ObjectKey;
 use crate::model::text::one_line;
 use crate::reconcile::diff::{Manifest, Wiring};
 use crate::reconcile::guardrail::Guardrail;
+use crate::reconcile::lifecycle::ObjectCache;
 pub use input::read_text;
 pub use names::foreign_names;
 pub use validate::Validator;
@@ -45,6 +46,7 @@ pub struct Inputs<'a> {
 pub struct ManifestSet {
     /// In file order. Of two with one name, the later stands, as with kubectl.
     pub objects: indexmap::IndexMap<ObjectKey, Written>,
+    pub graph: ObjectCache,
     /// ConfigMaps and Secrets.
     pub holders: HashMap<ObjectKey, Value>,
     /// By name, each with its file.
@@ -150,6 +152,7 @@ impl ManifestSet {
                 message,
             ));
         }
+        manifests.build_graph();
         manifests.warn_of_shared_resources();
         manifests.refuse_contradicting_guardrails();
         manifests.findings = report::cut(manifests.findings);

@@ -1,51 +1,52 @@
-//! The cloud names that files settle by themselves, with no call to Google.
+//! The resource names that files settle by themselves, with no call to Google.
 
 use serde_json::Value;
 use std::collections::HashMap;
 
-use super::{Finding, ManifestSet, Severity};
+use super::{Finding, ManifestSet, Severity, Written};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
+use crate::model::api::status::Status;
 use crate::model::json::{Path, entries, items};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::references::{self, Need};
+use crate::reconcile::lifecycle::CachedObject;
 
 impl ManifestSet {
+    /// The objects as the operator's cache would have them, before any is reconciled.
+    pub(super) fn build_graph(&mut self) {
+        for (key, Written { manifest, .. }) in &self.objects {
+            let cached =
+                CachedObject::imagined(manifest.kind, key, &manifest.spec, &Status::default());
+            self.graph.insert(cached);
+        }
+    }
+
     pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Condition> {
-        let candidates = need
-            .kinds
-            .iter()
-            .filter_map(|kind| self.objects.get_key_value(&key.beside(kind, &need.name)));
-        need.one_of(
-            candidates.map(|(key, _)| key).collect(),
-            "is not among the files. Add it with -f.",
-        )
+        let target = self
+            .graph
+            .target(key, need, "is not among the files. Add it with -f.")?;
+        Ok(&target.key)
     }
 
-    /// Follows references to parents.
     pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
-        let manifest = &self.objects[key].manifest;
-        let (kind, common) = (manifest.kind, manifest.common()?);
-        let id = kind
-            .address
-            .written_id(&common, &manifest.name)
-            .ok_or_else(|| Reason::NotFound.because(format!("Google picks the id of {key}.")))?;
-        Ok(kind.address.name(&self.cloud_parent(key)?, id)?)
-    }
-
-    pub fn cloud_parent(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
+        if let Some(name) = self
+            .graph
+            .get(key)
+            .and_then(|cached| self.graph.name_of(cached))
+        {
+            return Ok(name);
+        }
         let manifest = &self.objects[key].manifest;
         let needs = references::needs(manifest.kind, &manifest.spec);
-        match needs.iter().find(|need| need.is_parent()) {
-            Some(need) => self.cloud_name(self.target(key, need)?),
-            None => manifest
-                .kind
-                .address
-                .written_parent(&manifest.common()?)
-                .ok_or_else(|| Reason::Invalid.because(format!("{key} names no parent."))),
+        if let Some(parent) = needs.iter().find(|need| need.is_parent()) {
+            self.target(key, parent)?;
         }
+        Err(Reason::NotFound.because(format!(
+            "The files don't say which resource {key} is. Set its id, and put it in the location of its parent."
+        )))
     }
 
     pub(super) fn warn_of_shared_resources(&mut self) {

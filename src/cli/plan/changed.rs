@@ -1,39 +1,30 @@
 //! `--changed-only`: which objects a change can affect, going by the two sets of files alone.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::overlapping::overlapping;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::object::ObjectKey;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::{Manifest, references};
+use crate::reconcile::diff::Manifest;
+use crate::reconcile::lifecycle::{CachedObject, reachable};
 
 type Keys = HashSet<ObjectKey>;
 
 /// Takes the unaffected objects out of both sides. Those that the rest refer to become the `scenery` of `files`.
 pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
-    let references = references(files, base);
-    let edited = edited(files, base);
-    let mut affected = edited.clone();
-    affected.extend(changed_holders(files, base));
-    affected.extend(under_changed_guardrails(files, base));
-    // What an edit reaches through a reference may share a resource with yet another object.
-    let mut followed = Keys::new();
-    let mut open = edited;
-    loop {
-        affected.extend(overlapping(files, base, &open));
-        spread(
-            &mut affected,
-            references.iter().map(|(from, to)| (to, from)),
-        );
-        followed.extend(open);
-        open = affected.difference(&followed).cloned().collect();
-        if open.is_empty() {
-            break;
-        }
+    let mut changed = edited(files, base);
+    changed.extend(under_changed_guardrails(files, base));
+    for source in changed_holders(files, base) {
+        changed.extend(files.graph.referrers_of(&source).map(|it| it.key.clone()));
     }
-    let mut needed = affected.clone();
-    spread(&mut needed, references.iter().map(|(from, to)| (from, to)));
+    let sides = [&*files, &*base];
+    let affected = follow(sides, &changed, |side, cached| {
+        let comes_or_goes = may_write(files, &cached.key) != may_write(base, &cached.key);
+        affected_by(side, cached, comes_or_goes)
+    });
+    let needed = follow(sides, &affected, |side, cached| {
+        side.graph.targets_of(cached)
+    });
 
     // Only Google can tell what some objects give to those that refer to them, or whether they give anything.
     let is_scenery = |key: &ObjectKey, manifest: &Manifest| {
@@ -64,29 +55,78 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
         .collect();
 }
 
-/// Each object with each object, ConfigMap or Secret that it names on either side.
-fn references(files: &ManifestSet, base: &ManifestSet) -> Vec<(ObjectKey, ObjectKey)> {
-    let mut pairs = Vec::new();
-    for (key, written) in files.objects.iter().chain(&base.objects) {
-        for need in references::needs(written.manifest.kind, &written.manifest.spec) {
-            pairs.extend(need.targets(key).map(|target| (key.clone(), target)));
-        }
-    }
-    pairs
+/// The objects with these keys, and all that edges lead to from there on either side.
+fn follow<'a>(
+    sides: [&'a ManifestSet; 2],
+    start: &Keys,
+    edges: impl Fn(&'a ManifestSet, &'a CachedObject) -> Vec<&'a CachedObject>,
+) -> Keys {
+    let versions = |key: &ObjectKey| {
+        sides
+            .map(|side| Some((side, &**side.graph.get(key)?)))
+            .into_iter()
+            .flatten()
+    };
+    let found = reachable(
+        start.iter().flat_map(versions).map(|(_, cached)| cached),
+        |cached| {
+            versions(&cached.key)
+                .flat_map(|(side, version)| edges(side, version))
+                .collect()
+        },
+    );
+    found.into_iter().map(|cached| cached.key.clone()).collect()
 }
 
-/// Adds all that can be reached from the keys.
-fn spread<'a>(keys: &mut Keys, edges: impl Iterator<Item = (&'a ObjectKey, &'a ObjectKey)>) {
-    let mut next = HashMap::<_, Vec<_>>::new();
-    edges.for_each(|(from, to)| next.entry(from).or_default().push(to));
-    let mut open: Vec<_> = keys.iter().cloned().collect();
-    while let Some(key) = open.pop() {
-        for reached in next.remove(&key).unwrap_or_default() {
-            if keys.insert(reached.clone()) {
-                open.push(reached.clone());
-            }
+/// The objects whose plan may change with this one's. Many more do if its resource may come or go.
+fn affected_by<'a>(
+    side: &'a ManifestSet,
+    cached: &'a CachedObject,
+    comes_or_goes: bool,
+) -> Vec<&'a CachedObject> {
+    let (graph, kind) = (&side.graph, cached.kind);
+    let mut in_its_project = [graph.rivals_of(cached), graph.sharing_with(cached)].concat();
+    let mut found: Vec<_> = graph.referrers_of(&cached.key).collect();
+    if comes_or_goes {
+        if let Some(name) = graph.name_of(cached) {
+            in_its_project.extend(graph.descendants_of(&name));
+            found.extend(graph.users_of(&name));
         }
+        // Where Google picks ids, its resource may be the one that a sibling names by id.
+        if let Some(parent) = graph
+            .parent_of(cached)
+            .filter(|_| kind.address.is_assigned())
+        {
+            in_its_project.extend(
+                graph
+                    .children_of(&parent)
+                    .into_iter()
+                    .filter(|it| it.kind == kind),
+            );
+        }
+        let in_its_location = cached
+            .root
+            .iter()
+            .filter(|_| !kind.created_after.is_empty());
+        let settings = in_its_location.flat_map(|root| graph.under(root));
+        in_its_project.extend(settings.filter(|it| kind.created_after.contains(&it.kind.name)));
+        found.extend(graph.users_of_stores(cached));
     }
+    found.extend(
+        in_its_project
+            .into_iter()
+            .filter(|it| it.may_be_in(cached.project())),
+    );
+    found
+}
+
+fn may_write(side: &ManifestSet, key: &ObjectKey) -> bool {
+    side.objects.get(key).is_some_and(|written| {
+        let spec = &written.manifest.spec;
+        written.errors.is_empty()
+            && spec["suspend"] != true
+            && spec["managementPolicy"] != "Observe"
+    })
 }
 
 /// Added, removed and changed objects; and invalid ones, whose errors must show.

@@ -174,8 +174,7 @@ impl<'a> DryRun<'a> {
     /// The name that an object's manifest and references give it.
     pub fn name_of(&self, key: &ObjectKey) -> Option<ResourceName> {
         let cache = self.cache.borrow();
-        let cached = cache.get(key)?;
-        cached.name_under(&cache.parent_of(cached)?)
+        cache.name_of(cache.get(key)?)
     }
 
     pub fn referrers_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {

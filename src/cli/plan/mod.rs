@@ -7,7 +7,6 @@ mod dry_run;
 pub mod earlier;
 mod guardrails;
 mod item;
-mod overlapping;
 mod planned;
 mod protection;
 mod recall;

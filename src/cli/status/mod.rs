@@ -126,8 +126,7 @@ pub fn spellings(cache: &ObjectCache) -> Projects {
 }
 
 fn name_of(cache: &ObjectCache, cached: &CachedObject) -> Option<ResourceName> {
-    let parent = cache.parent_of(cached)?;
-    cached.name_under(&parent).or(Some(parent))
+    cache.name_of(cached).or_else(|| cache.parent_of(cached))
 }
 
 /// Leaves those that no object names.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::Resource;
+use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,6 +18,7 @@ use crate::model::json::{digest, size};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Delete;
 use crate::model::resource::name::ResourceName;
+use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Manifest, limits, references, uses};
 
 const NAMESAKES: &str = "namesakes";
@@ -206,6 +208,29 @@ impl CachedObject {
             kind,
             object,
         }
+    }
+
+    /// An object that no API server has seen.
+    pub fn imagined(
+        kind: &'static Kind,
+        key: &ObjectKey,
+        spec: &Value,
+        status: &Status,
+    ) -> Arc<Self> {
+        let metadata = ObjectMeta {
+            name: Some(key.name.to_string()),
+            namespace: Some(key.namespace.to_string()),
+            ..ObjectMeta::default()
+        };
+        Arc::new(Self::new(
+            kind,
+            Object::imagined(metadata, spec, status).into(),
+        ))
+    }
+
+    /// False only if it is surely in another project, going by the two spellings alone.
+    pub fn may_be_in(&self, project: &str) -> bool {
+        Projects::default().same(self.project(), project) != Some(false)
     }
 
     pub fn project(&self) -> &str {

@@ -16,6 +16,7 @@ mod step;
 // What is known about objects.
 mod cache;
 mod cached;
+mod graph;
 mod index;
 mod intent;
 mod ledger;
@@ -60,6 +61,7 @@ use crate::reconcile::diff::Wiring;
 pub use cache::ObjectCache;
 pub use cached::CachedObject;
 pub use event::{Event, EventReason, listed};
+pub use graph::reachable;
 pub use intent::{Intent, Update, Write};
 pub use ledger::Ledger;
 pub use reconcile::{Reconcile, Transition, Trigger};

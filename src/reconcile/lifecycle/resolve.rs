@@ -180,11 +180,8 @@ fn learn_project_of_target(cx: &Context, need: &Need) -> Flow<()> {
 }
 
 fn target(cx: &Context, need: &Need) -> Result<Found, Condition> {
-    let candidates = need
-        .targets(&cx.me.key)
-        .filter_map(|key| cx.view.cache.get(&key));
-    let target = need.one_of(candidates.collect(), cx.view.settings.absent_target)?;
     let cache = cx.view.cache;
+    let target = cache.target(&cx.me.key, need, cx.view.settings.absent_target)?;
     if cache.identity(target).is_none() && cache.unsure_access(target).is_none() {
         return Err(need.condition(Reason::WaitingForDependency, "has no ProjectAccess."));
     }

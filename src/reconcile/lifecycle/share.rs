@@ -95,7 +95,7 @@ fn siblings<'a>(cx: &Context<'a>) -> Vec<(&'a CachedObject, &'a Share)> {
 /// A grant's name, unless another of its role has beaten it to that.
 fn free_name(cx: &Context, cached: &CachedObject) -> Option<ResourceName> {
     let cache = cx.view.cache;
-    let name = cached.name_under(&cache.parent_of(cached)?)?;
+    let name = cache.name_of(cached)?;
     let has_it = |other: &&CachedObject| {
         let is_a_rival = other.key != cached.key && other.role() == cached.role();
         is_a_rival && other.holds() && shares_project(cx, other) != Some(false)

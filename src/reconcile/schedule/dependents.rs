@@ -4,7 +4,6 @@ use crate::model::api::condition::Reason;
 use crate::model::api::object::ObjectKey;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
-use crate::model::resource::projects::is_number;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// Those that wait for an object: to be ready, to take or give up a resource, or to be gone.
@@ -73,11 +72,7 @@ pub fn waiting_for(
             .chain(old.uses.iter().cloned())
             .flat_map(|name| name.ancestors().chain([name]))
             .flat_map(|name| cache.at(&name));
-        let targets = old
-            .references
-            .iter()
-            .filter_map(|target| cache.get(target))
-            .map(AsRef::as_ref);
+        let targets = cache.targets_of(old);
         woken.extend(
             above
                 .chain(targets)
@@ -96,18 +91,14 @@ fn children<'a>(
     cached: &'a CachedObject,
 ) -> impl Iterator<Item = &'a CachedObject> {
     let all = cached.spots().flat_map(|spot| cache.children_of(&spot));
-    all.filter(|child| may_share_project(child, cached))
-}
-
-fn may_share_project(one: &CachedObject, other: &CachedObject) -> bool {
-    one.project() == other.project() || is_number(one.project()) != is_number(other.project())
+    all.filter(|child| child.may_be_in(cached.project()))
 }
 
 fn sharing_members<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a CachedObject> {
     let mut siblings = cache.sharing_with(cached);
     siblings.retain(|sibling| {
         let both = sibling.share.as_ref().zip(cached.share.as_ref());
-        may_share_project(sibling, cached) && both.is_some_and(|(one, other)| one.overlaps(other))
+        sibling.may_be_in(cached.project()) && both.is_some_and(|(one, other)| one.overlaps(other))
     });
     siblings
 }
@@ -139,13 +130,10 @@ fn rivals<'a>(
     cache: &'a ObjectCache,
     cached: &'a CachedObject,
 ) -> impl Iterator<Item = &'a CachedObject> {
-    let spots = cache
-        .parent_of(cached)
+    cache
+        .rivals_of(cached)
         .into_iter()
-        .flat_map(|parent| cached.spots_under(&parent));
-    spots
-        .flat_map(|spot| cache.at(&spot))
-        .filter(|rival| may_share_project(rival, cached))
+        .filter(|rival| rival.may_be_in(cached.project()))
 }
 
 /// All that rivals go by.

@@ -1,0 +1,198 @@
+//! The dependency graph: where an object's resource is, what it needs, and what depends on it. The operator and every
+//! command follow these same edges.
+//!
+//! An edge that comes from a resource name ignores the project, which may be spelled by id or by number. The caller
+//! decides what to do where that is not known.
+
+use std::collections::BTreeMap;
+
+use super::cache::ObjectCache;
+use super::cached::CachedObject;
+use crate::model::api::condition::Condition;
+use crate::model::api::object::ObjectKey;
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::resource::address::Naming;
+use crate::model::resource::kind::Kind;
+use crate::model::resource::name::ResourceName;
+use crate::reconcile::diff::references::Need;
+
+/// The objects at the start, and all that edges lead to from there, in the order of their keys.
+pub fn reachable<'a>(
+    start: impl IntoIterator<Item = &'a CachedObject>,
+    edges: impl Fn(&'a CachedObject) -> Vec<&'a CachedObject>,
+) -> Vec<&'a CachedObject> {
+    let mut found = BTreeMap::new();
+    let mut open = Vec::from_iter(start);
+    while let Some(cached) = open.pop() {
+        if found.insert(&cached.key, cached).is_none() {
+            open.extend(edges(cached));
+        }
+    }
+    found.into_values().collect()
+}
+
+impl ObjectCache {
+    /// The one object that a reference of `from` means.
+    pub fn target(
+        &self,
+        from: &ObjectKey,
+        need: &Need,
+        if_absent: &str,
+    ) -> Result<&CachedObject, Condition> {
+        let candidates = need.targets(from).filter_map(|key| self.get(&key));
+        need.one_of(candidates.map(AsRef::as_ref).collect(), if_absent)
+    }
+
+    /// The objects that its references lead to.
+    pub fn targets_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let targets = cached.references.iter().filter_map(|key| self.get(key));
+        targets.map(AsRef::as_ref).collect()
+    }
+
+    /// The name of an object's resource; `None` until its parent is known, and Google has picked its id.
+    pub fn name_of(&self, cached: &CachedObject) -> Option<ResourceName> {
+        cached.name_under(&self.parent_of(cached)?)
+    }
+
+    /// An *app* is an engine, all that lives under it, and all that those need, such as data stores.
+    pub fn app(&self, engine: &ResourceName) -> Vec<&CachedObject> {
+        let members = self
+            .at(engine)
+            .into_iter()
+            .chain(self.descendants_of(engine));
+        reachable(members, |cached| self.needs_of(cached))
+    }
+
+    /// The objects whose resources must exist for this one's to work.
+    fn needs_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let mut found = self.targets_of(cached);
+        let named = cached.uses.iter().cloned().chain(self.name_of(cached));
+        for name in named.flat_map(|name| name.ancestors().chain([name])) {
+            found.extend(self.at(&name));
+            // A data store is of no use without its schema, its sites and the connector that fills it.
+            if name.collection() == "dataStores" {
+                found.extend(self.children_of(&name));
+                found.extend(self.makers.get(&name.local_path().into()));
+            }
+        }
+        found
+    }
+
+    /// The objects that live under a resource, at any depth.
+    pub fn descendants_of(&self, name: &ResourceName) -> Vec<&CachedObject> {
+        reachable(self.children_of(name), |child| {
+            let name = self.name_of(child);
+            name.map(|name| self.children_of(&name)).unwrap_or_default()
+        })
+    }
+
+    /// The objects that name this one's resource, or one with the same display name.
+    pub fn rivals_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let parent = self.parent_of(cached);
+        let spots = parent.iter().flat_map(|parent| cached.spots_under(parent));
+        spots.flat_map(|spot| self.at(&spot)).collect()
+    }
+
+    /// The objects that name or use a data store that this connector may make. Google gives those the connector's id.
+    pub fn users_of_stores(&self, connector: &CachedObject) -> Vec<&CachedObject> {
+        let makes_stores = matches!(connector.kind.address.naming, Naming::OfItsCollection);
+        let (Some(root), Some(id), true) = (&connector.root, &connector.id, makes_stores) else {
+            return Vec::new();
+        };
+        let prefix = format!(
+            "{}/collections/{DEFAULT_COLLECTION}/dataStores/{id}_",
+            root.local_path()
+        );
+        let named = self.spots.starting_with(prefix.clone());
+        named.chain(self.users.starting_with(prefix)).collect()
+    }
+
+    pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &CachedObject> + use<'_> {
+        self.referrers.get(key)
+    }
+
+    /// The objects that name this resource, or one below it, inside a value. They may mean another project's.
+    pub fn users_of(&self, name: &ResourceName) -> impl Iterator<Item = &CachedObject> + use<'_> {
+        let below = self.users.starting_with(format!("{}/", name.local_path()));
+        self.users.get(&name.local_path().into()).chain(below)
+    }
+
+    /// Follows references, whether or not their targets are ready.
+    pub fn parent_of(&self, cached: &CachedObject) -> Option<ResourceName> {
+        if cached.parent.is_some() {
+            return cached.parent.clone();
+        }
+        let mut targets = cached
+            .parent_references
+            .iter()
+            .filter_map(|key| self.get(key));
+        let (Some(target), None) = (targets.next(), targets.next()) else {
+            return None;
+        };
+        let name = self.name_of(target)?;
+        let root = cached.root.as_ref()?;
+        (name.location() == root.location()).then(|| name.rebased(root))
+    }
+
+    /// The objects that name this resource, or stand for those with one display name, in any project.
+    pub fn at(&self, spot: &ResourceName) -> Vec<&CachedObject> {
+        let mut found: Vec<_> = self.spots.get(&spot.local_path().into()).collect();
+        // A child that has only a reference is found through its parent's objects.
+        let parent_spot = spot
+            .ancestors()
+            .find(|above| above.id() != above.collection());
+        for parent in parent_spot.map(|above| self.at(&above)).unwrap_or_default() {
+            let is_here = |child: &&CachedObject| {
+                let mut spots = self
+                    .parent_of(child)
+                    .into_iter()
+                    .flat_map(|parent| child.spots_under(&parent));
+                spots.any(|own| own.local_path() == spot.local_path())
+            };
+            let unplaced = self
+                .referrers_of(&parent.key)
+                .filter(|child| child.parent.is_none());
+            found.extend(unplaced.filter(is_here));
+        }
+        found
+    }
+
+    /// The objects that name something under this resource, in any project.
+    pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &CachedObject> + use<'_> {
+        self.spots.starting_with(format!("{}/", name.local_path()))
+    }
+
+    /// The objects of a kind that lives directly under a location, in any project.
+    pub fn of_kind_in(
+        &self,
+        kind: &Kind,
+        location: &ResourceName,
+    ) -> impl Iterator<Item = &CachedObject> + use<'_> {
+        let prefix = format!("{}/{}", location.local_path(), kind.address.path);
+        self.spots.starting_with(prefix)
+    }
+
+    /// As `under`, with the children that have only a reference to say where they are.
+    pub fn children_of(&self, name: &ResourceName) -> Vec<&CachedObject> {
+        let mut found: Vec<_> = self.under(name).collect();
+        for parent in self.at(name) {
+            let is_unplaced_child = |child: &&CachedObject| {
+                child.parent.is_none() && child.parent_references.contains(&parent.key)
+            };
+            found.extend(self.referrers_of(&parent.key).filter(is_unplaced_child));
+        }
+        found
+    }
+
+    /// The objects that give the same role as this one on the same resource, or the same project, in any project.
+    pub fn sharing_with(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let mut found = match self.parent_of(cached) {
+            _ if cached.share.is_none() => Vec::new(),
+            _ if cached.kind.grant.is_some() => self.project_wide.get(&cached.kind.name).collect(),
+            Some(parent) => self.children_of(&parent),
+            None => Vec::new(),
+        };
+        found.retain(|other| other.kind == cached.kind && other.role() == cached.role());
+        found
+    }
+}
