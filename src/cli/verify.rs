@@ -6,7 +6,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::options::{self, Format, Global, Report};
-use super::preflight::{Blueprint, Copy};
+use super::preflight::Copy;
 use super::{DIFFERS, Outcome, show, show_json, stop_signal, tell};
 use crate::cli::manifest::ManifestSet;
 use crate::cli::plan::earlier::PriorState;
@@ -18,7 +18,7 @@ use crate::model::api::object::ObjectKey;
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::name::ResourceName;
 use crate::model::text::one_line;
-use crate::reconcile::diff::references;
+use crate::reconcile::diff::{Wiring, references};
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;
@@ -50,6 +50,7 @@ struct Checker<'a> {
 struct Preflight<'a> {
     plan: Plan,
     cloud: &'a Cloud<'a>,
+    wiring: Wiring,
     stop: CancellationToken,
 }
 
@@ -88,6 +89,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         checker.preflight = Some(Preflight {
             plan,
             cloud,
+            wiring: global.wiring(),
             stop: stop_signal()?,
         });
     }
@@ -169,16 +171,19 @@ impl Checker<'_> {
                 target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
             Ok(checks::run(self.google, &target, verify, RETRIES, results).await?)
         };
-        let Some(Preflight { plan, cloud, stop }) = &self.preflight else {
+        let Some(Preflight {
+            plan,
+            cloud,
+            wiring,
+            stop,
+        }) = &self.preflight
+        else {
             return ask(self.manifests.cloud_name(key)?).await;
         };
         let mut items = plan.objects.iter();
         let item = items.find(|it| it.key() == *key);
-        let mut copy = Copy::new(
-            self.google,
-            Blueprint::of(item.expect("each object is planned"), cloud).await?,
-        );
-        let asked = match copy.make(key).await {
+        let mut copy = Copy::new(cloud, key, &self.manifests.objects[key].manifest, wiring);
+        let asked = match copy.make(item.expect("each object is planned")).await {
             Ok(name) => stop.run_until_cancelled(ask(name)).await.unwrap_or(Ok(())),
             Err(condition) => Err(condition),
         };

@@ -1,5 +1,4 @@
 //! The temporary copy of an app on which a preflight tries a change: its name, and the requests that make it.
-//! The operator and `deop verify --preflight` both send these.
 
 use std::collections::BTreeSet;
 

@@ -68,6 +68,17 @@ impl Plan {
 
 type Scenes = HashMap<ObjectKey, Vec<Scene>>;
 
+/// A plan shows where things end, so nothing in it waits.
+pub fn settings(wiring: &Wiring) -> Settings {
+    Settings {
+        wiring: wiring.clone(),
+        create_grace: Some(Duration::ZERO),
+        handover_grace: Duration::ZERO,
+        absent_target: NOT_GIVEN,
+        purpose: Purpose::Plan,
+    }
+}
+
 /// Afterwards, `cloud` shows Google as the plan would leave it.
 pub async fn plan(
     cloud: &Cloud<'_>,
@@ -88,14 +99,7 @@ pub async fn plan(
         .keys()
         .filter(|key| errors.is_empty() && !files.objects.contains_key(*key))
         .collect();
-    // A plan shows where things end, so nothing in it waits.
-    let settings = &Settings {
-        wiring: wiring.clone(),
-        create_grace: Some(Duration::ZERO),
-        handover_grace: Duration::ZERO,
-        absent_target: NOT_GIVEN,
-        purpose: Purpose::Plan,
-    };
+    let settings = &settings(wiring);
     let recall = |applied, origin| Recall {
         cloud,
         settings,
@@ -196,7 +200,7 @@ async fn run_dry(
         .cloned()
         .collect();
     let applies = kinds::ALL.iter().map(|kind| (kind, Presence::Applied));
-    let rollout_slots: Vec<_> = applies
+    let order: Vec<_> = applies
         .chain(
             kinds::ALL
                 .iter()
@@ -207,7 +211,7 @@ async fn run_dry(
     loop {
         let mut waiting = HashSet::new();
         let mut has_moved = false;
-        for (kind, presence) in &rollout_slots {
+        for (kind, presence) in &order {
             let is_due = |key: &ObjectKey, actor: &PlannedObject| {
                 key.kind == kind.name && actor.presence == *presence && due.contains(key)
             };

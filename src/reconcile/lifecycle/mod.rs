@@ -66,6 +66,7 @@ pub use intent::{Intent, Update, Write};
 pub use ledger::Ledger;
 pub use reconcile::{Reconcile, Transition, Trigger};
 pub use retry_state::RetryState;
+pub use rollout::CopyJob;
 pub use step::{
     Again, CheckRun, Checked, Ending, Finalizer, Precondition, Reply, RunId, Step, StoreFailure,
 };

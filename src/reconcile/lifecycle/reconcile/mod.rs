@@ -16,7 +16,7 @@ use super::ledger::Ledger;
 use super::observed::{Observed, Reads};
 use super::retry_state::RetryState;
 use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
-use super::{View, apply, operation, remove};
+use super::{CopyJob, View, apply, operation, remove};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::Common;
 use crate::model::api::status::{SpecSize, Status};
@@ -55,6 +55,7 @@ pub struct Reconcile {
     observed: Observed,
     events: Vec<Event>,
     stage: Stage,
+    copy_job: Option<Box<CopyJob>>,
     outcome: Option<Condition>,
 }
 
@@ -97,12 +98,21 @@ impl Reconcile {
             observed: Observed::default(),
             events: Vec::new(),
             outcome: None,
+            copy_job: None,
             stage: if has_let_go {
                 Stage::Over(Ending::Released)
             } else {
                 Stage::Deciding
             },
             me,
+        }
+    }
+
+    /// Works only on a preflight copy. It ends as Synced once the job is done.
+    pub fn of_copy(me: Arc<CachedObject>, job: CopyJob, now: Timestamp) -> Self {
+        Self {
+            copy_job: Some(job.into()),
+            ..Self::new(me, RetryState::default(), Trigger::Due, now)
         }
     }
 
@@ -221,7 +231,10 @@ impl Reconcile {
             retry_state: &self.retry_state,
             started: self.started,
         };
-        let decided = if self.me.object.is_deleting() {
+        let decided = if let Some(job) = &self.copy_job {
+            job.run(&context)
+                .map(|()| Reason::Synced.because("").into())
+        } else if self.me.object.is_deleting() {
             remove::remove(&context).map(Next::Release)
         } else {
             apply::apply(&context).map(|message| Reason::Synced.because(message).into())

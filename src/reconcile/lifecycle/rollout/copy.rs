@@ -19,6 +19,27 @@ use crate::reconcile::lifecycle::locate::confirm_absence;
 use crate::reconcile::lifecycle::operation;
 use crate::reconcile::preflight_copy;
 
+/// What a command asks of a reconcile that must leave the real resource alone.
+#[derive(Clone, Debug)]
+pub enum CopyJob {
+    /// Make a copy of the app that has this resource in it.
+    Make(Live),
+    Delete,
+}
+
+impl CopyJob {
+    /// Succeeds once the copy is ready for questions, or gone.
+    pub(in crate::reconcile::lifecycle) fn run(&self, cx: &Context) -> Flow<()> {
+        match (self, &cx.ledger.preflight) {
+            (Self::Delete, _) => remove(cx),
+            (Self::Make(changed), None) => create(cx, String::new(), changed),
+            (Self::Make(changed), Some(record)) => {
+                Ok(configure(cx, &await_engine(cx, record)?, changed)??)
+            }
+        }
+    }
+}
+
 /// Whatever status says, it is a copy in the object's own project.
 fn name_of(cx: &Context, record: &Preflight) -> Option<ResourceName> {
     let name: ResourceName = record.engine.as_ref()?.parse().ok()?;

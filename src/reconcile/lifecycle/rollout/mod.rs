@@ -28,6 +28,7 @@ use crate::model::api::time;
 use crate::model::api::verify::DEFAULT_TIMEOUT;
 use crate::model::resource::live::Live;
 use crate::reconcile::diff::{Change, Desired};
+pub use copy::CopyJob;
 pub use record::{after_create, after_update, deadline, note_match};
 pub use rolled_back::{enforced, take_request};
 pub use slot::await_slot_unread;
