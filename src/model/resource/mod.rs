@@ -1,6 +1,7 @@
 //! Google's side as data: where a resource is, and which requests reach it. Nothing here does I/O.
 
 pub mod address;
+mod advice;
 pub mod error;
 pub mod grant;
 pub mod health;
