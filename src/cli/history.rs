@@ -16,6 +16,7 @@ use crate::model::api::API_VERSION;
 use crate::model::api::condition::Reason;
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::text::one_line;
@@ -247,7 +248,7 @@ fn row(
         .collect();
     let cells = [
         revision.to_string(),
-        time::stamp(time::parse(&entry.time)),
+        Time::from(entry.time.clone()).to_string(),
         format!(
             "{:?}{}",
             entry.cause,

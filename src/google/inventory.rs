@@ -10,6 +10,7 @@ use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::strings;
 use crate::model::kinds;
 use crate::model::resource::address::{Naming, Parent};
+use crate::model::resource::error::Code;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::methods::Read;
@@ -193,9 +194,9 @@ impl<'a> Inventory<'a> {
         if matches!(error, Error::Credentials(_) | Error::Unsent(_)) {
             return Err(error);
         }
-        if !error.is("NOT_FOUND") && !error.is_inapplicable() {
+        if !error.is_not_found() && !error.is_inapplicable() {
             // Most projects never turn the other services on, so a refusal there is expected.
-            let matters = service == Service::DiscoveryEngine || !error.is("PERMISSION_DENIED");
+            let matters = service == Service::DiscoveryEngine || !error.is(Code::PermissionDenied);
             let error = match what {
                 // A list of collections holds their connectors.
                 "dataConnector" | "collections" => error.redacted(&[]),
@@ -281,7 +282,7 @@ async fn read_connectors(
             let name = collection.name.singleton(kind.address.path);
             let name = name.map_err(|error| Error::Unsent(error.to_string()))?;
             match google.get(&kind.get_request(&name)).await {
-                Err(error) if error.is("NOT_FOUND") => {}
+                Err(error) if error.is_not_found() => {}
                 read => connectors.push(read?),
             }
         }

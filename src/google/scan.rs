@@ -97,7 +97,7 @@ impl Scan {
             },
             Err(error) => Self {
                 resources: Vec::new(),
-                failure: (!error.is("NOT_FOUND")).then(|| error.into()),
+                failure: (!error.is_not_found()).then(|| error.into()),
             },
         }
     }

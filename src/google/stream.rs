@@ -115,7 +115,7 @@ mod tests {
     fn an_error_after_text_is_an_error() {
         let error = split(br#"[{"a":1},{"error":{"code":400,"status":"FAILED_PRECONDITION"}}]"#)
             .unwrap_err();
-        assert!(error.is("FAILED_PRECONDITION"));
+        assert!(error.is(crate::model::resource::error::Code::FailedPrecondition));
     }
 
     #[test]

@@ -14,6 +14,7 @@ use super::auth::{Auth, Token};
 use super::limit::{CallPriority, Fence, Limits};
 use super::login::Login;
 use crate::model::api::access::Identity;
+use crate::model::resource::error::Code;
 use crate::model::resource::projects::Projects;
 use crate::model::resource::request::Request;
 use crate::model::resource::service::Service;
@@ -180,7 +181,7 @@ impl Client {
             .with_max_delay(Duration::from_secs(15))
             .with_max_times(12);
         let patient = self.google.settings.retry_policy == RetryPolicy::Long;
-        let over_quota = |error: &Error| patient && error.is("RESOURCE_EXHAUSTED");
+        let over_quota = |error: &Error| patient && error.is(Code::ResourceExhausted);
         let briefly = || {
             attempt
                 .retry(brief)

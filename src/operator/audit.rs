@@ -10,6 +10,7 @@ use crate::google::audit::{Entry, Message};
 use crate::google::{Client, Error, Identity};
 use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
+use crate::model::resource::error::Code;
 use crate::model::text::one_line;
 use crate::reconcile::lifecycle::{CachedObject, View};
 
@@ -53,7 +54,7 @@ pub async fn follow(operator: Arc<Operator>, subscription: String) {
 
 async fn take(operator: &Operator, google: &Client, subscription: &str) -> Result<(), Error> {
     let messages = match google.pull(subscription).await {
-        Err(error) if error.is("DEADLINE_EXCEEDED") => Vec::new(),
+        Err(error) if error.is(Code::DeadlineExceeded) => Vec::new(),
         pulled => pulled?,
     };
     if messages.is_empty() {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
+use crate::model::api::time::Time;
 use crate::model::json::{self, digest, entries};
 use crate::model::kinds::{self, assistants, engines};
 use crate::model::resource::error::Error;
@@ -59,7 +60,7 @@ pub fn assistant_to_copy(original: &ResourceName, engine: &Value) -> Option<Reso
 }
 
 /// `engine` is the original with the change. The title lets a person recognize a leftover.
-pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: &str) -> Request {
+pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: Time) -> Request {
     let mut body = writable(engines(), engine);
     body["displayName"] = json!(format!("deop preflight, safe to delete: {owner} at {time}"));
     engines()

@@ -94,7 +94,7 @@ async fn key(google: &Client, connector: &Found) -> Result<Option<String>, Strin
 async fn read(google: &Client, connector: &Found, name: &ResourceName) -> Result<Value, String> {
     let request = Request::get(connector.kind.address.service, name);
     google.json(&request).await.or_else(|error: Error| {
-        if error.is("NOT_FOUND") {
+        if error.is_not_found() {
             return Ok(Value::Null);
         }
         Err(format!("{name} can't be read: {}", Condition::from(error)))

@@ -130,7 +130,7 @@ impl<'a> Cloud<'a> {
         }
         match (self.get_as_it_is(request).await, name) {
             (Err(error), Some(name))
-                if error.is("NOT_FOUND") && self.comes_with_a_planned_parent(&name) =>
+                if error.is_not_found() && self.comes_with_a_planned_parent(&name) =>
             {
                 Live::read(request, json!({"name": name.to_string()}))
             }
@@ -209,7 +209,7 @@ impl<'a> Cloud<'a> {
             .iter()
             .any(|name| self.planned(name).is_some());
         let mut members = match cached(&self.lists, listing, self.google.list(listing)).await {
-            Err(error) if error.is("NOT_FOUND") && is_planned => Vec::new(),
+            Err(error) if error.is_not_found() && is_planned => Vec::new(),
             listed => listed?,
         };
         members.retain(|live| self.planned(&live.name).is_none());

@@ -328,7 +328,7 @@ impl<'a> DryRun<'a> {
                 .cloud
                 .get(&parent)
                 .await
-                .is_err_and(|error| error.is("NOT_FOUND"));
+                .is_err_and(|error| error.is_not_found());
             scene.missing_parent = is_missing.then(|| creation.parent.clone());
             scene.parent_exists = self.cloud.has_read(&parent);
         }

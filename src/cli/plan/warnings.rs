@@ -172,7 +172,7 @@ impl Outcome<'_> {
         };
         let left = match self.cloud.get(&read).await {
             Ok(live) => self.public_access(&live.fields),
-            Err(error) if error.is("NOT_FOUND") => return Vec::new(),
+            Err(error) if error.is_not_found() => return Vec::new(),
             // Leaving needs no read, so the plan goes on, and takes the manifest's word.
             Err(_) => self.public_access(spec),
         };

@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{App, Fleet, Member, Unmanaged};
 use crate::model::api::condition::State;
-use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::text::{one_line, shorten};
 
 /// More Ready objects of one kind in one app share a line.
@@ -46,8 +46,8 @@ impl Row {
 }
 
 /// Such as "3d ago".
-fn age(fleet: &Fleet, moment: &str) -> String {
-    let seconds = (fleet.now.as_second() - time::parse(moment).as_second()).max(0);
+fn age(fleet: &Fleet, moment: &Time) -> String {
+    let seconds = (fleet.now.as_second() - moment.timestamp().as_second()).max(0);
     let (unit, length) = [("d", 86_400), ("h", 3600), ("m", 60)]
         .into_iter()
         .find(|(_, length)| seconds >= 2 * length)

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, with_retries};
 use crate::cluster::status_code;
 use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::resource::kind::Kind;
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -91,7 +92,7 @@ async fn expire(
                 store::patch(&api, name, json!({"ownerReferences": null})).await?;
             }
             (false, None) => {
-                let metadata = json!({"annotations": {OBJECT_GONE_AT: time::stamp(now)}});
+                let metadata = json!({"annotations": {OBJECT_GONE_AT: Time::from(now)}});
                 store::patch(&api, name, metadata).await?;
             }
             (false, Some(gone_at)) if time::left(gone_at, KEPT_FOR, now).is_none() => {

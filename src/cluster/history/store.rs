@@ -22,7 +22,7 @@ use crate::cluster::{in_time, status_code};
 use crate::model::api::API_VERSION;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::ObjectKey;
-use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::json::digest;
 use crate::model::kinds;
 use crate::model::resource::name::ResourceName;
@@ -240,7 +240,7 @@ impl Store {
     pub async fn leave(&self, resource: &ResourceName, now: Timestamp) -> kube::Result<()> {
         let metadata = json!({
             "labels": {LEFT_LABEL: label_of(resource)},
-            "annotations": {OBJECT_GONE_AT: time::stamp(now)},
+            "annotations": {OBJECT_GONE_AT: Time::from(now)},
             "ownerReferences": null,
         });
         for header in self.headers().await? {

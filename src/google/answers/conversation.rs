@@ -92,7 +92,7 @@ impl Drop for Conversation<'_> {
 async fn delete(google: Client, session: ResourceName) {
     let request = Request::new(Method::DELETE, Service::DiscoveryEngine, &session, "");
     if let Err(error) = google.json(&request).await
-        && !error.is("NOT_FOUND")
+        && !error.is_not_found()
     {
         let cause = Condition::from(error).message;
         tracing::warn!("The session of a check, {session}, was not deleted. {cause}");

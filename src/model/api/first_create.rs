@@ -59,7 +59,7 @@ pub fn read(uid: &str, annotation: &str) -> Option<Status> {
         .ok()
         .filter(|it| it.uid == uid)?;
     let mut status = intent_in(&annotation.intent);
-    let time = status.pending_create.as_ref()?.time.parse().ok()?;
+    let time = status.pending_create.as_ref()?.time.timestamp();
     status.report(
         status.observed_generation.max(1),
         &Reason::Progressing.because("Creating it in Google."),

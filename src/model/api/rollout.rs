@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::time::Time;
 use super::verify::CheckResult;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +18,7 @@ pub struct Verification {
     /// Since when an edit is live with no verdict.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(rename = "unprovenSince")]
-    pub unverified_since: Option<String>,
+    pub unverified_since: Option<Time>,
     /// The checks that have a verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
@@ -102,13 +103,13 @@ pub struct Preflight {
     /// A digest of the field values and checks that are tried.
     pub revision: String,
     /// When it began.
-    pub since: String,
+    pub since: Time,
     /// The copy's cloud name, from before it is created until a read shows it gone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<String>,
     /// When the copy's create was sent, until a read shows its result.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pending_create: Option<String>,
+    pub pending_create: Option<Time>,
     /// The operation that is creating or deleting the copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<String>,

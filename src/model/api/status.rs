@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::rollout::{Preflight, Verification};
 use super::status_conditions::StatusCondition;
+use super::time::Time;
 use crate::model::resource::name::ResourceName;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -32,10 +33,10 @@ pub struct Status {
     pub create_time: Option<String>,
     /// Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub missing_since: Option<String>,
+    pub missing_since: Option<Time>,
     /// When the resource was last found deleted outside deop. Its data went with it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub data_lost_at: Option<String>,
+    pub data_lost_at: Option<Time>,
     /// Counts up as the resource passes between objects. The object with the highest has it.
     #[serde(skip_serializing_if = "is_zero")]
     pub tenure: i64,
@@ -76,10 +77,10 @@ pub struct Status {
     pub pending_create: Option<PendingCreate>,
     /// When an update with no known result was sent. Its fields stay owned while it may still land.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pending_update: Option<String>,
+    pub pending_update: Option<Time>,
     /// When a delete was sent that may have reached Google.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pending_delete: Option<String>,
+    pub pending_delete: Option<Time>,
     /// The long-running operation that is being polled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_operation: Option<PendingOperation>,
@@ -151,7 +152,7 @@ pub enum Action {
 #[serde(rename_all = "camelCase")]
 pub struct LastChange {
     /// When Google accepted it.
-    pub time: String,
+    pub time: Time,
     /// What it was.
     pub action: Action,
     /// The update mask that an update sent.
@@ -163,10 +164,10 @@ pub struct LastChange {
 #[serde(rename_all = "camelCase")]
 pub struct PendingCreate {
     /// When it was about to be sent, or was last known to be under way.
-    pub time: String,
+    pub time: Time,
     /// When it was first sent, if `time` has moved on since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub since: Option<String>,
+    pub since: Option<Time>,
     /// The resource that it was sent to.
     pub parent: String,
     /// The display name that it carried, by which a resource that Google names is found again.
@@ -176,14 +177,13 @@ pub struct PendingCreate {
     pub namesakes: Vec<String>,
     /// When the same create was sent before, with no known result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub earlier_try: Option<String>,
+    pub earlier_try: Option<Time>,
 }
 
 impl PendingCreate {
     /// No result of it is older than this.
-    pub fn first_sent(&self) -> &str {
-        let earlier = self.since.as_ref().or(self.earlier_try.as_ref());
-        earlier.unwrap_or(&self.time)
+    pub fn first_sent(&self) -> Time {
+        self.since.or(self.earlier_try).unwrap_or(self.time)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::condition::{Condition, Reason, State};
 use super::rollout::{Phase, Verification};
 use super::status::Status;
-use super::time::stamp;
+use super::time::Time;
 use crate::model::text::{one_line, shorten};
 
 const MAX_MESSAGE: usize = 2048;
@@ -24,7 +24,7 @@ pub struct StatusCondition {
     /// The cause and the mend, for people.
     pub message: String,
     /// When the status last changed.
-    pub last_transition_time: String,
+    pub last_transition_time: Time,
     /// The generation that this describes.
     pub observed_generation: i64,
 }
@@ -102,7 +102,7 @@ impl Status {
             status: truth.to_string(),
             reason: reason.into(),
             message: shorten(&one_line(message), MAX_MESSAGE),
-            last_transition_time: stamp(now),
+            last_transition_time: Time::from(now),
             observed_generation: self.observed_generation,
         };
         let Some(earlier) = self
@@ -148,10 +148,10 @@ mod tests {
             .map(|c| (&*c.r#type, &*c.status))
             .collect();
         assert_eq!(seen, [("Ready", "False"), ("Stalled", "True")]);
-        assert_eq!(status.conditions[0].last_transition_time, stamp(at(1)));
+        assert_eq!(status.conditions[0].last_transition_time, Time::from(at(1)));
         status.report(2, &Reason::Synced.because("fine"), at(3));
         assert_eq!(status.conditions.len(), 1);
-        assert_eq!(status.conditions[0].last_transition_time, stamp(at(3)));
+        assert_eq!(status.conditions[0].last_transition_time, Time::from(at(3)));
         assert_eq!(status.reason_at(2), Some(Reason::Synced));
         assert_eq!(status.reason_at(3), None);
     }

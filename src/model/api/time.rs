@@ -3,9 +3,48 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-pub fn stamp(time: Timestamp) -> String {
-    format!("{time:.0}")
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(from = "String", into = "String")]
+pub struct Time(Timestamp);
+
+impl Time {
+    pub fn timestamp(self) -> Timestamp {
+        self.0
+    }
+
+    /// How much is left of a period that began then; `None` once it is surely over.
+    pub fn left_of(self, period: Duration, now: Timestamp) -> Option<Duration> {
+        left(self.0, period, now)
+    }
+}
+
+impl From<Timestamp> for Time {
+    fn from(time: Timestamp) -> Self {
+        Self(Timestamp::from_second(time.as_second()).unwrap_or(time))
+    }
+}
+
+impl From<String> for Time {
+    fn from(text: String) -> Self {
+        parse(&text).into()
+    }
+}
+
+impl From<Time> for String {
+    fn from(time: Time) -> Self {
+        time.to_string()
+    }
+}
+
+impl std::fmt::Display for Time {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
 }
 
 /// An unreadable time is long past, so that nothing waits on it for ever.

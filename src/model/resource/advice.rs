@@ -104,7 +104,7 @@ impl Error {
                 Reason::Rejected,
                 "deop sessions list shows those that exist.",
             ),
-            404 if self.is("NOT_FOUND") => (
+            404 if self.is_not_found() => (
                 Reason::WaitingForDependency,
                 "Create it, or correct its name.",
             ),

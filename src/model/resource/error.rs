@@ -9,10 +9,11 @@ use crate::model::text::without_secret;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// An error in Google's envelope. `reason` is from its ErrorInfo.
-    #[error("Google answered {code} {status}: {}", .redacted.as_ref().unwrap_or(.message))]
+    #[error("Google answered {code} {}: {}", .status.map(|it| it.to_string()).unwrap_or_default(), .redacted.as_ref().unwrap_or(.message))]
     Api {
         code: u16,
-        status: String,
+        /// `None` for a reply that is not Google's own, such as a proxy's.
+        status: Option<Code>,
         reason: String,
         message: String,
         /// Shown in place of a message that may quote a secret.
@@ -34,42 +35,49 @@ pub enum Error {
     Withdrawn,
 }
 
-/// The HTTP code and name of each google.rpc.Code, which is all that a failed operation gives.
-const RPC_CODES: [(u16, &str); 17] = [
-    (200, "OK"),
-    (499, "CANCELLED"),
-    (500, "UNKNOWN"),
-    (400, "INVALID_ARGUMENT"),
-    (504, "DEADLINE_EXCEEDED"),
-    (404, "NOT_FOUND"),
-    (409, "ALREADY_EXISTS"),
-    (403, "PERMISSION_DENIED"),
-    (429, "RESOURCE_EXHAUSTED"),
-    (400, "FAILED_PRECONDITION"),
-    (409, "ABORTED"),
-    (400, "OUT_OF_RANGE"),
-    (501, "UNIMPLEMENTED"),
-    (500, "INTERNAL"),
-    (503, "UNAVAILABLE"),
-    (500, "DATA_LOSS"),
-    (401, "UNAUTHENTICATED"),
+/// A google.rpc.Code. The order is that of their numbers, which are all that a failed operation gives.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::FromRepr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Code {
+    Ok,
+    Cancelled,
+    Unknown,
+    InvalidArgument,
+    DeadlineExceeded,
+    NotFound,
+    AlreadyExists,
+    PermissionDenied,
+    ResourceExhausted,
+    FailedPrecondition,
+    Aborted,
+    OutOfRange,
+    Unimplemented,
+    Internal,
+    Unavailable,
+    DataLoss,
+    Unauthenticated,
+}
+
+/// The HTTP status that goes with each code.
+const HTTP_STATUS: [u16; 17] = [
+    200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401,
 ];
 
 impl Error {
     /// From the `error` member of a reply, a stream element or an operation.
     pub fn from_status(error: &Value) -> Self {
         let number = error["code"].as_u64().unwrap_or(500);
-        let (code, status) = RPC_CODES
-            .get(number as usize)
-            .copied()
-            .unwrap_or((number as u16, text(&error["status"])));
+        let (code, status) = match Code::from_repr(number as usize) {
+            Some(status) => (HTTP_STATUS[status as usize], Some(status)),
+            None => (number as u16, text(&error["status"]).parse().ok()),
+        };
         let reason = items(&error["details"])
             .iter()
             .find_map(|detail| detail["reason"].as_str())
             .unwrap_or_default();
         Self::Api {
             code,
-            status: status.into(),
+            status,
             reason: reason.into(),
             message: text(&error["message"]).into(),
             redacted: None,
@@ -88,7 +96,7 @@ impl Error {
             Some(error) => Self::from_status(error),
             None => Self::Api {
                 code,
-                status: String::new(),
+                status: None,
                 reason: String::new(),
                 message: String::from_utf8_lossy(body).into(),
                 redacted: None,
@@ -96,15 +104,20 @@ impl Error {
         }
     }
 
-    pub fn is(&self, name: &str) -> bool {
-        matches!(self, Self::Api { status, .. } if status == name)
+    pub fn is(&self, code: Code) -> bool {
+        matches!(self, Self::Api { status, .. } if *status == Some(code))
+    }
+
+    /// Only this means that a resource is absent.
+    pub fn is_not_found(&self) -> bool {
+        self.is(Code::NotFound)
     }
 
     /// Whether the same call may work in a moment.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Api { code, .. } => {
-                matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is("ABORTED")
+                matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is(Code::Aborted)
             }
             Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => true,
             Self::Credentials(_) | Self::Endless(_) => false,
@@ -126,14 +139,14 @@ impl Error {
 
     /// Whether a list was refused because its parent can't have such resources, as a basic website has no sitemaps.
     pub fn is_inapplicable(&self) -> bool {
-        (self.is("FAILED_PRECONDITION") || self.is("INVALID_ARGUMENT"))
+        (self.is(Code::FailedPrecondition) || self.is(Code::InvalidArgument))
             && matches!(self, Self::Api { message, .. } if message.contains("permitted to use"))
     }
 
     /// Google's answer to a create over a quota is not documented, so this takes any that speaks of one.
     pub fn is_about_a_quota(&self) -> bool {
         let says_so = |message: &str| message.to_lowercase().contains("quota");
-        self.is("RESOURCE_EXHAUSTED")
+        self.is(Code::ResourceExhausted)
             || matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
     }
 
@@ -178,8 +191,8 @@ mod tests {
 
     #[test]
     fn only_googles_own_404_means_absent() {
-        assert!(!Error::from_reply(404, b"<html>Not Found</html>").is("NOT_FOUND"));
-        assert!(Error::from_status(&json!({"code": 5, "message": "gone"})).is("NOT_FOUND"));
+        assert!(!Error::from_reply(404, b"<html>Not Found</html>").is_not_found());
+        assert!(Error::from_status(&json!({"code": 5, "message": "gone"})).is_not_found());
     }
 
     #[test]

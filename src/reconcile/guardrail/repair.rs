@@ -72,7 +72,7 @@ impl Repair {
     pub fn take(&mut self, reply: Reply) {
         self.stage = Stage::MustRead;
         match reply {
-            Reply::Got(Err(error), _) if !error.is("NOT_FOUND") => {
+            Reply::Got(Err(error), _) if !error.is_not_found() => {
                 self.stage = Stage::Unreadable(error)
             }
             Reply::Got(read, _) => (self.live, self.stage) = (read.ok(), Stage::HasRead),

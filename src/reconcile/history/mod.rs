@@ -137,7 +137,7 @@ impl Revision {
             _ => Cause::Edit,
         };
         let created = || object.created_at().unwrap_or_default().to_string();
-        let time = last.map_or_else(created, |change| change.time.clone());
+        let time = last.map_or_else(created, |change| change.time.to_string());
         let entry = Entry {
             time,
             cause,

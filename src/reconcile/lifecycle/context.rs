@@ -19,7 +19,7 @@ use super::retry_state::RetryState;
 use super::step::{Again, CheckRun, Checked, Step};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::spec::Common;
-use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::resource::address::DEFAULT_GRACE;
 use crate::model::resource::error::Error;
 use crate::model::resource::kind::Kind;
@@ -149,7 +149,7 @@ impl<'a> Context<'a> {
         match known.iter().find(|(asked, _)| *asked == question) {
             None => Err(ask(question).into()),
             Some((_, Ok(answer))) => Ok(Some(answer)),
-            Some((_, Err(error))) if error.is("NOT_FOUND") => Ok(None),
+            Some((_, Err(error))) if error.is_not_found() => Ok(None),
             Some((_, Err(error))) => Err(self.observed.redacted(self.kind, error.clone()).into()),
         }
     }
@@ -234,8 +234,8 @@ impl<'a> Context<'a> {
     }
 
     /// Whether a write that was sent at this time, with no known result, may take effect after this pass's reads.
-    pub fn may_still_land(&self, sent: &str) -> bool {
-        time::left(time::parse(sent), self.grace(), self.started).is_some()
+    pub fn may_still_land(&self, sent: &Time) -> bool {
+        sent.left_of(self.grace(), self.started).is_some()
     }
 
     /// Whether the object has the resource, and may write to it.

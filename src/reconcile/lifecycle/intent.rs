@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::event::Event;
 use crate::model::api::rollout::{Preflight, Verification};
 use crate::model::json::items;
-use crate::model::resource::error::Error;
+use crate::model::resource::error::{Code, Error};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::{Live, Progress};
 use crate::model::resource::name::ResourceName;
@@ -156,7 +156,7 @@ impl Outcome {
         };
         let outcome = if !error.surely_had_no_effect() {
             Self::Unknown
-        } else if error.is("ALREADY_EXISTS") {
+        } else if error.is(Code::AlreadyExists) {
             Self::Refused(Refusal::Exists)
         } else if error.is_a_lasting_refusal() {
             Self::Refused(Refusal::ForGood)

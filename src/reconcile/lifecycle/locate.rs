@@ -184,10 +184,10 @@ fn is_the_recorded_one(cx: &Context, live: &Live) -> bool {
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(cx: &Context, create: &PendingCreate, live: &Live) -> bool {
     let window = cx.grace() + CLOCK_SKEW;
-    let first_sent = time::parse(create.first_sent());
+    let first_sent = create.first_sent().timestamp();
     let was_made_in_time = |made: Timestamp| {
         time::left(made, window, first_sent).is_some()
-            && time::left(time::parse(&create.time), window, made).is_some()
+            && create.time.left_of(window, made).is_some()
     };
     cx.kind.has_title(&live.fields, &create.display_name) != Some(false)
         && !create.namesakes.iter().any(|id| id == live.name.id())

@@ -143,7 +143,7 @@ impl Observed {
                 .push((side_write, error.cloned().map_or(Ok(()), Err)));
         }
         self.refusal = self.refusal.take().filter(|_| error.is_none());
-        let is_absent = error.is_some_and(|error| error.is("NOT_FOUND"));
+        let is_absent = error.is_some_and(|error| error.is_not_found());
         let is_worth_another_look = match (intent, outcome) {
             // The edit may be what Google minds. Drift must still be repaired, and an earlier edit judged.
             (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {

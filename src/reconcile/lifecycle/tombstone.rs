@@ -13,7 +13,7 @@ use super::step::Step;
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::api::status::Status;
-use crate::model::api::time;
+use crate::model::api::time::Time;
 use crate::model::resource::live::Live;
 use crate::model::resource::methods::Delete;
 
@@ -23,7 +23,7 @@ use crate::model::resource::methods::Delete;
 pub struct Tombstone {
     /// The name of the deleted object.
     pub object: String,
-    pub time: String,
+    pub time: Time,
     /// What its status said of its fields.
     pub status: Status,
 }
@@ -46,7 +46,7 @@ pub fn leave(cx: &Context) -> Flow<()> {
         && !cx.ledger.is_deleting();
     let tombstone = passes_on.then(|| Tombstone {
         object: cx.me.key.name.to_string(),
-        time: time::stamp(cx.started),
+        time: Time::from(cx.started),
         status: cx.ledger.fields_only(),
     });
     Err(Step::StoreTombstone(name, tombstone.map(Box::new)).into())
@@ -67,7 +67,7 @@ pub fn inherit(cx: &Context, live: &Live) -> Flow<()> {
         }
     };
     let is_of_this_rename = |it: &&Tombstone| {
-        time::left(time::parse(&it.time), Tombstone::LIFETIME, cx.started).is_some()
+        it.time.left_of(Tombstone::LIFETIME, cx.started).is_some()
             && !was_made_again(&it.status, live)
     };
     let Some(tombstone) = tombstone.filter(is_of_this_rename) else {

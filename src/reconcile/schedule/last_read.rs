@@ -20,7 +20,7 @@ pub struct LastRead {
 fn digest_of(read: &Result<Live, Error>) -> Option<String> {
     let mut fields = match read {
         Ok(live) => live.fields.clone(),
-        Err(error) => error.is("NOT_FOUND").then_some(Value::Null)?,
+        Err(error) => error.is_not_found().then_some(Value::Null)?,
     };
     // A write that Google drops may still change these.
     for path in [

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::model::api::rollout::{Preflight, Replaced, Verification};
 use crate::model::api::status::{Action, LastChange, Origin, Status};
-use crate::model::api::time::stamp;
+use crate::model::api::time::Time;
 use crate::model::json::digest;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
@@ -188,13 +188,13 @@ impl Ledger {
     /// The resource is surely gone. The record stays until there is a replacement.
     pub fn missing(&self, now: Timestamp) -> Self {
         self.with(|record| {
-            record.missing_since.get_or_insert_with(|| stamp(now));
+            record.missing_since.get_or_insert_with(|| Time::from(now));
         })
     }
 
     /// The resource held data, and someone has deleted it.
     pub fn with_data_lost(&self, now: Timestamp) -> Self {
-        self.with(|record| record.data_lost_at = Some(stamp(now)))
+        self.with(|record| record.data_lost_at = Some(Time::from(now)))
     }
 
     /// The resource is another object's now, or was replaced by someone else's.
@@ -345,7 +345,7 @@ fn disown_fields(record: &mut Status) {
 
 fn last_change(action: Action, update_mask: Vec<String>, now: Timestamp) -> LastChange {
     LastChange {
-        time: stamp(now),
+        time: Time::from(now),
         action,
         update_mask,
     }

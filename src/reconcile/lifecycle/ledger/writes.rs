@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Ledger, disown, disown_fields, last_change, own_value};
 use crate::model::api::rollout::Preflight;
 use crate::model::api::status::{Action, PendingCreate, PendingOperation, Status};
-use crate::model::api::time::stamp;
+use crate::model::api::time::Time;
 use crate::model::resource::live::Progress;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::lifecycle::intent::{
@@ -22,10 +22,10 @@ impl Ledger {
         self.with(|record| match intent {
             Intent::Create(creation) => open_create(record, creation, now),
             Intent::Update(update) => open_update(record, update, now),
-            Intent::Delete => record.pending_delete = Some(stamp(now)),
+            Intent::Delete => record.pending_delete = Some(Time::from(now)),
             Intent::Copy(CopyWrite::Create(preflight)) => {
                 record.preflight = Some(Preflight {
-                    pending_create: Some(stamp(now)),
+                    pending_create: Some(Time::from(now)),
                     ..(**preflight).clone()
                 })
             }
@@ -61,7 +61,7 @@ impl Ledger {
             }),
             (Intent::Update(_), Outcome::Unknown) => self
                 .open(intent, now)
-                .with(|record| record.pending_update = Some(stamp(now))),
+                .with(|record| record.pending_update = Some(Time::from(now))),
             (_, Outcome::Unknown) => self.open(intent, now),
             // The name was taken while an earlier create could land, so that one may still be running.
             (Intent::Create(_), Outcome::Refused(Refusal::Exists)) => {
@@ -108,10 +108,12 @@ impl Ledger {
                     .retain(|path, _| !operation.fields.contains(path));
             }),
             (Action::Update, None) => {
-                ledger.with(|record| record.pending_update = Some(stamp(now)))
+                ledger.with(|record| record.pending_update = Some(Time::from(now)))
             }
             (Action::Delete, Some(Progress::Failed(_))) => ledger.without_delete(),
-            (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(stamp(now))),
+            (Action::Delete, _) => {
+                ledger.with(|record| record.pending_delete = Some(Time::from(now)))
+            }
         }
     }
 
@@ -146,7 +148,7 @@ impl Ledger {
 fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
     record.pending_create = Some(PendingCreate {
         earlier_try: record.pending_create.take().map(|earlier| earlier.time),
-        time: stamp(now),
+        time: Time::from(now),
         since: None,
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
@@ -175,7 +177,7 @@ fn accept_create(record: &mut Status, name: Option<&ResourceName>) {
 fn renew_create(record: &mut Status, now: Timestamp) {
     if let Some(create) = &mut record.pending_create {
         create.since = Some(create.first_sent().into());
-        create.time = stamp(now);
+        create.time = Time::from(now);
     }
 }
 
@@ -185,10 +187,10 @@ fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
     if !update.grants.is_empty() {
         let granted = record.granted.get_or_insert_default();
         granted.extend(update.grants.iter().cloned());
-        record.pending_update = Some(stamp(now));
+        record.pending_update = Some(Time::from(now));
     }
     for edit in &update.edits {
-        record.pending_update = Some(stamp(now));
+        record.pending_update = Some(Time::from(now));
         record.owned_fields.insert(edit.path.clone());
         for (unit, digest) in &edit.taken {
             record.taken_over.insert(unit.clone(), digest.clone());

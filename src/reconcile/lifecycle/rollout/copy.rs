@@ -1,5 +1,6 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
+use crate::model::api::time::Time;
 use crate::reconcile::lifecycle::guard;
 use crate::reconcile::lifecycle::step::Step;
 use serde_json::json;
@@ -7,9 +8,8 @@ use serde_json::json;
 use super::preflight::store;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Preflight, PreflightPhase};
-use crate::model::api::time::stamp;
 use crate::model::kinds::{assistants, engines};
-use crate::model::resource::error::Error;
+use crate::model::resource::error::{Code, Error};
 use crate::model::resource::live::{Live, Progress};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
@@ -76,7 +76,7 @@ pub fn create<T>(cx: &Context, revision: String, changed: &Live) -> Flow<T> {
         }
         None => {}
     }
-    let since = stamp(cx.started);
+    let since = Time::from(cx.started);
     let name = preflight_copy::name(
         &changed.name,
         &json!([cx.me.object.uid(), revision, cx.started.to_string()]),
@@ -85,7 +85,7 @@ pub fn create<T>(cx: &Context, revision: String, changed: &Live) -> Flow<T> {
         &name,
         &original_engine(cx, changed)?.fields,
         &cx.me.key,
-        &since,
+        since,
     );
     let record = Preflight {
         revision,
@@ -118,7 +118,7 @@ fn follow_operation(cx: &Context, record: &Preflight) -> Flow<()> {
             not_deleted(&error),
         )),
         Some(Progress::Done(_)) | None => {
-            after.pending_create = after.pending_create.map(|_| stamp(cx.view.now));
+            after.pending_create = after.pending_create.map(|_| Time::from(cx.view.now));
             store(cx, after)
         }
     }
@@ -162,7 +162,7 @@ pub fn await_engine(cx: &Context, record: &Preflight) -> Flow<ResourceName> {
 pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Result<(), Condition>> {
     match cx.observed.result_of(SideWrite::ConfigureCopy) {
         Some(Ok(())) => return Ok(Ok(())),
-        Some(Err(error)) if error.is_a_lasting_refusal() && !error.is("ALREADY_EXISTS") => {
+        Some(Err(error)) if error.is_a_lasting_refusal() && !error.is(Code::AlreadyExists) => {
             return Ok(Err(error.clone().into()));
         }
         Some(Err(error)) => {

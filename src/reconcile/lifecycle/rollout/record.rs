@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{last_good, rolled_back};
 use crate::model::api::rollout::{Phase, Replaced, Verification};
 use crate::model::api::status::Status;
-use crate::model::api::time::{self, stamp};
+use crate::model::api::time::Time;
 use crate::model::api::verify::Verify;
 use crate::reconcile::diff::{Change, Desired};
 use crate::reconcile::lifecycle::context::{Context, Flow};
@@ -63,7 +63,7 @@ pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
     }
     followed
         .unverified_since
-        .get_or_insert_with(|| stamp(cx.started));
+        .get_or_insert_with(|| Time::from(cx.started));
     store(cx, followed)
 }
 
@@ -91,7 +91,7 @@ fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) ->
     if !record.replaced.is_empty() || changes.iter().any(|change| change.is_unsent(cx.ledger)) {
         record
             .unverified_since
-            .get_or_insert_with(|| stamp(cx.started));
+            .get_or_insert_with(|| Time::from(cx.started));
     }
     record
 }
@@ -155,8 +155,8 @@ pub fn note_match(cx: &Context, goal: &Desired) -> Flow<()> {
     store(cx, begin(cx, wanted, verify, &[]))
 }
 
-pub fn is_overdue(cx: &Context, since: &str, verify: &Verify) -> bool {
-    time::left(time::parse(since), verify.timeout(), cx.started).is_none()
+pub fn is_overdue(cx: &Context, since: &Time, verify: &Verify) -> bool {
+    since.left_of(verify.timeout(), cx.started).is_none()
 }
 
 /// How long until an edit is undone, or a preflight given up, for want of a verdict.
@@ -166,5 +166,5 @@ pub fn deadline(record: &Status, verify: &Verify, now: Timestamp) -> Option<Dura
     let since = edit
         .and_then(|it| it.unverified_since.as_ref())
         .or(preflight.map(|it| &it.since))?;
-    Some(time::left(time::parse(since), verify.timeout(), now).unwrap_or_default())
+    Some(since.left_of(verify.timeout(), now).unwrap_or_default())
 }

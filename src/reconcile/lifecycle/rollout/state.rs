@@ -3,6 +3,7 @@
 use super::{last_good, record, rollback, rolled_back, verdict};
 use crate::model::api::condition::Reason;
 use crate::model::api::rollout::{Phase, Verification};
+use crate::model::api::time::Time;
 use crate::model::api::verify::Verify;
 use crate::reconcile::diff::Desired;
 use crate::reconcile::lifecycle::context::{Context, Flow};
@@ -42,7 +43,7 @@ impl<'a> Rollout<'a> {
         let (Some(record), Some(verify)) = (stored, &wanted.verify) else {
             return Self::NotStarted;
         };
-        let is_late = |since: &String| record::is_overdue(cx, since, verify);
+        let is_late = |since: &Time| record::is_overdue(cx, since, verify);
         match record.phase {
             // These two must end even if the manifest has moved on.
             Phase::RollingBack => Self::RollingBack(record),

@@ -251,7 +251,7 @@ impl World<'_> {
         let has_new_intent = status
             .pending_create
             .as_ref()
-            .is_some_and(|create| create.time == NOW);
+            .is_some_and(|create| create.time.to_string() == NOW);
         let inherits_an_intent = status.pending_create.is_some() && !self.status(before).holds();
         let origin = status.origin;
         if claims_ready && !was_ready {
