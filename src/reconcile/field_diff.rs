@@ -8,6 +8,7 @@ use serde_json::Value;
 use similar::{ChangeTag, DiffOp, TextDiff};
 
 use crate::model::invisible::{hidden_difference, look_alike, spelled_out};
+use crate::model::schema::field_schema::Merge;
 use crate::reconcile::diff::Change;
 
 /// Longer values get a line diff.
@@ -53,7 +54,7 @@ impl FieldChange {
             new: shown(
                 if change.new.is_null()
                     && !change.field.is_extra()
-                    && !change.field.schema.rules.shared
+                    && change.field.schema.rules.merge != Merge::ByMember
                 {
                     &change.sent
                 } else {

@@ -11,6 +11,7 @@ use super::diff::{Desired, DesiredField};
 use crate::model::api::rollout::{RolledBackEdit, Verification};
 use crate::model::api::status::Status;
 use crate::model::json::digest;
+use crate::model::schema::field_schema::Merge;
 
 /// Format 1 recorded no keys of an extra field. If Google has exactly what was applied, they are all the object's.
 pub fn owns_all_keys(status: &Status, path: &str, current: &Value) -> bool {
@@ -20,7 +21,7 @@ pub fn owns_all_keys(status: &Status, path: &str, current: &Value) -> bool {
 /// Format 2 recorded no keys of a schema or a keyed list, without which a removal would go unseen.
 pub fn lacks_keys(status: &Status, desired: &DesiredField) -> bool {
     let rules = &desired.field.schema.rules;
-    (rules.grows || rules.keyed_by.is_some())
+    (rules.merge == Merge::Document || rules.merge.item_key().is_some())
         && !status.owned_keys.contains_key(&desired.field.path)
 }
 

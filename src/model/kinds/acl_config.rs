@@ -21,7 +21,7 @@ pub fn kind() -> Kind {
 #[derive(JsonSchema)]
 struct Spec {
     /// Who vouches for users.
-    #[schemars(transform = field().whole().never_cleared().costs("The whole location shares this, and it reaches only data stores that are created afterwards."))]
+    #[schemars(transform = field().merge(Merge::Whole).never_cleared().costs("The whole location shares this, and it reaches only data stores that are created afterwards."))]
     idp_config: Option<IdpConfig>,
 }
 

@@ -65,7 +65,7 @@ struct Spec {
     #[schemars(transform = prompt_twin("description"))]
     description_from: Option<TextFrom>,
     /// The agent's picture.
-    #[schemars(transform = field().whole())]
+    #[schemars(transform = field().merge(Merge::Whole))]
     icon: Option<Image>,
     /// An agent built with the Agent Development Kit.
     adk_agent_definition: Option<AdkDefinition>,

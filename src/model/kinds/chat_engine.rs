@@ -30,7 +30,7 @@ struct Spec {
     /// Facts about the app.
     common_config: Option<CommonConfig>,
     /// Its Dialogflow agent. A create needs it, and it is sent only then.
-    #[schemars(transform = field().whole().immutable().write_only())]
+    #[schemars(transform = field().merge(Merge::Whole).immutable().write_only())]
     chat_engine_config: Option<ChatConfig>,
 }
 

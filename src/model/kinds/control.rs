@@ -115,7 +115,7 @@ struct Boost {
     #[schemars(transform = strength())]
     fixed_boost: Option<f32>,
     /// A strength that follows a field's value.
-    #[schemars(transform = field().whole())]
+    #[schemars(transform = field().merge(Merge::Whole))]
     interpolation_boost_spec: Option<Interpolation>,
 }
 

@@ -132,7 +132,7 @@ struct Spec {
     #[schemars(transform = field().fills("params", Source::Secret))]
     params_from: Option<BTreeMap<String, SecretValue>>,
     /// What to take from the source. Each gets a data store. Their names are fixed once created.
-    #[schemars(transform = field().max(100).unordered().never_cleared().appended_to("entityName").masked_as(&["entities.params", "entities.keyPropertyMappings"]))]
+    #[schemars(transform = field().max(100).unordered().never_cleared().merge(Merge::append_only("entityName")).masked_as(&["entities.params", "entities.keyPropertyMappings"]))]
     entities: Option<Vec<Entity>>,
     /// Time between full syncs, from 1800s to 604800s.
     #[schemars(transform = seconds().never_cleared())]
@@ -160,7 +160,7 @@ struct Spec {
     /// The connection that actions use.
     bap_config: Option<BapConfig>,
     /// Where the source is reached.
-    #[schemars(transform = field().keyed_by("key"))]
+    #[schemars(transform = field().merge(Merge::by_item("key")))]
     destination_configs: Option<Vec<Destination>>,
     /// For the mode FEDERATED.
     federated_config: Option<Credentials>,

@@ -110,10 +110,10 @@ struct SiteSearchConfig {
 #[derive(JsonSchema)]
 struct DocumentProcessingConfig {
     /// Turns on chunking. Fixed once created.
-    #[schemars(transform = field().whole().immutable())]
+    #[schemars(transform = field().merge(Merge::Whole).immutable())]
     chunking_config: Option<ChunkingConfig>,
     /// The parser for all file types.
-    #[schemars(transform = field().whole().never_cleared())]
+    #[schemars(transform = field().merge(Merge::Whole).never_cleared())]
     default_parsing_config: Option<ParsingConfig>,
     /// Other parsers for single file types, such as pdf or html.
     #[schemars(transform = field().never_cleared())]

@@ -54,10 +54,10 @@ struct Spec {
     #[schemars(transform = field().never_cleared())]
     subscription_term: Term,
     /// Its first day.
-    #[schemars(transform = field().whole().never_cleared())]
+    #[schemars(transform = field().merge(Merge::Whole).never_cleared())]
     start_date: Date,
     /// Its last day. Google works it out from the term.
-    #[schemars(transform = field().whole().never_cleared().server_filled())]
+    #[schemars(transform = field().merge(Merge::Whole).never_cleared().server_filled())]
     end_date: Option<Date>,
     /// Renews it at its end.
     auto_renew: Option<bool>,

@@ -32,7 +32,7 @@ struct Spec {
     #[schemars(transform = field().never_absent().server_filled())]
     template_metadata: Option<Metadata>,
     /// Google Cloud labels. Keys that are not listed are left alone.
-    #[schemars(transform = field().per_key())]
+    #[schemars(transform = field().merge(Merge::ByKey))]
     labels: Option<BTreeMap<String, String>>,
 }
 
@@ -45,7 +45,7 @@ struct Filters {
     /// Links to malicious sites.
     malicious_uri_filter_settings: Option<Switch>,
     /// Sensitive data.
-    #[schemars(transform = field().whole())]
+    #[schemars(transform = field().merge(Merge::Whole))]
     sdp_settings: Option<SensitiveData>,
 }
 

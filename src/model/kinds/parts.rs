@@ -15,6 +15,7 @@ pub use crate::model::resource::name::ResourceName;
 pub use crate::model::resource::service::Service;
 pub use crate::model::schema::build::define;
 pub use crate::model::schema::field::{FieldAttributes, field, free_object};
+pub use crate::model::schema::field_schema::Merge;
 pub use crate::model::schema::field_schema::{Gives, Source};
 
 pub fn display_name(max: i64) -> FieldAttributes {

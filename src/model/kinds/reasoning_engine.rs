@@ -50,7 +50,7 @@ struct Spec {
     /// A note for administrators.
     description: Option<String>,
     /// Google Cloud labels. Keys that are not listed are left alone; deop adds deop-uid.
-    #[schemars(transform = field().per_key())]
+    #[schemars(transform = field().merge(Merge::ByKey))]
     labels: Option<BTreeMap<String, String>>,
     /// Encryption with a key of your own. Fixed once created.
     #[schemars(transform = field().immutable())]

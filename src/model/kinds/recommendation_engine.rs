@@ -47,7 +47,7 @@ struct MediaConfig {
     #[schemars(transform = field().server_filled())]
     training_state: Option<TrainingState>,
     /// Settings of the model.
-    #[schemars(transform = field().whole())]
+    #[schemars(transform = field().merge(Merge::Whole))]
     engine_features_config: Option<Features>,
 }
 

@@ -38,7 +38,7 @@ fn has_no_fields(schema: &Value) -> bool {
 fn document(other_form: &str) -> FieldAttributes {
     let cost = "Google reindexes every document of the data store, which can take hours or days, and may be billed.";
     field()
-        .grows()
+        .merge(Merge::Document)
         .never_cleared()
         .shown_at(other_form)
         .costs(cost)

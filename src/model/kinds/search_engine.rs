@@ -58,10 +58,10 @@ struct Spec {
     /// Stops Google from keeping search analytics.
     disable_analytics: Option<bool>,
     /// Switches features on or off, such as agent-gallery. Keys that are not listed are left alone.
-    #[schemars(transform = field().per_key())]
+    #[schemars(transform = field().merge(Merge::ByKey))]
     features: Option<BTreeMap<String, FeatureState>>,
     /// Switches models on or off, by model id. Keys that are not listed are left alone.
-    #[schemars(transform = field().per_key())]
+    #[schemars(transform = field().merge(Merge::ByKey))]
     model_configs: Option<BTreeMap<String, ModelState>>,
     /// Knowledge graphs that enrich results.
     knowledge_graph_config: Option<KnowledgeGraphConfig>,

@@ -4,7 +4,7 @@ use schemars::Schema;
 use serde_json::{Value, json};
 
 use crate::model::schema::field_schema::{
-    FieldRules, Gives, RULES, Reference, Source, VALIDATIONS,
+    FieldRules, Gives, Merge, RULES, Reference, Source, VALIDATIONS,
 };
 
 /// Starts the notes on a field: `#[schemars(transform = field().max(128).immutable())]`.
@@ -37,10 +37,6 @@ impl FieldAttributes {
         local,
         /// Part of the cloud name, so the API server refuses an edit.
         identity,
-        /// A message that is owned as one value.
-        whole,
-        /// A map whose keys are owned one by one.
-        per_key,
         /// A top-level message whose fields are known to work as mask paths.
         deep_mask,
         /// Goes on the wire where `--answer-agent-path` says.
@@ -63,10 +59,6 @@ impl FieldAttributes {
         never_cleared,
         /// A map that may hold a credential, and is never shown.
         sensitive,
-        /// A list of strings whose items are owned one by one.
-        shared,
-        /// A JSON Schema that Google adds to, and that no field can be taken from.
-        grows,
         /// A top-level field that goes in the query, not in the body.
         in_query,
         /// A top-level message that is replaced whole, by a PATCH of its own name.
@@ -82,16 +74,9 @@ impl FieldAttributes {
         self.in_query().immutable().write_only()
     }
 
-    /// A list whose items are told apart by this field, so that each can keep what Google has filled in.
-    pub fn keyed_by(mut self, key: &str) -> Self {
-        self.rules.keyed_by = Some(key.into());
+    pub fn merge(mut self, merge: Merge) -> Self {
+        self.rules.merge = merge;
         self
-    }
-
-    /// A keyed list to which Google adds items of its own, and from which none can be taken.
-    pub fn appended_to(mut self, key: &str) -> Self {
-        self.rules.appended_to = Some(key.into());
-        self.keyed_by(key)
     }
 
     /// What the field holds in a resource that Google has just made by itself.

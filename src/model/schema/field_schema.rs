@@ -172,14 +172,13 @@ impl FieldSchema {
     }
 }
 
-/// How a field is owned, compared and sent. Each is set by the [`FieldAttributes`](crate::model::schema::field::Field) method of the same name.
+/// How a field is owned, compared and sent. Each is set by the [`FieldAttributes`](crate::model::schema::field::FieldAttributes) method of the same name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FieldRules {
+    pub merge: Merge,
     pub local: bool,
     pub identity: bool,
-    pub whole: bool,
-    pub per_key: bool,
     pub deep_mask: bool,
     pub answer_agent: bool,
     pub immutable: bool,
@@ -191,14 +190,10 @@ pub struct FieldRules {
     pub server_filled: bool,
     pub never_cleared: bool,
     pub sensitive: bool,
-    pub shared: bool,
-    pub grows: bool,
     pub in_query: bool,
     pub own_method: bool,
     pub never_absent: bool,
     pub cumulative: bool,
-    pub keyed_by: Option<String>,
-    pub appended_to: Option<String>,
     pub initially: Option<Value>,
     pub masked_as: Vec<String>,
     pub removed_by: Option<String>,
@@ -212,6 +207,58 @@ pub struct FieldRules {
     pub link: Option<Reference>,
     /// The pattern in words, for error messages.
     pub form: Option<String>,
+}
+
+/// How a manifest's value merges with Google's, and so which parts of it an object owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Merge {
+    /// A message is owned field by field, and any other value as a whole.
+    #[default]
+    ByField,
+    /// A message that is owned as one value.
+    Whole,
+    /// A map whose keys are owned one by one.
+    ByKey,
+    /// The members of a role, which are owned one by one.
+    ByMember,
+    /// A JSON Schema that Google adds to, and that no field can be taken from.
+    Document,
+    /// A list whose items are told apart by this field, so that each can keep what Google has filled in.
+    ByItem { key: String, is_append_only: bool },
+}
+
+impl Merge {
+    pub fn by_item(key: &str) -> Self {
+        Self::ByItem {
+            key: key.into(),
+            is_append_only: false,
+        }
+    }
+
+    /// Google adds items of its own, and none can be taken out.
+    pub fn append_only(key: &str) -> Self {
+        Self::ByItem {
+            key: key.into(),
+            is_append_only: true,
+        }
+    }
+
+    pub fn item_key(&self) -> Option<&str> {
+        match self {
+            Self::ByItem { key, .. } => Some(key),
+            _ => None,
+        }
+    }
+
+    pub fn is_append_only(&self) -> bool {
+        matches!(
+            self,
+            Self::ByItem {
+                is_append_only: true,
+                ..
+            }
+        )
+    }
 }
 
 /// A field that stands for its sibling `fills`, whose value comes from somewhere else.

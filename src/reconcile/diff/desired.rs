@@ -14,6 +14,7 @@ use crate::model::api::verify::{self, Verify};
 use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::grant::Grant;
 use crate::model::resource::kind::Kind;
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 use crate::model::text::url_password;
 
@@ -83,24 +84,21 @@ impl DesiredField {
     /// The parts that are owned one by one, so that the removal of one can be told from what others have added.
     pub fn keys(&self) -> Vec<String> {
         let rules = &self.field.schema.rules;
-        if self.field.is_extra() {
-            extra::keys(&self.value)
-        } else if rules.grows {
-            document::parse(&self.value)
+        match rules.merge {
+            _ if self.field.is_extra() => extra::keys(&self.value),
+            Merge::Document => document::parse(&self.value)
                 .as_ref()
                 .map(document::keys)
-                .unwrap_or_default()
-        } else if rules.shared {
-            items(&self.value)
+                .unwrap_or_default(),
+            Merge::ByMember => items(&self.value)
                 .iter()
                 .map(|item| text(item).into())
-                .collect()
-        } else if rules.keyed_by.is_some() {
-            keyed::keys(self.field.schema, &self.value)
-        } else if rules.removed_by.is_some() {
-            entries(&self.value).map(|(key, _)| key.clone()).collect()
-        } else {
-            Vec::new()
+                .collect(),
+            Merge::ByItem { .. } => keyed::keys(self.field.schema, &self.value),
+            _ if rules.removed_by.is_some() => {
+                entries(&self.value).map(|(key, _)| key.clone()).collect()
+            }
+            Merge::ByField | Merge::Whole | Merge::ByKey => Vec::new(),
         }
     }
 }

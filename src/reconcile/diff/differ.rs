@@ -13,6 +13,7 @@ use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
 use crate::model::resource::policy::{holders, member_key};
 use crate::model::resource::projects::Projects;
+use crate::model::schema::field_schema::Merge;
 use crate::reconcile::migration;
 
 pub struct Differ<'a> {
@@ -57,10 +58,10 @@ impl<'a> Differ<'a> {
         }
         let value = self.raised(field, &wanted.value);
         let change = self.change(field, &value, cause);
-        if field.schema.rules.grows {
+        if field.schema.rules.merge == Merge::Document {
             return self.of_document(change);
         }
-        if field.schema.rules.appended_to.is_some() && wanted.compared {
+        if field.schema.rules.merge.is_append_only() && wanted.compared {
             let dropped = keyed::dropped(field.schema, &value, &change.old, &change.earlier_keys);
             let paths = dropped.iter().map(|key| format!("{}[{key}]", field.path));
             self.unclearable.extend(paths);
@@ -215,7 +216,7 @@ impl<'a> Differ<'a> {
         let rules = &field.schema.rules;
         let mut change = Change::plain(field, cause, current, new);
         change.earlier_keys = self.owned_keys(&field.path, &Value::Null);
-        if rules.shared {
+        if rules.merge == Merge::ByMember {
             return self.among_other_members(change, items(current));
         }
         if !self.owns(&field.path) {
@@ -223,7 +224,7 @@ impl<'a> Differ<'a> {
         }
         if field.is_extra() && current.is_object() && (new.is_object() || new.is_null()) {
             self.spare_undeclared_keys(&mut change, current);
-        } else if rules.keyed_by.is_some() {
+        } else if rules.merge.item_key().is_some() {
             change.sent =
                 keyed::with_googles_parts(field.schema, change.sent, current, &change.earlier_keys);
         }

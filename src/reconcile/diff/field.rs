@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
 
 /// The choices about the wire format that Google has not settled.
@@ -53,7 +54,8 @@ impl std::fmt::Debug for Field {
 }
 
 fn has_fields(schema: &FieldSchema) -> bool {
-    schema.rules.per_key || (schema.is_message() && !schema.rules.whole)
+    schema.rules.merge == Merge::ByKey
+        || (schema.is_message() && schema.rules.merge != Merge::Whole)
 }
 
 impl Field {
@@ -88,7 +90,7 @@ impl Field {
             let rules = &field.schema.rules;
             field.immutable |= rules.immutable;
             field.write_only |= rules.write_only;
-            field.refills |= rules.server_filled || rules.per_key;
+            field.refills |= rules.server_filled || rules.merge == Merge::ByKey;
             if !field.schema.is_sent() || has_fields(field.schema) != rest.is_some() {
                 return None;
             }
@@ -97,7 +99,7 @@ impl Field {
             };
             // A map's key may hold dots, as model ids do.
             let key;
-            (key, rest) = if rules.per_key {
+            (key, rest) = if rules.merge == Merge::ByKey {
                 (below, None)
             } else {
                 split(below)

@@ -6,7 +6,7 @@ use crate::model::json::{items, text};
 use crate::model::schema::field_schema::FieldSchema;
 
 fn key_of<'a>(list: &FieldSchema, item: &'a Value) -> &'a str {
-    text(&item[list.rules.keyed_by.as_deref().unwrap_or_default()])
+    text(&item[list.rules.merge.item_key().unwrap_or_default()])
 }
 
 fn filled_fields(list: &FieldSchema) -> impl Iterator<Item = &String> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::document;
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path, entries, items, size};
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{FREE, FieldSchema};
 use crate::model::text::shorten;
 
@@ -78,7 +79,8 @@ impl Walk {
         value: &Value,
         in_document: bool,
     ) -> Result<(), String> {
-        let in_document = in_document || schema.rules.grows || schema.rules.json_text;
+        let in_document =
+            in_document || schema.rules.merge == Merge::Document || schema.rules.json_text;
         let keys = value.as_object().map_or(0, serde_json::Map::len);
         self.values += 1 + keys;
         if self.values > MAX_VALUES {
@@ -86,7 +88,7 @@ impl Walk {
                 "takes the spec over the limit of {MAX_VALUES} keys and values; shorten it"
             ));
         }
-        if schema.rules.grows {
+        if schema.rules.merge == Merge::Document {
             excess_in_schema(value).map_or(Ok(()), Err)?;
         }
         if in_document {

@@ -8,6 +8,7 @@ use super::field::Wiring;
 use crate::model::json::{Path, entries, items, text};
 use crate::model::patterns;
 use crate::model::resource::kind::Kind;
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema};
 use crate::model::text::{camel_case, nearest};
 
@@ -45,7 +46,7 @@ pub fn validation_errors(
         .spec()
         .properties
         .iter()
-        .filter(|(_, schema)| schema.rules.grows)
+        .filter(|(_, schema)| schema.rules.merge == Merge::Document)
     {
         if document::parse(&spec[field]).is_none() {
             errors.push((
@@ -123,10 +124,12 @@ fn ignore_error(mut schema: &FieldSchema, spec: &Value, path: &str) -> Option<St
     }
     let mut above = "";
     for (depth, key) in path.split('.').enumerate() {
-        if schema.rules.per_key || (above == EXTRA_FIELDS && depth + 1 == path.split('.').count()) {
+        if schema.rules.merge == Merge::ByKey
+            || (above == EXTRA_FIELDS && depth + 1 == path.split('.').count())
+        {
             return None;
         }
-        if !schema.is_message() || schema.rules.whole {
+        if !schema.is_message() || schema.rules.merge == Merge::Whole {
             return Some(format!(
                 "{above} is managed as one value; end the path there"
             ));

@@ -15,6 +15,7 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::methods::Read;
 use crate::model::resource::policy::member_key;
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{self, EXTRA_FIELDS, FREE, FieldSchema};
 use crate::model::text::camel_case;
 use crate::reconcile::diff::{Field, Wiring, is_zero};
@@ -129,11 +130,13 @@ pub fn as_held(kind: &Kind, resource: &Value) -> Value {
             held.get(name).cloned(),
             json::get(&held, &shown_at).cloned(),
         ) {
-            (Some(value), None) if !schema.rules.grows => json::set(&mut held, &shown_at, value),
-            (None, Some(Value::String(document))) if schema.rules.grows => {
+            (Some(value), None) if schema.rules.merge != Merge::Document => {
+                json::set(&mut held, &shown_at, value)
+            }
+            (None, Some(Value::String(document))) if schema.rules.merge == Merge::Document => {
                 held[name] = serde_json::from_str(&document).unwrap_or_default();
             }
-            (None, Some(document)) if schema.rules.grows => {
+            (None, Some(document)) if schema.rules.merge == Merge::Document => {
                 held[name] = document.to_string().into()
             }
             (None, Some(value)) => held[name] = value,

@@ -9,6 +9,7 @@ use crate::model::api::condition::Condition;
 use crate::model::api::status::Status;
 use crate::model::json;
 use crate::model::resource::kind::Kind;
+use crate::model::schema::field_schema::Merge;
 use crate::reconcile::diff::references::{Need, Text};
 use crate::reconcile::diff::{Desired, DesiredField, Field, part};
 use crate::reconcile::manifest_values::as_written;
@@ -49,7 +50,7 @@ pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> 
                 .unwrap_or_default();
             value = part(&value, &[declared, owned].concat());
         }
-        if field.schema.rules.shared {
+        if field.schema.rules.merge == Merge::ByMember {
             let owned = record
                 .owned_keys
                 .get(&field.path)

@@ -13,6 +13,7 @@ use crate::model::resource::live::{Live, Progress};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{holders, member_keys};
 use crate::model::resource::request::Request;
+use crate::model::schema::field_schema::Merge;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -272,7 +273,7 @@ impl Update {
 }
 
 fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
-    if change.field.schema.rules.shared {
+    if change.field.schema.rules.merge == Merge::ByMember {
         return &member_keys(&change.new)
             & &(&holders(items(&change.sent)) - &holders(items(&change.old)));
     }
@@ -295,7 +296,7 @@ impl Edit {
         let compared = desired.is_compared(field);
         let mut keys_meanwhile = change.earlier_keys.clone();
         // A member that it adds is in `granted`, and one that was there is not this object's before the write lands.
-        let new_keys = wanted.filter(|_| !field.schema.rules.shared);
+        let new_keys = wanted.filter(|_| field.schema.rules.merge != Merge::ByMember);
         let new_keys = new_keys.map(DesiredField::keys).unwrap_or_default();
         let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
         keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));

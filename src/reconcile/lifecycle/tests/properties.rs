@@ -6,6 +6,7 @@ use super::*;
 use crate::model::api::status::Origin;
 use crate::model::json::{self, segments};
 use crate::model::kinds;
+use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
 use crate::model::testing::seeded;
 use crate::reconcile::diff::Bounds;
@@ -58,7 +59,7 @@ fn random_desired(kind: &'static Kind, random: &mut fastrand::Rng) -> Desired {
     desired.fields.retain(|_, wanted| {
         !wanted.field.immutable
             && !wanted.field.write_only
-            && wanted.field.schema.rules.appended_to.is_none()
+            && !wanted.field.schema.rules.merge.is_append_only()
     });
     desired
 }
@@ -187,10 +188,10 @@ fn every_leaf_of_every_schema_has_a_slot() {
             .filter(|(_, member)| member.is_sent())
         {
             match () {
-                () if member.rules.per_key || name == EXTRA_FIELDS => {
+                () if member.rules.merge == Merge::ByKey || name == EXTRA_FIELDS => {
                     paths.push(format!("{prefix}{name}.key"))
                 }
-                () if member.is_message() && !member.rules.whole => {
+                () if member.is_message() && member.rules.merge != Merge::Whole => {
                     leaves(member, &format!("{prefix}{name}."), paths)
                 }
                 () => paths.push(format!("{prefix}{name}")),
