@@ -13,7 +13,6 @@ use crate::model::resource::address::{Naming, Parent};
 use crate::model::resource::error::Code;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::model::resource::name::{BadName, ResourceName};
 use crate::model::resource::policy;
 use crate::model::resource::request::{Listing, Request};
@@ -291,7 +290,7 @@ async fn read_connectors(
 }
 
 async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result<Vec<Live>, Error> {
-    if kind.methods.read == Read::Policy {
+    if kind.is_iam_binding() {
         return Ok(policy::bindings(
             kind,
             parent,

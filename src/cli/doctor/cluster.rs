@@ -40,7 +40,7 @@ pub async fn check(client: &Client) -> Vec<Check> {
     let crds = match stored {
         Ok(stored) => {
             // The chart brings the CRDs, unless some are there from elsewhere.
-            let is_first_install = stored.is_empty() && operator.mend.as_deref() == Some(install);
+            let is_first_install = stored.is_empty() && operator.fix.as_deref() == Some(install);
             let use_helm = upgrade.is_some() || is_first_install;
             crds(
                 &stored,
@@ -106,7 +106,7 @@ fn has_fields_of(stored: &Value, own: &Value) -> bool {
             .is_none_or(|item| has_fields_of(&stored["items"], item))
 }
 
-fn crds(stored: &[CustomResourceDefinition], mend: &str) -> Check {
+fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Check {
     let fault = |definition: &Definition| {
         let Some(stored) = stored
             .iter()
@@ -124,7 +124,7 @@ fn crds(stored: &[CustomResourceDefinition], mend: &str) -> Check {
         0 => Verdict::Ok.of("CRDs", format!("All {} are current.", stored.len())),
         _ => Verdict::Problem
             .of("CRDs", format!("{}.", listed(faults)))
-            .mended_by(mend),
+            .fixed_by(fix),
     }
 }
 
@@ -162,7 +162,7 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
         .await?;
     let Some(deployment) = deployments.iter().next() else {
         let check = Verdict::Problem.of("Operator", "No Deployment or Lease of deop was found.");
-        return Ok(check.mended_by(install));
+        return Ok(check.fixed_by(install));
     };
     let (namespace, name) = (
         deployment.namespace().unwrap_or_default(),
@@ -183,7 +183,7 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
                     "Operator",
                     format!("The Deployment {namespace}/{name} has no ready pod."),
                 )
-                .mended_by(format!("kubectl -n {namespace} logs deployment/{name}")),
+                .fixed_by(format!("kubectl -n {namespace} logs deployment/{name}")),
         },
     )
 }
@@ -211,10 +211,10 @@ async fn argo_cd(client: &Client) -> kube::Result<Check> {
                 "It has no health script for {}, so it takes them as healthy at once.",
                 listed(missing)
             );
-            let mend = format!(
+            let fix = format!(
                 "kubectl -n {namespace} patch configmap argocd-cm --patch-file integrations/argocd/argocd-cm.yaml"
             );
-            return Ok(Verdict::Problem.of("Argo CD", message).mended_by(mend));
+            return Ok(Verdict::Problem.of("Argo CD", message).fixed_by(fix));
         }
     }
     Ok(Verdict::Ok.of(

@@ -72,16 +72,16 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 /// Checks in a row that one command mends show it once.
 fn lines(checks: &[Check]) -> String {
     let mut out = String::new();
-    for alike in checks.chunk_by(|one, next| one.mend == next.mend) {
+    for alike in checks.chunk_by(|one, next| one.fix == next.fix) {
         for check in alike {
             let result = format!("{:?}", check.result).to_lowercase();
             out += &format!("{result:<8} {}: {}\n", check.name, one_line(&check.message));
         }
         out.extend(
             alike[0]
-                .mend
+                .fix
                 .iter()
-                .map(|mend| format!("         $ {}\n", one_line(mend))),
+                .map(|fix| format!("         $ {}\n", one_line(fix))),
         );
     }
     out

@@ -120,15 +120,12 @@ async fn api(google: &Client, project: &str, location: &str, probe: &Kind, lack:
     let listing = probe.listing(&parent).expect("it can be listed");
     match google.json(&listing.first_page).await {
         Ok(_) => Verdict::Ok.of(&name, "It is on."),
-        Err(Error::Api {
-            reason, message, ..
-        }) if reason == "SERVICE_DISABLED" && !message.contains("quota project") => lack
+        Err(error) if error.lacks_a_quota_project() => failure(lack, &name, error).fixed_by(
+            format!("gcloud auth application-default set-quota-project {project}"),
+        ),
+        Err(error) if error.is_of_a_disabled_api() => lack
             .of(&name, "It is off.")
-            .mended_by(format!("gcloud services enable {host} --project {project}")),
-        Err(error) if error.to_string().contains("quota project") => failure(lack, &name, error)
-            .mended_by(format!(
-                "gcloud auth application-default set-quota-project {project}"
-            )),
+            .fixed_by(format!("gcloud services enable {host} --project {project}")),
         Err(error) => failure(lack, &name, error),
     }
 }
@@ -151,12 +148,12 @@ async fn lacking(google: &Client, project: &str, member: &str, needs: &[Need]) -
         Ok::<_, Error>(missing.cloned().collect::<Vec<_>>())
     };
     if let Err(error) = test(&needs[0]).await {
-        let mend = format!(
+        let fix = format!(
             "gcloud services enable cloudresourcemanager.googleapis.com --project {project}"
         );
-        let is_off = matches!(&error, Error::Api { reason, .. } if reason == "SERVICE_DISABLED");
+        let is_off = error.is_of_a_disabled_api();
         return vec![Check {
-            mend: is_off.then_some(mend),
+            fix: is_off.then_some(fix),
             ..failure(Verdict::Problem, "Permissions", error)
         }];
     }
@@ -175,7 +172,7 @@ async fn lacking(google: &Client, project: &str, member: &str, needs: &[Need]) -
             Ok(missing) => checks.push(
                 need.lack
                     .of(&name, format!("Missing: {}.", missing.join(", ")))
-                    .mended_by(grant),
+                    .fixed_by(grant),
             ),
             Err(error) => checks.push(failure(Verdict::Warning, &name, error)),
         }

@@ -15,7 +15,8 @@ pub struct Check {
     pub result: Verdict,
     pub message: String,
     /// A command, or what else to do.
-    pub mend: Option<String>,
+    #[serde(rename = "mend")]
+    pub fix: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -33,15 +34,15 @@ impl Verdict {
             name: name.into(),
             result: self,
             message: message.into(),
-            mend: None,
+            fix: None,
         }
     }
 }
 
 impl Check {
-    fn mended_by(self, mend: impl Into<String>) -> Self {
+    fn fixed_by(self, fix: impl Into<String>) -> Self {
         Self {
-            mend: Some(mend.into()),
+            fix: Some(fix.into()),
             ..self
         }
     }

@@ -14,7 +14,6 @@ use serde_json::{Map, Value, json};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::manifest_values::{self as values, LeftOut};
 pub use app::app_of;
@@ -46,7 +45,7 @@ impl Found {
     /// The fields of its spec, but for those that say which resource it is; and what they lack.
     fn fields(&self, wiring: &Wiring) -> (Map<String, Value>, LeftOut) {
         let mut resource = inputs::with_inputs(self.kind, &self.live.fields);
-        if self.kind.methods.read == Read::Policy {
+        if self.kind.is_iam_binding() {
             // A binding's role says which one it is, and its other fields are deop's own.
             resource = json!({"members": resource["members"]});
         }

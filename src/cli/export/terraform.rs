@@ -15,7 +15,6 @@ use crate::model::json::{items, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::model::resource::name::{ResourceName, is_project};
 use crate::model::resource::policy;
 use crate::model::text::camel_case;
@@ -262,7 +261,7 @@ impl Instance {
     fn grants(&self) -> Result<Vec<Found>, Obstacle> {
         let kind = kinds::ALL
             .iter()
-            .find(|kind| kind.methods.read == Read::Policy)
+            .find(|kind| kind.is_iam_binding())
             .expect("there is a kind for grants");
         let holder = self
             .policy_holder()

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Finding, Severity};
+use super::{Finding, Folder, Severity};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -45,13 +45,17 @@ pub fn read_text(path: &Path) -> Result<String, String> {
 }
 
 fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec<PathBuf> {
-    let mut say = |severity, path: &Path, message: String| {
-        findings.push(Finding::in_file(
-            severity,
-            &path.display().to_string(),
-            None,
-            message,
-        ))
+    let mut say = |cause: Option<Folder>, path: &Path, message: String| {
+        let severity = if cause == Some(Folder::NotRead) {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        let finding = Finding::in_file(severity, &path.display().to_string(), None, message);
+        findings.push(Finding {
+            folder: cause,
+            ..finding
+        });
     };
     let mut found = Vec::new();
     for entry in WalkDir::new(folder)
@@ -60,7 +64,7 @@ fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec
         .sort_by_file_name()
     {
         match entry.map(walkdir::DirEntry::into_path) {
-            Err(error) => say(Severity::Error, folder, format!("can't be listed: {error}")),
+            Err(error) => say(None, folder, format!("can't be listed: {error}")),
             Ok(path) if path.is_dir() => {
                 if !recursive
                     && !path
@@ -68,7 +72,7 @@ fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec
                         .is_some_and(|name| name.to_string_lossy().starts_with('.'))
                 {
                     say(
-                        Severity::Warning,
+                        Some(Folder::NotRead),
                         &path,
                         "this folder was not read; add -R to read it".into(),
                     );
@@ -83,7 +87,7 @@ fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec
     }
     if found.is_empty() {
         say(
-            Severity::Error,
+            Some(Folder::Empty),
             folder,
             "holds no .yaml, .yml or .json file; check the path".into(),
         );

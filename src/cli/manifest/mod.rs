@@ -78,7 +78,7 @@ pub enum Severity {
 }
 
 /// The fields of `deop validate -o json`.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub severity: Severity,
     pub file: String,
@@ -87,6 +87,15 @@ pub struct Finding {
     pub object: Option<String>,
     pub field: Option<String>,
     pub message: String,
+    #[serde(skip)]
+    pub folder: Option<Folder>,
+}
+
+/// Why a folder gave no file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Folder {
+    Empty,
+    NotRead,
 }
 
 impl Finding {
@@ -103,6 +112,7 @@ impl Finding {
             object: None,
             field: None,
             message: message.into(),
+            folder: None,
         }
     }
 }

@@ -52,8 +52,7 @@ impl ManifestSet {
     pub(super) fn warn_of_shared_resources(&mut self) {
         let (mut owners, mut findings) = (HashMap::new(), Vec::new());
         for (key, written) in &self.objects {
-            let manages =
-                written.errors.is_empty() && written.manifest.spec["managementPolicy"] != "Observe";
+            let manages = written.errors.is_empty() && !written.manifest.observes();
             let Some(name) = self.cloud_name(key).ok().filter(|_| manages) else {
                 continue;
             };

@@ -81,6 +81,7 @@ impl ManifestSet {
                     ),
                     field: Some(shorten(&path.to_string(), 500)),
                     message: shorten(&message, report::MAX_MESSAGE_BYTES),
+                    folder: None,
                 }
             },
         ));

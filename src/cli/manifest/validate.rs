@@ -107,14 +107,13 @@ impl Validator {
                     .filter(|finding| finding.class == Class::UnknownField),
             );
         }
-        // A list over its limit could make a rule slow, and may be among the findings that were dropped.
-        // A name's fault needs no second message.
-        let unfit = |finding: &conform::Finding| {
-            finding.message.contains(" items; cut it")
-                || finding.path == Path::parse("metadata.name")
-        };
+        // A list over its limit could make a rule slow, and an invalid name needs no second message.
+        let is_unfit = conform::has_a_long_list(definition.spec(), &object["spec"])
+            || findings
+                .iter()
+                .any(|finding| finding.path == Path::parse("metadata.name"));
         let errors = findings.iter().filter(|it| it.class != Class::Warning);
-        if errors.count() < conform::MAX_FINDINGS && !findings.iter().any(unfit) {
+        if errors.count() < conform::MAX_FINDINGS && !is_unfit {
             let already_refused = findings
                 .iter()
                 .any(|finding| finding.class == Class::Invalid);

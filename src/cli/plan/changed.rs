@@ -31,8 +31,8 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
         !affected.contains(key)
             && !manifest.kind.address.is_assigned()
             && manifest.kind.foresee.is_none()
-            && manifest.spec["suspend"] != true
-            && manifest.spec["managementPolicy"] != "Observe"
+            && !manifest.is_suspended()
+            && !manifest.observes()
     };
     files.objects.retain(|key, _| needed.contains(key));
     let scenery = files
@@ -122,10 +122,8 @@ fn affected_by<'a>(
 
 fn may_write(side: &ManifestSet, key: &ObjectKey) -> bool {
     side.objects.get(key).is_some_and(|written| {
-        let spec = &written.manifest.spec;
-        written.errors.is_empty()
-            && spec["suspend"] != true
-            && spec["managementPolicy"] != "Observe"
+        let manifest = &written.manifest;
+        written.errors.is_empty() && !manifest.is_suspended() && !manifest.observes()
     })
 }
 

@@ -14,7 +14,6 @@ use crate::model::kinds;
 use crate::model::resource::grant::read_policy;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Update;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy;
 use crate::model::resource::request::{Listing, Request};
@@ -253,7 +252,7 @@ impl<'a> Cloud<'a> {
                     .or_else(|| self.unknown_name(kind, &creation.parent));
                 return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
             }
-            (Intent::Update(_), _) if kind.methods.update == Update::Policy => {
+            (Intent::Update(_), _) if kind.is_iam_binding() => {
                 self.put_policy(kind, read.ok_or_else(not_found)?, body);
             }
             (Intent::Update(update), _) => {

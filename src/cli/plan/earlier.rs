@@ -7,7 +7,7 @@ use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::dry_run::{PlannedObject, Presence};
-use crate::cli::manifest::{Finding, ManifestSet, Severity};
+use crate::cli::manifest::{Finding, Folder, ManifestSet, Severity};
 use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::{Object, ObjectKey};
@@ -112,9 +112,9 @@ impl PriorState {
         };
         let hides_objects = |finding: &&Finding| match finding.severity {
             // A folder is empty before its first pull request.
-            Severity::Error => !finding.message.starts_with("holds no"),
+            Severity::Error => finding.folder != Some(Folder::Empty),
             // All its objects may be in the folders that were passed over.
-            Severity::Warning => base.checked == 0 && finding.message.contains("add -R"),
+            Severity::Warning => base.checked == 0 && finding.folder == Some(Folder::NotRead),
         };
         let of_files = base.findings.iter().filter(|it| it.object.is_none());
         of_files
@@ -122,11 +122,7 @@ impl PriorState {
             .map(|finding| {
                 let finding = Finding {
                     severity: Severity::Error,
-                    file: finding.file.clone(),
-                    line: finding.line,
-                    object: None,
-                    field: finding.field.clone(),
-                    message: finding.message.clone(),
+                    ..finding.clone()
                 };
                 format!("--base: {finding}")
             })

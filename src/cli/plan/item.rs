@@ -273,7 +273,7 @@ impl Item {
                     if scene
                         .desired
                         .as_ref()
-                        .is_some_and(|it| it.kind.methods.update == Update::Policy)
+                        .is_some_and(|it| it.kind.is_iam_binding())
                         && !scene.writes.is_empty() => {}
                 EventReason::Adopted => self.action = Effect::Adopt,
                 EventReason::TookOver => self.action = Effect::Move,

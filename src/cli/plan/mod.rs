@@ -346,7 +346,7 @@ fn add_caveats(item: &mut Item, actor: &PlannedObject, scene: &Scene, earlier: &
     }
     match earlier {
         PriorState::Base(_)
-            if item.action == Effect::Delete && spec["deletionPolicy"].is_null() =>
+            if item.action == Effect::Delete && actor.manifest.deletion_policy().is_none() =>
         {
             let note = match actor.manifest.kind.methods.update {
                 Update::Policy => {

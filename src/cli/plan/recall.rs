@@ -76,13 +76,13 @@ impl Recall<'_> {
             .await;
         actor.manifest.spec["managementPolicy"] = json!("Observe");
         actor.manifest.spec["suspend"] =
-            json!(planned.is_some_and(|written| written.manifest.spec["suspend"] == true));
+            json!(planned.is_some_and(|written| written.manifest.is_suspended()));
         let Scene { outcome, .. } = dry_run.play(key, &mut actor, Until::TheEnd).await;
         dry_run.make_usable(key, &mut actor);
         let is_absent = outcome
             .as_ref()
             .is_some_and(|outcome| outcome.reason == Reason::NotFound);
-        if is_absent || manifest.spec["managementPolicy"] == "Observe" {
+        if is_absent || manifest.observes() {
             return Ok(Status::default());
         }
         let Some((name, desired)) = actor.status.name().zip(resolved.desired) else {

@@ -206,7 +206,7 @@ fn way_to_keep(old: &Candidate, new: &Candidate) -> (Option<String>, String) {
         let quote = if is_a_number { "\"" } else { "" };
         steps.push(format!("set id: {quote}{id}{quote} in its spec"));
     }
-    if new.manifest.spec["adoptionPolicy"] == "Never" {
+    if !new.manifest.adopts() {
         steps.push("set adoptionPolicy: Adopt".into());
     }
     let advice = match id {

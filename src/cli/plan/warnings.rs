@@ -8,10 +8,10 @@ use super::cloud::Cloud;
 use super::dry_run::{PlannedObject, Presence, Scene};
 use super::earlier::PriorState;
 use super::item::{Effect, Item};
+use crate::model::api::spec::DeletionPolicy;
 use crate::model::invisible;
 use crate::model::json::{self, items, text};
 use crate::model::resource::kind::{Holds, Kind};
-use crate::model::resource::methods::Read;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::Change;
 use crate::reconcile::field_diff::FieldChange;
@@ -56,10 +56,6 @@ impl Outcome<'_> {
 
     fn kind(&self) -> &'static Kind {
         self.actor.manifest.kind
-    }
-
-    fn is_a_grant(&self) -> bool {
-        self.kind().methods.read == Read::Policy
     }
 
     fn role(&self) -> Option<&str> {
@@ -112,7 +108,8 @@ impl Outcome<'_> {
             return vec!["It is deleted along with what it lives under.".into()];
         }
         let last = self.scenes.last();
-        let Some(last) = last.filter(|_| item.action == Effect::Delete && !self.is_a_grant())
+        let Some(last) =
+            last.filter(|_| item.action == Effect::Delete && !self.kind().is_iam_binding())
         else {
             return Vec::new();
         };
@@ -165,7 +162,7 @@ impl Outcome<'_> {
 
     async fn left_open(&self, name: &ResourceName) -> Vec<String> {
         let (kind, spec) = (self.kind(), &self.actor.manifest.spec);
-        let can_be_public = self.is_a_grant() || kind.public_switch.is_some();
+        let can_be_public = self.kind().is_iam_binding() || kind.public_switch.is_some();
         let read = kind.read_request(name, self.role());
         let Some(read) = read.filter(|_| can_be_public) else {
             return Vec::new();
@@ -177,7 +174,7 @@ impl Outcome<'_> {
             Err(_) => self.public_access(spec),
         };
         let is_closed_by_a_guess = self.earlier.cluster().is_none()
-            && spec["deletionPolicy"] != "Delete"
+            && self.actor.manifest.deletion_policy() != Some(DeletionPolicy::Delete)
             && self.sent_changes().next().is_some();
         let unsure = self.public_access(spec).into_iter();
         let unsure = unsure.filter(|how| is_closed_by_a_guess && !left.contains(how));

@@ -150,6 +150,15 @@ impl Error {
             || matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
     }
 
+    pub fn is_of_a_disabled_api(&self) -> bool {
+        matches!(self, Self::Api { reason, .. } if reason == "SERVICE_DISABLED")
+    }
+
+    /// Google gives this the reason of a disabled API, so only its message tells the two apart.
+    pub fn lacks_a_quota_project(&self) -> bool {
+        matches!(self, Self::Api { message, .. } if message.contains("quota project"))
+    }
+
     fn message_mut(&mut self) -> Option<&mut String> {
         match self {
             Self::Api { message, .. }

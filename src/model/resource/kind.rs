@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::address::{Address, Parent};
 use super::grant::Grant;
 use super::health::Health;
-use super::methods::{Create, Methods};
+use super::methods::{Create, Methods, Read};
 use super::name::ResourceName;
 use crate::model::schema::Definition;
 
@@ -148,6 +148,11 @@ impl Kind {
     pub fn matches(&self, resource: &Value) -> bool {
         self.marker
             .is_none_or(|(field, value)| resource[field] == value)
+    }
+
+    /// Whether its resource is some members of a role in its parent's IAM policy.
+    pub fn is_iam_binding(&self) -> bool {
+        self.methods.read == Read::Policy
     }
 
     pub fn is_built_in(&self, resource: &Value) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::json::{Key, Path};
+use crate::model::json::{Key, Path, entries, items};
 use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
 use crate::model::text::{camel_case, nearest, shorten};
 
@@ -32,6 +32,17 @@ pub fn conform(schema: &FieldSchema, value: &mut Value, path: &Path) -> Vec<Find
     };
     findings.visit(schema, value);
     findings.all
+}
+
+/// Whether a list at any depth has more items than its schema allows.
+pub fn has_a_long_list(schema: &FieldSchema, value: &Value) -> bool {
+    let mut members =
+        entries(value).filter_map(|(key, member)| Some((schema.member(key)?, member)));
+    schema.max_size.is_some_and(|max| items(value).len() > max)
+        || items(value)
+            .iter()
+            .any(|item| has_a_long_list(schema.item(), item))
+        || members.any(|(schema, member)| has_a_long_list(schema, member))
 }
 
 struct Findings {

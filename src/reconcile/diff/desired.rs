@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::field::{Field, Wiring};
 use super::secrets::{Fingerprints, OtherDigests, digest_of};
 use super::{document, extra, keyed};
 use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::spec::Common;
+use crate::model::api::spec::{AdoptionPolicy, Common, DeletionPolicy, ManagementPolicy};
 use crate::model::api::verify::{self, Verify};
 use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::grant::Grant;
@@ -58,6 +59,27 @@ impl Manifest {
         project
             .as_str()
             .map_or_else(|| project.to_string(), String::from)
+    }
+
+    pub fn observes(&self) -> bool {
+        self.policy("managementPolicy") == Some(ManagementPolicy::Observe)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.policy("suspend") == Some(true)
+    }
+
+    pub fn adopts(&self) -> bool {
+        self.policy("adoptionPolicy") != Some(AdoptionPolicy::Never)
+    }
+
+    pub fn deletion_policy(&self) -> Option<DeletionPolicy> {
+        self.policy("deletionPolicy")
+    }
+
+    /// One field can be read even where the rest of the spec is invalid.
+    fn policy<T: DeserializeOwned>(&self, field: &str) -> Option<T> {
+        T::deserialize(&self.spec[field]).ok()
     }
 
     pub fn common(&self) -> Result<Common, Condition> {

@@ -9,7 +9,6 @@ use crate::model::json::{items, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::model::resource::policy::{member_key, member_keys};
 use crate::model::resource::projects::Projects;
 use crate::model::text::shorten;
@@ -227,7 +226,7 @@ const DISPUTED: &str =
 
 /// Each member who gains a role is a new grant, even under a rule that reads only the role.
 fn with_only_new_members(kind: &Kind, before: &Value, after: &Value) -> Option<Value> {
-    if kind.methods.read != Read::Policy {
+    if !kind.is_iam_binding() {
         return None;
     }
     let known = member_keys(&before["members"]);

@@ -13,7 +13,6 @@ use crate::model::json::{self, entries, segments, text};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::model::resource::policy::member_key;
 use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{self, EXTRA_FIELDS, FREE, FieldSchema};
@@ -35,7 +34,7 @@ pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
     }
     let mut texts = vec!["name", "createTime", "updateTime"];
     texts.extend(kind.marker.map(|(name, _)| name));
-    if kind.methods.read == Read::Policy {
+    if kind.is_iam_binding() {
         texts.push("role");
         fields.insert("isConditional".into(), Type::Bool);
     }
@@ -143,7 +142,7 @@ pub fn as_held(kind: &Kind, resource: &Value) -> Value {
             _ => {}
         }
     }
-    if kind.methods.read == Read::Policy {
+    if kind.is_iam_binding() {
         let members = json::items(&resource["members"]).iter();
         held["members"] = members.map(|member| member_key(text(member))).collect();
         json::remove(&mut held, &["policy".into()]);

@@ -16,7 +16,6 @@ use crate::model::api::spec::{AdoptionPolicy, Common, DEFAULT_COLLECTION, Deleti
 use crate::model::api::status::{SpecSize, Status};
 use crate::model::json::{digest, size};
 use crate::model::resource::kind::Kind;
-use crate::model::resource::methods::Delete;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Manifest, limits, references, uses};
@@ -181,9 +180,7 @@ impl CachedObject {
                 None => Management::Observes,
                 Some(common) if common.observes() => Management::Observes,
                 // A policy always exists, so a grant can only adopt.
-                Some(_) if kind.methods.delete == Delete::Clear => {
-                    Management::Enforces(AdoptionPolicy::Adopt)
-                }
+                Some(_) if kind.is_iam_binding() => Management::Enforces(AdoptionPolicy::Adopt),
                 Some(common) => Management::Enforces(common.adoption_policy),
             },
             deletion_policy: common.as_ref().and_then(|common| common.deletion_policy),

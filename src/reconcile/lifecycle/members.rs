@@ -12,14 +12,13 @@ use super::step::Step;
 use crate::model::api::condition::Reason;
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Read;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::member_keys;
 use crate::reconcile::diff::Bounds;
 
 fn own_list(cx: &Context) -> Option<BTreeSet<String>> {
     let share = cx.me.share.as_ref();
-    let share = share.filter(|_| cx.kind.methods.read == Read::Policy)?;
+    let share = share.filter(|_| cx.kind.is_iam_binding())?;
     Some(share.listed.clone())
 }
 
@@ -83,10 +82,7 @@ pub fn check(cx: &Context, live: &Live) -> Flow<()> {
 
 /// Grants on one policy take turns, or one could count on a member that another is just taking out.
 pub fn lock(cx: &Context, holder: &ResourceName) -> Flow<()> {
-    if cx.kind.methods.read != Read::Policy
-        || cx.common.observes()
-        || cx.observed.second_lock.is_some()
-    {
+    if !cx.kind.is_iam_binding() || cx.common.observes() || cx.observed.second_lock.is_some() {
         return Ok(());
     }
     Err(Step::LockAlso(holder.singleton("iamPolicy")?).into())

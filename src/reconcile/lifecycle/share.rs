@@ -13,7 +13,6 @@ use crate::model::api::spec::DeletionPolicy;
 use crate::model::api::status::Status;
 use crate::model::json::{digest, text};
 use crate::model::resource::kind::Kind;
-use crate::model::resource::methods::Read;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{member_key, member_keys};
 use crate::reconcile::migration;
@@ -37,9 +36,7 @@ impl Share {
         let (role, listed) = match kind.grant {
             Some(grant) if spec[grant.field] == true => (grant.role, [SERVICE_AGENT.into()].into()),
             Some(grant) => (grant.role, BTreeSet::new()),
-            None if kind.methods.read == Read::Policy => {
-                (text(&spec["role"]), member_keys(&spec[MEMBERS]))
-            }
+            None if kind.is_iam_binding() => (text(&spec["role"]), member_keys(&spec[MEMBERS])),
             None => return None,
         };
         Some(Self {
@@ -67,7 +64,7 @@ pub fn granted(kind: &Kind, status: &Status) -> BTreeSet<String> {
 
 /// The access that an object's applied values stand for; `None` for a kind whose values give none.
 pub fn all_applied(kind: &Kind, status: &Status) -> Option<BTreeSet<String>> {
-    if kind.methods.read == Read::Policy {
+    if kind.is_iam_binding() {
         let applied = status.owned_keys.get(MEMBERS).into_iter().flatten();
         return Some(applied.map(|member| member_key(member)).collect());
     }
@@ -100,7 +97,7 @@ fn free_name(cx: &Context, cached: &CachedObject) -> Option<ResourceName> {
         let is_a_rival = other.key != cached.key && other.role() == cached.role();
         is_a_rival && other.holds() && shares_project(cx, other) != Some(false)
     };
-    let is_free = cached.kind.methods.read == Read::Policy && !cache.at(&name).iter().any(has_it);
+    let is_free = cached.kind.is_iam_binding() && !cache.at(&name).iter().any(has_it);
     is_free.then_some(name)
 }
 
@@ -110,7 +107,7 @@ pub fn enforcing<'a>(cx: &Context<'a>) -> Flow<Vec<(&'a CachedObject, &'a Share)
     let all = found.iter().map(|(cached, _)| *cached).chain([cx.me]);
     let held: BTreeSet<_> = all.filter(|it| it.holds()).map(|it| &it.id).collect();
     found.retain(|(cached, _)| {
-        let will_hold = cached.kind.methods.read == Read::Policy && !held.contains(&cached.id);
+        let will_hold = cached.kind.is_iam_binding() && !held.contains(&cached.id);
         let may_write = cached.management != Management::Observes && !cached.object.is_deleting();
         may_write && (cached.holds() || will_hold)
     });

@@ -15,7 +15,6 @@ use crate::model::api::spec::DeletionPolicy;
 use crate::model::api::status::Status;
 use crate::model::api::time::Time;
 use crate::model::resource::live::Live;
-use crate::model::resource::methods::Delete;
 
 /// This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +37,8 @@ pub fn leave(cx: &Context) -> Flow<()> {
     let Some(name) = cx.ledger.name().filter(|_| cx.manages()) else {
         return Ok(());
     };
-    if !may_have_one(cx) || cx.observed.has_stored_tombstone {
+    // A deleted grant takes its members out of the policy, so it leaves nothing to pass on.
+    if cx.kind.is_iam_binding() || cx.observed.has_stored_tombstone {
         return Ok(());
     }
     let passes_on = cx.common.deletion_policy != Some(DeletionPolicy::Orphan)
@@ -54,7 +54,7 @@ pub fn leave(cx: &Context) -> Flow<()> {
 
 /// For an object that is about to adopt a resource.
 pub fn inherit(cx: &Context, live: &Live) -> Flow<()> {
-    if cx.ledger.holds() || cx.common.observes() || !may_have_one(cx) {
+    if cx.ledger.holds() || cx.common.observes() || cx.kind.is_iam_binding() {
         return Ok(());
     }
     let tombstone = match &cx.observed.tombstone {
@@ -81,9 +81,4 @@ pub fn inherit(cx: &Context, live: &Live) -> Flow<()> {
         .ledger
         .adopted_after(live, &Ledger::of(&tombstone.status));
     cx.announce(ledger, EventReason::Adopted.says(message))
-}
-
-/// A deleted grant takes its members out of the policy, so it leaves nothing to pass on.
-fn may_have_one(cx: &Context) -> bool {
-    cx.kind.methods.delete != Delete::Clear
 }
