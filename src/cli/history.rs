@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::options::{self, Format, Kube};
 use super::target::{fetch, kind_and_name};
-use super::{Failure, Outcome, show, show_json, tell};
+use super::{Failure, Outcome, show, show_json, table, tell};
 use crate::cluster::history::store::Store;
 use crate::cluster::texts;
 use crate::model::api::API_VERSION;
@@ -131,7 +131,7 @@ fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> Outcome {
     } else if revisions.is_empty() {
         tell(&format!("{key} has no history."));
     } else {
-        show(&table(args, revisions))?;
+        show(&text(args, revisions))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -208,24 +208,12 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
     Ok(json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": metadata, "spec": spec}))
 }
 
-fn table(args: &Args, revisions: &[Revision]) -> String {
+fn text(args: &Args, revisions: &[Revision]) -> String {
     let heading = ["REVISION", "TIME", "CAUSE", "VERDICT", "ACTOR", "FIELDS"].map(String::from);
-    let rows: Vec<_> = revisions.iter().map(row).collect();
-    let width = |column: usize| {
-        rows.iter()
-            .chain([&heading])
-            .map(|row| row[column].chars().count())
-            .max()
-    };
-    let line = |row: &[String; 6]| {
-        let padded = (0..)
-            .zip(row)
-            .map(|(column, cell)| format!("{cell:0$}", width(column).unwrap_or_default()));
-        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    let mut out = line(&heading);
-    for (revision, row) in revisions.iter().zip(&rows) {
-        out += &line(row);
+    let mut lines = table([heading].into_iter().chain(revisions.iter().map(row))).into_iter();
+    let mut out = lines.next().unwrap_or_default() + "\n";
+    for (revision, line) in revisions.iter().zip(lines) {
+        out += &(line + "\n");
         if args.diff {
             let lines = revision.entry.fields.iter().flat_map(FieldChange::lines);
             out.extend(lines.map(|(sign, text)| coloured((sign, one_line(&text)))));
@@ -250,7 +238,7 @@ fn row(
         revision.to_string(),
         Time::from(entry.time.clone()).to_string(),
         format!(
-            "{:?}{}",
+            "{}{}",
             entry.cause,
             if entry.confirmed {
                 ""
@@ -269,11 +257,5 @@ fn row(
                 .map(|name| format!(" of {name}"))
                 .unwrap_or_default(),
     ];
-    cells.map(|cell| {
-        if cell.is_empty() {
-            "-".into()
-        } else {
-            one_line(&cell)
-        }
-    })
+    cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
 }

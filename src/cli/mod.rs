@@ -1,4 +1,5 @@
-//! The command line: one file per command.
+//! The `deop` command. Each subcommand has a file, or a folder that holds its `command.rs`. `manifest` reads and
+//! validates users' files, and `output` prints. Start with `dispatch` below, then `validate.rs`.
 
 mod ask;
 mod call;
@@ -11,6 +12,7 @@ mod fuzz;
 mod history;
 mod manifest;
 mod options;
+mod output;
 mod plan;
 mod preflight;
 #[cfg_attr(test, path = "../../tests/simulation/process.rs")]
@@ -31,8 +33,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::api::condition::Condition;
-use crate::model::text::{printable, with_causes};
+use crate::model::text::with_causes;
 use options::Global;
+use output::{show, show_json, table, tell};
 use process::stop_signal;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -143,27 +146,4 @@ async fn dispatch(Cli { command, global }: Cli) -> Outcome {
             Ok(ExitCode::SUCCESS)
         }
     }
-}
-
-/// Writes to standard output at once. The caller has made the text safe.
-fn show(text: &str) -> std::io::Result<()> {
-    let mut out = process::stdout();
-    out.write_all(text.as_bytes()).and_then(|()| out.flush())
-}
-
-/// JSON escapes only the oldest control characters by itself. A terminal obeys others too, and hides some.
-fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
-    let mut safe = String::new();
-    for c in crate::model::invisible::escaped_in_json(&serde_json::to_string_pretty(value)?).chars()
-    {
-        match crate::model::text::is_unsafe(c) {
-            true => safe += &format!("\\u{:04x}", u32::from(c)),
-            false => safe.push(c),
-        }
-    }
-    Ok(show(&(safe + "\n"))?)
-}
-
-fn tell(message: &str) {
-    drop(writeln!(process::stderr(), "{}", printable(message)));
 }

@@ -1,11 +1,11 @@
 //! `deop verify --preflight`: a temporary copy of an app as a plan would leave it. The lifecycle makes and deletes it,
 //! just as for the operator, and the status that records it is kept in memory.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
+use tokio::time::Instant;
 
-use super::tell;
+use super::{process, tell};
 use crate::cli::plan::{self, Cloud, Effect, Item};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
@@ -117,13 +117,13 @@ impl<'a> Copy<'a> {
         );
         let mut cache = ObjectCache::default();
         cache.insert(cached.clone());
-        let mut reconcile = Reconcile::of_copy(cached, job, Timestamp::now());
+        let mut reconcile = Reconcile::of_copy(cached, job, process::now());
         loop {
             let step = reconcile.next(View {
                 cache: &cache,
                 projects: &google.projects(),
                 settings: &self.settings,
-                now: Timestamp::now(),
+                now: process::now(),
             });
             let reply = match step {
                 Step::Get(request) if request.subject().is_some_and(|name| is_copy(&name)) => {
@@ -146,7 +146,7 @@ impl<'a> Copy<'a> {
                 Step::End(_) => return reconcile.outcome().expect("nothing outdates it").clone(),
                 other => unreachable!("a copy needs no {other:?}"),
             };
-            reconcile.take(reply, Timestamp::now());
+            reconcile.take(reply, process::now());
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{Failure, Outcome, show, show_json};
+use super::{Failure, Outcome, show, show_json, table};
 use crate::model::json::{items, text};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
@@ -91,12 +91,6 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                 .list_up_to(limit.unwrap_or(usize::MAX), &listing)
                 .await?;
             let sessions: Vec<_> = listed.into_iter().map(|session| session.fields).collect();
-            let row = |[id, start, user, title]: [&str; 4]| {
-                one_line(&format!(
-                    "{id:<21} {start:<20} {user:<16} {}",
-                    shorten(title, 80)
-                )) + "\n"
-            };
             let rows = sessions.iter().map(|session| {
                 let title = session["displayName"]
                     .as_str()
@@ -105,18 +99,21 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
                     .split('.')
                     .next()
                     .unwrap_or_default();
-                row([
-                    text(&session["name"])
-                        .rsplit('/')
-                        .next()
-                        .unwrap_or_default(),
+                let id = text(&session["name"])
+                    .rsplit('/')
+                    .next()
+                    .unwrap_or_default();
+                [
+                    id,
                     start,
                     text(&session["userPseudoId"]),
-                    title,
-                ])
+                    &shorten(title, 80),
+                ]
+                .map(String::from)
             });
-            let table = row(["ID", "STARTED (UTC)", "USER", "TITLE"]) + &rows.collect::<String>();
-            (Value::from(sessions), table)
+            let heading = ["ID", "STARTED (UTC)", "USER", "TITLE"].map(String::from);
+            let lines = table([heading].into_iter().chain(rows));
+            (Value::from(sessions), lines.join("\n") + "\n")
         }
         Task::Get(one) => {
             let name = one.name().await?;

@@ -3,13 +3,13 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{App, Fleet, Member, Unmanaged};
+use crate::cli::table;
 use crate::model::api::condition::State;
 use crate::model::api::time::Time;
-use crate::model::text::{one_line, shorten};
+use crate::model::text::shorten;
 
 /// More Ready objects of one kind in one app share a line.
 const MOST_ALIKE: usize = 3;
-const LONGEST_NAME: usize = 64;
 const LONGEST_MESSAGE: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ fn row(fleet: &Fleet, member: &Member, location: &str) -> Row {
             member.state.to_string(),
             location.into(),
             change.unwrap_or_default(),
-            note,
+            shorten(&note, LONGEST_MESSAGE),
         ],
         style,
     }
@@ -173,28 +173,15 @@ pub fn text(fleet: &Fleet, detail: Detail) -> String {
         .collect();
     match (rows.len(), counts.is_empty()) {
         (1, _) => "There are no objects here; -A looks in every namespace.\n".into(),
-        (_, true) => table(&rows),
-        (_, false) => format!("{}\nObjects: {}.\n", table(&rows), counts.join(", ")),
+        (_, true) => styled(&rows),
+        (_, false) => format!("{}\nObjects: {}.\n", styled(&rows), counts.join(", ")),
     }
 }
 
-fn table(rows: &[Row]) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row.cells[column].chars().count())
-            .max()
-            .unwrap_or_default()
-    };
-    let widths = [width(0).min(LONGEST_NAME), width(1), width(2), width(3), 0];
-    let line = |Row { cells, style }: &Row| {
-        let mut cells = cells.clone().map(|cell| one_line(&cell));
-        cells[4] = shorten(&cells[4], LONGEST_MESSAGE);
-        let padded: Vec<_> = cells
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:width$}"))
-            .collect();
-        format!("{style}{}{style:#}\n", padded.join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
+fn styled(rows: &[Row]) -> String {
+    let lines = table(rows.iter().map(|row| row.cells.clone())).into_iter();
+    lines
+        .zip(rows)
+        .map(|(line, Row { style, .. })| format!("{style}{line}{style:#}\n"))
+        .collect()
 }
