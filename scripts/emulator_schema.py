@@ -5,35 +5,14 @@ Usage: scripts/emulator_schema.py discoveryengine.v1alpha.json > src/emulator/di
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 PREFIX = "GoogleCloudDiscoveryengineV1alpha"
-ROOTS = [
-    "AclConfig",
-    "Agent",
-    "AnswerQueryRequest",
-    "Assistant",
-    "Authorization",
-    "CannedQuery",
-    "CmekConfig",
-    "CompletionConfig",
-    "Control",
-    "DataConnector",
-    "DataStore",
-    "Engine",
-    "IdentityMappingStore",
-    "LicenseConfig",
-    "Schema",
-    "ServingConfig",
-    "Session",
-    "Sitemap",
-    "StreamAssistRequest",
-    "TargetSite",
-    "UserStore",
-    "WidgetConfig",
-]
+REQUESTS = ["AnswerQueryRequest", "StreamAssistRequest"]
+COLLECTIONS = Path(__file__).parent.parent / "src/emulator/collections.rs"
 
 Schema = dict[str, Any]
 
@@ -54,7 +33,9 @@ def type_of(field: Schema, pending: list[str]) -> str:
 
 def derive(schemas: dict[str, Schema]) -> dict[str, dict[str, str]]:
     table: dict[str, dict[str, str]] = {}
-    pending = [PREFIX + root for root in ROOTS]
+    served = re.findall(r'message: "(\w+)"', COLLECTIONS.read_text(encoding="utf-8"))
+    # The collections of other services are not in this document.
+    pending = [PREFIX + root for root in served + REQUESTS if PREFIX + root in schemas]
     while pending:
         name = pending.pop()
         if name.removeprefix(PREFIX) not in table:

@@ -19,6 +19,8 @@ pub struct Collection {
     pub required: &'static [&'static str],
     pub immutable: &'static [&'static str],
     pub max_display_name: usize,
+    /// Only v1alpha has it.
+    pub is_alpha: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +49,7 @@ const PLAIN: Collection = Collection {
     required: &["displayName"],
     immutable: &[],
     max_display_name: 128,
+    is_alpha: false,
 };
 
 const SLOW: Collection = Collection {
@@ -119,6 +122,7 @@ pub static COLLECTIONS: &[Collection] = &[
     Collection {
         name: "agents",
         message: "Agent",
+        is_alpha: true,
         parents: &["assistants"],
         deletes_later: true,
         required: &["displayName", "description"],
@@ -128,6 +132,7 @@ pub static COLLECTIONS: &[Collection] = &[
     Collection {
         name: "authorizations",
         message: "Authorization",
+        is_alpha: true,
         id_parameter: Some("authorizationId"),
         times: &[],
         required: &[
@@ -190,6 +195,7 @@ pub static COLLECTIONS: &[Collection] = &[
     Collection {
         name: "cannedQueries",
         message: "CannedQuery",
+        is_alpha: true,
         parents: &["assistants"],
         id_parameter: Some("cannedQueryId"),
         required: &["defaultTexts.title", "defaultTexts.suggestedPrompts"],

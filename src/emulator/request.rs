@@ -6,6 +6,7 @@ use axum::extract::Query;
 use axum::http::request::Parts;
 use serde_json::{Value, json};
 
+use super::collections::COLLECTIONS;
 use super::error::Refusal;
 use super::schema::camel_case;
 
@@ -92,7 +93,7 @@ impl Request {
             _ if segments
                 .iter()
                 .step_by(2)
-                .any(|part| ["agents", "authorizations", "cannedQueries"].contains(part)) =>
+                .any(|part| COLLECTIONS.iter().any(|it| it.is_alpha && it.name == *part)) =>
             {
                 ("discoveryengine", &["v1alpha"])
             }
