@@ -10,7 +10,7 @@ use crate::model::json::{items, text};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
 use crate::model::resource::service::Service;
-use crate::model::text::{one_line, printable, shorten};
+use crate::model::text::{printable, shorten};
 
 /// List, show or delete an engine's sessions
 #[derive(clap::Args)]
