@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{Failure, Outcome, show, show_json, tell};
+use super::{CommandResult, Failure, show, show_json, tell};
 use crate::google::Client;
 use crate::google::answers::{Answer, Question, Target, ask};
 use crate::model::api::verify;
@@ -47,7 +47,7 @@ pub struct Args {
     output: Format,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let google = global.google(0.0)?;
     let mut target = args.target.resolve(&google).await?;
     if args.no_agent && !target.predefined_agent {
@@ -67,7 +67,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         .or(target.reasoning_engine.filter(|_| !args.no_agent));
     let mut session = first_session(&google, &target, &args).await?;
     if let Some(question) = &args.question {
-        turn(&google, &target, &args, question, &mut session).await?;
+        chat_turn(&google, &target, &args, question, &mut session).await?;
         return Ok(ExitCode::SUCCESS);
     }
     let (interactive, mut lines) = (
@@ -82,7 +82,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             return Ok(ExitCode::SUCCESS);
         };
         if !question.trim().is_empty() {
-            match turn(&google, &target, &args, &question, &mut session).await {
+            match chat_turn(&google, &target, &args, &question, &mut session).await {
                 Err(error) if interactive => tell(&format!("error: {error}")),
                 result => result?,
             }
@@ -108,7 +108,7 @@ async fn first_session(
     })
 }
 
-async fn turn(
+async fn chat_turn(
     google: &Client,
     target: &Target,
     args: &Args,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::options::Global;
 use super::target::TargetArgs;
-use super::{Outcome, show, show_json};
+use super::{CommandResult, show, show_json};
 use crate::google::{Error, stream};
 use crate::model::resource::request::Request;
 use crate::model::text::printable;
@@ -49,7 +49,7 @@ pub struct Args {
     query: Vec<String>,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let body = match (args.data, args.filename) {
         (Some(data), _) => data,
         (None, None) if std::io::stdin().is_terminal() => {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::{Outcome, show};
+use super::{CommandResult, show};
 use crate::model::kinds;
 use crate::model::schema::crd;
 use crate::model::yaml;
@@ -17,7 +17,7 @@ pub struct Args {
     json_schemas: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn run(args: &Args) -> CommandResult {
     for definition in kinds::definitions() {
         match &args.json_schemas {
             None => show(&format!("---\n{}", yaml::write(&crd::crd(definition))))?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::options::Global;
-use super::{Outcome, process, show, stop_signal};
+use super::{CommandResult, process, show, stop_signal};
 use crate::emulator;
 
 /// Serve an emulator of Google's side on loopback
@@ -26,7 +26,7 @@ pub struct Args {
     set: Vec<String>,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     if !args.listen.ip().is_loopback() {
         return Err(format!(
             "--listen {}: the emulator has no authentication, so use a loopback address",

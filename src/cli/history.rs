@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::options::{self, Format, Kube};
 use super::target::{fetch, kind_and_name};
-use super::{Failure, Outcome, show, show_json, table, tell};
+use super::{CommandResult, Failure, show, show_json, table, tell};
 use crate::cluster::history::store::Store;
 use crate::cluster::texts;
 use crate::model::api::API_VERSION;
@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["at", "revision"])]
     diff: bool,
     /// Print the manifest of what was live then: 2026-03-10T14:00:00Z, 2026-03-10 (its start, in UTC), or 2h for that long ago
-    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with = "revision")]
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "revision")]
     at: Option<Timestamp>,
     /// Print the manifest of what was live after this revision
     #[arg(long, value_name = "N")]
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 /// A time in whole seconds takes in all of that second.
-fn moment(text: &str) -> Result<Timestamp, String> {
+fn parse_time(text: &str) -> Result<Timestamp, String> {
     let in_utc = || {
         TimeZone::UTC
             .to_timestamp(text.parse::<DateTime>().ok()?)
@@ -69,7 +69,7 @@ fn moment(text: &str) -> Result<Timestamp, String> {
     time.ok_or("write a time such as 2026-03-10T14:00:00Z, or how long ago, such as 2h".into())
 }
 
-pub async fn run(args: Args) -> Outcome {
+pub async fn run(args: Args) -> CommandResult {
     let no_target = || format!("{:?} is no object; write KIND/NAME", args.target);
     let (kind, name) = kind_and_name(&args.target).ok_or_else(no_target)?;
     if ["guardrail", "guardrails"].contains(&kind.to_lowercase().as_str()) {
@@ -81,7 +81,7 @@ pub async fn run(args: Args) -> Outcome {
     let key = ObjectKey::of(kind.name, object.meta());
     let mut revisions = Store::of(client.clone(), &key, object.uid()).read().await?;
     if revisions.is_empty() {
-        revisions.extend(present(&client, kind, &key, &object).await?);
+        revisions.extend(only_revision(&client, kind, &key, &object).await?);
     }
     if let Some(chosen) = choose(&args, &key, &revisions)? {
         let manifest = manifest(kind, &key, chosen)?;
@@ -100,7 +100,7 @@ pub async fn run(args: Args) -> Outcome {
 }
 
 /// Its repairs of assistants.
-async fn of_guardrail(args: &Args, name: &str) -> Outcome {
+async fn of_guardrail(args: &Args, name: &str) -> CommandResult {
     if args.at.is_some() || args.revision.is_some() {
         return Err("a guardrail's history has its repairs, and no manifest; use --diff".into());
     }
@@ -123,7 +123,7 @@ async fn of_guardrail(args: &Args, name: &str) -> Outcome {
     list(args, &key, &Store::of(client, &kept_in, &uid).read().await?)
 }
 
-fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> Outcome {
+fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> CommandResult {
     if args.output == Format::Json {
         show_json(
             &json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "revisions": revisions}),
@@ -137,7 +137,7 @@ fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> Outcome {
 }
 
 /// Nothing is stored until the first change after a create, so until then the object itself is its history.
-async fn present(
+async fn only_revision(
     client: &kube::Client,
     kind: &'static Kind,
     key: &ObjectKey,

@@ -39,7 +39,7 @@ use output::{show, show_json, table, tell};
 use process::stop_signal;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
-type Outcome = Result<ExitCode, Failure>;
+type CommandResult = Result<ExitCode, Failure>;
 
 /// A plan has changes, a check failed, or an object is not Ready. Errors, usage errors too, exit with 1.
 const DIFFERS: u8 = 2;
@@ -96,19 +96,19 @@ pub fn main() -> ExitCode {
     };
     // It fails only if the embedding program has chosen a provider already.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    let outcome = tokio::runtime::Runtime::new()
+    let result = tokio::runtime::Runtime::new()
         .map_err(Failure::from)
         .and_then(|runtime| {
-            let outcome = runtime.block_on(dispatch(cli));
+            let result = runtime.block_on(dispatch(cli));
             runtime.shutdown_background();
-            outcome
+            result
         });
-    exit_code(outcome)
+    exit_code(result)
 }
 
 /// Also prints the error, if there is one.
-fn exit_code(outcome: Outcome) -> ExitCode {
-    outcome.unwrap_or_else(|error| {
+fn exit_code(result: CommandResult) -> ExitCode {
+    result.unwrap_or_else(|error| {
         match (
             error.downcast_ref::<std::io::Error>(),
             error.downcast_ref::<crate::google::Error>(),
@@ -121,7 +121,7 @@ fn exit_code(outcome: Outcome) -> ExitCode {
     })
 }
 
-async fn dispatch(Cli { command, global }: Cli) -> Outcome {
+async fn dispatch(Cli { command, global }: Cli) -> CommandResult {
     if !matches!(command, Command::Run(_)) {
         run::start_logging(run::LogFormat::Text, tracing::Level::WARN);
     }

@@ -122,7 +122,7 @@ pub fn one_standard_input(paths: &[PathBuf], base: &[PathBuf]) -> Result<(), Fai
 
 // For the commands that report on files with no cluster. A doc comment would replace their own help.
 #[derive(Args)]
-pub struct Report {
+pub struct OfflineArgs {
     #[command(flatten)]
     files: Files,
     /// The namespace of objects that name none
@@ -132,7 +132,7 @@ pub struct Report {
     pub output: Format,
 }
 
-impl Report {
+impl OfflineArgs {
     pub fn read(&self, global: &Global) -> ManifestSet {
         self.read_other(&self.files.paths, global)
     }

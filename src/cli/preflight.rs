@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{process, tell};
-use crate::cli::plan::{self, Cloud, Effect, Item};
+use crate::cli::plan::{self, Effect, Item, PlannedGoogle};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
@@ -22,18 +22,18 @@ const POLL: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(900);
 const RETRIES: u32 = 4;
 
-pub struct Copy<'a> {
-    cloud: &'a Cloud<'a>,
+pub struct PreflightCopy<'a> {
+    google: &'a PlannedGoogle<'a>,
     key: &'a ObjectKey,
     manifest: &'a Manifest,
     settings: Settings,
     status: Status,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> PreflightCopy<'a> {
     /// Nothing is sent yet.
     pub fn new(
-        cloud: &'a Cloud<'a>,
+        google: &'a PlannedGoogle<'a>,
         key: &'a ObjectKey,
         manifest: &'a Manifest,
         wiring: &Wiring,
@@ -43,7 +43,7 @@ impl<'a> Copy<'a> {
             ..plan::settings(wiring)
         };
         Self {
-            cloud,
+            google,
             key,
             manifest,
             settings,
@@ -86,7 +86,7 @@ impl<'a> Copy<'a> {
                 .because(format!("It can't be applied, so no copy was made. {cause}")));
         };
         let mut changed = self
-            .cloud
+            .google
             .get(&desired.kind.get_request(&name.parse()?))
             .await?;
         desired.fill_hidden(&mut changed.fields);
@@ -108,7 +108,7 @@ impl<'a> Copy<'a> {
     }
 
     async fn reconcile(&mut self, job: CopyJob) -> Condition {
-        let (cloud, google) = (self.cloud, self.cloud.google);
+        let (google, client) = (self.google, self.google.client);
         let cached = CachedObject::imagined(
             self.manifest.kind,
             self.key,
@@ -121,20 +121,20 @@ impl<'a> Copy<'a> {
         loop {
             let step = reconcile.next(View {
                 cache: &cache,
-                projects: &google.projects(),
+                projects: &client.projects(),
                 settings: &self.settings,
                 now: process::now(),
             });
             let reply = match step {
                 Step::Get(request) if request.subject().is_some_and(|name| is_copy(&name)) => {
-                    Reply::Got(google.get(&request).await, request)
+                    Reply::Got(client.get(&request).await, request)
                 }
                 // The original is read as the plan would leave it.
-                Step::Get(request) => Reply::Got(cloud.get(&request).await, request),
-                Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),
-                Step::Fetch(request) => Reply::Fetched(google.json(&request).await, request),
+                Step::Get(request) => Reply::Got(google.get(&request).await, request),
+                Step::List(listing) => Reply::Listed(client.list(&listing).await, listing),
+                Step::Fetch(request) => Reply::Fetched(client.json(&request).await, request),
                 Step::Write(write) => {
-                    Reply::Written(google.write(&write.request, &|| true).await, write)
+                    Reply::Written(client.write(&write.request, &|| true).await, write)
                 }
                 Step::Store(status, _) => {
                     if let Some(copy) = status.copy().filter(|_| self.status.copy().is_none()) {

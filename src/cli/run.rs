@@ -12,7 +12,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::options::{self, Global, Kube, Throughput, duration};
-use super::{Outcome, process, stop_signal};
+use super::{CommandResult, process, stop_signal};
 use crate::google::RetryPolicy;
 use crate::model::json::digest;
 use crate::model::kinds;
@@ -122,7 +122,7 @@ pub fn start_logging(format: LogFormat, level: Level) {
     );
 }
 
-pub async fn run(mut args: Args, global: &Global) -> Outcome {
+pub async fn run(mut args: Args, global: &Global) -> CommandResult {
     start_logging(args.log_format, args.log_level);
     let stop = stop_signal()?;
     let client = args.kube.client().await?;

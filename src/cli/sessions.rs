@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::options::{Format, Global};
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{Failure, Outcome, show, show_json, table};
+use super::{CommandResult, Failure, show, show_json, table};
 use crate::model::json::{items, text};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
@@ -19,7 +19,7 @@ use crate::model::text::{printable, shorten};
   deop sessions get assistant/helpdesk 4718290013")]
 pub struct Args {
     #[command(subcommand)]
-    task: Task,
+    subcommand: Subcommand,
     #[arg(
         short,
         long,
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Task {
+enum Subcommand {
     /// List sessions, newest first
     List {
         #[command(flatten)]
@@ -47,20 +47,20 @@ enum Task {
         limit: Option<usize>,
     },
     /// Show a session's questions and answers
-    Get(One),
+    Get(SessionArgs),
     /// Delete a session
-    Delete(One),
+    Delete(SessionArgs),
 }
 
 #[derive(clap::Args)]
-struct One {
+struct SessionArgs {
     #[command(flatten)]
     target: TargetArgs,
     /// The session's id. Leave it out if TARGET is the session's full name
     session: Option<String>,
 }
 
-impl One {
+impl SessionArgs {
     async fn name(&self) -> Result<ResourceName, Failure> {
         let target = self.target.name().await?;
         session_name(
@@ -70,10 +70,10 @@ impl One {
     }
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let (google, service) = (global.google(0.0)?, Service::DiscoveryEngine);
-    let (value, words) = match args.task {
-        Task::List {
+    let (value, lines_of_text) = match args.subcommand {
+        Subcommand::List {
             target,
             user,
             filter,
@@ -115,22 +115,22 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             let lines = table([heading].into_iter().chain(rows));
             (Value::from(sessions), lines.join("\n") + "\n")
         }
-        Task::Get(one) => {
-            let name = one.name().await?;
+        Subcommand::Get(session_args) => {
+            let name = session_args.name().await?;
             let request =
                 Request::get(service, &name).with_parameter("includeAnswerDetails", "true");
             let session = google.json(&request).await?;
-            let words = format!(
+            let lines_of_text = format!(
                 "Session: {name}\n{}",
                 items(&session["turns"])
                     .iter()
-                    .map(turn)
+                    .map(chat_turn)
                     .collect::<String>()
             );
-            (session, words)
+            (session, lines_of_text)
         }
-        Task::Delete(one) => {
-            let name = one.name().await?;
+        Subcommand::Delete(session_args) => {
+            let name = session_args.name().await?;
             google
                 .json(&Request::new(Method::DELETE, service, &name, ""))
                 .await?;
@@ -143,13 +143,13 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     if args.output == Format::Json {
         show_json(&value)?
     } else {
-        show(&words)?
+        show(&lines_of_text)?
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn turn(turn: &Value) -> String {
-    let replies = items(&turn["detailedAssistAnswer"]["replies"])
+fn chat_turn(chat_turn: &Value) -> String {
+    let replies = items(&chat_turn["detailedAssistAnswer"]["replies"])
         .iter()
         .map(|reply| &reply["groundedContent"]["content"]);
     let answer: String = replies
@@ -158,7 +158,7 @@ fn turn(turn: &Value) -> String {
         .collect();
     printable(&format!(
         "\n> {}\n{}{answer}\n",
-        text(&turn["query"]["text"]),
-        text(&turn["detailedAnswer"]["answerText"])
+        text(&chat_turn["query"]["text"]),
+        text(&chat_turn["detailedAnswer"]["answerText"])
     ))
 }

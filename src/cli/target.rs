@@ -27,7 +27,7 @@ pub struct TargetArgs {
 impl TargetArgs {
     /// The cloud name that was given, or that of the object. It makes no call to Google.
     pub async fn name(&self) -> Result<ResourceName, Failure> {
-        Ok(if self.is_cloud_name() {
+        Ok(if self.is_resource_name() {
             self.target.parse()?
         } else {
             self.object().await?.name
@@ -35,7 +35,7 @@ impl TargetArgs {
     }
 
     pub async fn resolve(&self, google: &Client) -> Result<Target, Failure> {
-        if !self.is_cloud_name() {
+        if !self.is_resource_name() {
             return self.object().await;
         }
         let name = self.name().await?;
@@ -69,7 +69,7 @@ impl TargetArgs {
         })
     }
 
-    fn is_cloud_name(&self) -> bool {
+    fn is_resource_name(&self) -> bool {
         self.target.starts_with("projects/")
     }
 

@@ -2,8 +2,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::options::{Format, Global, Report};
-use super::{Outcome, show, show_json};
+use super::options::{Format, Global, OfflineArgs};
+use super::{CommandResult, show, show_json};
 
 /// Check manifests offline, as the API server would. Exits with 0 if they are valid, else 1
 #[derive(clap::Args)]
@@ -12,29 +12,29 @@ use super::{Outcome, show, show_json};
   kustomize build overlays/prod | deop validate -f -")]
 pub struct Args {
     #[command(flatten)]
-    report: Report,
+    offline: OfflineArgs,
 }
 
-pub fn run(args: &Args, global: &Global) -> Outcome {
-    let mut manifests = args.report.read(global);
+pub fn run(args: &Args, global: &Global) -> CommandResult {
+    let mut manifests = args.offline.read(global);
     manifests.refuse_too_much_text();
     manifests.apply_guardrails(&global.wiring());
     let errors = manifests.errors().count();
-    if args.report.output == Format::Json {
+    if args.offline.output == Format::Json {
         show_json(
-            &json!({"valid": errors == 0, "objects": manifests.checked, "findings": manifests.findings}),
+            &json!({"valid": errors == 0, "objects": manifests.checked, "findings": manifests.diagnostics}),
         )?;
     } else {
         let lines: String = manifests
-            .findings
+            .diagnostics
             .iter()
-            .map(|finding| format!("{finding}\n"))
+            .map(|diagnostic| format!("{diagnostic}\n"))
             .collect();
         let verdict = if errors == 0 { "Valid" } else { "Not valid" };
         show(&format!(
             "{lines}{verdict}. Objects: {}, errors: {errors}, warnings: {}.\n",
             manifests.checked,
-            manifests.findings.len() - errors
+            manifests.diagnostics.len() - errors
         ))?;
     }
     Ok(if errors == 0 {

@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::options::{self, Format, Global, Report};
-use super::preflight::Copy;
-use super::{DIFFERS, Outcome, show, show_json, stop_signal, tell};
+use super::options::{self, Format, Global, OfflineArgs};
+use super::preflight::PreflightCopy;
+use super::{CommandResult, DIFFERS, show, show_json, stop_signal, tell};
 use crate::cli::manifest::ManifestSet;
-use crate::cli::plan::earlier::PriorState;
-use crate::cli::plan::{Cloud, Plan, plan};
+use crate::cli::plan::prior_state::PriorState;
+use crate::cli::plan::{Plan, PlannedGoogle, plan};
 use crate::google::Client;
 use crate::google::answers::{Target, checks};
 use crate::model::api::condition::{Condition, Reason};
@@ -32,7 +32,7 @@ const CONCURRENT_READS: usize = 8;
   deop verify --preflight -f head/manifests --base main/manifests")]
 pub struct Args {
     #[command(flatten)]
-    report: Report,
+    offline: OfflineArgs,
     /// Check the manifests' own values, on a temporary copy of each app. The real one is not changed
     #[arg(long)]
     preflight: bool,
@@ -41,73 +41,73 @@ pub struct Args {
     base: Vec<PathBuf>,
 }
 
-struct Checker<'a> {
-    google: &'a Client,
+struct Verifier<'a> {
+    client: &'a Client,
     manifests: &'a ManifestSet,
-    preflight: Option<Preflight<'a>>,
+    preflight: Option<PreflightInputs<'a>>,
 }
 
-struct Preflight<'a> {
+struct PreflightInputs<'a> {
     plan: Plan,
-    cloud: &'a Cloud<'a>,
+    google: &'a PlannedGoogle<'a>,
     wiring: Wiring,
     stop: CancellationToken,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
-    options::one_standard_input(args.report.paths(), &args.base)?;
-    let mut manifests = args.report.read(global);
+pub async fn run(args: Args, global: &Global) -> CommandResult {
+    options::one_standard_input(args.offline.paths(), &args.base)?;
+    let mut manifests = args.offline.read(global);
     manifests.refuse_too_much_text();
     let manifests = &manifests;
-    let google = &global.google(0.0)?;
+    let client = &global.google(0.0)?;
     manifests
-        .findings
+        .diagnostics
         .iter()
-        .for_each(|finding| tell(&finding.to_string()));
-    let cloud = &Cloud::new(google);
-    let mut checker = Checker {
-        google,
+        .for_each(|diagnostic| tell(&diagnostic.to_string()));
+    let google = &PlannedGoogle::new(client);
+    let mut verifier = Verifier {
+        client,
         manifests,
         preflight: None,
     };
     if args.preflight {
-        let earlier = match args.base.as_slice() {
+        let prior = match args.base.as_slice() {
             [] => PriorState::Unknown,
-            base => PriorState::Base(args.report.read_other(base, global).into()),
+            base => PriorState::Base(args.offline.read_other(base, global).into()),
         };
-        if let Some(error) = earlier.errors().pop() {
+        if let Some(error) = prior.errors().pop() {
             return Err(error.into());
         }
         let plan = plan(
-            cloud,
+            google,
             &global.wiring(),
             manifests,
-            &earlier,
+            &prior,
             CONCURRENT_READS,
         )
         .await;
-        checker.preflight = Some(Preflight {
+        verifier.preflight = Some(PreflightInputs {
             plan,
-            cloud,
+            google,
             wiring: global.wiring(),
             stop: stop_signal()?,
         });
     }
-    checker.report(args.report.output).await
+    verifier.report(args.offline.output).await
 }
 
-impl Checker<'_> {
-    async fn report(&self, format: Format) -> Outcome {
+impl Verifier<'_> {
+    async fn report(&self, format: Format) -> CommandResult {
         let mut has_erred = self.manifests.errors().next().is_some();
         let mut all = Vec::new();
         let mut objects = Vec::new();
-        for (key, written) in self
+        for (key, entry) in self
             .manifests
             .objects
             .iter()
             .filter(|(_, it)| it.errors.is_empty())
         {
-            let Ok(verify) = Verify::deserialize(&written.manifest.spec["verify"]) else {
+            let Ok(verify) = Verify::deserialize(&entry.manifest.spec["verify"]) else {
                 continue;
             };
             let mut results = Vec::new();
@@ -169,20 +169,21 @@ impl Checker<'_> {
             );
             let target =
                 target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
-            Ok(checks::run(self.google, &target, verify, RETRIES, results).await?)
+            Ok(checks::run(self.client, &target, verify, RETRIES, results).await?)
         };
-        let Some(Preflight {
+        let Some(PreflightInputs {
             plan,
-            cloud,
+            google,
             wiring,
             stop,
         }) = &self.preflight
         else {
-            return ask(self.manifests.cloud_name(key)?).await;
+            return ask(self.manifests.resource_name(key)?).await;
         };
         let mut items = plan.objects.iter();
         let item = items.find(|it| it.key() == *key);
-        let mut copy = Copy::new(cloud, key, &self.manifests.objects[key].manifest, wiring);
+        let mut copy =
+            PreflightCopy::new(google, key, &self.manifests.objects[key].manifest, wiring);
         let asked = match copy.make(item.expect("each object is planned")).await {
             Ok(name) => stop.run_until_cancelled(ask(name)).await.unwrap_or(Ok(())),
             Err(condition) => Err(condition),
@@ -200,7 +201,7 @@ impl Checker<'_> {
             return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
         };
         let name = server_named(
-            self.google,
+            self.client,
             self.manifests,
             self.manifests.target(key, need)?,
         )
@@ -221,18 +222,18 @@ fn line(key: &ObjectKey, result: &CheckResult) -> String {
 
 /// A resource that Google named is taken to be the only one with its title.
 async fn server_named(
-    google: &Client,
+    client: &Client,
     manifests: &ManifestSet,
     key: &ObjectKey,
 ) -> Result<ResourceName, Condition> {
-    if let Ok(name) = manifests.cloud_name(key) {
+    if let Ok(name) = manifests.resource_name(key) {
         return Ok(name);
     }
     let manifest = &manifests.objects[key].manifest;
     let kind = manifest.kind;
     let parent = kind.address.written_parent(&manifest.common()?);
     let mut found = match parent.and_then(|parent| kind.listing(&parent)) {
-        Some(listing) => google.list(&listing).await?,
+        Some(listing) => client.list(&listing).await?,
         None => Vec::new(),
     };
     found.retain(|live| kind.has_title(&live.fields, manifest.title()) == Some(true));

@@ -9,7 +9,7 @@ use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Check, Verdict, names};
+use super::{Diagnosis, Grade, names};
 use crate::cluster::in_time;
 use crate::model::api::GROUP;
 use crate::model::json::entries;
@@ -21,9 +21,9 @@ use crate::reconcile::lifecycle::listed;
 const INSTALL_CHART: &str = "helm install deop charts/deop -n deop-system --create-namespace";
 const LEASE_SECONDS: i64 = 60;
 
-pub async fn check(client: &Client) -> Vec<Check> {
+pub async fn check(client: &Client) -> Vec<Diagnosis> {
     let unchecked = |name: &str, error: kube::Error| {
-        Verdict::Warning.of(
+        Grade::Warning.of(
             name,
             format!("It can't be checked: {}", with_causes(&error)),
         )
@@ -106,8 +106,8 @@ fn has_fields_of(stored: &Value, own: &Value) -> bool {
             .is_none_or(|item| has_fields_of(&stored["items"], item))
 }
 
-fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Check {
-    let fault = |definition: &Definition| {
+fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Diagnosis {
+    let defect = |definition: &Definition| {
         let Some(stored) = stored
             .iter()
             .find(|crd| crd.spec.names.plural == definition.plural)
@@ -119,11 +119,11 @@ fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Check {
         let is_current = schemas.any(|schema| has_fields_of(&schema["openAPIV3Schema"], &own));
         (!is_current).then(|| format!("{} is older than this deop", definition.name))
     };
-    let faults: Vec<_> = kinds::definitions().filter_map(fault).collect();
-    match faults.len() {
-        0 => Verdict::Ok.of("CRDs", format!("All {} are current.", stored.len())),
-        _ => Verdict::Problem
-            .of("CRDs", format!("{}.", listed(faults)))
+    let defects: Vec<_> = kinds::definitions().filter_map(defect).collect();
+    match defects.len() {
+        0 => Grade::Ok.of("CRDs", format!("All {} are current.", stored.len())),
+        _ => Grade::Problem
+            .of("CRDs", format!("{}.", listed(defects)))
             .fixed_by(fix),
     }
 }
@@ -136,7 +136,7 @@ fn is_the_operators(name: &str, holder: &str) -> bool {
         && suffix.chars().all(|c| c.is_ascii_hexdigit())
 }
 
-async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
+async fn operator(client: &Client, install: &str) -> kube::Result<Diagnosis> {
     let leases = Api::<Lease>::all(client.clone())
         .list(&ListParams::default().fields("metadata.namespace!=kube-node-lease"))
         .await?;
@@ -148,7 +148,7 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
         is_fresh && is_the_operators(&lease.name_any(), &spec.holder_identity.unwrap_or_default())
     };
     if let Some(lease) = leases.iter().find(is_held) {
-        return Ok(Verdict::Ok.of(
+        return Ok(Grade::Ok.of(
             "Operator",
             format!(
                 "It holds the Lease {}/{}.",
@@ -161,7 +161,7 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
         .list(&ListParams::default().labels("app.kubernetes.io/name=deop"))
         .await?;
     let Some(deployment) = deployments.iter().next() else {
-        let check = Verdict::Problem.of("Operator", "No Deployment or Lease of deop was found.");
+        let check = Grade::Problem.of("Operator", "No Deployment or Lease of deop was found.");
         return Ok(check.fixed_by(install));
     };
     let (namespace, name) = (
@@ -174,11 +174,11 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
             .as_ref()
             .and_then(|status| status.ready_replicas)
         {
-            Some(1..) => Verdict::Ok.of(
+            Some(1..) => Grade::Ok.of(
                 "Operator",
                 format!("The Deployment {namespace}/{name} is ready."),
             ),
-            _ => Verdict::Problem
+            _ => Grade::Problem
                 .of(
                     "Operator",
                     format!("The Deployment {namespace}/{name} has no ready pod."),
@@ -188,7 +188,7 @@ async fn operator(client: &Client, install: &str) -> kube::Result<Check> {
     )
 }
 
-async fn argo_cd(client: &Client) -> kube::Result<Check> {
+async fn argo_cd(client: &Client) -> kube::Result<Diagnosis> {
     let settings = Api::<ConfigMap>::all(client.clone())
         .list(&ListParams::default().fields("metadata.name=argocd-cm"))
         .await?;
@@ -214,10 +214,10 @@ async fn argo_cd(client: &Client) -> kube::Result<Check> {
             let fix = format!(
                 "kubectl -n {namespace} patch configmap argocd-cm --patch-file integrations/argocd/argocd-cm.yaml"
             );
-            return Ok(Verdict::Problem.of("Argo CD", message).fixed_by(fix));
+            return Ok(Grade::Problem.of("Argo CD", message).fixed_by(fix));
         }
     }
-    Ok(Verdict::Ok.of(
+    Ok(Grade::Ok.of(
         "Argo CD",
         if settings.items.is_empty() {
             "It is not installed."

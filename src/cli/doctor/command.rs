@@ -2,9 +2,9 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use crate::cli::doctor::{self, Check, Verdict};
+use crate::cli::doctor::{self, Diagnosis, Grade};
 use crate::cli::options::{self, Format, Global, Kube, Throughput};
-use crate::cli::{DIFFERS, Outcome, show, show_json};
+use crate::cli::{CommandResult, DIFFERS, show, show_json};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::text::one_line;
@@ -39,7 +39,7 @@ pub struct Args {
     kube: Kube,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let mut checks = doctor::google::check(
         &global.google(args.throughput.rate_limit)?,
         &args.project,
@@ -50,14 +50,13 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         match args.kube.client().await {
             Ok(client) => checks.extend(doctor::cluster::check(&client).await),
             Err(error) if args.kube.is_chosen() => return Err(error),
-            Err(_) => checks.push(
-                Verdict::Warning.of("Cluster", "There is no kubeconfig, so none was checked."),
-            ),
+            Err(_) => checks
+                .push(Grade::Warning.of("Cluster", "There is no kubeconfig, so none was checked.")),
         }
     }
     let problems = checks
         .iter()
-        .filter(|check| check.result == Verdict::Problem)
+        .filter(|check| check.result == Grade::Problem)
         .count();
     match args.output {
         Format::Json => show_json(&json!({"healthy": problems == 0, "checks": checks}))?,
@@ -70,7 +69,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
 }
 
 /// Checks in a row that one command mends show it once.
-fn lines(checks: &[Check]) -> String {
+fn lines(checks: &[Diagnosis]) -> String {
     let mut out = String::new();
     for alike in checks.chunk_by(|one, next| one.fix == next.fix) {
         for check in alike {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use reqwest::Method;
 use serde_json::json;
 
-use super::permissions::{self, Need};
-use super::{Check, Verdict};
+use super::permissions::{self, Requirement};
+use super::{Diagnosis, Grade};
 use crate::google::{Client, Error};
 use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
@@ -17,15 +17,15 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 use crate::model::resource::service::Service;
 
-fn failure(verdict: Verdict, name: &str, error: Error) -> Check {
-    verdict.of(name, Condition::from(error).message)
+fn failure(grade: Grade, name: &str, error: Error) -> Diagnosis {
+    grade.of(name, Condition::from(error).message)
 }
 
 /// With no kinds chosen, it checks all.
-pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> Vec<Check> {
+pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> Vec<Diagnosis> {
     let (identity, account) = match identify(google).await {
         Ok(found) => found,
-        Err(error) => return vec![failure(Verdict::Problem, "Identity", error)],
+        Err(error) => return vec![failure(Grade::Problem, "Identity", error)],
     };
     let kinds: Vec<_> = kinds::ALL
         .iter()
@@ -50,21 +50,23 @@ pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> 
                     location,
                     probe,
                     if is_needed {
-                        Verdict::Problem
+                        Grade::Problem
                     } else {
-                        Verdict::Warning
+                        Grade::Warning
                     },
                 )
                 .await,
             );
         }
     }
-    let needs = permissions::needs(&kinds, !chosen.is_empty());
-    checks.extend(lacking(google, project, &member(account.as_deref()), &needs).await);
+    let requirements = permissions::requirements(&kinds, !chosen.is_empty());
+    checks.extend(
+        check_permissions(google, project, &member(account.as_deref()), &requirements).await,
+    );
     checks
 }
 
-async fn identify(google: &Client) -> Result<(Check, Option<String>), Error> {
+async fn identify(google: &Client) -> Result<(Diagnosis, Option<String>), Error> {
     let token = google.token(None).await?;
     let mut account = token.account;
     if account.is_none() {
@@ -87,7 +89,7 @@ async fn identify(google: &Client) -> Result<(Check, Option<String>), Error> {
         .map(|project| format!(" The quota project is {project}."))
         .unwrap_or_default();
     Ok((
-        Verdict::Ok.of(
+        Grade::Ok.of(
             "Identity",
             format!("{who}, from {}.{quota}", google.login()),
         ),
@@ -107,7 +109,13 @@ fn member(account: Option<&str>) -> String {
     }
 }
 
-async fn api(google: &Client, project: &str, location: &str, probe: &Kind, lack: Verdict) -> Check {
+async fn api(
+    google: &Client,
+    project: &str,
+    location: &str,
+    probe: &Kind,
+    if_missing: Grade,
+) -> Diagnosis {
     let host = format!("{}.googleapis.com", probe.address.service.name());
     let name = format!("API {host}");
     let root = ResourceName::root(project, location).expect("the project was checked");
@@ -119,71 +127,77 @@ async fn api(google: &Client, project: &str, location: &str, probe: &Kind, lack:
     };
     let listing = probe.listing(&parent).expect("it can be listed");
     match google.json(&listing.first_page).await {
-        Ok(_) => Verdict::Ok.of(&name, "It is on."),
-        Err(error) if error.lacks_a_quota_project() => failure(lack, &name, error).fixed_by(
+        Ok(_) => Grade::Ok.of(&name, "It is on."),
+        Err(error) if error.lacks_a_quota_project() => failure(if_missing, &name, error).fixed_by(
             format!("gcloud auth application-default set-quota-project {project}"),
         ),
-        Err(error) if error.is_of_a_disabled_api() => lack
+        Err(error) if error.is_of_a_disabled_api() => if_missing
             .of(&name, "It is off.")
             .fixed_by(format!("gcloud services enable {host} --project {project}")),
-        Err(error) => failure(lack, &name, error),
+        Err(error) => failure(if_missing, &name, error),
     }
 }
 
 /// One call for each need, since Google refuses a whole call for one permission that it doesn't know.
-async fn lacking(google: &Client, project: &str, member: &str, needs: &[Need]) -> Vec<Check> {
-    let test = async |need: &Need| {
+async fn check_permissions(
+    google: &Client,
+    project: &str,
+    member: &str,
+    requirements: &[Requirement],
+) -> Vec<Diagnosis> {
+    let test = async |requirement: &Requirement| {
         let request = Request::to_project(Method::POST, project, ":testIamPermissions")
-            .with_body(json!({"permissions": need.permissions}));
+            .with_body(json!({"permissions": requirement.permissions}));
         let reply = google
             .json(&Request {
                 only_reads: true,
                 ..request
             })
             .await?;
-        let missing = need
+        let missing = requirement
             .permissions
             .iter()
             .filter(|it| !items(&reply["permissions"]).contains(&json!(it)));
         Ok::<_, Error>(missing.cloned().collect::<Vec<_>>())
     };
-    if let Err(error) = test(&needs[0]).await {
+    if let Err(error) = test(&requirements[0]).await {
         let fix = format!(
             "gcloud services enable cloudresourcemanager.googleapis.com --project {project}"
         );
         let is_off = error.is_of_a_disabled_api();
-        return vec![Check {
+        return vec![Diagnosis {
             fix: is_off.then_some(fix),
-            ..failure(Verdict::Problem, "Permissions", error)
+            ..failure(Grade::Problem, "Permissions", error)
         }];
     }
     let mut checks = Vec::new();
-    for (need, missing) in needs
+    for (requirement, missing) in requirements
         .iter()
-        .zip(futures::future::join_all(needs.iter().map(test)).await)
+        .zip(futures::future::join_all(requirements.iter().map(test)).await)
     {
-        let name = format!("Permissions for {}", need.purpose);
+        let name = format!("Permissions for {}", requirement.purpose);
         let grant = format!(
             "gcloud projects add-iam-policy-binding {project} --member {member} --role {}",
-            need.role
+            requirement.role
         );
         match missing {
             Ok(missing) if missing.is_empty() => {}
             Ok(missing) => checks.push(
-                need.lack
+                requirement
+                    .if_missing
                     .of(&name, format!("Missing: {}.", missing.join(", ")))
                     .fixed_by(grant),
             ),
-            Err(error) => checks.push(failure(Verdict::Warning, &name, error)),
+            Err(error) => checks.push(failure(Grade::Warning, &name, error)),
         }
     }
-    let count = needs
+    let count = requirements
         .iter()
-        .flat_map(|need| &need.permissions)
+        .flat_map(|requirement| &requirement.permissions)
         .collect::<BTreeSet<_>>()
         .len();
     if checks.is_empty() {
-        checks.push(Verdict::Ok.of(
+        checks.push(Grade::Ok.of(
             "Permissions",
             format!("All {count} are granted on the project."),
         ));

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 /// The fields of `deop doctor -o json`.
 #[derive(Serialize)]
-pub struct Check {
+pub struct Diagnosis {
     pub name: String,
-    pub result: Verdict,
+    pub result: Grade,
     pub message: String,
     /// A command, or what else to do.
     #[serde(rename = "mend")]
@@ -21,16 +21,16 @@ pub struct Check {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Grade {
     Ok,
     /// Only some set-ups need it, or it could not be checked.
     Warning,
     Problem,
 }
 
-impl Verdict {
-    pub fn of(self, name: &str, message: impl Into<String>) -> Check {
-        Check {
+impl Grade {
+    pub fn of(self, name: &str, message: impl Into<String>) -> Diagnosis {
+        Diagnosis {
             name: name.into(),
             result: self,
             message: message.into(),
@@ -39,7 +39,7 @@ impl Verdict {
     }
 }
 
-impl Check {
+impl Diagnosis {
     fn fixed_by(self, fix: impl Into<String>) -> Self {
         Self {
             fix: Some(fix.into()),

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
 use kube::Client;
 
-use super::{Check, Verdict};
+use super::{Diagnosis, Grade};
 use crate::model::api::GROUP;
 use crate::model::kinds;
 use crate::model::schema::Definition;
@@ -12,7 +12,7 @@ use crate::reconcile::lifecycle::listed;
 
 const GROUPS_AT_ONCE: usize = 16;
 
-pub async fn check(client: &Client) -> kube::Result<Check> {
+pub async fn check(client: &Client) -> kube::Result<Diagnosis> {
     let mut groups = client.list_api_groups().await?.groups;
     groups.retain(|group| group.name != GROUP);
     let clashes = stream::iter(&groups)
@@ -21,13 +21,13 @@ pub async fn check(client: &Client) -> kube::Result<Check> {
         .concat()
         .await;
     if clashes.is_empty() {
-        return Ok(Verdict::Ok.of("Names", "No other kind has the name of one of deop's."));
+        return Ok(Grade::Ok.of("Names", "No other kind has the name of one of deop's."));
     }
     let message = format!(
         "kubectl may take one kind for another. Write {}.",
         listed(clashes)
     );
-    Ok(Verdict::Warning.of("Names", message))
+    Ok(Grade::Warning.of("Names", message))
 }
 
 /// A group whose server is down is skipped, as kubectl skips it.

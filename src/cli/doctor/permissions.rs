@@ -1,19 +1,19 @@
 //! The IAM permissions that each kind and command needs.
 
-use super::Verdict;
+use super::Grade;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::{Create, Delete, List, Read, Update};
 use crate::model::resource::service::Service;
 
 const ADMIN: &str = "roles/discoveryengine.admin";
 
-pub struct Need {
+pub struct Requirement {
     pub purpose: String,
     pub permissions: Vec<String>,
     /// A role that has them.
     pub role: &'static str,
     /// What it means to lack them.
-    pub lack: Verdict,
+    pub if_missing: Grade,
 }
 
 /// The purpose, its permissions, and a role that has them.
@@ -58,16 +58,16 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
         singleton => format!("{singleton}s"),
     };
     let own = |verb: &str| format!("{collection}.{verb}");
-    let on_holders = |verb: &str| vec![format!("engines.{verb}"), format!("dataStores.{verb}")];
+    let on_parents = |verb: &str| vec![format!("engines.{verb}"), format!("dataStores.{verb}")];
     let reads = match (methods.read, methods.list) {
-        (Read::Policy, _) => on_holders("getIamPolicy"),
+        (Read::Policy, _) => on_parents("getIamPolicy"),
         (Read::FromList, _) => vec![own("fetch")],
         (_, List::Never) => vec![own("get")],
         (_, List::Inside { field, .. }) => vec![own("get"), format!("{field}.list")],
         (_, List::Paged | List::Whole) => vec![own("get"), own("list")],
     };
     let mut writes = match methods.update {
-        Update::Policy => on_holders("setIamPolicy"),
+        Update::Policy => on_parents("setIamPolicy"),
         Update::Masked | Update::Replace => vec![own("update")],
         Update::Never => Vec::new(),
     };
@@ -89,13 +89,13 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
 }
 
 /// A kind of another service may well be unused, unless it was asked about.
-pub fn needs(kinds: &[&Kind], were_chosen: bool) -> Vec<Need> {
+pub fn requirements(kinds: &[&Kind], were_chosen: bool) -> Vec<Requirement> {
     let operations = vec!["discoveryengine.operations.get".into()];
-    let mut needs = vec![Need {
+    let mut requirements = vec![Requirement {
         purpose: "following operations".into(),
         permissions: operations,
         role: ADMIN,
-        lack: Verdict::Problem,
+        if_missing: Grade::Problem,
     }];
     for kind in kinds {
         let role = match kind.address.service {
@@ -103,30 +103,30 @@ pub fn needs(kinds: &[&Kind], were_chosen: bool) -> Vec<Need> {
             Service::ModelArmor => "roles/modelarmor.admin",
             _ => ADMIN,
         };
-        let lack = if were_chosen || role == ADMIN {
-            Verdict::Problem
+        let if_missing = if were_chosen || role == ADMIN {
+            Grade::Problem
         } else {
-            Verdict::Warning
+            Grade::Warning
         };
         let [reads, writes] = of_kind(kind);
-        needs.push(Need {
+        requirements.push(Requirement {
             purpose: format!("{} in run, plan and export", kind.name),
             permissions: reads,
             role,
-            lack,
+            if_missing,
         });
-        needs.push(Need {
+        requirements.push(Requirement {
             purpose: format!("{} in run", kind.name),
             permissions: writes,
             role,
-            lack,
+            if_missing,
         });
     }
-    needs.extend(OPTIONAL.map(|(purpose, permissions, role)| Need {
+    requirements.extend(OPTIONAL.map(|(purpose, permissions, role)| Requirement {
         purpose: purpose.into(),
         permissions: permissions.split(' ').map(String::from).collect(),
         role,
-        lack: Verdict::Warning,
+        if_missing: Grade::Warning,
     }));
-    needs
+    requirements
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::Found;
+use super::FoundResource;
 use crate::model::api::object::ObjectKey;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::api::status::{Origin, Status};
@@ -12,7 +12,7 @@ use crate::reconcile::diff::uses::names_in_spec;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// `None` if there is no such engine.
-pub fn app_of(engine: &str, mut all: Vec<Found>) -> Option<Vec<Found>> {
+pub fn app_of(engine: &str, mut all: Vec<FoundResource>) -> Option<Vec<FoundResource>> {
     let mut graph = ObjectCache::default();
     let mut engines = HashSet::new();
     for (index, found) in all.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Found;
+use super::FoundResource;
 use crate::google::inventory::Scope;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::text;
@@ -20,7 +20,7 @@ pub fn worth_exporting(
     scope: &Scope,
     wiring: &Wiring,
     notes: &mut Vec<String>,
-) -> Vec<Found> {
+) -> Vec<FoundResource> {
     let mut names = BTreeSet::new();
     let mut all = Vec::new();
     // An engine's widget also answers under its data store.
@@ -36,7 +36,7 @@ pub fn worth_exporting(
             live.name,
             text(&live.fields["solutionType"])
         );
-        match Found::new(live, scope.project) {
+        match FoundResource::new(live, scope.project) {
             Some(found) => all.push(found),
             None => notes.push(note),
         }
@@ -57,7 +57,7 @@ pub fn worth_exporting(
         .collect();
     let mut untouched = 0;
     all.retain(|found| {
-        let Found { kind, live, .. } = found;
+        let FoundResource { kind, live, .. } = found;
         let why = match () {
             () if !scope.wants(kind) => return false,
             () if live.fields["isConditional"] == true => {
@@ -88,7 +88,7 @@ pub fn worth_exporting(
 }
 
 /// The values of an untouched resource that a person may have set after all.
-fn doubtful_paths(found: &Found, wiring: &Wiring) -> Vec<String> {
+fn doubtful_paths(found: &FoundResource, wiring: &Wiring) -> Vec<String> {
     let (fields, left_out) = found.fields(wiring);
     let fields = Value::from(fields);
     let is_doubtful = |(field, value): &(Field, &Value)| {
@@ -103,7 +103,7 @@ fn doubtful_paths(found: &Found, wiring: &Wiring) -> Vec<String> {
 }
 
 /// Whether Google made it by itself, and nobody has set anything in it.
-fn is_untouched(Found { kind, live, .. }: &Found, wiring: &Wiring) -> bool {
+fn is_untouched(FoundResource { kind, live, .. }: &FoundResource, wiring: &Wiring) -> bool {
     if !kind.is_automatic(&live.name) {
         return false;
     }

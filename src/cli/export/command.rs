@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use crate::cli::export::terraform::State;
-use crate::cli::export::{self, Exporter, Found};
+use crate::cli::export::terraform::TerraformState;
+use crate::cli::export::{self, Exporter, FoundResource};
 use crate::cli::manifest::read_text;
 use crate::cli::options::{self, Global, Throughput};
-use crate::cli::{Failure, Outcome, show, tell};
+use crate::cli::{CommandResult, Failure, show, tell};
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
@@ -64,16 +64,16 @@ pub struct Args {
     throughput: Throughput,
 }
 
-struct Findings {
-    found: Vec<Found>,
+struct Selection {
+    found: Vec<FoundResource>,
     is_incomplete: bool,
     /// Files to write beside the manifests.
     files: Vec<(PathBuf, String)>,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let google = global.google(args.throughput.rate_limit)?;
-    let Findings {
+    let Selection {
         mut found,
         mut is_incomplete,
         mut files,
@@ -122,8 +122,8 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
     Ok(ExitCode::from(u8::from(is_incomplete)))
 }
 
-async fn in_terraform(file: &Path, args: &Args, google: &Client) -> Result<Findings, Failure> {
-    let state = read_text(file).and_then(|content| State::read(&content));
+async fn in_terraform(file: &Path, args: &Args, google: &Client) -> Result<Selection, Failure> {
+    let state = read_text(file).and_then(|content| TerraformState::read(&content));
     let state = state.map_err(|error| format!("--from-terraform {}: {error}", file.display()))?;
     let migration = state.migrate(google).await;
     migration.notes.iter().for_each(|note| tell(note));
@@ -131,14 +131,14 @@ async fn in_terraform(file: &Path, args: &Args, google: &Client) -> Result<Findi
         .removed_blocks
         .iter()
         .map(|file| (file.clone(), migration.removed_blocks()));
-    Ok(Findings {
+    Ok(Selection {
         files: blocks.collect(),
         is_incomplete: migration.is_incomplete,
         found: migration.found,
     })
 }
 
-async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Findings, Failure> {
+async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Selection, Failure> {
     let is_known = |location: &str| {
         kinds::ALL
             .iter()
@@ -157,22 +157,22 @@ async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Fin
         engine: args.engine.as_deref(),
         concurrency: args.throughput.concurrency,
     };
-    let mut survey = Inventory::read(google, &scope).await?;
-    survey.note_blind_spots().await?;
+    let mut inventory = Inventory::read(google, &scope).await?;
+    inventory.note_blind_spots().await?;
     let mut found = export::worth_exporting(
-        survey.resources,
+        inventory.resources,
         &scope,
         &global.wiring(),
-        &mut survey.notes,
+        &mut inventory.notes,
     );
-    survey.notes.iter().for_each(|note| tell(note));
+    inventory.notes.iter().for_each(|note| tell(note));
     if let Some(engine) = scope.engine {
         let absent = || format!("no engine {engine:?} was found; check its id, and --location");
         found = export::app_of(engine, found).ok_or_else(absent)?;
     }
-    Ok(Findings {
+    Ok(Selection {
         found,
-        is_incomplete: !survey.failures.is_empty(),
+        is_incomplete: !inventory.failures.is_empty(),
         files: Vec::new(),
     })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::Found;
+use super::FoundResource;
 use crate::google::{Client, Error};
 use crate::model::api::condition::Condition;
 use crate::model::json::{entries, items, text};
@@ -38,8 +38,8 @@ pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {
     ];
     let mut resource = resource.clone();
     for (field, value) in inputs {
-        let is_wanted = kind.spec().member(field).is_some() && resource[field].is_null();
-        if let Some(value) = value.filter(|_| is_wanted) {
+        let is_taken = kind.spec().member(field).is_some() && resource[field].is_null();
+        if let Some(value) = value.filter(|_| is_taken) {
             resource[field] = value;
         }
     }
@@ -47,10 +47,10 @@ pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {
 }
 
 /// A connector's collection shows its display name, and its data stores show its key. Returns the reads that failed.
-pub async fn read_connector_inputs(google: &Client, found: &mut [Found]) -> Vec<String> {
+pub async fn read_connector_inputs(google: &Client, found: &mut [FoundResource]) -> Vec<String> {
     let mut failures = Vec::new();
     let is_a_connector =
-        |it: &&mut Found| matches!(it.kind.address.naming, Naming::OfItsCollection);
+        |it: &&mut FoundResource| matches!(it.kind.address.naming, Naming::OfItsCollection);
     for connector in found.iter_mut().filter(is_a_connector) {
         let inputs = [
             ("collectionDisplayName", title(google, connector).await),
@@ -70,12 +70,12 @@ pub async fn read_connector_inputs(google: &Client, found: &mut [Found]) -> Vec<
     failures
 }
 
-async fn title(google: &Client, connector: &Found) -> Result<Option<String>, String> {
+async fn title(google: &Client, connector: &FoundResource) -> Result<Option<String>, String> {
     let collection = read(google, connector, &connector.live.name.parent()).await?;
     Ok(collection["displayName"].as_str().map(String::from))
 }
 
-async fn key(google: &Client, connector: &Found) -> Result<Option<String>, String> {
+async fn key(google: &Client, connector: &FoundResource) -> Result<Option<String>, String> {
     let mut keys = BTreeSet::new();
     for entity in items(&connector.live.fields["entities"]) {
         if let Ok(name) = text(&entity["dataStore"]).parse() {
@@ -91,7 +91,11 @@ async fn key(google: &Client, connector: &Found) -> Result<Option<String>, Strin
 }
 
 /// Null if there is no such resource.
-async fn read(google: &Client, connector: &Found, name: &ResourceName) -> Result<Value, String> {
+async fn read(
+    google: &Client,
+    connector: &FoundResource,
+    name: &ResourceName,
+) -> Result<Value, String> {
     let request = Request::get(connector.kind.address.service, name);
     google.json(&request).await.or_else(|error: Error| {
         if error.is_not_found() {

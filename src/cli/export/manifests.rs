@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 
-use super::Found;
+use super::FoundResource;
 use crate::cli::manifest::Validator;
 use crate::model::api::API_VERSION;
 use crate::model::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
@@ -56,7 +56,7 @@ impl<'a> Exporter<'a> {
     }
 
     /// Call it in the order that [`sort`](super::sort) gives.
-    pub fn manifest(&mut self, found: &Found) -> Option<Value> {
+    pub fn manifest(&mut self, found: &FoundResource) -> Option<Value> {
         if self.project != found.project {
             self.project.clone_from(&found.project);
             self.objects.clear();
@@ -72,7 +72,7 @@ impl<'a> Exporter<'a> {
         let (fields, left_out) = found.fields(self.wiring);
         spec.extend(fields);
         object["spec"] = spec.into();
-        self.link(
+        self.add_references(
             kind.spec(),
             &mut object["spec"],
             &kind.address.parent_of(name),
@@ -100,19 +100,19 @@ impl<'a> Exporter<'a> {
 
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let parent = kind.address.parent_of(name);
-        let holder = parent.id_in("engines").or(parent.id_in("dataStores"));
+        let owner = parent.id_in("engines").or(parent.id_in("dataStores"));
         let title = || {
             kind.shown_title(resource)
                 .unwrap_or_default()
                 .trim_start_matches("https://")
         };
-        let words = match (kind.address.naming, holder) {
+        let words = match (kind.address.naming, owner) {
             (Naming::Assigned(_), _) => title().to_owned(),
             (Naming::Chosen { default: Some(id) }, _) if id == name.id() => {
-                holder.unwrap_or(name.location()).into()
+                owner.unwrap_or(name.location()).into()
             }
-            (Naming::Singleton, _) => holder.unwrap_or(name.location()).into(),
-            (_, Some(holder)) => format!("{holder}-{}", name.id()),
+            (Naming::Singleton, _) => owner.unwrap_or(name.location()).into(),
+            (_, Some(owner)) => format!("{owner}-{}", name.id()),
             (_, None) => kind.address.id_of(name).unwrap_or_default().into(),
         };
         let words = words.to_ascii_lowercase();
@@ -180,7 +180,7 @@ impl<'a> Exporter<'a> {
     }
 
     /// Replaces names of exported resources with references, and asks for a Secret where one is needed.
-    fn link(
+    fn add_references(
         &mut self,
         schema: &FieldSchema,
         value: &mut Value,
@@ -189,7 +189,7 @@ impl<'a> Exporter<'a> {
         object_name: &str,
     ) {
         for item in value.as_array_mut().into_iter().flatten() {
-            self.link(schema.item(), item, parent, own, object_name);
+            self.add_references(schema.item(), item, parent, own, object_name);
         }
         let Some(map) = value.as_object_mut() else {
             return;
@@ -197,7 +197,7 @@ impl<'a> Exporter<'a> {
         for (field, member) in &schema.properties {
             let Some(link) = &member.rules.link else {
                 if let Some(below) = map.get_mut(field) {
-                    self.link(member, below, parent, own, object_name);
+                    self.add_references(member, below, parent, own, object_name);
                 }
                 continue;
             };
@@ -211,7 +211,7 @@ impl<'a> Exporter<'a> {
                     },
                     _,
                 ) => {
-                    self.link_connectors(map, field, &link.fills, own);
+                    self.refer_to_connectors(map, field, &link.fills, own);
                     continue;
                 }
                 (Source::Secret, _) => {
@@ -242,7 +242,7 @@ impl<'a> Exporter<'a> {
     }
 
     /// A reference stands for all of a connector's data stores, so it is used only where all are attached.
-    fn link_connectors(
+    fn refer_to_connectors(
         &self,
         spec: &mut Map<String, Value>,
         field: &str,
@@ -308,10 +308,10 @@ impl<'a> Exporter<'a> {
         name: &ResourceName,
     ) -> Result<(), String> {
         loop {
-            let findings = self.validator.check(kind, &mut object.clone());
-            let Some(error) = findings
+            let diagnostics = self.validator.check(kind, &mut object.clone());
+            let Some(error) = diagnostics
                 .iter()
-                .find(|finding| finding.class != Class::Warning)
+                .find(|diagnostic| diagnostic.class != Class::Warning)
             else {
                 return Ok(());
             };

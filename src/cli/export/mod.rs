@@ -22,7 +22,7 @@ pub use inputs::read_connector_inputs;
 pub use manifests::Exporter;
 
 /// A resource to export.
-pub struct Found {
+pub struct FoundResource {
     pub kind: &'static Kind,
     pub live: Live,
     /// As the user spells it.
@@ -31,7 +31,7 @@ pub struct Found {
     pub known: Map<String, Value>,
 }
 
-impl Found {
+impl FoundResource {
     /// `None` if deop has no kind for it.
     pub fn new(live: Live, project: &str) -> Option<Self> {
         Some(Self {
@@ -70,7 +70,7 @@ impl Found {
 }
 
 /// Targets come before the objects that refer to them.
-pub fn sort(found: &mut [Found]) {
+pub fn sort(found: &mut [FoundResource]) {
     found.sort_by_cached_key(|it| {
         let order = kinds::ALL.iter().position(|kind| kind == it.kind);
         let name = &it.live.name;

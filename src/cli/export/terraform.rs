@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::Found;
+use super::FoundResource;
 use crate::google::{Client, Error};
 use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
@@ -22,7 +22,7 @@ use crate::model::text::camel_case;
 const OUR_TYPES: [&str; 2] = ["google_discovery_engine_", "google_model_armor_template"];
 
 /// The instances of each `resource` block, by its address without any `count` or `for_each` key.
-pub struct State(BTreeMap<String, Vec<Instance>>);
+pub struct TerraformState(BTreeMap<String, Vec<Instance>>);
 
 struct Instance {
     r#type: String,
@@ -31,19 +31,19 @@ struct Instance {
 
 #[derive(Default)]
 pub struct Migration {
-    pub found: Vec<Found>,
+    pub found: Vec<FoundResource>,
     /// The blocks of which every instance is exported.
     moved: Vec<String>,
     pub notes: Vec<String>,
     pub is_incomplete: bool,
 }
 
-enum Obstacle {
+enum NotMoved {
     Stays(&'static str),
     Failed(Condition),
 }
 
-impl From<Error> for Obstacle {
+impl From<Error> for NotMoved {
     fn from(error: Error) -> Self {
         Self::Failed(error.into())
     }
@@ -61,7 +61,7 @@ fn without_keys(address: &str) -> Option<String> {
         .then(|| plain.into())
 }
 
-impl State {
+impl TerraformState {
     /// Takes a state file, or the output of `show -json`.
     pub fn read(content: &str) -> Result<Self, String> {
         // serde's own message could quote a secret.
@@ -147,10 +147,10 @@ impl State {
                         .for_each(|found| migration.add(found));
                     migration.moved.push(address.clone());
                 }
-                Err(Obstacle::Stays(why)) => migration
+                Err(NotMoved::Stays(why)) => migration
                     .notes
                     .push(format!("{address} stays in Terraform: {why}")),
-                Err(Obstacle::Failed(condition)) => {
+                Err(NotMoved::Failed(condition)) => {
                     migration.is_incomplete = true;
                     migration.notes.push(format!(
                         "{address} stays in Terraform, as it can't be read: {condition}"
@@ -169,12 +169,12 @@ impl State {
 
 impl Migration {
     /// Several Terraform resources may give members the same role.
-    fn add(&mut self, found: Found) {
-        let is_the_same = |other: &&mut Found| other.identity() == found.identity();
-        let Some(earlier) = self.found.iter_mut().find(is_the_same) else {
+    fn add(&mut self, found: FoundResource) {
+        let is_the_same = |other: &&mut FoundResource| other.identity() == found.identity();
+        let Some(other) = self.found.iter_mut().find(is_the_same) else {
             return self.found.push(found);
         };
-        if let Some(members) = earlier
+        if let Some(members) = other
             .live
             .fields
             .get_mut("members")
@@ -213,7 +213,7 @@ impl Instance {
             .unwrap_or(name.project())
     }
 
-    async fn read(&self, google: &Client) -> Result<Vec<Found>, Obstacle> {
+    async fn read(&self, google: &Client) -> Result<Vec<FoundResource>, NotMoved> {
         if self.r#type.contains("_iam_") {
             return self.grants();
         }
@@ -222,7 +222,7 @@ impl Instance {
             .filter_map(|attribute| self.text(attribute).parse::<ResourceName>().ok());
         let mut known =
             names.filter_map(|name| Some((kinds::of_collection(name.collection())?, name)));
-        let (kind, name) = known.next().ok_or(Obstacle::Stays(
+        let (kind, name) = known.next().ok_or(NotMoved::Stays(
             "deop doesn't manage document imports, user licences or the provisioning of a project",
         ))?;
         let live = match (
@@ -237,9 +237,9 @@ impl Instance {
                 .find(|live| live.name.id() == name.id()),
             (None, None) => None,
         };
-        let live = live.ok_or(Obstacle::Stays("Google doesn't have it"))?;
-        let mut found = Found::new(live, self.project(&name))
-            .ok_or(Obstacle::Stays("deop has no kind for it"))?;
+        let live = live.ok_or(NotMoved::Stays("Google doesn't have it"))?;
+        let mut found = FoundResource::new(live, self.project(&name))
+            .ok_or(NotMoved::Stays("deop has no kind for it"))?;
         found.known = self.plain_switches(found.kind);
         Ok(vec![found])
     }
@@ -248,24 +248,24 @@ impl Instance {
     fn plain_switches(&self, kind: &Kind) -> Map<String, Value> {
         let attributes = crate::model::json::entries(&self.attributes)
             .map(|(name, value)| (camel_case(name), value.clone()));
-        let is_wanted = |(field, value): &(String, Value)| {
+        let is_taken = |(field, value): &(String, Value)| {
             let is_hidden = kind
                 .spec()
                 .member(field)
                 .is_some_and(|schema| schema.rules.write_only && !schema.holds_secret());
             is_hidden && (*value == true || !text(value).is_empty())
         };
-        attributes.filter(is_wanted).collect()
+        attributes.filter(is_taken).collect()
     }
 
-    fn grants(&self) -> Result<Vec<Found>, Obstacle> {
+    fn grants(&self) -> Result<Vec<FoundResource>, NotMoved> {
         let kind = kinds::ALL
             .iter()
             .find(|kind| kind.is_iam_binding())
             .expect("there is a kind for grants");
-        let holder = self
-            .policy_holder()
-            .ok_or(Obstacle::Stays("the state doesn't say whose policy it is"))?;
+        let owner = self
+            .policy_owner()
+            .ok_or(NotMoved::Stays("the state doesn't say whose policy it is"))?;
         let policy = match serde_json::from_str::<Value>(self.text("policy_data")) {
             Ok(policy) => policy,
             Err(_) => {
@@ -274,26 +274,26 @@ impl Instance {
                 json!({"bindings": [{"role": self.text("role"), "members": members, "condition": self.attributes["condition"][0]}]})
             }
         };
-        let bindings = policy::bindings(kind, &holder, &policy);
+        let bindings = policy::bindings(kind, &owner, &policy);
         if bindings
             .iter()
             .any(|live| live.fields["isConditional"] == true)
         {
-            return Err(Obstacle::Stays(
+            return Err(NotMoved::Stays(
                 "deop doesn't manage bindings with a condition",
             ));
         }
-        let found = |live: Live| Found {
+        let found = |live: Live| FoundResource {
             kind,
             live,
-            project: self.project(&holder).into(),
+            project: self.project(&owner).into(),
             known: Map::new(),
         };
         Ok(bindings.into_iter().map(found).collect())
     }
 
     /// The attribute with its id may hold its whole name.
-    fn policy_holder(&self) -> Option<ResourceName> {
+    fn policy_owner(&self) -> Option<ResourceName> {
         let places = [("engines", "engine_id"), ("dataStores", "data_store_id")];
         let (collection, id) = places
             .into_iter()

@@ -131,8 +131,8 @@ fn every_value_is_written_or_named_and_no_secret_is_written() {
             );
             assert!(!(is_written && is_named), "{kind:?} has {path} after all");
             assert!(!(is_written && *is_secret), "{kind:?} leaks {path}");
-            let is_json_twin = path.contains("json") && path.ends_with("Params");
-            assert!(!(is_written && is_json_twin), "{kind:?} leaks {path}");
+            let is_json_form = path.contains("json") && path.ends_with("Params");
+            assert!(!(is_written && is_json_form), "{kind:?} leaks {path}");
         }
         for path in &maker.outputs {
             assert!(!named.contains(&path), "{kind:?} names the output {path}");

@@ -1,6 +1,6 @@
 //! What `make fuzz` runs: each parser that we wrote, with what must hold for anything that it accepts.
 
-use crate::cli::export::terraform::State;
+use crate::cli::export::terraform::TerraformState;
 use crate::cli::manifest::{Inputs, ManifestSet, Validator, yaml};
 use crate::google::audit::Entry;
 use crate::google::stream::Splitter;
@@ -67,26 +67,26 @@ fn manifests(text: &str) {
     };
     let mut manifests = ManifestSet::default();
     VALIDATOR.with_borrow_mut(|validator| manifests.add_text("file", text, &inputs, validator));
-    for finding in &manifests.findings {
+    for diagnostic in &manifests.diagnostics {
         assert!(
-            !finding.to_string().contains(char::is_control),
-            "{finding:?}"
+            !diagnostic.to_string().contains(char::is_control),
+            "{diagnostic:?}"
         );
     }
-    for (key, written) in manifests
+    for (key, entry) in manifests
         .objects
         .iter()
-        .filter(|(_, written)| written.errors.is_empty())
+        .filter(|(_, entry)| entry.errors.is_empty())
     {
-        drop(manifests.cloud_name(key));
-        let saved = crate::model::yaml::write(&written.manifest.spec);
+        drop(manifests.resource_name(key));
+        let saved = crate::model::yaml::write(&entry.manifest.spec);
         let read = yaml::documents(&saved, &mut Default::default())
             .next()
             .and_then(Result::ok)
             .map(|document| document.value);
         assert_eq!(
             read.as_ref(),
-            Some(&written.manifest.spec),
+            Some(&entry.manifest.spec),
             "what export writes reads back"
         );
     }
@@ -101,7 +101,7 @@ fn audit(data: &[u8]) {
 }
 
 fn terraform(text: &str) {
-    if let Ok(state) = State::read(text) {
+    if let Ok(state) = TerraformState::read(text) {
         assert!(
             state
                 .addresses()

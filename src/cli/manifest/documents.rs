@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::yaml::{self, Document};
-use super::{Finding, Inputs, ManifestSet, Severity, Validator};
+use super::{Diagnostic, Inputs, ManifestSet, Severity, Validator};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::{API_VERSION, GROUP};
 use crate::model::json::{Path, text};
@@ -59,14 +59,14 @@ fn definition_of(object: &Value) -> Result<Option<&'static Definition>, (&'stati
     })
 }
 
-pub struct Place<'a> {
+pub struct Position<'a> {
     pub file: &'a str,
     pub document: &'a Document<'a>,
     /// Where the object is in the document, for the items of a List.
     pub within: Path,
 }
 
-impl Place<'_> {
+impl Position<'_> {
     pub fn line(&self, path: &Path) -> usize {
         self.document
             .line(&Path([&self.within.0[..], &path.0[..]].concat()))
@@ -78,7 +78,7 @@ impl ManifestSet {
         let mut budget = std::mem::take(&mut self.budget);
         for document in yaml::documents(text, &mut budget) {
             match document {
-                Err(error) => self.findings.push(Finding::in_file(
+                Err(error) => self.diagnostics.push(Diagnostic::in_file(
                     Severity::Error,
                     file,
                     Some(error.line),
@@ -86,7 +86,7 @@ impl ManifestSet {
                 )),
                 Ok(mut document) => {
                     for (line, message) in std::mem::take(&mut document.warnings) {
-                        self.findings.push(Finding::in_file(
+                        self.diagnostics.push(Diagnostic::in_file(
                             Severity::Warning,
                             file,
                             Some(line),
@@ -96,7 +96,7 @@ impl ManifestSet {
                     let value = document.value.take();
                     self.add_value(
                         value,
-                        &Place {
+                        &Position {
                             file,
                             document: &document,
                             within: Path::default(),
@@ -113,20 +113,20 @@ impl ManifestSet {
     fn add_value(
         &mut self,
         mut value: Value,
-        place: &Place,
+        position: &Position,
         inputs: &Inputs,
         validator: &mut Validator,
     ) {
         let mut refuse = |field: &str, message: String| {
-            let finding = Finding::in_file(
+            let diagnostic = Diagnostic::in_file(
                 Severity::Error,
-                place.file,
-                Some(place.line(&Path::parse(field))),
+                position.file,
+                Some(position.line(&Path::parse(field))),
                 message,
             );
-            self.findings.push(Finding {
+            self.diagnostics.push(Diagnostic {
                 field: (!field.is_empty()).then(|| field.into()),
-                ..finding
+                ..diagnostic
             });
         };
         if !value.is_object() {
@@ -153,9 +153,9 @@ impl ManifestSet {
                 }
                 self.add_value(
                     item,
-                    &Place {
-                        within: place.within.field("items").index(index),
-                        ..*place
+                    &Position {
+                        within: position.within.field("items").index(index),
+                        ..*position
                     },
                     inputs,
                     validator,
@@ -179,7 +179,7 @@ impl ManifestSet {
                     name: name.into(),
                 },
                 value,
-                place,
+                position,
                 inputs,
                 validator,
             ),
@@ -188,7 +188,7 @@ impl ManifestSet {
                     .into_iter()
                     .find(|kind| value["kind"] == *kind && value["apiVersion"] == "v1")
                 {
-                    self.holders.insert(
+                    self.value_sources.insert(
                         ObjectKey {
                             kind,
                             namespace: namespace.into(),

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Finding, ManifestSet, Severity, Written};
+use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
 use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
 use crate::model::api::object::ObjectKey;
@@ -24,13 +24,13 @@ impl ManifestSet {
         let all = self.all_guardrails();
         for (guardrail, file) in self.guardrails.values() {
             let validation_errors = all.errors_of(guardrail, &Projects::default()).into_iter();
-            self.findings.extend(
+            self.diagnostics.extend(
                 validation_errors
                     .filter(|(_, error)| error.reason == Reason::Conflict)
-                    .map(|(field, error)| Finding {
+                    .map(|(field, error)| Diagnostic {
                         object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
                         field: Some(format!("spec.{field}")),
-                        ..Finding::in_file(Severity::Error, file, None, error.message)
+                        ..Diagnostic::in_file(Severity::Error, file, None, error.message)
                     }),
             );
         }
@@ -45,21 +45,21 @@ impl ManifestSet {
         let valid = self
             .objects
             .iter()
-            .filter(|(_, written)| written.errors.is_empty());
-        let findings: Vec<_> = valid
-            .flat_map(|(key, written)| self.judge(key, written, &guardrails, wiring))
+            .filter(|(_, entry)| entry.errors.is_empty());
+        let diagnostics: Vec<_> = valid
+            .flat_map(|(key, entry)| self.judge(key, entry, &guardrails, wiring))
             .collect();
-        self.findings.extend(super::report::cut(findings));
+        self.diagnostics.extend(super::diagnostic::cut(diagnostics));
     }
 
     fn judge(
         &self,
         key: &ObjectKey,
-        written: &Written,
+        entry: &ManifestEntry,
         guardrails: &Guardrails,
         wiring: &Wiring,
-    ) -> Vec<Finding> {
-        let Ok(common) = written.manifest.common() else {
+    ) -> Vec<Diagnostic> {
+        let Ok(common) = entry.manifest.common() else {
             return Vec::new();
         };
         let projects = &Projects::default();
@@ -68,21 +68,21 @@ impl ManifestSet {
             .in_force(&common.project, projects)
             .floor(desired.kind);
         let mut resource = floor.under(desired.create_body(), projects);
-        let name = self.cloud_name(key).ok();
+        let name = self.resource_name(key).ok();
         resource["name"] = json!(name.as_ref().map(ToString::to_string));
-        let finding = |severity, field, message| Finding {
+        let diagnostic = |severity, field, message| Diagnostic {
             object: Some(format!("{} {}", key.kind, key.name)),
             field: Some(field),
-            ..Finding::in_file(severity, &written.file, Some(written.line), message)
+            ..Diagnostic::in_file(severity, &entry.file, Some(entry.line), message)
         };
-        let mut findings = Vec::new();
+        let mut diagnostics = Vec::new();
         if let Some(name) = name.filter(|_| !common.observes()) {
             // Only deop plan can tell whether the object would write.
             let protections = guardrails.protection_of(&name, &key.namespace, projects);
-            findings.extend(
+            diagnostics.extend(
                 protections
                     .iter()
-                    .map(|it| finding(Severity::Warning, "spec".into(), it.to_string())),
+                    .map(|it| diagnostic(Severity::Warning, "spec".into(), it.to_string())),
             );
         }
         for guardrail in guardrails.all() {
@@ -118,10 +118,10 @@ impl ManifestSet {
                 } else {
                     Severity::Warning
                 };
-                findings.push(finding(severity, field, format!("{violation}{doubt}")));
+                diagnostics.push(diagnostic(severity, field, format!("{violation}{doubt}")));
             }
         }
-        findings
+        diagnostics
     }
 
     /// Also says whether the files could fill each of its links.
@@ -133,9 +133,11 @@ impl ManifestSet {
             let found = if need.is_secret() || need.is_parent() {
                 Some(Found::Text(Text::unread()))
             } else if need.key.is_some() {
-                let holder = self.holders.get(&key.beside(need.kinds[0], &need.name));
-                holder
-                    .and_then(|holder| need.text_in(holder).ok())
+                let source = self
+                    .value_sources
+                    .get(&key.beside(need.kinds[0], &need.name));
+                source
+                    .and_then(|source| need.text_in(source).ok())
                     .map(|value| {
                         Found::Text(Text {
                             value,
@@ -147,7 +149,7 @@ impl ManifestSet {
                 target.and_then(|target| {
                     Some(Found::Object(
                         self.objects[target].manifest.kind,
-                        self.cloud_name(target).ok()?,
+                        self.resource_name(target).ok()?,
                     ))
                 })
             };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Finding, Folder, Severity};
+use super::{Diagnostic, Folder, Severity};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -13,12 +13,12 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 pub fn files(
     paths: &[PathBuf],
     recursive: bool,
-    findings: &mut Vec<Finding>,
+    diagnostics: &mut Vec<Diagnostic>,
 ) -> impl Iterator<Item = (String, Result<String, String>)> + use<> {
     let mut found = Vec::new();
     for path in paths {
         if path.is_dir() {
-            found.extend(in_folder(path, recursive, findings));
+            found.extend(in_folder(path, recursive, diagnostics));
         } else {
             found.push(path.clone());
         }
@@ -44,17 +44,17 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     }
 }
 
-fn in_folder(folder: &Path, recursive: bool, findings: &mut Vec<Finding>) -> Vec<PathBuf> {
+fn in_folder(folder: &Path, recursive: bool, diagnostics: &mut Vec<Diagnostic>) -> Vec<PathBuf> {
     let mut say = |cause: Option<Folder>, path: &Path, message: String| {
         let severity = if cause == Some(Folder::NotRead) {
             Severity::Warning
         } else {
             Severity::Error
         };
-        let finding = Finding::in_file(severity, &path.display().to_string(), None, message);
-        findings.push(Finding {
+        let diagnostic = Diagnostic::in_file(severity, &path.display().to_string(), None, message);
+        diagnostics.push(Diagnostic {
             folder: cause,
-            ..finding
+            ..diagnostic
         });
     };
     let mut found = Vec::new();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::model::json::{Path, entries, text};
-use crate::model::schema::conform::{Class, Finding, conform};
+use crate::model::schema::conform::{self, Class, conform};
 use crate::model::schema::field_schema::FieldSchema;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
@@ -52,9 +52,9 @@ static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
     schema(json!({"type": "object", "required": ["name"], "properties": properties}))
 });
 
-pub fn check(metadata: &mut Value) -> Vec<Finding> {
+pub fn check(metadata: &mut Value) -> Vec<conform::Finding> {
     let path = Path::parse("metadata");
-    let mut findings = conform(&METADATA, metadata, &path);
+    let mut errors = conform(&METADATA, metadata, &path);
     for map in ["labels", "annotations"] {
         for (key, _) in entries(&metadata[map]) {
             let as_checked = if map == "annotations" {
@@ -62,7 +62,7 @@ pub fn check(metadata: &mut Value) -> Vec<Finding> {
             } else {
                 key.clone()
             };
-            findings.extend(conform(
+            errors.extend(conform(
                 &KEY,
                 &mut as_checked.into(),
                 &path.field(map).field(key),
@@ -75,11 +75,11 @@ pub fn check(metadata: &mut Value) -> Vec<Finding> {
         > MAX_ANNOTATION_BYTES
     {
         let message = "are over the API server's limit of 256 KiB; shorten them".into();
-        findings.push(Finding {
+        errors.push(conform::Finding {
             class: Class::Invalid,
             path: path.field("annotations"),
             message,
         });
     }
-    findings
+    errors
 }

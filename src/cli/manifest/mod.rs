@@ -1,6 +1,7 @@
 //! Reading, validating and writing manifests.
 
 mod budget;
+mod diagnostic;
 mod documents;
 mod guard;
 mod input;
@@ -8,8 +9,7 @@ mod metadata;
 mod names;
 mod objects;
 mod parser;
-mod report;
-mod texts;
+mod text_limit;
 mod validate;
 pub mod yaml;
 
@@ -45,24 +45,24 @@ pub struct Inputs<'a> {
 #[derive(Default)]
 pub struct ManifestSet {
     /// In file order. Of two with one name, the later stands, as with kubectl.
-    pub objects: indexmap::IndexMap<ObjectKey, Written>,
+    pub objects: indexmap::IndexMap<ObjectKey, ManifestEntry>,
     pub graph: ObjectCache,
     /// ConfigMaps and Secrets.
-    pub holders: HashMap<ObjectKey, Value>,
+    pub value_sources: HashMap<ObjectKey, Value>,
     /// By name, each with its file.
     pub guardrails: indexmap::IndexMap<String, (Arc<Guardrail>, String)>,
     pub guardrail_specs: HashMap<String, Value>,
     /// With `--changed-only`: unaffected objects that are referred to, and are taken to be as their manifests say.
-    pub scenery: indexmap::IndexMap<ObjectKey, Manifest>,
+    pub unchanged: indexmap::IndexMap<ObjectKey, Manifest>,
     /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own scan is not planned.
-    pub guardrails_at_rest: Vec<String>,
+    pub unchanged_guardrails: Vec<String>,
     budget: budget::Budget,
-    pub findings: Vec<Finding>,
+    pub diagnostics: Vec<Diagnostic>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,
 }
 
-pub struct Written {
+pub struct ManifestEntry {
     pub manifest: Manifest,
     pub file: String,
     pub line: usize,
@@ -79,7 +79,7 @@ pub enum Severity {
 
 /// The fields of `deop validate -o json`.
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct Diagnostic {
     pub severity: Severity,
     pub file: String,
     pub line: Option<usize>,
@@ -98,7 +98,7 @@ pub enum Folder {
     NotRead,
 }
 
-impl Finding {
+impl Diagnostic {
     fn in_file(
         severity: Severity,
         file: &str,
@@ -117,9 +117,9 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = self
+        let position = self
             .line
             .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
         let severity = if self.severity == Severity::Error {
@@ -128,7 +128,7 @@ impl fmt::Display for Finding {
             "warning"
         };
         let parts = [
-            Some(&*place),
+            Some(&*position),
             Some(severity),
             self.object.as_deref(),
             self.field.as_deref(),
@@ -143,19 +143,21 @@ impl fmt::Display for Finding {
 impl ManifestSet {
     pub fn read(inputs: &Inputs) -> Self {
         let (mut manifests, mut validator) = (Self::default(), Validator::default());
-        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut manifests.findings) {
+        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut manifests.diagnostics)
+        {
             match text {
                 Ok(text) => manifests.add_text(&file, &text, inputs, &mut validator),
-                Err(message) => {
-                    manifests
-                        .findings
-                        .push(Finding::in_file(Severity::Error, &file, None, message))
-                }
+                Err(message) => manifests.diagnostics.push(Diagnostic::in_file(
+                    Severity::Error,
+                    &file,
+                    None,
+                    message,
+                )),
             }
         }
         if manifests.checked == 0 && manifests.errors().next().is_none() {
             let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
-            manifests.findings.push(Finding::in_file(
+            manifests.diagnostics.push(Diagnostic::in_file(
                 Severity::Warning,
                 "the input",
                 None,
@@ -165,13 +167,13 @@ impl ManifestSet {
         manifests.build_graph();
         manifests.warn_of_shared_resources();
         manifests.refuse_contradicting_guardrails();
-        manifests.findings = report::cut(manifests.findings);
+        manifests.diagnostics = diagnostic::cut(manifests.diagnostics);
         manifests
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
-        self.findings
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics
             .iter()
-            .filter(|finding| finding.severity == Severity::Error)
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use std::collections::HashMap;
 
-use super::{Finding, ManifestSet, Severity, Written};
+use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
@@ -17,7 +17,7 @@ use crate::reconcile::lifecycle::CachedObject;
 impl ManifestSet {
     /// The objects as the operator's cache would have them, before any is reconciled.
     pub(super) fn build_graph(&mut self) {
-        for (key, Written { manifest, .. }) in &self.objects {
+        for (key, ManifestEntry { manifest, .. }) in &self.objects {
             let cached =
                 CachedObject::imagined(manifest.kind, key, &manifest.spec, &Status::default());
             self.graph.insert(cached);
@@ -31,7 +31,7 @@ impl ManifestSet {
         Ok(&target.key)
     }
 
-    pub fn cloud_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
+    pub fn resource_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
         if let Some(name) = self
             .graph
             .get(key)
@@ -50,30 +50,26 @@ impl ManifestSet {
     }
 
     pub(super) fn warn_of_shared_resources(&mut self) {
-        let (mut owners, mut findings) = (HashMap::new(), Vec::new());
-        for (key, written) in &self.objects {
-            let manages = written.errors.is_empty() && !written.manifest.observes();
-            let Some(name) = self.cloud_name(key).ok().filter(|_| manages) else {
+        let (mut owners, mut diagnostics) = (HashMap::new(), Vec::new());
+        for (key, entry) in &self.objects {
+            let manages = entry.errors.is_empty() && !entry.manifest.observes();
+            let Some(name) = self.resource_name(key).ok().filter(|_| manages) else {
                 continue;
             };
             if let Some(other) = owners.insert(name.clone(), key) {
                 let message = format!(
                     "names {name}, as {other} does; only one can manage it, so change one's id or remove it"
                 );
-                let finding = Finding::in_file(
-                    Severity::Warning,
-                    &written.file,
-                    Some(written.line),
-                    message,
-                );
-                findings.push(Finding {
+                let diagnostic =
+                    Diagnostic::in_file(Severity::Warning, &entry.file, Some(entry.line), message);
+                diagnostics.push(Diagnostic {
                     object: Some(format!("{} {}", key.kind, key.name)),
                     field: Some("spec.id".into()),
-                    ..finding
+                    ..diagnostic
                 });
             }
         }
-        self.findings.extend(findings);
+        self.diagnostics.extend(diagnostics);
     }
 }
 

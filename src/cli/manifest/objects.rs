@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::documents::Place;
-use super::report;
+use super::diagnostic;
+use super::documents::Position;
 use super::validate::{error, in_spec, over_a_limit};
-use super::{Finding, Inputs, ManifestSet, Severity, UNKNOWN_UID, Validator, Written};
+use super::{Diagnostic, Inputs, ManifestEntry, ManifestSet, Severity, UNKNOWN_UID, Validator};
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::ObjectKey;
 use crate::model::json::{digest, text};
@@ -22,30 +22,30 @@ impl ManifestSet {
         definition: &'static Definition,
         key: ObjectKey,
         mut object: Value,
-        place: &Place,
+        position: &Position,
         inputs: &Inputs,
         validator: &mut Validator,
     ) {
         self.checked += 1;
         let kind = kinds::named(definition.name);
-        let mut findings = match over_a_limit(definition, &object) {
-            Some(finding) => vec![finding],
+        let mut diagnostics = match over_a_limit(definition, &object) {
+            Some(diagnostic) => vec![diagnostic],
             None => check(definition, &mut object, inputs, validator),
         };
-        if let Some(earlier) = self.objects.get(&key) {
+        if let Some(other) = self.objects.get(&key) {
             let message = format!(
                 "is also used at {}:{}, and only this one counts; rename or remove one",
-                earlier.file, earlier.line
+                other.file, other.line
             );
-            findings.push(error(Class::Warning, "metadata.name", message));
+            diagnostics.push(error(Class::Warning, "metadata.name", message));
         }
         let is_a_guardrail =
-            definition.name == GUARDRAIL && findings.iter().all(|it| it.class == Class::Warning);
+            definition.name == GUARDRAIL && diagnostics.iter().all(|it| it.class == Class::Warning);
         if let Some(guardrail) = is_a_guardrail
             .then(|| Guardrail::new(&key.name, &object["spec"], inputs.wiring))
             .flatten()
         {
-            findings.extend(guardrail.validation_errors.iter().map(|it| {
+            diagnostics.extend(guardrail.validation_errors.iter().map(|it| {
                 error(
                     Class::Invalid,
                     &format!("spec.{}", it.field),
@@ -54,42 +54,45 @@ impl ManifestSet {
             }));
             self.guardrail_specs
                 .insert(key.name.to_string(), object["spec"].clone());
-            self.guardrails
-                .insert(key.name.to_string(), (guardrail.into(), place.file.into()));
+            self.guardrails.insert(
+                key.name.to_string(),
+                (guardrail.into(), position.file.into()),
+            );
         }
-        let notes = report::cut_those_of_an_object(&mut findings);
-        let shown = findings.len();
-        let first = self.findings.len();
-        self.findings.extend(findings.into_iter().chain(notes).map(
-            |conform::Finding {
-                 class,
-                 path,
-                 message,
-             }| {
-                Finding {
-                    severity: if class == Class::Warning {
-                        Severity::Warning
-                    } else {
-                        Severity::Error
-                    },
-                    file: place.file.into(),
-                    line: Some(place.line(&path)),
-                    object: Some(
-                        format!("{} {}", key.kind, shorten(&key.name, 253))
-                            .trim_end()
-                            .into(),
-                    ),
-                    field: Some(shorten(&path.to_string(), 500)),
-                    message: shorten(&message, report::MAX_MESSAGE_BYTES),
-                    folder: None,
-                }
-            },
-        ));
-        self.findings[first..first + shown].sort_by_key(|finding| finding.line);
+        let notes = diagnostic::cut_those_of_an_object(&mut diagnostics);
+        let shown = diagnostics.len();
+        let first = self.diagnostics.len();
+        self.diagnostics
+            .extend(diagnostics.into_iter().chain(notes).map(
+                |conform::Finding {
+                     class,
+                     path,
+                     message,
+                 }| {
+                    Diagnostic {
+                        severity: if class == Class::Warning {
+                            Severity::Warning
+                        } else {
+                            Severity::Error
+                        },
+                        file: position.file.into(),
+                        line: Some(position.line(&path)),
+                        object: Some(
+                            format!("{} {}", key.kind, shorten(&key.name, 253))
+                                .trim_end()
+                                .into(),
+                        ),
+                        field: Some(shorten(&path.to_string(), 500)),
+                        message: shorten(&message, diagnostic::MAX_MESSAGE_BYTES),
+                        folder: None,
+                    }
+                },
+            ));
+        self.diagnostics[first..first + shown].sort_by_key(|diagnostic| diagnostic.line);
         let Some(kind) = kind else { return };
-        let errors = self.findings[first..]
+        let errors = self.diagnostics[first..]
             .iter()
-            .filter(|finding| finding.severity == Severity::Error)
+            .filter(|diagnostic| diagnostic.severity == Severity::Error)
             .map(ToString::to_string)
             .collect();
         let manifest = Manifest {
@@ -98,12 +101,12 @@ impl ManifestSet {
             uid: format!("{UNKNOWN_UID}.{}", digest(&key.to_string().into())),
             spec: object["spec"].take(),
         };
-        let line = place.document.cheap_line(&place.within);
+        let line = position.document.cheap_line(&position.within);
         self.objects.insert(
             key,
-            Written {
+            ManifestEntry {
                 manifest,
-                file: place.file.into(),
+                file: position.file.into(),
                 line,
                 errors,
             },
@@ -117,7 +120,7 @@ fn check(
     inputs: &Inputs,
     validator: &mut Validator,
 ) -> Vec<conform::Finding> {
-    let mut findings = validator.check(definition, object);
+    let mut diagnostics = validator.check(definition, object);
     let kind = kinds::named(definition.name);
     // The API server takes these, so they are no errors here; but the controller stalls on them.
     for (path, error) in kind
@@ -125,18 +128,20 @@ fn check(
         .unwrap_or_default()
     {
         let message = format!("{error} (the operator will refuse it)");
-        findings.push(in_spec(Class::Warning, path, message));
+        diagnostics.push(in_spec(Class::Warning, path, message));
     }
     if let Some((field, advice)) = kind.and_then(|kind| (kind.advise?)(&object["spec"])) {
-        findings.push(error(
+        diagnostics.push(error(
             Class::Warning,
             &format!("spec.{field}"),
             advice.into(),
         ));
     }
     let location = text(&object["spec"]["location"]);
-    if findings.is_empty() && kind.is_some_and(|kind| !kind.address.service.is_known_in(location)) {
-        findings.push(error(
+    if diagnostics.is_empty()
+        && kind.is_some_and(|kind| !kind.address.service.is_known_in(location))
+    {
+        diagnostics.push(error(
             Class::Warning,
             "spec.location",
             format!("{location} is not a known location; most apps are in global, us or eu"),
@@ -145,10 +150,10 @@ fn check(
     let foreign = kind
         .map(|kind| super::foreign_names(kind, &object["spec"]))
         .unwrap_or_default();
-    findings.extend(foreign.into_iter().map(|(path, message)| conform::Finding {
+    diagnostics.extend(foreign.into_iter().map(|(path, message)| conform::Finding {
         class: Class::Warning,
         path,
         message,
     }));
-    findings
+    diagnostics
 }

@@ -22,26 +22,26 @@ const MAX_ITEMS_WITH_LINES: usize = 100_000;
 #[derive(Default)]
 pub struct Lines(pub IndexMap<String, (usize, Lines)>);
 
-pub struct Parsed {
+pub struct ParsedDocument {
     pub value: Value,
     pub lines: Lines,
     /// Each has its line.
     pub warnings: Vec<(usize, String)>,
 }
 
-pub struct Error {
+pub struct ParseError {
     pub line: usize,
-    pub cause: Cause,
+    pub cause: ParseCause,
 }
 
-pub enum Cause {
+pub enum ParseCause {
     /// What is wrong, and the fix. It quotes no value, as that could be a Secret's.
     Invalid(String),
     TooManyValues,
     TooDeepOrLong,
 }
 
-pub fn parse(text: &str, limit: Size) -> Result<Parsed, Error> {
+pub fn parse(text: &str, limit: Size) -> Result<ParsedDocument, ParseError> {
     // The library panics on a tag that ends at a comma. In this copy such a tag is a syntax error, and text stays text.
     static BEFORE_A_COMMA: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"![^\s,]*,").expect("a valid pattern"));
@@ -110,7 +110,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn document(mut self) -> Result<Parsed, Error> {
+    fn document(mut self) -> Result<ParsedDocument, ParseError> {
         let mut root = None;
         loop {
             let event = self.next()?;
@@ -126,45 +126,45 @@ impl<'a> Builder<'a> {
             }
         }
         let Node { value, lines, .. } = root.unwrap_or_default();
-        Ok(Parsed {
+        Ok(ParsedDocument {
             value,
             lines,
             warnings: self.warnings,
         })
     }
 
-    fn next(&mut self) -> Result<Event, Error> {
+    fn next(&mut self) -> Result<Event, ParseError> {
         let event = self.events.parse();
         let event = event.map_err(|error| syntax_error(&error, self.text))?;
         self.line = event.start_mark.line as usize + 1;
         Ok(event)
     }
 
-    fn error(&self, cause: Cause) -> Error {
-        Error {
+    fn error(&self, cause: ParseCause) -> ParseError {
+        ParseError {
             line: self.line,
             cause,
         }
     }
 
-    fn invalid(&self, message: &str) -> Error {
-        self.error(Cause::Invalid(message.into()))
+    fn invalid(&self, message: &str) -> ParseError {
+        self.error(ParseCause::Invalid(message.into()))
     }
 
     /// Comes before the memory is spent.
-    fn count(&mut self, size: Size, depth: usize) -> Result<(), Error> {
+    fn count(&mut self, size: Size, depth: usize) -> Result<(), ParseError> {
         self.built.values += size.values;
         self.built.bytes += size.bytes;
         if self.built.values > self.limit.values {
-            Err(self.error(Cause::TooManyValues))
+            Err(self.error(ParseCause::TooManyValues))
         } else if self.built.bytes > self.limit.bytes || depth > MAX_DEPTH {
-            Err(self.error(Cause::TooDeepOrLong))
+            Err(self.error(ParseCause::TooDeepOrLong))
         } else {
             Ok(())
         }
     }
 
-    fn node(&mut self, event: Event, within: Within) -> Result<Node, Error> {
+    fn node(&mut self, event: Event, within: Within) -> Result<Node, ParseError> {
         let before = self.built;
         let one = |bytes| Size { values: 1, bytes };
         let inside = |brackets| Within {
@@ -207,7 +207,7 @@ impl<'a> Builder<'a> {
         Ok(node)
     }
 
-    fn remember(&mut self, name: &str, node: &Node, before: Size) -> Result<(), Error> {
+    fn remember(&mut self, name: &str, node: &Node, before: Size) -> Result<(), ParseError> {
         let size = Size {
             values: self.built.values - before.values,
             bytes: self.built.bytes - before.bytes,
@@ -216,7 +216,7 @@ impl<'a> Builder<'a> {
         self.copied.values += size.values;
         self.copied.bytes += size.bytes;
         if self.copied.values > self.limit.values || self.copied.bytes > self.limit.bytes {
-            return Err(self.error(Cause::TooDeepOrLong));
+            return Err(self.error(ParseCause::TooDeepOrLong));
         }
         let anchor = Anchor {
             value: node.value.clone(),
@@ -227,7 +227,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn alias(&mut self, name: &str, within: Within) -> Result<Node, Error> {
+    fn alias(&mut self, name: &str, within: Within) -> Result<Node, ParseError> {
         let Some(&Anchor { size, height, .. }) = self.anchors.get(name) else {
             return Err(
                 self.invalid("an alias has no anchor above it; quote text that starts with '*'")
@@ -248,7 +248,7 @@ impl<'a> Builder<'a> {
         value: &str,
         style: ScalarStyle,
         within: Within,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ParseError> {
         let escapes_a_slash = || {
             let range = event.start_mark.index as usize..event.end_mark.index as usize;
             let written = self.text.get(range).unwrap_or_default();
@@ -265,7 +265,12 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn scalar(&self, text: &str, tag: Option<&str>, style: ScalarStyle) -> Result<Value, Error> {
+    fn scalar(
+        &self,
+        text: &str,
+        tag: Option<&str>,
+        style: ScalarStyle,
+    ) -> Result<Value, ParseError> {
         match tag {
             Some(tag) => scalar::tagged(tag, text)
                 .ok_or_else(|| self.invalid("a value is not what its tag says; remove the tag")),
@@ -276,7 +281,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn list(&mut self, within: Within) -> Result<Node, Error> {
+    fn list(&mut self, within: Within) -> Result<Node, ParseError> {
         let (mut values, mut lines, mut height) = (Vec::new(), Lines::default(), 1);
         loop {
             let event = self.next()?;
@@ -298,7 +303,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn mapping(&mut self, within: Within) -> Result<Node, Error> {
+    fn mapping(&mut self, within: Within) -> Result<Node, ParseError> {
         let (mut map, mut lines, mut height) = (Map::new(), Lines::default(), 1);
         loop {
             let event = self.next()?;
@@ -331,7 +336,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn key(&mut self, key: Value, line: usize) -> Result<String, Error> {
+    fn key(&mut self, key: Value, line: usize) -> Result<String, ParseError> {
         match key {
             Value::String(key) => Ok(key),
             _ if key.is_i64() || key.is_boolean() => {
@@ -349,9 +354,9 @@ impl<'a> Builder<'a> {
                 self.warnings.push((line, warning.into()));
                 Ok(key)
             }
-            _ => Err(Error {
+            _ => Err(ParseError {
                 line,
-                cause: Cause::Invalid(
+                cause: ParseCause::Invalid(
                     "a key is not text; quote it, and any text that starts with '{{'".into(),
                 ),
             }),
@@ -376,37 +381,38 @@ fn merge(
     from: Value,
     is_alias: bool,
     line: usize,
-) -> Result<(), Error> {
+) -> Result<(), ParseError> {
     let sources = match from {
         Value::Array(sources) if !is_alias => sources,
         one => vec![one],
     };
     for source in sources.into_iter().rev() {
         let Value::Object(source) = source else {
-            let cause = Cause::Invalid("'<<' takes mappings only; name each one after it".into());
-            return Err(Error { line, cause });
+            let cause =
+                ParseCause::Invalid("'<<' takes mappings only; name each one after it".into());
+            return Err(ParseError { line, cause });
         };
         map.extend(source);
     }
     Ok(())
 }
 
-fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
-    let condition = error.problem();
+fn syntax_error(error: &libyaml_safer::Error, text: &str) -> ParseError {
+    let problem = error.problem();
     let Some(at) = error.problem_mark() else {
         let is_refused = |c: char| {
             (c.is_control() && !"\t\n\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c)
         };
         let before = text.split(is_refused).next().unwrap_or_default();
-        return Error {
+        return ParseError {
             line: before.matches('\n').count() + 1,
-            cause: Cause::Invalid(format!(
-                "{condition}; remove the invisible character on this line"
+            cause: ParseCause::Invalid(format!(
+                "{problem}; remove the invisible character on this line"
             )),
         };
     };
     // What is left open shows only later, but must be fixed where it starts.
-    let is_left_open = at.index as usize >= text.len() || condition.starts_with("could not find");
+    let is_left_open = at.index as usize >= text.len() || problem.starts_with("could not find");
     let line = error
         .context_mark()
         .filter(|_| is_left_open)
@@ -425,7 +431,7 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
         .any(|line| line.contains(":\u{a0}"))
     {
         "use a plain space in place of the no-break space after ':'"
-    } else if condition == "found unexpected ':'" {
+    } else if problem == "found unexpected ':'" {
         "put a space after it, or the text in quotes"
     } else if before
         .trim_end_matches(' ')
@@ -436,8 +442,8 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> Error {
     } else {
         "check the indentation and quotes near this line"
     };
-    Error {
+    ParseError {
         line: line.min(text.lines().count().max(1)),
-        cause: Cause::Invalid(format!("{condition}; {fix}")),
+        cause: ParseCause::Invalid(format!("{problem}; {fix}")),
     }
 }

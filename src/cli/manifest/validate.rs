@@ -59,10 +59,10 @@ impl Validator {
         definition: &'static Definition,
         object: &mut Value,
     ) -> Vec<conform::Finding> {
-        let mut findings = Vec::new();
+        let mut errors = Vec::new();
         let bytes = object.to_string().len();
         if bytes > MAX_CLIENT_SIDE_BYTES {
-            findings.push(error(
+            errors.push(error(
                 Class::Warning,
                 "spec",
                 "makes the object larger than 256 KiB; apply it with --server-side".into(),
@@ -73,15 +73,15 @@ impl Validator {
                 || definition.root.properties.contains_key(key)
         };
         for (key, _) in entries(object).filter(|(key, _)| !known(key)) {
-            let mend = if definition.spec().properties.contains_key(key) {
+            let fix = if definition.spec().properties.contains_key(key) {
                 "indent it under spec"
             } else {
                 "remove it, or move it under spec"
             };
-            findings.push(conform::Finding {
+            errors.push(conform::Finding {
                 class: Class::UnknownField,
                 path: Path::default().field(key),
-                message: format!("unknown field; {mend}"),
+                message: format!("unknown field; {fix}"),
             });
         }
         for part in ["metadata", "spec"] {
@@ -89,8 +89,8 @@ impl Validator {
                 object[part] = json!({});
             }
         }
-        findings.extend(metadata::check(&mut object["metadata"]));
-        findings.extend(conform::conform(
+        errors.extend(metadata::check(&mut object["metadata"]));
+        errors.extend(conform::conform(
             definition.spec(),
             &mut object["spec"],
             &Path::parse("spec"),
@@ -102,24 +102,19 @@ impl Validator {
                 .and_then(|all| all.shift_remove("status")),
         ) {
             let all = conform::conform(schema, &mut status, &Path::parse("status"));
-            findings.extend(
-                all.into_iter()
-                    .filter(|finding| finding.class == Class::UnknownField),
-            );
+            errors.extend(all.into_iter().filter(|it| it.class == Class::UnknownField));
         }
         // A list over its limit could make a rule slow, and an invalid name needs no second message.
         let is_unfit = conform::has_a_long_list(definition.spec(), &object["spec"])
-            || findings
+            || errors
                 .iter()
-                .any(|finding| finding.path == Path::parse("metadata.name"));
-        let errors = findings.iter().filter(|it| it.class != Class::Warning);
-        if errors.count() < conform::MAX_FINDINGS && !is_unfit {
-            let already_refused = findings
-                .iter()
-                .any(|finding| finding.class == Class::Invalid);
-            findings.extend(self.rules(definition, object, None, already_refused));
+                .any(|it| it.path == Path::parse("metadata.name"));
+        let refusals = errors.iter().filter(|it| it.class != Class::Warning);
+        if refusals.count() < conform::MAX_FINDINGS && !is_unfit {
+            let already_refused = errors.iter().any(|it| it.class == Class::Invalid);
+            errors.extend(self.rules(definition, object, None, already_refused));
         }
-        findings
+        errors
     }
 
     /// The CEL rules; with `old`, those about an edit too.

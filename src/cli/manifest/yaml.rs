@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::budget::{ALIAS_BYTES, ALIAS_VALUES, Budget};
-use super::parser::{Cause, Lines, MAX_DEPTH, parse};
+use super::parser::{Lines, MAX_DEPTH, ParseCause, parse};
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path};
 
@@ -121,14 +121,14 @@ impl Document<'_> {
         let limit = budget.for_yaml(self.text.len());
         let parsed = parse(self.text, limit).map_err(|error| {
             let message = match error.cause {
-                Cause::TooManyValues if limit.values == budget.values() => {
+                ParseCause::TooManyValues if limit.values == budget.values() => {
                     return self.too_large(budget);
                 }
-                Cause::TooManyValues | Cause::TooDeepOrLong => format!(
+                ParseCause::TooManyValues | ParseCause::TooDeepOrLong => format!(
                     "is over a limit of {MAX_DEPTH} levels of nesting, or of {ALIAS_VALUES} values and {} MiB added by aliases in the whole input; flatten or split it",
                     ALIAS_BYTES >> 20
                 ),
-                Cause::Invalid(error) => format!("is not valid YAML: {error}"),
+                ParseCause::Invalid(error) => format!("is not valid YAML: {error}"),
             };
             if self.text.contains('&') && self.text.contains('*') {
                 budget.spend_on_broken_aliases();

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use crate::cli::manifest::Severity;
 use crate::cli::options::{self, Files, Global, Kube, Throughput};
-use crate::cli::plan::earlier::{Cluster, PriorState};
-use crate::cli::plan::{Cloud, changed, plan, render};
-use crate::cli::{DIFFERS, Outcome, show, show_json, tell};
+use crate::cli::plan::prior_state::{ClusterState, PriorState};
+use crate::cli::plan::{PlannedGoogle, changed_only, plan, render};
+use crate::cli::{CommandResult, DIFFERS, show, show_json, tell};
 
 /// Both sides are read at once, and deep nesting needs the same room on each.
 const MAIN_STACK_BYTES: usize = 8 << 20;
@@ -53,7 +53,7 @@ enum Format {
     Markdown,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     options::one_standard_input(&args.files.paths, &args.base)?;
     let client = if args.cluster {
         Some(args.kube.client().await?)
@@ -79,23 +79,23 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         )
     });
     if let Some(base) = base.as_mut().filter(|_| args.changed_only) {
-        changed::narrow(&mut files, base);
+        changed_only::narrow(&mut files, base);
     }
     files
-        .findings
+        .diagnostics
         .iter()
-        .filter(|finding| finding.severity == Severity::Warning)
-        .for_each(|finding| tell(&finding.to_string()));
+        .filter(|diagnostic| diagnostic.severity == Severity::Warning)
+        .for_each(|diagnostic| tell(&diagnostic.to_string()));
     // These say that the base may hold objects that were not read.
-    for finding in base.iter().flat_map(|base| &base.findings) {
-        if finding.severity == Severity::Warning
-            && finding.object.is_none()
-            && finding.line.is_none()
+    for diagnostic in base.iter().flat_map(|base| &base.diagnostics) {
+        if diagnostic.severity == Severity::Warning
+            && diagnostic.object.is_none()
+            && diagnostic.line.is_none()
         {
-            tell(&format!("--base: {finding}"));
+            tell(&format!("--base: {diagnostic}"));
         }
     }
-    let earlier = match &client {
+    let prior = match &client {
         Some(client) => {
             let valid = files
                 .objects
@@ -106,7 +106,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
             // Files that hold only guardrails replace no namespace's objects.
             let needs_a_default = namespaces.is_empty() && files.guardrails.is_empty();
             namespaces.extend((needs_a_default || args.namespace.is_some()).then_some(namespace));
-            let cluster = Cluster::read(
+            let cluster = ClusterState::read(
                 client.clone(),
                 &Vec::from_iter(namespaces),
                 args.selector.as_deref(),
@@ -122,12 +122,12 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         }
         None => base.map_or(PriorState::Unknown, |base| PriorState::Base(base.into())),
     };
-    let google = global.google(args.throughput.rate_limit)?;
+    let client = global.google(args.throughput.rate_limit)?;
     let plan = plan(
-        &Cloud::new(&google),
+        &PlannedGoogle::new(&client),
         &global.wiring(),
         &files,
-        &earlier,
+        &prior,
         args.throughput.concurrency,
     )
     .await;

@@ -8,9 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::cloud::Cloud;
-use super::earlier::Cluster;
-use super::texts::Texts;
+use super::planned_google::PlannedGoogle;
+use super::prior_state::ClusterState;
+use super::value_sources::ValueSources;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::FINALIZER;
 use crate::model::api::condition::{Condition, Reason};
@@ -44,9 +44,9 @@ pub enum Presence {
 }
 
 pub struct DryRun<'a> {
-    pub cloud: &'a Cloud<'a>,
+    pub google: &'a PlannedGoogle<'a>,
     pub settings: &'a Settings,
-    pub texts: Texts<'a>,
+    pub sources: ValueSources<'a>,
     cache: RefCell<ObjectCache>,
     /// By name without the project.
     locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
@@ -54,7 +54,7 @@ pub struct DryRun<'a> {
 
 /// What one pass did.
 #[derive(Default)]
-pub struct Scene {
+pub struct Trace {
     /// `None` once a deleted object is gone.
     pub outcome: Option<Condition>,
     pub status: Status,
@@ -81,7 +81,7 @@ pub enum Until {
 
 /// What is kept from one call to the next.
 #[derive(Default)]
-struct Calls {
+struct CallState {
     last_read: Option<Live>,
     second_lock: Option<OwnedMutexGuard<()>>,
 }
@@ -97,76 +97,80 @@ impl PlannedObject {
 }
 
 impl<'a> DryRun<'a> {
-    pub fn new(cloud: &'a Cloud<'a>, settings: &'a Settings, texts: Texts<'a>) -> Self {
+    pub fn new(
+        google: &'a PlannedGoogle<'a>,
+        settings: &'a Settings,
+        sources: ValueSources<'a>,
+    ) -> Self {
         Self {
-            cloud,
+            google,
             settings,
-            texts,
+            sources,
             cache: RefCell::default(),
             locks: RefCell::default(),
         }
     }
 
     /// Parents come first, since a child's name follows from its parent's.
-    pub fn set_scenery(&self, files: &ManifestSet) {
+    pub fn add_unchanged(&self, files: &ManifestSet) {
         for kind in kinds::ALL.iter() {
             for (key, manifest) in files
-                .scenery
+                .unchanged
                 .iter()
                 .filter(|(key, _)| key.kind == kind.name)
             {
-                let mut actor = PlannedObject {
+                let mut object = PlannedObject {
                     manifest: manifest.clone(),
                     status: Status::default(),
                     created: Timestamp::UNIX_EPOCH,
                     presence: Presence::Applied,
                 };
-                self.put(key, &actor);
-                self.make_usable(key, &mut actor);
+                self.put(key, &object);
+                self.make_usable(key, &mut object);
             }
         }
     }
 
     /// The operator has seen the applied secrets, so it doesn't send one again whose Secret is only renamed.
-    pub async fn learn_secrets(&self, cluster: &Cluster) {
-        let texts = Texts::Planned {
+    pub async fn learn_secrets(&self, cluster: &ClusterState) {
+        let sources = ValueSources::Planned {
             files: &ManifestSet::default(),
             cluster: Some(cluster),
         };
-        let before = DryRun::new(self.cloud, self.settings, texts);
+        let before = DryRun::new(self.google, self.settings, sources);
         for (key, stored) in &cluster.objects {
-            let mut actor = stored.actor.clone();
-            let needs = references::needs(actor.manifest.kind, &actor.manifest.spec);
-            if actor.presence == Presence::Deleted || !needs.iter().any(Need::is_secret) {
+            let mut object = stored.object.clone();
+            let needs = references::needs(object.manifest.kind, &object.manifest.spec);
+            if object.presence == Presence::Deleted || !needs.iter().any(Need::is_secret) {
                 continue;
             }
-            let scene = before
-                .play(key, &mut actor, Until::TheManifestIsResolved)
+            let trace = before
+                .reconcile(key, &mut object, Until::TheManifestIsResolved)
                 .await;
-            if let Some(desired) = &scene.desired {
+            if let Some(desired) = &trace.desired {
                 self.cache.borrow_mut().secrets.learn(desired);
             }
         }
     }
 
-    pub fn obey(&self, guardrails: Guardrails) {
+    pub fn set_guardrails(&self, guardrails: Guardrails) {
         self.cache.borrow_mut().guardrails = guardrails;
     }
 
-    pub fn put(&self, key: &ObjectKey, actor: &PlannedObject) -> Arc<CachedObject> {
-        let is_deleted = actor.presence == Presence::Deleted;
+    pub fn put(&self, key: &ObjectKey, object: &PlannedObject) -> Arc<CachedObject> {
+        let is_deleted = object.presence == Presence::Deleted;
         let metadata = ObjectMeta {
             name: Some(key.name.to_string()),
             namespace: Some(key.namespace.to_string()),
-            uid: Some(actor.manifest.uid.clone()),
+            uid: Some(object.manifest.uid.clone()),
             generation: Some(GENERATION),
             finalizers: Some(vec![FINALIZER.into()]),
-            creation_timestamp: Some(Time(actor.created)),
+            creation_timestamp: Some(Time(object.created)),
             deletion_timestamp: is_deleted.then_some(Time(Timestamp::UNIX_EPOCH)),
             ..ObjectMeta::default()
         };
-        let object = Object::imagined(metadata, &actor.manifest.spec, &actor.status);
-        let cached = Arc::new(CachedObject::new(actor.manifest.kind, Arc::new(object)));
+        let stored = Object::imagined(metadata, &object.manifest.spec, &object.status);
+        let cached = Arc::new(CachedObject::new(object.manifest.kind, Arc::new(stored)));
         self.cache.borrow_mut().insert(cached.clone());
         cached
     }
@@ -186,19 +190,19 @@ impl<'a> DryRun<'a> {
     }
 
     /// Lets dependents build on an object, as they could once it is ready.
-    pub fn make_usable(&self, key: &ObjectKey, actor: &mut PlannedObject) {
-        let status = &mut actor.status;
+    pub fn make_usable(&self, key: &ObjectKey, object: &mut PlannedObject) {
+        let status = &mut object.status;
         if status.resource_name.is_none() {
             status.resource_name = self.name_of(key).map(|name| name.to_string());
         }
         status.report(GENERATION, &Reason::Synced.because(""), Timestamp::now());
-        self.put(key, actor);
+        self.put(key, object);
     }
 
-    pub fn look<T>(&self, decide: impl FnOnce(View) -> T) -> T {
+    pub fn with_view<T>(&self, decide: impl FnOnce(View) -> T) -> T {
         decide(View {
             cache: &self.cache.borrow(),
-            projects: &self.cloud.google.projects(),
+            projects: &self.google.client.projects(),
             settings: self.settings,
             now: Timestamp::now(),
         })
@@ -211,24 +215,29 @@ impl<'a> DryRun<'a> {
         lock.lock_owned().await
     }
 
-    pub async fn play(&self, key: &ObjectKey, actor: &mut PlannedObject, until: Until) -> Scene {
-        let kind = actor.manifest.kind;
+    pub async fn reconcile(
+        &self,
+        key: &ObjectKey,
+        object: &mut PlannedObject,
+        until: Until,
+    ) -> Trace {
+        let kind = object.manifest.kind;
         let mut reconcile = Reconcile::new(
-            self.put(key, actor),
+            self.put(key, object),
             RetryState::default(),
             Trigger::Due,
             Timestamp::now(),
         );
-        let mut scene = Scene::default();
-        let mut calls = Calls::default();
+        let mut trace = Trace::default();
+        let mut calls = CallState::default();
         loop {
-            let step = self.look(|view| reconcile.next(view));
+            let step = self.with_view(|view| reconcile.next(view));
             if until == Until::TheManifestIsResolved && reconcile.desired().is_some() {
                 break;
             }
             let reply = match step {
                 Step::End(_) => break,
-                Step::ReadTexts(needs) => Reply::Texts(self.texts.read(key, &needs).await),
+                Step::ReadTexts(needs) => Reply::Texts(self.sources.read(key, &needs).await),
                 Step::Lock(_)
                 | Step::LockAlso(_)
                 | Step::Get(_)
@@ -240,20 +249,22 @@ impl<'a> DryRun<'a> {
                 // A plan can't foresee a verdict, and shows what follows a good one.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
                 Step::InheritHistory(..) => Reply::HistoryInherited,
-                Step::ReadTombstone(resource) => Reply::TombstoneRead(match self.texts.cluster() {
-                    Some(cluster) => cluster.tombstone(key, &resource).await,
-                    None => Ok(None),
-                }),
+                Step::ReadTombstone(resource) => {
+                    Reply::TombstoneRead(match self.sources.cluster() {
+                        Some(cluster) => cluster.tombstone(key, &resource).await,
+                        None => Ok(None),
+                    })
+                }
                 // In a plan, the successor is there in time for a handover.
                 Step::StoreTombstone(..) => Reply::TombstoneStored,
                 Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
                 Step::Write(ref write) => {
-                    self.note_write(&mut scene, &reconcile, write).await;
+                    self.note_write(&mut trace, &reconcile, write).await;
                     self.call(kind, step, &mut calls).await
                 }
                 Step::Store(status, _) => {
-                    actor.status.clone_from(&status);
-                    self.put(key, actor);
+                    object.status.clone_from(&status);
+                    self.put(key, object);
                     Reply::Stored(Ok(()), status)
                 }
                 // Every actor has the finalizer, so this removes it.
@@ -264,24 +275,24 @@ impl<'a> DryRun<'a> {
             };
             reconcile.take(reply, Timestamp::now());
         }
-        if scene.writes.is_empty() {
-            scene.diff = reconcile.diff().cloned().unwrap_or_default();
+        if trace.writes.is_empty() {
+            trace.diff = reconcile.diff().cloned().unwrap_or_default();
         }
-        Scene {
+        Trace {
             outcome: reconcile.outcome().cloned(),
-            status: actor.status.clone(),
+            status: object.status.clone(),
             desired: reconcile.desired().cloned(),
             has_matched: reconcile.has_matched(),
             events: reconcile.events().cloned().collect(),
             contents: reconcile.contents().to_vec(),
-            ..scene
+            ..trace
         }
     }
 
     /// Raises an assistant to the floor as the guardrail controller would, and gives the writes.
     pub async fn repair(&self, repair: &mut Repair) -> Vec<Write> {
-        let (mut calls, mut writes) = (Calls::default(), Vec::new());
-        while let Some(step) = self.look(|view| repair.next(view)) {
+        let (mut calls, mut writes) = (CallState::default(), Vec::new());
+        while let Some(step) = self.with_view(|view| repair.next(view)) {
             if let Step::Write(write) = &step {
                 writes.push((**write).clone());
             }
@@ -291,8 +302,8 @@ impl<'a> DryRun<'a> {
     }
 
     /// Carries out a step that concerns Google.
-    async fn call(&self, kind: &Kind, step: Step, calls: &mut Calls) -> Reply {
-        let cloud = self.cloud;
+    async fn call(&self, kind: &Kind, step: Step, calls: &mut CallState) -> Reply {
+        let google = self.google;
         match step {
             Step::Lock(name) => Reply::Locked(name),
             Step::LockAlso(name) => {
@@ -301,36 +312,38 @@ impl<'a> DryRun<'a> {
                 Reply::LockedAlso(name)
             }
             Step::Get(request) => {
-                let read = cloud.get(&request).await;
+                let read = google.get(&request).await;
                 calls.last_read = read.clone().ok();
                 Reply::Got(read, request)
             }
-            Step::List(listing) => Reply::Listed(cloud.list(&listing).await, listing),
-            Step::Fetch(request) => Reply::Fetched(cloud.fetch(&request).await, request),
-            Step::LookUp(project) => Reply::LookedUp(cloud.google.look_up(&project).await, project),
+            Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),
+            Step::Fetch(request) => Reply::Fetched(google.fetch(&request).await, request),
+            Step::LookUp(project) => {
+                Reply::LookedUp(google.client.look_up(&project).await, project)
+            }
             Step::Write(write) => {
-                Reply::Written(cloud.write(kind, &write, calls.last_read.as_ref()), write)
+                Reply::Written(google.write(kind, &write, calls.last_read.as_ref()), write)
             }
             other => unreachable!("only an object's reconcile has the step {other:?}"),
         }
     }
 
-    async fn note_write(&self, scene: &mut Scene, reconcile: &Reconcile, write: &Write) {
-        if scene.writes.is_empty() {
-            scene.diff = reconcile.diff().cloned().unwrap_or_default();
+    async fn note_write(&self, trace: &mut Trace, reconcile: &Reconcile, write: &Write) {
+        if trace.writes.is_empty() {
+            trace.diff = reconcile.diff().cloned().unwrap_or_default();
         }
-        scene.writes.push(write.clone());
+        trace.writes.push(write.clone());
         if let Intent::Create(creation) = &write.intent
             && let Some(kind) = kinds::of_collection(creation.parent.collection())
         {
             let parent = kind.get_request(&creation.parent);
             let is_missing = self
-                .cloud
+                .google
                 .get(&parent)
                 .await
                 .is_err_and(|error| error.is_not_found());
-            scene.missing_parent = is_missing.then(|| creation.parent.clone());
-            scene.parent_exists = self.cloud.has_read(&parent);
+            trace.missing_parent = is_missing.then(|| creation.parent.clone());
+            trace.parent_exists = self.google.has_read(&parent);
         }
     }
 }

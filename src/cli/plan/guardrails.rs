@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::dry_run::DryRun;
-use super::earlier::PriorState;
-use super::item::{Effect, Item, Request};
+use super::item::{Effect, Item, PlannedRequest};
+use super::prior_state::PriorState;
 use crate::cli::manifest::ManifestSet;
 use crate::google::scan::Scan;
 use crate::model::api::guardrail::Action;
@@ -17,8 +17,8 @@ use crate::reconcile::guardrail::{self, Guardrail, Guardrails, Policy, Repair};
 use crate::reconcile::lifecycle::Intent;
 
 /// Those of the files, and the cluster's others.
-pub fn all(files: &ManifestSet, earlier: &PriorState) -> Guardrails {
-    let stored = earlier
+pub fn all(files: &ManifestSet, prior: &PriorState) -> Guardrails {
+    let stored = prior
         .cluster()
         .into_iter()
         .flat_map(|it| it.guardrails.iter().flatten());
@@ -31,28 +31,28 @@ pub fn all(files: &ManifestSet, earlier: &PriorState) -> Guardrails {
 pub async fn items(
     dry_run: &DryRun<'_>,
     files: &ManifestSet,
-    earlier: &PriorState,
+    prior: &PriorState,
     places: &[ResourceName],
 ) -> Vec<Item> {
     let mut all = Vec::new();
     for (guardrail, _) in files.guardrails.values() {
-        let (cloud, key) = (dry_run.cloud, guardrail.key());
-        let is_at_rest = files.guardrails_at_rest.contains(&guardrail.name);
+        let (google, key) = (dry_run.google, guardrail.key());
+        let is_unchanged = files.unchanged_guardrails.contains(&guardrail.name);
         let (kinds, locations) = guardrail::scope_of(std::slice::from_ref(guardrail));
         let (mut items, mut seen) = (Vec::new(), HashSet::new());
         for project in &guardrail.projects {
             let is_here = |name: &ResourceName| {
-                cloud.google.projects().same(name.project(), project) == Some(true)
+                google.client.projects().same(name.project(), project) == Some(true)
             };
             let mut scan = Scan::default();
-            if !is_at_rest {
+            if !is_unchanged {
                 let places: Vec<_> = places.iter().filter(|it| is_here(it)).cloned().collect();
-                scan = Scan::of_project(cloud.google, project, &kinds, &locations, &places).await;
+                scan = Scan::of_project(google.client, project, &kinds, &locations, &places).await;
             }
             items.extend(scan.failure.map(|it| Item::blocked(&key, &it)));
             scan.resources
-                .retain(|(_, live)| cloud.planned(&live.name).is_none());
-            let planned = cloud.planned_resources().into_iter();
+                .retain(|(_, live)| google.planned(&live.name).is_none());
+            let planned = google.planned_resources().into_iter();
             scan.resources
                 .extend(planned.filter(|(kind, live)| is_here(&live.name) && kinds.contains(kind)));
             for (kind, live) in scan.resources {
@@ -61,15 +61,15 @@ pub async fn items(
                 }
             }
         }
-        if !is_at_rest {
+        if !is_unchanged {
             let errors =
-                dry_run.look(|view| view.cache.guardrails.errors_of(guardrail, view.projects));
+                dry_run.with_view(|view| view.cache.guardrails.errors_of(guardrail, view.projects));
             let blocked = errors
                 .iter()
                 .map(|(field, it)| it.reason.because(format!("spec.{field}: {it}.")));
             items.extend(blocked.map(|it| Item::blocked(&key, &it)));
             items.extend(items.is_empty().then(|| Item::new(&key)));
-            let old = earlier.guardrail(&guardrail.name).into_iter();
+            let old = prior.guardrail(&guardrail.name).into_iter();
             items[0]
                 .warnings
                 .extend(old.flat_map(|old| guardrail.losses_since(old)));
@@ -88,7 +88,8 @@ async fn item(
 ) -> Option<Item> {
     let mut item = Item::new(&guardrail.key());
     item.resource_name = Some(live.name.to_string());
-    let lacking = dry_run.look(|view| Policy::of(guardrail, view.projects).shortfalls(kind, &live));
+    let lacking =
+        dry_run.with_view(|view| Policy::of(guardrail, view.projects).shortfalls(kind, &live));
     let mut repair = Repair::new(live.clone());
     let is_audited = guardrail.action == Action::Audit;
     if !lacking.is_empty() && is_audited {
@@ -106,18 +107,18 @@ async fn item(
             item.changes
                 .extend(update.changes.iter().map(FieldChange::of));
             item.update_mask.extend(update.mask);
-            item.requests.push(Request {
+            item.requests.push(PlannedRequest {
                 method: write.request.method.to_string(),
                 path: write.request.path,
                 body: update.patch.body,
             });
         }
-        if let Some(failure) = dry_run.look(|view| repair.failure(view)) {
+        if let Some(failure) = dry_run.with_view(|view| repair.failure(view)) {
             return Some(Item::blocked(&guardrail.key(), &failure));
         }
     }
     let after = repair.live?;
-    let mut violations = dry_run.look(|view| {
+    let mut violations = dry_run.with_view(|view| {
         Policy::of(guardrail, view.projects)
             .inspect(kind, &guardrail::with_unshown_values(view, kind, after))
     });
@@ -131,8 +132,8 @@ async fn item(
 }
 
 /// The guardrails that `--base` has, and the files lack.
-pub fn removed(files: &ManifestSet, earlier: &PriorState) -> Vec<Item> {
-    let PriorState::Base(base) = earlier else {
+pub fn removed(files: &ManifestSet, prior: &PriorState) -> Vec<Item> {
+    let PriorState::Base(base) = prior else {
         return Vec::new();
     };
     let warning = "Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.";

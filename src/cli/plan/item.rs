@@ -7,9 +7,9 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cloud::UNKNOWN_ID;
-use super::dry_run::{PlannedObject, Presence, Scene};
-use super::replacements::Replaced;
+use super::dry_run::{PlannedObject, Presence, Trace};
+use super::planned_google::UNKNOWN_ID;
+use super::replacements::ReplacedObject;
 use crate::cli::manifest::UNKNOWN_UID;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
@@ -58,11 +58,11 @@ pub struct Item {
     pub action: Effect,
     pub resource_name: Option<String>,
     /// For a create, the deleted or released object whose place it takes.
-    pub replaces: Option<Replaced>,
+    pub replaces: Option<ReplacedObject>,
     pub update_mask: Vec<String>,
     pub changes: Vec<FieldChange>,
     /// The writes that the controller will send.
-    pub requests: Vec<Request>,
+    pub requests: Vec<PlannedRequest>,
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub notes: Vec<String>,
@@ -74,7 +74,7 @@ pub struct Item {
 }
 
 #[derive(Serialize)]
-pub struct Request {
+pub struct PlannedRequest {
     pub method: String,
     /// Below the API version, without the query.
     pub path: String,
@@ -94,7 +94,7 @@ fn rewritten(value: &Value, rewrite: impl Fn(&str) -> String) -> Value {
     serde_json::from_str(&rewrite(&value.to_string())).unwrap_or_else(|_| value.clone())
 }
 
-impl Scene {
+impl Trace {
     /// Why the object can't do what its manifest asks; `None` if it can.
     pub fn blocker(&self, presence: Presence) -> Option<&Condition> {
         let outcome = self.outcome.as_ref()?;
@@ -134,40 +134,40 @@ impl Item {
         }
     }
 
-    /// `scenes` are the object's passes, of which the last has its outcome.
+    /// `traces` are the object's passes, of which the last has its outcome.
     pub fn of(
         key: &ObjectKey,
-        actor: &PlannedObject,
-        scenes: &[Scene],
+        object: &PlannedObject,
+        traces: &[Trace],
         projects: &Projects,
     ) -> Self {
         let mut item = Self::new(key);
-        let name = actor.status.resource_name.as_ref();
+        let name = object.status.resource_name.as_ref();
         item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID)).cloned();
-        if actor.presence == Presence::Deleted {
+        if object.presence == Presence::Deleted {
             item.action = Effect::Release;
         }
-        for scene in scenes {
-            scene
+        for trace in traces {
+            trace
                 .writes
                 .iter()
-                .for_each(|write| item.add_write(actor, scene, write));
-            item.add_events(scene);
+                .for_each(|write| item.add_write(object, trace, write));
+            item.add_events(trace);
         }
-        let Some(last) = scenes.last() else {
+        let Some(last) = traces.last() else {
             return item;
         };
-        let telling = scenes
+        let telling = traces
             .iter()
-            .find(|scene| !scene.writes.is_empty())
+            .find(|trace| !trace.writes.is_empty())
             .unwrap_or(last);
-        let project = actor
+        let project = object
             .manifest
             .common()
             .map(|common| common.project)
             .unwrap_or_default();
         // A deleted object has no diff, and yet its writes may change fields.
-        let writes = scenes.iter().flat_map(|scene| &scene.writes);
+        let writes = traces.iter().flat_map(|trace| &trace.writes);
         let sent = writes.flat_map(|write| match &write.intent {
             Intent::Update(update) => &update.changes[..],
             _ => &[],
@@ -177,7 +177,7 @@ impl Item {
             .filter(|change| paths.insert(&change.field.path))
             .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
-        item.add_outcome(last, actor);
+        item.add_outcome(last, object);
         item.desired = last
             .desired
             .as_ref()
@@ -191,10 +191,10 @@ impl Item {
         self.message = Some(plain(&condition.message));
     }
 
-    fn add_write(&mut self, actor: &PlannedObject, scene: &Scene, write: &Write) {
-        let methods = actor.manifest.kind.methods;
+    fn add_write(&mut self, object: &PlannedObject, trace: &Trace, write: &Write) {
+        let methods = object.manifest.kind.methods;
         let body = write.request.body.as_ref().unwrap_or(&Value::Null);
-        let mut body = scene
+        let mut body = trace
             .desired
             .as_ref()
             .map_or(Value::Null, |desired| desired.redacted(body));
@@ -214,26 +214,26 @@ impl Item {
                     body = Value::Null;
                 }
                 // The last write of a deleted object takes its share away, or tidies what it leaves.
-                if actor.presence == Presence::Deleted {
+                if object.presence == Presence::Deleted {
                     action = match methods.update {
                         Update::Policy => Effect::Delete,
                         _ => Effect::Release,
                     };
                 }
             }
-            Intent::Detach(holder) => {
+            Intent::Detach(user) => {
                 action = self.action;
                 body = write.request.body.clone().unwrap_or_default();
                 self.notes
-                    .push(format!("It is first taken out of {}.", holder.name));
+                    .push(format!("It is first taken out of {}.", user.name));
             }
             Intent::Copy(_) => unreachable!("a plan makes no copy"),
             Intent::Revoke => {
-                if actor.presence == Presence::Deleted {
+                if object.presence == Presence::Deleted {
                     action = self.action;
                 }
                 body = Value::Null;
-                let role = actor
+                let role = object
                     .manifest
                     .kind
                     .grant
@@ -245,7 +245,7 @@ impl Item {
             Intent::Grant => {
                 // The policy names people, and is no part of the change under review.
                 body = Value::Null;
-                let grant = scene.desired.as_ref().and_then(|desired| desired.grant);
+                let grant = trace.desired.as_ref().and_then(|desired| desired.grant);
                 let note = grant.map(|grant| {
                     format!(
                         "Google's service agent lacks {} on the project.",
@@ -258,23 +258,23 @@ impl Item {
         if matches!(self.action, Effect::NoChange | Effect::Release) {
             self.action = action;
         }
-        self.requests.push(Request {
+        self.requests.push(PlannedRequest {
             method: write.request.method.to_string(),
             path: plain(&write.request.path),
             body: rewritten(&body, plain),
         });
     }
 
-    fn add_events(&mut self, scene: &Scene) {
-        for event in &scene.events {
+    fn add_events(&mut self, trace: &Trace) {
+        for event in &trace.events {
             match event.reason {
                 // A grant takes over nothing but the members that it lists.
                 EventReason::Adopted
-                    if scene
+                    if trace
                         .desired
                         .as_ref()
                         .is_some_and(|it| it.kind.is_iam_binding())
-                        && !scene.writes.is_empty() => {}
+                        && !trace.writes.is_empty() => {}
                 EventReason::Adopted => self.action = Effect::Adopt,
                 EventReason::TookOver => self.action = Effect::Move,
                 EventReason::HandedOver if self.action == Effect::Release => {
@@ -289,23 +289,23 @@ impl Item {
                 self.notes.push(event.message.clone());
             }
         }
-        if let Some(parent) = &scene.missing_parent {
+        if let Some(parent) = &trace.missing_parent {
             self.notes.push(format!(
                 "{parent} does not exist, so the create will wait for it."
             ));
         }
     }
 
-    fn add_outcome(&mut self, last: &Scene, actor: &PlannedObject) {
+    fn add_outcome(&mut self, last: &Trace, object: &PlannedObject) {
         let outcome = last.outcome.as_ref();
         match (
-            last.blocker(actor.presence),
+            last.blocker(object.presence),
             outcome.map(|outcome| outcome.reason),
         ) {
             (Some(wait), Some(Reason::WaitingForDependency))
-                if actor.presence == Presence::Deleted =>
+                if object.presence == Presence::Deleted =>
             {
-                self.add_waiting_delete(actor, wait);
+                self.add_waiting_delete(object, wait);
             }
             (Some(blocker), _) => {
                 self.action = Effect::Blocked;
@@ -328,7 +328,7 @@ impl Item {
             }
             (None, _) => {}
         }
-        if actor.presence == Presence::Applied {
+        if object.presence == Presence::Applied {
             if last
                 .status
                 .verification
@@ -351,14 +351,14 @@ impl Item {
     }
 
     /// It is sent as soon as nothing else needs the resource.
-    fn add_waiting_delete(&mut self, actor: &PlannedObject, wait: &Condition) {
+    fn add_waiting_delete(&mut self, object: &PlannedObject, wait: &Condition) {
         self.action = Effect::Delete;
         self.notes.push(wait.message.clone());
-        let request = actor
+        let request = object
             .status
             .name()
-            .and_then(|name| actor.manifest.kind.delete_request(&name));
-        self.requests.extend(request.map(|request| Request {
+            .and_then(|name| object.manifest.kind.delete_request(&name));
+        self.requests.extend(request.map(|request| PlannedRequest {
             method: request.method.to_string(),
             path: request.path,
             body: Value::Null,

@@ -5,54 +5,54 @@ use serde_json::Value;
 use crate::model::json::{items, text};
 
 /// A setting below `spec`, and what it costs when that stops being safe.
-struct Setting {
+struct Protection {
     pointer: &'static str,
     is_safe: fn(&Value) -> bool,
     loss: &'static str,
 }
 
-const SETTINGS: [Setting; 9] = [
-    Setting {
+const PROTECTIONS: [Protection; 9] = [
+    Protection {
         pointer: "/customerPolicy/modelArmorConfig",
         is_safe: Value::is_object,
         loss: "modelArmorConfig is removed, so prompts and answers are no longer screened.",
     },
-    Setting {
+    Protection {
         pointer: "/verify/onFailure",
         is_safe: |it| it == "Rollback",
         loss: "A change that fails its checks is no longer rolled back.",
     },
-    Setting {
+    Protection {
         pointer: "/verify/strategy",
         is_safe: |it| it == "Preflight",
         loss: "A change is no longer tried on a copy first.",
     },
-    Setting {
+    Protection {
         pointer: "/deletionPolicy",
         is_safe: |it| it != "Delete",
         loss: "deletionPolicy becomes Delete, so deleting the object deletes the resource and all that it holds.",
     },
-    Setting {
+    Protection {
         pointer: "/deletionPolicy",
         is_safe: |it| it == "Orphan",
         loss: "deletionPolicy is no longer Orphan.",
     },
-    Setting {
+    Protection {
         pointer: "/managementPolicy",
         is_safe: |it| it != "Observe",
         loss: "managementPolicy becomes Observe, so drift is no longer repaired.",
     },
-    Setting {
+    Protection {
         pointer: "/suspend",
         is_safe: |it| it != true,
         loss: "It is suspended, so drift is no longer seen or repaired.",
     },
-    Setting {
+    Protection {
         pointer: "/adoptionPolicy",
         is_safe: |it| it == "Never",
         loss: "It may now adopt a resource that it did not create.",
     },
-    Setting {
+    Protection {
         pointer: "/revisionHistoryLimit",
         is_safe: |it| it != 0,
         loss: "Its history is deleted, and no longer kept.",
@@ -87,11 +87,11 @@ pub fn losses(old: &Value, new: &Value) -> Vec<String> {
             text(path)
         )
     }));
-    for Setting {
+    for Protection {
         pointer,
         is_safe,
         loss,
-    } in SETTINGS
+    } in PROTECTIONS
     {
         let is_safe_in = |spec: &Value| is_safe(spec.pointer(pointer).unwrap_or(&Value::Null));
         if is_safe_in(old) && !is_safe_in(new) {

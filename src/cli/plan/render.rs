@@ -28,7 +28,7 @@ impl Effect {
 }
 
 /// An object, or the two objects of a replacement.
-struct Entry<'a> {
+struct Section<'a> {
     replaced: Option<&'a Item>,
     item: &'a Item,
 }
@@ -40,20 +40,20 @@ enum Part {
     Value,
 }
 
-fn entries(plan: &Plan) -> Vec<Entry<'_>> {
+fn sections(plan: &Plan) -> Vec<Section<'_>> {
     let index = |item: &Item| item.replaces.as_ref().map(|old| old.index);
     let replaced: HashSet<_> = plan.objects.iter().filter_map(index).collect();
     let items = plan.objects.iter().enumerate();
     items
         .filter(|(index, _)| !replaced.contains(index))
-        .map(|(_, item)| Entry {
+        .map(|(_, item)| Section {
             replaced: index(item).map(|index| &plan.objects[index]),
             item,
         })
         .collect()
 }
 
-impl Entry<'_> {
+impl Section<'_> {
     fn lines(&self) -> Vec<(Part, Line)> {
         let Some(old) = self.replaced else {
             return item_lines(self.item);
@@ -119,11 +119,13 @@ fn item_lines(item: &Item) -> Vec<(Part, Line)> {
 }
 
 fn summary(plan: &Plan) -> [String; 2] {
-    let (replacements, others): (Vec<_>, Vec<_>) = entries(plan)
+    let (replacements, others): (Vec<_>, Vec<_>) = sections(plan)
         .into_iter()
-        .partition(|entry| entry.replaced.is_some());
+        .partition(|section| section.replaced.is_some());
     let count = |action: Effect| {
-        let alike = others.iter().filter(|entry| entry.item.action == action);
+        let alike = others
+            .iter()
+            .filter(|section| section.item.action == action);
         (alike.count(), action.words().1)
     };
     let counts: Vec<_> = std::iter::once((replacements.len(), "replace"))
@@ -133,7 +135,7 @@ fn summary(plan: &Plan) -> [String; 2] {
         .map(|(count, word)| format!("{count} {word}"))
         .collect();
     let warnings = plan.warnings();
-    let source = match plan.earlier_state {
+    let source = match plan.prior_state {
         "none" => {
             "Earlier state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
         }
@@ -165,8 +167,11 @@ fn error_lines(plan: &Plan) -> Vec<Line> {
 }
 
 pub fn text(plan: &Plan) -> String {
-    let entries = entries(plan);
-    let items = entries.iter().flat_map(Entry::lines).map(|(_, line)| line);
+    let sections = sections(plan);
+    let items = sections
+        .iter()
+        .flat_map(Section::lines)
+        .map(|(_, line)| line);
     let out: String = error_lines(plan)
         .into_iter()
         .chain(items)
@@ -178,12 +183,12 @@ pub fn text(plan: &Plan) -> String {
 /// All of users' text sits in one fenced block, where it can't become a link, a mention or HTML.
 pub fn markdown(plan: &Plan) -> String {
     let [counts, source] = summary(plan);
-    let mut entries = entries(plan);
+    let mut sections = sections(plan);
     // What matters most comes first, in case the end is cut.
-    entries.sort_by_key(Entry::rank);
-    let shown = entries.iter().flat_map(|entry| {
-        let lines = entry.lines();
-        let says_nothing = entry.item.action == Effect::NoChange && lines.len() == 1;
+    sections.sort_by_key(Section::rank);
+    let shown = sections.iter().flat_map(|section| {
+        let lines = section.lines();
+        let says_nothing = section.item.action == Effect::NoChange && lines.len() == 1;
         lines.into_iter().filter(move |_| !says_nothing)
     });
     let errors = error_lines(plan).into_iter();

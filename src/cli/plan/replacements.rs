@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::cloud::Cloud;
 use super::dry_run::Presence;
 use super::item::{Effect, Item};
-use super::planned::PlannedObjects;
+use super::planned_cluster::PlannedCluster;
+use super::planned_google::PlannedGoogle;
 use crate::model::json::{digest, strings};
 use crate::model::resource::kind::Holds;
 use crate::model::resource::methods::Create;
@@ -29,7 +29,7 @@ type Swaps = HashSet<(String, String)>;
 /// The `replaces` of `deop plan -o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Replaced {
+pub struct ReplacedObject {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
@@ -53,14 +53,14 @@ struct Candidate<'a> {
 /// `items` has each kind after those that it can live under.
 pub async fn mark(
     items: &mut [Item],
-    planned: &PlannedObjects,
-    cloud: &Cloud<'_>,
+    planned: &PlannedCluster,
+    google: &PlannedGoogle<'_>,
     wiring: &Wiring,
 ) {
     if !items.iter().any(goes) {
         return;
     }
-    let projects = projects(planned, cloud).await;
+    let projects = projects(planned, google).await;
     let place = |name: &ResourceName| {
         let project = projects.number(name.project()).unwrap_or(name.project());
         format!("{project}/{}", name.local_path())
@@ -79,10 +79,10 @@ pub async fn mark(
             if item.kind != kind.name || !(is_new || goes(item)) {
                 continue;
             }
-            let actor = &planned.planned[&item.key()];
+            let object = &planned.objects[&item.key()];
             let is_there = is_new
-                || (actor.presence == Presence::Deleted && actor.status.missing_since.is_none());
-            let Some(name) = actor.status.name().filter(|_| is_there) else {
+                || (object.presence == Presence::Deleted && object.status.missing_since.is_none());
+            let Some(name) = object.status.name().filter(|_| is_there) else {
                 continue;
             };
             let parent = kind.address.parent_of(&name);
@@ -91,7 +91,7 @@ pub async fn mark(
                 let below = &parent.local_path()[level.local_path().len()..];
                 Some(format!("{}{below}", successors.get(&place(&level))?))
             });
-            let candidate = Candidate::new(index, &actor.manifest, name, wiring);
+            let candidate = Candidate::new(index, &object.manifest, name, wiring);
             if is_new {
                 groups.entry(place(&parent)).or_default().1.push(candidate);
             } else {
@@ -105,7 +105,7 @@ pub async fn mark(
         {
             successors.insert(place(&old.name), place(&new.name));
             let is_deleted =
-                items[old.index].action == Effect::Delete || cloud.is_deleted(&old.name.parent());
+                items[old.index].action == Effect::Delete || google.is_deleted(&old.name.parent());
             let (id, advice) = way_to_keep(old, new);
             let gone = &items[old.index];
             let warning = format!(
@@ -123,7 +123,7 @@ pub async fn mark(
                     ", with nothing of what it holds"
                 },
             );
-            items[new.index].replaces = Some(Replaced {
+            items[new.index].replaces = Some(ReplacedObject {
                 kind: kind.name,
                 namespace: gone.namespace.clone(),
                 name: gone.name.clone(),
@@ -137,22 +137,22 @@ pub async fn mark(
 }
 
 /// A release reads nothing, so the number in a status may be the only link between a project's two spellings.
-async fn projects(planned: &PlannedObjects, cloud: &Cloud<'_>) -> Projects {
+async fn projects(planned: &PlannedCluster, google: &PlannedGoogle<'_>) -> Projects {
     let spellings = planned
-        .planned
+        .objects
         .values()
-        .map(|actor| actor.manifest.project());
+        .map(|object| object.manifest.project());
     let (numbers, ids): (BTreeSet<_>, BTreeSet<_>) = spellings.partition(|it| is_number(it));
     for id in ids.iter().filter(|_| !numbers.is_empty()) {
-        if cloud.google.projects().number(id).is_none() {
+        if google.client.projects().number(id).is_none() {
             // Without its number, the project counts as another one.
-            drop(cloud.google.look_up(id).await);
+            drop(google.client.look_up(id).await);
         }
     }
-    let mut projects = cloud.google.projects().clone();
-    for actor in planned.planned.values() {
-        if let Some(name) = actor.status.name() {
-            projects.learn(&actor.manifest.project(), name.project());
+    let mut projects = google.client.projects().clone();
+    for object in planned.objects.values() {
+        if let Some(name) = object.status.name() {
+            projects.learn(&object.manifest.project(), name.project());
         }
     }
     projects
@@ -255,8 +255,8 @@ fn pairs<'a, 'b>(
 
 impl<'a> Candidate<'a> {
     fn new(index: usize, manifest: &'a Manifest, name: ResourceName, wiring: &Wiring) -> Self {
-        let slots = Field::all_in(manifest.kind, wiring, &manifest.spec).into_iter();
-        let fields = slots
+        let all = Field::all_in(manifest.kind, wiring, &manifest.spec).into_iter();
+        let fields = all
             .filter(|(field, _)| field.path != manifest.kind.title_field())
             .map(|(field, value)| (field.path, value));
         Self {

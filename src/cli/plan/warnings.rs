@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::cloud::Cloud;
-use super::dry_run::{PlannedObject, Presence, Scene};
-use super::earlier::PriorState;
+use super::dry_run::{PlannedObject, Presence, Trace};
 use super::item::{Effect, Item};
+use super::planned_google::PlannedGoogle;
+use super::prior_state::PriorState;
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::invisible;
 use crate::model::json::{self, items, text};
@@ -30,22 +30,22 @@ const EVERYONE: [(&str, &str); 2] = [
 const CHARACTERS_SHOWN: usize = 5;
 
 /// One object, once the whole plan has run.
-pub struct Outcome<'a> {
-    pub actor: &'a PlannedObject,
-    pub scenes: &'a [Scene],
-    pub cloud: &'a Cloud<'a>,
-    pub earlier: &'a PriorState,
+pub struct Review<'a> {
+    pub object: &'a PlannedObject,
+    pub traces: &'a [Trace],
+    pub google: &'a PlannedGoogle<'a>,
+    pub prior: &'a PriorState,
 }
 
-impl Outcome<'_> {
+impl Review<'_> {
     pub async fn warnings(&self, item: &Item) -> Vec<String> {
         let mut warnings = Vec::new();
         for change in self.sent_changes() {
             warnings.extend(self.revocations(change));
             warnings.extend(self.openings(change));
         }
-        let name = self.actor.status.name();
-        if let Some(name) = name.filter(|_| self.actor.presence == Presence::Deleted) {
+        let name = self.object.status.name();
+        if let Some(name) = name.filter(|_| self.object.presence == Presence::Deleted) {
             warnings.extend(self.deletions(item, &name).await);
             if matches!(item.action, Effect::Delete | Effect::Release) {
                 warnings.extend(self.left_open(&name).await);
@@ -55,18 +55,18 @@ impl Outcome<'_> {
     }
 
     fn kind(&self) -> &'static Kind {
-        self.actor.manifest.kind
+        self.object.manifest.kind
     }
 
     fn role(&self) -> Option<&str> {
-        self.actor.manifest.spec["role"].as_str()
+        self.object.manifest.spec["role"].as_str()
     }
 
     /// Drift that is only shown, and an edit that is blocked, are not among them.
     fn sent_changes(&self) -> impl Iterator<Item = &Change> {
-        self.scenes.iter().flat_map(|scene| {
-            scene.writes.iter().flat_map(|write| match &write.intent {
-                Intent::Create(_) => &scene.diff.changes[..],
+        self.traces.iter().flat_map(|trace| {
+            trace.writes.iter().flat_map(|write| match &write.intent {
+                Intent::Create(_) => &trace.diff.changes[..],
                 Intent::Update(update) => &update.changes,
                 _ => &[],
             })
@@ -104,10 +104,10 @@ impl Outcome<'_> {
     }
 
     async fn deletions(&self, item: &Item, name: &ResourceName) -> Vec<String> {
-        if item.action == Effect::Release && self.cloud.is_deleted(&name.parent()) {
+        if item.action == Effect::Release && self.google.is_deleted(&name.parent()) {
             return vec!["It is deleted along with what it lives under.".into()];
         }
-        let last = self.scenes.last();
+        let last = self.traces.last();
         let Some(last) =
             last.filter(|_| item.action == Effect::Delete && !self.kind().is_iam_binding())
         else {
@@ -139,7 +139,7 @@ impl Outcome<'_> {
             return Vec::new();
         };
         let read = self
-            .cloud
+            .google
             .get_as_it_is(&self.kind().get_request(name))
             .await;
         read.map(|live| health(&live.fields).sync.data_stores)
@@ -151,7 +151,7 @@ impl Outcome<'_> {
         if let Some(role) = self.role() {
             // The role's other members are not this object's business.
             return public_members(&fields[MEMBERS])
-                .filter(|(member, _)| has(&self.actor.manifest.spec[MEMBERS], member))
+                .filter(|(member, _)| has(&self.object.manifest.spec[MEMBERS], member))
                 .map(|(member, _)| format!("{member} keeps {role}"))
                 .collect();
         }
@@ -161,20 +161,20 @@ impl Outcome<'_> {
     }
 
     async fn left_open(&self, name: &ResourceName) -> Vec<String> {
-        let (kind, spec) = (self.kind(), &self.actor.manifest.spec);
+        let (kind, spec) = (self.kind(), &self.object.manifest.spec);
         let can_be_public = self.kind().is_iam_binding() || kind.public_switch.is_some();
         let read = kind.read_request(name, self.role());
         let Some(read) = read.filter(|_| can_be_public) else {
             return Vec::new();
         };
-        let left = match self.cloud.get(&read).await {
+        let left = match self.google.get(&read).await {
             Ok(live) => self.public_access(&live.fields),
             Err(error) if error.is_not_found() => return Vec::new(),
             // Leaving needs no read, so the plan goes on, and takes the manifest's word.
             Err(_) => self.public_access(spec),
         };
-        let is_closed_by_a_guess = self.earlier.cluster().is_none()
-            && self.actor.manifest.deletion_policy() != Some(DeletionPolicy::Delete)
+        let is_closed_by_a_guess = self.prior.cluster().is_none()
+            && self.object.manifest.deletion_policy() != Some(DeletionPolicy::Delete)
             && self.sent_changes().next().is_some();
         let unsure = self.public_access(spec).into_iter();
         let unsure = unsure.filter(|how| is_closed_by_a_guess && !left.contains(how));

@@ -2,11 +2,11 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use crate::cli::export::{self, Found};
+use crate::cli::export::{self, FoundResource};
 use crate::cli::options::{self, Format, Global, Kube, Throughput};
 use crate::cli::status::render::{self, Detail};
 use crate::cli::status::{self, Fleet};
-use crate::cli::{DIFFERS, Failure, Outcome, show, show_json, tell};
+use crate::cli::{CommandResult, DIFFERS, Failure, show, show_json, tell};
 use crate::cluster;
 use crate::cluster::status_code;
 use crate::google::Client;
@@ -45,7 +45,7 @@ pub struct Args {
     kube: Kube,
 }
 
-pub async fn run(args: Args, global: &Global) -> Outcome {
+pub async fn run(args: Args, global: &Global) -> CommandResult {
     let client = args.kube.client().await?;
     let namespace = args
         .namespace
@@ -62,7 +62,7 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         }
         cache => cache?,
     };
-    let mut projects = status::spellings(&cache);
+    let mut projects = status::known_projects(&cache);
     let is_shown = |cached: &CachedObject, projects: &Projects| {
         namespace.is_none_or(|name| name == &*cached.key.namespace)
             && args
@@ -84,10 +84,10 @@ pub async fn run(args: Args, global: &Global) -> Outcome {
         let asked: BTreeSet<_> = asked
             .map(|project| projects.id(project).to_owned())
             .collect();
-        let surveys = asked
+        let inventories = asked
             .iter()
-            .map(|project| survey(&google, project, &cache, &args, global));
-        for (found, was_read) in futures::future::try_join_all(surveys).await? {
+            .map(|project| inventory(&google, project, &cache, &args, global));
+        for (found, was_read) in futures::future::try_join_all(inventories).await? {
             found
                 .iter()
                 .for_each(|it| projects.learn(&it.project, it.live.name.project()));
@@ -155,13 +155,13 @@ async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<Ob
 }
 
 /// What `export` would write, and whether every read worked.
-async fn survey(
+async fn inventory(
     google: &Client,
     project: &str,
     cache: &ObjectCache,
     args: &Args,
     global: &Global,
-) -> Result<(Vec<Found>, bool), Failure> {
+) -> Result<(Vec<FoundResource>, bool), Failure> {
     let used = cache
         .all()
         .filter_map(|cached| cached.root.as_ref())
@@ -176,13 +176,17 @@ async fn survey(
         engine: None,
         concurrency: args.throughput.concurrency,
     };
-    let survey = Inventory::read(google, &scope).await?;
-    survey
+    let inventory = Inventory::read(google, &scope).await?;
+    inventory
         .failures
         .iter()
         .for_each(|failure| tell(&format!("error: {failure}")));
-    let mut found =
-        export::worth_exporting(survey.resources, &scope, &global.wiring(), &mut Vec::new());
+    let mut found = export::worth_exporting(
+        inventory.resources,
+        &scope,
+        &global.wiring(),
+        &mut Vec::new(),
+    );
     export::sort(&mut found);
-    Ok((found, survey.failures.is_empty()))
+    Ok((found, inventory.failures.is_empty()))
 }

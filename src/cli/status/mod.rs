@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
-use crate::cli::export::Found;
+use crate::cli::export::FoundResource;
 use crate::model::api::condition::{Reason, State};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::spec::Common;
@@ -25,14 +25,14 @@ pub struct Fleet {
     pub ready: bool,
     /// How many objects are in each state.
     pub summary: BTreeMap<State, usize>,
-    pub guardrails: Vec<Member>,
-    pub projects: Vec<Project>,
+    pub guardrails: Vec<ObjectState>,
+    pub projects: Vec<ProjectApps>,
     #[serde(skip)]
     pub now: Timestamp,
 }
 
 #[derive(Serialize)]
-pub struct Project {
+pub struct ProjectApps {
     pub project: String,
     pub apps: Vec<App>,
 }
@@ -42,13 +42,13 @@ pub struct Project {
 pub struct App {
     pub engine: Option<String>,
     pub location: String,
-    pub objects: Vec<Member>,
+    pub objects: Vec<ObjectState>,
     pub unmanaged: Vec<Unmanaged>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Member {
+pub struct ObjectState {
     pub kind: &'static str,
     pub namespace: String,
     pub name: String,
@@ -67,7 +67,7 @@ pub struct Unmanaged {
     pub display_name: Option<String>,
 }
 
-impl Member {
+impl ObjectState {
     fn new(key: ObjectKey, reason: Option<Reason>, status: Status) -> Self {
         let ready = status.conditions.first().filter(|_| reason.is_some());
         Self {
@@ -87,12 +87,12 @@ impl Member {
     }
 
     fn of(cached: &CachedObject) -> Self {
-        let mut member = Self::new(cached.key.clone(), cached.reason, cached.object.status());
-        if cached.object.is_deleting() && member.state == State::Ready {
-            member.state = State::Reconciling;
-            member.message = "It is being deleted.".into();
+        let mut object = Self::new(cached.key.clone(), cached.reason, cached.object.status());
+        if cached.object.is_deleting() && object.state == State::Ready {
+            object.state = State::Reconciling;
+            object.message = "It is being deleted.".into();
         }
-        member
+        object
     }
 
     /// What needs a person comes first.
@@ -109,12 +109,12 @@ impl Member {
 
 impl App {
     fn rank(&self) -> u8 {
-        self.objects.first().map_or(u8::MAX, Member::rank)
+        self.objects.first().map_or(u8::MAX, ObjectState::rank)
     }
 }
 
 /// The pairs of id and number that the objects' statuses show.
-pub fn spellings(cache: &ObjectCache) -> Projects {
+pub fn known_projects(cache: &ObjectCache) -> Projects {
     let mut projects = Projects::default();
     for cached in cache.all() {
         cached
@@ -130,7 +130,7 @@ fn name_of(cache: &ObjectCache, cached: &CachedObject) -> Option<ResourceName> {
 }
 
 /// Leaves those that no object names.
-pub fn keep_unmanaged(found: &mut Vec<Found>, cache: &ObjectCache, projects: &Projects) {
+pub fn keep_unmanaged(found: &mut Vec<FoundResource>, cache: &ObjectCache, projects: &Projects) {
     let place = |name: &ResourceName| {
         (
             projects.id(name.project()).to_owned(),
@@ -153,7 +153,7 @@ impl Fleet {
         cache: &ObjectCache,
         shown: impl Iterator<Item = &'a CachedObject>,
         guardrails: &[Guardrail],
-        unmanaged: &[Found],
+        unmanaged: &[FoundResource],
         projects: &Projects,
     ) -> Self {
         let mut apps = BTreeMap::<(String, String, Option<String>), App>::new();
@@ -173,9 +173,9 @@ impl Fleet {
             apps.entry(place(name_of(cache, cached).or(cached.root.clone())))
                 .or_default()
                 .objects
-                .push(Member::of(cached));
+                .push(ObjectState::of(cached));
         }
-        for Found { kind, live, .. } in unmanaged {
+        for FoundResource { kind, live, .. } in unmanaged {
             let display_name = kind.shown_title(&live.fields).map(String::from);
             let app = apps.entry(place(Some(live.name.clone()))).or_default();
             app.unmanaged.push(Unmanaged {
@@ -202,7 +202,7 @@ impl Fleet {
         }
         let mut projects: Vec<_> = by_project
             .into_iter()
-            .map(|(project, apps)| Project { project, apps })
+            .map(|(project, apps)| ProjectApps { project, apps })
             .collect();
         for project in &mut projects {
             project
@@ -212,17 +212,17 @@ impl Fleet {
         projects.sort_by_key(|project| project.apps[0].rank());
         let mut guardrails: Vec<_> = guardrails
             .iter()
-            .map(|it| Member::new(it.key(), it.reason(), it.status.common()))
+            .map(|it| ObjectState::new(it.key(), it.reason(), it.status.common()))
             .collect();
-        guardrails.sort_by_key(Member::rank);
+        guardrails.sort_by_key(ObjectState::rank);
         let mut summary = BTreeMap::from(State::ALL.map(|state| (state, 0)));
-        for member in projects
+        for object in projects
             .iter()
             .flat_map(|it| &it.apps)
             .flat_map(|app| &app.objects)
             .chain(&guardrails)
         {
-            *summary.entry(member.state).or_default() += 1;
+            *summary.entry(object.state).or_default() += 1;
         }
         Self {
             ready: summary[&State::Ready] == summary.values().sum::<usize>(),

@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{App, Fleet, Member, Unmanaged};
+use super::{App, Fleet, ObjectState, Unmanaged};
 use crate::cli::table;
 use crate::model::api::condition::State;
 use crate::model::api::time::Time;
@@ -46,8 +46,8 @@ impl Row {
 }
 
 /// Such as "3d ago".
-fn age(fleet: &Fleet, moment: &Time) -> String {
-    let seconds = (fleet.now.as_second() - moment.timestamp().as_second()).max(0);
+fn age(fleet: &Fleet, time: &Time) -> String {
+    let seconds = (fleet.now.as_second() - time.timestamp().as_second()).max(0);
     let (unit, length) = [("d", 86_400), ("h", 3600), ("m", 60)]
         .into_iter()
         .find(|(_, length)| seconds >= 2 * length)
@@ -55,19 +55,19 @@ fn age(fleet: &Fleet, moment: &Time) -> String {
     format!("{}{unit} ago", seconds / length)
 }
 
-fn row(fleet: &Fleet, member: &Member, location: &str) -> Row {
-    let slash = if member.namespace.is_empty() { "" } else { "/" };
-    let name = format!("{} {}{slash}{}", member.kind, member.namespace, member.name);
-    let change = member
+fn row(fleet: &Fleet, object: &ObjectState, location: &str) -> Row {
+    let slash = if object.namespace.is_empty() { "" } else { "/" };
+    let name = format!("{} {}{slash}{}", object.kind, object.namespace, object.name);
+    let change = object
         .last_change
         .as_ref()
         .map(|it| format!("{} {}", it.action, age(fleet, &it.time)));
-    let note = match member.reason {
-        _ if member.state == State::Ready && !member.namespace.is_empty() => String::new(),
-        Some(reason) if member.state != State::Ready => format!("{reason}: {}", member.message),
-        _ => member.message.clone(),
+    let note = match object.reason {
+        _ if object.state == State::Ready && !object.namespace.is_empty() => String::new(),
+        Some(reason) if object.state != State::Ready => format!("{reason}: {}", object.message),
+        _ => object.message.clone(),
     };
-    let style = match member.state {
+    let style = match object.state {
         State::Ready => Style::new(),
         State::Stalled => AnsiColor::Red.on_default(),
         _ => AnsiColor::Yellow.on_default(),
@@ -75,7 +75,7 @@ fn row(fleet: &Fleet, member: &Member, location: &str) -> Row {
     Row {
         cells: [
             name,
-            member.state.to_string(),
+            object.state.to_string(),
             location.into(),
             change.unwrap_or_default(),
             shorten(&note, LONGEST_MESSAGE),
@@ -117,7 +117,7 @@ fn app_rows(fleet: &Fleet, app: &App, detail: Detail) -> Vec<Row> {
             folded.cells[0] = format!("{} ({} objects)", alike[0].kind, alike.len());
             rows.push(folded);
         } else {
-            rows.extend(alike.iter().map(|member| row(fleet, member, &app.location)));
+            rows.extend(alike.iter().map(|object| row(fleet, object, &app.location)));
         }
     }
     rows.extend(
@@ -157,10 +157,10 @@ pub fn text(fleet: &Fleet, detail: Detail) -> String {
                 .as_ref()
                 .map_or("outside any app".into(), |engine| format!("app {engine}"));
             rows.push(Row::heading(name, &app.location).under(fork));
-            let members = app_rows(fleet, app, detail);
-            let count = members.len();
+            let objects = app_rows(fleet, app, detail);
+            let count = objects.len();
             rows.extend(
-                members
+                objects
                     .into_iter()
                     .enumerate()
                     .map(|(index, row)| row.under(branch(index, count).0).under(trunk)),

@@ -7,7 +7,7 @@ use kube::Resource;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::dry_run::{PlannedObject, Presence};
-use crate::cli::manifest::{Finding, Folder, ManifestSet, Severity};
+use crate::cli::manifest::{Diagnostic, Folder, ManifestSet, Severity};
 use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::{Object, ObjectKey};
@@ -22,10 +22,10 @@ use crate::reconcile::lifecycle::Tombstone;
 pub enum PriorState {
     Unknown,
     Base(Box<ManifestSet>),
-    Cluster(Cluster),
+    Cluster(ClusterState),
 }
 
-pub struct Cluster {
+pub struct ClusterState {
     client: kube::Client,
     pub objects: BTreeMap<ObjectKey, Stored>,
     /// `None` if they may not be read.
@@ -33,7 +33,7 @@ pub struct Cluster {
 }
 
 pub struct Stored {
-    pub(super) actor: PlannedObject,
+    pub(super) object: PlannedObject,
     /// It matches `--selector`, so being absent from the files means being deleted.
     selected: bool,
 }
@@ -69,12 +69,12 @@ impl PriorState {
             Self::Base(manifests) => manifests
                 .objects
                 .get(key)
-                .filter(|written| written.errors.is_empty())
-                .map(|written| &written.manifest),
+                .filter(|entry| entry.errors.is_empty())
+                .map(|entry| &entry.manifest),
             Self::Cluster(cluster) => cluster
                 .objects
                 .get(key)
-                .map(|stored| &stored.actor.manifest),
+                .map(|stored| &stored.object.manifest),
         }
     }
 
@@ -93,7 +93,7 @@ impl PriorState {
         }
     }
 
-    pub fn cluster(&self) -> Option<&Cluster> {
+    pub fn cluster(&self) -> Option<&ClusterState> {
         match self {
             Self::Cluster(cluster) => Some(cluster),
             Self::Unknown | Self::Base(_) => None,
@@ -102,7 +102,7 @@ impl PriorState {
 
     pub fn is_deleting(&self, key: &ObjectKey) -> bool {
         let stored = self.cluster().and_then(|cluster| cluster.objects.get(key));
-        stored.is_some_and(|stored| stored.actor.presence == Presence::Deleted)
+        stored.is_some_and(|stored| stored.object.presence == Presence::Deleted)
     }
 
     /// A base that can't be read whole would hide clears and deletes.
@@ -110,21 +110,21 @@ impl PriorState {
         let Self::Base(base) = self else {
             return Vec::new();
         };
-        let hides_objects = |finding: &&Finding| match finding.severity {
+        let hides_objects = |diagnostic: &&Diagnostic| match diagnostic.severity {
             // A folder is empty before its first pull request.
-            Severity::Error => finding.folder != Some(Folder::Empty),
+            Severity::Error => diagnostic.folder != Some(Folder::Empty),
             // All its objects may be in the folders that were passed over.
-            Severity::Warning => base.checked == 0 && finding.folder == Some(Folder::NotRead),
+            Severity::Warning => base.checked == 0 && diagnostic.folder == Some(Folder::NotRead),
         };
-        let of_files = base.findings.iter().filter(|it| it.object.is_none());
+        let of_files = base.diagnostics.iter().filter(|it| it.object.is_none());
         of_files
             .filter(hides_objects)
-            .map(|finding| {
-                let finding = Finding {
+            .map(|diagnostic| {
+                let diagnostic = Diagnostic {
                     severity: Severity::Error,
-                    ..finding.clone()
+                    ..diagnostic.clone()
                 };
-                format!("--base: {finding}")
+                format!("--base: {diagnostic}")
             })
             .collect()
     }
@@ -143,10 +143,13 @@ impl PriorState {
             .objects
             .iter()
             .filter(|(key, _)| !files.objects.contains_key(*key));
-        let of_objects = gone.filter_map(|(_, written)| written.errors.first().cloned());
-        let is_of_a_lost_guardrail = |finding: &&Finding| {
-            let object = finding.object.as_deref().and_then(|it| it.split_once(' '));
-            object.is_some_and(|(kind, name)| {
+        let of_objects = gone.filter_map(|(_, entry)| entry.errors.first().cloned());
+        let is_of_a_lost_guardrail = |diagnostic: &&Diagnostic| {
+            let found = diagnostic
+                .object
+                .as_deref()
+                .and_then(|it| it.split_once(' '));
+            found.is_some_and(|(kind, name)| {
                 kind == GUARDRAIL
                     && !base.guardrails.contains_key(name)
                     && !files.guardrails.contains_key(name)
@@ -162,7 +165,7 @@ impl PriorState {
     }
 }
 
-impl Cluster {
+impl ClusterState {
     pub async fn read(
         client: kube::Client,
         namespaces: &[&str],
@@ -180,26 +183,26 @@ impl Cluster {
                 None => Vec::new(),
             };
             let chosen: std::collections::HashSet<_> = chosen.iter().map(Object::uid).collect();
-            for object in &all {
-                let key = ObjectKey::of(kind.name, object.meta());
+            for found in &all {
+                let key = ObjectKey::of(kind.name, found.meta());
                 let manifest = Manifest {
                     kind,
                     name: key.name.to_string(),
-                    uid: object.uid().into(),
-                    spec: object.spec().unwrap_or_default(),
+                    uid: found.uid().into(),
+                    spec: found.spec().unwrap_or_default(),
                 };
-                let selected = selector.is_none() || chosen.contains(object.uid());
-                let actor = PlannedObject {
+                let selected = selector.is_none() || chosen.contains(found.uid());
+                let object = PlannedObject {
                     manifest,
-                    status: object.status(),
-                    created: object.created_at().unwrap_or_default(),
-                    presence: if object.is_deleting() {
+                    status: found.status(),
+                    created: found.created_at().unwrap_or_default(),
+                    presence: if found.is_deleting() {
                         Presence::Deleted
                     } else {
                         Presence::Applied
                     },
                 };
-                objects.insert(key, Stored { actor, selected });
+                objects.insert(key, Stored { object, selected });
             }
         }
         let guardrails = cluster::guardrails(&client, wiring).await?;
@@ -220,7 +223,7 @@ impl Cluster {
     }
 
     /// A ConfigMap or Secret; `None` if it is absent or may not be read.
-    pub async fn holder(&self, key: &ObjectKey) -> Option<DynamicObject> {
+    pub async fn value_source(&self, key: &ObjectKey) -> Option<DynamicObject> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", key.kind));
         Api::namespaced_with(self.client.clone(), &key.namespace, &resource)
             .get(&key.name)

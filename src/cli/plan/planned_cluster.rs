@@ -4,44 +4,42 @@ use indexmap::IndexMap;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
+use super::assumed_status::AssumedStatuses;
 use super::dry_run::{PlannedObject, Presence};
-use super::earlier::PriorState;
-use super::recall::Recalled;
-use crate::cli::manifest::{ManifestSet, Validator, Written};
+use super::prior_state::PriorState;
+use crate::cli::manifest::{ManifestEntry, ManifestSet, Validator};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
 use crate::reconcile::diff::Manifest;
 
 #[derive(Default)]
-pub struct PlannedObjects {
+pub struct PlannedCluster {
     /// The objects that the plan is about: those in the files, then those that are deleted.
-    pub planned: IndexMap<ObjectKey, PlannedObject>,
+    pub objects: IndexMap<ObjectKey, PlannedObject>,
     /// Those of them that can't be rehearsed, and why.
     pub refused: IndexMap<ObjectKey, Condition>,
     /// Objects in the cluster that stay as they are.
     pub others: IndexMap<ObjectKey, PlannedObject>,
 }
 
-impl PlannedObjects {
+impl PlannedCluster {
     pub fn new(
         files: &ManifestSet,
         gone: &[&ObjectKey],
-        earlier: &PriorState,
-        recalled: &Recalled,
+        prior: &PriorState,
+        assumed: &AssumedStatuses,
     ) -> Self {
         let mut planned = Self::default();
         let mut validator = Validator::default();
         let now = Timestamp::now();
         let before = |key: &ObjectKey, manifest: &Manifest, order: i64| {
-            let stored = earlier
-                .cluster()
-                .and_then(|cluster| cluster.objects.get(key));
+            let stored = prior.cluster().and_then(|cluster| cluster.objects.get(key));
             stored
-                .map(|stored| stored.actor.clone())
+                .map(|stored| stored.object.clone())
                 .unwrap_or_else(|| PlannedObject {
                     manifest: manifest.clone(),
-                    status: recalled
+                    status: assumed
                         .get(key)
                         .cloned()
                         .and_then(Result::ok)
@@ -51,40 +49,40 @@ impl PlannedObjects {
                     presence: Presence::Applied,
                 })
         };
-        for (order, (key, written)) in (1..).zip(&files.objects) {
-            let old = earlier.manifest(key);
-            let mut actor = before(key, old.unwrap_or(&written.manifest), order);
-            match refusal(written, old, &mut validator) {
+        for (order, (key, entry)) in (1..).zip(&files.objects) {
+            let old = prior.manifest(key);
+            let mut object = before(key, old.unwrap_or(&entry.manifest), order);
+            match refusal(entry, old, &mut validator) {
                 Some(condition) => drop(planned.refused.insert(key.clone(), condition)),
-                None => actor.manifest.spec = written.manifest.spec.clone(),
+                None => object.manifest.spec = entry.manifest.spec.clone(),
             }
-            actor.status = Status {
+            object.status = Status {
                 observed_generation: 0,
                 spec_size: None,
-                ..actor.status
+                ..object.status
             };
-            planned.planned.insert(key.clone(), actor);
+            planned.objects.insert(key.clone(), object);
         }
         for (key, manifest) in gone
             .iter()
-            .filter_map(|key| Some((*key, earlier.manifest(key)?)))
+            .filter_map(|key| Some((*key, prior.manifest(key)?)))
         {
-            if let Some(Err(condition)) = recalled.get(key) {
+            if let Some(Err(condition)) = assumed.get(key) {
                 planned.refused.insert(key.clone(), condition.clone());
             }
-            let actor = PlannedObject {
+            let object = PlannedObject {
                 presence: Presence::Deleted,
                 ..before(key, manifest, 0)
             };
-            planned.planned.insert(key.clone(), actor);
+            planned.objects.insert(key.clone(), object);
         }
-        let stored = earlier
+        let stored = prior
             .cluster()
             .into_iter()
             .flat_map(|cluster| &cluster.objects);
-        let others = stored.filter(|(key, _)| !planned.planned.contains_key(*key));
+        let others = stored.filter(|(key, _)| !planned.objects.contains_key(*key));
         planned.others = others
-            .map(|(key, stored)| (key.clone(), stored.actor.clone()))
+            .map(|(key, stored)| (key.clone(), stored.object.clone()))
             .collect();
         planned
     }
@@ -92,16 +90,16 @@ impl PlannedObjects {
 
 /// Why the API server would not take the manifest, or not as an edit of the old one.
 fn refusal(
-    written: &Written,
+    entry: &ManifestEntry,
     old: Option<&Manifest>,
     validator: &mut Validator,
 ) -> Option<Condition> {
-    if !written.errors.is_empty() {
-        return Some(Reason::Invalid.because(written.errors.join("\n")));
+    if !entry.errors.is_empty() {
+        return Some(Reason::Invalid.because(entry.errors.join("\n")));
     }
     let whole =
         |manifest: &Manifest| json!({"metadata": {"name": manifest.name}, "spec": manifest.spec});
-    let new = &written.manifest;
+    let new = &entry.manifest;
     let validation_errors = validator.rules(new.kind, &whole(new), Some(&whole(old?)), true);
     let error = validation_errors.first()?;
     Some(Reason::Invalid.because(format!(

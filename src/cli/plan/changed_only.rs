@@ -10,11 +10,11 @@ use crate::reconcile::lifecycle::{CachedObject, reachable};
 
 type Keys = HashSet<ObjectKey>;
 
-/// Takes the unaffected objects out of both sides. Those that the rest refer to become the `scenery` of `files`.
+/// Takes the unaffected objects out of both sides. Those that the rest refer to become the `unchanged` of `files`.
 pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let mut changed = edited(files, base);
     changed.extend(under_changed_guardrails(files, base));
-    for source in changed_holders(files, base) {
+    for source in changed_value_sources(files, base) {
         changed.extend(files.graph.referrers_of(&source).map(|it| it.key.clone()));
     }
     let sides = [&*files, &*base];
@@ -27,7 +27,7 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     });
 
     // Only Google can tell what some objects give to those that refer to them, or whether they give anything.
-    let is_scenery = |key: &ObjectKey, manifest: &Manifest| {
+    let is_unchanged = |key: &ObjectKey, manifest: &Manifest| {
         !affected.contains(key)
             && !manifest.kind.address.is_assigned()
             && manifest.kind.foresee.is_none()
@@ -35,19 +35,19 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
             && !manifest.observes()
     };
     files.objects.retain(|key, _| needed.contains(key));
-    let scenery = files
+    let unchanged = files
         .objects
         .iter()
-        .filter(|(key, written)| is_scenery(key, &written.manifest));
-    files.scenery = scenery
-        .map(|(key, written)| (key.clone(), written.manifest.clone()))
+        .filter(|(key, entry)| is_unchanged(key, &entry.manifest));
+    files.unchanged = unchanged
+        .map(|(key, entry)| (key.clone(), entry.manifest.clone()))
         .collect();
     files
         .objects
-        .retain(|key, _| !files.scenery.contains_key(key));
+        .retain(|key, _| !files.unchanged.contains_key(key));
     base.objects
-        .retain(|key, _| needed.contains(key) && !files.scenery.contains_key(key));
-    files.guardrails_at_rest = files
+        .retain(|key, _| needed.contains(key) && !files.unchanged.contains_key(key));
+    files.unchanged_guardrails = files
         .guardrails
         .keys()
         .filter(|name| !is_guardrail_changed(files, base, name))
@@ -121,9 +121,9 @@ fn affected_by<'a>(
 }
 
 fn may_write(side: &ManifestSet, key: &ObjectKey) -> bool {
-    side.objects.get(key).is_some_and(|written| {
-        let manifest = &written.manifest;
-        written.errors.is_empty() && !manifest.is_suspended() && !manifest.observes()
+    side.objects.get(key).is_some_and(|entry| {
+        let manifest = &entry.manifest;
+        entry.errors.is_empty() && !manifest.is_suspended() && !manifest.observes()
     })
 }
 
@@ -144,9 +144,9 @@ fn edited(files: &ManifestSet, base: &ManifestSet) -> Keys {
         .collect()
 }
 
-fn changed_holders(files: &ManifestSet, base: &ManifestSet) -> Keys {
-    let keys = files.holders.keys().chain(base.holders.keys());
-    keys.filter(|key| files.holders.get(*key) != base.holders.get(*key))
+fn changed_value_sources(files: &ManifestSet, base: &ManifestSet) -> Keys {
+    let keys = files.value_sources.keys().chain(base.value_sources.keys());
+    keys.filter(|key| files.value_sources.get(*key) != base.value_sources.get(*key))
         .cloned()
         .collect()
 }
@@ -169,7 +169,7 @@ fn under_changed_guardrails(files: &ManifestSet, base: &ManifestSet) -> Keys {
     files
         .objects
         .iter()
-        .filter(|(_, written)| is_covered(&written.manifest))
+        .filter(|(_, entry)| is_covered(&entry.manifest))
         .map(|(key, _)| key.clone())
         .collect()
 }

@@ -3,7 +3,7 @@
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::earlier::Cluster;
+use super::prior_state::ClusterState;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
@@ -14,18 +14,18 @@ use crate::reconcile::diff::texts::Reading;
 pub const NOT_GIVEN: &str =
     "is not among the files. Add it with -f, or use --cluster if it is applied there.";
 
-pub enum Texts<'a> {
+pub enum ValueSources<'a> {
     /// For the manifests that are planned.
     Planned {
         files: &'a ManifestSet,
-        cluster: Option<&'a Cluster>,
+        cluster: Option<&'a ClusterState>,
     },
     /// For an earlier revision, of which only the fields that it set must be known.
     PriorState(&'a ManifestSet),
 }
 
-impl Texts<'_> {
-    pub fn cluster(&self) -> Option<&Cluster> {
+impl ValueSources<'_> {
+    pub fn cluster(&self) -> Option<&ClusterState> {
         match self {
             Self::Planned { cluster, .. } => *cluster,
             Self::PriorState(_) => None,
@@ -39,31 +39,31 @@ impl Texts<'_> {
         };
         let mut reading = Reading::new(needs);
         while let Some(next) = reading.next_source() {
-            let holder = key.beside(next.kinds[0], &next.name);
-            let written = files.holders.get(&holder);
-            let stored = match cluster.filter(|_| written.is_none() || next.is_secret()) {
-                Some(cluster) => cluster.holder(&holder).await,
+            let source = key.beside(next.kinds[0], &next.name);
+            let in_files = files.value_sources.get(&source);
+            let stored = match cluster.filter(|_| in_files.is_none() || next.is_secret()) {
+                Some(cluster) => cluster.value_source(&source).await,
                 None => None,
             };
-            reading.take(|need| read(need, written, stored.as_ref()));
+            reading.take(|need| read(need, in_files, stored.as_ref()));
         }
-        let texts = reading.finish().into_iter();
+        let sources = reading.finish().into_iter();
         match self {
-            Self::Planned { .. } => texts.collect(),
-            Self::PriorState(_) => texts.map(|text| text.or(Ok(Text::unread()))).collect(),
+            Self::Planned { .. } => sources.collect(),
+            Self::PriorState(_) => sources.map(|text| text.or(Ok(Text::unread()))).collect(),
         }
     }
 }
 
 fn read(
     need: &Need,
-    written: Option<&Value>,
+    in_files: Option<&Value>,
     stored: Option<&DynamicObject>,
 ) -> Result<Text, Condition> {
-    let written = written.map(|holder| need.text_in(holder)).transpose()?;
+    let in_files = in_files.map(|source| need.text_in(source)).transpose()?;
     // A Secret that the files leave as it is keeps its version, and is not sent again.
     if let Some(stored) = stored
-        && (written.is_none() || need.text_in(&stored.data).ok() == written)
+        && (in_files.is_none() || need.text_in(&stored.data).ok() == in_files)
     {
         let version = Some(references::version(&stored.metadata));
         return need.text_in(&stored.data).map(|value| Text {
@@ -72,7 +72,7 @@ fn read(
             editor: None,
         });
     }
-    match written {
+    match in_files {
         Some(value) => Ok(Text {
             version: Some(digest(&json!(value))),
             value,

@@ -1,7 +1,7 @@
 //! Keeps a report short, however many faults the input has.
 
 use super::validate::error;
-use super::{Finding, Severity};
+use super::{Diagnostic, Severity};
 use crate::model::schema::conform::{self, Class};
 
 pub const MAX_MESSAGE_BYTES: usize = 2_000;
@@ -9,10 +9,10 @@ const MAX_FOR_AN_OBJECT: usize = 50;
 const MAX_FOR_THE_INPUT: usize = 1_000;
 
 /// Keeps the first errors and the first warnings, and returns a note for each of the two that had more.
-pub fn cut_those_of_an_object(findings: &mut Vec<conform::Finding>) -> Vec<conform::Finding> {
+pub fn cut_those_of_an_object(diagnostics: &mut Vec<conform::Finding>) -> Vec<conform::Finding> {
     let mut counts = [0; 2];
-    findings.retain(|finding| {
-        let count = &mut counts[usize::from(finding.class == Class::Warning)];
+    diagnostics.retain(|diagnostic| {
+        let count = &mut counts[usize::from(diagnostic.class == Class::Warning)];
         *count += 1;
         *count <= MAX_FOR_AN_OBJECT
     });
@@ -29,12 +29,12 @@ pub fn cut_those_of_an_object(findings: &mut Vec<conform::Finding>) -> Vec<confo
 }
 
 /// Keeps the first errors and the first warnings of many objects, and ends with a note for each of the two that had more.
-pub fn cut(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn cut(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     // The faults of files have room of their own, since a plan must know that there is one.
     let (mut counts, mut omitted) = ([[0; 2]; 2], [0; 2]);
-    findings.retain(|finding| {
-        let severity = finding.severity as usize;
-        let count = &mut counts[severity][usize::from(finding.object.is_some())];
+    diagnostics.retain(|diagnostic| {
+        let severity = diagnostic.severity as usize;
+        let count = &mut counts[severity][usize::from(diagnostic.object.is_some())];
         *count += 1;
         omitted[severity] += usize::from(*count > MAX_FOR_THE_INPUT);
         *count <= MAX_FOR_THE_INPUT
@@ -45,8 +45,8 @@ pub fn cut(mut findings: Vec<Finding>) -> Vec<Finding> {
             let message = format!(
                 "has {omitted} more {name}, which are not shown; fix those above, and run it again"
             );
-            findings.push(Finding::in_file(severity, "the input", None, message));
+            diagnostics.push(Diagnostic::in_file(severity, "the input", None, message));
         }
     }
-    findings
+    diagnostics
 }

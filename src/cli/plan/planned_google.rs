@@ -25,23 +25,23 @@ pub const UNKNOWN_ID: &str = "known-after-create";
 /// A planned IAM policy is kept whole, as this singleton under its holder.
 const POLICY: &str = "iamPolicy";
 
-pub struct Cloud<'a> {
-    pub google: &'a Client,
+pub struct PlannedGoogle<'a> {
+    pub client: &'a Client,
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
     /// An entry is made by the first read of a member, and filled by the second.
-    siblings: RefCell<HashMap<Listing, Rc<OnceCell<Siblings>>>>,
+    members: RefCell<HashMap<Listing, Rc<OnceCell<Members>>>>,
     /// By name without the project.
-    written: RefCell<BTreeMap<String, Vec<Written>>>,
+    versions: RefCell<BTreeMap<String, Vec<Version>>>,
     unknown_ids: Cell<usize>,
 }
 
 /// `None` is a deleted resource.
-type Written = (ResourceName, Option<Live>);
+type Version = (ResourceName, Option<Live>);
 
 /// By id.
-type Siblings = HashMap<String, Live>;
+type Members = HashMap<String, Live>;
 type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
 
 async fn cached<Q: Clone + Eq + std::hash::Hash, A: Clone>(
@@ -64,29 +64,29 @@ pub fn not_found() -> Error {
     Error::from_status(&json!({"code": 404, "status": "NOT_FOUND"}))
 }
 
-impl<'a> Cloud<'a> {
-    pub fn new(google: &'a Client) -> Self {
+impl<'a> PlannedGoogle<'a> {
+    pub fn new(client: &'a Client) -> Self {
         Self {
-            google,
+            client,
             resources: Cache::default(),
             lists: Cache::default(),
             policies: Cache::default(),
-            siblings: RefCell::default(),
-            written: RefCell::default(),
+            members: RefCell::default(),
+            versions: RefCell::default(),
             unknown_ids: Cell::new(0),
         }
     }
 
     fn may_be_in(&self, project: &str, name: &ResourceName) -> bool {
-        self.google.projects().same(name.project(), project) != Some(false)
+        self.client.projects().same(name.project(), project) != Some(false)
     }
 
     /// `None` if the plan has not touched it.
     pub fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
-        let written = self.written.borrow();
+        let versions = self.versions.borrow();
         let at = |name: &ResourceName| {
-            let mut versions = written.get(name.local_path())?.iter().rev();
-            versions
+            let mut history = versions.get(name.local_path())?.iter().rev();
+            history
                 .find(|(other, _)| self.may_be_in(name.project(), other))
                 .map(|(_, live)| live.clone())
         };
@@ -98,9 +98,9 @@ impl<'a> Cloud<'a> {
 
     /// Those that the plan has made or changed.
     pub fn planned_resources(&self) -> Vec<(&'static Kind, Live)> {
-        let written = self.written.borrow();
+        let versions = self.versions.borrow();
         let mut seen = HashSet::new();
-        let latest = written
+        let latest = versions
             .values()
             .flatten()
             .filter_map(|(name, _)| self.planned(name).flatten());
@@ -161,14 +161,14 @@ impl<'a> Cloud<'a> {
         match self.read_from_a_list(request).await {
             Some(live) => Ok(live),
             // Absence from a list is no proof of absence.
-            None => self.google.get(request).await,
+            None => self.client.get(request).await,
         }
     }
 
     async fn read_from_a_list(&self, request: &Request) -> Option<Live> {
         let name = request.subject()?;
         let listing = kinds::of_collection(name.collection())?.listing_in_place_of(request)?;
-        let siblings = match self.siblings.borrow_mut().entry(listing.clone()) {
+        let members = match self.members.borrow_mut().entry(listing.clone()) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(first) => {
                 first.insert(Rc::default());
@@ -176,13 +176,13 @@ impl<'a> Cloud<'a> {
             }
         };
         let list = async || {
-            let members = self.google.list(&listing).await.unwrap_or_default();
+            let members = self.client.list(&listing).await.unwrap_or_default();
             members
                 .into_iter()
                 .map(|live| (live.name.id().to_owned(), live))
                 .collect()
         };
-        siblings.get_or_init(list).await.get(name.id()).cloned()
+        members.get_or_init(list).await.get(name.id()).cloned()
     }
 
     fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {
@@ -207,14 +207,14 @@ impl<'a> Cloud<'a> {
         let is_planned = [parent.clone(), parent.parent()]
             .iter()
             .any(|name| self.planned(name).is_some());
-        let mut members = match cached(&self.lists, listing, self.google.list(listing)).await {
+        let mut members = match cached(&self.lists, listing, self.client.list(listing)).await {
             Err(error) if error.is_not_found() && is_planned => Vec::new(),
             listed => listed?,
         };
         members.retain(|live| self.planned(&live.name).is_none());
         let prefix = format!("{}/{collection}/", parent.local_path());
-        let written = self.written.borrow();
-        let below = written
+        let versions = self.versions.borrow();
+        let below = versions
             .range(prefix.clone()..)
             .map_while(|(path, _)| path.strip_prefix(&prefix));
         let names = below.filter_map(|id| parent.child(collection, id).ok());
@@ -227,7 +227,7 @@ impl<'a> Cloud<'a> {
         if request.path.contains("/operations/") {
             return Err(not_found());
         }
-        cached(&self.policies, request, self.google.json(request)).await
+        cached(&self.policies, request, self.client.json(request)).await
     }
 
     /// Returns what Google would answer. `read` is the resource as the pass last read it.
@@ -276,14 +276,16 @@ impl<'a> Cloud<'a> {
 
     /// Every grant on the holder reads the new policy. Guardrails see it as one resource for each role.
     fn put_policy(&self, kind: &Kind, grant: &Live, body: Value) {
-        let holder = grant.name.parent();
+        let resource = grant.name.parent();
         let role = text(&grant.fields["role"]);
-        if let Some(name) = policy::grant_name(kind, &holder, role) {
-            let mut bindings = policy::bindings(kind, &holder, &body["policy"]).into_iter();
+        if let Some(name) = policy::grant_name(kind, &resource, role) {
+            let mut bindings = policy::bindings(kind, &resource, &body["policy"]).into_iter();
             let binding = bindings.find(|binding| binding.name == name);
             self.put(name, binding.map(|binding| binding.fields));
         }
-        let whole = holder.singleton(POLICY).expect("the word is a singleton's");
+        let whole = resource
+            .singleton(POLICY)
+            .expect("the word is a singleton's");
         self.put(whole, Some(body));
     }
 
@@ -316,7 +318,7 @@ impl<'a> Cloud<'a> {
                 fields,
             }
         });
-        self.written
+        self.versions
             .borrow_mut()
             .entry(name.local_path().into())
             .or_default()
