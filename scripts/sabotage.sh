@@ -30,23 +30,23 @@ expect_violation() {
 }
 
 fresh_copy "A create with no reply stays open for good, and claims whatever appears"
-replace src/reconcile/lifecycle/locate.rs 'create.is_some_and(|create| !s.may_still_land' \
-  's.me.object.is_deleting() && create.is_some_and(|create| !s.may_still_land'
-replace src/reconcile/lifecycle/locate.rs '|create| s.ledger.awaits_accepted_create() ||' '|create| true ||'
+replace src/reconcile/lifecycle/locate.rs 'create.is_some_and(|create| !cx.may_still_land' \
+  'cx.me.object.is_deleting() && create.is_some_and(|create| !cx.may_still_land'
+replace src/reconcile/lifecycle/locate.rs '|create| cx.ledger.awaits_accepted_create() ||' '|create| true ||'
 expect_violation "claimed what it did not make\|foreign was deleted" --lib around_a_create
 
 fresh_copy "A write is decided on a manifest that has changed since"
-replace src/reconcile/lifecycle/pass/mod.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
-replace src/reconcile/lifecycle/pass/storing.rs 'self.store(status, Guard::SameVersion)' 'self.store(status, Guard::SameStatus)'
+replace src/reconcile/lifecycle/reconcile/mod.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
+replace src/reconcile/lifecycle/reconcile/storing.rs 'self.store(status, Precondition::SameVersion)' 'self.store(status, Precondition::SameStatus)'
 expect_violation "manifest forbids\|under Observe" --lib around_a_deletion
 
 fresh_copy "One 404 ends the record"
 replace src/reconcile/lifecycle/locate.rs '    let was_just_deleted =' \
-  'if !s.me.object.is_deleting() { s.record(s.ledger.lost())?; } let was_just_deleted ='
+  'if !cx.me.object.is_deleting() { cx.record(cx.ledger.lost())?; } let was_just_deleted ='
 expect_violation "has leaked" --lib around_a_deletion
 
 fresh_copy "A grant goes before its sibling has recorded their member"
-replace src/reconcile/lifecycle/members.rs '    await_siblings(s)?;' ''
+replace src/reconcile/lifecycle/members.rs '    await_siblings(cx)?;' ''
 expect_violation "access is left behind" --lib leaves_access_behind
 
 fresh_copy "A patch doesn't copy unowned fields"
@@ -54,14 +54,14 @@ replace src/reconcile/diff/patch.rs 'json::get(live, mask)' 'json::get(live, mas
 expect_violation "" --test e2e campaign
 
 fresh_copy "A create isn't recorded first"
-replace src/reconcile/lifecycle/pass/storing.rs 'if is_recorded &&' \
+replace src/reconcile/lifecycle/reconcile/storing.rs 'if is_recorded &&' \
   'if matches!(write.intent, crate::reconcile::lifecycle::Intent::Create(_)) || is_recorded &&'
 expect_violation "" --test e2e campaign
 
 fresh_copy "Adopted resources are deleted"
-replace src/reconcile/lifecycle/remove.rs 's.ledger.origin == Some(Origin::Adopted)' 'false'
+replace src/reconcile/lifecycle/remove.rs 'cx.ledger.origin == Some(Origin::Adopted)' 'false'
 expect_violation "" --test e2e campaign
 
 fresh_copy "Removed fields aren't cleared"
-replace src/reconcile/diff/differ.rs 'if self.is_wanted_in_another_form(slot)' 'if true'
+replace src/reconcile/diff/differ.rs 'if self.is_wanted_in_another_form(field)' 'if true'
 expect_violation "" --test e2e campaign

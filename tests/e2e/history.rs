@@ -279,7 +279,12 @@ fn history_that_cannot_be_stored_holds_up_no_rollback() {
     .expect(0);
     w.sync("Assistant", "a", checked(GOOD, "Rollback"));
     w.put("Assistant", "a", checked(BAD, "Rollback"));
-    w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "values are restored",
+    );
     assert_eq!(live_prompt(&w), instruction(GOOD));
     w.operator().await_log("was not written");
 }

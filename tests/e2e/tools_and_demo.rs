@@ -84,7 +84,7 @@ fn the_demo_tells_its_whole_story() {
             "DriftCorrected: Restored displayName",
             "managementPolicy: Observe",
             "Deleted: Deleted projects/",
-            "The earlier values are restored and held.",
+            "The last good values are restored, and stay.",
             "Blocked: CUSTOMER_POLICY_VIOLATION",
             "so the change never went live",
             "DriftRepair",

@@ -91,7 +91,11 @@ impl Scanner {
     /// Those that are for this project; with `None`, those of which that is not known yet.
     fn accesses(&self, operator: &Operator, is_same: Option<bool>) -> Vec<ProjectAccess> {
         operator.look(|view| {
-            let all = view.cache.grants.iter().flat_map(|it| it.accesses.values());
+            let all = view
+                .cache
+                .project_accesses
+                .iter()
+                .flat_map(|it| it.accesses.values());
             all.filter(|it| view.projects.same(&it.project, &self.project) == is_same)
                 .cloned()
                 .collect()
@@ -145,7 +149,7 @@ impl Scanner {
                 .cache
                 .all()
                 .filter(|it| view.projects.same(it.project(), &self.project) == Some(true));
-            objects.flat_map(CachedObject::spots).collect()
+            objects.flat_map(CachedObject::claimed_names).collect()
         });
         let (kinds, locations) = guardrail::scope_of(&self.guardrails);
         let scan = Scan::of_project(

@@ -11,11 +11,11 @@ pub fn admit(cx: &Context) -> Flow<()> {
         return Reason::Suspended
             .end("spec.suspend is true, so no calls go to Google. Clear it to resume.");
     }
-    // It is the grant's project that is looked up, so a refused object causes no call about its own.
+    // The ProjectAccess's project is looked up, so that a refused object causes no call about its own project.
     if let Some(access) = cx.view.cache.unsure_access(cx.me) {
         return Err(cx.look_up(&access.project));
     }
-    if !is_granted(cx) {
+    if !has_project_access(cx) {
         let id = cx.view.cache.top_level_id(cx.me);
         return Reason::PermissionDenied.end(format!(
             "No ProjectAccess lets namespace {} use project {} for the kind {}{}. Ask a cluster administrator to add \
@@ -29,20 +29,20 @@ pub fn admit(cx: &Context) -> Flow<()> {
     Ok(())
 }
 
-pub fn is_granted(cx: &Context) -> bool {
+pub fn has_project_access(cx: &Context) -> bool {
     cx.view.cache.identity(cx.me).is_some()
 }
 
-/// Google would reach what a value names with the operator's identity, so that needs a grant too.
+/// Google would reach what a value names with the operator's identity, so that needs a ProjectAccess too.
 /// `place` says where the name is written, and `name` is left out of the message unless `is_shown`.
 pub fn admit_name(cx: &Context, place: &str, name: &str, is_shown: bool) -> Flow<()> {
-    let Some(grants) = &cx.view.cache.grants else {
+    let Some(accesses) = &cx.view.cache.project_accesses else {
         return Ok(());
     };
-    if grants.for_name(cx.me, name, Some(true)).is_some() {
+    if accesses.for_name(cx.me, name, Some(true)).is_some() {
         return Ok(());
     }
-    if let Some(access) = grants.for_name(cx.me, name, None) {
+    if let Some(access) = accesses.for_name(cx.me, name, None) {
         return Err(cx.look_up(&access.project));
     }
     let what = if is_shown {

@@ -1,4 +1,4 @@
-//! The pass over an object that is not being deleted.
+//! The reconcile over an object that is not being deleted.
 
 use super::admit::admit;
 use super::context::{Context, Flow, Next};

@@ -16,8 +16,8 @@ pub struct ObjectCache {
     /// By the object, ConfigMap or Secret that they name.
     pub(super) referrers: Index<ObjectKey>,
     /// By resource name without the project. Sorted, so that children follow their parent.
-    pub(super) spots: Index<String>,
-    /// By the resource names, without the project, that their values in Google hold.
+    pub(super) claimed_names: Index<String>,
+    /// By the resource names in their values, without the project.
     pub(super) users: Index<String>,
     /// By the data stores that their resources have made.
     pub(super) makers: Index<String>,
@@ -26,7 +26,7 @@ pub struct ObjectCache {
     /// Those whose role is on their whole project, by kind.
     pub(super) project_wide: Index<&'static str>,
     /// `None` where every namespace may use every project.
-    pub grants: Option<ProjectAccesses>,
+    pub project_accesses: Option<ProjectAccesses>,
     pub guardrails: Guardrails,
     pub secrets: KnownSecrets,
 }
@@ -50,8 +50,9 @@ impl ObjectCache {
         for target in &cached.references {
             self.referrers.change(target.clone(), cached, entry);
         }
-        for spot in cached.spots() {
-            self.spots.change(spot.local_path().into(), cached, entry);
+        for claimed in cached.claimed_names() {
+            self.claimed_names
+                .change(claimed.local_path().into(), cached, entry);
         }
         if let Some(name) = cached
             .resource_name

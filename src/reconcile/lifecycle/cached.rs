@@ -1,4 +1,4 @@
-//! An object as the passes of other objects see it.
+//! An object as the reconciles of other objects see it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +20,7 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Manifest, limits, references, uses};
 
-const NAMESAKES: &str = "namesakes";
+const DISPLAY_NAMES: &str = "displayNames";
 
 /// Its names always carry the project of the spec, so a forged status can't point at another.
 pub struct CachedObject {
@@ -39,7 +39,7 @@ pub struct CachedObject {
     /// `None` until Google has picked one.
     pub id: Option<String>,
     /// For a kind that Google names, a digest of the title.
-    namesake_id: Option<String>,
+    display_name_id: Option<String>,
     /// The title of a top-level resource that Google names, unless the spec gives its id.
     pub top_level_title: Option<String>,
     /// As Google spells it.
@@ -54,7 +54,7 @@ pub struct CachedObject {
     pub parent_references: Vec<ObjectKey>,
     /// The resources that its manifest names, and those that its values in Google still name.
     pub uses: Vec<ResourceName>,
-    /// It has an unproven change or a preflight's copy, which counts toward `--max-unverified`.
+    /// It has an unverified change or a preflight's copy, which counts toward `--max-unverified`.
     pub has_rollout_slot: bool,
     /// For a kind that gives a role.
     pub share: Option<Box<Share>>,
@@ -79,17 +79,19 @@ pub struct Record {
     pub is_deleting: bool,
 }
 
-/// Stands for the resources under a parent that Google names and that have this title.
-pub fn namesakes(kind: &Kind, parent: &ResourceName, title: &str) -> ResourceName {
-    stand_in(parent, &namesake_id(kind, title))
+/// Where Google picks ids, objects compete for a display name. This made-up resource name stands for that.
+pub fn display_name_claim(kind: &Kind, parent: &ResourceName, title: &str) -> ResourceName {
+    stand_in(parent, &display_name_id(kind, title))
 }
 
-fn namesake_id(kind: &Kind, title: &str) -> String {
+fn display_name_id(kind: &Kind, title: &str) -> String {
     digest(&json!(kind.plain_title(title)))
 }
 
 fn stand_in(parent: &ResourceName, id: &str) -> ResourceName {
-    parent.child(NAMESAKES, id).expect("a digest is a valid id")
+    parent
+        .child(DISPLAY_NAMES, id)
+        .expect("a digest is a valid id")
 }
 
 /// Where the resource of an object with this status is, as far as the object alone can say.
@@ -153,8 +155,8 @@ impl CachedObject {
         let parent = common
             .as_ref()
             .and_then(|common| own_parent(kind, common, &status));
-        let sighted_parent = || Some(kind.address.parent_of(resource_name.as_ref()?));
-        let beside = parent.clone().or_else(sighted_parent);
+        let shown_parent = || Some(kind.address.parent_of(resource_name.as_ref()?));
+        let beside = parent.clone().or_else(shown_parent);
         let written = uses::names_in_spec(kind, beside.as_ref(), &manifest.spec);
         let names = written.iter().map(|(_, name)| name).chain(&status.uses);
         let mut uses: Vec<ResourceName> = names.filter_map(|name| name.parse().ok()).collect();
@@ -170,10 +172,10 @@ impl CachedObject {
             id: written_id
                 .or(resource_name.as_ref().map(ResourceName::id))
                 .map(String::from),
-            namesake_id: kind
+            display_name_id: kind
                 .address
                 .is_assigned()
-                .then(|| namesake_id(kind, &title)),
+                .then(|| display_name_id(kind, &title)),
             top_level_title: (kind.is_placed_by_people() && written_id.is_none())
                 .then(|| manifest.title().into()),
             management: match &common {
@@ -253,22 +255,28 @@ impl CachedObject {
         self.kind.address.name(parent, self.id.as_ref()?).ok()
     }
 
-    pub fn namesakes_under(&self, parent: &ResourceName) -> Option<ResourceName> {
-        self.namesake_id.as_ref().map(|id| stand_in(parent, id))
+    pub fn display_name_claim_under(&self, parent: &ResourceName) -> Option<ResourceName> {
+        self.display_name_id.as_ref().map(|id| stand_in(parent, id))
     }
 
-    /// Its resource's name, and the stand-in for its namesakes, as far as it has them.
-    pub fn spots_under(&self, parent: &ResourceName) -> impl Iterator<Item = ResourceName> + use<> {
-        [self.name_under(parent), self.namesakes_under(parent)]
-            .into_iter()
-            .flatten()
+    /// Its resource's name, and the made-up name that stands for its display name, as far as it has them.
+    pub fn claimed_names_under(
+        &self,
+        parent: &ResourceName,
+    ) -> impl Iterator<Item = ResourceName> + use<> {
+        [
+            self.name_under(parent),
+            self.display_name_claim_under(parent),
+        ]
+        .into_iter()
+        .flatten()
     }
 
-    /// As `spots_under`, where the object alone says what its parent is.
-    pub fn spots(&self) -> impl Iterator<Item = ResourceName> {
+    /// As `claimed_names_under`, where the object alone says what its parent is.
+    pub fn claimed_names(&self) -> impl Iterator<Item = ResourceName> {
         self.parent
             .iter()
-            .flat_map(|parent| self.spots_under(parent))
+            .flat_map(|parent| self.claimed_names_under(parent))
     }
 
     /// Whether it has the resource, and would write to it.
@@ -290,7 +298,7 @@ impl CachedObject {
         self.management != Management::Observes && !self.object.is_deleting() && !cannot_act
     }
 
-    /// Whether it has a limit of its own, and an edit that no pass has reported on.
+    /// Whether it has a limit of its own, and an edit that no reconcile has reported on.
     pub fn may_have_lowered_its_history_limit(&self) -> bool {
         let has_a_limit = |common: Common| common.revision_history_limit.is_some();
         self.reason.is_none() && self.record.is_some() && self.object.spec().is_ok_and(has_a_limit)

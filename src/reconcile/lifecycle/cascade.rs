@@ -10,7 +10,7 @@ use crate::model::resource::name::ResourceName;
 
 /// Finds what goes with the resource, for the plan and the Event. Only `deletionPolicy: Delete` gets this far with a
 /// resource that has children, so a list that fails holds nothing up.
-pub fn survey(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
+pub fn note_contents(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
     match contents(cx, cx.kind, name, live) {
         Ok(found) if found != cx.observed.contents => Err(Observation::Contents(found).into()),
         Ok(_) | Err(Next::Report(..)) => Ok(()),

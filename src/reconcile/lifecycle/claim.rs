@@ -1,7 +1,7 @@
 //! One owner for each resource, across kinds and namespaces.
 //!
-//! An object that takes a resource records a tenure above that of every other record of it. The highest tenure has the
-//! resource, and the others give up their records when they see it.
+//! `status.tenure` is an epoch: an object that takes a resource records one above that of every other object. The
+//! highest has the resource, and the others give up their records when they see it.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,8 @@ use super::locate::known_place;
 use crate::model::api::condition::Reason;
 use crate::model::resource::name::ResourceName;
 
-/// Whether a peer is in this object's project; `None` while one spells it by id and the other by an unknown number.
+/// Whether another object is in this object's project; `None` while one spells it by id and the other by an unknown
+/// number.
 pub fn shares_project(cx: &Context, cached: &CachedObject) -> Option<bool> {
     let projects = cx.view.projects;
     let spellings = |cached: &'_ CachedObject| {
@@ -30,7 +31,7 @@ pub fn shares_project(cx: &Context, cached: &CachedObject) -> Option<bool> {
         .find_map(|own| spellings(cached).find_map(|theirs| projects.same(&own, &theirs)))
 }
 
-/// Another object that may use its project. No other has any claim, and neither has a grant of another role.
+/// Whether another object's claim counts. It needs access to its project, and an IamGrant needs the same role.
 pub fn counts(cx: &Context, cached: &CachedObject) -> bool {
     let cache = cx.view.cache;
     // After a start, a holder must not lose its resource while its project's other spelling is looked up.
@@ -41,20 +42,20 @@ pub fn counts(cx: &Context, cached: &CachedObject) -> bool {
         && (cache.identity(cached).is_some() || may_keep_it())
 }
 
-/// The other objects at a spot that are surely in this project. This needs no call to Google.
-pub fn known_rivals<'a>(cx: &Context<'a>, spot: &ResourceName) -> Vec<&'a CachedObject> {
-    let mut found = cx.view.cache.at(spot);
+/// The other objects that claim a name and are surely in this project. This needs no call to Google.
+pub fn known_rivals<'a>(cx: &Context<'a>, claimed: &ResourceName) -> Vec<&'a CachedObject> {
+    let mut found = cx.view.cache.at(claimed);
     found.retain(|cached| counts(cx, cached) && shares_project(cx, cached) == Some(true));
     found
 }
 
-/// All other objects at a spot that pass a test, after learning the project's other spelling if that matters.
+/// All other objects that claim a name and satisfy a test, after learning the project's other spelling if that matters.
 pub fn rivals<'a>(
     cx: &Context<'a>,
-    spot: &ResourceName,
+    claimed: &ResourceName,
     test: impl Fn(&CachedObject) -> bool,
 ) -> Flow<Vec<&'a CachedObject>> {
-    let mut found = cx.view.cache.at(spot);
+    let mut found = cx.view.cache.at(claimed);
     found.retain(|cached| {
         counts(cx, cached) && test(cached) && shares_project(cx, cached) != Some(false)
     });
@@ -163,8 +164,8 @@ pub fn rank_last(cx: &Context, name: &ResourceName) -> Flow<()> {
     }
 }
 
-/// Namesakes are created one at a time, so that each result can be told from the others.
-pub fn take_turn(cx: &Context, stand_in: &ResourceName) -> Flow<()> {
+/// Resources with one display name are created one at a time, so that each result can be told from the others.
+pub fn await_others_with_its_display_name(cx: &Context, stand_in: &ResourceName) -> Flow<()> {
     if cx.common.observes() {
         return Ok(());
     }

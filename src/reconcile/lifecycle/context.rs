@@ -1,7 +1,7 @@
 //! What a decision can see, and how it asks for more.
 //!
-//! A decision changes nothing. It reads the situation, and stops with `Err(Next)` as soon as something must happen.
-//! When that has happened the pass decides again from the top, and gets further.
+//! A decision changes nothing. It reads the context, and stops with `Err(Next)` as soon as something must happen.
+//! When that has happened the reconcile decides again from the top, and gets further.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ use crate::model::resource::request::{Listing, Request};
 
 pub struct Context<'a> {
     pub view: View<'a>,
-    /// The object, as the pass found it.
+    /// The object, as the reconcile found it.
     pub me: &'a CachedObject,
     pub kind: &'static Kind,
     pub common: &'a Common,
@@ -41,7 +41,7 @@ pub struct Context<'a> {
     pub shows_ready: bool,
     pub observed: &'a Observed,
     pub retry_state: &'a RetryState,
-    /// No read of this pass is older, so waits are measured up to here.
+    /// No read of this reconcile is older, so waits are measured up to here.
     pub started: Timestamp,
 }
 
@@ -53,7 +53,7 @@ pub enum Next {
     Learn(Box<Observation>),
     Record(Box<Ledger>, Option<Event>),
     Inherit(Box<Ledger>, Event),
-    /// Record this, and end with the problem that led to it.
+    /// Record this, and end with the condition that led to it.
     Abandon(Box<Ledger>, Condition),
     /// Store the ledger now. The text says what the object is doing.
     Store(&'static str),
@@ -98,7 +98,7 @@ impl From<Observation> for Next {
 }
 
 impl Reason {
-    /// Ends the pass with this reason.
+    /// Ends the reconcile with this reason.
     pub(super) fn end<T>(self, message: impl Into<String>) -> Flow<T> {
         Err(self.because(message).into())
     }
@@ -201,7 +201,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Waits for a turn in the kind's quota, if it has one.
+    /// Waits for a token of the kind's quota, if it has one.
     pub fn write<T>(&self, write: Write) -> Flow<T> {
         let Some(per_minute) = self.kind.writes_per_minute else {
             return Err(Next::Write(write.into()));
@@ -217,7 +217,7 @@ impl<'a> Context<'a> {
             Some(Ok(())) => Next::Write(write.into()),
             Some(Err(wait)) => {
                 let waiting = Reason::Progressing
-                    .because("Waiting for a turn in Google's quota of writes a minute.");
+                    .because("Waiting for room in Google's quota of writes a minute.");
                 Next::Report(waiting, Again::After(wait))
             }
         })
@@ -233,7 +233,7 @@ impl<'a> Context<'a> {
         self.view.settings.create_grace.unwrap_or(own)
     }
 
-    /// Whether a write that was sent at this time, with no known result, may take effect after this pass's reads.
+    /// Whether a write that was sent at this time, with no known result, may take effect after this reconcile's reads.
     pub fn may_still_land(&self, sent: &Time) -> bool {
         sent.left_of(self.grace(), self.started).is_some()
     }

@@ -29,7 +29,7 @@ use crate::reconcile::diff::{Cause, Change, Desired, Diff, Patch};
 pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     refuse_what_is_not_for_us(cx, live)?;
     tombstone::inherit(cx, live)?;
-    cx.record(cx.ledger.sighted(Some(&live.name)))?;
+    cx.record(cx.ledger.with_name(Some(&live.name)))?;
     let diff = compare(cx, desired, live)?;
     if cx.common.observes() {
         only_observe(&diff)?;

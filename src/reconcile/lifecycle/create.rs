@@ -46,7 +46,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
         parent: place.parent.clone(),
         name: place.name.clone(),
         title: desired.title.clone(),
-        namesakes: namesakes(cx, place, &desired.title)?,
+        namesakes: ids_with_title(cx, place, &desired.title)?,
         fields: fields.collect(),
         uses: desired.uses(),
         verification: rollout::after_create(cx),
@@ -76,7 +76,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
 }
 
 /// Their owners may be gone by the time that the create's result is looked for.
-fn namesakes(cx: &Context, place: &Place, title: &str) -> Flow<Vec<String>> {
+fn ids_with_title(cx: &Context, place: &Place, title: &str) -> Flow<Vec<String>> {
     if place.name.is_some() {
         return Ok(Vec::new());
     }

@@ -58,7 +58,7 @@ pub fn objects<'a>(cx: &Context<'a>, name: &ResourceName) -> BTreeSet<&'a Object
         // Two deleted objects that name each other's resource must not wait for each other.
         let is_a_rival = |cached: &CachedObject| {
             cached
-                .spots()
+                .claimed_names()
                 .any(|it| it.local_path() == name.local_path())
         };
         found.extend(children.filter(|cached| !is_a_rival(cached)));

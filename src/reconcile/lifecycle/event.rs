@@ -1,4 +1,4 @@
-//! What a pass tells people: each notice is a log line, and most are an Event and count in a metric.
+//! What a reconcile tells people: each is a log line, and most are also a Kubernetes Event and count in a metric.
 
 use crate::model::api::condition::{Reason, State};
 
@@ -32,7 +32,7 @@ pub enum EventReason {
     RolledBack,
     PreflightPassed,
     PreflightFailed,
-    /// A deleted object left an unproven change or a preflight's copy behind.
+    /// A deleted object left an unverified change or a preflight's copy behind.
     Abandoned,
     /// The object has a new Ready reason.
     #[strum(transparent)]

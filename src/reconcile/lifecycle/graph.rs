@@ -89,8 +89,12 @@ impl ObjectCache {
     /// The objects that name this one's resource, or one with the same display name.
     pub fn rivals_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
         let parent = self.parent_of(cached);
-        let spots = parent.iter().flat_map(|parent| cached.spots_under(parent));
-        spots.flat_map(|spot| self.at(&spot)).collect()
+        let claimed_names = parent
+            .iter()
+            .flat_map(|parent| cached.claimed_names_under(parent));
+        claimed_names
+            .flat_map(|claimed| self.at(&claimed))
+            .collect()
     }
 
     /// The objects that name or use a data store that this connector may make. Google gives those the connector's id.
@@ -103,7 +107,7 @@ impl ObjectCache {
             "{}/collections/{DEFAULT_COLLECTION}/dataStores/{id}_",
             root.local_path()
         );
-        let named = self.spots.starting_with(prefix.clone());
+        let named = self.claimed_names.starting_with(prefix.clone());
         named.chain(self.users.starting_with(prefix)).collect()
     }
 
@@ -135,19 +139,22 @@ impl ObjectCache {
     }
 
     /// The objects that name this resource, or stand for those with one display name, in any project.
-    pub fn at(&self, spot: &ResourceName) -> Vec<&CachedObject> {
-        let mut found: Vec<_> = self.spots.get(&spot.local_path().into()).collect();
+    pub fn at(&self, claimed: &ResourceName) -> Vec<&CachedObject> {
+        let mut found: Vec<_> = self
+            .claimed_names
+            .get(&claimed.local_path().into())
+            .collect();
         // A child that has only a reference is found through its parent's objects.
-        let parent_spot = spot
+        let parent_name = claimed
             .ancestors()
             .find(|above| above.id() != above.collection());
-        for parent in parent_spot.map(|above| self.at(&above)).unwrap_or_default() {
+        for parent in parent_name.map(|above| self.at(&above)).unwrap_or_default() {
             let is_here = |child: &&CachedObject| {
-                let mut spots = self
+                let mut claimed_names = self
                     .parent_of(child)
                     .into_iter()
-                    .flat_map(|parent| child.spots_under(&parent));
-                spots.any(|own| own.local_path() == spot.local_path())
+                    .flat_map(|parent| child.claimed_names_under(&parent));
+                claimed_names.any(|own| own.local_path() == claimed.local_path())
             };
             let unplaced = self
                 .referrers_of(&parent.key)
@@ -159,7 +166,8 @@ impl ObjectCache {
 
     /// The objects that name something under this resource, in any project.
     pub fn under(&self, name: &ResourceName) -> impl Iterator<Item = &CachedObject> + use<'_> {
-        self.spots.starting_with(format!("{}/", name.local_path()))
+        self.claimed_names
+            .starting_with(format!("{}/", name.local_path()))
     }
 
     /// The objects of a kind that lives directly under a location, in any project.
@@ -169,7 +177,7 @@ impl ObjectCache {
         location: &ResourceName,
     ) -> impl Iterator<Item = &CachedObject> + use<'_> {
         let prefix = format!("{}/{}", location.local_path(), kind.address.path);
-        self.spots.starting_with(prefix)
+        self.claimed_names.starting_with(prefix)
     }
 
     /// As `under`, with the children that have only a reference to say where they are.

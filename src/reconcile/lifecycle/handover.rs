@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::admit::is_granted;
+use super::admit::has_project_access;
 use super::cached::{CachedObject, Management};
 use super::claim::{known_rivals, rank, rivals};
 use super::context::{Context, Flow, Next};
@@ -66,9 +66,9 @@ pub fn inherit(cx: &Context) -> Flow<()> {
 fn is_being_renamed(cx: &Context, predecessor: &CachedObject, name: &ResourceName) -> bool {
     let is_beside_it = |cached: &CachedObject| cached.key.namespace == predecessor.key.namespace;
     let has_a_successor_there = || {
-        let mut spots = predecessor.spots().chain([name.clone()]);
-        spots.any(|spot| {
-            let mut others = known_rivals(cx, &spot).into_iter();
+        let mut claimed_names = predecessor.claimed_names().chain([name.clone()]);
+        claimed_names.any(|claimed| {
+            let mut others = known_rivals(cx, &claimed).into_iter();
             others.any(|it| is_beside_it(it) && may_succeed(it) && may_pass(predecessor, it))
         })
     };
@@ -101,13 +101,17 @@ fn take_over(cx: &Context, is_leaving: impl Fn(&CachedObject, &ResourceName) -> 
         return Ok(());
     }
     let adopts = cx.me.management == Management::Enforces(AdoptionPolicy::Adopt);
-    let Some(place) = known_place(cx).filter(|_| adopts && is_granted(cx)) else {
+    let Some(place) = known_place(cx).filter(|_| adopts && has_project_access(cx)) else {
         return Ok(());
     };
-    let Some(spot) = place.name.clone().or(cx.me.namesakes_under(&place.parent)) else {
+    let Some(claimed) = place
+        .name
+        .clone()
+        .or(cx.me.display_name_claim_under(&place.parent))
+    else {
         return Ok(());
     };
-    let offers = known_rivals(cx, &spot)
+    let offers = known_rivals(cx, &claimed)
         .into_iter()
         .filter_map(|cached| offer(cx, cached, &place))
         .filter(|(cached, name)| is_leaving(cached, name));
@@ -131,7 +135,7 @@ fn take_over(cx: &Context, is_leaving: impl Fn(&CachedObject, &ResourceName) -> 
     Err(Next::Inherit(ledger.into(), event))
 }
 
-/// The resource that a peer has to give.
+/// The resource that another object could hand over.
 fn offer<'a>(
     cx: &Context,
     cached: &'a CachedObject,
@@ -191,13 +195,14 @@ pub fn await_prune_of_rival(cx: &Context, holder: &CachedObject) -> Flow<()> {
     await_prune(cx, holder, PRUNE_TIME * u32::from(is_same_release))
 }
 
-/// Where Google picks ids, a renamed object looks like a namesake, which would get a resource of its own.
+/// Where Google picks ids, a renamed object looks like a second one with the same display name, which would get
+/// a resource of its own.
 pub fn await_late_predecessor(cx: &Context, place: &Place, desired: &Desired) -> Flow<()> {
-    let Some(stand_in) = cx.me.namesakes_under(&place.parent) else {
+    let Some(stand_in) = cx.me.display_name_claim_under(&place.parent) else {
         return Ok(());
     };
-    let mut namesakes = known_rivals(cx, &stand_in);
-    namesakes.retain(|cached| cached.holds());
+    let mut alike = known_rivals(cx, &stand_in);
+    alike.retain(|cached| cached.holds());
     let may_adopt = cx.common.adoption_policy == AdoptionPolicy::Adopt && !cx.ledger.holds();
     let is_older = |cached: &CachedObject| {
         let times = cached.object.created_at().zip(cx.me.object.created_at());
@@ -212,7 +217,7 @@ pub fn await_late_predecessor(cx: &Context, place: &Place, desired: &Desired) ->
         ];
         signs.into_iter().filter(|sign| *sign).count() >= 2
     };
-    if let Some(holder) = namesakes.iter().find(is_predecessor).filter(|_| may_adopt) {
+    if let Some(holder) = alike.iter().find(is_predecessor).filter(|_| may_adopt) {
         await_prune_of_rival(cx, holder)?;
         return Reason::Conflict.end(format!(
             "{} already manages one with this display name. Delete that object to hand it over, \
@@ -220,23 +225,23 @@ pub fn await_late_predecessor(cx: &Context, place: &Place, desired: &Desired) ->
             holder.key
         ));
     }
-    match namesakes.first() {
-        Some(namesake) => await_prune(cx, namesake, Duration::ZERO),
+    match alike.first() {
+        Some(holder) => await_prune(cx, holder, Duration::ZERO),
         None => Ok(()),
     }
 }
 
-/// Where a successor of this object would be: at its name, or among its namesakes if it has no id of its own.
-fn spots<'a>(
+/// Where a successor of this object would be: at its name, or at its display name if it has no id.
+fn claimed_names<'a>(
     cx: &Context<'a>,
     place: &Place,
 ) -> Vec<(ResourceName, impl Fn(&CachedObject) -> bool + use<'a>)> {
     let me = cx.me;
     // Only this object can recognize the result of its create, which it does before it hands that over.
     let will_recognize = place.name.is_none();
-    let spots = [
+    let claimed_names = [
         (place.name.clone(), true),
-        (me.namesakes_under(&place.parent), false),
+        (me.display_name_claim_under(&place.parent), false),
     ];
     let fits = move |has_id: bool| {
         move |cached: &CachedObject| {
@@ -244,17 +249,17 @@ fn spots<'a>(
             may_pass && may_succeed(cached) && cached.id.is_some() == has_id
         }
     };
-    spots
+    claimed_names
         .into_iter()
-        .filter_map(|(spot, has_id)| Some((spot?, fits(has_id))))
+        .filter_map(|(claimed, has_id)| Some((claimed?, fits(has_id))))
         .collect()
 }
 
 /// An object that will take the resource over, as far as that is known with no call to Google.
 pub fn known_successor<'a>(cx: &Context<'a>, place: &Place) -> Option<&'a CachedObject> {
-    let mut spots = spots(cx, place).into_iter();
-    spots.find_map(|(spot, fits)| {
-        known_rivals(cx, &spot)
+    let mut claimed_names = claimed_names(cx, place).into_iter();
+    claimed_names.find_map(|(claimed, fits)| {
+        known_rivals(cx, &claimed)
             .into_iter()
             .find(|cached| fits(cached))
     })
@@ -262,8 +267,8 @@ pub fn known_successor<'a>(cx: &Context<'a>, place: &Place) -> Option<&'a Cached
 
 /// As `known_successor`, but sure that there is none.
 pub fn successor<'a>(cx: &Context<'a>, place: &Place) -> Flow<Option<&'a CachedObject>> {
-    for (spot, fits) in spots(cx, place) {
-        if let Some(found) = rivals(cx, &spot, fits)?.first() {
+    for (claimed, fits) in claimed_names(cx, place) {
+        if let Some(found) = rivals(cx, &claimed, fits)?.first() {
             return Ok(Some(found));
         }
     }

@@ -47,7 +47,7 @@ pub enum CopyWrite {
     Delete,
 }
 
-/// A write that is sent at most once in a pass, and whose failure doesn't end that.
+/// A write that is sent at most once in a reconcile, and whose failure doesn't end that.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SideWrite {
     Rollback,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::cached::{namesakes, own_parent};
+use super::cached::{display_name_claim, own_parent};
 use super::context::{Context, Flow, Next};
 use super::event::EventReason;
 use super::ledger::Ledger;
@@ -47,7 +47,7 @@ pub fn place(cx: &Context) -> Flow<Place> {
     match known_place(cx) {
         Some(place) => Ok(place),
         None => Reason::Invalid
-            .end("The spec and its references give no valid cloud name. Correct the ids."),
+            .end("The spec and its references give no valid resource name. Correct the ids."),
     }
 }
 
@@ -77,9 +77,9 @@ fn by_name<'a>(cx: &Context<'a>, place: &Place, name: &ResourceName) -> Flow<Opt
     members::lock(cx, &place.parent)?;
     let live = read(cx, &place.parent, name)?;
     if let Some(live) = live
-        && is_only_a_namesake(cx, live)?
+        && shares_only_the_display_name(cx, live)?
     {
-        cx.record(cx.ledger.sighted(None))?;
+        cx.record(cx.ledger.with_name(None))?;
     }
     claim::claim(cx, name)?;
     match live {
@@ -107,13 +107,14 @@ fn is_found_by_title(cx: &Context) -> bool {
 }
 
 /// What was found by its title alone may be anyone's.
-fn is_only_a_namesake(cx: &Context, live: &Live) -> Flow<bool> {
+fn shares_only_the_display_name(cx: &Context, live: &Live) -> Flow<bool> {
     let was_found_by_title = is_found_by_title(cx) && !cx.ledger.holds();
-    Ok(was_found_by_title && !has_our_label(cx, live) && !may_take_namesake(cx, live)?)
+    Ok(was_found_by_title && !has_our_label(cx, live) && !may_adopt_by_display_name(cx, live)?)
 }
 
-/// A namesake may be anyone's, which does no harm if nothing is written to it. So a rebuilt cluster finds its agents.
-fn may_take_namesake(cx: &Context, live: &Live) -> Flow<bool> {
+/// A resource with the same display name may be anyone's, so it is adopted only if it already matches the manifest.
+/// That is how a rebuilt cluster finds its agents.
+fn may_adopt_by_display_name(cx: &Context, live: &Live) -> Flow<bool> {
     if cx.common.observes() || cx.kind.is_known_by_title() {
         return Ok(true);
     }
@@ -155,7 +156,7 @@ fn recognize(cx: &Context, live: &Live) -> Flow<()> {
         {
             cx.record(cx.ledger.without_create())?;
         }
-        return cx.record(cx.ledger.sighted(Some(&live.name)));
+        return cx.record(cx.ledger.with_name(Some(&live.name)));
     }
     let is_our_create =
         |create| cx.ledger.awaits_accepted_create() || could_result_from(cx, create, live);
@@ -225,7 +226,7 @@ fn note_absence(cx: &Context, place: &Place, name: &ResourceName) -> Flow<()> {
         if is_found_by_title(cx) || cx.kind.methods.create == Create::Upsert {
             confirm_absence(cx, cx.kind, &place.parent, name)?;
         }
-        return cx.record(cx.ledger.sighted(None));
+        return cx.record(cx.ledger.with_name(None));
     }
     let is_news = cx.ledger.origin.is_some() && cx.ledger.missing_since.is_none();
     let was_just_deleted = cx.observed.wrote && cx.ledger.is_deleting();
@@ -317,25 +318,25 @@ fn by_title(cx: &Context, parent: &ResourceName) -> Flow<()> {
     let create = cx.ledger.pending_create.as_ref();
     let wanted = cx.observed.resolved.as_ref().map(|it| &*it.desired.title);
     let title = create.map_or(wanted.unwrap_or_default(), |it| &it.display_name);
-    let stand_in = namesakes(cx.kind, parent, title);
+    let stand_in = display_name_claim(cx.kind, parent, title);
     cx.lock(&stand_in)?;
     let listed = members(cx, cx.kind, parent)?.unwrap_or_default();
-    claim::take_turn(cx, &stand_in)?;
+    claim::await_others_with_its_display_name(cx, &stand_in)?;
     let label = cx.kind.address.uid_label();
     let is_ours =
         |live: &&Live| has_our_label(cx, live) || cx.common.id.as_deref() == Some(live.name.id());
     let labelled: Vec<_> = listed.iter().filter(is_ours).collect();
-    let is_free_namesake = |live: &&Live| {
+    let is_free_and_alike = |live: &&Live| {
         let is_free = cx.kind.is_known_by_title() || !claim::is_taken(cx, &live.name);
         cx.kind.has_title(&live.fields, title) == Some(true) && is_free
     };
-    let mut alike: Vec<_> = listed.iter().filter(is_free_namesake).collect();
+    let mut alike: Vec<_> = listed.iter().filter(is_free_and_alike).collect();
     let Some(create) = create else {
         return match (labelled.as_slice(), alike.as_slice()) {
             ([], []) => Ok(()),
-            ([own], _) => cx.record(cx.ledger.sighted(Some(&own.name))),
-            ([], [namesake]) if may_take_namesake(cx, namesake)? => {
-                cx.record(cx.ledger.sighted(Some(&namesake.name)))
+            ([own], _) => cx.record(cx.ledger.with_name(Some(&own.name))),
+            ([], [only]) if may_adopt_by_display_name(cx, only)? => {
+                cx.record(cx.ledger.with_name(Some(&only.name)))
             }
             ([], several) | (several, _) => ask_for_id(cx, parent, title, several),
         };

@@ -80,7 +80,7 @@ pub fn check(cx: &Context, live: &Live) -> Flow<()> {
     Ok(())
 }
 
-/// Grants on one policy take turns, or one could count on a member that another is just taking out.
+/// Grants on one policy are reconciled one at a time, or one could count on a member that another is just taking out.
 pub fn lock(cx: &Context, holder: &ResourceName) -> Flow<()> {
     if !cx.kind.is_iam_binding() || cx.common.observes() || cx.observed.second_lock.is_some() {
         return Ok(());

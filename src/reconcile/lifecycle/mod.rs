@@ -1,10 +1,10 @@
 //! Every decision about an object, with no I/O and no clock.
 //!
-//! A [`Reconcile`] over one object returns one [`Step`] at a time. Whoever runs it carries the step out, and hands back the
-//! [`Reply`]: the operator does so for real, `deop plan` only records the writes, and the search over faults
-//! answers from a model. To follow a pass, start at `apply::apply` or `remove::remove`.
+//! A [`Reconcile`] over one object returns one [`Step`] at a time. Whoever runs it carries the step out, and hands back
+//! the [`Reply`]: the operator does so for real, `deop plan` only records the writes, and the search over faults
+//! answers from a model. To follow a reconcile, start at `apply::apply` or `remove::remove`.
 
-// One pass, and what it works with.
+// One reconcile, and what it works with.
 mod context;
 mod event;
 mod observed;
@@ -22,7 +22,7 @@ mod intent;
 mod ledger;
 mod tenants;
 
-// The decisions, in the order of a pass.
+// The decisions, in the order of a reconcile.
 mod admit;
 mod apply;
 mod claim;
@@ -80,7 +80,7 @@ pub struct Settings {
     pub create_grace: Option<Duration>,
     /// How long a deleted object waits for a successor.
     pub handover_grace: Duration,
-    /// What to say of a reference to an object that is not in the roster.
+    /// What to say of a reference to an object that is not in the cache.
     pub absent_target: &'static str,
     pub purpose: Purpose,
 }
@@ -92,7 +92,7 @@ pub enum Purpose {
     Plan,
 }
 
-/// What a pass sees around its object. It is given afresh for each step.
+/// What a reconcile sees around its object. It is given afresh for each step.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub cache: &'a ObjectCache,

@@ -1,4 +1,4 @@
-//! What one pass has found out so far. None of it outlives the pass.
+//! What one reconcile has found out so far. None of it outlives the reconcile.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,26 +32,26 @@ pub struct Observed {
     pub reserved: Option<Result<(), Duration>>,
     pub checked: Option<(RunId, Checked)>,
     pub rollout_slot: Option<Result<(), Vec<ObjectKey>>>,
-    /// The manifest's edits wait for a turn or a preflight, or a guardrail refuses them.
+    /// The manifest's edits wait for a rollout slot or a preflight, or a guardrail refuses them.
     pub defers_edits: bool,
     side_writes: Vec<(SideWrite, Result<(), Error>)>,
     /// Applied values that status doesn't keep.
-    pub kept: Option<Arc<[LastGood]>>,
+    pub last_good: Option<Arc<[LastGood]>>,
     /// The last comparison with Google.
     pub seen: Option<Seen>,
-    /// Google has carried out a write of this pass's, so a read must now show it.
+    /// Google has carried out a write of this reconcile's, so a read must now show it.
     pub wrote: bool,
-    /// The fields that this pass has patched.
+    /// The fields that this reconcile has patched.
     pub patched: Vec<String>,
-    /// The siblings that this pass has taken the resource out of.
+    /// The siblings that this reconcile has taken the resource out of.
     pub detached: Vec<ResourceName>,
     pub wrote_project_policy: bool,
-    /// This pass took the ledger of another object.
+    /// This reconcile took the ledger of another object.
     pub inherited: bool,
     pub inherited_history: bool,
     pub tombstone: Option<Result<Option<Box<Tombstone>>, String>>,
     pub has_stored_tombstone: bool,
-    /// The fields that this pass set back.
+    /// The fields that this reconcile set back.
     pub repaired: Vec<String>,
     /// A write that Google refused, after which there is still something to do.
     pub refusal: Option<Condition>,
@@ -69,12 +69,12 @@ pub struct Reads {
     pub others: Vec<(Request, Result<Value, Error>)>,
 }
 
-/// The spec, with its links filled.
+/// The spec, with its references filled in.
 pub struct Resolved {
     pub desired: Desired,
     /// Why it can't be applied as it is. What was applied before can still be repaired.
     pub blocked_by: Option<Condition>,
-    /// The obstacle is a name that the namespace has no grant for, which not even a repair may send.
+    /// It is blocked by a name that the namespace has no ProjectAccess for, which not even a repair may send.
     pub is_refused: bool,
     /// A digest of what came from outside the object.
     pub inputs: String,
@@ -85,7 +85,11 @@ pub struct Resolved {
 /// Leaves out the values, some of which are secret.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "inputs {}, obstacle {:?}", self.inputs, self.blocked_by)
+        write!(
+            f,
+            "inputs {}, blocked by {:?}",
+            self.inputs, self.blocked_by
+        )
     }
 }
 
@@ -104,7 +108,7 @@ pub enum Observation {
     Resolved(Arc<Resolved>),
     Seen(Box<Seen>),
     Contents(Vec<ResourceName>),
-    /// An operation ended well, which counts as this pass's write.
+    /// An operation ended well, which counts as this reconcile's write.
     OperationDone,
     EditsDeferred,
     LastGood(Arc<[LastGood]>),
@@ -118,11 +122,11 @@ impl Observed {
             Observation::Contents(contents) => self.contents = contents,
             Observation::OperationDone => self.wrote = true,
             Observation::EditsDeferred => self.defers_edits = true,
-            Observation::LastGood(kept) => self.kept = Some(kept),
+            Observation::LastGood(last_good) => self.last_good = Some(last_good),
         }
     }
 
-    /// `None` if this pass has not sent it.
+    /// `None` if this reconcile has not sent it.
     pub fn result_of(&self, side_write: SideWrite) -> Option<&Result<(), Error>> {
         let found = self
             .side_writes
@@ -178,7 +182,7 @@ impl Observed {
         }
     }
 
-    /// The secrets that this pass has read.
+    /// The secrets that this reconcile has read.
     pub fn secrets(&self) -> &[String] {
         self.resolved.as_ref().map_or(&[], |it| &it.secrets)
     }

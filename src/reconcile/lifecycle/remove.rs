@@ -1,6 +1,6 @@
-//! The pass over a deleted object. It needs no reference, ConfigMap or Secret, which may be gone first.
+//! The reconcile over a deleted object. It needs no reference, ConfigMap or Secret, which may be gone first.
 
-use super::admit::{admit, is_granted};
+use super::admit::{admit, has_project_access};
 use super::cached::CachedObject;
 use super::context::{Context, Flow, Next};
 use super::event::{Event, EventReason, listed};
@@ -84,7 +84,7 @@ fn left(cx: &Context, why: &str) -> Flow<Option<Event>> {
     Ok(orphaned(cx, why))
 }
 
-/// It promises no more than will hold.
+/// The Event for a resource that is not deleted. It warns where the resource may go all the same.
 fn orphaned(cx: &Context, why: &str) -> Option<Event> {
     let name = cx
         .ledger
@@ -110,7 +110,7 @@ fn leave(cx: &Context, place: &Place) -> Flow<()> {
     if let Some(name) = &place.name {
         handover::await_predecessor(cx, name)?;
     }
-    let can_hand_over = cx.manages() && is_granted(cx) && !cx.ledger.is_deleting();
+    let can_hand_over = cx.manages() && has_project_access(cx) && !cx.ledger.is_deleting();
     let successor = handover::known_successor(cx, place).filter(|_| can_hand_over);
     let is_broken = |reason| matches!(reason, Some(Reason::Invalid | Reason::InternalError));
     let Some(successor) = successor.filter(|cached| !is_broken(cached.reason)) else {
@@ -193,7 +193,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
     if let Some(why) = free_in_google(cx, name)? {
         return left(cx, &why);
     }
-    cascade::survey(cx, name, live)?;
+    cascade::note_contents(cx, name, live)?;
     guard::allow_delete(cx, live)?;
     detach::unset_default(cx, live)?;
     // Google takes some deletes only with the project's number, as it writes the name itself.
@@ -214,7 +214,7 @@ fn await_objects(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
         return Ok(());
     }
     if cx.view.settings.purpose == Purpose::Plan {
-        cascade::survey(cx, name, live)?;
+        cascade::note_contents(cx, name, live)?;
     }
     Reason::WaitingForDependency.end(format!(
         "It is still used by {}. Delete or change those.",

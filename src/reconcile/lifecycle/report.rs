@@ -63,7 +63,7 @@ pub fn loose_ends(record: &Status) -> String {
         } else {
             "is"
         };
-        sentences.push(format!("An unproven change {verb} live."));
+        sentences.push(format!("An unverified change {verb} live."));
         if !unverified.replaced.is_empty() {
             let paths = listed(unverified.replaced.iter().map(|it| &it.path));
             sentences.push(format!("It replaced {paths}."));
@@ -77,7 +77,7 @@ pub fn loose_ends(record: &Status) -> String {
     sentences.join(" ")
 }
 
-/// The status at the end of a pass.
+/// The status at the end of a reconcile.
 pub fn concluded(
     me: &CachedObject,
     ledger: &Ledger,

@@ -20,17 +20,17 @@ use crate::reconcile::diff::references::{self, Found, Need, Text};
 use crate::reconcile::diff::uses::{as_name, names_in_spec};
 use crate::reconcile::diff::{Manifest, limits, validation_errors};
 
-/// A link that can't be filled, or a fault in the spec, is an obstacle and no end: the rest is still resolved.
+/// A reference that leads nowhere, or an error in the spec, blocks edits. The rest is still resolved, so that drift can
+/// be repaired.
 pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     if let Some(resolved) = &cx.observed.resolved {
         return Ok(resolved);
     }
     let mut spec = cx.me.object.spec()?;
-    let mut obstacles = Vec::from_iter(pruned_fields(cx));
+    let mut blockers = Vec::from_iter(pruned_fields(cx));
     let excess = limits::remove_excess(cx.kind.spec(), &mut spec);
-    obstacles
-        .extend(excess.map(|(path, it)| Reason::Invalid.because(format!("spec.{path}: {it}"))));
-    obstacles.extend(schema_error(cx, &mut spec));
+    blockers.extend(excess.map(|(path, it)| Reason::Invalid.because(format!("spec.{path}: {it}"))));
+    blockers.extend(schema_error(cx, &mut spec));
     let needs = references::needs(cx.kind, &spec);
     let texts = read_texts(cx, &needs)?;
     let inputs = inputs(texts);
@@ -58,7 +58,7 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
         if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
             secrets.push(secret.content().into());
         }
-        obstacles.extend(found.as_ref().err().cloned());
+        blockers.extend(found.as_ref().err().cloned());
         filled.push((need, found.unwrap_or(Found::Nothing)));
     }
     let refused = match admit_names(cx, &spec, &secrets) {
@@ -67,7 +67,7 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     };
     let wiring = &cx.view.settings.wiring;
     let spec_errors = validation_errors(cx.kind, &spec, wiring).into_iter();
-    obstacles.extend(
+    blockers.extend(
         spec_errors.map(|(path, error)| Reason::Invalid.because(format!("spec.{path}: {error}"))),
     );
     let manifest = Manifest {
@@ -82,16 +82,16 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     let resolved = Resolved {
         desired,
         is_refused: refused.is_some(),
-        blocked_by: refused.into_iter().chain(obstacles).next(),
+        blocked_by: refused.into_iter().chain(blockers).next(),
         inputs,
         secrets,
     };
     Err(Observation::Resolved(resolved.into()).into())
 }
 
-/// A reference needs no check, as its target has a grant of its own.
+/// A reference needs no check, as its target has its own ProjectAccess.
 fn admit_names(cx: &Context, spec: &Value, secrets: &[String]) -> Flow<()> {
-    if cx.view.cache.grants.is_none() || cx.common.observes() {
+    if cx.view.cache.project_accesses.is_none() || cx.common.observes() {
         return Ok(());
     }
     let parent = cx.view.cache.parent_of(cx.me);
@@ -114,7 +114,7 @@ fn admit_names(cx: &Context, spec: &Value, secrets: &[String]) -> Flow<()> {
     Ok(())
 }
 
-/// The API server hides the fields that its CRD lacks, which must not pass for their removal from the manifest.
+/// The API server hides the fields that its CRD lacks, which must not be taken for their removal from the manifest.
 fn pruned_fields(cx: &Context) -> Option<Condition> {
     (cx.retry_state.spec_size > Some(cx.me.spec_size)).then(|| {
         Reason::Invalid.because(
@@ -127,9 +127,7 @@ fn pruned_fields(cx: &Context) -> Option<Condition> {
 /// The stored object may be older or newer than this operator's schema. This also fills its defaults.
 fn schema_error(cx: &Context, spec: &mut Value) -> Option<Condition> {
     let findings = conform(cx.kind.spec(), spec, &Path::parse("spec"));
-    let error = findings
-        .iter()
-        .find(|observation| observation.class != Class::Warning)?;
+    let error = findings.iter().find(|it| it.class != Class::Warning)?;
     Some(Reason::Invalid.because(format!("{}: {}", error.path, error.message)))
 }
 
@@ -151,7 +149,7 @@ fn read_texts<'a>(cx: &Context<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, Co
     }
 }
 
-/// What a hint may have changed. It is kept in memory only.
+/// A digest of the values from ConfigMaps and Secrets. It is kept in memory only.
 fn inputs(texts: &[Result<Text, Condition>]) -> String {
     let texts = texts.iter().map(|text| match text {
         Ok(text) => json!(text.value),

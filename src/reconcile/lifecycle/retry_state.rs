@@ -1,5 +1,5 @@
-//! What earlier passes went through. It stays out of status, which would otherwise never be at rest, so a restart or
-//! an edit forgets it. Nothing about ownership depends on it.
+//! What earlier reconciles went through. It stays out of status, which would otherwise never be at rest, so a restart
+//! or an edit forgets it. Nothing about ownership depends on it.
 
 use std::sync::Arc;
 
@@ -23,13 +23,13 @@ pub struct RetryState {
     pub parent_missing: bool,
     /// Why the last run of the checks gave no verdict.
     pub no_verdict: Option<Condition>,
-    /// A digest of what the last pass took from outside the object.
+    /// A digest of what the last reconcile took from outside the object.
     pub inputs: Option<String>,
-    /// The checks that were running when the last pass ended.
+    /// The checks that were running when the last reconcile ended.
     pub running: Option<RunId>,
     pub awaits_rollout_slot: bool,
     /// Applied values that status doesn't keep. Only these outlast an edit.
-    pub kept: Arc<[LastGood]>,
+    pub last_good: Arc<[LastGood]>,
     /// The most that the API server has shown of the spec, for an object whose status doesn't say.
     pub spec_size: Option<SpecSize>,
     repaired: Vec<String>,
@@ -40,7 +40,7 @@ impl RetryState {
     /// After a restart, which must not change the object's reason, or after an edit.
     pub fn recalled(reason: Option<Reason>, earlier: Self) -> Self {
         Self {
-            kept: earlier.kept,
+            last_good: earlier.last_good,
             mismatched: reason == Some(Reason::NotConverging),
             ..Self::default()
         }
@@ -55,7 +55,7 @@ impl RetryState {
         self.contest_score >= CONTESTED_SCORE
     }
 
-    /// The memory after a pass with these facts.
+    /// The state after a reconcile that observed this.
     pub(super) fn after(&self, observed: &Observed) -> Self {
         let mut next = self.clone();
         next.inputs = observed
@@ -91,8 +91,8 @@ impl RetryState {
             None => {}
         }
         next.awaits_rollout_slot = matches!(observed.rollout_slot, Some(Err(_)));
-        if let Some(kept) = &observed.kept {
-            next.kept = kept.clone();
+        if let Some(last_good) = &observed.last_good {
+            next.last_good = last_good.clone();
         }
         next
     }

@@ -120,7 +120,8 @@ pub fn enforcing<'a>(cx: &Context<'a>) -> Flow<Vec<(&'a CachedObject, &'a Share)
     Ok(found)
 }
 
-/// Records the listed members that deop added for a sibling. It needs no call to Google, so a suspended object does it too.
+/// Records the listed members that deop added for a sibling. It needs no call to Google, so a suspended object does it
+/// too.
 pub fn follow_siblings(cx: &Context) -> Flow<()> {
     let Some(own) = cx.me.share.as_deref().filter(|it| !it.listed.is_empty()) else {
         return Ok(());
@@ -162,7 +163,8 @@ pub fn sibling_yet_to_record<'a>(
         .map(|(cached, _)| *cached)
 }
 
-/// Runs after a read has shown that all is revoked which nobody lists. It forgets that, and what a sibling has recorded.
+/// Runs after a read has shown that all is revoked which nobody lists. It forgets that, and what a sibling has
+/// recorded.
 pub fn forget_revoked(cx: &Context, listed: &BTreeSet<String>) -> Flow<()> {
     let before = granted(cx.kind, cx.ledger);
     if before.is_subset(listed) || cx.ledger.pending_update.is_some() {

@@ -1,4 +1,4 @@
-//! What a pass asks to have done, and what it is told in return.
+//! What a reconcile asks to have done, and what it is told in return.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::reconcile::diff::references::{Need, Text};
 pub enum Step {
     /// Read these keys of ConfigMaps and Secrets.
     ReadTexts(Vec<Need>),
-    /// Wait until no other pass has this resource. A pass has one lock at a time, and keeps it to its end.
+    /// Wait until no other reconcile has this resource. A reconcile has one lock at a time, and keeps it to its end.
     Lock(ResourceName),
     /// As `Lock`, for a sibling of the locked resource, or its copy. It replaces an earlier one of these.
     LockAlso(ResourceName),
@@ -37,11 +37,11 @@ pub enum Step {
         quota: String,
         per_minute: u32,
     },
-    /// Send this once, if [`Reconcile::still_wants`](super::Pass::still_wants) it when its turn comes.
+    /// Send this once, if [`Reconcile::still_wants`](super::Reconcile::still_wants) it at the last moment.
     Write(Box<Write>),
     /// Start these checks, or say how far they are.
     Check(Box<CheckRun>),
-    /// Take one of this project's turns for a change with no verdict. If none is free, the object is woken for one.
+    /// Take one of this project's rollout slots. If none is free, the object is woken for one.
     TakeRolloutSlot(String),
     /// Copy the history of the object with this key and uid. It never fails.
     InheritHistory(ObjectKey, String),
@@ -50,7 +50,7 @@ pub enum Step {
     /// Replace that, or only remove it. A failure holds no deletion up.
     StoreTombstone(ResourceName, Option<Box<Tombstone>>),
     Store(Box<Status>, Precondition),
-    /// Only if the object has not changed since the pass last saw it.
+    /// Only if the object has not changed since the reconcile last saw it.
     Finalizer(Finalizer),
     End(Ending),
 }
@@ -67,11 +67,11 @@ pub enum Reply {
     LookedUp(Result<(), Error>, String),
     /// Whether the CRD is being deleted, or why that is not known.
     CrdRead(Result<bool, String>),
-    /// If the quota is spent, how long until there is a turn.
+    /// If the quota is spent, how long until there is a token.
     Reserved(Result<(), Duration>),
     Written(Result<Value, Error>, Box<Write>),
     Checked(Checked, RunId),
-    /// If no turn is free, who has them.
+    /// If no slot is free, who has them.
     RolloutSlot(Result<(), Vec<ObjectKey>>),
     HistoryInherited,
     TombstoneRead(Result<Option<Box<Tombstone>>, String>),
@@ -99,7 +99,7 @@ pub enum Finalizer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StoreFailure {
-    /// The guard didn't hold, or the object is gone.
+    /// The precondition failed, or the object is gone.
     Outdated,
     TooLarge,
     Other(String),
@@ -109,7 +109,7 @@ pub enum StoreFailure {
 pub struct RunId {
     pub revision: String,
     pub resource: ResourceName,
-    /// Google lacks a value that it was sent, or a write may yet land, so a pass is not the last word.
+    /// Google lacks a value that it was sent, or a write may yet land, so passing them is not final.
     pub is_partial: bool,
 }
 
@@ -127,7 +127,7 @@ pub struct CheckRun {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Checked {
-    /// The object gets another pass when they end.
+    /// The object gets another reconcile when they end.
     Running,
     /// After an error, some checks have no result.
     Ended(Vec<CheckResult>, Result<(), Error>),
@@ -136,7 +136,7 @@ pub enum Checked {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Reported(Reason, Again),
-    /// The object changed meanwhile, and gets a new pass.
+    /// The object changed meanwhile, and gets a new reconcile.
     Outdated,
     /// Nothing that the object uses has changed, so its earlier outcome and timer stand.
     Unchanged,
@@ -144,7 +144,7 @@ pub enum Ending {
     Released,
 }
 
-/// When the next pass is due.
+/// When the next reconcile is due.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Again {
     /// As suits the reason.

@@ -48,7 +48,8 @@ impl ProjectAccesses {
 }
 
 impl ObjectCache {
-    /// The id that a grant's `ids` must cover. `None` while a reference leads nowhere, when the object can reach nothing.
+    /// The id that a ProjectAccess's `ids` must cover. `None` while a reference leads nowhere, when the object can
+    /// reach nothing.
     pub fn top_level_id(&self, cached: &CachedObject) -> Option<String> {
         let address = &cached.kind.address;
         if matches!(address.parents, [Parent::Location | Parent::Collection]) {
@@ -64,26 +65,29 @@ impl ObjectCache {
         cached: &'a CachedObject,
         is_its_project: Option<bool>,
     ) -> Option<&'a ProjectAccess> {
-        let grants = self.grants.as_ref().filter(|_| cached.root.is_some())?;
+        let accesses = self
+            .project_accesses
+            .as_ref()
+            .filter(|_| cached.root.is_some())?;
         let covers_its_id = |access: &ProjectAccess| {
             access.ids.is_none()
                 || self
                     .top_level_id(cached)
                     .is_none_or(|id| access.allows_id(Some(&id)))
         };
-        let mut accesses = grants.of(cached, cached.project(), is_its_project);
+        let mut accesses = accesses.of(cached, cached.project(), is_its_project);
         accesses.find(|access| access.allows_kind(cached.kind.name) && covers_its_id(access))
     }
 
     /// Whom the object's calls act as; `None` if it may not manage its resource.
     pub fn identity(&self, cached: &CachedObject) -> Option<Identity> {
-        if self.grants.is_none() {
+        if self.project_accesses.is_none() {
             return Some(Identity::default());
         }
         self.access(cached, Some(true)).map(ProjectAccess::identity)
     }
 
-    /// A grant that may be for the object's project, under its other spelling. `None` if it needs none.
+    /// A ProjectAccess that may be for the object's project, under its other spelling. `None` if it needs none.
     pub fn unsure_access<'a>(&'a self, cached: &'a CachedObject) -> Option<&'a ProjectAccess> {
         self.access(cached, None)
             .filter(|_| self.access(cached, Some(true)).is_none())

@@ -30,8 +30,8 @@ pub fn waiting_for(
     if became_usable {
         let children = new
             .into_iter()
-            .flat_map(CachedObject::spots)
-            .flat_map(|spot| cache.under(&spot));
+            .flat_map(CachedObject::claimed_names)
+            .flat_map(|claimed| cache.under(&claimed));
         woken.extend(children.filter(|child| child.reason == Some(Reason::WaitingForDependency)));
     }
     if let Some(setting) = old.filter(|_| became_usable || new.is_none()) {
@@ -39,11 +39,11 @@ pub fn waiting_for(
     }
     let claim_changed = old.map(claim) != new.map(claim);
     if claim_changed {
-        let at_its_spots = old
+        let at_its_names = old
             .into_iter()
             .chain(new)
             .flat_map(|cached| rivals(cache, cached));
-        woken.extend(at_its_spots.filter(|rival| depends_on_rivals(rival)));
+        woken.extend(at_its_names.filter(|rival| depends_on_rivals(rival)));
     }
     if let Some(new) = new {
         let is_creating = |cached: &CachedObject| cached.record.is_some_and(|it| it.is_creating);
@@ -68,7 +68,7 @@ pub fn waiting_for(
             || new.is_none_or(|new| new.references != old.references || new.uses != old.uses)
     }) {
         let above = old
-            .spots()
+            .claimed_names()
             .chain(old.uses.iter().cloned())
             .flat_map(|name| name.ancestors().chain([name]))
             .flat_map(|name| cache.at(&name));
@@ -90,7 +90,9 @@ fn children<'a>(
     cache: &'a ObjectCache,
     cached: &'a CachedObject,
 ) -> impl Iterator<Item = &'a CachedObject> {
-    let all = cached.spots().flat_map(|spot| cache.children_of(&spot));
+    let all = cached
+        .claimed_names()
+        .flat_map(|claimed| cache.children_of(&claimed));
     all.filter(|child| child.may_be_in(cached.project()))
 }
 

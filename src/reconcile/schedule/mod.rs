@@ -85,7 +85,7 @@ struct Tracked {
 impl Scheduler {
     pub fn new(settings: Settings, seed: u64) -> Self {
         let mut cache = ObjectCache::default();
-        cache.grants = settings
+        cache.project_accesses = settings
             .require_project_access
             .then(ProjectAccesses::default);
         Self {

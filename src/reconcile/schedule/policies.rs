@@ -13,13 +13,13 @@ impl Scheduler {
     pub fn change_access(&mut self, change: impl FnOnce(&mut ProjectAccesses)) {
         let rights = |cache: &ObjectCache, cached: &CachedObject| {
             let may_name = |name: &ResourceName| {
-                let mut accesses = cache.grants.iter();
+                let mut accesses = cache.project_accesses.iter();
                 accesses.any(|it| it.for_name(cached, &name.to_string(), Some(true)).is_some())
             };
             (cache.identity(cached), cached.uses.iter().all(may_name))
         };
         let before: Vec<_> = self.cache.all().map(|it| rights(&self.cache, it)).collect();
-        change(self.cache.grants.get_or_insert_default());
+        change(self.cache.project_accesses.get_or_insert_default());
         let cache = &self.cache;
         let changed = cache
             .all()
@@ -33,7 +33,12 @@ impl Scheduler {
 
     /// A ProjectAccess for a project's id covers its number too, once that is known.
     pub fn learn_projects(&mut self, projects: Projects) {
-        if self.cache.grants.iter().any(|it| it.projects != projects) {
+        if self
+            .cache
+            .project_accesses
+            .iter()
+            .any(|it| it.projects != projects)
+        {
             self.change_access(|accesses| accesses.projects = projects);
         }
     }

@@ -99,7 +99,12 @@ fn a_held_rollback_stays_held_while_another_field_is_edited() {
 fn a_rollback_under_way_is_finished_without_asking_again() {
     let mut w = restore("mid-rollback");
     w.start(&[]);
-    w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "values are restored",
+    );
     assert_eq!(
         calls_that_cost(&w),
         ["PATCH default_assistant description,generationConfig.systemInstruction"]

@@ -74,7 +74,12 @@ fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is
         json!({"description": "mine", "enableEndUserAgentCreation": true}),
     );
     w.put("Assistant", "a", bad.clone());
-    w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "values are restored",
+    );
     assert_eq!(
         with(
             w.google.get(ASSISTANT),
@@ -110,7 +115,12 @@ fn a_bad_change_is_rolled_back_and_held_until_the_manifest_changes_or_a_retry_is
 
     w.google.take();
     w.request_reconcile("Assistant", "a");
-    w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+    w.wait_for(
+        "Assistant",
+        "a",
+        "VerificationFailed",
+        "values are restored",
+    );
     assert_eq!(w.google.writes().len(), 2);
     w.sync("Assistant", "a", checked("Always say please.", "Rollback"));
     assert!(w.google.get(ASSISTANT)["disableLocationContext"].is_null());
@@ -142,7 +152,12 @@ fn a_rollback_survives_a_kill_at_each_step() {
         w.operator = None;
         w.google.clear_faults();
         w.start(&[]);
-        w.wait_for("Assistant", "a", "VerificationFailed", "restored and held");
+        w.wait_for(
+            "Assistant",
+            "a",
+            "VerificationFailed",
+            "values are restored",
+        );
         assert_eq!(live_prompt(&w), instruction("Say please."), "step {index}");
     }
 }

@@ -246,7 +246,7 @@ fn a_failed_preflight_does_not_end_a_rollback_that_is_stuck() {
         "Assistant",
         "a",
         "PermissionDenied",
-        "An unproven change is live",
+        "An unverified change is live",
     );
     w.google.clear_faults();
     await_failure(&w);

@@ -1,4 +1,4 @@
-//! An unproven change is judged or undone, whatever else happens; and only a few are live at once.
+//! An unverified change is judged or undone, whatever else happens; and only a few are live at once.
 
 use crate::cli::simulation::*;
 
@@ -14,7 +14,7 @@ fn ready(flags: &[&str]) -> World {
 }
 
 /// The bad prompt is live, and its checks hang until the faults are cleared.
-fn unproven() -> World {
+fn unverified() -> World {
     let w = ready(&["--interval=1h"]);
     hold_questions(&w);
     w.put("Assistant", "a", guarded(BAD));
@@ -25,7 +25,7 @@ fn unproven() -> World {
 #[track_caller]
 fn await_rollback(w: &World, words: &str) {
     let status = w.wait_for("Assistant", "a", "VerificationFailed", words);
-    assert_has(message(&status), &["restored and held"]);
+    assert_has(message(&status), &["values are restored"]);
     assert_eq!(live_prompt(w), instruction(GOOD));
 }
 
@@ -80,7 +80,7 @@ fn a_second_edit_that_cannot_be_applied_holds_up_no_rollback() {
         (faulty, "Invalid"),
         (refused, "Rejected"),
     ] {
-        let w = unproven();
+        let w = unverified();
         w.put("Assistant", "a", with(guarded(BAD), second));
         w.wait_for("Assistant", "a", "Progressing", "checks are running");
         w.google.clear_faults();
@@ -91,14 +91,14 @@ fn a_second_edit_that_cannot_be_applied_holds_up_no_rollback() {
 }
 
 #[test]
-fn a_change_that_may_not_be_undone_is_called_unproven_and_keeps_its_way_back() {
+fn a_change_that_may_not_be_undone_is_called_unverified_and_keeps_its_way_back() {
     for (policy, reason) in [
         (json!({"suspend": true}), "Suspended"),
         (json!({"managementPolicy": "Observe"}), "Synced"),
     ] {
-        let w = unproven();
+        let w = unverified();
         w.put("Assistant", "a", with(guarded(BAD), policy));
-        let status = w.wait_for("Assistant", "a", reason, "An unproven change is live");
+        let status = w.wait_for("Assistant", "a", reason, "An unverified change is live");
         assert_eq!(status["verification"]["replaced"][0]["value"], GOOD);
         w.google.clear_faults();
         w.put("Assistant", "a", guarded(BAD));
@@ -112,22 +112,22 @@ fn a_change_that_may_not_be_undone_is_called_unproven_and_keeps_its_way_back() {
         "Assistant",
         "a",
         "PermissionDenied",
-        "An unproven change is live",
+        "An unverified change is live",
     );
     w.google.clear_faults();
     await_rollback(&w, "holds \"rude\"");
 }
 
 #[test]
-fn a_deleted_object_leaves_no_unproven_change_behind() {
-    let w = unproven();
+fn a_deleted_object_leaves_no_unverified_change_behind() {
+    let w = unverified();
     w.delete("Assistant", "a");
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.google.clear_faults();
     w.await_gone("Assistant", "a");
     assert_eq!(live_prompt(&w), instruction(GOOD));
 
-    let w = unproven();
+    let w = unverified();
     w.put(
         "Assistant",
         "a",
@@ -141,7 +141,7 @@ fn a_deleted_object_leaves_no_unproven_change_behind() {
         json!({"spec": {"deletionPolicy": "Orphan"}}),
     );
     w.await_gone("Assistant", "a");
-    assert_has(&w.event("Abandoned"), &["An unproven change is live"]);
+    assert_has(&w.event("Abandoned"), &["An unverified change is live"]);
 }
 
 #[test]
@@ -230,7 +230,7 @@ fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
         "SearchEngine",
         "e",
         "VerificationFailed",
-        "restored and held",
+        "values are restored",
     );
     assert_eq!(w.google.get(text(&name))["dataStoreIds"], json!(["old"]));
     w.sync("SearchEngine", "e", engine("new", "dataStores/new"));
@@ -255,7 +255,8 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
         names.iter().filter(says_so).collect()
     };
     until("two are checked, and four wait", || {
-        those(&w, "checks are running").len() == 2 && those(&w, "Waiting for a turn").len() == 4
+        those(&w, "checks are running").len() == 2
+            && those(&w, "Waiting for a rollout slot").len() == 4
     });
     w.google.await_faults(2);
     assert_eq!(
@@ -265,7 +266,7 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
     );
 
     w.start(&["--interval=1h", "--max-unverified=2"]);
-    let waiter = those(&w, "Waiting for a turn")[0];
+    let waiter = those(&w, "Waiting for a rollout slot")[0];
     let assistant = format!("{COLLECTION}/engines/{waiter}/assistants/default_assistant");
     w.put(
         "Assistant",
@@ -281,7 +282,7 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
 
     w.google.clear_faults();
     until("all are rolled back", || {
-        those(&w, "restored and held").len() == 6
+        those(&w, "values are restored").len() == 6
     });
     let (mut live, mut most) = (0, 0);
     for call in w.google.take_writes() {
@@ -307,7 +308,12 @@ fn an_edit_that_waits_for_a_turn_still_gets_its_drift_repaired() {
     w.put("Assistant", "a", guarded(BAD));
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.put("Assistant", "other", other("Do say please."));
-    w.wait_for("Assistant", "other", "Progressing", "Waiting for a turn");
+    w.wait_for(
+        "Assistant",
+        "other",
+        "Progressing",
+        "Waiting for a rollout slot",
+    );
     w.edit(text(&name), json!({"description": "Drifted"}));
     until("the repair", || {
         w.google.get(text(&name))["description"] == "Mine"

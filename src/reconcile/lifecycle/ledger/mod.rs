@@ -82,7 +82,7 @@ impl Ledger {
     }
 
     /// A read showed the resource, or its absence. That alone owns nothing.
-    pub fn sighted(&self, name: Option<&ResourceName>) -> Self {
+    pub fn with_name(&self, name: Option<&ResourceName>) -> Self {
         self.with(|record| record.resource_name = name.map(ToString::to_string))
     }
 
@@ -172,7 +172,7 @@ impl Ledger {
         self.with(|record| record.granted = Some(granted))
     }
 
-    /// Holds a grant that no read has shown yet, so that it can answer for members of another's.
+    /// Claims an IamGrant's name before any read, so that it can record members that deop added for another grant.
     pub fn holding(&self, name: &ResourceName) -> Self {
         self.with(|record| {
             record.resource_name = Some(name.to_string());

@@ -17,7 +17,7 @@ use crate::reconcile::lifecycle::share::SERVICE_AGENT;
 const UNKNOWN_DIGEST: &str = "unknown";
 
 impl Ledger {
-    /// What must be stored before the write leaves. Whatever happens next, a later pass can finish or undo it.
+    /// What must be stored before the write leaves. Whatever happens next, a later reconcile can finish or undo it.
     pub fn open(&self, intent: &Intent, now: Timestamp) -> Self {
         self.with(|record| match intent {
             Intent::Create(creation) => open_create(record, creation, now),

@@ -1,4 +1,4 @@
-//! One pass over one object: it asks the decisions what comes next, and keeps what they need to know.
+//! One reconcile over one object: it asks the decisions what comes next, and keeps what they need to know.
 
 mod results;
 mod storing;
@@ -23,10 +23,10 @@ use crate::model::api::status::{SpecSize, Status};
 use crate::model::resource::error::Error;
 pub use results::Transition;
 
-/// Far more than any pass needs between two steps.
+/// Far more than any reconcile needs between two steps.
 const MAX_DECISIONS: usize = 100;
 
-/// Why a pass runs.
+/// Why a reconcile runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trigger {
     /// Its timer ran out, or something changed that surely concerns it.
@@ -116,7 +116,7 @@ impl Reconcile {
         }
     }
 
-    /// The same pass from its start, for one that has neither stored nor sent anything.
+    /// The same reconcile from its start, for one that has neither stored nor sent anything.
     pub fn anew(&self, now: Timestamp) -> Self {
         Self::new(self.me.clone(), self.retry_state.clone(), self.trigger, now)
     }
@@ -150,7 +150,7 @@ impl Reconcile {
         match reply {
             Reply::Texts(texts) => observed.texts = Some(texts),
             Reply::Locked(name) => {
-                // What was read before may have been changed by the pass that had the lock.
+                // What was read before may have been changed by the reconcile that had the lock.
                 observed.reads = Reads::default();
                 observed.lock = Some(name);
             }
@@ -197,7 +197,7 @@ impl Reconcile {
         }
     }
 
-    /// Ends a pass that can't go on, with what it has done so far and this cause.
+    /// Ends a reconcile that can't go on, with what it has done so far and this cause.
     pub fn abort(&mut self, cause: &str) {
         let cause = self
             .observed

@@ -1,4 +1,4 @@
-//! What the one who runs a pass may ask about it.
+//! What the one who runs a reconcile may ask about it.
 
 use std::time::Duration;
 
@@ -105,10 +105,10 @@ impl Reconcile {
         self.ledger.unverified().is_some()
     }
 
-    /// The longest that the next pass may wait.
+    /// The longest that the next reconcile may wait.
     pub fn deadline(&self, now: Timestamp) -> Option<Duration> {
         let verify = self.desired()?.verify.as_ref()?;
-        // One that had passed when this pass began could not be acted on, and must cause no rush of passes.
+        // A deadline that was over at the start could not be acted on, and must not cause a busy loop.
         rollout::deadline(&self.ledger, verify, self.started).filter(|left| !left.is_zero())?;
         rollout::deadline(&self.ledger, verify, now)
     }

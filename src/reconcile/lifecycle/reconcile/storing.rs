@@ -1,4 +1,4 @@
-//! When a pass writes its status: before a write to Google, and at its end.
+//! When a reconcile writes its status: before a write to Google, and at its end.
 
 use super::{Reconcile, Stage};
 use crate::model::api::condition::{Condition, Reason};

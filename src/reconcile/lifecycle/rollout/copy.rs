@@ -183,7 +183,7 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
     };
     let name = preflight_copy::counterpart(name, &original);
     let floor = guard::floor(cx, assistants())?;
-    // The patrol writes to a copy too.
+    // The guardrail controller writes to a copy too.
     if !floor.is_empty() && cx.observed.second_lock.as_ref() != Some(&name) {
         return Err(Step::LockAlso(name).into());
     }
@@ -195,7 +195,7 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
     }
 }
 
-/// Succeeds once there is no copy. Of the record, only a pass is kept, and only until the next call.
+/// Succeeds once there is no copy. If the checks passed, the record stays until the next call, to let the edit through.
 pub fn remove(cx: &Context) -> Flow<()> {
     let Some(record) = &cx.ledger.preflight else {
         return Ok(());

@@ -24,7 +24,7 @@ fn applied<'a>(cx: &Context<'a>, path: &str) -> Option<&'a Value> {
         .verification
         .iter()
         .flat_map(|record| &record.kept);
-    let mut all = stored.chain(cx.retry_state.kept.iter());
+    let mut all = stored.chain(cx.retry_state.last_good.iter());
     all.find(|kept| kept.path == path && is_applied(cx, path, &kept.value))
         .map(|kept| &kept.value)
 }
@@ -73,7 +73,7 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
     all
 }
 
-/// Runs when no edit is unproven, and keeps the applied values for the next one.
+/// Runs when no edit is unverified, and keeps the applied values for the next one.
 pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     let mut all = Vec::new();
     if goal
@@ -103,7 +103,13 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
         )?;
     }
     all.retain(|kept| !record.kept.contains(kept));
-    if cx.observed.kept.as_deref().unwrap_or(&cx.retry_state.kept) != all {
+    if cx
+        .observed
+        .last_good
+        .as_deref()
+        .unwrap_or(&cx.retry_state.last_good)
+        != all
+    {
         return Err(Observation::LastGood(all.into()).into());
     }
     Ok(())

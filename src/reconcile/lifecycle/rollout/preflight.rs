@@ -188,7 +188,7 @@ fn reject(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verif
     Next::Record(ledger.into(), Some(event))
 }
 
-/// The rollback keeps the record, and its values are the ones to hold.
+/// The record stays that of the rollback, and both failures return to the values that it restores.
 fn beside_a_stuck_rollback(mut failure: Verification, stuck: &Verification) -> Verification {
     for replaced in &mut failure.replaced {
         if let Some(earlier) = stuck.replaced.iter().find(|it| it.path == replaced.path) {

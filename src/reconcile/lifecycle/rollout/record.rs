@@ -37,7 +37,7 @@ pub fn fresh(cx: &Context, wanted: &Desired) -> Verification {
     }
 }
 
-/// An unproven edit answers to the checks that the manifest has now, even if the rest of it can't be applied.
+/// An unverified edit answers to the checks that the manifest has now, even if the rest of it can't be applied.
 pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
     if !cx.manages() {
         return Ok(());
@@ -67,7 +67,7 @@ pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
     store(cx, followed)
 }
 
-/// The record once Google has all of the manifest but what is held: its checks are due.
+/// The record once Google has the manifest, but for edits that are rolled back. Its checks are then due.
 fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) -> Verification {
     let mut record = fresh(cx, wanted);
     let unverified = cx

@@ -16,7 +16,7 @@ fn still_applies(cx: &Context, wanted: &Desired, edit: &RolledBackEdit) -> bool 
     is_the_same || is_unclear(cx)
 }
 
-/// While a link can't be filled, it is not known what the manifest asks for.
+/// While a reference leads nowhere, it is not known what the manifest asks for.
 fn is_unclear(cx: &Context) -> bool {
     cx.observed
         .resolved
@@ -34,7 +34,7 @@ pub fn failed_checks(record: &Verification) -> Vec<String> {
 pub fn of(failure: &Verification) -> RolledBackEdit {
     let state = match failure.phase {
         Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
-        _ => "The earlier values are restored and held.",
+        _ => "The last good values are restored, and stay.",
     };
     RolledBackEdit {
         message: format!("{} {state}", failure.cause()),
@@ -44,7 +44,7 @@ pub fn of(failure: &Verification) -> RolledBackEdit {
     }
 }
 
-/// The hold that the record's own phase stands for, if it still applies.
+/// The edit that failed last, if it is rolled back and the manifest still has it.
 pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<RolledBackEdit> {
     let record = cx
         .ledger
@@ -103,7 +103,7 @@ pub fn enforced<'a>(cx: &Context, wanted: &'a Desired) -> Cow<'a, Desired> {
 
 /// Acts on the reconcile-at annotation: what failed gets another try.
 pub fn take_request(cx: &Context) -> Flow<()> {
-    // Once the manifest is resolved, a verdict may be this pass's own, which came after the request.
+    // Once the manifest is resolved, a verdict may be this reconcile's own, which came after the request.
     if cx.me.object.unhandled_request(cx.ledger).is_none() || cx.observed.resolved.is_some() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-//! Only a few edits in a project are live without a verdict at once. Each has a turn, and the others wait for one.
+//! Only a few edits in a project are live without a verdict at once. Each has a *rollout slot*, and the others wait.
 
 use crate::model::api::condition::Reason;
 use crate::reconcile::diff::Desired;
@@ -16,7 +16,7 @@ pub fn await_slot(cx: &Context) -> Flow<()> {
         Some(Ok(())) => Ok(()),
         Some(Err(holders)) => {
             let message = format!(
-                "Waiting for a turn: --max-unverified changes in this project have no verdict yet. They are those of {}.",
+                "Waiting for a rollout slot, as the project has --max-unverified edits whose checks have not ended. They are those of {}.",
                 listed(holders)
             );
             Err(Next::Report(

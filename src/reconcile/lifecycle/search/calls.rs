@@ -20,7 +20,7 @@ use crate::reconcile::lifecycle::{
 #[derive(Clone, Copy, Debug)]
 pub enum Call {
     Lock,
-    /// A turn in a quota or for an unproven change, of which there are enough; or a look at the CRD, which stays.
+    /// A turn in a quota or for an unverified change, of which there are enough; or a look at the CRD, which stays.
     Reserve,
     Check {
         id: u64,

@@ -1,4 +1,5 @@
-//! The real lifecycle, behind tables. It is pure, so each distinct step of a pass is computed once and then looked up.
+//! The real lifecycle, behind tables. It is pure, so each distinct step of a reconcile is computed once and then looked
+//! up.
 
 use std::collections::HashMap;
 use std::fmt::Debug;
@@ -170,7 +171,7 @@ impl Catalogue {
         reconcile
     }
 
-    /// The pass after deciding, and its next step.
+    /// The reconcile after deciding, and its next step.
     pub fn next(&mut self, reconcile: Id, seen: Seen) -> (Id, Id) {
         if let Some(known) = self.decided.get(&(reconcile, seen)) {
             return *known;

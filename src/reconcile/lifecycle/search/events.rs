@@ -8,7 +8,7 @@ use super::world::{Broken, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event {
-    /// The pass over an object takes its next step.
+    /// The reconcile over an object takes its next step.
     Step(usize),
     FaultyStep(usize, Fault),
     WatchDelivers(usize),

@@ -1,5 +1,6 @@
 //! A search for faults that nobody has thought of. The real lifecycle runs against a model of Google and of the API
-//! server, through every order of a few edits and faults. docs/concepts/evidence.md gives the bounds and the assumptions.
+//! server, through every order of a few edits and faults. docs/concepts/evidence.md gives the bounds and the
+//! assumptions.
 
 mod access;
 mod calls;

@@ -1,4 +1,4 @@
-//! The model's runtime: it carries out one step of a pass, perhaps with a fault.
+//! The model's runtime: it carries out one step of a reconcile, perhaps with a fault.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,16 +9,16 @@ use super::state::{Id, Object, Run, RunEnd, Running};
 use super::world::{Broken, World};
 use crate::reconcile::lifecycle::{Finalizer, Precondition};
 
-/// What became of an attempt to advance a pass.
+/// What became of an attempt to advance a reconcile.
 #[derive(PartialEq)]
 pub enum Advance {
     Made,
-    /// The pass waits for a lock, or the fault doesn't fit its step.
+    /// The reconcile waits for a lock, or the fault doesn't fit its step.
     Impossible,
 }
 
 impl World<'_> {
-    /// Begins a pass if none is running.
+    /// Begins a reconcile if none is running.
     pub fn advance(&mut self, object: usize, fault: Option<Fault>) -> Result<Advance, Broken> {
         let Some(mut running) = self.state.reconciles[object].or_else(|| self.begin(object)) else {
             return Ok(Advance::Impossible);

@@ -1,4 +1,5 @@
-//! The promises about the end: once nothing more goes wrong, the operator settles, falls silent, and has leaked nothing.
+//! The promises about the end: once nothing more goes wrong, the operator settles, falls silent, and has leaked
+//! nothing.
 
 use super::events::Event;
 use super::state::{OBJECTS, Object};
@@ -11,7 +12,7 @@ const MAX_ROUNDS: usize = 20;
 const MAX_STEPS: usize = 50;
 
 impl World<'_> {
-    /// Gives each object a pass and lets time go by, until that changes nothing.
+    /// Gives each object a reconcile and lets time go by, until that changes nothing.
     pub fn come_to_rest(&mut self) -> Result<(), Broken> {
         self.state.google.refuses_creates = false;
         for _ in 0..MAX_ROUNDS {

@@ -92,14 +92,14 @@ pub enum RunEnd {
     Refused(u16),
 }
 
-/// A pass that has begun.
+/// A reconcile that has begun.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Running {
     pub reconcile: Id,
     /// The manifest that it works from, and its generation.
     pub spec: Spec,
     pub generation: u8,
-    /// The object as the pass last saw or wrote it.
+    /// The object as the reconcile last saw or wrote it.
     pub latest: Object,
     pub lock: Option<Id>,
     /// A lock or a write that waits for its turn.

@@ -13,7 +13,7 @@ use crate::reconcile::lifecycle::Ending;
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Witness {
     pub titles: [Title; MAX_RESOURCES],
-    /// The object has not had a whole pass since a resource went away.
+    /// The object has not had a whole reconcile since a resource went away.
     is_behind: [bool; 2],
     /// The object may have sent a create whose result it doesn't know.
     in_doubt: [Option<Age>; 2],

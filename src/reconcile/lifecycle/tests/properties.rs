@@ -1,4 +1,5 @@
-//! Laws of the diff and the ledger, over random specs of every kind that has one, against the simplest model of an update mask.
+//! Laws of the diff and the ledger, over random specs of every kind that has one, against the simplest model of an
+//! update mask.
 
 use proptest::prelude::*;
 
