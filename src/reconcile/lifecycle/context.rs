@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::View;
 use super::cached::CachedObject;
 use super::event::Event;
-use super::intent::Write;
+use super::intent::{Intent, Write};
 use super::ledger::Ledger;
 use super::observed::{Observation, Observed};
 use super::reconcile::Trigger;
@@ -202,7 +202,12 @@ impl<'a> Context<'a> {
     }
 
     /// Waits for a token of the kind's quota, if it has one.
-    pub fn write<T>(&self, write: Write) -> Flow<T> {
+    pub fn write<T>(&self, request: Request, intent: Intent, event: Option<Event>) -> Flow<T> {
+        let write = Write {
+            request,
+            intent,
+            event,
+        };
         let Some(per_minute) = self.kind.writes_per_minute else {
             return Err(Next::Write(write.into()));
         };

@@ -7,7 +7,7 @@ use super::context::{Context, Flow, Next};
 use super::encryption;
 use super::event::{self, EventReason};
 use super::guard;
-use super::intent::{Intent, Update, Write};
+use super::intent::{Intent, Update};
 use super::ledger::LateUpdate;
 use super::members;
 use super::observed::{Observation, Seen};
@@ -256,11 +256,7 @@ pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> 
     guard::allow_repair(cx, &goal, live, &changes)?;
     share::pin(cx)?;
     let (request, update) = update(cx, &goal, live, &changes);
-    cx.write(Write {
-        request,
-        intent: Intent::Update(update.into()),
-        event: None,
-    })
+    cx.write(request, Intent::Update(update.into()), None)
 }
 
 fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
@@ -283,11 +279,8 @@ fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) ->
     } else {
         cx.ledger.verification.clone()
     };
-    cx.write(Write {
-        request,
-        event: is_news.then(|| event::updated(&update.edited(), &update.repairs, &update.mask)),
-        intent: Intent::Update(update.into()),
-    })
+    let event = is_news.then(|| event::updated(&update.edited(), &update.repairs, &update.mask));
+    cx.write(request, Intent::Update(update.into()), event)
 }
 
 /// Only a connector's maker knows all of its hidden parameters.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::context::{Context, Flow};
 use super::converge::note;
-use super::intent::{Applied, Creation, Intent, Write};
+use super::intent::{Applied, Creation, Intent};
 use super::locate::{Place, await_create, members};
 use super::observed::Seen;
 use super::{handover, location, rollout};
@@ -68,11 +68,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
     };
     location::await_settings(cx)?;
     await_parent(cx, place)?;
-    cx.write(Write {
-        request,
-        intent: Intent::Create(creation.into()),
-        event: None,
-    })
+    cx.write(request, Intent::Create(creation.into()), None)
 }
 
 /// Their owners may be gone by the time that the create's result is looked for.

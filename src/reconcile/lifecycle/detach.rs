@@ -6,7 +6,7 @@ use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
 use super::event::EventReason;
 use super::guard;
-use super::intent::{Intent, Write};
+use super::intent::Intent;
 use super::step::Step;
 use crate::model::api::condition::Reason;
 use crate::model::json::{entries, items};
@@ -52,9 +52,9 @@ fn send<T>(cx: &Context, kind: &Kind, holder: &Live, patch: Patch) -> Flow<T> {
         fields: patch.applied_to(kind, &holder.fields),
     };
     guard::allow_side_effect(cx, kind, holder, &after)?;
-    cx.write(Write {
-        request: kind.update_request(holder, &patch.mask, patch.body),
-        event: Some(EventReason::Detached.says(format!("Took it out of {}.", holder.name))),
-        intent: Intent::Detach(after.into()),
-    })
+    cx.write(
+        kind.update_request(holder, &patch.mask, patch.body),
+        Intent::Detach(after.into()),
+        Some(EventReason::Detached.says(format!("Took it out of {}.", holder.name))),
+    )
 }

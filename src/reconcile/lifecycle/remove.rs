@@ -4,7 +4,7 @@ use super::admit::{admit, has_project_access};
 use super::cached::CachedObject;
 use super::context::{Context, Flow, Next};
 use super::event::{Event, EventReason, listed};
-use super::intent::{Intent, Write};
+use super::intent::Intent;
 use super::locate::{Place, await_create, known_place, locate};
 use super::step::Step;
 use super::{
@@ -201,11 +201,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         .kind
         .delete_request(&live.name)
         .expect("a kind that can't be deleted is left");
-    cx.write(Write {
-        request,
-        intent: Intent::Delete,
-        event: None,
-    })
+    cx.write(request, Intent::Delete, None)
 }
 
 fn await_objects(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {

@@ -2,7 +2,7 @@
 
 use super::context::{Context, Flow};
 use super::event::EventReason;
-use super::intent::{Intent, Write};
+use super::intent::Intent;
 use super::locate::members;
 use super::members::await_siblings;
 use super::observed::{Observation, Seen};
@@ -88,11 +88,7 @@ fn set(cx: &Context, grant: Grant, is_wanted: bool) -> Flow<()> {
         let message = format!("Took {role} from Google's service agent.");
         (Intent::Revoke, EventReason::Revoked.says(message))
     };
-    cx.write(Write {
-        request: write_policy(project, changed),
-        intent,
-        event: Some(event),
-    })
+    cx.write(write_policy(project, changed), intent, Some(event))
 }
 
 fn report_missing(cx: &Context, grant: Grant) -> Flow<()> {

@@ -5,7 +5,6 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Ledger, disown, disown_fields, last_change, own_value};
 use crate::model::api::rollout::Preflight;
 use crate::model::api::status::{Action, PendingCreate, PendingOperation, Status};
-use crate::model::api::time::Time;
 use crate::model::resource::live::Progress;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::lifecycle::intent::{
@@ -22,10 +21,10 @@ impl Ledger {
         self.with(|record| match intent {
             Intent::Create(creation) => open_create(record, creation, now),
             Intent::Update(update) => open_update(record, update, now),
-            Intent::Delete => record.pending_delete = Some(Time::from(now)),
+            Intent::Delete => record.pending_delete = Some(now.into()),
             Intent::Copy(CopyWrite::Create(preflight)) => {
                 record.preflight = Some(Preflight {
-                    pending_create: Some(Time::from(now)),
+                    pending_create: Some(now.into()),
                     ..(**preflight).clone()
                 })
             }
@@ -61,7 +60,7 @@ impl Ledger {
             }),
             (Intent::Update(_), Outcome::Unknown) => self
                 .open(intent, now)
-                .with(|record| record.pending_update = Some(Time::from(now))),
+                .with(|record| record.pending_update = Some(now.into())),
             (_, Outcome::Unknown) => self.open(intent, now),
             // The name was taken while an earlier create could land, so that one may still be running.
             (Intent::Create(_), Outcome::Refused(Refusal::Exists)) => {
@@ -108,12 +107,10 @@ impl Ledger {
                     .retain(|path, _| !operation.fields.contains(path));
             }),
             (Action::Update, None) => {
-                ledger.with(|record| record.pending_update = Some(Time::from(now)))
+                ledger.with(|record| record.pending_update = Some(now.into()))
             }
             (Action::Delete, Some(Progress::Failed(_))) => ledger.without_delete(),
-            (Action::Delete, _) => {
-                ledger.with(|record| record.pending_delete = Some(Time::from(now)))
-            }
+            (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(now.into())),
         }
     }
 
@@ -148,7 +145,7 @@ impl Ledger {
 fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
     record.pending_create = Some(PendingCreate {
         earlier_try: record.pending_create.take().map(|earlier| earlier.time),
-        time: Time::from(now),
+        time: now.into(),
         since: None,
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
@@ -176,8 +173,8 @@ fn accept_create(record: &mut Status, name: Option<&ResourceName>) {
 /// The grace starts again. The result may be there already, made at any time since the create was sent.
 fn renew_create(record: &mut Status, now: Timestamp) {
     if let Some(create) = &mut record.pending_create {
-        create.since = Some(create.first_sent().into());
-        create.time = Time::from(now);
+        create.since = Some(create.first_sent());
+        create.time = now.into();
     }
 }
 
@@ -187,10 +184,10 @@ fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
     if !update.grants.is_empty() {
         let granted = record.granted.get_or_insert_default();
         granted.extend(update.grants.iter().cloned());
-        record.pending_update = Some(Time::from(now));
+        record.pending_update = Some(now.into());
     }
     for edit in &update.edits {
-        record.pending_update = Some(Time::from(now));
+        record.pending_update = Some(now.into());
         record.owned_fields.insert(edit.path.clone());
         for (unit, digest) in &edit.taken {
             record.taken_over.insert(unit.clone(), digest.clone());

@@ -5,7 +5,7 @@ use crate::reconcile::lifecycle::guard;
 use crate::reconcile::lifecycle::step::Step;
 use serde_json::json;
 
-use super::preflight::store;
+use super::preflight::update;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Preflight, PreflightPhase};
 use crate::model::kinds::{assistants, engines};
@@ -119,7 +119,7 @@ fn follow_operation(cx: &Context, record: &Preflight) -> Flow<()> {
         )),
         Some(Progress::Done(_)) | None => {
             after.pending_create = after.pending_create.map(|_| Time::from(cx.view.now));
-            store(cx, after)
+            update(cx, |it| *it = after)
         }
     }
 }
@@ -128,13 +128,7 @@ fn follow_operation(cx: &Context, record: &Preflight) -> Flow<()> {
 fn exists(cx: &Context, record: &Preflight, name: &ResourceName) -> Flow<bool> {
     follow_operation(cx, record)?;
     if cx.get(engines().get_request(name))?.is_some() {
-        store(
-            cx,
-            Preflight {
-                pending_create: None,
-                ..record.clone()
-            },
-        )?;
+        update(cx, |it| it.pending_create = None)?;
         return Ok(true);
     }
     if record
@@ -204,23 +198,13 @@ pub fn remove(cx: &Context) -> Flow<()> {
         return cx.record(cx.ledger.with_preflight(None));
     };
     if record.phase != PreflightPhase::Passed {
-        store(
-            cx,
-            Preflight {
-                phase: PreflightPhase::Over,
-                ..record.clone()
-            },
-        )?;
+        update(cx, |it| it.phase = PreflightPhase::Over)?;
     }
     if !exists(cx, record, &name)? {
-        return store(
-            cx,
-            Preflight {
-                engine: None,
-                pending_create: None,
-                ..record.clone()
-            },
-        );
+        return update(cx, |it| {
+            it.engine = None;
+            it.pending_create = None;
+        });
     }
     match cx.observed.result_of(SideWrite::DeleteCopy) {
         None => send(preflight_copy::delete(&name), CopyWrite::Delete),

@@ -91,13 +91,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
     let name = copy::await_engine(cx, record)?;
     if record.phase == PreflightPhase::Copying {
         return match copy::configure(cx, &name, &changed)? {
-            Ok(()) => store(
-                cx,
-                Preflight {
-                    phase: PreflightPhase::Checking,
-                    ..record.clone()
-                },
-            ),
+            Ok(()) => update(cx, |it| it.phase = PreflightPhase::Checking),
             Err(refusal) => fail(
                 &[],
                 Some(format!("The copy could not be set up. {refusal}")),
@@ -123,13 +117,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
         Verdict::Passed(results) => pass(cx, record, results),
         Verdict::Failed(results) => fail(results, None),
         Verdict::Interrupted(results, error) => {
-            store(
-                cx,
-                Preflight {
-                    checks: results.to_vec(),
-                    ..record.clone()
-                },
-            )?;
+            update(cx, |it| it.checks = results.to_vec())?;
             match verdict::hopeless(error) {
                 Some(cause) => fail(results, Some(cause)),
                 None => Err(verdict::no_verdict_yet(&error.clone().into()).into()),
@@ -138,8 +126,11 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
     }
 }
 
-pub fn store(cx: &Context, record: Preflight) -> Flow<()> {
-    cx.record(cx.ledger.with_preflight(Some(record)))
+/// Goes on once the stored record has this change.
+pub fn update(cx: &Context, change: impl FnOnce(&mut Preflight)) -> Flow<()> {
+    let mut record = cx.ledger.preflight.clone();
+    record.as_mut().map(change);
+    cx.record(cx.ledger.with_preflight(record))
 }
 
 fn refuse_if_too_large(failure: &Verification) -> Flow<()> {

@@ -9,7 +9,7 @@ use crate::reconcile::lifecycle::context::{Context, Flow, Next};
 use crate::reconcile::lifecycle::converge::{differences, update};
 use crate::reconcile::lifecycle::event::EventReason;
 use crate::reconcile::lifecycle::guard;
-use crate::reconcile::lifecycle::intent::{Intent, SideWrite, Write};
+use crate::reconcile::lifecycle::intent::{Intent, SideWrite};
 use crate::reconcile::lifecycle::locate::{locate, place};
 use crate::reconcile::lifecycle::operation;
 
@@ -64,11 +64,7 @@ fn send(
                 let (request, mut update) = update(cx, earlier, live, changes);
                 update.verification.clone_from(&cx.ledger.verification);
                 update.is_rollback = true;
-                return cx.write(Write {
-                    request,
-                    intent: Intent::Update(update.into()),
-                    event: None,
-                });
+                return cx.write(request, Intent::Update(update.into()), None);
             }
         },
         Some(Ok(())) => {
