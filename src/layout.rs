@@ -26,7 +26,7 @@ fn forbidden_in(path: &str, code: &str) -> Vec<String> {
     // A path may leave its module through `crate::`, or through as many `super::` as the file is deep.
     let depth = path.trim_end_matches("/mod.rs").split('/').count();
     let imports = Regex::new(&format!(
-        r"(?m)(?:\bcrate::|^use (?:super::){{{depth}}})(\w+|\{{)"
+        r"(?m-u)(?:\bcrate::|^use (?:super::){{{depth}}})(\w+|\{{)"
     ))
     .unwrap();
     let is_allowed = |import: &str| {
@@ -40,7 +40,7 @@ fn forbidden_in(path: &str, code: &str) -> Vec<String> {
     let mut forbidden: Vec<String> = imports.map(|found| found[0].into()).collect();
     if PURE.contains(&module) {
         let impure =
-            Regex::new(r"\b(tokio|reqwest|Client|Instant|SystemTime)\b[^ ]|::now\(").unwrap();
+            Regex::new(r"(?-u:\b(tokio|reqwest|Client|Instant|SystemTime)\b)[^ ]|::now\(").unwrap();
         let lines = code
             .lines()
             .filter(|line| !line.trim_start().starts_with("//"));

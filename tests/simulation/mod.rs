@@ -16,6 +16,7 @@ pub mod emulator;
 #[path = "../shared/google.rs"]
 mod google;
 mod scenarios;
+mod search;
 #[allow(dead_code)]
 #[path = "../shared/specs.rs"]
 mod specs;
