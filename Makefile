@@ -20,7 +20,7 @@ build:
 
 test: ## Everything. The tests mostly wait, so more run at once than there are cores
 	scripts/tools.sh all >/dev/null
-	cargo test --locked -- --test-threads 6
+	cargo test --locked -- --include-ignored --test-threads 6
 	scripts/test-image.sh
 	scripts/test-release.sh
 	scripts/test-install.sh
@@ -39,7 +39,7 @@ generate: ## CRDs, JSON Schemas, the field reference, the README's picture, and 
 	DEOP_GENERATE=1 cargo test generated
 
 explore: ## The deep search over faults
-	DEOP_EXPLORE=1 cargo test --config 'profile.dev.package.discovery-engine-operator.opt-level=1' --lib no_order_of_events -- --nocapture
+	DEOP_EXPLORE=1 cargo test --config 'profile.dev.package.discovery-engine-operator.opt-level=1' --lib order_of_events -- --include-ignored --nocapture
 
 campaign: ## The long fault campaign
 	DEOP_CAMPAIGN_SEED=$(SEED) DEOP_CAMPAIGN_FAULTS=$(FAULTS) cargo test --test e2e campaign -- --nocapture

@@ -25,7 +25,7 @@ expect_violation() {
   local pattern=$1
   shift
   (cd "$copy" && cargo test --quiet --no-run "$@" >log 2>&1) || { echo "DOES NOT BUILD; see $copy/log" && exit 1; }
-  (cd "$copy" && cargo test --quiet "$@" >log 2>&1) || true
+  (cd "$copy" && cargo test --quiet "$@" -- --include-ignored >log 2>&1) || true
   grep -m 1 -o "VIOLATION.*\($pattern\).\{0,220\}" "$copy/log" || { echo "NOT NOTICED; see $copy/log" && exit 1; }
 }
 

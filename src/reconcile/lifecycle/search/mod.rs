@@ -135,6 +135,7 @@ const SEARCHES: [(MakeSubject, bool, Start, u8); 15] = [
 ];
 
 #[test]
+#[ignore = "slow, so only make test and make explore run it"]
 fn no_order_of_events_breaks_a_promise() {
     let is_deep = std::env::var_os("DEOP_EXPLORE").is_some();
     let searches = Mutex::new(SEARCHES.into_iter());
@@ -164,6 +165,7 @@ fn no_order_of_events_breaks_a_promise() {
 
 /// It takes this many events to make a stale create dangerous.
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn no_longer_history_around_a_create_breaks_a_promise() {
     let allows = |event| {
         matches!(
@@ -212,6 +214,7 @@ fn a_record_outlasts_the_create_of_a_rival_that_comes_to_nothing() {
 }
 
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn an_inherited_create_counts_as_the_successors_own() {
     let allows = |event| {
         matches!(
@@ -225,6 +228,7 @@ fn an_inherited_create_counts_as_the_successors_own() {
 }
 
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn checks_that_passed_on_the_consoles_value_prove_nothing() {
     let allows = |event| {
         matches!(
@@ -244,6 +248,7 @@ fn checks_that_passed_on_the_consoles_value_prove_nothing() {
 }
 
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn adopting_an_unproven_change_breaks_no_promise() {
     let allows = |event| match event {
         Event::Edit(0, Edit::ToggleObserve) => true,

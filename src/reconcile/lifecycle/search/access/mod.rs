@@ -86,6 +86,7 @@ fn search((about, start): Start, budget: u8) -> Result<usize, String> {
 }
 
 #[test]
+#[ignore = "slow, so only make test and make explore run it"]
 fn no_order_of_events_leaves_access_behind_or_takes_it_from_others() {
     let is_deep = std::env::var_os("DEOP_EXPLORE").is_some();
     let budget = if is_deep { 2 } else { 1 };
