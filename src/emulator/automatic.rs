@@ -25,10 +25,10 @@ impl World {
         let (parent, tail) = ALL
             .iter()
             .find_map(|tail| Some((name.strip_suffix(tail)?.strip_suffix('/')?, *tail)))?;
-        let holder = || self.resources.get(parent);
+        let owner = || self.resources.get(parent);
         let solution = || {
-            holder().map(|holder| {
-                holder["solutionType"]
+            owner().map(|owner| {
+                owner["solutionType"]
                     .as_str()
                     .unwrap_or("SOLUTION_TYPE_SEARCH")
             })
@@ -44,7 +44,7 @@ impl World {
                     "datetime_detection": true,
                     "geolocation_detection": true,
                 });
-                holder().map(|_| json!({"jsonSchema": document.to_string()}))?
+                owner().map(|_| json!({"jsonSchema": document.to_string()}))?
             }
             "servingConfigs/default_search" if !is_for_ai_mode() => {
                 json!({"displayName": "Default", "solutionType": solution()?})
@@ -52,8 +52,8 @@ impl World {
             "servingConfigs/default_agent_answer" if is_for_ai_mode() => {
                 json!({"displayName": "Default", "solutionType": solution()?})
             }
-            "completionConfig" => holder().map(|_| json!({}))?,
-            WIDGET => holder().map(|_| json!({"displayName": "Default"}))?,
+            "completionConfig" => owner().map(|_| json!({}))?,
+            WIDGET => owner().map(|_| json!({"displayName": "Default"}))?,
             _ => return None,
         };
         resource["name"] = json!(name);

@@ -101,10 +101,10 @@ impl World {
         Ok(Reply::Json(reply, None))
     }
 
-    fn policy(&self, holder: &str, takes_conditions: bool) -> Value {
+    fn policy(&self, resource: &str, takes_conditions: bool) -> Value {
         let mut policy = self
             .policies
-            .get(holder)
+            .get(resource)
             .cloned()
             .unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
         self.respell_members(&mut policy);
@@ -156,8 +156,8 @@ impl World {
         }
     }
 
-    fn set_policy(&mut self, request: &Request, holder: &str) -> Result<Value, Refusal> {
-        let policy = self.policy(holder, true);
+    fn set_policy(&mut self, request: &Request, resource: &str) -> Result<Value, Refusal> {
+        let policy = self.policy(resource, true);
         let mut new = request
             .json()?
             .get("policy")
@@ -180,8 +180,8 @@ impl World {
             json!(if has_conditions(&new) { 3 } else { 1 }),
             json!(self.next_id()[..12]),
         );
-        self.policies.insert(holder.into(), new);
-        Ok(self.policy(holder, true))
+        self.policies.insert(resource.into(), new);
+        Ok(self.policy(resource, true))
     }
 
     pub(super) fn may_use_reasoning_engines(&self, number: &str) -> bool {

@@ -81,7 +81,7 @@ impl Limits {
         }
     }
 
-    /// Waits for the project's turn, and returns how long that took.
+    /// Waits until the project's rate limit allows a call, and returns how long that took.
     pub async fn wait(&self, project: &str, priority: CallPriority) -> Duration {
         let Some(quota) = self.per_project else {
             return Duration::ZERO;

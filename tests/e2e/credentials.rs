@@ -94,7 +94,7 @@ fn tokens_and_calls_go_through_the_proxy() {
 }
 
 #[test]
-fn each_refusal_has_its_own_mend() {
+fn each_refusal_has_its_own_fix() {
     let w = World::idle();
     for (reason, mend) in [
         ("BILLING_DISABLED", "billing projects link"),

@@ -3,7 +3,7 @@
 use crate::world::*;
 
 #[test]
-fn it_names_what_is_missing_with_the_command_that_mends_it_and_only_reads() {
+fn it_names_what_is_missing_with_the_command_that_fixes_it_and_only_reads() {
     let w = World::idle();
     let doctor = |more: &[&str]| {
         w.deop(

@@ -75,7 +75,7 @@ pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     loop {
         match check() {
             Ok(value) => return value,
-            Err(state) if start.elapsed() > PATIENCE => panic!("gave up waiting: {state}"),
+            Err(state) if start.elapsed() > LONGEST_WAIT => panic!("gave up waiting: {state}"),
             Err(_) => std::thread::sleep(Duration::from_millis(50)),
         }
     }
@@ -89,7 +89,7 @@ pub fn http() -> reqwest::blocking::ClientBuilder {
     reqwest::blocking::Client::builder()
         .no_proxy()
         .tls_certs_only([])
-        .timeout(PATIENCE)
+        .timeout(LONGEST_WAIT)
 }
 
 /// Runs a program where only loopback exists, with an emulator beside it. The Terraform provider tries Google's

@@ -10,7 +10,7 @@ use super::{Cluster, eventually};
 pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
 
 /// Long enough for a loaded machine. No test waits it out unless it fails.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(90);
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

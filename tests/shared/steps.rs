@@ -226,20 +226,20 @@ pub fn sent_prompts(w: &World, engine: &str) -> Vec<Value> {
     patches.map(prompt).collect()
 }
 
-pub fn iam_policy(w: &World, holder: &str) -> Value {
+pub fn iam_policy(w: &World, resource: &str) -> Value {
     w.google.get(&format!(
-        "{holder}:getIamPolicy?options.requestedPolicyVersion=3"
+        "{resource}:getIamPolicy?options.requestedPolicyVersion=3"
     ))
 }
 
-pub fn set_bindings(w: &World, holder: &str, bindings: Value) {
+pub fn set_bindings(w: &World, resource: &str, bindings: Value) {
     let policy = with(
-        iam_policy(w, holder),
+        iam_policy(w, resource),
         json!({"version": 3, "bindings": bindings}),
     );
     w.google.console(
         "POST",
-        &format!("{holder}:setIamPolicy"),
+        &format!("{resource}:setIamPolicy"),
         json!({"policy": policy}),
     );
 }

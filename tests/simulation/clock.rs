@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::{JoinHandle, LocalSet};
 use tokio::time::Instant;
 
-use super::PATIENCE;
+use super::LONGEST_WAIT;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -71,7 +71,7 @@ pub fn sleep(time: Duration) {
 /// Lets time pass until `check` is `Ok`, and fails with its last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = now() + PATIENCE;
+    let deadline = now() + LONGEST_WAIT;
     loop {
         match check() {
             Ok(value) => return value,

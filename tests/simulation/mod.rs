@@ -2,7 +2,7 @@
 //!
 //! Google is the emulator's router, called without a socket. The API server is a stand-in (`api_server/`). Time passes
 //! only while a test waits, and then it jumps to the next timer, so an hour costs no more than the work in it.
-//! Start with `world.rs`, which has the same methods as its namesake in `tests/e2e`.
+//! Start with `world.rs`, which has the same methods as `tests/e2e/world.rs`.
 
 mod api_server;
 #[allow(dead_code)]

@@ -162,7 +162,7 @@ fn a_secret_rotates_and_shows_nowhere() {
 }
 
 #[test]
-fn agents_show_their_deployment_and_namesakes_stay_apart() {
+fn agents_show_their_deployment_and_those_of_one_display_name_stay_apart() {
     let w = World::new();
     w.google
         .set(json!({"agentDeployMs": 3000, "maxPageSize": 1}));

@@ -328,7 +328,7 @@ fn a_clear_that_google_undoes_can_be_let_go() {
 }
 
 #[test]
-fn a_namesake_that_was_only_observed_is_not_adopted() {
+fn a_resource_of_the_same_display_name_that_was_only_observed_is_not_adopted() {
     let w = World::new();
     w.google.set(json!({"listOwnAgentsOnly": false}));
     let theirs = json!({"displayName": "Helper", "description": "An employee's"});

@@ -172,7 +172,7 @@ fn what_a_locations_settings_govern_is_created_after_them() {
 }
 
 #[test]
-fn an_exact_site_is_not_its_wildcard_twin_and_a_pinned_one_is_put_back() {
+fn an_exact_site_is_not_its_wildcard_form_and_a_pinned_one_is_put_back() {
     let w = World::new();
     w.data_store("site", json!({"contentConfig": "PUBLIC_WEBSITE"}));
     let site = |pattern| json!({"dataStore": "site", "providedUriPattern": pattern});

@@ -250,7 +250,7 @@ fn a_patch_that_lands_late_is_still_undone() {
 }
 
 #[test]
-fn edits_of_an_unused_key_do_not_cut_a_back_off_short() {
+fn edits_of_an_unused_key_do_not_cut_a_backoff_short() {
     let w = World::with(&["--interval=1h"]);
     w.put_text("ConfigMap", "prompts", json!({"prompt": "Be brief."}));
     w.google.fault(json!({"method": "PATCH", "status": 400}));

@@ -2,13 +2,13 @@
 
 use crate::cli::simulation::*;
 
-fn guarded(prompt: &str) -> Value {
+fn with_rollback(prompt: &str) -> Value {
     checked(prompt, "Rollback")
 }
 
 fn ready(flags: &[&str]) -> World {
     let w = World::with(flags);
-    w.sync("Assistant", "a", guarded(GOOD));
+    w.sync("Assistant", "a", with_rollback(GOOD));
     w.google.take();
     w
 }
@@ -17,7 +17,7 @@ fn ready(flags: &[&str]) -> World {
 fn unverified() -> World {
     let w = ready(&["--interval=1h"]);
     hold_questions(&w);
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w
 }
@@ -35,11 +35,15 @@ fn a_field_that_google_drops_holds_up_no_verdict() {
     w.google
         .fault(json!({"method": "PATCH", "dropField": "description"}));
     let dropped = json!({"description": "Never kept"});
-    w.put("Assistant", "a", with(guarded(BAD), dropped.clone()));
+    w.put("Assistant", "a", with(with_rollback(BAD), dropped.clone()));
     await_rollback(&w, "holds \"rude\"");
 
     w.google.take();
-    w.put("Assistant", "a", with(guarded("Do say please."), dropped));
+    w.put(
+        "Assistant",
+        "a",
+        with(with_rollback("Do say please."), dropped),
+    );
     until("the good change has passed", || {
         let status = w.wait("Assistant", "a", "NotConverging");
         status["verification"]["phase"] == "Passed"
@@ -54,7 +58,7 @@ fn a_change_whose_questions_are_refused_is_undone_at_once() {
     let w = ready(&["--interval=1h"]);
     w.google
         .fault(json!({"path": ":streamAssist", "status": 400}));
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     await_rollback(&w, "The checks could not run. Google answered 400");
 }
 
@@ -64,7 +68,7 @@ fn a_change_with_no_verdict_is_undone_at_its_timeout() {
         let w = ready(&["--interval=1h"]);
         w.google
             .fault(with(fault, json!({"path": ":streamAssist"})));
-        let mut impatient = guarded(BAD);
+        let mut impatient = with_rollback(BAD);
         impatient["verify"]["timeout"] = json!("2s");
         w.put("Assistant", "a", impatient);
         await_rollback(&w, "no verdict within 2s");
@@ -81,7 +85,7 @@ fn a_second_edit_that_cannot_be_applied_holds_up_no_rollback() {
         (refused, "Rejected"),
     ] {
         let w = unverified();
-        w.put("Assistant", "a", with(guarded(BAD), second));
+        w.put("Assistant", "a", with(with_rollback(BAD), second));
         w.wait_for("Assistant", "a", "Progressing", "checks are running");
         w.google.clear_faults();
         w.event("RolledBack");
@@ -97,17 +101,17 @@ fn a_change_that_may_not_be_undone_is_called_unverified_and_keeps_its_way_back()
         (json!({"managementPolicy": "Observe"}), "Synced"),
     ] {
         let w = unverified();
-        w.put("Assistant", "a", with(guarded(BAD), policy));
+        w.put("Assistant", "a", with(with_rollback(BAD), policy));
         let status = w.wait_for("Assistant", "a", reason, "An unverified change is live");
         assert_eq!(status["verification"]["replaced"][0]["value"], GOOD);
         w.google.clear_faults();
-        w.put("Assistant", "a", guarded(BAD));
+        w.put("Assistant", "a", with_rollback(BAD));
         await_rollback(&w, "holds \"rude\"");
     }
     let w = ready(&[]);
     w.google
         .fault(json!({"method": "PATCH", "skip": 1, "status": 403}));
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     w.wait_for(
         "Assistant",
         "a",
@@ -131,7 +135,7 @@ fn a_deleted_object_leaves_no_unverified_change_behind() {
     w.put(
         "Assistant",
         "a",
-        with(guarded(BAD), json!({"suspend": true})),
+        with(with_rollback(BAD), json!({"suspend": true})),
     );
     w.delete("Assistant", "a");
     w.wait_for("Assistant", "a", "Suspended", "Deletion waits");
@@ -153,7 +157,7 @@ fn a_rollback_returns_to_what_was_proved_and_not_to_the_consoles_value() {
             ASSISTANT,
             json!({"generationConfig": instruction(in_the_console)}),
         );
-        w.put("Assistant", "a", guarded(BAD));
+        w.put("Assistant", "a", with_rollback(BAD));
         w.start(&[]);
         await_rollback(&w, "holds \"rude\"");
     }
@@ -163,13 +167,13 @@ fn a_rollback_returns_to_what_was_proved_and_not_to_the_consoles_value() {
 fn a_value_too_large_for_status_is_returned_to_from_memory() {
     let w = World::with(&["--interval=1h"]);
     let long = format!("{GOOD} {}", "x".repeat(200_000));
-    let status = w.sync("Assistant", "a", guarded(&long));
+    let status = w.sync("Assistant", "a", with_rollback(&long));
     assert!(status["verification"]["kept"].is_null());
     w.edit(
         ASSISTANT,
         json!({"generationConfig": instruction("The console's.")}),
     );
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     w.wait("Assistant", "a", "VerificationFailed");
     assert!(live_prompt(&w) == instruction(&long));
 }
@@ -177,10 +181,10 @@ fn a_value_too_large_for_status_is_returned_to_from_memory() {
 #[test]
 fn a_failed_value_stays_held_while_other_edits_are_tried_alone() {
     let w = ready(&[]);
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     await_rollback(&w, "holds \"rude\"");
     w.google.take();
-    w.put("Assistant", "a", with(guarded(BAD), phrase("falcon")));
+    w.put("Assistant", "a", with(with_rollback(BAD), phrase("falcon")));
     await_rollback(&w, "The rest of the manifest is live");
     assert_eq!(
         w.google.writes(),
@@ -188,7 +192,7 @@ fn a_failed_value_stays_held_while_other_edits_are_tried_alone() {
     );
 
     // This phrase blocks the check's own question.
-    w.put("Assistant", "a", with(guarded(BAD), phrase("start")));
+    w.put("Assistant", "a", with(with_rollback(BAD), phrase("start")));
     await_rollback(&w, "was Blocked");
     assert_eq!(
         w.google.get(ASSISTANT)["customerPolicy"]["bannedPhrases"][0]["phrase"],
@@ -198,7 +202,7 @@ fn a_failed_value_stays_held_while_other_edits_are_tried_alone() {
     w.sync(
         "Assistant",
         "a",
-        with(guarded("Do say please."), phrase("hawk")),
+        with(with_rollback("Do say please."), phrase("hawk")),
     );
 }
 
@@ -244,7 +248,7 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
     let names: Vec<_> = (0..6).map(|n| format!("e{n}")).collect();
     for name in &names {
         w.plain_engine(name);
-        let spec = with(guarded(""), prompt_from("shared"));
+        let spec = with(with_rollback(""), prompt_from("shared"));
         w.sync("Assistant", name, with(spec, json!({"engine": name})));
     }
     w.google.take();
@@ -294,18 +298,18 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
 }
 
 #[test]
-fn an_edit_that_waits_for_a_turn_still_gets_its_drift_repaired() {
+fn an_edit_that_waits_for_a_slot_still_gets_its_drift_repaired() {
     let w = ready(&["--max-unverified=1"]);
     w.plain_engine("other");
     let other = |prompt| {
         with(
-            guarded(prompt),
+            with_rollback(prompt),
             json!({"engine": "other", "description": "Mine"}),
         )
     };
     let name = w.sync("Assistant", "other", other(GOOD))["resourceName"].take();
     hold_questions(&w);
-    w.put("Assistant", "a", guarded(BAD));
+    w.put("Assistant", "a", with_rollback(BAD));
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.put("Assistant", "other", other("Do say please."));
     w.wait_for(
@@ -336,7 +340,7 @@ fn a_pass_on_the_consoles_value_proves_nothing() {
     w.put(
         "Assistant",
         "a",
-        with(guarded(BAD), json!({"description": "Never kept"})),
+        with(with_rollback(BAD), json!({"description": "Never kept"})),
     );
     w.wait_for("Assistant", "a", "Progressing", "checks are running");
     w.edit(
@@ -347,10 +351,10 @@ fn a_pass_on_the_consoles_value_proves_nothing() {
 }
 
 #[test]
-fn an_edit_that_only_reports_gives_up_its_turn_at_its_timeout() {
+fn an_edit_that_only_reports_gives_up_its_slot_at_its_timeout() {
     let w = ready(&["--interval=1h", "--max-unverified=1"]);
     w.plain_engine("other");
-    let other = |prompt| with(guarded(prompt), json!({"engine": "other"}));
+    let other = |prompt| with(with_rollback(prompt), json!({"engine": "other"}));
     w.sync("Assistant", "other", other(GOOD));
     w.google
         .fault(json!({"path": "/app/assistants/default_assistant:stream", "status": 403}));
@@ -368,7 +372,10 @@ fn a_rollback_gives_back_the_keys_that_it_restores_in_an_extra_field() {
         w.google
             .set(json!({"moreFields": {"Assistant.future": "{}string"}}));
         let extra = |prompt, keys| {
-            let mut spec = with(guarded(prompt), json!({"extraFields": {"future": keys}}));
+            let mut spec = with(
+                with_rollback(prompt),
+                json!({"extraFields": {"future": keys}}),
+            );
             spec["verify"]["strategy"] = json!(strategy);
             spec
         };

@@ -142,7 +142,7 @@ fn after_a_move_of_the_grant(w: &mut World) -> String {
 }
 
 #[test]
-fn a_grant_that_comes_back_gives_no_right_to_what_another_has_adopted() {
+fn a_project_access_that_comes_back_gives_no_right_to_what_another_has_adopted() {
     let mut w = World::idle();
     let other = after_a_move_of_the_grant(&mut w);
     let first = std::mem::replace(&mut w.namespace, other.clone());

@@ -46,7 +46,7 @@ fn no_write_starts_after_a_change_that_forbids_it() {
 }
 
 #[test]
-fn a_write_that_waits_for_its_turn_is_withdrawn_too() {
+fn a_write_that_waits_for_the_rate_limit_is_withdrawn_too() {
     let mut w = World::new();
     w.sync("DataStore", "d", json!({"deletionPolicy": "Delete"}));
     w.start(&["--rate-limit=0.2", "--interval=1h"]);
