@@ -45,15 +45,10 @@ enum Job {
 /// Deletes the history of objects that are long gone, at the start and then every hour. It never ends.
 pub async fn expire(operator: Arc<Operator>) {
     let settings = &operator.settings;
-    let watched = settings.namespaces.iter().map(|name| Some(name.as_str()));
-    let scopes: Vec<_> = watched
-        .chain(settings.namespaces.is_empty().then_some(None))
-        .collect();
     loop {
-        for namespace in &scopes {
+        for namespace in settings.scopes() {
             let now = operator.now();
-            if let Err(error) = expiry::run(&operator.kube, *namespace, &settings.kinds, now).await
-            {
+            if let Err(error) = expiry::run(&operator.kube, namespace, &settings.kinds, now).await {
                 let cause = one_line(&with_causes(&error));
                 tracing::warn!("The history of deleted objects was not cleaned up: {cause}");
             }

@@ -56,6 +56,14 @@ pub struct Settings {
     pub clock: Clock,
 }
 
+impl Settings {
+    /// The namespaces to list in. `None` stands for all.
+    fn scopes(&self) -> impl Iterator<Item = Option<&str>> {
+        let named = self.namespaces.iter().map(|name| Some(name.as_str()));
+        named.chain(self.namespaces.is_empty().then_some(None))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum GuardrailDuty {
     /// Obey them, keep their floor under every assistant, and write their status

@@ -48,25 +48,15 @@ pub fn start(
         listing,
     };
     let settings = &operator.settings;
-    let reads = |test: fn(&Source) -> bool| {
-        settings
-            .kinds
-            .iter()
-            .any(|kind| kind.spec().references_to(test))
-    };
-    let scopes: Vec<_> = settings
-        .namespaces
-        .iter()
-        .cloned()
-        .map(Some)
-        .chain(settings.namespaces.is_empty().then_some(None))
-        .collect();
-    for namespace in scopes {
-        settings
-            .kinds
-            .iter()
-            .for_each(|kind| watches.objects(kind, namespace.clone()));
-        if reads(|source| matches!(source, Source::ConfigMap)) {
+    let is_config_map = |source: &Source| matches!(source, Source::ConfigMap);
+    let mut specs = settings.kinds.iter().map(|kind| kind.spec());
+    let reads_config_maps = specs.any(|spec| spec.references_to(is_config_map));
+    for namespace in settings.scopes() {
+        let namespace = namespace.map(String::from);
+        for kind in &settings.kinds {
+            watches.objects(kind, namespace.clone());
+        }
+        if reads_config_maps {
             watches.texts::<ConfigMap>(CONFIG_MAP, namespace.clone());
         }
         if settings.reads_secrets {
