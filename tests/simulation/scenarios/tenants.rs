@@ -129,7 +129,7 @@ fn a_404_from_the_token_server_is_not_an_absent_resource() {
     w.wait_for("Agent", "a", "PermissionDenied", "Deletion waits");
 }
 
-/// The test's namespace has made an engine, and then lost its grant to the namespace that is returned.
+/// The test's namespace has made an engine, and then lost its ProjectAccess to the namespace that is returned.
 fn after_a_move_of_the_grant(w: &mut World) -> String {
     let other = w.cluster.new_namespace();
     let namespaces = format!("--namespace={},{other}", w.namespace);

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::cli::simulation::*;
 
-pub const APPS: usize = 4;
+/// More of them edit live than there are slots, or no seed could show that too many did so at once.
+pub const APPS: usize = 5;
 pub const ROLLOUT_SLOTS: usize = 2;
 /// Google lets the stores of an engine change only while it keeps at least two.
 const COMMON_STORES: [&str; 2] = ["handbook", "wiki"];
@@ -37,7 +38,7 @@ pub struct Fleet {
     edits: usize,
 }
 
-/// Half of the apps try their edits on a copy first.
+/// Every second app tries its edits on a copy first.
 pub fn has_preflight(app: usize) -> bool {
     app % 2 == 1
 }
