@@ -1,4 +1,4 @@
-//! The objects of the campaign's apps. Each kind has at least one role.
+//! The objects of the campaign's apps. A kind with logic of its own needs a role here.
 
 use crate::world::*;
 

@@ -1,21 +1,8 @@
 //! Deletion is safe: by default only what a manifest can make again goes, and never while another object names it.
 
-use super::samples::sample;
+use super::samples::{MADE_AGAIN_WHOLE, sample};
 use super::{held, is_ready, moved, prepare, schemas, settled, world};
 use crate::cli::simulation::*;
-
-/// The kinds that hold nothing but what their manifest says.
-const MADE_AGAIN_WHOLE: [&str; 9] = [
-    "Agent",
-    "Authorization",
-    "CannedQuery",
-    "Control",
-    "IamGrant",
-    "ModelArmorTemplate",
-    "ServingConfig",
-    "Sitemap",
-    "TargetSite",
-];
 
 /// The object `first` of one kind. Each has a project of its own, so that none holds up another.
 struct Subject {

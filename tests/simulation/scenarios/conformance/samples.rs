@@ -2,6 +2,19 @@
 
 use crate::cli::simulation::*;
 
+/// The kinds that hold nothing but what their manifest says.
+pub const MADE_AGAIN_WHOLE: [&str; 9] = [
+    "Agent",
+    "Authorization",
+    "CannedQuery",
+    "Control",
+    "IamGrant",
+    "ModelArmorTemplate",
+    "ServingConfig",
+    "Sitemap",
+    "TargetSite",
+];
+
 pub struct Sample {
     pub spec: Value,
     /// What an edit adds to the spec, or changes. Null for none.
