@@ -7,6 +7,10 @@ use serde_json::Value;
 use super::time::Time;
 use super::verify::CheckResult;
 
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Verification {
@@ -16,26 +20,19 @@ pub struct Verification {
     /// A digest of the field values and checks that the phase is about.
     pub revision: String,
     /// Since when an edit is live with no verdict.
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[serde(rename = "unprovenSince")]
     pub unverified_since: Option<Time>,
     /// The checks that have a verdict.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
     /// Why the change was given up with no verdict.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub no_verdict: Option<String>,
     /// A digest of the checks that the change failed. Editing them gives it another try.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub checks_digest: Option<String>,
     /// The values that the change under test replaced, kept for a rollback.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaced: Vec<Replaced>,
     /// Earlier changes that failed, and that the manifest still has.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub held: Vec<RolledBackEdit>,
     /// The last applied values, to return to whatever the console has done meanwhile.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<LastGood>,
 }
 
@@ -51,6 +48,7 @@ pub enum Phase {
     RolledBack,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Replaced {
@@ -63,10 +61,8 @@ pub struct Replaced {
     /// Whether this object owned the field before the change.
     pub owned: bool,
     /// In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub keys: Option<Vec<String>>,
     /// A digest of the value that the change gave it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tried: Option<String>,
 }
 
@@ -95,6 +91,7 @@ pub struct LastGood {
     pub value: Value,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Preflight {
@@ -105,13 +102,10 @@ pub struct Preflight {
     /// When it began.
     pub since: Time,
     /// The copy's cloud name, from before it is created until a read shows it gone.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<String>,
     /// When the copy's create was sent, until a read shows its result.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_create: Option<Time>,
     /// The operation that is creating or deleting the copy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<String>,
     /// The checks that have a verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]

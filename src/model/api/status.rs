@@ -11,95 +11,73 @@ use super::status_conditions::StatusCondition;
 use super::time::Time;
 use crate::model::resource::name::ResourceName;
 
+#[serde_with::apply(
+    Option => #[serde(skip_serializing_if = "Option::is_none")],
+    Vec => #[serde(skip_serializing_if = "Vec::is_empty")],
+    BTreeSet => #[serde(skip_serializing_if = "BTreeSet::is_empty")],
+    BTreeMap => #[serde(skip_serializing_if = "BTreeMap::is_empty")] #[schemars(extend("x-kubernetes-map-type" = "atomic"))],
+)]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
     /// The generation that the conditions describe; -1 until the operator has seen the object.
     pub observed_generation: i64,
     /// How much of the spec the API server showed. With an older CRD it shows less, though nobody has edited it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub spec_size: Option<SpecSize>,
     /// Ready; with Reconciling while it will resolve by itself, or Stalled when a person must act.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<StatusCondition>,
     /// The cloud name, as Google returns it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource_name: Option<String>,
     /// Whether this object created the resource or adopted it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// When Google made the resource, if it says. A resource with another time is a replacement.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub create_time: Option<String>,
     /// Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub missing_since: Option<Time>,
     /// When the resource was last found deleted outside deop. Its data went with it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub data_lost_at: Option<Time>,
     /// Counts up as the resource passes between objects. The object with the highest has it.
     #[serde(skip_serializing_if = "is_zero")]
     pub tenure: i64,
     /// The fields that this object manages. One that leaves the manifest is cleared in Google once.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub owned_fields: BTreeSet<String>,
     /// A digest of each owned field's last applied value. That of a secret is salted with the Secret's uid.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub applied_digests: BTreeMap<String, String>,
     /// The parts that this object manages inside a field, where others may own the rest.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub owned_keys: BTreeMap<String, Vec<String>>,
     /// For each field that an unfinished update takes over, a digest of Google's value before. While Google still has
     /// that value, the field is not cleared.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
     pub taken_over: BTreeMap<String, String>,
     /// The fields that are not compared, and whose value in the manifest this object has never sent.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub never_sent: BTreeSet<String>,
     /// The access that deop has given, or may have: members that it added to a role, or a switch that it turned on.
     /// Deleting the object takes back only this.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub granted: Option<BTreeSet<String>>,
     /// The resources that the applied values name. No object deletes one of them meanwhile.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub uses: BTreeSet<String>,
     /// The fields where Google differs from the manifest.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<String>,
     /// The last write to Google.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_change: Option<LastChange>,
     /// A create that may have reached Google and has no known result yet.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_create: Option<PendingCreate>,
     /// When an update with no known result was sent. Its fields stay owned while it may still land.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_update: Option<Time>,
     /// When a delete was sent that may have reached Google.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_delete: Option<Time>,
     /// The long-running operation that is being polled.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_operation: Option<PendingOperation>,
     /// The last value of the deop.dev/reconcile-at annotation that was acted on.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
     /// The serving config that answers this engine's queries.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub serving_config: Option<String>,
     /// The reasoning engine that client applications pass with multi-turn queries.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning_engine: Option<String>,
     #[serde(flatten)]
     pub sync: SyncState,
     /// The last run of spec.verify.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
     /// The try of a change on a temporary copy of the app.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub preflight: Option<Preflight>,
 }
 
@@ -115,17 +93,16 @@ pub struct SpecSize {
 }
 
 // What a connector reports.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SyncState {
     /// A connector's state, as Google reports it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<String>,
     /// A connector's errors, and what blocks it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<String>,
     /// When a connector last synced.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub last_sync_time: Option<String>,
     /// The cloud ids of the data stores that a connector has made.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -160,13 +137,13 @@ pub struct LastChange {
     pub update_mask: Vec<String>,
 }
 
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingCreate {
     /// When it was about to be sent, or was last known to be under way.
     pub time: Time,
     /// When it was first sent, if `time` has moved on since.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Time>,
     /// The resource that it was sent to.
     pub parent: String,
@@ -176,7 +153,6 @@ pub struct PendingCreate {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namesakes: Vec<String>,
     /// When the same create was sent before, with no known result.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_try: Option<Time>,
 }
 
@@ -217,12 +193,11 @@ impl Status {
 
     /// Whether no operator has written it yet.
     pub fn is_blank(&self) -> bool {
-        self.observed_generation <= 0
-            && *self
-                == Self {
-                    observed_generation: self.observed_generation,
-                    ..Self::default()
-                }
+        let blank = Self {
+            observed_generation: self.observed_generation,
+            ..Self::default()
+        };
+        self.observed_generation <= 0 && *self == blank
     }
 
     pub fn name(&self) -> Option<ResourceName> {

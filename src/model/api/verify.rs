@@ -9,17 +9,15 @@ use serde_json::{Value, json};
 use super::spec::{duration, read_duration};
 use crate::model::schema::field::field;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
     /// Report leaves a failing change in place. Rollback restores the values that it replaced.
     #[serde(default)]
     pub on_failure: OnFailure,
     /// Live, if left out, checks a change once it is live. Preflight first tries it on a temporary copy of the app.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strategy: Option<Strategy>,
     /// How long a change may go without a verdict before it is rolled back, or fails its preflight; 5m if left out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(transform = duration())]
     pub timeout: Option<String>,
     /// How many times a check is asked before its failure stands. Answers vary.
@@ -27,7 +25,6 @@ pub struct Verify {
     #[schemars(transform = field().min(1).max(5))]
     pub attempts: u32,
     /// For a SearchEngine: false asks without Google's predefined agent, which needs an allowlist.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agentic: Option<bool>,
     /// The questions to ask, in order.
     #[schemars(transform = field().max(20).unique_by("name"))]
@@ -81,13 +78,13 @@ pub enum OnFailure {
     Rollback,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 pub enum Strategy {
     Live,
     Preflight,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Check {
     /// Names the check in status and in Events.
@@ -97,7 +94,7 @@ pub struct Check {
     #[schemars(transform = field().min(1).max(4096))]
     pub query: String,
     /// Further questions, asked in the same session.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     #[schemars(transform = field().max(10), inner(length(min = 1, max = 4096)))]
     pub follow_ups: Vec<String>,
     /// What the last answer must be like. Left out, any answer passes.
@@ -105,7 +102,7 @@ pub struct Check {
     pub expect: Expect,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Expect {
     /// Answered (if left out), Blocked by a policy, or Skipped for another reason.
@@ -117,7 +114,6 @@ pub struct Expect {
     #[schemars(transform = field().max(50))]
     pub not_contains: Vec<String>,
     /// Regular expressions that must each match somewhere in the answer. Start one with (?i) to ignore letter case.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(transform = field().max(50), inner(length(max = 1024)))]
     pub matches: Vec<String>,
     /// Text that the title, address, domain or document name of some source must hold.
