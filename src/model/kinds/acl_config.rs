@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("AclConfig", "aclconfigs");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "aclConfig",
-        naming: Naming::Singleton,
-    };
+    let address = Address::new(&[Parent::Location], "aclConfig").named(Naming::Singleton);
     let methods = Methods {
         update: Update::Replace,
         ..Methods::AUTOMATIC

@@ -1,21 +1,14 @@
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Agent", "agents").with::<UnderAssistant>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Assistant],
-        path: "agents",
-        naming: Naming::Assigned(Recognition {
-            field: "displayName",
-            identity: None,
-            uid_label: None,
-            grace: DEFAULT_GRACE,
-        }),
-    };
+    let naming = Naming::Assigned(Recognition {
+        field: "displayName",
+        identity: None,
+        uid_label: None,
+        grace: DEFAULT_GRACE,
+    });
+    let address = Address::new(&[Parent::Assistant], "agents").named(naming);
     let methods = Methods::standard(None);
     Kind {
         health: Some(deployment),

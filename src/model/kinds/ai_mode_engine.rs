@@ -1,18 +1,13 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("AiModeEngine", "aimodeengines");
     Kind {
-        marker: Some(("solutionType", "SOLUTION_TYPE_AI_MODE")),
         answers: Some(Answers::Serve {
             config: "default_agent_answer",
             predefined_agent: false,
         }),
-        created_after: &["CmekConfig"],
-        output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Data)
+        ..engine(definition, "SOLUTION_TYPE_AI_MODE")
     }
 }
 

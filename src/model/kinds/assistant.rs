@@ -1,20 +1,8 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-
 use super::parts::*;
-use crate::model::api::spec::DEFAULT_ASSISTANT;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Assistant", "assistants");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine],
-        path: "assistants",
-        naming: Naming::Chosen {
-            default: Some(DEFAULT_ASSISTANT),
-        },
-    };
+    let address = Address::new(&[Parent::Engine], "assistants").with_default_id(DEFAULT_ASSISTANT);
     let methods = Methods::standard(Some("assistantId"));
     Kind {
         answers: Some(Answers::Assist),

@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Authorization", "authorizations");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "authorizations",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Location], "authorizations");
     let methods = Methods::standard(Some("authorizationId"));
     Kind {
         used_by: &["assistants", "agents"],

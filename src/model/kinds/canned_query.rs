@@ -1,17 +1,8 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("CannedQuery", "cannedqueries").with::<UnderAssistant>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Assistant],
-        path: "cannedQueries",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Assistant], "cannedQueries");
     let methods = Methods::standard(Some("cannedQueryId"));
     Kind {
         built_in_if: Some("googleDefined"),

@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("ChatEngine", "chatengines");
-    Kind {
-        marker: Some(("solutionType", "SOLUTION_TYPE_CHAT")),
-        created_after: &["CmekConfig"],
-        output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Data)
-    }
+    engine(definition, "SOLUTION_TYPE_CHAT")
 }
 
 /// A chat app that a Dialogflow agent answers. Its data stores must have the solution type SOLUTION_TYPE_CHAT.

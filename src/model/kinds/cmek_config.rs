@@ -1,16 +1,8 @@
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("CmekConfig", "cmekconfigs");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "cmekConfigs",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Location], "cmekConfigs");
     let methods = Methods {
         create: Create::Upsert,
         update: Update::Replace,

@@ -1,16 +1,10 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition =
         define::<Spec>("CompletionConfig", "completionconfigs").with::<EngineOrDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine, Parent::DataStore],
-        path: "completionConfig",
-        naming: Naming::Singleton,
-    };
+    let address = Address::new(&[Parent::Engine, Parent::DataStore], "completionConfig")
+        .named(Naming::Singleton);
     Kind::new(definition, address, Methods::AUTOMATIC, Holds::Settings)
 }
 

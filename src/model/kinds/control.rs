@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Control", "controls").with::<EngineOrDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine, Parent::DataStore],
-        path: "controls",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Engine, Parent::DataStore], "controls");
     let methods = Methods::standard(Some("controlId"));
     Kind {
         used_by: &["servingConfigs"],

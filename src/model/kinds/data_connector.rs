@@ -1,18 +1,8 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde_json::{Value, json};
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("DataConnector", "dataconnectors");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "dataConnector",
-        naming: Naming::OfItsCollection,
-    };
+    let address = Address::new(&[Parent::Location], "dataConnector").named(Naming::OfItsCollection);
     let methods = Methods {
         create: Create::Verb {
             verb: "setUpDataConnectorV2",

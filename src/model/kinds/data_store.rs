@@ -1,18 +1,8 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("DataStore", "datastores").with::<KeyChoice>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Collection],
-        path: "dataStores",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Collection], "dataStores");
     let methods = Methods::standard(Some("dataStoreId"));
     Kind {
         advise: Some(ask_for_the_advanced_switch),

@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("IamGrant", "iamgrants").with::<EngineOrDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine, Parent::DataStore],
-        path: "iamGrants",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Engine, Parent::DataStore], "iamGrants");
     let methods = Methods {
         read: Read::Policy,
         update: Update::Policy,

@@ -1,16 +1,9 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition =
         define::<Spec>("IdentityMappingStore", "identitymappingstores").with::<KeyChoice>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "identityMappingStores",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Location], "identityMappingStores");
     let methods = Methods {
         update: Update::Never,
         ..Methods::standard(Some("identityMappingStoreId"))

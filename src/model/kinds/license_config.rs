@@ -1,16 +1,8 @@
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("LicenseConfig", "licenseconfigs");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "licenseConfigs",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Location], "licenseConfigs");
     let methods = Methods {
         delete: Delete::Abandon,
         ..Methods::standard(Some("licenseConfigId"))

@@ -1,17 +1,8 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("ModelArmorTemplate", "modelarmortemplates");
-    let address = Address {
-        service: Service::ModelArmor,
-        parents: &[Parent::Location],
-        path: "templates",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Location], "templates").in_service(Service::ModelArmor);
     let methods = Methods::standard(Some("templateId"));
     Kind {
         used_by: &["assistants"],

@@ -1,7 +1,11 @@
 //! Types and notes that several kinds use.
 
-use schemars::JsonSchema;
+pub use std::collections::BTreeMap;
 
+pub use schemars::JsonSchema;
+pub use serde_json::{Value, json};
+
+pub use crate::model::api::spec::DEFAULT_ASSISTANT;
 use crate::model::api::spec::{ID_FORM, ID_PATTERN};
 pub use crate::model::api::status::SyncState;
 pub use crate::model::json::{entries, items, text};
@@ -13,10 +17,32 @@ pub use crate::model::resource::kind::{Answers, Automatic, Holds, Kind};
 pub use crate::model::resource::methods::{Create, Delete, List, Methods, Read, Update};
 pub use crate::model::resource::name::ResourceName;
 pub use crate::model::resource::service::Service;
+use crate::model::schema::Definition;
 pub use crate::model::schema::build::define;
 pub use crate::model::schema::field::{FieldAttributes, field, free_object};
-pub use crate::model::schema::field_schema::Merge;
-pub use crate::model::schema::field_schema::{Gives, Source};
+pub use crate::model::schema::field_schema::{Gives, Merge, Source};
+
+/// The kinds of engine share one collection, and differ in their solution type.
+pub fn engine(definition: Definition, solution_type: &'static str) -> Kind {
+    let address = Address::new(&[Parent::Collection], "engines");
+    let methods = Methods {
+        list: List::Whole,
+        ..Methods::standard(Some("engineId"))
+    };
+    Kind {
+        marker: Some(("solutionType", solution_type)),
+        created_after: &["CmekConfig"],
+        output_only: &[
+            "associatedAgentRegistry",
+            "chatEngineMetadata",
+            "cmekConfig",
+            "delayedGlobalFeatureToggleStateAllowed",
+            "effectiveFeatures",
+            "recommendationMetadata",
+        ],
+        ..Kind::new(definition, address, methods, Holds::Data)
+    }
+}
 
 pub fn display_name(max: i64) -> FieldAttributes {
     field().min(1).max(max).never_cleared()
@@ -201,27 +227,6 @@ pub struct ObservabilityConfig {
 }
 
 wire_enum!(IndustryVertical: INDUSTRY_VERTICAL_UNSPECIFIED GENERIC MEDIA HEALTHCARE_FHIR);
-
-pub const ENGINES: Address = Address {
-    service: Service::DiscoveryEngine,
-    parents: &[Parent::Collection],
-    path: "engines",
-    naming: Naming::Chosen { default: None },
-};
-
-pub const ENGINE_METHODS: Methods = Methods {
-    list: List::Whole,
-    ..Methods::standard(Some("engineId"))
-};
-
-pub const ENGINE_OUTPUTS: &[&str] = &[
-    "associatedAgentRegistry",
-    "chatEngineMetadata",
-    "cmekConfig",
-    "delayedGlobalFeatureToggleStateAllowed",
-    "effectiveFeatures",
-    "recommendationMetadata",
-];
 
 wire_enum!(SolutionType: SOLUTION_TYPE_UNSPECIFIED SOLUTION_TYPE_RECOMMENDATION SOLUTION_TYPE_SEARCH
     SOLUTION_TYPE_CHAT SOLUTION_TYPE_GENERATIVE_CHAT SOLUTION_TYPE_AI_MODE);

@@ -1,24 +1,19 @@
-use std::collections::BTreeMap;
 use std::time::Duration;
-
-use schemars::JsonSchema;
 
 use super::parts::*;
 use crate::model::resource::grant::Grant;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("ReasoningEngine", "reasoningengines");
-    let address = Address {
-        service: Service::AiPlatform,
-        parents: &[Parent::Location],
-        path: "reasoningEngines",
-        naming: Naming::Assigned(Recognition {
-            field: "displayName",
-            identity: None,
-            uid_label: Some("deop-uid"),
-            grace: Duration::from_secs(180),
-        }),
-    };
+    let naming = Naming::Assigned(Recognition {
+        field: "displayName",
+        identity: None,
+        uid_label: Some("deop-uid"),
+        grace: Duration::from_secs(180),
+    });
+    let address = Address::new(&[Parent::Location], "reasoningEngines")
+        .in_service(Service::AiPlatform)
+        .named(naming);
     let methods = Methods {
         // Its sessions go with it, which is what deletionPolicy: Delete asks for.
         delete: Delete::Itself {

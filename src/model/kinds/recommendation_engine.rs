@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("RecommendationEngine", "recommendationengines");
-    Kind {
-        marker: Some(("solutionType", "SOLUTION_TYPE_RECOMMENDATION")),
-        created_after: &["CmekConfig"],
-        output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Data)
-    }
+    engine(definition, "SOLUTION_TYPE_RECOMMENDATION")
 }
 
 /// A recommendations app. It takes one data store.

@@ -1,18 +1,8 @@
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Schema", "schemas").with::<UnderDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::DataStore],
-        path: "schemas",
-        naming: Naming::Chosen {
-            default: Some("default_schema"),
-        },
-    };
+    let address = Address::new(&[Parent::DataStore], "schemas").with_default_id("default_schema");
     let methods = Methods {
         update: Update::Replace,
         ..Methods::standard(Some("schemaId"))

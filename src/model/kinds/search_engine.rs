@@ -1,29 +1,20 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-use serde_json::{Value, json};
-
 use super::parts::*;
-use crate::model::api::spec::DEFAULT_ASSISTANT;
 use crate::model::resource::kind::Implied;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("SearchEngine", "searchengines");
     Kind {
-        marker: Some(("solutionType", "SOLUTION_TYPE_SEARCH")),
         answers: Some(Answers::Serve {
             config: "default_search",
             predefined_agent: true,
         }),
         implies: Some(automatic_assistant),
-        created_after: &["CmekConfig"],
-        output_only: ENGINE_OUTPUTS,
-        ..Kind::new(definition, ENGINES, ENGINE_METHODS, Holds::Data)
+        ..engine(definition, "SOLUTION_TYPE_SEARCH")
     }
 }
 
-fn automatic_assistant(engine: &Value) -> Option<Implied> {
-    (engine["appType"] == "APP_TYPE_INTRANET").then(|| Implied {
+fn automatic_assistant(app: &Value) -> Option<Implied> {
+    (app["appType"] == "APP_TYPE_INTRANET").then(|| Implied {
         collection: "assistants",
         id: DEFAULT_ASSISTANT,
         resource: json!({"webGroundingType": "WEB_GROUNDING_TYPE_GOOGLE_SEARCH"}),

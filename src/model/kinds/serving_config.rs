@@ -1,15 +1,8 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("ServingConfig", "servingconfigs").with::<EngineOrDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine, Parent::DataStore],
-        path: "servingConfigs",
-        naming: Naming::Chosen { default: None },
-    };
+    let address = Address::new(&[Parent::Engine, Parent::DataStore], "servingConfigs");
     let methods = Methods::standard(Some("servingConfigId"));
     Kind {
         used_by: &["engines"],

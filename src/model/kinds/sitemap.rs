@@ -1,23 +1,17 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("Sitemap", "sitemaps").with::<UnderDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::DataStore],
-        path: "siteSearchEngine/sitemaps",
-        naming: Naming::Assigned(Recognition {
-            field: "uri",
-            identity: Some(Identity {
-                of_spec: |spec| text(&spec["uri"]).into(),
-                plain: |uri| uri.trim().into(),
-            }),
-            uid_label: None,
-            grace: DEFAULT_GRACE,
+    let naming = Naming::Assigned(Recognition {
+        field: "uri",
+        identity: Some(Identity {
+            of_spec: |spec| text(&spec["uri"]).into(),
+            plain: |uri| uri.trim().into(),
         }),
-    };
+        uid_label: None,
+        grace: DEFAULT_GRACE,
+    });
+    let address = Address::new(&[Parent::DataStore], "siteSearchEngine/sitemaps").named(naming);
     let methods = Methods {
         read: Read::FromList,
         update: Update::Never,

@@ -1,24 +1,17 @@
-use schemars::JsonSchema;
-use serde_json::Value;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("TargetSite", "targetsites").with::<UnderDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::DataStore],
-        path: "siteSearchEngine/targetSites",
-        naming: Naming::Assigned(Recognition {
-            field: "providedUriPattern",
-            identity: Some(Identity {
-                of_spec: generated_pattern,
-                plain: plain_pattern,
-            }),
-            uid_label: None,
-            grace: DEFAULT_GRACE,
+    let naming = Naming::Assigned(Recognition {
+        field: "providedUriPattern",
+        identity: Some(Identity {
+            of_spec: generated_pattern,
+            plain: plain_pattern,
         }),
-    };
+        uid_label: None,
+        grace: DEFAULT_GRACE,
+    });
+    let address = Address::new(&[Parent::DataStore], "siteSearchEngine/targetSites").named(naming);
     let methods = Methods {
         update: Update::Replace,
         ..Methods::standard(None)

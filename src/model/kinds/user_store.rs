@@ -1,17 +1,9 @@
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("UserStore", "userstores");
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Location],
-        path: "userStores",
-        naming: Naming::Chosen {
-            default: Some("default_user_store"),
-        },
-    };
+    let address =
+        Address::new(&[Parent::Location], "userStores").with_default_id("default_user_store");
     Kind::new(definition, address, Methods::AUTOMATIC, Holds::Settings)
 }
 

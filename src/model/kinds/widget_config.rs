@@ -1,19 +1,9 @@
-use std::collections::BTreeMap;
-
-use schemars::JsonSchema;
-
 use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("WidgetConfig", "widgetconfigs").with::<EngineOrDataStore>();
-    let address = Address {
-        service: Service::DiscoveryEngine,
-        parents: &[Parent::Engine, Parent::DataStore],
-        path: "widgetConfigs",
-        naming: Naming::Chosen {
-            default: Some("default_search_widget_config"),
-        },
-    };
+    let address = Address::new(&[Parent::Engine, Parent::DataStore], "widgetConfigs")
+        .with_default_id("default_search_widget_config");
     let methods = Methods {
         read: Read::Aliased,
         ..Methods::AUTOMATIC

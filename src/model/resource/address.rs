@@ -93,6 +93,28 @@ impl Parent {
 }
 
 impl Address {
+    /// The usual case: a collection of Discovery Engine in which the manifest chooses the id.
+    pub fn new(parents: &'static [Parent], path: &'static str) -> Self {
+        Self {
+            service: Service::DiscoveryEngine,
+            parents,
+            path,
+            naming: Naming::Chosen { default: None },
+        }
+    }
+
+    pub fn in_service(self, service: Service) -> Self {
+        Self { service, ..self }
+    }
+
+    pub fn named(self, naming: Naming) -> Self {
+        Self { naming, ..self }
+    }
+
+    pub fn with_default_id(self, id: &'static str) -> Self {
+        self.named(Naming::Chosen { default: Some(id) })
+    }
+
     /// The last word of the path.
     pub fn collection(&self) -> &'static str {
         self.path.rsplit('/').next().unwrap_or_default()
