@@ -49,12 +49,10 @@ fn deployment(agent: &Value) -> Health {
     .exactly_one_of(&["adkAgentDefinition", "a2aAgentDefinition", "dialogflowAgentDefinition"]))]
 struct Spec {
     /// The name that people and the routing model see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(1024))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<1024>>,
     /// What the agent does. A model reads this to choose an agent.
     #[schemars(transform = field().min(1).never_cleared())]
     description: String,
-    /// Reads description from a ConfigMap.
     #[schemars(transform = prompt_twin("description"))]
     description_from: Option<TextFrom>,
     /// The agent's picture.
@@ -94,7 +92,6 @@ struct ProvisionedReasoningEngine {
     /// The reasoning engine's resource name.
     #[schemars(transform = full_name("reasoningEngines/ID"))]
     reasoning_engine: String,
-    /// Takes reasoningEngine from a ReasoningEngine object.
     #[schemars(transform = reasoning_engine_ref())]
     reasoning_engine_ref: Option<Reference>,
 }
@@ -104,7 +101,6 @@ struct A2aDefinition {
     /// The agent card: JSON, as text. Spacing and key order don't count as drift.
     #[schemars(transform = field().min(1).json_text())]
     json_agent_card: String,
-    /// Reads jsonAgentCard from a ConfigMap.
     #[schemars(transform = prompt_twin("jsonAgentCard"))]
     json_agent_card_from: Option<TextFrom>,
     /// For an agent bought on Cloud Marketplace.
@@ -129,13 +125,11 @@ struct AuthorizationConfig {
     /// The authorization for calling the agent itself, by resource name.
     #[schemars(transform = full_name("authorizations/ID"))]
     agent_authorization: Option<String>,
-    /// Takes agentAuthorization from an Authorization object.
     #[schemars(transform = field().refers("agentAuthorization", &["Authorization"], Gives::Name))]
     agent_authorization_ref: Option<Reference>,
     /// The authorizations that the agent's tools use, by resource name.
     #[schemars(transform = full_name("authorizations/ID").unordered())]
     tool_authorizations: Option<Vec<String>>,
-    /// Authorization objects to use, beside those in toolAuthorizations.
     #[schemars(transform = field().refers("toolAuthorizations", &["Authorization"], Gives::Name))]
     tool_authorization_refs: Option<Vec<Reference>>,
 }
@@ -143,8 +137,7 @@ struct AuthorizationConfig {
 #[derive(JsonSchema)]
 struct StarterPrompt {
     /// The question.
-    #[schemars(transform = field().min(1))]
-    text: String,
+    text: NonEmptyString,
 }
 
 #[derive(JsonSchema)]

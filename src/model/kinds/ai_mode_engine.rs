@@ -15,9 +15,7 @@ pub fn kind() -> Kind {
 /// tools. Google must allowlist the project.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(1024))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<1024>>,
     /// The agent that answers.
     #[schemars(transform = field().answer_agent())]
     answer_agent: Option<AnswerAgent>,
@@ -27,7 +25,6 @@ struct Spec {
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]
     data_connector_refs: Option<Vec<Reference>>,
-    /// DataStore objects to attach, beside those in dataStoreIds.
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<Reference>>,
     /// The kind of content; it must be that of the data stores. Fixed once created.
@@ -38,7 +35,6 @@ struct Spec {
     /// The reasoning engine that holds multi-turn sessions. It goes with each query, not with the engine.
     #[schemars(transform = full_name("reasoningEngines/ID").local())]
     reasoning_engine: Option<String>,
-    /// Takes reasoningEngine from a ReasoningEngine object.
     #[schemars(transform = reasoning_engine_ref())]
     reasoning_engine_ref: Option<Reference>,
 }
@@ -65,7 +61,6 @@ struct Frame {
 struct IntentPrompt {
     /// When a question belongs to this intent.
     instructions: Option<String>,
-    /// Reads instructions from a ConfigMap.
     #[schemars(transform = prompt_twin("instructions"))]
     instructions_from: Option<TextFrom>,
 }
@@ -74,7 +69,6 @@ struct IntentPrompt {
 struct InitialPrompt {
     /// How to work out the answer.
     instructions: Option<String>,
-    /// Reads instructions from a ConfigMap.
     #[schemars(transform = prompt_twin("instructions"))]
     instructions_from: Option<TextFrom>,
     /// What the agent may call.
@@ -86,7 +80,6 @@ struct InitialPrompt {
 struct Tool {
     /// Tells the agent what the tool is good for.
     tool_description: Option<String>,
-    /// Reads toolDescription from a ConfigMap.
     #[schemars(transform = prompt_twin("toolDescription"))]
     tool_description_from: Option<TextFrom>,
     /// Makes this a tool that queries a search app.
@@ -104,19 +97,10 @@ struct SearchTool {
     serving_config: String,
     /// Queries this SearchEngine object's default serving config.
     #[schemars(transform = field().refers("servingConfig", &["SearchEngine"], Gives::ServingConfig))]
-    engine_ref: Option<ToolEngineReference>,
+    engine_ref: Option<EngineReference<ToolEngineKind>>,
     /// How many results one search returns.
     #[schemars(transform = field().min(0).max(i32::MAX.into()).server_filled())]
     page_size: Option<i32>,
-}
-
-#[derive(JsonSchema)]
-struct ToolEngineReference {
-    /// The object's name, in this namespace.
-    #[schemars(transform = field().min(1).max(253))]
-    name: String,
-    /// Only a search engine can serve a tool.
-    kind: Option<ToolEngineKind>,
 }
 
 wire_enum!(ToolEngineKind: SearchEngine);

@@ -18,10 +18,8 @@ struct Spec {
     engine: String,
     /// The engine object that the assistant belongs to.
     #[schemars(transform = field().identity().refers("engine", &["SearchEngine", "AiModeEngine"], Gives::Parent))]
-    engine_ref: Option<EngineReference>,
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    engine_ref: Option<EngineReference<EngineKind>>,
+    display_name: Option<DisplayName<128>>,
     /// A note for administrators; users of the assistant don't see it.
     description: Option<String>,
     /// Model, language and instructions for answers.
@@ -55,7 +53,6 @@ struct Spec {
     /// Tone and layout rules that are added to every prompt.
     #[schemars(transform = field().deprecated("use generationConfig.systemInstruction"))]
     style_and_formatting_instructions: Option<String>,
-    /// Reads styleAndFormattingInstructions from a ConfigMap.
     #[schemars(transform = prompt_twin("styleAndFormattingInstructions").deprecated("use generationConfig.systemInstruction"))]
     style_and_formatting_instructions_from: Option<TextFrom>,
     /// Agents that the assistant can call.
@@ -68,15 +65,6 @@ struct Spec {
     /// Lets the assistant use the organization's Knowledge Catalog. Google's default is true.
     #[schemars(transform = field().assumed(true))]
     knowledge_catalog_enabled: Option<bool>,
-}
-
-#[derive(JsonSchema)]
-struct EngineReference {
-    /// The object's name, in this namespace.
-    #[schemars(transform = field().min(1).max(253))]
-    name: String,
-    /// Needed only when engines of both kinds have that name.
-    kind: Option<EngineKind>,
 }
 
 wire_enum!(EngineKind: SearchEngine AiModeEngine);
@@ -103,7 +91,6 @@ struct GenerationConfig {
 struct SystemInstruction {
     /// Text that is added to Google's own system instruction.
     additional_system_instruction: Option<String>,
-    /// Reads additionalSystemInstruction from a ConfigMap.
     #[schemars(transform = prompt_twin("additionalSystemInstruction"))]
     additional_system_instruction_from: Option<TextFrom>,
 }
@@ -111,14 +98,12 @@ struct SystemInstruction {
 #[derive(JsonSchema)]
 struct VertexAiAgentConfig {
     /// What the assistant calls the agent.
-    #[schemars(transform = field().min(1))]
-    display_name: String,
+    display_name: NonEmptyString,
     /// The agent's resource name.
     #[schemars(transform = full_name("agents/ID"))]
     name: String,
     /// Tells the model which questions to route to the agent.
-    #[schemars(transform = field().min(1))]
-    tool_description: String,
+    tool_description: NonEmptyString,
 }
 
 #[derive(JsonSchema)]
@@ -165,8 +150,7 @@ struct CustomerPolicy {
 #[derive(JsonSchema)]
 struct BannedPhrase {
     /// The text to ban.
-    #[schemars(transform = field().min(1))]
-    phrase: String,
+    phrase: NonEmptyString,
     /// SIMPLE_STRING_MATCH, Google's default, also matches inside a word; WORD_BOUNDARY_STRING_MATCH doesn't.
     #[schemars(transform = field().assumed("SIMPLE_STRING_MATCH"))]
     match_type: Option<MatchType>,
@@ -178,12 +162,10 @@ struct BannedPhrase {
 struct ModelArmorConfig {
     /// The resource name of the template for questions. Empty means no screening.
     user_prompt_template: Option<String>,
-    /// Takes userPromptTemplate from a ModelArmorTemplate object.
     #[schemars(transform = field().refers("userPromptTemplate", &["ModelArmorTemplate"], Gives::Name))]
     user_prompt_template_ref: Option<Reference>,
     /// The resource name of the template for answers. Empty means no screening.
     response_template: Option<String>,
-    /// Takes responseTemplate from a ModelArmorTemplate object.
     #[schemars(transform = field().refers("responseTemplate", &["ModelArmorTemplate"], Gives::Name))]
     response_template_ref: Option<Reference>,
     /// What happens when Model Armor itself fails. Google's default, FAIL_CLOSED, refuses the request.
@@ -197,7 +179,6 @@ struct SearchToolConfig {
     /// Instructions for answering from search results.
     #[schemars(transform = field().deprecated("use generationConfig.systemInstruction"))]
     llm_system_instructions: Option<String>,
-    /// Reads llmSystemInstructions from a ConfigMap.
     #[schemars(transform = prompt_twin("llmSystemInstructions").deprecated("use generationConfig.systemInstruction"))]
     llm_system_instructions_from: Option<TextFrom>,
 }
@@ -209,11 +190,9 @@ struct AgentConfig {
     #[schemars(transform = field().max(128).pattern("^[a-z][a-zA-Z0-9_-]*$", "a lower-case letter, then letters, digits, '-' and '_'"))]
     id: String,
     /// What the assistant calls the agent.
-    #[schemars(transform = field().min(1))]
-    display_name: String,
+    display_name: NonEmptyString,
     /// Tells the model which questions to route to the agent.
-    #[schemars(transform = field().min(1))]
-    tool_description: String,
+    tool_description: NonEmptyString,
     /// The agent's picture.
     icon: Image,
     /// The authorizations that a user must grant first, by resource name.
@@ -236,6 +215,5 @@ struct SdkConnection {
 #[derive(JsonSchema)]
 struct HttpConnection {
     /// The agent's address.
-    #[schemars(transform = field().min(1))]
-    http_uri: String,
+    http_uri: NonEmptyString,
 }

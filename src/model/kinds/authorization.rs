@@ -13,9 +13,7 @@ pub fn kind() -> Kind {
 /// An OAuth client through which users let an agent act for them.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// The OAuth 2.0 client.
     server_side_oauth2: Oauth2,
 }
@@ -23,8 +21,7 @@ struct Spec {
 #[derive(JsonSchema)]
 struct Oauth2 {
     /// The client's id.
-    #[schemars(transform = field().min(1))]
-    client_id: String,
+    client_id: NonEmptyString,
     /// The client's secret.
     #[schemars(transform = field().secret().write_only())]
     client_secret: Option<String>,
@@ -32,11 +29,9 @@ struct Oauth2 {
     #[schemars(transform = field().fills("clientSecret", Source::Secret))]
     client_secret_ref: KeyReference,
     /// Where the user is sent to consent, with all its query parameters.
-    #[schemars(transform = field().min(1))]
-    authorization_uri: String,
+    authorization_uri: NonEmptyString,
     /// Where Google exchanges the consent for a token.
-    #[schemars(transform = field().min(1))]
-    token_uri: String,
+    token_uri: NonEmptyString,
     /// The scopes to ask for.
     #[schemars(transform = field().unordered())]
     scopes: Option<Vec<String>>,

@@ -14,9 +14,7 @@ pub fn kind() -> Kind {
 /// A group of suggested questions on an assistant's first page.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// Whether users see it.
     enabled: Option<bool>,
     /// What users see.
@@ -30,8 +28,7 @@ struct Spec {
 #[derive(JsonSchema)]
 struct Texts {
     /// The group's title.
-    #[schemars(transform = field().min(1))]
-    title: String,
+    title: NonEmptyString,
     /// The words that each suggestion starts with.
     prefix: Option<String>,
     /// The suggestions.
@@ -42,8 +39,7 @@ struct Texts {
 #[derive(JsonSchema)]
 struct Prompt {
     /// The question.
-    #[schemars(transform = field().min(1))]
-    prompt_text: String,
+    prompt_text: NonEmptyString,
 }
 
 #[derive(JsonSchema)]

@@ -29,9 +29,7 @@ fn time() -> FieldAttributes {
 #[derive(JsonSchema)]
 #[schemars(transform = field().exactly_one_of(&["boostAction", "filterAction", "redirectAction", "synonymsAction", "onewaySynonymsAction", "promoteAction"]))]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// The kind of app. Left out, a create uses SOLUTION_TYPE_SEARCH. Fixed once created.
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
@@ -76,8 +74,7 @@ struct Condition {
 #[derive(JsonSchema)]
 struct QueryTerm {
     /// The term, in lower case.
-    #[schemars(transform = field().min(1))]
-    value: String,
+    value: NonEmptyString,
     /// The query must be exactly this.
     full_match: Option<bool>,
 }
@@ -93,17 +90,21 @@ struct TimeRange {
 }
 
 #[derive(JsonSchema)]
-#[schemars(transform = field().at_most_one_of(&["fixedBoost", "interpolationBoostSpec"]))]
-struct Boost {
+struct ActionTarget {
     /// The resource name of the data store that it acts on. Fixed once created.
     #[schemars(transform = full_name("collections/ID/dataStores/ID").immutable())]
     data_store: String,
-    /// Takes dataStore from a DataStore object.
     #[schemars(transform = field().refers("dataStore", &["DataStore"], Gives::Name))]
     data_store_ref: Option<Reference>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().at_most_one_of(&["fixedBoost", "interpolationBoostSpec"]))]
+struct Boost {
+    #[schemars(flatten)]
+    target: ActionTarget,
     /// Which documents are boosted.
-    #[schemars(transform = field().min(1))]
-    filter: String,
+    filter: NonEmptyString,
     /// The strength, from -1 to 1. Below 0 it moves them down.
     #[schemars(transform = strength())]
     fixed_boost: Option<f32>,
@@ -135,15 +136,10 @@ struct ControlPoint {
 
 #[derive(JsonSchema)]
 struct Filter {
-    /// The resource name of the data store that it acts on. Fixed once created.
-    #[schemars(transform = full_name("collections/ID/dataStores/ID").immutable())]
-    data_store: String,
-    /// Takes dataStore from a DataStore object.
-    #[schemars(transform = field().refers("dataStore", &["DataStore"], Gives::Name))]
-    data_store_ref: Option<Reference>,
+    #[schemars(flatten)]
+    target: ActionTarget,
     /// Which documents are kept.
-    #[schemars(transform = field().min(1))]
-    filter: String,
+    filter: NonEmptyString,
 }
 
 #[derive(JsonSchema)]
@@ -172,12 +168,8 @@ struct OnewaySynonyms {
 
 #[derive(JsonSchema)]
 struct Promote {
-    /// The resource name of the data store that it acts on. Fixed once created.
-    #[schemars(transform = full_name("collections/ID/dataStores/ID").immutable())]
-    data_store: String,
-    /// Takes dataStore from a DataStore object.
-    #[schemars(transform = field().refers("dataStore", &["DataStore"], Gives::Name))]
-    data_store_ref: Option<Reference>,
+    #[schemars(flatten)]
+    target: ActionTarget,
     /// The link.
     search_link_promotion: Promotion,
 }

@@ -110,7 +110,7 @@ fn seconds() -> FieldAttributes {
 #[derive(JsonSchema)]
 struct Spec {
     /// The name that people see. Left out, it is the object's name. Sent only with the create.
-    #[schemars(transform = display_name(1024).create_parameter())]
+    #[schemars(transform = field().min(1).max(1024).never_cleared().create_parameter())]
     collection_display_name: Option<String>,
     /// The product, such as jira, confluence or sharepoint. Fixed once created.
     #[schemars(transform = field().min(1).immutable())]
@@ -184,8 +184,7 @@ struct SecretValue {
 #[derive(JsonSchema)]
 struct Entity {
     /// The entity, such as issue or project.
-    #[schemars(transform = field().min(1))]
-    entity_name: String,
+    entity_name: NonEmptyString,
     /// Its settings, such as filters.
     #[schemars(schema_with = "free_object", default, transform = shown_parameters())]
     params: Option<()>,

@@ -31,9 +31,7 @@ fn ask_for_the_advanced_switch(spec: &Value) -> Option<(&'static str, &'static s
 /// A container of documents for engines to search. deop manages its settings, not its documents.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// The kind of content. Left out, a create uses GENERIC. Fixed once created.
     #[schemars(transform = field().immutable().on_create("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
@@ -52,7 +50,6 @@ struct Spec {
     /// The resource name of the store that maps outside identities. Fixed once created.
     #[schemars(transform = field().immutable())]
     identity_mapping_store: Option<String>,
-    /// Takes identityMappingStore from an IdentityMappingStore object.
     #[schemars(transform = field().refers("identityMappingStore", &["IdentityMappingStore"], Gives::Name))]
     identity_mapping_store_ref: Option<Reference>,
     /// For a website: crawls it, which needs a verified domain and is billed. Sent only with the create.

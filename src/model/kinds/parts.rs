@@ -44,10 +44,6 @@ pub fn engine(definition: Definition, solution_type: &'static str) -> Kind {
     }
 }
 
-pub fn display_name(max: i64) -> FieldAttributes {
-    field().min(1).max(max).never_cleared()
-}
-
 pub fn cloud_id() -> FieldAttributes {
     field().pattern(ID_PATTERN, ID_FORM)
 }
@@ -92,6 +88,15 @@ pub fn reasoning_engine_ref() -> FieldAttributes {
     field().refers("reasoningEngine", &["ReasoningEngine"], Gives::Name)
 }
 
+/// The name that people see. Left out, the resource is created with the object's name.
+#[derive(JsonSchema)]
+#[schemars(transform = field().min(1).max(MAX).never_cleared())]
+pub struct DisplayName<const MAX: i64>(String);
+
+#[derive(JsonSchema)]
+#[schemars(transform = field().min(1))]
+pub struct NonEmptyString(String);
+
 #[derive(JsonSchema)]
 pub struct Reference {
     /// The object's name, in this namespace.
@@ -107,7 +112,7 @@ pub struct EngineOrDataStore {
     engine: Option<String>,
     /// The engine object that it belongs to.
     #[schemars(transform = field().identity().refers("engine", ENGINE_KINDS, Gives::Parent))]
-    engine_ref: Option<AnyEngineReference>,
+    engine_ref: Option<EngineReference<AnyEngineKind>>,
     /// The cloud id of the data store that it belongs to.
     #[schemars(transform = parent_id())]
     data_store: Option<String>,
@@ -125,12 +130,12 @@ const ENGINE_KINDS: &[&str] = &[
 wire_enum!(AnyEngineKind: SearchEngine AiModeEngine ChatEngine RecommendationEngine);
 
 #[derive(JsonSchema)]
-struct AnyEngineReference {
+pub struct EngineReference<Kinds> {
     /// The object's name, in this namespace.
     #[schemars(transform = field().min(1).max(253))]
     name: String,
-    /// Needed only when engines of several kinds have that name.
-    kind: Option<AnyEngineKind>,
+    /// The object's kind. It is needed only if engines of several kinds have that name.
+    kind: Option<Kinds>,
 }
 
 #[derive(JsonSchema)]
@@ -158,11 +163,25 @@ pub struct UnderAssistant {
 }
 
 #[derive(JsonSchema)]
+pub struct EngineFields {
+    display_name: Option<DisplayName<1024>>,
+    /// The cloud ids of the attached data stores, in any order.
+    #[schemars(transform = cloud_id().unordered())]
+    data_store_ids: Option<Vec<String>>,
+    #[schemars(transform = data_store_refs())]
+    data_store_refs: Option<Vec<Reference>>,
+    /// The kind of content; it must be that of the data stores. Fixed once created.
+    #[schemars(transform = field().immutable().assumed("GENERIC"))]
+    industry_vertical: Option<IndustryVertical>,
+    /// Facts about the app.
+    common_config: Option<CommonConfig>,
+}
+
+#[derive(JsonSchema)]
 pub struct KeyChoice {
     /// The resource name of the key that encrypts it, if not the default one. Sent only with the create.
     #[schemars(transform = full_name("cmekConfigs/ID").create_parameter())]
     cmek_config_name: Option<String>,
-    /// Takes cmekConfigName from a CmekConfig object.
     #[schemars(transform = field().refers("cmekConfigName", &["CmekConfig"], Gives::Name))]
     cmek_config_ref: Option<Reference>,
     /// Leaves it without a key of yours, even if the location has a default one. Sent only with the create.

@@ -39,9 +39,7 @@ struct Spec {
     /// The region, such as us-central1. It also selects the API host.
     #[schemars(transform = field().local().identity().max(40).pattern("^[a-z]+(-[a-z0-9]+)+$", "a region such as us-central1"))]
     location: String,
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// A note for administrators.
     description: Option<String>,
     /// Google Cloud labels. Keys that are not listed are left alone; deop adds deop-uid.

@@ -1,27 +1,14 @@
 use super::parts::*;
 
 pub fn kind() -> Kind {
-    let definition = define::<Spec>("RecommendationEngine", "recommendationengines");
+    let definition =
+        define::<Spec>("RecommendationEngine", "recommendationengines").with::<EngineFields>();
     engine(definition, "SOLUTION_TYPE_RECOMMENDATION")
 }
 
 /// A recommendations app. It takes one data store.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(1024))]
-    display_name: Option<String>,
-    /// The cloud ids of the attached data stores, in any order.
-    #[schemars(transform = cloud_id().unordered())]
-    data_store_ids: Option<Vec<String>>,
-    /// DataStore objects to attach, beside those in dataStoreIds.
-    #[schemars(transform = data_store_refs())]
-    data_store_refs: Option<Vec<Reference>>,
-    /// The kind of content; it must be that of the data stores. Fixed once created.
-    #[schemars(transform = field().immutable().assumed("GENERIC"))]
-    industry_vertical: Option<IndustryVertical>,
-    /// Facts about the app.
-    common_config: Option<CommonConfig>,
     /// For the vertical MEDIA: what is recommended, and to what end.
     media_recommendation_engine_config: Option<MediaConfig>,
 }

@@ -41,7 +41,6 @@ struct Spec {
     /// A JSON Schema, as text. Key order and fields that Google has detected don't count as drift.
     #[schemars(transform = document("structSchema").min(2))]
     json_schema: Option<String>,
-    /// Reads jsonSchema from a ConfigMap.
     #[schemars(transform = prompt_twin("jsonSchema"))]
     json_schema_from: Option<TextFrom>,
     /// The same, written as YAML.

@@ -24,9 +24,7 @@ fn automatic_assistant(app: &Value) -> Option<Implied> {
 /// A search app or, with appType APP_TYPE_INTRANET, a Gemini Enterprise app.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(1024))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<1024>>,
     /// APP_TYPE_INTRANET makes a Gemini Enterprise app, which comes with a default_assistant. Fixed once created.
     #[schemars(transform = field().immutable())]
     app_type: Option<AppType>,
@@ -39,7 +37,6 @@ struct Spec {
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]
     data_connector_refs: Option<Vec<Reference>>,
-    /// DataStore objects to attach, beside those in dataStoreIds.
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<Reference>>,
     /// Tier and add-ons, which set the price.
@@ -69,7 +66,6 @@ struct Spec {
     /// The reasoning engine that holds multi-turn sessions. It goes with each query, not with the engine.
     #[schemars(transform = full_name("reasoningEngines/ID").local())]
     reasoning_engine: Option<String>,
-    /// Takes reasoningEngine from a ReasoningEngine object.
     #[schemars(transform = reasoning_engine_ref())]
     reasoning_engine_ref: Option<Reference>,
 }

@@ -18,64 +18,53 @@ fn control_refs(ids: &str) -> FieldAttributes {
 /// Which controls and ranking a search uses. With the id default_search, it adopts the one that Google makes.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, a create uses the object's name.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// The kind of app. Left out, a create uses SOLUTION_TYPE_SEARCH. Fixed once created.
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
     /// The cloud ids of its boost controls.
     #[schemars(transform = cloud_id().max(20))]
     boost_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in boostControlIds.
     #[schemars(transform = control_refs("boostControlIds"))]
     boost_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its filter controls.
     #[schemars(transform = cloud_id().max(20))]
     filter_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in filterControlIds.
     #[schemars(transform = control_refs("filterControlIds"))]
     filter_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its redirect controls, of which the first that fits applies.
     #[schemars(transform = cloud_id().max(100))]
     redirect_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in redirectControlIds.
     #[schemars(transform = control_refs("redirectControlIds"))]
     redirect_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its synonyms controls.
     #[schemars(transform = cloud_id().max(100))]
     synonyms_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in synonymsControlIds.
     #[schemars(transform = control_refs("synonymsControlIds"))]
     synonyms_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its one-way synonyms controls.
     #[schemars(transform = cloud_id().max(100))]
     oneway_synonyms_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in onewaySynonymsControlIds.
     #[schemars(transform = control_refs("onewaySynonymsControlIds"))]
     oneway_synonyms_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its promote controls.
     #[schemars(transform = cloud_id().max(100))]
     promote_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in promoteControlIds.
     #[schemars(transform = control_refs("promoteControlIds"))]
     promote_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its controls that keep terms apart.
     #[schemars(transform = cloud_id().max(100))]
     dissociate_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in dissociateControlIds.
     #[schemars(transform = control_refs("dissociateControlIds"))]
     dissociate_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its controls that replace terms, in order.
     #[schemars(transform = cloud_id().max(100))]
     replacement_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in replacementControlIds.
     #[schemars(transform = control_refs("replacementControlIds"))]
     replacement_control_refs: Option<Vec<Reference>>,
     /// The cloud ids of its controls that ignore terms.
     #[schemars(transform = cloud_id().max(100))]
     ignore_control_ids: Option<Vec<String>>,
-    /// Control objects to list after those in ignoreControlIds.
     #[schemars(transform = control_refs("ignoreControlIds"))]
     ignore_control_refs: Option<Vec<Reference>>,
     /// A formula that orders results, such as 0.8 * relevance_score.

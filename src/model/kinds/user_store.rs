@@ -15,7 +15,6 @@ struct Spec {
     /// The resource name of the subscription that new users get a seat of.
     #[schemars(transform = full_name("licenseConfigs/ID"))]
     default_license_config: Option<String>,
-    /// Takes defaultLicenseConfig from a LicenseConfig object.
     #[schemars(transform = field().refers("defaultLicenseConfig", &["LicenseConfig"], Gives::Name))]
     default_license_config_ref: Option<Reference>,
     /// Gives each new user a seat.

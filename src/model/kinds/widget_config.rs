@@ -32,8 +32,7 @@ pub fn kind() -> Kind {
 #[derive(JsonSchema)]
 struct Spec {
     /// The name that people see.
-    #[schemars(transform = display_name(128))]
-    display_name: Option<String>,
+    display_name: Option<DisplayName<128>>,
     /// Who can open it, and from where.
     access_settings: Option<Access>,
     /// How it searches and answers.
@@ -101,7 +100,6 @@ struct GenerativeAnswers {
     model_version: Option<String>,
     /// Instructions that come before each question.
     model_prompt_preamble: Option<String>,
-    /// Reads modelPromptPreamble from a ConfigMap.
     #[schemars(transform = prompt_twin("modelPromptPreamble"))]
     model_prompt_preamble_from: Option<TextFrom>,
     /// The language of answers.
@@ -129,7 +127,6 @@ struct StoreUi {
     /// The data store's resource name.
     #[schemars(transform = full_name("collections/ID/dataStores/ID").server_filled())]
     name: Option<String>,
-    /// Takes name from a DataStore object.
     #[schemars(transform = field().refers("name", &["DataStore"], Gives::Name))]
     name_ref: Option<Reference>,
     /// The fields that users can filter by.

@@ -227,6 +227,11 @@ impl FieldAttributes {
             text["pattern"] = json!(pattern);
             text[RULES] = json!({"form": self.rules.form});
         }
+        if let Some(link) = &self.rules.link
+            && schema["description"].is_null()
+        {
+            schema["description"] = json!(link.description(schema.get("items").is_some()));
+        }
         for (key, bound) in [(min, self.min), (max, self.max)] {
             if let Some(bound) = bound {
                 schema[key] = json!(bound);

@@ -268,6 +268,23 @@ pub struct Reference {
     pub source: Source,
 }
 
+impl Reference {
+    /// The description of a reference field that has none of its own.
+    pub fn description(&self, is_list: bool) -> String {
+        let fills = &self.fills;
+        match &self.source {
+            Source::Object { kinds, .. } if is_list => format!(
+                "{} objects to add after those in {fills}.",
+                kinds.join(" or ")
+            ),
+            Source::Object { kinds, .. } => {
+                format!("Takes {fills} from this {} object.", kinds.join(" or "))
+            }
+            source => format!("Reads {fills} from a {source:?}."),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
     ConfigMap,
