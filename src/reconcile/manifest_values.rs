@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
 use crate::model::text::url_password;
 use crate::reconcile::diff::Wiring;
@@ -106,7 +105,7 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
             .rules
             .shown_at
             .as_ref()
-            .filter(|_| schema.rules.merge != Merge::Document);
+            .filter(|_| !schema.rules.is_document());
         let shown = json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
         if let Some(value) = shown {
             let written = modelled(schema, value, field, &mut left_out);
@@ -155,7 +154,7 @@ fn modelled(
 }
 
 fn reformatted(schema: &FieldSchema, text: &str) -> Option<Value> {
-    if schema.rules.merge == Merge::Document {
+    if schema.rules.is_document() {
         // Google shows a schema's keys in any order, and two exports should not differ.
         let mut document: Value = serde_json::from_str(text).ok()?;
         document.sort_all_objects();

@@ -8,7 +8,8 @@ use super::live::Live;
 use super::name::ResourceName;
 use super::policy;
 use super::request::{Listing, Request, StandIn};
-use crate::model::schema::field_schema::{FREE, FieldRules};
+use crate::model::schema::field::FieldRules;
+use crate::model::schema::field_schema::FREE;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Methods {

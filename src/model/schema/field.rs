@@ -1,11 +1,11 @@
 //! The notes that a kind's Rust types carry on their fields, which become its CRD and its field table.
 
 use schemars::Schema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::schema::field_schema::{
-    FieldRules, Gives, Merge, RULES, Reference, Source, VALIDATIONS,
-};
+use crate::model::json::text;
+use crate::model::schema::field_schema::{Gives, Merge, RULES, Reference, Source, VALIDATIONS};
 
 /// Starts the notes on a field: `#[schemars(transform = field().max(128).immutable())]`.
 pub fn field() -> FieldAttributes {
@@ -21,9 +21,84 @@ pub struct FieldAttributes {
     validations: Vec<Value>,
 }
 
-macro_rules! flags {
-    ($($(#[$doc:meta])* $name:ident,)+) => {$(
-        $(#[$doc])*
+/// How a field is owned, compared and sent. The [`FieldAttributes`] method of the same name sets each rule.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FieldRules {
+    pub merge: Merge,
+    /// Only deop reads the field. It is never sent to Google.
+    pub local: bool,
+    /// The field is part of the resource name, so the API server refuses an edit.
+    pub identity: bool,
+    /// An update mask may name the fields inside this top-level message.
+    pub deep_mask: bool,
+    /// The field is sent at the path that `--answer-agent-path` gives.
+    pub answer_agent: bool,
+    /// Google can't change the field after the create.
+    pub immutable: bool,
+    /// Google never returns the field, so it is sent when it changes and never compared.
+    pub write_only: bool,
+    /// The value comes only from a Secret. The field is not in the CRD, and is never printed.
+    pub secret: bool,
+    /// The map may hold a credential, so it is never printed.
+    pub sensitive: bool,
+    /// Google may reorder the list.
+    pub unordered: bool,
+    /// The string holds JSON, which Google may reformat.
+    pub json_text: bool,
+    /// An empty message here means something else than an absent one.
+    pub presence: bool,
+    /// Google gives the field a value when it has none.
+    pub server_filled: bool,
+    /// Google can't clear the field, so the object stalls if the field leaves the manifest.
+    pub never_cleared: bool,
+    /// This top-level field is sent in the query, not in the body.
+    pub in_query: bool,
+    /// This top-level message is replaced whole, by a PATCH of its own resource name.
+    pub own_method: bool,
+    /// This top-level message must be in the body whenever the update mask names it.
+    pub never_absent: bool,
+    /// A guardrail adds its items to this list, where it would replace any other value.
+    pub cumulative: bool,
+    /// The value in a resource that Google has just made by itself.
+    pub initially: Option<Value>,
+    /// What Google means when the field is absent, if that isn't the type's zero.
+    pub assumed: Option<Value>,
+    /// What a create sends when the manifest leaves the field out.
+    pub on_create: Option<Value>,
+    /// The path at which Google returns the value, if that is not where it takes it.
+    pub shown_at: Option<String>,
+    /// The paths that an update mask needs in place of this top-level field's name.
+    pub masked_as: Vec<String>,
+    /// Google merges this map into what it has, and removes only the keys that the named field lists.
+    pub removed_by: Option<String>,
+    /// The warning that `deop plan` gives for an update of the field.
+    pub costs: Option<String>,
+    /// What to use instead of the field.
+    pub deprecated: Option<String>,
+    /// A value that `deop validate` and `deop plan` warn of, with the warning.
+    pub risky: Option<(Value, String)>,
+    /// Google returns this top-level switch as true while the named top-level field has the given value.
+    pub mirrors: Option<(String, Value)>,
+    pub link: Option<Reference>,
+    /// The field's pattern in words, for error messages.
+    pub form: Option<String>,
+}
+
+impl FieldRules {
+    /// Whether it is a map of parameters that may come from Secrets, and that Google doesn't return.
+    pub fn is_hidden_parameters(&self) -> bool {
+        self.sensitive && self.write_only
+    }
+
+    pub fn is_document(&self) -> bool {
+        self.merge == Merge::Document
+    }
+}
+
+/// Defines a method for each of these rules that turns it on.
+macro_rules! switches {
+    ($($name:ident)+) => {$(
         pub fn $name(mut self) -> Self {
             self.rules.$name = true;
             self
@@ -31,43 +106,21 @@ macro_rules! flags {
     )+};
 }
 
+/// Defines a method for each of these rules that gives it a value.
+macro_rules! setters {
+    ($type:ty: $($name:ident)+) => {$(
+        pub fn $name(mut self, value: impl Into<$type>) -> Self {
+            self.rules.$name = Some(value.into());
+            self
+        }
+    )+};
+}
+
 impl FieldAttributes {
-    flags! {
-        /// Read by deop and never sent to Google.
-        local,
-        /// Part of the cloud name, so the API server refuses an edit.
-        identity,
-        /// A top-level message whose fields are known to work as mask paths.
-        deep_mask,
-        /// Goes on the wire where `--answer-agent-path` says.
-        answer_agent,
-        /// Google can't change it after the create.
-        immutable,
-        /// Google doesn't show it, so it is sent when it changes and never compared.
-        write_only,
-        /// Comes only from a Secret: not in the CRD, and never shown.
-        secret,
-        /// A list that Google may reorder.
-        unordered,
-        /// A string that holds JSON, which Google may reformat.
-        json_text,
-        /// An empty message here is a choice, not the same as absent.
-        presence,
-        /// Google gives it a value when it has none.
-        server_filled,
-        /// Google can't clear it, so the object stalls if it leaves the manifest.
-        never_cleared,
-        /// A map that may hold a credential, and is never shown.
-        sensitive,
-        /// A top-level field that goes in the query, not in the body.
-        in_query,
-        /// A top-level message that is replaced whole, by a PATCH of its own name.
-        own_method,
-        /// A top-level message that must be in the body whenever the mask names it.
-        never_absent,
-        /// A list to which a guardrail adds its items, where it would replace any other value.
-        cumulative,
-    }
+    switches!(local identity deep_mask answer_agent immutable write_only secret sensitive unordered json_text);
+    switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
+    setters!(Value: initially assumed on_create);
+    setters!(String: shown_at removed_by costs deprecated);
 
     /// A switch of the create, of which the resource keeps no trace.
     pub fn create_parameter(self) -> Self {
@@ -79,44 +132,21 @@ impl FieldAttributes {
         self
     }
 
-    /// What the field holds in a resource that Google has just made by itself.
-    pub fn initially(mut self, value: impl Into<Value>) -> Self {
-        self.rules.initially = Some(value.into());
-        self
-    }
-
-    /// The mask paths that Google takes in place of this top-level field's name.
     pub fn masked_as(mut self, paths: &[&str]) -> Self {
         self.rules.masked_as = paths.iter().map(ToString::to_string).collect();
         self
     }
 
-    /// A map that Google merges into what it has, unless a key is listed in this other field.
-    pub fn removed_by(mut self, field: &str) -> Self {
-        self.rules.removed_by = Some(field.into());
-        self
-    }
-
-    /// What `deop plan` says of an update.
-    pub fn costs(mut self, warning: &str) -> Self {
-        self.rules.costs = Some(warning.into());
-        self
-    }
-
     /// The least length, size or value, whichever fits the type.
-    pub fn min(self, min: i64) -> Self {
-        Self {
-            min: Some(min),
-            ..self
-        }
+    pub fn min(mut self, min: i64) -> Self {
+        self.min = Some(min);
+        self
     }
 
     /// The greatest length, size or value, whichever fits the type.
-    pub fn max(self, max: i64) -> Self {
-        Self {
-            max: Some(max),
-            ..self
-        }
+    pub fn max(mut self, max: i64) -> Self {
+        self.max = Some(max);
+        self
     }
 
     /// For a list, this constrains the items.
@@ -126,36 +156,11 @@ impl FieldAttributes {
         self
     }
 
-    pub fn deprecated(mut self, advice: &str) -> Self {
-        self.rules.deprecated = Some(advice.into());
-        self
-    }
-
-    /// A value that `deop validate` warns of, and that `deop plan` calls out.
     pub fn risky(mut self, value: impl Into<Value>, warning: &str) -> Self {
         self.rules.risky = Some((value.into(), warning.into()));
         self
     }
 
-    /// What Google means when the field is absent, if that isn't the type's zero.
-    pub fn assumed(mut self, value: impl Into<Value>) -> Self {
-        self.rules.assumed = Some(value.into());
-        self
-    }
-
-    /// What a create sends when the manifest leaves the field out.
-    pub fn on_create(mut self, value: impl Into<Value>) -> Self {
-        self.rules.on_create = Some(value.into());
-        self
-    }
-
-    /// Where a read shows the value, for a field that Google takes in one place and reports in another.
-    pub fn shown_at(mut self, path: &str) -> Self {
-        self.rules.shown_at = Some(path.into());
-        self
-    }
-
-    /// A top-level switch that Google shows as on while another top-level field has this value.
     pub fn mirrors(mut self, field: &str, value: impl Into<Value>) -> Self {
         self.rules.mirrors = Some((field.into(), value.into()));
         self
@@ -169,14 +174,10 @@ impl FieldAttributes {
         self
     }
 
+    /// Makes this a reference to an object of one of `kinds`, which fills the field `sibling`.
     pub fn refers(self, sibling: &str, kinds: &[&str], gives: Gives) -> Self {
-        self.fills(
-            sibling,
-            Source::Object {
-                kinds: kinds.iter().map(ToString::to_string).collect(),
-                gives,
-            },
-        )
+        let kinds = kinds.iter().map(ToString::to_string).collect();
+        self.fills(sibling, Source::Object { kinds, gives })
     }
 
     pub fn rule(mut self, rule: &str, message: &str) -> Self {
@@ -219,13 +220,13 @@ impl FieldAttributes {
             () => ("minLength", "maxLength"),
         };
         if let Some(pattern) = &self.pattern {
-            let text = if is("array") {
+            let string = if is("array") {
                 &mut schema["items"]
             } else {
                 &mut *schema
             };
-            text["pattern"] = json!(pattern);
-            text[RULES] = json!({"form": self.rules.form});
+            string["pattern"] = json!(pattern);
+            string[RULES] = json!({"form": self.rules.form});
         }
         if let Some(link) = &self.rules.link
             && schema["description"].is_null()
@@ -238,10 +239,8 @@ impl FieldAttributes {
             }
         }
         if let Some(advice) = &self.rules.deprecated {
-            schema["description"] = json!(format!(
-                "Deprecated: {advice}. {}",
-                crate::model::json::text(&schema["description"])
-            ));
+            let description = text(&schema["description"]);
+            schema["description"] = json!(format!("Deprecated: {advice}. {description}"));
         }
         self.validations
             .iter()

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::field::FieldRules;
 use crate::model::json::hide_passwords;
 use crate::model::text::HIDDEN;
 
@@ -121,7 +122,7 @@ impl FieldSchema {
     /// Whether this field, or one below it, may come from a Secret. Google doesn't show such a value.
     pub fn may_come_from_a_secret(&self) -> bool {
         let mut below = self.properties.values().chain(self.items.as_deref());
-        let is_filled = self.rules.secret || (self.rules.sensitive && self.rules.write_only);
+        let is_filled = self.rules.secret || self.rules.is_hidden_parameters();
         is_filled || below.any(Self::may_come_from_a_secret)
     }
 
@@ -172,43 +173,6 @@ impl FieldSchema {
     }
 }
 
-/// How a field is owned, compared and sent. Each is set by the [`FieldAttributes`](crate::model::schema::field::FieldAttributes) method of the same name.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct FieldRules {
-    pub merge: Merge,
-    pub local: bool,
-    pub identity: bool,
-    pub deep_mask: bool,
-    pub answer_agent: bool,
-    pub immutable: bool,
-    pub write_only: bool,
-    pub secret: bool,
-    pub unordered: bool,
-    pub json_text: bool,
-    pub presence: bool,
-    pub server_filled: bool,
-    pub never_cleared: bool,
-    pub sensitive: bool,
-    pub in_query: bool,
-    pub own_method: bool,
-    pub never_absent: bool,
-    pub cumulative: bool,
-    pub initially: Option<Value>,
-    pub masked_as: Vec<String>,
-    pub removed_by: Option<String>,
-    pub costs: Option<String>,
-    pub deprecated: Option<String>,
-    pub risky: Option<(Value, String)>,
-    pub assumed: Option<Value>,
-    pub on_create: Option<Value>,
-    pub shown_at: Option<String>,
-    pub mirrors: Option<(String, Value)>,
-    pub link: Option<Reference>,
-    /// The pattern in words, for error messages.
-    pub form: Option<String>,
-}
-
 /// How a manifest's value merges with Google's, and so which parts of it an object owns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Merge {
@@ -250,14 +214,15 @@ impl Merge {
         }
     }
 
-    pub fn is_append_only(&self) -> bool {
-        matches!(
-            self,
+    /// The key of a list from which no item can be taken out.
+    pub fn append_only_key(&self) -> Option<&str> {
+        match self {
             Self::ByItem {
-                is_append_only: true,
-                ..
-            }
-        )
+                key,
+                is_append_only,
+            } => is_append_only.then_some(key),
+            _ => None,
+        }
     }
 }
 

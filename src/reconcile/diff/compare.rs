@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::lookup::{Lookup, below_project};
 use crate::model::json::{entries, items};
 use crate::model::resource::projects::{Projects, is_number};
-use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
 use crate::model::text::camel_case;
 
@@ -102,11 +101,7 @@ impl<'a> Comparison<'a> {
         let item = schema.item();
         let own: Vec<_>;
         let mut live = live;
-        if let Merge::ByItem {
-            key,
-            is_append_only: true,
-        } = &schema.rules.merge
-        {
+        if let Some(key) = schema.rules.merge.append_only_key() {
             let is_wanted = |live: &&Value| want.iter().any(|want| want[key] == live[key]);
             own = live.iter().filter(is_wanted).cloned().collect();
             live = &own;

@@ -15,8 +15,7 @@ use crate::model::api::verify::{self, Verify};
 use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::grant::Grant;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::Merge;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema, Merge};
 use crate::model::text::url_password;
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.

@@ -58,10 +58,10 @@ impl<'a> Differ<'a> {
         }
         let value = self.raised(field, &wanted.value);
         let change = self.change(field, &value, cause);
-        if field.schema.rules.merge == Merge::Document {
+        if field.schema.rules.is_document() {
             return self.of_document(change);
         }
-        if field.schema.rules.merge.is_append_only() && wanted.compared {
+        if field.schema.rules.merge.append_only_key().is_some() && wanted.compared {
             let dropped = keyed::dropped(field.schema, &value, &change.old, &change.earlier_keys);
             let paths = dropped.iter().map(|key| format!("{}[{key}]", field.path));
             self.unclearable.extend(paths);

@@ -5,8 +5,7 @@ use serde_json::Value;
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
-use crate::model::schema::field_schema::Merge;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema, Merge};
 
 /// The choices about the wire format that Google has not settled.
 #[derive(Clone, Debug)]

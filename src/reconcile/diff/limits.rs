@@ -5,7 +5,6 @@ use serde_json::Value;
 use super::document;
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path, entries, items, size};
-use crate::model::schema::field_schema::Merge;
 use crate::model::schema::field_schema::{FREE, FieldSchema};
 use crate::model::text::shorten;
 
@@ -79,8 +78,7 @@ impl Walk {
         value: &Value,
         in_document: bool,
     ) -> Result<(), String> {
-        let in_document =
-            in_document || schema.rules.merge == Merge::Document || schema.rules.json_text;
+        let in_document = in_document || schema.rules.is_document() || schema.rules.json_text;
         let keys = value.as_object().map_or(0, serde_json::Map::len);
         self.values += 1 + keys;
         if self.values > MAX_VALUES {
@@ -88,7 +86,7 @@ impl Walk {
                 "takes the spec over the limit of {MAX_VALUES} keys and values; shorten it"
             ));
         }
-        if schema.rules.merge == Merge::Document {
+        if schema.rules.is_document() {
             excess_in_schema(value).map_or(Ok(()), Err)?;
         }
         if in_document {

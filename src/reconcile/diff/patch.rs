@@ -9,7 +9,6 @@ use super::desired::{Desired, DesiredField};
 use crate::model::json;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
-use crate::model::schema::field_schema::Merge;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patch {
@@ -46,11 +45,7 @@ impl Patch {
         }
         for change in changes {
             let rules = &change.field.schema.rules;
-            if let Some(other_form) = rules
-                .shown_at
-                .as_ref()
-                .filter(|_| rules.merge == Merge::Document)
-            {
+            if let Some(other_form) = rules.shown_at.as_ref().filter(|_| rules.is_document()) {
                 json::remove(&mut body, &json::segments(other_form));
             }
             if let Some(field) = &rules.removed_by {

@@ -8,8 +8,7 @@ use super::field::Wiring;
 use crate::model::json::{Path, entries, items, text};
 use crate::model::patterns;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::Merge;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Merge};
 use crate::model::text::{camel_case, nearest};
 
 /// What the controller refuses, by path below `spec`.
@@ -46,7 +45,7 @@ pub fn validation_errors(
         .spec()
         .properties
         .iter()
-        .filter(|(_, schema)| schema.rules.merge == Merge::Document)
+        .filter(|(_, schema)| schema.rules.is_document())
     {
         if document::parse(&spec[field]).is_none() {
             errors.push((

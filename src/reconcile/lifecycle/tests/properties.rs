@@ -60,7 +60,7 @@ fn random_desired(kind: &'static Kind, random: &mut fastrand::Rng) -> Desired {
     desired.fields.retain(|_, wanted| {
         !wanted.field.immutable
             && !wanted.field.write_only
-            && !wanted.field.schema.rules.merge.is_append_only()
+            && wanted.field.schema.rules.merge.append_only_key().is_none()
     });
     desired
 }
