@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::model::json::{self, entries, segments};
 use crate::model::resource::kind::Kind;
+use crate::model::schema::field::FieldRules;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
 use crate::model::text::url_password;
 use crate::reconcile::diff::Wiring;
@@ -32,23 +33,16 @@ const NESTED_OUTPUTS: &[&str] = &[
 ];
 
 /// Why a value is not in a manifest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Omission {
+    #[strum(to_string = "as deop doesn't model them")]
     Unmodelled,
+    #[strum(to_string = "as they may be secret")]
     Secret,
+    #[strum(to_string = "as Google derives them from the fields that replace them")]
     Deprecated,
+    #[strum(to_string = "as Google doesn't show them, and keeps any that it has")]
     NotShown,
-}
-
-impl std::fmt::Display for Omission {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Unmodelled => "as deop doesn't model them",
-            Self::Secret => "as they may be secret",
-            Self::Deprecated => "as Google derives them from the fields that replace them",
-            Self::NotShown => "as Google doesn't show them, and keeps any that it has",
-        })
-    }
 }
 
 /// The paths of the values that a manifest lacks. `[]` stands for any item of a list.
@@ -79,10 +73,8 @@ impl LeftOut {
 
     /// Google may have credentials in a message and show none of them.
     fn add_not_shown(&mut self, message: &FieldSchema, prefix: &str) {
-        for (key, member) in &message.properties {
-            if member.rules.sensitive && member.rules.write_only {
-                self.add(Omission::NotShown, format!("{prefix}{key}"));
-            }
+        for key in message.fields_with(FieldRules::is_hidden_parameters) {
+            self.add(Omission::NotShown, format!("{prefix}{key}"));
         }
     }
 }
@@ -101,11 +93,8 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
         }
         let place = wiring.place(field, schema);
         // A schema's other form is a field of its own.
-        let elsewhere = schema
-            .rules
-            .shown_at
-            .as_ref()
-            .filter(|_| !schema.rules.is_document());
+        let rules = &schema.rules;
+        let elsewhere = rules.shown_at.as_ref().filter(|_| !rules.is_document());
         let shown = json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
         if let Some(value) = shown {
             let written = modelled(schema, value, field, &mut left_out);
@@ -191,12 +180,10 @@ fn members(
         }
     }
     // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
-    for (key, member) in schema
-        .properties
-        .iter()
-        .filter(|(_, member)| member.rules.risky.is_some())
-    {
-        if let Some(default) = member.rules.assumed.as_ref().filter(|_| !out.is_empty()) {
+    for (key, member) in &schema.properties {
+        if let (Some(_), Some(default)) = (&member.rules.risky, &member.rules.assumed)
+            && !out.is_empty()
+        {
             out.entry(key).or_insert(default.clone());
         }
     }

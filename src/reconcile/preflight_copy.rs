@@ -61,7 +61,7 @@ pub fn assistant_to_copy(original: &ResourceName, engine: &Value) -> Option<Reso
 
 /// `engine` is the original with the change. The title lets a person recognize a leftover.
 pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: Time) -> Request {
-    let mut body = writable(engines(), engine);
+    let mut body = engines().writable(engine);
     body["displayName"] = json!(format!("deop preflight, safe to delete: {owner} at {time}"));
     engines()
         .create_request(&copy.parent(), Some(copy), body)
@@ -86,8 +86,8 @@ pub fn not_created(error: &Error) -> Condition {
 /// Gives the copy's assistant the settings of `wanted`; `None` if it has them.
 pub fn configure(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
     let kind = assistants();
-    let body = writable(kind, wanted);
-    let Some(existing) = existing.map(|existing| writable(kind, existing)) else {
+    let body = kind.writable(wanted);
+    let Some(existing) = existing.map(|existing| kind.writable(existing)) else {
         return kind.create_request(&name.parent(), Some(name), body);
     };
     let paths: BTreeSet<_> = [&body, &existing]
@@ -98,16 +98,11 @@ pub fn configure(name: &ResourceName, wanted: &Value, existing: Option<&Value>) 
         .iter()
         .filter(|path| json::get(&body, path) != json::get(&existing, path));
     let mask: Vec<_> = differing.map(|path| path.join(".")).collect();
-    (!mask.is_empty()).then(|| {
-        kind.update_request(
-            &Live {
-                name: name.clone(),
-                fields: existing,
-            },
-            &mask,
-            body,
-        )
-    })
+    let live = Live {
+        name: name.clone(),
+        fields: existing,
+    };
+    (!mask.is_empty()).then(|| kind.update_request(&live, &mask, body))
 }
 
 pub fn delete(copy: &ResourceName) -> Request {
@@ -116,21 +111,10 @@ pub fn delete(copy: &ResourceName) -> Request {
         .expect("an engine can be deleted")
 }
 
-fn writable(kind: &Kind, resource: &Value) -> Value {
-    let fields = entries(resource).filter(|(field, _)| !kind.is_output_only(field));
-    fields
-        .map(|(field, value)| (field.clone(), value.clone()))
-        .collect()
-}
-
 fn mask_paths(kind: &Kind, resource: &Value) -> Vec<Vec<String>> {
     let mut paths = Vec::new();
     for (field, value) in entries(resource) {
-        if kind
-            .spec()
-            .member(field)
-            .is_some_and(|schema| schema.rules.deep_mask)
-        {
+        if kind.rules(field).deep_mask {
             paths.extend(entries(value).map(|(below, _)| vec![field.clone(), below.clone()]));
         } else {
             paths.push(vec![field.clone()]);

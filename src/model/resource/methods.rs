@@ -8,6 +8,7 @@ use super::live::Live;
 use super::name::ResourceName;
 use super::policy;
 use super::request::{Listing, Request, StandIn};
+use crate::model::json::entries;
 use crate::model::schema::field::FieldRules;
 use crate::model::schema::field_schema::FREE;
 
@@ -133,8 +134,17 @@ impl Kind {
         })
     }
 
-    fn rules(&self, field: &str) -> &FieldRules {
+    /// The rules of a top-level field.
+    pub fn rules(&self, field: &str) -> &FieldRules {
         &self.spec().member(field).unwrap_or(&FREE).rules
+    }
+
+    /// A resource without the fields that only Google sets.
+    pub fn writable(&self, resource: &Value) -> Value {
+        let fields = entries(resource).filter(|(field, _)| !self.is_output_only(field));
+        fields
+            .map(|(field, value)| (field.clone(), value.clone()))
+            .collect()
     }
 
     /// Some fields of a body go in the query instead.
@@ -198,11 +208,8 @@ impl Kind {
                     if rules.never_absent && body[path].is_null() {
                         body[path] = serde_json::json!({});
                     }
-                    paths.extend(if rules.masked_as.is_empty() {
-                        vec![path.clone()]
-                    } else {
-                        rules.masked_as.clone()
-                    });
+                    paths.extend(rules.masked_as.iter().map(String::as_str));
+                    paths.extend(rules.masked_as.is_empty().then_some(path.as_str()));
                 }
                 patch
                     .with_parameter("updateMask", &paths.join(","))

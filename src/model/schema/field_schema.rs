@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::field::FieldRules;
-use crate::model::json::hide_passwords;
+use crate::model::json::{Path, entries, hide_passwords, items};
 use crate::model::text::HIDDEN;
 
 /// The schema key that carries [`FieldRules`]. It never reaches a CRD.
@@ -102,38 +102,65 @@ impl FieldSchema {
             .filter(|(_, schema)| !schema.rules.secret)
     }
 
+    /// The names of the fields whose rules pass a test.
+    pub fn fields_with(&self, test: impl Fn(&FieldRules) -> bool) -> impl Iterator<Item = &String> {
+        let fields = self.properties.iter();
+        fields.filter_map(move |(name, schema)| test(&schema.rules).then_some(name))
+    }
+
+    /// The fields of this message that are references, each with its rule.
+    pub fn references(&self) -> impl Iterator<Item = (&String, &Reference)> {
+        let fields = self.properties.iter();
+        fields.filter_map(|(name, schema)| Some((name, schema.rules.link.as_ref()?)))
+    }
+
+    /// Visits each modelled field that a value sets to a message, a map or a list, at any depth. `visit` gets the path and
+    /// schema of the message that has the field, then the field's name and value.
+    pub fn each_nested_field<'s>(
+        &'s self,
+        value: &Value,
+        path: &Path,
+        visit: &mut impl FnMut(&Path, &'s Self, &'s str, &Value),
+    ) {
+        if self.item().is_message() {
+            for (index, item) in items(value).iter().enumerate() {
+                self.item()
+                    .each_nested_field(item, &path.index(index), visit);
+            }
+        }
+        for (key, value) in entries(value).filter(|(_, it)| it.is_object() || it.is_array()) {
+            if let Some((name, member)) = self.properties.get_key_value(key) {
+                visit(path, self, name, value);
+                member.each_nested_field(value, &path.field(key), visit);
+            }
+        }
+    }
+
+    /// The schemas of a message's fields, of a list's items or of a map's values.
+    fn children(&self) -> impl Iterator<Item = &Self> {
+        let element = self.items.as_deref().or(self.values.as_deref());
+        self.properties.values().chain(element)
+    }
+
     pub fn is_sent(&self) -> bool {
         !self.rules.local && self.rules.link.is_none()
     }
 
     /// Whether a field at or below this one links to such a source.
     pub fn references_to(&self, test: fn(&Source) -> bool) -> bool {
-        self.rules
-            .link
-            .as_ref()
-            .is_some_and(|link| test(&link.source))
-            || self
-                .properties
-                .values()
-                .chain(self.items.as_deref())
-                .any(|below| below.references_to(test))
+        self.rules.link.iter().any(|link| test(&link.source))
+            || self.children().any(|child| child.references_to(test))
     }
 
     /// Whether this field, or one below it, may come from a Secret. Google doesn't show such a value.
     pub fn may_come_from_a_secret(&self) -> bool {
-        let mut below = self.properties.values().chain(self.items.as_deref());
         let is_filled = self.rules.secret || self.rules.is_hidden_parameters();
-        is_filled || below.any(Self::may_come_from_a_secret)
+        is_filled || self.children().any(Self::may_come_from_a_secret)
     }
 
     /// Whether this field, or one below it, must never be shown.
     pub fn holds_secret(&self) -> bool {
-        let mut below = self
-            .properties
-            .values()
-            .chain(self.items.as_deref())
-            .chain(self.values.as_deref());
-        self.rules.secret || self.rules.sensitive || below.any(Self::holds_secret)
+        self.rules.secret || self.rules.sensitive || self.children().any(Self::holds_secret)
     }
 
     /// A copy of a value, with each secret in it replaced.

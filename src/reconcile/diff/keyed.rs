@@ -10,10 +10,7 @@ fn key_of<'a>(list: &FieldSchema, item: &'a Value) -> &'a str {
 }
 
 fn filled_fields(list: &FieldSchema) -> impl Iterator<Item = &String> {
-    let fields = list.item().properties.iter();
-    fields
-        .filter(|(_, schema)| schema.rules.server_filled)
-        .map(|(field, _)| field)
+    list.item().fields_with(|rules| rules.server_filled)
 }
 
 /// Each item's key, and `KEY/FIELD` for each such part that it sets.

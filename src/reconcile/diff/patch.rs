@@ -9,6 +9,8 @@ use super::desired::{Desired, DesiredField};
 use crate::model::json;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
+use crate::model::schema::field::FieldRules;
+use crate::model::schema::field_schema::FREE;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patch {
@@ -22,19 +24,10 @@ impl Patch {
         let masks: BTreeSet<_> = changes.iter().map(|change| change.field.mask()).collect();
         let mut body = json!({});
         if desired.kind.methods.update == Update::Replace {
-            let writable =
-                json::entries(live).filter(|(field, _)| !desired.kind.is_output_only(field));
-            body = writable
-                .map(|(field, value)| (field.clone(), value.clone()))
-                .collect();
-            // Left out, a switch in the query would count as false.
-            let switches = desired
-                .kind
-                .spec()
-                .properties
-                .iter()
-                .filter(|(_, schema)| schema.rules.in_query);
-            for field in switches.filter_map(|(field, _)| desired.field(field)) {
+            body = desired.kind.writable(live);
+            // Google would take a switch that is missing from the query as false.
+            let switches = desired.kind.spec().fields_with(|rules| rules.in_query);
+            for field in switches.filter_map(|name| desired.field(name)) {
                 body[&field.path] = json!(field.value_in(live) == true);
             }
         }
@@ -49,11 +42,8 @@ impl Patch {
                 json::remove(&mut body, &json::segments(other_form));
             }
             if let Some(field) = &rules.removed_by {
-                let dropped: Vec<_> = change
-                    .earlier_keys
-                    .iter()
-                    .filter(|key| change.new.get(key).is_none())
-                    .collect();
+                let mut dropped = change.earlier_keys.clone();
+                dropped.retain(|key| change.new.get(key).is_none());
                 if !dropped.is_empty() {
                     body[field] = json!(dropped);
                 }
@@ -99,20 +89,11 @@ impl Patch {
 impl Desired {
     /// The changes that can go in one request, for each request.
     pub fn batches(&self, changes: &[Change]) -> Vec<Vec<Change>> {
-        let own_method = |change: &Change| {
-            let field = &change.field.keys[0];
-            self.kind
-                .spec()
-                .member(field)
-                .is_some_and(|schema| schema.rules.own_method)
-                .then(|| field.clone())
-        };
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         for change in changes {
-            batches
-                .entry(own_method(change))
-                .or_default()
-                .push(change.clone());
+            let field = &change.field.keys[0];
+            let own_method = self.kind.rules(field).own_method.then_some(field);
+            batches.entry(own_method).or_default().push(change.clone());
         }
         batches.into_values().collect()
     }
@@ -122,10 +103,9 @@ impl Desired {
         let mut paths = Vec::new();
         let masked = changes.iter().map(|change| &change.field.keys[0]);
         for field in masked.filter(|field| live[field].is_object()) {
-            let members = self.kind.spec().member(field).map(|it| &it.properties);
-            let hidden = members.into_iter().flatten();
-            let hidden = hidden.filter(|(_, it)| it.rules.sensitive && it.rules.write_only);
-            paths.extend(hidden.map(|(name, _)| format!("{field}.{name}")));
+            let message = self.kind.spec().member(field).unwrap_or(&FREE);
+            let hidden = message.fields_with(FieldRules::is_hidden_parameters);
+            paths.extend(hidden.map(|name| format!("{field}.{name}")));
         }
         paths
     }
@@ -139,12 +119,9 @@ impl Desired {
         self.fields
             .values()
             .filter(move |DesiredField { field, .. }| {
-                field.is_hidden()
-                    && changes.iter().all(|change| change.field != *field)
-                    && (replaces_all
-                        || changes
-                            .iter()
-                            .any(|change| change.field.mask() == field.mask()))
+                let is_changed = changes.iter().any(|change| change.field == *field);
+                let is_masked = changes.iter().any(|it| it.field.mask() == field.mask());
+                field.is_hidden() && !is_changed && (replaces_all || is_masked)
             })
     }
 }

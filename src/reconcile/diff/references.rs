@@ -7,7 +7,7 @@ use super::{Desired, Manifest, Wiring};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::editor::Editor;
 use crate::model::api::object::ObjectKey;
-use crate::model::json::{self, Path, entries, items, text};
+use crate::model::json::{self, Path, entries, text};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::schema::field_schema::{FieldSchema, Gives, Reference, Source};
@@ -146,81 +146,63 @@ impl Need {
             return Ok(value.into());
         }
         let Some(value) = holder[encoded][key].as_str() else {
-            return Err(self.condition(
-                Reason::WaitingForDependency,
-                &format!("has no key {key:?}. Add it, or correct the key."),
-            ));
+            let what = format!("has no key {key:?}. Add it, or correct the key.");
+            return Err(self.condition(Reason::WaitingForDependency, &what));
         };
         let bytes = base64::prelude::BASE64_STANDARD.decode(value).ok();
-        bytes
-            .and_then(|bytes| String::from_utf8(bytes).ok())
-            .ok_or_else(|| {
-                self.condition(
-                    Reason::Invalid,
-                    &format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8."),
-                )
-            })
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        let what = || format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8.");
+        text.ok_or_else(|| self.condition(Reason::Invalid, &what()))
     }
 }
 
+/// Every reference that a spec makes, in the order in which they are written.
 pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
     let mut needs = Vec::new();
-    collect(kind.spec(), spec, &Path::default(), &mut needs);
+    let mut visit =
+        |at: &Path, message: &'static FieldSchema, field: &'static str, value: &Value| {
+            let schema = &message.properties[field];
+            let Some(link) = &schema.rules.link else {
+                return;
+            };
+            for (place, written) in elements(schema, value) {
+                let (kinds, target) = target_of(&link.source, written);
+                needs.push(Need {
+                    at: at.clone(),
+                    field,
+                    link,
+                    place,
+                    kinds,
+                    name: text(&target["name"]).into(),
+                    key: target["key"].as_str().map(String::from),
+                });
+            }
+        };
+    kind.spec()
+        .each_nested_field(spec, &Path::default(), &mut visit);
     needs
 }
 
-fn collect(schema: &'static FieldSchema, value: &Value, at: &Path, needs: &mut Vec<Need>) {
-    for (index, item) in items(value)
-        .iter()
-        .enumerate()
-        .filter(|_| schema.item().is_message())
-    {
-        collect(schema.item(), item, &at.index(index), needs);
+/// A reference field holds one reference, a list of them, or a map of references to Secrets.
+fn elements<'a>(schema: &FieldSchema, value: &'a Value) -> Vec<(Place, &'a Value)> {
+    match value {
+        Value::Array(list) => list.iter().map(|item| (Place::InList, item)).collect(),
+        _ if schema.values.is_some() => entries(value)
+            .map(|(key, item)| (Place::UnderKey(key.clone()), &item["secretKeyRef"]))
+            .collect(),
+        _ => vec![(Place::Whole, value)],
     }
-    for (key, value) in entries(value).filter(|(_, value)| value.is_object() || value.is_array()) {
-        let Some((field, member)) = schema.properties.get_key_value(key) else {
-            continue;
-        };
-        let Some(link) = &member.rules.link else {
-            collect(member, value, &at.field(key), needs);
-            continue;
-        };
-        let references: Vec<_> = match value {
-            Value::Array(list) => list.iter().map(|item| (Place::InList, item)).collect(),
-            _ if member.values.is_some() => entries(value)
-                .map(|(key, item)| (Place::UnderKey(key.clone()), &item["secretKeyRef"]))
-                .collect(),
-            _ => vec![(Place::Whole, value)],
-        };
-        for (place, reference) in references {
-            let (kinds, target) = match &link.source {
-                Source::ConfigMap => (vec![CONFIG_MAP], &reference["configMapKeyRef"]),
-                Source::Secret => (vec![SECRET], reference),
-                Source::Object { kinds, .. } => {
-                    let fits = |kind: &&str| {
-                        reference["kind"]
-                            .as_str()
-                            .is_none_or(|wanted| wanted == *kind)
-                    };
-                    (
-                        kinds.iter().map(String::as_str).filter(fits).collect(),
-                        reference,
-                    )
-                }
-            };
-            let (name, key) = (
-                text(&target["name"]).into(),
-                target["key"].as_str().map(String::from),
-            );
-            needs.push(Need {
-                at: at.clone(),
-                field,
-                link,
-                place,
-                kinds,
-                name,
-                key,
-            });
+}
+
+/// The kinds that a written reference may mean, and the part of it that has the name.
+fn target_of<'a>(source: &'static Source, written: &'a Value) -> (Vec<&'static str>, &'a Value) {
+    match source {
+        Source::ConfigMap => (vec![CONFIG_MAP], &written["configMapKeyRef"]),
+        Source::Secret => (vec![SECRET], written),
+        Source::Object { kinds, .. } => {
+            let fits = |kind: &&str| written["kind"].as_str().is_none_or(|it| it == *kind);
+            let kinds = kinds.iter().map(String::as_str).filter(fits);
+            (kinds.collect(), written)
         }
     }
 }
@@ -269,11 +251,9 @@ fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
 /// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
 fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
     for (name, member) in &schema.properties {
-        if let Some(link) = member
-            .rules
-            .link
-            .as_ref()
-            .filter(|link| value[name].is_array() && value[&link.fills].is_null())
+        if let Some(link) = &member.rules.link
+            && value[name].is_array()
+            && value[&link.fills].is_null()
         {
             value[&link.fills] = json!([]);
         } else if let Some(below) = value.get_mut(name) {

@@ -90,15 +90,11 @@ fn collect_names(value: &Value, names: &mut Vec<String>) {
 
 /// `None` unless the field holds ids.
 pub fn kind_named_by_id(kind: &Kind, field: &str) -> Option<&'static Kind> {
-    let shapes = kind.spec().properties.values();
-    let references = shapes.filter_map(|schema| schema.rules.link.as_ref());
-    references
-        .filter(|link| link.fills == field)
-        .find_map(|link| match &link.source {
-            Source::Object {
-                kinds,
-                gives: Gives::Id,
-            } => kinds::named(kinds.first()?),
-            _ => None,
-        })
+    let mut references = kind.spec().references();
+    references.find_map(|(_, link)| match &link.source {
+        Source::Object { kinds, gives } if link.fills == field && *gives == Gives::Id => {
+            kinds::named(kinds.first()?)
+        }
+        _ => None,
+    })
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Entry;
 use crate::model::json::hide_passwords;
 use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
+use crate::model::schema::field_schema::{FREE, FieldSchema};
 
 /// Whether it takes credentials. Its `extraFields` may then hold more of them, under any name.
 pub fn has_parameters(kind: &Kind) -> bool {
@@ -14,9 +14,6 @@ pub fn has_parameters(kind: &Kind) -> bool {
 }
 
 pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
-    if let Some(fields) = spec.as_object_mut().filter(|_| has_parameters(kind)) {
-        fields.shift_remove(EXTRA_FIELDS);
-    }
     remove(kind.spec(), spec);
     hide_passwords(spec);
 }
@@ -49,9 +46,6 @@ fn remove(schema: &FieldSchema, value: &mut Value) {
 }
 
 fn may_hold_a_secret(kind: &Kind, path: &str) -> bool {
-    if path.split('.').next() == Some(EXTRA_FIELDS) {
-        return has_parameters(kind);
-    }
     let mut schema = kind.spec();
     for key in path.split('.') {
         match schema.member(key) {

@@ -27,40 +27,23 @@ pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Conditi
 /// A field that is applied stays as it was written. Any other gets the value that Google has.
 pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> Value {
     let is_applied = |path: &String| {
-        desired
-            .fields
-            .get(path)
-            .is_some_and(|wanted| !wanted.is_edited_since(record))
+        let field = desired.fields.get(path);
+        field.is_some_and(|it| !it.is_edited_since(record))
     };
     let paths: BTreeSet<_> = desired.fields.keys().chain(&record.owned_fields).collect();
     let others = paths.into_iter().filter(|path| !is_applied(path));
     for field in others.filter_map(|path| desired.field(path)) {
         let mut value = field.value_in(live).clone();
+        let owned = record.owned_keys.get(&field.path);
+        let owned = owned.cloned().unwrap_or_default();
         // The other keys of an extra field are someone else's, and may be secret.
         if field.is_extra() && value.is_object() {
-            let declared = desired
-                .fields
-                .get(&field.path)
-                .map(DesiredField::keys)
-                .unwrap_or_default();
-            let owned = record
-                .owned_keys
-                .get(&field.path)
-                .cloned()
-                .unwrap_or_default();
-            value = part(&value, &[declared, owned].concat());
-        }
-        if field.schema.rules.merge == Merge::ByMember {
-            let owned = record
-                .owned_keys
-                .get(&field.path)
-                .cloned()
-                .unwrap_or_default();
-            value = json::items(&value)
-                .iter()
-                .filter(|item| owned.iter().any(|key| *item == key))
-                .cloned()
-                .collect();
+            let declared = desired.fields.get(&field.path).map(DesiredField::keys);
+            value = part(&value, &[declared.unwrap_or_default(), owned].concat());
+        } else if field.schema.rules.merge == Merge::ByMember {
+            let mut members = json::items(&value).to_vec();
+            members.retain(|member| owned.iter().any(|key| member == key));
+            value = members.into();
         }
         // A field that comes from a Secret keeps its reference.
         if !field.schema.rules.secret && !field.schema.rules.sensitive {
@@ -76,14 +59,9 @@ fn replace(kind: &Kind, spec: &mut Value, field: &Field, value: &Value) {
     let message = above
         .iter()
         .try_fold(kind.spec(), |schema, key| schema.member(key));
-    for (twin, schema) in message.iter().flat_map(|schema| &schema.properties) {
-        if schema
-            .rules
-            .link
-            .as_ref()
-            .is_some_and(|link| link.fills == *name)
-        {
-            json::remove(spec, &[above, std::slice::from_ref(twin)].concat());
+    for (reference, link) in message.iter().flat_map(|schema| schema.references()) {
+        if link.fills == *name {
+            json::remove(spec, &[above, std::slice::from_ref(reference)].concat());
         }
     }
     let written = if field.is_extra() {
