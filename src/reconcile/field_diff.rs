@@ -9,6 +9,7 @@ use similar::{ChangeTag, DiffOp, TextDiff};
 
 use crate::model::invisible::{hidden_difference, look_alike, spelled_out};
 use crate::model::schema::field_schema::Merge;
+use crate::model::text::HIDDEN;
 use crate::reconcile::diff::Change;
 
 /// Longer values get a line diff.
@@ -40,27 +41,22 @@ impl FieldChange {
             is_of_messages && schema.redacted(&change.old) != schema.redacted(&change.new)
         };
         let sensitive = schema.holds_secret() && !shows_a_difference();
-        let shown = |value: &Value| {
-            if sensitive {
-                Value::Null
-            } else {
-                schema.redacted(value)
-            }
+        let redacted = |value: &Value| match sensitive {
+            true => Value::Null,
+            false => schema.redacted(value),
+        };
+        // A field that is cleared falls to a guardrail's floor, so the value that is sent is the one to show.
+        let is_owned_whole = !change.field.is_extra() && schema.rules.merge != Merge::ByMember;
+        let is_cleared = change.new.is_null() && is_owned_whole;
+        let new = if is_cleared {
+            &change.sent
+        } else {
+            &change.new
         };
         Self {
             path: change.field.path.clone(),
-            old: shown(&change.old),
-            // A clear stops at a guardrail's floor.
-            new: shown(
-                if change.new.is_null()
-                    && !change.field.is_extra()
-                    && change.field.schema.rules.merge != Merge::ByMember
-                {
-                    &change.sent
-                } else {
-                    &change.new
-                },
-            ),
+            old: redacted(&change.old),
+            new: redacted(new),
             sensitive,
         }
     }
@@ -74,28 +70,20 @@ impl FieldChange {
     }
 
     fn raw_lines(&self) -> Vec<Line> {
-        let Self {
-            path,
-            old,
-            new,
-            sensitive,
-        } = self;
+        let (path, old, new) = (&self.path, &self.old, &self.new);
         let (before, after) = (old.to_string(), new.to_string());
         let is_short = |text: &str| text.len() <= SHORT_VALUE && !text.contains("\\n");
         let hint = hint(&before, &after);
-        let inline = match (old, new) {
-            _ if *sensitive => ('~', "(sensitive)".into()),
+        let (sign, text) = match (old, new) {
+            _ if self.sensitive => ('~', HIDDEN.into()),
             _ if !is_short(&before) || !is_short(&after) => {
-                return [(' ', format!("  {path}:"))]
-                    .into_iter()
-                    .chain(diff(old, new))
-                    .collect();
+                return [vec![(' ', format!("  {path}:"))], diff(old, new)].concat();
             }
             (Value::Null, _) => ('+', after),
             (_, Value::Null) => ('-', format!("{before} -> (cleared)")),
             _ => ('~', format!("{before} -> {after}")),
         };
-        let line = (inline.0, format!("  {path}: {}", inline.1));
+        let line = (sign, format!("  {path}: {text}"));
         std::iter::once(line).chain(hint).collect()
     }
 }
@@ -116,12 +104,10 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
             other => crate::model::yaml::write(&other),
         }
     });
-    let (diff, mut lines) = (
-        TextDiff::configure()
-            .timeout(Duration::from_secs(1))
-            .diff_lines(&old, &new),
-        Vec::new(),
-    );
+    let diff = TextDiff::configure()
+        .timeout(Duration::from_secs(1))
+        .diff_lines(&old, &new);
+    let mut lines = Vec::new();
     let one_lacks_newline =
         !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
     for (index, group) in diff.grouped_ops(2).iter().enumerate() {
@@ -129,15 +115,13 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
         for operation in group {
             let changes: Vec<_> = diff.iter_changes(operation).collect();
             let (removed, added) = changes.split_at(operation.old_range().len());
-            let pairs = removed
-                .iter()
-                .zip(added)
-                .map(|(old, new)| marked_words(old.value(), new.value()));
-            if let Some(marked) = pairs
-                .collect::<Option<Vec<_>>>()
-                .filter(|_| removed.len() == added.len() && !one_lacks_newline)
+            let pairs = || std::iter::zip(removed, added);
+            let marked = pairs().map(|(old, new)| marked_words(old.value(), new.value()));
+            if removed.len() == added.len()
+                && !one_lacks_newline
+                && let Some(marked) = marked.collect::<Option<Vec<_>>>()
             {
-                for (text, (old, new)) in marked.into_iter().zip(removed.iter().zip(added)) {
+                for (text, (old, new)) in marked.into_iter().zip(pairs()) {
                     lines.push(('~', format!("    {text}")));
                     let (old, new) = (old.value(), new.value());
                     lines.extend(hint(old, new).filter(|_| look_alike(old, new)));
@@ -151,15 +135,11 @@ fn diff(old: &Value, new: &Value) -> Vec<Line> {
                     ChangeTag::Insert => '+',
                     ChangeTag::Equal => ' ',
                 };
-                let end = if one_lacks_newline && change.missing_newline() {
-                    " (no newline at the end)"
-                } else {
-                    ""
-                };
-                lines.push((
-                    sign,
-                    format!("    {}{end}", change.value().trim_end_matches('\n')),
-                ));
+                let mut text = format!("    {}", change.value().trim_end_matches('\n'));
+                if one_lacks_newline && change.missing_newline() {
+                    text += " (no newline at the end)";
+                }
+                lines.push((sign, text));
             }
             lines.extend(hints);
         }
@@ -188,40 +168,23 @@ fn marked_words(old: &str, new: &str) -> Option<String> {
     }
     let groups = diff.grouped_ops(WORDS_AROUND);
     let marked = |operation: &DiffOp| {
-        let words = |tag| {
-            diff.iter_changes(operation)
-                .filter(|it| it.tag() == tag)
-                .map(|it| it.value())
-                .collect::<String>()
-        };
-        let parts = [
-            (ChangeTag::Equal, "", ""),
-            (ChangeTag::Delete, "[-", "-]"),
-            (ChangeTag::Insert, "{+", "+}"),
-        ];
-        parts
-            .map(|(tag, open, close)| {
-                Some(words(tag))
-                    .filter(|it| !it.is_empty())
-                    .map(|it| format!("{open}{it}{close}"))
-                    .unwrap_or_default()
-            })
-            .concat()
+        let mut text = String::new();
+        let changes: Vec<_> = diff.iter_changes(operation).collect();
+        for run in changes.chunk_by(|one, next| one.tag() == next.tag()) {
+            let words: String = run.iter().map(|change| change.value()).collect();
+            text += &match run[0].tag() {
+                ChangeTag::Equal => words,
+                ChangeTag::Delete => format!("[-{words}-]"),
+                ChangeTag::Insert => format!("{{+{words}+}}"),
+            };
+        }
+        text
     };
-    let excerpts: Vec<String> = groups
-        .iter()
-        .map(|group| group.iter().map(marked).collect())
-        .collect();
-    let start = if groups.first()?.first()?.old_range().start > 0 {
-        "..."
-    } else {
-        ""
-    };
-    let end = if groups.last()?.last()?.old_range().end < diff.ops().last()?.old_range().end {
-        "..."
-    } else {
-        ""
-    };
+    let excerpt = |group: &Vec<DiffOp>| group.iter().map(marked).collect::<String>();
+    let excerpts: Vec<_> = groups.iter().map(excerpt).collect();
+    let dots = |is_cut| if is_cut { "..." } else { "" };
+    let start = dots(groups.first()?.first()?.old_range().start > 0);
+    let end = dots(groups.last()?.last()?.old_range().end < diff.ops().last()?.old_range().end);
     Some(format!("{start}{}{end}", excerpts.join(" ... ")))
 }
 

@@ -70,7 +70,14 @@ impl Diff {
         bounds: &Bounds,
     ) -> Self {
         let floor = &bounds.floor;
-        let mut differ = Differ::new(desired, live, record, projects, bounds);
+        let mut differ = Differ {
+            desired,
+            live,
+            record,
+            bounds,
+            comparison: Comparison::new(projects),
+            unclearable: Vec::new(),
+        };
         let mut diff = Self::default();
         for wanted in desired.fields.values() {
             diff.changes.extend(differ.wanted(wanted));
@@ -88,11 +95,7 @@ impl Diff {
         }
         differ.comparison.strict = false;
         let mut shortfalls = floor.shortfalls(live, &mut differ.comparison);
-        shortfalls.retain(|short| {
-            diff.changes
-                .iter()
-                .all(|change| change.field != short.field)
-        });
+        shortfalls.retain(|short| diff.changes.iter().all(|it| it.field != short.field));
         diff.changes.extend(shortfalls);
         diff.changes.retain(|it| !floor.is_disputed(&it.field));
         diff.unclearable = differ.unclearable;
@@ -117,10 +120,8 @@ impl Diff {
     }
 
     pub fn paths(&self) -> Vec<String> {
-        self.changes
-            .iter()
-            .map(|change| change.field.path.clone())
-            .collect()
+        let fields = self.changes.iter().map(|change| &change.field);
+        fields.map(|field| field.path.clone()).collect()
     }
 }
 
@@ -186,19 +187,17 @@ impl Desired {
 impl DesiredField {
     /// Whether the manifest has another value than the one that was last applied.
     pub fn is_edited_since(&self, record: &Status) -> bool {
-        let applied = record
-            .applied_digests
-            .get(&self.field.path)
-            .map(String::as_str);
-        let is_equal = |it| {
-            self.other_digests
-                .iter()
-                .any(|other| other.equal.contains(it))
+        let Some(digest) = &self.digest else {
+            return false;
         };
-        self.digest.is_some()
-            && applied != self.digest.as_deref()
-            && applied != Some(ASSUMED_UNCHANGED)
-            && !applied.is_some_and(is_equal)
+        let means_the_same = |applied: &String| {
+            let mut others = self.other_digests.iter();
+            applied == digest
+                || applied == ASSUMED_UNCHANGED
+                || others.any(|other| other.equal.contains(applied))
+        };
+        let applied = record.applied_digests.get(&self.field.path);
+        !applied.is_some_and(means_the_same)
     }
 }
 

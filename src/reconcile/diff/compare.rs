@@ -40,14 +40,11 @@ fn may_be_enum(schema: &FieldSchema) -> bool {
     schema.r#type.is_none() || !schema.choices.is_empty()
 }
 
+/// The value, or what Google assumes if it is not set.
 fn effective<'a>(schema: &'a FieldSchema, value: &'a Value) -> &'a Value {
-    let unsaid = value.is_null() || (value.is_string() && is_zero(schema, value));
-    schema
-        .rules
-        .assumed
-        .as_ref()
-        .filter(|_| unsaid)
-        .unwrap_or(value)
+    let is_unset = value.is_null() || (value.is_string() && is_zero(schema, value));
+    let assumed = schema.rules.assumed.as_ref().filter(|_| is_unset);
+    assumed.unwrap_or(value)
 }
 
 impl<'a> Comparison<'a> {

@@ -37,11 +37,7 @@ impl Manifest {
     /// The value of the kind's title field. The default is the object's name, cut to what Google allows.
     pub fn title(&self) -> &str {
         let field = self.kind.title_field();
-        let limit = self
-            .kind
-            .spec()
-            .member(field)
-            .and_then(|schema| schema.max_size);
+        let limit = self.kind.spec().member(field).and_then(|it| it.max_size);
         let end = self.name.floor_char_boundary(limit.unwrap_or(usize::MAX));
         self.spec[field].as_str().unwrap_or(&self.name[..end])
     }
@@ -104,21 +100,13 @@ pub struct DesiredField {
 impl DesiredField {
     /// The parts that are owned one by one, so that the removal of one can be told from what others have added.
     pub fn keys(&self) -> Vec<String> {
-        let rules = &self.field.schema.rules;
+        let (rules, value) = (&self.field.schema.rules, &self.value);
         match rules.merge {
-            _ if self.field.is_extra() => extra::keys(&self.value),
-            Merge::Document => document::parse(&self.value)
-                .as_ref()
-                .map(document::keys)
-                .unwrap_or_default(),
-            Merge::ByMember => items(&self.value)
-                .iter()
-                .map(|item| text(item).into())
-                .collect(),
-            Merge::ByItem { .. } => keyed::keys(self.field.schema, &self.value),
-            _ if rules.removed_by.is_some() => {
-                entries(&self.value).map(|(key, _)| key.clone()).collect()
-            }
+            _ if self.field.is_extra() => extra::keys(value),
+            Merge::Document => document::parse(value).map_or(Vec::new(), |it| document::keys(&it)),
+            Merge::ByMember => items(value).iter().map(|it| text(it).into()).collect(),
+            Merge::ByItem { .. } => keyed::keys(self.field.schema, value),
+            _ if rules.removed_by.is_some() => entries(value).map(|(key, _)| key.clone()).collect(),
             Merge::ByField | Merge::Whole | Merge::ByKey => Vec::new(),
         }
     }
@@ -184,18 +172,15 @@ impl Desired {
     }
 
     fn insert(&mut self, field: Field, value: Value, digest: Option<String>) {
-        let compared = self.is_compared(&field);
-        self.fields.insert(
-            field.path.clone(),
-            DesiredField {
-                field,
-                value,
-                digest,
-                other_digests: None,
-                keys_from_secrets: Vec::new(),
-                compared,
-            },
-        );
+        let desired = DesiredField {
+            compared: self.is_compared(&field),
+            field,
+            value,
+            digest,
+            other_digests: None,
+            keys_from_secrets: Vec::new(),
+        };
+        self.fields.insert(desired.field.path.clone(), desired);
     }
 
     /// Asks for this value in place of the manifest's.
@@ -231,11 +216,7 @@ impl Desired {
         if let Some((field, value)) = self.kind.marker {
             body[field] = json!(value);
         }
-        for wanted in self
-            .fields
-            .values()
-            .filter(|wanted| !wanted.value.is_null())
-        {
+        for wanted in self.fields_with_values() {
             json::set(&mut body, &wanted.field.wire, wanted.value.clone());
         }
         if let Some(label) = self.kind.address.uid_label() {
@@ -250,7 +231,7 @@ impl Desired {
         let digests = self
             .fields
             .iter()
-            .map(|(path, wanted)| (path, wanted.digest.as_ref()));
+            .map(|(path, it)| (path, it.digest.as_ref()));
         self.revision_of(digests.collect())
     }
 
@@ -277,23 +258,21 @@ impl Desired {
 
     /// A field that it lacks has the digest of null.
     pub fn digest_at(&self, path: &str) -> String {
-        let known = self
-            .fields
-            .get(path)
-            .and_then(|wanted| wanted.digest.clone());
+        let known = self.fields.get(path).and_then(|it| it.digest.clone());
         known.unwrap_or_else(|| digest(&Value::Null))
     }
 
     /// Adds to a resource the values that Google has, but doesn't show.
     pub fn fill_hidden(&self, resource: &mut Value) {
-        for wanted in self.fields.values() {
-            if !wanted.compared
-                && wanted.field.value_in(resource).is_null()
-                && !wanted.value.is_null()
-            {
+        for wanted in self.fields_with_values() {
+            if !wanted.compared && wanted.field.value_in(resource).is_null() {
                 json::set(resource, &wanted.field.wire, wanted.value.clone());
             }
         }
+    }
+
+    fn fields_with_values(&self) -> impl Iterator<Item = &DesiredField> {
+        self.fields.values().filter(|it| !it.value.is_null())
     }
 
     /// A copy of a request's body that is safe to show.
@@ -303,18 +282,12 @@ impl Desired {
 
     /// Every text that must be kept out of messages, apart from what came from Secrets.
     pub fn written_secrets(&self) -> impl Iterator<Item = &str> {
-        let sensitive = self
-            .fields
-            .values()
-            .filter(|wanted| wanted.field.schema.rules.sensitive);
-        let texts = sensitive.flat_map(|wanted| json::strings(&wanted.value));
-        let all = self
-            .fields
-            .values()
-            .flat_map(|wanted| json::strings(&wanted.value));
-        texts
-            .chain(all.filter_map(url_password))
-            .filter(|text| text.len() >= SHORTEST_SECRET)
+        let values = || self.fields.values();
+        let sensitive = values().filter(|it| it.field.schema.rules.sensitive);
+        let texts = sensitive.flat_map(|it| json::strings(&it.value));
+        let all = values().flat_map(|it| json::strings(&it.value));
+        let secrets = texts.chain(all.filter_map(url_password));
+        secrets.filter(|text| text.len() >= SHORTEST_SECRET)
     }
 }
 

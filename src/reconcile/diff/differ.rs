@@ -12,37 +12,19 @@ use super::{document, extra, keyed, parameters};
 use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
 use crate::model::resource::policy::{holders, member_key};
-use crate::model::resource::projects::Projects;
 use crate::model::schema::field_schema::Merge;
 use crate::reconcile::migration;
 
 pub struct Differ<'a> {
-    desired: &'a Desired,
-    live: &'a Value,
-    record: Option<&'a Status>,
-    bounds: &'a Bounds,
+    pub desired: &'a Desired,
+    pub live: &'a Value,
+    pub record: Option<&'a Status>,
+    pub bounds: &'a Bounds,
     pub comparison: Comparison<'a>,
     pub unclearable: Vec<String>,
 }
 
 impl<'a> Differ<'a> {
-    pub fn new(
-        desired: &'a Desired,
-        live: &'a Value,
-        record: Option<&'a Status>,
-        projects: &'a Projects,
-        bounds: &'a Bounds,
-    ) -> Self {
-        Self {
-            desired,
-            live,
-            record,
-            bounds,
-            comparison: Comparison::new(projects),
-            unclearable: Vec::new(),
-        }
-    }
-
     pub fn wanted(&mut self, wanted: &DesiredField) -> Option<Change> {
         let field = &wanted.field;
         let edited = self
@@ -97,12 +79,12 @@ impl<'a> Differ<'a> {
         };
         // The manifest may have had the document in its other form.
         let other_form = change.field.schema.rules.shown_at.as_deref();
-        let forms = [Some(change.field.path.as_str()), other_form]
-            .into_iter()
-            .flatten();
-        let owned: Vec<_> = forms
-            .flat_map(|path| self.owned_keys(path, &Value::Null))
-            .collect();
+        let mut owned = change.earlier_keys.clone();
+        owned.extend(
+            other_form
+                .iter()
+                .flat_map(|it| self.owned_keys(it, &Value::Null)),
+        );
         let mut rest = old.clone();
         let fields = document::remove_dropped(&mut rest, &wanted, &owned);
         if !self.desired.is_ignored(&change.field) {
@@ -130,7 +112,7 @@ impl<'a> Differ<'a> {
     /// For an owned field that has left the manifest.
     pub fn dropped(&mut self, field: &Field) -> Option<Change> {
         let current = field.value_in(self.live);
-        if self.is_wanted_in_another_form(field) || !self.has_written(&field.path, current) {
+        if self.is_set_in_another_form(field) || !self.has_written(&field.path, current) {
             return None;
         }
         let mut change = self.change(field, &Value::Null, Cause::Edit);
@@ -145,16 +127,14 @@ impl<'a> Differ<'a> {
         self.if_it_differs(change)
     }
 
-    /// As when a field has moved between extraFields and the model.
-    fn is_wanted_in_another_form(&self, field: &Field) -> bool {
-        self.desired
-            .fields
-            .values()
-            .any(|DesiredField { field: other, .. }| {
-                other.wire.starts_with(&field.wire)
-                    || field.wire.starts_with(&other.wire)
-                    || field.schema.rules.shown_at.as_ref() == Some(&other.path)
-            })
+    /// Whether the manifest still sets the value under another path, as when it has moved out of extraFields.
+    fn is_set_in_another_form(&self, field: &Field) -> bool {
+        let mut others = self.desired.fields.values().map(|it| &it.field);
+        others.any(|other| {
+            other.wire.starts_with(&field.wire)
+                || field.wire.starts_with(&other.wire)
+                || field.schema.rules.shown_at.as_ref() == Some(&other.path)
+        })
     }
 
     /// A field that can't be cleared must hold what a create without it would have given it.
@@ -191,11 +171,8 @@ impl<'a> Differ<'a> {
     }
 
     fn if_it_differs(&mut self, change: Change) -> Option<Change> {
-        let current = change.field.value_in(self.live);
-        let same = self
-            .comparison
-            .same(change.field.schema, &change.sent, current);
-        (!same).then_some(change)
+        let (schema, current) = (change.field.schema, change.field.value_in(self.live));
+        (!self.comparison.same(schema, &change.sent, current)).then_some(change)
     }
 
     fn owns(&self, path: &str) -> bool {
@@ -234,9 +211,7 @@ impl<'a> Differ<'a> {
     /// `old` becomes those of the present members that the change is about, spelled as the manifest does.
     fn among_other_members(&self, change: Change, current: &[Value]) -> Change {
         let key = |member: &Value| member_key(text(member));
-        let Bounds {
-            revoked, withheld, ..
-        } = self.bounds;
+        let (revoked, withheld) = (&self.bounds.revoked, &self.bounds.withheld);
         let (mut old, mut sent): (Vec<_>, Vec<_>) = current
             .iter()
             .cloned()

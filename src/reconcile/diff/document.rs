@@ -76,11 +76,8 @@ fn collect_keys(field: &Value, pointer: &str, keys: &mut Vec<String>) {
         collect_keys(&field["items"], &format!("{pointer}/items"), keys);
     }
     for (name, below) in entries(&field["properties"]) {
-        collect_keys(
-            below,
-            &format!("{pointer}/properties/{}", escaped(name)),
-            keys,
-        );
+        let pointer = format!("{pointer}/properties/{}", escaped(name));
+        collect_keys(below, &pointer, keys);
     }
 }
 

@@ -3,13 +3,14 @@
 use serde_json::{Map, Value};
 
 use super::lookup::below_project;
+use crate::model::json;
 use crate::model::text::camel_case;
 
 /// A pointer to each leaf of an object; none for any other value.
 pub fn keys(value: &Value) -> Vec<String> {
     let mut pointers = Vec::new();
-    for (key, member) in crate::model::json::entries(value) {
-        let step = format!("/{}", crate::model::json::escaped(key));
+    for (key, member) in json::entries(value) {
+        let step = format!("/{}", json::escaped(key));
         match keys(member).as_slice() {
             [] => pointers.push(step),
             below => pointers.extend(below.iter().map(|rest| format!("{step}{rest}"))),
@@ -53,10 +54,8 @@ pub fn part(live: &Value, pointers: &[String]) -> Value {
     for pointer in pointers {
         match at(live, pointer) {
             Value::Null => {}
-            Value::Object(_) => {
-                crate::model::json::set(&mut part, &steps(pointer), Map::new().into())
-            }
-            leaf => crate::model::json::set(&mut part, &steps(pointer), leaf.clone()),
+            Value::Object(_) => json::set(&mut part, &steps(pointer), Map::new().into()),
+            leaf => json::set(&mut part, &steps(pointer), leaf.clone()),
         }
     }
     part

@@ -27,15 +27,11 @@ pub fn excess(schema: &FieldSchema, spec: &Value) -> Option<(Path, String)> {
 pub fn remove_excess(schema: &FieldSchema, spec: &mut Value) -> Option<(Path, String)> {
     let first = excess(schema, spec)?;
     while let Some((path, _)) = excess(schema, spec) {
-        let largest = || {
-            entries(spec)
-                .max_by_key(|(_, it)| size(it))
-                .map(|(key, _)| key.clone())
-        };
+        let largest = || entries(spec).max_by_key(|(_, it)| size(it));
         let field = match path.0.first() {
             // Its own size is small, so it has only come after a large field.
             Some(Key::Field(field)) if field != "verify" => field.clone(),
-            _ => largest()?,
+            _ => largest()?.0.clone(),
         };
         spec.as_object_mut()?.shift_remove(&field);
     }
@@ -89,13 +85,10 @@ impl Walk {
         if schema.rules.is_document() {
             excess_in_schema(value).map_or(Ok(()), Err)?;
         }
-        if in_document {
-            value
-                .as_str()
-                .and_then(excess_in_json)
-                .map_or(Ok(()), Err)?;
-        } else {
+        if !in_document {
             self.count(schema, items(value).len(), keys)?;
+        } else if let Some(excess) = value.as_str().and_then(excess_in_json) {
+            return Err(excess);
         }
         for (index, item) in items(value).iter().enumerate() {
             self.path.0.push(Key::Index(index));

@@ -27,22 +27,15 @@ impl<'a> Lookup<'a> {
 
     pub fn add(&mut self, item: &'a Value) {
         if self.exact.insert(item) {
-            self.by_label
-                .entry(label(self.schema, item))
-                .or_default()
-                .push(item);
+            let label = label(self.schema, item);
+            self.by_label.entry(label).or_default().push(item);
         }
     }
 
     /// `is_same` is asked only about the items that could be.
     pub fn has(&self, value: &Value, is_same: impl FnMut(&Value) -> bool) -> bool {
-        let alike = || {
-            self.by_label
-                .get(label(self.schema, value))
-                .into_iter()
-                .flatten()
-        };
-        self.exact.contains(value) || alike().copied().any(is_same)
+        let alike = self.by_label.get(label(self.schema, value));
+        self.exact.contains(value) || alike.into_iter().flatten().copied().any(is_same)
     }
 }
 

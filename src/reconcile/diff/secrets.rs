@@ -72,7 +72,8 @@ impl Desired {
     pub(super) fn add_other_digests(&mut self, secrets: &Secrets) {
         for wanted in self.fields.values_mut() {
             let with = |fingerprints| digest_of(&wanted.field, &wanted.value, fingerprints);
-            if inside(&wanted.field, &secrets.salted).is_empty() {
+            let keys = inside(&wanted.field, &secrets.salted);
+            if keys.is_empty() {
                 continue;
             }
             let both = with(&secrets.unsalted).zip(with(&secrets.versions));
@@ -81,8 +82,8 @@ impl Desired {
                 unsalted,
                 of_versions,
             });
-            let keys = inside(&wanted.field, &secrets.salted).into_iter();
-            let below = keys.filter_map(|(path, _)| path.get(wanted.field.path.len() + 1..));
+            let start = wanted.field.path.len() + 1;
+            let below = keys.iter().filter_map(|(path, _)| path.get(start..));
             wanted.keys_from_secrets = below.map(String::from).collect();
         }
     }

@@ -5,7 +5,7 @@ mod snapshot;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::api::object::Object;
 use crate::model::api::rollout::{Phase, Verification};
@@ -92,28 +92,19 @@ fn bytes_of(value: &Value) -> usize {
 impl Entry {
     /// The same for each try of one write.
     pub fn digest(&self) -> String {
-        digest(
-            &self
-                .fields
-                .iter()
-                .map(|field| serde_json::json!([field.path, field.new]))
-                .collect(),
-        )
+        let changes = self.fields.iter().map(|it| json!([it.path, it.new]));
+        digest(&changes.collect())
     }
 
     /// About how much memory its values take.
     fn bytes(&self) -> usize {
-        let values = self
-            .fields
-            .iter()
-            .flat_map(|field| [&field.old, &field.new]);
+        let values = self.fields.iter().flat_map(|it| [&it.old, &it.new]);
         let paths: usize = self.fields.iter().map(|field| field.path.len()).sum();
         paths + values.chain(&self.spec).map(bytes_of).sum::<usize>()
     }
 
     pub fn within_limit(mut self) -> Self {
-        let is_too_large =
-            |entry: &Self| serde_json::json!(entry).to_string().len() > MAX_ENTRY_BYTES;
+        let is_too_large = |entry: &Self| json!(entry).to_string().len() > MAX_ENTRY_BYTES;
         if is_too_large(&self) {
             self.spec = None;
         }
@@ -175,6 +166,7 @@ impl Addition {
         now: Timestamp,
     ) -> Option<Self> {
         let before = &around.before;
+        let all_fields;
         let (cause, changes, verification) = match &write.intent {
             Intent::Update(update) if update.is_rollback => {
                 (Cause::Rollback, &update.changes, &None)
@@ -185,11 +177,8 @@ impl Addition {
             }
             Intent::Update(update) => (Cause::Edit, &update.changes, &update.verification),
             Intent::Create(creation) if before.last_change.is_some() || before.origin.is_some() => {
-                (
-                    Cause::DriftRepair,
-                    &Diff::of_create(around.desired).changes,
-                    &creation.verification,
-                )
+                all_fields = Diff::of_create(around.desired).changes;
+                (Cause::DriftRepair, &all_fields, &creation.verification)
             }
             _ => return None,
         };
@@ -198,12 +187,7 @@ impl Addition {
 
     /// For an edit that Google had already: the console made it first, or its write had no reply.
     pub fn of_finding(cached: &CachedObject, around: &Transition, now: Timestamp) -> Option<Self> {
-        let Transition {
-            desired,
-            before,
-            after,
-            ..
-        } = around;
+        let (desired, before, after) = (around.desired, &around.before, &around.after);
         let mut changes = Diff::of_create(desired).changes;
         changes.retain(|change| {
             let wanted = &desired.fields[&change.field.path];
@@ -213,14 +197,8 @@ impl Addition {
         if changes.is_empty() {
             return None;
         }
-        let mut addition = Self::new(
-            cached,
-            around,
-            Cause::Edit,
-            &changes,
-            after.verification.as_ref(),
-            now,
-        )?;
+        let verification = after.verification.as_ref();
+        let mut addition = Self::new(cached, around, Cause::Edit, &changes, verification, now)?;
         addition.first.as_mut()?.entry.spec = None;
         addition.was_found = true;
         Some(addition)
@@ -240,20 +218,17 @@ impl Addition {
         let written = with_texts(spec, &needs, around.texts);
         let spec_at =
             |record, live| Some(snapshot::of(written.clone(), around.desired, record, live));
-        let text_editors = around
-            .texts
-            .iter()
-            .flatten()
-            .filter_map(|text| text.editor.clone());
-        let editor = text_editors
-            .chain(cached.object.editor.clone())
-            .max_by_key(|it| it.time.clone());
+        let texts = around.texts.iter().flatten();
+        let editors = texts
+            .flat_map(|text| &text.editor)
+            .chain(&cached.object.editor);
+        let editor = editors.max_by_key(|it| &it.time);
         let mut entry = Entry {
             time: format!("{now:.3}"),
             cause,
             fields: changes.iter().map(FieldChange::of).collect(),
             actor: match cause {
-                Cause::Edit => editor.and_then(|editor| editor.manager),
+                Cause::Edit => editor.and_then(|editor| editor.manager.clone()),
                 Cause::Rollback => Some("deop".into()),
                 _ => None,
             },
@@ -263,12 +238,9 @@ impl Addition {
         };
         secrets::remove_from_entry(cached.kind, &mut entry);
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
+        let spec_before = spec_at(&around.before, around.live_before);
         Some(Self {
-            first: Some(Revision::first(
-                &cached.object,
-                &around.before,
-                spec_at(&around.before, around.live_before),
-            )),
+            first: Some(Revision::first(&cached.object, &around.before, spec_before)),
             entry: entry.within_limit(),
             verdict: is_pending.then_some(Verdict::Pending),
             was_found: false,
