@@ -3,7 +3,7 @@
 use kube::Api;
 use kube::api::ListParams;
 
-use crate::cluster::status_code;
+use crate::cluster::{allowing, each_item, status_code};
 use crate::model::api::object::Object;
 use crate::model::kinds::GUARDRAILS;
 use crate::model::schema::Definition;
@@ -19,26 +19,18 @@ pub async fn list(
     namespace: Option<&str>,
     selector: Option<&str>,
 ) -> kube::Result<Vec<Object>> {
-    let api: Api<Object> = match namespace {
+    let api: &Api<Object> = &match namespace {
         Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.api_resource()),
         None => Api::all_with(client.clone(), &kind.api_resource()),
     };
-    let mut parameters = ListParams {
+    let parameters = ListParams {
         label_selector: selector.map(String::from),
         ..ListParams::default().limit(PAGE)
     };
     let mut all = Vec::new();
-    loop {
-        let page = match api.list(&parameters).await {
-            Err(error) if status_code(&error) == Some(404) => return Ok(all),
-            page => page?,
-        };
-        all.extend(page.items);
-        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if parameters.continue_token.is_none() {
-            return Ok(all);
-        }
-    }
+    let read_page = |page| async move { api.list(&page).await };
+    let listed = each_item(parameters, read_page, |it| all.push(it)).await;
+    allowing(404, listed).map(|()| all)
 }
 
 /// `None` if this user may not list them, as most who work in one namespace may not.
@@ -46,13 +38,10 @@ pub async fn guardrails(
     client: &kube::Client,
     wiring: &Wiring,
 ) -> kube::Result<Option<Vec<Guardrail>>> {
-    match list(client, &GUARDRAILS, None, None).await {
-        Err(error) if status_code(&error) == Some(403) => Ok(None),
-        objects => Ok(Some(
-            objects?
-                .iter()
-                .filter_map(|object| Guardrail::of(object, wiring))
-                .collect(),
-        )),
-    }
+    let objects = match list(client, &GUARDRAILS, None, None).await {
+        Err(error) if status_code(&error) == Some(403) => return Ok(None),
+        objects => objects?,
+    };
+    let guardrails = objects.iter().filter_map(|it| Guardrail::of(it, wiring));
+    Ok(Some(guardrails.collect()))
 }

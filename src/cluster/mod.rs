@@ -7,6 +7,8 @@ pub mod texts;
 
 use std::time::Duration;
 
+use kube::api::{ListParams, ObjectList};
+
 pub use list::{guardrails, list};
 
 const KUBE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -19,9 +21,32 @@ pub async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Re
 }
 
 pub fn status_code(error: &kube::Error) -> Option<u16> {
-    if let kube::Error::Api(status) = error {
-        Some(status.code)
-    } else {
-        None
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// Counts one status as success, such as 404 for a delete whose first try may have worked.
+fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
+    match result {
+        Err(error) if status_code(&error) != Some(code) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Reads a list page by page, and hands each item to `take`.
+async fn each_item<T: Clone, Page: Future<Output = kube::Result<ObjectList<T>>>>(
+    mut parameters: ListParams,
+    read_page: impl Fn(ListParams) -> Page,
+    mut take: impl FnMut(T),
+) -> kube::Result<()> {
+    loop {
+        let page = read_page(parameters.clone()).await?;
+        page.items.into_iter().for_each(&mut take);
+        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+        if parameters.continue_token.is_none() {
+            return Ok(());
+        }
     }
 }

@@ -10,9 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, with_retries};
-use crate::cluster::status_code;
-use crate::model::api::time;
-use crate::model::api::time::Time;
+use crate::cluster::{allowing, each_item};
+use crate::model::api::time::{self, Time};
 use crate::model::resource::kind::Kind;
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -38,36 +37,24 @@ pub async fn run(
         None => Api::all(client.clone()),
     };
     let mut groups = BTreeMap::<_, (&Kind, Vec<_>)>::new();
-    each(
-        &api,
-        ListParams::default().labels(OWNER_LABEL),
-        |metadata| {
-            let name = metadata.name.unwrap_or_default();
-            let prefix = name.split('-').next().unwrap_or_default();
-            let Some(kind) = kinds
-                .iter()
-                .find(|kind| kind.name.eq_ignore_ascii_case(prefix))
-            else {
-                return;
-            };
-            let annotations = metadata.annotations.unwrap_or_default();
-            let group = (metadata.namespace.unwrap_or_default(), kind.name);
-            groups
-                .entry(group)
-                .or_insert((kind, Vec::new()))
-                .1
-                .push(Stored {
-                    name,
-                    owner: metadata
-                        .labels
-                        .and_then(|mut all| all.remove(OWNER_LABEL))
-                        .unwrap_or_default(),
-                    has_owner_reference: metadata.owner_references.is_some(),
-                    object_gone_at: annotations.get(OBJECT_GONE_AT).map(|at| time::parse(at)),
-                });
-        },
-    )
-    .await?;
+    let add = |metadata: ObjectMeta| {
+        let name = metadata.name.unwrap_or_default();
+        let prefix = name.split('-').next().unwrap_or_default();
+        let Some(kind) = kinds.iter().find(|it| it.name.eq_ignore_ascii_case(prefix)) else {
+            return;
+        };
+        let mut labels = metadata.labels.unwrap_or_default();
+        let annotations = metadata.annotations.unwrap_or_default();
+        let group = (metadata.namespace.unwrap_or_default(), kind.name);
+        let (_, revisions) = groups.entry(group).or_insert((kind, Vec::new()));
+        revisions.push(Stored {
+            name,
+            owner: labels.remove(OWNER_LABEL).unwrap_or_default(),
+            has_owner_reference: metadata.owner_references.is_some(),
+            object_gone_at: annotations.get(OBJECT_GONE_AT).map(|at| time::parse(at)),
+        });
+    };
+    each_metadata(&api, ListParams::default().labels(OWNER_LABEL), add).await?;
     let mut result = super::tombstone::expire(client, &api, now).await;
     for ((namespace, _), (kind, revisions)) in groups {
         result = result.and(expire(client, &namespace, kind, &revisions, now).await);
@@ -113,32 +100,19 @@ async fn uids(
     let api =
         Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind.api_resource());
     let mut uids = HashSet::new();
-    match each(&api, ListParams::default(), |metadata| {
-        uids.extend(metadata.uid)
-    })
-    .await
-    {
-        // A kind with no CRD has no objects.
-        Err(error) if status_code(&error) != Some(404) => Err(error),
-        _ => Ok(uids),
-    }
+    let listed = each_metadata(&api, ListParams::default(), |it| uids.extend(it.uid)).await;
+    // A kind with no CRD has no objects.
+    allowing(404, listed).map(|()| uids)
 }
 
-async fn each<K>(
+async fn each_metadata<K: Clone + DeserializeOwned + std::fmt::Debug>(
     api: &Api<K>,
     parameters: ListParams,
     mut take: impl FnMut(ObjectMeta),
-) -> kube::Result<()>
-where
-    K: Clone + DeserializeOwned + std::fmt::Debug,
-{
-    let mut parameters = parameters.limit(PAGE_SIZE);
-    loop {
-        let page = with_retries(|| api.list_metadata(&parameters)).await?;
-        page.items.into_iter().for_each(|item| take(item.metadata));
-        parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if parameters.continue_token.is_none() {
-            return Ok(());
-        }
-    }
+) -> kube::Result<()> {
+    let read_page = |page| async move { with_retries(|| api.list_metadata(&page)).await };
+    each_item(parameters.limit(PAGE_SIZE), read_page, |it| {
+        take(it.metadata)
+    })
+    .await
 }

@@ -18,7 +18,7 @@ use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{in_time, status_code};
+use crate::cluster::{allowing, in_time, status_code};
 use crate::model::api::API_VERSION;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::ObjectKey;
@@ -67,14 +67,6 @@ where
     (|| in_time(call())).retry(pauses).when(may_pass).await
 }
 
-/// For a call that is repeated, and whose first try may have worked.
-pub(super) fn allowing<T>(code: u16, result: kube::Result<T>) -> kube::Result<()> {
-    match result {
-        Err(error) if status_code(&error) != Some(code) => Err(error),
-        _ => Ok(()),
-    }
-}
-
 /// A merge patch of a revision's metadata.
 pub(super) async fn patch(
     api: &Api<ControllerRevision>,
@@ -83,9 +75,18 @@ pub(super) async fn patch(
 ) -> kube::Result<()> {
     let patch = Patch::Merge(json!({"metadata": metadata}));
     let parameters = PatchParams::default();
+    let patched = with_retries(|| api.patch_metadata(name, &parameters, &patch)).await;
+    allowing(404, patched)
+}
+
+pub(super) async fn create(
+    api: &Api<ControllerRevision>,
+    revision: &ControllerRevision,
+) -> kube::Result<()> {
+    let parameters = PostParams::default();
     allowing(
-        404,
-        with_retries(|| api.patch_metadata(name, &parameters, &patch)).await,
+        409,
+        with_retries(|| api.create(&parameters, revision)).await,
     )
 }
 
@@ -140,13 +141,10 @@ impl Store {
     }
 
     fn name(&self, revision: i64) -> String {
-        let ObjectKey { kind, name, .. } = &self.key;
+        let (kind, name) = (self.key.kind.to_lowercase(), &self.key.name);
         let short = name[..name.len().min(180)].trim_end_matches(['.', '-']);
-        format!(
-            "{}-{short}-{}-{revision}",
-            kind.to_lowercase(),
-            &digest(&json!(self.uid))[..8]
-        )
+        let uid = &digest(&json!(self.uid))[..8];
+        format!("{kind}-{short}-{uid}-{revision}")
     }
 
     fn selector(&self) -> ListParams {
@@ -180,36 +178,27 @@ impl Store {
     }
 
     pub async fn add(&self, addition: Addition, limit: usize) -> kube::Result<()> {
-        let Addition {
-            first,
-            entry,
-            verdict,
-            was_found,
-        } = addition;
         let mut headers = self.headers().await?;
-        let first = first.filter(|_| headers.is_empty());
-        let next = headers
-            .last()
-            .map_or(first.is_some().into(), |last| last.revision)
-            + 1;
+        let first = addition.first.filter(|_| headers.is_empty());
+        let last = headers.last().map(|last| last.revision);
+        let next = Revision {
+            revision: last.unwrap_or(first.is_some().into()) + 1,
+            entry: addition.entry,
+            verdict: addition.verdict,
+        };
         if let Some(first) = first.filter(|_| limit > 1) {
             self.create(&first).await?;
         }
         let earlier_try =
-            headers.pop_if(|last| last.annotations.get(UNCONFIRMED) == Some(&entry.digest()));
-        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| was_found) {
+            headers.pop_if(|last| last.annotations.get(UNCONFIRMED) == Some(&next.entry.digest()));
+        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| addition.was_found) {
             return self.annotate(earlier_try, json!({UNCONFIRMED: null})).await;
         }
-        self.create(&Revision {
-            revision: next,
-            entry,
-            verdict,
-        })
-        .await?;
+        self.create(&next).await?;
         if let Some(earlier_try) = earlier_try {
             delete(&self.api, &earlier_try.name).await?;
         }
-        if verdict.is_some() {
+        if next.verdict.is_some() {
             self.settle(&headers, Verdict::Superseded).await?;
         }
         self.delete_all_but(&headers, limit.saturating_sub(1)).await
@@ -286,11 +275,9 @@ impl Store {
 
     async fn create(&self, revision: &Revision) -> kube::Result<()> {
         let mut annotations = BTreeMap::new();
-        annotations.extend(
-            revision
-                .verdict
-                .map(|verdict| (VERDICT.into(), verdict.to_string())),
-        );
+        if let Some(verdict) = revision.verdict {
+            annotations.insert(VERDICT.into(), verdict.to_string());
+        }
         if !revision.entry.confirmed {
             annotations.insert(UNCONFIRMED.into(), revision.entry.digest());
         }
@@ -314,11 +301,7 @@ impl Store {
             revision: revision.revision,
             data: Some(RawExtension(json!(revision.entry))),
         };
-        let parameters = PostParams::default();
-        allowing(
-            409,
-            with_retries(|| self.api.create(&parameters, &stored)).await,
-        )
+        create(&self.api, &stored).await
     }
 
     /// Gives a verdict to the last revision that waits for one.

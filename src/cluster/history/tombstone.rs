@@ -4,12 +4,12 @@ use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use kube::api::{Api, ListParams, ObjectMeta, PostParams};
+use kube::api::{Api, ListParams, ObjectMeta};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::store::{allowing, delete, label_of, with_retries};
-use crate::cluster::{in_time, status_code};
+use super::store::{create, delete, label_of, with_retries};
+use crate::cluster::{allowing, in_time, status_code};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::time;
 use crate::model::resource::name::ResourceName;
@@ -18,11 +18,8 @@ use crate::reconcile::lifecycle::Tombstone;
 const LABEL: &str = "deop.dev/tombstone";
 
 fn name(key: &ObjectKey, resource: &ResourceName) -> String {
-    format!(
-        "{}-tombstone-{}",
-        key.kind.to_lowercase(),
-        label_of(resource)
-    )
+    let kind = key.kind.to_lowercase();
+    format!("{kind}-tombstone-{}", label_of(resource))
 }
 
 /// Whoever may not list revisions has none to go by, and adopts only what a manifest lists.
@@ -62,10 +59,9 @@ pub async fn replace(
         revision: 0,
         data: Some(RawExtension(json!(tombstone))),
     };
-    let parameters = PostParams::default();
-    let created = allowing(409, with_retries(|| api.create(&parameters, &stored)).await);
+
     // A namespace that is being deleted takes nothing new, and will have no successor either.
-    allowing(403, created)
+    allowing(403, create(&api, &stored).await)
 }
 
 /// Deletes those that no longer count, in the namespaces of `api`.
