@@ -125,13 +125,8 @@ impl Client {
 
     pub async fn acknowledge(&self, subscription: &str, messages: &[Message]) -> Result<(), Error> {
         let ids: Vec<_> = messages.iter().map(|message| &message.ack_id).collect();
-        self.json(&request(
-            subscription,
-            "acknowledge",
-            json!({"ackIds": ids}),
-        ))
-        .await
-        .map(drop)
+        let acknowledge = request(subscription, "acknowledge", json!({"ackIds": ids}));
+        self.json(&acknowledge).await.map(drop)
     }
 }
 

@@ -54,10 +54,8 @@ async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, 
 impl<T> Held<T> {
     /// After a failure, it keeps the value that it has.
     async fn renew(&mut self, fetch: impl Future<Output = Result<T, Error>>) -> Result<&T, Error> {
-        if let Some((error, _)) = self
-            .failure
-            .as_ref()
-            .filter(|(_, time)| time.elapsed() < FAILURE_PAUSE)
+        if let Some((error, time)) = &self.failure
+            && time.elapsed() < FAILURE_PAUSE
         {
             return Err(error.clone());
         }
@@ -67,10 +65,8 @@ impl<T> Held<T> {
             Error::Api { .. } => Error::Credentials(error.to_string()),
             other => other,
         });
-        self.failure = fetched
-            .as_ref()
-            .err()
-            .map(|error| (error.clone(), Instant::now()));
+        let error = fetched.as_ref().err().cloned();
+        self.failure = error.map(|error| (error, Instant::now()));
         Ok(self.value.insert(fetched?))
     }
 }
@@ -106,13 +102,13 @@ impl Auth {
         let Some(account) = account else {
             return self.own(refused).await;
         };
-        let entry = self
-            .borrowed
-            .lock()
-            .unwrap()
-            .entry(account.into())
-            .or_default()
-            .clone();
+        let entry = Arc::clone(
+            self.borrowed
+                .lock()
+                .unwrap()
+                .entry(account.into())
+                .or_default(),
+        );
         let mut held = entry.lock().await;
         held.value.take_if(|(token, expiry)| {
             Some(token.as_str()) == refused || *expiry <= Timestamp::now()
@@ -168,11 +164,8 @@ impl Auth {
                 .pin_on(google.http.post(&url))
                 .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
             let response = succeeded(google.send(request).await?).await;
-            read_json(
-                response
-                    .map_err(|error| error.without(own.token.as_deref().unwrap_or_default()))?,
-            )
-            .await
+            let secret = own.token.as_deref().unwrap_or_default();
+            read_json(response.map_err(|error| error.without(secret))?).await
         };
         let own = self.own(None).await?;
         let reply = match ask(&own).await {

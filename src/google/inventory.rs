@@ -48,20 +48,14 @@ impl Scope<'_> {
         self.kinds.is_empty() || self.kinds.contains(&kind)
     }
 
-    /// Whether a kind is wanted, or something that lives under it is.
-    fn needs(&self, kind: &Kind) -> bool {
-        let is_child = |other: &&Kind| {
-            other
-                .address
-                .parents
-                .iter()
-                .any(|it| it.collection() == kind.address.collection())
-        };
+    /// Whether the scope has this kind, or one that lives under it.
+    fn must_list(&self, kind: &Kind) -> bool {
+        let is_it = |parent: &Parent| parent.collection() == kind.address.collection();
+        let is_child = |other: &Kind| other.address.parents.iter().any(is_it);
         self.wants(kind)
             || kinds::ALL
                 .iter()
-                .filter(is_child)
-                .any(|child| self.needs(child))
+                .any(|it| is_child(it) && self.must_list(it))
     }
 }
 
@@ -80,7 +74,7 @@ impl<'a> Inventory<'a> {
             .partition(|kind| kind.address.service == Service::DiscoveryEngine);
         let mut listed = BTreeSet::new();
         for kind in own.into_iter().chain(others) {
-            if scope.needs(kind) && listed.insert(kind.address.collection()) {
+            if scope.must_list(kind) && listed.insert(kind.address.collection()) {
                 survey.list(kind).await?;
             }
         }
@@ -94,12 +88,8 @@ impl<'a> Inventory<'a> {
         }
         let wants_agents =
             kinds::of_collection("agents").is_some_and(|kind| self.scope.wants(kind));
-        if wants_agents
-            && self
-                .resources
-                .iter()
-                .any(|live| live.name.collection() == "assistants")
-        {
+        let is_an_assistant = |live: &Live| live.name.collection() == "assistants";
+        if wants_agents && self.resources.iter().any(is_an_assistant) {
             self.notes.push("note: Google says that it lists only the agents that the caller created; adopt others by id".into());
         }
         Ok(())
@@ -141,73 +131,53 @@ impl<'a> Inventory<'a> {
                     let is_a_parent = |live: &&Live| {
                         live.name.collection() == parent.collection() && can_hold(live, kind)
                     };
-                    parents.extend(
-                        self.resources
-                            .iter()
-                            .filter(is_a_parent)
-                            .map(|live| live.name.clone()),
-                    );
+                    let found = self.resources.iter().filter(is_a_parent);
+                    parents.extend(found.map(|live| live.name.clone()));
                 }
             }
         }
-        let engine = self.scope.engine;
-        parents.retain(|name| {
-            engine
-                .zip(name.id_in("engines"))
-                .is_none_or(|(wanted, id)| wanted == id)
-        });
+        if let Some(engine) = self.scope.engine {
+            parents.retain(|name| name.id_in("engines").is_none_or(|id| id == engine));
+        }
         Ok(parents)
     }
 
     async fn list(&mut self, kind: &'static Kind) -> Result<(), Condition> {
-        let google = self.google;
+        let (google, address) = (self.google, kind.address);
         let parents = self.parents(kind)?;
-        // Made first, because the compiler can't prove a stream `Send` that holds a closure over references.
-        let reads: Vec<_> = parents
-            .iter()
-            .map(|it| read_all(google, kind, it))
-            .collect();
+        // They are collected first, because the compiler can't prove a stream `Send` that holds a closure over references.
+        let reads = Vec::from_iter(parents.iter().map(|it| read_all(google, kind, it)));
         let lists = futures::stream::iter(reads).buffered(self.scope.concurrency);
         let lists: Vec<_> = lists.collect().await;
         for (list, parent) in lists.into_iter().zip(&parents) {
-            match list {
-                Ok(resources) => self.resources.extend(resources),
-                Err(error) => self.note_failure(
-                    kind.address.service,
-                    kind.address.collection(),
-                    parent,
-                    error,
-                )?,
-            }
+            let found = self.or_skip(list, address.service, address.collection(), parent)?;
+            self.resources.extend(found);
         }
         Ok(())
     }
 
-    fn note_failure(
+    /// The resources of a list that was read. One that failed is noted and counts as empty, unless no other call can work.
+    fn or_skip(
         &mut self,
+        list: Result<Vec<Live>, Error>,
         service: Service,
         what: &str,
         parent: &ResourceName,
-        error: Error,
-    ) -> Result<(), Error> {
-        if matches!(error, Error::Credentials(_) | Error::Unsent(_)) {
-            return Err(error);
-        }
+    ) -> Result<Vec<Live>, Error> {
+        let error = match list {
+            Ok(_) | Err(Error::Credentials(_) | Error::Unsent(_)) => return list,
+            Err(error) => error,
+        };
         if !error.is_not_found() && !error.is_inapplicable() {
             // Most projects never turn the other services on, so a refusal there is expected.
             let matters = service == Service::DiscoveryEngine || !error.is(Code::PermissionDenied);
-            let error = match what {
-                // A list of collections holds their connectors.
-                "dataConnector" | "collections" => error.redacted(&[]),
-                _ => error,
-            };
             let cause = Condition::from(error);
             let note = format!("skipped the {what} of {parent}: {cause}");
             self.failures
                 .extend(matters.then(|| cause.reason.because(&note)));
             self.notes.push(note);
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     async fn note_other_collections(&mut self) -> Result<(), Condition> {
@@ -218,33 +188,17 @@ impl<'a> Inventory<'a> {
         let Some(first) = kinds.first() else {
             return Ok(());
         };
+        let service = Service::DiscoveryEngine;
         for root in self.roots(first)? {
-            let collections = match read_collections(self.google, &root).await {
-                Ok(collections) => collections,
-                Err(error) => {
-                    self.note_failure(Service::DiscoveryEngine, "collections", &root, error)?;
-                    continue;
-                }
-            };
-            for Live { name, .. } in collections
-                .iter()
-                .filter(|it| it.name.id() != self.scope.collection)
-            {
+            let list = read_collections(self.google, &root).await;
+            let mut others = self.or_skip(list, service, "collections", &root)?;
+            others.retain(|it| it.name.id() != self.scope.collection);
+            for Live { name, .. } in others {
                 for kind in &kinds {
-                    match read_all(self.google, kind, name).await {
-                        Ok(found) => self.notes.extend(found.iter().map(|live| {
-                            format!(
-                                "skipped {}: export it with --collection {}",
-                                live.name,
-                                name.id()
-                            )
-                        })),
-                        Err(error) => self.note_failure(
-                            Service::DiscoveryEngine,
-                            kind.address.collection(),
-                            name,
-                            error,
-                        )?,
+                    let list = read_all(self.google, kind, &name).await;
+                    for live in self.or_skip(list, service, kind.address.collection(), &name)? {
+                        let fix = format!("export it with --collection {}", name.id());
+                        self.notes.push(format!("skipped {}: {fix}", live.name));
                     }
                 }
             }
@@ -262,9 +216,9 @@ fn can_hold(parent: &Live, kind: &Kind) -> bool {
 async fn read_collections(google: &Client, root: &ResourceName) -> Result<Vec<Live>, Error> {
     let service = Service::DiscoveryEngine;
     let first_page = Request::new(reqwest::Method::GET, service, root, "/collections");
-    google
-        .list(&Listing::paged(first_page, "collections"))
-        .await
+    let listing = Listing::paged(first_page, "collections");
+    // A collection holds its connector, so an error may quote credentials.
+    google.list(&listing).await.map_err(|it| it.redacted(&[]))
 }
 
 /// The list of collections need not show their connectors, so one that it lacks is read by name.
@@ -282,7 +236,7 @@ async fn read_connectors(
             let name = name.map_err(|error| Error::Unsent(error.to_string()))?;
             match google.get(&kind.get_request(&name)).await {
                 Err(error) if error.is_not_found() => {}
-                read => connectors.push(read?),
+                read => connectors.push(read.map_err(|it| it.redacted(&[]))?),
             }
         }
     }
@@ -291,11 +245,8 @@ async fn read_connectors(
 
 async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result<Vec<Live>, Error> {
     if kind.is_iam_binding() {
-        return Ok(policy::bindings(
-            kind,
-            parent,
-            &google.json(&policy::read_request(parent)).await?,
-        ));
+        let policy = google.json(&policy::read_request(parent)).await?;
+        return Ok(policy::bindings(kind, parent, &policy));
     }
     if matches!(kind.address.naming, Naming::OfItsCollection) {
         return read_connectors(google, kind, parent).await;
@@ -303,14 +254,11 @@ async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result
     if let Some(listing) = kind.listing(parent) {
         return google.list(&listing).await;
     }
-    let id = if let Naming::Chosen { default: Some(id) } = kind.address.naming {
-        id
-    } else {
-        ""
+    let id = match kind.address.naming {
+        Naming::Chosen { default: Some(id) } => id,
+        _ => "",
     };
-    let name = kind
-        .address
-        .name(parent, id)
-        .map_err(|error| Error::Unsent(error.to_string()))?;
+    let name = kind.address.name(parent, id);
+    let name = name.map_err(|error| Error::Unsent(error.to_string()))?;
     Ok(vec![google.get(&kind.get_request(&name)).await?])
 }

@@ -40,7 +40,7 @@ struct Waiters {
 
 pub struct Limits {
     per_project: Option<Quota>,
-    waiters_by_priority: Mutex<HashMap<String, Arc<Waiters>>>,
+    by_key: Mutex<HashMap<String, Arc<Waiters>>>,
 }
 
 impl Limits {
@@ -52,32 +52,25 @@ impl Limits {
             .and_then(Quota::with_period);
         Self {
             per_project: quota.map(|quota| quota.allow_burst(burst)),
-            waiters_by_priority: Mutex::default(),
+            by_key: Mutex::default(),
         }
     }
 
     fn waiters(&self, key: &str, quota: Quota) -> Arc<Waiters> {
-        let mut waiters_by_priority = self.waiters_by_priority.lock().unwrap();
-        waiters_by_priority
-            .entry(key.into())
-            .or_insert_with(|| {
-                Arc::new(Waiters {
-                    queue: Default::default(),
-                    limiter: RateLimiter::direct_with_clock(quota, TokioClock).into(),
-                })
-            })
-            .clone()
+        let mut by_key = self.by_key.lock().unwrap();
+        let new = || Waiters {
+            queue: Default::default(),
+            limiter: RateLimiter::direct_with_clock(quota, TokioClock).into(),
+        };
+        let waiters = by_key.entry(key.into()).or_insert_with(|| new().into());
+        waiters.clone()
     }
 
     /// Makes a project's id and number draw on one budget.
     pub fn join(&self, id: &str, number: &str) {
-        let mut waiters_by_priority = self.waiters_by_priority.lock().unwrap();
-        if let Some(waiters) = waiters_by_priority
-            .get(number)
-            .or(waiters_by_priority.get(id))
-            .cloned()
-        {
-            waiters_by_priority.extend([(id.into(), waiters.clone()), (number.into(), waiters)]);
+        let mut by_key = self.by_key.lock().unwrap();
+        if let Some(waiters) = by_key.get(number).or(by_key.get(id)).cloned() {
+            by_key.extend([(id.into(), waiters.clone()), (number.into(), waiters)]);
         }
     }
 
@@ -124,10 +117,8 @@ impl Fence {
     }
 
     pub fn is_open(&self) -> bool {
-        self.0
-            .lock()
-            .unwrap()
-            .is_some_and(|deadline| Instant::now() < deadline)
+        let deadline = *self.0.lock().unwrap();
+        deadline.is_some_and(|deadline| Instant::now() < deadline)
     }
 }
 

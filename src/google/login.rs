@@ -123,17 +123,11 @@ async fn from_file(file: &Path) -> Result<Session, Error> {
         key["client_email"].as_str(),
         key["account"].as_str(),
     ];
+    let if_set = |it: &str| (!it.is_empty()).then(|| it.to_owned());
     Ok(Session {
         tokens: Tokens::Refreshed(credentials),
-        quota_project: key["quota_project_id"]
-            .as_str()
-            .filter(|it| !it.is_empty())
-            .map(String::from),
-        account: accounts
-            .into_iter()
-            .flatten()
-            .find(|it| !it.is_empty())
-            .map(String::from),
+        quota_project: if_set(text(&key["quota_project_id"])),
+        account: accounts.into_iter().flatten().find_map(if_set),
         secrets,
     })
 }

@@ -32,6 +32,7 @@ impl Client {
     }
 
     pub async fn list_up_to(&self, limit: usize, listing: &Listing) -> Result<Vec<Live>, Error> {
+        let endless = |why: &str| Error::Endless(format!("the list of {} {why}", listing.field));
         let mut all = Vec::new();
         let mut tokens = HashSet::new();
         let mut request = listing.first_page.clone();
@@ -53,20 +54,14 @@ impl Client {
                 return Ok(all);
             }
             if !tokens.insert(token.to_owned()) {
-                return Err(Error::Endless(format!(
-                    "the list of {} repeats a page",
-                    listing.field
-                )));
+                return Err(endless("repeats a page"));
             }
             request = listing
                 .first_page
                 .clone()
                 .with_parameter("pageToken", token);
         }
-        Err(Error::Endless(format!(
-            "the list of {} is over the limit of {MAX_PAGES} pages",
-            listing.field
-        )))
+        Err(endless(&format!("is over the limit of {MAX_PAGES} pages")))
     }
 
     /// Learns both spellings of a project from either.

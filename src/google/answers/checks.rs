@@ -45,16 +45,14 @@ pub async fn run(
                 } else {
                     answer.text
                 };
+                let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
                 break CheckResult {
                     name: check.name.clone(),
                     passed: missed.is_empty(),
                     attempts,
                     outcome: answer.outcome,
                     message: shorten(&missed.join("; "), 500),
-                    excerpt: shorten(
-                        &printable(&said.split_whitespace().collect::<Vec<_>>().join(" ")),
-                        EXCERPT_BYTES,
-                    ),
+                    excerpt: shorten(&printable(&said), EXCERPT_BYTES),
                 };
             }
             tokio::time::sleep(PAUSE * attempts).await;
@@ -67,38 +65,20 @@ fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
     let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let said = answer.text.to_lowercase();
     let says = |part: &str| said.contains(&part.to_lowercase());
-    let cited = |part: &str| {
-        answer.sources.iter().any(|s| {
-            [&s.title, &s.uri, &s.domain, &s.document]
-                .iter()
-                .any(|text| holds(text, part))
-        })
-    };
+    let sources = answer.sources.iter();
+    let sources = sources.flat_map(|it| [&it.title, &it.uri, &it.domain, &it.document]);
+    let cited = |part: &str| sources.clone().any(|text| holds(text, part));
     let outcome = expect.outcome.unwrap_or_default();
-    let mut missed = Vec::from_iter(
-        (answer.outcome != outcome).then(|| format!("was {:?}, not {outcome:?}", answer.outcome)),
-    );
-    missed.extend(
-        expect
-            .contains
-            .iter()
-            .filter(|part| !says(part))
-            .map(|part| format!("lacks {part:?}")),
-    );
-    missed.extend(
-        expect
-            .not_contains
-            .iter()
-            .filter(|part| says(part))
-            .map(|part| format!("holds {part:?}")),
-    );
-    missed.extend(
-        expect
-            .cites
-            .iter()
-            .filter(|part| !cited(part))
-            .map(|part| format!("doesn't cite {part:?}")),
-    );
+    let mut missed = Vec::new();
+    if answer.outcome != outcome {
+        missed.push(format!("was {:?}, not {outcome:?}", answer.outcome));
+    }
+    let absent = expect.contains.iter().filter(|part| !says(part));
+    missed.extend(absent.map(|part| format!("lacks {part:?}")));
+    let present = expect.not_contains.iter().filter(|part| says(part));
+    missed.extend(present.map(|part| format!("holds {part:?}")));
+    let uncited = expect.cites.iter().filter(|part| !cited(part));
+    missed.extend(uncited.map(|part| format!("doesn't cite {part:?}")));
     missed
 }
 

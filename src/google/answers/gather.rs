@@ -97,34 +97,7 @@ impl Gatherer {
         }
         self.take_text(part, on_text);
         self.take_reasons(part);
-        if part["state"] == "SUCCEEDED" && part.get("references").is_some() {
-            self.answer.sources.clear();
-        }
-        add(
-            &mut self.answer.sources,
-            items(&part["references"]).iter().map(source),
-        );
-        add(
-            &mut self.answer.related_questions,
-            texts(&part["relatedQuestions"]),
-        );
-        for content in items(&part["replies"])
-            .iter()
-            .map(|reply| &reply["groundedContent"])
-        {
-            add(
-                &mut self.answer.sources,
-                items(&content["textGroundingMetadata"]["references"])
-                    .iter()
-                    .map(source),
-            );
-            if let Some(file) = suggestions(&content["content"]["inlineData"]) {
-                add(
-                    &mut self.answer.related_questions,
-                    texts(&file["recommendedQuestionsResponse"]["questions"]),
-                );
-            }
-        }
+        self.take_sources(part);
         if self.answer.text.len() > MAX_TEXT {
             return Err(Error::Unanswered(format!(
                 "the answer is over the limit of {} MiB",
@@ -132,6 +105,25 @@ impl Gatherer {
             )));
         }
         Ok(())
+    }
+
+    fn take_sources(&mut self, part: &Value) {
+        let sources = &mut self.answer.sources;
+        let related = &mut self.answer.related_questions;
+        if part["state"] == "SUCCEEDED" && part.get("references").is_some() {
+            sources.clear();
+        }
+        add(sources, items(&part["references"]).iter().map(source));
+        add(related, texts(&part["relatedQuestions"]));
+        for reply in items(&part["replies"]) {
+            let content = &reply["groundedContent"];
+            let references = items(&content["textGroundingMetadata"]["references"]);
+            add(sources, references.iter().map(source));
+            if let Some(file) = suggestions(&content["content"]["inlineData"]) {
+                let questions = &file["recommendedQuestionsResponse"]["questions"];
+                add(related, texts(questions));
+            }
+        }
     }
 
     fn take_text(&mut self, part: &Value, on_text: &mut impl FnMut(&str)) {
@@ -159,52 +151,37 @@ impl Gatherer {
 
     fn take_reasons(&mut self, part: &Value) {
         let reasons = &mut self.answer.reasons;
-        add(
-            reasons,
-            texts(&part["assistSkippedReasons"]).chain(texts(&part["answerSkippedReasons"])),
-        );
+        add(reasons, texts(&part["assistSkippedReasons"]));
+        add(reasons, texts(&part["answerSkippedReasons"]));
         let policy = &part["customerPolicyEnforcementResult"];
-        self.blocked |= policy["verdict"] == "BLOCK"
-            || reasons
-                .iter()
-                .any(|reason| POLICY_REASONS.contains(&reason.as_str()));
+        let is_of_a_policy = |reason: &String| POLICY_REASONS.contains(&reason.as_str());
+        self.blocked |= policy["verdict"] == "BLOCK" || reasons.iter().any(is_of_a_policy);
         if let Some(error) = policy_error(items(&policy["policyResults"])) {
             add(reasons, self.blocked.then(|| error.clone()));
             self.answer.policy_error = Some(error);
         }
-        for result in items(&policy["policyResults"])
-            .iter()
-            .filter(|_| policy["verdict"] == "BLOCK")
-        {
+        if policy["verdict"] != "BLOCK" {
+            return;
+        }
+        for result in items(&policy["policyResults"]) {
             let phrases = texts(&result["bannedPhraseEnforcementResult"]["bannedPhrases"]);
-            add(
-                reasons,
-                phrases.map(|phrase| format!("banned phrase {phrase:?}")),
-            );
+            add(reasons, phrases.map(|it| format!("banned phrase {it:?}")));
             let violation = result["modelArmorEnforcementResult"].get("modelArmorViolation");
-            add(
-                reasons,
-                violation.map(|violation| format!("Model Armor: {}", short(violation))),
-            );
+            let violation = violation.map(|it| format!("Model Armor: {}", short(it)));
+            add(reasons, violation);
         }
     }
 
     pub fn finish(self) -> Result<Answer, Error> {
+        let fail = |why| Err(Error::Unanswered(why));
         let outcome = match self.state.as_str() {
             "SUCCEEDED" | "SKIPPED" if self.blocked => Outcome::Blocked,
             "SUCCEEDED" if self.answer.reasons.is_empty() => Outcome::Answered,
             "SUCCEEDED" | "SKIPPED" => Outcome::Skipped,
-            "FAILED" | "CANCELLED" => {
-                return Err(Error::Unanswered(format!(
-                    "Google ended the answer as {}",
-                    self.state
-                )));
+            state @ ("FAILED" | "CANCELLED") => {
+                return fail(format!("Google ended the answer as {state}"));
             }
-            _ => {
-                return Err(Error::Unanswered(
-                    "the stream ended before the answer did".into(),
-                ));
-            }
+            _ => return fail("the stream ended before the answer did".into()),
         };
         Ok(Answer {
             outcome,

@@ -114,11 +114,8 @@ async fn stream_reply(
 ) -> Result<(), Error> {
     let mut body = json!({"query": {"text": question.text}, "session": question.session});
     if target.is_assistant() {
-        body["actionSpec"] = json!(
-            question
-                .forbids_actions
-                .then(|| json!({"actionDisabled": true}))
-        );
+        let no_actions = json!({"actionDisabled": true});
+        body["actionSpec"] = json!(question.forbids_actions.then_some(no_actions));
     } else {
         body["enableAgentInvocation"] = json!(target.predefined_agent.then_some(true));
         body["reasoningEngine"] = json!(target.reasoning_engine);
