@@ -3,6 +3,8 @@
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use super::text::{HIDDEN, url_password};
+
 pub fn get<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter()
         .try_fold(value, |value, key| value.get(key))
@@ -47,12 +49,8 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 pub fn hide_passwords(value: &mut Value) {
     match value {
         Value::String(text) => {
-            if let Some(password) = super::text::url_password(text) {
-                *text = text.replacen(
-                    &format!(":{password}@"),
-                    &format!(":{}@", super::text::HIDDEN),
-                    1,
-                );
+            if let Some(password) = url_password(text) {
+                *text = text.replacen(&format!(":{password}@"), &format!(":{HIDDEN}@"), 1);
             }
         }
         Value::Array(items) => items.iter_mut().for_each(hide_passwords),
@@ -119,14 +117,11 @@ impl Path {
     /// Reads the form that `Display` writes. Keys that hold dots come out split.
     pub fn parse(text: &str) -> Self {
         let parts = text.split(['.', '[', ']']).filter(|part| !part.is_empty());
-        Self(
-            parts
-                .map(|part| {
-                    part.parse()
-                        .map_or_else(|_| Key::Field(part.into()), Key::Index)
-                })
-                .collect(),
-        )
+        let key = |part: &str| {
+            part.parse()
+                .map_or_else(|_| Key::Field(part.into()), Key::Index)
+        };
+        Self(parts.map(key).collect())
     }
 
     pub fn find_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
@@ -139,14 +134,14 @@ impl Path {
 
 impl std::fmt::Display for Path {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(position, key)| match key {
-                Key::Field(name) if position == 0 => write!(f, "{name}"),
-                Key::Field(name) => write!(f, ".{name}"),
-                Key::Index(index) => write!(f, "[{index}]"),
-            })
+        for (position, key) in self.0.iter().enumerate() {
+            match key {
+                Key::Field(name) if position == 0 => write!(f, "{name}")?,
+                Key::Field(name) => write!(f, ".{name}")?,
+                Key::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -136,24 +136,12 @@ fn measure(syntax: &mut Ast) -> Cost {
             ..one(CHARACTER)
         }
     };
-    let sum = |parts: &mut [Ast]| {
-        parts
-            .iter_mut()
-            .map(measure)
-            .fold(Cost::default(), Cost::plus)
-    };
     match syntax {
         Ast::Empty(_) | Ast::Literal(_) | Ast::Assertion(_) => one(CHARACTER),
         Ast::Dot(_) => one(SMALL_CLASS),
         Ast::ClassPerl(class) => one(perl_bytes(class)),
-        Ast::ClassUnicode(_) => Cost {
-            wide_classes: 1,
-            ..one(LARGE_CLASS)
-        },
-        Ast::ClassBracketed(class) => Cost {
-            wide_classes: wide_parts(&class.kind),
-            ..one(SMALL_CLASS + set_bytes(&class.kind))
-        },
+        Ast::ClassUnicode(_) => one(0).plus(class(LARGE_CLASS, 1)),
+        Ast::ClassBracketed(class) => one(SMALL_CLASS).plus(measure_set(&class.kind)),
         Ast::Flags(set) => keep_case(&mut set.flags),
         Ast::Group(group) => {
             let own = match &mut group.kind {
@@ -162,8 +150,8 @@ fn measure(syntax: &mut Ast) -> Cost {
             };
             measure(&mut group.ast).plus(own)
         }
-        Ast::Alternation(alternation) => sum(&mut alternation.asts),
-        Ast::Concat(concat) => sum(&mut concat.asts),
+        Ast::Alternation(alternation) => alternation.asts.iter_mut().map(measure).sum(),
+        Ast::Concat(concat) => concat.asts.iter_mut().map(measure).sum(),
         Ast::Repetition(repetition) => {
             use RepetitionRange::{AtLeast, Bounded, Exactly};
             let times = match repetition.op.kind {
@@ -179,6 +167,14 @@ fn measure(syntax: &mut Ast) -> Cost {
     }
 }
 
+fn class(bytes: u64, wide_classes: u64) -> Cost {
+    Cost {
+        bytes,
+        wide_classes,
+        ..Cost::default()
+    }
+}
+
 fn perl_bytes(class: &ast::ClassPerl) -> u64 {
     match class.kind {
         ClassPerlKind::Space => SMALL_CLASS,
@@ -187,43 +183,36 @@ fn perl_bytes(class: &ast::ClassPerl) -> u64 {
     }
 }
 
-fn set_bytes(set: &ClassSet) -> u64 {
+/// The cost of what stands between the brackets of a class.
+fn measure_set(set: &ClassSet) -> Cost {
     match set {
-        ClassSet::Item(item) => item_bytes(item),
-        ClassSet::BinaryOp(operation) => set_bytes(&operation.lhs) + set_bytes(&operation.rhs),
+        ClassSet::Item(item) => measure_item(item),
+        ClassSet::BinaryOp(it) => measure_set(&it.lhs)
+            .plus(measure_set(&it.rhs))
+            .plus(class(0, 2)),
     }
 }
 
-fn item_bytes(item: &ClassSetItem) -> u64 {
+fn measure_item(item: &ClassSetItem) -> Cost {
+    let part = |bytes, is_wide: bool| class(bytes, is_wide.into());
     match item {
-        ClassSetItem::Perl(class) => perl_bytes(class),
-        ClassSetItem::Unicode(_) => LARGE_CLASS,
-        ClassSetItem::Bracketed(class) => set_bytes(&class.kind),
-        ClassSetItem::Union(union) => union.items.iter().map(item_bytes).sum(),
-        _ => CHARACTER,
+        ClassSetItem::Empty(_) | ClassSetItem::Literal(_) => part(CHARACTER, false),
+        ClassSetItem::Range(it) => {
+            part(CHARACTER, it.end.c as u32 - it.start.c as u32 > WIDE_RANGE)
+        }
+        ClassSetItem::Ascii(it) => part(CHARACTER, it.negated),
+        ClassSetItem::Perl(it) => {
+            part(perl_bytes(it), it.negated || it.kind == ClassPerlKind::Word)
+        }
+        ClassSetItem::Unicode(_) => part(LARGE_CLASS, true),
+        ClassSetItem::Bracketed(it) => measure_set(&it.kind).plus(part(0, true)),
+        ClassSetItem::Union(it) => it.items.iter().map(measure_item).sum(),
     }
 }
 
-fn wide_parts(set: &ClassSet) -> u64 {
-    match set {
-        ClassSet::Item(item) => wide_items(item),
-        ClassSet::BinaryOp(operation) => {
-            2 + wide_parts(&operation.lhs) + wide_parts(&operation.rhs)
-        }
-    }
-}
-
-fn wide_items(item: &ClassSetItem) -> u64 {
-    match item {
-        ClassSetItem::Range(range) => {
-            (range.end.c as u32 - range.start.c as u32 > WIDE_RANGE).into()
-        }
-        ClassSetItem::Perl(class) => (class.negated || class.kind == ClassPerlKind::Word).into(),
-        ClassSetItem::Ascii(class) => class.negated.into(),
-        ClassSetItem::Unicode(_) => 1,
-        ClassSetItem::Bracketed(class) => 1 + wide_parts(&class.kind),
-        ClassSetItem::Union(union) => union.items.iter().map(wide_items).sum(),
-        ClassSetItem::Empty(_) | ClassSetItem::Literal(_) => 0,
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Self::plus)
     }
 }
 

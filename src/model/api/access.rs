@@ -91,15 +91,9 @@ impl ProjectAccess {
 
     /// `labels` is `None` for a namespace that has not been seen, which no selector matches.
     pub fn admits(&self, namespace: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
-        self.namespaces
-            .iter()
-            .flatten()
-            .any(|name| name == namespace)
-            || self
-                .namespace_selector
-                .as_ref()
-                .zip(labels)
-                .is_some_and(|(selector, labels)| selector.matches(labels))
+        let is_named = self.namespaces.iter().flatten().any(|it| it == namespace);
+        let selector = self.namespace_selector.as_ref().zip(labels);
+        is_named || selector.is_some_and(|(selector, labels)| selector.matches(labels))
     }
 }
 

@@ -60,11 +60,8 @@ pub fn read(uid: &str, annotation: &str) -> Option<Status> {
         .filter(|it| it.uid == uid)?;
     let mut status = intent_in(&annotation.intent);
     let time = status.pending_create.as_ref()?.time.timestamp();
-    status.report(
-        status.observed_generation.max(1),
-        &Reason::Progressing.because("Creating it in Google."),
-        time,
-    );
+    let progressing = Reason::Progressing.because("Creating it in Google.");
+    status.report(status.observed_generation.max(1), &progressing, time);
     Some(status)
 }
 

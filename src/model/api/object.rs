@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
-use kube::core::{ApiResource, DynamicResourceScope, Resource};
+use kube::core::{ApiResource, DynamicResourceScope, Resource, ResourceExt};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
@@ -116,14 +116,9 @@ impl Metadata {
 }
 
 impl From<Wire> for Object {
-    fn from(
-        Wire {
-            metadata,
-            spec,
-            status,
-        }: Wire,
-    ) -> Self {
-        let first_create = FirstCreate::new(&metadata, status.as_deref());
+    fn from(wire: Wire) -> Self {
+        let metadata = wire.metadata;
+        let first_create = FirstCreate::new(&metadata, wire.status.as_deref());
         let release = metadata.release().map(Box::from);
         let meta = ObjectMeta {
             name: metadata.name,
@@ -142,8 +137,8 @@ impl From<Wire> for Object {
             first_create,
             release,
             editor: Editor::latest(metadata.managed_fields),
-            spec,
-            status,
+            spec: wire.spec,
+            status: wire.status,
         }
     }
 }
@@ -242,11 +237,7 @@ impl Object {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.meta
-            .finalizers
-            .iter()
-            .flatten()
-            .any(|name| name == FINALIZER)
+        self.finalizers().iter().any(|name| name == FINALIZER)
     }
 
     /// The value of the reconcile-at annotation, if it was not acted on yet.

@@ -105,17 +105,11 @@ impl Status {
             last_transition_time: Time::from(now),
             observed_generation: self.observed_generation,
         };
-        let Some(earlier) = self
-            .conditions
-            .iter_mut()
-            .find(|earlier| earlier.is(r#type))
-        else {
+        let Some(earlier) = self.conditions.iter_mut().find(|it| it.is(r#type)) else {
             return self.conditions.push(condition);
         };
         if earlier.status == condition.status {
-            condition
-                .last_transition_time
-                .clone_from(&earlier.last_transition_time);
+            condition.last_transition_time = earlier.last_transition_time;
         }
         *earlier = condition;
     }

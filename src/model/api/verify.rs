@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::spec::{duration, read_duration};
 use crate::model::schema::field::field;
 
+/// Questions to ask after each change. The object is Ready only when their answers pass.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {

@@ -76,18 +76,10 @@ fn health(connector: &Value) -> Health {
 
 /// Google makes a data store for each entity, and names it after both.
 fn name_data_stores(name: &ResourceName, connector: &mut Value) {
-    for entity in connector
-        .get_mut("entities")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-    {
-        let id = format!(
-            "{}_{}",
-            name.parent().id(),
-            text(&entity["entityName"]).to_lowercase()
-        );
-        entity["dataStore"] = json!(id);
+    let entities = connector.get_mut("entities").and_then(Value::as_array_mut);
+    for entity in entities.into_iter().flatten() {
+        let suffix = text(&entity["entityName"]).to_lowercase();
+        entity["dataStore"] = json!(format!("{}_{suffix}", name.parent().id()));
     }
 }
 

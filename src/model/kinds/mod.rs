@@ -116,23 +116,13 @@ pub fn of_collection(collection: &str) -> Option<&'static Kind> {
 /// Takes a kind as kubectl does: its name, plural or short name, in any letter case.
 pub fn parse(text: &str) -> Result<&'static Kind, String> {
     let word = text.split('.').next().unwrap_or_default();
+    let is_meant = |name: &str| name.eq_ignore_ascii_case(word);
     let found = ALL.iter().find(|kind| {
-        kind.name.eq_ignore_ascii_case(word)
-            || kind.plural.eq_ignore_ascii_case(word)
-            || kind
-                .short_names()
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case(word))
+        let short_names = kind.short_names();
+        is_meant(kind.name) || is_meant(kind.plural) || short_names.iter().any(|it| is_meant(it))
     });
-    found.ok_or_else(|| {
-        format!(
-            "{text:?} is not a kind; use one of {}",
-            ALL.iter()
-                .map(|kind| kind.name)
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    })
+    let names = || Vec::from_iter(ALL.iter().map(|kind| kind.name)).join(", ");
+    found.ok_or_else(|| format!("{text:?} is not a kind; use one of {}", names()))
 }
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {

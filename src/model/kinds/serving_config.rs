@@ -6,7 +6,10 @@ pub fn kind() -> Kind {
     let methods = Methods::standard(Some("servingConfigId"));
     Kind {
         used_by: &["engines"],
-        automatic: Automatic::with_ids(&["default_search", "default_agent_answer"]),
+        automatic: Automatic {
+            ids: &["default_search", "default_agent_answer"],
+            ..Automatic::default()
+        },
         ..Kind::new(definition, address, methods, Holds::Settings)
     }
 }

@@ -190,11 +190,8 @@ impl Address {
 
     /// Whether it is an engine, or can live under one.
     pub fn may_be_in_an_app(&self) -> bool {
-        self.path == "engines"
-            || self
-                .parents
-                .iter()
-                .any(|it| matches!(it, Parent::Engine | Parent::Assistant))
+        let is_in_an_app = |it: &Parent| matches!(it, Parent::Engine | Parent::Assistant);
+        self.path == "engines" || self.parents.iter().any(is_in_an_app)
     }
 
     pub fn lives_under(&self, name: &ResourceName) -> bool {

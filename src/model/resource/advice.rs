@@ -7,6 +7,8 @@ use crate::model::text::shorten;
 
 impl Error {
     fn advice(&self) -> (Reason, &'static str) {
+        let denied = |fix| (Reason::PermissionDenied, fix);
+        let rejected = |fix| (Reason::Rejected, fix);
         let (code, reason, message) = match self {
             Self::Api {
                 code,
@@ -17,30 +19,10 @@ impl Error {
             Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => {
                 return (Reason::Retrying, "");
             }
-            Self::Endless(_) => {
-                return (
-                    Reason::Rejected,
-                    "Check --endpoint, and any proxy on the way.",
-                );
-            }
-            Self::Credentials(message) if message.contains("getAccessToken") => {
-                return (
-                    Reason::PermissionDenied,
-                    "Grant roles/iam.serviceAccountTokenCreator on that service account.",
-                );
-            }
-            Self::Credentials(message)
-                if message.contains("invalid_grant") || message.contains("reauth") =>
-            {
-                return (
-                    Reason::PermissionDenied,
-                    "The login has expired, or was revoked. A person renews it with: gcloud auth application-default login",
-                );
-            }
-            Self::Credentials(_) => return (Reason::PermissionDenied, CREDENTIALS),
+            Self::Endless(_) => return rejected("Check --endpoint, and any proxy on the way."),
+            Self::Credentials(message) => return denied(credentials_advice(message)),
         };
         let says = |words: &str| message.contains(words);
-        let denied = |fix| (Reason::PermissionDenied, fix);
         let refused = if code == 403 {
             Reason::PermissionDenied
         } else {
@@ -100,33 +82,32 @@ impl Error {
             {
                 (Reason::WaitingForDependency, "deop waits for that to pass.")
             }
-            404 if says("/sessions/") => (
-                Reason::Rejected,
-                "deop sessions list shows those that exist.",
-            ),
+            404 if says("/sessions/") => rejected("deop sessions list shows those that exist."),
             404 if self.is_not_found() => (
                 Reason::WaitingForDependency,
                 "Create it, or correct its name.",
             ),
-            404 => (
-                Reason::Rejected,
-                "That is not Google's own answer; check the location and --endpoint.",
-            ),
-            _ if says("unknown name") && (says("engineconfig") || says("answeragent")) => (
-                Reason::Rejected,
+            404 => rejected("That is not Google's own answer; check the location and --endpoint."),
+            _ if says("unknown name") && (says("engineconfig") || says("answeragent")) => rejected(
                 "AI mode needs the project on Google's allowlist; if it is, try another --answer-agent-path.",
             ),
-            _ if says("unknown name") => (
-                Reason::Rejected,
-                "Remove the field, or ask Google to show it to this project.",
-            ),
+            _ if says("unknown name") => {
+                rejected("Remove the field, or ask Google to show it to this project.")
+            }
             _ if says("immutable path") => (Reason::ImmutableField, "Set the field back."),
-            _ if says("license") => (
-                Reason::Rejected,
-                "Give the caller a Gemini Enterprise licence.",
-            ),
-            _ => (Reason::Rejected, "Correct what Google names."),
+            _ if says("license") => rejected("Give the caller a Gemini Enterprise licence."),
+            _ => rejected("Correct what Google names."),
         }
+    }
+}
+
+fn credentials_advice(message: &str) -> &'static str {
+    if message.contains("getAccessToken") {
+        "Grant roles/iam.serviceAccountTokenCreator on that service account."
+    } else if message.contains("invalid_grant") || message.contains("reauth") {
+        "The login has expired, or was revoked. A person renews it with: gcloud auth application-default login"
+    } else {
+        CREDENTIALS
     }
 }
 
@@ -135,15 +116,9 @@ const CREDENTIALS: &str = "Check the credentials: Workload Identity, the credent
 impl From<Error> for Condition {
     fn from(error: Error) -> Self {
         let (reason, fix) = error.advice();
-        reason.because(
-            format!(
-                "{}. {fix}",
-                shorten(&error.to_string(), 1500)
-                    .trim_end()
-                    .trim_end_matches('.')
-            )
-            .trim_end(),
-        )
+        let cause = shorten(&error.to_string(), 1500);
+        let cause = cause.trim_end().trim_end_matches('.');
+        reason.because(format!("{cause}. {fix}").trim_end())
     }
 }
 

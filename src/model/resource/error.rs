@@ -87,12 +87,8 @@ impl Error {
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
         let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
         // Streaming methods wrap the error in their array.
-        match parsed
-            .get(0)
-            .unwrap_or(&parsed)
-            .get("error")
-            .filter(|error| error.is_object())
-        {
+        let envelope = parsed.get(0).unwrap_or(&parsed);
+        match envelope.get("error").filter(|error| error.is_object()) {
             Some(error) => Self::from_status(error),
             None => Self::Api {
                 code,
@@ -159,17 +155,6 @@ impl Error {
         matches!(self, Self::Api { message, .. } if message.contains("quota project"))
     }
 
-    fn message_mut(&mut self) -> Option<&mut String> {
-        match self {
-            Self::Api { message, .. }
-            | Self::Unsent(message)
-            | Self::Unanswered(message)
-            | Self::Credentials(message)
-            | Self::Endless(message) => Some(message),
-            Self::Withdrawn => None,
-        }
-    }
-
     /// For an error about a resource that holds secrets. `known` are those that deop has read.
     pub fn redacted(mut self, known: &[String]) -> Self {
         if let Self::Api {
@@ -186,8 +171,13 @@ impl Error {
 
     /// A proxy may quote the headers of a request.
     pub fn without(mut self, secret: &str) -> Self {
-        if let Some(message) = self.message_mut() {
-            *message = without_secret(message, secret);
+        match &mut self {
+            Self::Api { message, .. }
+            | Self::Unsent(message)
+            | Self::Unanswered(message)
+            | Self::Credentials(message)
+            | Self::Endless(message) => *message = without_secret(message, secret),
+            Self::Withdrawn => {}
         }
         self
     }

@@ -61,15 +61,6 @@ pub struct Automatic {
     pub is_untouched: Option<fn(&Value) -> bool>,
 }
 
-impl Automatic {
-    pub fn with_ids(ids: &'static [&'static str]) -> Self {
-        Self {
-            ids,
-            ..Self::default()
-        }
-    }
-}
-
 /// What is lost when a resource is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holds {
@@ -212,13 +203,7 @@ impl Kind {
     }
 
     pub fn has_predefined_agent(&self) -> bool {
-        matches!(
-            self.answers,
-            Some(Answers::Serve {
-                predefined_agent: true,
-                ..
-            })
-        )
+        matches!(self.answers, Some(Answers::Serve { predefined_agent, .. }) if predefined_agent)
     }
 
     pub fn serving_config(&self, name: &ResourceName) -> Option<ResourceName> {

@@ -7,15 +7,6 @@ use std::str::FromStr;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ResourceName(Box<str>);
 
-/// One level of a name.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Segment<'a> {
-    /// One of many, such as `engines/intranet`.
-    Member { collection: &'a str, id: &'a str },
-    /// The only one under its parent, such as `aclConfig`.
-    Singleton(&'a str),
-}
-
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error(
     "{0:?} is not a resource name: write projects/PROJECT/locations/LOCATION/..., with only letters, digits, '-', '_' and '.' in each part"
@@ -62,54 +53,28 @@ pub fn project_and_top_level_id(name: &str) -> (&str, Option<&str>) {
     (words.first().copied().unwrap_or_default(), id)
 }
 
-impl<'a> Segment<'a> {
-    fn collection(self) -> &'a str {
-        match self {
-            Self::Member { collection, .. } | Self::Singleton(collection) => collection,
-        }
-    }
-
-    fn id(self) -> &'a str {
-        match self {
-            Self::Member { id, .. } | Self::Singleton(id) => id,
-        }
-    }
-
-    /// With the slash before it.
-    fn length(self) -> usize {
-        match self {
-            Self::Member { collection, id } => collection.len() + id.len() + 2,
-            Self::Singleton(word) => word.len() + 1,
-        }
-    }
-}
-
 impl ResourceName {
+    fn checked(text: String, is_valid: bool) -> Result<Self, BadName> {
+        match is_valid {
+            true => Ok(Self(text.into())),
+            false => Err(BadName(text)),
+        }
+    }
+
     pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
         let text = format!("projects/{project}/locations/{location}");
-        if is_project(project) && is_location(location) {
-            Ok(Self(text.into()))
-        } else {
-            Err(BadName(text))
-        }
+        Self::checked(text, is_project(project) && is_location(location))
     }
 
     pub fn child(&self, collection: &str, id: &str) -> Result<Self, BadName> {
         let text = format!("{self}/{collection}/{id}");
-        if is_word(collection) && is_collection(collection) && is_word(id) {
-            Ok(Self(text.into()))
-        } else {
-            Err(BadName(text))
-        }
+        let is_valid = is_word(collection) && is_collection(collection) && is_word(id);
+        Self::checked(text, is_valid)
     }
 
     pub fn singleton(&self, word: &str) -> Result<Self, BadName> {
         let text = format!("{self}/{word}");
-        if is_word(word) && !is_collection(word) {
-            Ok(Self(text.into()))
-        } else {
-            Err(BadName(text))
-        }
+        Self::checked(text, is_word(word) && !is_collection(word))
     }
 
     /// The name in the `name` field of one of Google's replies.
@@ -117,26 +82,27 @@ impl ResourceName {
         resource["name"].as_str().unwrap_or_default().parse()
     }
 
-    /// Those below the location.
-    fn segments(&self) -> impl Iterator<Item = Segment<'_>> {
+    /// The collection and id of each level below the location. A singleton, such as `aclConfig`, has its word for both.
+    fn segments(&self) -> impl Iterator<Item = (&str, &str)> {
         let mut words = self.0.split('/').skip(4);
         std::iter::from_fn(move || {
             let word = words.next()?;
-            if is_collection(word) {
-                let id = words.next()?;
-                Some(Segment::Member {
-                    collection: word,
-                    id,
-                })
+            let id = if is_collection(word) {
+                words.next()?
             } else {
-                Some(Segment::Singleton(word))
-            }
+                word
+            };
+            Some((word, id))
         })
     }
 
     /// A location is its own parent.
     pub fn parent(&self) -> Self {
-        let cut = self.segments().last().map_or(0, Segment::length);
+        let cut = match self.segments().last() {
+            Some((collection, id)) if is_collection(collection) => collection.len() + id.len() + 2,
+            Some((singleton, _)) => singleton.len() + 1,
+            None => 0,
+        };
         Self(self.0[..self.0.len() - cut].into())
     }
 
@@ -155,14 +121,8 @@ impl ResourceName {
     /// The same segments under another name's project and location.
     pub fn rebased(&self, other: &Self) -> Self {
         let below = &self.local_path()[self.location().len()..];
-        Self(
-            format!(
-                "projects/{}/locations/{}{below}",
-                other.project(),
-                other.location()
-            )
-            .into(),
-        )
+        let (project, location) = (other.project(), other.location());
+        Self(format!("projects/{project}/locations/{location}{below}").into())
     }
 
     pub fn project(&self) -> &str {
@@ -180,16 +140,12 @@ impl ResourceName {
 
     /// For a singleton, its own word.
     pub fn collection(&self) -> &str {
-        self.segments()
-            .last()
-            .map_or("locations", Segment::collection)
+        self.segments().last().map_or("locations", |(it, _)| it)
     }
 
     pub fn id_in(&self, collection: &str) -> Option<&str> {
-        let found = self
-            .segments()
-            .find(|segment| segment.collection() == collection);
-        found.map(Segment::id)
+        let (_, id) = self.segments().find(|(it, _)| *it == collection)?;
+        Some(id)
     }
 
     /// Whether it is the other, or below it. The projects are not compared.

@@ -76,17 +76,10 @@ pub fn with_members(policy: &Value, role: &str, members: Vec<Value>) -> Value {
 }
 
 /// The policy of an engine or a data store.
-pub fn read_request(holder: &ResourceName) -> Request {
-    let request = Request::new(
-        Method::GET,
-        Service::DiscoveryEngine,
-        holder,
-        ":getIamPolicy",
-    );
-    request.with_parameter(
-        "options.requestedPolicyVersion",
-        &POLICY_VERSION.to_string(),
-    )
+pub fn read_request(parent: &ResourceName) -> Request {
+    let (service, version) = (Service::DiscoveryEngine, POLICY_VERSION.to_string());
+    Request::new(Method::GET, service, parent, ":getIamPolicy")
+        .with_parameter("options.requestedPolicyVersion", &version)
 }
 
 /// `name` is under the policy's holder.
@@ -111,11 +104,8 @@ pub fn bindings(kind: &Kind, holder: &ResourceName, policy: &Value) -> Vec<Live>
     let as_resource = |binding: &Value| {
         let is_conditional = !binding["condition"].is_null();
         let role = text(&binding["role"]);
-        let name = grant_name(
-            kind,
-            holder,
-            &format!("{role}{}", if is_conditional { "-conditional" } else { "" }),
-        )?;
+        let suffix = if is_conditional { "-conditional" } else { "" };
+        let name = grant_name(kind, holder, &format!("{role}{suffix}"))?;
         let alike = items(&policy["bindings"]).iter();
         let alike = alike.filter(|it| it["role"] == role && is_plain(it, role) != is_conditional);
         let members: Vec<_> = alike.flat_map(|it| items(&it["members"])).collect();
@@ -129,14 +119,7 @@ pub fn bindings(kind: &Kind, holder: &ResourceName, policy: &Value) -> Vec<Live>
 }
 
 pub fn write_request(binding: &Live, members: &Value) -> Request {
-    let policy = with_members(
-        &binding.fields["policy"],
-        text(&binding.fields["role"]),
-        items(members).to_vec(),
-    );
-    Request::verb(
-        &binding.name.parent(),
-        "setIamPolicy",
-        json!({"policy": policy}),
-    )
+    let (policy, role) = (&binding.fields["policy"], text(&binding.fields["role"]));
+    let body = json!({"policy": with_members(policy, role, items(members).to_vec())});
+    Request::verb(&binding.name.parent(), "setIamPolicy", body)
 }

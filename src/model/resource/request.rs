@@ -45,15 +45,10 @@ impl Request {
     /// `suffix` is empty, `/collection` or `:verb`.
     pub fn new(method: Method, service: Service, name: &ResourceName, suffix: &str) -> Self {
         Self {
-            only_reads: method == Method::GET,
-            method,
             service,
-            project: name.project().into(),
             location: name.location().into(),
             path: format!("{name}{suffix}"),
-            query: Vec::new(),
-            body: None,
-            stands_for: None,
+            ..Self::to_project(method, name.project(), "")
         }
     }
 
@@ -63,13 +58,8 @@ impl Request {
 
     /// A custom method of Discovery Engine.
     pub fn verb(name: &ResourceName, verb: &str, body: Value) -> Self {
-        Self::new(
-            Method::POST,
-            Service::DiscoveryEngine,
-            name,
-            &format!(":{verb}"),
-        )
-        .with_body(body)
+        let suffix = format!(":{verb}");
+        Self::new(Method::POST, Service::DiscoveryEngine, name, &suffix).with_body(body)
     }
 
     /// A call about the project itself. With no suffix it reads the project's id and number.

@@ -40,12 +40,8 @@ impl Service {
     pub fn version(self) -> &'static str {
         match self {
             Self::DiscoveryEngine => "v1alpha",
-            Self::AiPlatform
-            | Self::ModelArmor
-            | Self::IamCredentials
-            | Self::PubSub
-            | Self::OpenId => "v1",
             Self::ResourceManager => "v3",
+            _ => "v1",
         }
     }
 

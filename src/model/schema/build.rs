@@ -48,9 +48,9 @@ impl Definition {
     }
 }
 
-fn cluster_scoped(mut definition: Definition) -> Definition {
+fn cluster_scoped(schema: Value, mut definition: Definition) -> Definition {
     definition.cluster_scoped = true;
-    finished(definition.schema(), definition)
+    finished(schema, definition)
 }
 
 pub fn complete(mut kind: Kind) -> Kind {
@@ -60,9 +60,7 @@ pub fn complete(mut kind: Kind) -> Kind {
     properties
         .extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
     if kind.answers.is_some() {
-        let about =
-            "Questions to ask after each change. The object is Ready only when their answers pass.";
-        properties.insert("verify".into(), local(schema_of::<Verify>(), about));
+        properties.insert("verify".into(), local(schema_of::<Verify>()));
     }
     // Where a kind takes credentials, a field that it doesn't model may hold more.
     let own_fields = serde_json::from_value::<FieldSchema>(spec.clone());
@@ -90,7 +88,7 @@ pub fn complete(mut kind: Kind) -> Kind {
 
 fn status_schema<T: JsonSchema>() -> Value {
     let mut status = schema_of::<T>();
-    remove_defaults(&mut status);
+    each_schema(&mut status, &mut |node| drop(node.shift_remove("default")));
     status["description"] = json!("What the operator last saw and did.");
     // Without this, kstatus takes an object that the operator has not seen yet as healthy.
     status["default"] = json!({"observedGeneration": -1});
@@ -99,17 +97,16 @@ fn status_schema<T: JsonSchema>() -> Value {
 }
 
 pub fn project_access(kinds: &[Kind]) -> Definition {
-    let mut definition = define::<ProjectAccess>("ProjectAccess", "projectaccesses");
+    let definition = define::<ProjectAccess>("ProjectAccess", "projectaccesses");
     let mut schema = definition.schema();
     schema["properties"]["spec"]["properties"]["kinds"]["items"]["enum"] =
         kinds.iter().map(|kind| kind.name).collect();
-    definition.schema_json = schema.to_string();
-    cluster_scoped(definition)
+    cluster_scoped(schema, definition)
 }
 
 /// Its floor has an assistant's own fields, and its rules can name any of the kinds.
 pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
-    let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    let definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
     let mut schema = definition.schema();
     let root = &mut schema["properties"];
     root["status"] = status_schema::<guardrail::Status>();
@@ -121,8 +118,7 @@ pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
     floor["properties"][EXTRA_FIELDS][RULES]["local"] = json!(true);
     each_schema(&mut floor, &mut keep_plain_values);
     fields["assistant"] = floor;
-    definition.schema_json = schema.to_string();
-    cluster_scoped(definition)
+    cluster_scoped(schema, definition)
 }
 
 /// Drops the fields that are not sent to Google as they are, with the rules about them.
@@ -145,20 +141,16 @@ fn finished(schema: Value, definition: Definition) -> Definition {
     }
 }
 
-fn local(mut schema: Value, description: &str) -> Value {
+fn local(mut schema: Value) -> Value {
     schema[RULES]["local"] = json!(true);
-    schema["description"] = json!(description);
     schema
 }
 
 fn common_fields(kind: &Kind) -> Map<String, Value> {
-    let mut fields = schema_of::<Common>()["properties"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    fields
-        .values_mut()
-        .for_each(|schema| schema[RULES]["local"] = json!(true));
+    let mut fields = Map::new();
+    for (name, schema) in entries(&schema_of::<Common>()["properties"]) {
+        fields.insert(name.clone(), local(schema.clone()));
+    }
     if kind.address.parents == [Parent::Location] {
         fields.shift_remove("collection");
     }
@@ -211,11 +203,8 @@ fn freeze_identity(spec: &mut Value) {
                 "has({new}) ? has({old}) && {} : !has({old})",
                 same(&new, &old)
             );
-            let path = format!(".{name}");
-            add_rule(
-                spec,
-                json!({"rule": rule, "message": message, "fieldPath": path}),
-            );
+            let rule = json!({"rule": rule, "message": message, "fieldPath": format!(".{name}")});
+            add_rule(spec, rule);
         }
     }
 }
@@ -223,40 +212,32 @@ fn freeze_identity(spec: &mut Value) {
 /// These rules sit at the root, the only place that sees both the object's name and its status.
 fn freeze_id(kind: &Kind, root: &mut Value) {
     let immutable = format!("id is immutable: it {IMMUTABLE}");
-    let validations = if kind.address.is_assigned() {
-        vec![
-            ("!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id".to_owned(), immutable),
-            (
-                "has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) \
-                 || oldSelf.status.resourceName.endsWith('/' + self.spec.id)"
-                    .to_owned(),
-                "id is immutable: this object already has the resource in status.resourceName".to_owned(),
-            ),
-        ]
-    } else if let Naming::Chosen { default: None } | Naming::OfItsCollection = kind.address.naming {
-        let effective = |object: &str| {
-            format!("(has({object}.spec.id) ? {object}.spec.id : self.metadata.name)")
-        };
-        vec![
-            (
-                format!("{} == {}", effective("self"), effective("oldSelf")),
-                immutable,
-            ),
-            (
-                format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
-                format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
-            ),
-        ]
-    } else {
-        Vec::new()
-    };
     root["properties"]["metadata"] =
         json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
-    for (rule, message) in validations {
-        add_rule(
-            root,
-            json!({"rule": rule, "message": message, "fieldPath": ".spec.id"}),
-        );
+    let mut add = |rule: &str, message: &str| {
+        let rule = json!({"rule": rule, "message": message, "fieldPath": ".spec.id"});
+        add_rule(root, rule);
+    };
+    match kind.address.naming {
+        Naming::Assigned(_) => {
+            let stays =
+                "!has(oldSelf.spec.id) || has(self.spec.id) && self.spec.id == oldSelf.spec.id";
+            add(stays, &immutable);
+            add(
+                "has(oldSelf.spec.id) || !has(self.spec.id) || !has(oldSelf.status) || !has(oldSelf.status.resourceName) \
+                 || oldSelf.status.resourceName.endsWith('/' + self.spec.id)",
+                "id is immutable: this object already has the resource in status.resourceName",
+            );
+        }
+        Naming::Chosen { default: None } | Naming::OfItsCollection => {
+            let id = |it: &str| format!("(has({it}.spec.id) ? {it}.spec.id : self.metadata.name)");
+            add(&format!("{} == {}", id("self"), id("oldSelf")), &immutable);
+            add(
+                &format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
+                &format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
+            );
+        }
+        Naming::Chosen { .. } | Naming::Singleton => {}
     }
 }
 
@@ -286,10 +267,6 @@ pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Va
             _ => {}
         }
     }
-}
-
-fn remove_defaults(schema: &mut Value) {
-    each_schema(schema, &mut |node| drop(node.shift_remove("default")));
 }
 
 /// A CRD has no nulls, and its names are camelCase.
@@ -337,12 +314,11 @@ fn add_reference_rules(node: &mut Map<String, Value>) {
         if is_single && properties[filled][RULES]["secret"] != true {
             let pair = [filled, link.as_str()];
             let mut validations = json!({VALIDATIONS: node.get(VALIDATIONS)});
-            (if was_required {
-                field().exactly_one_of(&pair)
-            } else {
-                field().at_most_one_of(&pair)
-            })
-            .apply(&mut validations);
+            let rule = match was_required {
+                true => field().exactly_one_of(&pair),
+                false => field().at_most_one_of(&pair),
+            };
+            rule.apply(&mut validations);
             node.insert(VALIDATIONS.into(), validations[VALIDATIONS].take());
         }
     }

@@ -75,11 +75,8 @@ impl Findings {
         if let Some(advice) = &schema.rules.deprecated {
             self.add(Class::Warning, || format!("is deprecated; {advice}"));
         }
-        if let Some((_, warning)) = schema
-            .rules
-            .risky
-            .as_ref()
-            .filter(|(risky, _)| *value == *risky)
+        if let Some((risky, warning)) = &schema.rules.risky
+            && value == risky
         {
             self.add(Class::Warning, || warning.clone());
         }
@@ -135,11 +132,7 @@ impl Findings {
                 map.entry(name).or_insert_with(|| default.clone());
             }
         }
-        for name in schema
-            .required
-            .iter()
-            .filter(|name| !map.contains_key(*name))
-        {
+        for name in schema.required.iter().filter(|it| !map.contains_key(*it)) {
             let purpose = schema.member(name).map_or("", |member| &member.description);
             self.at(Key::Field(name.clone()), |it| {
                 it.add(Class::Invalid, || format!("is required; add it. {purpose}"))
@@ -151,26 +144,20 @@ impl Findings {
 fn unknown(schema: &FieldSchema, key: &str) -> String {
     let camel = camel_case(key);
     let names = || schema.visible().map(|(name, _)| name.as_str());
-    if schema
-        .properties
-        .get(&camel)
-        .is_some_and(|member| member.rules.secret)
-    {
+    let parent = schema
+        .visible()
+        .find(|(_, it)| it.properties.contains_key(&camel));
+    if schema.member(&camel).is_some_and(|it| it.rules.secret) {
         format!("can't be written in a manifest; put it in a Secret and use {camel}Ref")
     } else if names().any(|name| name == camel) {
         format!("unknown field; names are camelCase, so write {camel}")
     } else if let Some(near) = nearest(&camel, names()) {
         format!("unknown field; did you mean {near}?")
-    } else if let Some((parent, _)) = schema
-        .visible()
-        .find(|(_, member)| member.properties.contains_key(&camel))
-    {
+    } else if let Some((parent, _)) = parent {
         format!("unknown field here; it belongs under {parent}")
     } else {
-        format!(
-            "unknown field; the fields here are {}",
-            names().collect::<Vec<_>>().join(", ")
-        )
+        let names = Vec::from_iter(names()).join(", ");
+        format!("unknown field; the fields here are {names}")
     }
 }
 
@@ -178,13 +165,10 @@ fn text_error(schema: &FieldSchema, text: &str) -> Option<String> {
     let shown = || format!("{:?}", shorten(text, 80));
     if !schema.choices.is_empty() && !schema.choices.iter().any(|choice| choice == text) {
         let guess = nearest(text, schema.choices.iter().map(String::as_str));
-        let guess = guess
-            .map(|near| format!(" (did you mean {near}?)"))
-            .unwrap_or_default();
+        let guess = guess.map_or(String::new(), |near| format!(" (did you mean {near}?)"));
+        let (text, choices) = (shown(), schema.choices.join(", "));
         return Some(format!(
-            "{} is not allowed{guess}; use one of {}",
-            shown(),
-            schema.choices.join(", ")
+            "{text} is not allowed{guess}; use one of {choices}"
         ));
     }
     size_error(schema, text.chars().count(), "characters").or_else(|| {

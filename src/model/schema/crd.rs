@@ -25,10 +25,6 @@ pub fn open_api(definition: &Definition) -> Value {
 
 pub fn crd(definition: &Definition) -> Value {
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
-    let wide = |mut column: Value| {
-        column["priority"] = json!(1);
-        column
-    };
     let mut version = json!({"name": VERSION, "served": true, "storage": true});
     let mut columns = Vec::new();
     let status = definition.root.member("status");
@@ -42,19 +38,18 @@ pub fn crd(definition: &Definition) -> Value {
             column("Reason", "string", reason),
         ]);
     }
-    for (name, field) in [
-        ("Action", "action"),
-        ("Project", "project"),
-        ("Location", "location"),
-    ] {
-        let schema = definition.spec().member(field);
+    for name in ["Action", "Project", "Location"] {
+        let field = name.to_lowercase();
+        let schema = definition.spec().member(&field);
         columns.extend(schema.map(|_| column(name, "string", &format!(".spec.{field}"))));
     }
     let count = status.and_then(|status| status.member("violationCount"));
     columns.extend(count.map(|_| column("Violations", "integer", ".status.violationCount")));
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
-    columns
-        .extend(status.map(|_| wide(column("Message", "string", ".status.conditions[0].message"))));
+    let mut message = column("Message", "string", ".status.conditions[0].message");
+    // Only `kubectl get -o wide` prints it.
+    message["priority"] = json!(1);
+    columns.extend(status.map(|_| message));
     let mut names = json!({
         "kind": definition.name,
         "plural": definition.plural,
