@@ -5,6 +5,7 @@ pub mod audit;
 mod auth;
 #[cfg(test)]
 mod auth_tests;
+mod fence;
 pub mod inventory;
 mod limit;
 mod login;
@@ -15,5 +16,6 @@ mod transport;
 
 pub use crate::model::api::access::Identity;
 pub use crate::model::resource::error::Error;
-pub use limit::{CallPriority, Fence};
+pub use fence::Fence;
+pub use limit::CallPriority;
 pub use transport::{Client, Google, Meter, Network, RetryPolicy, Settings};

@@ -11,7 +11,8 @@ use tokio::time::Instant;
 
 use super::Error;
 use super::auth::{Auth, Token};
-use super::limit::{CallPriority, Fence, Limits};
+use super::fence::Fence;
+use super::limit::{CallPriority, Limits};
 use super::login::Login;
 use crate::model::api::access::Identity;
 use crate::model::resource::error::Code;

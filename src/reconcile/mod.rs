@@ -7,6 +7,7 @@ pub mod field_diff;
 pub mod guardrail;
 pub mod history;
 pub mod lifecycle;
+mod line_diff;
 pub mod manifest_values;
 mod migration;
 pub mod preflight_copy;
