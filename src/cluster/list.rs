@@ -1,4 +1,4 @@
-//! Reading deop's objects once, for the commands.
+//! Lists deop's objects once, without a watch, for the commands.
 
 use kube::Api;
 use kube::api::ListParams;
@@ -12,7 +12,7 @@ use crate::reconcile::guardrail::Guardrail;
 
 const PAGE: u32 = 1000;
 
-/// With no namespace, those of all. A kind that has no CRD has none.
+/// Without a namespace, it lists all namespaces. If the kind's CRD is not installed, the list is empty.
 pub async fn list(
     client: &kube::Client,
     kind: &Definition,
@@ -33,7 +33,7 @@ pub async fn list(
     allowing(404, listed).map(|()| all)
 }
 
-/// `None` if this user may not list them, as most who work in one namespace may not.
+/// `None` if the user may not list guardrails, which is usual for someone who works in one namespace.
 pub async fn guardrails(
     client: &kube::Client,
     wiring: &Wiring,

@@ -1,5 +1,8 @@
-//! Calls to the Kubernetes API server that the operator and the commands share: listing deop's objects (`list`),
-//! reading ConfigMaps and Secrets (`texts`), and storing history as ControllerRevisions (`history`). Start with `list.rs`.
+//! The calls to the Kubernetes API server that the operator and the commands share. `list` lists deop's objects,
+//! `texts` reads ConfigMaps and Secrets, and `history` stores each change as a ControllerRevision. Watches and status
+//! writes belong to the operator alone, and are not here.
+//!
+//! Start with `list.rs`. This file has the helpers for timeouts, errors and paging.
 
 pub mod history;
 mod list;
@@ -13,7 +16,7 @@ pub use list::{guardrails, list};
 
 const KUBE_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The client has no deadline of its own that suits both watches and single calls.
+/// Gives one call a timeout. The client has none, because it also serves watches.
 pub async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
     tokio::time::timeout(KUBE_TIMEOUT, call)
         .await

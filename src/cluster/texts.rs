@@ -9,7 +9,7 @@ use crate::model::text::with_causes;
 use crate::reconcile::diff::references::{self, Need, Text};
 use crate::reconcile::diff::texts::Reading;
 
-/// Each holder is read once, so its keys are of one version.
+/// Reads each ConfigMap or Secret once, so that all its keys come from the same version.
 pub async fn read(
     client: &kube::Client,
     namespace: &str,
@@ -32,6 +32,7 @@ pub async fn read(
     reading.finish()
 }
 
+/// The result for a Secret when the operator runs without permission to read any.
 pub fn barred(need: &Need) -> Result<Text, Condition> {
     let why = "is not read, as this operator may read no Secret. Enable the kind Authorization, or use Secret Manager.";
     Err(need.condition(Reason::PermissionDenied, why))

@@ -18,7 +18,7 @@ use crate::model::text::{one_line, shorten};
 const MAX_MESSAGES: usize = 500;
 /// Google holds a pull open while there is nothing to give.
 const PULL_TIMEOUT: Duration = Duration::from_secs(110);
-/// Any other method only reads, and deop's own reads must wake nothing.
+/// The prefixes of the methods that write. Others are ignored, so that deop's own reads trigger no reconcile.
 const WRITES: [&str; 12] = [
     "Create",
     "BatchCreate",
@@ -34,11 +34,11 @@ const WRITES: [&str; 12] = [
     "Suspend",
 ];
 
-/// That someone wrote to a resource. Anyone who can publish can forge one, so it is only a reason to read.
+/// Says that someone wrote to a resource. Anyone who can publish can forge one, so it only ever triggers a read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub name: ResourceName,
-    /// What lives under it may have changed too.
+    /// Whether the resources under it may have changed too.
     pub reaches_below: bool,
     pub time: Option<Timestamp>,
     /// Safe to show.
@@ -52,7 +52,7 @@ pub struct Message {
 }
 
 impl Entry {
-    /// Stands for the entry of a create that deop has made or noticed.
+    /// The entry for a create that deop has made or noticed itself.
     pub fn of_create(name: ResourceName) -> Self {
         Self {
             name,
@@ -104,7 +104,7 @@ fn request(subscription: &str, verb: &str, body: Value) -> Request {
         service: Service::PubSub,
         path: format!("{subscription}:{verb}"),
         only_reads: true,
-        // It has a rate limit of its own, and takes nothing from its project's.
+        // A subscription has its own rate limit, so pulls don't use up that of the project.
         ..Request::to_project(Method::POST, subscription, "").with_body(body)
     }
 }

@@ -1,4 +1,4 @@
-//! Which token a call carries: the login's own, or that of an account which it impersonates.
+//! Gets the token for a call: the login's own, or that of a service account which it impersonates.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -16,15 +16,15 @@ use crate::model::resource::service::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
-/// Callers that queue behind a failed fetch share its result.
+/// For this long after a failed fetch, other calls get the same error without a new fetch.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
-/// What a call is sent with.
+/// The credentials that a call is sent with.
 #[derive(Clone, Default)]
 pub struct Token {
     pub token: Option<String>,
     pub quota_project: Option<String>,
-    /// Where the credentials say it.
+    /// The account's address, if the credentials give it.
     pub account: Option<String>,
 }
 
@@ -34,7 +34,7 @@ struct Held<T> {
     failure: Option<(Error, Instant)>,
 }
 
-/// With when it expires.
+/// An impersonated account's token, and when it expires.
 type Borrowed = tokio::sync::Mutex<Held<(String, Timestamp)>>;
 
 pub struct Auth {
@@ -52,7 +52,7 @@ async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, 
 }
 
 impl<T> Held<T> {
-    /// After a failure, it keeps the value that it has.
+    /// Fetches a new value. After a failure, it keeps the old one.
     async fn renew(&mut self, fetch: impl Future<Output = Result<T, Error>>) -> Result<&T, Error> {
         if let Some((error, time)) = &self.failure
             && time.elapsed() < FAILURE_PAUSE
@@ -92,7 +92,7 @@ impl Auth {
         }
     }
 
-    /// For `account`, with another token than the one that Google just `refused`.
+    /// A token for `account`, or else for the login itself. It is never the one that Google has just `refused`.
     pub async fn token(
         &self,
         google: &Google,
@@ -141,7 +141,7 @@ impl Auth {
         {
             return Ok(token);
         }
-        // The library keeps a lasting error for good, so each failure gets new credentials.
+        // The library caches a permanent error for ever, so the credentials are loaded again after each failure.
         held.value = None;
         let open = async {
             let session = self.login.open().await?;
@@ -151,7 +151,7 @@ impl Auth {
         token_of(held.renew(open).await?.as_ref()).await
     }
 
-    /// It goes through `--endpoint`, and starts from any login, which the library's own impersonation can't.
+    /// The library's own impersonation isn't used, because it ignores `--endpoint` and can't start from every login.
     async fn impersonate(
         &self,
         google: &Google,

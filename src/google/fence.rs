@@ -1,4 +1,4 @@
-//! Lets writes through only while this replica is known to hold the leader's Lease.
+//! It reads the clock itself, so it also stops a process that was frozen until after the Lease expired.
 
 use std::sync::Mutex;
 

@@ -1,4 +1,4 @@
-//! All that a project holds in some locations.
+//! Lists all the resources that a project has in some locations.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,7 @@ use crate::model::resource::policy;
 use crate::model::resource::request::{Listing, Request};
 use crate::model::resource::service::Service;
 
-/// Where nearly everything is.
+/// The locations that hold nearly all resources in practice.
 pub const USUAL_LOCATIONS: [&str; 4] = ["global", "us", "eu", "us-central1"];
 
 #[derive(Clone, Copy)]
@@ -26,9 +26,9 @@ pub struct Scope<'a> {
     pub project: &'a str,
     pub locations: &'a [String],
     pub collection: &'a str,
-    /// Empty means all.
+    /// An empty list means all kinds.
     pub kinds: &'a [&'static Kind],
-    /// Looks under no other engine.
+    /// If set, the children of other engines are not listed.
     pub engine: Option<&'a str>,
     pub concurrency: usize,
 }
@@ -68,7 +68,7 @@ impl<'a> Inventory<'a> {
             notes: Vec::new(),
             failures: Vec::new(),
         };
-        // Other services come last, to add the locations that the apps name there.
+        // Other services come last, so that they are also searched in the locations that the apps refer to.
         let (own, others): (Vec<_>, Vec<_>) = kinds::ALL
             .iter()
             .partition(|kind| kind.address.service == Service::DiscoveryEngine);
@@ -81,7 +81,7 @@ impl<'a> Inventory<'a> {
         Ok(survey)
     }
 
-    /// Adds to the notes what it could not, or did not, look at.
+    /// Adds notes about resources that the lists can't have covered.
     pub async fn note_blind_spots(&mut self) -> Result<(), Condition> {
         if self.scope.engine.is_none() {
             self.note_other_collections().await?;
@@ -90,7 +90,7 @@ impl<'a> Inventory<'a> {
             kinds::of_collection("agents").is_some_and(|kind| self.scope.wants(kind));
         let is_an_assistant = |live: &Live| live.name.collection() == "assistants";
         if wants_agents && self.resources.iter().any(is_an_assistant) {
-            self.notes.push("note: Google says that it lists only the agents that the caller created; adopt others by id".into());
+            self.notes.push("note: Google says that it lists only the agents that this account created; adopt others by id".into());
         }
         Ok(())
     }
@@ -207,7 +207,7 @@ impl<'a> Inventory<'a> {
     }
 }
 
-/// Google's refusal to list the sites of another data store is not documented.
+/// Only a website data store is asked for its sites, since Google doesn't document what another would answer.
 fn can_hold(parent: &Live, kind: &Kind) -> bool {
     !kind.address.path.starts_with("siteSearchEngine/")
         || parent.fields["contentConfig"] == "PUBLIC_WEBSITE"
@@ -221,7 +221,7 @@ async fn read_collections(google: &Client, root: &ResourceName) -> Result<Vec<Li
     google.list(&listing).await.map_err(|it| it.redacted(&[]))
 }
 
-/// The list of collections need not show their connectors, so one that it lacks is read by name.
+/// The list of collections may leave out their connectors, which are then read by name.
 async fn read_connectors(
     google: &Client,
     kind: &Kind,

@@ -1,4 +1,4 @@
-//! What a request must pass before it leaves: the rate limits, and the leader's lease.
+//! The rate limits on calls to Google.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -31,7 +31,7 @@ impl Clock for TokioClock {
 
 type Limiter = RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<std::time::Instant>>;
 
-/// The mutexes are fair, so callers are served in order and none starves.
+/// The mutexes are fair, so calls go out in order and none starves.
 struct Waiters {
     /// Normal calls line up here first.
     queue: tokio::sync::Mutex<()>,
@@ -93,7 +93,7 @@ impl Limits {
 
     /// Takes one write from a small quota, or says how long until there is one.
     pub async fn take(&self, key: &str, per_minute: u32) -> Result<(), Duration> {
-        // Half at once and half spread out: no minute then holds more than the quota.
+        // Half the quota is a burst and half is spread out, so that no minute has more than the whole.
         let Some(half) = NonZeroU32::new(per_minute / 2).filter(|_| self.per_project.is_some())
         else {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Whose credentials deop has. Google's library gets the tokens.
+//! Finds deop's own credentials. Google's library turns them into tokens.
 
 use std::path::{Path, PathBuf};
 
@@ -21,16 +21,16 @@ pub enum Login {
     Anonymous,
     TokenFile(PathBuf),
     CredentialsFile(PathBuf),
-    /// At its usual address, unless a test gives another.
+    /// It is at its usual address, unless a test gives another.
     MetadataServer(Option<String>),
 }
 
-/// A login that has given a token.
+/// Credentials that have been loaded.
 pub struct Session {
     tokens: Tokens,
     pub quota_project: Option<String>,
     pub account: Option<String>,
-    /// To keep out of messages.
+    /// Texts that must be kept out of error messages.
     secrets: Vec<String>,
 }
 
@@ -46,7 +46,7 @@ pub async fn read(file: &Path) -> Result<String, Error> {
 }
 
 impl Login {
-    /// Application Default Credentials. A file that exists decides, even if it doesn't work.
+    /// Finds the Application Default Credentials. A file that exists is used even if it doesn't work.
     pub fn ambient(variable: impl Fn(&str) -> Option<PathBuf>) -> Self {
         let gcloud =
             variable("CLOUDSDK_CONFIG").or_else(|| Some(variable("HOME")?.join(".config/gcloud")));
@@ -150,7 +150,7 @@ async fn from_metadata_server(address: Option<&str>) -> Result<Session, Error> {
         );
         return Ok(Session::of(Tokens::Fixed(token)));
     }
-    // It refuses a new pod for some seconds, in several ways.
+    // This counts as transient, because the metadata server refuses a new pod for some seconds, in several ways.
     Err(Error::Unsent(format!(
         "the metadata server gave no token: {}. Outside Google Cloud, run gcloud auth application-default login",
         with_causes(&error)
@@ -171,7 +171,7 @@ async fn from_gcloud() -> Option<String> {
         .map(|token| token.trim().into())
 }
 
-/// A token server may quote what it refuses.
+/// The error without any secrets, since a token server may quote what it refuses.
 fn scrubbed(error: &(dyn std::error::Error + 'static), secrets: &[String]) -> String {
     let tokens = regex::Regex::new(r"(ey[\w-]+\.[\w-]+\.|ya29\.)[\w.-]*").expect("a valid pattern");
     let message = secrets.iter().fold(with_causes(error), |text, secret| {

@@ -1,4 +1,9 @@
-//! The client for Google's APIs: credentials and transport. It knows no kind.
+//! The client for Google's APIs. It sends the requests that `model::resource` describes, and decides nothing about
+//! objects.
+//!
+//! Start with `transport.rs`, where [`Client`] sends one request with a token (`auth`, `login`) and within the rate
+//! limits (`limit`). On top of that, `resources` reads resources and lists, `inventory` and `scan` read whole projects,
+//! `answers` asks an app questions, and `audit` reads the audit log.
 
 pub mod answers;
 pub mod audit;

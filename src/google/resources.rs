@@ -1,4 +1,4 @@
-//! Reading resources, lists and projects. Each reply also teaches how Google spells the project.
+//! Reads resources, lists and projects. Each reply also tells which project number goes with a project id.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -64,7 +64,7 @@ impl Client {
         Err(endless(&format!("is over the limit of {MAX_PAGES} pages")))
     }
 
-    /// Learns both spellings of a project from either.
+    /// Learns a project's id and number, given either.
     pub async fn look_up(&self, project: &str) -> Result<(), Error> {
         let reply = self
             .json(&Request::to_project(Method::GET, project, ""))

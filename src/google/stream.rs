@@ -1,4 +1,4 @@
-//! Cuts a streamed body into its JSON objects, wherever the network splits it.
+//! Splits a streamed body into its JSON objects, however the network has divided it.
 
 use serde_json::Value;
 

@@ -1,6 +1,6 @@
-//! Sizing JSON before it is parsed.
+//! Counts the values in JSON text, so that a huge input can be refused before it is parsed.
 
-/// The most keys and values in one input. Each takes far more memory than text.
+/// The most keys and values in one input. Parsed, each takes far more memory than its text.
 pub const MAX_VALUES: usize = 4_000_000;
 
 /// How many keys and values JSON text holds, found without building them.

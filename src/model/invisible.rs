@@ -1,4 +1,4 @@
-//! Characters that a model reads and a reviewer can't see, and texts that only look equal.
+//! Finds characters that a language model reads and a reviewer can't see, and texts that only look equal.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -51,7 +51,7 @@ fn replaced(text: &str, spell: impl Fn(&str) -> String) -> String {
         .into()
 }
 
-/// With each invisible character as `\u{200b}`.
+/// The text with each invisible character written like `\u{200b}`.
 pub fn spelled_out(text: &str) -> String {
     replaced(text, |run| run.escape_unicode().to_string())
 }

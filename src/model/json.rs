@@ -45,7 +45,7 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
-/// Any field that takes a URL can be given one with a password in it.
+/// Hides the password in every URL, since any field that takes a URL can be given one.
 pub fn hide_passwords(value: &mut Value) {
     match value {
         Value::String(text) => {
@@ -80,7 +80,7 @@ pub fn segments(dotted: &str) -> Vec<String> {
     dotted.split('.').map(String::from).collect()
 }
 
-/// Stored in users' status, so the method can never change.
+/// A short hash of a value. Digests are stored in users' objects, so the algorithm can never change.
 pub fn digest(value: &Value) -> String {
     let mut sorted = value.clone();
     sorted.sort_all_objects();

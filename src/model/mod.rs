@@ -1,6 +1,10 @@
-//! The vocabulary that all other modules share: Kubernetes objects (`api`), Google's resources (`resource`), and the
-//! table of fields (`schema`) that ties the two together for each kind (`kinds`). It is plain data, with no I/O and no
-//! clock. Start with `kinds/user_store.rs`, a small kind, and follow what it uses.
+//! The data that all other modules share. `api` has the Kubernetes objects, `resource` has Google's resources and the
+//! requests that reach them, and `kinds` has one file for each kind of object. From a kind's Rust types, `schema` makes
+//! its CRD and its *field table*, which says how each field is owned, compared and sent. The files beside them are
+//! helpers for JSON, YAML and text. Nothing here does I/O or reads a clock.
+//!
+//! Start with `kinds/user_store.rs`, a small kind, and follow what it uses. Like Google, we call a JSON object with a
+//! fixed set of fields a *message*.
 
 pub mod api;
 pub mod count;

@@ -1,4 +1,5 @@
-//! The regular expressions of checks. What they cost is worked out from their syntax, so none is compiled to refuse it.
+//! The regular expressions in checks. Their cost is estimated from their syntax, so that one that is too large is
+//! refused without being compiled.
 
 use regex::{Regex, RegexBuilder};
 use regex_syntax::ast::{
@@ -22,7 +23,7 @@ const SMALL_CLASS: u64 = 1_000;
 const DIGIT_CLASS: u64 = 5_000;
 const LARGE_CLASS: u64 = 50_000;
 
-/// With `x{n}` counted as n times x.
+/// The cost of a pattern, in which `x{n}` counts as n times x.
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub bytes: u64,
@@ -120,7 +121,7 @@ fn parse(written: &str) -> Result<(Ast, Cost), String> {
     Ok((syntax, cost))
 }
 
-/// Also drops the flag `i`. It makes no pattern invalid, and folding the case of a class takes milliseconds.
+/// Also removes the flag `i` from the syntax. It can't make a pattern invalid, and would make validating it slow.
 fn measure(syntax: &mut Ast) -> Cost {
     let one = |bytes| Cost {
         bytes,

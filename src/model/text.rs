@@ -1,4 +1,4 @@
-//! Keeping other people's text harmless, and short.
+//! Helpers that make text from outside safe to print, and short.
 
 /// Shown in place of a secret.
 pub const HIDDEN: &str = "(sensitive)";
@@ -61,7 +61,7 @@ pub fn camel_case(name: &str) -> String {
     })
 }
 
-/// The candidate that `name` is most likely a slip for.
+/// The candidate that `name` is most likely a typo for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = shorten(name, 100).to_lowercase();
     let score = |candidate: &str| {

@@ -13,10 +13,10 @@ use crate::reconcile::diff::Change;
 /// Longer values get a line diff.
 const SHORT_VALUE: usize = 60;
 
-/// A sign for the margin, and text.
+/// A line of output: the sign in its margin, and its text.
 pub type Line = (char, String);
 
-/// It holds no secret.
+/// Its values hold no secrets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FieldChange {
     pub path: String,

@@ -10,7 +10,7 @@ use crate::model::invisible::{hidden_difference, look_alike};
 
 /// In a longer line, the words that changed are marked.
 const LONG_LINE: usize = 100;
-/// Spaces count too.
+/// The context around a changed word. Spaces count as words.
 const WORDS_AROUND: usize = 14;
 const LINES_AROUND: usize = 3;
 
@@ -73,7 +73,7 @@ pub fn diff(old: &Value, new: &Value) -> Vec<Line> {
     lines
 }
 
-/// Each removed line is held against the added ones that are near its place.
+/// Compares each removed line with the added ones near it.
 fn hints(removed: &[similar::Change<&str>], added: &[similar::Change<&str>]) -> Vec<Line> {
     let hint_at = |(index, old): (usize, &similar::Change<&str>)| {
         let near = added.iter().take(index + LINES_AROUND + 1);

@@ -1,4 +1,4 @@
-//! Google's values, cut to what a manifest can hold, and the paths of those that it can't.
+//! Turns a resource into the fields of a manifest, and lists the values that a manifest can't hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,7 +54,7 @@ impl LeftOut {
         self.0.entry(why).or_default().insert(path);
     }
 
-    /// A `false` or an empty message counts, since Google shows those only where they are a choice.
+    /// A `false` or an empty message counts as a value, since Google returns those only where someone chose them.
     fn add_unmodelled(&mut self, path: String, value: &Value) {
         let is_nothing = value.is_null() || *value == "" || *value == json!([]);
         if !is_nothing && !NESTED_OUTPUTS.contains(&path.as_str()) {
@@ -79,7 +79,7 @@ impl LeftOut {
     }
 }
 
-/// The fields of a spec that give a resource's values, and what they lack. Its name is not among them.
+/// The spec fields that give a resource's values, and what is left out. They don't include the fields that name it.
 pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String, Value>, LeftOut) {
     let (mut fields, mut left_out) = (Map::new(), LeftOut::default());
     let mut rest = resource.clone();
@@ -113,7 +113,7 @@ pub fn as_written(schema: &FieldSchema, value: &Value) -> Option<Value> {
     modelled(schema, value, "", &mut LeftOut::default())
 }
 
-/// The part of a value that the shape describes; `None` if that is nothing.
+/// The part of a value that the schema describes, or `None` if that is nothing.
 fn modelled(
     schema: &FieldSchema,
     value: &Value,
@@ -179,7 +179,7 @@ fn members(
             None => left_out.add_unmodelled(path, value),
         }
     }
-    // Where the other value is unsafe, Google's unspoken default is written down, so that the manifest guards it.
+    // If a field has a risky value, Google's default is written out, so that deop repairs any drift from it.
     for (key, member) in &schema.properties {
         if let (Some(_), Some(default)) = (&member.rules.risky, &member.rules.assumed)
             && !out.is_empty()

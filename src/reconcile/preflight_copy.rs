@@ -15,7 +15,7 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 
-/// A digest follows it.
+/// A copy's id is this, followed by a digest.
 const ID_PREFIX: &str = "deop-preflight-";
 
 /// The engine of a resource that takes questions.
@@ -33,7 +33,7 @@ pub fn is_copy(name: &ResourceName) -> bool {
     suffix.is_some_and(|hex| hex.len() == 16 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-/// A name beside the original's engine. Each seed gives another.
+/// The name of a copy, beside the original's engine. Each seed gives a different name.
 pub fn name(original: &ResourceName, seed: &Value) -> ResourceName {
     let id = format!("{ID_PREFIX}{}", digest(seed));
     engine_of(original)
@@ -42,7 +42,7 @@ pub fn name(original: &ResourceName, seed: &Value) -> ResourceName {
         .expect("a digest is a valid id")
 }
 
-/// What stands for an engine or an assistant in the copy.
+/// The name that an engine or an assistant has in the copy.
 pub fn counterpart(copy: &ResourceName, original: &ResourceName) -> ResourceName {
     let assistant = original
         .id_in("assistants")
@@ -83,7 +83,7 @@ pub fn not_created(error: &Error) -> Condition {
     ))
 }
 
-/// Gives the copy's assistant the settings of `wanted`; `None` if it has them.
+/// The request that gives the copy's assistant the `desired` settings, or `None` if it has them.
 pub fn configure(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
     let kind = assistants();
     let body = kind.writable(wanted);

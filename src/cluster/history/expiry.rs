@@ -17,7 +17,7 @@ use crate::model::resource::kind::Kind;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const PAGE_SIZE: u32 = 250;
 
-/// What is kept of a revision while all are listed.
+/// The little that is remembered of each revision while all are listed.
 struct Stored {
     name: String,
     owner: String,
@@ -25,7 +25,7 @@ struct Stored {
     object_gone_at: Option<Timestamp>,
 }
 
-/// With no namespace, it looks in all. A failure in one namespace holds up no other.
+/// Without a namespace, it covers all namespaces. A failure in one doesn't stop the others.
 pub async fn run(
     client: &kube::Client,
     namespace: Option<&str>,
@@ -74,7 +74,8 @@ async fn expire(
     for revision in revisions {
         let name = &revision.name;
         match (objects.contains(&revision.owner), revision.object_gone_at) {
-            // An earlier release stored it, and a rename would lose it.
+            // An earlier format gave it an owner reference, with which Kubernetes would delete it when its object is
+            // renamed.
             (true, _) if revision.has_owner_reference => {
                 store::patch(&api, name, json!({"ownerReferences": null})).await?;
             }
@@ -91,7 +92,8 @@ async fn expire(
     Ok(())
 }
 
-/// The API server is asked, since the object cache lacks the objects of other shards.
+/// The uids of the objects that exist. It asks the API server, since the object cache lacks the objects of other
+/// shards.
 async fn uids(
     client: &kube::Client,
     namespace: &str,

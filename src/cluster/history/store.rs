@@ -1,9 +1,10 @@
-//! An object's history in the API server.
+//! Reads and writes one object's history.
 //!
-//! A ControllerRevision's data can't be changed, so what comes later, or is needed without the data, is in annotations.
+//! A ControllerRevision's data is immutable, so whatever changes later, or is needed without the data, is in
+//! annotations.
 //!
-//! A revision has no owner reference. With one, a deletion in the foreground would take the history before a renamed
-//! object could copy it. So the operator deletes revisions itself, here and in [`expiry`](super::expiry).
+//! A revision has no owner reference. With one, a foreground deletion would remove the history before a renamed object
+//! could copy it. So the operator deletes revisions itself, here and in [`expiry`](super::expiry).
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -29,12 +30,12 @@ use crate::model::resource::name::ResourceName;
 use crate::reconcile::history::{Addition, Entry, Revision, Verdict, secrets};
 
 pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";
-/// Once the object has left its resource in Google, a digest of that resource's name.
+/// Set when the object is deleted and its resource stays in Google. The value is a digest of the resource name.
 const LEFT_LABEL: &str = "deop.dev/left-resource";
-/// When the object went, or was first found to be gone.
+/// When the object was deleted, or was first found to be gone.
 pub(super) const OBJECT_GONE_AT: &str = "deop.dev/object-gone-at";
 const VERDICT: &str = "deop.dev/verdict";
-/// On a change that is not confirmed, its digest. The next try of it takes its place.
+/// Marks a change that may not have happened. The value is its digest, so that a retry can replace it.
 const UNCONFIRMED: &str = "deop.dev/unconfirmed";
 
 pub struct Store {
@@ -54,7 +55,7 @@ fn verdict_in(annotations: &BTreeMap<String, String>) -> Option<Verdict> {
     Verdict::deserialize(json!(annotations.get(VERDICT)?)).ok()
 }
 
-/// Outlasts a short outage of the API server.
+/// Retries for long enough to get through a short outage of the API server.
 pub(super) async fn with_retries<T, Call>(call: impl Fn() -> Call) -> kube::Result<T>
 where
     Call: Future<Output = kube::Result<T>>,
@@ -127,7 +128,7 @@ fn revision_in(stored: ControllerRevision, kind: &str) -> Option<Revision> {
 }
 
 impl Store {
-    /// Anyone can copy a label or an owner reference into a namespace of theirs, so it never looks beyond the key's.
+    /// It looks only in the object's own namespace, because anyone can copy a label into another.
     pub fn of(client: kube::Client, key: &ObjectKey, uid: &str) -> Self {
         Self {
             api: Api::namespaced(client, &key.namespace),
@@ -151,7 +152,7 @@ impl Store {
         ListParams::default().labels(&format!("{OWNER_LABEL}={}", self.uid))
     }
 
-    /// From the oldest. One that can't be read is left out.
+    /// The revisions, oldest first. One that can't be parsed is left out.
     pub async fn read(&self) -> kube::Result<Vec<Revision>> {
         let selector = self.selector();
         let stored = with_retries(|| self.api.list(&selector)).await?.into_iter();
@@ -163,7 +164,7 @@ impl Store {
         Ok(all)
     }
 
-    /// From the oldest.
+    /// The revisions' metadata, oldest first.
     async fn headers(&self) -> kube::Result<Vec<Header>> {
         let selector = self.selector();
         let stored = with_retries(|| self.api.list_metadata(&selector))
@@ -177,6 +178,7 @@ impl Store {
         Ok(all)
     }
 
+    /// Stores a change, and deletes the oldest revisions beyond `limit`.
     pub async fn add(&self, addition: Addition, limit: usize) -> kube::Result<()> {
         let mut headers = self.headers().await?;
         let first = addition.first.filter(|_| headers.is_empty());
@@ -208,7 +210,7 @@ impl Store {
         self.settle(&self.headers().await?, verdict).await
     }
 
-    /// The operation of the last change has ended well.
+    /// Marks the last change as confirmed, because its operation has succeeded.
     pub async fn confirm(&self) -> kube::Result<()> {
         match self.headers().await?.last() {
             Some(last) => self.annotate(last, json!({UNCONFIRMED: null})).await,
@@ -220,12 +222,13 @@ impl Store {
         self.delete_all_but(&self.headers().await?, limit).await
     }
 
-    /// The predecessor's own revisions go when it does.
+    /// Copies the history of the object that this one replaces. The originals expire after that object is deleted.
     pub async fn inherit(&self, predecessor: &Self, limit: usize) -> kube::Result<()> {
         self.copy(&predecessor.read().await?, limit).await
     }
 
-    /// The object is going and its resource stays, so the history waits for an object that adopts that.
+    /// Labels the history with the resource that the deleted object leaves in Google, for an object that adopts it
+    /// later.
     pub async fn leave(&self, resource: &ResourceName, now: Timestamp) -> kube::Result<()> {
         let metadata = json!({
             "labels": {LEFT_LABEL: label_of(resource)},
@@ -238,7 +241,8 @@ impl Store {
         Ok(())
     }
 
-    /// Takes the history that an object of this namespace left with the resource, unless it has one of its own.
+    /// Takes over the history that a deleted object of this namespace left for the resource, unless there is one
+    /// already.
     pub async fn adopt(&self, resource: &ResourceName, limit: usize) -> kube::Result<()> {
         let selector =
             ListParams::default().labels(&format!("{LEFT_LABEL}={}", label_of(resource)));
@@ -294,7 +298,7 @@ impl Store {
                 name: Some(self.name(revision.revision)),
                 labels: Some([(OWNER_LABEL.into(), self.uid.clone())].into()),
                 annotations: Some(annotations),
-                // Nothing follows a guardrail, so Kubernetes can delete its history.
+                // No other object inherits a guardrail's history, so Kubernetes can delete it.
                 owner_references: (self.key.kind == GUARDRAIL).then(|| vec![owner]),
                 ..ObjectMeta::default()
             },
@@ -304,7 +308,7 @@ impl Store {
         create(&self.api, &stored).await
     }
 
-    /// Gives a verdict to the last revision that waits for one.
+    /// Records the result of the checks on the last revision that is waiting for one.
     async fn settle(&self, headers: &[Header], verdict: Verdict) -> kube::Result<()> {
         let is_pending =
             |header: &&Header| verdict_in(&header.annotations) == Some(Verdict::Pending);

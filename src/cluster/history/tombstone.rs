@@ -1,4 +1,4 @@
-//! Tombstones in the API server. Each is a ControllerRevision, since that is what the operator may write.
+//! Stores a [`Tombstone`] as a ControllerRevision, since the operator may already write those.
 
 use k8s_openapi::api::apps::v1::ControllerRevision;
 use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
@@ -22,7 +22,7 @@ fn name(key: &ObjectKey, resource: &ResourceName) -> String {
     format!("{kind}-tombstone-{}", label_of(resource))
 }
 
-/// Whoever may not list revisions has none to go by, and adopts only what a manifest lists.
+/// A user who may not list revisions gets `None`, as if there were no tombstone.
 pub async fn read(
     client: &kube::Client,
     key: &ObjectKey,
@@ -60,11 +60,11 @@ pub async fn replace(
         data: Some(RawExtension(json!(tombstone))),
     };
 
-    // A namespace that is being deleted takes nothing new, and will have no successor either.
+    // A namespace that is being deleted refuses new objects, and no object there will need the tombstone.
     allowing(403, create(&api, &stored).await)
 }
 
-/// Deletes those that no longer count, in the namespaces of `api`.
+/// Deletes the expired tombstones in the namespaces that `api` covers.
 pub async fn expire(
     client: &kube::Client,
     api: &Api<ControllerRevision>,

@@ -1,4 +1,4 @@
-//! Runs `spec.verify`, for the controller and for `deop verify`.
+//! Runs the checks of `spec.verify`, for the operator and for `deop verify`.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ const EXCERPT_BYTES: usize = 200;
 /// A change can take a moment to reach the servers that answer.
 const PAUSE: Duration = Duration::from_millis(500);
 
-/// Adds a result for each check that has none. An error is no verdict, and leaves the results so far.
+/// Adds a result for each check that has none yet. An error is not a failed check, and keeps the results so far.
 pub async fn run(
     google: &Client,
     target: &Target,
@@ -61,6 +61,7 @@ pub async fn run(
     Ok(())
 }
 
+/// Describes each expectation that the answer doesn't meet.
 fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
     let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let said = answer.text.to_lowercase();

@@ -14,7 +14,7 @@ use crate::model::resource::service::Service;
 
 const USER: &str = "deop-verify";
 
-/// Gives the last answer.
+/// Asks a check's question and its follow-ups, and returns the last answer.
 pub async fn hold(google: &Client, target: &Target, check: &Check) -> Result<Answer, Error> {
     let mut conversation = Conversation {
         google,
@@ -79,7 +79,7 @@ impl Conversation<'_> {
     }
 }
 
-/// A newer edit cancels a check in mid-answer.
+/// A newer edit can cancel a check in the middle of an answer, and its session must still be deleted.
 impl Drop for Conversation<'_> {
     fn drop(&mut self) {
         if let Some(session) = self.session.take() {
@@ -88,7 +88,7 @@ impl Drop for Conversation<'_> {
     }
 }
 
-/// A session that stays is no reason to withhold a verdict.
+/// A failure is only logged, since the check's result is still valid.
 async fn delete(google: Client, session: ResourceName) {
     let request = Request::new(Method::DELETE, Service::DiscoveryEngine, &session, "");
     if let Err(error) = google.json(&request).await

@@ -9,7 +9,7 @@ use crate::model::api::verify::Outcome;
 use crate::model::json::{items, text};
 
 const MAX_TEXT: usize = 8 << 20;
-/// For sources, reasons and related questions, each. Further ones are dropped.
+/// The most sources, reasons or related questions that are kept of one answer.
 const MAX_ITEMS: usize = 200;
 const MAX_ITEM_BYTES: usize = 4096;
 const POLICY_REASONS: [&str; 2] = ["CUSTOMER_POLICY_VIOLATION", "POTENTIAL_POLICY_VIOLATION"];
@@ -43,7 +43,7 @@ pub fn session_of(chunk: &Value) -> Option<&str> {
         .or(chunk["session"]["name"].as_str())
 }
 
-/// A policy that found something decides the matter, whatever became of the others.
+/// Model Armor's error, if it had one. It doesn't matter once any policy has found a violation.
 fn policy_error(results: &[Value]) -> Option<String> {
     let has_found_something = |result: &Value| {
         !items(&result["bannedPhraseEnforcementResult"]["bannedPhrases"]).is_empty()

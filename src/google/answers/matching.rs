@@ -6,13 +6,13 @@ use tokio::sync::Semaphore;
 
 use crate::model::patterns::Pattern;
 
-/// For one answer: its bytes, times the steps of all the check's patterns.
+/// Limits the work for one answer, which is its length in bytes times the steps of all the check's patterns.
 const MAX_STEPS: u64 = 100_000_000;
 
-/// One pattern is compiled at a time in the whole process. Checks take turns, pattern by pattern.
+/// The whole process compiles one pattern at a time, which bounds its memory.
 static COMPILING: Semaphore = Semaphore::const_new(1);
 
-/// Says why for each pattern that doesn't match, or can't be tried.
+/// Describes each pattern that doesn't match, or that is too costly to try.
 pub async fn misses(patterns: &[String], answer: &str) -> Vec<String> {
     let answer = Arc::<str>::from(answer);
     let (mut missed, mut steps) = (Vec::new(), 0);

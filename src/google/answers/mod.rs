@@ -15,10 +15,10 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 use gather::Gatherer;
 
-/// Bounds one answer as a whole; the transport bounds silence.
+/// The longest that a whole answer may take. The transport has a shorter timeout for silence.
 const DEADLINE: std::time::Duration = std::time::Duration::from_secs(600);
 
-/// Who is asked.
+/// The resource that a question goes to.
 #[derive(Clone, Debug)]
 pub struct Target {
     /// An assistant, or an engine's serving config.
@@ -37,7 +37,7 @@ impl Target {
         })
     }
 
-    /// One search pass in place of the predefined agent, whose sessions the reasoning engine would hold.
+    /// Asks for a plain search instead of Google's predefined agent. Only that agent needs the reasoning engine.
     pub fn without_agent(&self) -> Self {
         Self {
             name: self.name.clone(),
@@ -61,8 +61,9 @@ pub struct Question<'a> {
     pub text: &'a str,
     pub session: Option<&'a str>,
     pub user: Option<&'a str>,
+    /// Asks an assistant for one reply instead of a stream.
     pub all_at_once: bool,
-    /// An assistant may not act through its connectors.
+    /// Stops an assistant from acting through its connectors.
     pub forbids_actions: bool,
 }
 
@@ -77,7 +78,7 @@ pub struct Answer {
     pub sources: Vec<Citation>,
     pub related_questions: Vec<String>,
     pub session: Option<String>,
-    /// Why Model Armor could not say whether to block it, unless something else did block it.
+    /// The error that kept Model Armor from screening it, unless another policy blocked it anyway.
     #[serde(skip)]
     pub policy_error: Option<String>,
 }
@@ -86,7 +87,7 @@ pub struct Answer {
 pub struct Citation {
     pub title: String,
     pub uri: String,
-    /// Of the site itself, where the address only redirects to it.
+    /// The domain of the site itself, since `uri` may be a redirect.
     pub domain: String,
     pub document: String,
     /// What the agent searched for to find it.

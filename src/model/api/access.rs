@@ -9,12 +9,12 @@ use serde::Deserialize;
 use crate::model::api::spec::{PROJECT_FORM, PROJECT_PATTERN, project_schema, text_or_number};
 use crate::model::schema::field::field;
 
-/// Lets namespaces manage one Google Cloud project, when the operator runs with --require-project-access.
+/// Lets namespaces manage one Google Cloud project. It applies when the operator runs with --require-project-access.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = field().rule("has(self.namespaces) || has(self.namespaceSelector)", "set namespaces or namespaceSelector"))]
 pub struct ProjectAccess {
-    /// The project. An id covers its number, and the reverse.
+    /// The Google Cloud project, by id or number. Either also covers objects that use the other.
     #[serde(deserialize_with = "text_or_number")]
     #[schemars(schema_with = "project_schema", transform = field().max(100).pattern(PROJECT_PATTERN, PROJECT_FORM))]
     pub project: String,
@@ -22,11 +22,12 @@ pub struct ProjectAccess {
     pub namespaces: Option<Vec<String>>,
     /// The namespaces that may use the project, by label. An empty selector means all.
     pub namespace_selector: Option<Selector>,
-    /// The ids of the engines, data stores and other top-level resources that they may use, with all that lives under
-    /// those. * stands for any text. Left out, all.
+    /// The ids of the engines, data stores and other top-level resources that these namespaces may use, including
+    /// everything under them. * matches any text. If left out, all ids are allowed.
     #[schemars(transform = field().max(1000).pattern("^[A-Za-z0-9_.*-]{1,128}$", "an id such as hr-app, or a pattern such as hr-*"))]
     pub ids: Option<Vec<String>>,
-    /// The kinds of object that they may apply. Left out, all. With [], they may only name resources inside a value.
+    /// The kinds of object that these namespaces may apply. If left out, all kinds are allowed. With [], they may
+    /// manage nothing in the project, but may name its resources in a field's value.
     pub kinds: Option<Vec<String>>,
     /// A Google service account to act as. Left out, the operator's own identity is used.
     #[schemars(transform = field().max(254).pattern("^[a-z0-9][a-z0-9._-]*@[a-z0-9.-]+$", "a service account's email address"))]
@@ -63,7 +64,7 @@ enum Operator {
     DoesNotExist,
 }
 
-/// Whom a call to Google acts as, and whose quota it uses.
+/// The account that a call to Google acts as, and the project whose quota it uses.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
     pub impersonate: Option<String>,
@@ -83,7 +84,7 @@ impl ProjectAccess {
         kinds.all(|kinds| kinds.iter().any(|allowed| allowed == kind))
     }
 
-    /// `None` stands for an id that can't be told, which only a grant of all covers.
+    /// `None` stands for an unknown id, which is allowed only if all ids are.
     pub fn allows_id(&self, id: Option<&str>) -> bool {
         let fits = |pattern: &String| id.is_some_and(|id| fits_pattern(id, pattern));
         self.ids.iter().all(|patterns| patterns.iter().any(fits))

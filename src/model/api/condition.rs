@@ -25,7 +25,7 @@ pub enum Reason {
     Suspended,
 }
 
-/// What a reason asks of the reader.
+/// The group that a reason belongs to, which says whether anyone must act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::Display)]
 pub enum State {
     Ready,
@@ -76,6 +76,7 @@ impl Reason {
     }
 }
 
+/// A reason with its message. It becomes the object's Ready condition, and is also the error type of a reconcile.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Condition {
@@ -84,7 +85,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// The same, as the reason that a deletion has not ended.
+    /// Rewords it as the reason why a deletion has not finished.
     pub fn while_deleting(self) -> Self {
         if self.reason == Reason::Progressing {
             return self;

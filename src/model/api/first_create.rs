@@ -1,4 +1,7 @@
-//! The intent of a new object's first create. It goes in an annotation, so that one write can hold it and the finalizer.
+//! The annotation that records a new object's first create before it is sent.
+//!
+//! Such a record, or *intent*, usually goes in status. As an annotation it is stored in the same write as the
+//! finalizer, which saves one write for each object.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +21,8 @@ struct Annotation {
     intent: Status,
 }
 
-/// Whoever can edit an object can write its annotations, so nothing that would outrank another object is taken from one.
+/// The part of a status that the annotation may hold. Anyone who can edit an object can write its annotations, so this
+/// leaves out all that could win a resource from another object.
 fn intent_in(status: &Status) -> Status {
     let status = status.clone();
     Status {
@@ -65,7 +69,8 @@ pub fn read(uid: &str, annotation: &str) -> Option<Status> {
     Some(status)
 }
 
-/// Whether the intent would mislead if this status were lost: its create came to nothing, or the record has changed since.
+/// Whether the annotation would mislead if the status were lost, because its create failed or the owned fields have
+/// changed.
 pub fn is_outdated(intent: &Status, status: &Status) -> bool {
     let has_result = status.origin == Some(Origin::Created) && status.missing_since.is_none();
     !(has_result || status.pending_create == intent.pending_create)

@@ -30,12 +30,12 @@ pub struct Object {
     status: Option<Box<RawValue>>,
 }
 
-/// What is kept of the annotation with the first create's intent.
+/// What is remembered of the [`first_create`] annotation.
 #[derive(Clone, Debug)]
 enum FirstCreate {
-    /// There is none of this object's, or status agrees with it.
+    /// The object has no annotation of its own, or its status agrees with it.
     Settled,
-    /// There is no status yet, so it stands for one.
+    /// The object has no status yet, so the annotation is used as its status.
     Open(Box<Status>),
     Outdated,
 }
@@ -76,7 +76,7 @@ struct Metadata {
     generation: Option<i64>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<Time>,
-    /// A list that is read into a `Vec` has room for four, and most have one.
+    /// A `Vec` would allocate room for four, and most objects have one.
     finalizers: Option<Box<[String]>>,
     annotations: Annotations,
     labels: Labels,
@@ -143,7 +143,7 @@ impl From<Wire> for Object {
     }
 }
 
-/// Names an object of any kind, ConfigMaps and Secrets too. The many copies of one share their text.
+/// Names an object of any kind, including ConfigMaps and Secrets. Clones share their text, to save memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectKey {
     pub kind: &'static str,
@@ -160,6 +160,7 @@ impl ObjectKey {
         }
     }
 
+    /// The key of another object in the same namespace.
     pub fn beside(&self, kind: &'static str, name: &str) -> Self {
         Self {
             kind,
@@ -179,7 +180,7 @@ impl std::fmt::Display for ObjectKey {
 }
 
 impl Object {
-    /// An object that no API server has seen.
+    /// An object that exists only in memory, as for a plan.
     pub fn imagined(meta: ObjectMeta, spec: &serde_json::Value, status: &Status) -> Self {
         Self {
             meta,
@@ -200,7 +201,7 @@ impl Object {
         })
     }
 
-    /// Until a status is written, the first create's intent stands for it.
+    /// Until a status is written, it comes from the first-create annotation.
     pub fn status(&self) -> Status {
         match &self.first_create {
             FirstCreate::Open(intent) => (**intent).clone(),
@@ -246,7 +247,8 @@ impl Object {
         (status.last_handled_reconcile_at.as_deref() != Some(request)).then_some(request)
     }
 
-    /// Whether it is another object, or its spec, its request to reconcile or its deletion differs.
+    /// Whether the parts that users write differ: the object itself, its spec, its reconcile-at annotation or its
+    /// deletion.
     pub fn asks_otherwise_than(&self, other: &Self) -> bool {
         self.uid() != other.uid()
             || self.generation() != other.generation()

@@ -1,4 +1,4 @@
-//! The part of status that says where a change stands with its checks.
+//! The part of status that says how a change has done in the checks of `spec.verify`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,25 +14,28 @@ use super::verify::CheckResult;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Verification {
-    /// Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback;
-    /// PreflightFailed for a change that was never sent.
+    /// Pending until the checks have a result, then Passed or Failed. With onFailure: Rollback, a failed change goes
+    /// through RollingBack to RolledBack. PreflightFailed means that it failed on the temporary copy, and was never
+    /// made live.
     pub phase: Phase,
-    /// A digest of the field values and checks that the phase is about.
+    /// A digest of the field values and checks that the phase applies to.
     pub revision: String,
-    /// Since when an edit is live with no verdict.
+    /// When the change went live, as long as its checks have no result.
     #[serde(rename = "unprovenSince")]
     pub unverified_since: Option<Time>,
-    /// The checks that have a verdict.
+    /// The results of the checks that have finished.
     pub checks: Vec<CheckResult>,
-    /// Why the change was given up with no verdict.
+    /// Why the change counts as failed although its checks have no result, such as a timeout.
     pub no_verdict: Option<String>,
-    /// A digest of the checks that the change failed. Editing them gives it another try.
+    /// A digest of the checks that the change failed. If you edit those checks, the change is tried again.
     pub checks_digest: Option<String>,
-    /// The values that the change under test replaced, kept for a rollback.
+    /// The values that the change being checked has replaced, which a rollback restores.
     pub replaced: Vec<Replaced>,
-    /// Earlier changes that failed, and that the manifest still has.
+    /// Earlier changes that failed their checks and are still in the manifest. deop keeps them out of Google until you
+    /// edit the values or the checks.
     pub held: Vec<RolledBackEdit>,
-    /// The last applied values, to return to whatever the console has done meanwhile.
+    /// The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in
+    /// the console since.
     pub kept: Vec<LastGood>,
 }
 
@@ -54,29 +57,30 @@ pub enum Phase {
 pub struct Replaced {
     /// The field's path.
     pub path: String,
-    /// Its earlier value; absent if it had none.
+    /// The field's value before the change. It is absent if the field had none.
     #[serde(skip_serializing_if = "Value::is_null")]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub value: Value,
-    /// Whether this object owned the field before the change.
+    /// Whether this object managed the field before the change.
     pub owned: bool,
-    /// In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+    /// The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback
+    /// restores the whole value, and then manages only these parts.
     pub keys: Option<Vec<String>>,
-    /// A digest of the value that the change gave it.
+    /// A digest of the value that the change gave the field.
     pub tried: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RolledBackEdit {
-    /// Why it is held.
+    /// Why the change is kept out of Google.
     pub message: String,
-    /// The names of the checks that it failed; none if it got no verdict.
+    /// The names of the checks that the change failed. It is empty if they gave no result.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_checks: Vec<String>,
     /// A digest of those checks.
     pub checks_digest: String,
-    /// The values that are enforced in its place.
+    /// The earlier values, which deop enforces instead of the manifest's.
     pub replaced: Vec<Replaced>,
 }
 
@@ -85,7 +89,7 @@ pub struct RolledBackEdit {
 pub struct LastGood {
     /// The field's path.
     pub path: String,
-    /// Its value.
+    /// The value that deop applied.
     #[serde(skip_serializing_if = "Value::is_null")]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub value: Value,
@@ -95,19 +99,20 @@ pub struct LastGood {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Preflight {
-    /// Copying, then Checking, then Passed; or Over, if only the copy is left to delete.
+    /// Copying, then Checking, then Passed. Over means that the preflight has ended, and only the copy is left to
+    /// delete.
     pub phase: PreflightPhase,
-    /// A digest of the field values and checks that are tried.
+    /// A digest of the field values and checks that are being tried.
     pub revision: String,
-    /// When it began.
+    /// When the preflight began.
     pub since: Time,
-    /// The copy's cloud name, from before it is created until a read shows it gone.
+    /// The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
     pub engine: Option<String>,
-    /// When the copy's create was sent, until a read shows its result.
+    /// When the request to create the copy was sent, as long as its result is unknown.
     pub pending_create: Option<Time>,
     /// The operation that is creating or deleting the copy.
     pub operation: Option<String>,
-    /// The checks that have a verdict.
+    /// The results of the checks that have finished on the copy.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<CheckResult>,
 }
@@ -139,7 +144,7 @@ impl PreflightPhase {
 }
 
 impl Verification {
-    /// Whether an edit may be live that has neither a verdict that lets it stay, nor been undone.
+    /// Whether an edit may be live that is still waiting for its checks, or for its rollback.
     pub fn is_unverified(&self) -> bool {
         match self.phase {
             Phase::Pending => self.unverified_since.is_some() || !self.replaced.is_empty(),

@@ -35,7 +35,7 @@ pub struct Common {
     #[serde(default = "default_collection")]
     #[schemars(transform = field().identity().max(63).pattern(ID_PATTERN, ID_FORM))]
     pub collection: String,
-    /// The last part of the cloud name.
+    /// The resource's id, which is the last part of its resource name in Google.
     #[schemars(transform = field().max(63).pattern(ID_PATTERN, ID_FORM))]
     pub id: Option<String>,
     #[schemars(skip)]
@@ -56,12 +56,13 @@ pub struct Common {
     #[serde(default)]
     #[schemars(extend("default" = "Enforce"))]
     pub management_policy: ManagementPolicy,
-    /// Adopt takes over a resource that exists already. Never refuses one that this object did not create.
+    /// Adopt takes over a resource that already exists in Google. With Never, the object reports a conflict instead.
     #[serde(default)]
     #[schemars(extend("default" = "Adopt"))]
     pub adoption_policy: AdoptionPolicy,
-    /// What deleting this object does in Google. Unset, it deletes only what this object created and the manifest can
-    /// make again, whole. An engine, an assistant or a data store is left unless this says Delete.
+    /// Whether deleting this object deletes the resource in Google (Delete) or leaves it (Orphan). If unset, the
+    /// resource is deleted only if this object created it and it holds nothing but settings. One that holds data, such
+    /// as an engine, an assistant or a data store, is left.
     pub deletion_policy: Option<DeletionPolicy>,
     /// Stops all calls to Google for this object until cleared.
     #[serde(default)]
@@ -70,11 +71,11 @@ pub struct Common {
     /// --interval.
     #[schemars(transform = duration())]
     pub interval: Option<String>,
-    /// How many changes in Google `deop history` keeps; 10 if left out, and 0 keeps none.
+    /// How many changes `deop history` keeps for this object. The default is 10, and 0 keeps none.
     #[schemars(transform = field().min(0).max(1000))]
     pub revision_history_limit: Option<u32>,
-    /// Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never
-    /// compared with Google. A path covers everything below it.
+    /// The paths of fields that may be changed outside deop, such as generationConfig.defaultModelId. deop sends such a
+    /// field when the manifest changes it, and never repairs it. A path covers everything below it.
     #[serde(default)]
     #[schemars(transform = field().max(100))]
     #[expect(
@@ -129,7 +130,7 @@ pub fn duration() -> FieldAttributes {
     )
 }
 
-/// At least one second is used.
+/// A shorter duration than one second is raised to that.
 pub fn read_duration(written: &str) -> Option<Duration> {
     let duration = humantime::parse_duration(written).ok()?;
     Some(duration.max(Duration::from_secs(1)))

@@ -1,4 +1,4 @@
-//! An object's status: what people read, and the record that the next decision starts from.
+//! An object's status. People read it, and the next reconcile starts from what it records.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,46 +22,53 @@ use crate::model::resource::name::ResourceName;
 pub struct Status {
     /// The generation that the conditions describe; -1 until the operator has seen the object.
     pub observed_generation: i64,
-    /// How much of the spec the API server showed. With an older CRD it shows less, though nobody has edited it.
+    /// The size of the spec when the operator last read it. If a spec shrinks without an edit, an outdated CRD is
+    /// hiding some fields, and deop doesn't take them as removed.
     pub spec_size: Option<SpecSize>,
-    /// Ready; with Reconciling while it will resolve by itself, or Stalled when a person must act.
+    /// The Ready condition. Beside it is Reconciling while deop is still working or retrying, or Stalled when a person
+    /// must act.
     pub conditions: Vec<StatusCondition>,
-    /// The cloud name, as Google returns it.
+    /// The resource's full name in Google, which starts with projects/.
     pub resource_name: Option<String>,
     /// Whether this object created the resource or adopted it.
     pub origin: Option<Origin>,
-    /// When Google made the resource, if it says. A resource with another time is a replacement.
+    /// When Google created the resource, if Google reports that. A different time means that it was deleted and created
+    /// again.
     pub create_time: Option<String>,
-    /// Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
+    /// When the resource was found to be missing in Google. The rest of the status is kept until it exists again.
     pub missing_since: Option<Time>,
-    /// When the resource was last found deleted outside deop. Its data went with it.
+    /// When the resource was last found to have been deleted outside deop, which lost its data.
     pub data_lost_at: Option<Time>,
-    /// Counts up as the resource passes between objects. The object with the highest has it.
+    /// A counter that goes up each time the resource passes to another object, as in a rename. If several objects claim
+    /// the resource, the one with the highest number manages it.
     #[serde(skip_serializing_if = "is_zero")]
     pub tenure: i64,
-    /// The fields that this object manages. One that leaves the manifest is cleared in Google once.
+    /// The fields that this object manages. If you remove one from the manifest, deop clears it in Google once.
     pub owned_fields: BTreeSet<String>,
-    /// A digest of each owned field's last applied value. That of a secret is salted with the Secret's uid.
+    /// A digest of the last applied value of each managed field, by which deop tells an edit from drift. The digest of
+    /// a secret is salted with the Secret's uid.
     pub applied_digests: BTreeMap<String, String>,
-    /// The parts that this object manages inside a field, where others may own the rest.
+    /// The keys, items or members that this object manages inside a field whose other parts it leaves alone.
     pub owned_keys: BTreeMap<String, Vec<String>>,
-    /// For each field that an unfinished update takes over, a digest of Google's value before. While Google still has
-    /// that value, the field is not cleared.
+    /// For each field that this object is starting to manage, a digest of Google's earlier value, until the update is
+    /// confirmed. If you remove the field again while Google still has that value, deop leaves it.
     pub taken_over: BTreeMap<String, String>,
-    /// The fields that are not compared, and whose value in the manifest this object has never sent.
+    /// The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other
+    /// values for them.
     pub never_sent: BTreeSet<String>,
-    /// The access that deop has given, or may have: members that it added to a role, or a switch that it turned on.
-    /// Deleting the object takes back only this.
+    /// The access that deop has granted, or may have granted: members that it added to a role, or a public switch that
+    /// it turned on. Deleting the object revokes only this.
     pub granted: Option<BTreeSet<String>>,
-    /// The resources that the applied values name. No object deletes one of them meanwhile.
+    /// The other resources that this one refers to, such as an engine's data stores. deop doesn't delete a resource
+    /// while it is listed here.
     pub uses: BTreeSet<String>,
     /// The fields where Google differs from the manifest.
     pub drift: Vec<String>,
     /// The last write to Google.
     pub last_change: Option<LastChange>,
-    /// A create that may have reached Google and has no known result yet.
+    /// A create request that may have reached Google, and whose result is not known yet.
     pub pending_create: Option<PendingCreate>,
-    /// When an update with no known result was sent. Its fields stay owned while it may still land.
+    /// When an update was sent whose result is not known. Its fields count as managed while it may still take effect.
     pub pending_update: Option<Time>,
     /// When a delete was sent that may have reached Google.
     pub pending_delete: Option<Time>,
@@ -75,9 +82,10 @@ pub struct Status {
     pub reasoning_engine: Option<String>,
     #[serde(flatten)]
     pub sync: SyncState,
-    /// The last run of spec.verify.
+    /// The state of the last change's checks, from spec.verify.
     pub verification: Option<Verification>,
-    /// The try of a change on a temporary copy of the app.
+    /// The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy:
+    /// Preflight.
     pub preflight: Option<Preflight>,
 }
 
@@ -86,9 +94,9 @@ pub struct Status {
 )]
 #[serde(default)]
 pub struct SpecSize {
-    /// The generation that was counted.
+    /// The generation whose spec was measured.
     pub generation: i64,
-    /// Its number of values, at any depth.
+    /// The number of values in the spec, at any depth.
     pub values: i64,
 }
 
@@ -99,12 +107,12 @@ pub struct SpecSize {
 pub struct SyncState {
     /// A connector's state, as Google reports it.
     pub state: Option<String>,
-    /// A connector's errors, and what blocks it.
+    /// A connector's errors, and the reasons why it is blocked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<String>,
     /// When a connector last synced.
     pub last_sync_time: Option<String>,
-    /// The cloud ids of the data stores that a connector has made.
+    /// The ids in Google of the data stores that a connector has made.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub data_stores: Vec<String>,
 }
@@ -112,7 +120,7 @@ pub struct SyncState {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum Origin {
     Created,
-    // In each enum of a status, a value of some later release is read as the one that does least harm.
+    // In each enum of the status, an unknown value from a later release is read as the one that does least harm.
     #[serde(other)]
     Adopted,
 }
@@ -128,9 +136,9 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LastChange {
-    /// When Google accepted it.
+    /// When Google accepted the write.
     pub time: Time,
-    /// What it was.
+    /// The type of write.
     pub action: Action,
     /// The update mask that an update sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -141,23 +149,25 @@ pub struct LastChange {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingCreate {
-    /// When it was about to be sent, or was last known to be under way.
+    /// When the request was sent, or was last known to be in progress.
     pub time: Time,
-    /// When it was first sent, if `time` has moved on since.
+    /// When the request was first sent, if `time` has been updated since.
     pub since: Option<Time>,
-    /// The resource that it was sent to.
+    /// The resource name of the new resource's parent.
     pub parent: String,
-    /// The display name that it carried, by which a resource that Google names is found again.
+    /// The display name in the request. If Google picks the id and the reply is lost, deop finds the resource by this
+    /// name.
     pub display_name: String,
-    /// The ids of those that had this display name already. None of them is its result.
+    /// The ids of the resources that had the same display name before the request, so that deop doesn't mistake one for
+    /// the new resource.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub namesakes: Vec<String>,
-    /// When the same create was sent before, with no known result.
+    /// When an earlier request for the same resource was sent, if its result is not known either.
     pub earlier_try: Option<Time>,
 }
 
 impl PendingCreate {
-    /// No result of it is older than this.
+    /// A resource that was created before this time is not the result of this create.
     pub fn first_sent(&self) -> Time {
         self.since.or(self.earlier_try).unwrap_or(self.time)
     }
@@ -167,12 +177,13 @@ impl PendingCreate {
 pub struct PendingOperation {
     /// Google's name for the operation.
     pub name: String,
-    /// What it does.
+    /// The type of write that the operation carries out.
     pub action: Action,
     /// The fields that an update changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
-    /// Those of them that it clears and that no read could show gone, so they are let go when it ends.
+    /// The fields that the update clears, and for which no read can confirm that. deop stops managing them when the
+    /// operation ends.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub forgets: Vec<String>,
 }
@@ -182,7 +193,7 @@ fn is_zero(number: &i64) -> bool {
 }
 
 impl Status {
-    /// Keeps every part that can be read, since the rest of the record may be all that says what is owned.
+    /// Keeps every part that can be parsed, since the status may be the only record of what the object manages.
     pub fn read(json: &str) -> Self {
         serde_json::from_str(json).unwrap_or_else(|_| {
             let mut parts: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
@@ -204,7 +215,7 @@ impl Status {
         self.resource_name.as_ref()?.parse().ok()
     }
 
-    /// Whether this object has the resource, or may have made it.
+    /// Whether this object manages the resource, or may have created it.
     pub fn holds(&self) -> bool {
         self.origin.is_some() || self.pending_create.is_some()
     }
@@ -216,7 +227,7 @@ impl Status {
             || operation.is_some_and(|operation| operation.action == Action::Delete)
     }
 
-    /// The record of an edit that may be live, and is not judged or undone yet.
+    /// The verification of an edit that may be live, and is still waiting for its checks or its rollback.
     pub fn unverified(&self) -> Option<&Verification> {
         let record = self.verification.as_ref()?;
         (record.is_unverified() && self.missing_since.is_none()).then_some(record)

@@ -15,15 +15,15 @@ const MAX_MESSAGE: usize = 2048;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct StatusCondition {
-    /// Ready, Reconciling, Stalled, Suspended, or Deployed for a kind with a state of its own.
+    /// Ready, Reconciling, Stalled or Suspended. Deployed is added for a kind whose resource reports its own state.
     pub r#type: String,
     /// True, False or Unknown.
     pub status: String,
     /// The cause, in one word.
     pub reason: String,
-    /// The cause and the mend, for people.
+    /// What happened and how to fix it.
     pub message: String,
-    /// When the status last changed.
+    /// When the condition's status last changed.
     pub last_transition_time: Time,
     /// The generation that this describes.
     pub observed_generation: i64,
@@ -88,7 +88,7 @@ impl Status {
         self.verification.as_ref().is_some_and(is_open) || self.preflight.is_some()
     }
 
-    /// It describes the generation that was last reported.
+    /// Sets one condition, for the generation that was last reported.
     pub fn set_condition(
         &mut self,
         r#type: ConditionType,

@@ -13,15 +13,16 @@ use crate::model::schema::field::field;
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Verify {
-    /// Report leaves a failing change in place. Rollback restores the values that it replaced.
+    /// Report leaves a change that fails its checks in place. Rollback restores the values that it replaced.
     #[serde(default)]
     pub on_failure: OnFailure,
-    /// Live, if left out, checks a change once it is live. Preflight first tries it on a temporary copy of the app.
+    /// Live, the default, checks a change once it is live. Preflight first checks it on a temporary copy of the app.
     pub strategy: Option<Strategy>,
-    /// How long a change may go without a verdict before it is rolled back, or fails its preflight; 5m if left out.
+    /// How long the checks may take to give a result. After that the change is rolled back, or fails its preflight. The
+    /// default is 5m.
     #[schemars(transform = duration())]
     pub timeout: Option<String>,
-    /// How many times a check is asked before its failure stands. Answers vary.
+    /// How many times a question is asked before its check fails, since a model's answers vary.
     #[serde(default = "three")]
     #[schemars(transform = field().min(1).max(5))]
     pub attempts: u32,
@@ -51,8 +52,8 @@ impl Verify {
     }
 }
 
-/// `spec.verify` as it goes into a revision: what the user wrote, over the defaults of format 1.
-/// A field that is added later counts only where it is written, so it must have no default in the CRD.
+/// `spec.verify` in the form that is hashed: what the user wrote, over the defaults of format 1. To keep old digests
+/// valid, a field that is added later must have no default in the CRD.
 pub fn canonical(written: &Value) -> Value {
     let over = |mut defaults: Value, written: &Value| {
         for (key, value) in crate::model::json::entries(written) {
@@ -106,18 +107,18 @@ pub struct Check {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Expect {
-    /// Answered (if left out), Blocked by a policy, or Skipped for another reason.
+    /// Answered, which is the default; Blocked by a policy; or Skipped by Google for another reason.
     pub outcome: Option<Outcome>,
-    /// Text that the answer must hold, in any letter case.
+    /// Texts that the answer must contain, in any letter case.
     #[schemars(transform = field().max(50))]
     pub contains: Vec<String>,
-    /// Text that the answer must not hold, in any letter case.
+    /// Texts that the answer must not contain, in any letter case.
     #[schemars(transform = field().max(50))]
     pub not_contains: Vec<String>,
     /// Regular expressions that must each match somewhere in the answer. Start one with (?i) to ignore letter case.
     #[schemars(transform = field().max(50), inner(length(max = 1024)))]
     pub matches: Vec<String>,
-    /// Text that the title, address, domain or document name of some source must hold.
+    /// Texts that must each appear in the title, URL, domain or document name of a source that the answer cites.
     #[schemars(transform = field().max(50))]
     pub cites: Vec<String>,
 }
@@ -138,7 +139,7 @@ pub struct CheckResult {
     pub name: String,
     /// Whether an answer met every expectation.
     pub passed: bool,
-    /// How many times it was asked.
+    /// How many times the question was asked.
     pub attempts: u32,
     /// What Google did with the last question.
     pub outcome: Outcome,

@@ -1,3 +1,5 @@
+//! The AclConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -10,10 +12,11 @@ pub fn kind() -> Kind {
     Kind::new(definition, address, methods, Holds::Settings)
 }
 
-/// The identity provider of a location, by which documents' access lists are read. Google has one for each location.
+/// The identity provider that a location uses to interpret the access lists of documents. Google has one for each
+/// location.
 #[derive(JsonSchema)]
 struct Spec {
-    /// Who vouches for users.
+    /// The provider that users sign in with.
     #[schemars(transform = field().merge(Merge::Whole).never_cleared().costs("The whole location shares this, and it reaches only data stores that are created afterwards."))]
     idp_config: Option<IdpConfig>,
 }

@@ -1,3 +1,5 @@
+//! The Agent kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -28,7 +30,7 @@ fn deployment(agent: &Value) -> Health {
     let state = agent["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
     let failed =
         |field: &str, mend: &str| Standing::Failed(format!("{} {mend}", text(&agent[field])));
-    let mend = "Mend that, in the manifest or in Google's console.";
+    let mend = "Fix that, in the manifest or in Google's console.";
     let standing = match state {
         "ENABLED" | "PRIVATE" => Standing::Working,
         "CREATING" | "DEPLOYING" => Standing::Starting,
@@ -48,7 +50,7 @@ fn deployment(agent: &Value) -> Health {
 #[schemars(transform = field()
     .exactly_one_of(&["adkAgentDefinition", "a2aAgentDefinition", "dialogflowAgentDefinition"]))]
 struct Spec {
-    /// The name that people and the routing model see. Left out, a create uses the object's name.
+    /// The name that people and the routing model see. If left out, it is created with the object's name.
     display_name: Option<DisplayName<1024>>,
     /// What the agent does. A model reads this to choose an agent.
     #[schemars(transform = field().min(1).never_cleared())]

@@ -1,3 +1,5 @@
+//! The AiModeEngine kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -19,7 +21,7 @@ struct Spec {
     /// The agent that answers.
     #[schemars(transform = field().answer_agent())]
     answer_agent: Option<AnswerAgent>,
-    /// The cloud ids of the attached data stores, in any order.
+    /// The ids in Google of the attached data stores, in any order.
     #[schemars(transform = cloud_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
@@ -30,7 +32,7 @@ struct Spec {
     /// The kind of content; it must be that of the data stores. Fixed once created.
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
-    /// Facts about the app.
+    /// General information about the app.
     common_config: Option<CommonConfig>,
     /// The reasoning engine that holds multi-turn sessions. It goes with each query, not with the engine.
     #[schemars(transform = full_name("reasoningEngines/ID").local())]

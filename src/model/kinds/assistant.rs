@@ -1,3 +1,5 @@
+//! The Assistant kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -13,7 +15,7 @@ pub fn kind() -> Kind {
 /// The assistant of a Gemini Enterprise app: its instructions, grounding, tools and guardrails.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The cloud id of the engine that the assistant belongs to.
+    /// The id in Google of the engine that the assistant belongs to.
     #[schemars(transform = parent_id())]
     engine: String,
     /// The engine object that the assistant belongs to.

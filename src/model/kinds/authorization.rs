@@ -1,3 +1,5 @@
+//! The Authorization kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

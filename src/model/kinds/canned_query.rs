@@ -1,3 +1,5 @@
+//! The CannedQuery kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

@@ -1,3 +1,5 @@
+//! The ChatEngine kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

@@ -1,3 +1,5 @@
+//! The CmekConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -34,10 +36,11 @@ fn key_state(config: &Value) -> Health {
     Health::of("key", state, standing)
 }
 
-/// A key of your own that encrypts a location's data. The console's has the id default_cmek_config.
+/// A customer-managed key that encrypts a location's data. The one that the console sets up has the id
+/// default_cmek_config.
 #[derive(JsonSchema)]
 struct Spec {
-    /// us or eu.
+    /// The location, which must be us or eu.
     #[schemars(transform = field().local().identity().max(40).pattern("^(us|eu)$", "us or eu"))]
     location: String,
     /// The Cloud KMS key's resource name. Fixed once created.

@@ -1,3 +1,5 @@
+//! The CompletionConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

@@ -1,3 +1,5 @@
+//! The Control kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -17,7 +19,7 @@ fn strength() -> FieldAttributes {
     field().min(-1).max(1)
 }
 
-/// As Google writes it, or it would never compare equal.
+/// The time must be written as Google returns it, or the two would never compare equal.
 fn time() -> FieldAttributes {
     field().max(20).pattern(
         "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}Z$",
@@ -25,15 +27,16 @@ fn time() -> FieldAttributes {
     )
 }
 
-/// A rule that changes search results. It has no effect until a ServingConfig lists it. Its kind of action is fixed once created.
+/// A rule that changes search results. It has no effect until a ServingConfig lists it. Its kind of action is fixed
+/// once created.
 #[derive(JsonSchema)]
 #[schemars(transform = field().exactly_one_of(&["boostAction", "filterAction", "redirectAction", "synonymsAction", "onewaySynonymsAction", "promoteAction"]))]
 struct Spec {
     display_name: Option<DisplayName<128>>,
-    /// The kind of app. Left out, a create uses SOLUTION_TYPE_SEARCH. Fixed once created.
+    /// The kind of app. If left out, it is created with SOLUTION_TYPE_SEARCH. Fixed once created.
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
-    /// Where it applies. Left out, a create uses SEARCH_USE_CASE_SEARCH.
+    /// Where it applies. If left out, it is created with SEARCH_USE_CASE_SEARCH.
     #[schemars(transform = field().max(1).never_cleared().on_create(vec!["SEARCH_USE_CASE_SEARCH"]))]
     use_cases: Option<Vec<UseCase>>,
     /// When it applies. Left out, always.

@@ -1,3 +1,5 @@
+//! The DataConnector kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -87,7 +89,7 @@ fn parameters() -> FieldAttributes {
     field().sensitive().write_only()
 }
 
-/// Parameters of a list's item, which Google shows. They may hold a credential all the same.
+/// The parameters of a list's item. Google returns these, but they may still hold a credential.
 fn shown_parameters() -> FieldAttributes {
     field().sensitive().server_filled()
 }
@@ -101,16 +103,17 @@ fn seconds() -> FieldAttributes {
 /// A connector to another product, such as Jira. Its id is that of its collection. Deleting it deletes its data stores.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The name that people see. Left out, it is the object's name. Sent only with the create.
+    /// The name that people see. Left out, it is the object's name. Used only when the resource is created.
     #[schemars(transform = field().min(1).max(1024).never_cleared().create_parameter())]
     collection_display_name: Option<String>,
     /// The product, such as jira, confluence or sharepoint. Fixed once created.
     #[schemars(transform = field().min(1).immutable())]
     data_source: String,
-    /// The source's settings, such as instance_uri. They are sent when they change, and compared where Google shows them.
+    /// The source's settings, such as instance_uri. They are sent when they change, and compared where Google shows
+    /// them.
     #[schemars(schema_with = "free_object", default, transform = parameters().removed_by("removeParamKeys"))]
     params: Option<()>,
-    /// More of them, each from a Secret. A new value is sent to Google.
+    /// Further parameters, each read from a Secret. A changed value is sent to Google.
     #[schemars(transform = field().fills("params", Source::Secret))]
     params_from: Option<BTreeMap<String, SecretValue>>,
     /// What to take from the source. Each gets a data store. Their names are fixed once created.
@@ -135,8 +138,8 @@ struct Spec {
     connector_modes: Option<Vec<ConnectorMode>>,
     /// Lets an assistant act in the source.
     action_config: Option<ActionConfig>,
-    /// For an adopted connector: says that actionParams and authParams are complete. Google replaces them whole and
-    /// hides their secrets, so without this deop sends no update that would erase them.
+    /// For an adopted connector, set this to confirm that actionParams and authParams are complete. Google replaces
+    /// them whole and hides their secrets, so until then deop sends no update that could erase one.
     #[schemars(transform = field().local())]
     replace_params: Option<bool>,
     /// The connection that actions use.
@@ -159,7 +162,7 @@ struct Spec {
     /// For Cloud Storage and BigQuery: documents carry access lists. Fixed once created.
     #[schemars(transform = field().immutable())]
     acl_enabled: Option<bool>,
-    /// The Cloud KMS key that encrypts its data stores. Sent only with the create.
+    /// The Cloud KMS key that encrypts its data stores. Used only when the resource is created.
     #[schemars(transform = field().immutable().write_only())]
     kms_key_name: Option<String>,
     /// A label that connectors may share. Fixed once created.
@@ -190,7 +193,7 @@ struct ActionConfig {
     /// The settings and credentials of actions. Google doesn't show them, so they are sent when they change.
     #[schemars(schema_with = "free_object", default, transform = parameters())]
     action_params: Option<()>,
-    /// More of them, each from a Secret. A new value is sent to Google.
+    /// Further parameters, each read from a Secret. A changed value is sent to Google.
     #[schemars(transform = field().fills("actionParams", Source::Secret))]
     action_params_from: Option<BTreeMap<String, SecretValue>>,
     /// Has Google make the connection that actions use. Google doesn't show it.
@@ -237,7 +240,7 @@ struct Credentials {
     /// The credentials. Google doesn't show them, so they are sent when they change.
     #[schemars(schema_with = "free_object", default, transform = parameters())]
     auth_params: Option<()>,
-    /// More of them, each from a Secret. A new value is sent to Google.
+    /// Further parameters, each read from a Secret. A changed value is sent to Google.
     #[schemars(transform = field().fills("authParams", Source::Secret))]
     auth_params_from: Option<BTreeMap<String, SecretValue>>,
     /// Other settings.

@@ -1,3 +1,5 @@
+//! The DataStore kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -32,7 +34,7 @@ fn ask_for_the_advanced_switch(spec: &Value) -> Option<(&'static str, &'static s
 #[derive(JsonSchema)]
 struct Spec {
     display_name: Option<DisplayName<128>>,
-    /// The kind of content. Left out, a create uses GENERIC. Fixed once created.
+    /// The kind of content. If left out, it is created with GENERIC. Fixed once created.
     #[schemars(transform = field().immutable().on_create("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
     /// The kinds of app that will use it. Sent only with the create, since Google adds to it as engines attach.
@@ -52,10 +54,11 @@ struct Spec {
     identity_mapping_store: Option<String>,
     #[schemars(transform = field().refers("identityMappingStore", &["IdentityMappingStore"], Gives::Name))]
     identity_mapping_store_ref: Option<Reference>,
-    /// For a website: crawls it, which needs a verified domain and is billed. Sent only with the create.
+    /// For a website: crawls it, which needs a verified domain and is billed. Used only when the resource is created.
     #[schemars(transform = field().create_parameter())]
     create_advanced_site_search: Option<bool>,
-    /// Leaves out default_schema, so that a Schema with another id can be created. Sent only with the create.
+    /// Leaves out default_schema, so that a Schema with another id can be created. Used only when the resource is
+    /// created.
     #[schemars(transform = field().create_parameter())]
     skip_default_schema_creation: Option<bool>,
     /// The language of the documents.
@@ -73,7 +76,7 @@ struct Spec {
     serving_config_data_store: Option<Serving>,
     /// Screening of incoming content.
     data_protection_policy: Option<DataProtectionPolicy>,
-    /// The first schema of the documents. Sent only with the create.
+    /// The first schema of the documents. Used only when the resource is created.
     #[schemars(transform = field().immutable().write_only())]
     starting_schema: Option<StartingSchema>,
     /// The Google Workspace source, for contentConfig GOOGLE_WORKSPACE.

@@ -1,3 +1,5 @@
+//! The IdentityMappingStore kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -18,7 +20,7 @@ pub fn kind() -> Kind {
 /// Maps another product's users and groups to your own. deop manages the store, not its entries.
 #[derive(JsonSchema)]
 struct Spec {
-    /// The Cloud KMS key that encrypts it. Sent only with the create.
+    /// The Cloud KMS key that encrypts it. Used only when the resource is created.
     #[schemars(transform = field().immutable().write_only())]
     kms_key_name: Option<String>,
 }

@@ -1,3 +1,5 @@
+//! The LicenseConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -33,7 +35,8 @@ fn term(license: &Value) -> Health {
     Health::of("subscription", state, standing)
 }
 
-/// A subscription with seats. Google means a create for trials and NotebookLM; adopt a paid one by its id. It can't be deleted.
+/// A subscription with seats. Google intends creating one only for trials and NotebookLM, so adopt a paid one by its
+/// id. It can't be deleted.
 #[derive(JsonSchema)]
 struct Spec {
     /// The number of seats.

@@ -1,4 +1,5 @@
-//! One file per kind, and the list of them.
+//! The list of kinds. Each has a file with its `kind()`, which says how Google's API treats it, and its `Spec`, whose
+//! doc comments become the descriptions in its CRD.
 
 #![expect(
     dead_code,
@@ -91,7 +92,7 @@ pub fn assistants() -> &'static Kind {
     of_collection("assistants").expect("there is a kind of assistant")
 }
 
-/// The kinds of engine are all reached alike.
+/// One of the kinds of engine. They all use the same requests.
 pub fn engines() -> &'static Kind {
     of_collection("engines").expect("there is a kind of engine")
 }
@@ -107,13 +108,13 @@ pub fn named(name: &str) -> Option<&'static Kind> {
     ALL.iter().find(|kind| kind.name == name)
 }
 
-/// A kind whose resources are in this collection. Kinds that share one reach it in the same way.
+/// A kind whose resources are in this collection. Kinds that share a collection use the same requests.
 pub fn of_collection(collection: &str) -> Option<&'static Kind> {
     ALL.iter()
         .find(|kind| kind.address.collection() == collection)
 }
 
-/// Takes a kind as kubectl does: its name, plural or short name, in any letter case.
+/// Finds a kind as kubectl does: by its name, plural or short name, in any letter case.
 pub fn parse(text: &str) -> Result<&'static Kind, String> {
     let word = text.split('.').next().unwrap_or_default();
     let is_meant = |name: &str| name.eq_ignore_ascii_case(word);

@@ -1,3 +1,5 @@
+//! The ModelArmorTemplate kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -74,7 +76,7 @@ struct Switch {
 struct SensitiveData {
     /// Google's own list of sensitive data.
     basic_config: Option<Switch>,
-    /// Your own.
+    /// Your own Sensitive Data Protection templates.
     advanced_config: Option<SensitiveDataTemplates>,
 }
 

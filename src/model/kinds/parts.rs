@@ -1,4 +1,4 @@
-//! Types and notes that several kinds use.
+//! The imports, types and field attributes that the kinds share.
 
 pub use std::collections::BTreeMap;
 
@@ -52,7 +52,7 @@ pub fn parent_id() -> FieldAttributes {
     cloud_id().max(63).local().identity()
 }
 
-/// A name under a project and location, such as `reasoningEngines/ID`.
+/// A resource name under a project and location, such as `reasoningEngines/ID`.
 pub fn full_name(tail: &str) -> FieldAttributes {
     let part = "[A-Za-z0-9_.:-]+";
     let pattern = format!(
@@ -88,7 +88,7 @@ pub fn reasoning_engine_ref() -> FieldAttributes {
     field().refers("reasoningEngine", &["ReasoningEngine"], Gives::Name)
 }
 
-/// The name that people see. Left out, the resource is created with the object's name.
+/// The name that people see. If left out, the resource is created with the object's name.
 #[derive(JsonSchema)]
 #[schemars(transform = field().min(1).max(MAX).never_cleared())]
 pub struct DisplayName<const MAX: i64>(String);
@@ -107,13 +107,13 @@ pub struct Reference {
 #[derive(JsonSchema)]
 #[schemars(transform = field().exactly_one_of(&["engine", "engineRef", "dataStore", "dataStoreRef"]))]
 pub struct EngineOrDataStore {
-    /// The cloud id of the engine that it belongs to.
+    /// The id in Google of the engine that it belongs to.
     #[schemars(transform = parent_id())]
     engine: Option<String>,
     /// The engine object that it belongs to.
     #[schemars(transform = field().identity().refers("engine", ENGINE_KINDS, Gives::Parent))]
     engine_ref: Option<EngineReference<AnyEngineKind>>,
-    /// The cloud id of the data store that it belongs to.
+    /// The id in Google of the data store that it belongs to.
     #[schemars(transform = parent_id())]
     data_store: Option<String>,
     /// The DataStore object that it belongs to.
@@ -140,7 +140,7 @@ pub struct EngineReference<Kinds> {
 
 #[derive(JsonSchema)]
 pub struct UnderDataStore {
-    /// The cloud id of the data store that it belongs to.
+    /// The id in Google of the data store that it belongs to.
     #[schemars(transform = parent_id())]
     data_store: String,
     /// The DataStore object that it belongs to.
@@ -151,10 +151,10 @@ pub struct UnderDataStore {
 #[derive(JsonSchema)]
 #[schemars(transform = field().at_most_one_of(&["assistant", "assistantRef"]))]
 pub struct UnderAssistant {
-    /// The cloud id of the engine that it belongs to.
+    /// The id in Google of the engine that it belongs to.
     #[schemars(transform = parent_id())]
     engine: String,
-    /// The cloud id of the assistant under that engine. Defaults to default_assistant.
+    /// The id in Google of the assistant under that engine. Defaults to default_assistant.
     #[schemars(transform = parent_id())]
     assistant: Option<String>,
     /// The Assistant object that it belongs to.
@@ -165,7 +165,7 @@ pub struct UnderAssistant {
 #[derive(JsonSchema)]
 pub struct EngineFields {
     display_name: Option<DisplayName<1024>>,
-    /// The cloud ids of the attached data stores, in any order.
+    /// The ids in Google of the attached data stores, in any order.
     #[schemars(transform = cloud_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     #[schemars(transform = data_store_refs())]
@@ -173,18 +173,19 @@ pub struct EngineFields {
     /// The kind of content; it must be that of the data stores. Fixed once created.
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
-    /// Facts about the app.
+    /// General information about the app.
     common_config: Option<CommonConfig>,
 }
 
 #[derive(JsonSchema)]
 pub struct KeyChoice {
-    /// The resource name of the key that encrypts it, if not the default one. Sent only with the create.
+    /// The resource name of the key that encrypts it, if not the default one. Used only when the resource is created.
     #[schemars(transform = full_name("cmekConfigs/ID").create_parameter())]
     cmek_config_name: Option<String>,
     #[schemars(transform = field().refers("cmekConfigName", &["CmekConfig"], Gives::Name))]
     cmek_config_ref: Option<Reference>,
-    /// Leaves it without a key of yours, even if the location has a default one. Sent only with the create.
+    /// Leaves it without a key of yours, even if the location has a default one. Used only when the resource is
+    /// created.
     #[schemars(transform = field().create_parameter())]
     disable_cmek: Option<bool>,
 }

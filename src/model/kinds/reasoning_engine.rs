@@ -1,3 +1,5 @@
+//! The ReasoningEngine kind.
+
 use std::time::Duration;
 
 use super::parts::*;

@@ -1,3 +1,5 @@
+//! The RecommendationEngine kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

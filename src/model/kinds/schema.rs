@@ -1,3 +1,5 @@
+//! The Schema kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -24,7 +26,7 @@ fn has_no_fields(schema: &Value) -> bool {
     entries(&document["properties"]).next().is_none()
 }
 
-/// Google may show the schema in its other form.
+/// A schema can be JSON text or a structure, and Google may return the form that was not sent.
 fn document(other_form: &str) -> FieldAttributes {
     let cost = "Google reindexes every document of the data store, which can take hours or days, and may be billed.";
     field()
@@ -43,7 +45,7 @@ struct Spec {
     json_schema: Option<String>,
     #[schemars(transform = prompt_twin("jsonSchema"))]
     json_schema_from: Option<TextFrom>,
-    /// The same, written as YAML.
+    /// The JSON Schema as YAML, instead of jsonSchema.
     #[schemars(schema_with = "free_object", default, transform = document("jsonSchema"))]
     struct_schema: Option<()>,
 }

@@ -1,3 +1,5 @@
+//! The SearchEngine kind.
+
 use super::parts::*;
 use crate::model::resource::kind::Implied;
 
@@ -31,7 +33,7 @@ struct Spec {
     /// The kind of content; it must be that of the data stores. Fixed once created.
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
-    /// The cloud ids of the attached data stores, in any order. A plain search app needs at least one.
+    /// The ids in Google of the attached data stores, in any order. A plain search app needs at least one.
     #[schemars(transform = cloud_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
@@ -41,7 +43,7 @@ struct Spec {
     data_store_refs: Option<Vec<Reference>>,
     /// Tier and add-ons, which set the price.
     search_engine_config: Option<SearchEngineConfig>,
-    /// Facts about the app.
+    /// General information about the app.
     common_config: Option<CommonConfig>,
     /// Stops Google from keeping search analytics.
     disable_analytics: Option<bool>,

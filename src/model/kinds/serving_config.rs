@@ -1,3 +1,5 @@
+//! The ServingConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -22,50 +24,50 @@ fn control_refs(ids: &str) -> FieldAttributes {
 #[derive(JsonSchema)]
 struct Spec {
     display_name: Option<DisplayName<128>>,
-    /// The kind of app. Left out, a create uses SOLUTION_TYPE_SEARCH. Fixed once created.
+    /// The kind of app. If left out, it is created with SOLUTION_TYPE_SEARCH. Fixed once created.
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
-    /// The cloud ids of its boost controls.
+    /// The ids in Google of its boost controls.
     #[schemars(transform = cloud_id().max(20))]
     boost_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("boostControlIds"))]
     boost_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its filter controls.
+    /// The ids in Google of its filter controls.
     #[schemars(transform = cloud_id().max(20))]
     filter_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("filterControlIds"))]
     filter_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its redirect controls, of which the first that fits applies.
+    /// The ids in Google of its redirect controls, of which the first that fits applies.
     #[schemars(transform = cloud_id().max(100))]
     redirect_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("redirectControlIds"))]
     redirect_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its synonyms controls.
+    /// The ids in Google of its synonyms controls.
     #[schemars(transform = cloud_id().max(100))]
     synonyms_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("synonymsControlIds"))]
     synonyms_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its one-way synonyms controls.
+    /// The ids in Google of its one-way synonyms controls.
     #[schemars(transform = cloud_id().max(100))]
     oneway_synonyms_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("onewaySynonymsControlIds"))]
     oneway_synonyms_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its promote controls.
+    /// The ids in Google of its promote controls.
     #[schemars(transform = cloud_id().max(100))]
     promote_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("promoteControlIds"))]
     promote_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its controls that keep terms apart.
+    /// The ids in Google of its controls that keep terms apart.
     #[schemars(transform = cloud_id().max(100))]
     dissociate_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("dissociateControlIds"))]
     dissociate_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its controls that replace terms, in order.
+    /// The ids in Google of its controls that replace terms, in order.
     #[schemars(transform = cloud_id().max(100))]
     replacement_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("replacementControlIds"))]
     replacement_control_refs: Option<Vec<Reference>>,
-    /// The cloud ids of its controls that ignore terms.
+    /// The ids in Google of its controls that ignore terms.
     #[schemars(transform = cloud_id().max(100))]
     ignore_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("ignoreControlIds"))]

@@ -1,3 +1,5 @@
+//! The Sitemap kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

@@ -1,3 +1,5 @@
+//! The TargetSite kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {
@@ -66,7 +68,7 @@ struct Spec {
     /// Whether they are searched or left out. Google's default is INCLUDE.
     #[schemars(transform = field().assumed("INCLUDE").on_create("INCLUDE"))]
     r#type: Option<SiteType>,
-    /// Takes only this address, and not all that hold it. Sent only with the create.
+    /// Takes only this address, and not all that hold it. Used only when the resource is created.
     #[schemars(transform = field().immutable().write_only())]
     exact_match: Option<bool>,
 }

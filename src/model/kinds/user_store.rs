@@ -1,3 +1,5 @@
+//! The UserStore kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

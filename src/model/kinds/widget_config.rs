@@ -1,3 +1,5 @@
+//! The WidgetConfig kind.
+
 use super::parts::*;
 
 pub fn kind() -> Kind {

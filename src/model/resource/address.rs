@@ -14,7 +14,7 @@ pub const DEFAULT_GRACE: Duration = Duration::from_secs(30);
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
     pub service: Service,
-    /// What a resource can be under. Where there are several, the spec chooses.
+    /// The possible parents. If there are several, the spec chooses one.
     pub parents: &'static [Parent],
     /// The words between the parent and the id, such as `engines` or `siteSearchEngine/targetSites`.
     /// For a singleton, its own word.
@@ -37,30 +37,31 @@ pub enum Naming {
     Chosen { default: Option<&'static str> },
     /// There is one under each parent, and it has no id.
     Singleton,
-    /// The manifest gives the id of a collection, in which it is the only one.
+    /// The manifest gives the id of a collection, and the resource is a singleton in that.
     OfItsCollection,
     /// Google picks the id, so a create that is sent twice makes two.
     Assigned(Recognition),
 }
 
-/// How a resource that Google named is found again.
+/// How to find a resource whose id Google picked, as when the reply to its create was lost.
 #[derive(Clone, Copy, Debug)]
 pub struct Recognition {
-    /// The field that namesakes share.
+    /// The field to search by, which we call the resource's title.
     pub field: &'static str,
-    /// Set if there can be no namesakes, so that one with this value is the resource.
+    /// Set if no two resources can have the same title, so that a match is proof.
     pub identity: Option<Identity>,
     /// The label that takes the uid of the object that made it, if the resource has labels.
     pub uid_label: Option<&'static str>,
+    /// How long a create with no reply may still take effect.
     pub grace: Duration,
 }
 
-/// How to tell that a resource of Google's is the one that a spec describes.
+/// How to compare a spec with a resource, for a kind whose titles are unique.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity {
-    /// The title that Google will show for a spec.
+    /// The title that Google will return for a spec.
     pub of_spec: fn(&Value) -> String,
-    /// The form in which titles are compared.
+    /// Normalizes a title for comparison.
     pub plain: fn(&str) -> String,
 }
 
@@ -144,14 +145,14 @@ impl Address {
         self.parents.iter().find_map(|parent| parent.name(common))
     }
 
-    /// The last word of the name, where the manifest settles it.
+    /// The resource's id, if the manifest determines it.
     pub fn written_id<'a>(&self, common: &'a Common, object_name: &'a str) -> Option<&'a str> {
         let id = common.id.as_deref();
         match self.naming {
             Naming::Chosen { default } => id.or(default).or(Some(object_name)),
             Naming::OfItsCollection => id.or(Some(object_name)),
             Naming::Singleton => Some(self.path),
-            // Google gives it another id when it is put back.
+            // It is found by its title, because it gets another id when it is created again.
             Naming::Assigned(Recognition {
                 identity: Some(_), ..
             }) => None,

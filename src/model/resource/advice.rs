@@ -95,7 +95,9 @@ impl Error {
                 rejected("Remove the field, or ask Google to show it to this project.")
             }
             _ if says("immutable path") => (Reason::ImmutableField, "Set the field back."),
-            _ if says("license") => rejected("Give the caller a Gemini Enterprise licence."),
+            _ if says("license") => {
+                rejected("Give the account that deop uses a Gemini Enterprise licence.")
+            }
             _ => rejected("Correct what Google names."),
         }
     }

@@ -30,7 +30,7 @@ pub enum Error {
     /// A list that goes on past its limit.
     #[error("{0}")]
     Endless(String),
-    /// The request never left, as it was no longer wanted when its turn came.
+    /// The request never left, because it was out of date by the time the rate limit allowed it.
     #[error("the write was withdrawn")]
     Withdrawn,
 }
@@ -128,7 +128,7 @@ impl Error {
         }
     }
 
-    /// Whether Google looked at the request, and would refuse it again. A 404 may be a stray one.
+    /// Whether Google examined the request, and would refuse it again. A 404 may come from a proxy.
     pub fn is_a_lasting_refusal(&self) -> bool {
         matches!(self, Self::Api { code, .. } if ![401, 404].contains(code)) && !self.is_transient()
     }
@@ -155,7 +155,8 @@ impl Error {
         matches!(self, Self::Api { message, .. } if message.contains("quota project"))
     }
 
-    /// For an error about a resource that holds secrets. `known` are those that deop has read.
+    /// Hides all that may be a secret, in an error about a resource that holds some. `known` are those that deop has
+    /// read.
     pub fn redacted(mut self, known: &[String]) -> Self {
         if let Self::Api {
             message, redacted, ..
@@ -169,7 +170,7 @@ impl Error {
             .fold(self, |error, secret| error.without(secret))
     }
 
-    /// A proxy may quote the headers of a request.
+    /// Hides one secret, such as a token in the request headers that a proxy has quoted.
     pub fn without(mut self, secret: &str) -> Self {
         match &mut self {
             Self::Api { message, .. }

@@ -16,12 +16,12 @@ pub struct Health {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {
     Working,
-    /// It doesn't work, and that is no fault.
+    /// It isn't running, and nothing is wrong.
     Idle,
     Starting,
     /// It is starting, and must get no write meanwhile.
     Busy,
-    /// With the cause and the mend.
+    /// The text says what went wrong and how to fix it.
     Failed(String),
 }
 

@@ -24,7 +24,7 @@ pub struct Kind {
     pub public_switch: Option<&'static str>,
     /// Google's quota per project and location, where it is small enough to matter.
     pub writes_per_minute: Option<u32>,
-    /// A child that Google makes along with a resource that has these fields.
+    /// The child that Google creates along with a resource that has the given fields.
     pub implies: Option<fn(&Value) -> Option<Implied>>,
     /// A field that marks a resource as Google's own.
     pub built_in_if: Option<&'static str>,
@@ -33,19 +33,19 @@ pub struct Kind {
     /// The field by which a person would recognize a resource that the manifest names.
     pub title: &'static str,
     pub automatic: Automatic,
-    /// The kinds whose objects set what a location gives each new resource of this kind.
+    /// The kinds that are applied first, because they set the defaults of a location that a new resource inherits.
     pub created_after: &'static [&'static str],
     /// The collections whose resources may name it, and that are read before it is deleted.
     pub used_by: &'static [&'static str],
-    /// It is taken out of the lists of its siblings before it is deleted.
+    /// Before it is deleted, it must be removed from the resources that list it.
     pub is_detached_first: bool,
     /// A switch that must be off before Google deletes it.
     pub unset_before_delete: Option<&'static str>,
-    /// A parent may have very many, and a list shows each as a read would.
+    /// A parent may have very many of these, and a list returns all their fields, so one list can replace many reads.
     pub is_listed_whole: bool,
     /// Adds to a planned resource what Google will add, where other objects depend on that.
     pub foresee: Option<fn(&ResourceName, &mut Value)>,
-    /// A field of a spec that `deop validate` warns of, and the warning.
+    /// Checks a spec for `deop validate`, and returns a field to warn of, with the warning.
     pub advise: Option<Advice>,
 }
 
@@ -55,21 +55,22 @@ type Advice = fn(&Value) -> Option<(&'static str, &'static str)>;
 #[derive(Clone, Copy, Default)]
 pub struct Automatic {
     pub ids: &'static [&'static str],
-    /// A field of the parent's create that turns it off.
+    /// A field of the parent's spec that stops Google from creating them.
     pub unless: Option<&'static str>,
-    /// Whether it is as Google made it, where having no fields doesn't say so.
+    /// Tells whether one is still as Google made it, for a kind in which that doesn't just mean empty.
     pub is_untouched: Option<fn(&Value) -> bool>,
 }
 
 /// What is lost when a resource is deleted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Holds {
-    /// Nothing that the manifest can't make again.
+    /// Only settings, which the manifest can restore.
     Settings,
     /// Documents, sessions, agents or other data of users, so it is left in Google unless `deletionPolicy` says `Delete`.
     Data,
 }
 
+/// The API through which a kind answers questions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answers {
     Assist,
@@ -107,7 +108,7 @@ impl std::fmt::Debug for Kind {
 }
 
 impl Kind {
-    /// Takes the choices that every kind must make. The other fields are extras that most kinds lack.
+    /// Takes what every kind must state. The other fields are for behaviour that few kinds have.
     pub fn new(definition: Definition, address: Address, methods: Methods, holds: Holds) -> Self {
         Self {
             definition,
@@ -165,7 +166,7 @@ impl Kind {
         self.methods.create == Create::Preexisting || self.automatic.ids.contains(&name.id())
     }
 
-    /// Whether someone chose a location for it, where others follow their parent or exist everywhere.
+    /// Whether users choose its location. Other resources are where their parent is, or exist in every location.
     pub fn is_placed_by_people(&self) -> bool {
         let is_at_the_top = matches!(
             self.address.parents,
@@ -180,7 +181,7 @@ impl Kind {
             .map_or(self.title, |recognition| recognition.field)
     }
 
-    /// `None` if the resource shows no title.
+    /// `None` if Google returned no title.
     pub fn shown_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
         let field = self.title_field();
         let elsewhere = || resource[self.spec().member(field)?.rules.shown_at.as_ref()?].as_str();
@@ -197,7 +198,7 @@ impl Kind {
         identity.map_or_else(|| title.into(), |identity| (identity.plain)(title))
     }
 
-    /// Whether Google names its resources, and yet no two have the same title.
+    /// Whether Google picks the ids, and no two resources can have the same title.
     pub fn is_known_by_title(&self) -> bool {
         self.address.identity().is_some()
     }

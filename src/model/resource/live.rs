@@ -7,7 +7,7 @@ use super::name::ResourceName;
 use super::policy;
 use super::request::{Request, StandIn};
 
-/// A resource as Google showed it.
+/// A resource as Google returned it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Live {
     /// As Google spells it, which is mostly with the project's number.
@@ -43,7 +43,7 @@ impl Live {
     }
 }
 
-/// Where a write stands, going by its reply or by a poll of its operation.
+/// The progress of a write, according to its reply or to a poll of its operation.
 #[derive(Debug, PartialEq)]
 pub enum Progress {
     Running(ResourceName),

@@ -65,7 +65,7 @@ pub enum Delete {
     },
     /// It goes by deleting its parent, which holds nothing else.
     ViaParent,
-    /// It is only a view, so an update takes out what the object has put in.
+    /// It is only a part of an IAM policy, so an update removes what the object has added.
     Clear,
     /// Google has no way to delete it.
     Abandon,
@@ -86,7 +86,7 @@ pub enum List {
 }
 
 impl Methods {
-    /// For what Google makes along with its parent, and keeps as long as that.
+    /// For a resource that Google creates and deletes along with its parent.
     pub const AUTOMATIC: Self = Self {
         read: Read::Get,
         create: Create::Preexisting,
@@ -147,7 +147,7 @@ impl Kind {
             .collect()
     }
 
-    /// Some fields of a body go in the query instead.
+    /// Adds a body to a request, and moves the fields that belong in the query there.
     fn carrying(&self, mut request: Request, mut body: Value) -> Request {
         if let Value::Object(fields) = &mut body {
             fields.retain(|field, value| {
@@ -188,7 +188,7 @@ impl Kind {
         Some(self.carrying(request, body))
     }
 
-    /// `body` has the new values at the paths of `mask`. A field with a method of its own must be alone in that.
+    /// `body` has the new values at the paths of `mask`. A field that has its own method must be the only path.
     pub fn update_request(&self, live: &Live, mask: &[String], mut body: Value) -> Request {
         if let [field] = mask
             && self.rules(field).own_method

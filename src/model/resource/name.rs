@@ -1,4 +1,4 @@
-//! Google resource names. Parsing is the one gate between users' text and a URL.
+//! Google's resource names. Text from users reaches a URL only after it has been parsed as one.
 
 use std::fmt;
 use std::str::FromStr;
@@ -36,8 +36,8 @@ fn is_location(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
-/// The project of any name that starts with `projects/`, and the id of the top-level resource that it is or lives
-/// under. There is no id if the name is of something larger, or could lead anywhere.
+/// The project of a name that starts with `projects/`, and the id of the top-level resource that it is or lives under.
+/// There is no id for a whole location or collection, or for a name with parts such as `..`.
 pub fn project_and_top_level_id(name: &str) -> (&str, Option<&str>) {
     let words: Vec<_> = name.split('/').skip(1).collect();
     let below = match words.as_slice() {
@@ -138,7 +138,7 @@ impl ResourceName {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
-    /// For a singleton, its own word.
+    /// The collection that it is in. For a singleton, that is its own last word.
     pub fn collection(&self) -> &str {
         self.segments().last().map_or("locations", |(it, _)| it)
     }

@@ -20,8 +20,8 @@ fn is_plain(binding: &Value, role: &str) -> bool {
     binding["role"] == role && binding["condition"].is_null()
 }
 
-/// The form in which members are compared. Google answers an address in the letter case of its account, and marks one
-/// whose account is deleted, which gets the role back if that is restored.
+/// The form in which members are compared. Google returns an address in the letter case of its account. It also marks a
+/// deleted account, which gets the role back if it is restored.
 pub fn member_key(member: &str) -> String {
     let member = match member.strip_prefix("deleted:") {
         Some(rest) => rest.split("?uid=").next().unwrap_or(rest),
@@ -41,7 +41,7 @@ pub fn member_keys(members: &Value) -> BTreeSet<String> {
     members.map(|member| member_key(text(member))).collect()
 }
 
-/// The keys of those who hold the role now.
+/// The keys of the members that have the role now, which leaves out deleted accounts.
 pub fn holders(members: &[Value]) -> BTreeSet<String> {
     let members = members.iter().map(text);
     let alive = members.filter(|member| !member.starts_with("deleted:"));
@@ -58,7 +58,8 @@ pub fn members(policy: &Value, role: &str) -> Vec<Value> {
         .collect()
 }
 
-/// It keeps the etag, so Google refuses it if someone else has written since.
+/// The policy with other members for one role. It keeps the etag, so Google refuses it if someone else has written
+/// since.
 pub fn with_members(policy: &Value, role: &str, members: Vec<Value>) -> Value {
     let mut bindings = items(&policy["bindings"]).to_vec();
     let place = bindings
@@ -82,7 +83,7 @@ pub fn read_request(parent: &ResourceName) -> Request {
         .with_parameter("options.requestedPolicyVersion", &version)
 }
 
-/// `name` is under the policy's holder.
+/// One role of a policy as a resource. `name` is under the engine or data store that has the policy.
 pub fn binding(name: &ResourceName, role: &str, policy: Value) -> Live {
     let fields = json!({"name": name.to_string(), "role": role, "members": members(&policy, role), "policy": policy});
     Live {

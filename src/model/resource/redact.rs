@@ -1,7 +1,7 @@
-//! Google's messages about a resource that holds secrets.
+//! Hides secrets in Google's error messages.
 //!
-//! They may quote a secret in any encoding, or one that deop has never seen. So nothing is searched for: a word is shown
-//! only if it is made of words that are known to be plain.
+//! A message may quote a secret in any encoding, or one that deop has never seen. So instead of searching for secrets,
+//! this keeps only the words that are on a list of harmless ones.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;

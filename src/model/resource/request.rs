@@ -10,7 +10,7 @@ use super::service::Service;
 pub struct Request {
     pub method: Method,
     pub service: Service,
-    /// Whose rate limit it draws on.
+    /// The project whose rate limit it counts against.
     pub project: String,
     /// Selects the host.
     pub location: String,
@@ -24,6 +24,7 @@ pub struct Request {
     pub stands_for: Option<StandIn>,
 }
 
+/// The resource that a reply is to be taken as.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StandIn {
     pub name: ResourceName,

@@ -19,7 +19,7 @@ use crate::model::text::camel_case;
 
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
     let mut spec = schema_of::<Spec>();
-    let description = std::mem::replace(&mut spec["description"], json!("What is wanted."));
+    let description = std::mem::replace(&mut spec["description"], json!("The desired state."));
     let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
     Definition {
         name,
@@ -53,6 +53,7 @@ fn cluster_scoped(schema: Value, mut definition: Definition) -> Definition {
     finished(schema, definition)
 }
 
+/// Adds the fields, rules and status that all kinds share.
 pub fn complete(mut kind: Kind) -> Kind {
     let mut root = kind.definition.schema();
     let spec = &mut root["properties"]["spec"];
@@ -68,7 +69,7 @@ pub fn complete(mut kind: Kind) -> Kind {
     properties.insert(
         EXTRA_FIELDS.into(),
         json!({
-            "description": "Top-level REST fields that this kind does not model, by their camelCase names. Inside one, only the declared keys are managed.",
+            "description": "Top-level fields of Google's REST API that this kind has no field for, by their camelCase names. Inside one, deop manages only the keys that you set.",
             "type": "object",
             "x-kubernetes-preserve-unknown-fields": true,
             RULES: {"sensitive": has_credentials},
@@ -104,7 +105,7 @@ pub fn project_access(kinds: &[Kind]) -> Definition {
     cluster_scoped(schema, definition)
 }
 
-/// Its floor has an assistant's own fields, and its rules can name any of the kinds.
+/// A guardrail's minimum settings have the fields of an Assistant, and its rules can name any kind.
 pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
     let definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
     let mut schema = definition.schema();
@@ -157,9 +158,14 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     let id = &mut fields["id"];
     let purpose = text(&id["description"]).to_owned();
     match kind.address.naming {
+        _ if kind.is_iam_binding() => {
+            id["description"] = json!(
+                "A name that only deop uses, and Google never sees. Defaults to metadata.name."
+            );
+        }
         Naming::Assigned(_) => {
             id["description"] = json!(format!(
-                "{purpose} Google picks it, so set it only to adopt what exists."
+                "{purpose} Google picks it, so set it only to adopt an existing resource."
             ));
         }
         Naming::Chosen {
@@ -176,7 +182,7 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     fields
 }
 
-const IMMUTABLE: &str = "names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete \
+const IMMUTABLE: &str = "names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete \
                           this object and apply a new one";
 
 fn freeze_identity(spec: &mut Value) {
@@ -234,7 +240,7 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
             add(&format!("{} == {}", id("self"), id("oldSelf")), &immutable);
             add(
                 &format!("has(self.spec.id) || self.metadata.name.matches('{ID_PATTERN}')"),
-                &format!("metadata.name is no valid cloud id; set id to {ID_FORM}"),
+                &format!("metadata.name is not a valid id in Google; set id to {ID_FORM}"),
             );
         }
         Naming::Chosen { .. } | Naming::Singleton => {}
@@ -269,7 +275,7 @@ pub fn each_schema(schema: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Va
     }
 }
 
-/// A CRD has no nulls, and its names are camelCase.
+/// Turns what schemars writes into a structural schema, which has no nulls, with names in camelCase.
 fn make_structural(node: &mut Map<String, Value>) {
     let says_nothing = |value: &Value| {
         matches!(value.to_string().as_str(), "null" | "false" | "[]") || value.is_object()
@@ -298,7 +304,7 @@ fn make_structural(node: &mut Map<String, Value>) {
     }
 }
 
-/// A single value comes from the manifest or from its link, never both. Lists and maps take both.
+/// A single value is either written or referenced, never both. Lists and maps may have both.
 fn add_reference_rules(node: &mut Map<String, Value>) {
     let Some(properties) = node.get("properties").cloned() else {
         return;

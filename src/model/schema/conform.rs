@@ -1,4 +1,4 @@
-//! Checks a value against a [`FieldSchema`] as the API server does, but reports every fault with its mend.
+//! Checks a value against a [`FieldSchema`] as the API server does, but reports every error with its fix.
 
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ pub struct Finding {
     pub message: String,
 }
 
-/// Findings of one class past this many are dropped.
+/// The most that are reported of each class.
 pub const MAX_FINDINGS: usize = 100;
 
 /// Also drops nulls and fills defaults, which the API server does first.

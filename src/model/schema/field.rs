@@ -1,4 +1,4 @@
-//! The notes that a kind's Rust types carry on their fields, which become its CRD and its field table.
+//! The attributes on the fields of a kind's Rust types, which become its CRD and its field table.
 
 use schemars::Schema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::model::json::text;
 use crate::model::schema::field_schema::{Gives, Merge, RULES, Reference, Source, VALIDATIONS};
 
-/// Starts the notes on a field: `#[schemars(transform = field().max(128).immutable())]`.
+/// Starts a field's attributes: `#[schemars(transform = field().max(128).immutable())]`.
 pub fn field() -> FieldAttributes {
     FieldAttributes::default()
 }
@@ -122,7 +122,7 @@ impl FieldAttributes {
     setters!(Value: initially assumed on_create);
     setters!(String: shown_at removed_by costs deprecated);
 
-    /// A switch of the create, of which the resource keeps no trace.
+    /// A query parameter of the create, of which the resource keeps no trace.
     pub fn create_parameter(self) -> Self {
         self.in_query().immutable().write_only()
     }
@@ -166,6 +166,7 @@ impl FieldAttributes {
         self
     }
 
+    /// Makes this a reference, whose value goes in the field `sibling`.
     pub fn fills(mut self, sibling: &str, source: Source) -> Self {
         self.rules.link = Some(Reference {
             fills: sibling.into(),

@@ -16,7 +16,7 @@ pub const RULES: &str = "x-deop";
 pub const VALIDATIONS: &str = "x-kubernetes-validations";
 pub const EXTRA_FIELDS: &str = "extraFields";
 
-/// The shape of a value that no schema describes.
+/// The schema of a value that the table doesn't describe.
 pub static FREE: LazyLock<FieldSchema> = LazyLock::new(FieldSchema::default);
 
 /// As `FREE`, in a kind whose unmodelled fields may hold a credential.
@@ -78,12 +78,12 @@ impl FieldSchema {
         self.free_form
     }
 
-    /// The shape of a message's field or a map's value.
+    /// The schema of a message's field, or of a map's value.
     pub fn member(&self, key: &str) -> Option<&Self> {
         self.properties.get(key).or(self.values.as_deref())
     }
 
-    /// The shape of a field that this message doesn't model.
+    /// The schema of a field that this message doesn't model.
     pub fn extra_field(&self) -> &'static Self {
         match self.properties.get(EXTRA_FIELDS) {
             Some(extra) if extra.rules.sensitive => &FREE_AND_SENSITIVE,
@@ -146,7 +146,7 @@ impl FieldSchema {
         !self.rules.local && self.rules.link.is_none()
     }
 
-    /// Whether a field at or below this one links to such a source.
+    /// Whether a field at or below this one is a reference to such a source.
     pub fn references_to(&self, test: fn(&Source) -> bool) -> bool {
         self.rules.link.iter().any(|link| test(&link.source))
             || self.children().any(|child| child.references_to(test))
@@ -253,7 +253,7 @@ impl Merge {
     }
 }
 
-/// A field that stands for its sibling `fills`, whose value comes from somewhere else.
+/// Marks a field as a reference. The value that it leads to goes in the sibling field `fills`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reference {
     pub fills: String,

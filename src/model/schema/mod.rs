@@ -19,14 +19,14 @@ pub struct Definition {
     pub name: &'static str,
     pub plural: &'static str,
     pub cluster_scoped: bool,
-    /// As a tree, the schemas of all kinds would take megabytes of an operator that never looks at them.
+    /// It is kept as text. Parsed, the schemas of all kinds would take megabytes in an operator that never reads them.
     schema_json: String,
     /// The schema, parsed.
     pub root: FieldSchema,
 }
 
 impl Definition {
-    /// The OpenAPI schema of a whole object, with deop's notes on each field.
+    /// The OpenAPI schema of a whole object, with deop's rules for each field.
     fn schema(&self) -> Value {
         serde_json::from_str(&self.schema_json).expect("it was written from a value")
     }

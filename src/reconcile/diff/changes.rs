@@ -1,4 +1,4 @@
-//! The fields in which Google differs from a manifest, and whose doing that is.
+//! The fields in which Google differs from a manifest, and whether an edit or drift is the cause.
 
 use std::collections::BTreeSet;
 
@@ -18,13 +18,13 @@ pub struct Diff {
     pub changes: Vec<Change>,
     /// The fields, or parts of them, that have left the manifest and that Google can't clear.
     pub unclearable: Vec<String>,
-    /// Fields that are not compared, and that Google doesn't show with the manifest's value.
+    /// The fields that are not compared, and for which Google doesn't return the manifest's value.
     pub unconfirmed: BTreeSet<String>,
     /// Project ids whose numbers may make a change needless. Learn them and compare again.
     pub unsure: BTreeSet<String>,
 }
 
-/// What others than the manifest require.
+/// What guardrails and other objects require, beside the manifest.
 #[derive(Default)]
 pub struct Bounds {
     pub floor: Floor,
@@ -34,20 +34,21 @@ pub struct Bounds {
     pub withheld: BTreeSet<String>,
 }
 
-/// The values may hold secrets.
+/// The change of one field. Its values may hold secrets.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
     pub field: Field,
     pub cause: Cause,
-    /// Null for none.
+    /// Null if the field has no value.
     pub old: Value,
-    /// Null for a clear.
+    /// Null if the field is cleared.
     pub new: Value,
-    /// What the slot must hold afterwards. In an extra field, that is `new` among the keys that others set.
+    /// The field's whole value afterwards. In an extra field, that is `new` together with the keys that others have
+    /// set.
     pub sent: Value,
-    /// What it takes over from others, each with a digest of the value that Google has there now.
+    /// The fields or keys that the object starts to own, each with a digest of Google's present value.
     pub taken: Vec<(String, String)>,
-    /// The parts of it that are owned one by one before it.
+    /// The keys inside the field that the object owned before the change.
     pub earlier_keys: Vec<String>,
 }
 
@@ -60,8 +61,9 @@ pub enum Cause {
 }
 
 impl Diff {
-    /// `record` is the status of an object that manages the resource. With none, nothing is cleared, and fields
-    /// that are not compared count as applied. Each value is raised to the floor, and what only that lacks is drift.
+    /// `status` is that of the object that manages the resource. Without one, nothing is cleared, and fields that are
+    /// not compared count as applied. Each value is raised to the guardrails' floor, and falling short of that alone is
+    /// drift.
     pub fn new(
         desired: &Desired,
         live: &Value,
@@ -145,7 +147,7 @@ impl Change {
         self.cause == Cause::Edit && !was_cleared
     }
 
-    /// What the slot held before it, had nobody else touched the value that was applied.
+    /// What the field would have held before this change, if nobody else had touched the applied value.
     pub fn old_with(&self, applied: &Value) -> Value {
         if self.field.is_extra() {
             extra::overlay(&self.old, applied, &[])
@@ -156,7 +158,7 @@ impl Change {
 }
 
 impl Desired {
-    /// Whether it differs from what was applied, as far as the record alone can say.
+    /// Whether it differs from what was applied, going only by the status.
     pub fn is_edited_since(&self, record: &Status) -> bool {
         let is_dropped = |path: &String| !self.fields.contains_key(path);
         self.fields
@@ -165,8 +167,8 @@ impl Desired {
             || record.owned_fields.iter().any(is_dropped)
     }
 
-    /// Whether an adoption sends a value that is not compared. Google can't show that it has a secret, and a
-    /// field that nobody has set has no value to respect.
+    /// Whether an adoption sends a value that is not compared. It sends a secret, since Google can't confirm that it
+    /// has it. It also sends a field that nobody has set, since no value is lost.
     pub fn is_sent_on_adoption(&self, wanted: &DesiredField, live: &Value) -> bool {
         let field = &wanted.field;
         let rules = &field.schema.rules;

@@ -13,7 +13,8 @@ use crate::model::text::camel_case;
 
 pub struct Comparison<'a> {
     projects: &'a Projects,
-    /// Counts what only Google has. Right just after an edit, which may have removed exactly that.
+    /// Also counts the parts that only Google has as differences. That is right just after an edit, which may have
+    /// removed them.
     pub strict: bool,
     /// Project ids whose numbers would settle a difference.
     pub unsure: BTreeSet<String>,

@@ -42,7 +42,7 @@ impl Manifest {
         self.spec[field].as_str().unwrap_or(&self.name[..end])
     }
 
-    /// The title as Google will show it.
+    /// The title as Google will return it.
     pub fn shown_title(&self) -> String {
         let identity = self.kind.address.identity();
         identity.map_or_else(|| self.title().into(), |it| (it.of_spec)(&self.spec))
@@ -86,14 +86,14 @@ impl Manifest {
 #[derive(Clone, Debug)]
 pub struct DesiredField {
     pub field: Field,
-    /// Null, during a rollback, for a field that had no value.
+    /// It is null only during a rollback, for a field that had no value before.
     pub value: Value,
-    /// `None` where a change can't be seen.
+    /// `None` if the value has a secret that was not read.
     pub digest: Option<String>,
     pub(super) other_digests: Option<OtherDigests>,
     /// In a map of parameters, the keys whose values come from Secrets.
     pub(super) keys_from_secrets: Vec<String>,
-    /// False for fields that Google doesn't show and those under `ignoreDrift`.
+    /// False for the fields that Google doesn't return, and for those under `ignoreDrift`.
     pub compared: bool,
 }
 
@@ -117,7 +117,7 @@ pub struct Desired {
     pub kind: &'static Kind,
     pub title: String,
     uid: String,
-    /// Says where the resources are that it names by id.
+    /// It gives the location of the resources that the spec names by id.
     pub(super) common: Option<Common>,
     pub fields: BTreeMap<String, DesiredField>,
     ignore_drift: Vec<String>,
@@ -131,7 +131,8 @@ pub struct Desired {
 }
 
 impl Desired {
-    /// Takes whatever the spec holds, valid or not. [`faults`](super::faults()) says what is wrong with it.
+    /// Takes whatever the spec holds, valid or not. [`validation_errors`](super::validation_errors()) says what is
+    /// wrong with it.
     pub fn new(manifest: &Manifest, secrets: &Fingerprints, wiring: &Wiring) -> Self {
         let Manifest { kind, spec, .. } = manifest;
         let verify = Verify::deserialize(&spec["verify"]).ok();
@@ -160,7 +161,7 @@ impl Desired {
         desired
     }
 
-    /// For changes that no manifest asks for.
+    /// An empty one, for changes that no manifest asks for.
     pub fn nothing(kind: &'static Kind, wiring: &Wiring) -> Self {
         let manifest = Manifest {
             kind,
@@ -225,8 +226,8 @@ impl Desired {
         body
     }
 
-    /// Names the field values and checks together: checks run once for each revision.
-    /// It is stored in status, so the same manifest must give the same revision in every release.
+    /// A digest of the field values and the checks, which run once for each revision. It is stored in status, so the
+    /// same manifest must give the same revision in every release.
     pub fn revision(&self) -> String {
         let digests = self
             .fields
@@ -245,7 +246,7 @@ impl Desired {
         ]))
     }
 
-    /// Covers the named checks, or all if none is named, and how they are run.
+    /// A digest of the named checks, or of all if none is named, and of how they are run.
     pub fn checks_digest(&self, names: &[String]) -> String {
         let mut verify = self.canonical_verify.clone();
         if let Some(checks) = verify.get_mut("checks").and_then(Value::as_array_mut) {
@@ -256,13 +257,13 @@ impl Desired {
         digest(&json!([verify, self.reasoning_engine]))
     }
 
-    /// A field that it lacks has the digest of null.
+    /// A field that the manifest doesn't set has the digest of null.
     pub fn digest_at(&self, path: &str) -> String {
         let known = self.fields.get(path).and_then(|it| it.digest.clone());
         known.unwrap_or_else(|| digest(&Value::Null))
     }
 
-    /// Adds to a resource the values that Google has, but doesn't show.
+    /// Adds to a resource the values that Google has, but doesn't return.
     pub fn fill_hidden(&self, resource: &mut Value) {
         for wanted in self.fields_with_values() {
             if !wanted.compared && wanted.field.value_in(resource).is_null() {
@@ -297,7 +298,7 @@ pub(super) fn ignored_paths(entry: &str) -> [String; 2] {
     [path.into(), format!("{EXTRA_FIELDS}.{path}")]
 }
 
-/// Drops links, and lifts a nested `extraFields` into its message.
+/// Converts a value to what Google takes: it drops references, and lifts a nested `extraFields` into its message.
 fn to_wire(schema: &FieldSchema, value: &Value) -> Value {
     match value {
         Value::Array(items) => items

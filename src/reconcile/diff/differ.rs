@@ -25,6 +25,7 @@ pub struct Differ<'a> {
 }
 
 impl<'a> Differ<'a> {
+    /// The change for a field that the manifest sets.
     pub fn wanted(&mut self, wanted: &DesiredField) -> Option<Change> {
         let field = &wanted.field;
         let edited = self
@@ -48,7 +49,7 @@ impl<'a> Differ<'a> {
             let paths = dropped.iter().map(|key| format!("{}[{key}]", field.path));
             self.unclearable.extend(paths);
         }
-        // Google can't show that it has such a value already.
+        // Google doesn't return such a value, so an edit is always sent.
         if edited && field.is_hidden() {
             return Some(change);
         }
@@ -56,7 +57,8 @@ impl<'a> Differ<'a> {
         self.if_it_differs(change)
     }
 
-    /// Where Google merges parameters, only those that differ are sent.
+    /// Repairs those of a map's parameters that Google does return. If it merges the map, only the differing ones are
+    /// sent.
     fn shown_parameters(&mut self, wanted: &DesiredField, cause: Cause) -> Option<Change> {
         let field = &wanted.field;
         if !field.schema.rules.sensitive || self.desired.is_ignored(field) {
@@ -109,7 +111,7 @@ impl<'a> Differ<'a> {
         })
     }
 
-    /// For an owned field that has left the manifest.
+    /// The change for an owned field that was removed from the manifest.
     pub fn dropped(&mut self, field: &Field) -> Option<Change> {
         let current = field.value_in(self.live);
         if self.is_set_in_another_form(field) || !self.has_written(&field.path, current) {
@@ -208,7 +210,8 @@ impl<'a> Differ<'a> {
         change
     }
 
-    /// `old` becomes those of the present members that the change is about, spelled as the manifest does.
+    /// Adds and revokes members, and leaves all others. `old` becomes the present members that the change is about,
+    /// spelled as in the manifest.
     fn among_other_members(&self, change: Change, current: &[Value]) -> Change {
         let key = |member: &Value| member_key(text(member));
         let (revoked, withheld) = (&self.bounds.revoked, &self.bounds.withheld);

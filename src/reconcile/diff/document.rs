@@ -1,4 +1,5 @@
-//! A JSON Schema, which Google adds to. It matches if it holds all that the manifest says, and nothing that it stopped saying.
+//! Compares and merges a data store's JSON Schema, to which Google adds fields. It matches if it has all that the
+//! manifest says, and nothing that was removed from the manifest.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,7 @@ use super::compare::is_zero;
 use crate::model::json::{entries, escaped, items};
 use crate::model::schema::field_schema::FREE;
 
-/// It may be given as text. `None` if that is no JSON object.
+/// Takes JSON text or a value. `None` if that is not a JSON object.
 pub fn parse(value: &Value) -> Option<Value> {
     let parsed = match value {
         Value::String(text) => serde_json::from_str(text).ok()?,
@@ -18,7 +19,7 @@ pub fn parse(value: &Value) -> Option<Value> {
     parsed.is_object().then_some(parsed)
 }
 
-/// Lists in a JSON Schema, such as `required`, are sets.
+/// Whether Google's document has all that the desired one has. Lists, such as `required`, count as sets.
 pub fn holds(live: &Value, wanted: &Value) -> bool {
     let as_set = |list: &Value| -> BTreeSet<String> {
         let mut list = list.clone();
@@ -35,7 +36,7 @@ pub fn holds(live: &Value, wanted: &Value) -> bool {
     }
 }
 
-/// Google refuses a document that lacks a field which it has, so all of its own stays.
+/// Keeps all of Google's own fields, because Google refuses a document that lacks one.
 pub fn merged(live: &Value, wanted: &Value) -> Value {
     if !live.is_object() || !wanted.is_object() {
         return wanted.clone();

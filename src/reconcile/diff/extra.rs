@@ -61,7 +61,7 @@ pub fn part(live: &Value, pointers: &[String]) -> Value {
     part
 }
 
-/// Google's value without the dropped keys, and with the wanted ones. Null if nothing is left.
+/// Google's value without the dropped keys, and with the desired ones. Null if nothing is left.
 pub fn overlay(live: &Value, wanted: &Value, dropped: &[String]) -> Value {
     let mut result = live.clone();
     for pointer in dropped {

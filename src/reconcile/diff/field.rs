@@ -1,4 +1,4 @@
-//! A slot is the unit of ownership: one leaf of a spec, with its place on the wire and its mask path.
+//! A field is the unit of ownership: one leaf of a spec, with its path in Google's JSON and in an update mask.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::methods::Update;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema, Merge};
 
-/// The choices about the wire format that Google has not settled.
+/// The parts of Google's JSON format that aren't public yet, and so are set by flags.
 #[derive(Clone, Debug)]
 pub struct Wiring {
     pub answer_agent_path: String,
@@ -30,6 +30,7 @@ pub struct Field {
     pub path: String,
     /// `path` in parts, which splitting can't give where a key holds dots.
     pub keys: Vec<String>,
+    /// The path in Google's JSON.
     pub wire: Vec<String>,
     /// How much of `wire` the mask names.
     mask_depth: usize,
@@ -58,7 +59,7 @@ fn has_fields(schema: &FieldSchema) -> bool {
 }
 
 impl Field {
-    /// `None` if the kind has no such slot, as after a downgrade.
+    /// `None` if the kind has no such field, as after a downgrade.
     pub fn at(kind: &'static Kind, wiring: &Wiring, path: &str) -> Option<Self> {
         let (top, mut rest) = split(path);
         let mut field = Self {
@@ -77,7 +78,7 @@ impl Field {
             return Some(Self {
                 wire: vec![rest?.into()],
                 schema,
-                // Google shows parameters in no form.
+                // Google never returns parameters.
                 write_only: schema.rules.sensitive && rest?.ends_with("Params"),
                 refills: true,
                 ..field
@@ -118,7 +119,7 @@ impl Field {
         self.write_only || self.schema.may_come_from_a_secret()
     }
 
-    /// What a resource has here; null for nothing.
+    /// The field's value in a resource, or null.
     pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
         let elsewhere = || json::get(resource, &segments(self.schema.rules.shown_at.as_ref()?));
         json::get(resource, &self.wire)
@@ -130,14 +131,14 @@ impl Field {
         &self.wire[..self.mask_depth]
     }
 
-    /// Whether the slot is at or below `path`.
+    /// Whether the field is at or below `path`.
     pub fn is_within(&self, path: &str) -> bool {
         self.path
             .strip_prefix(path)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
-    /// Every slot that a spec sets, with its value.
+    /// Every field that a spec sets, with its value.
     pub fn all_in<'a>(
         kind: &'static Kind,
         wiring: &Wiring,

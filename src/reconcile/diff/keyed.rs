@@ -1,4 +1,4 @@
-//! A list whose items have keys, and parts that Google fills in unless the manifest sets them.
+//! Ownership in a list whose items have keys, and fields that Google fills in unless the manifest sets them.
 
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub fn keys(list: &FieldSchema, value: &Value) -> Vec<String> {
     keys
 }
 
-/// The wanted items, each with the parts that Google has and that the manifest never set.
+/// The desired items, each with the fields that Google has filled in and that the manifest never set.
 pub fn with_googles_parts(
     list: &FieldSchema,
     mut wanted: Value,

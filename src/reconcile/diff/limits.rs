@@ -29,7 +29,7 @@ pub fn remove_excess(schema: &FieldSchema, spec: &mut Value) -> Option<(Path, St
     while let Some((path, _)) = excess(schema, spec) {
         let largest = || entries(spec).max_by_key(|(_, it)| size(it));
         let field = match path.0.first() {
-            // Its own size is small, so it has only come after a large field.
+            // `verify` itself is small, so it is only over the limit because a large field came before it.
             Some(Key::Field(field)) if field != "verify" => field.clone(),
             _ => largest()?.0.clone(),
         };
@@ -38,7 +38,7 @@ pub fn remove_excess(schema: &FieldSchema, spec: &mut Value) -> Option<(Path, St
     Some(first)
 }
 
-/// For text that is parsed if it is JSON.
+/// The limit that a text is over, if it is JSON.
 pub fn excess_in_json(text: &str) -> Option<String> {
     if text.len() > MAX_VALUES && count_values(text).ok()? > MAX_VALUES {
         return Some(format!(

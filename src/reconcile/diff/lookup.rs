@@ -14,7 +14,7 @@ pub struct Lookup<'a> {
 }
 
 impl<'a> Lookup<'a> {
-    /// `shape` is that of one item.
+    /// `schema` is that of one item.
     pub fn new(schema: &'a FieldSchema, items: &'a [Value]) -> Self {
         let mut lookup = Self {
             schema,
@@ -32,7 +32,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// `is_same` is asked only about the items that could be.
+    /// `is_same` is called only for the items that could match.
     pub fn has(&self, value: &Value, is_same: impl FnMut(&Value) -> bool) -> bool {
         let alike = self.by_label.get(label(self.schema, value));
         self.exact.contains(value) || alike.into_iter().flatten().copied().any(is_same)

@@ -1,5 +1,7 @@
-//! What a manifest asks for, field by field; how Google differs from that; and the patch that closes the gap.
-//! Pure: no I/O, no clock.
+//! Compares a manifest with Google's resource, and builds the patch that closes the gap.
+//!
+//! `references` fills in a manifest's references, and `desired` splits it into fields. `changes` compares each with
+//! Google, and `patch` turns the differences into a request body. Start with `field.rs`, which says what a field is.
 
 mod changes;
 mod compare;

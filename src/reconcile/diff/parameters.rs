@@ -1,4 +1,4 @@
-//! A map of parameters, of which a read shows only some.
+//! Finds drift in a map of parameters, of which Google returns only some.
 
 use serde_json::{Map, Value};
 
@@ -7,10 +7,10 @@ use super::desired::DesiredField;
 use crate::model::json::{entries, text};
 use crate::model::schema::field_schema::FREE;
 
-/// Google may have renewed such a value, and must not get the old one back.
+/// A parameter whose name ends like this is never repaired, since Google may have renewed the credential.
 const CREDENTIAL_WORDS: [&str; 5] = ["secret", "token", "password", "key", "credential"];
 
-/// The written parameters that Google shows with another value.
+/// The manifest's parameters for which Google returns another value.
 pub fn differing(
     wanted: &DesiredField,
     live: &Value,

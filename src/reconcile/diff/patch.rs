@@ -87,7 +87,7 @@ impl Patch {
 }
 
 impl Desired {
-    /// The changes that can go in one request, for each request.
+    /// Groups the changes into one batch for each request.
     pub fn batches(&self, changes: &[Change]) -> Vec<Vec<Change>> {
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         for change in changes {
@@ -110,7 +110,8 @@ impl Desired {
         paths
     }
 
-    /// The fields that a patch of these changes replaces too, and that can't be copied as Google doesn't show them.
+    /// The unchanged fields that a patch of these changes also replaces. Google doesn't return them, so they come from
+    /// the manifest.
     pub fn sent_along<'a>(
         &'a self,
         changes: &'a [Change],

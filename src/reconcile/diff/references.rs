@@ -13,16 +13,17 @@ use crate::model::resource::name::ResourceName;
 use crate::model::schema::field_schema::{FieldSchema, Gives, Reference, Source};
 use crate::model::text::HIDDEN;
 
-/// Stands for the value of a link that could not be filled. It differs from whatever was applied, and is never sent.
+/// Stands for the value of a reference that could not be resolved. It differs from whatever was applied, and is never
+/// sent.
 const UNRESOLVED: &str = "(unresolved)";
 
 pub const CONFIG_MAP: &str = "ConfigMap";
 pub const SECRET: &str = "Secret";
 
-/// One use of a link.
+/// One reference in a spec.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Need {
-    /// The message that holds the link, below `spec`.
+    /// The path of the message that holds the reference, below `spec`.
     at: Path,
     field: &'static str,
     link: &'static Reference,
@@ -34,7 +35,7 @@ pub struct Need {
     pub key: Option<String>,
 }
 
-/// Where in the filled field a link's value goes.
+/// Where a reference's value goes in the field that it fills.
 #[derive(Clone, Debug, PartialEq)]
 enum Place {
     Whole,
@@ -66,6 +67,7 @@ impl Text {
     }
 }
 
+/// What a reference has led to.
 pub enum Found {
     Object(&'static Kind, ResourceName),
     Ids(Vec<String>),
@@ -90,7 +92,7 @@ impl Need {
         &self.link.fills
     }
 
-    /// What it may point at, from the object with this key.
+    /// The objects that it may refer to, given the key of the object that has it.
     pub fn targets(&self, from: &ObjectKey) -> impl Iterator<Item = ObjectKey> {
         self.kinds.iter().map(|kind| from.beside(kind, &self.name))
     }
@@ -123,7 +125,7 @@ impl Need {
         }
     }
 
-    /// Writes a ConfigMap's text into a spec, in place of the link to it.
+    /// Writes a ConfigMap's text into a spec, in place of the reference to it.
     pub fn inline(&self, spec: &mut Value, text: &Text) {
         if !self.is_secret()
             && let Some(Value::Object(holder)) = self.at.find_mut(spec)
@@ -133,7 +135,7 @@ impl Need {
         }
     }
 
-    /// The value under this need's key in a ConfigMap or Secret, given as JSON.
+    /// The value under this reference's key in a ConfigMap or Secret, which is given as JSON.
     pub fn text_in(&self, holder: &Value) -> Result<String, Condition> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
@@ -207,7 +209,7 @@ fn target_of<'a>(source: &'static Source, written: &'a Value) -> (Vec<&'static s
     }
 }
 
-/// Puts each need's value in its place, and says what the object then asks of Google.
+/// Puts each reference's value in its place, and returns what the object then asks of Google.
 pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring) -> Desired {
     let mut secrets = Secrets::default();
     for (need, found) in found {
@@ -248,7 +250,7 @@ fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
     }
 }
 
-/// `dataStoreRefs: []` says as much as `dataStoreIds: []`.
+/// Makes `dataStoreRefs: []` mean the same as `dataStoreIds: []`.
 fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
     for (name, member) in &schema.properties {
         if let Some(link) = &member.rules.link
@@ -262,7 +264,7 @@ fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
     }
 }
 
-/// Its uid salts the digest of its values.
+/// A Secret's uid and resource version. The uid salts the digests of its values.
 pub fn version(secret: &kube::core::ObjectMeta) -> String {
     format!(
         "{}@{}",

@@ -1,4 +1,4 @@
-//! Telling whether a secret has changed, with nothing in status from which it could be guessed.
+//! Tells whether a secret has changed, without putting anything in status from which it could be guessed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -14,13 +14,13 @@ use crate::reconcile::migration;
 /// Far more than a fleet has. Past it, what was learned is forgotten, which costs at most a needless write.
 const MAX_KNOWN: usize = 20_000;
 
-/// What stands for the secret behind each secret field, by path. One that is missing counts as unchanged.
+/// A stand-in for the value of each secret field, by path. A field that has none counts as unchanged.
 pub type Fingerprints = BTreeMap<String, String>;
 
 /// The secrets of one spec, in each form that a digest is made from.
 #[derive(Default)]
 pub struct Secrets {
-    /// Salted with the Secret's uid, which only those can read who may list Secrets.
+    /// These are salted with the Secret's uid, which only users who may list Secrets can read.
     pub salted: Fingerprints,
     unsalted: Fingerprints,
     /// The Secret's resource version, which formats 1 and 2 used.
@@ -30,15 +30,15 @@ pub struct Secrets {
 /// The other digests of a field whose value comes from Secrets.
 #[derive(Clone, Debug)]
 pub struct OtherDigests {
-    /// It is never stored.
+    /// This one is never stored, since the secret could be guessed from it.
     unsalted: String,
     of_versions: String,
     /// The stored digests that are known to stand for this same value.
     pub equal: BTreeSet<String>,
 }
 
-/// The stored digests that this process has seen for each value. A Secret that is renamed or made again has another
-/// salt, and yet its value need not be sent.
+/// The stored digests that this process has seen for each value. A Secret that is renamed or created again gives
+/// another digest for the same value, which then need not be sent.
 #[derive(Default)]
 pub struct KnownSecrets(HashMap<String, BTreeSet<String>>);
 
@@ -88,7 +88,7 @@ impl Desired {
         }
     }
 
-    /// Lets a secret count as applied if the record has it under another digest.
+    /// Lets a secret count as applied if the status has it under another digest.
     pub fn recognize_secrets(&mut self, record: &Status, known: &KnownSecrets) {
         for wanted in self.fields.values_mut() {
             let Some(other) = &mut wanted.other_digests else {

@@ -13,7 +13,7 @@ const MAX_SOURCES: usize = 500;
 /// Asks for one ConfigMap or Secret at a time, so that only one is in memory, and for none once a limit is passed.
 pub struct Reading<'a> {
     needs: &'a [Need],
-    /// For each ConfigMap or Secret that is still to be read, the places of its needs. The last is next.
+    /// For each ConfigMap or Secret that is still to be read, the indexes of the references to it. The last is next.
     unread: Vec<Vec<usize>>,
     texts: Vec<Result<Text, Condition>>,
     bytes: usize,
@@ -42,7 +42,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// A need that names the ConfigMap or Secret to read. Follow it with `take`.
+    /// A reference to the next ConfigMap or Secret to read. Follow it with `take`.
     pub fn next_source(&self) -> Option<&'a Need> {
         let places = self.unread.last().filter(|_| self.refusal.is_none())?;
         Some(&self.needs[places[0]])
@@ -61,7 +61,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// Says so if the text is over a limit.
+    /// Adds a text to the total, and returns the error if that breaks a limit.
     fn count(&mut self, text: &Text) -> Option<String> {
         self.bytes += text.value.len();
         if self.bytes > MAX_BYTES {
@@ -77,7 +77,7 @@ impl<'a> Reading<'a> {
         self.refusal.as_ref()
     }
 
-    /// In the order of the needs. Past a limit, each has that as its problem.
+    /// The texts, in the order of the references. If a limit was broken, each is that error.
     pub fn finish(self) -> Vec<Result<Text, Condition>> {
         match self.refusal {
             Some(condition) => vec![Err(condition); self.needs.len()],

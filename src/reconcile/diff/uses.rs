@@ -23,7 +23,8 @@ impl Desired {
             .collect()
     }
 
-    /// Only those that an object could manage. What Google makes along with an engine stands for that.
+    /// The resources that a value names and that an object could manage. One that Google creates with its parent counts
+    /// as that parent.
     pub fn named_in(&self, path: &str, value: &Value) -> Vec<String> {
         let own_parent = |common| self.kind.address.written_parent(common);
         let parent = self.common.as_ref().and_then(own_parent);
@@ -57,7 +58,7 @@ pub fn names_in_spec<'a>(
         .collect()
 }
 
-/// The resource name that a text is, bare or as the end of a URL of Google's.
+/// The resource name in a text that is one, or that is a URL of Google's ending in one.
 pub fn as_name(text: &str) -> Option<&str> {
     let text = text.trim();
     let (before, _) = text.split_once("projects/")?;
@@ -88,7 +89,7 @@ fn collect_names(value: &Value, names: &mut Vec<String>) {
     }
 }
 
-/// `None` unless the field holds ids.
+/// The kind whose ids a field holds, if it holds any.
 pub fn kind_named_by_id(kind: &Kind, field: &str) -> Option<&'static Kind> {
     let mut references = kind.spec().references();
     references.find_map(|(_, link)| match &link.source {

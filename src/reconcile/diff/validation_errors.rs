@@ -1,4 +1,4 @@
-//! Faults in a spec that the API server can't see.
+//! Finds the errors in a spec that the API server can't see.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::model::schema::field::FieldRules;
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Merge};
 use crate::model::text::{camel_case, nearest};
 
-/// What the controller refuses, by path below `spec`.
+/// The errors for which the operator refuses a spec, each with its path below `spec`.
 pub fn validation_errors(
     kind: &'static Kind,
     spec: &Value,
@@ -32,7 +32,7 @@ pub fn validation_errors(
         }
     };
     kind.spec().each_nested_field(spec, &root, &mut visit);
-    // Google keeps a deprecated twin of the switch at the top level, which would open the resource unseen.
+    // Google has a deprecated copy of the switch at the top level, which would make the resource public unnoticed.
     if let Some(switch) = kind.public_switch
         && let Some((_, twin)) = switch.rsplit_once('.')
         && spec[EXTRA_FIELDS][twin] == true

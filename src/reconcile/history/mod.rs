@@ -1,4 +1,4 @@
-//! What changed in Google, when and why. Each change is a ControllerRevision in its object's namespace.
+//! Builds the entries of an object's history: what changed in Google, when and why. `cluster::history` stores them.
 
 pub mod secrets;
 mod snapshot;
@@ -46,13 +46,14 @@ pub enum Cause {
     Edit,
 }
 
+/// The result of the checks on a change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum Verdict {
     Pending,
     Passed,
     Failed,
     Inconclusive,
-    /// Another change came before its verdict.
+    /// Another change came before the checks had a result.
     Superseded,
 }
 
@@ -68,11 +69,13 @@ pub struct Revision {
 
 /// What a write adds to the history.
 pub struct Addition {
-    /// The state before it. It is stored only if there is no history yet, so that a first create costs no write.
+    /// The state before the write. It is stored only if there is no history yet, so that a first create costs no extra
+    /// write.
     pub first: Option<Revision>,
     pub entry: Entry,
     pub verdict: Option<Verdict>,
-    /// It was read, not sent. If it is the result of a write with no reply, it only confirms that.
+    /// The change was seen in a read, and not sent. If an earlier write with no reply made it, this only confirms that
+    /// write.
     pub was_found: bool,
 }
 
@@ -90,7 +93,7 @@ fn bytes_of(value: &Value) -> usize {
 }
 
 impl Entry {
-    /// The same for each try of one write.
+    /// It is the same for each retry of one write.
     pub fn digest(&self) -> String {
         let changes = self.fields.iter().map(|it| json!([it.path, it.new]));
         digest(&changes.collect())
@@ -185,7 +188,7 @@ impl Addition {
         Self::new(cached, around, cause, changes, verification.as_ref(), now)
     }
 
-    /// For an edit that Google had already: the console made it first, or its write had no reply.
+    /// For an edit that Google already had, because someone made it in the console first or its write had no reply.
     pub fn of_finding(cached: &CachedObject, around: &Transition, now: Timestamp) -> Option<Self> {
         let (desired, before, after) = (around.desired, &around.before, &around.after);
         let mut changes = Diff::of_create(desired).changes;

@@ -1,4 +1,4 @@
-//! Keeps out of history what a manifest or Google may have secrets in.
+//! Keeps every value that may be a secret out of history.
 
 use serde_json::Value;
 

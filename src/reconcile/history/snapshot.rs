@@ -1,4 +1,5 @@
-//! The spec of what is live at one moment. It keeps its references to objects and Secrets, but needs no ConfigMap.
+//! Builds the spec of what is live at one moment. It keeps references to objects and Secrets, and inlines the text of
+//! ConfigMaps.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +15,7 @@ use crate::reconcile::diff::references::{Need, Text};
 use crate::reconcile::diff::{Desired, DesiredField, Field, part};
 use crate::reconcile::manifest_values::as_written;
 
-/// `texts` are those of `needs`, in order.
+/// Inlines the text of ConfigMaps. `texts` has one entry for each reference, in the same order.
 pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Condition>]) -> Value {
     for (need, text) in needs.iter().zip(texts) {
         if let Ok(text) = text {

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 1c0fa49bdaf0ba88
+    deop.dev/spec-digest: fede7858e66a49cc
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -83,7 +83,7 @@ spec:
                   properties:
                     displayName:
                       type: string
-                      description: The name that people see. Left out, a create uses the object's name.
+                      description: The name that people see. If left out, the resource is created with the object's name.
                       minLength: 1
                       maxLength: 128
                     description:
@@ -392,7 +392,7 @@ spec:
               required:
                 - action
                 - projects
-              description: What is wanted.
+              description: The desired state.
             status:
               type: object
               properties:
@@ -406,7 +406,7 @@ spec:
                     type: object
                     properties:
                       type:
-                        description: Ready, Reconciling, Stalled, Suspended, or Deployed for a kind with a state of its own.
+                        description: Ready, Reconciling, Stalled or Suspended. Deployed is added for a kind whose resource reports its own state.
                         type: string
                       status:
                         description: True, False or Unknown.
@@ -415,10 +415,10 @@ spec:
                         description: The cause, in one word.
                         type: string
                       message:
-                        description: The cause and the mend, for people.
+                        description: What happened and how to fix it.
                         type: string
                       lastTransitionTime:
-                        description: When the status last changed.
+                        description: When the condition's status last changed.
                         type: string
                       observedGeneration:
                         description: The generation that this describes.

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 14f2c956e89face2
+    deop.dev/spec-digest: 86adfaa4f2a79b3e
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -33,7 +33,7 @@ spec:
         - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
-          description: Lets namespaces manage one Google Cloud project, when the operator runs with --require-project-access.
+          description: Lets namespaces manage one Google Cloud project. It applies when the operator runs with --require-project-access.
           type: object
           required:
             - spec
@@ -44,7 +44,7 @@ spec:
                 project:
                   x-kubernetes-int-or-string: true
                   minimum: 1
-                  description: The project. An id covers its number, and the reverse.
+                  description: The Google Cloud project, by id or number. Either also covers objects that use the other.
                   pattern: ^(([a-z0-9][a-z0-9.-]*:)?[a-z]([a-z0-9-]{0,28}[a-z0-9])?|[1-9][0-9]{0,18})$
                   maxLength: 100
                   type: string
@@ -93,7 +93,7 @@ spec:
                   items:
                     type: string
                     pattern: ^[A-Za-z0-9_.*-]{1,128}$
-                  description: The ids of the engines, data stores and other top-level resources that they may use, with all that lives under those. * stands for any text. Left out, all.
+                  description: The ids of the engines, data stores and other top-level resources that these namespaces may use, including everything under them. * matches any text. If left out, all ids are allowed.
                   maxItems: 1000
                 kinds:
                   type: array
@@ -125,7 +125,7 @@ spec:
                       - Assistant
                       - CannedQuery
                       - Agent
-                  description: The kinds of object that they may apply. Left out, all. With [], they may only name resources inside a value.
+                  description: The kinds of object that these namespaces may apply. If left out, all kinds are allowed. With [], they may manage nothing in the project, but may name its resources in a field's value.
                 impersonate:
                   type: string
                   description: A Google service account to act as. Left out, the operator's own identity is used.
@@ -138,7 +138,7 @@ spec:
                   maxLength: 100
               required:
                 - project
-              description: What is wanted.
+              description: The desired state.
               x-kubernetes-validations:
                 - rule: has(self.namespaces) || has(self.namespaceSelector)
                   message: set namespaces or namespaceSelector

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: a618c462a80d2057
+    deop.dev/spec-digest: 828680c796a594b1
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -66,7 +66,7 @@ spec:
                   maxLength: 100
                   x-kubernetes-validations:
                     - rule: string(self) == string(oldSelf)
-                      message: "project is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                      message: "project is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
                   type: string
                   format: int-or-string
                 location:
@@ -77,7 +77,7 @@ spec:
                   maxLength: 40
                   x-kubernetes-validations:
                     - rule: self == oldSelf
-                      message: "location is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                      message: "location is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
                 collection:
                   type: string
                   description: The collection that holds the resource.
@@ -86,10 +86,10 @@ spec:
                   maxLength: 63
                   x-kubernetes-validations:
                     - rule: self == oldSelf
-                      message: "collection is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                      message: "collection is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
                 id:
                   type: string
-                  description: The last part of the cloud name. Defaults to metadata.name.
+                  description: The resource's id, which is the last part of its resource name in Google. Defaults to metadata.name.
                   pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
                   maxLength: 63
                 managementPolicy:
@@ -104,14 +104,14 @@ spec:
                   enum:
                     - Adopt
                     - Never
-                  description: Adopt takes over a resource that exists already. Never refuses one that this object did not create.
+                  description: Adopt takes over a resource that already exists in Google. With Never, the object reports a conflict instead.
                   default: Adopt
                 deletionPolicy:
                   type: string
                   enum:
                     - Delete
                     - Orphan
-                  description: What deleting this object does in Google. Unset, it deletes only what this object created and the manifest can make again, whole. An engine, an assistant or a data store is left unless this says Delete.
+                  description: Whether deleting this object deletes the resource in Google (Delete) or leaves it (Orphan). If unset, the resource is deleted only if this object created it and it holds nothing but settings. One that holds data, such as an engine, an assistant or a data store, is left.
                 suspend:
                   type: boolean
                   description: Stops all calls to Google for this object until cleared.
@@ -123,17 +123,17 @@ spec:
                 revisionHistoryLimit:
                   type: integer
                   minimum: 0
-                  description: How many changes in Google `deop history` keeps; 10 if left out, and 0 keeps none.
+                  description: How many changes `deop history` keeps for this object. The default is 10, and 0 keeps none.
                   maximum: 1000
                 ignoreDrift:
                   type: array
                   items:
                     type: string
-                  description: Field paths, such as generationConfig.defaultModelId, that are sent when the manifest changes them and never compared with Google. A path covers everything below it.
+                  description: The paths of fields that may be changed outside deop, such as generationConfig.defaultModelId. deop sends such a field when the manifest changes it, and never repairs it. A path covers everything below it.
                   maxItems: 100
                 displayName:
                   type: string
-                  description: The name that people see. Left out, a create uses the object's name.
+                  description: The name that people see. If left out, the resource is created with the object's name.
                   minLength: 1
                   maxLength: 1024
                 dataStoreIds:
@@ -141,7 +141,7 @@ spec:
                   items:
                     type: string
                     pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
-                  description: The cloud ids of the attached data stores, in any order.
+                  description: The ids in Google of the attached data stores, in any order.
                 dataStoreRefs:
                   type: array
                   items:
@@ -154,7 +154,7 @@ spec:
                         maxLength: 253
                     required:
                       - name
-                  description: DataStore objects to attach, beside those in dataStoreIds.
+                  description: DataStore objects to add after those in dataStoreIds.
                 industryVertical:
                   type: string
                   enum:
@@ -169,7 +169,7 @@ spec:
                     companyName:
                       type: string
                       description: The organization behind the app, which can help the model's answers.
-                  description: Facts about the app.
+                  description: General information about the app.
                 mediaRecommendationEngineConfig:
                   type: object
                   properties:
@@ -216,10 +216,10 @@ spec:
                       description: Settings of the model.
                   description: "For the vertical MEDIA: what is recommended, and to what end."
                 extraFields:
-                  description: Top-level REST fields that this kind does not model, by their camelCase names. Inside one, only the declared keys are managed.
+                  description: Top-level fields of Google's REST API that this kind has no field for, by their camelCase names. Inside one, deop manages only the keys that you set.
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-              description: What is wanted.
+              description: The desired state.
               required:
                 - project
             metadata:
@@ -240,18 +240,18 @@ spec:
                   properties:
                     generation:
                       type: integer
-                      description: The generation that was counted.
+                      description: The generation whose spec was measured.
                     values:
                       type: integer
-                      description: Its number of values, at any depth.
-                  description: How much of the spec the API server showed. With an older CRD it shows less, though nobody has edited it.
+                      description: The number of values in the spec, at any depth.
+                  description: The size of the spec when the operator last read it. If a spec shrinks without an edit, an outdated CRD is hiding some fields, and deop doesn't take them as removed.
                 conditions:
                   type: array
                   items:
                     type: object
                     properties:
                       type:
-                        description: Ready, Reconciling, Stalled, Suspended, or Deployed for a kind with a state of its own.
+                        description: Ready, Reconciling, Stalled or Suspended. Deployed is added for a kind whose resource reports its own state.
                         type: string
                       status:
                         description: True, False or Unknown.
@@ -260,18 +260,18 @@ spec:
                         description: The cause, in one word.
                         type: string
                       message:
-                        description: The cause and the mend, for people.
+                        description: What happened and how to fix it.
                         type: string
                       lastTransitionTime:
-                        description: When the status last changed.
+                        description: When the condition's status last changed.
                         type: string
                       observedGeneration:
                         description: The generation that this describes.
                         type: integer
-                  description: Ready; with Reconciling while it will resolve by itself, or Stalled when a person must act.
+                  description: The Ready condition. Beside it is Reconciling while deop is still working or retrying, or Stalled when a person must act.
                 resourceName:
                   type: string
-                  description: The cloud name, as Google returns it.
+                  description: The resource's full name in Google, which starts with projects/.
                 origin:
                   type: string
                   enum:
@@ -280,26 +280,26 @@ spec:
                   description: Whether this object created the resource or adopted it.
                 createTime:
                   type: string
-                  description: When Google made the resource, if it says. A resource with another time is a replacement.
+                  description: When Google created the resource, if Google reports that. A different time means that it was deleted and created again.
                 missingSince:
                   type: string
-                  description: Since when the resource is known to be gone. The rest of the record stays until there is a replacement.
+                  description: When the resource was found to be missing in Google. The rest of the status is kept until it exists again.
                 dataLostAt:
                   type: string
-                  description: When the resource was last found deleted outside deop. Its data went with it.
+                  description: When the resource was last found to have been deleted outside deop, which lost its data.
                 tenure:
                   type: integer
-                  description: Counts up as the resource passes between objects. The object with the highest has it.
+                  description: A counter that goes up each time the resource passes to another object, as in a rename. If several objects claim the resource, the one with the highest number manages it.
                 ownedFields:
                   type: array
                   items:
                     type: string
-                  description: The fields that this object manages. One that leaves the manifest is cleared in Google once.
+                  description: The fields that this object manages. If you remove one from the manifest, deop clears it in Google once.
                 appliedDigests:
                   type: object
                   additionalProperties:
                     type: string
-                  description: A digest of each owned field's last applied value. That of a secret is salted with the Secret's uid.
+                  description: A digest of the last applied value of each managed field, by which deop tells an edit from drift. The digest of a secret is salted with the Secret's uid.
                   x-kubernetes-map-type: atomic
                 ownedKeys:
                   type: object
@@ -307,29 +307,29 @@ spec:
                     type: array
                     items:
                       type: string
-                  description: The parts that this object manages inside a field, where others may own the rest.
+                  description: The keys, items or members that this object manages inside a field whose other parts it leaves alone.
                   x-kubernetes-map-type: atomic
                 takenOver:
                   type: object
                   additionalProperties:
                     type: string
-                  description: For each field that an unfinished update takes over, a digest of Google's value before. While Google still has that value, the field is not cleared.
+                  description: For each field that this object is starting to manage, a digest of Google's earlier value, until the update is confirmed. If you remove the field again while Google still has that value, deop leaves it.
                   x-kubernetes-map-type: atomic
                 neverSent:
                   type: array
                   items:
                     type: string
-                  description: The fields that are not compared, and whose value in the manifest this object has never sent.
+                  description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
                 granted:
                   type: array
                   items:
                     type: string
-                  description: "The access that deop has given, or may have: members that it added to a role, or a switch that it turned on. Deleting the object takes back only this."
+                  description: "The access that deop has granted, or may have granted: members that it added to a role, or a public switch that it turned on. Deleting the object revokes only this."
                 uses:
                   type: array
                   items:
                     type: string
-                  description: The resources that the applied values name. No object deletes one of them meanwhile.
+                  description: The other resources that this one refers to, such as an engine's data stores. deop doesn't delete a resource while it is listed here.
                 drift:
                   type: array
                   items:
@@ -340,14 +340,14 @@ spec:
                   properties:
                     time:
                       type: string
-                      description: When Google accepted it.
+                      description: When Google accepted the write.
                     action:
                       type: string
                       enum:
                         - Create
                         - Delete
                         - Update
-                      description: What it was.
+                      description: The type of write.
                     updateMask:
                       type: array
                       items:
@@ -362,32 +362,32 @@ spec:
                   properties:
                     time:
                       type: string
-                      description: When it was about to be sent, or was last known to be under way.
+                      description: When the request was sent, or was last known to be in progress.
                     since:
                       type: string
-                      description: When it was first sent, if `time` has moved on since.
+                      description: When the request was first sent, if `time` has been updated since.
                     parent:
                       type: string
-                      description: The resource that it was sent to.
+                      description: The resource name of the new resource's parent.
                     displayName:
                       type: string
-                      description: The display name that it carried, by which a resource that Google names is found again.
+                      description: The display name in the request. If Google picks the id and the reply is lost, deop finds the resource by this name.
                     namesakes:
                       type: array
                       items:
                         type: string
-                      description: The ids of those that had this display name already. None of them is its result.
+                      description: The ids of the resources that had the same display name before the request, so that deop doesn't mistake one for the new resource.
                     earlierTry:
                       type: string
-                      description: When the same create was sent before, with no known result.
+                      description: When an earlier request for the same resource was sent, if its result is not known either.
                   required:
                     - time
                     - parent
                     - displayName
-                  description: A create that may have reached Google and has no known result yet.
+                  description: A create request that may have reached Google, and whose result is not known yet.
                 pendingUpdate:
                   type: string
-                  description: When an update with no known result was sent. Its fields stay owned while it may still land.
+                  description: When an update was sent whose result is not known. Its fields count as managed while it may still take effect.
                 pendingDelete:
                   type: string
                   description: When a delete was sent that may have reached Google.
@@ -403,7 +403,7 @@ spec:
                         - Create
                         - Delete
                         - Update
-                      description: What it does.
+                      description: The type of write that the operation carries out.
                     fields:
                       type: array
                       items:
@@ -413,7 +413,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: Those of them that it clears and that no read could show gone, so they are let go when it ends.
+                      description: The fields that the update clears, and for which no read can confirm that. deop stops managing them when the operation ends.
                   required:
                     - name
                     - action
@@ -434,7 +434,7 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: A connector's errors, and what blocks it.
+                  description: A connector's errors, and the reasons why it is blocked.
                 lastSyncTime:
                   type: string
                   description: When a connector last synced.
@@ -442,7 +442,7 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: The cloud ids of the data stores that a connector has made.
+                  description: The ids in Google of the data stores that a connector has made.
                 verification:
                   type: object
                   properties:
@@ -455,13 +455,13 @@ spec:
                         - PreflightFailed
                         - RollingBack
                         - RolledBack
-                      description: "Pending until there is a verdict, then Passed or Failed; RollingBack and RolledBack with onFailure: Rollback; PreflightFailed for a change that was never sent."
+                      description: "Pending until the checks have a result, then Passed or Failed. With onFailure: Rollback, a failed change goes through RollingBack to RolledBack. PreflightFailed means that it failed on the temporary copy, and was never made live."
                     revision:
                       type: string
-                      description: A digest of the field values and checks that the phase is about.
+                      description: A digest of the field values and checks that the phase applies to.
                     unprovenSince:
                       type: string
-                      description: Since when an edit is live with no verdict.
+                      description: When the change went live, as long as its checks have no result.
                     checks:
                       type: array
                       items:
@@ -474,7 +474,7 @@ spec:
                             description: Whether an answer met every expectation.
                             type: boolean
                           attempts:
-                            description: How many times it was asked.
+                            description: How many times the question was asked.
                             type: integer
                             minimum: 0
                           outcome:
@@ -490,13 +490,13 @@ spec:
                           excerpt:
                             description: The start of the last answer.
                             type: string
-                      description: The checks that have a verdict.
+                      description: The results of the checks that have finished.
                     noVerdict:
                       type: string
-                      description: Why the change was given up with no verdict.
+                      description: Why the change counts as failed although its checks have no result, such as a timeout.
                     checksDigest:
                       type: string
-                      description: A digest of the checks that the change failed. Editing them gives it another try.
+                      description: A digest of the checks that the change failed. If you edit those checks, the change is tried again.
                     replaced:
                       type: array
                       items:
@@ -506,30 +506,30 @@ spec:
                             description: The field's path.
                             type: string
                           value:
-                            description: Its earlier value; absent if it had none.
+                            description: The field's value before the change. It is absent if the field had none.
                             x-kubernetes-preserve-unknown-fields: true
                           owned:
-                            description: Whether this object owned the field before the change.
+                            description: Whether this object managed the field before the change.
                             type: boolean
                           keys:
-                            description: In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+                            description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
                             type: array
                             items:
                               type: string
                           tried:
-                            description: A digest of the value that the change gave it.
+                            description: A digest of the value that the change gave the field.
                             type: string
-                      description: The values that the change under test replaced, kept for a rollback.
+                      description: The values that the change being checked has replaced, which a rollback restores.
                     held:
                       type: array
                       items:
                         type: object
                         properties:
                           message:
-                            description: Why it is held.
+                            description: Why the change is kept out of Google.
                             type: string
                           failedChecks:
-                            description: The names of the checks that it failed; none if it got no verdict.
+                            description: The names of the checks that the change failed. It is empty if they gave no result.
                             type: array
                             items:
                               type: string
@@ -537,7 +537,7 @@ spec:
                             description: A digest of those checks.
                             type: string
                           replaced:
-                            description: The values that are enforced in its place.
+                            description: The earlier values, which deop enforces instead of the manifest's.
                             type: array
                             items:
                               type: object
@@ -546,20 +546,20 @@ spec:
                                   description: The field's path.
                                   type: string
                                 value:
-                                  description: Its earlier value; absent if it had none.
+                                  description: The field's value before the change. It is absent if the field had none.
                                   x-kubernetes-preserve-unknown-fields: true
                                 owned:
-                                  description: Whether this object owned the field before the change.
+                                  description: Whether this object managed the field before the change.
                                   type: boolean
                                 keys:
-                                  description: In an extra field, the keys that it owned. The rest of the value is restored, and then let go.
+                                  description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
                                   type: array
                                   items:
                                     type: string
                                 tried:
-                                  description: A digest of the value that the change gave it.
+                                  description: A digest of the value that the change gave the field.
                                   type: string
-                      description: Earlier changes that failed, and that the manifest still has.
+                      description: Earlier changes that failed their checks and are still in the manifest. deop keeps them out of Google until you edit the values or the checks.
                     kept:
                       type: array
                       items:
@@ -569,10 +569,10 @@ spec:
                             description: The field's path.
                             type: string
                           value:
-                            description: Its value.
+                            description: The value that deop applied.
                             x-kubernetes-preserve-unknown-fields: true
-                      description: The last applied values, to return to whatever the console has done meanwhile.
-                  description: The last run of spec.verify.
+                      description: The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in the console since.
+                  description: The state of the last change's checks, from spec.verify.
                 preflight:
                   type: object
                   properties:
@@ -583,19 +583,19 @@ spec:
                         - Checking
                         - Passed
                         - Over
-                      description: Copying, then Checking, then Passed; or Over, if only the copy is left to delete.
+                      description: Copying, then Checking, then Passed. Over means that the preflight has ended, and only the copy is left to delete.
                     revision:
                       type: string
-                      description: A digest of the field values and checks that are tried.
+                      description: A digest of the field values and checks that are being tried.
                     since:
                       type: string
-                      description: When it began.
+                      description: When the preflight began.
                     engine:
                       type: string
-                      description: The copy's cloud name, from before it is created until a read shows it gone.
+                      description: The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
                     pendingCreate:
                       type: string
-                      description: When the copy's create was sent, until a read shows its result.
+                      description: When the request to create the copy was sent, as long as its result is unknown.
                     operation:
                       type: string
                       description: The operation that is creating or deleting the copy.
@@ -611,7 +611,7 @@ spec:
                             description: Whether an answer met every expectation.
                             type: boolean
                           attempts:
-                            description: How many times it was asked.
+                            description: How many times the question was asked.
                             type: integer
                             minimum: 0
                           outcome:
@@ -627,15 +627,15 @@ spec:
                           excerpt:
                             description: The start of the last answer.
                             type: string
-                      description: The checks that have a verdict.
-                  description: The try of a change on a temporary copy of the app.
+                      description: The results of the checks that have finished on the copy.
+                  description: "The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy: Preflight."
               description: What the operator last saw and did.
               default:
                 observedGeneration: -1
           x-kubernetes-validations:
             - rule: "(has(self.spec.id) ? self.spec.id : self.metadata.name) == (has(oldSelf.spec.id) ? oldSelf.spec.id : self.metadata.name)"
-              message: "id is immutable: it names the cloud resource, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+              message: "id is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
               fieldPath: .spec.id
             - rule: has(self.spec.id) || self.metadata.name.matches('^[a-z0-9][a-z0-9_-]{0,62}$')
-              message: metadata.name is no valid cloud id; set id to at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit
+              message: metadata.name is not a valid id in Google; set id to at most 63 lower-case letters, digits, '-' and '_', starting with a letter or digit
               fieldPath: .spec.id
