@@ -19,12 +19,12 @@ pub async fn read(
     while let Some(next) = reading.next_source() {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", next.kinds[0]));
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
-        let holder = in_time(api.get(&next.name)).await;
-        reading.take(|need| match &holder {
-            Ok(holder) => need.text_in(&holder.data).map(|value| Text {
+        let source = in_time(api.get(&next.name)).await;
+        reading.take(|need| match &source {
+            Ok(source) => need.text_in(&source.data).map(|value| Text {
                 value,
-                version: Some(references::version(&holder.metadata)),
-                editor: editor(holder),
+                version: Some(references::version(&source.metadata)),
+                editor: editor(source),
             }),
             Err(error) => Err(condition(need, error)),
         });
@@ -38,8 +38,8 @@ pub fn barred(need: &Need) -> Result<Text, Condition> {
     Err(need.condition(Reason::PermissionDenied, why))
 }
 
-fn editor(holder: &DynamicObject) -> Option<Editor> {
-    let entries = holder.metadata.managed_fields.iter().flatten();
+fn editor(source: &DynamicObject) -> Option<Editor> {
+    let entries = source.metadata.managed_fields.iter().flatten();
     Editor::latest(entries.map(|entry| Editor {
         time: entry.time.clone(),
         manager: entry.manager.clone(),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::login::{Login, SCOPE, Session};
+use super::login::{LoadedCredentials, Login, SCOPE};
 use super::transport::{read_json, succeeded};
 use super::{Error, Google};
 use crate::model::api::time;
@@ -29,19 +29,19 @@ pub struct Token {
 }
 
 #[derive(Default)]
-struct Held<T> {
+struct Cached<T> {
     value: Option<T>,
     failure: Option<(Error, Instant)>,
 }
 
 /// An impersonated account's token, and when it expires.
-type Borrowed = tokio::sync::Mutex<Held<(String, Timestamp)>>;
+type Impersonated = tokio::sync::Mutex<Cached<(String, Timestamp)>>;
 
 pub struct Auth {
     pub login: Login,
-    session: tokio::sync::Mutex<Held<Option<Session>>>,
+    credentials: tokio::sync::Mutex<Cached<Option<LoadedCredentials>>>,
     /// By impersonated account.
-    borrowed: Mutex<HashMap<String, Arc<Borrowed>>>,
+    impersonated: Mutex<HashMap<String, Arc<Impersonated>>>,
 }
 
 async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
@@ -51,7 +51,7 @@ async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, 
         .unwrap_or_else(late)
 }
 
-impl<T> Held<T> {
+impl<T> Cached<T> {
     /// Fetches a new value. After a failure, it keeps the old one.
     async fn renew(&mut self, fetch: impl Future<Output = Result<T, Error>>) -> Result<&T, Error> {
         if let Some((error, time)) = &self.failure
@@ -71,15 +71,15 @@ impl<T> Held<T> {
     }
 }
 
-async fn token_of(session: Option<&Session>) -> Result<Token, Error> {
-    let Some(session) = session else {
+async fn token_of(credentials: Option<&LoadedCredentials>) -> Result<Token, Error> {
+    let Some(credentials) = credentials else {
         return Ok(Token::default());
     };
-    let token = Some(in_time(session.token()).await?);
+    let token = Some(in_time(credentials.token()).await?);
     Ok(Token {
         token,
-        quota_project: session.quota_project.clone(),
-        account: session.account.clone(),
+        quota_project: credentials.quota_project.clone(),
+        account: credentials.account.clone(),
     })
 }
 
@@ -87,8 +87,8 @@ impl Auth {
     pub fn new(login: Login) -> Self {
         Self {
             login,
-            session: Default::default(),
-            borrowed: Mutex::default(),
+            credentials: Default::default(),
+            impersonated: Mutex::default(),
         }
     }
 
@@ -103,21 +103,21 @@ impl Auth {
             return self.own(refused).await;
         };
         let entry = Arc::clone(
-            self.borrowed
+            self.impersonated
                 .lock()
                 .unwrap()
                 .entry(account.into())
                 .or_default(),
         );
-        let mut held = entry.lock().await;
-        held.value.take_if(|(token, expiry)| {
+        let mut cached = entry.lock().await;
+        cached.value.take_if(|(token, expiry)| {
             Some(token.as_str()) == refused || *expiry <= Timestamp::now()
         });
-        let earlier = held.value.clone();
+        let earlier = cached.value.clone();
         let (token, _) = match earlier {
             Some(fresh) if fresh.1 > Timestamp::now() + REFRESH_EARLY => fresh,
             // A token that has not expired yet stays in use.
-            _ => held
+            _ => cached
                 .renew(self.impersonate(google, account))
                 .await
                 .cloned()
@@ -134,21 +134,21 @@ impl Auth {
         if matches!(self.login, Login::Anonymous | Login::TokenFile(_)) {
             return token_of(self.login.open().await?.as_ref()).await;
         }
-        let mut held = self.session.lock().await;
-        if let Some(session) = &held.value
-            && let Ok(token) = token_of(session.as_ref()).await
+        let mut cached = self.credentials.lock().await;
+        if let Some(credentials) = &cached.value
+            && let Ok(token) = token_of(credentials.as_ref()).await
             && token.token.as_deref() != refused
         {
             return Ok(token);
         }
         // The library caches a permanent error for ever, so the credentials are loaded again after each failure.
-        held.value = None;
+        cached.value = None;
         let open = async {
-            let session = self.login.open().await?;
-            token_of(session.as_ref()).await?;
-            Ok(session)
+            let credentials = self.login.open().await?;
+            token_of(credentials.as_ref()).await?;
+            Ok(credentials)
         };
-        token_of(held.renew(open).await?.as_ref()).await
+        token_of(cached.renew(open).await?.as_ref()).await
     }
 
     /// The library's own impersonation isn't used, because it ignores `--endpoint` and can't start from every login.

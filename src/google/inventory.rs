@@ -61,7 +61,7 @@ impl Scope<'_> {
 
 impl<'a> Inventory<'a> {
     pub async fn read(google: &'a Client, scope: &'a Scope<'a>) -> Result<Self, Condition> {
-        let mut survey = Self {
+        let mut inventory = Self {
             google,
             scope,
             resources: Vec::new(),
@@ -75,10 +75,10 @@ impl<'a> Inventory<'a> {
         let mut listed = BTreeSet::new();
         for kind in own.into_iter().chain(others) {
             if scope.must_list(kind) && listed.insert(kind.address.collection()) {
-                survey.list(kind).await?;
+                inventory.list(kind).await?;
             }
         }
-        Ok(survey)
+        Ok(inventory)
     }
 
     /// Adds notes about resources that the lists can't have covered.
@@ -129,7 +129,8 @@ impl<'a> Inventory<'a> {
                 }
                 _ => {
                     let is_a_parent = |live: &&Live| {
-                        live.name.collection() == parent.collection() && can_hold(live, kind)
+                        live.name.collection() == parent.collection()
+                            && can_be_parent_of(live, kind)
                     };
                     let found = self.resources.iter().filter(is_a_parent);
                     parents.extend(found.map(|live| live.name.clone()));
@@ -208,7 +209,7 @@ impl<'a> Inventory<'a> {
 }
 
 /// Only a website data store is asked for its sites, since Google doesn't document what another would answer.
-fn can_hold(parent: &Live, kind: &Kind) -> bool {
+fn can_be_parent_of(parent: &Live, kind: &Kind) -> bool {
     !kind.address.path.starts_with("siteSearchEngine/")
         || parent.fields["contentConfig"] == "PUBLIC_WEBSITE"
 }
@@ -229,8 +230,8 @@ async fn read_connectors(
 ) -> Result<Vec<Live>, Error> {
     let mut connectors = Vec::new();
     for collection in read_collections(google, root).await? {
-        if let Some(shown) = collection.fields.get(kind.address.path) {
-            connectors.push(Live::new(shown.clone())?);
+        if let Some(listed) = collection.fields.get(kind.address.path) {
+            connectors.push(Live::new(listed.clone())?);
         } else if collection.name.id() != DEFAULT_COLLECTION {
             let name = collection.name.singleton(kind.address.path);
             let name = name.map_err(|error| Error::Unsent(error.to_string()))?;

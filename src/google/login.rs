@@ -26,7 +26,7 @@ pub enum Login {
 }
 
 /// Credentials that have been loaded.
-pub struct Session {
+pub struct LoadedCredentials {
     tokens: Tokens,
     pub quota_project: Option<String>,
     pub account: Option<String>,
@@ -57,10 +57,12 @@ impl Login {
     }
 
     /// Reads its file afresh, so a rotated key is picked up. `None` if there are no credentials.
-    pub async fn open(&self) -> Result<Option<Session>, Error> {
+    pub async fn open(&self) -> Result<Option<LoadedCredentials>, Error> {
         Ok(Some(match self {
             Self::Anonymous => return Ok(None),
-            Self::TokenFile(file) => Session::of(Tokens::Fixed(read(file).await?.trim().into())),
+            Self::TokenFile(file) => {
+                LoadedCredentials::of(Tokens::Fixed(read(file).await?.trim().into()))
+            }
             Self::CredentialsFile(file) => from_file(file).await?,
             Self::MetadataServer(address) => from_metadata_server(address.as_deref()).await?,
         }))
@@ -77,7 +79,7 @@ impl std::fmt::Display for Login {
     }
 }
 
-async fn from_file(file: &Path) -> Result<Session, Error> {
+async fn from_file(file: &Path) -> Result<LoadedCredentials, Error> {
     let refuse = |why: String| Error::Credentials(format!("{} {why}", file.display()));
     // serde's own message could quote a secret.
     let parsed = serde_json::from_str::<serde_json::Map<_, _>>(&read(file).await?);
@@ -91,9 +93,9 @@ async fn from_file(file: &Path) -> Result<Session, Error> {
             key[field] = json!("");
         }
     }
-    let holders = [&key, &key["source_credentials"]].into_iter();
-    let secrets = holders.flat_map(|holder| {
-        ["client_secret", "refresh_token", "private_key"].map(|name| text(&holder[name]))
+    let logins = [&key, &key["source_credentials"]].into_iter();
+    let secrets = logins.flat_map(|login| {
+        ["client_secret", "refresh_token", "private_key"].map(|name| text(&login[name]))
     });
     let mut secrets: Vec<_> = secrets.map(String::from).collect();
     if let Some(subject) = key["credential_source"]["file"].as_str() {
@@ -124,7 +126,7 @@ async fn from_file(file: &Path) -> Result<Session, Error> {
         key["account"].as_str(),
     ];
     let if_set = |it: &str| (!it.is_empty()).then(|| it.to_owned());
-    Ok(Session {
+    Ok(LoadedCredentials {
         tokens: Tokens::Refreshed(credentials),
         quota_project: if_set(text(&key["quota_project_id"])),
         account: accounts.into_iter().flatten().find_map(if_set),
@@ -132,7 +134,7 @@ async fn from_file(file: &Path) -> Result<Session, Error> {
     })
 }
 
-async fn from_metadata_server(address: Option<&str>) -> Result<Session, Error> {
+async fn from_metadata_server(address: Option<&str>) -> Result<LoadedCredentials, Error> {
     let builder = address
         .into_iter()
         .fold(mds::Builder::default(), mds::Builder::with_endpoint);
@@ -140,7 +142,7 @@ async fn from_metadata_server(address: Option<&str>) -> Result<Session, Error> {
         .build_access_token_credentials()
         .map_err(|error| Error::Credentials(with_causes(&error)))?;
     let Err(error) = credentials.access_token().await else {
-        return Ok(Session::of(Tokens::Refreshed(credentials)));
+        return Ok(LoadedCredentials::of(Tokens::Refreshed(credentials)));
     };
     if address.is_none()
         && let Some(token) = from_gcloud().await
@@ -148,7 +150,7 @@ async fn from_metadata_server(address: Option<&str>) -> Result<Session, Error> {
         tracing::warn!(
             "there are no Application Default Credentials, so gcloud's own login is used"
         );
-        return Ok(Session::of(Tokens::Fixed(token)));
+        return Ok(LoadedCredentials::of(Tokens::Fixed(token)));
     }
     // This counts as transient, because the metadata server refuses a new pod for some seconds, in several ways.
     Err(Error::Unsent(format!(
@@ -180,7 +182,7 @@ fn scrubbed(error: &(dyn std::error::Error + 'static), secrets: &[String]) -> St
     tokens.replace_all(&message, HIDDEN).into()
 }
 
-impl Session {
+impl LoadedCredentials {
     fn of(tokens: Tokens) -> Self {
         Self {
             tokens,

@@ -115,8 +115,8 @@ pub fn hidden_difference(old: &str, new: &str) -> Option<String> {
 /// Whether they differ only in spaces, in how a letter is composed, or in Latin letters for Greek or Cyrillic ones.
 pub fn look_alike(old: &str, new: &str) -> bool {
     let [old, new] = [old, new].map(|text| {
-        let shown = spelled_out(&crate::model::text::printable(text));
-        let letters = shown.nfkd().filter(|c| !c.is_whitespace());
+        let printed = spelled_out(&crate::model::text::printable(text));
+        let letters = printed.nfkd().filter(|c| !c.is_whitespace());
         letters.collect::<Vec<_>>()
     });
     let may_pass_for = |foreign: char, latin: char| {

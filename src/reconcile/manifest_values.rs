@@ -95,8 +95,9 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
         // A schema's other form is a field of its own.
         let rules = &schema.rules;
         let elsewhere = rules.shown_at.as_ref().filter(|_| !rules.is_document());
-        let shown = json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
-        if let Some(value) = shown {
+        let returned =
+            json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
+        if let Some(value) = returned {
             let written = modelled(schema, value, field, &mut left_out);
             fields.extend(written.map(|value| (field.clone(), value)));
         }

@@ -84,9 +84,13 @@ pub fn not_created(error: &Error) -> Condition {
 }
 
 /// The request that gives the copy's assistant the `desired` settings, or `None` if it has them.
-pub fn configure(name: &ResourceName, wanted: &Value, existing: Option<&Value>) -> Option<Request> {
+pub fn configure(
+    name: &ResourceName,
+    desired: &Value,
+    existing: Option<&Value>,
+) -> Option<Request> {
     let kind = assistants();
-    let body = kind.writable(wanted);
+    let body = kind.writable(desired);
     let Some(existing) = existing.map(|existing| kind.writable(existing)) else {
         return kind.create_request(&name.parent(), Some(name), body);
     };

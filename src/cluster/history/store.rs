@@ -63,9 +63,9 @@ where
     let pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_millis(250))
         .with_max_times(4);
-    let may_pass =
+    let is_transient =
         |error: &kube::Error| status_code(error).is_none_or(|code| code == 429 || code >= 500);
-    (|| in_time(call())).retry(pauses).when(may_pass).await
+    (|| in_time(call())).retry(pauses).when(is_transient).await
 }
 
 /// A merge patch of a revision's metadata.

@@ -33,7 +33,7 @@ pub async fn run(
                 .with_jitter()
                 .with_max_delay(Duration::from_secs(30))
                 .with_max_times(retries);
-            let answer = (|| conversation::hold(google, target, check))
+            let answer = (|| conversation::run(google, target, check))
                 .retry(pauses)
                 .when(Error::is_transient)
                 .await?;
@@ -63,12 +63,12 @@ pub async fn run(
 
 /// Describes each expectation that the answer doesn't meet.
 fn misses(expect: &Expect, answer: &Answer) -> Vec<String> {
-    let holds = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
+    let contains = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let said = answer.text.to_lowercase();
     let says = |part: &str| said.contains(&part.to_lowercase());
     let sources = answer.sources.iter();
     let sources = sources.flat_map(|it| [&it.title, &it.uri, &it.domain, &it.document]);
-    let cited = |part: &str| sources.clone().any(|text| holds(text, part));
+    let cited = |part: &str| sources.clone().any(|text| contains(text, part));
     let outcome = expect.outcome.unwrap_or_default();
     let mut missed = Vec::new();
     if answer.outcome != outcome {

@@ -15,7 +15,7 @@ use crate::model::resource::service::Service;
 const USER: &str = "deop-verify";
 
 /// Asks a check's question and its follow-ups, and returns the last answer.
-pub async fn hold(google: &Client, target: &Target, check: &Check) -> Result<Answer, Error> {
+pub async fn run(google: &Client, target: &Target, check: &Check) -> Result<Answer, Error> {
     let mut conversation = Conversation {
         google,
         target,

@@ -196,19 +196,19 @@ mod tests {
     use serde_json::json;
 
     fn gather(parts: &[Value]) -> (String, Result<Answer, Error>) {
-        let (mut gatherer, mut shown) = (Gatherer::default(), String::new());
+        let (mut gatherer, mut printed) = (Gatherer::default(), String::new());
         for part in parts {
             gatherer
-                .take(&json!({"answer": part}), &mut |text| shown.push_str(text))
+                .take(&json!({"answer": part}), &mut |text| printed.push_str(text))
                 .unwrap();
         }
-        (shown, gatherer.finish())
+        (printed, gatherer.finish())
     }
 
     #[test]
     fn the_last_chunk_of_an_engine_replaces_the_text() {
         let deltas = ["One ", "two"].map(|text| json!({"state": "STREAMING", "answerText": text}));
-        let (shown, answer) = gather(
+        let (printed, answer) = gather(
             &[
                 &deltas[..],
                 &[json!({"state": "SUCCEEDED", "answerText": "One two."})],
@@ -216,7 +216,7 @@ mod tests {
             .concat(),
         );
         assert_eq!(
-            (shown.as_str(), answer.unwrap().text.as_str()),
+            (printed.as_str(), answer.unwrap().text.as_str()),
             ("One two.", "One two.")
         );
     }

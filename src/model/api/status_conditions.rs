@@ -57,7 +57,7 @@ impl Status {
         use ConditionType::{Ready, Reconciling, Stalled, Suspended};
         self.observed_generation = generation;
         let ready = |truth| (Ready, truth);
-        let wanted: &[_] = match condition.reason.state() {
+        let expected: &[_] = match condition.reason.state() {
             State::Ready => &[ready(Truth::True)],
             State::Reconciling => &[ready(Truth::False), (Reconciling, Truth::True)],
             State::Stalled => &[ready(Truth::False), (Stalled, Truth::True)],
@@ -69,16 +69,16 @@ impl Status {
             State::Suspended => &[(Suspended, Truth::True)],
         };
         for r#type in [Ready, Reconciling, Stalled, Suspended] {
-            if wanted.iter().all(|(other, _)| *other != r#type) {
+            if expected.iter().all(|(other, _)| *other != r#type) {
                 self.conditions.retain(|condition| !condition.is(r#type));
             }
         }
         let reason = condition.reason.to_string();
-        for (r#type, truth) in wanted {
+        for (r#type, truth) in expected {
             self.set_condition(*r#type, *truth, &reason, &condition.message, now);
         }
         self.conditions
-            .sort_by_key(|condition| !condition.is(wanted[0].0));
+            .sort_by_key(|condition| !condition.is(expected[0].0));
     }
 
     /// Whether a change has failed its checks, or has yet to pass them.

@@ -29,8 +29,8 @@ pub fn kind() -> Kind {
 fn deployment(agent: &Value) -> Health {
     let state = agent["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
     let failed =
-        |field: &str, mend: &str| Standing::Failed(format!("{} {mend}", text(&agent[field])));
-    let mend = "Fix that, in the manifest or in Google's console.";
+        |field: &str, fix: &str| Standing::Failed(format!("{} {fix}", text(&agent[field])));
+    let fix = "Fix that, in the manifest or in Google's console.";
     let standing = match state {
         "ENABLED" | "PRIVATE" => Standing::Working,
         "CREATING" | "DEPLOYING" => Standing::Starting,
@@ -38,8 +38,8 @@ fn deployment(agent: &Value) -> Health {
             "creationFailureReason",
             "No edit helps: delete the agent, and create it again.",
         ),
-        "DEPLOYMENT_FAILED" => failed("deploymentFailureReason", mend),
-        "SUSPENDED" => failed("suspensionReason", mend),
+        "DEPLOYMENT_FAILED" => failed("deploymentFailureReason", fix),
+        "SUSPENDED" => failed("suspensionReason", fix),
         _ => Standing::Idle,
     };
     Health::of("agent", state, standing)
@@ -55,7 +55,7 @@ struct Spec {
     /// What the agent does. A model reads this to choose an agent.
     #[schemars(transform = field().min(1).never_cleared())]
     description: String,
-    #[schemars(transform = prompt_twin("description"))]
+    #[schemars(transform = from_config_map("description"))]
     description_from: Option<TextFrom>,
     /// The agent's picture.
     #[schemars(transform = field().merge(Merge::Whole))]
@@ -95,7 +95,7 @@ struct ProvisionedReasoningEngine {
     #[schemars(transform = full_name("reasoningEngines/ID"))]
     reasoning_engine: String,
     #[schemars(transform = reasoning_engine_ref())]
-    reasoning_engine_ref: Option<Reference>,
+    reasoning_engine_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]
@@ -103,7 +103,7 @@ struct A2aDefinition {
     /// The agent card: JSON, as text. Spacing and key order don't count as drift.
     #[schemars(transform = field().min(1).json_text())]
     json_agent_card: String,
-    #[schemars(transform = prompt_twin("jsonAgentCard"))]
+    #[schemars(transform = from_config_map("jsonAgentCard"))]
     json_agent_card_from: Option<TextFrom>,
     /// For an agent bought on Cloud Marketplace.
     cloud_marketplace_config: Option<MarketplaceConfig>,
@@ -128,12 +128,12 @@ struct AuthorizationConfig {
     #[schemars(transform = full_name("authorizations/ID"))]
     agent_authorization: Option<String>,
     #[schemars(transform = field().refers("agentAuthorization", &["Authorization"], Gives::Name))]
-    agent_authorization_ref: Option<Reference>,
+    agent_authorization_ref: Option<ObjectReference>,
     /// The authorizations that the agent's tools use, by resource name.
     #[schemars(transform = full_name("authorizations/ID").unordered())]
     tool_authorizations: Option<Vec<String>>,
     #[schemars(transform = field().refers("toolAuthorizations", &["Authorization"], Gives::Name))]
-    tool_authorization_refs: Option<Vec<Reference>>,
+    tool_authorization_refs: Option<Vec<ObjectReference>>,
 }
 
 #[derive(JsonSchema)]

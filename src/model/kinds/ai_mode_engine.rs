@@ -22,13 +22,13 @@ struct Spec {
     #[schemars(transform = field().answer_agent())]
     answer_agent: Option<AnswerAgent>,
     /// The ids in Google of the attached data stores, in any order.
-    #[schemars(transform = cloud_id().unordered())]
+    #[schemars(transform = resource_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]
-    data_connector_refs: Option<Vec<Reference>>,
+    data_connector_refs: Option<Vec<ObjectReference>>,
     #[schemars(transform = data_store_refs())]
-    data_store_refs: Option<Vec<Reference>>,
+    data_store_refs: Option<Vec<ObjectReference>>,
     /// The kind of content; it must be that of the data stores. Fixed once created.
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
@@ -38,7 +38,7 @@ struct Spec {
     #[schemars(transform = full_name("reasoningEngines/ID").local())]
     reasoning_engine: Option<String>,
     #[schemars(transform = reasoning_engine_ref())]
-    reasoning_engine_ref: Option<Reference>,
+    reasoning_engine_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]
@@ -63,7 +63,7 @@ struct Frame {
 struct IntentPrompt {
     /// When a question belongs to this intent.
     instructions: Option<String>,
-    #[schemars(transform = prompt_twin("instructions"))]
+    #[schemars(transform = from_config_map("instructions"))]
     instructions_from: Option<TextFrom>,
 }
 
@@ -71,7 +71,7 @@ struct IntentPrompt {
 struct InitialPrompt {
     /// How to work out the answer.
     instructions: Option<String>,
-    #[schemars(transform = prompt_twin("instructions"))]
+    #[schemars(transform = from_config_map("instructions"))]
     instructions_from: Option<TextFrom>,
     /// What the agent may call.
     #[schemars(transform = field().max(100))]
@@ -82,7 +82,7 @@ struct InitialPrompt {
 struct Tool {
     /// Tells the agent what the tool is good for.
     tool_description: Option<String>,
-    #[schemars(transform = prompt_twin("toolDescription"))]
+    #[schemars(transform = from_config_map("toolDescription"))]
     tool_description_from: Option<TextFrom>,
     /// Makes this a tool that queries a search app.
     discovery_engine_search_tool_config: Option<SearchTool>,

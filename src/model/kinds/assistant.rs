@@ -55,7 +55,7 @@ struct Spec {
     /// Tone and layout rules that are added to every prompt.
     #[schemars(transform = field().deprecated("use generationConfig.systemInstruction"))]
     style_and_formatting_instructions: Option<String>,
-    #[schemars(transform = prompt_twin("styleAndFormattingInstructions").deprecated("use generationConfig.systemInstruction"))]
+    #[schemars(transform = from_config_map("styleAndFormattingInstructions").deprecated("use generationConfig.systemInstruction"))]
     style_and_formatting_instructions_from: Option<TextFrom>,
     /// Agents that the assistant can call.
     #[schemars(transform = field().deprecated("use Agent objects").max(200).unique_by("id"))]
@@ -93,7 +93,7 @@ struct GenerationConfig {
 struct SystemInstruction {
     /// Text that is added to Google's own system instruction.
     additional_system_instruction: Option<String>,
-    #[schemars(transform = prompt_twin("additionalSystemInstruction"))]
+    #[schemars(transform = from_config_map("additionalSystemInstruction"))]
     additional_system_instruction_from: Option<TextFrom>,
 }
 
@@ -165,11 +165,11 @@ struct ModelArmorConfig {
     /// The resource name of the template for questions. Empty means no screening.
     user_prompt_template: Option<String>,
     #[schemars(transform = field().refers("userPromptTemplate", &["ModelArmorTemplate"], Gives::Name))]
-    user_prompt_template_ref: Option<Reference>,
+    user_prompt_template_ref: Option<ObjectReference>,
     /// The resource name of the template for answers. Empty means no screening.
     response_template: Option<String>,
     #[schemars(transform = field().refers("responseTemplate", &["ModelArmorTemplate"], Gives::Name))]
-    response_template_ref: Option<Reference>,
+    response_template_ref: Option<ObjectReference>,
     /// What happens when Model Armor itself fails. Google's default, FAIL_CLOSED, refuses the request.
     #[schemars(transform = field().assumed("FAIL_CLOSED")
         .risky("FAIL_OPEN", "FAIL_OPEN lets requests through unscreened when Model Armor fails; FAIL_CLOSED refuses them"))]
@@ -181,7 +181,7 @@ struct SearchToolConfig {
     /// Instructions for answering from search results.
     #[schemars(transform = field().deprecated("use generationConfig.systemInstruction"))]
     llm_system_instructions: Option<String>,
-    #[schemars(transform = prompt_twin("llmSystemInstructions").deprecated("use generationConfig.systemInstruction"))]
+    #[schemars(transform = from_config_map("llmSystemInstructions").deprecated("use generationConfig.systemInstruction"))]
     llm_system_instructions_from: Option<TextFrom>,
 }
 

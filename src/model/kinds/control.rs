@@ -98,7 +98,7 @@ struct ActionTarget {
     #[schemars(transform = full_name("collections/ID/dataStores/ID").immutable())]
     data_store: String,
     #[schemars(transform = field().refers("dataStore", &["DataStore"], Gives::Name))]
-    data_store_ref: Option<Reference>,
+    data_store_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]

@@ -53,14 +53,14 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ),
 ];
 
-fn missing(table: &Table, message: &str, shapes: &[&FieldSchema], found: &mut BTreeSet<String>) {
+fn missing(table: &Table, message: &str, schemas: &[&FieldSchema], found: &mut BTreeSet<String>) {
     for (field, r#type) in table
         .get(message)
         .into_iter()
         .flatten()
         .filter(|(_, it)| !it.starts_with("output:"))
     {
-        let members: Vec<_> = shapes
+        let members: Vec<_> = schemas
             .iter()
             .filter_map(|schema| schema.properties.get(field))
             .collect();

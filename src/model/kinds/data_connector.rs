@@ -90,7 +90,7 @@ fn parameters() -> FieldAttributes {
 }
 
 /// The parameters of a list's item. Google returns these, but they may still hold a credential.
-fn shown_parameters() -> FieldAttributes {
+fn returned_parameters() -> FieldAttributes {
     field().sensitive().server_filled()
 }
 
@@ -181,7 +181,7 @@ struct Entity {
     /// The entity, such as issue or project.
     entity_name: NonEmptyString,
     /// Its settings, such as filters.
-    #[schemars(schema_with = "free_object", default, transform = shown_parameters())]
+    #[schemars(schema_with = "free_object", default, transform = returned_parameters())]
     params: Option<()>,
     /// Which fields stand for the title, the description and so on.
     #[schemars(transform = field().server_filled())]
@@ -222,7 +222,7 @@ struct Destination {
     /// Its addresses.
     destinations: Option<Vec<Host>>,
     /// Its other settings.
-    #[schemars(schema_with = "free_object", default, transform = shown_parameters())]
+    #[schemars(schema_with = "free_object", default, transform = returned_parameters())]
     params: Option<()>,
 }
 

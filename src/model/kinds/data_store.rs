@@ -3,7 +3,7 @@
 use super::parts::*;
 
 pub fn kind() -> Kind {
-    let definition = define::<Spec>("DataStore", "datastores").with::<KeyChoice>();
+    let definition = define::<Spec>("DataStore", "datastores").with::<EncryptionFields>();
     let address = Address::new(&[Parent::Collection], "dataStores");
     let methods = Methods::standard(Some("dataStoreId"));
     Kind {
@@ -53,7 +53,7 @@ struct Spec {
     #[schemars(transform = field().immutable())]
     identity_mapping_store: Option<String>,
     #[schemars(transform = field().refers("identityMappingStore", &["IdentityMappingStore"], Gives::Name))]
-    identity_mapping_store_ref: Option<Reference>,
+    identity_mapping_store_ref: Option<ObjectReference>,
     /// For a website: crawls it, which needs a verified domain and is billed. Used only when the resource is created.
     #[schemars(transform = field().create_parameter())]
     create_advanced_site_search: Option<bool>,

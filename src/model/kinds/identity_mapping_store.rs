@@ -4,7 +4,7 @@ use super::parts::*;
 
 pub fn kind() -> Kind {
     let definition =
-        define::<Spec>("IdentityMappingStore", "identitymappingstores").with::<KeyChoice>();
+        define::<Spec>("IdentityMappingStore", "identitymappingstores").with::<EncryptionFields>();
     let address = Address::new(&[Parent::Location], "identityMappingStores");
     let methods = Methods {
         update: Update::Never,

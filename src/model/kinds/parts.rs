@@ -44,12 +44,12 @@ pub fn engine(definition: Definition, solution_type: &'static str) -> Kind {
     }
 }
 
-pub fn cloud_id() -> FieldAttributes {
+pub fn resource_id() -> FieldAttributes {
     field().pattern(ID_PATTERN, ID_FORM)
 }
 
 pub fn parent_id() -> FieldAttributes {
-    cloud_id().max(63).local().identity()
+    resource_id().max(63).local().identity()
 }
 
 /// A resource name under a project and location, such as `reasoningEngines/ID`.
@@ -65,7 +65,7 @@ pub fn full_name(tail: &str) -> FieldAttributes {
     )
 }
 
-pub fn prompt_twin(of: &str) -> FieldAttributes {
+pub fn from_config_map(of: &str) -> FieldAttributes {
     field().fills(of, Source::ConfigMap)
 }
 
@@ -98,7 +98,7 @@ pub struct DisplayName<const MAX: i64>(String);
 pub struct NonEmptyString(String);
 
 #[derive(JsonSchema)]
-pub struct Reference {
+pub struct ObjectReference {
     /// The object's name, in this namespace.
     #[schemars(transform = field().min(1).max(253))]
     name: String,
@@ -118,7 +118,7 @@ pub struct EngineOrDataStore {
     data_store: Option<String>,
     /// The DataStore object that it belongs to.
     #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
-    data_store_ref: Option<Reference>,
+    data_store_ref: Option<ObjectReference>,
 }
 
 const ENGINE_KINDS: &[&str] = &[
@@ -145,7 +145,7 @@ pub struct UnderDataStore {
     data_store: String,
     /// The DataStore object that it belongs to.
     #[schemars(transform = field().identity().refers("dataStore", &["DataStore"], Gives::Parent))]
-    data_store_ref: Option<Reference>,
+    data_store_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]
@@ -159,17 +159,17 @@ pub struct UnderAssistant {
     assistant: Option<String>,
     /// The Assistant object that it belongs to.
     #[schemars(transform = field().identity().refers("engine", &["Assistant"], Gives::Parent))]
-    assistant_ref: Option<Reference>,
+    assistant_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]
 pub struct EngineFields {
     display_name: Option<DisplayName<1024>>,
     /// The ids in Google of the attached data stores, in any order.
-    #[schemars(transform = cloud_id().unordered())]
+    #[schemars(transform = resource_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     #[schemars(transform = data_store_refs())]
-    data_store_refs: Option<Vec<Reference>>,
+    data_store_refs: Option<Vec<ObjectReference>>,
     /// The kind of content; it must be that of the data stores. Fixed once created.
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
@@ -178,12 +178,12 @@ pub struct EngineFields {
 }
 
 #[derive(JsonSchema)]
-pub struct KeyChoice {
+pub struct EncryptionFields {
     /// The resource name of the key that encrypts it, if not the default one. Used only when the resource is created.
     #[schemars(transform = full_name("cmekConfigs/ID").create_parameter())]
     cmek_config_name: Option<String>,
     #[schemars(transform = field().refers("cmekConfigName", &["CmekConfig"], Gives::Name))]
-    cmek_config_ref: Option<Reference>,
+    cmek_config_ref: Option<ObjectReference>,
     /// Leaves it without a key of yours, even if the location has a default one. Used only when the resource is
     /// created.
     #[schemars(transform = field().create_parameter())]

@@ -43,7 +43,7 @@ struct Spec {
     /// A JSON Schema, as text. Key order and fields that Google has detected don't count as drift.
     #[schemars(transform = document("structSchema").min(2))]
     json_schema: Option<String>,
-    #[schemars(transform = prompt_twin("jsonSchema"))]
+    #[schemars(transform = from_config_map("jsonSchema"))]
     json_schema_from: Option<TextFrom>,
     /// The JSON Schema as YAML, instead of jsonSchema.
     #[schemars(schema_with = "free_object", default, transform = document("jsonSchema"))]

@@ -34,13 +34,13 @@ struct Spec {
     #[schemars(transform = field().immutable().assumed("GENERIC"))]
     industry_vertical: Option<IndustryVertical>,
     /// The ids in Google of the attached data stores, in any order. A plain search app needs at least one.
-    #[schemars(transform = cloud_id().unordered())]
+    #[schemars(transform = resource_id().unordered())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]
-    data_connector_refs: Option<Vec<Reference>>,
+    data_connector_refs: Option<Vec<ObjectReference>>,
     #[schemars(transform = data_store_refs())]
-    data_store_refs: Option<Vec<Reference>>,
+    data_store_refs: Option<Vec<ObjectReference>>,
     /// Tier and add-ons, which set the price.
     search_engine_config: Option<SearchEngineConfig>,
     /// General information about the app.
@@ -69,7 +69,7 @@ struct Spec {
     #[schemars(transform = full_name("reasoningEngines/ID").local())]
     reasoning_engine: Option<String>,
     #[schemars(transform = reasoning_engine_ref())]
-    reasoning_engine_ref: Option<Reference>,
+    reasoning_engine_ref: Option<ObjectReference>,
 }
 
 #[derive(JsonSchema)]

@@ -28,50 +28,50 @@ struct Spec {
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
     /// The ids in Google of its boost controls.
-    #[schemars(transform = cloud_id().max(20))]
+    #[schemars(transform = resource_id().max(20))]
     boost_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("boostControlIds"))]
-    boost_control_refs: Option<Vec<Reference>>,
+    boost_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its filter controls.
-    #[schemars(transform = cloud_id().max(20))]
+    #[schemars(transform = resource_id().max(20))]
     filter_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("filterControlIds"))]
-    filter_control_refs: Option<Vec<Reference>>,
+    filter_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its redirect controls, of which the first that fits applies.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     redirect_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("redirectControlIds"))]
-    redirect_control_refs: Option<Vec<Reference>>,
+    redirect_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its synonyms controls.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     synonyms_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("synonymsControlIds"))]
-    synonyms_control_refs: Option<Vec<Reference>>,
+    synonyms_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its one-way synonyms controls.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     oneway_synonyms_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("onewaySynonymsControlIds"))]
-    oneway_synonyms_control_refs: Option<Vec<Reference>>,
+    oneway_synonyms_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its promote controls.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     promote_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("promoteControlIds"))]
-    promote_control_refs: Option<Vec<Reference>>,
+    promote_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its controls that keep terms apart.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     dissociate_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("dissociateControlIds"))]
-    dissociate_control_refs: Option<Vec<Reference>>,
+    dissociate_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its controls that replace terms, in order.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     replacement_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("replacementControlIds"))]
-    replacement_control_refs: Option<Vec<Reference>>,
+    replacement_control_refs: Option<Vec<ObjectReference>>,
     /// The ids in Google of its controls that ignore terms.
-    #[schemars(transform = cloud_id().max(100))]
+    #[schemars(transform = resource_id().max(100))]
     ignore_control_ids: Option<Vec<String>>,
     #[schemars(transform = control_refs("ignoreControlIds"))]
-    ignore_control_refs: Option<Vec<Reference>>,
+    ignore_control_refs: Option<Vec<ObjectReference>>,
     /// A formula that orders results, such as 0.8 * relevance_score.
     ranking_expression: Option<String>,
     /// Whether results follow the user's earlier behaviour.

@@ -18,7 +18,7 @@ struct Spec {
     #[schemars(transform = full_name("licenseConfigs/ID"))]
     default_license_config: Option<String>,
     #[schemars(transform = field().refers("defaultLicenseConfig", &["LicenseConfig"], Gives::Name))]
-    default_license_config_ref: Option<Reference>,
+    default_license_config_ref: Option<ObjectReference>,
     /// Gives each new user a seat.
     enable_license_auto_register: Option<bool>,
     /// Moves users whose seat has expired to that subscription.

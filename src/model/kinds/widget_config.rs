@@ -102,7 +102,7 @@ struct GenerativeAnswers {
     model_version: Option<String>,
     /// Instructions that come before each question.
     model_prompt_preamble: Option<String>,
-    #[schemars(transform = prompt_twin("modelPromptPreamble"))]
+    #[schemars(transform = from_config_map("modelPromptPreamble"))]
     model_prompt_preamble_from: Option<TextFrom>,
     /// The language of answers.
     language_code: Option<String>,
@@ -130,7 +130,7 @@ struct StoreUi {
     #[schemars(transform = full_name("collections/ID/dataStores/ID").server_filled())]
     name: Option<String>,
     #[schemars(transform = field().refers("name", &["DataStore"], Gives::Name))]
-    name_ref: Option<Reference>,
+    name_ref: Option<ObjectReference>,
     /// The fields that users can filter by.
     facet_field: Option<Vec<Facet>>,
     /// Which field fills each part of a result, such as title or thumbnail.

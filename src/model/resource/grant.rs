@@ -28,17 +28,17 @@ pub fn write_policy(project: &str, policy: Value) -> Request {
 
 impl Grant {
     /// The policy with the binding, or without it; `None` if it is like that already.
-    pub fn set_in(&self, policy: &Value, project_number: &str, is_wanted: bool) -> Option<Value> {
+    pub fn set_in(&self, policy: &Value, project_number: &str, is_granted: bool) -> Option<Value> {
         let member = json!(format!(
             "serviceAccount:service-{project_number}@{}",
             self.agent_domain
         ));
         let mut members = policy::members(policy, self.role);
-        if members.contains(&member) == is_wanted {
+        if members.contains(&member) == is_granted {
             return None;
         }
         members.retain(|other| *other != member);
-        members.extend(is_wanted.then_some(member));
+        members.extend(is_granted.then_some(member));
         Some(policy::with_members(policy, self.role, members))
     }
 }

@@ -148,7 +148,7 @@ impl Kind {
     }
 
     /// Adds a body to a request, and moves the fields that belong in the query there.
-    fn carrying(&self, mut request: Request, mut body: Value) -> Request {
+    fn with_body_and_query(&self, mut request: Request, mut body: Value) -> Request {
         if let Value::Object(fields) = &mut body {
             fields.retain(|field, value| {
                 if self.rules(field).in_query {
@@ -185,7 +185,7 @@ impl Kind {
             }
             Create::Preexisting => return None,
         };
-        Some(self.carrying(request, body))
+        Some(self.with_body_and_query(request, body))
     }
 
     /// `body` has the new values at the paths of `mask`. A field that has its own method must be the only path.
@@ -200,7 +200,7 @@ impl Kind {
         let patch = self.request(Method::PATCH, &live.name, "");
         match self.methods.update {
             Update::Policy => policy::write_request(live, &body["members"]),
-            Update::Replace | Update::Never => self.carrying(patch, body),
+            Update::Replace | Update::Never => self.with_body_and_query(patch, body),
             Update::Masked => {
                 let mut paths = Vec::new();
                 for path in mask {

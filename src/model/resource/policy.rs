@@ -93,20 +93,20 @@ pub fn binding(name: &ResourceName, role: &str, policy: Value) -> Live {
 }
 
 /// An id for a role's grant, such as discoveryengine-agentspaceuser.
-pub fn grant_name(kind: &Kind, holder: &ResourceName, role: &str) -> Option<ResourceName> {
+pub fn grant_name(kind: &Kind, parent: &ResourceName, role: &str) -> Option<ResourceName> {
     let last = role.rsplit('/').next()?.to_lowercase().replace('.', "-");
     kind.address
-        .name(holder, &last[..last.floor_char_boundary(63)])
+        .name(parent, &last[..last.floor_char_boundary(63)])
         .ok()
 }
 
 /// A resource for each binding. Those with a condition are marked, and have another name.
-pub fn bindings(kind: &Kind, holder: &ResourceName, policy: &Value) -> Vec<Live> {
+pub fn bindings(kind: &Kind, parent: &ResourceName, policy: &Value) -> Vec<Live> {
     let as_resource = |binding: &Value| {
         let is_conditional = !binding["condition"].is_null();
         let role = text(&binding["role"]);
         let suffix = if is_conditional { "-conditional" } else { "" };
-        let name = grant_name(kind, holder, &format!("{role}{suffix}"))?;
+        let name = grant_name(kind, parent, &format!("{role}{suffix}"))?;
         let alike = items(&policy["bindings"]).iter();
         let alike = alike.filter(|it| it["role"] == role && is_plain(it, role) != is_conditional);
         let members: Vec<_> = alike.flat_map(|it| items(&it["members"])).collect();

@@ -22,16 +22,16 @@ pub fn redact(message: &str, known: &[String]) -> String {
     let message = known.fold(message.to_owned(), |text, secret| {
         text.replace(secret, "\0")
     });
-    let mut shown: Vec<String> = Vec::new();
+    let mut kept: Vec<String> = Vec::new();
     for word in message.split_whitespace() {
         let bare = word.trim_matches(PUNCTUATION);
         if is_plain(bare) {
-            shown.push(word.into());
-        } else if shown.last().is_none_or(|last| last != HIDDEN) {
-            shown.push(HIDDEN.into());
+            kept.push(word.into());
+        } else if kept.last().is_none_or(|last| last != HIDDEN) {
+            kept.push(HIDDEN.into());
         }
     }
-    shown.join(" ")
+    kept.join(" ")
 }
 
 /// Also true of an HTTP status, and of names such as client_secret, refreshInterval and ALLOWLIST_STATIC_IP.

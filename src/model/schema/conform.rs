@@ -162,18 +162,18 @@ fn unknown(schema: &FieldSchema, key: &str) -> String {
 }
 
 fn text_error(schema: &FieldSchema, text: &str) -> Option<String> {
-    let shown = || format!("{:?}", shorten(text, 80));
+    let quoted = || format!("{:?}", shorten(text, 80));
     if !schema.choices.is_empty() && !schema.choices.iter().any(|choice| choice == text) {
         let guess = nearest(text, schema.choices.iter().map(String::as_str));
         let guess = guess.map_or(String::new(), |near| format!(" (did you mean {near}?)"));
-        let (text, choices) = (shown(), schema.choices.join(", "));
+        let (text, choices) = (quoted(), schema.choices.join(", "));
         return Some(format!(
             "{text} is not allowed{guess}; use one of {choices}"
         ));
     }
     size_error(schema, text.chars().count(), "characters").or_else(|| {
         let form = schema.rules.form.as_ref().or(schema.pattern.as_ref())?;
-        (!schema.matches(text)).then(|| format!("{} is not valid; use {form}", shown()))
+        (!schema.matches(text)).then(|| format!("{} is not valid; use {form}", quoted()))
     })
 }
 
@@ -195,7 +195,7 @@ fn range_error(schema: &FieldSchema, number: f64) -> Option<String> {
 }
 
 fn type_error(expected: Option<Type>, found: &Value) -> String {
-    let mend = match (expected, found) {
+    let fix = match (expected, found) {
         (None | Some(Type::String), Value::Bool(_)) => {
             "YAML reads a bare no, yes, on, off, true or false as a boolean, so quote it, as in \"no\""
         }
@@ -226,5 +226,5 @@ fn type_error(expected: Option<Type>, found: &Value) -> String {
         Value::Array(_) => "a list",
         Value::Object(_) => "a mapping",
     };
-    format!("must be {expected} but is {found}; {mend}")
+    format!("must be {expected} but is {found}; {fix}")
 }

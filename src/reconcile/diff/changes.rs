@@ -67,7 +67,7 @@ impl Diff {
     pub fn new(
         desired: &Desired,
         live: &Value,
-        record: Option<&Status>,
+        status: Option<&Status>,
         projects: &Projects,
         bounds: &Bounds,
     ) -> Self {
@@ -75,25 +75,25 @@ impl Diff {
         let mut differ = Differ {
             desired,
             live,
-            record,
+            status,
             bounds,
             comparison: Comparison::new(projects),
             unclearable: Vec::new(),
         };
         let mut diff = Self::default();
-        for wanted in desired.fields.values() {
-            diff.changes.extend(differ.wanted(wanted));
-            if !wanted.compared
-                && !wanted.field.schema.rules.identity
-                && !shows(wanted, live, floor, projects)
+        for desired_field in desired.fields.values() {
+            diff.changes.extend(differ.for_desired(desired_field));
+            if !desired_field.compared
+                && !desired_field.field.schema.rules.identity
+                && !google_has(desired_field, live, floor, projects)
             {
-                diff.unconfirmed.insert(wanted.field.path.clone());
+                diff.unconfirmed.insert(desired_field.field.path.clone());
             }
         }
-        let owned = record.iter().flat_map(|record| &record.owned_fields);
+        let owned = status.iter().flat_map(|status| &status.owned_fields);
         let dropped = owned.filter(|path| !desired.fields.contains_key(*path));
         for field in dropped.filter_map(|path| desired.field(path)) {
-            diff.changes.extend(differ.dropped(&field));
+            diff.changes.extend(differ.for_dropped(&field));
         }
         differ.comparison.strict = false;
         let mut shortfalls = floor.shortfalls(live, &mut differ.comparison);
@@ -112,8 +112,13 @@ impl Diff {
 
     /// Every field of a resource that doesn't exist yet.
     pub fn of_create(desired: &Desired) -> Self {
-        let change = |wanted: &DesiredField| {
-            Change::plain(&wanted.field, Cause::Edit, &Value::Null, &wanted.value)
+        let change = |desired_field: &DesiredField| {
+            Change::plain(
+                &desired_field.field,
+                Cause::Edit,
+                &Value::Null,
+                &desired_field.value,
+            )
         };
         Self {
             changes: desired.fields.values().map(change).collect(),
@@ -141,9 +146,9 @@ impl Change {
     }
 
     /// Whether it asks for something that Google has not accepted yet.
-    pub fn is_unsent(&self, record: &Status) -> bool {
+    pub fn is_unsent(&self, status: &Status) -> bool {
         let was_cleared =
-            self.new.is_null() && !record.applied_digests.contains_key(&self.field.path);
+            self.new.is_null() && !status.applied_digests.contains_key(&self.field.path);
         self.cause == Cause::Edit && !was_cleared
     }
 
@@ -159,18 +164,18 @@ impl Change {
 
 impl Desired {
     /// Whether it differs from what was applied, going only by the status.
-    pub fn is_edited_since(&self, record: &Status) -> bool {
+    pub fn is_edited_since(&self, status: &Status) -> bool {
         let is_dropped = |path: &String| !self.fields.contains_key(path);
         self.fields
             .values()
-            .any(|wanted| wanted.is_edited_since(record))
-            || record.owned_fields.iter().any(is_dropped)
+            .any(|desired_field| desired_field.is_edited_since(status))
+            || status.owned_fields.iter().any(is_dropped)
     }
 
     /// Whether an adoption sends a value that is not compared. It sends a secret, since Google can't confirm that it
     /// has it. It also sends a field that nobody has set, since no value is lost.
-    pub fn is_sent_on_adoption(&self, wanted: &DesiredField, live: &Value) -> bool {
-        let field = &wanted.field;
+    pub fn is_sent_on_adoption(&self, desired_field: &DesiredField, live: &Value) -> bool {
+        let field = &desired_field.field;
         let rules = &field.schema.rules;
         let current = field.value_in(live);
         let is_complete =
@@ -182,13 +187,13 @@ impl Desired {
         } else {
             is_unset
         };
-        is_due && wanted.digest.is_some() && !field.immutable
+        is_due && desired_field.digest.is_some() && !field.immutable
     }
 }
 
 impl DesiredField {
     /// Whether the manifest has another value than the one that was last applied.
-    pub fn is_edited_since(&self, record: &Status) -> bool {
+    pub fn is_edited_since(&self, status: &Status) -> bool {
         let Some(digest) = &self.digest else {
             return false;
         };
@@ -198,14 +203,19 @@ impl DesiredField {
                 || applied == ASSUMED_UNCHANGED
                 || others.any(|other| other.equal.contains(applied))
         };
-        let applied = record.applied_digests.get(&self.field.path);
+        let applied = status.applied_digests.get(&self.field.path);
         !applied.is_some_and(means_the_same)
     }
 }
 
-fn shows(wanted: &DesiredField, live: &Value, floor: &Floor, projects: &Projects) -> bool {
-    let field = &wanted.field;
+fn google_has(
+    desired_field: &DesiredField,
+    live: &Value,
+    floor: &Floor,
+    projects: &Projects,
+) -> bool {
+    let field = &desired_field.field;
     let mut comparison = Comparison::new(projects);
-    let value = floor.raised(field, &wanted.value, &mut comparison);
+    let value = floor.raised(field, &desired_field.value, &mut comparison);
     !field.write_only && comparison.same(field.schema, &value, field.value_in(live))
 }

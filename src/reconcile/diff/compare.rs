@@ -57,30 +57,36 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    pub fn same(&mut self, schema: &FieldSchema, want: &Value, live: &Value) -> bool {
+    pub fn same(&mut self, schema: &FieldSchema, desired: &Value, live: &Value) -> bool {
         if schema.rules.secret {
             return true;
         }
-        let (want, live) = (effective(schema, want), effective(schema, live));
-        if schema.rules.presence && want.is_null() != live.is_null() {
+        let (desired, live) = (effective(schema, desired), effective(schema, live));
+        if schema.rules.presence && desired.is_null() != live.is_null() {
             return false;
         }
-        if is_zero(schema, want) && schema.rules.server_filled && !want.is_boolean() && !self.strict
+        if is_zero(schema, desired)
+            && schema.rules.server_filled
+            && !desired.is_boolean()
+            && !self.strict
         {
             return true;
         }
-        match (want, live) {
+        match (desired, live) {
             (Value::Object(_), Value::Object(_) | Value::Null)
-            | (Value::Null, Value::Object(_)) => self.same_object(schema, want, live),
-            _ if is_zero(schema, want) || is_zero(schema, live) => {
-                is_zero(schema, want) && is_zero(schema, live)
+            | (Value::Null, Value::Object(_)) => self.same_object(schema, desired, live),
+            _ if is_zero(schema, desired) || is_zero(schema, live) => {
+                is_zero(schema, desired) && is_zero(schema, live)
             }
-            (Value::Array(_), Value::Array(_)) => self.same_list(schema, items(want), items(live)),
-            (Value::String(want), Value::String(live)) if schema.rules.json_text => {
+            (Value::Array(_), Value::Array(_)) => {
+                self.same_list(schema, items(desired), items(live))
+            }
+            (Value::String(desired), Value::String(live)) if schema.rules.json_text => {
                 let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
-                want == live || parse(want).is_some_and(|want| Some(want) == parse(live))
+                desired == live
+                    || parse(desired).is_some_and(|desired| Some(desired) == parse(live))
             }
-            (Value::String(want), Value::String(live)) => self.same_text(want, live),
+            (Value::String(desired), Value::String(live)) => self.same_text(desired, live),
             // Google writes 64-bit numbers as strings.
             (Value::Number(number), Value::String(text))
             | (Value::String(text), Value::Number(number)) => number.to_string() == *text,
@@ -91,36 +97,38 @@ impl<'a> Comparison<'a> {
             (Value::Number(one), Value::Number(other)) if one.is_f64() || other.is_f64() => {
                 one.as_f64() == other.as_f64()
             }
-            _ => want == live,
+            _ => desired == live,
         }
     }
 
-    fn same_list(&mut self, schema: &FieldSchema, want: &[Value], live: &[Value]) -> bool {
+    fn same_list(&mut self, schema: &FieldSchema, desired: &[Value], live: &[Value]) -> bool {
         let item = schema.item();
         let own: Vec<_>;
         let mut live = live;
         if let Some(key) = schema.rules.merge.append_only_key() {
-            let is_wanted = |live: &&Value| want.iter().any(|want| want[key] == live[key]);
-            own = live.iter().filter(is_wanted).cloned().collect();
+            let is_desired =
+                |live: &&Value| desired.iter().any(|desired| desired[key] == live[key]);
+            own = live.iter().filter(is_desired).cloned().collect();
             live = &own;
         }
         if schema.rules.unordered {
-            let (wanted, lives) = (Lookup::new(item, want), Lookup::new(item, live));
-            want.iter()
-                .all(|want| lives.has(want, |live| self.same(item, want, live)))
+            let (desired_items, live_items) = (Lookup::new(item, desired), Lookup::new(item, live));
+            desired
+                .iter()
+                .all(|desired| live_items.has(desired, |live| self.same(item, desired, live)))
                 && live
                     .iter()
-                    .all(|live| wanted.has(live, |want| self.same(item, want, live)))
+                    .all(|live| desired_items.has(live, |desired| self.same(item, desired, live)))
         } else {
-            want.len() == live.len()
-                && want
+            desired.len() == live.len()
+                && desired
                     .iter()
                     .zip(live)
-                    .all(|(want, live)| self.same(item, want, live))
+                    .all(|(desired, live)| self.same(item, desired, live))
         }
     }
 
-    fn same_object(&mut self, schema: &FieldSchema, want: &Value, live: &Value) -> bool {
+    fn same_object(&mut self, schema: &FieldSchema, desired: &Value, live: &Value) -> bool {
         let mut unmatched: IndexMap<_, _> = entries(live).collect();
         let mut names = HashMap::<_, Vec<_>>::new();
         for (name, _) in entries(live) {
@@ -128,7 +136,7 @@ impl<'a> Comparison<'a> {
                 names.entry(rest).or_default().push(name);
             }
         }
-        for (key, want) in entries(want) {
+        for (key, desired) in entries(desired) {
             let live = unmatched
                 .swap_remove(key)
                 // Google takes snake_case in free-form values, and answers in camelCase.
@@ -142,7 +150,7 @@ impl<'a> Comparison<'a> {
                     unmatched.swap_remove(*name)
                 })
                 .unwrap_or(&Value::Null);
-            if !self.same(schema.member(key).unwrap_or(&FREE), want, live) {
+            if !self.same(schema.member(key).unwrap_or(&FREE), desired, live) {
                 return false;
             }
         }
@@ -152,18 +160,18 @@ impl<'a> Comparison<'a> {
                 // A key that has left a map must go, even if its value is empty.
                 Some(_) if self.strict && schema.values.is_some() => false,
                 Some(member) => self.same(member, &Value::Null, live),
-                None => (!self.strict && !want.is_null()) || is_zero(&FREE, live),
+                None => (!self.strict && !desired.is_null()) || is_zero(&FREE, live),
             })
     }
 
     /// Resource names are the same whether they spell the project by id or by number.
-    fn same_text(&mut self, want: &str, live: &str) -> bool {
+    fn same_text(&mut self, desired: &str, live: &str) -> bool {
         fn parts(name: &str) -> Option<(&str, &str)> {
             name.strip_prefix("projects/")?
                 .split_once('/')
                 .filter(|(project, _)| crate::model::resource::name::is_project(project))
         }
-        match (parts(want), parts(live)) {
+        match (parts(desired), parts(live)) {
             (Some((one, rest)), Some((other, other_rest))) if rest == other_rest => {
                 self.projects.same(one, other).unwrap_or_else(|| {
                     self.unsure
@@ -171,7 +179,7 @@ impl<'a> Comparison<'a> {
                     false
                 })
             }
-            _ => want == live,
+            _ => desired == live,
         }
     }
 }

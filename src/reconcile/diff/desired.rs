@@ -217,8 +217,8 @@ impl Desired {
         if let Some((field, value)) = self.kind.marker {
             body[field] = json!(value);
         }
-        for wanted in self.fields_with_values() {
-            json::set(&mut body, &wanted.field.wire, wanted.value.clone());
+        for desired in self.fields_with_values() {
+            json::set(&mut body, &desired.field.wire, desired.value.clone());
         }
         if let Some(label) = self.kind.address.uid_label() {
             body["labels"][label] = json!(self.uid);
@@ -265,9 +265,9 @@ impl Desired {
 
     /// Adds to a resource the values that Google has, but doesn't return.
     pub fn fill_hidden(&self, resource: &mut Value) {
-        for wanted in self.fields_with_values() {
-            if !wanted.compared && wanted.field.value_in(resource).is_null() {
-                json::set(resource, &wanted.field.wire, wanted.value.clone());
+        for desired in self.fields_with_values() {
+            if !desired.compared && desired.field.value_in(resource).is_null() {
+                json::set(resource, &desired.field.wire, desired.value.clone());
             }
         }
     }

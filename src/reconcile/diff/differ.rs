@@ -18,7 +18,7 @@ use crate::reconcile::migration;
 pub struct Differ<'a> {
     pub desired: &'a Desired,
     pub live: &'a Value,
-    pub record: Option<&'a Status>,
+    pub status: Option<&'a Status>,
     pub bounds: &'a Bounds,
     pub comparison: Comparison<'a>,
     pub unclearable: Vec<String>,
@@ -26,25 +26,25 @@ pub struct Differ<'a> {
 
 impl<'a> Differ<'a> {
     /// The change for a field that the manifest sets.
-    pub fn wanted(&mut self, wanted: &DesiredField) -> Option<Change> {
-        let field = &wanted.field;
+    pub fn for_desired(&mut self, desired: &DesiredField) -> Option<Change> {
+        let field = &desired.field;
         let edited = self
-            .record
-            .is_some_and(|record| wanted.is_edited_since(record));
-        let cause = if edited || self.record.is_none() {
+            .status
+            .is_some_and(|status| desired.is_edited_since(status));
+        let cause = if edited || self.status.is_none() {
             Cause::Edit
         } else {
             Cause::Drift
         };
-        if !edited && !wanted.compared {
-            return self.shown_parameters(wanted, cause);
+        if !edited && !desired.compared {
+            return self.returned_parameters(desired, cause);
         }
-        let value = self.raised(field, &wanted.value);
+        let value = self.raised(field, &desired.value);
         let change = self.change(field, &value, cause);
         if field.schema.rules.is_document() {
             return self.of_document(change);
         }
-        if field.schema.rules.merge.append_only_key().is_some() && wanted.compared {
+        if field.schema.rules.merge.append_only_key().is_some() && desired.compared {
             let dropped = keyed::dropped(field.schema, &value, &change.old, &change.earlier_keys);
             let paths = dropped.iter().map(|key| format!("{}[{key}]", field.path));
             self.unclearable.extend(paths);
@@ -59,14 +59,14 @@ impl<'a> Differ<'a> {
 
     /// Repairs those of a map's parameters that Google does return. If it merges the map, only the differing ones are
     /// sent.
-    fn shown_parameters(&mut self, wanted: &DesiredField, cause: Cause) -> Option<Change> {
-        let field = &wanted.field;
+    fn returned_parameters(&mut self, desired: &DesiredField, cause: Cause) -> Option<Change> {
+        let field = &desired.field;
         if !field.schema.rules.sensitive || self.desired.is_ignored(field) {
             return None;
         }
         self.comparison.strict = false;
-        let differing = parameters::differing(wanted, self.live, &mut self.comparison);
-        let mut change = self.change(field, &wanted.value, cause);
+        let differing = parameters::differing(desired, self.live, &mut self.comparison);
+        let mut change = self.change(field, &desired.value, cause);
         if field.schema.rules.removed_by.is_some() {
             change.sent = differing.clone().into();
         }
@@ -74,7 +74,7 @@ impl<'a> Differ<'a> {
     }
 
     fn of_document(&mut self, change: Change) -> Option<Change> {
-        let (Some(old), Some(wanted)) =
+        let (Some(old), Some(desired)) =
             (document::parse(&change.old), document::parse(&change.new))
         else {
             return Some(change);
@@ -88,16 +88,16 @@ impl<'a> Differ<'a> {
                 .flat_map(|it| self.owned_keys(it, &Value::Null)),
         );
         let mut rest = old.clone();
-        let fields = document::remove_dropped(&mut rest, &wanted, &owned);
+        let fields = document::remove_dropped(&mut rest, &desired, &owned);
         if !self.desired.is_ignored(&change.field) {
             let path = &change.field.path;
             self.unclearable
                 .extend(fields.iter().map(|field| format!("{path}{field}")));
         }
-        if rest == old && document::holds(&old, &wanted) {
+        if rest == old && document::holds(&old, &desired) {
             return None;
         }
-        let new = document::merged(&rest, &wanted);
+        let new = document::merged(&rest, &desired);
         let sent = if change.new.is_string() {
             new.to_string().into()
         } else {
@@ -112,7 +112,7 @@ impl<'a> Differ<'a> {
     }
 
     /// The change for an owned field that was removed from the manifest.
-    pub fn dropped(&mut self, field: &Field) -> Option<Change> {
+    pub fn for_dropped(&mut self, field: &Field) -> Option<Change> {
         let current = field.value_in(self.live);
         if self.is_set_in_another_form(field) || !self.has_written(&field.path, current) {
             return None;
@@ -151,7 +151,7 @@ impl<'a> Differ<'a> {
             on_create => on_create.clone().unwrap_or_default(),
         };
         if field.write_only {
-            let applied = self.record?.applied_digests.get(&field.path)?;
+            let applied = self.status?.applied_digests.get(&field.path)?;
             let harmless = [&change.sent, &false.into(), &Value::Array(Vec::new())];
             if harmless.into_iter().any(|value| digest(value) == *applied) {
                 return None;
@@ -178,15 +178,15 @@ impl<'a> Differ<'a> {
     }
 
     fn owns(&self, path: &str) -> bool {
-        self.record
-            .is_some_and(|record| record.owned_fields.contains(path))
+        self.status
+            .is_some_and(|status| status.owned_fields.contains(path))
     }
 
     /// False for an owned field or key whose value is still someone else's, as no write of it took effect.
     fn has_written(&self, unit: &str, current: &Value) -> bool {
-        self.record.is_some_and(|record| {
-            !record.never_sent.contains(unit)
-                && record.taken_over.get(unit) != Some(&digest(current))
+        self.status.is_some_and(|status| {
+            !status.never_sent.contains(unit)
+                && status.taken_over.get(unit) != Some(&digest(current))
         })
     }
 
@@ -255,12 +255,12 @@ impl<'a> Differ<'a> {
     }
 
     fn owned_keys(&self, path: &str, current: &Value) -> Vec<String> {
-        let Some(record) = self.record else {
+        let Some(status) = self.status else {
             return Vec::new();
         };
-        match record.owned_keys.get(path) {
+        match status.owned_keys.get(path) {
             Some(keys) => keys.clone(),
-            None if migration::owns_all_keys(record, path, current) => extra::keys(current),
+            None if migration::owns_all_keys(status, path, current) => extra::keys(current),
             None => Vec::new(),
         }
     }

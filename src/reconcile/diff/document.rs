@@ -20,30 +20,30 @@ pub fn parse(value: &Value) -> Option<Value> {
 }
 
 /// Whether Google's document has all that the desired one has. Lists, such as `required`, count as sets.
-pub fn holds(live: &Value, wanted: &Value) -> bool {
+pub fn holds(live: &Value, desired: &Value) -> bool {
     let as_set = |list: &Value| -> BTreeSet<String> {
         let mut list = list.clone();
         list.sort_all_objects();
         items(&list).iter().map(Value::to_string).collect()
     };
-    match wanted {
+    match desired {
         Value::Object(_) => {
-            live.is_object() && entries(wanted).all(|(key, wanted)| holds(&live[key], wanted))
+            live.is_object() && entries(desired).all(|(key, desired)| holds(&live[key], desired))
         }
-        Value::Array(_) => as_set(wanted) == as_set(live),
+        Value::Array(_) => as_set(desired) == as_set(live),
         Value::Number(number) if live.is_number() => number.as_f64() == live.as_f64(),
-        _ => wanted == live || (live.is_null() && is_zero(&FREE, wanted)),
+        _ => desired == live || (live.is_null() && is_zero(&FREE, desired)),
     }
 }
 
 /// Keeps all of Google's own fields, because Google refuses a document that lacks one.
-pub fn merged(live: &Value, wanted: &Value) -> Value {
-    if !live.is_object() || !wanted.is_object() {
-        return wanted.clone();
+pub fn merged(live: &Value, desired: &Value) -> Value {
+    if !live.is_object() || !desired.is_object() {
+        return desired.clone();
     }
     let mut all = live.clone();
-    for (key, wanted) in entries(wanted) {
-        all[key] = merged(&live[key], wanted);
+    for (key, desired) in entries(desired) {
+        all[key] = merged(&live[key], desired);
     }
     all
 }
@@ -84,18 +84,19 @@ fn collect_keys(field: &Value, pointer: &str, keys: &mut Vec<String>) {
 
 /// Takes the settings that the manifest has dropped out of Google's document. It returns the fields that the manifest
 /// has dropped, which can't be taken out.
-pub fn remove_dropped(live: &mut Value, wanted: &Value, owned: &[String]) -> Vec<String> {
+pub fn remove_dropped(live: &mut Value, desired: &Value, owned: &[String]) -> Vec<String> {
     let mut fields = Vec::new();
     for (pointer, settings) in owned.iter().filter_map(|key| key.rsplit_once('/')) {
         let Some(Value::Object(present)) = live.pointer_mut(pointer) else {
             continue;
         };
-        let Some(wanted) = wanted.pointer(pointer) else {
+        let Some(desired) = desired.pointer(pointer) else {
             fields.push(pointer.replace('/', "."));
             continue;
         };
         let settings: BTreeSet<_> = settings.split(',').collect();
-        let is_dropped = |key: &str| settings.contains(&*escaped(key)) && wanted.get(key).is_none();
+        let is_dropped =
+            |key: &str| settings.contains(&*escaped(key)) && desired.get(key).is_none();
         if is_dropped("type") && present.contains_key("type") {
             fields.push(format!("{}.type", pointer.replace('/', ".")));
         }

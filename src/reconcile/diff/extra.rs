@@ -62,13 +62,13 @@ pub fn part(live: &Value, pointers: &[String]) -> Value {
 }
 
 /// Google's value without the dropped keys, and with the desired ones. Null if nothing is left.
-pub fn overlay(live: &Value, wanted: &Value, dropped: &[String]) -> Value {
+pub fn overlay(live: &Value, desired: &Value, dropped: &[String]) -> Value {
     let mut result = live.clone();
     for pointer in dropped {
         remove(&mut result, &steps(pointer));
     }
-    if !wanted.is_null() {
-        merge(&mut result, wanted);
+    if !desired.is_null() {
+        merge(&mut result, desired);
     } else if result.as_object().is_none_or(Map::is_empty) {
         return Value::Null;
     }
@@ -92,13 +92,14 @@ fn remove(value: &mut Value, steps: &[String]) {
     }
 }
 
-fn merge(value: &mut Value, wanted: &Value) {
-    let (Some(members), Some(wanted_members)) = (value.as_object_mut(), wanted.as_object()) else {
-        return *value = wanted.clone();
+fn merge(value: &mut Value, desired: &Value) {
+    let (Some(members), Some(desired_members)) = (value.as_object_mut(), desired.as_object())
+    else {
+        return *value = desired.clone();
     };
-    for (key, wanted) in wanted_members {
+    for (key, desired) in desired_members {
         let key = spelling(members, key).unwrap_or_else(|| key.clone());
-        merge(members.entry(key).or_insert(Value::Null), wanted);
+        merge(members.entry(key).or_insert(Value::Null), desired);
     }
 }
 

@@ -28,11 +28,11 @@ pub fn keys(list: &FieldSchema, value: &Value) -> Vec<String> {
 /// The desired items, each with the fields that Google has filled in and that the manifest never set.
 pub fn with_googles_parts(
     list: &FieldSchema,
-    mut wanted: Value,
+    mut desired: Value,
     live: &Value,
     owned: &[String],
 ) -> Value {
-    for item in wanted.as_array_mut().into_iter().flatten() {
+    for item in desired.as_array_mut().into_iter().flatten() {
         let key = key_of(list, item).to_owned();
         let Some(old) = items(live).iter().find(|old| key_of(list, old) == key) else {
             continue;
@@ -44,19 +44,19 @@ pub fn with_googles_parts(
             }
         }
     }
-    wanted
+    desired
 }
 
 /// The keys of the owned items that the manifest has dropped, and that Google still has.
 pub fn dropped<'a>(
     list: &FieldSchema,
-    wanted: &Value,
+    desired: &Value,
     live: &'a Value,
     owned: &[String],
 ) -> Vec<&'a str> {
-    let is_wanted = |key: &str| items(wanted).iter().any(|item| key_of(list, item) == key);
+    let is_desired = |key: &str| items(desired).iter().any(|item| key_of(list, item) == key);
     let present = items(live).iter().map(|item| key_of(list, item));
     present
-        .filter(|key| owned.iter().any(|it| it == key) && !is_wanted(key))
+        .filter(|key| owned.iter().any(|it| it == key) && !is_desired(key))
         .collect()
 }

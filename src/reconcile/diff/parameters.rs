@@ -12,20 +12,20 @@ const CREDENTIAL_WORDS: [&str; 5] = ["secret", "token", "password", "key", "cred
 
 /// The manifest's parameters for which Google returns another value.
 pub fn differing(
-    wanted: &DesiredField,
+    desired: &DesiredField,
     live: &Value,
     comparison: &mut Comparison,
 ) -> Map<String, Value> {
-    let shown = wanted.field.value_in(live);
+    let returned = desired.field.value_in(live);
     let mut differs = |key: &String, value: &Value| {
         let name = key.to_lowercase();
-        let is_a_credential = wanted.keys_from_secrets.contains(key)
+        let is_a_credential = desired.keys_from_secrets.contains(key)
             || CREDENTIAL_WORDS.iter().any(|word| name.ends_with(word));
-        let is_masked = text(&shown[key]).starts_with("***");
-        let is_shown = !shown[key].is_null() && !is_masked;
-        is_shown && !is_a_credential && !comparison.same(&FREE, value, &shown[key])
+        let is_masked = text(&returned[key]).starts_with("***");
+        let is_shown = !returned[key].is_null() && !is_masked;
+        is_shown && !is_a_credential && !comparison.same(&FREE, value, &returned[key])
     };
-    let differing = entries(&wanted.value).filter(|(key, value)| differs(key, value));
+    let differing = entries(&desired.value).filter(|(key, value)| differs(key, value));
     differing
         .map(|(key, value)| (key.clone(), value.clone()))
         .collect()

@@ -53,8 +53,12 @@ impl Patch {
                 value => json::set(&mut body, &change.field.wire, value.clone()),
             }
         }
-        for wanted in desired.sent_along(changes) {
-            json::set(&mut body, &wanted.field.wire, wanted.value.clone());
+        for desired_field in desired.sent_along(changes) {
+            json::set(
+                &mut body,
+                &desired_field.field.wire,
+                desired_field.value.clone(),
+            );
         }
         Self {
             mask: masks.iter().map(|mask| mask.join(".")).collect(),

@@ -27,7 +27,7 @@ pub struct Need {
     at: Path,
     field: &'static str,
     link: &'static Reference,
-    place: Place,
+    position: Position,
     /// The kinds that the target may have.
     pub kinds: Vec<&'static str>,
     pub name: String,
@@ -37,7 +37,7 @@ pub struct Need {
 
 /// Where a reference's value goes in the field that it fills.
 #[derive(Clone, Debug, PartialEq)]
-enum Place {
+enum Position {
     Whole,
     InList,
     UnderKey(String),
@@ -77,14 +77,14 @@ pub enum Found {
 
 impl Need {
     pub fn condition(&self, reason: Reason, what: &str) -> Condition {
-        let (place, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
-        reason.because(format!("spec.{place}: {kinds} {} {what}", self.name))
+        let (path, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
+        reason.because(format!("spec.{path}: {kinds} {} {what}", self.name))
     }
 
     fn path_to(&self, field: &str) -> Path {
-        match &self.place {
-            Place::UnderKey(key) => self.at.field(field).field(key),
-            Place::Whole | Place::InList => self.at.field(field),
+        match &self.position {
+            Position::UnderKey(key) => self.at.field(field).field(key),
+            Position::Whole | Position::InList => self.at.field(field),
         }
     }
 
@@ -128,15 +128,15 @@ impl Need {
     /// Writes a ConfigMap's text into a spec, in place of the reference to it.
     pub fn inline(&self, spec: &mut Value, text: &Text) {
         if !self.is_secret()
-            && let Some(Value::Object(holder)) = self.at.find_mut(spec)
+            && let Some(Value::Object(message)) = self.at.find_mut(spec)
         {
-            holder.shift_remove(self.field);
-            holder.insert(self.fills().into(), text.content().into());
+            message.shift_remove(self.field);
+            message.insert(self.fills().into(), text.content().into());
         }
     }
 
     /// The value under this reference's key in a ConfigMap or Secret, which is given as JSON.
-    pub fn text_in(&self, holder: &Value) -> Result<String, Condition> {
+    pub fn text_in(&self, source: &Value) -> Result<String, Condition> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
         let (plain, encoded) = if self.is_secret() {
@@ -144,10 +144,10 @@ impl Need {
         } else {
             ("data", "binaryData")
         };
-        if let Some(value) = holder[plain][key].as_str() {
+        if let Some(value) = source[plain][key].as_str() {
             return Ok(value.into());
         }
-        let Some(value) = holder[encoded][key].as_str() else {
+        let Some(value) = source[encoded][key].as_str() else {
             let what = format!("has no key {key:?}. Add it, or correct the key.");
             return Err(self.condition(Reason::WaitingForDependency, &what));
         };
@@ -167,13 +167,13 @@ pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
             let Some(link) = &schema.rules.link else {
                 return;
             };
-            for (place, written) in elements(schema, value) {
+            for (position, written) in elements(schema, value) {
                 let (kinds, target) = target_of(&link.source, written);
                 needs.push(Need {
                     at: at.clone(),
                     field,
                     link,
-                    place,
+                    position,
                     kinds,
                     name: text(&target["name"]).into(),
                     key: target["key"].as_str().map(String::from),
@@ -186,13 +186,13 @@ pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
 }
 
 /// A reference field holds one reference, a list of them, or a map of references to Secrets.
-fn elements<'a>(schema: &FieldSchema, value: &'a Value) -> Vec<(Place, &'a Value)> {
+fn elements<'a>(schema: &FieldSchema, value: &'a Value) -> Vec<(Position, &'a Value)> {
     match value {
-        Value::Array(list) => list.iter().map(|item| (Place::InList, item)).collect(),
+        Value::Array(list) => list.iter().map(|item| (Position::InList, item)).collect(),
         _ if schema.values.is_some() => entries(value)
-            .map(|(key, item)| (Place::UnderKey(key.clone()), &item["secretKeyRef"]))
+            .map(|(key, item)| (Position::UnderKey(key.clone()), &item["secretKeyRef"]))
             .collect(),
-        _ => vec![(Place::Whole, value)],
+        _ => vec![(Position::Whole, value)],
     }
 }
 
@@ -223,16 +223,16 @@ pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring
             let path = need.path_to(need.fills()).to_string();
             secrets.insert(path, &values[0], &version, key);
         }
-        let Some(holder) = need.at.find_mut(&mut manifest.spec) else {
+        let Some(message) = need.at.find_mut(&mut manifest.spec) else {
             continue;
         };
         for value in values.into_iter().map(Value::from) {
-            match (&need.place, &mut holder[need.fills()]) {
-                (Place::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
+            match (&need.position, &mut message[need.fills()]) {
+                (Position::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
                 (_, Value::Array(list)) if list.contains(&value) => {}
                 (_, Value::Array(list)) => list.push(value),
-                (Place::InList, filled) => *filled = json!([value]),
-                (Place::Whole, filled) => *filled = value,
+                (Position::InList, filled) => *filled = json!([value]),
+                (Position::Whole, filled) => *filled = value,
             }
         }
     }

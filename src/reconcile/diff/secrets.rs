@@ -55,8 +55,8 @@ impl Secrets {
 
 impl KnownSecrets {
     pub fn learn(&mut self, desired: &Desired) {
-        for wanted in desired.fields.values() {
-            let (Some(stored), Some(other)) = (&wanted.digest, &wanted.other_digests) else {
+        for field in desired.fields.values() {
+            let (Some(stored), Some(other)) = (&field.digest, &field.other_digests) else {
                 continue;
             };
             if self.0.len() >= MAX_KNOWN {
@@ -70,35 +70,35 @@ impl KnownSecrets {
 
 impl Desired {
     pub(super) fn add_other_digests(&mut self, secrets: &Secrets) {
-        for wanted in self.fields.values_mut() {
-            let with = |fingerprints| digest_of(&wanted.field, &wanted.value, fingerprints);
-            let keys = inside(&wanted.field, &secrets.salted);
+        for desired in self.fields.values_mut() {
+            let with = |fingerprints| digest_of(&desired.field, &desired.value, fingerprints);
+            let keys = inside(&desired.field, &secrets.salted);
             if keys.is_empty() {
                 continue;
             }
             let both = with(&secrets.unsalted).zip(with(&secrets.versions));
-            wanted.other_digests = both.map(|(unsalted, of_versions)| OtherDigests {
+            desired.other_digests = both.map(|(unsalted, of_versions)| OtherDigests {
                 equal: [of_versions.clone()].into(),
                 unsalted,
                 of_versions,
             });
-            let start = wanted.field.path.len() + 1;
+            let start = desired.field.path.len() + 1;
             let below = keys.iter().filter_map(|(path, _)| path.get(start..));
-            wanted.keys_from_secrets = below.map(String::from).collect();
+            desired.keys_from_secrets = below.map(String::from).collect();
         }
     }
 
     /// Lets a secret count as applied if the status has it under another digest.
-    pub fn recognize_secrets(&mut self, record: &Status, known: &KnownSecrets) {
-        for wanted in self.fields.values_mut() {
-            let Some(other) = &mut wanted.other_digests else {
+    pub fn recognize_secrets(&mut self, status: &Status, known: &KnownSecrets) {
+        for desired in self.fields.values_mut() {
+            let Some(other) = &mut desired.other_digests else {
                 continue;
             };
             other
                 .equal
                 .extend(known.0.get(&other.unsalted).into_iter().flatten().cloned());
             let of_versions = other.of_versions.clone();
-            migration::keep_digest_of_versions(record, wanted, of_versions);
+            migration::keep_digest_of_versions(status, desired, of_versions);
         }
     }
 }

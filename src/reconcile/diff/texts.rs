@@ -23,15 +23,15 @@ pub struct Reading<'a> {
 impl<'a> Reading<'a> {
     pub fn new(needs: &'a [Need]) -> Self {
         let mut sources = IndexMap::<_, Vec<_>>::new();
-        for (place, need) in needs.iter().enumerate() {
+        for (index, need) in needs.iter().enumerate() {
             sources
                 .entry((&need.kinds, &need.name))
                 .or_default()
-                .push(place);
+                .push(index);
         }
-        let refusal = sources.get_index(MAX_SOURCES).map(|(_, places)| {
+        let refusal = sources.get_index(MAX_SOURCES).map(|(_, indexes)| {
             let what = format!("is over the limit of {MAX_SOURCES} ConfigMaps and Secrets for one object. Put several keys in one.");
-            needs[places[0]].condition(Reason::Invalid, &what)
+            needs[indexes[0]].condition(Reason::Invalid, &what)
         });
         Self {
             needs,
@@ -44,20 +44,20 @@ impl<'a> Reading<'a> {
 
     /// A reference to the next ConfigMap or Secret to read. Follow it with `take`.
     pub fn next_source(&self) -> Option<&'a Need> {
-        let places = self.unread.last().filter(|_| self.refusal.is_none())?;
-        Some(&self.needs[places[0]])
+        let indexes = self.unread.last().filter(|_| self.refusal.is_none())?;
+        Some(&self.needs[indexes[0]])
     }
 
     /// `text` is asked for each key that the object uses of that ConfigMap or Secret.
     pub fn take(&mut self, mut text: impl FnMut(&Need) -> Result<Text, Condition>) {
-        for place in self.unread.pop().unwrap_or_default() {
-            let need = &self.needs[place];
+        for index in self.unread.pop().unwrap_or_default() {
+            let need = &self.needs[index];
             let text = text(need);
             if let Some(what) = text.as_ref().ok().and_then(|text| self.count(text)) {
                 self.refusal = Some(need.condition(Reason::Invalid, &what));
                 return;
             }
-            self.texts[place] = text;
+            self.texts[index] = text;
         }
     }
 

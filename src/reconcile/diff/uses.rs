@@ -19,7 +19,7 @@ impl Desired {
     pub fn uses(&self) -> BTreeSet<String> {
         let fields = self.fields.iter();
         fields
-            .flat_map(|(path, wanted)| self.named_in(path, &wanted.value))
+            .flat_map(|(path, desired)| self.named_in(path, &desired.value))
             .collect()
     }
 

@@ -34,10 +34,10 @@ pub fn validation_errors(
     kind.spec().each_nested_field(spec, &root, &mut visit);
     // Google has a deprecated copy of the switch at the top level, which would make the resource public unnoticed.
     if let Some(switch) = kind.public_switch
-        && let Some((_, twin)) = switch.rsplit_once('.')
-        && spec[EXTRA_FIELDS][twin] == true
+        && let Some((_, deprecated)) = switch.rsplit_once('.')
+        && spec[EXTRA_FIELDS][deprecated] == true
     {
-        let path = root.field(EXTRA_FIELDS).field(twin);
+        let path = root.field(EXTRA_FIELDS).field(deprecated);
         errors.push((path, format!("is deprecated; set {switch} instead")));
     }
     for (index, entry) in items(&spec["ignoreDrift"]).iter().enumerate() {

@@ -165,10 +165,10 @@ impl Addition {
     pub fn of_write(
         cached: &CachedObject,
         write: &Write,
-        around: &Transition,
+        transition: &Transition,
         now: Timestamp,
     ) -> Option<Self> {
-        let before = &around.before;
+        let before = &transition.before;
         let all_fields;
         let (cause, changes, verification) = match &write.intent {
             Intent::Update(update) if update.is_rollback => {
@@ -180,28 +180,41 @@ impl Addition {
             }
             Intent::Update(update) => (Cause::Edit, &update.changes, &update.verification),
             Intent::Create(creation) if before.last_change.is_some() || before.origin.is_some() => {
-                all_fields = Diff::of_create(around.desired).changes;
+                all_fields = Diff::of_create(transition.desired).changes;
                 (Cause::DriftRepair, &all_fields, &creation.verification)
             }
             _ => return None,
         };
-        Self::new(cached, around, cause, changes, verification.as_ref(), now)
+        Self::new(
+            cached,
+            transition,
+            cause,
+            changes,
+            verification.as_ref(),
+            now,
+        )
     }
 
     /// For an edit that Google already had, because someone made it in the console first or its write had no reply.
-    pub fn of_finding(cached: &CachedObject, around: &Transition, now: Timestamp) -> Option<Self> {
-        let (desired, before, after) = (around.desired, &around.before, &around.after);
+    pub fn of_finding(
+        cached: &CachedObject,
+        transition: &Transition,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let (desired, before, after) = (transition.desired, &transition.before, &transition.after);
         let mut changes = Diff::of_create(desired).changes;
         changes.retain(|change| {
-            let wanted = &desired.fields[&change.field.path];
+            let desired_field = &desired.fields[&change.field.path];
             let was_managed = before.owned_fields.contains(&change.field.path);
-            was_managed && wanted.is_edited_since(before) && !wanted.is_edited_since(after)
+            was_managed
+                && desired_field.is_edited_since(before)
+                && !desired_field.is_edited_since(after)
         });
         if changes.is_empty() {
             return None;
         }
         let verification = after.verification.as_ref();
-        let mut addition = Self::new(cached, around, Cause::Edit, &changes, verification, now)?;
+        let mut addition = Self::new(cached, transition, Cause::Edit, &changes, verification, now)?;
         addition.first.as_mut()?.entry.spec = None;
         addition.was_found = true;
         Some(addition)
@@ -209,7 +222,7 @@ impl Addition {
 
     fn new(
         cached: &CachedObject,
-        around: &Transition,
+        transition: &Transition,
         cause: Cause,
         changes: &[Change],
         verification: Option<&Verification>,
@@ -218,10 +231,16 @@ impl Addition {
         let spec = cached.object.spec().ok()?;
         let mut needs = references::needs(cached.kind, &spec);
         needs.retain(|need| need.key.is_some());
-        let written = with_texts(spec, &needs, around.texts);
-        let spec_at =
-            |record, live| Some(snapshot::of(written.clone(), around.desired, record, live));
-        let texts = around.texts.iter().flatten();
+        let written = with_texts(spec, &needs, transition.texts);
+        let spec_at = |record, live| {
+            Some(snapshot::of(
+                written.clone(),
+                transition.desired,
+                record,
+                live,
+            ))
+        };
+        let texts = transition.texts.iter().flatten();
         let editors = texts
             .flat_map(|text| &text.editor)
             .chain(&cached.object.editor);
@@ -237,13 +256,17 @@ impl Addition {
             },
             confirmed: true,
             resource: None,
-            spec: spec_at(&around.after, &around.live_after),
+            spec: spec_at(&transition.after, &transition.live_after),
         };
         secrets::remove_from_entry(cached.kind, &mut entry);
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);
-        let spec_before = spec_at(&around.before, around.live_before);
+        let spec_before = spec_at(&transition.before, transition.live_before);
         Some(Self {
-            first: Some(Revision::first(&cached.object, &around.before, spec_before)),
+            first: Some(Revision::first(
+                &cached.object,
+                &transition.before,
+                spec_before,
+            )),
             entry: entry.within_limit(),
             verdict: is_pending.then_some(Verdict::Pending),
             was_found: false,

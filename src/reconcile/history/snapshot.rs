@@ -26,16 +26,16 @@ pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Conditi
 }
 
 /// A field that is applied stays as it was written. Any other gets the value that Google has.
-pub fn of(mut spec: Value, desired: &Desired, record: &Status, live: &Value) -> Value {
+pub fn of(mut spec: Value, desired: &Desired, status: &Status, live: &Value) -> Value {
     let is_applied = |path: &String| {
         let field = desired.fields.get(path);
-        field.is_some_and(|it| !it.is_edited_since(record))
+        field.is_some_and(|it| !it.is_edited_since(status))
     };
-    let paths: BTreeSet<_> = desired.fields.keys().chain(&record.owned_fields).collect();
+    let paths: BTreeSet<_> = desired.fields.keys().chain(&status.owned_fields).collect();
     let others = paths.into_iter().filter(|path| !is_applied(path));
     for field in others.filter_map(|path| desired.field(path)) {
         let mut value = field.value_in(live).clone();
-        let owned = record.owned_keys.get(&field.path);
+        let owned = status.owned_keys.get(&field.path);
         let owned = owned.cloned().unwrap_or_default();
         // The other keys of an extra field are someone else's, and may be secret.
         if field.is_extra() && value.is_object() {
