@@ -85,7 +85,7 @@ pub async fn run(args: Args) -> CommandResult {
     }
     if let Some(chosen) = choose(&args, &key, &revisions)? {
         let manifest = manifest(kind, &key, chosen)?;
-        if secrets::has_parameters(kind) {
+        if kind.spec().holds_secret() {
             tell(
                 "note: history keeps no parameters and no extraFields, which may be secret; add spec.params and its like again",
             );

@@ -63,8 +63,8 @@ impl FoundResource {
     /// The ids of the data stores that it has made.
     pub fn data_stores(&self) -> Vec<String> {
         self.kind
-            .health
-            .map(|health| health(&self.live.fields).sync.data_stores)
+            .data_stores
+            .map(|data_stores| data_stores(&self.live.fields))
             .unwrap_or_default()
     }
 }

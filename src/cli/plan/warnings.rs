@@ -135,14 +135,14 @@ impl Review<'_> {
 
     /// Those that a connector has made. They go with it, although their names are not under its name.
     async fn data_stores(&self, name: &ResourceName) -> Vec<String> {
-        let Some(health) = self.kind().health else {
+        let Some(data_stores) = self.kind().data_stores else {
             return Vec::new();
         };
         let read = self
             .google
             .get_as_it_is(&self.kind().get_request(name))
             .await;
-        read.map(|live| health(&live.fields).sync.data_stores)
+        read.map(|live| data_stores(&live.fields))
             .unwrap_or_default()
     }
 

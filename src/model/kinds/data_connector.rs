@@ -21,6 +21,7 @@ pub fn kind() -> Kind {
     Kind {
         title: "collectionDisplayName",
         health: Some(health),
+        data_stores: Some(data_stores),
         foresee: Some(name_data_stores),
         created_after: &["AclConfig", "CmekConfig"],
         output_only: &[
@@ -50,9 +51,6 @@ fn health(connector: &Value) -> Health {
         .iter()
         .map(|error| text(&error["message"]));
     let errors = errors.chain(items(&connector["blockingReasons"]).iter().map(text));
-    let stores = items(&connector["entities"])
-        .iter()
-        .filter_map(|entity| entity["dataStore"].as_str());
     let standing = match state {
         "ACTIVE" | "RUNNING" | "WARNING" => Standing::Working,
         "FAILED" | "INITIALIZATION_FAILED" => Standing::Failed(
@@ -65,15 +63,18 @@ fn health(connector: &Value) -> Health {
         state: Some(state.into()),
         errors: errors.map(String::from).collect(),
         last_sync_time: connector["lastSyncTime"].as_str().map(String::from),
-        data_stores: stores
-            .filter_map(|name| name.rsplit('/').next())
-            .map(String::from)
-            .collect(),
+        data_stores: data_stores(connector),
     };
     Health {
         sync,
         ..Health::of("connector", state, standing)
     }
+}
+
+fn data_stores(connector: &Value) -> Vec<String> {
+    let entities = items(&connector["entities"]).iter();
+    let ids = entities.filter_map(|entity| entity["dataStore"].as_str()?.rsplit('/').next());
+    ids.map(String::from).collect()
 }
 
 /// Google makes a data store for each entity, and names it after both.

@@ -19,6 +19,8 @@ pub struct Kind {
     /// How it takes questions. A kind that does has `spec.verify`.
     pub answers: Option<Answers>,
     pub health: Option<fn(&Value) -> Health>,
+    /// The ids of the data stores that a resource has made, for a kind that keeps its data in those.
+    pub data_stores: Option<fn(&Value) -> Vec<String>>,
     pub grant: Option<Grant>,
     /// The switch that opens the resource to the public. What deop turned on, it turns off when the object goes.
     pub public_switch: Option<&'static str>,
@@ -118,6 +120,7 @@ impl Kind {
             marker: None,
             answers: None,
             health: None,
+            data_stores: None,
             grant: None,
             public_switch: None,
             writes_per_minute: None,

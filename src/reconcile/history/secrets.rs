@@ -7,12 +7,6 @@ use crate::model::json::hide_passwords;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::{FREE, FieldSchema};
 
-/// Whether it takes credentials. Its `extraFields` may then hold more of them, under any name.
-pub fn has_parameters(kind: &Kind) -> bool {
-    let mut fields = kind.spec().properties.values();
-    fields.any(|schema| schema.rules.sensitive)
-}
-
 pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
     remove(kind.spec(), spec);
     hide_passwords(spec);

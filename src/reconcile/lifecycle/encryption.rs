@@ -60,7 +60,7 @@ pub fn confirm(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
 
 /// A connector keeps its data in its data stores.
 fn protected<'a>(cx: &Context<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
-    let Some(health) = cx.kind.health else {
+    let Some(data_stores) = cx.kind.data_stores else {
         return Ok(vec![live]);
     };
     let stores = kinds::of_collection("dataStores").expect("there is a kind of data store");
@@ -69,7 +69,7 @@ fn protected<'a>(cx: &Context<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
         .root()?
         .child("collections", &cx.common.collection)?;
     let mut found = Vec::new();
-    for id in health(&live.fields).sync.data_stores {
+    for id in data_stores(&live.fields) {
         found.extend(cx.get(stores.get_request(&stores.address.name(&collection, &id)?))?);
     }
     if found.is_empty() {
