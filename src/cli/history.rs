@@ -152,13 +152,13 @@ async fn only_revision(
     let mut spec =
         Some(spec).filter(|_| status.reason_at(object.generation()) == Some(Reason::Synced));
     if let Some(written) = spec.take() {
-        let mut needs = references::needs(kind, &written);
-        needs.retain(|need| need.key.is_some() && !need.is_secret());
-        let texts = texts::read(client, &key.namespace, &needs).await;
+        let mut references = references::in_spec(kind, &written);
+        references.retain(|it| it.key.is_some() && !it.is_secret());
+        let texts = texts::read(client, &key.namespace, &references).await;
         spec = texts
             .iter()
             .all(Result::is_ok)
-            .then(|| with_texts(written, &needs, &texts));
+            .then(|| with_texts(written, &references, &texts));
     }
     Ok(Some(Revision::first(object, &status, spec)))
 }

@@ -109,7 +109,7 @@ impl<'a> PreflightCopy<'a> {
 
     async fn reconcile(&mut self, job: CopyJob) -> Condition {
         let (google, client) = (self.google, self.google.client);
-        let cached = CachedObject::imagined(
+        let cached = CachedObject::in_memory(
             self.manifest.kind,
             self.key,
             &self.manifest.spec,

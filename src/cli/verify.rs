@@ -196,14 +196,17 @@ impl Verifier<'_> {
 
     async fn reasoning_engine(&self, key: &ObjectKey) -> Result<Option<String>, Condition> {
         let manifest = &self.manifests.objects[key].manifest;
-        let needs = references::needs(manifest.kind, &manifest.spec);
-        let Some(need) = needs.iter().find(|need| need.fills() == "reasoningEngine") else {
+        let references = references::in_spec(manifest.kind, &manifest.spec);
+        let Some(reference) = references
+            .iter()
+            .find(|reference| reference.fills() == "reasoningEngine")
+        else {
             return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
         };
         let name = server_named(
             self.client,
             self.manifests,
-            self.manifests.target(key, need)?,
+            self.manifests.target(key, reference)?,
         )
         .await?;
         Ok(Some(name.to_string()))

@@ -6,36 +6,36 @@ use super::{in_time, status_code};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::editor::Editor;
 use crate::model::text::with_causes;
-use crate::reconcile::diff::references::{self, Need, Text};
-use crate::reconcile::diff::texts::Reading;
+use crate::reconcile::diff::references::{self, Reference, Text};
+use crate::reconcile::diff::texts::TextReader;
 
 /// Reads each ConfigMap or Secret once, so that all its keys come from the same version.
 pub async fn read(
     client: &kube::Client,
     namespace: &str,
-    needs: &[Need],
+    references: &[Reference],
 ) -> Vec<Result<Text, Condition>> {
-    let mut reading = Reading::new(needs);
-    while let Some(next) = reading.next_source() {
+    let mut reader = TextReader::new(references);
+    while let Some(next) = reader.next_source() {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", next.kinds[0]));
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource);
         let source = in_time(api.get(&next.name)).await;
-        reading.take(|need| match &source {
-            Ok(source) => need.text_in(&source.data).map(|value| Text {
+        reader.take(|reference| match &source {
+            Ok(source) => reference.text_in(&source.data).map(|value| Text {
                 value,
                 version: Some(references::version(&source.metadata)),
                 editor: editor(source),
             }),
-            Err(error) => Err(condition(need, error)),
+            Err(error) => Err(condition(reference, error)),
         });
     }
-    reading.finish()
+    reader.finish()
 }
 
 /// The result for a Secret when the operator runs without permission to read any.
-pub fn barred(need: &Need) -> Result<Text, Condition> {
+pub fn forbidden_secret(reference: &Reference) -> Result<Text, Condition> {
     let why = "is not read, as this operator may read no Secret. Enable the kind Authorization, or use Secret Manager.";
-    Err(need.condition(Reason::PermissionDenied, why))
+    Err(reference.condition(Reason::PermissionDenied, why))
 }
 
 fn editor(source: &DynamicObject) -> Option<Editor> {
@@ -46,17 +46,17 @@ fn editor(source: &DynamicObject) -> Option<Editor> {
     }))
 }
 
-fn condition(need: &Need, error: &kube::Error) -> Condition {
+fn condition(reference: &Reference, error: &kube::Error) -> Condition {
     match status_code(error) {
-        Some(404) => need.condition(
+        Some(404) => reference.condition(
             Reason::WaitingForDependency,
             "does not exist. Create it, or correct the name.",
         ),
-        Some(403) => need.condition(
+        Some(403) => reference.condition(
             Reason::PermissionDenied,
             "can't be read. Give the operator's ServiceAccount access to it.",
         ),
-        _ => need.condition(
+        _ => reference.condition(
             Reason::Retrying,
             &format!("can't be read: {}", with_causes(error)),
         ),

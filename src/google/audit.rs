@@ -36,7 +36,7 @@ const WRITES: [&str; 12] = [
 
 /// Says that someone wrote to a resource. Anyone who can publish can forge one, so it only ever triggers a read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
+pub struct AuditEntry {
     pub name: ResourceName,
     /// Whether the resources under it may have changed too.
     pub reaches_below: bool,
@@ -48,10 +48,10 @@ pub struct Entry {
 pub struct Message {
     pub ack_id: String,
     /// `None` if it is malformed, or about no write that took effect.
-    pub entry: Option<Entry>,
+    pub entry: Option<AuditEntry>,
 }
 
-impl Entry {
+impl AuditEntry {
     /// The entry for a create that deop has made or noticed itself.
     pub fn of_create(name: ResourceName) -> Self {
         Self {
@@ -117,7 +117,7 @@ impl Client {
             let data = base64::prelude::BASE64_STANDARD.decode(text(&received["message"]["data"]));
             Message {
                 ack_id: text(&received["ackId"]).into(),
-                entry: data.ok().and_then(|data| Entry::parse(&data)),
+                entry: data.ok().and_then(|data| AuditEntry::parse(&data)),
             }
         };
         Ok(items(&reply["receivedMessages"]).iter().map(read).collect())
@@ -136,11 +136,11 @@ mod tests {
 
     const APP: &str = "projects/1/locations/eu/collections/c/engines/e/assistants/a";
 
-    fn parse(method: &str, mut call: Value) -> Option<Entry> {
+    fn parse(method: &str, mut call: Value) -> Option<AuditEntry> {
         call["methodName"] = json!(format!(
             "google.cloud.discoveryengine.v1main.Service.{method}"
         ));
-        Entry::parse(json!({"protoPayload": call}).to_string().as_bytes())
+        AuditEntry::parse(json!({"protoPayload": call}).to_string().as_bytes())
     }
 
     #[test]
@@ -179,6 +179,6 @@ mod tests {
             ),
             None
         );
-        assert_eq!(Entry::parse(b"[1]"), None);
+        assert_eq!(AuditEntry::parse(b"[1]"), None);
     }
 }

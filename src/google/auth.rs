@@ -22,7 +22,7 @@ const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 /// The credentials that a call is sent with.
 #[derive(Clone, Default)]
 pub struct Token {
-    pub token: Option<String>,
+    pub bearer: Option<String>,
     pub quota_project: Option<String>,
     /// The account's address, if the credentials give it.
     pub account: Option<String>,
@@ -75,9 +75,8 @@ async fn token_of(credentials: Option<&LoadedCredentials>) -> Result<Token, Erro
     let Some(credentials) = credentials else {
         return Ok(Token::default());
     };
-    let token = Some(in_time(credentials.token()).await?);
     Ok(Token {
-        token,
+        bearer: Some(in_time(credentials.token()).await?),
         quota_project: credentials.quota_project.clone(),
         account: credentials.account.clone(),
     })
@@ -124,7 +123,7 @@ impl Auth {
                 .or_else(|error| earlier.ok_or(error))?,
         };
         Ok(Token {
-            token: Some(token),
+            bearer: Some(token),
             quota_project: None,
             account: Some(account.into()),
         })
@@ -137,7 +136,7 @@ impl Auth {
         let mut cached = self.credentials.lock().await;
         if let Some(credentials) = &cached.value
             && let Ok(token) = token_of(credentials.as_ref()).await
-            && token.token.as_deref() != refused
+            && token.bearer.as_deref() != refused
         {
             return Ok(token);
         }
@@ -161,16 +160,16 @@ impl Auth {
         let url = google.url(Service::IamCredentials, "global", &path);
         let ask = async |own: &Token| {
             let request = own
-                .pin_on(google.http.post(&url))
+                .add_to(google.http.post(&url))
                 .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
             let response = succeeded(google.send(request).await?).await;
-            let secret = own.token.as_deref().unwrap_or_default();
+            let secret = own.bearer.as_deref().unwrap_or_default();
             read_json(response.map_err(|error| error.without(secret))?).await
         };
         let own = self.own(None).await?;
         let reply = match ask(&own).await {
             Err(Error::Api { code: 401, .. }) => {
-                ask(&self.own(own.token.as_deref()).await?).await?
+                ask(&self.own(own.bearer.as_deref()).await?).await?
             }
             reply => reply?,
         };
@@ -184,8 +183,8 @@ impl Auth {
 }
 
 impl Token {
-    pub fn pin_on(&self, mut request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
-        if let Some(token) = &self.token {
+    pub fn add_to(&self, mut request: reqwest::RequestBuilder) -> reqwest::RequestBuilder {
+        if let Some(token) = &self.bearer {
             request = request.bearer_auth(token);
         }
         if let Some(project) = &self.quota_project {

@@ -212,7 +212,7 @@ async fn a_metadata_server_that_refuses_a_new_pod_is_tried_again() {
         auth.token(&google, None, None)
             .await
             .unwrap()
-            .token
+            .bearer
             .unwrap(),
         "token-1"
     );

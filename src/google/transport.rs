@@ -221,13 +221,13 @@ impl Client {
     ) -> Result<Response, Error> {
         let mut token = self.token(None).await?;
         let mut response = self.send_with(call, &token, timeout, gate).await?;
-        if response.status() == StatusCode::UNAUTHORIZED && token.token.is_some() {
-            token = self.token(token.token.as_deref()).await?;
+        if response.status() == StatusCode::UNAUTHORIZED && token.bearer.is_some() {
+            token = self.token(token.bearer.as_deref()).await?;
             response = self.send_with(call, &token, timeout, gate).await?;
         }
         succeeded(response)
             .await
-            .map_err(|error| error.without(token.token.as_deref().unwrap_or_default()))
+            .map_err(|error| error.without(token.bearer.as_deref().unwrap_or_default()))
     }
 
     pub async fn token(&self, refused: Option<&str>) -> Result<Token, Error> {
@@ -262,7 +262,7 @@ impl Client {
             ..
         } = &*self.google;
         let url = self.google.url(call.service, &call.location, &call.path);
-        let mut request = token.pin_on(http.request(call.method.clone(), url).query(&call.query));
+        let mut request = token.add_to(http.request(call.method.clone(), url).query(&call.query));
         if let Some(body) = &call.body {
             request = request.json(body);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 
 use super::Operator;
-use crate::google::audit::{Entry, Message};
+use crate::google::audit::{AuditEntry, Message};
 use crate::google::{Client, Error, Identity};
 use crate::model::api::condition::Condition;
 use crate::model::api::object::ObjectKey;
@@ -77,7 +77,7 @@ async fn take(operator: &Operator, google: &Client, subscription: &str) -> Resul
     google.acknowledge(subscription, &messages).await
 }
 
-fn concerned(view: View, entry: &Entry) -> Vec<ObjectKey> {
+fn concerned(view: View, entry: &AuditEntry) -> Vec<ObjectKey> {
     let name = &entry.name;
     let mut cached_objects = view.cache.at(name);
     if entry.reaches_below {

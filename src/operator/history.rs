@@ -14,11 +14,11 @@ use crate::cluster::history::store::Store;
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
 use crate::model::resource::error::Error;
-use crate::model::resource::live::Progress;
+use crate::model::resource::live::WriteProgress;
 use crate::model::resource::name::ResourceName;
 use crate::model::text::{one_line, with_causes};
 use crate::reconcile::guardrail::Guardrail;
-use crate::reconcile::history::{Addition, Cause, Entry, Verdict};
+use crate::reconcile::history::{Addition, HistoryCause, HistoryEntry, Verdict};
 use crate::reconcile::lifecycle::{CachedObject, EventReason, Reconcile, Write};
 
 const BACKLOG_BYTES: usize = 32 << 20;
@@ -113,7 +113,7 @@ impl HistoryWriter {
     }
 
     /// A guardrail has no namespace, so its history is in the operator's.
-    pub fn add_repair(&self, guardrail: &Guardrail, entry: Entry) {
+    pub fn add_repair(&self, guardrail: &Guardrail, entry: HistoryEntry) {
         let key = ObjectKey {
             namespace: self.client.default_namespace().into(),
             ..guardrail.key()
@@ -122,7 +122,7 @@ impl HistoryWriter {
             first: None,
             entry: entry.within_limit(),
             verdict: None,
-            was_found: false,
+            was_observed: false,
         };
         self.push_for(
             &key,
@@ -174,11 +174,11 @@ impl HistoryRecorder<'_> {
         reply: &Result<Value, Error>,
         authors: Option<String>,
     ) {
-        let confirmed = match reply.as_ref().map(Progress::of) {
-            Ok(Progress::Done(_)) => true,
-            Ok(Progress::Failed(_)) => return,
+        let confirmed = match reply.as_ref().map(WriteProgress::of) {
+            Ok(WriteProgress::Done(_)) => true,
+            Ok(WriteProgress::Failed(_)) => return,
             Err(error) if error.surely_had_no_effect() => return,
-            Ok(Progress::Running(_)) | Err(_) => false,
+            Ok(WriteProgress::Running(_)) | Err(_) => false,
         };
         self.has_written = true;
         self.tell_adoption(reconcile);
@@ -188,7 +188,7 @@ impl HistoryRecorder<'_> {
             around.and_then(|it| Addition::of_write(self.cached, write, &it, Timestamp::now()))
         {
             addition.entry.confirmed = confirmed;
-            if addition.entry.cause == Cause::DriftRepair {
+            if addition.entry.cause == HistoryCause::DriftRepair {
                 addition.entry.actor = authors;
             }
             self.push(Job::Add(addition.into(), self.cached.history_limit));
@@ -210,7 +210,7 @@ impl HistoryRecorder<'_> {
         {
             self.push(Job::Confirm);
         }
-        if let Some(addition) = Addition::of_finding(self.cached, &around, Timestamp::now()) {
+        if let Some(addition) = Addition::of_observed_edit(self.cached, &around, Timestamp::now()) {
             self.push(Job::Add(addition.into(), self.cached.history_limit));
         }
     }

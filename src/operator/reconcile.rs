@@ -15,7 +15,7 @@ use super::objects::{Writer, is_crd_deleted};
 use super::{Operator, guardrails};
 use crate::cluster::history::tombstone;
 use crate::cluster::texts;
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::google::{CallPriority, Client, Error};
 use crate::model::api::access::ProjectAccess;
 use crate::model::api::condition::Reason;
@@ -25,7 +25,7 @@ use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 use crate::model::text::{one_line, with_causes};
-use crate::reconcile::diff::references::Need;
+use crate::reconcile::diff::references::Reference;
 use crate::reconcile::lifecycle::{CachedObject, Ending, Finalizer, Reconcile, Reply, Step, Write};
 use crate::reconcile::lifecycle::{EventReason, Trigger};
 use crate::reconcile::preflight_copy::is_copy;
@@ -136,7 +136,7 @@ impl Runner<'_> {
                 operator.look(|view| view.cache.get(&cached.key)?.resource_name.clone())
         {
             // A new app may have come with an assistant.
-            guardrails::report(operator, &Entry::of_create(name));
+            guardrails::report(operator, &AuditEntry::of_create(name));
         }
         if let Ending::Reported(reason, _) = ending {
             operator
@@ -265,13 +265,13 @@ impl Runner<'_> {
         let operator = self.operator;
         let key = &self.cached.key;
         match step {
-            Step::ReadTexts(needs) => {
+            Step::ReadTexts(references) => {
                 let is_barred =
-                    !operator.settings.reads_secrets && needs.iter().any(Need::is_secret);
+                    !operator.settings.reads_secrets && references.iter().any(Reference::is_secret);
                 if is_barred {
-                    return Reply::Texts(needs.iter().map(texts::barred).collect());
+                    return Reply::Texts(references.iter().map(texts::forbidden_secret).collect());
                 }
-                Reply::Texts(texts::read(&operator.kube, &key.namespace, &needs).await)
+                Reply::Texts(texts::read(&operator.kube, &key.namespace, &references).await)
             }
             Step::Lock(_)
             | Step::LockAlso(_)

@@ -94,7 +94,7 @@ pub fn fields_of(kind: &Kind, wiring: &Wiring, resource: &Value) -> (Map<String,
         let place = wiring.place(field, schema);
         // A schema's other form is a field of its own.
         let rules = &schema.rules;
-        let elsewhere = rules.shown_at.as_ref().filter(|_| !rules.is_document());
+        let elsewhere = rules.returned_at.as_ref().filter(|_| !rules.is_document());
         let returned =
             json::get(&rest, &place).or_else(|| json::get(resource, &segments(elsewhere?)));
         if let Some(value) = returned {

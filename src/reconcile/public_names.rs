@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use super::history::{Cause, Verdict};
+use super::history::{HistoryCause, Verdict};
 use super::lifecycle::EventReason;
 use crate::model::api::condition::{Reason, State};
 use crate::model::api::status_conditions::{ConditionType, Truth};
@@ -87,7 +87,7 @@ fn history_keeps_its_text() {
         assert_eq!(verdict.to_string(), text);
     }
     for text in ["Create", "Adopt", "DriftRepair", "Rollback", "Edit"] {
-        let cause: Cause = serde_json::from_value(text.into()).unwrap();
+        let cause: HistoryCause = serde_json::from_value(text.into()).unwrap();
         assert_eq!(cause.to_string(), text);
     }
 }

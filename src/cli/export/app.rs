@@ -41,7 +41,7 @@ pub fn app_of(engine: &str, mut all: Vec<FoundResource>) -> Option<Vec<FoundReso
             namespace: "".into(),
             name: index.to_string().into(),
         };
-        graph.insert(CachedObject::imagined(kind, &key, &spec, &status));
+        graph.insert(CachedObject::in_memory(kind, &key, &spec, &status));
     }
     let members = engines.iter().flat_map(|engine| graph.app(engine));
     let names: HashSet<_> = members.filter_map(|it| it.resource_name.as_ref()).collect();

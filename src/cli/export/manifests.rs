@@ -102,7 +102,7 @@ impl<'a> Exporter<'a> {
         let parent = kind.address.parent_of(name);
         let owner = parent.id_in("engines").or(parent.id_in("dataStores"));
         let title = || {
-            kind.shown_title(resource)
+            kind.returned_title(resource)
                 .unwrap_or_default()
                 .trim_start_matches("https://")
         };
@@ -195,13 +195,13 @@ impl<'a> Exporter<'a> {
             return;
         };
         for (field, member) in &schema.properties {
-            let Some(link) = &member.rules.link else {
+            let Some(rule) = &member.rules.reference else {
                 if let Some(below) = map.get_mut(field) {
                     self.add_references(member, below, parent, own, object_name);
                 }
                 continue;
             };
-            let reference = match (&link.source, map.get(&link.fills)) {
+            let reference = match (&rule.source, map.get(&rule.fills)) {
                 // Only a person knows which parameters there are.
                 (Source::Secret, _) if member.values.is_some() => continue,
                 (
@@ -211,13 +211,13 @@ impl<'a> Exporter<'a> {
                     },
                     _,
                 ) => {
-                    self.refer_to_connectors(map, field, &link.fills, own);
+                    self.refer_to_connectors(map, field, &rule.fills, own);
                     continue;
                 }
                 (Source::Secret, _) => {
                     self.notes.push(format!(
                         "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
-                        link.fills
+                        rule.fills
                     ));
                     map.insert(field.clone(), json!({"name": object_name, "key": "secret"}));
                     continue;
@@ -232,10 +232,10 @@ impl<'a> Exporter<'a> {
                 _ => None,
             };
             if let Some((reference, index)) =
-                reference.zip(map.keys().position(|key| *key == link.fills))
+                reference.zip(map.keys().position(|key| *key == rule.fills))
             {
                 map.shift_insert(index, field.clone(), reference);
-                map.shift_remove(&link.fills);
+                map.shift_remove(&rule.fills);
                 map.retain(|key, _| key != "assistant" || !member.rules.identity);
             }
         }

@@ -2,7 +2,7 @@
 
 use crate::cli::export::terraform::TerraformState;
 use crate::cli::manifest::{Inputs, ManifestSet, Validator, yaml};
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::google::stream::Splitter;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::Wiring;
@@ -93,7 +93,7 @@ fn manifests(text: &str) {
 }
 
 fn audit(data: &[u8]) {
-    let Some(entry) = Entry::parse(data) else {
+    let Some(entry) = AuditEntry::parse(data) else {
         return;
     };
     names(&entry.name.to_string());

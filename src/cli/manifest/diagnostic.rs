@@ -9,7 +9,9 @@ const MAX_FOR_AN_OBJECT: usize = 50;
 const MAX_FOR_THE_INPUT: usize = 1_000;
 
 /// Keeps the first errors and the first warnings, and returns a note for each of the two that had more.
-pub fn cut_those_of_an_object(diagnostics: &mut Vec<conform::Finding>) -> Vec<conform::Finding> {
+pub fn cut_those_of_an_object(
+    diagnostics: &mut Vec<conform::Diagnostic>,
+) -> Vec<conform::Diagnostic> {
     let mut counts = [0; 2];
     diagnostics.retain(|diagnostic| {
         let count = &mut counts[usize::from(diagnostic.class == Class::Warning)];

@@ -7,7 +7,7 @@ use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
 use crate::model::api::object::ObjectKey;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::references::{self, Found, Text};
+use crate::reconcile::diff::references::{self, ReferenceValue, Text};
 use crate::reconcile::diff::{Desired, Wiring};
 use crate::reconcile::guardrail::{Guardrails, Policy};
 
@@ -129,35 +129,35 @@ impl ManifestSet {
         let manifest = &self.objects[key].manifest;
         let mut is_whole = true;
         let mut filled = Vec::new();
-        for need in references::needs(manifest.kind, &manifest.spec) {
-            let found = if need.is_secret() || need.is_parent() {
-                Some(Found::Text(Text::unread()))
-            } else if need.key.is_some() {
+        for reference in references::in_spec(manifest.kind, &manifest.spec) {
+            let found = if reference.is_secret() || reference.is_parent() {
+                Some(ReferenceValue::Text(Text::unread()))
+            } else if reference.key.is_some() {
                 let source = self
                     .value_sources
-                    .get(&key.beside(need.kinds[0], &need.name));
+                    .get(&key.beside(reference.kinds[0], &reference.name));
                 source
-                    .and_then(|source| need.text_in(source).ok())
+                    .and_then(|source| reference.text_in(source).ok())
                     .map(|value| {
-                        Found::Text(Text {
+                        ReferenceValue::Text(Text {
                             value,
                             ..Text::default()
                         })
                     })
             } else {
-                let target = self.target(key, &need).ok();
+                let target = self.target(key, &reference).ok();
                 target.and_then(|target| {
-                    Some(Found::Object(
+                    Some(ReferenceValue::Object(
                         self.objects[target].manifest.kind,
                         self.resource_name(target).ok()?,
                     ))
                 })
             };
             is_whole &= found.is_some();
-            filled.push((need, found.unwrap_or(Found::Nothing)));
+            filled.push((reference, found.unwrap_or(ReferenceValue::Nothing)));
         }
         (
-            references::desire(manifest.clone(), filled, wiring),
+            references::into_desired(manifest.clone(), filled, wiring),
             is_whole,
         )
     }

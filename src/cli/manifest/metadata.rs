@@ -52,7 +52,7 @@ static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
     schema(json!({"type": "object", "required": ["name"], "properties": properties}))
 });
 
-pub fn check(metadata: &mut Value) -> Vec<conform::Finding> {
+pub fn check(metadata: &mut Value) -> Vec<conform::Diagnostic> {
     let path = Path::parse("metadata");
     let mut errors = conform(&METADATA, metadata, &path);
     for map in ["labels", "annotations"] {
@@ -75,7 +75,7 @@ pub fn check(metadata: &mut Value) -> Vec<conform::Finding> {
         > MAX_ANNOTATION_BYTES
     {
         let message = "are over the API server's limit of 256 KiB; shorten them".into();
-        errors.push(conform::Finding {
+        errors.push(conform::Diagnostic {
             class: Class::Invalid,
             path: path.field("annotations"),
             message,

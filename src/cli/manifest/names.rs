@@ -11,7 +11,7 @@ use crate::model::json::{Path, entries, items};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
-use crate::reconcile::diff::references::{self, Need};
+use crate::reconcile::diff::references::{self, Reference};
 use crate::reconcile::lifecycle::CachedObject;
 
 impl ManifestSet {
@@ -19,15 +19,15 @@ impl ManifestSet {
     pub(super) fn build_graph(&mut self) {
         for (key, ManifestEntry { manifest, .. }) in &self.objects {
             let cached =
-                CachedObject::imagined(manifest.kind, key, &manifest.spec, &Status::default());
+                CachedObject::in_memory(manifest.kind, key, &manifest.spec, &Status::default());
             self.graph.insert(cached);
         }
     }
 
-    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Condition> {
-        let target = self
-            .graph
-            .target(key, need, "is not among the files. Add it with -f.")?;
+    pub fn target(&self, key: &ObjectKey, reference: &Reference) -> Result<&ObjectKey, Condition> {
+        let target =
+            self.graph
+                .target(key, reference, "is not among the files. Add it with -f.")?;
         Ok(&target.key)
     }
 
@@ -40,8 +40,8 @@ impl ManifestSet {
             return Ok(name);
         }
         let manifest = &self.objects[key].manifest;
-        let needs = references::needs(manifest.kind, &manifest.spec);
-        if let Some(parent) = needs.iter().find(|need| need.is_parent()) {
+        let references = references::in_spec(manifest.kind, &manifest.spec);
+        if let Some(parent) = references.iter().find(|reference| reference.is_parent()) {
             self.target(key, parent)?;
         }
         Err(Reason::NotFound.because(format!(

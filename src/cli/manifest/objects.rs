@@ -64,7 +64,7 @@ impl ManifestSet {
         let first = self.diagnostics.len();
         self.diagnostics
             .extend(diagnostics.into_iter().chain(notes).map(
-                |conform::Finding {
+                |conform::Diagnostic {
                      class,
                      path,
                      message,
@@ -119,7 +119,7 @@ fn check(
     object: &mut Value,
     inputs: &Inputs,
     validator: &mut Validator,
-) -> Vec<conform::Finding> {
+) -> Vec<conform::Diagnostic> {
     let mut diagnostics = validator.check(definition, object);
     let kind = kinds::named(definition.name);
     // The API server takes these, so they are no errors here; but the controller stalls on them.
@@ -150,10 +150,14 @@ fn check(
     let foreign = kind
         .map(|kind| super::foreign_names(kind, &object["spec"]))
         .unwrap_or_default();
-    diagnostics.extend(foreign.into_iter().map(|(path, message)| conform::Finding {
-        class: Class::Warning,
-        path,
-        message,
-    }));
+    diagnostics.extend(
+        foreign
+            .into_iter()
+            .map(|(path, message)| conform::Diagnostic {
+                class: Class::Warning,
+                path,
+                message,
+            }),
+    );
     diagnostics
 }

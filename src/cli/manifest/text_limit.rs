@@ -2,7 +2,7 @@
 
 use super::{Diagnostic, ManifestSet, Severity, diagnostic};
 use crate::reconcile::diff::references::{self, Text};
-use crate::reconcile::diff::texts::Reading;
+use crate::reconcile::diff::texts::TextReader;
 
 impl ManifestSet {
     /// Counts the ConfigMaps and Secrets that are among the files.
@@ -15,22 +15,23 @@ impl ManifestSet {
         {
             let manifest = &entry.manifest;
             let observes = manifest.common().is_ok_and(|common| common.observes());
-            let mut needs = references::needs(manifest.kind, &manifest.spec);
-            needs.retain(|need| need.key.is_some() && !(observes && need.is_secret()));
-            let mut reading = Reading::new(&needs);
-            while let Some(next) = reading.next_source() {
+            let mut references = references::in_spec(manifest.kind, &manifest.spec);
+            references.retain(|it| it.key.is_some() && !(observes && it.is_secret()));
+            let mut reader = TextReader::new(&references);
+            while let Some(next) = reader.next_source() {
                 let source = self
                     .value_sources
                     .get(&key.beside(next.kinds[0], &next.name));
-                reading.take(|need| {
-                    let value = source.map_or(Ok(String::new()), |source| need.text_in(source))?;
+                reader.take(|reference| {
+                    let value =
+                        source.map_or(Ok(String::new()), |source| reference.text_in(source))?;
                     Ok(Text {
                         value,
                         ..Text::default()
                     })
                 });
             }
-            if let Some(condition) = reading.refusal() {
+            if let Some(condition) = reader.refusal() {
                 let diagnostic = Diagnostic {
                     object: Some(format!("{} {}", key.kind, key.name)),
                     ..Diagnostic::in_file(

@@ -24,8 +24,8 @@ pub struct Validator {
     compiled: HashMap<&'static str, CompiledSchema>,
 }
 
-pub fn error(class: Class, path: &str, message: String) -> conform::Finding {
-    conform::Finding {
+pub fn error(class: Class, path: &str, message: String) -> conform::Diagnostic {
+    conform::Diagnostic {
         class,
         path: Path::parse(path),
         message,
@@ -33,7 +33,7 @@ pub fn error(class: Class, path: &str, message: String) -> conform::Finding {
 }
 
 /// The limit that an object is over, if any. Nothing else is checked then, as that is what would be slow.
-pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Finding> {
+pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Diagnostic> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
         return Some(error(Class::Invalid, "spec", message.into()));
@@ -44,8 +44,8 @@ pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::
     Some(in_spec(Class::Invalid, path, message))
 }
 
-pub fn in_spec(class: Class, path: Path, message: String) -> conform::Finding {
-    conform::Finding {
+pub fn in_spec(class: Class, path: Path, message: String) -> conform::Diagnostic {
+    conform::Diagnostic {
         class,
         path: Path([Path::parse("spec").0, path.0].concat()),
         message,
@@ -58,7 +58,7 @@ impl Validator {
         &mut self,
         definition: &'static Definition,
         object: &mut Value,
-    ) -> Vec<conform::Finding> {
+    ) -> Vec<conform::Diagnostic> {
         let mut errors = Vec::new();
         let bytes = object.to_string().len();
         if bytes > MAX_CLIENT_SIDE_BYTES {
@@ -78,7 +78,7 @@ impl Validator {
             } else {
                 "remove it, or move it under spec"
             };
-            errors.push(conform::Finding {
+            errors.push(conform::Diagnostic {
                 class: Class::UnknownField,
                 path: Path::default().field(key),
                 message: format!("unknown field; {fix}"),
@@ -110,7 +110,7 @@ impl Validator {
                 .iter()
                 .any(|it| it.path == Path::parse("metadata.name"));
         let refusals = errors.iter().filter(|it| it.class != Class::Warning);
-        if refusals.count() < conform::MAX_FINDINGS && !is_unfit {
+        if refusals.count() < conform::MAX_DIAGNOSTICS && !is_unfit {
             let already_refused = errors.iter().any(|it| it.class == Class::Invalid);
             errors.extend(self.rules(definition, object, None, already_refused));
         }
@@ -124,7 +124,7 @@ impl Validator {
         object: &Value,
         old: Option<&Value>,
         already_refused: bool,
-    ) -> Vec<conform::Finding> {
+    ) -> Vec<conform::Diagnostic> {
         let compiled = self
             .compiled
             .entry(definition.name)

@@ -30,7 +30,7 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let is_unchanged = |key: &ObjectKey, manifest: &Manifest| {
         !affected.contains(key)
             && !manifest.kind.address.is_assigned()
-            && manifest.kind.foresee.is_none()
+            && manifest.kind.predict.is_none()
             && !manifest.is_suspended()
             && !manifest.observes()
     };

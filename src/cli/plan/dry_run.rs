@@ -20,7 +20,7 @@ use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::references::{self, Need};
+use crate::reconcile::diff::references::{self, Reference};
 use crate::reconcile::diff::{Desired, Diff, Manifest};
 use crate::reconcile::guardrail::{Guardrails, Repair};
 use crate::reconcile::lifecycle::{
@@ -140,8 +140,9 @@ impl<'a> DryRun<'a> {
         let before = DryRun::new(self.google, self.settings, sources);
         for (key, stored) in &cluster.objects {
             let mut object = stored.object.clone();
-            let needs = references::needs(object.manifest.kind, &object.manifest.spec);
-            if object.presence == Presence::Deleted || !needs.iter().any(Need::is_secret) {
+            let references = references::in_spec(object.manifest.kind, &object.manifest.spec);
+            if object.presence == Presence::Deleted || !references.iter().any(Reference::is_secret)
+            {
                 continue;
             }
             let trace = before
@@ -169,7 +170,7 @@ impl<'a> DryRun<'a> {
             deletion_timestamp: is_deleted.then_some(Time(Timestamp::UNIX_EPOCH)),
             ..ObjectMeta::default()
         };
-        let stored = Object::imagined(metadata, &object.manifest.spec, &object.status);
+        let stored = Object::in_memory(metadata, &object.manifest.spec, &object.status);
         let cached = Arc::new(CachedObject::new(object.manifest.kind, Arc::new(stored)));
         self.cache.borrow_mut().insert(cached.clone());
         cached
@@ -237,7 +238,9 @@ impl<'a> DryRun<'a> {
             }
             let reply = match step {
                 Step::End(_) => break,
-                Step::ReadTexts(needs) => Reply::Texts(self.sources.read(key, &needs).await),
+                Step::ReadTexts(references) => {
+                    Reply::Texts(self.sources.read(key, &references).await)
+                }
                 Step::Lock(_)
                 | Step::LockAlso(_)
                 | Step::Get(_)

@@ -297,8 +297,8 @@ impl<'a> PlannedGoogle<'a> {
     }
 
     fn create(&self, kind: &Kind, name: ResourceName, mut body: Value) -> Value {
-        if let Some(foresee) = kind.foresee {
-            foresee(&name, &mut body);
+        if let Some(predict) = kind.predict {
+            predict(&name, &mut body);
         }
         if let Some(implied) = kind.implies.and_then(|implies| implies(&body))
             && let Ok(child) = name.child(implied.collection, implied.id)

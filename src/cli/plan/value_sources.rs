@@ -8,8 +8,8 @@ use crate::cli::manifest::ManifestSet;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::json::digest;
-use crate::reconcile::diff::references::{self, Need, Text};
-use crate::reconcile::diff::texts::Reading;
+use crate::reconcile::diff::references::{self, Reference, Text};
+use crate::reconcile::diff::texts::TextReader;
 
 pub const NOT_GIVEN: &str =
     "is not among the files. Add it with -f, or use --cluster if it is applied there.";
@@ -32,22 +32,26 @@ impl ValueSources<'_> {
         }
     }
 
-    pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Condition>> {
+    pub async fn read(
+        &self,
+        key: &ObjectKey,
+        references: &[Reference],
+    ) -> Vec<Result<Text, Condition>> {
         let (files, cluster) = match *self {
             Self::Planned { files, cluster } => (files, cluster),
             Self::PriorState(files) => (files, None),
         };
-        let mut reading = Reading::new(needs);
-        while let Some(next) = reading.next_source() {
+        let mut reader = TextReader::new(references);
+        while let Some(next) = reader.next_source() {
             let source = key.beside(next.kinds[0], &next.name);
             let in_files = files.value_sources.get(&source);
             let stored = match cluster.filter(|_| in_files.is_none() || next.is_secret()) {
                 Some(cluster) => cluster.value_source(&source).await,
                 None => None,
             };
-            reading.take(|need| read(need, in_files, stored.as_ref()));
+            reader.take(|reference| read(reference, in_files, stored.as_ref()));
         }
-        let sources = reading.finish().into_iter();
+        let sources = reader.finish().into_iter();
         match self {
             Self::Planned { .. } => sources.collect(),
             Self::PriorState(_) => sources.map(|text| text.or(Ok(Text::unread()))).collect(),
@@ -56,17 +60,19 @@ impl ValueSources<'_> {
 }
 
 fn read(
-    need: &Need,
+    reference: &Reference,
     in_files: Option<&Value>,
     stored: Option<&DynamicObject>,
 ) -> Result<Text, Condition> {
-    let in_files = in_files.map(|source| need.text_in(source)).transpose()?;
+    let in_files = in_files
+        .map(|source| reference.text_in(source))
+        .transpose()?;
     // A Secret that the files leave as it is keeps its version, and is not sent again.
     if let Some(stored) = stored
-        && (in_files.is_none() || need.text_in(&stored.data).ok() == in_files)
+        && (in_files.is_none() || reference.text_in(&stored.data).ok() == in_files)
     {
         let version = Some(references::version(&stored.metadata));
-        return need.text_in(&stored.data).map(|value| Text {
+        return reference.text_in(&stored.data).map(|value| Text {
             value,
             version,
             editor: None,
@@ -78,7 +84,7 @@ fn read(
             value,
             editor: None,
         }),
-        None if need.is_secret() => Ok(Text::unread()),
-        None => Err(need.condition(Reason::WaitingForDependency, NOT_GIVEN)),
+        None if reference.is_secret() => Ok(Text::unread()),
+        None => Err(reference.condition(Reason::WaitingForDependency, NOT_GIVEN)),
     }
 }

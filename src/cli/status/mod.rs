@@ -176,7 +176,7 @@ impl Fleet {
                 .push(ObjectState::of(cached));
         }
         for FoundResource { kind, live, .. } in unmanaged {
-            let display_name = kind.shown_title(&live.fields).map(String::from);
+            let display_name = kind.returned_title(&live.fields).map(String::from);
             let app = apps.entry(place(Some(live.name.clone()))).or_default();
             app.unmanaged.push(Unmanaged {
                 kind: kind.name,

@@ -27,7 +27,7 @@ use crate::model::api::time::Time;
 use crate::model::json::digest;
 use crate::model::kinds;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::history::{Addition, Entry, Revision, Verdict, secrets};
+use crate::reconcile::history::{Addition, HistoryEntry, Revision, Verdict, secrets};
 
 pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";
 /// Set when the object is deleted and its resource stays in Google. The value is a digest of the resource name.
@@ -114,7 +114,7 @@ impl Header {
 /// `None` if it can't be read.
 fn revision_in(stored: ControllerRevision, kind: &str) -> Option<Revision> {
     let annotations = stored.metadata.annotations.unwrap_or_default();
-    let mut entry = Entry::deserialize(stored.data?.0).ok()?;
+    let mut entry = HistoryEntry::deserialize(stored.data?.0).ok()?;
     entry.confirmed = !annotations.contains_key(UNCONFIRMED);
     // An earlier release may have stored what is now known to be secret.
     if let Some(kind) = kinds::named(kind) {
@@ -193,7 +193,7 @@ impl Store {
         }
         let earlier_try =
             headers.pop_if(|last| last.annotations.get(UNCONFIRMED) == Some(&next.entry.digest()));
-        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| addition.was_found) {
+        if let Some(earlier_try) = earlier_try.as_ref().filter(|_| addition.was_observed) {
             return self.annotate(earlier_try, json!({UNCONFIRMED: null})).await;
         }
         self.create(&next).await?;

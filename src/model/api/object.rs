@@ -181,7 +181,7 @@ impl std::fmt::Display for ObjectKey {
 
 impl Object {
     /// An object that exists only in memory, as for a plan.
-    pub fn imagined(meta: ObjectMeta, spec: &serde_json::Value, status: &Status) -> Self {
+    pub fn in_memory(meta: ObjectMeta, spec: &serde_json::Value, status: &Status) -> Self {
         Self {
             meta,
             reconcile_at: None,
@@ -249,7 +249,7 @@ impl Object {
 
     /// Whether the parts that users write differ: the object itself, its spec, its reconcile-at annotation or its
     /// deletion.
-    pub fn asks_otherwise_than(&self, other: &Self) -> bool {
+    pub fn spec_differs_from(&self, other: &Self) -> bool {
         self.uid() != other.uid()
             || self.generation() != other.generation()
             || self.reconcile_at != other.reconcile_at
@@ -257,7 +257,7 @@ impl Object {
     }
 
     /// Whether the parts that the operator writes differ.
-    pub fn records_otherwise_than(&self, other: &Self) -> bool {
+    pub fn status_differs_from(&self, other: &Self) -> bool {
         self.status.as_deref().map(RawValue::get) != other.status.as_deref().map(RawValue::get)
             || self.has_finalizer() != other.has_finalizer()
     }

@@ -6,7 +6,7 @@ pub fn kind() -> Kind {
     let definition = define::<Spec>("Agent", "agents").with::<UnderAssistant>();
     let naming = Naming::Assigned(Recognition {
         field: "displayName",
-        identity: None,
+        unique_title: None,
         uid_label: None,
         grace: DEFAULT_GRACE,
     });
@@ -29,20 +29,20 @@ pub fn kind() -> Kind {
 fn deployment(agent: &Value) -> Health {
     let state = agent["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
     let failed =
-        |field: &str, fix: &str| Standing::Failed(format!("{} {fix}", text(&agent[field])));
+        |field: &str, fix: &str| Readiness::Failed(format!("{} {fix}", text(&agent[field])));
     let fix = "Fix that, in the manifest or in Google's console.";
-    let standing = match state {
-        "ENABLED" | "PRIVATE" => Standing::Working,
-        "CREATING" | "DEPLOYING" => Standing::Starting,
+    let readiness = match state {
+        "ENABLED" | "PRIVATE" => Readiness::Working,
+        "CREATING" | "DEPLOYING" => Readiness::Starting,
         "CREATION_FAILED" => failed(
             "creationFailureReason",
             "No edit helps: delete the agent, and create it again.",
         ),
         "DEPLOYMENT_FAILED" => failed("deploymentFailureReason", fix),
         "SUSPENDED" => failed("suspensionReason", fix),
-        _ => Standing::Idle,
+        _ => Readiness::Idle,
     };
-    Health::of("agent", state, standing)
+    Health::of("agent", state, readiness)
 }
 
 /// An agent that an assistant can hand questions to. Google picks its id.

@@ -28,12 +28,12 @@ pub fn kind() -> Kind {
 
 fn key_state(config: &Value) -> Health {
     let state = config["state"].as_str().unwrap_or("CREATING");
-    let standing = match state {
-        "ACTIVE" | "ACTIVE_ROTATING" => Standing::Working,
-        "CREATING" => Standing::Busy,
-        _ => Standing::Failed("Check the key, and that Google's service agent may use it.".into()),
+    let readiness = match state {
+        "ACTIVE" | "ACTIVE_ROTATING" => Readiness::Working,
+        "CREATING" => Readiness::Busy,
+        _ => Readiness::Failed("Check the key, and that Google's service agent may use it.".into()),
     };
-    Health::of("key", state, standing)
+    Health::of("key", state, readiness)
 }
 
 /// A customer-managed key that encrypts a location's data. The one that the console sets up has the id
@@ -48,7 +48,7 @@ struct Spec {
     kms_key: String,
     /// Makes it the key of all new data in the location. Left out, a create sets it, and an update keeps what Google
     /// has.
-    #[schemars(transform = field().in_query().shown_at("isDefault").never_cleared().on_create(true).risky(false, "setDefault: false takes the key's protection from new end-user data"))]
+    #[schemars(transform = field().in_query().returned_at("isDefault").never_cleared().on_create(true).risky(false, "setDefault: false takes the key's protection from new end-user data"))]
     set_default: Option<bool>,
     /// Further keys, which some features need.
     #[schemars(transform = field().unordered())]

@@ -22,7 +22,7 @@ pub fn kind() -> Kind {
         title: "collectionDisplayName",
         health: Some(health),
         data_stores: Some(data_stores),
-        foresee: Some(name_data_stores),
+        predict: Some(name_data_stores),
         created_after: &["AclConfig", "CmekConfig"],
         output_only: &[
             "actionState",
@@ -51,13 +51,13 @@ fn health(connector: &Value) -> Health {
         .iter()
         .map(|error| text(&error["message"]));
     let errors = errors.chain(items(&connector["blockingReasons"]).iter().map(text));
-    let standing = match state {
-        "ACTIVE" | "RUNNING" | "WARNING" => Standing::Working,
-        "FAILED" | "INITIALIZATION_FAILED" => Standing::Failed(
+    let readiness = match state {
+        "ACTIVE" | "RUNNING" | "WARNING" => Readiness::Working,
+        "FAILED" | "INITIALIZATION_FAILED" => Readiness::Failed(
             "status.errors has the cause, and Google's console has it in full.".into(),
         ),
-        "CREATING" | "UPDATING" => Standing::Busy,
-        _ => Standing::Idle,
+        "CREATING" | "UPDATING" => Readiness::Busy,
+        _ => Readiness::Idle,
     };
     let sync = SyncState {
         state: Some(state.into()),
@@ -67,7 +67,7 @@ fn health(connector: &Value) -> Health {
     };
     Health {
         sync,
-        ..Health::of("connector", state, standing)
+        ..Health::of("connector", state, readiness)
     }
 }
 

@@ -47,7 +47,7 @@ struct Spec {
     #[schemars(transform = field().immutable())]
     acl_enabled: Option<bool>,
     /// The Cloud KMS key that encrypts the data. Fixed once created.
-    #[schemars(transform = field().immutable().shown_at("cmekConfig.kmsKey"))]
+    #[schemars(transform = field().immutable().returned_at("cmekConfig.kmsKey"))]
     kms_key_name: Option<String>,
     /// The resource name of the store that maps outside identities. Fixed once created.
     #[schemars(transform = field().immutable())]

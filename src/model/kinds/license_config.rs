@@ -25,14 +25,14 @@ pub fn kind() -> Kind {
 
 fn term(license: &Value) -> Health {
     let state = license["state"].as_str().unwrap_or("STATE_UNSPECIFIED");
-    let standing = match state {
-        "ACTIVE" => Standing::Working,
+    let readiness = match state {
+        "ACTIVE" => Readiness::Working,
         "EXPIRED" | "WITHDRAWN" | "DEACTIVATING" => {
-            Standing::Failed("Renew it in Google's console, or move its users to another.".into())
+            Readiness::Failed("Renew it in Google's console, or move its users to another.".into())
         }
-        _ => Standing::Idle,
+        _ => Readiness::Idle,
     };
-    Health::of("subscription", state, standing)
+    Health::of("subscription", state, readiness)
 }
 
 /// A subscription with seats. Google intends creating one only for trials and NotebookLM, so adopt a paid one by its

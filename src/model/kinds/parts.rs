@@ -10,9 +10,9 @@ use crate::model::api::spec::{ID_FORM, ID_PATTERN};
 pub use crate::model::api::status::SyncState;
 pub use crate::model::json::{entries, items, text};
 pub use crate::model::resource::address::{
-    Address, DEFAULT_GRACE, Identity, Naming, Parent, Recognition,
+    Address, DEFAULT_GRACE, Naming, Parent, Recognition, UniqueTitle,
 };
-pub use crate::model::resource::health::{Health, Standing};
+pub use crate::model::resource::health::{Health, Readiness};
 pub use crate::model::resource::kind::{Answers, Automatic, Holds, Kind};
 pub use crate::model::resource::methods::{Create, Delete, List, Methods, Read, Update};
 pub use crate::model::resource::name::ResourceName;

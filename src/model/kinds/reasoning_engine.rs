@@ -9,7 +9,7 @@ pub fn kind() -> Kind {
     let definition = define::<Spec>("ReasoningEngine", "reasoningengines");
     let naming = Naming::Assigned(Recognition {
         field: "displayName",
-        identity: None,
+        unique_title: None,
         uid_label: Some("deop-uid"),
         grace: Duration::from_secs(180),
     });

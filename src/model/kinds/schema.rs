@@ -32,7 +32,7 @@ fn document(other_form: &str) -> FieldAttributes {
     field()
         .merge(Merge::Document)
         .never_cleared()
-        .shown_at(other_form)
+        .returned_at(other_form)
         .costs(cost)
 }
 

@@ -6,9 +6,9 @@ pub fn kind() -> Kind {
     let definition = define::<Spec>("Sitemap", "sitemaps").with::<UnderDataStore>();
     let naming = Naming::Assigned(Recognition {
         field: "uri",
-        identity: Some(Identity {
+        unique_title: Some(UniqueTitle {
             of_spec: |spec| text(&spec["uri"]).into(),
-            plain: |uri| uri.trim().into(),
+            normalize: |uri| uri.trim().into(),
         }),
         uid_label: None,
         grace: DEFAULT_GRACE,

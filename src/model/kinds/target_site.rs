@@ -6,9 +6,9 @@ pub fn kind() -> Kind {
     let definition = define::<Spec>("TargetSite", "targetsites").with::<UnderDataStore>();
     let naming = Naming::Assigned(Recognition {
         field: "providedUriPattern",
-        identity: Some(Identity {
+        unique_title: Some(UniqueTitle {
             of_spec: generated_pattern,
-            plain: plain_pattern,
+            normalize: plain_pattern,
         }),
         uid_label: None,
         grace: DEFAULT_GRACE,
@@ -51,19 +51,19 @@ fn indexing(site: &Value) -> Health {
     let state = site["indexingStatus"]
         .as_str()
         .unwrap_or("INDEXING_STATUS_UNSPECIFIED");
-    let standing = match state {
-        "SUCCEEDED" => Standing::Working,
-        "FAILED" => Standing::Failed(format!("The cause: {}", site["failureReason"])),
-        _ => Standing::Idle,
+    let readiness = match state {
+        "SUCCEEDED" => Readiness::Working,
+        "FAILED" => Readiness::Failed(format!("The cause: {}", site["failureReason"])),
+        _ => Readiness::Idle,
     };
-    Health::of("site's indexing", state, standing)
+    Health::of("site's indexing", state, readiness)
 }
 
 /// Pages that a website data store takes in, or leaves out. Google picks its id.
 #[derive(JsonSchema)]
 struct Spec {
     /// The addresses, such as www.example.com/docs/*.
-    #[schemars(transform = field().min(1).max(2048).identity().immutable().write_only().shown_at("generatedUriPattern"))]
+    #[schemars(transform = field().min(1).max(2048).identity().immutable().write_only().returned_at("generatedUriPattern"))]
     provided_uri_pattern: String,
     /// Whether they are searched or left out. Google's default is INCLUDE.
     #[schemars(transform = field().assumed("INCLUDE").on_create("INCLUDE"))]

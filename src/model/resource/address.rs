@@ -49,7 +49,7 @@ pub struct Recognition {
     /// The field to search by, which we call the resource's title.
     pub field: &'static str,
     /// Set if no two resources can have the same title, so that a match is proof.
-    pub identity: Option<Identity>,
+    pub unique_title: Option<UniqueTitle>,
     /// The label that takes the uid of the object that made it, if the resource has labels.
     pub uid_label: Option<&'static str>,
     /// How long a create with no reply may still take effect.
@@ -58,11 +58,11 @@ pub struct Recognition {
 
 /// How to compare a spec with a resource, for a kind whose titles are unique.
 #[derive(Clone, Copy, Debug)]
-pub struct Identity {
+pub struct UniqueTitle {
     /// The title that Google will return for a spec.
     pub of_spec: fn(&Value) -> String,
     /// Normalizes a title for comparison.
-    pub plain: fn(&str) -> String,
+    pub normalize: fn(&str) -> String,
 }
 
 impl Parent {
@@ -128,8 +128,8 @@ impl Address {
         }
     }
 
-    pub fn identity(&self) -> Option<Identity> {
-        self.recognition()?.identity
+    pub fn unique_title(&self) -> Option<UniqueTitle> {
+        self.recognition()?.unique_title
     }
 
     pub fn is_assigned(&self) -> bool {
@@ -154,7 +154,8 @@ impl Address {
             Naming::Singleton => Some(self.path),
             // It is found by its title, because it gets another id when it is created again.
             Naming::Assigned(Recognition {
-                identity: Some(_), ..
+                unique_title: Some(_),
+                ..
             }) => None,
             Naming::Assigned(_) => id,
         }

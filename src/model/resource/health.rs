@@ -6,7 +6,7 @@ use crate::model::text::camel_case;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Health {
-    pub standing: Standing,
+    pub readiness: Readiness,
     /// Google's word for it, as the reason of a condition.
     pub state: String,
     pub message: String,
@@ -14,7 +14,7 @@ pub struct Health {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum Readiness {
     Working,
     /// It isn't running, and nothing is wrong.
     Idle,
@@ -26,14 +26,14 @@ pub enum Standing {
 }
 
 impl Health {
-    pub fn of(what: &str, state: &str, standing: Standing) -> Self {
+    pub fn of(what: &str, state: &str, readiness: Readiness) -> Self {
         let mut message = format!("Google reports the {what} as {state}.");
-        if let Standing::Failed(cause) = &standing {
+        if let Readiness::Failed(cause) = &readiness {
             message = format!("{message} {cause}");
         }
         let state = camel_case(&format!("_{}", state.to_lowercase()));
         Self {
-            standing,
+            readiness,
             state,
             message,
             sync: SyncState::default(),
@@ -42,10 +42,10 @@ impl Health {
 
     /// Why the object can't be Ready in this state.
     pub fn holds_back(&self) -> Option<Reason> {
-        match self.standing {
-            Standing::Working | Standing::Idle => None,
-            Standing::Starting | Standing::Busy => Some(Reason::Progressing),
-            Standing::Failed(_) => Some(Reason::Rejected),
+        match self.readiness {
+            Readiness::Working | Readiness::Idle => None,
+            Readiness::Starting | Readiness::Busy => Some(Reason::Progressing),
+            Readiness::Failed(_) => Some(Reason::Rejected),
         }
     }
 }

@@ -46,7 +46,7 @@ pub struct Kind {
     /// A parent may have very many of these, and a list returns all their fields, so one list can replace many reads.
     pub is_listed_whole: bool,
     /// Adds to a planned resource what Google will add, where other objects depend on that.
-    pub foresee: Option<fn(&ResourceName, &mut Value)>,
+    pub predict: Option<fn(&ResourceName, &mut Value)>,
     /// Checks a spec for `deop validate`, and returns a field to warn of, with the warning.
     pub advise: Option<Advice>,
 }
@@ -134,7 +134,7 @@ impl Kind {
             is_detached_first: false,
             unset_before_delete: None,
             is_listed_whole: false,
-            foresee: None,
+            predict: None,
             advise: None,
         }
     }
@@ -185,25 +185,29 @@ impl Kind {
     }
 
     /// `None` if Google returned no title.
-    pub fn shown_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
+    pub fn returned_title<'a>(&self, resource: &'a Value) -> Option<&'a str> {
         let field = self.title_field();
-        let elsewhere = || resource[self.spec().member(field)?.rules.shown_at.as_ref()?].as_str();
+        let elsewhere =
+            || resource[self.spec().member(field)?.rules.returned_at.as_ref()?].as_str();
         resource[field].as_str().or_else(elsewhere)
     }
 
     pub fn has_title(&self, resource: &Value, title: &str) -> Option<bool> {
-        Some(self.plain_title(self.shown_title(resource)?) == self.plain_title(title))
+        Some(self.plain_title(self.returned_title(resource)?) == self.plain_title(title))
     }
 
     /// The form in which titles are compared.
     pub fn plain_title(&self, title: &str) -> String {
-        let identity = self.address.identity();
-        identity.map_or_else(|| title.into(), |identity| (identity.plain)(title))
+        let unique_title = self.address.unique_title();
+        unique_title.map_or_else(
+            || title.into(),
+            |unique_title| (unique_title.normalize)(title),
+        )
     }
 
     /// Whether Google picks the ids, and no two resources can have the same title.
     pub fn is_known_by_title(&self) -> bool {
-        self.address.identity().is_some()
+        self.address.unique_title().is_some()
     }
 
     pub fn has_predefined_agent(&self) -> bool {

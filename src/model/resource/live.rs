@@ -45,14 +45,14 @@ impl Live {
 
 /// The progress of a write, according to its reply or to a poll of its operation.
 #[derive(Debug, PartialEq)]
-pub enum Progress {
+pub enum WriteProgress {
     Running(ResourceName),
     /// With the resource's name, if the reply has it.
     Done(Option<ResourceName>),
     Failed(Error),
 }
 
-impl Progress {
+impl WriteProgress {
     pub fn of(reply: &Value) -> Self {
         let name = ResourceName::of(reply).ok();
         // A finished operation may come without a name.

@@ -42,7 +42,7 @@ pub fn member_keys(members: &Value) -> BTreeSet<String> {
 }
 
 /// The keys of the members that have the role now, which leaves out deleted accounts.
-pub fn holders(members: &[Value]) -> BTreeSet<String> {
+pub fn active_members(members: &[Value]) -> BTreeSet<String> {
     let members = members.iter().map(text);
     let alive = members.filter(|member| !member.starts_with("deleted:"));
     alive.map(member_key).collect()

@@ -128,7 +128,8 @@ fn keep_plain_values(node: &mut Map<String, Value>) {
         return;
     };
     let count = members.len();
-    members.retain(|_, member| member[RULES]["local"] != true && member[RULES]["link"].is_null());
+    members
+        .retain(|_, member| member[RULES]["local"] != true && member[RULES]["reference"].is_null());
     if members.len() < count {
         node.retain(|key, _| key != VALIDATIONS && key != "required");
     }
@@ -309,8 +310,8 @@ fn add_reference_rules(node: &mut Map<String, Value>) {
     let Some(properties) = node.get("properties").cloned() else {
         return;
     };
-    for (link, schema) in entries(&properties) {
-        let Some(filled) = schema[RULES]["link"]["fills"].as_str() else {
+    for (reference, schema) in entries(&properties) {
+        let Some(filled) = schema[RULES]["reference"]["fills"].as_str() else {
             continue;
         };
         let required = node.get_mut("required").and_then(Value::as_array_mut);
@@ -318,7 +319,7 @@ fn add_reference_rules(node: &mut Map<String, Value>) {
             required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
         let is_single = schema["type"] != "array" && schema["additionalProperties"].is_null();
         if is_single && properties[filled][RULES]["secret"] != true {
-            let pair = [filled, link.as_str()];
+            let pair = [filled, reference.as_str()];
             let mut validations = json!({VALIDATIONS: node.get(VALIDATIONS)});
             let rule = match was_required {
                 true => field().exactly_one_of(&pair),

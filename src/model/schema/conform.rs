@@ -14,24 +14,24 @@ pub enum Class {
 }
 
 #[derive(Clone, Debug)]
-pub struct Finding {
+pub struct Diagnostic {
     pub class: Class,
     pub path: Path,
     pub message: String,
 }
 
 /// The most that are reported of each class.
-pub const MAX_FINDINGS: usize = 100;
+pub const MAX_DIAGNOSTICS: usize = 100;
 
 /// Also drops nulls and fills defaults, which the API server does first.
-pub fn conform(schema: &FieldSchema, value: &mut Value, path: &Path) -> Vec<Finding> {
-    let mut findings = Findings {
+pub fn conform(schema: &FieldSchema, value: &mut Value, path: &Path) -> Vec<Diagnostic> {
+    let mut checker = Checker {
         all: Vec::new(),
         counts: [0; 3],
         path: path.clone(),
     };
-    findings.visit(schema, value);
-    findings.all
+    checker.visit(schema, value);
+    checker.all
 }
 
 /// Whether a list at any depth has more items than its schema allows.
@@ -45,19 +45,19 @@ pub fn has_a_long_list(schema: &FieldSchema, value: &Value) -> bool {
         || members.any(|(schema, member)| has_a_long_list(schema, member))
 }
 
-struct Findings {
-    all: Vec<Finding>,
+struct Checker {
+    all: Vec<Diagnostic>,
     /// By class.
     counts: [usize; 3],
     /// Of the value that is being visited.
     path: Path,
 }
 
-impl Findings {
+impl Checker {
     fn add(&mut self, class: Class, message: impl FnOnce() -> String) {
         self.counts[class as usize] += 1;
-        if self.counts[class as usize] <= MAX_FINDINGS {
-            self.all.push(Finding {
+        if self.counts[class as usize] <= MAX_DIAGNOSTICS {
+            self.all.push(Diagnostic {
                 class,
                 path: self.path.clone(),
                 message: message(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::model::json::text;
-use crate::model::schema::field_schema::{Gives, Merge, RULES, Reference, Source, VALIDATIONS};
+use crate::model::schema::field_schema::{Gives, Merge, RULES, ReferenceRule, Source, VALIDATIONS};
 
 /// Starts a field's attributes: `#[schemars(transform = field().max(128).immutable())]`.
 pub fn field() -> FieldAttributes {
@@ -67,7 +67,7 @@ pub struct FieldRules {
     /// What a create sends when the manifest leaves the field out.
     pub on_create: Option<Value>,
     /// The path at which Google returns the value, if that is not where it takes it.
-    pub shown_at: Option<String>,
+    pub returned_at: Option<String>,
     /// The paths that an update mask needs in place of this top-level field's name.
     pub masked_as: Vec<String>,
     /// Google merges this map into what it has, and removes only the keys that the named field lists.
@@ -80,7 +80,7 @@ pub struct FieldRules {
     pub risky: Option<(Value, String)>,
     /// Google returns this top-level switch as true while the named top-level field has the given value.
     pub mirrors: Option<(String, Value)>,
-    pub link: Option<Reference>,
+    pub reference: Option<ReferenceRule>,
     /// The field's pattern in words, for error messages.
     pub form: Option<String>,
 }
@@ -120,7 +120,7 @@ impl FieldAttributes {
     switches!(local identity deep_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
     setters!(Value: initially assumed on_create);
-    setters!(String: shown_at removed_by costs deprecated);
+    setters!(String: returned_at removed_by costs deprecated);
 
     /// A query parameter of the create, of which the resource keeps no trace.
     pub fn create_parameter(self) -> Self {
@@ -168,7 +168,7 @@ impl FieldAttributes {
 
     /// Makes this a reference, whose value goes in the field `sibling`.
     pub fn fills(mut self, sibling: &str, source: Source) -> Self {
-        self.rules.link = Some(Reference {
+        self.rules.reference = Some(ReferenceRule {
             fills: sibling.into(),
             source,
         });
@@ -229,10 +229,10 @@ impl FieldAttributes {
             string["pattern"] = json!(pattern);
             string[RULES] = json!({"form": self.rules.form});
         }
-        if let Some(link) = &self.rules.link
+        if let Some(reference) = &self.rules.reference
             && schema["description"].is_null()
         {
-            schema["description"] = json!(link.description(schema.get("items").is_some()));
+            schema["description"] = json!(reference.description(schema.get("items").is_some()));
         }
         for (key, bound) in [(min, self.min), (max, self.max)] {
             if let Some(bound) = bound {

@@ -109,9 +109,9 @@ impl FieldSchema {
     }
 
     /// The fields of this message that are references, each with its rule.
-    pub fn references(&self) -> impl Iterator<Item = (&String, &Reference)> {
+    pub fn references(&self) -> impl Iterator<Item = (&String, &ReferenceRule)> {
         let fields = self.properties.iter();
-        fields.filter_map(|(name, schema)| Some((name, schema.rules.link.as_ref()?)))
+        fields.filter_map(|(name, schema)| Some((name, schema.rules.reference.as_ref()?)))
     }
 
     /// Visits each modelled field that a value sets to a message, a map or a list, at any depth. `visit` gets the path and
@@ -143,12 +143,15 @@ impl FieldSchema {
     }
 
     pub fn is_sent(&self) -> bool {
-        !self.rules.local && self.rules.link.is_none()
+        !self.rules.local && self.rules.reference.is_none()
     }
 
     /// Whether a field at or below this one is a reference to such a source.
     pub fn references_to(&self, test: fn(&Source) -> bool) -> bool {
-        self.rules.link.iter().any(|link| test(&link.source))
+        self.rules
+            .reference
+            .iter()
+            .any(|reference| test(&reference.source))
             || self.children().any(|child| child.references_to(test))
     }
 
@@ -255,12 +258,12 @@ impl Merge {
 
 /// Marks a field as a reference. The value that it leads to goes in the sibling field `fills`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reference {
+pub struct ReferenceRule {
     pub fills: String,
     pub source: Source,
 }
 
-impl Reference {
+impl ReferenceRule {
     /// The description of a reference field that has none of its own.
     pub fn description(&self, is_list: bool) -> String {
         let fills = &self.fills;

@@ -22,7 +22,7 @@ fn walk<'a>(
         let path = format!("{path}{name}");
         visit(&path, member, schema.required.contains(name));
         match (&member.items, &member.values) {
-            _ if member.rules.link.is_some() => {}
+            _ if member.rules.reference.is_some() => {}
             (Some(item), _) => walk(item, &format!("{path}[]."), visit),
             (_, Some(value)) => walk(value, &format!("{path}.*."), visit),
             _ => walk(member, &format!("{path}."), visit),
@@ -33,12 +33,16 @@ fn walk<'a>(
 fn type_name(schema: &FieldSchema) -> String {
     match (
         schema.r#type,
-        &schema.rules.link.as_ref().map(|link| &link.source),
+        &schema
+            .rules
+            .reference
+            .as_ref()
+            .map(|reference| &reference.source),
     ) {
         (Some(Type::Array), _) => {
             format!(
                 "list of {}",
-                if schema.rules.link.is_some() {
+                if schema.rules.reference.is_some() {
                     "`{name}`".into()
                 } else {
                     type_name(schema.item())
@@ -160,7 +164,12 @@ fn name_references() -> Value {
     let mut by_target = BTreeMap::<&str, Vec<Value>>::new();
     for kind in ALL.iter() {
         walk(kind.spec(), "spec.", &mut |path, member, _| {
-            let (targets, tail) = match member.rules.link.as_ref().map(|link| &link.source) {
+            let (targets, tail) = match member
+                .rules
+                .reference
+                .as_ref()
+                .map(|reference| &reference.source)
+            {
                 // Kustomize has no path for the values of a map.
                 _ if member.values.is_some() => return,
                 None => return,

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use super::{GuardrailDuty, Operator};
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::reconcile::guardrail::{Guardrails, ScanResults};
 use scanner::Scanner;
 
@@ -33,7 +33,7 @@ struct Scans {
 }
 
 /// Has a resource read again soon. Returns whether it is in a guarded project.
-pub fn report(operator: &Operator, entry: &Entry) -> bool {
+pub fn report(operator: &Operator, entry: &AuditEntry) -> bool {
     let scanners = operator.guardrails.scanners.lock().unwrap();
     let is_its_own = |it: &&Arc<Scanner>| {
         operator

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Scans, status};
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::google::scan::{self, Scan};
 use crate::google::{Client, Identity};
 use crate::model::api::access::ProjectAccess;
@@ -59,7 +59,7 @@ impl Scanner {
         })
     }
 
-    pub fn report(&self, entry: &Entry, now: Timestamp) {
+    pub fn report(&self, entry: &AuditEntry, now: Timestamp) {
         let mut reports = self.reports.lock().unwrap();
         if reports.len() < MAX_REPORTS {
             reports
@@ -199,7 +199,7 @@ impl Scanner {
             listed.iter().cloned().collect(),
         );
         for name in listed.into_iter().filter(|name| !known.contains(name)) {
-            self.report(&Entry::of_create(name), operator.now());
+            self.report(&AuditEntry::of_create(name), operator.now());
         }
     }
 

@@ -17,7 +17,7 @@ use crate::operator::audit::with_authors;
 use crate::operator::objects::{parameters, patch};
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::guardrail::{Guardrail, Repair};
-use crate::reconcile::history::{Cause, Entry};
+use crate::reconcile::history::{HistoryCause, HistoryEntry};
 use crate::reconcile::lifecycle::EventReason;
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -103,9 +103,9 @@ pub fn tell_of_repair(
                     .tell(&guardrail.key(), &guardrail.uid, &event)
             });
             operator.metrics.count_event(GUARDRAIL, event.reason);
-            let entry = Entry {
+            let entry = HistoryEntry {
                 time: format!("{:.3}", operator.now()),
-                cause: Cause::DriftRepair,
+                cause: HistoryCause::DriftRepair,
                 fields,
                 actor: authors.map(String::from),
                 confirmed: true,

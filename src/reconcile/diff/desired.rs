@@ -43,9 +43,9 @@ impl Manifest {
     }
 
     /// The title as Google will return it.
-    pub fn shown_title(&self) -> String {
-        let identity = self.kind.address.identity();
-        identity.map_or_else(|| self.title().into(), |it| (it.of_spec)(&self.spec))
+    pub fn returned_title(&self) -> String {
+        let unique_title = self.kind.address.unique_title();
+        unique_title.map_or_else(|| self.title().into(), |it| (it.of_spec)(&self.spec))
     }
 
     /// A project's number may be written without quotes.
@@ -140,7 +140,7 @@ impl Desired {
         let ignored = items(&spec["ignoreDrift"]).iter().map(text);
         let mut desired = Self {
             kind,
-            title: manifest.shown_title(),
+            title: manifest.returned_title(),
             uid: manifest.uid.clone(),
             common: manifest.common().ok(),
             fields: BTreeMap::new(),

@@ -11,7 +11,7 @@ use super::field::Field;
 use super::{document, extra, keyed, parameters};
 use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
-use crate::model::resource::policy::{holders, member_key};
+use crate::model::resource::policy::{active_members, member_key};
 use crate::model::schema::field_schema::Merge;
 use crate::reconcile::migration;
 
@@ -80,7 +80,7 @@ impl<'a> Differ<'a> {
             return Some(change);
         };
         // The manifest may have had the document in its other form.
-        let other_form = change.field.schema.rules.shown_at.as_deref();
+        let other_form = change.field.schema.rules.returned_at.as_deref();
         let mut owned = change.earlier_keys.clone();
         owned.extend(
             other_form
@@ -135,7 +135,7 @@ impl<'a> Differ<'a> {
         others.any(|other| {
             other.wire.starts_with(&field.wire)
                 || field.wire.starts_with(&other.wire)
-                || field.schema.rules.shown_at.as_ref() == Some(&other.path)
+                || field.schema.rules.returned_at.as_ref() == Some(&other.path)
         })
     }
 
@@ -219,7 +219,7 @@ impl<'a> Differ<'a> {
             .iter()
             .cloned()
             .partition(|member| revoked.contains(&key(member)));
-        let present = holders(current);
+        let present = active_members(current);
         let mut seen = BTreeSet::new();
         for member in items(&change.new).iter().filter(|it| seen.insert(key(it))) {
             if present.contains(&key(member)) {

@@ -121,7 +121,7 @@ impl Field {
 
     /// The field's value in a resource, or null.
     pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
-        let elsewhere = || json::get(resource, &segments(self.schema.rules.shown_at.as_ref()?));
+        let elsewhere = || json::get(resource, &segments(self.schema.rules.returned_at.as_ref()?));
         json::get(resource, &self.wire)
             .or_else(elsewhere)
             .unwrap_or(&Value::Null)

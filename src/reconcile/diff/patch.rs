@@ -38,7 +38,7 @@ impl Patch {
         }
         for change in changes {
             let rules = &change.field.schema.rules;
-            if let Some(other_form) = rules.shown_at.as_ref().filter(|_| rules.is_document()) {
+            if let Some(other_form) = rules.returned_at.as_ref().filter(|_| rules.is_document()) {
                 json::remove(&mut body, &json::segments(other_form));
             }
             if let Some(field) = &rules.removed_by {

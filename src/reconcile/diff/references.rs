@@ -10,7 +10,7 @@ use crate::model::api::object::ObjectKey;
 use crate::model::json::{self, Path, entries, text};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
-use crate::model::schema::field_schema::{FieldSchema, Gives, Reference, Source};
+use crate::model::schema::field_schema::{FieldSchema, Gives, ReferenceRule, Source};
 use crate::model::text::HIDDEN;
 
 /// Stands for the value of a reference that could not be resolved. It differs from whatever was applied, and is never
@@ -22,11 +22,11 @@ pub const SECRET: &str = "Secret";
 
 /// One reference in a spec.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Need {
+pub struct Reference {
     /// The path of the message that holds the reference, below `spec`.
     at: Path,
     field: &'static str,
-    link: &'static Reference,
+    rule: &'static ReferenceRule,
     position: Position,
     /// The kinds that the target may have.
     pub kinds: Vec<&'static str>,
@@ -68,14 +68,14 @@ impl Text {
 }
 
 /// What a reference has led to.
-pub enum Found {
+pub enum ReferenceValue {
     Object(&'static Kind, ResourceName),
     Ids(Vec<String>),
     Text(Text),
     Nothing,
 }
 
-impl Need {
+impl Reference {
     pub fn condition(&self, reason: Reason, what: &str) -> Condition {
         let (path, kinds) = (self.path_to(self.field), self.kinds.join(" or "));
         reason.because(format!("spec.{path}: {kinds} {} {what}", self.name))
@@ -89,7 +89,7 @@ impl Need {
     }
 
     pub fn fills(&self) -> &str {
-        &self.link.fills
+        &self.rule.fills
     }
 
     /// The objects that it may refer to, given the key of the object that has it.
@@ -99,7 +99,7 @@ impl Need {
 
     /// `None` for a ConfigMap or Secret.
     pub fn gives(&self) -> Option<Gives> {
-        match self.link.source {
+        match self.rule.source {
             Source::Object { gives, .. } => Some(gives),
             Source::ConfigMap | Source::Secret => None,
         }
@@ -110,7 +110,7 @@ impl Need {
     }
 
     pub fn is_secret(&self) -> bool {
-        matches!(self.link.source, Source::Secret)
+        matches!(self.rule.source, Source::Secret)
     }
 
     /// The one target among the objects that have the right name.
@@ -159,20 +159,20 @@ impl Need {
 }
 
 /// Every reference that a spec makes, in the order in which they are written.
-pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
-    let mut needs = Vec::new();
+pub fn in_spec(kind: &'static Kind, spec: &Value) -> Vec<Reference> {
+    let mut references = Vec::new();
     let mut visit =
         |at: &Path, message: &'static FieldSchema, field: &'static str, value: &Value| {
             let schema = &message.properties[field];
-            let Some(link) = &schema.rules.link else {
+            let Some(rule) = &schema.rules.reference else {
                 return;
             };
             for (position, written) in elements(schema, value) {
-                let (kinds, target) = target_of(&link.source, written);
-                needs.push(Need {
+                let (kinds, target) = target_of(&rule.source, written);
+                references.push(Reference {
                     at: at.clone(),
                     field,
-                    link,
+                    rule,
                     position,
                     kinds,
                     name: text(&target["name"]).into(),
@@ -182,7 +182,7 @@ pub fn needs(kind: &'static Kind, spec: &Value) -> Vec<Need> {
         };
     kind.spec()
         .each_nested_field(spec, &Path::default(), &mut visit);
-    needs
+    references
 }
 
 /// A reference field holds one reference, a list of them, or a map of references to Secrets.
@@ -210,24 +210,28 @@ fn target_of<'a>(source: &'static Source, written: &'a Value) -> (Vec<&'static s
 }
 
 /// Puts each reference's value in its place, and returns what the object then asks of Google.
-pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring) -> Desired {
+pub fn into_desired(
+    mut manifest: Manifest,
+    found: Vec<(Reference, ReferenceValue)>,
+    wiring: &Wiring,
+) -> Desired {
     let mut secrets = Secrets::default();
-    for (need, found) in found {
+    for (reference, found) in found {
         let (values, version) = match found {
-            Found::Text(text) => (vec![text.content().into()], text.version),
-            Found::Object(kind, name) => (vec![taken_from(&need, kind, name)], None),
-            Found::Ids(ids) => (ids, None),
-            Found::Nothing => (vec![UNRESOLVED.into()], Some(UNRESOLVED.into())),
+            ReferenceValue::Text(text) => (vec![text.content().into()], text.version),
+            ReferenceValue::Object(kind, name) => (vec![taken_from(&reference, kind, name)], None),
+            ReferenceValue::Ids(ids) => (ids, None),
+            ReferenceValue::Nothing => (vec![UNRESOLVED.into()], Some(UNRESOLVED.into())),
         };
-        if let (true, Some(version), Some(key)) = (need.is_secret(), version, &need.key) {
-            let path = need.path_to(need.fills()).to_string();
+        if let (true, Some(version), Some(key)) = (reference.is_secret(), version, &reference.key) {
+            let path = reference.path_to(reference.fills()).to_string();
             secrets.insert(path, &values[0], &version, key);
         }
-        let Some(message) = need.at.find_mut(&mut manifest.spec) else {
+        let Some(message) = reference.at.find_mut(&mut manifest.spec) else {
             continue;
         };
         for value in values.into_iter().map(Value::from) {
-            match (&need.position, &mut message[need.fills()]) {
+            match (&reference.position, &mut message[reference.fills()]) {
                 (Position::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
                 (_, Value::Array(list)) if list.contains(&value) => {}
                 (_, Value::Array(list)) => list.push(value),
@@ -242,8 +246,8 @@ pub fn desire(mut manifest: Manifest, found: Vec<(Need, Found)>, wiring: &Wiring
     desired
 }
 
-fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
-    match need.gives() {
+fn taken_from(reference: &Reference, kind: &Kind, name: ResourceName) -> String {
+    match reference.gives() {
         Some(Gives::ServingConfig) => kind.serving_config(&name).unwrap_or(name).to_string(),
         Some(Gives::Id | Gives::Parent) => name.id().into(),
         Some(Gives::Name | Gives::DataStores) | None => name.to_string(),
@@ -253,11 +257,11 @@ fn taken_from(need: &Need, kind: &Kind, name: ResourceName) -> String {
 /// Makes `dataStoreRefs: []` mean the same as `dataStoreIds: []`.
 fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
     for (name, member) in &schema.properties {
-        if let Some(link) = &member.rules.link
+        if let Some(rule) = &member.rules.reference
             && value[name].is_array()
-            && value[&link.fills].is_null()
+            && value[&rule.fills].is_null()
         {
-            value[&link.fills] = json!([]);
+            value[&rule.fills] = json!([]);
         } else if let Some(below) = value.get_mut(name) {
             own_empty_lists(member, below);
         }

@@ -1,9 +1,9 @@
-//! The limits on what one object takes from ConfigMaps and Secrets. Whoever reads them does so through [`Reading`].
+//! The limits on what one object takes from ConfigMaps and Secrets. Whoever reads them does so through [`TextReader`].
 
 use indexmap::IndexMap;
 
 use super::limits;
-use super::references::{Need, Text};
+use super::references::{Reference, Text};
 use crate::model::api::condition::{Condition, Reason};
 
 /// Each use of a key counts, since each is a copy in the request.
@@ -11,8 +11,8 @@ const MAX_BYTES: usize = 4 << 20;
 const MAX_SOURCES: usize = 500;
 
 /// Asks for one ConfigMap or Secret at a time, so that only one is in memory, and for none once a limit is passed.
-pub struct Reading<'a> {
-    needs: &'a [Need],
+pub struct TextReader<'a> {
+    references: &'a [Reference],
     /// For each ConfigMap or Secret that is still to be read, the indexes of the references to it. The last is next.
     unread: Vec<Vec<usize>>,
     texts: Vec<Result<Text, Condition>>,
@@ -20,41 +20,41 @@ pub struct Reading<'a> {
     refusal: Option<Condition>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(needs: &'a [Need]) -> Self {
+impl<'a> TextReader<'a> {
+    pub fn new(references: &'a [Reference]) -> Self {
         let mut sources = IndexMap::<_, Vec<_>>::new();
-        for (index, need) in needs.iter().enumerate() {
+        for (index, reference) in references.iter().enumerate() {
             sources
-                .entry((&need.kinds, &need.name))
+                .entry((&reference.kinds, &reference.name))
                 .or_default()
                 .push(index);
         }
         let refusal = sources.get_index(MAX_SOURCES).map(|(_, indexes)| {
             let what = format!("is over the limit of {MAX_SOURCES} ConfigMaps and Secrets for one object. Put several keys in one.");
-            needs[indexes[0]].condition(Reason::Invalid, &what)
+            references[indexes[0]].condition(Reason::Invalid, &what)
         });
         Self {
-            needs,
+            references,
             unread: sources.into_values().rev().collect(),
-            texts: vec![Ok(Text::default()); needs.len()],
+            texts: vec![Ok(Text::default()); references.len()],
             bytes: 0,
             refusal,
         }
     }
 
     /// A reference to the next ConfigMap or Secret to read. Follow it with `take`.
-    pub fn next_source(&self) -> Option<&'a Need> {
+    pub fn next_source(&self) -> Option<&'a Reference> {
         let indexes = self.unread.last().filter(|_| self.refusal.is_none())?;
-        Some(&self.needs[indexes[0]])
+        Some(&self.references[indexes[0]])
     }
 
     /// `text` is asked for each key that the object uses of that ConfigMap or Secret.
-    pub fn take(&mut self, mut text: impl FnMut(&Need) -> Result<Text, Condition>) {
+    pub fn take(&mut self, mut text: impl FnMut(&Reference) -> Result<Text, Condition>) {
         for index in self.unread.pop().unwrap_or_default() {
-            let need = &self.needs[index];
-            let text = text(need);
+            let reference = &self.references[index];
+            let text = text(reference);
             if let Some(what) = text.as_ref().ok().and_then(|text| self.count(text)) {
-                self.refusal = Some(need.condition(Reason::Invalid, &what));
+                self.refusal = Some(reference.condition(Reason::Invalid, &what));
                 return;
             }
             self.texts[index] = text;
@@ -80,7 +80,7 @@ impl<'a> Reading<'a> {
     /// The texts, in the order of the references. If a limit was broken, each is that error.
     pub fn finish(self) -> Vec<Result<Text, Condition>> {
         match self.refusal {
-            Some(condition) => vec![Err(condition); self.needs.len()],
+            Some(condition) => vec![Err(condition); self.references.len()],
             None => self.texts,
         }
     }

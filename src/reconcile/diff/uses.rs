@@ -92,8 +92,8 @@ fn collect_names(value: &Value, names: &mut Vec<String>) {
 /// The kind whose ids a field holds, if it holds any.
 pub fn kind_named_by_id(kind: &Kind, field: &str) -> Option<&'static Kind> {
     let mut references = kind.spec().references();
-    references.find_map(|(_, link)| match &link.source {
-        Source::Object { kinds, gives } if link.fills == field && *gives == Gives::Id => {
+    references.find_map(|(_, reference)| match &reference.source {
+        Source::Object { kinds, gives } if reference.fills == field && *gives == Gives::Id => {
             kinds::named(kinds.first()?)
         }
         _ => None,

@@ -122,15 +122,15 @@ pub fn as_held(kind: &Kind, resource: &Value) -> Value {
     let mut held = Value::from(held);
     for (name, schema) in &kind.spec().properties {
         // Google takes it in one place, and shows it in another.
-        let Some(shown_at) = schema.rules.shown_at.as_deref().map(segments) else {
+        let Some(returned_at) = schema.rules.returned_at.as_deref().map(segments) else {
             continue;
         };
         match (
             held.get(name).cloned(),
-            json::get(&held, &shown_at).cloned(),
+            json::get(&held, &returned_at).cloned(),
         ) {
             (Some(value), None) if schema.rules.merge != Merge::Document => {
-                json::set(&mut held, &shown_at, value)
+                json::set(&mut held, &returned_at, value)
             }
             (None, Some(Value::String(document))) if schema.rules.merge == Merge::Document => {
                 held[name] = serde_json::from_str(&document).unwrap_or_default();

@@ -22,9 +22,9 @@ const MAX_ENTRY_BYTES: usize = 1 << 20;
 /// One change. This is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct HistoryEntry {
     pub time: String,
-    pub cause: Cause,
+    pub cause: HistoryCause,
     pub fields: Vec<FieldChange>,
     pub actor: Option<String>,
     /// False while the change may not have happened: Google's reply was lost, or its operation has not ended well.
@@ -37,7 +37,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
-pub enum Cause {
+pub enum HistoryCause {
     Create,
     Adopt,
     DriftRepair,
@@ -63,7 +63,7 @@ pub struct Revision {
     /// Counts up from 1.
     pub revision: i64,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: HistoryEntry,
     pub verdict: Option<Verdict>,
 }
 
@@ -72,11 +72,11 @@ pub struct Addition {
     /// The state before the write. It is stored only if there is no history yet, so that a first create costs no extra
     /// write.
     pub first: Option<Revision>,
-    pub entry: Entry,
+    pub entry: HistoryEntry,
     pub verdict: Option<Verdict>,
     /// The change was seen in a read, and not sent. If an earlier write with no reply made it, this only confirms that
     /// write.
-    pub was_found: bool,
+    pub was_observed: bool,
 }
 
 fn bytes_of(value: &Value) -> usize {
@@ -92,7 +92,7 @@ fn bytes_of(value: &Value) -> usize {
     size_of::<Value>() + below
 }
 
-impl Entry {
+impl HistoryEntry {
     /// It is the same for each retry of one write.
     pub fn digest(&self) -> String {
         let changes = self.fields.iter().map(|it| json!([it.path, it.new]));
@@ -126,13 +126,13 @@ impl Revision {
     pub fn first(object: &Object, status: &Status, spec: Option<Value>) -> Self {
         let last = status.last_change.as_ref();
         let cause = match last.map(|change| change.action) {
-            Some(Action::Create) => Cause::Create,
-            None if status.origin == Some(Origin::Adopted) => Cause::Adopt,
-            _ => Cause::Edit,
+            Some(Action::Create) => HistoryCause::Create,
+            None if status.origin == Some(Origin::Adopted) => HistoryCause::Adopt,
+            _ => HistoryCause::Edit,
         };
         let created = || object.created_at().unwrap_or_default().to_string();
         let time = last.map_or_else(created, |change| change.time.to_string());
-        let entry = Entry {
+        let entry = HistoryEntry {
             time,
             cause,
             fields: Vec::new(),
@@ -172,16 +172,22 @@ impl Addition {
         let all_fields;
         let (cause, changes, verification) = match &write.intent {
             Intent::Update(update) if update.is_rollback => {
-                (Cause::Rollback, &update.changes, &None)
+                (HistoryCause::Rollback, &update.changes, &None)
             }
             Intent::Update(update) if !update.is_news => return None,
-            Intent::Update(update) if update.edits.is_empty() => {
-                (Cause::DriftRepair, &update.changes, &update.verification)
-            }
-            Intent::Update(update) => (Cause::Edit, &update.changes, &update.verification),
+            Intent::Update(update) if update.edits.is_empty() => (
+                HistoryCause::DriftRepair,
+                &update.changes,
+                &update.verification,
+            ),
+            Intent::Update(update) => (HistoryCause::Edit, &update.changes, &update.verification),
             Intent::Create(creation) if before.last_change.is_some() || before.origin.is_some() => {
                 all_fields = Diff::of_create(transition.desired).changes;
-                (Cause::DriftRepair, &all_fields, &creation.verification)
+                (
+                    HistoryCause::DriftRepair,
+                    &all_fields,
+                    &creation.verification,
+                )
             }
             _ => return None,
         };
@@ -196,7 +202,7 @@ impl Addition {
     }
 
     /// For an edit that Google already had, because someone made it in the console first or its write had no reply.
-    pub fn of_finding(
+    pub fn of_observed_edit(
         cached: &CachedObject,
         transition: &Transition,
         now: Timestamp,
@@ -214,24 +220,31 @@ impl Addition {
             return None;
         }
         let verification = after.verification.as_ref();
-        let mut addition = Self::new(cached, transition, Cause::Edit, &changes, verification, now)?;
+        let mut addition = Self::new(
+            cached,
+            transition,
+            HistoryCause::Edit,
+            &changes,
+            verification,
+            now,
+        )?;
         addition.first.as_mut()?.entry.spec = None;
-        addition.was_found = true;
+        addition.was_observed = true;
         Some(addition)
     }
 
     fn new(
         cached: &CachedObject,
         transition: &Transition,
-        cause: Cause,
+        cause: HistoryCause,
         changes: &[Change],
         verification: Option<&Verification>,
         now: Timestamp,
     ) -> Option<Self> {
         let spec = cached.object.spec().ok()?;
-        let mut needs = references::needs(cached.kind, &spec);
-        needs.retain(|need| need.key.is_some());
-        let written = with_texts(spec, &needs, transition.texts);
+        let mut references = references::in_spec(cached.kind, &spec);
+        references.retain(|it| it.key.is_some());
+        let written = with_texts(spec, &references, transition.texts);
         let spec_at = |record, live| {
             Some(snapshot::of(
                 written.clone(),
@@ -245,13 +258,13 @@ impl Addition {
             .flat_map(|text| &text.editor)
             .chain(&cached.object.editor);
         let editor = editors.max_by_key(|it| &it.time);
-        let mut entry = Entry {
+        let mut entry = HistoryEntry {
             time: format!("{now:.3}"),
             cause,
             fields: changes.iter().map(FieldChange::of).collect(),
             actor: match cause {
-                Cause::Edit => editor.and_then(|editor| editor.manager.clone()),
-                Cause::Rollback => Some("deop".into()),
+                HistoryCause::Edit => editor.and_then(|editor| editor.manager.clone()),
+                HistoryCause::Rollback => Some("deop".into()),
                 _ => None,
             },
             confirmed: true,
@@ -269,7 +282,7 @@ impl Addition {
             )),
             entry: entry.within_limit(),
             verdict: is_pending.then_some(Verdict::Pending),
-            was_found: false,
+            was_observed: false,
         })
     }
 }

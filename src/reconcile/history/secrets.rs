@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Entry;
+use super::HistoryEntry;
 use crate::model::json::hide_passwords;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::{FREE, FieldSchema};
@@ -12,7 +12,7 @@ pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
     hide_passwords(spec);
 }
 
-pub fn remove_from_entry(kind: &Kind, entry: &mut Entry) {
+pub fn remove_from_entry(kind: &Kind, entry: &mut HistoryEntry) {
     if let Some(spec) = &mut entry.spec {
         remove_from_spec(kind, spec);
     }

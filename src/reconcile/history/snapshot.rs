@@ -11,15 +11,19 @@ use crate::model::api::status::Status;
 use crate::model::json;
 use crate::model::resource::kind::Kind;
 use crate::model::schema::field_schema::Merge;
-use crate::reconcile::diff::references::{Need, Text};
+use crate::reconcile::diff::references::{Reference, Text};
 use crate::reconcile::diff::{Desired, DesiredField, Field, part};
 use crate::reconcile::manifest_values::as_written;
 
 /// Inlines the text of ConfigMaps. `texts` has one entry for each reference, in the same order.
-pub fn with_texts(mut spec: Value, needs: &[Need], texts: &[Result<Text, Condition>]) -> Value {
-    for (need, text) in needs.iter().zip(texts) {
+pub fn with_texts(
+    mut spec: Value,
+    references: &[Reference],
+    texts: &[Result<Text, Condition>],
+) -> Value {
+    for (reference, text) in references.iter().zip(texts) {
         if let Ok(text) = text {
-            need.inline(&mut spec, text);
+            reference.inline(&mut spec, text);
         }
     }
     spec
@@ -60,8 +64,8 @@ fn replace(kind: &Kind, spec: &mut Value, field: &Field, value: &Value) {
     let message = above
         .iter()
         .try_fold(kind.spec(), |schema, key| schema.member(key));
-    for (reference, link) in message.iter().flat_map(|schema| schema.references()) {
-        if link.fills == *name {
+    for (reference, rule) in message.iter().flat_map(|schema| schema.references()) {
+        if rule.fills == *name {
             json::remove(spec, &[above, std::slice::from_ref(reference)].concat());
         }
     }

@@ -142,7 +142,7 @@ impl CachedObject {
         let common = Common::deserialize(&manifest.spec)
             .or_else(|_| object.spec::<Common>())
             .ok();
-        let needs = references::needs(kind, &manifest.spec);
+        let references = references::in_spec(kind, &manifest.spec);
         let resource_name = status.name();
         let written_id = common
             .as_ref()
@@ -150,7 +150,7 @@ impl CachedObject {
         let title = status
             .pending_create
             .as_ref()
-            .map_or_else(|| manifest.shown_title(), |it| it.display_name.clone());
+            .map_or_else(|| manifest.returned_title(), |it| it.display_name.clone());
         let has_let_go = object.is_deleting() && !object.has_finalizer();
         let parent = common
             .as_ref()
@@ -192,11 +192,11 @@ impl CachedObject {
                 is_creating: status.pending_create.is_some(),
                 is_deleting: status.is_deleting(),
             }),
-            references: needs.iter().flat_map(|need| need.targets(&key)).collect(),
-            parent_references: needs
+            references: references.iter().flat_map(|it| it.targets(&key)).collect(),
+            parent_references: references
                 .iter()
-                .filter(|need| need.is_parent())
-                .flat_map(|need| need.targets(&key))
+                .filter(|it| it.is_parent())
+                .flat_map(|it| it.targets(&key))
                 .collect(),
             uses,
             has_rollout_slot: status.has_rollout_slot() && !has_let_go,
@@ -210,7 +210,7 @@ impl CachedObject {
     }
 
     /// An object that no API server has seen.
-    pub fn imagined(
+    pub fn in_memory(
         kind: &'static Kind,
         key: &ObjectKey,
         spec: &Value,
@@ -223,7 +223,7 @@ impl CachedObject {
         };
         Arc::new(Self::new(
             kind,
-            Object::imagined(metadata, spec, status).into(),
+            Object::in_memory(metadata, spec, status).into(),
         ))
     }
 

@@ -19,7 +19,7 @@ use crate::model::api::condition::Reason;
 use crate::model::api::spec::AdoptionPolicy;
 use crate::model::api::status::Origin;
 use crate::model::json::text;
-use crate::model::resource::health::Standing;
+use crate::model::resource::health::Readiness;
 use crate::model::resource::live::Live;
 use crate::model::resource::request::Request;
 use crate::reconcile::diff::Bounds;
@@ -261,7 +261,7 @@ pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> 
 
 fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
     let health = cx.kind.health.map(|health| health(&live.fields));
-    if let Some(busy) = health.filter(|health| health.standing == Standing::Busy) {
+    if let Some(busy) = health.filter(|health| health.readiness == Readiness::Busy) {
         return Reason::Progressing.end(format!(
             "{} The update waits for that to pass.",
             busy.message

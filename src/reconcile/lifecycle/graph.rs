@@ -14,7 +14,7 @@ use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::resource::address::Naming;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::references::Need;
+use crate::reconcile::diff::references::Reference;
 
 /// The objects at the start, and all that edges lead to from there, in the order of their keys.
 pub fn reachable<'a>(
@@ -36,11 +36,11 @@ impl ObjectCache {
     pub fn target(
         &self,
         from: &ObjectKey,
-        need: &Need,
+        reference: &Reference,
         if_absent: &str,
     ) -> Result<&CachedObject, Condition> {
-        let candidates = need.targets(from).filter_map(|key| self.get(&key));
-        need.one_of(candidates.map(AsRef::as_ref).collect(), if_absent)
+        let candidates = reference.targets(from).filter_map(|key| self.get(&key));
+        reference.one_of(candidates.map(AsRef::as_ref).collect(), if_absent)
     }
 
     /// The objects that its references lead to.

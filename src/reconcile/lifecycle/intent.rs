@@ -9,9 +9,9 @@ use crate::model::api::rollout::{Preflight, Verification};
 use crate::model::json::items;
 use crate::model::resource::error::{Code, Error};
 use crate::model::resource::kind::Kind;
-use crate::model::resource::live::{Live, Progress};
+use crate::model::resource::live::{Live, WriteProgress};
 use crate::model::resource::name::ResourceName;
-use crate::model::resource::policy::{holders, member_keys};
+use crate::model::resource::policy::{active_members, member_keys};
 use crate::model::resource::request::Request;
 use crate::model::schema::field_schema::Merge;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
@@ -149,10 +149,10 @@ pub enum Refusal {
 impl Outcome {
     /// Also gives the error, if it is one.
     pub fn of(reply: Result<Value, Error>) -> (Self, Option<Error>) {
-        let error = match reply.as_ref().map(Progress::of) {
-            Ok(Progress::Done(name)) => return (Self::Done(name), None),
-            Ok(Progress::Running(operation)) => return (Self::Running(operation), None),
-            Ok(Progress::Failed(error)) => error,
+        let error = match reply.as_ref().map(WriteProgress::of) {
+            Ok(WriteProgress::Done(name)) => return (Self::Done(name), None),
+            Ok(WriteProgress::Running(operation)) => return (Self::Running(operation), None),
+            Ok(WriteProgress::Failed(error)) => error,
             Err(error) => error.clone(),
         };
         let outcome = if !error.surely_had_no_effect() {
@@ -275,7 +275,7 @@ impl Update {
 fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
     if change.field.schema.rules.merge == Merge::ByMember {
         return &member_keys(&change.new)
-            & &(&holders(items(&change.sent)) - &holders(items(&change.old)));
+            & &(&active_members(items(&change.sent)) - &active_members(items(&change.old)));
     }
     let opens =
         kind.public_switch == Some(&change.field.path) && change.new == true && change.old != true;

@@ -5,7 +5,7 @@ use super::event;
 use super::observed::Observation;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::status::Action;
-use crate::model::resource::live::Progress;
+use crate::model::resource::live::WriteProgress;
 use crate::model::resource::name::ResourceName;
 
 /// Polls the recorded operation once. It succeeds when there is none left to wait for.
@@ -16,13 +16,15 @@ pub fn follow(cx: &Context) -> Flow<()> {
     let progress = poll(cx, &operation.name)?;
     let after = cx.ledger.after_operation(progress.as_ref(), cx.view.now);
     match progress {
-        Some(Progress::Running(_)) => Err(waiting_for(operation.action).into()),
-        Some(Progress::Failed(error)) => Err(Next::Abandon(
+        Some(WriteProgress::Running(_)) => Err(waiting_for(operation.action).into()),
+        Some(WriteProgress::Failed(error)) => Err(Next::Abandon(
             after.into(),
             cx.observed.redacted(cx.kind, error).into(),
         )),
-        Some(Progress::Done(_)) if !cx.observed.wrote => Err(Observation::OperationDone.into()),
-        Some(Progress::Done(_))
+        Some(WriteProgress::Done(_)) if !cx.observed.wrote => {
+            Err(Observation::OperationDone.into())
+        }
+        Some(WriteProgress::Done(_))
             if operation.action == Action::Update && !cx.retry_state.mismatched =>
         {
             let mask = cx
@@ -32,7 +34,7 @@ pub fn follow(cx: &Context) -> Flow<()> {
                 .map_or(&[][..], |change| &change.update_mask);
             cx.announce(after, event::updated(&operation.fields, &[], mask))
         }
-        Some(Progress::Done(_)) | None => cx.record(after),
+        Some(WriteProgress::Done(_)) | None => cx.record(after),
     }
 }
 
@@ -44,12 +46,12 @@ pub fn waiting_for(action: Action) -> Condition {
 }
 
 /// `None` if Google has forgotten it, and only a read of the resource can tell its result.
-pub fn poll(cx: &Context, operation: &str) -> Flow<Option<Progress>> {
+pub fn poll(cx: &Context, operation: &str) -> Flow<Option<WriteProgress>> {
     let name = operation.parse::<ResourceName>().ok();
     let Some(name) = name.filter(|name| name.collection() == "operations") else {
         return Ok(None);
     };
     // Whatever status says, the call goes to the object's own project.
     let request = cx.kind.get_request(&name.rebased(&cx.common.root()?));
-    Ok(cx.fetch(request)?.map(Progress::of))
+    Ok(cx.fetch(request)?.map(WriteProgress::of))
 }

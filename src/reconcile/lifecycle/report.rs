@@ -9,7 +9,7 @@ use super::observed::Observed;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::status::{Status, SyncState};
 use crate::model::api::status_conditions::{ConditionType, Truth};
-use crate::model::resource::health::Standing;
+use crate::model::resource::health::Readiness;
 use crate::model::resource::redact::redact;
 use crate::model::text::{one_line, shorten};
 
@@ -125,7 +125,7 @@ pub fn concluded(
             errors,
             ..health.sync.clone()
         };
-        let truth = if health.standing == Standing::Working {
+        let truth = if health.readiness == Readiness::Working {
             Truth::True
         } else {
             Truth::False

@@ -16,7 +16,7 @@ use crate::model::resource::address::Parent;
 use crate::model::resource::name::ResourceName;
 use crate::model::schema::conform::{Class, conform};
 use crate::model::schema::field_schema::{FieldSchema, Gives};
-use crate::reconcile::diff::references::{self, Found, Need, Text};
+use crate::reconcile::diff::references::{self, Reference, ReferenceValue, Text};
 use crate::reconcile::diff::uses::{as_name, names_in_spec};
 use crate::reconcile::diff::{Manifest, limits, validation_errors};
 
@@ -31,8 +31,8 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     let excess = limits::remove_excess(cx.kind.spec(), &mut spec);
     blockers.extend(excess.map(|(path, it)| Reason::Invalid.because(format!("spec.{path}: {it}"))));
     blockers.extend(schema_error(cx, &mut spec));
-    let needs = references::needs(cx.kind, &spec);
-    let texts = read_texts(cx, &needs)?;
+    let references = references::in_spec(cx.kind, &spec);
+    let texts = read_texts(cx, &references)?;
     let inputs = inputs(texts);
     if cx.trigger == Trigger::SourceChanged && cx.retry_state.inputs.as_ref() == Some(&inputs) {
         return Err(Next::Unchanged);
@@ -40,26 +40,26 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     let mut texts = texts.iter().cloned();
     let mut filled = Vec::new();
     let mut secrets = Vec::new();
-    for need in needs {
-        let found = if is_read(cx, &need) {
+    for reference in references {
+        let found = if is_read(cx, &reference) {
             texts
                 .next()
                 .expect("each text has its reply")
-                .map(Found::Text)
-        } else if need.is_secret() {
-            Ok(Found::Text(Text::unread()))
+                .map(ReferenceValue::Text)
+        } else if reference.is_secret() {
+            Ok(ReferenceValue::Text(Text::unread()))
         } else {
-            match learn_project_of_target(cx, &need) {
-                Ok(()) => target(cx, &need),
+            match learn_project_of_target(cx, &reference) {
+                Ok(()) => target(cx, &reference),
                 Err(Next::Report(condition, _)) => Err(condition),
                 Err(next) => return Err(next),
             }
         };
-        if let (true, Ok(Found::Text(secret))) = (need.is_secret(), &found) {
+        if let (true, Ok(ReferenceValue::Text(secret))) = (reference.is_secret(), &found) {
             secrets.push(secret.content().into());
         }
         blockers.extend(found.as_ref().err().cloned());
-        filled.push((need, found.unwrap_or(Found::Nothing)));
+        filled.push((reference, found.unwrap_or(ReferenceValue::Nothing)));
     }
     let refused = match admit_names(cx, &spec, &secrets) {
         Err(Next::Report(condition, _)) => Some(condition),
@@ -76,7 +76,7 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
         uid: cx.me.object.uid().into(),
         spec,
     };
-    let mut desired = references::desire(manifest, filled, wiring);
+    let mut desired = references::into_desired(manifest, filled, wiring);
     desired.recognize_secrets(cx.ledger, &cx.view.cache.secrets);
     secrets.extend(desired.written_secrets().map(String::from));
     let resolved = Resolved {
@@ -132,14 +132,17 @@ fn schema_error(cx: &Context, spec: &mut Value) -> Option<Condition> {
 }
 
 /// A secret is never compared, so an object that only observes doesn't need it.
-fn is_read(cx: &Context, need: &Need) -> bool {
-    need.key.is_some() && !(need.is_secret() && cx.common.observes())
+fn is_read(cx: &Context, reference: &Reference) -> bool {
+    reference.key.is_some() && !(reference.is_secret() && cx.common.observes())
 }
 
-fn read_texts<'a>(cx: &Context<'a>, needs: &[Need]) -> Flow<&'a [Result<Text, Condition>]> {
-    let wanted: Vec<_> = needs
+fn read_texts<'a>(
+    cx: &Context<'a>,
+    references: &[Reference],
+) -> Flow<&'a [Result<Text, Condition>]> {
+    let wanted: Vec<_> = references
         .iter()
-        .filter(|need| is_read(cx, need))
+        .filter(|reference| is_read(cx, reference))
         .cloned()
         .collect();
     match &cx.observed.texts {
@@ -158,58 +161,58 @@ fn inputs(texts: &[Result<Text, Condition>]) -> String {
     digest(&texts.collect())
 }
 
-fn takes_only_an_id(need: &Need) -> bool {
+fn takes_only_an_id(reference: &Reference) -> bool {
     matches!(
-        need.gives(),
+        reference.gives(),
         Some(Gives::Id | Gives::Parent | Gives::DataStores)
     )
 }
 
-fn learn_project_of_target(cx: &Context, need: &Need) -> Flow<()> {
-    let mut targets = need
+fn learn_project_of_target(cx: &Context, reference: &Reference) -> Flow<()> {
+    let mut targets = reference
         .targets(&cx.me.key)
         .filter_map(|key| cx.view.cache.get(&key));
     let is_unsure = targets
         .any(|cached| cached.resource_name.is_some() && shares_project(cx, cached).is_none());
-    if takes_only_an_id(need) && is_unsure {
+    if takes_only_an_id(reference) && is_unsure {
         return Err(cx.look_up(&cx.common.project));
     }
     Ok(())
 }
 
-fn target(cx: &Context, need: &Need) -> Result<Found, Condition> {
+fn target(cx: &Context, reference: &Reference) -> Result<ReferenceValue, Condition> {
     let cache = cx.view.cache;
-    let target = cache.target(&cx.me.key, need, cx.view.settings.absent_target)?;
+    let target = cache.target(&cx.me.key, reference, cx.view.settings.absent_target)?;
     if cache.identity(target).is_none() && cache.unsure_access(target).is_none() {
-        return Err(need.condition(Reason::WaitingForDependency, "has no ProjectAccess."));
+        return Err(reference.condition(Reason::WaitingForDependency, "has no ProjectAccess."));
     }
     // An object that already stands on its target is not knocked over by an edit of the target.
     let name = match &target.resource_name {
         Some(name) if target.is_usable() || cx.ledger.holds() => name,
-        _ => return Err(need.condition(Reason::WaitingForDependency, "is not ready yet.")),
+        _ => return Err(reference.condition(Reason::WaitingForDependency, "is not ready yet.")),
     };
-    if takes_only_an_id(need) && !is_beside(cx, target, name) {
+    if takes_only_an_id(reference) && !is_beside(cx, target, name) {
         let what =
             format!("is {name}. Give both objects the same project, location and collection.");
-        return Err(need.condition(Reason::Invalid, &what));
+        return Err(reference.condition(Reason::Invalid, &what));
     }
     // The ledger says what this object did to one resource, and must not pass to another.
     let held =
         recorded_parent(cx.kind, cx.ledger).filter(|held| held.local_path() != name.local_path());
-    if let (true, Some(held)) = (need.is_parent(), held) {
+    if let (true, Some(held)) = (reference.is_parent(), held) {
         return Err(Reason::Invalid.because(format!(
             "Its reference now leads to {name}, but its resource is under {held}. Restore the target's id, \
              or delete this object and apply it again."
         )));
     }
-    if need.gives() == Some(Gives::DataStores) {
+    if reference.gives() == Some(Gives::DataStores) {
         // A connector that is being set up again must not detach its stores.
         return match target.data_stores.as_slice() {
-            [] => Err(need.condition(Reason::WaitingForDependency, "has no data stores yet.")),
-            ids => Ok(Found::Ids(ids.to_vec())),
+            [] => Err(reference.condition(Reason::WaitingForDependency, "has no data stores yet.")),
+            ids => Ok(ReferenceValue::Ids(ids.to_vec())),
         };
     }
-    Ok(Found::Object(target.kind, name.clone()))
+    Ok(ReferenceValue::Object(target.kind, name.clone()))
 }
 
 /// Where only an id is taken from a name, it must mean the same resource here.

@@ -14,12 +14,12 @@ use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
-use crate::reconcile::diff::references::{Need, Text};
+use crate::reconcile::diff::references::{Reference, Text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// Read these keys of ConfigMaps and Secrets.
-    ReadTexts(Vec<Need>),
+    ReadTexts(Vec<Reference>),
     /// Wait until no other reconcile has this resource. A reconcile has one lock at a time, and keeps it to its end.
     Lock(ResourceName),
     /// As `Lock`, for a sibling of the locked resource, or its copy. It replaces an earlier one of these.

@@ -39,10 +39,10 @@ impl Scheduler {
         let old = self.cache.insert(new.clone());
         let mut woken = dependents::waiting_for(&self.cache, old.as_deref(), Some(&new));
         let old = old.as_ref().map(|old| &old.object);
-        let is_edited = old.is_none_or(|old| old.asks_otherwise_than(object));
+        let is_edited = old.is_none_or(|old| old.spec_differs_from(object));
         // Outside a reconcile, a change of status or finalizer is someone else's, such as a restore.
-        let is_tampered = old.is_some_and(|old| old.records_otherwise_than(object))
-            && !self.queue.is_running(key);
+        let is_tampered =
+            old.is_some_and(|old| old.status_differs_from(object)) && !self.queue.is_running(key);
         // `kubectl replace` drops the finalizer, and a running reconcile counts on the one that it saw.
         let has_lost_finalizer =
             !object.has_finalizer() && old.is_some_and(|old| old.has_finalizer());

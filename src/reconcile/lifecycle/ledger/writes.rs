@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Ledger, disown, disown_fields, last_change, own_value};
 use crate::model::api::rollout::Preflight;
 use crate::model::api::status::{Action, PendingCreate, PendingOperation, Status};
-use crate::model::resource::live::Progress;
+use crate::model::resource::live::WriteProgress;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::lifecycle::intent::{
     CopyWrite, Creation, Effect, Intent, Outcome, Refusal, Update,
@@ -85,23 +85,23 @@ impl Ledger {
     }
 
     /// The recorded operation is over. `progress` is `None` if Google has forgotten how it ended.
-    pub fn after_operation(&self, progress: Option<&Progress>, now: Timestamp) -> Self {
+    pub fn after_operation(&self, progress: Option<&WriteProgress>, now: Timestamp) -> Self {
         let Some(operation) = &self.pending_operation else {
             return self.clone();
         };
         let ledger = self.with(|record| record.pending_operation = None);
         match (operation.action, progress) {
-            (_, Some(Progress::Running(_))) => self.clone(),
-            (Action::Create, Some(Progress::Failed(_))) => ledger.without_last_try(),
-            (Action::Create, Some(Progress::Done(name))) => ledger.with(|record| {
+            (_, Some(WriteProgress::Running(_))) => self.clone(),
+            (Action::Create, Some(WriteProgress::Failed(_))) => ledger.without_last_try(),
+            (Action::Create, Some(WriteProgress::Done(name))) => ledger.with(|record| {
                 renew_create(record, now);
                 accept_create(record, name.as_ref());
             }),
             (Action::Create, None) => ledger.with(|record| renew_create(record, now)),
-            (Action::Update, Some(Progress::Done(_))) => ledger.with(|record| {
+            (Action::Update, Some(WriteProgress::Done(_))) => ledger.with(|record| {
                 finish_update(record, &operation.fields, &operation.forgets);
             }),
-            (Action::Update, Some(Progress::Failed(_))) => ledger.with(|record| {
+            (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|record| {
                 record
                     .applied_digests
                     .retain(|path, _| !operation.fields.contains(path));
@@ -109,7 +109,7 @@ impl Ledger {
             (Action::Update, None) => {
                 ledger.with(|record| record.pending_update = Some(now.into()))
             }
-            (Action::Delete, Some(Progress::Failed(_))) => ledger.without_delete(),
+            (Action::Delete, Some(WriteProgress::Failed(_))) => ledger.without_delete(),
             (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(now.into())),
         }
     }

@@ -210,7 +210,7 @@ impl Reconcile {
 
     fn is_outdated(&self, view: View) -> bool {
         let latest = view.cache.get(&self.me.key);
-        latest.is_none_or(|latest| latest.object.asks_otherwise_than(&self.me.object))
+        latest.is_none_or(|latest| latest.object.spec_differs_from(&self.me.object))
     }
 
     fn decide(&self, view: View) -> Next {

@@ -10,7 +10,7 @@ use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::rollout::{Preflight, PreflightPhase};
 use crate::model::kinds::{assistants, engines};
 use crate::model::resource::error::{Code, Error};
-use crate::model::resource::live::{Live, Progress};
+use crate::model::resource::live::{Live, WriteProgress};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 use crate::reconcile::lifecycle::context::{Context, Flow, Next};
@@ -106,18 +106,20 @@ fn follow_operation(cx: &Context, record: &Preflight) -> Flow<()> {
         ..record.clone()
     };
     match operation::poll(cx, name)? {
-        Some(Progress::Running(_)) => {
+        Some(WriteProgress::Running(_)) => {
             Reason::Progressing.end("Waiting for Google's operation on the preflight copy.")
         }
-        Some(Progress::Failed(error)) if record.pending_create.is_some() => Err(Next::Abandon(
-            cx.ledger.with_preflight(None).into(),
-            preflight_copy::not_created(&error),
-        )),
-        Some(Progress::Failed(error)) => Err(Next::Abandon(
+        Some(WriteProgress::Failed(error)) if record.pending_create.is_some() => {
+            Err(Next::Abandon(
+                cx.ledger.with_preflight(None).into(),
+                preflight_copy::not_created(&error),
+            ))
+        }
+        Some(WriteProgress::Failed(error)) => Err(Next::Abandon(
             cx.ledger.with_preflight(Some(after)).into(),
             not_deleted(&error),
         )),
-        Some(Progress::Done(_)) | None => {
+        Some(WriteProgress::Done(_)) | None => {
             after.pending_create = after.pending_create.map(|_| Time::from(cx.view.now));
             update(cx, |it| *it = after)
         }

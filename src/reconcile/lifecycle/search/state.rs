@@ -121,7 +121,7 @@ impl<S> Object<S> {
         }
     }
 
-    pub fn asks_otherwise_than(self, other: Self) -> bool {
+    pub fn spec_differs_from(self, other: Self) -> bool {
         self.generation != other.generation
     }
 }
@@ -144,7 +144,7 @@ impl State {
     /// The watch brings an object up to date.
     pub fn deliver(&mut self, object: usize) {
         let both = self.seen[object].zip(self.stored[object]);
-        if both.is_none_or(|(seen, stored)| seen.asks_otherwise_than(stored)) {
+        if both.is_none_or(|(seen, stored)| seen.spec_differs_from(stored)) {
             self.memories[object] = 0;
         }
         if self.stored[object].is_none() {

@@ -103,7 +103,7 @@ impl Bench {
     fn answer(&mut self, step: Step) -> Reply {
         let live = self.live.clone().map(|fields| Live::new(fields).unwrap());
         match step {
-            Step::ReadTexts(needs) => {
+            Step::ReadTexts(references) => {
                 let (value, version) = self.secret;
                 Reply::Texts(vec![
                     Ok(Text {
@@ -111,7 +111,7 @@ impl Bench {
                         version: Some(version.into()),
                         editor: None
                     });
-                    needs.len()
+                    references.len()
                 ])
             }
             Step::ReadCrd => Reply::CrdRead(Ok(false)),
