@@ -15,6 +15,9 @@ use crate::model::resource::service::{APP_LOCATIONS, Service};
 /// Few, so that a scan leaves most of the rate limit to others.
 const CONCURRENCY: usize = 2;
 
+/// The kinds that guardrails are about, and the locations that they name.
+pub type Guarded = (Vec<&'static Kind>, Vec<String>);
+
 #[derive(Default)]
 pub struct Scan {
     pub resources: Vec<(&'static Kind, Live)>,
@@ -23,13 +26,11 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// `places` are the names of resources that are known to be in the project, and `allowed` the locations
-    /// that guardrails name.
+    /// `places` are the names of resources that are known to be in the project.
     pub async fn of_project(
         google: &Client,
         project: &str,
-        kinds: &[&'static Kind],
-        allowed: &[String],
+        (kinds, allowed): &Guarded,
         places: &[ResourceName],
     ) -> Self {
         let is_an_apps = |name: &&ResourceName| {
@@ -38,9 +39,7 @@ impl Scan {
         };
         let mut locations = BTreeSet::from(USUAL_LOCATIONS);
         locations.extend(places.iter().filter(is_an_apps).map(ResourceName::location));
-        let owned = |all: BTreeSet<&str>| Vec::from_iter(all.into_iter().map(String::from));
-        let rare = owned(&BTreeSet::from(APP_LOCATIONS) - &locations);
-        let rare_apps = engines(google, project, &rare).await;
+        let rare_apps = engines(google, project, &BTreeSet::from(APP_LOCATIONS) - &locations).await;
         locations.extend(rare_apps.iter().map(ResourceName::location));
 
         let mut named = BTreeSet::from_iter(allowed.iter().map(String::as_str));
@@ -68,38 +67,31 @@ impl Scan {
         scan
     }
 
-    /// An engine, and what lives under it.
-    pub async fn of_engine(
+    /// One resource, or an engine with what lives under it. `None` if guardrails are about neither.
+    pub async fn of_name(
         google: &Client,
-        engine: &ResourceName,
-        kinds: &[&'static Kind],
-    ) -> Self {
-        let locations = [engine.location().into()];
-        let collection = engine.id_in("collections").unwrap_or(DEFAULT_COLLECTION);
-        let scope = Scope {
-            collection,
-            engine: Some(engine.id()),
-            ..scope(engine.project(), &locations, kinds)
-        };
+        name: &ResourceName,
+        (kinds, _): &Guarded,
+    ) -> Option<Self> {
+        let kind = kinds::of_collection(name.collection())?;
         let mut scan = Self::default();
-        scan.add(google, scope).await;
-        scan.resources
-            .retain(|(_, live)| live.name.id_in("engines") == Some(engine.id()));
-        scan
-    }
-
-    /// It has no resource if Google has none.
-    pub async fn of_resource(google: &Client, kind: &Kind, name: &ResourceName) -> Self {
-        match google.get(&kind.get_request(name)).await {
-            Ok(live) => Self {
-                resources: Vec::from_iter(kinds::of_resource(&live).map(|kind| (kind, live))),
-                failure: None,
-            },
-            Err(error) => Self {
-                resources: Vec::new(),
-                failure: (!error.is_not_found()).then(|| error.into()),
-            },
+        if kind == kinds::engines() {
+            let locations = [name.location().into()];
+            let mut scope = scope(name.project(), &locations, kinds);
+            scope.collection = name.id_in("collections").unwrap_or(DEFAULT_COLLECTION);
+            scope.engine = Some(name.id());
+            scan.add(google, scope).await;
+            scan.resources.retain(|(_, it)| it.name.is_within(name));
+        } else if !kinds.contains(&kind) {
+            return None;
+        } else {
+            match google.get(&kind.get_request(name)).await {
+                Ok(live) => scan.resources.push((kind, live)),
+                Err(error) if error.is_not_found() => {}
+                Err(error) => scan.failure = Some(error.into()),
+            }
         }
+        Some(scan)
     }
 
     async fn add(&mut self, google: &Client, scope: Scope<'_>) {
@@ -143,15 +135,18 @@ fn scope<'a>(project: &'a str, locations: &'a [String], kinds: &'a [&'static Kin
 }
 
 /// Those that can be listed.
-pub async fn engines(google: &Client, project: &str, locations: &[String]) -> Vec<ResourceName> {
-    let kinds = [kinds::engines()];
-    let scope = scope(project, locations, &kinds);
-    let resources = Inventory::read(google, &scope)
-        .await
-        .map(|inventory| inventory.resources);
-    resources
-        .into_iter()
-        .flatten()
-        .map(|live| live.name)
-        .collect()
+pub async fn engines(
+    google: &Client,
+    project: &str,
+    locations: BTreeSet<&str>,
+) -> BTreeSet<ResourceName> {
+    let (locations, kinds) = (owned(locations), [kinds::engines()]);
+    let scope = scope(project, &locations, &kinds);
+    let inventory = Inventory::read(google, &scope).await.into_iter();
+    let resources = inventory.flat_map(|it| it.resources);
+    resources.map(|live| live.name).collect()
+}
+
+fn owned(locations: BTreeSet<&str>) -> Vec<String> {
+    locations.into_iter().map(String::from).collect()
 }

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
-use crate::model::api::condition::Reason;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
 use crate::model::api::object::ObjectKey;
 use crate::model::resource::projects::Projects;
@@ -23,16 +22,13 @@ impl ManifestSet {
     pub(super) fn refuse_contradicting_guardrails(&mut self) {
         let all = self.all_guardrails();
         for (guardrail, file) in self.guardrails.values() {
-            let validation_errors = all.errors_of(guardrail, &Projects::default()).into_iter();
-            self.diagnostics.extend(
-                validation_errors
-                    .filter(|(_, error)| error.reason == Reason::Conflict)
-                    .map(|(field, error)| Diagnostic {
-                        object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
-                        field: Some(format!("spec.{field}")),
-                        ..Diagnostic::in_file(Severity::Error, file, None, error.message)
-                    }),
-            );
+            for (field, message) in all.contradictions(guardrail, &Projects::default()) {
+                self.diagnostics.push(Diagnostic {
+                    object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
+                    field: Some(format!("spec.{field}")),
+                    ..Diagnostic::in_file(Severity::Error, file, None, message)
+                });
+            }
         }
     }
 

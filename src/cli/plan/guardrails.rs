@@ -38,7 +38,7 @@ pub async fn items(
     for (guardrail, _) in files.guardrails.values() {
         let (google, key) = (dry_run.google, guardrail.key());
         let is_unchanged = files.unchanged_guardrails.contains(&guardrail.name);
-        let (kinds, locations) = guardrail::scope_of(std::slice::from_ref(guardrail));
+        let scope = guardrail::scope_of(std::slice::from_ref(guardrail));
         let (mut items, mut seen) = (Vec::new(), HashSet::new());
         for project in &guardrail.projects {
             let is_here = |name: &ResourceName| {
@@ -47,14 +47,15 @@ pub async fn items(
             let mut scan = Scan::default();
             if !is_unchanged {
                 let places: Vec<_> = places.iter().filter(|it| is_here(it)).cloned().collect();
-                scan = Scan::of_project(google.client, project, &kinds, &locations, &places).await;
+                scan = Scan::of_project(google.client, project, &scope, &places).await;
             }
             items.extend(scan.failure.map(|it| Item::blocked(&key, &it)));
             scan.resources
                 .retain(|(_, live)| google.planned(&live.name).is_none());
             let planned = google.planned_resources().into_iter();
-            scan.resources
-                .extend(planned.filter(|(kind, live)| is_here(&live.name) && kinds.contains(kind)));
+            scan.resources.extend(
+                planned.filter(|(kind, live)| is_here(&live.name) && guardrail.is_about(kind)),
+            );
             for (kind, live) in scan.resources {
                 if seen.insert(live.name.clone()) {
                     items.extend(item(dry_run, guardrail, kind, live).await);
@@ -64,10 +65,7 @@ pub async fn items(
         if !is_unchanged {
             let errors =
                 dry_run.with_view(|view| view.cache.guardrails.errors_of(guardrail, view.projects));
-            let blocked = errors
-                .iter()
-                .map(|(field, it)| it.reason.because(format!("spec.{field}: {it}.")));
-            items.extend(blocked.map(|it| Item::blocked(&key, &it)));
+            items.extend(errors.iter().map(|it| Item::blocked(&key, it)));
             items.extend(items.is_empty().then(|| Item::new(&key)));
             let old = prior.guardrail(&guardrail.name).into_iter();
             items[0]
@@ -90,7 +88,7 @@ async fn item(
     item.resource_name = Some(live.name.to_string());
     let lacking =
         dry_run.with_view(|view| Policy::of(guardrail, view.projects).shortfalls(kind, &live));
-    let mut repair = Repair::new(live.clone());
+    let mut repair = Repair::new(kind, live.clone());
     let is_audited = guardrail.action == Action::Audit;
     if !lacking.is_empty() && is_audited {
         item.changes = lacking.iter().map(FieldChange::of).collect();
@@ -117,12 +115,12 @@ async fn item(
             return Some(Item::blocked(&guardrail.key(), &failure));
         }
     }
-    let after = repair.live?;
+    let after = repair.into_resource()?;
     let mut violations = dry_run.with_view(|view| {
         Policy::of(guardrail, view.projects)
             .inspect(kind, &guardrail::with_unshown_values(view, kind, after))
     });
-    violations.retain(|it| !(is_audited && it.field.starts_with("assistant.")));
+    violations.retain(|it| !(is_audited && it.is_of_the_floor()));
     item.notes.extend(
         violations
             .iter()

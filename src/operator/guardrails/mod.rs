@@ -5,26 +5,25 @@ mod scanner;
 mod status;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use super::{GuardrailDuty, Operator};
-use crate::google::audit::AuditEntry;
-use crate::reconcile::guardrail::{Guardrails, ScanResults};
+use crate::google::audit::Entry;
+use crate::reconcile::guardrail::ScanResults;
 use scanner::Scanner;
 
 #[derive(Default)]
 pub struct Controller {
-    scanners: Mutex<Vec<Arc<Scanner>>>,
+    scanners: Mutex<Vec<Weak<Scanner>>>,
     pub spec_changed: Notify,
 }
 
 /// What the scanners share. It lasts until the spec of some guardrail changes.
 #[derive(Default)]
 struct Scans {
-    guardrails: Guardrails,
     /// By project, as a guardrail spells it.
     results: Mutex<HashMap<String, ScanResults>>,
     has_results: Notify,
@@ -35,19 +34,8 @@ struct Scans {
 /// Has a resource read again soon. Returns whether it is in a guarded project.
 pub fn report(operator: &Operator, entry: &AuditEntry) -> bool {
     let scanners = operator.guardrails.scanners.lock().unwrap();
-    let is_its_own = |it: &&Arc<Scanner>| {
-        operator
-            .google
-            .projects()
-            .same(&it.project, entry.name.project())
-            == Some(true)
-    };
-    scanners
-        .iter()
-        .filter(is_its_own)
-        .map(|it| it.report(entry, operator.now()))
-        .count()
-        > 0
+    let alive = scanners.iter().filter_map(Weak::upgrade);
+    alive.filter(|it| it.report(entry)).count() > 0
 }
 
 /// Ends only if a scanner panics.
@@ -57,30 +45,20 @@ pub async fn run(operator: Arc<Operator>) {
     }
     loop {
         let guardrails = operator.scheduler.read().cache.guardrails.clone();
-        let scans = Arc::new(Scans {
-            guardrails,
-            ..Scans::default()
-        });
-        let projects: BTreeSet<_> = scans
-            .guardrails
-            .all()
-            .iter()
-            .flat_map(|it| &it.projects)
-            .collect();
-        let scanners: Vec<_> = projects
-            .into_iter()
-            .map(|it| Scanner::new(it, &scans))
-            .collect();
-        let mut tasks: JoinSet<_> = scanners
-            .iter()
-            .map(|it| it.clone().run(operator.clone()))
-            .collect();
+        let scans = Arc::new(Scans::default());
+        let projects = guardrails.all().iter().flat_map(|it| &it.projects);
+        let (mut tasks, mut scanners) = (JoinSet::new(), Vec::new());
+        for project in BTreeSet::from_iter(projects) {
+            let scanner = Scanner::new(&operator, &scans, project, &guardrails);
+            scanners.push(Arc::downgrade(&scanner));
+            tasks.spawn(scanner.run());
+        }
         *operator.guardrails.scanners.lock().unwrap() = scanners;
         tokio::select! {
             biased;
             () = operator.guardrails.spec_changed.notified() => {}
             Some(_) = tasks.join_next() => return,
-            () = status::keep_current(&operator, &scans) => {}
+            () = status::keep_current(&operator, &scans, &guardrails) => {}
         }
     }
 }

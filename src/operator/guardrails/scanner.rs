@@ -1,27 +1,26 @@
 //! The task of one project. It scans all of it each interval, looks for new apps more often, and reads at once what
 //! the audit log names.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Scans, status};
-use crate::google::audit::AuditEntry;
-use crate::google::scan::{self, Scan};
-use crate::google::{Client, Identity};
+use crate::google::Client;
+use crate::google::audit::Entry;
+use crate::google::scan::{self, Guarded, Scan};
 use crate::model::api::access::ProjectAccess;
-use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::is_number;
 use crate::operator::Operator;
 use crate::operator::calls::Calls;
-use crate::reconcile::guardrail::{self, Guardrail, Policy, Repair, ScanResults};
+use crate::reconcile::guardrail::{self, Guardrail, Guardrails, Policy, Repair, ScanResults};
 use crate::reconcile::lifecycle::{CachedObject, Step, View, Write};
 use crate::reconcile::schedule::Authors;
 
@@ -33,281 +32,220 @@ const REPORT_DELAY: Duration = Duration::from_millis(300);
 const MAX_REPORTS: usize = 1000;
 
 pub struct Scanner {
-    pub project: String,
+    operator: Arc<Operator>,
+    scans: Arc<Scans>,
+    project: String,
     /// Those that name the project.
     guardrails: Vec<Arc<Guardrail>>,
-    scans: Arc<Scans>,
-    engines: Mutex<HashSet<ResourceName>>,
+    guarded: Guarded,
+    engines: Mutex<BTreeSet<ResourceName>>,
     reports: Mutex<BTreeMap<ResourceName, Authors>>,
     has_reports: Notify,
 }
 
 impl Scanner {
-    pub(super) fn new(project: &String, scans: &Arc<Scans>) -> Arc<Self> {
-        let own = scans
-            .guardrails
-            .all()
-            .iter()
-            .filter(|it| it.projects.contains(project));
+    pub(super) fn new(
+        operator: &Arc<Operator>,
+        scans: &Arc<Scans>,
+        project: &String,
+        all: &Guardrails,
+    ) -> Arc<Self> {
+        let mut guardrails = all.all().to_vec();
+        guardrails.retain(|it| it.projects.contains(project));
         Arc::new(Self {
-            project: project.clone(),
-            guardrails: own.cloned().collect(),
+            operator: operator.clone(),
             scans: scans.clone(),
+            project: project.clone(),
+            guarded: guardrail::scope_of(&guardrails),
+            guardrails,
             engines: Mutex::default(),
             reports: Mutex::default(),
             has_reports: Notify::new(),
         })
     }
 
-    pub fn report(&self, entry: &AuditEntry, now: Timestamp) {
+    /// Returns whether the entry is about this project.
+    pub fn report(&self, entry: &Entry) -> bool {
+        let operator = &self.operator;
+        let is_here = operator.look(|view| self.is(entry.name.project(), view)) == Some(true);
         let mut reports = self.reports.lock().unwrap();
-        if reports.len() < MAX_REPORTS {
-            reports
-                .entry(entry.name.clone())
-                .or_default()
-                .add(entry.written(), now);
+        if is_here && reports.len() < MAX_REPORTS {
+            let authors = reports.entry(entry.name.clone()).or_default();
+            authors.add(entry.written(), operator.now());
             self.has_reports.notify_one();
         }
+        is_here
     }
 
-    pub async fn run(self: Arc<Self>, operator: Arc<Operator>) {
-        tokio::join!(
-            self.scan_regularly(&operator),
-            self.follow_reports(&operator)
-        );
+    pub async fn run(self: Arc<Self>) {
+        tokio::join!(self.scan_regularly(), self.follow_reports());
+    }
+
+    /// `None` until it is known whether an id and a number are one project.
+    fn is(&self, project: &str, view: View) -> Option<bool> {
+        view.projects.same(project, &self.project)
     }
 
     fn results<T>(&self, work: impl FnOnce(&mut ScanResults) -> T) -> T {
-        work(
-            self.scans
-                .results
-                .lock()
-                .unwrap()
-                .entry(self.project.clone())
-                .or_default(),
-        )
+        let mut all = self.scans.results.lock().unwrap();
+        work(all.entry(self.project.clone()).or_default())
     }
 
     /// Those that are for this project; with `None`, those of which that is not known yet.
-    fn accesses(&self, operator: &Operator, is_same: Option<bool>) -> Vec<ProjectAccess> {
-        operator.look(|view| {
+    fn accesses(&self, is_same: Option<bool>) -> Vec<ProjectAccess> {
+        self.operator.look(|view| {
             let all = view
                 .cache
                 .project_accesses
                 .iter()
                 .flat_map(|it| it.accesses.values());
-            all.filter(|it| view.projects.same(&it.project, &self.project) == is_same)
-                .cloned()
-                .collect()
+            let found = all.filter(|it| self.is(&it.project, view) == is_same);
+            found.cloned().collect()
         })
     }
 
     /// It acts as the project's tenants do, since the operator itself may have no role there.
-    fn client(&self, operator: &Operator) -> Client {
-        let accesses = self.accesses(operator, Some(true));
-        operator.google.client(
-            accesses
-                .first()
-                .map_or_else(Identity::default, ProjectAccess::identity),
-        )
+    fn client(&self) -> Client {
+        let identity = self.accesses(Some(true)).first().map(|it| it.identity());
+        self.operator.google.client(identity.unwrap_or_default())
     }
 
-    async fn scan_regularly(&self, operator: &Arc<Operator>) {
+    async fn scan_regularly(&self) {
+        let (scheduler, interval) = (&self.operator.scheduler, self.operator.settings.interval);
         loop {
-            self.scan(operator).await;
-            let due = Instant::now()
-                + operator
-                    .scheduler
-                    .change(|it| it.jitter.lengthen(operator.settings.interval));
+            self.learn_spellings().await;
+            self.scan().await;
+            let due = Instant::now() + scheduler.change(|it| it.jitter.lengthen(interval));
             loop {
                 sleep_until(due.min(Instant::now() + SHORT_INTERVAL)).await;
                 if self.results(ScanResults::allow_repairs) || Instant::now() >= due {
                     break;
                 }
-                self.look_for_new_apps(operator).await;
+                self.look_for_new_apps().await;
             }
         }
     }
 
-    async fn scan(&self, operator: &Arc<Operator>) {
-        // Audit entries and ProjectAccess may spell the project the other way. A failure shows in the scan, if it matters.
-        for access in self.accesses(operator, None) {
-            drop(
-                operator
-                    .google
-                    .client(access.identity())
-                    .look_up(&access.project)
-                    .await,
-            );
+    /// Audit entries and ProjectAccess may spell the project the other way. A failure shows in the scan, if it matters.
+    async fn learn_spellings(&self) {
+        let google = &self.operator.google;
+        for access in self.accesses(None) {
+            let client = google.client(access.identity());
+            drop(client.look_up(&access.project).await);
         }
-        if is_number(operator.google.projects().id(&self.project)) {
-            drop(self.client(operator).look_up(&self.project).await);
+        if is_number(google.projects().id(&self.project)) {
+            drop(self.client().look_up(&self.project).await);
         }
-        let started = operator.now();
-        let places: Vec<_> = operator.look(|view| {
-            let objects = view
-                .cache
-                .all()
-                .filter(|it| view.projects.same(it.project(), &self.project) == Some(true));
+    }
+
+    async fn scan(&self) {
+        let started = self.operator.now();
+        let places: Vec<_> = self.operator.look(|view| {
+            let is_here = |it: &&CachedObject| self.is(it.project(), view) == Some(true);
+            let objects = view.cache.all().filter(is_here);
             objects.flat_map(CachedObject::claimed_names).collect()
         });
-        let (kinds, locations) = guardrail::scope_of(&self.guardrails);
-        let scan = Scan::of_project(
-            &self.client(operator),
-            &self.project,
-            &kinds,
-            &locations,
-            &places,
-        )
-        .await;
-        let seen: HashSet<_> = scan
-            .resources
-            .iter()
-            .map(|(_, live)| live.name.clone())
-            .collect();
-        self.engines
-            .lock()
-            .unwrap()
-            .extend(seen.iter().filter_map(|name| name.ancestor("engines")));
+        let scan = Scan::of_project(&self.client(), &self.project, &self.guarded, &places).await;
+        let seen = BTreeSet::from_iter(scan.resources.iter().map(|(_, it)| it.name.clone()));
+        let engines = seen.iter().filter_map(|name| name.ancestor("engines"));
+        self.engines.lock().unwrap().extend(engines);
         for (kind, live) in scan.resources {
-            self.judge(operator, kind, live, None).await;
+            self.judge(kind, live, None).await;
         }
         self.results(|results| {
-            results.forget(|name| scan.failure.is_none() && !seen.contains(name));
+            if scan.failure.is_none() {
+                results.resources.retain(|_, it| seen.contains(&it.name));
+            }
             (results.scanned, results.failure) = (Some(started), scan.failure);
         });
         self.scans.has_results.notify_one();
     }
 
-    async fn look_for_new_apps(&self, operator: &Operator) {
-        let mut locations = BTreeSet::from(["global", "us", "eu"].map(String::from));
-        locations.extend(
-            self.engines
-                .lock()
-                .unwrap()
-                .iter()
-                .map(|name| name.location().into()),
-        );
-        let listed = scan::engines(
-            &self.client(operator),
-            &self.project,
-            &Vec::from_iter(locations),
-        )
-        .await;
-        let known = std::mem::replace(
-            &mut *self.engines.lock().unwrap(),
-            listed.iter().cloned().collect(),
-        );
-        for name in listed.into_iter().filter(|name| !known.contains(name)) {
-            self.report(&AuditEntry::of_create(name), operator.now());
+    async fn look_for_new_apps(&self) {
+        let known = self.engines.lock().unwrap().clone();
+        let mut locations = BTreeSet::from(["global", "us", "eu"]);
+        locations.extend(known.iter().map(ResourceName::location));
+        let listed = scan::engines(&self.client(), &self.project, locations).await;
+        for name in listed.difference(&known) {
+            self.report(&Entry::of_create(name.clone()));
         }
+        *self.engines.lock().unwrap() = listed;
     }
 
-    async fn follow_reports(&self, operator: &Arc<Operator>) {
+    async fn follow_reports(&self) {
         loop {
             self.has_reports.notified().await;
             sleep(REPORT_DELAY).await;
             let reports = std::mem::take(&mut *self.reports.lock().unwrap());
             for (name, mut authors) in reports {
                 authors.settle(self.results(|it| it.settled(&name)));
-                self.look_at(operator, &name, authors.in_words()).await;
+                self.look_at(&name, authors.in_words()).await;
             }
             self.scans.has_results.notify_one();
         }
     }
 
-    async fn look_at(
-        &self,
-        operator: &Arc<Operator>,
-        name: &ResourceName,
-        authors: Option<String>,
-    ) {
-        let (google, (guarded, _)) = (self.client(operator), guardrail::scope_of(&self.guardrails));
-        let scan = match kinds::of_collection(name.collection()) {
-            Some(kind) if kind == kinds::engines() => {
-                Scan::of_engine(&google, name, &guarded).await
-            }
-            Some(kind) if guarded.contains(&kind) => Scan::of_resource(&google, kind, name).await,
-            // A create that names only the collection.
-            None if name.collection() == "collections" => {
-                return self.look_for_new_apps(operator).await;
-            }
-            _ => return,
+    async fn look_at(&self, name: &ResourceName, authors: Option<String>) {
+        // The entry of a create may name only the collection.
+        if name.collection() == "collections" {
+            return self.look_for_new_apps().await;
+        }
+        let Some(scan) = Scan::of_name(&self.client(), name, &self.guarded).await else {
+            return;
         };
-        self.results(|results| match scan.failure {
-            None => results.forget(|other| scan.resources.is_empty() && other.is_within(name)),
-            failure => results.failure = failure,
-        });
+        if scan.failure.is_some() {
+            self.results(|it| it.failure = scan.failure);
+        } else if scan.resources.is_empty() {
+            self.results(|it| it.resources.retain(|_, it| !it.name.is_within(name)));
+        }
         for (kind, live) in scan.resources {
-            self.judge(operator, kind, live, authors.clone()).await;
+            self.judge(kind, live, authors.clone()).await;
         }
     }
 
     /// Raises a resource to the floor, and records the violations that are left.
-    async fn judge(
-        &self,
-        operator: &Arc<Operator>,
-        kind: &'static Kind,
-        live: Live,
-        authors: Option<String>,
-    ) {
-        let name = live.name.clone();
-        let mut repair = Repair::new(live);
-        if operator.look(|view| repair.next(view)).is_some()
-            && self.results(|it| it.may_repair(&name))
-        {
-            // On a task of its own, a write gets into history even if a guardrail's edit ends this scan.
-            let task = carry_out(
-                operator.clone(),
-                self.client(operator),
-                name.clone(),
-                repair,
-                authors,
-            );
-            repair = tokio::spawn(task).await.expect("a repair doesn't panic");
+    async fn judge(&self, kind: &'static Kind, live: Live, authors: Option<String>) {
+        let (operator, name) = (&self.operator, live.name.clone());
+        let mut repair = Repair::new(kind, live);
+        let is_below = operator.look(|view| repair.next(view)).is_some();
+        if is_below && self.results(|it| it.of(kind, &name).may_repair()) {
+            repair = self.carry_out(repair, name.clone(), authors).await;
             let failure = operator.look(|view| repair.failure(view));
-            self.results(|it| it.note_repair(&name, failure, operator.now()));
+            self.results(|it| it.of(kind, &name).note_repair(failure, operator.now()));
         }
-        let Some(live) = repair.live else {
-            return self.results(|it| it.record(kind, &name, Vec::new()));
-        };
-        let (live, projects) = operator.look(|view| {
-            (
-                guardrail::with_unshown_values(view, kind, live),
-                view.projects.clone(),
-            )
-        });
-        let guardrails = self.guardrails.clone();
-        let inspect = move || {
-            guardrails
-                .iter()
-                .flat_map(|it| Policy::of(it, &projects).inspect(kind, &live))
-                .collect()
-        };
-        let _evaluating = self.scans.evaluating.lock().await;
-        let violations = tokio::task::spawn_blocking(inspect)
-            .await
-            .expect("a rule doesn't panic");
-        self.results(|it| it.record(kind, &name, violations));
+        let mut violations = Vec::new();
+        if let Some(live) = repair.into_resource() {
+            let live = operator.look(|view| guardrail::with_unshown_values(view, kind, live));
+            let (all, projects) = (self.guardrails.clone(), operator.google.projects().clone());
+            let inspect = move |it: &Arc<Guardrail>| Policy::of(it, &projects).inspect(kind, &live);
+            let _evaluating = self.scans.evaluating.lock().await;
+            let task = spawn_blocking(move || all.iter().flat_map(inspect).collect());
+            violations = task.await.expect("a rule doesn't panic");
+        }
+        self.results(|it| it.of(kind, &name).violations = violations);
     }
-}
 
-async fn carry_out(
-    operator: Arc<Operator>,
-    google: Client,
-    name: ResourceName,
-    mut repair: Repair,
-    authors: Option<String>,
-) -> Repair {
-    let mut calls = Calls::new(&operator);
-    while let Some(step) = operator.look(|view| repair.next(view)) {
-        let still_wants = |write: &Write, view: View| {
-            !operator.stop.is_cancelled()
-                && matches!(repair.next(view), Some(Step::Write(wanted)) if *wanted == *write)
-        };
-        let reply = calls.carry_out(step, &google, still_wants).await;
-        repair.take(reply);
+    /// On a task of its own, a write gets into history even if an edit of a guardrail ends this scan.
+    async fn carry_out(
+        &self,
+        mut repair: Repair,
+        name: ResourceName,
+        authors: Option<String>,
+    ) -> Repair {
+        let (operator, google) = (self.operator.clone(), self.client());
+        let task = tokio::spawn(async move {
+            let mut calls = Calls::new(&operator);
+            while let Some(step) = operator.look(|view| repair.next(view)) {
+                let still_wants = |write: &Write, view: View| {
+                    let is_next = repair.next(view) == Some(Step::Write(write.clone().into()));
+                    is_next && !operator.stop.is_cancelled()
+                };
+                let reply = calls.carry_out(step, &google, still_wants).await;
+                repair.take(reply);
+            }
+            status::tell_of_repair(&operator, &name, &repair, authors.as_deref());
+            repair
+        });
+        task.await.expect("a repair doesn't panic")
     }
-    status::tell_of_repair(&operator, &name, &repair, authors.as_deref());
-    repair
 }

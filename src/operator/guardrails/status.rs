@@ -1,5 +1,6 @@
 //! Writes a guardrail's status when it changes, and tells people of its repairs.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use kube::Api;
@@ -16,31 +17,23 @@ use crate::operator::Operator;
 use crate::operator::audit::with_authors;
 use crate::operator::objects::{parameters, patch};
 use crate::reconcile::field_diff::FieldChange;
-use crate::reconcile::guardrail::{Guardrail, Repair};
-use crate::reconcile::history::{HistoryCause, HistoryEntry};
-use crate::reconcile::lifecycle::EventReason;
+use crate::reconcile::guardrail::{Guardrail, Guardrails, Repair};
+use crate::reconcile::history::{Cause, Entry};
+use crate::reconcile::lifecycle::{Event, EventReason, listed};
 
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Never ends.
-pub async fn keep_current(operator: &Operator, scans: &Scans) {
+pub async fn keep_current(operator: &Operator, scans: &Scans, scanned: &Guardrails) {
     loop {
         scans.has_results.notified().await;
         let current = operator.scheduler.read().cache.guardrails.clone();
-        let is_scanned = |it: &Guardrail| {
-            scans
-                .guardrails
-                .all()
-                .iter()
-                .any(|own| own.version() == it.version())
-        };
-        for guardrail in current.all().iter().filter(|it| is_scanned(it)) {
+        let versions: Vec<_> = scanned.all().iter().map(|it| it.version()).collect();
+        let current = current.all().iter();
+        for guardrail in current.filter(|it| versions.contains(&it.version())) {
             if let Err(error) = store(operator, scans, guardrail).await {
-                tracing::warn!(
-                    "The status of {} was not written: {}",
-                    guardrail.key(),
-                    one_line(&with_causes(&error))
-                );
+                let cause = one_line(&with_causes(&error));
+                tracing::warn!("The status of {} was not written: {cause}", guardrail.key());
                 tokio::time::sleep(RETRY).await;
                 scans.has_results.notify_one();
             }
@@ -49,13 +42,7 @@ pub async fn keep_current(operator: &Operator, scans: &Scans) {
 }
 
 async fn store(operator: &Operator, scans: &Scans, guardrail: &Guardrail) -> kube::Result<()> {
-    let projects = operator.google.projects().clone();
-    let decided = scans.guardrails.status_of(
-        guardrail,
-        &scans.results.lock().unwrap(),
-        &projects,
-        operator.now(),
-    );
+    let decided = operator.look(|view| guardrail.status_from(&scans.results.lock().unwrap(), view));
     let Some((mut status, outcome)) = decided else {
         return Ok(());
     };
@@ -71,11 +58,15 @@ async fn store(operator: &Operator, scans: &Scans, guardrail: &Guardrail) -> kub
     in_time(api.patch_status(&guardrail.name, &parameters(), &patch(operations))).await?;
     if guardrail.reason() != Some(outcome.reason) {
         let event = EventReason::Became(outcome.reason).says(outcome.message);
-        operator
-            .events
-            .tell(&guardrail.key(), &guardrail.uid, &event);
+        tell(operator, guardrail, &event);
     }
     Ok(())
+}
+
+fn tell(operator: &Operator, guardrail: &Guardrail, event: &Event) {
+    let _span = tracing::error_span!("scan", kind = GUARDRAIL, object = guardrail.name).entered();
+    let key = guardrail.key();
+    operator.events.tell(&key, &guardrail.uid, event);
 }
 
 /// Each guardrail that the assistant fell short of gets an Event, and a record of the values that were overwritten.
@@ -87,32 +78,26 @@ pub fn tell_of_repair(
 ) {
     let guardrails = operator.scheduler.read().cache.guardrails.clone();
     for guardrail in guardrails.all() {
-        for (update, changes) in operator.look(|view| repair.made_for(guardrail, view)) {
-            let fields: Vec<_> = changes.iter().map(FieldChange::of).collect();
-            let paths: Vec<_> = fields.iter().map(|field| field.path.as_str()).collect();
-            let message = format!(
-                "Raised {} of {name} to the floor (update mask {}).",
-                paths.join(", "),
-                update.mask.join(",")
-            );
-            let event = EventReason::DriftCorrected.says(with_authors(&message, authors));
-            let span = tracing::error_span!("repair", kind = GUARDRAIL, object = guardrail.name);
-            span.in_scope(|| {
-                operator
-                    .events
-                    .tell(&guardrail.key(), &guardrail.uid, &event)
-            });
-            operator.metrics.count_event(GUARDRAIL, event.reason);
-            let entry = HistoryEntry {
-                time: format!("{:.3}", operator.now()),
-                cause: HistoryCause::DriftRepair,
-                fields,
-                actor: authors.map(String::from),
-                confirmed: true,
-                spec: None,
-                resource: Some(name.to_string()),
-            };
-            operator.history.add_repair(guardrail, entry);
+        let changes = operator.look(|view| repair.made_for(guardrail, view));
+        if changes.is_empty() {
+            continue;
         }
+        let paths = listed(changes.iter().map(|it| &it.field.path));
+        let mask = BTreeSet::from_iter(changes.iter().map(|it| it.field.mask().join(".")));
+        let mask = Vec::from_iter(mask).join(",");
+        let message = format!("Raised {paths} of {name} to the floor (update mask {mask}).");
+        let event = EventReason::DriftCorrected.says(with_authors(&message, authors));
+        tell(operator, guardrail, &event);
+        operator.metrics.count_event(GUARDRAIL, event.reason);
+        let entry = Entry {
+            time: format!("{:.3}", operator.now()),
+            cause: Cause::DriftRepair,
+            fields: changes.into_iter().map(FieldChange::of).collect(),
+            actor: authors.map(String::from),
+            confirmed: true,
+            spec: None,
+            resource: Some(name.to_string()),
+        };
+        operator.history.add_repair(guardrail, entry);
     }
 }

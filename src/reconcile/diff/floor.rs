@@ -117,6 +117,11 @@ impl Floor {
         })
     }
 
+    /// Whether the value that a change overwrites is below it.
+    pub fn needs(&self, change: &Change, projects: &Projects) -> bool {
+        self.raised(&change.field, &change.old, &mut Comparison::new(projects)) != change.old
+    }
+
     /// The changes that raise a resource to the floor, and do nothing else.
     pub fn shortfalls(&self, resource: &Value, comparison: &mut Comparison) -> Vec<Change> {
         let mut changes: Vec<Change> = Vec::new();

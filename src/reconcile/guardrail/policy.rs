@@ -55,6 +55,10 @@ impl Violation {
         }
     }
 
+    pub fn is_of_the_floor(&self) -> bool {
+        self.field.starts_with("assistant.")
+    }
+
     /// `None` if the rule holds.
     fn of_rule(guardrail: &Guardrail, rule: &Rule, answer: Result<bool, String>) -> Option<Self> {
         let message = match &answer {

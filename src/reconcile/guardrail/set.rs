@@ -73,22 +73,29 @@ impl Guardrails {
             .collect()
     }
 
-    /// What a person must fix in a guardrail, by its path below `spec`.
-    pub fn errors_of(
+    /// What a person must fix in a guardrail.
+    pub fn errors_of(&self, guardrail: &Guardrail, projects: &Projects) -> Vec<Condition> {
+        let invalid = guardrail.validation_errors.iter();
+        let invalid = invalid.map(|it| (Reason::Invalid, it.field.clone(), it.message.clone()));
+        let contradictions = self.contradictions(guardrail, projects).into_iter();
+        invalid
+            .chain(contradictions.map(|(field, message)| (Reason::Conflict, field, message)))
+            .map(|(reason, field, message)| reason.because(format!("spec.{field}: {message}.")))
+            .collect()
+    }
+
+    /// Each with its path below `spec`.
+    pub fn contradictions(
         &self,
         guardrail: &Guardrail,
         projects: &Projects,
-    ) -> Vec<(String, Condition)> {
-        let invalid = guardrail.validation_errors.iter();
-        let invalid =
-            invalid.map(|error| (error.field.clone(), Reason::Invalid.because(&error.message)));
+    ) -> Vec<(String, String)> {
         let contradictions = self.enforced().filter_map(|other| {
             let field = contradiction(guardrail, other, projects)?;
             let meanwhile = if field == "locations" { "nothing can be created there" } else { "the field is not written" };
-            let message = format!("contradicts Guardrail {} for the same project; change one. Until then, {meanwhile}", other.name);
-            Some((field, Reason::Conflict.because(message)))
+            Some((field, format!("contradicts Guardrail {} for the same project; change one. Until then, {meanwhile}", other.name)))
         });
-        invalid.chain(contradictions).collect()
+        contradictions.collect()
     }
 }
 

@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 
 use super::*;
-use crate::model::api::condition::Condition;
 use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::reconcile::lifecycle::{
@@ -53,7 +52,10 @@ fn run(
     let mut cache = ObjectCache::default();
     cache.guardrails = super::floors(floors);
     look(&cache, |view| {
-        let (mut repair, mut run) = (Repair::new(assistant(scanned)), Run::default());
+        let (mut repair, mut run) = (
+            Repair::new(kinds::assistants(), assistant(scanned)),
+            Run::default(),
+        );
         while let Some(step) = repair.next(view) {
             let (brief, reply) = match step {
                 Step::Lock(name) => ("lock".into(), Reply::Locked(name)),
@@ -152,28 +154,30 @@ fn a_write_that_does_not_hold_is_not_repeated() {
     }
 }
 
-fn outcome(spec: Value, results: ScanResults) -> Option<Condition> {
-    let (all, results) = (guardrails(&[spec]), HashMap::from([("1".into(), results)]));
-    let status = all.status_of(
-        &all.all()[0],
-        &results,
-        &Projects::default(),
-        Timestamp::UNIX_EPOCH,
-    );
-    status.map(|(_, outcome)| outcome)
+fn reason(action: &str, results: ScanResults) -> Option<Reason> {
+    let guardrail = guardrail("g", json!({"action": action}));
+    let results = HashMap::from([("1".into(), results)]);
+    let status = look(&ObjectCache::default(), |view| {
+        guardrail.status_from(&results, view)
+    });
+    status.map(|(_, outcome)| outcome.reason)
 }
 
 fn below_the_floor() -> ScanResults {
-    let mut results = ScanResults::default();
-    results.scanned = Some(Timestamp::UNIX_EPOCH);
-    let violation = Violation::new("g0", "assistant.webGroundingType", "It is below the floor.");
-    results.record(kinds::assistants(), &NAME.parse().unwrap(), vec![violation]);
+    let mut results = ScanResults {
+        scanned: Some(Timestamp::UNIX_EPOCH),
+        ..ScanResults::default()
+    };
+    let violation = Violation::new("g", "assistant.webGroundingType", "It is below the floor.");
+    results
+        .of(kinds::assistants(), &NAME.parse().unwrap())
+        .violations
+        .push(violation);
     results
 }
 
 #[test]
 fn only_an_audit_is_ready_with_violations() {
-    let reason = |action, results| outcome(json!({"action": action}), results).map(|it| it.reason);
     assert_eq!(reason("Enforce", ScanResults::default()), None);
     assert_eq!(
         reason("Enforce", below_the_floor()),
@@ -181,27 +185,22 @@ fn only_an_audit_is_ready_with_violations() {
     );
     assert_eq!(reason("Audit", below_the_floor()), Some(Reason::Synced));
     let mut emptied = below_the_floor();
-    emptied.forget(|_| true);
+    emptied.resources.clear();
     assert_eq!(reason("Enforce", emptied), Some(Reason::Synced));
 }
 
 #[test]
 fn a_loop_with_another_writer_is_paused_and_shown() {
-    let name = NAME.parse().unwrap();
-    let contested = || {
-        let mut results = below_the_floor();
-        for _ in 0..5 {
-            assert!(results.may_repair(&name));
-            results.note_repair(&name, None, Timestamp::UNIX_EPOCH);
-        }
+    let (name, mut results) = (NAME.parse().unwrap(), below_the_floor());
+    for _ in 0..5 {
+        assert!(results.of(kinds::assistants(), &name).may_repair());
         results
-    };
-    assert_eq!(
-        outcome(json!({}), contested()).unwrap().reason,
-        Reason::Conflict
-    );
-    let mut results = contested();
-    assert!(!results.may_repair(&name) && results.allow_repairs() && results.may_repair(&name));
+            .of(kinds::assistants(), &name)
+            .note_repair(None, Timestamp::UNIX_EPOCH);
+    }
+    assert!(!results.of(kinds::assistants(), &name).may_repair());
+    assert!(results.allow_repairs() && results.of(kinds::assistants(), &name).may_repair());
+    assert_eq!(reason("Enforce", results), Some(Reason::Conflict));
 }
 
 #[test]

@@ -225,7 +225,7 @@ impl Catalogue {
         }
         let live = Live::new(self.subject.resource(0, resource)).unwrap();
         let change = self.look(Seen::default(), |catalogue, view| {
-            let mut repair = Repair::new(live.clone());
+            let mut repair = Repair::new(catalogue.subject.kind, live.clone());
             loop {
                 repair.take(match repair.next(view)? {
                     Step::Lock(name) => Reply::Locked(name),
