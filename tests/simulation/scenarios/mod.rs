@@ -9,6 +9,7 @@ mod controls_and_configs;
 mod costs;
 mod deletion;
 mod grants;
+mod guardrails;
 mod lifecycle;
 mod open_creates;
 mod ownership;

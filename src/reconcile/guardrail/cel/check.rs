@@ -226,10 +226,16 @@ impl<'a> Checker<'a> {
     }
 
     /// Kubernetes takes no list or map of mixed types.
-    fn type_of_all(&mut self, mut items: impl Iterator<Item = &'a Expr>) -> Checked {
-        items.try_fold(Type::Dyn, |so_far, item| {
-            self.expect(item, so_far, "each item, like the first,")
-        })
+    fn type_of_all(&mut self, items: impl Iterator<Item = &'a Expr>) -> Checked {
+        let types = items.map(|it| self.type_of(it));
+        let same = |one: Checked, other: Checked| {
+            let (one, other) = (one?, other?);
+            let shared = one
+                .shared_with(&other)
+                .filter(|_| one.to_string() == other.to_string());
+            shared.ok_or(format!("a list or a map mixes {one} and {other}"))
+        };
+        types.reduce(same).unwrap_or(Ok(Type::Dyn))
     }
 
     fn field(&mut self, object: &'a Expr, name: &str) -> Checked {
