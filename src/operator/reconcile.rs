@@ -280,6 +280,10 @@ impl Runner<'_> {
             | Step::LookUp(_)
             | Step::Reserve { .. } => self.call(step, google).await,
             Step::Get(request) => Reply::Got(self.get(&request, google).await, request),
+            Step::Evaluate(evaluation) => {
+                let run = move || Reply::Evaluated(evaluation.run(), evaluation);
+                operator.guardrails.evaluate(run).await
+            }
             Step::ReadCrd => Reply::CrdRead(is_crd_deleted(&operator.kube, self.cached.kind).await),
             Step::Write(write) => self.write(write, google).await,
             Step::Check(run) => {

@@ -120,6 +120,9 @@ fn costly_rules_hold_up_neither_the_lease_nor_the_queue() {
     for index in 0..100 {
         w.data_store(&format!("d{index}"), json!({}));
     }
+    for index in 0..4 {
+        w.sync("DataStore", &format!("managed{index}"), json!({}));
+    }
     let costly = format!(
         "{}true{}",
         "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(x, ".repeat(7),

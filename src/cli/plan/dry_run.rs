@@ -247,6 +247,7 @@ impl<'a> DryRun<'a> {
                 | Step::List(_)
                 | Step::Fetch(_)
                 | Step::LookUp(_) => self.call(kind, step, &mut calls).await,
+                Step::Evaluate(evaluation) => Reply::Evaluated(evaluation.run(), evaluation),
                 Step::ReadCrd => Reply::CrdRead(Ok(false)),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't foresee a verdict, and shows what follows a good one.

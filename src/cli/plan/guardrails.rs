@@ -80,7 +80,7 @@ pub async fn items(
 /// One write raises an assistant to every floor, and is shown under the first guardrail that needs it.
 async fn item(
     dry_run: &DryRun<'_>,
-    guardrail: &Guardrail,
+    guardrail: &Arc<Guardrail>,
     kind: &'static Kind,
     live: Live,
 ) -> Option<Item> {

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 
 use super::{GuardrailDuty, Operator};
 use crate::google::audit::Entry;
@@ -19,6 +19,15 @@ use scanner::Scanner;
 pub struct Controller {
     scanners: Mutex<Vec<Weak<Scanner>>>,
     pub spec_changed: Notify,
+    evaluating: tokio::sync::Mutex<()>,
+}
+
+impl Controller {
+    /// Rules are evaluated on a blocking thread, for one resource at a time, so they hold up no task and take one core.
+    pub async fn evaluate<T: Send + 'static>(&self, run: impl FnOnce() -> T + Send + 'static) -> T {
+        let _evaluating = self.evaluating.lock().await;
+        spawn_blocking(run).await.expect("a rule doesn't panic")
+    }
 }
 
 /// What the scanners share. It lasts until the spec of some guardrail changes.
@@ -27,8 +36,6 @@ struct Scans {
     /// By project, as a guardrail spells it.
     results: Mutex<HashMap<String, ScanResults>>,
     has_results: Notify,
-    /// Rules are evaluated for one resource at a time, so that they take at most one core.
-    evaluating: tokio::sync::Mutex<()>,
 }
 
 /// Has a resource read again soon. Returns whether it is in a guarded project.

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Scans, status};
@@ -218,9 +217,8 @@ impl Scanner {
             let live = operator.look(|view| guardrail::with_unshown_values(view, kind, live));
             let (all, projects) = (self.guardrails.clone(), operator.google.projects().clone());
             let inspect = move |it: &Arc<Guardrail>| Policy::of(it, &projects).inspect(kind, &live);
-            let _evaluating = self.scans.evaluating.lock().await;
-            let task = spawn_blocking(move || all.iter().flat_map(inspect).collect());
-            violations = task.await.expect("a rule doesn't panic");
+            let run = move || all.iter().flat_map(inspect).collect();
+            violations = operator.guardrails.evaluate(run).await;
         }
         self.results(|it| it.of(kind, &name).violations = violations);
     }

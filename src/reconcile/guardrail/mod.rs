@@ -5,6 +5,7 @@
 //! assistant to the floor, and [`ScanResults`] becomes a guardrail's status.
 
 mod cel;
+mod evaluation;
 mod policy;
 mod repair;
 mod resource;
@@ -30,6 +31,7 @@ use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Comparison, Field, Floor, Minimum, Wiring};
+pub use evaluation::{Counts, Evaluation};
 pub use policy::{Policy, Violation};
 pub use repair::Repair;
 pub use resource::with_unshown_values;

@@ -1,22 +1,20 @@
 //! What the guardrails of one project say of a resource, or of a write.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::Guardrail;
-use super::cel::Budget;
-use super::rule::{Readings, Rule};
-use crate::model::json::{items, text};
+use super::{Counts, Evaluation, Guardrail};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
-use crate::model::resource::policy::{member_key, member_keys};
 use crate::model::resource::projects::Projects;
 use crate::model::text::shorten;
 use crate::reconcile::diff::{Change, Comparison, Desired, Floor};
 
 /// The guardrails that apply to one project.
 pub struct Policy<'a> {
-    pub(super) guardrails: Vec<&'a Guardrail>,
+    pub(super) guardrails: Vec<&'a Arc<Guardrail>>,
     pub(super) projects: &'a Projects,
 }
 
@@ -58,26 +56,11 @@ impl Violation {
     pub fn is_of_the_floor(&self) -> bool {
         self.field.starts_with("assistant.")
     }
-
-    /// `None` if the rule holds.
-    fn of_rule(guardrail: &Guardrail, rule: &Rule, answer: Result<bool, String>) -> Option<Self> {
-        let message = match &answer {
-            Ok(true) => return None,
-            Ok(false) => rule.message.clone(),
-            Err(cause) => format!(
-                "The rule can't be evaluated: {cause}. Ask a cluster administrator to fix it."
-            ),
-        };
-        Some(Self {
-            is_unclear: answer.is_err(),
-            ..Self::new(&guardrail.name, &rule.path, message)
-        })
-    }
 }
 
 impl<'a> Policy<'a> {
     /// One guardrail, whatever its action.
-    pub fn of(guardrail: &'a Guardrail, projects: &'a Projects) -> Self {
+    pub fn of(guardrail: &'a Arc<Guardrail>, projects: &'a Projects) -> Self {
         Self {
             guardrails: vec![guardrail],
             projects,
@@ -90,12 +73,6 @@ impl<'a> Policy<'a> {
             .iter()
             .filter(|_| kind == kinds::assistants());
         Floor::of(all.flat_map(|guardrail| &guardrail.floor), self.projects)
-    }
-
-    pub fn has_rules_for(&self, kind: &Kind) -> bool {
-        self.guardrails
-            .iter()
-            .any(|it| it.rules_for(kind).next().is_some())
     }
 
     /// The manifest's values that the floor keeps from Google.
@@ -148,58 +125,47 @@ impl<'a> Policy<'a> {
         )
     }
 
-    /// What a resource breaks of the locations and the rules.
-    pub fn violations(&self, kind: &Kind, location: &str, resource: &Value) -> Vec<Violation> {
-        let readings = self
-            .has_rules_for(kind)
-            .then(|| Readings::new(kind, resource));
-        let mut violations = Vec::new();
-        for guardrail in &self.guardrails {
-            if let Some(allowed) = guardrail
-                .locations
-                .as_ref()
-                .filter(|all| all.iter().all(|it| it != location))
-            {
-                let message = format!(
-                    "The location {location} is not allowed; use {}.",
-                    allowed.join(" or ")
-                );
-                violations.push(Violation::new(&guardrail.name, "locations", message));
-            }
-            let budget = &mut Budget::default();
-            let check = |rule: &Rule| {
-                Violation::of_rule(guardrail, rule, rule.holds(readings.as_ref()?, budget))
-            };
-            violations.extend(guardrail.rules_for(kind).filter_map(check));
-        }
-        violations
+    pub fn misplaced(&self, location: &str) -> Vec<Violation> {
+        let violations = self.guardrails.iter().filter_map(|guardrail| {
+            let allowed = guardrail.locations.as_ref()?;
+            let message = format!(
+                "The location {location} is not allowed; use {}.",
+                allowed.join(" or ")
+            );
+            let is_allowed = allowed.iter().any(|it| it == location);
+            (!is_allowed).then(|| Violation::new(&guardrail.name, "locations", message))
+        });
+        violations.collect()
     }
 
-    /// The violations that an update adds or makes worse. For an edit, so does a rule that can't be evaluated.
-    pub fn added(
+    /// `None` if no rule is about this kind, and then `subject` is not called.
+    pub fn evaluation(
         &self,
-        kind: &Kind,
-        before: &Value,
-        after: &Value,
-        is_an_edit: bool,
+        kind: &'static Kind,
+        subject: impl FnOnce() -> (Value, Counts),
+    ) -> Option<Evaluation> {
+        let all = self.guardrails.iter().copied();
+        let with_rules = all.filter(|it| it.rules_for(kind).next().is_some());
+        let guardrails: Vec<_> = with_rules.cloned().collect();
+        let (resource, counts) = (!guardrails.is_empty()).then(subject)?;
+        Some(Evaluation {
+            guardrails,
+            kind,
+            resource,
+            counts,
+        })
+    }
+
+    /// What a resource breaks of the locations and the rules. It evaluates those on this thread.
+    pub fn violations(
+        &self,
+        kind: &'static Kind,
+        location: &str,
+        resource: &Value,
     ) -> Vec<Violation> {
-        let new_members =
-            with_only_new_members(kind, before, after).map(|it| Readings::new(kind, &it));
-        let [before, after] = [before, after].map(|it| Readings::new(kind, it));
-        let mut violations = Vec::new();
-        for guardrail in &self.guardrails {
-            let (budget, spare) = (&mut Budget::default(), &mut Budget::default());
-            for rule in guardrail.rules_for(kind) {
-                let violation = Violation::of_rule(guardrail, rule, rule.holds(&after, budget));
-                violations.extend(violation.filter(|violation| {
-                    (is_an_edit && violation.is_unclear)
-                        || rule.is_worse(&before, &after, spare)
-                        || new_members
-                            .as_ref()
-                            .is_some_and(|it| rule.holds(it, spare) != Ok(true))
-                }));
-            }
-        }
+        let evaluation = self.evaluation(kind, || (resource.clone(), Counts::All));
+        let mut violations = self.misplaced(location);
+        violations.extend(evaluation.iter().flat_map(Evaluation::run));
         violations
     }
 
@@ -209,7 +175,7 @@ impl<'a> Policy<'a> {
     }
 
     /// Every violation in what Google holds.
-    pub fn inspect(&self, kind: &Kind, live: &Live) -> Vec<Violation> {
+    pub fn inspect(&self, kind: &'static Kind, live: &Live) -> Vec<Violation> {
         let mut violations = self.violations(kind, live.name.location(), &live.fields);
         violations.retain(|it| it.field != "locations" || kind.is_placed_by_people());
         for guardrail in &self.guardrails {
@@ -227,18 +193,3 @@ impl<'a> Policy<'a> {
 
 const DISPUTED: &str =
     "Guardrails disagree on it, so it is not written until a cluster administrator changes one.";
-
-/// Each member who gains a role is a new grant, even under a rule that reads only the role.
-fn with_only_new_members(kind: &Kind, before: &Value, after: &Value) -> Option<Value> {
-    if !kind.is_iam_binding() {
-        return None;
-    }
-    let known = member_keys(&before["members"]);
-    let mut grant = after.clone();
-    let members = items(&after["members"]).iter();
-    grant["members"] = members
-        .filter(|it| !known.contains(&member_key(text(it))))
-        .cloned()
-        .collect();
-    (!items(&grant["members"]).is_empty()).then_some(grant)
-}

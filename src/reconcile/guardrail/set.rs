@@ -23,11 +23,8 @@ impl Guardrails {
         &self.0
     }
 
-    fn enforced(&self) -> impl Iterator<Item = &Guardrail> {
-        self.0
-            .iter()
-            .map(Arc::as_ref)
-            .filter(|it| it.action == Action::Enforce)
+    fn enforced(&self) -> impl Iterator<Item = &Arc<Guardrail>> {
+        self.0.iter().filter(|it| it.action == Action::Enforce)
     }
 
     /// Those that are enforced, and known to cover the project.

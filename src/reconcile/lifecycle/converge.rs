@@ -105,9 +105,7 @@ pub fn repair_drift(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
             && !change.field.immutable
             && !along.any(|w| w.is_edited_since(cx.ledger))
     });
-    changes.retain(|change| {
-        guard::allow_repair(cx, desired, live, std::slice::from_ref(change)).is_ok()
-    });
+    let changes = guard::allowed_repairs(cx, desired, live, changes)?;
     match desired.batches(&changes).first() {
         Some(batch) if !cx.observed.wrote => {
             guard::allow_repair(cx, desired, live, batch)?;

@@ -16,7 +16,7 @@ use crate::reconcile::diff::Patch;
 use crate::reconcile::diff::uses::kind_named_by_id;
 
 /// Takes the resource out of a sibling that lists it, as a serving config lists a control.
-pub fn detach<T>(cx: &Context, kind: &Kind, holder: &Live, id: &str) -> Flow<T> {
+pub fn detach<T>(cx: &Context, kind: &'static Kind, holder: &Live, id: &str) -> Flow<T> {
     let mut patch = Patch {
         mask: Vec::new(),
         body: json!({}),
@@ -39,7 +39,7 @@ pub fn unset_default(cx: &Context, live: &Live) -> Flow<()> {
     }
 }
 
-fn send<T>(cx: &Context, kind: &Kind, holder: &Live, patch: Patch) -> Flow<T> {
+fn send<T>(cx: &Context, kind: &'static Kind, holder: &Live, patch: Patch) -> Flow<T> {
     if cx.observed.detached.contains(&holder.name) {
         return Reason::Retrying.end(format!("{} still lists it.", holder.name));
     }

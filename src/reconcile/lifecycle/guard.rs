@@ -4,13 +4,17 @@ use serde_json::{Value, json};
 
 use super::context::{Context, Flow, Next};
 use super::locate::Place;
+use super::step::Step;
 use crate::model::api::condition::Reason;
 use crate::model::json;
 use crate::model::resource::kind::Kind;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::{Change, Desired, Floor, Patch};
-use crate::reconcile::guardrail::{Policy, Violation};
+use crate::reconcile::guardrail::{Counts, Policy, Violation};
+
+/// So that a message stays readable.
+const VIOLATIONS_SHOWN: usize = 10;
 
 /// Fails until it is known which guardrails cover the project.
 fn policy<'a>(cx: &Context<'a>) -> Flow<Policy<'a>> {
@@ -44,8 +48,25 @@ fn refuse(violations: &[Violation], outcome: &str) -> Flow<()> {
     if violations.is_empty() {
         return Ok(());
     }
-    let sentences: Vec<_> = violations.iter().map(ToString::to_string).collect();
+    let shown = violations.iter().take(VIOLATIONS_SHOWN);
+    let sentences: Vec<_> = shown.map(ToString::to_string).collect();
     Reason::PolicyViolation.end(format!("{} {outcome}", sentences.join(" ")))
+}
+
+fn evaluate(
+    cx: &Context,
+    policy: &Policy,
+    kind: &'static Kind,
+    subject: impl FnOnce() -> (Value, Counts),
+) -> Flow<Vec<Violation>> {
+    let Some(evaluation) = policy.evaluation(kind, subject) else {
+        return Ok(Vec::new());
+    };
+    let mut known = cx.observed.evaluated.iter();
+    match known.find(|(asked, _)| *asked == evaluation) {
+        Some((_, violations)) => Ok(violations.clone()),
+        None => Err(Step::Evaluate(evaluation.into()).into()),
+    }
 }
 
 fn protection_of(cx: &Context, name: &ResourceName) -> Vec<Violation> {
@@ -68,7 +89,8 @@ pub fn allow_create(cx: &Context, body: Value, place: &Place) -> Flow<Value> {
             .as_ref()
             .map_or_else(unnamed, ToString::to_string)
     );
-    let mut violations = policy.violations(cx.kind, &cx.common.location, &resource);
+    let mut violations = policy.misplaced(&cx.common.location);
+    violations.extend(evaluate(cx, &policy, cx.kind, || (resource, Counts::All))?);
     violations.extend(policy.invalid_parts(cx.kind));
     violations.extend(policy.disputes(cx.kind));
     violations.extend(place.name.iter().flat_map(|name| protection_of(cx, name)));
@@ -98,32 +120,54 @@ fn added(
     desired: &Desired,
     live: &Live,
     changes: &[Change],
-    is_an_edit: bool,
-) -> Vec<Violation> {
-    let mut violations = [policy.invalid_parts(cx.kind), protection_of(cx, &live.name)].concat();
-    if policy.has_rules_for(cx.kind) {
+    counts: fn(Value) -> Counts,
+) -> Flow<Vec<Violation>> {
+    let broken = evaluate(cx, policy, cx.kind, || {
         let before = with_hidden_values(cx, desired, live.fields.clone(), changes);
         let after = Patch::new(desired, &live.fields, changes).applied_to(cx.kind, &live.fields);
         let mut after = with_hidden_values(cx, desired, after, changes);
         after["name"] = json!(live.name.to_string());
-        violations.extend(policy.added(cx.kind, &before, &after, is_an_edit));
-    }
-    violations
+        (after, counts(before))
+    })?;
+    let protection = protection_of(cx, &live.name);
+    Ok([policy.invalid_parts(cx.kind), protection, broken].concat())
 }
 
 pub fn allow_edit(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    refuse(
-        &added(cx, &policy(cx)?, desired, live, changes, true),
-        "The edit is not sent.",
-    )
+    let violations = added(
+        cx,
+        &policy(cx)?,
+        desired,
+        live,
+        changes,
+        Counts::AddedByEdit,
+    )?;
+    refuse(&violations, "The edit is not sent.")
 }
 
 /// For a drift repair, a rollback or a revocation.
 pub fn allow_repair(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    refuse(
-        &added(cx, &known_policy(cx), desired, live, changes, false),
-        "So that is not sent.",
-    )
+    let policy = known_policy(cx);
+    let violations = added(cx, &policy, desired, live, changes, Counts::AddedByRepair)?;
+    refuse(&violations, "So that is not sent.")
+}
+
+/// Those of the repairs that may each be sent alone.
+pub fn allowed_repairs(
+    cx: &Context,
+    desired: &Desired,
+    live: &Live,
+    changes: Vec<Change>,
+) -> Flow<Vec<Change>> {
+    let mut allowed = Vec::new();
+    for change in changes {
+        match allow_repair(cx, desired, live, std::slice::from_ref(&change)) {
+            Ok(()) => allowed.push(change),
+            Err(Next::Report(..)) => {}
+            Err(next) => return Err(next),
+        }
+    }
+    Ok(allowed)
 }
 
 pub fn allow_delete(cx: &Context, live: &Live) -> Flow<()> {
@@ -131,26 +175,32 @@ pub fn allow_delete(cx: &Context, live: &Live) -> Flow<()> {
 }
 
 /// For what a deletion changes in a sibling.
-pub fn allow_side_effect(cx: &Context, kind: &Kind, before: &Live, after: &Live) -> Flow<()> {
+pub fn allow_side_effect(
+    cx: &Context,
+    kind: &'static Kind,
+    before: &Live,
+    after: &Live,
+) -> Flow<()> {
     let policy = policy(cx)?;
-    let violations = [
-        policy.invalid_parts(kind),
-        policy.added(kind, &before.fields, &after.fields, false),
-    ];
-    refuse(
-        &violations.concat(),
-        &format!("So {} is not changed.", after.name),
-    )
+    let counts = Counts::AddedByRepair(before.fields.clone());
+    let mut violations = policy.invalid_parts(kind);
+    violations.extend(evaluate(cx, &policy, kind, || {
+        (after.fields.clone(), counts)
+    })?);
+    refuse(&violations, &format!("So {} is not changed.", after.name))
 }
 
 /// Runs once Google has all that it may get.
 pub fn check(cx: &Context, wanted: &Desired, live: &Live) -> Flow<()> {
-    if cx.view.cache.guardrails.all().is_empty() {
-        return Ok(());
-    }
     let policy = policy(cx)?;
-    let resource = with_hidden_values(cx, wanted, live.fields.clone(), &[]);
-    let mut violations = policy.contradictions(wanted);
-    violations.extend(policy.violations(cx.kind, &cx.common.location, &resource));
-    refuse(&violations, "Otherwise, Google matches the manifest.")
+    let resource = || with_hidden_values(cx, wanted, live.fields.clone(), &[]);
+    let violations = [
+        policy.contradictions(wanted),
+        policy.misplaced(&cx.common.location),
+        evaluate(cx, &policy, cx.kind, || (resource(), Counts::All))?,
+    ];
+    refuse(
+        &violations.concat(),
+        "Otherwise, Google matches the manifest.",
+    )
 }

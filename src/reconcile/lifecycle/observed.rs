@@ -19,6 +19,7 @@ use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
 use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
+use crate::reconcile::guardrail::{Evaluation, Violation};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -29,6 +30,7 @@ pub struct Observed {
     pub reads: Reads,
     pub looked_up: Vec<(String, Result<(), Error>)>,
     pub is_crd_deleted: Option<Result<bool, String>>,
+    pub evaluated: Vec<(Evaluation, Vec<Violation>)>,
     pub reserved: Option<Result<(), Duration>>,
     pub checked: Option<(RunId, Checked)>,
     pub rollout_slot: Option<Result<(), Vec<ObjectKey>>>,

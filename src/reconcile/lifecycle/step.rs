@@ -14,7 +14,8 @@ use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
-use crate::reconcile::diff::references::{Reference, Text};
+use crate::reconcile::diff::references::{Need, Text};
+use crate::reconcile::guardrail::{Evaluation, Violation};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -32,6 +33,8 @@ pub enum Step {
     LookUp(String),
     /// Ask the API server whether the CRD of the object's kind is being deleted.
     ReadCrd,
+    /// Evaluate guardrails' rules, where that holds up no other task.
+    Evaluate(Box<Evaluation>),
     /// Take one write from a small quota.
     Reserve {
         quota: String,
@@ -67,6 +70,7 @@ pub enum Reply {
     LookedUp(Result<(), Error>, String),
     /// Whether the CRD is being deleted, or why that is not known.
     CrdRead(Result<bool, String>),
+    Evaluated(Vec<Violation>, Box<Evaluation>),
     /// If the quota is spent, how long until there is a token.
     Reserved(Result<(), Duration>),
     Written(Result<Value, Error>, Box<Write>),

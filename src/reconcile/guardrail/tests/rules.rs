@@ -7,7 +7,7 @@ const CORPUS: &str = include_str!("../cel/corpus.txt");
 
 /// "true", "false", "error: ..." or "refused: ...".
 fn answer(kind_name: &str, expression: &str, resource: &Value) -> String {
-    let guardrail = guardrail("g", rule(kind_name, expression));
+    let guardrail = Arc::new(guardrail("g", rule(kind_name, expression)));
     if let Some(error) = guardrail.validation_errors.first() {
         return format!("refused: {}", error.message);
     }
@@ -368,9 +368,16 @@ fn is_refused(
         Projects::default(),
     );
     assert!(all.all()[0].validation_errors.is_empty(), "{expression}");
-    !all.in_force("1", &projects)
-        .added(kind(kind_name), before, after, is_an_edit)
-        .is_empty()
+    let counts = if is_an_edit {
+        Counts::AddedByEdit
+    } else {
+        Counts::AddedByRepair
+    };
+    let subject = || (after.clone(), counts(before.clone()));
+    let evaluation = all
+        .in_force("1", &projects)
+        .evaluation(kind(kind_name), subject);
+    !evaluation.unwrap().run().is_empty()
 }
 
 #[test]

@@ -162,6 +162,7 @@ impl Reconcile {
             Reply::Listed(result, listing) => observed.reads.lists.push((listing, result)),
             Reply::Fetched(result, request) => observed.reads.others.push((request, result)),
             Reply::LookedUp(result, project) => observed.looked_up.push((project, result)),
+            Reply::Evaluated(found, evaluation) => observed.evaluated.push((*evaluation, found)),
             Reply::CrdRead(result) => observed.is_crd_deleted = Some(result),
             Reply::Reserved(result) => observed.reserved = Some(result),
             Reply::Checked(checked, id) => {

@@ -92,6 +92,7 @@ impl Call {
             Step::ReadTombstone(_)
             | Step::StoreTombstone(..)
             | Step::ReadTexts(_)
+            | Step::Evaluate(_)
             | Step::LookUp(_)
             | Step::LockAlso(_)
             | Step::InheritHistory(..) => {
