@@ -12,8 +12,8 @@ pub enum Event {
     Step(usize),
     FaultyStep(usize, Fault),
     WatchDelivers(usize),
-    /// The guardrail's patrol takes its next step.
-    Patrols,
+    /// A guardrail's repair takes its next step.
+    Repairs,
     /// A write in flight takes effect.
     Lands(u8),
     /// A late request never arrives, or an operation fails.
@@ -122,13 +122,13 @@ impl Event {
                 | Self::Lands(_)
                 | Self::ChecksEnd(_)
                 | Self::TimePasses
-                | Self::Patrols
+                | Self::Repairs
         ))
     }
 
     /// Some turn out to be impossible, or to change nothing.
     pub fn candidates(state: &State) -> Vec<Self> {
-        let mut events = vec![Self::TimePasses, Self::Patrols];
+        let mut events = vec![Self::TimePasses, Self::Repairs];
         events.extend(OBJECTS.into_iter().flat_map(|object| {
             [
                 Self::Step(object),
@@ -219,7 +219,7 @@ impl World<'_> {
             }
             Event::Fails(index) => drop(state.google.take(index)),
             Event::TimePasses => self.pass_time(),
-            Event::Patrols => self.patrol()?,
+            Event::Repairs => self.repair()?,
             Event::Edit(object, edit) => {
                 if let Some(stored) = state.stored[object]
                     .as_mut()
@@ -248,7 +248,7 @@ impl World<'_> {
             Event::ConsoleCreates { has_other_title } => self.create_in_console(has_other_title),
             Event::Crash => {
                 state.reconciles = [None; 2];
-                state.patrol = None;
+                state.repair = None;
                 state.memories = [0; 2];
                 state.runs = [None; 2];
                 state.seen = state.stored;
@@ -312,7 +312,7 @@ impl World<'_> {
         // Where Google picks ids, one with another title concerns nobody.
         let matters = !(picks_ids && has_other_title);
         let is_free =
-            (picks_ids || !self.state.google.is_creating()) && self.state.patrol.is_none();
+            (picks_ids || !self.state.google.is_creating()) && self.state.repair.is_none();
         if matters && is_free && self.could_be_told_apart(has_other_title) {
             let resource = Resource {
                 has_other_title,

@@ -40,7 +40,7 @@ impl World<'_> {
         let must_wait = match call {
             Call::Write(_) => !had_to_wait,
             Call::Lock => {
-                self.state.patrol.is_some()
+                self.state.repair.is_some()
                     || self.state.reconciles[1 - object]
                         .is_some_and(|other| other.lock == Some(step))
             }
@@ -218,12 +218,12 @@ impl World<'_> {
         })
     }
 
-    /// The patrol takes the lock and reads, or sends what it has decided on.
-    pub fn patrol(&mut self) -> Result<(), Broken> {
-        if let Some(change) = self.state.patrol.take() {
+    /// The repair takes the lock and reads, or sends what it has decided on.
+    pub fn repair(&mut self) -> Result<(), Broken> {
+        if let Some(change) = self.state.repair.take() {
             let before = self.state.google.resources[0];
             self.state.google.apply(change, false);
-            return self.saw_patrol_write(change, before);
+            return self.saw_repair_write(change, before);
         }
         let is_locked = self
             .state
@@ -234,7 +234,7 @@ impl World<'_> {
         if let Some(resource) = self.state.google.resources[0]
             .filter(|_| !is_locked && self.catalogue.subject.is_guarded())
         {
-            self.state.patrol = self.catalogue.repair(resource);
+            self.state.repair = self.catalogue.repair(resource);
         }
         Ok(())
     }

@@ -28,7 +28,7 @@ impl World<'_> {
             while self.state.google.in_flight().next().is_some() {
                 self.narrate(Event::Lands(0))?;
             }
-            while self.narrate(Event::Patrols)? {
+            while self.narrate(Event::Repairs)? {
                 has_written = true;
             }
             self.narrate(Event::TimePasses)?;

@@ -22,8 +22,8 @@ pub struct State {
     pub runs: [Option<Run>; 2],
     /// No question is ever answered again.
     pub questions_hang: bool,
-    /// The write that the patrol has decided on, and holds the lock for.
-    pub patrol: Option<Change>,
+    /// The write that the repair has decided on, and holds the lock for.
+    pub repair: Option<Change>,
     pub google: Google,
     pub witness: Witness,
     pub has_applied_b: bool,
@@ -130,7 +130,7 @@ impl State {
     /// Nothing is under way anywhere.
     pub fn is_quiet(&self) -> bool {
         self.reconciles == [None; 2]
-            && self.patrol.is_none()
+            && self.repair.is_none()
             && self.seen == self.stored
             && self.google.in_flight().next().is_none()
     }

@@ -19,7 +19,7 @@ pub struct Witness {
     in_doubt: [Option<Age>; 2],
     /// The object is gone, and its policy was to leave what it made.
     has_left_all: [bool; 2],
-    /// A write with no reply landed after the patrol's read, which no lock can prevent.
+    /// A write with no reply landed after the repair's read, which no lock can prevent.
     had_a_late_write: bool,
 }
 
@@ -146,7 +146,7 @@ impl World<'_> {
         before: Option<Resource>,
     ) -> Result<(), Broken> {
         let sender = usize::from(write.sender);
-        self.state.witness.had_a_late_write |= self.state.patrol.is_some()
+        self.state.witness.had_a_late_write |= self.state.repair.is_some()
             && self.state.reconciles[sender].is_none_or(|it| it.lock.is_none());
         match write.change {
             Change::Create(resource) => {
@@ -197,8 +197,8 @@ impl World<'_> {
         Ok(())
     }
 
-    /// The patrol adds the floor, and changes nothing else but what the console has raced with.
-    pub fn saw_patrol_write(
+    /// The repair adds the floor, and changes nothing else but what the console has raced with.
+    pub fn saw_repair_write(
         &mut self,
         change: Change,
         before: Option<Resource>,
@@ -210,12 +210,12 @@ impl World<'_> {
             ..
         } = change
         else {
-            return Err("the patrol sent more than the floor");
+            return Err("the repair sent more than the floor");
         };
         let title = *self.title(0);
         require(
             has_sibling || !title.sibling_is_foreign,
-            "the patrol wiped a foreign field",
+            "the repair wiped a foreign field",
         )?;
         let overwritten = before
             .and_then(|resource| resource.value)
@@ -224,7 +224,7 @@ impl World<'_> {
             || (overwritten == Some(Word::Console) && !title.value_is_foreign);
         require(
             overwritten.is_none() || is_racing,
-            "the patrol undid a write",
+            "the repair undid a write",
         )
     }
 
@@ -378,7 +378,7 @@ impl World<'_> {
     /// Google has no etag for these resources, so an edit between a read and the write that follows can be lost.
     fn is_racing(&self) -> bool {
         let has_read = |running: &Running| running.read.is_some();
-        self.state.patrol.is_some()
+        self.state.repair.is_some()
             || self.state.reconciles.iter().flatten().any(has_read)
             || self.state.google.in_flight().next().is_some()
     }
