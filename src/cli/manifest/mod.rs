@@ -14,18 +14,16 @@ mod validate;
 pub mod yaml;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::api::object::ObjectKey;
-use crate::model::text::one_line;
 use crate::reconcile::diff::{Manifest, Wiring};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::ObjectCache;
+pub use diagnostic::{Diagnostic, Folder, Severity};
 pub use input::read_text;
 pub use names::foreign_names;
 pub use validate::Validator;
@@ -68,76 +66,6 @@ pub struct ManifestEntry {
     pub line: usize,
     /// Why the API server or the controller would refuse it.
     pub errors: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-}
-
-/// The fields of `deop validate -o json`.
-#[derive(Clone, Debug, Serialize)]
-pub struct Diagnostic {
-    pub severity: Severity,
-    pub file: String,
-    pub line: Option<usize>,
-    /// Kind and name; `None` for a fault of the file.
-    pub object: Option<String>,
-    pub field: Option<String>,
-    pub message: String,
-    #[serde(skip)]
-    pub folder: Option<Folder>,
-}
-
-/// Why a folder gave no file.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Folder {
-    Empty,
-    NotRead,
-}
-
-impl Diagnostic {
-    fn in_file(
-        severity: Severity,
-        file: &str,
-        line: Option<usize>,
-        message: impl Into<String>,
-    ) -> Self {
-        Self {
-            severity,
-            file: file.into(),
-            line,
-            object: None,
-            field: None,
-            message: message.into(),
-            folder: None,
-        }
-    }
-}
-
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let position = self
-            .line
-            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
-        let severity = if self.severity == Severity::Error {
-            "error"
-        } else {
-            "warning"
-        };
-        let parts = [
-            Some(&*position),
-            Some(severity),
-            self.object.as_deref(),
-            self.field.as_deref(),
-            Some(&self.message),
-        ];
-        f.write_str(&one_line(
-            &parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
-        ))
-    }
 }
 
 impl ManifestSet {
