@@ -7,7 +7,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 
 use super::{Failure, process};
-use crate::cli::manifest::{Inputs, ManifestSet};
+use crate::cli::manifest::ManifestSet;
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;
 use crate::reconcile::diff::Wiring;
@@ -104,12 +104,7 @@ pub struct Files {
 
 impl Files {
     pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> ManifestSet {
-        ManifestSet::read(&Inputs {
-            paths,
-            recursive: self.recursive,
-            namespace,
-            wiring: &global.wiring(),
-        })
+        ManifestSet::read(paths, self.recursive, namespace, &global.wiring())
     }
 }
 

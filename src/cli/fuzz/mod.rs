@@ -1,8 +1,8 @@
 //! What `make fuzz` runs: each parser that we wrote, with what must hold for anything that it accepts.
 
 use crate::cli::export::terraform::TerraformState;
-use crate::cli::manifest::{Inputs, ManifestSet, Validator, yaml};
-use crate::google::audit::AuditEntry;
+use crate::cli::manifest::{ManifestSet, Reader, Validator, yaml};
+use crate::google::audit::Entry;
 use crate::google::stream::Splitter;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::Wiring;
@@ -59,34 +59,32 @@ fn manifests(text: &str) {
     let wiring = Wiring {
         answer_agent_path: "engineConfig.answerAgent".into(),
     };
-    let inputs = Inputs {
-        paths: &[],
-        recursive: false,
-        namespace: "default",
-        wiring: &wiring,
-    };
     let mut manifests = ManifestSet::default();
-    VALIDATOR.with_borrow_mut(|validator| manifests.add_text("file", text, &inputs, validator));
+    VALIDATOR.with_borrow_mut(|validator| {
+        let mut reader = Reader {
+            set: &mut manifests,
+            validator,
+            namespace: "default",
+            wiring: &wiring,
+        };
+        reader.add_text("file", text, &mut Default::default());
+    });
     for diagnostic in &manifests.diagnostics {
         assert!(
             !diagnostic.to_string().contains(char::is_control),
             "{diagnostic:?}"
         );
     }
-    for (key, entry) in manifests
-        .objects
-        .iter()
-        .filter(|(_, entry)| entry.errors.is_empty())
-    {
+    for (key, manifest) in manifests.valid() {
         drop(manifests.resource_name(key));
-        let saved = crate::model::yaml::write(&entry.manifest.spec);
+        let saved = crate::model::yaml::write(&manifest.spec);
         let read = yaml::documents(&saved, &mut Default::default())
             .next()
             .and_then(Result::ok)
             .map(|document| document.value);
         assert_eq!(
             read.as_ref(),
-            Some(&entry.manifest.spec),
+            Some(&manifest.spec),
             "what export writes reads back"
         );
     }

@@ -69,13 +69,10 @@ impl Budget {
         let mut size = Size::default();
         size.add(value);
         self.values = Some(self.values().saturating_sub(size.values));
-        let left = &mut self.for_aliases;
-        left.values = left
-            .values
-            .saturating_sub(size.values.saturating_sub(length));
-        left.bytes = left
-            .bytes
-            .saturating_sub(size.bytes.saturating_sub(BYTES_PER_BYTE * length));
+        let added_values = size.values.saturating_sub(length);
+        let added_bytes = size.bytes.saturating_sub(BYTES_PER_BYTE * length);
+        self.for_aliases.values = self.for_aliases.values.saturating_sub(added_values);
+        self.for_aliases.bytes = self.for_aliases.bytes.saturating_sub(added_bytes);
     }
 
     /// How far its aliases were expanded is not known. Halving bounds the work of all such documents together.

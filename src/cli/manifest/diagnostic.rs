@@ -4,16 +4,13 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::validate::error;
-use crate::model::schema::conform::{self, Class};
-use crate::model::text::one_line;
+use crate::model::text::{one_line, shorten};
 
-pub const MAX_MESSAGE_BYTES: usize = 2_000;
-const MAX_FOR_AN_OBJECT: usize = 50;
 const MAX_FOR_THE_INPUT: usize = 1_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
@@ -40,17 +37,12 @@ pub enum Folder {
     NotRead,
 }
 
-impl Diagnostic {
-    pub(super) fn in_file(
-        severity: Severity,
-        file: &str,
-        line: Option<usize>,
-        message: impl Into<String>,
-    ) -> Self {
-        Self {
-            severity,
+impl Severity {
+    pub fn in_file(self, file: &str, message: impl Into<String>) -> Diagnostic {
+        Diagnostic {
+            severity: self,
             file: file.into(),
-            line,
+            line: None,
             object: None,
             field: None,
             message: message.into(),
@@ -59,49 +51,32 @@ impl Diagnostic {
     }
 }
 
-impl fmt::Display for Diagnostic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let position = self
-            .line
-            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file));
-        let severity = if self.severity == Severity::Error {
-            "error"
-        } else {
-            "warning"
-        };
-        let parts = [
-            Some(&*position),
-            Some(severity),
-            self.object.as_deref(),
-            self.field.as_deref(),
-            Some(&self.message),
-        ];
-        f.write_str(&one_line(
-            &parts.into_iter().flatten().collect::<Vec<_>>().join(": "),
-        ))
+impl Diagnostic {
+    pub fn at_line(mut self, line: usize) -> Self {
+        self.line = Some(line);
+        self
+    }
+
+    pub fn in_object(mut self, kind: &str, name: &str) -> Self {
+        self.object = Some(format!("{kind} {}", shorten(name, 253)).trim_end().into());
+        self
+    }
+
+    pub fn in_field(mut self, field: &str) -> Self {
+        self.field = Some(shorten(field, 500));
+        self
     }
 }
 
-/// Keeps the first errors and the first warnings, and returns a note for each of the two that had more.
-pub fn cut_those_of_an_object(
-    diagnostics: &mut Vec<conform::Diagnostic>,
-) -> Vec<conform::Diagnostic> {
-    let mut counts = [0; 2];
-    diagnostics.retain(|diagnostic| {
-        let count = &mut counts[usize::from(diagnostic.class == Class::Warning)];
-        *count += 1;
-        *count <= MAX_FOR_AN_OBJECT
-    });
-    let classes = [(Class::Invalid, "errors"), (Class::Warning, "warnings")];
-    let cut = classes
-        .into_iter()
-        .zip(counts)
-        .filter(|(_, count)| *count > MAX_FOR_AN_OBJECT);
-    cut.map(|((class, name), _)| {
-        let message = format!("has more {name} than the {MAX_FOR_AN_OBJECT} that are shown; fix these, and run it again");
-        error(class, "spec", message)
-    })
-    .collect()
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        let mut text = format!("{}{line}: {}: ", self.file, self.severity);
+        for part in self.object.iter().chain(&self.field) {
+            text += &format!("{part}: ");
+        }
+        f.write_str(&one_line(&(text + &self.message)))
+    }
 }
 
 /// Keeps the first errors and the first warnings of many objects, and ends with a note for each of the two that had more.
@@ -115,13 +90,13 @@ pub fn cut(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
         omitted[severity] += usize::from(*count > MAX_FOR_THE_INPUT);
         *count <= MAX_FOR_THE_INPUT
     });
-    for (severity, name) in [(Severity::Error, "errors"), (Severity::Warning, "warnings")] {
+    for severity in [Severity::Error, Severity::Warning] {
         let omitted = omitted[severity as usize];
         if omitted > 0 {
             let message = format!(
-                "has {omitted} more {name}, which are not shown; fix those above, and run it again"
+                "has {omitted} more {severity}s, which are not shown; fix those above, and run it again"
             );
-            diagnostics.push(Diagnostic::in_file(severity, "the input", None, message));
+            diagnostics.push(severity.in_file("the input", message));
         }
     }
     diagnostics

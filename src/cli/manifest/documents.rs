@@ -2,63 +2,53 @@
 
 use serde_json::Value;
 
+use super::budget::Budget;
 use super::yaml::{self, Document};
-use super::{Diagnostic, Inputs, ManifestSet, Severity, Validator};
+use super::{Diagnostic, ManifestSet, Severity, Validator};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::{API_VERSION, GROUP};
 use crate::model::json::{Path, text};
 use crate::model::kinds;
 use crate::model::schema::Definition;
 use crate::model::text::{nearest, shorten};
+use crate::reconcile::diff::Wiring;
 use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
 
-/// `Ok(None)` for a kind of some other API.
+/// `Ok(None)` for a kind of some other API. An error has the field and the message.
 fn definition_of(object: &Value) -> Result<Option<&'static Definition>, (&'static str, String)> {
-    let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
-    if let Some((field, _)) = [("apiVersion", api_version), ("kind", kind)]
-        .into_iter()
-        .find(|(_, value)| value.is_empty())
-    {
-        return Err((
-            field,
-            "is missing; every document needs apiVersion and kind".into(),
-        ));
+    for field in ["apiVersion", "kind"] {
+        if text(&object[field]).is_empty() {
+            let message = "is missing; every document needs apiVersion and kind";
+            return Err((field, message.into()));
+        }
     }
-    let (group, known) = (
-        api_version.split('/').next().unwrap_or_default(),
-        kinds::definitions().find(|known| known.name == kind),
-    );
+    let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+    let known = kinds::definitions().find(|known| known.name == kind);
     if api_version != API_VERSION {
+        let group = api_version.split('/').next().unwrap_or_default();
         let meant_ours = group.ends_with("deop.dev")
             || strsim::levenshtein(&shorten(group, 100), GROUP) <= 3
             || (known.is_some() && !group.contains('.'));
-        return if meant_ours {
-            Err((
-                "apiVersion",
-                format!(
-                    "{:?} is not served; write {API_VERSION}",
-                    shorten(api_version, 100)
-                ),
-            ))
-        } else {
-            Ok(None)
-        };
+        if !meant_ours {
+            return Ok(None);
+        }
+        let given = shorten(api_version, 100);
+        let message = format!("{given:?} is not served; write {API_VERSION}");
+        return Err(("apiVersion", message));
     }
     known.map(Some).ok_or_else(|| {
         let names: Vec<_> = kinds::definitions().map(|known| known.name).collect();
-        let guess =
-            nearest(kind, names.iter().copied()).map(|near| format!("did you mean {near}?"));
-        (
-            "kind",
-            format!(
-                "{:?} is unknown; {}",
-                shorten(kind, 100),
-                guess.unwrap_or_else(|| format!("use one of {}", names.join(", ")))
-            ),
-        )
+        let fix = match nearest(kind, names.iter().copied()) {
+            Some(near) => format!("did you mean {near}?"),
+            None => format!("use one of {}", names.join(", ")),
+        };
+        let given = shorten(kind, 100);
+        ("kind", format!("{given:?} is unknown; {fix}"))
     })
 }
 
+/// Where an object is written.
+#[derive(Clone)]
 pub struct Position<'a> {
     pub file: &'a str,
     pub document: &'a Document<'a>,
@@ -67,137 +57,93 @@ pub struct Position<'a> {
 }
 
 impl Position<'_> {
-    pub fn line(&self, path: &Path) -> usize {
-        self.document
-            .line(&Path([&self.within.0[..], &path.0[..]].concat()))
+    /// A diagnostic at the line of this path in the object.
+    pub fn diagnostic(&self, severity: Severity, path: &Path, message: &str) -> Diagnostic {
+        let path = Path([&self.within.0[..], &path.0[..]].concat());
+        let line = self.document.line(&path);
+        severity.in_file(self.file, message).at_line(line)
     }
 }
 
-impl ManifestSet {
-    pub fn add_text(&mut self, file: &str, text: &str, inputs: &Inputs, validator: &mut Validator) {
-        let mut budget = std::mem::take(&mut self.budget);
-        for document in yaml::documents(text, &mut budget) {
-            match document {
-                Err(error) => self.diagnostics.push(Diagnostic::in_file(
-                    Severity::Error,
-                    file,
-                    Some(error.line),
-                    error.message,
-                )),
-                Ok(mut document) => {
-                    for (line, message) in std::mem::take(&mut document.warnings) {
-                        self.diagnostics.push(Diagnostic::in_file(
-                            Severity::Warning,
-                            file,
-                            Some(line),
-                            message,
-                        ));
-                    }
-                    let value = document.value.take();
-                    self.add_value(
-                        value,
-                        &Position {
-                            file,
-                            document: &document,
-                            within: Path::default(),
-                        },
-                        inputs,
-                        validator,
-                    );
-                }
-            }
-        }
-        self.budget = budget;
+/// Adds the documents of one file after another to a manifest set.
+pub struct Reader<'a> {
+    pub set: &'a mut ManifestSet,
+    pub validator: &'a mut Validator,
+    /// For the objects that name none.
+    pub namespace: &'a str,
+    pub wiring: &'a Wiring,
+}
+
+impl Reader<'_> {
+    pub(super) fn report(&mut self, diagnostic: Diagnostic) {
+        self.set.diagnostics.push(diagnostic);
     }
 
-    fn add_value(
-        &mut self,
-        mut value: Value,
-        position: &Position,
-        inputs: &Inputs,
-        validator: &mut Validator,
-    ) {
-        let mut refuse = |field: &str, message: String| {
-            let diagnostic = Diagnostic::in_file(
-                Severity::Error,
-                position.file,
-                Some(position.line(&Path::parse(field))),
-                message,
-            );
-            self.diagnostics.push(Diagnostic {
-                field: (!field.is_empty()).then(|| field.into()),
-                ..diagnostic
-            });
-        };
-        if !value.is_object() {
-            return if value.is_null() {
-            } else {
-                refuse(
-                    "",
-                    "is not a Kubernetes object; write a mapping with apiVersion and kind".into(),
-                )
-            };
-        }
-        if text(&value["kind"]).ends_with("List") && value.get("items").is_some() {
-            let items = value["items"]
-                .as_array_mut()
-                .map(std::mem::take)
-                .unwrap_or_default();
-            for (index, mut item) in items.into_iter().enumerate() {
-                // The items of a typed list, such as AssistantList, may leave their type out.
-                if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
-                    (item["kind"], item["apiVersion"]) = (
-                        text(&value["kind"]).trim_end_matches("List").into(),
-                        value["apiVersion"].clone(),
-                    );
+    pub fn add_text(&mut self, file: &str, text: &str, budget: &mut Budget) {
+        for document in yaml::documents(text, budget) {
+            match document {
+                Err(it) => self.report(Severity::Error.in_file(file, it.message).at_line(it.line)),
+                Ok(mut document) => {
+                    for (line, message) in &document.warnings {
+                        self.report(Severity::Warning.in_file(file, message).at_line(*line));
+                    }
+                    let value = document.value.take();
+                    let position = Position {
+                        file,
+                        document: &document,
+                        within: Path::default(),
+                    };
+                    self.add_value(value, &position);
                 }
-                self.add_value(
-                    item,
-                    &Position {
-                        within: position.within.field("items").index(index),
-                        ..*position
-                    },
-                    inputs,
-                    validator,
-                );
             }
+        }
+    }
+
+    fn add_value(&mut self, value: Value, position: &Position) {
+        if value.is_null() {
             return;
         }
-        let namespace = value["metadata"]["namespace"]
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .unwrap_or(inputs.namespace)
-            .to_owned();
-        let name = text(&value["metadata"]["name"]).to_owned();
+        if !value.is_object() {
+            let message = "is not a Kubernetes object; write a mapping with apiVersion and kind";
+            return self.report(position.diagnostic(Severity::Error, &Path::default(), message));
+        }
+        if text(&value["kind"]).ends_with("List") && value.get("items").is_some() {
+            return self.add_list(value, position);
+        }
+        let namespace = Some(text(&value["metadata"]["namespace"])).filter(|it| !it.is_empty());
+        let key = |kind| ObjectKey {
+            kind,
+            namespace: namespace.unwrap_or(self.namespace).into(),
+            name: text(&value["metadata"]["name"]).into(),
+        };
         match definition_of(&value) {
-            Err((field, message)) => refuse(field, message),
-            Ok(Some(definition)) => self.add_object(
-                definition,
-                ObjectKey {
-                    kind: definition.name,
-                    namespace: namespace.into(),
-                    name: name.into(),
-                },
-                value,
-                position,
-                inputs,
-                validator,
-            ),
+            Err((field, message)) => {
+                let error = position.diagnostic(Severity::Error, &Path::parse(field), &message);
+                self.report(error.in_field(field));
+            }
+            Ok(Some(ours)) => self.add_object(ours, key(ours.name), value, position),
             Ok(None) => {
-                if let Some(kind) = [CONFIG_MAP, SECRET]
-                    .into_iter()
-                    .find(|kind| value["kind"] == *kind && value["apiVersion"] == "v1")
-                {
-                    self.value_sources.insert(
-                        ObjectKey {
-                            kind,
-                            namespace: namespace.into(),
-                            name: name.into(),
-                        },
-                        value,
-                    );
+                let is_its_kind = |kind: &_| value["kind"] == *kind && value["apiVersion"] == "v1";
+                if let Some(key) = [CONFIG_MAP, SECRET].into_iter().find(is_its_kind).map(key) {
+                    self.set.value_sources.insert(key, value);
                 }
             }
+        }
+    }
+
+    fn add_list(&mut self, mut list: Value, position: &Position) {
+        let Value::Array(items) = list["items"].take() else {
+            return;
+        };
+        for (index, mut item) in items.into_iter().enumerate() {
+            // The items of a typed list, such as AssistantList, may leave their type out.
+            if item.is_object() && item["kind"].is_null() && item["apiVersion"].is_null() {
+                item["kind"] = text(&list["kind"]).trim_end_matches("List").into();
+                item["apiVersion"] = list["apiVersion"].clone();
+            }
+            let mut position = position.clone();
+            position.within = position.within.field("items").index(index);
+            self.add_value(item, &position);
         }
     }
 }

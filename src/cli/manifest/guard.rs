@@ -22,13 +22,16 @@ impl ManifestSet {
     pub(super) fn refuse_contradicting_guardrails(&mut self) {
         let all = self.all_guardrails();
         for (guardrail, file) in self.guardrails.values() {
-            for (field, message) in all.contradictions(guardrail, &Projects::default()) {
-                self.diagnostics.push(Diagnostic {
-                    object: Some(format!("{GUARDRAIL} {}", guardrail.name)),
-                    field: Some(format!("spec.{field}")),
-                    ..Diagnostic::in_file(Severity::Error, file, None, message)
-                });
-            }
+            let validation_errors = all.errors_of(guardrail, &Projects::default()).into_iter();
+            self.diagnostics.extend(
+                validation_errors
+                    .filter(|(_, error)| error.reason == Reason::Conflict)
+                    .map(|(field, error)| {
+                        (Severity::Error.in_file(file, error.message))
+                            .in_object(GUARDRAIL, &guardrail.name)
+                            .in_field(&format!("spec.{field}"))
+                    }),
+            );
         }
     }
 
@@ -66,10 +69,8 @@ impl ManifestSet {
         let mut resource = floor.under(desired.create_body(), projects);
         let name = self.resource_name(key).ok();
         resource["name"] = json!(name.as_ref().map(ToString::to_string));
-        let diagnostic = |severity, field, message| Diagnostic {
-            object: Some(format!("{} {}", key.kind, key.name)),
-            field: Some(field),
-            ..Diagnostic::in_file(severity, &entry.file, Some(entry.line), message)
+        let diagnostic = |severity, field: String, message: String| {
+            entry.diagnostic(severity, message).in_field(&field)
         };
         let mut diagnostics = Vec::new();
         if let Some(name) = name.filter(|_| !common.observes()) {

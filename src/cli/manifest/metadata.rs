@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use super::validate::invalid;
 use crate::model::json::{Path, entries, text};
-use crate::model::schema::conform::{self, Class, conform};
+use crate::model::schema::conform::{self, conform};
 use crate::model::schema::field_schema::FieldSchema;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
@@ -23,11 +24,8 @@ fn text_like(pattern: &str, max: usize, form: &str) -> Value {
 static KEY: LazyLock<FieldSchema> = LazyLock::new(|| {
     let form =
         "a key of letters, digits, '-', '_' and '.', with an optional prefix such as example.com/";
-    schema(text_like(
-        &format!(r"({LABEL}(\.{LABEL})*/)?{WORD}"),
-        317,
-        form,
-    ))
+    let pattern = format!(r"({LABEL}(\.{LABEL})*/)?{WORD}");
+    schema(text_like(&pattern, 317, form))
 });
 
 static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
@@ -55,31 +53,21 @@ static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
 pub fn check(metadata: &mut Value) -> Vec<conform::Diagnostic> {
     let path = Path::parse("metadata");
     let mut errors = conform(&METADATA, metadata, &path);
-    for map in ["labels", "annotations"] {
-        for (key, _) in entries(&metadata[map]) {
-            let as_checked = if map == "annotations" {
-                key.to_lowercase()
-            } else {
-                key.clone()
-            };
-            errors.extend(conform(
-                &KEY,
-                &mut as_checked.into(),
-                &path.field(map).field(key),
-            ));
-        }
+    let mut check_key = |map: &str, key: &str, as_checked: String| {
+        let path = path.field(map).field(key);
+        errors.extend(conform(&KEY, &mut as_checked.into(), &path));
+    };
+    for (key, _) in entries(&metadata["labels"]) {
+        check_key("labels", key, key.clone());
     }
-    if entries(&metadata["annotations"])
-        .map(|(key, value)| key.len() + text(value).len())
-        .sum::<usize>()
-        > MAX_ANNOTATION_BYTES
-    {
-        let message = "are over the API server's limit of 256 KiB; shorten them".into();
-        errors.push(conform::Diagnostic {
-            class: Class::Invalid,
-            path: path.field("annotations"),
-            message,
-        });
+    let mut annotation_bytes = 0;
+    for (key, value) in entries(&metadata["annotations"]) {
+        check_key("annotations", key, key.to_lowercase());
+        annotation_bytes += key.len() + text(value).len();
+    }
+    if annotation_bytes > MAX_ANNOTATION_BYTES {
+        let message = "are over the API server's limit of 256 KiB; shorten them";
+        errors.push(invalid(path.field("annotations"), message));
     }
     errors
 }

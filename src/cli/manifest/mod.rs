@@ -24,20 +24,13 @@ use crate::reconcile::diff::{Manifest, Wiring};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::ObjectCache;
 pub use diagnostic::{Diagnostic, Folder, Severity};
+pub use documents::Reader;
 pub use input::read_text;
 pub use names::foreign_names;
 pub use validate::Validator;
 
 /// Stands for an object's uid. A dot and a digest of the object's name follow it, which are never shown.
 pub const UNKNOWN_UID: &str = "known-after-apply";
-
-pub struct Inputs<'a> {
-    pub paths: &'a [PathBuf],
-    pub recursive: bool,
-    /// For objects that name none.
-    pub namespace: &'a str,
-    pub wiring: &'a Wiring,
-}
 
 /// All that a set of files holds for deop.
 #[derive(Default)]
@@ -54,7 +47,6 @@ pub struct ManifestSet {
     pub unchanged: indexmap::IndexMap<ObjectKey, Manifest>,
     /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own scan is not planned.
     pub unchanged_guardrails: Vec<String>,
-    budget: budget::Budget,
     pub diagnostics: Vec<Diagnostic>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,
@@ -68,40 +60,67 @@ pub struct ManifestEntry {
     pub errors: Vec<String>,
 }
 
+pub fn unknown_location(location: &str) -> String {
+    format!("{location} is not a known location; most apps are in global, us or eu")
+}
+
+impl ManifestEntry {
+    pub fn is_valid(&self) -> bool {
+        self.errors.is_empty()
+    }
+
+    fn diagnostic(&self, severity: Severity, message: impl Into<String>) -> Diagnostic {
+        let diagnostic = severity.in_file(&self.file, message).at_line(self.line);
+        diagnostic.in_object(self.manifest.kind.name, &self.manifest.name)
+    }
+}
+
 impl ManifestSet {
-    pub fn read(inputs: &Inputs) -> Self {
-        let (mut manifests, mut validator) = (Self::default(), Validator::default());
-        for (file, text) in input::files(inputs.paths, inputs.recursive, &mut manifests.diagnostics)
-        {
-            match text {
-                Ok(text) => manifests.add_text(&file, &text, inputs, &mut validator),
-                Err(message) => manifests.diagnostics.push(Diagnostic::in_file(
-                    Severity::Error,
-                    &file,
-                    None,
-                    message,
-                )),
+    /// `namespace` is for the objects that name none.
+    pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str, wiring: &Wiring) -> Self {
+        let (mut set, mut budget) = (Self::default(), budget::Budget::default());
+        let files = input::files(paths, recursive, &mut set.diagnostics);
+        let mut reader = Reader {
+            set: &mut set,
+            validator: &mut Validator::default(),
+            namespace,
+            wiring,
+        };
+        for path in files {
+            let file = if path == *"-" {
+                "<stdin>".into()
+            } else {
+                path.to_string_lossy()
+            };
+            match read_text(&path) {
+                Ok(text) => reader.add_text(&file, &text, &mut budget),
+                Err(message) => reader.report(Severity::Error.in_file(&file, message)),
             }
         }
-        if manifests.checked == 0 && manifests.errors().next().is_none() {
+        if reader.set.checked == 0 && reader.set.errors().next().is_none() {
             let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";
-            manifests.diagnostics.push(Diagnostic::in_file(
-                Severity::Warning,
-                "the input",
-                None,
-                message,
-            ));
+            reader.report(Severity::Warning.in_file("the input", message));
         }
-        manifests.build_graph();
-        manifests.warn_of_shared_resources();
-        manifests.refuse_contradicting_guardrails();
-        manifests.diagnostics = diagnostic::cut(manifests.diagnostics);
-        manifests
+        set.build_graph();
+        set.warn_of_shared_resources();
+        set.refuse_contradicting_guardrails();
+        set.diagnostics = diagnostic::cut(set.diagnostics);
+        set
     }
 
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.diagnostics
-            .iter()
-            .filter(|diagnostic| diagnostic.severity == Severity::Error)
+        let all = self.diagnostics.iter();
+        all.filter(|it| it.severity == Severity::Error)
+    }
+
+    /// The objects that the API server would accept. No other can have reached a cluster.
+    pub fn valid(&self) -> impl Iterator<Item = (&ObjectKey, &Manifest)> {
+        let valid = self.objects.iter().filter(|(_, entry)| entry.is_valid());
+        valid.map(|(key, entry)| (key, &entry.manifest))
+    }
+
+    pub fn valid_manifest(&self, key: &ObjectKey) -> Option<&Manifest> {
+        let entry = self.objects.get(key)?;
+        entry.is_valid().then_some(&entry.manifest)
     }
 }

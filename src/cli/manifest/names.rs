@@ -3,11 +3,11 @@
 use serde_json::Value;
 use std::collections::HashMap;
 
-use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
+use super::{ManifestEntry, ManifestSet, Severity};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
-use crate::model::json::{Path, entries, items};
+use crate::model::json::{Path, entries, items, text};
 use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
@@ -24,19 +24,14 @@ impl ManifestSet {
         }
     }
 
-    pub fn target(&self, key: &ObjectKey, reference: &Reference) -> Result<&ObjectKey, Condition> {
-        let target =
-            self.graph
-                .target(key, reference, "is not among the files. Add it with -f.")?;
-        Ok(&target.key)
+    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Condition> {
+        let if_absent = "is not among the files. Add it with -f.";
+        Ok(&self.graph.target(key, need, if_absent)?.key)
     }
 
     pub fn resource_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
-        if let Some(name) = self
-            .graph
-            .get(key)
-            .and_then(|cached| self.graph.name_of(cached))
-        {
+        let cached = self.graph.get(key);
+        if let Some(name) = cached.and_then(|cached| self.graph.name_of(cached)) {
             return Ok(name);
         }
         let manifest = &self.objects[key].manifest;
@@ -50,9 +45,9 @@ impl ManifestSet {
     }
 
     pub(super) fn warn_of_shared_resources(&mut self) {
-        let (mut owners, mut diagnostics) = (HashMap::new(), Vec::new());
+        let mut owners = HashMap::new();
         for (key, entry) in &self.objects {
-            let manages = entry.errors.is_empty() && !entry.manifest.observes();
+            let manages = entry.is_valid() && !entry.manifest.observes();
             let Some(name) = self.resource_name(key).ok().filter(|_| manages) else {
                 continue;
             };
@@ -60,16 +55,10 @@ impl ManifestSet {
                 let message = format!(
                     "names {name}, as {other} does; only one can manage it, so change one's id or remove it"
                 );
-                let diagnostic =
-                    Diagnostic::in_file(Severity::Warning, &entry.file, Some(entry.line), message);
-                diagnostics.push(Diagnostic {
-                    object: Some(format!("{} {}", key.kind, key.name)),
-                    field: Some("spec.id".into()),
-                    ..diagnostic
-                });
+                let warning = entry.diagnostic(Severity::Warning, message);
+                self.diagnostics.push(warning.in_field("spec.id"));
             }
         }
-        self.diagnostics.extend(diagnostics);
     }
 }
 
@@ -82,27 +71,21 @@ pub fn foreign_names(kind: &Kind, spec: &Value) -> Vec<(Path, String)> {
         for (index, item) in items(value).iter().enumerate() {
             visit(item, path.index(index), own, found);
         }
-        // Keys are commonly kept in a project of their own.
-        let name = value
-            .as_str()
-            .filter(|text| text.starts_with("projects/"))
-            .and_then(|text| text.parse::<ResourceName>().ok());
-        let name = name.filter(|name| name.id_in("keyRings").is_none());
-        if let Some(name) =
-            name.filter(|name| Projects::default().same(name.project(), own) == Some(false))
+        // Encryption keys are commonly kept in a project of their own.
+        if text(value).starts_with("projects/")
+            && let Ok(name) = text(value).parse::<ResourceName>()
+            && name.id_in("keyRings").is_none()
+            && Projects::default().same(name.project(), own) == Some(false)
         {
             found.push((path, format!("names a resource of the project {}, and the object is in {own}; check that this is meant", name.project())));
         }
     }
     let mut found = Vec::new();
-    let project = &spec["project"];
-    visit(
-        &kind.spec().redacted(spec),
-        Path::parse("spec"),
-        &project
-            .as_str()
-            .map_or_else(|| project.to_string(), String::from),
-        &mut found,
-    );
+    let project = match &spec["project"] {
+        Value::String(id) => id.clone(),
+        number => number.to_string(),
+    };
+    let spec = kind.spec().redacted(spec);
+    visit(&spec, Path::parse("spec"), &project, &mut found);
     found
 }

@@ -1,163 +1,129 @@
-//! Adds one of our objects to a bundle, with what the API server and the operator would say of it.
+//! Adds one of deop's objects to a manifest set, with what the API server and the operator would say of it.
 
 use serde_json::Value;
 
-use super::diagnostic;
-use super::documents::Position;
-use super::validate::{error, in_spec, over_a_limit};
-use super::{Diagnostic, Inputs, ManifestEntry, ManifestSet, Severity, UNKNOWN_UID, Validator};
+use super::documents::{Position, Reader};
+use super::validate::{in_spec, invalid, over_a_limit, warning};
+use super::{ManifestEntry, Severity, UNKNOWN_UID, foreign_names};
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::ObjectKey;
-use crate::model::json::{digest, text};
+use crate::model::json::{Path, digest, text};
 use crate::model::kinds;
+use crate::model::resource::kind::Kind;
 use crate::model::schema::Definition;
 use crate::model::schema::conform::{self, Class};
 use crate::model::text::shorten;
 use crate::reconcile::diff::{self, Manifest};
 use crate::reconcile::guardrail::Guardrail;
 
-impl ManifestSet {
+const MAX_MESSAGE_BYTES: usize = 2_000;
+/// How many errors, and how many warnings, are shown for one object.
+const MAX_SHOWN: usize = 50;
+
+impl Reader<'_> {
     pub(super) fn add_object(
         &mut self,
         definition: &'static Definition,
         key: ObjectKey,
         mut object: Value,
         position: &Position,
-        inputs: &Inputs,
-        validator: &mut Validator,
     ) {
-        self.checked += 1;
+        self.set.checked += 1;
         let kind = kinds::named(definition.name);
-        let mut diagnostics = match over_a_limit(definition, &object) {
-            Some(diagnostic) => vec![diagnostic],
-            None => check(definition, &mut object, inputs, validator),
-        };
-        if let Some(other) = self.objects.get(&key) {
+        let mut found = Vec::from_iter(over_a_limit(definition, &object));
+        if found.is_empty() {
+            found = self.validator.check(definition, &mut object);
+            if let Some(kind) = kind {
+                self.add_warnings(kind, &object["spec"], &mut found);
+            }
+        }
+        let spec = object["spec"].take();
+        if let Some(ManifestEntry { file, line, .. }) = self.set.objects.get(&key) {
             let message = format!(
-                "is also used at {}:{}, and only this one counts; rename or remove one",
-                other.file, other.line
+                "is also used at {file}:{line}, and only this one counts; rename or remove one"
             );
-            diagnostics.push(error(Class::Warning, "metadata.name", message));
+            found.push(warning(Path::parse("metadata.name"), message));
         }
-        let is_a_guardrail =
-            definition.name == GUARDRAIL && diagnostics.iter().all(|it| it.class == Class::Warning);
-        if let Some(guardrail) = is_a_guardrail
-            .then(|| Guardrail::new(&key.name, &object["spec"], inputs.wiring))
-            .flatten()
+        if definition.name == GUARDRAIL
+            && found.iter().all(|it| it.class == Class::Warning)
+            && let Some(guardrail) = Guardrail::new(&key.name, &spec, self.wiring)
         {
-            diagnostics.extend(guardrail.validation_errors.iter().map(|it| {
-                error(
-                    Class::Invalid,
-                    &format!("spec.{}", it.field),
-                    it.message.clone(),
-                )
-            }));
-            self.guardrail_specs
-                .insert(key.name.to_string(), object["spec"].clone());
-            self.guardrails.insert(
-                key.name.to_string(),
-                (guardrail.into(), position.file.into()),
-            );
+            for error in &guardrail.validation_errors {
+                found.push(invalid(in_spec(Path::parse(&error.field)), &error.message));
+            }
+            let (name, file) = (key.name.to_string(), position.file.into());
+            self.set.guardrail_specs.insert(name.clone(), spec.clone());
+            self.set.guardrails.insert(name, (guardrail.into(), file));
         }
-        let notes = diagnostic::cut_those_of_an_object(&mut diagnostics);
-        let shown = diagnostics.len();
-        let first = self.diagnostics.len();
-        self.diagnostics
-            .extend(diagnostics.into_iter().chain(notes).map(
-                |conform::Diagnostic {
-                     class,
-                     path,
-                     message,
-                 }| {
-                    Diagnostic {
-                        severity: if class == Class::Warning {
-                            Severity::Warning
-                        } else {
-                            Severity::Error
-                        },
-                        file: position.file.into(),
-                        line: Some(position.line(&path)),
-                        object: Some(
-                            format!("{} {}", key.kind, shorten(&key.name, 253))
-                                .trim_end()
-                                .into(),
-                        ),
-                        field: Some(shorten(&path.to_string(), 500)),
-                        message: shorten(&message, diagnostic::MAX_MESSAGE_BYTES),
-                        folder: None,
-                    }
-                },
-            ));
-        self.diagnostics[first..first + shown].sort_by_key(|diagnostic| diagnostic.line);
+        let errors = self.report_on(&key, found, position);
         let Some(kind) = kind else { return };
-        let errors = self.diagnostics[first..]
-            .iter()
-            .filter(|diagnostic| diagnostic.severity == Severity::Error)
-            .map(ToString::to_string)
-            .collect();
-        let manifest = Manifest {
-            kind,
-            name: key.name.to_string(),
-            uid: format!("{UNKNOWN_UID}.{}", digest(&key.to_string().into())),
-            spec: object["spec"].take(),
-        };
-        let line = position.document.cheap_line(&position.within);
-        self.objects.insert(
-            key,
-            ManifestEntry {
-                manifest,
-                file: position.file.into(),
-                line,
-                errors,
+        let entry = ManifestEntry {
+            manifest: Manifest {
+                kind,
+                name: key.name.to_string(),
+                uid: format!("{UNKNOWN_UID}.{}", digest(&key.to_string().into())),
+                spec,
             },
-        );
+            file: position.file.into(),
+            line: position.document.cheap_line(&position.within),
+            errors,
+        };
+        self.set.objects.insert(key, entry);
     }
-}
 
-fn check(
-    definition: &'static Definition,
-    object: &mut Value,
-    inputs: &Inputs,
-    validator: &mut Validator,
-) -> Vec<conform::Diagnostic> {
-    let mut diagnostics = validator.check(definition, object);
-    let kind = kinds::named(definition.name);
-    // The API server takes these, so they are no errors here; but the controller stalls on them.
-    for (path, error) in kind
-        .map(|kind| diff::validation_errors(kind, &object["spec"], inputs.wiring))
-        .unwrap_or_default()
-    {
-        let message = format!("{error} (the operator will refuse it)");
-        diagnostics.push(in_spec(Class::Warning, path, message));
+    /// The API server accepts all of these, so they are no errors here.
+    fn add_warnings(&self, kind: &'static Kind, spec: &Value, found: &mut Vec<conform::Finding>) {
+        for (path, error) in diff::validation_errors(kind, spec, self.wiring) {
+            let message = format!("{error} (the operator will refuse it)");
+            found.push(warning(in_spec(path), message));
+        }
+        if let Some((field, advice)) = kind.advise.and_then(|advise| advise(spec)) {
+            found.push(warning(in_spec(Path::parse(field)), advice));
+        }
+        let location = text(&spec["location"]);
+        if found.is_empty() && !kind.address.service.is_known_in(location) {
+            let message = super::unknown_location(location);
+            found.push(warning(Path::parse("spec.location"), message));
+        }
+        let foreign = foreign_names(kind, spec).into_iter();
+        found.extend(foreign.map(|(path, message)| warning(path, message)));
     }
-    if let Some((field, advice)) = kind.and_then(|kind| (kind.advise?)(&object["spec"])) {
-        diagnostics.push(error(
-            Class::Warning,
-            &format!("spec.{field}"),
-            advice.into(),
-        ));
+
+    /// Reports an object's first errors and warnings in the order of their lines, and returns the errors as text.
+    fn report_on(
+        &mut self,
+        key: &ObjectKey,
+        found: Vec<conform::Finding>,
+        at: &Position,
+    ) -> Vec<String> {
+        let diagnostic = |severity, path: &Path, message: &str| {
+            at.diagnostic(severity, path, &shorten(message, MAX_MESSAGE_BYTES))
+                .in_object(key.kind, &key.name)
+                .in_field(&path.to_string())
+        };
+        let (mut shown, mut counts) = (Vec::new(), [0; 2]);
+        for it in found {
+            let severity = match it.class {
+                Class::Warning => Severity::Warning,
+                _ => Severity::Error,
+            };
+            counts[severity as usize] += 1;
+            if counts[severity as usize] <= MAX_SHOWN {
+                shown.push(diagnostic(severity, &it.path, &it.message));
+            }
+        }
+        shown.sort_by_key(|it| it.line);
+        for severity in [Severity::Error, Severity::Warning] {
+            if counts[severity as usize] > MAX_SHOWN {
+                let message = format!(
+                    "has more {severity}s than the {MAX_SHOWN} that are shown; fix these, and run it again"
+                );
+                shown.push(diagnostic(severity, &Path::parse("spec"), &message));
+            }
+        }
+        let errors = shown.iter().filter(|it| it.severity == Severity::Error);
+        let errors = errors.map(ToString::to_string).collect();
+        self.set.diagnostics.extend(shown);
+        errors
     }
-    let location = text(&object["spec"]["location"]);
-    if diagnostics.is_empty()
-        && kind.is_some_and(|kind| !kind.address.service.is_known_in(location))
-    {
-        diagnostics.push(error(
-            Class::Warning,
-            "spec.location",
-            format!("{location} is not a known location; most apps are in global, us or eu"),
-        ));
-    }
-    let foreign = kind
-        .map(|kind| super::foreign_names(kind, &object["spec"]))
-        .unwrap_or_default();
-    diagnostics.extend(
-        foreign
-            .into_iter()
-            .map(|(path, message)| conform::Diagnostic {
-                class: Class::Warning,
-                path,
-                message,
-            }),
-    );
-    diagnostics
 }

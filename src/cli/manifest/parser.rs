@@ -41,6 +41,11 @@ pub enum ParseCause {
     TooDeepOrLong,
 }
 
+fn invalid_at(line: usize, message: &str) -> ParseError {
+    let cause = ParseCause::Invalid(message.into());
+    ParseError { line, cause }
+}
+
 pub fn parse(text: &str, limit: Size) -> Result<ParsedDocument, ParseError> {
     // The library panics on a tag that ends at a comma. In this copy such a tag is a syntax error, and text stays text.
     static BEFORE_A_COMMA: LazyLock<Regex> =
@@ -80,6 +85,13 @@ struct Node {
     height: usize,
 }
 
+impl Node {
+    fn with_value(self, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        Self { value, ..self }
+    }
+}
+
 /// What is around a node.
 #[derive(Clone, Copy, Default)]
 struct Within {
@@ -90,11 +102,8 @@ struct Within {
 impl<'a> Builder<'a> {
     fn new(text: &'a str, limit: Size) -> Self {
         // kubectl ends the last line too, which a block of text at the end of a file then holds.
-        let end = if text.ends_with(['\n', '\r']) {
-            ""
-        } else {
-            "\n"
-        };
+        let is_ended = text.ends_with(['\n', '\r']);
+        let end = if is_ended { "" } else { "\n" };
         let mut events = Parser::new();
         events.set_encoding(Encoding::Utf8);
         events.set_input(BufReader::new(text.as_bytes().chain(end.as_bytes())));
@@ -140,15 +149,19 @@ impl<'a> Builder<'a> {
         Ok(event)
     }
 
+    /// `None` at the event that ends a list or a mapping.
+    fn next_member(&mut self) -> Result<Option<Event>, ParseError> {
+        let is_end = |it: &Event| matches!(it.data, EventData::SequenceEnd | EventData::MappingEnd);
+        Ok(Some(self.next()?).filter(|event| !is_end(event)))
+    }
+
     fn error(&self, cause: ParseCause) -> ParseError {
-        ParseError {
-            line: self.line,
-            cause,
-        }
+        let line = self.line;
+        ParseError { line, cause }
     }
 
     fn invalid(&self, message: &str) -> ParseError {
-        self.error(ParseCause::Invalid(message.into()))
+        invalid_at(self.line, message)
     }
 
     /// Comes before the memory is spent.
@@ -183,13 +196,7 @@ impl<'a> Builder<'a> {
                 self.count(one(value.len()), within.depth)?;
                 self.refuse_what_kubectl_does(&event, value, *style, within)?;
                 let value = self.scalar(value, tag.as_deref(), *style)?;
-                (
-                    anchor,
-                    Node {
-                        value,
-                        ..Node::default()
-                    },
-                )
+                (anchor, Node::default().with_value(value))
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 self.count(one(0), within.depth + 1)?;
@@ -282,51 +289,36 @@ impl<'a> Builder<'a> {
     }
 
     fn list(&mut self, within: Within) -> Result<Node, ParseError> {
-        let (mut values, mut lines, mut height) = (Vec::new(), Lines::default(), 1);
-        loop {
-            let event = self.next()?;
-            if event.data == EventData::SequenceEnd {
-                let value = values.into();
-                return Ok(Node {
-                    value,
-                    lines,
-                    height,
-                });
-            }
-            let line = self.line;
+        let (mut values, mut node) = (Vec::new(), Node::default());
+        while let Some(event) = self.next_member()? {
+            let (index, line) = (values.len(), self.line);
             let item = self.node(event, within)?;
-            if values.len() < MAX_ITEMS_WITH_LINES {
-                lines.0.insert(values.len().to_string(), (line, item.lines));
+            if index < MAX_ITEMS_WITH_LINES {
+                node.lines.0.insert(index.to_string(), (line, item.lines));
             }
-            height = height.max(item.height + 1);
+            node.height = node.height.max(item.height);
             values.push(item.value);
         }
+        node.height += 1;
+        Ok(node.with_value(values))
     }
 
     fn mapping(&mut self, within: Within) -> Result<Node, ParseError> {
-        let (mut map, mut lines, mut height) = (Map::new(), Lines::default(), 1);
-        loop {
-            let event = self.next()?;
-            if event.data == EventData::MappingEnd {
-                let value = map.into();
-                return Ok(Node {
-                    value,
-                    lines,
-                    height,
-                });
-            }
+        let (mut map, mut node) = (Map::new(), Node::default());
+        while let Some(event) = self.next_member()? {
             let (line, merges) = (self.line, is_merge_key(&event));
             let key = self.node(event, within)?.value;
             let key = self.key(key, line)?;
             let event = self.next()?;
             let is_alias = matches!(event.data, EventData::Alias { .. });
             let member = self.node(event, within)?;
-            height = height.max(member.height + 1);
+            node.height = node.height.max(member.height);
             if merges {
                 merge(&mut map, member.value, is_alias, line)?;
                 continue;
             }
-            if lines.0.insert(key.clone(), (line, member.lines)).is_some() {
+            let repeated = node.lines.0.insert(key.clone(), (line, member.lines));
+            if repeated.is_some() {
                 let key = shorten(&key, 100);
                 let warning =
                     format!("{key:?} is given twice and only the last counts; remove one");
@@ -334,6 +326,8 @@ impl<'a> Builder<'a> {
             }
             map.insert(key, member.value);
         }
+        node.height += 1;
+        Ok(node.with_value(map))
     }
 
     fn key(&mut self, key: Value, line: usize) -> Result<String, ParseError> {
@@ -354,12 +348,10 @@ impl<'a> Builder<'a> {
                 self.warnings.push((line, warning.into()));
                 Ok(key)
             }
-            _ => Err(ParseError {
-                line,
-                cause: ParseCause::Invalid(
-                    "a key is not text; quote it, and any text that starts with '{{'".into(),
-                ),
-            }),
+            _ => {
+                let message = "a key is not text; quote it, and any text that starts with '{{'";
+                Err(invalid_at(line, message))
+            }
         }
     }
 }
@@ -388,9 +380,8 @@ fn merge(
     };
     for source in sources.into_iter().rev() {
         let Value::Object(source) = source else {
-            let cause =
-                ParseCause::Invalid("'<<' takes mappings only; name each one after it".into());
-            return Err(ParseError { line, cause });
+            let message = "'<<' takes mappings only; name each one after it";
+            return Err(invalid_at(line, message));
         };
         map.extend(source);
     }
@@ -404,46 +395,29 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> ParseError {
             (c.is_control() && !"\t\n\r\u{85}".contains(c)) || "\u{fffe}\u{ffff}".contains(c)
         };
         let before = text.split(is_refused).next().unwrap_or_default();
-        return ParseError {
-            line: before.matches('\n').count() + 1,
-            cause: ParseCause::Invalid(format!(
-                "{problem}; remove the invisible character on this line"
-            )),
-        };
+        let message = format!("{problem}; remove the invisible character on this line");
+        return invalid_at(before.matches('\n').count() + 1, &message);
     };
     // What is left open shows only later, but must be fixed where it starts.
     let is_left_open = at.index as usize >= text.len() || problem.starts_with("could not find");
-    let line = error
-        .context_mark()
-        .filter(|_| is_left_open)
-        .unwrap_or(at)
-        .line as usize
-        + 1;
-    let (before, after) = text
-        .split_at_checked(at.index as usize)
-        .unwrap_or((text, ""));
+    let start = error.context_mark().filter(|_| is_left_open).unwrap_or(at);
+    let line = (start.line as usize + 1).min(text.lines().count().max(1));
+    let split = text.split_at_checked(at.index as usize);
+    let (before, after) = split.unwrap_or((text, ""));
+    let mut last_lines = before.lines().rev().take(2);
+    let separators = ['\u{85}', '\u{2028}', '\u{2029}'];
     let fix = if after.starts_with('\t') {
         "use spaces in place of the tab"
-    } else if before
-        .lines()
-        .rev()
-        .take(2)
-        .any(|line| line.contains(":\u{a0}"))
-    {
+    } else if last_lines.any(|line| line.contains(":\u{a0}")) {
         "use a plain space in place of the no-break space after ':'"
     } else if problem == "found unexpected ':'" {
         "put a space after it, or the text in quotes"
-    } else if before
-        .trim_end_matches(' ')
-        .ends_with(['\u{85}', '\u{2028}', '\u{2029}'])
-        || (is_left_open && before.contains(['\u{85}', '\u{2028}', '\u{2029}']))
+    } else if before.trim_end_matches(' ').ends_with(separators)
+        || (is_left_open && before.contains(separators))
     {
         "look for an invisible line separator, such as U+2028, and remove it"
     } else {
         "check the indentation and quotes near this line"
     };
-    ParseError {
-        line: line.min(text.lines().count().max(1)),
-        cause: ParseCause::Invalid(format!("{problem}; {fix}")),
-    }
+    invalid_at(line, &format!("{problem}; {fix}"))
 }

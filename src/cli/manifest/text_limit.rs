@@ -1,6 +1,6 @@
 //! The limit on resolved text, for the commands that run no reconcile.
 
-use super::{Diagnostic, ManifestSet, Severity, diagnostic};
+use super::{ManifestSet, Severity, diagnostic};
 use crate::reconcile::diff::references::{self, Text};
 use crate::reconcile::diff::texts::TextReader;
 
@@ -8,11 +8,7 @@ impl ManifestSet {
     /// Counts the ConfigMaps and Secrets that are among the files.
     pub fn refuse_too_much_text(&mut self) {
         let mut diagnostics = Vec::new();
-        for (key, entry) in self
-            .objects
-            .iter_mut()
-            .filter(|(_, it)| it.errors.is_empty())
-        {
+        for (key, entry) in self.objects.iter_mut().filter(|(_, it)| it.is_valid()) {
             let manifest = &entry.manifest;
             let observes = manifest.common().is_ok_and(|common| common.observes());
             let mut references = references::in_spec(manifest.kind, &manifest.spec);
@@ -31,16 +27,8 @@ impl ManifestSet {
                     })
                 });
             }
-            if let Some(condition) = reader.refusal() {
-                let diagnostic = Diagnostic {
-                    object: Some(format!("{} {}", key.kind, key.name)),
-                    ..Diagnostic::in_file(
-                        Severity::Error,
-                        &entry.file,
-                        Some(entry.line),
-                        &condition.message,
-                    )
-                };
+            if let Some(condition) = reading.refusal() {
+                let diagnostic = entry.diagnostic(Severity::Error, &*condition.message);
                 entry.errors.push(diagnostic.to_string());
                 diagnostics.push(diagnostic);
             }

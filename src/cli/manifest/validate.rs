@@ -9,7 +9,7 @@ use super::metadata;
 use crate::model::json::{Path, entries};
 use crate::model::patterns;
 use crate::model::schema::Definition;
-use crate::model::schema::conform::{self, Class};
+use crate::model::schema::conform::{self, Class, conform};
 use crate::model::schema::crd;
 use crate::reconcile::diff::limits;
 
@@ -24,11 +24,18 @@ pub struct Validator {
     compiled: HashMap<&'static str, CompiledSchema>,
 }
 
-pub fn error(class: Class, path: &str, message: String) -> conform::Diagnostic {
-    conform::Diagnostic {
-        class,
-        path: Path::parse(path),
-        message,
+pub fn invalid(path: Path, message: impl Into<String>) -> conform::Finding {
+    conform::Finding {
+        class: Class::Invalid,
+        path,
+        message: message.into(),
+    }
+}
+
+pub fn warning(path: Path, message: impl Into<String>) -> conform::Finding {
+    conform::Finding {
+        class: Class::Warning,
+        ..invalid(path, message)
     }
 }
 
@@ -36,20 +43,16 @@ pub fn error(class: Class, path: &str, message: String) -> conform::Diagnostic {
 pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Diagnostic> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
-        return Some(error(Class::Invalid, "spec", message.into()));
+        return Some(invalid(Path::parse("spec"), message));
     }
     let spec = &object["spec"];
     let (path, message) =
         limits::excess(definition.spec(), spec).or_else(|| patterns::excess(&spec["verify"]))?;
-    Some(in_spec(Class::Invalid, path, message))
+    Some(invalid(in_spec(path), message))
 }
 
-pub fn in_spec(class: Class, path: Path, message: String) -> conform::Diagnostic {
-    conform::Diagnostic {
-        class,
-        path: Path([Path::parse("spec").0, path.0].concat()),
-        message,
-    }
+pub fn in_spec(path: Path) -> Path {
+    Path([Path::parse("spec").0, path.0].concat())
 }
 
 impl Validator {
@@ -60,13 +63,9 @@ impl Validator {
         object: &mut Value,
     ) -> Vec<conform::Diagnostic> {
         let mut errors = Vec::new();
-        let bytes = object.to_string().len();
-        if bytes > MAX_CLIENT_SIDE_BYTES {
-            errors.push(error(
-                Class::Warning,
-                "spec",
-                "makes the object larger than 256 KiB; apply it with --server-side".into(),
-            ));
+        if object.to_string().len() > MAX_CLIENT_SIDE_BYTES {
+            let message = "makes the object larger than 256 KiB; apply it with --server-side";
+            errors.push(warning(Path::parse("spec"), message));
         }
         let known = |key: &str| {
             ["apiVersion", "kind", "metadata"].contains(&key)
@@ -90,19 +89,16 @@ impl Validator {
             }
         }
         errors.extend(metadata::check(&mut object["metadata"]));
-        errors.extend(conform::conform(
-            definition.spec(),
-            &mut object["spec"],
-            &Path::parse("spec"),
-        ));
+        let spec = &mut object["spec"];
+        errors.extend(conform(definition.spec(), spec, &Path::parse("spec")));
         // The API server ignores a status here, but still refuses unknown fields in it.
-        if let Some((schema, mut status)) = definition.root.member("status").zip(
-            object
-                .as_object_mut()
-                .and_then(|all| all.shift_remove("status")),
-        ) {
-            let all = conform::conform(schema, &mut status, &Path::parse("status"));
-            errors.extend(all.into_iter().filter(|it| it.class == Class::UnknownField));
+        if let Some(mut status) = object
+            .as_object_mut()
+            .and_then(|it| it.shift_remove("status"))
+            && let Some(schema) = definition.root.member("status")
+        {
+            let all = conform(schema, &mut status, &Path::parse("status")).into_iter();
+            errors.extend(all.filter(|it| it.class == Class::UnknownField));
         }
         // A list over its limit could make a rule slow, and an invalid name needs no second message.
         let is_unfit = conform::has_a_long_list(definition.spec(), &object["spec"])
@@ -129,15 +125,13 @@ impl Validator {
             .compiled
             .entry(definition.name)
             .or_insert_with(|| cel::compile_schema(&crd::open_api(definition)));
-        let errors = self
-            .cel
-            .validate_compiled(compiled, object, old)
-            .err()
-            .into_iter()
-            .flatten();
-        let told =
-            errors.filter(|error| error.kind == ErrorKind::ValidationFailure || !already_refused);
-        told.map(|it| error(Class::Invalid, &it.field_path, it.message))
+        let Err(errors) = self.cel.validate_compiled(compiled, object, old) else {
+            return Vec::new();
+        };
+        // A rule that could not be evaluated on an invalid object would only repeat the first error.
+        (errors.into_iter())
+            .filter(|it| it.kind == ErrorKind::ValidationFailure || !already_refused)
+            .map(|it| invalid(Path::parse(&it.field_path), it.message))
             .collect()
     }
 }

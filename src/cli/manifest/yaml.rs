@@ -91,6 +91,11 @@ pub fn documents<'a>(
 }
 
 impl Document<'_> {
+    fn unreadable(&self, line: usize, message: impl ToString) -> Unreadable {
+        let (line, message) = (self.lines_before + line, message.to_string());
+        Unreadable { line, message }
+    }
+
     fn too_large(&self, budget: &mut Budget) -> Unreadable {
         Unreadable {
             line: self.cheap_line(&Path::default()),
@@ -99,11 +104,7 @@ impl Document<'_> {
     }
 
     fn read_json(&mut self, budget: &mut Budget) -> Result<(), Unreadable> {
-        let lines_before = self.lines_before;
-        let refused = |error: serde_json::Error| Unreadable {
-            line: lines_before + error.line(),
-            message: error.to_string(),
-        };
+        let refused = |error: serde_json::Error| self.unreadable(error.line(), error);
         if count_values(self.text).map_err(refused)? > budget.values() {
             return Err(self.too_large(budget));
         }
@@ -113,10 +114,8 @@ impl Document<'_> {
 
     fn read_yaml(&mut self, budget: &mut Budget) -> Result<(), Unreadable> {
         if let Some(index) = self.text.lines().position(|line| line.starts_with("---")) {
-            return Err(Unreadable {
-                line: self.lines_before + index + 1,
-                message: "kubectl refuses text after ---; put it on the next line".into(),
-            });
+            let message = "kubectl refuses text after ---; put it on the next line";
+            return Err(self.unreadable(index + 1, message));
         }
         let limit = budget.for_yaml(self.text.len());
         let parsed = parse(self.text, limit).map_err(|error| {
@@ -133,16 +132,11 @@ impl Document<'_> {
             if self.text.contains('&') && self.text.contains('*') {
                 budget.spend_on_broken_aliases();
             }
-            Unreadable {
-                line: self.lines_before + error.line,
-                message,
-            }
+            self.unreadable(error.line, message)
         })?;
-        self.warnings = parsed
-            .warnings
-            .into_iter()
-            .map(|(line, warning)| (self.lines_before + line, warning))
-            .collect();
+        for (line, warning) in parsed.warnings {
+            self.warnings.push((self.lines_before + line, warning));
+        }
         (self.value, self.lines) = (parsed.value, parsed.lines.into());
         Ok(())
     }
@@ -157,20 +151,15 @@ fn json_values(text: &str) -> Option<Vec<std::ops::Range<usize>>> {
         stream.next()?.ok()?;
         ranges.push(start..stream.byte_offset());
     }
-    text[stream.byte_offset()..]
-        .trim()
-        .is_empty()
-        .then_some(ranges)
+    let rest = &text[stream.byte_offset()..];
+    rest.trim().is_empty().then_some(ranges)
 }
 
 fn yaml_documents(text: &str) -> Vec<std::ops::Range<usize>> {
     let (mut ranges, mut start, mut offset) = (Vec::new(), 0, 0);
     for line in text.split_inclusive(['\n', '\r']) {
-        if line
-            .strip_prefix("---")
-            .map(str::trim)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'))
-        {
+        let after_dashes = line.strip_prefix("---").map(str::trim);
+        if after_dashes.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
             ranges.push(start..offset);
             start = offset + line.len();
         }
