@@ -5,9 +5,10 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::options::{Format, Global};
+use super::Format;
+use super::options::Global;
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{CommandResult, Failure, show, show_json, tell};
+use super::{CommandResult, Failure, show, tell};
 use crate::google::Client;
 use crate::google::answers::{Answer, Question, Target, ask};
 use crate::model::api::verify;
@@ -51,29 +52,23 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     let google = global.google(0.0)?;
     let mut target = args.target.resolve(&google).await?;
     if args.no_agent && !target.predefined_agent {
-        return Err(
-            "--no-agent is for search engines; this target has no predefined agent to turn off"
-                .into(),
-        );
+        bail!("--no-agent is for search engines; this target has no predefined agent to turn off");
     }
     if args.reasoning_engine.is_some() && (target.is_assistant() || args.no_agent) {
-        return Err("--reasoning-engine is for an engine's agent; leave it out here".into());
+        bail!("--reasoning-engine is for an engine's agent; leave it out here");
     }
-    target.predefined_agent &= !args.no_agent;
-    target.reasoning_engine = args
-        .reasoning_engine
-        .as_ref()
-        .map(ToString::to_string)
-        .or(target.reasoning_engine.filter(|_| !args.no_agent));
+    if args.no_agent {
+        (target.predefined_agent, target.reasoning_engine) = (false, None);
+    } else if let Some(name) = &args.reasoning_engine {
+        target.reasoning_engine = Some(name.to_string());
+    }
     let mut session = first_session(&google, &target, &args).await?;
     if let Some(question) = &args.question {
         chat_turn(&google, &target, &args, question, &mut session).await?;
         return Ok(ExitCode::SUCCESS);
     }
-    let (interactive, mut lines) = (
-        std::io::stdin().is_terminal(),
-        BufReader::new(tokio::io::stdin()).lines(),
-    );
+    let interactive = std::io::stdin().is_terminal();
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
     loop {
         if interactive {
             eprint!("> ");
@@ -134,57 +129,31 @@ async fn chat_turn(
     show(if in_line { "\n" } else { "" })?;
     let answer = result?;
     *session = answer.session.clone().or(session.take());
-    match args.output {
-        Format::Json => show_json(&answer),
-        Format::Text if streams || answer.text.is_empty() => Ok(show(&footer(&answer))?),
-        Format::Text => Ok(show(&format!(
-            "{}\n{}",
-            printable(answer.text.replace("\r\n", "\n").trim_end()),
-            footer(&answer)
-        ))?),
+    let mut rest = footer(&answer);
+    if !streams && !answer.text.is_empty() {
+        rest = printable(answer.text.replace("\r\n", "\n").trim_end()) + "\n" + &rest;
     }
+    args.output.show(&answer, &rest)
 }
 
 fn footer(answer: &Answer) -> String {
     let mut lines = Vec::new();
     if answer.outcome != verify::Outcome::Answered {
-        lines.push(format!(
-            "{:?}: {}",
-            answer.outcome,
-            answer.reasons.join(", ")
-        ));
+        let reasons = answer.reasons.join(", ");
+        lines.push(format!("{:?}: {reasons}", answer.outcome));
     }
-    for (index, source) in answer.sources.iter().enumerate() {
-        lines.extend(
-            if index == 0 {
-                &["", "Sources:"][..]
-            } else {
-                &[]
-            }
-            .iter()
-            .map(ToString::to_string),
-        );
-        let place = if source.uri.is_empty() {
-            &source.document
-        } else {
-            &source.uri
-        };
-        lines.push(format!("  [{}] {} {place}", index + 1, source.title));
-        lines.extend(
-            source
-                .queries
-                .iter()
-                .map(|query| format!("      query: {query}")),
-        );
+    if !answer.sources.is_empty() {
+        lines.extend([String::new(), "Sources:".into()]);
+    }
+    for (number, source) in (1..).zip(&answer.sources) {
+        let uri = Some(&source.uri).filter(|uri| !uri.is_empty());
+        let place = uri.unwrap_or(&source.document);
+        lines.push(format!("  [{number}] {} {place}", source.title));
+        lines.extend(source.queries.iter().map(|it| format!("      query: {it}")));
     }
     if !answer.related_questions.is_empty() {
         lines.extend([String::new(), "Related questions:".into()]);
-        lines.extend(
-            answer
-                .related_questions
-                .iter()
-                .map(|question| format!("  {question}")),
-        );
+        lines.extend(answer.related_questions.iter().map(|it| format!("  {it}")));
     }
     if let Some(session) = &answer.session {
         lines.extend([String::new(), format!("Session: {session}")]);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::options::Global;
+use super::options::{self, Global};
 use super::target::TargetArgs;
 use super::{CommandResult, show, show_json};
 use crate::google::{Error, stream};
@@ -53,7 +53,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     let body = match (args.data, args.filename) {
         (Some(data), _) => data,
         (None, None) if std::io::stdin().is_terminal() => {
-            return Err("give the body with --data, with -f, or on standard input".into());
+            bail!("give the body with --data, with -f, or on standard input");
         }
         (None, file) => {
             let file = file.unwrap_or("-".into());
@@ -66,17 +66,13 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
             "the body is not JSON ({error}); give it with --data, with -f, or on standard input"
         )
     })?;
-    let query = args.query.iter().map(|pair| {
-        pair.split_once('=')
-            .ok_or_else(|| format!("--query {pair}: write NAME=VALUE"))
-    });
     let name = args.target.name().await?;
     if name.collection() != "assistants" {
-        return Err(format!("{name} is not an assistant; these methods exist only there").into());
+        bail!("{name} is not an assistant; these methods exist only there");
     }
     let mut call = Request::verb(&name, &args.method, body);
-    for pair in query {
-        let (name, value) = pair?;
+    for pair in &args.query {
+        let (name, value) = options::name_and_value("--query", pair)?;
         call = call.with_parameter(name, value);
     }
     let mut response = global.google(0.0)?.send(&call, None).await?;

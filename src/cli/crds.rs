@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output::write_file;
 use super::{CommandResult, show};
 use crate::model::kinds;
 use crate::model::schema::crd;
@@ -23,10 +24,7 @@ pub fn run(args: &Args) -> CommandResult {
             None => show(&format!("---\n{}", yaml::write(&crd::crd(definition))))?,
             Some(folder) => {
                 let file = folder.join(crd::json_schema_file(definition));
-                let written = std::fs::create_dir_all(folder).and_then(|()| {
-                    std::fs::write(&file, format!("{:#}\n", crd::json_schema(definition)))
-                });
-                written.map_err(|error| format!("{}: {error}", file.display()))?;
+                write_file(&file, &format!("{:#}\n", crd::json_schema(definition)))?;
             }
         }
     }

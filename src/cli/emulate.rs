@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::options::Global;
+use super::options::{self, Global};
 use super::{CommandResult, process, show, stop_signal};
 use crate::emulator;
 
@@ -27,27 +27,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
-    if !args.listen.ip().is_loopback() {
-        return Err(format!(
-            "--listen {}: the emulator has no authentication, so use a loopback address",
-            args.listen
-        )
-        .into());
+    let address = args.listen;
+    if !address.ip().is_loopback() {
+        bail!("--listen {address}: the emulator has no authentication, so use a loopback address");
     }
     let mut settings = json!({"answerAgentPath": global.wiring().answer_agent_path, "latencyMs": args.latency.unwrap_or_default().as_millis() as u64});
     for setting in &args.set {
-        let (name, value) = setting
-            .split_once('=')
-            .ok_or_else(|| format!("--set {setting}: write NAME=VALUE"))?;
+        let (name, value) = options::name_and_value("--set", setting)?;
         settings[name] = serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
     }
-    let routes = emulator::routes(
-        serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?,
-        process::now,
-    );
-    let listener = tokio::net::TcpListener::bind(args.listen)
-        .await
-        .map_err(|error| format!("--listen {}: {error}", args.listen))?;
+    let settings = serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?;
+    let routes = emulator::routes(settings, process::now);
+    let listener = tokio::net::TcpListener::bind(address).await;
+    let listener = listener.map_err(|error| format!("--listen {address}: {error}"))?;
     let stop = stop_signal()?;
     show(&format!("listening on http://{}\n", listener.local_addr()?))?;
     let listener =

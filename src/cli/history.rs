@@ -1,15 +1,15 @@
 use std::process::ExitCode;
 
-use k8s_openapi::jiff::civil::DateTime;
 use k8s_openapi::jiff::tz::TimeZone;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::Resource;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::options::{self, Format, Kube};
+use super::Format;
+use super::options::{self, Kube};
 use super::target::{fetch, kind_and_name};
-use super::{CommandResult, Failure, show, show_json, table, tell};
+use super::{CommandResult, Failure, table, tell};
 use crate::cluster::history::store::Store;
 use crate::cluster::texts;
 use crate::model::api::API_VERSION;
@@ -53,16 +53,9 @@ pub struct Args {
 
 /// A time in whole seconds takes in all of that second.
 fn parse_time(text: &str) -> Result<Timestamp, String> {
-    let in_utc = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok()?)
-            .ok()
-    };
-    let ago = || {
-        Timestamp::now()
-            .checked_sub(humantime::parse_duration(text).ok()?)
-            .ok()
-    };
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
+    let duration = humantime::parse_duration(text).ok();
+    let ago = || Timestamp::now().checked_sub(duration?).ok();
     let time = text.parse().ok().or_else(in_utc).or_else(ago);
     let rest = SignedDuration::from_millis(if text.contains('.') { 0 } else { 999 });
     let time = time.and_then(|time| time.checked_add(rest).ok());
@@ -90,10 +83,7 @@ pub async fn run(args: Args) -> CommandResult {
                 "note: history keeps no parameters and no extraFields, which may be secret; add spec.params and its like again",
             );
         }
-        match args.output {
-            Format::Text => show(&yaml::write(&manifest))?,
-            Format::Json => show_json(&manifest)?,
-        }
+        args.output.show(&manifest, &yaml::write(&manifest))?;
         return Ok(ExitCode::SUCCESS);
     }
     list(&args, &key, &revisions)
@@ -102,13 +92,12 @@ pub async fn run(args: Args) -> CommandResult {
 /// Its repairs of assistants.
 async fn of_guardrail(args: &Args, name: &str) -> CommandResult {
     if args.at.is_some() || args.revision.is_some() {
-        return Err("a guardrail's history has its repairs, and no manifest; use --diff".into());
+        bail!("a guardrail's history has its repairs, and no manifest; use --diff");
     }
     let client = args.kube.client().await?;
     let resource = kinds::GUARDRAILS.api_resource();
-    let object = kube::Api::<DynamicObject>::all_with(client.clone(), &resource)
-        .get(name)
-        .await?;
+    let api = kube::Api::<DynamicObject>::all_with(client.clone(), &resource);
+    let object = api.get(name).await?;
     let key = ObjectKey::of(kinds::GUARDRAILS.name, object.meta());
     // A tenant can forge a revision in its own namespace, but can't write a guardrail's status.
     let recorded = object.data["status"]["historyNamespace"].as_str();
@@ -124,14 +113,12 @@ async fn of_guardrail(args: &Args, name: &str) -> CommandResult {
 }
 
 fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> CommandResult {
-    if args.output == Format::Json {
-        show_json(
-            &json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "revisions": revisions}),
-        )?;
-    } else if revisions.is_empty() {
+    if revisions.is_empty() && args.output == Format::Text {
         tell(&format!("{key} has no history."));
     } else {
-        show(&text(args, revisions))?;
+        let mut json = json!(key);
+        json["revisions"] = json!(revisions);
+        args.output.show(&json, &text(args, revisions))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -149,18 +136,17 @@ async fn only_revision(
     if status.origin.is_none() || spec["revisionHistoryLimit"] == 0 {
         return Ok(None);
     }
-    let mut spec =
-        Some(spec).filter(|_| status.reason_at(object.generation()) == Some(Reason::Synced));
-    if let Some(written) = spec.take() {
-        let mut references = references::in_spec(kind, &written);
-        references.retain(|it| it.key.is_some() && !it.is_secret());
-        let texts = texts::read(client, &key.namespace, &references).await;
-        spec = texts
+    let mut applied = None;
+    if status.reason_at(object.generation()) == Some(Reason::Synced) {
+        let mut needs = references::needs(kind, &spec);
+        needs.retain(|need| need.key.is_some() && !need.is_secret());
+        let texts = texts::read(client, &key.namespace, &needs).await;
+        applied = texts
             .iter()
             .all(Result::is_ok)
-            .then(|| with_texts(written, &references, &texts));
+            .then(|| with_texts(spec, &needs, &texts));
     }
-    Ok(Some(Revision::first(object, &status, spec)))
+    Ok(Some(Revision::first(object, &status, applied)))
 }
 
 fn choose<'a>(
@@ -195,14 +181,10 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
     let mut spec = serde_json::Map::new();
     for (field, schema) in &kind.spec().properties {
         // The API server filled these in.
-        let is_default =
-            |value: &&Value| schema.rules.local && schema.default.as_ref() == Some(value);
-        spec.extend(
-            stored
-                .get(field)
-                .filter(|value| !is_default(value))
-                .map(|value| (field.clone(), value.clone())),
-        );
+        let is_default = |it: &Value| schema.rules.local && schema.default.as_ref() == Some(it);
+        if let Some(value) = stored.get(field).filter(|value| !is_default(value)) {
+            spec.insert(field.clone(), value.clone());
+        }
     }
     let metadata = json!({"name": key.name, "namespace": key.namespace});
     Ok(json!({"apiVersion": API_VERSION, "kind": key.kind, "metadata": metadata, "spec": spec}))
@@ -222,40 +204,21 @@ fn text(args: &Args, revisions: &[Revision]) -> String {
     out
 }
 
-fn row(
-    Revision {
-        revision,
-        entry,
-        verdict,
-    }: &Revision,
-) -> [String; 6] {
-    let paths: Vec<_> = entry
-        .fields
-        .iter()
-        .map(|field| field.path.as_str())
-        .collect();
+fn row(revision: &Revision) -> [String; 6] {
+    let entry = &revision.entry;
+    let mut cause = entry.cause.to_string();
+    if !entry.confirmed {
+        cause += " (unconfirmed)";
+    }
+    let mut fields = Vec::from_iter(entry.fields.iter().map(|it| &*it.path)).join(", ");
+    fields.extend(entry.resource.iter().map(|name| format!(" of {name}")));
     let cells = [
-        revision.to_string(),
+        revision.revision.to_string(),
         Time::from(entry.time.clone()).to_string(),
-        format!(
-            "{}{}",
-            entry.cause,
-            if entry.confirmed {
-                ""
-            } else {
-                " (unconfirmed)"
-            }
-        ),
-        verdict
-            .map(|verdict| verdict.to_string())
-            .unwrap_or_default(),
+        cause,
+        revision.verdict.iter().map(ToString::to_string).collect(),
         entry.actor.clone().unwrap_or_default(),
-        paths.join(", ")
-            + &entry
-                .resource
-                .as_ref()
-                .map(|name| format!(" of {name}"))
-                .unwrap_or_default(),
+        fields,
     ];
     cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
 }

@@ -1,6 +1,13 @@
 //! The `deop` command. Each subcommand has a file, or a folder that holds its `command.rs`. `manifest` reads and
 //! validates users' files, and `output` prints. Start with `dispatch` below, then `validate.rs`.
 
+/// Returns from a command with this message as its error.
+macro_rules! bail {
+    ($($message:tt)+) => {
+        return Err(format!($($message)+).into())
+    };
+}
+
 mod ask;
 mod call;
 mod crds;
@@ -35,14 +42,22 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::model::api::condition::Condition;
 use crate::model::text::with_causes;
 use options::Global;
-use output::{show, show_json, table, tell};
+use output::{Format, show, show_json, table, tell};
 use process::stop_signal;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type CommandResult = Result<ExitCode, Failure>;
 
-/// A plan has changes, a check failed, or an object is not Ready. Errors, usage errors too, exit with 1.
 const DIFFERS: u8 = 2;
+
+/// Errors, usage errors too, exit with 1. 2 means that a plan has changes, a check failed, or an object is not Ready.
+fn exit_with(has_error: bool, differs: bool) -> CommandResult {
+    Ok(ExitCode::from(match (has_error, differs) {
+        (true, _) => 1,
+        (false, true) => 2,
+        (false, false) => 0,
+    }))
+}
 
 /// Keeps Google Discovery Engine (Gemini Enterprise, Agent Search) the way Git says.
 #[derive(Parser)]
@@ -96,26 +111,22 @@ pub fn main() -> ExitCode {
     };
     // It fails only if the embedding program has chosen a provider already.
     drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
-    let result = tokio::runtime::Runtime::new()
-        .map_err(Failure::from)
-        .and_then(|runtime| {
-            let result = runtime.block_on(dispatch(cli));
-            runtime.shutdown_background();
-            result
-        });
-    exit_code(result)
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::from);
+    exit_code(runtime.and_then(|runtime| {
+        let result = runtime.block_on(dispatch(cli));
+        runtime.shutdown_background();
+        result
+    }))
 }
 
 /// Also prints the error, if there is one.
 fn exit_code(result: CommandResult) -> ExitCode {
     result.unwrap_or_else(|error| {
-        match (
-            error.downcast_ref::<std::io::Error>(),
-            error.downcast_ref::<crate::google::Error>(),
-        ) {
-            (Some(error), _) if error.kind() == ErrorKind::BrokenPipe => {}
-            (_, Some(error)) => tell(&format!("error: {}", Condition::from(error.clone()))),
-            _ => tell(&format!("error: {}", with_causes(&*error))),
+        let io_error = error.downcast_ref::<std::io::Error>();
+        if let Some(error) = error.downcast_ref::<crate::google::Error>() {
+            tell(&format!("error: {}", Condition::from(error.clone())));
+        } else if io_error.is_none_or(|it| it.kind() != ErrorKind::BrokenPipe) {
+            tell(&format!("error: {}", with_causes(&*error)));
         }
         ExitCode::FAILURE
     })

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, ValueEnum};
 
+pub use super::Format;
 use super::{Failure, process};
 use crate::cli::manifest::ManifestSet;
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
@@ -53,17 +54,15 @@ impl Global {
     }
 
     pub fn google_settings(&self, rate_limit: f64, retry_policy: RetryPolicy) -> google::Settings {
+        let ambient = std::env::var("GOOGLE_CLOUD_QUOTA_PROJECT").ok();
+        let ambient = ambient.filter(|project| !project.is_empty());
         google::Settings {
             endpoint: self.endpoint.clone(),
             token_file: self.token_file.clone(),
             credentials_file: self.credentials_file.clone(),
             identity: Identity {
                 impersonate: self.impersonate_service_account.clone(),
-                quota_project: self.quota_project.clone().or(std::env::var(
-                    "GOOGLE_CLOUD_QUOTA_PROJECT",
-                )
-                .ok()
-                .filter(|it| !it.is_empty())),
+                quota_project: self.quota_project.clone().or(ambient),
             },
             rate_limit,
             timeout: self.request_timeout,
@@ -75,10 +74,8 @@ impl Global {
     }
 
     pub fn google(&self, rate_limit: f64) -> Result<Client, google::Error> {
-        Ok(
-            Google::new(self.google_settings(rate_limit, RetryPolicy::Long))?
-                .client(Identity::default()),
-        )
+        let google = Google::new(self.google_settings(rate_limit, RetryPolicy::Long))?;
+        Ok(google.client(Identity::default()))
     }
 }
 
@@ -110,7 +107,7 @@ impl Files {
 
 pub fn one_standard_input(paths: &[PathBuf], base: &[PathBuf]) -> Result<(), Failure> {
     if paths.iter().chain(base).filter(|path| *path == "-").count() > 1 {
-        return Err("standard input can be read only once; give the other as a file".into());
+        bail!("standard input can be read only once; give the other as a file");
     }
     Ok(())
 }
@@ -119,7 +116,7 @@ pub fn one_standard_input(paths: &[PathBuf], base: &[PathBuf]) -> Result<(), Fai
 #[derive(Args)]
 pub struct OfflineArgs {
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
     /// The namespace of objects that name none
     #[arg(short, long, value_name = "NAME", default_value = "default", value_parser = namespace)]
     namespace: String,
@@ -134,10 +131,6 @@ impl OfflineArgs {
 
     pub fn read_other(&self, paths: &[PathBuf], global: &Global) -> ManifestSet {
         self.files.read(paths, &self.namespace, global)
-    }
-
-    pub fn paths(&self) -> &[PathBuf] {
-        &self.files.paths
     }
 }
 
@@ -162,28 +155,21 @@ impl Kube {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
+/// Whether the text has only ASCII letters, digits and these signs, so that it is safe in a URL or a shell command.
+pub fn is_plain(text: &str, signs: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || signs.contains(c);
+    text.chars().all(is_allowed)
 }
 
 fn checked(text: &str, valid: bool, form: &str) -> Result<String, String> {
-    if valid {
-        Ok(text.into())
-    } else {
-        Err(format!("write {form}"))
-    }
+    valid.then(|| text.into()).ok_or(format!("write {form}"))
 }
 
 fn endpoint(text: &str) -> Result<String, String> {
     let parses = reqwest::Url::parse(&text.replace("{host}", "host"))
         .is_ok_and(|url| url.query().is_none() && url.fragment().is_none());
-    checked(
-        text,
-        parses && (text.starts_with("http://") || text.starts_with("https://")),
-        "a URL that starts with http:// or https://",
-    )
+    let valid = parses && (text.starts_with("http://") || text.starts_with("https://"));
+    checked(text, valid, "a URL that starts with http:// or https://")
 }
 
 pub fn project(text: &str) -> Result<String, String> {
@@ -191,42 +177,31 @@ pub fn project(text: &str) -> Result<String, String> {
 }
 
 pub fn namespace(text: &str) -> Result<String, String> {
-    let valid = !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    let valid = !text.is_empty() && text.chars().all(is_allowed);
     checked(text, valid, "a name of lower-case letters, digits and '-'")
 }
 
 pub fn subscription(text: &str) -> Result<String, String> {
-    let is_id = |id: &str| {
-        id.starts_with(|c: char| c.is_ascii_alphabetic())
-            && id
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.~+".contains(c))
-    };
-    let parts = text
-        .strip_prefix("projects/")
-        .and_then(|rest| rest.split_once("/subscriptions/"));
-    let valid = parts.is_some_and(|(project, id)| is_project(project) && is_id(id));
+    let is_id = |id: &str| id.starts_with(char::is_alphabetic) && is_plain(id, "-_.~+");
+    let parts: Vec<_> = text.split('/').collect();
+    let valid = matches!(parts[..], ["projects", project, "subscriptions", id] if is_project(project) && is_id(id));
     checked(text, valid, "projects/PROJECT/subscriptions/ID")
 }
 
 fn email(text: &str) -> Result<String, String> {
-    checked(
-        text,
-        text.contains('@') && text.splitn(2, '@').all(is_project),
-        "a service account's email address",
-    )
+    let valid = text.contains('@') && text.splitn(2, '@').all(is_project);
+    checked(text, valid, "a service account's email address")
 }
 
 fn field_path(text: &str) -> Result<String, String> {
-    let is_field = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
-    checked(
-        text,
-        text.split('.').all(is_field),
-        "camelCase field names joined by dots",
-    )
+    let valid = text.split('.').all(|it| !it.is_empty() && is_plain(it, ""));
+    checked(text, valid, "camelCase field names joined by dots")
+}
+
+pub fn name_and_value<'a>(flag: &str, pair: &'a str) -> Result<(&'a str, &'a str), String> {
+    pair.split_once('=')
+        .ok_or(format!("{flag} {pair}: write NAME=VALUE"))
 }
 
 pub fn count() -> RangedU64ValueParser<usize> {

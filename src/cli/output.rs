@@ -9,6 +9,21 @@ use crate::model::text::{is_unsafe, one_line, printable};
 /// A longer cell is not cut, and moves the rest of its own line.
 const WIDEST_COLUMN: usize = 64;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub fn show(self, json: &impl serde::Serialize, text: &str) -> Result<(), Failure> {
+        match self {
+            Self::Text => Ok(show(text)?),
+            Self::Json => show_json(json),
+        }
+    }
+}
+
 /// Writes to standard output at once. The caller has made the text safe.
 pub fn show(text: &str) -> std::io::Result<()> {
     let mut out = process::stdout();
@@ -27,8 +42,16 @@ pub fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
     Ok(show(&(safe + "\n"))?)
 }
 
+/// Writes a line to standard error, with unsafe characters spelled out.
 pub fn tell(message: &str) {
     drop(writeln!(process::stderr(), "{}", printable(message)));
+}
+
+/// Also makes the folders above the file.
+pub fn write_file(file: &std::path::Path, text: &str) -> Result<(), String> {
+    let folders = file.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let written = folders.and_then(|()| std::fs::write(file, text));
+    written.map_err(|error| format!("{}: {error}", file.display()))
 }
 
 /// A line for each row, with the columns aligned and each cell made safe.

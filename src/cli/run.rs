@@ -1,6 +1,5 @@
 use std::io::IsTerminal;
-use std::net::{Ipv6Addr, SocketAddr};
-use std::process::ExitCode;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -12,7 +11,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::options::{self, Global, Kube, Throughput, duration};
-use super::{CommandResult, process, stop_signal};
+use super::{CommandResult, Failure, exit_with, process, stop_signal};
 use crate::google::RetryPolicy;
 use crate::model::json::digest;
 use crate::model::kinds;
@@ -114,12 +113,23 @@ pub fn start_logging(format: LogFormat, level: Level) {
             .with_span_list(false)
             .boxed(),
     };
-    drop(
-        tracing_subscriber::registry()
-            .with(Targets::new().with_target("deop", level))
-            .with(lines)
-            .try_init(),
-    );
+    let own_lines = Targets::new().with_target("deop", level);
+    let subscriber = tracing_subscriber::registry().with(own_lines).with(lines);
+    drop(subscriber.try_init());
+}
+
+async fn listen(address: &str) -> Result<TcpListener, Failure> {
+    let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
+        Some(port) => {
+            // Every address of the pod, whichever IP families its cluster has.
+            let families = [Ipv6Addr::UNSPECIFIED.into(), IpAddr::from([0; 4])];
+            TcpListener::bind(&families.map(|ip| SocketAddr::new(ip, port))[..]).await
+        }
+        None => TcpListener::bind(address).await,
+    };
+    let listener = listener.map_err(|error| format!("--listen {address}: {error}"))?;
+    tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
+    Ok(listener)
 }
 
 pub async fn run(mut args: Args, global: &Global) -> CommandResult {
@@ -127,55 +137,31 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
     let stop = stop_signal()?;
     let client = args.kube.client().await?;
     let listener = match &args.listen {
-        Some(address) => {
-            let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
-                // Every address of the pod, whichever IP families its cluster has.
-                Some(port) => {
-                    TcpListener::bind(
-                        &[
-                            (Ipv6Addr::UNSPECIFIED, port).into(),
-                            SocketAddr::from(([0; 4], port)),
-                        ][..],
-                    )
-                    .await
-                }
-                None => TcpListener::bind(address).await,
-            };
-            let listener = listener.map_err(|error| format!("--listen {address}: {error}"))?;
-            tracing::info!(address = %listener.local_addr()?, "serving metrics and probes");
-            Some(listener)
-        }
+        Some(address) => Some(listen(address).await?),
         None => None,
     };
     args.namespace.sort();
     args.namespace.dedup();
     let selector = args.selector.filter(|selector| !selector.is_empty());
-    let is_shard = !args.namespace.is_empty() || selector.is_some();
-    let suffix = if is_shard {
-        format!("-{}", digest(&json!([args.namespace, selector])))
-    } else {
-        String::new()
-    };
+    let mut lease_name = "deop".to_owned();
+    if !args.namespace.is_empty() || selector.is_some() {
+        lease_name += &format!("-{}", digest(&json!([args.namespace, selector])));
+    }
+    let is_on = |name: &str| args.disable_kind.iter().all(|off| off.name != name);
     let settings = operator::Settings {
-        kinds: kinds::ALL
-            .iter()
-            .filter(|kind| args.disable_kind.iter().all(|off| off.name != kind.name))
-            .collect(),
+        kinds: kinds::ALL.iter().filter(|kind| is_on(kind.name)).collect(),
         lease: args.leader_elect.then(|| LeaseName {
             namespace: args
                 .lease_namespace
-                .unwrap_or_else(|| client.default_namespace().into()),
-            name: args.lease_name.unwrap_or(format!("deop{suffix}")),
+                .unwrap_or(client.default_namespace().into()),
+            name: args.lease_name.unwrap_or(lease_name),
         }),
         namespaces: args.namespace,
         selector,
         interval: args.interval,
         concurrency: args.throughput.concurrency,
         max_unverified: args.max_unverified,
-        reads_secrets: args
-            .disable_kind
-            .iter()
-            .all(|kind| kind.name != "Authorization"),
+        reads_secrets: is_on("Authorization"),
         require_project_access: args.require_project_access,
         guardrails: args.guardrails,
         audit_subscriptions: args.audit_subscription,
@@ -189,13 +175,7 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
         clock: process::now,
     };
     let google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
-    Ok(operator::run(settings, google, client, listener, stop)
-        .await
-        .map_or_else(
-            |error| {
-                tracing::error!("{error}");
-                ExitCode::FAILURE
-            },
-            |()| ExitCode::SUCCESS,
-        ))
+    let result = operator::run(settings, google, client, listener, stop).await;
+    let result = result.inspect_err(|error| tracing::error!("{error}"));
+    exit_with(result.is_err(), false)
 }

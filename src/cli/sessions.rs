@@ -3,9 +3,10 @@ use std::process::ExitCode;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::options::{Format, Global};
+use super::Format;
+use super::options::Global;
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{CommandResult, Failure, show, show_json, table};
+use super::{CommandResult, Failure, table};
 use crate::model::json::{items, text};
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
@@ -63,16 +64,14 @@ struct SessionArgs {
 impl SessionArgs {
     async fn name(&self) -> Result<ResourceName, Failure> {
         let target = self.target.name().await?;
-        session_name(
-            &target,
-            &self.session.clone().unwrap_or_else(|| target.to_string()),
-        )
+        let session = self.session.clone().unwrap_or(target.to_string());
+        session_name(&target, &session)
     }
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     let (google, service) = (global.google(0.0)?, Service::DiscoveryEngine);
-    let (value, lines_of_text) = match args.subcommand {
+    match args.subcommand {
         Subcommand::List {
             target,
             user,
@@ -87,78 +86,52 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
                 request = request.with_parameter("filter", filter);
             }
             let listing = Listing::paged(request, "sessions");
-            let listed = google
-                .list_up_to(limit.unwrap_or(usize::MAX), &listing)
-                .await?;
+            let limit = limit.unwrap_or(usize::MAX);
+            let listed = google.list_up_to(limit, &listing).await?;
             let sessions: Vec<_> = listed.into_iter().map(|session| session.fields).collect();
-            let rows = sessions.iter().map(|session| {
-                let title = session["displayName"]
-                    .as_str()
-                    .unwrap_or(text(&session["turns"][0]["query"]["text"]));
-                let start = text(&session["startTime"])
-                    .split('.')
-                    .next()
-                    .unwrap_or_default();
-                let id = text(&session["name"])
-                    .rsplit('/')
-                    .next()
-                    .unwrap_or_default();
-                [
-                    id,
-                    start,
-                    text(&session["userPseudoId"]),
-                    &shorten(title, 80),
-                ]
-                .map(String::from)
-            });
             let heading = ["ID", "STARTED (UTC)", "USER", "TITLE"].map(String::from);
-            let lines = table([heading].into_iter().chain(rows));
-            (Value::from(sessions), lines.join("\n") + "\n")
+            let lines = table([heading].into_iter().chain(sessions.iter().map(row)));
+            args.output.show(&sessions, &(lines.join("\n") + "\n"))?;
         }
-        Subcommand::Get(session_args) => {
-            let name = session_args.name().await?;
+        Subcommand::Get(session) => {
+            let name = session.name().await?;
             let request =
                 Request::get(service, &name).with_parameter("includeAnswerDetails", "true");
             let session = google.json(&request).await?;
-            let lines_of_text = format!(
-                "Session: {name}\n{}",
-                items(&session["turns"])
-                    .iter()
-                    .map(chat_turn)
-                    .collect::<String>()
-            );
-            (session, lines_of_text)
+            let chat: String = items(&session["turns"]).iter().map(chat_turn).collect();
+            let text = format!("Session: {name}\n{chat}");
+            args.output.show(&session, &text)?;
         }
-        Subcommand::Delete(session_args) => {
-            let name = session_args.name().await?;
-            google
-                .json(&Request::new(Method::DELETE, service, &name, ""))
-                .await?;
-            (
-                json!({"deleted": name.to_string()}),
-                format!("Deleted {name}\n"),
-            )
+        Subcommand::Delete(session) => {
+            let name = session.name().await?;
+            let request = Request::new(Method::DELETE, service, &name, "");
+            google.json(&request).await?;
+            let json = json!({"deleted": name.to_string()});
+            args.output.show(&json, &format!("Deleted {name}\n"))?;
         }
-    };
-    if args.output == Format::Json {
-        show_json(&value)?
-    } else {
-        show(&lines_of_text)?
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn chat_turn(chat_turn: &Value) -> String {
-    let replies = items(&chat_turn["detailedAssistAnswer"]["replies"])
-        .iter()
-        .map(|reply| &reply["groundedContent"]["content"]);
-    let answer: String = replies
-        .filter(|content| content["thought"] != true)
-        .map(|content| text(&content["text"]))
-        .collect();
-    printable(&format!(
-        "\n> {}\n{}{answer}\n",
-        text(&chat_turn["query"]["text"]),
-        text(&chat_turn["detailedAnswer"]["answerText"])
-    ))
+fn row(session: &Value) -> [String; 4] {
+    let first_question = text(&session["turns"][0]["query"]["text"]);
+    let title = session["displayName"].as_str().unwrap_or(first_question);
+    let cells = [
+        text(&session["name"]).rsplit('/').next(),
+        text(&session["startTime"]).split('.').next(),
+        session["userPseudoId"].as_str(),
+        Some(&shorten(title, 80)),
+    ];
+    cells.map(|cell| cell.unwrap_or_default().into())
+}
+
+fn chat_turn(turn: &Value) -> String {
+    let mut answer = text(&turn["detailedAnswer"]["answerText"]).to_owned();
+    for reply in items(&turn["detailedAssistAnswer"]["replies"]) {
+        let content = &reply["groundedContent"]["content"];
+        if content["thought"] != true {
+            answer += text(&content["text"]);
+        }
+    }
+    printable(&format!("\n> {}\n{answer}\n", text(&turn["query"]["text"])))
 }

@@ -27,11 +27,10 @@ pub struct TargetArgs {
 impl TargetArgs {
     /// The cloud name that was given, or that of the object. It makes no call to Google.
     pub async fn name(&self) -> Result<ResourceName, Failure> {
-        Ok(if self.is_resource_name() {
-            self.target.parse()?
-        } else {
-            self.object().await?.name
-        })
+        match self.is_resource_name() {
+            true => Ok(self.target.parse()?),
+            false => Ok(self.object().await?.name),
+        }
     }
 
     pub async fn resolve(&self, google: &Client) -> Result<Target, Failure> {
@@ -44,22 +43,14 @@ impl TargetArgs {
             "assistants" => false,
             "servingConfigs" => !kinds::ALL.iter().any(|kind| serves_here(kind.answers)),
             "engines" => {
-                let engine = google
-                    .get(&Request::get(Service::DiscoveryEngine, &name))
-                    .await?
-                    .fields;
-                let kind = kinds::ALL
-                    .iter()
-                    .find(|kind| kind.address.collection() == "engines" && kind.matches(&engine));
+                let request = Request::get(Service::DiscoveryEngine, &name);
+                let kind = kinds::of_resource(&google.get(&request).await?);
                 return Ok(kind.and_then(|kind| Target::of(kind, &name, None)).ok_or(
                     "that engine is neither a search app nor an AI-mode app; name its assistant",
                 )?);
             }
             _ => {
-                return Err(format!(
-                    "{name} takes no questions; name an assistant, an engine or a serving config"
-                )
-                .into());
+                bail!("{name} takes no questions; name an assistant, an engine or a serving config")
             }
         };
         Ok(Target {
@@ -74,33 +65,27 @@ impl TargetArgs {
     }
 
     async fn object(&self) -> Result<Target, Failure> {
-        let (kind, name) = kind_and_name(&self.target).ok_or_else(|| {
-            format!(
-                "{:?} is no target; write KIND/NAME, or a cloud name that starts with projects/",
-                self.target
-            )
-        })?;
+        let target = &self.target;
+        let Some((kind, name)) = kind_and_name(target) else {
+            bail!(
+                "{target:?} is no target; write KIND/NAME, or a resource name that starts with projects/"
+            );
+        };
         let kind = kinds::parse(kind)?;
         if kind.answers.is_none() {
-            return Err(format!(
+            bail!(
                 "the kind {} takes no questions; name an Assistant, AiModeEngine or SearchEngine",
                 kind.name
-            )
-            .into());
+            );
         }
         let client = self.kube.client().await?;
-        let status = fetch(&client, kind, self.namespace.as_deref(), name)
-            .await?
-            .status();
+        let object = fetch(&client, kind, self.namespace.as_deref(), name).await?;
+        let status = object.status();
         let target = status
             .name()
-            .and_then(|name| Target::of(kind, &name, status.reasoning_engine));
-        Ok(target.ok_or_else(|| {
-            format!(
-                "{} {name} has no resource in Google yet; kubectl describe says why",
-                kind.name
-            )
-        })?)
+            .and_then(|it| Target::of(kind, &it, status.reasoning_engine));
+        let why = "has no resource in Google yet; kubectl describe says why";
+        Ok(target.ok_or(format!("{} {name} {why}", kind.name))?)
     }
 }
 
@@ -118,13 +103,10 @@ pub async fn fetch(
 ) -> Result<Object, Failure> {
     let namespace = namespace.unwrap_or(client.default_namespace());
     let api = Api::<Object>::namespaced_with(client.clone(), namespace, &kind.api_resource());
-    let absent = || {
-        format!(
-            "{} {name} is not in namespace {namespace}; check the name, or pass -n",
-            kind.name
-        )
-    };
-    Ok(api.get_opt(name).await?.ok_or_else(absent)?)
+    let kind = kind.name;
+    let absent =
+        format!("{kind} {name} is not in namespace {namespace}; check the name, or pass -n");
+    Ok(api.get_opt(name).await?.ok_or(absent)?)
 }
 
 /// A session's full name, from that or from its id.
@@ -134,15 +116,13 @@ pub fn session_name(target: &ResourceName, session: &str) -> Result<ResourceName
     } else {
         engine_of(target)?.child("sessions", session)?
     };
-    if name.collection() == "sessions" {
-        Ok(name)
-    } else {
-        Err(format!("{name} is not a session").into())
+    if name.collection() != "sessions" {
+        bail!("{name} is not a session");
     }
+    Ok(name)
 }
 
 pub fn engine_of(target: &ResourceName) -> Result<ResourceName, Failure> {
-    Ok(target
-        .ancestor("engines")
-        .ok_or_else(|| format!("{target} is not an engine, or under one"))?)
+    let engine = target.ancestor("engines");
+    Ok(engine.ok_or(format!("{target} is not an engine, or under one"))?)
 }

@@ -1,9 +1,8 @@
-use std::process::ExitCode;
-
 use serde_json::json;
 
-use super::options::{Format, Global, OfflineArgs};
-use super::{CommandResult, show, show_json};
+use super::CommandResult;
+use super::exit_with;
+use super::options::{Global, OfflineArgs};
 
 /// Check manifests offline, as the API server would. Exits with 0 if they are valid, else 1
 #[derive(clap::Args)]
@@ -19,27 +18,13 @@ pub fn run(args: &Args, global: &Global) -> CommandResult {
     let mut manifests = args.offline.read(global);
     manifests.refuse_too_much_text();
     manifests.apply_guardrails(&global.wiring());
+    let (objects, all) = (manifests.checked, &manifests.diagnostics);
     let errors = manifests.errors().count();
-    if args.offline.output == Format::Json {
-        show_json(
-            &json!({"valid": errors == 0, "objects": manifests.checked, "findings": manifests.diagnostics}),
-        )?;
-    } else {
-        let lines: String = manifests
-            .diagnostics
-            .iter()
-            .map(|diagnostic| format!("{diagnostic}\n"))
-            .collect();
-        let verdict = if errors == 0 { "Valid" } else { "Not valid" };
-        show(&format!(
-            "{lines}{verdict}. Objects: {}, errors: {errors}, warnings: {}.\n",
-            manifests.checked,
-            manifests.diagnostics.len() - errors
-        ))?;
-    }
-    Ok(if errors == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let warnings = all.len() - errors;
+    let verdict = if errors == 0 { "Valid" } else { "Not valid" };
+    let mut text: String = all.iter().map(|it| format!("{it}\n")).collect();
+    text += &format!("{verdict}. Objects: {objects}, errors: {errors}, warnings: {warnings}.\n");
+    let json = json!({"valid": errors == 0, "objects": objects, "findings": all});
+    args.offline.output.show(&json, &text)?;
+    exit_with(errors > 0, false)
 }

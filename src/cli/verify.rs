@@ -55,7 +55,7 @@ struct PreflightInputs<'a> {
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
-    options::one_standard_input(args.offline.paths(), &args.base)?;
+    options::one_standard_input(&args.offline.files.paths, &args.base)?;
     let mut manifests = args.offline.read(global);
     manifests.refuse_too_much_text();
     let manifests = &manifests;

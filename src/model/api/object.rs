@@ -143,8 +143,8 @@ impl From<Wire> for Object {
     }
 }
 
-/// Names an object of any kind, including ConfigMaps and Secrets. Clones share their text, to save memory.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+/// Names an object of any kind, ConfigMaps and Secrets too. The many copies of one share their text.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct ObjectKey {
     pub kind: &'static str,
     pub namespace: Arc<str>,

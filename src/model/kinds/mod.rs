@@ -88,6 +88,11 @@ pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| build::projec
 pub static GUARDRAILS: LazyLock<Definition> =
     LazyLock::new(|| build::guardrail(assistants(), &ALL));
 
+/// A kind's place in `ALL`, which has each kind after those that it can refer to.
+pub fn position(name: &str) -> Option<usize> {
+    ALL.iter().position(|kind| kind.name == name)
+}
+
 pub fn assistants() -> &'static Kind {
     of_collection("assistants").expect("there is a kind of assistant")
 }
