@@ -6,13 +6,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{process, tell};
-use crate::cli::plan::{self, Effect, Item, PlannedGoogle};
+use crate::cli::plan::{Effect, Item, PlannedGoogle, Planner};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
-use crate::reconcile::diff::{Manifest, Wiring};
+use crate::reconcile::diff::Manifest;
 use crate::reconcile::lifecycle::{
     CachedObject, CopyJob, ObjectCache, Reconcile, Reply, Settings, Step, View,
 };
@@ -32,18 +32,11 @@ pub struct PreflightCopy<'a> {
 
 impl<'a> PreflightCopy<'a> {
     /// Nothing is sent yet.
-    pub fn new(
-        google: &'a PlannedGoogle<'a>,
-        key: &'a ObjectKey,
-        manifest: &'a Manifest,
-        wiring: &Wiring,
-    ) -> Self {
-        let settings = Settings {
-            create_grace: None,
-            ..plan::settings(wiring)
-        };
+    pub fn new(planner: &'a Planner<'a>, key: &'a ObjectKey, manifest: &'a Manifest) -> Self {
+        let mut settings = planner.settings.clone();
+        settings.create_grace = None;
         Self {
-            google,
+            google: &planner.google,
             key,
             manifest,
             settings,
@@ -55,40 +48,31 @@ impl<'a> PreflightCopy<'a> {
     pub async fn make(&mut self, item: &Item) -> Result<ResourceName, Condition> {
         let changed = self.planned(item).await?;
         self.run(CopyJob::Make(changed.clone())).await?;
-        let copy = self
-            .status
-            .copy()
-            .expect("a copy is recorded before it is made");
+        let copy = self.status.copy().expect("the lifecycle recorded it");
         Ok(counterpart(&copy.parse()?, &changed.name))
     }
 
     pub async fn delete(mut self) -> Result<(), Condition> {
         let name = self.status.copy().unwrap_or_default().to_owned();
-        self.run(CopyJob::Delete).await.map_err(|cause| {
-            cause.reason.because(format!(
-                "The copy {name} may be left in Google; delete it. {cause}"
-            ))
-        })
+        let advice = format!("The copy {name} may be left in Google; delete it.");
+        let result = self.run(CopyJob::Delete).await;
+        result.map_err(|cause| cause.reason.because(format!("{advice} {cause}")))
     }
 
     /// The object's resource as the plan would leave it.
     async fn planned(&self, item: &Item) -> Result<Live, Condition> {
-        let name = item
-            .resource_name
-            .as_ref()
-            .filter(|_| item.action != Effect::Blocked);
-        let (Some(name), Some(desired)) = (name, &item.desired) else {
-            let cause = item
-                .message
-                .as_deref()
-                .unwrap_or("It is suspended, or has no resource.");
-            return Err(Reason::Invalid
-                .because(format!("It can't be applied, so no copy was made. {cause}")));
+        let (Some(name), Some(desired), false) = (
+            &item.resource_name,
+            &item.desired,
+            item.action == Effect::Blocked,
+        ) else {
+            let cause = item.message.as_deref();
+            let cause = cause.unwrap_or("It is suspended, or has no resource.");
+            let message = format!("It can't be applied, so no copy was made. {cause}");
+            return Err(Reason::Invalid.because(message));
         };
-        let mut changed = self
-            .google
-            .get(&desired.kind.get_request(&name.parse()?))
-            .await?;
+        let request = desired.kind.get_request(&name.parse()?);
+        let mut changed = self.google.get(&request).await?;
         desired.fill_hidden(&mut changed.fields);
         Ok(changed)
     }
@@ -109,12 +93,8 @@ impl<'a> PreflightCopy<'a> {
 
     async fn reconcile(&mut self, job: CopyJob) -> Condition {
         let (google, client) = (self.google, self.google.client);
-        let cached = CachedObject::in_memory(
-            self.manifest.kind,
-            self.key,
-            &self.manifest.spec,
-            &self.status,
-        );
+        let Manifest { kind, spec, .. } = self.manifest;
+        let cached = CachedObject::imagined(kind, self.key, spec, &self.status);
         let mut cache = ObjectCache::default();
         cache.insert(cached.clone());
         let mut reconcile = Reconcile::of_copy(cached, job, process::now());

@@ -1,16 +1,16 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::options::{self, Format, Global, OfflineArgs};
+use super::Format;
+use super::options::{self, Global, OfflineArgs};
 use super::preflight::PreflightCopy;
-use super::{CommandResult, DIFFERS, show, show_json, stop_signal, tell};
+use super::{CommandResult, exit_with, show, stop_signal, tell};
 use crate::cli::manifest::ManifestSet;
 use crate::cli::plan::prior_state::PriorState;
-use crate::cli::plan::{Plan, PlannedGoogle, plan};
+use crate::cli::plan::{Plan, Planner};
 use crate::google::Client;
 use crate::google::answers::{Target, checks};
 use crate::model::api::condition::{Condition, Reason};
@@ -18,7 +18,7 @@ use crate::model::api::object::ObjectKey;
 use crate::model::api::verify::{CheckResult, Verify};
 use crate::model::resource::name::ResourceName;
 use crate::model::text::one_line;
-use crate::reconcile::diff::{Wiring, references};
+use crate::reconcile::diff::references;
 
 /// With its back-off this waits out a per-minute quota.
 const RETRIES: usize = 6;
@@ -49,8 +49,7 @@ struct Verifier<'a> {
 
 struct PreflightInputs<'a> {
     plan: Plan,
-    google: &'a PlannedGoogle<'a>,
-    wiring: Wiring,
+    planner: Planner<'a>,
     stop: CancellationToken,
 }
 
@@ -60,80 +59,57 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     manifests.refuse_too_much_text();
     let manifests = &manifests;
     let client = &global.google(0.0)?;
-    manifests
-        .diagnostics
-        .iter()
-        .for_each(|diagnostic| tell(&diagnostic.to_string()));
-    let google = &PlannedGoogle::new(client);
-    let mut verifier = Verifier {
-        client,
-        manifests,
-        preflight: None,
-    };
+    for diagnostic in &manifests.diagnostics {
+        tell(&diagnostic.to_string());
+    }
+    let mut preflight = None;
     if args.preflight {
         let prior = match args.base.as_slice() {
             [] => PriorState::Unknown,
             base => PriorState::Base(args.offline.read_other(base, global).into()),
         };
         if let Some(error) = prior.errors().pop() {
-            return Err(error.into());
+            bail!("{error}");
         }
-        let plan = plan(
-            google,
-            &global.wiring(),
-            manifests,
-            &prior,
-            CONCURRENT_READS,
-        )
-        .await;
-        verifier.preflight = Some(PreflightInputs {
-            plan,
-            google,
-            wiring: global.wiring(),
+        let planner = Planner::new(client, global.wiring(), manifests, prior, CONCURRENT_READS);
+        preflight = Some(PreflightInputs {
+            plan: planner.plan().await,
+            planner,
             stop: stop_signal()?,
         });
     }
+    let verifier = Verifier {
+        client,
+        manifests,
+        preflight,
+    };
     verifier.report(args.offline.output).await
 }
 
 impl Verifier<'_> {
     async fn report(&self, format: Format) -> CommandResult {
-        let mut has_erred = self.manifests.errors().next().is_some();
-        let mut all = Vec::new();
-        let mut objects = Vec::new();
-        for (key, entry) in self
-            .manifests
-            .objects
-            .iter()
-            .filter(|(_, it)| it.errors.is_empty())
-        {
-            let Ok(verify) = Verify::deserialize(&entry.manifest.spec["verify"]) else {
+        let mut has_error = self.manifests.errors().next().is_some();
+        let (mut all, mut objects) = (Vec::new(), Vec::new());
+        for (key, manifest) in self.manifests.valid() {
+            let Ok(verify) = Verify::deserialize(&manifest.spec["verify"]) else {
                 continue;
             };
             let mut results = Vec::new();
-            let error = self
-                .check(key, &verify, &mut results)
-                .await
-                .err()
-                .map(|condition| condition.message);
+            let ended = self.check(key, &verify, &mut results).await;
+            let error = ended.err().map(|condition| condition.message);
             if format == Format::Text {
-                let mut lines: Vec<_> = results.iter().map(|result| line(key, result)).collect();
-                lines.extend(error.as_ref().map(|error| format!("ERROR {key}: {error}")));
-                lines
-                    .iter()
-                    .try_for_each(|line| show(&(one_line(line) + "\n")))?;
+                let lines = results.iter().map(|result| line(key, result));
+                for line in lines.chain(error.iter().map(|it| format!("ERROR {key}: {it}"))) {
+                    show(&(one_line(&line) + "\n"))?;
+                }
             }
-            has_erred |= error.is_some();
-            objects.push(
-                json!({"kind": key.kind, "namespace": key.namespace, "name": key.name, "checks": results, "error": error}),
-            );
+            has_error |= error.is_some();
+            let mut object = json!(key);
+            (object["checks"], object["error"]) = (json!(results), json!(error));
+            objects.push(object);
             all.extend(results);
-            if self
-                .preflight
-                .as_ref()
-                .is_some_and(|it| it.stop.is_cancelled())
-            {
-                return Err("stopped before all checks had run".into());
+            if self.preflight.iter().any(|it| it.stop.is_cancelled()) {
+                bail!("stopped before all checks had run");
             }
         }
         if objects.is_empty() {
@@ -141,17 +117,10 @@ impl Verifier<'_> {
         }
         let passed = all.iter().filter(|result| result.passed).count();
         let failed = all.len() - passed;
-        match format {
-            Format::Json => {
-                show_json(&json!({"passed": passed, "failed": failed, "objects": objects}))?
-            }
-            Format::Text => show(&format!("Checks passed: {passed}, failed: {failed}.\n"))?,
-        }
-        Ok(if has_erred {
-            ExitCode::FAILURE
-        } else {
-            ExitCode::from(if failed > 0 { DIFFERS } else { 0 })
-        })
+        let json = json!({"passed": passed, "failed": failed, "objects": objects});
+        let text = format!("Checks passed: {passed}, failed: {failed}.\n");
+        format.show(&json, &text)?;
+        exit_with(has_error, failed > 0)
     }
 
     async fn check(
@@ -161,34 +130,22 @@ impl Verifier<'_> {
         results: &mut Vec<CheckResult>,
     ) -> Result<(), Condition> {
         let reasoning_engine = self.reasoning_engine(key).await?;
+        let manifest = &self.manifests.objects[key].manifest;
         let ask = async |name: ResourceName| {
-            let target = Target::of(
-                self.manifests.objects[key].manifest.kind,
-                &name,
-                reasoning_engine,
-            );
-            let target =
-                target.ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
+            let target = Target::of(manifest.kind, &name, reasoning_engine)
+                .ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
             Ok(checks::run(self.client, &target, verify, RETRIES, results).await?)
         };
-        let Some(PreflightInputs {
-            plan,
-            google,
-            wiring,
-            stop,
-        }) = &self.preflight
-        else {
+        let Some(preflight) = &self.preflight else {
             return ask(self.manifests.resource_name(key)?).await;
         };
-        let mut items = plan.objects.iter();
-        let item = items.find(|it| it.key() == *key);
-        let mut copy =
-            PreflightCopy::new(google, key, &self.manifests.objects[key].manifest, wiring);
+        let item = preflight.plan.objects.iter().find(|it| it.key == *key);
+        let mut copy = PreflightCopy::new(&preflight.planner, key, manifest);
         let asked = match copy.make(item.expect("each object is planned")).await {
-            Ok(name) => stop.run_until_cancelled(ask(name)).await.unwrap_or(Ok(())),
-            Err(condition) => Err(condition),
+            Ok(name) => preflight.stop.run_until_cancelled(ask(name)).await,
+            Err(condition) => Some(Err(condition)),
         };
-        match (asked, copy.delete().await) {
+        match (asked.unwrap_or(Ok(())), copy.delete().await) {
             (Err(first), Err(second)) => Err(first.reason.because(format!("{first} {second}"))),
             (asked, deleted) => asked.and(deleted),
         }
@@ -203,13 +160,33 @@ impl Verifier<'_> {
         else {
             return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
         };
-        let name = server_named(
-            self.client,
-            self.manifests,
-            self.manifests.target(key, reference)?,
-        )
-        .await?;
-        Ok(Some(name.to_string()))
+        let target = self.manifests.target(key, need)?;
+        Ok(Some(self.find_resource(target).await?.to_string()))
+    }
+
+    /// Where Google picked the id, the resource is taken to be the only one with the manifest's display name.
+    async fn find_resource(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {
+        if let Ok(name) = self.manifests.resource_name(key) {
+            return Ok(name);
+        }
+        let manifest = &self.manifests.objects[key].manifest;
+        let kind = manifest.kind;
+        let parent = kind.address.written_parent(&manifest.common()?);
+        let mut found = match parent.and_then(|parent| kind.listing(&parent)) {
+            Some(listing) => self.client.list(&listing).await?,
+            None => Vec::new(),
+        };
+        found.retain(|live| kind.has_title(&live.fields, manifest.title()) == Some(true));
+        match found.as_slice() {
+            [only] => Ok(only.name.clone()),
+            [] => {
+                Err(Reason::NotFound
+                    .because(format!("{key} does not exist in Google; apply it first")))
+            }
+            _ => Err(Reason::Conflict.because(format!(
+                "Google has several with the display name of {key}; set its spec.id"
+            ))),
+        }
     }
 }
 
@@ -220,33 +197,5 @@ fn line(key: &ObjectKey, result: &CheckResult) -> String {
             "FAIL  {key} {}: the answer {}: {}",
             result.name, result.message, result.excerpt
         ),
-    }
-}
-
-/// A resource that Google named is taken to be the only one with its title.
-async fn server_named(
-    client: &Client,
-    manifests: &ManifestSet,
-    key: &ObjectKey,
-) -> Result<ResourceName, Condition> {
-    if let Ok(name) = manifests.resource_name(key) {
-        return Ok(name);
-    }
-    let manifest = &manifests.objects[key].manifest;
-    let kind = manifest.kind;
-    let parent = kind.address.written_parent(&manifest.common()?);
-    let mut found = match parent.and_then(|parent| kind.listing(&parent)) {
-        Some(listing) => client.list(&listing).await?,
-        None => Vec::new(),
-    };
-    found.retain(|live| kind.has_title(&live.fields, manifest.title()) == Some(true));
-    match found.as_slice() {
-        [only] => Ok(only.name.clone()),
-        [] => {
-            Err(Reason::NotFound.because(format!("{key} does not exist in Google; apply it first")))
-        }
-        _ => Err(Reason::Conflict.because(format!(
-            "Google has several with the display name of {key}; set its spec.id"
-        ))),
     }
 }

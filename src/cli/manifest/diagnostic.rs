@@ -52,6 +52,11 @@ impl Severity {
 }
 
 impl Diagnostic {
+    pub fn kind_and_name(&self) -> Option<(&str, &str)> {
+        let object = self.object.as_deref()?;
+        Some(object.split_once(' ').unwrap_or((object, "")))
+    }
+
     pub fn at_line(mut self, line: usize) -> Self {
         self.line = Some(line);
         self

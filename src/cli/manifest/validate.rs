@@ -129,7 +129,8 @@ impl Validator {
             return Vec::new();
         };
         // A rule that could not be evaluated on an invalid object would only repeat the first error.
-        (errors.into_iter())
+        errors
+            .into_iter()
             .filter(|it| it.kind == ErrorKind::ValidationFailure || !already_refused)
             .map(|it| invalid(Path::parse(&it.field_path), it.message))
             .collect()

@@ -3,104 +3,83 @@
 use std::collections::HashMap;
 
 use futures::StreamExt;
-use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::dry_run::{DryRun, PlannedObject, Presence, Trace, Until};
-use super::planned_google::PlannedGoogle;
+use super::Planner;
+use super::dry_run::{DryRun, PlannedObject, Trace, Until};
+use super::prior_state::PriorState;
+use super::progress::ProgressLog;
 use super::value_sources::ValueSources;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::{Origin, Status};
 use crate::model::kinds;
-use crate::reconcile::diff::Manifest;
-use crate::reconcile::lifecycle::{Ledger, Settings};
+use crate::reconcile::lifecycle::Ledger;
 
 /// A problem means that it is not known which resource the object had.
 pub type AssumedStatuses = HashMap<ObjectKey, Result<Status, Condition>>;
 
-pub struct Recall<'a> {
-    pub google: &'a PlannedGoogle<'a>,
-    pub settings: &'a Settings,
-    /// The manifests that count as applied.
-    pub applied: &'a ManifestSet,
-    /// The manifests that are planned.
-    pub files: &'a ManifestSet,
-    /// Of a resource whose id its manifest doesn't adopt.
-    pub origin: Origin,
-    pub concurrency: usize,
-}
+impl Planner<'_> {
+    /// The manifests that count as applied, and how their resources are assumed to have come to be managed.
+    pub(super) fn assumed_applied(&self) -> Option<(&ManifestSet, Origin)> {
+        match &self.prior {
+            PriorState::Cluster(_) => None,
+            PriorState::Base(base) => Some((base, Origin::Created)),
+            // With no prior state, each object is assumed to be applied already, just as it is now.
+            PriorState::Unknown => Some((self.files, Origin::Adopted)),
+        }
+    }
 
-impl Recall<'_> {
-    /// Finds each resource as an object would that only observes it.
-    pub async fn run(&self, tick: &dyn Fn()) -> AssumedStatuses {
-        let dry_run = DryRun::new(
-            self.google,
-            self.settings,
-            ValueSources::PriorState(self.applied),
-        );
-        dry_run.add_unchanged(self.files);
+    pub(super) async fn assumed_statuses(&self, progress: &ProgressLog) -> AssumedStatuses {
         let mut assumed = AssumedStatuses::new();
+        let Some((applied, origin)) = self.assumed_applied() else {
+            return assumed;
+        };
+        let dry_run = DryRun::new(self, ValueSources::of_prior_revision(applied));
+        dry_run.add_unchanged(self.files);
         for kind in kinds::ALL.iter() {
-            // An invalid object never reached the cluster.
-            let objects = self.applied.objects.iter();
-            let valid =
-                objects.filter(|(key, entry)| key.kind == kind.name && entry.errors.is_empty());
-            let recalls = futures::stream::iter(valid).map(async |(key, entry)| {
-                (
-                    key.clone(),
-                    self.recall(&dry_run, key, &entry.manifest).await,
-                )
+            let of_kind = applied.valid().filter(|(key, _)| key.kind == kind.name);
+            let statuses = futures::stream::iter(of_kind).map(async |(key, manifest)| {
+                let object = PlannedObject::new(key, manifest);
+                let status = self.assumed_status(&dry_run, object, origin).await;
+                progress.tick();
+                (key.clone(), status)
             });
-            let done = recalls
-                .buffer_unordered(self.concurrency)
-                .inspect(|_| tick());
-            assumed.extend(done.collect::<Vec<_>>().await);
+            let statuses = statuses.buffer_unordered(self.concurrency);
+            assumed.extend(statuses.collect::<Vec<_>>().await);
         }
         assumed
     }
 
-    async fn recall(
+    /// Finds the resource by reconciling the object as if it only observed.
+    async fn assumed_status(
         &self,
         dry_run: &DryRun<'_>,
-        key: &ObjectKey,
-        manifest: &Manifest,
+        mut object: PlannedObject,
+        mut origin: Origin,
     ) -> Result<Status, Condition> {
-        let planned = self.files.objects.get(key);
-        let mut object = PlannedObject {
-            manifest: manifest.clone(),
-            status: Status::default(),
-            created: Timestamp::UNIX_EPOCH,
-            presence: Presence::Applied,
-        };
+        let (observes, kind) = (object.manifest.observes(), object.manifest.kind);
+        if kind.address.is_assigned() && !object.manifest.spec["id"].is_null() {
+            origin = Origin::Adopted;
+        }
         object.manifest.spec["suspend"] = json!(false);
-        let resolved = dry_run
-            .reconcile(key, &mut object.clone(), Until::TheManifestIsResolved)
-            .await;
+        let desired = dry_run.resolve(object.clone()).await;
+        let planned = self.files.objects.get(&object.key);
+        let is_suspended = planned.is_some_and(|entry| entry.manifest.is_suspended());
         object.manifest.spec["managementPolicy"] = json!("Observe");
-        object.manifest.spec["suspend"] =
-            json!(planned.is_some_and(|entry| entry.manifest.is_suspended()));
-        let Trace { outcome, .. } = dry_run.reconcile(key, &mut object, Until::TheEnd).await;
-        dry_run.make_usable(key, &mut object);
-        let is_absent = outcome
-            .as_ref()
-            .is_some_and(|outcome| outcome.reason == Reason::NotFound);
-        if is_absent || manifest.observes() {
+        object.manifest.spec["suspend"] = json!(is_suspended);
+        let Trace { outcome, .. } = dry_run.reconcile(&mut object, Until::TheEnd).await;
+        dry_run.make_usable(&mut object);
+        if observes || outcome.as_ref().map(|it| it.reason) == Some(Reason::NotFound) {
             return Ok(Status::default());
         }
-        let Some((name, desired)) = object.status.name().zip(resolved.desired) else {
+        let Some((name, desired)) = object.status.name().zip(desired) else {
             return outcome.map_or(Ok(Status::default()), Err);
-        };
-        let is_adopted = manifest.kind.address.is_assigned() && !manifest.spec["id"].is_null();
-        let origin = if is_adopted {
-            Origin::Adopted
-        } else {
-            self.origin
         };
         let mut ledger = Ledger::assumed(&name, origin, &desired);
         if desired.grant.is_some() && origin == Origin::Created {
-            let share = dry_run.put(key, &object).share.clone().unwrap_or_default();
+            let share = dry_run.put(&object).share.clone().unwrap_or_default();
             ledger = ledger.with_granted(share.listed.clone());
         }
         Ok(ledger.beside(&Status::default()))

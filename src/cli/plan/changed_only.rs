@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::object::ObjectKey;
+use crate::model::kinds;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::lifecycle::{CachedObject, reachable};
@@ -12,11 +13,7 @@ type Keys = HashSet<ObjectKey>;
 
 /// Takes the unaffected objects out of both sides. Those that the rest refer to become the `unchanged` of `files`.
 pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
-    let mut changed = edited(files, base);
-    changed.extend(under_changed_guardrails(files, base));
-    for source in changed_value_sources(files, base) {
-        changed.extend(files.graph.referrers_of(&source).map(|it| it.key.clone()));
-    }
+    let changed = changed_objects(files, base);
     let sides = [&*files, &*base];
     let affected = follow(sides, &changed, |side, cached| {
         let comes_or_goes = may_write(files, &cached.key) != may_write(base, &cached.key);
@@ -37,22 +34,17 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     files.objects.retain(|key, _| needed.contains(key));
     let unchanged = files
         .objects
-        .iter()
-        .filter(|(key, entry)| is_unchanged(key, &entry.manifest));
-    files.unchanged = unchanged
-        .map(|(key, entry)| (key.clone(), entry.manifest.clone()))
-        .collect();
+        .extract_if(.., |key, it| is_unchanged(key, &it.manifest));
+    files.unchanged = unchanged.map(|(key, it)| (key, it.manifest)).collect();
+    // Parents come first, since a child's name follows from its parent's.
     files
-        .objects
-        .retain(|key, _| !files.unchanged.contains_key(key));
+        .unchanged
+        .sort_by_cached_key(|key, _| kinds::position(key.kind));
     base.objects
         .retain(|key, _| needed.contains(key) && !files.unchanged.contains_key(key));
-    files.unchanged_guardrails = files
-        .guardrails
-        .keys()
-        .filter(|name| !is_guardrail_changed(files, base, name))
-        .cloned()
-        .collect();
+    let mut guardrails = Vec::from_iter(files.guardrails.keys().cloned());
+    guardrails.retain(|name| !is_guardrail_changed(files, base, name));
+    files.unchanged_guardrails = guardrails;
 }
 
 /// The objects with these keys, and all that edges lead to from there on either side.
@@ -62,19 +54,14 @@ fn follow<'a>(
     edges: impl Fn(&'a ManifestSet, &'a CachedObject) -> Vec<&'a CachedObject>,
 ) -> Keys {
     let versions = |key: &ObjectKey| {
-        sides
-            .map(|side| Some((side, &**side.graph.get(key)?)))
-            .into_iter()
-            .flatten()
+        let on_each_side = sides.map(|side| Some((side, &**side.graph.get(key)?)));
+        on_each_side.into_iter().flatten()
     };
-    let found = reachable(
-        start.iter().flat_map(versions).map(|(_, cached)| cached),
-        |cached| {
-            versions(&cached.key)
-                .flat_map(|(side, version)| edges(side, version))
-                .collect()
-        },
-    );
+    let start = start.iter().flat_map(versions).map(|(_, cached)| cached);
+    let found = reachable(start, |cached| {
+        let targets = versions(&cached.key).flat_map(|(side, version)| edges(side, version));
+        targets.collect()
+    });
     found.into_iter().map(|cached| cached.key.clone()).collect()
 }
 
@@ -93,83 +80,54 @@ fn affected_by<'a>(
             found.extend(graph.users_of(&name));
         }
         // Where Google picks ids, its resource may be the one that a sibling names by id.
-        if let Some(parent) = graph
-            .parent_of(cached)
-            .filter(|_| kind.address.is_assigned())
+        if kind.address.is_assigned()
+            && let Some(parent) = graph.parent_of(cached)
         {
-            in_its_project.extend(
-                graph
-                    .children_of(&parent)
-                    .into_iter()
-                    .filter(|it| it.kind == kind),
-            );
+            let siblings = graph.children_of(&parent).into_iter();
+            in_its_project.extend(siblings.filter(|it| it.kind == kind));
         }
-        let in_its_location = cached
-            .root
-            .iter()
-            .filter(|_| !kind.created_after.is_empty());
-        let settings = in_its_location.flat_map(|root| graph.under(root));
-        in_its_project.extend(settings.filter(|it| kind.created_after.contains(&it.kind.name)));
+        if !kind.created_after.is_empty()
+            && let Some(root) = &cached.root
+        {
+            let settings = graph.under(root);
+            in_its_project.extend(settings.filter(|it| kind.created_after.contains(&it.kind.name)));
+        }
         found.extend(graph.users_of_stores(cached));
     }
-    found.extend(
-        in_its_project
-            .into_iter()
-            .filter(|it| it.may_be_in(cached.project())),
-    );
-    found
+    in_its_project.retain(|it| it.may_be_in(cached.project()));
+    [found, in_its_project].concat()
 }
 
 fn may_write(side: &ManifestSet, key: &ObjectKey) -> bool {
-    side.objects.get(key).is_some_and(|entry| {
-        let manifest = &entry.manifest;
-        entry.errors.is_empty() && !manifest.is_suspended() && !manifest.observes()
-    })
+    let manifest = side.valid_manifest(key);
+    manifest.is_some_and(|it| !it.is_suspended() && !it.observes())
 }
 
-/// Added, removed and changed objects; and invalid ones, whose errors must show.
-fn edited(files: &ManifestSet, base: &ManifestSet) -> Keys {
-    let is_the_same = |key: &ObjectKey| {
-        let both = files.objects.get(key).zip(base.objects.get(key));
-        both.is_some_and(|(new, old)| {
-            new.errors.is_empty() && old.errors.is_empty() && new.manifest.spec == old.manifest.spec
-        })
-    };
-    files
-        .objects
-        .keys()
-        .chain(base.objects.keys())
-        .filter(|key| !is_the_same(key))
-        .cloned()
-        .collect()
-}
-
-fn changed_value_sources(files: &ManifestSet, base: &ManifestSet) -> Keys {
-    let keys = files.value_sources.keys().chain(base.value_sources.keys());
-    keys.filter(|key| files.value_sources.get(*key) != base.value_sources.get(*key))
-        .cloned()
-        .collect()
+/// The objects that are added, removed, edited or invalid, and those whose values or guardrails change.
+fn changed_objects(files: &ManifestSet, base: &ManifestSet) -> Keys {
+    let mut changed = Keys::new();
+    for key in files.objects.keys().chain(base.objects.keys()) {
+        let [new, old] = [files, base].map(|side| Some(&side.valid_manifest(key)?.spec));
+        if new.is_none() || new != old {
+            changed.insert(key.clone());
+        }
+    }
+    for key in files.value_sources.keys().chain(base.value_sources.keys()) {
+        if files.value_sources.get(key) != base.value_sources.get(key) {
+            changed.extend(files.graph.referrers_of(key).map(|it| it.key.clone()));
+        }
+    }
+    let guardrails = files.guardrails.values().chain(base.guardrails.values());
+    for (guardrail, _) in guardrails.filter(|(it, _)| is_guardrail_changed(files, base, &it.name)) {
+        for (key, entry) in &files.objects {
+            if guardrail.covers(&entry.manifest.project(), &Projects::default()) != Some(false) {
+                changed.insert(key.clone());
+            }
+        }
+    }
+    changed
 }
 
 fn is_guardrail_changed(files: &ManifestSet, base: &ManifestSet, name: &str) -> bool {
     files.guardrail_specs.get(name) != base.guardrail_specs.get(name)
-}
-
-fn under_changed_guardrails(files: &ManifestSet, base: &ManifestSet) -> Keys {
-    let all = files.guardrails.iter().chain(&base.guardrails);
-    let changed: Vec<_> = all
-        .filter(|(name, _)| is_guardrail_changed(files, base, name))
-        .map(|(_, (guardrail, _))| guardrail)
-        .collect();
-    let is_covered = |manifest: &Manifest| {
-        changed
-            .iter()
-            .any(|it| it.covers(&manifest.project(), &Projects::default()) != Some(false))
-    };
-    files
-        .objects
-        .iter()
-        .filter(|(_, entry)| is_covered(&entry.manifest))
-        .map(|(key, _)| key.clone())
-        .collect()
 }

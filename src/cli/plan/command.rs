@@ -1,12 +1,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
-use crate::cli::manifest::Severity;
+use crate::cli::manifest::{Diagnostic, Severity};
 use crate::cli::options::{self, Files, Global, Kube, Throughput};
 use crate::cli::plan::prior_state::{ClusterState, PriorState};
-use crate::cli::plan::{PlannedGoogle, changed_only, plan, render};
-use crate::cli::{CommandResult, DIFFERS, show, show_json, tell};
+use crate::cli::plan::{Planner, changed_only, render};
+use crate::cli::{CommandResult, exit_with, show, show_json, tell};
 
 /// Both sides are read at once, and deep nesting needs the same room on each.
 const MAIN_STACK_BYTES: usize = 8 << 20;
@@ -55,64 +54,54 @@ enum Format {
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     options::one_standard_input(&args.files.paths, &args.base)?;
-    let client = if args.cluster {
-        Some(args.kube.client().await?)
-    } else {
-        None
+    let client = match args.cluster {
+        true => Some(args.kube.client().await?),
+        false => None,
     };
+    let of_context = client.as_ref().map(kube::Client::default_namespace);
     let namespace = args
         .namespace
         .as_deref()
-        .or(client.as_ref().map(kube::Client::default_namespace))
+        .or(of_context)
         .unwrap_or("default");
     let read = |paths| args.files.read(paths, namespace, global);
     let (mut files, mut base) = std::thread::scope(|scope| {
-        let base = (!args.base.is_empty()).then(|| {
-            let thread = std::thread::Builder::new().stack_size(MAIN_STACK_BYTES);
-            thread
-                .spawn_scoped(scope, || read(&args.base))
-                .expect("a thread can be started")
-        });
+        let thread = std::thread::Builder::new().stack_size(MAIN_STACK_BYTES);
+        let base = (!args.base.is_empty()).then(|| thread.spawn_scoped(scope, || read(&args.base)));
+        let base = base.map(|spawned| spawned.expect("a thread can be started"));
+        let files = read(&args.files.paths);
         (
-            read(&args.files.paths),
-            base.map(|thread| thread.join().expect("reading doesn't panic")),
+            files,
+            base.map(|it| it.join().expect("reading doesn't panic")),
         )
     });
     if let Some(base) = base.as_mut().filter(|_| args.changed_only) {
         changed_only::narrow(&mut files, base);
     }
-    files
-        .diagnostics
+    let is_warning = |it: &&Diagnostic| it.severity == Severity::Warning;
+    for warning in files.diagnostics.iter().filter(is_warning) {
+        tell(&warning.to_string());
+    }
+    // A warning about a whole file or folder means that the base may hold objects that were not read.
+    for warning in base
         .iter()
-        .filter(|diagnostic| diagnostic.severity == Severity::Warning)
-        .for_each(|diagnostic| tell(&diagnostic.to_string()));
-    // These say that the base may hold objects that were not read.
-    for diagnostic in base.iter().flat_map(|base| &base.diagnostics) {
-        if diagnostic.severity == Severity::Warning
-            && diagnostic.object.is_none()
-            && diagnostic.line.is_none()
-        {
-            tell(&format!("--base: {diagnostic}"));
+        .flat_map(|it| &it.diagnostics)
+        .filter(is_warning)
+    {
+        if warning.object.is_none() && warning.line.is_none() {
+            tell(&format!("--base: {warning}"));
         }
     }
     let prior = match &client {
         Some(client) => {
-            let valid = files
-                .objects
-                .keys()
-                .map(|key| &*key.namespace)
-                .filter(|name| options::namespace(name).is_ok());
-            let mut namespaces: BTreeSet<_> = valid.collect();
+            let mut namespaces = BTreeSet::from_iter(files.objects.keys().map(|it| &*it.namespace));
+            namespaces.retain(|name| options::namespace(name).is_ok());
             // Files that hold only guardrails replace no namespace's objects.
             let needs_a_default = namespaces.is_empty() && files.guardrails.is_empty();
             namespaces.extend((needs_a_default || args.namespace.is_some()).then_some(namespace));
-            let cluster = ClusterState::read(
-                client.clone(),
-                &Vec::from_iter(namespaces),
-                args.selector.as_deref(),
-                &global.wiring(),
-            )
-            .await?;
+            let selector = args.selector.as_deref();
+            let cluster =
+                ClusterState::read(client.clone(), &namespaces, selector, &global.wiring()).await?;
             if cluster.guardrails.is_none() {
                 tell(
                     "warning: the cluster's guardrails are not applied, as you may not list them; ask for that, or add them with -f",
@@ -123,14 +112,9 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         None => base.map_or(PriorState::Unknown, |base| PriorState::Base(base.into())),
     };
     let client = global.google(args.throughput.rate_limit)?;
-    let plan = plan(
-        &PlannedGoogle::new(&client),
-        &global.wiring(),
-        &files,
-        &prior,
-        args.throughput.concurrency,
-    )
-    .await;
+    let concurrency = args.throughput.concurrency;
+    let planner = Planner::new(&client, global.wiring(), &files, prior, concurrency);
+    let plan = planner.plan().await;
     match args.output {
         Format::Text => show(&render::text(&plan))?,
         Format::Markdown => show(&render::markdown(&plan))?,
@@ -140,9 +124,5 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     if is_stopped {
         tell("error: the plan has warnings, and --fail-on-warning is set");
     }
-    Ok(if plan.failed() || is_stopped {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::from(if plan.writes() { DIFFERS } else { 0 })
-    })
+    exit_with(plan.failed() || is_stopped, plan.writes())
 }

@@ -8,6 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use super::Planner;
 use super::planned_google::PlannedGoogle;
 use super::prior_state::ClusterState;
 use super::value_sources::ValueSources;
@@ -31,6 +32,7 @@ use crate::reconcile::lifecycle::{
 /// An object in the rehearsed cluster.
 #[derive(Clone)]
 pub struct PlannedObject {
+    pub key: ObjectKey,
     pub manifest: Manifest,
     pub status: Status,
     pub created: Timestamp,
@@ -45,8 +47,8 @@ pub enum Presence {
 
 pub struct DryRun<'a> {
     pub google: &'a PlannedGoogle<'a>,
-    pub settings: &'a Settings,
-    pub sources: ValueSources<'a>,
+    settings: &'a Settings,
+    sources: ValueSources<'a>,
     cache: RefCell<ObjectCache>,
     /// By name without the project.
     locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
@@ -57,7 +59,6 @@ pub struct DryRun<'a> {
 pub struct Trace {
     /// `None` once a deleted object is gone.
     pub outcome: Option<Condition>,
-    pub status: Status,
     pub writes: Vec<Write>,
     /// How Google differed before them.
     pub diff: Diff,
@@ -89,6 +90,19 @@ struct CallState {
 const GENERATION: i64 = 1;
 
 impl PlannedObject {
+    pub fn new(key: &ObjectKey, manifest: &Manifest) -> Self {
+        Self {
+            key: key.clone(),
+            manifest: manifest.clone(),
+            status: Status::default(),
+            created: Timestamp::UNIX_EPOCH,
+            presence: Presence::Applied,
+        }
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.presence == Presence::Deleted
+    }
     /// Whether it is content in a state on which no new dependent can build.
     pub fn stays_unusable(&self) -> bool {
         let reason = self.status.reason_at(self.status.observed_generation);
@@ -97,77 +111,58 @@ impl PlannedObject {
 }
 
 impl<'a> DryRun<'a> {
-    pub fn new(
-        google: &'a PlannedGoogle<'a>,
-        settings: &'a Settings,
-        sources: ValueSources<'a>,
-    ) -> Self {
+    pub fn new(planner: &'a Planner<'a>, sources: ValueSources<'a>) -> Self {
         Self {
-            google,
-            settings,
+            google: &planner.google,
+            settings: &planner.settings,
             sources,
             cache: RefCell::default(),
             locks: RefCell::default(),
         }
     }
 
-    /// Parents come first, since a child's name follows from its parent's.
+    /// Adds the objects that `--changed-only` doesn't plan, as if they were Ready.
     pub fn add_unchanged(&self, files: &ManifestSet) {
-        for kind in kinds::ALL.iter() {
-            for (key, manifest) in files
-                .unchanged
-                .iter()
-                .filter(|(key, _)| key.kind == kind.name)
+        for (key, manifest) in &files.unchanged {
+            let mut object = PlannedObject::new(key, manifest);
+            self.put(&object);
+            self.make_usable(&mut object);
+        }
+    }
+
+    /// The operator has seen the applied secrets, so it doesn't send one again if only its Secret is renamed.
+    pub async fn learn_secrets(&self, planner: &Planner<'_>, cluster: &ClusterState) {
+        let no_files = ManifestSet::default();
+        let before = DryRun::new(planner, ValueSources::new(&no_files, Some(cluster)));
+        for object in cluster.objects.values().filter(|it| !it.is_deleted()) {
+            let needs = references::needs(object.manifest.kind, &object.manifest.spec);
+            if needs.iter().any(Need::is_secret)
+                && let Some(desired) = before.resolve(object.clone()).await
             {
-                let mut object = PlannedObject {
-                    manifest: manifest.clone(),
-                    status: Status::default(),
-                    created: Timestamp::UNIX_EPOCH,
-                    presence: Presence::Applied,
-                };
-                self.put(key, &object);
-                self.make_usable(key, &mut object);
+                self.cache.borrow_mut().secrets.learn(&desired);
             }
         }
     }
 
-    /// The operator has seen the applied secrets, so it doesn't send one again whose Secret is only renamed.
-    pub async fn learn_secrets(&self, cluster: &ClusterState) {
-        let sources = ValueSources::Planned {
-            files: &ManifestSet::default(),
-            cluster: Some(cluster),
-        };
-        let before = DryRun::new(self.google, self.settings, sources);
-        for (key, stored) in &cluster.objects {
-            let mut object = stored.object.clone();
-            let references = references::in_spec(object.manifest.kind, &object.manifest.spec);
-            if object.presence == Presence::Deleted || !references.iter().any(Reference::is_secret)
-            {
-                continue;
-            }
-            let trace = before
-                .reconcile(key, &mut object, Until::TheManifestIsResolved)
-                .await;
-            if let Some(desired) = &trace.desired {
-                self.cache.borrow_mut().secrets.learn(desired);
-            }
-        }
+    /// The desired state, with references and values filled in.
+    pub async fn resolve(&self, mut object: PlannedObject) -> Option<Desired> {
+        let trace = self.reconcile(&mut object, Until::TheManifestIsResolved);
+        trace.await.desired
     }
 
     pub fn set_guardrails(&self, guardrails: Guardrails) {
         self.cache.borrow_mut().guardrails = guardrails;
     }
 
-    pub fn put(&self, key: &ObjectKey, object: &PlannedObject) -> Arc<CachedObject> {
-        let is_deleted = object.presence == Presence::Deleted;
+    pub fn put(&self, object: &PlannedObject) -> Arc<CachedObject> {
         let metadata = ObjectMeta {
-            name: Some(key.name.to_string()),
-            namespace: Some(key.namespace.to_string()),
+            name: Some(object.key.name.to_string()),
+            namespace: Some(object.key.namespace.to_string()),
             uid: Some(object.manifest.uid.clone()),
             generation: Some(GENERATION),
             finalizers: Some(vec![FINALIZER.into()]),
             creation_timestamp: Some(Time(object.created)),
-            deletion_timestamp: is_deleted.then_some(Time(Timestamp::UNIX_EPOCH)),
+            deletion_timestamp: object.is_deleted().then_some(Time(Timestamp::UNIX_EPOCH)),
             ..ObjectMeta::default()
         };
         let stored = Object::in_memory(metadata, &object.manifest.spec, &object.status);
@@ -176,28 +171,21 @@ impl<'a> DryRun<'a> {
         cached
     }
 
-    /// The name that an object's manifest and references give it.
-    pub fn name_of(&self, key: &ObjectKey) -> Option<ResourceName> {
-        let cache = self.cache.borrow();
-        cache.name_of(cache.get(key)?)
-    }
-
     pub fn referrers_of(&self, key: &ObjectKey) -> Vec<ObjectKey> {
-        self.cache
-            .borrow()
-            .referrers_of(key)
-            .map(|cached| cached.key.clone())
-            .collect()
+        let cache = self.cache.borrow();
+        cache.referrers_of(key).map(|it| it.key.clone()).collect()
     }
 
     /// Lets dependents build on an object, as they could once it is ready.
-    pub fn make_usable(&self, key: &ObjectKey, object: &mut PlannedObject) {
+    pub fn make_usable(&self, object: &mut PlannedObject) {
         let status = &mut object.status;
         if status.resource_name.is_none() {
-            status.resource_name = self.name_of(key).map(|name| name.to_string());
+            let cache = self.cache.borrow();
+            let name = cache.get(&object.key).and_then(|it| cache.name_of(it));
+            status.resource_name = name.map(|name| name.to_string());
         }
         status.report(GENERATION, &Reason::Synced.because(""), Timestamp::now());
-        self.put(key, object);
+        self.put(object);
     }
 
     pub fn with_view<T>(&self, decide: impl FnOnce(View) -> T) -> T {
@@ -216,19 +204,10 @@ impl<'a> DryRun<'a> {
         lock.lock_owned().await
     }
 
-    pub async fn reconcile(
-        &self,
-        key: &ObjectKey,
-        object: &mut PlannedObject,
-        until: Until,
-    ) -> Trace {
-        let kind = object.manifest.kind;
-        let mut reconcile = Reconcile::new(
-            self.put(key, object),
-            RetryState::default(),
-            Trigger::Due,
-            Timestamp::now(),
-        );
+    pub async fn reconcile(&self, object: &mut PlannedObject, until: Until) -> Trace {
+        let (key, kind) = (&object.key.clone(), object.manifest.kind);
+        let (cached, now) = (self.put(object), Timestamp::now());
+        let mut reconcile = Reconcile::new(cached, RetryState::default(), Trigger::Due, now);
         let mut trace = Trace::default();
         let mut calls = CallState::default();
         loop {
@@ -238,27 +217,16 @@ impl<'a> DryRun<'a> {
             }
             let reply = match step {
                 Step::End(_) => break,
-                Step::ReadTexts(references) => {
-                    Reply::Texts(self.sources.read(key, &references).await)
-                }
-                Step::Lock(_)
-                | Step::LockAlso(_)
-                | Step::Get(_)
-                | Step::List(_)
-                | Step::Fetch(_)
-                | Step::LookUp(_) => self.call(kind, step, &mut calls).await,
-                Step::Evaluate(evaluation) => Reply::Evaluated(evaluation.run(), evaluation),
+                Step::ReadTexts(needs) => Reply::Texts(self.sources.read(key, &needs).await),
                 Step::ReadCrd => Reply::CrdRead(Ok(false)),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't foresee a verdict, and shows what follows a good one.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
                 Step::InheritHistory(..) => Reply::HistoryInherited,
-                Step::ReadTombstone(resource) => {
-                    Reply::TombstoneRead(match self.sources.cluster() {
-                        Some(cluster) => cluster.tombstone(key, &resource).await,
-                        None => Ok(None),
-                    })
-                }
+                Step::ReadTombstone(resource) => Reply::TombstoneRead(match self.sources.cluster {
+                    Some(cluster) => cluster.tombstone(key, &resource).await,
+                    None => Ok(None),
+                }),
                 // In a plan, the successor is there in time for a handover.
                 Step::StoreTombstone(..) => Reply::TombstoneStored,
                 Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
@@ -268,7 +236,7 @@ impl<'a> DryRun<'a> {
                 }
                 Step::Store(status, _) => {
                     object.status.clone_from(&status);
-                    self.put(key, object);
+                    self.put(object);
                     Reply::Stored(Ok(()), status)
                 }
                 // Every actor has the finalizer, so this removes it.
@@ -276,6 +244,12 @@ impl<'a> DryRun<'a> {
                     self.cache.borrow_mut().remove(key);
                     Reply::Finalized(Ok(()), change)
                 }
+                Step::Lock(_)
+                | Step::LockAlso(_)
+                | Step::Get(_)
+                | Step::List(_)
+                | Step::Fetch(_)
+                | Step::LookUp(_) => self.call(kind, step, &mut calls).await,
             };
             reconcile.take(reply, Timestamp::now());
         }
@@ -284,7 +258,6 @@ impl<'a> DryRun<'a> {
         }
         Trace {
             outcome: reconcile.outcome().cloned(),
-            status: object.status.clone(),
             desired: reconcile.desired().cloned(),
             has_matched: reconcile.has_matched(),
             events: reconcile.events().cloned().collect(),
@@ -328,7 +301,7 @@ impl<'a> DryRun<'a> {
             Step::Write(write) => {
                 Reply::Written(google.write(kind, &write, calls.last_read.as_ref()), write)
             }
-            other => unreachable!("only an object's reconcile has the step {other:?}"),
+            other => unreachable!("the step {other:?} doesn't concern Google"),
         }
     }
 
@@ -341,11 +314,8 @@ impl<'a> DryRun<'a> {
             && let Some(kind) = kinds::of_collection(creation.parent.collection())
         {
             let parent = kind.get_request(&creation.parent);
-            let is_missing = self
-                .google
-                .get(&parent)
-                .await
-                .is_err_and(|error| error.is_not_found());
+            let read = self.google.get(&parent).await;
+            let is_missing = read.is_err_and(|error| error.is_not_found());
             trace.missing_parent = is_missing.then(|| creation.parent.clone());
             trace.parent_exists = self.google.has_read(&parent);
         }

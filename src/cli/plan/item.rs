@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::dry_run::{PlannedObject, Presence, Trace};
+use super::dry_run::{PlannedObject, Trace};
 use super::planned_google::UNKNOWN_ID;
 use super::replacements::ReplacedObject;
 use crate::cli::manifest::UNKNOWN_UID;
@@ -16,11 +16,12 @@ use crate::model::api::object::ObjectKey;
 use crate::model::api::verify::Verify;
 use crate::model::resource::methods::Update;
 use crate::model::resource::projects::Projects;
+use crate::model::resource::request::Request;
 use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{EventReason, Intent, Write};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, strum::EnumIter)]
 #[serde(rename_all = "camelCase")]
 pub enum Effect {
     Create,
@@ -36,25 +37,11 @@ pub enum Effect {
     Blocked,
 }
 
-impl Effect {
-    pub const ALL: [Self; 8] = [
-        Self::Create,
-        Self::Adopt,
-        Self::Update,
-        Self::Move,
-        Self::Delete,
-        Self::Release,
-        Self::NoChange,
-        Self::Blocked,
-    ];
-}
-
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
-    pub kind: &'static str,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub key: ObjectKey,
     pub action: Effect,
     pub resource_name: Option<String>,
     /// For a create, the deleted or released object whose place it takes.
@@ -81,6 +68,16 @@ pub struct PlannedRequest {
     pub body: Value,
 }
 
+impl PlannedRequest {
+    fn new(request: &Request, body: &Value) -> Self {
+        Self {
+            method: request.method.to_string(),
+            path: plain(&request.path),
+            body: rewritten(body, plain),
+        }
+    }
+}
+
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"({UNKNOWN_ID}|{UNKNOWN_UID})\.[0-9a-f]+")).expect("a valid pattern")
 });
@@ -96,10 +93,10 @@ fn rewritten(value: &Value, rewrite: impl Fn(&str) -> String) -> Value {
 
 impl Trace {
     /// Why the object can't do what its manifest asks; `None` if it can.
-    pub fn blocker(&self, presence: Presence) -> Option<&Condition> {
+    pub fn blocker(&self, object: &PlannedObject) -> Option<&Condition> {
         let outcome = self.outcome.as_ref()?;
         let is_harmless = match outcome.reason {
-            _ if presence == Presence::Deleted => false,
+            _ if object.is_deleted() => false,
             Reason::Synced | Reason::Drifted | Reason::NotFound | Reason::Suspended => true,
             // These are about checks or a deployment, which a plan can't foresee.
             Reason::Progressing | Reason::VerificationFailed | Reason::Rejected => self.has_matched,
@@ -117,73 +114,57 @@ impl Item {
         item
     }
 
-    pub fn key(&self) -> ObjectKey {
-        ObjectKey {
-            kind: self.kind,
-            namespace: self.namespace.as_str().into(),
-            name: self.name.as_str().into(),
-        }
-    }
-
     pub fn new(key: &ObjectKey) -> Self {
         Self {
-            kind: key.kind,
-            namespace: key.namespace.to_string(),
-            name: key.name.to_string(),
+            key: key.clone(),
             ..Self::default()
         }
     }
 
     /// `traces` are the object's passes, of which the last has its outcome.
-    pub fn of(
-        key: &ObjectKey,
-        object: &PlannedObject,
-        traces: &[Trace],
-        projects: &Projects,
-    ) -> Self {
-        let mut item = Self::new(key);
-        let name = object.status.resource_name.as_ref();
-        item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID)).cloned();
-        if object.presence == Presence::Deleted {
+    pub fn of(object: &PlannedObject, traces: &[Trace], projects: &Projects) -> Self {
+        let mut item = Self::new(&object.key);
+        let name = object.status.resource_name.clone();
+        item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID));
+        if object.is_deleted() {
             item.action = Effect::Release;
         }
+        // A deleted object has no diff, and yet its writes may change fields.
+        let mut sent = Vec::new();
         for trace in traces {
-            trace
-                .writes
-                .iter()
-                .for_each(|write| item.add_write(object, trace, write));
+            for write in &trace.writes {
+                item.add_write(object, trace, write);
+                if let Intent::Update(update) = &write.intent {
+                    sent.extend(&update.changes);
+                }
+            }
             item.add_events(trace);
         }
-        let Some(last) = traces.last() else {
-            return item;
-        };
-        let telling = traces
-            .iter()
-            .find(|trace| !trace.writes.is_empty())
-            .unwrap_or(last);
+        let last = traces.last().expect("each object is reconciled");
+        let first_to_write = traces.iter().find(|trace| !trace.writes.is_empty());
         let project = object
             .manifest
             .common()
-            .map(|common| common.project)
+            .map(|it| it.project)
             .unwrap_or_default();
-        // A deleted object has no diff, and yet its writes may change fields.
-        let writes = traces.iter().flat_map(|trace| &trace.writes);
-        let sent = writes.flat_map(|write| match &write.intent {
-            Intent::Update(update) => &update.changes[..],
-            _ => &[],
-        });
         let mut paths = HashSet::new();
-        item.changes = (telling.diff.changes.iter().chain(sent))
+        item.changes = first_to_write
+            .unwrap_or(last)
+            .diff
+            .changes
+            .iter()
+            .chain(sent)
             .filter(|change| paths.insert(&change.field.path))
             .map(|change| respelled(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, object);
-        item.desired = last
-            .desired
-            .as_ref()
-            .filter(|it| it.verify.is_some())
-            .cloned();
+        let desired = last.desired.as_ref();
+        item.desired = desired.filter(|it| it.verify.is_some()).cloned();
         item
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
     }
 
     fn explain(&mut self, condition: &Condition) {
@@ -192,186 +173,136 @@ impl Item {
     }
 
     fn add_write(&mut self, object: &PlannedObject, trace: &Trace, write: &Write) {
-        let methods = object.manifest.kind.methods;
-        let body = write.request.body.as_ref().unwrap_or(&Value::Null);
-        let mut body = trace
-            .desired
-            .as_ref()
-            .map_or(Value::Null, |desired| desired.redacted(body));
-        let mut action = Effect::Update;
-        match &write.intent {
-            Intent::Create(_) => action = Effect::Create,
-            Intent::Delete => action = Effect::Delete,
-            Intent::Update(update) => {
-                self.update_mask.extend(update.mask.iter().cloned());
-                let costs = update
-                    .changes
-                    .iter()
-                    .filter_map(|change| change.field.schema.rules.costs.clone());
-                self.notes.extend(costs);
-                // A policy names people who are no part of the change under review.
-                if methods.update == Update::Policy {
-                    body = Value::Null;
-                }
-                // The last write of a deleted object takes its share away, or tidies what it leaves.
-                if object.presence == Presence::Deleted {
-                    action = match methods.update {
-                        Update::Policy => Effect::Delete,
-                        _ => Effect::Release,
-                    };
-                }
-            }
-            Intent::Detach(user) => {
-                action = self.action;
-                body = write.request.body.clone().unwrap_or_default();
-                self.notes
-                    .push(format!("It is first taken out of {}.", user.name));
-            }
+        let (kind, desired) = (object.manifest.kind, trace.desired.as_ref());
+        let is_policy = kind.methods.update == Update::Policy;
+        let action = match &write.intent {
+            Intent::Create(_) => Effect::Create,
+            Intent::Delete => Effect::Delete,
+            // The last update of a deleted object takes its members out of a policy, or tidies the resource that it leaves.
+            Intent::Update(_) if object.is_deleted() && is_policy => Effect::Delete,
+            Intent::Update(_) if object.is_deleted() => Effect::Release,
+            Intent::Revoke if object.is_deleted() => self.action,
+            Intent::Detach(_) => self.action,
+            Intent::Update(_) | Intent::Revoke | Intent::Grant => Effect::Update,
             Intent::Copy(_) => unreachable!("a plan makes no copy"),
-            Intent::Revoke => {
-                if object.presence == Presence::Deleted {
-                    action = self.action;
+        };
+        if matches!(self.action, Effect::NoChange | Effect::Release) {
+            self.action = action;
+        }
+        let sent = write.request.body.as_ref().unwrap_or(&Value::Null);
+        let body = match &write.intent {
+            // A policy names people who are no part of the change under review.
+            Intent::Update(_) if is_policy => Value::Null,
+            Intent::Grant | Intent::Revoke => Value::Null,
+            Intent::Detach(_) => sent.clone(),
+            _ => desired.map_or(Value::Null, |desired| desired.redacted(sent)),
+        };
+        self.requests
+            .push(PlannedRequest::new(&write.request, &body));
+        match (&write.intent, desired.and_then(|desired| desired.grant)) {
+            (Intent::Update(update), _) => {
+                self.update_mask.extend(update.mask.iter().cloned());
+                for change in &update.changes {
+                    self.notes.extend(change.field.schema.rules.costs.clone());
                 }
-                body = Value::Null;
-                let role = object
-                    .manifest
-                    .kind
-                    .grant
-                    .map_or("its role", |grant| grant.role);
+            }
+            (Intent::Detach(user), _) => {
+                self.note(format!("It is first taken out of {}.", user.name))
+            }
+            (Intent::Revoke, _) => {
+                let role = kind.grant.map_or("its role", |grant| grant.role);
                 let warning =
                     format!("This revokes {role} on the project from Google's service agent.");
                 self.warnings.push(warning);
             }
-            Intent::Grant => {
-                // The policy names people, and is no part of the change under review.
-                body = Value::Null;
-                let grant = trace.desired.as_ref().and_then(|desired| desired.grant);
-                let note = grant.map(|grant| {
-                    format!(
-                        "Google's service agent lacks {} on the project.",
-                        grant.role
-                    )
-                });
-                self.notes.extend(note);
+            (Intent::Grant, Some(grant)) => {
+                let role = grant.role;
+                self.note(format!(
+                    "Google's service agent lacks {role} on the project."
+                ));
             }
+            _ => {}
         }
-        if matches!(self.action, Effect::NoChange | Effect::Release) {
-            self.action = action;
-        }
-        self.requests.push(PlannedRequest {
-            method: write.request.method.to_string(),
-            path: plain(&write.request.path),
-            body: rewritten(&body, plain),
-        });
     }
 
     fn add_events(&mut self, trace: &Trace) {
+        // A grant takes over nothing but the members that it lists.
+        let is_grant = trace
+            .desired
+            .as_ref()
+            .is_some_and(|it| it.kind.is_iam_binding());
+        let adds_members = is_grant && !trace.writes.is_empty();
         for event in &trace.events {
             match event.reason {
-                // A grant takes over nothing but the members that it lists.
-                EventReason::Adopted
-                    if trace
-                        .desired
-                        .as_ref()
-                        .is_some_and(|it| it.kind.is_iam_binding())
-                        && !trace.writes.is_empty() => {}
-                EventReason::Adopted => self.action = Effect::Adopt,
-                EventReason::TookOver => self.action = Effect::Move,
-                EventReason::HandedOver if self.action == Effect::Release => {
-                    self.action = Effect::Move
+                EventReason::Adopted if !adds_members => self.action = Effect::Adopt,
+                EventReason::TookOver | EventReason::HandedOver | EventReason::Orphaned => {
+                    self.note(&event.message);
+                    let hands_over =
+                        event.reason == EventReason::HandedOver && self.action == Effect::Release;
+                    if hands_over || event.reason == EventReason::TookOver {
+                        self.action = Effect::Move;
+                    }
                 }
                 _ => {}
             }
-            if matches!(
-                event.reason,
-                EventReason::TookOver | EventReason::HandedOver | EventReason::Orphaned
-            ) {
-                self.notes.push(event.message.clone());
-            }
         }
         if let Some(parent) = &trace.missing_parent {
-            self.notes.push(format!(
+            self.note(format!(
                 "{parent} does not exist, so the create will wait for it."
             ));
         }
     }
 
     fn add_outcome(&mut self, last: &Trace, object: &PlannedObject) {
-        let outcome = last.outcome.as_ref();
-        match (
-            last.blocker(object.presence),
-            outcome.map(|outcome| outcome.reason),
-        ) {
-            (Some(wait), Some(Reason::WaitingForDependency))
-                if object.presence == Presence::Deleted =>
+        let says_nothing = self.notes.is_empty() && self.requests.is_empty();
+        match (last.blocker(object), &last.outcome) {
+            // The delete is sent as soon as nothing else needs the resource.
+            (Some(wait), _)
+                if wait.reason == Reason::WaitingForDependency && object.is_deleted() =>
             {
-                self.add_waiting_delete(object, wait);
+                self.action = Effect::Delete;
+                self.note(&wait.message);
+                if let Some(name) = object.status.name()
+                    && let Some(request) = object.manifest.kind.delete_request(&name)
+                {
+                    self.requests
+                        .push(PlannedRequest::new(&request, &Value::Null));
+                }
             }
             (Some(blocker), _) => {
                 self.action = Effect::Blocked;
                 self.explain(blocker);
             }
-            (None, Some(Reason::Drifted | Reason::NotFound)) => {
-                outcome.into_iter().for_each(|it| self.explain(it))
+            (None, Some(it)) if matches!(it.reason, Reason::Drifted | Reason::NotFound) => {
+                self.explain(it)
             }
-            (None, Some(Reason::Suspended)) => {
-                self.notes
-                    .push("It is suspended, so Google was not read and nothing is sent.".into());
+            (None, Some(it)) if it.reason == Reason::Suspended => {
+                self.note("It is suspended, so Google was not read and nothing is sent.");
             }
-            (None, None)
-                if self.action == Effect::Release
-                    && self.notes.is_empty()
-                    && self.requests.is_empty() =>
-            {
-                self.notes
-                    .push("deop has nothing to delete in Google.".into());
+            (None, None) if self.action == Effect::Release && says_nothing => {
+                self.note("deop has nothing to delete in Google.");
             }
             (None, _) => {}
         }
-        if object.presence == Presence::Applied {
-            if last
-                .status
-                .verification
-                .as_ref()
-                .is_some_and(|record| record.phase.is_rolled_back() || !record.held.is_empty())
-            {
-                self.notes
-                    .push("These values failed their checks and stay rolled back.".into());
-            }
-            let verify = last
-                .desired
-                .as_ref()
-                .and_then(|desired| desired.verify.as_ref());
-            if !self.update_mask.is_empty() && verify.is_some_and(Verify::preflights) {
-                self.notes
-                    .push("It is sent only if its checks pass on a preflight copy.".into());
-            }
-            self.notes.extend(last.status.never_sent_in_words());
+        if object.is_deleted() {
+            return;
         }
-    }
-
-    /// It is sent as soon as nothing else needs the resource.
-    fn add_waiting_delete(&mut self, object: &PlannedObject, wait: &Condition) {
-        self.action = Effect::Delete;
-        self.notes.push(wait.message.clone());
-        let request = object
-            .status
-            .name()
-            .and_then(|name| object.manifest.kind.delete_request(&name));
-        self.requests.extend(request.map(|request| PlannedRequest {
-            method: request.method.to_string(),
-            path: request.path,
-            body: Value::Null,
-        }));
+        let rollout = object.status.verification.as_ref();
+        if rollout.is_some_and(|it| it.phase.is_rolled_back() || !it.held.is_empty()) {
+            self.note("These values failed their checks and stay rolled back.");
+        }
+        let verify = last.desired.as_ref().and_then(|it| it.verify.as_ref());
+        if !self.update_mask.is_empty() && verify.is_some_and(Verify::preflights) {
+            self.note("It is sent only if its checks pass on a preflight copy.");
+        }
+        self.notes.extend(object.status.never_sent_in_words());
     }
 }
 
 /// Google answers with the project's number, which would show as a difference of its own.
 fn respelled(change: FieldChange, project: &str, projects: &Projects) -> FieldChange {
-    let number = format!(
-        "\"projects/{}/",
-        projects.number(project).unwrap_or(project)
-    );
+    let number = projects.number(project).unwrap_or(project);
+    let number = format!("\"projects/{number}/");
     let respell = |text: &str| plain(text).replace(&number, &format!("\"projects/{project}/"));
     FieldChange {
         old: rewritten(&change.old, respell),

@@ -1,4 +1,8 @@
-//! `deop plan`: the operator's own lifecycle, run over a set of files with nothing written.
+//! `deop plan`: runs the operator's own lifecycle over a set of files, and writes nothing.
+//!
+//! Start with `Planner::plan`. It builds the cluster as it would be after an apply (`planned_cluster`), reconciles each
+//! object in a dry run (`rounds`, `dry_run`) against a view of Google that remembers the writes (`planned_google`), and
+//! turns each result into an item (`item`, `review`), which `render` prints.
 
 mod assumed_status;
 pub mod changed_only;
@@ -22,13 +26,13 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde::Serialize;
+use strum::IntoEnumIterator;
 
 use crate::cli::manifest::{Diagnostic, ManifestSet};
-use crate::model::api::status::Origin;
+use crate::google::Client;
 use crate::model::kinds;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::lifecycle::{Purpose, Settings};
-use assumed_status::{AssumedStatuses, Recall};
 use dry_run::DryRun;
 pub use item::{Effect, Item};
 use planned_cluster::PlannedCluster;
@@ -63,109 +67,90 @@ impl Plan {
     }
 }
 
-/// A plan shows where things end, so nothing in it waits.
-pub fn settings(wiring: &Wiring) -> Settings {
-    Settings {
-        wiring: wiring.clone(),
-        create_grace: Some(Duration::ZERO),
-        handover_grace: Duration::ZERO,
-        absent_target: NOT_GIVEN,
-        purpose: Purpose::Plan,
-    }
-}
-
-/// Afterwards, `google` shows Google as the plan would leave it.
-pub async fn plan(
-    google: &PlannedGoogle<'_>,
-    wiring: &Wiring,
-    files: &ManifestSet,
-    prior: &PriorState,
+/// What a plan is made from.
+pub struct Planner<'a> {
+    /// After `plan`, it shows Google as the plan would leave it.
+    pub google: PlannedGoogle<'a>,
+    pub settings: Settings,
+    files: &'a ManifestSet,
+    prior: PriorState,
     concurrency: usize,
-) -> Plan {
-    let of_no_object = files
-        .errors()
-        .filter(|diagnostic| !is_of_a_planned_object(diagnostic));
-    let errors: Vec<_> = of_no_object
-        .map(ToString::to_string)
-        .chain(prior.errors())
-        .chain(prior.unknown_deletions(files))
-        .collect();
-    let gone: Vec<_> = prior
-        .keys()
-        .filter(|key| errors.is_empty() && !files.objects.contains_key(*key))
-        .collect();
-    let settings = &settings(wiring);
-    let recall = |applied, origin| Recall {
-        google,
-        settings,
-        applied,
-        files,
-        origin,
-        concurrency,
-    };
-    let recall = match prior {
-        PriorState::Cluster(_) => None,
-        PriorState::Base(base) => Some(recall(base, Origin::Created)),
-        // With nothing to go by, each object is taken to be applied already, just as it is now.
-        PriorState::Unknown => Some(recall(files, Origin::Adopted)),
-    };
-    let to_recall = recall
-        .as_ref()
-        .map_or(0, |recall| recall.applied.objects.len());
-    let progress = ProgressLog::new(to_recall + files.objects.len() + gone.len());
-    let assumed = match recall {
-        Some(recall) => recall.run(&|| progress.tick()).await,
-        None => AssumedStatuses::new(),
-    };
-    let mut planned = PlannedCluster::new(files, &gone, prior, &assumed);
-    let dry_run = DryRun::new(
-        google,
-        settings,
-        ValueSources::Planned {
-            files,
-            cluster: prior.cluster(),
-        },
-    );
-    dry_run.set_guardrails(guardrails::all(files, prior));
-    dry_run.add_unchanged(files);
-    if let Some(cluster) = prior.cluster() {
-        dry_run.learn_secrets(cluster).await;
-    }
-    let traces = rounds::run_dry(&dry_run, &mut planned, concurrency, &progress).await;
-    progress.bar.finish_and_clear();
-    let mut objects = review::items(&dry_run, &planned, &traces, prior).await;
-    replacements::mark(&mut objects, &planned, google, wiring).await;
-    let places: Vec<_> = planned
-        .objects
-        .values()
-        .filter_map(|object| object.status.name())
-        .collect();
-    objects.extend(guardrails::items(&dry_run, files, prior, &places).await);
-    if errors.is_empty() {
-        objects.extend(guardrails::removed(files, prior));
-    }
-    for item in objects.iter_mut().filter(|item| !item.requests.is_empty()) {
-        let hidden = item.changes.iter().filter_map(warnings::hidden_text);
-        item.warnings.extend(hidden);
-    }
-    let count = |action| {
-        (
-            action,
-            objects.iter().filter(|item| item.action == action).count(),
-        )
-    };
-    Plan {
-        prior_state: prior.name(),
-        summary: Effect::ALL.map(count).into(),
-        objects,
-        errors,
-    }
 }
 
-fn is_of_a_planned_object(diagnostic: &Diagnostic) -> bool {
-    let kind = diagnostic
-        .object
-        .as_ref()
-        .and_then(|object| object.split(' ').next());
-    kind.and_then(kinds::named).is_some()
+impl<'a> Planner<'a> {
+    pub fn new(
+        client: &'a Client,
+        wiring: Wiring,
+        files: &'a ManifestSet,
+        prior: PriorState,
+        concurrency: usize,
+    ) -> Self {
+        Self {
+            google: PlannedGoogle::new(client),
+            // A plan shows the final state, so it skips every grace period.
+            settings: Settings {
+                wiring,
+                create_grace: Some(Duration::ZERO),
+                handover_grace: Duration::ZERO,
+                absent_target: NOT_GIVEN,
+                purpose: Purpose::Plan,
+            },
+            files,
+            prior,
+            concurrency,
+        }
+    }
+
+    pub async fn plan(&self) -> Plan {
+        let (files, prior) = (self.files, &self.prior);
+        let errors = self.input_errors();
+        let mut gone = prior.keys();
+        gone.retain(|key| errors.is_empty() && !files.objects.contains_key(*key));
+        let to_assume = self.assumed_applied().map_or(0, |(it, _)| it.objects.len());
+        let progress = ProgressLog::new(to_assume + files.objects.len() + gone.len());
+        let assumed = self.assumed_statuses(&progress).await;
+        let mut planned = PlannedCluster::new(files, &gone, prior, &assumed);
+
+        let dry_run = DryRun::new(self, ValueSources::new(files, prior.cluster()));
+        dry_run.set_guardrails(guardrails::all(files, prior));
+        dry_run.add_unchanged(files);
+        if let Some(cluster) = prior.cluster() {
+            dry_run.learn_secrets(self, cluster).await;
+        }
+        let traces = rounds::run(&dry_run, &mut planned, self.concurrency, &progress).await;
+        progress.bar.finish_and_clear();
+
+        let mut objects = self.items(&planned, &traces).await;
+        replacements::mark(&mut objects, &planned, self).await;
+        let places = Vec::from_iter(planned.objects.values().filter_map(|it| it.status.name()));
+        objects.extend(guardrails::items(&dry_run, files, prior, &places).await);
+        if errors.is_empty() {
+            objects.extend(guardrails::removed(files, prior));
+        }
+        for item in objects.iter_mut().filter(|item| !item.requests.is_empty()) {
+            let hidden = item.changes.iter().filter_map(warnings::hidden_text);
+            item.warnings.extend(hidden);
+        }
+        let count = |action| objects.iter().filter(|it| it.action == action).count();
+        Plan {
+            prior_state: prior.name(),
+            summary: Effect::iter().map(|it| (it, count(it))).collect(),
+            objects,
+            errors,
+        }
+    }
+
+    /// The errors that no item shows, because they are not about an object that is planned.
+    fn input_errors(&self) -> Vec<String> {
+        let has_no_item = |it: &&Diagnostic| {
+            it.kind_and_name()
+                .is_none_or(|(kind, _)| kinds::named(kind).is_none())
+        };
+        let errors = self.files.errors().filter(has_no_item);
+        errors
+            .map(ToString::to_string)
+            .chain(self.prior.errors())
+            .chain(self.prior.unknown_deletions(self.files))
+            .collect()
+    }
 }

@@ -10,7 +10,6 @@ use super::prior_state::PriorState;
 use crate::cli::manifest::{ManifestEntry, ManifestSet, Validator};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
-use crate::model::api::status::Status;
 use crate::reconcile::diff::Manifest;
 
 #[derive(Default)]
@@ -20,7 +19,7 @@ pub struct PlannedCluster {
     /// Those of them that can't be rehearsed, and why.
     pub refused: IndexMap<ObjectKey, Condition>,
     /// Objects in the cluster that stay as they are.
-    pub others: IndexMap<ObjectKey, PlannedObject>,
+    pub others: Vec<PlannedObject>,
 }
 
 impl PlannedCluster {
@@ -33,21 +32,18 @@ impl PlannedCluster {
         let mut planned = Self::default();
         let mut validator = Validator::default();
         let now = Timestamp::now();
+        let stored = prior.cluster().map(|cluster| &cluster.objects);
         let before = |key: &ObjectKey, manifest: &Manifest, order: i64| {
-            let stored = prior.cluster().and_then(|cluster| cluster.objects.get(key));
-            stored
-                .map(|stored| stored.object.clone())
-                .unwrap_or_else(|| PlannedObject {
-                    manifest: manifest.clone(),
-                    status: assumed
-                        .get(key)
-                        .cloned()
-                        .and_then(Result::ok)
-                        .unwrap_or_default(),
-                    // kubectl creates objects in the order of the files.
-                    created: now + SignedDuration::from_secs(order),
-                    presence: Presence::Applied,
-                })
+            if let Some(object) = stored.and_then(|stored| stored.get(key)) {
+                return object.clone();
+            }
+            let mut object = PlannedObject::new(key, manifest);
+            if let Some(Ok(status)) = assumed.get(key) {
+                object.status = status.clone();
+            }
+            // kubectl creates objects in the order of the files.
+            object.created = now + SignedDuration::from_secs(order);
+            object
         };
         for (order, (key, entry)) in (1..).zip(&files.objects) {
             let old = prior.manifest(key);
@@ -56,34 +52,24 @@ impl PlannedCluster {
                 Some(condition) => drop(planned.refused.insert(key.clone(), condition)),
                 None => object.manifest.spec = entry.manifest.spec.clone(),
             }
-            object.status = Status {
-                observed_generation: 0,
-                spec_size: None,
-                ..object.status
-            };
+            object.status.observed_generation = 0;
+            object.status.spec_size = None;
             planned.objects.insert(key.clone(), object);
         }
-        for (key, manifest) in gone
-            .iter()
-            .filter_map(|key| Some((*key, prior.manifest(key)?)))
-        {
+        for &key in gone {
+            let Some(manifest) = prior.manifest(key) else {
+                continue;
+            };
             if let Some(Err(condition)) = assumed.get(key) {
                 planned.refused.insert(key.clone(), condition.clone());
             }
-            let object = PlannedObject {
-                presence: Presence::Deleted,
-                ..before(key, manifest, 0)
-            };
+            let mut object = before(key, manifest, 0);
+            object.presence = Presence::Deleted;
             planned.objects.insert(key.clone(), object);
         }
-        let stored = prior
-            .cluster()
-            .into_iter()
-            .flat_map(|cluster| &cluster.objects);
-        let others = stored.filter(|(key, _)| !planned.objects.contains_key(*key));
-        planned.others = others
-            .map(|(key, stored)| (key.clone(), stored.object.clone()))
-            .collect();
+        let stored = stored.into_iter().flat_map(|stored| stored.values());
+        let others = stored.filter(|it| !planned.objects.contains_key(&it.key));
+        planned.others = others.cloned().collect();
         planned
     }
 }
@@ -94,7 +80,7 @@ fn refusal(
     old: Option<&Manifest>,
     validator: &mut Validator,
 ) -> Option<Condition> {
-    if !entry.errors.is_empty() {
+    if !entry.is_valid() {
         return Some(Reason::Invalid.because(entry.errors.join("\n")));
     }
     let whole =

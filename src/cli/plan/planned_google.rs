@@ -53,11 +53,8 @@ async fn cached<Q: Clone + Eq + std::hash::Hash, A: Clone>(
         return known.clone();
     }
     let answer = ask.await;
-    cache
-        .borrow_mut()
-        .entry(question.clone())
-        .or_insert(answer)
-        .clone()
+    let mut cache = cache.borrow_mut();
+    cache.entry(question.clone()).or_insert(answer).clone()
 }
 
 pub fn not_found() -> Error {
@@ -77,18 +74,15 @@ impl<'a> PlannedGoogle<'a> {
         }
     }
 
-    fn may_be_in(&self, project: &str, name: &ResourceName) -> bool {
-        self.client.projects().same(name.project(), project) != Some(false)
-    }
-
     /// `None` if the plan has not touched it.
     pub fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
         let versions = self.versions.borrow();
         let at = |name: &ResourceName| {
-            let mut history = versions.get(name.local_path())?.iter().rev();
-            history
-                .find(|(other, _)| self.may_be_in(name.project(), other))
-                .map(|(_, live)| live.clone())
+            let mut newest_first = versions.get(name.local_path())?.iter().rev();
+            let same =
+                |it: &ResourceName| self.client.projects().same(it.project(), name.project());
+            let (_, live) = newest_first.find(|(other, _)| same(other) != Some(false))?;
+            Some(live.clone())
         };
         if name.ancestors().any(|above| at(&above) == Some(None)) {
             return Some(None);
@@ -100,11 +94,10 @@ impl<'a> PlannedGoogle<'a> {
     pub fn planned_resources(&self) -> Vec<(&'static Kind, Live)> {
         let versions = self.versions.borrow();
         let mut seen = HashSet::new();
-        let latest = versions
+        versions
             .values()
             .flatten()
-            .filter_map(|(name, _)| self.planned(name).flatten());
-        latest
+            .filter_map(|(name, _)| self.planned(name).flatten())
             .filter(|live| seen.insert(live.name.clone()))
             .filter_map(|live| Some((kinds::of_resource(&live)?, live)))
             .collect()
@@ -112,10 +105,7 @@ impl<'a> PlannedGoogle<'a> {
 
     /// Whether Google has answered this read with a resource.
     pub fn has_read(&self, request: &Request) -> bool {
-        self.resources
-            .borrow()
-            .get(request)
-            .is_some_and(Result::is_ok)
+        matches!(self.resources.borrow().get(request), Some(Ok(_)))
     }
 
     pub fn is_deleted(&self, name: &ResourceName) -> bool {
@@ -127,7 +117,7 @@ impl<'a> PlannedGoogle<'a> {
         if let Some(planned) = self.planned_reply(request) {
             return planned;
         }
-        match (self.get_as_it_is(request).await, name) {
+        match (self.get_unplanned(request).await, name) {
             (Err(error), Some(name))
                 if error.is_not_found() && self.comes_with_a_planned_parent(&name) =>
             {
@@ -140,10 +130,7 @@ impl<'a> PlannedGoogle<'a> {
     /// `None` if the plan has not touched what the read is about.
     fn planned_reply(&self, request: &Request) -> Option<Result<Live, Error>> {
         let name = request.subject()?;
-        let reads_a_policy = request
-            .stands_for
-            .as_ref()
-            .is_some_and(|it| it.role.is_some());
+        let reads_a_policy = request.stands_for.iter().any(|it| it.role.is_some());
         if !reads_a_policy {
             return Some(self.planned(&name)?.ok_or_else(not_found));
         }
@@ -153,16 +140,15 @@ impl<'a> PlannedGoogle<'a> {
     }
 
     /// Without the planned writes.
-    pub async fn get_as_it_is(&self, request: &Request) -> Result<Live, Error> {
-        cached(&self.resources, request, self.read(request)).await
-    }
-
-    async fn read(&self, request: &Request) -> Result<Live, Error> {
-        match self.read_from_a_list(request).await {
-            Some(live) => Ok(live),
-            // Absence from a list is no proof of absence.
-            None => self.client.get(request).await,
-        }
+    pub async fn get_unplanned(&self, request: &Request) -> Result<Live, Error> {
+        let read = async {
+            match self.read_from_a_list(request).await {
+                Some(live) => Ok(live),
+                // Absence from a list is no proof of absence.
+                None => self.client.get(request).await,
+            }
+        };
+        cached(&self.resources, request, read).await
     }
 
     async fn read_from_a_list(&self, request: &Request) -> Option<Live> {
@@ -177,26 +163,20 @@ impl<'a> PlannedGoogle<'a> {
         };
         let list = async || {
             let members = self.client.list(&listing).await.unwrap_or_default();
-            members
-                .into_iter()
-                .map(|live| (live.name.id().to_owned(), live))
-                .collect()
+            let by_id = |live: Live| (live.name.id().to_owned(), live);
+            members.into_iter().map(by_id).collect()
         };
         members.get_or_init(list).await.get(name.id()).cloned()
     }
 
     fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {
-        let Some(kind) =
-            kinds::of_collection(name.collection()).filter(|kind| kind.is_automatic(name))
-        else {
+        let kind = kinds::of_collection(name.collection()).filter(|kind| kind.is_automatic(name));
+        let Some((kind, parent)) = kind.zip(self.planned(&name.parent()).flatten()) else {
             return false;
         };
-        let parent = self.planned(&name.parent()).flatten();
-        parent.is_some_and(|parent| {
-            kind.automatic
-                .unless
-                .is_none_or(|field| parent.fields[field] != true)
-        })
+        kind.automatic
+            .unless
+            .is_none_or(|field| parent.fields[field] != true)
     }
 
     pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
@@ -204,9 +184,8 @@ impl<'a> PlannedGoogle<'a> {
         let (parent, collection) = request.path.rsplit_once('/').unwrap_or_default();
         let parent: ResourceName = parent.parse().map_err(|_| not_found())?;
         let collection = collection.split(':').next().unwrap_or_default();
-        let is_planned = [parent.clone(), parent.parent()]
-            .iter()
-            .any(|name| self.planned(name).is_some());
+        let is_planned =
+            self.planned(&parent).is_some() || self.planned(&parent.parent()).is_some();
         let mut members = match cached(&self.lists, listing, self.client.list(listing)).await {
             Err(error) if error.is_not_found() && is_planned => Vec::new(),
             listed => listed?,
@@ -237,14 +216,10 @@ impl<'a> PlannedGoogle<'a> {
         let target = request.path.parse::<ResourceName>();
         match (&write.intent, target) {
             (Intent::Create(creation), _) => {
-                for (field, text) in request
-                    .query
-                    .iter()
-                    .filter(|(field, _)| kind.spec().member(field).is_some())
-                {
-                    body[field] = text
-                        .parse::<bool>()
-                        .map_or_else(|_| json!(text), Value::from);
+                for (field, text) in &request.query {
+                    if kind.spec().member(field).is_some() {
+                        body[field] = text.parse().map_or(json!(text), Value::Bool);
+                    }
                 }
                 let name = creation
                     .name
@@ -257,18 +232,14 @@ impl<'a> PlannedGoogle<'a> {
             }
             (Intent::Update(update), _) => {
                 let before = read.ok_or_else(not_found)?;
-                self.put(
-                    before.name.clone(),
-                    Some(update.patch.applied_to(kind, &before.fields)),
-                );
+                let after = update.patch.applied_to(kind, &before.fields);
+                self.put(before.name.clone(), Some(after));
             }
             (Intent::Detach(after), _) => self.put(after.name.clone(), Some(after.fields.clone())),
             (Intent::Delete, Ok(name)) => self.put(name, None),
             _ => {
-                let policy = Ok(body["policy"].clone());
-                self.policies
-                    .borrow_mut()
-                    .insert(read_policy(&request.project), policy);
+                let mut policies = self.policies.borrow_mut();
+                policies.insert(read_policy(&request.project), Ok(body["policy"].take()));
             }
         }
         Ok(json!({}))
@@ -291,9 +262,8 @@ impl<'a> PlannedGoogle<'a> {
 
     fn unknown_name(&self, kind: &Kind, parent: &ResourceName) -> Option<ResourceName> {
         let count = self.unknown_ids.replace(self.unknown_ids.get() + 1);
-        kind.address
-            .name(parent, &format!("{UNKNOWN_ID}.{count}"))
-            .ok()
+        let id = format!("{UNKNOWN_ID}.{count}");
+        kind.address.name(parent, &id).ok()
     }
 
     fn create(&self, kind: &Kind, name: ResourceName, mut body: Value) -> Value {
@@ -313,15 +283,11 @@ impl<'a> PlannedGoogle<'a> {
     pub fn put(&self, name: ResourceName, fields: Option<Value>) {
         let live = fields.map(|mut fields| {
             fields["name"] = json!(name.to_string());
-            Live {
-                name: name.clone(),
-                fields,
-            }
+            let name = name.clone();
+            Live { name, fields }
         });
-        self.versions
-            .borrow_mut()
-            .entry(name.local_path().into())
-            .or_default()
-            .push((name, live));
+        let mut versions = self.versions.borrow_mut();
+        let of_path = versions.entry(name.local_path().into()).or_default();
+        of_path.push((name, live));
     }
 }

@@ -1,6 +1,6 @@
 //! The state before the change, without which no clear or delete can be foreseen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kube::Resource;
@@ -12,6 +12,7 @@ use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
 use crate::model::api::object::{Object, ObjectKey};
 use crate::model::kinds;
+use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::text::with_causes;
 use crate::reconcile::diff::Manifest;
@@ -27,15 +28,11 @@ pub enum PriorState {
 
 pub struct ClusterState {
     client: kube::Client,
-    pub objects: BTreeMap<ObjectKey, Stored>,
+    pub objects: BTreeMap<ObjectKey, PlannedObject>,
+    /// Those that match `--selector`, and so count as deleted if the files lack them.
+    selected: BTreeSet<ObjectKey>,
     /// `None` if they may not be read.
     pub guardrails: Option<Vec<Arc<Guardrail>>>,
-}
-
-pub struct Stored {
-    pub(super) object: PlannedObject,
-    /// It matches `--selector`, so being absent from the files means being deleted.
-    selected: bool,
 }
 
 impl PriorState {
@@ -48,48 +45,27 @@ impl PriorState {
     }
 
     /// The objects that the files replace.
-    pub fn keys(&self) -> Box<dyn Iterator<Item = &ObjectKey> + '_> {
+    pub fn keys(&self) -> Vec<&ObjectKey> {
         match self {
-            Self::Unknown => Box::new(std::iter::empty()),
-            Self::Base(manifests) => Box::new(manifests.objects.keys()),
-            Self::Cluster(cluster) => Box::new(
-                cluster
-                    .objects
-                    .iter()
-                    .filter(|(_, stored)| stored.selected)
-                    .map(|(key, _)| key),
-            ),
+            Self::Unknown => Vec::new(),
+            Self::Base(base) => base.objects.keys().collect(),
+            Self::Cluster(cluster) => cluster.selected.iter().collect(),
         }
     }
 
     pub fn manifest(&self, key: &ObjectKey) -> Option<&Manifest> {
         match self {
             Self::Unknown => None,
-            // An invalid object never reached the cluster.
-            Self::Base(manifests) => manifests
-                .objects
-                .get(key)
-                .filter(|entry| entry.errors.is_empty())
-                .map(|entry| &entry.manifest),
-            Self::Cluster(cluster) => cluster
-                .objects
-                .get(key)
-                .map(|stored| &stored.object.manifest),
+            Self::Base(base) => base.valid_manifest(key),
+            Self::Cluster(cluster) => Some(&cluster.objects.get(key)?.manifest),
         }
     }
 
     pub fn guardrail(&self, name: &str) -> Option<&Arc<Guardrail>> {
         match self {
             Self::Unknown => None,
-            Self::Base(manifests) => manifests
-                .guardrails
-                .get(name)
-                .map(|(guardrail, _)| guardrail),
-            Self::Cluster(cluster) => cluster
-                .guardrails
-                .iter()
-                .flatten()
-                .find(|it| it.name == name),
+            Self::Base(base) => Some(&base.guardrails.get(name)?.0),
+            Self::Cluster(it) => it.guardrails.iter().flatten().find(|it| it.name == name),
         }
     }
 
@@ -102,7 +78,7 @@ impl PriorState {
 
     pub fn is_deleting(&self, key: &ObjectKey) -> bool {
         let stored = self.cluster().and_then(|cluster| cluster.objects.get(key));
-        stored.is_some_and(|stored| stored.object.presence == Presence::Deleted)
+        stored.is_some_and(PlannedObject::is_deleted)
     }
 
     /// A base that can't be read whole would hide clears and deletes.
@@ -117,21 +93,17 @@ impl PriorState {
             Severity::Warning => base.checked == 0 && diagnostic.folder == Some(Folder::NotRead),
         };
         let of_files = base.diagnostics.iter().filter(|it| it.object.is_none());
-        of_files
-            .filter(hides_objects)
-            .map(|diagnostic| {
-                let diagnostic = Diagnostic {
-                    severity: Severity::Error,
-                    ..diagnostic.clone()
-                };
-                format!("--base: {diagnostic}")
-            })
-            .collect()
+        let as_error = |it: &Diagnostic| Diagnostic {
+            severity: Severity::Error,
+            ..it.clone()
+        };
+        let errors = of_files.filter(hides_objects).map(as_error);
+        errors.map(|error| format!("--base: {error}")).collect()
     }
 
     /// Whether the base has the object only in a form that the API server refuses.
     pub fn is_invalid(&self, key: &ObjectKey) -> bool {
-        matches!(self, Self::Base(base) if base.objects.get(key).is_some_and(|it| !it.errors.is_empty()))
+        matches!(self, Self::Base(base) if base.objects.get(key).is_some_and(|it| !it.is_valid()))
     }
 
     /// An object that is invalid in the base may be in the cluster in an older form, so its deletion can't be planned.
@@ -139,76 +111,51 @@ impl PriorState {
         let Self::Base(base) = self else {
             return Vec::new();
         };
-        let gone = base
-            .objects
-            .iter()
-            .filter(|(key, _)| !files.objects.contains_key(*key));
-        let of_objects = gone.filter_map(|(_, entry)| entry.errors.first().cloned());
-        let is_of_a_lost_guardrail = |diagnostic: &&Diagnostic| {
-            let found = diagnostic
-                .object
-                .as_deref()
-                .and_then(|it| it.split_once(' '));
-            found.is_some_and(|(kind, name)| {
-                kind == GUARDRAIL
-                    && !base.guardrails.contains_key(name)
-                    && !files.guardrails.contains_key(name)
-            })
-        };
-        let of_guardrails = base.errors().filter(is_of_a_lost_guardrail);
-        of_objects
-            .chain(of_guardrails.map(ToString::to_string))
-            .map(|error| {
-                format!("--base: {error} (so its deletion can't be planned; --cluster can)")
-            })
-            .collect()
+        let mut errors = Vec::new();
+        for (key, entry) in &base.objects {
+            if !files.objects.contains_key(key) {
+                errors.extend(entry.errors.first().cloned());
+            }
+        }
+        for error in base.errors() {
+            if let Some((GUARDRAIL, name)) = error.kind_and_name()
+                && !base.guardrails.contains_key(name)
+                && !files.guardrails.contains_key(name)
+            {
+                errors.push(error.to_string());
+            }
+        }
+        let explain =
+            |it| format!("--base: {it} (so its deletion can't be planned; --cluster can)");
+        errors.into_iter().map(explain).collect()
     }
 }
 
 impl ClusterState {
     pub async fn read(
         client: kube::Client,
-        namespaces: &[&str],
+        namespaces: &BTreeSet<&str>,
         selector: Option<&str>,
         wiring: &Wiring,
     ) -> kube::Result<Self> {
-        let mut objects = BTreeMap::new();
-        for (kind, namespace) in kinds::ALL
-            .iter()
-            .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace)))
-        {
-            let all = cluster::list(&client, kind, Some(namespace), None).await?;
-            let chosen = match selector {
-                Some(_) => cluster::list(&client, kind, Some(namespace), selector).await?,
-                None => Vec::new(),
-            };
-            let chosen: std::collections::HashSet<_> = chosen.iter().map(Object::uid).collect();
-            for found in &all {
-                let key = ObjectKey::of(kind.name, found.meta());
-                let manifest = Manifest {
-                    kind,
-                    name: key.name.to_string(),
-                    uid: found.uid().into(),
-                    spec: found.spec().unwrap_or_default(),
-                };
-                let selected = selector.is_none() || chosen.contains(found.uid());
-                let object = PlannedObject {
-                    manifest,
-                    status: found.status(),
-                    created: found.created_at().unwrap_or_default(),
-                    presence: if found.is_deleting() {
-                        Presence::Deleted
-                    } else {
-                        Presence::Applied
-                    },
-                };
-                objects.insert(key, Stored { object, selected });
+        let (mut objects, mut selected) = (BTreeMap::new(), BTreeSet::new());
+        for kind in kinds::ALL.iter() {
+            for &namespace in namespaces {
+                let list = |selector| cluster::list(&client, kind, Some(namespace), selector);
+                let key_of = |stored: &Object| ObjectKey::of(kind.name, stored.meta());
+                let all = list(None).await?;
+                match selector {
+                    Some(_) => selected.extend(list(selector).await?.iter().map(key_of)),
+                    None => selected.extend(all.iter().map(key_of)),
+                }
+                objects.extend(all.iter().map(|it| (key_of(it), planned_object(kind, it))));
             }
         }
         let guardrails = cluster::guardrails(&client, wiring).await?;
         Ok(Self {
             client,
             objects,
+            selected,
             guardrails: guardrails.map(|all| all.into_iter().map(Arc::new).collect()),
         })
     }
@@ -225,9 +172,26 @@ impl ClusterState {
     /// A ConfigMap or Secret; `None` if it is absent or may not be read.
     pub async fn value_source(&self, key: &ObjectKey) -> Option<DynamicObject> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", key.kind));
-        Api::namespaced_with(self.client.clone(), &key.namespace, &resource)
-            .get(&key.name)
-            .await
-            .ok()
+        let api = Api::namespaced_with(self.client.clone(), &key.namespace, &resource);
+        api.get(&key.name).await.ok()
+    }
+}
+
+fn planned_object(kind: &'static Kind, stored: &Object) -> PlannedObject {
+    let key = ObjectKey::of(kind.name, stored.meta());
+    PlannedObject {
+        manifest: Manifest {
+            kind,
+            name: key.name.to_string(),
+            uid: stored.uid().into(),
+            spec: stored.spec().unwrap_or_default(),
+        },
+        key,
+        status: stored.status(),
+        created: stored.created_at().unwrap_or_default(),
+        presence: match stored.is_deleting() {
+            true => Presence::Deleted,
+            false => Presence::Applied,
+        },
     }
 }

@@ -20,11 +20,8 @@ impl ProgressLog {
         self.bar.inc(1);
         // A CI log is no terminal, and gets a line now and then in place of the bar.
         if self.bar.is_hidden() && self.last_line.get().elapsed().as_secs() >= 5 {
-            eprintln!(
-                "planning: step {} of {}",
-                self.bar.position(),
-                self.bar.length().unwrap_or_default()
-            );
+            let (step, steps) = (self.bar.position(), self.bar.length().unwrap_or_default());
+            eprintln!("planning: step {step} of {steps}");
             self.last_line.set(Instant::now());
         }
     }

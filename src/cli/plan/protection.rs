@@ -62,40 +62,27 @@ const PROTECTIONS: [Protection; 9] = [
 /// A sentence for each protection that `old` has, and `new` lacks.
 pub fn losses(old: &Value, new: &Value) -> Vec<String> {
     let mut losses = Vec::new();
-    let checks = items(&new["verify"]["checks"]);
-    if checks.is_empty() && !items(&old["verify"]["checks"]).is_empty() {
+    let [old_checks, checks] = [old, new].map(|spec| items(&spec["verify"]["checks"]));
+    if checks.is_empty() && !old_checks.is_empty() {
         losses.push("verify is removed, so changes go live unchecked.".into());
     } else {
-        for check in items(&old["verify"]["checks"])
-            .iter()
-            .filter(|check| !checks.contains(check))
-        {
+        for check in old_checks.iter().filter(|check| !checks.contains(check)) {
             let stays = checks.iter().any(|other| other["name"] == check["name"]);
-            losses.push(format!(
-                "The check {} is {}.",
-                text(&check["name"]),
-                if stays { "changed" } else { "removed" }
-            ));
+            let fate = if stays { "changed" } else { "removed" };
+            losses.push(format!("The check {} is {fate}.", text(&check["name"])));
         }
     }
-    let ignored = items(&new["ignoreDrift"])
-        .iter()
-        .filter(|path| !items(&old["ignoreDrift"]).contains(path));
-    losses.extend(ignored.map(|path| {
-        format!(
-            "ignoreDrift gains {}, so drift there is no longer repaired.",
-            text(path)
-        )
-    }));
-    for Protection {
-        pointer,
-        is_safe,
-        loss,
-    } in PROTECTIONS
-    {
-        let is_safe_in = |spec: &Value| is_safe(spec.pointer(pointer).unwrap_or(&Value::Null));
-        if is_safe_in(old) && !is_safe_in(new) {
-            losses.push(loss.into());
+    let [old_ignored, ignored] = [old, new].map(|spec| items(&spec["ignoreDrift"]));
+    let gained = ignored.iter().filter(|path| !old_ignored.contains(path));
+    for path in gained.map(text) {
+        losses.push(format!(
+            "ignoreDrift gains {path}, so drift there is no longer repaired."
+        ));
+    }
+    for it in PROTECTIONS {
+        let is_safe = |spec: &Value| (it.is_safe)(spec.pointer(it.pointer).unwrap_or(&Value::Null));
+        if is_safe(old) && !is_safe(new) {
+            losses.push(it.loss.into());
         }
     }
     losses

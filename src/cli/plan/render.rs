@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use strum::IntoEnumIterator;
+
 use super::{Effect, Item, Plan};
 use crate::model::invisible::spelled_out;
 use crate::model::text::{one_line, shorten};
@@ -58,7 +60,7 @@ impl Section<'_> {
         let Some(old) = self.replaced else {
             return item_lines(self.item);
         };
-        let heading = ('~', safe(&format!("{}: replace", self.item.key())));
+        let heading = ('~', safe(&format!("{}: replace", self.item.key)));
         let both = [old, self.item].into_iter().flat_map(item_lines);
         let both = both.map(|(part, (sign, text))| (part, (sign, format!("  {text}"))));
         std::iter::once((Part::Heading, heading))
@@ -69,16 +71,10 @@ impl Section<'_> {
     /// Lower for what matters more.
     fn rank(&self) -> impl Ord + use<> {
         let has = |action| {
-            self.replaced
-                .into_iter()
-                .chain([self.item])
-                .any(|it| it.action == action)
+            self.item.action == action || self.replaced.is_some_and(|it| it.action == action)
         };
-        (
-            !has(Effect::Blocked),
-            !has(Effect::Delete),
-            self.item.warnings.is_empty(),
-        )
+        let has_no_warning = self.item.warnings.is_empty();
+        (!has(Effect::Blocked), !has(Effect::Delete), has_no_warning)
     }
 }
 
@@ -88,28 +84,29 @@ fn safe(text: &str) -> String {
 
 fn item_lines(item: &Item) -> Vec<(Part, Line)> {
     let (sign, action) = item.action.words();
-    let mut lines = vec![(sign, format!("{}: {action}", item.key()))];
+    let mut lines = vec![(sign, format!("{}: {action}", item.key))];
     let mut say = |text: String| lines.push((' ', format!("  {text}")));
-    item.resource_name
-        .iter()
+    if let Some(name) = item
+        .resource_name
+        .clone()
         .filter(|_| item.action != Effect::NoChange)
-        .for_each(|name| say(name.clone()));
+    {
+        say(name);
+    }
     if let Some((reason, message)) = item.reason.zip(item.message.as_ref()) {
-        message
-            .split('\n')
-            .for_each(|line| say(format!("{reason}: {line}")));
+        for line in message.split('\n') {
+            say(format!("{reason}: {line}"));
+        }
     }
     if !item.update_mask.is_empty() {
         say(format!("update mask: {}", item.update_mask.join(",")));
     }
-    item.notes
-        .iter()
-        .for_each(|note| say(format!("note: {note}")));
-    lines.extend(
-        item.warnings
-            .iter()
-            .map(|warning| ('!', format!("  warning: {warning}"))),
-    );
+    for note in &item.notes {
+        say(format!("note: {note}"));
+    }
+    for warning in &item.warnings {
+        lines.push(('!', format!("  warning: {warning}")));
+    }
     let values = item.changes.iter().flat_map(FieldChange::lines);
     let headings = lines.into_iter().map(|line| (Part::Heading, line));
     headings
@@ -129,7 +126,7 @@ fn summary(plan: &Plan) -> [String; 2] {
         (alike.count(), action.words().1)
     };
     let counts: Vec<_> = std::iter::once((replacements.len(), "replace"))
-        .chain(Effect::ALL.map(count))
+        .chain(Effect::iter().map(count))
         .chain([(plan.errors.len(), "input error")])
         .filter(|(count, _)| *count > 0)
         .map(|(count, word)| format!("{count} {word}"))
@@ -145,21 +142,14 @@ fn summary(plan: &Plan) -> [String; 2] {
         "base" => "Earlier state: the manifests of --base.",
         _ => "Earlier state: the objects in the cluster.",
     };
-    [
-        format!(
-            "Plan: {}.",
-            if counts.is_empty() {
-                "no objects".into()
-            } else {
-                counts.join(", ")
-            }
-        ) + &if warnings > 0 {
-            format!(" Warnings: {warnings}.")
-        } else {
-            String::new()
-        },
-        source.into(),
-    ]
+    let mut totals = match counts.is_empty() {
+        true => "Plan: no objects.".to_owned(),
+        false => format!("Plan: {}.", counts.join(", ")),
+    };
+    if warnings > 0 {
+        totals += &format!(" Warnings: {warnings}.");
+    }
+    [totals, source.into()]
 }
 
 fn error_lines(plan: &Plan) -> Vec<Line> {
@@ -172,11 +162,8 @@ pub fn text(plan: &Plan) -> String {
         .iter()
         .flat_map(Section::lines)
         .map(|(_, line)| line);
-    let out: String = error_lines(plan)
-        .into_iter()
-        .chain(items)
-        .map(coloured)
-        .collect();
+    let lines = error_lines(plan).into_iter().chain(items);
+    let out: String = lines.map(coloured).collect();
     format!("{out}\n{}\n", summary(plan).join("\n"))
 }
 
@@ -186,26 +173,18 @@ pub fn markdown(plan: &Plan) -> String {
     let mut sections = sections(plan);
     // What matters most comes first, in case the end is cut.
     sections.sort_by_key(Section::rank);
-    let shown = sections.iter().flat_map(|section| {
-        let lines = section.lines();
-        let says_nothing = section.item.action == Effect::NoChange && lines.len() == 1;
-        lines.into_iter().filter(move |_| !says_nothing)
-    });
-    let errors = error_lines(plan).into_iter();
-    let lines: Vec<_> = (errors.map(|line| (Part::Heading, line)).chain(shown))
-        .map(|(part, (sign, text))| {
-            (
-                part,
-                format!("{sign} {}\n", shorten(&text, MAX_MARKDOWN_LINE)),
-            )
-        })
-        .collect();
+    let mut lines = Vec::from_iter(error_lines(plan).into_iter().map(|it| (Part::Heading, it)));
+    for section in sections {
+        let own = section.lines();
+        if section.item.action != Effect::NoChange || own.len() > 1 {
+            lines.extend(own);
+        }
+    }
+    let as_text = |(sign, text): Line| format!("{sign} {}\n", shorten(&text, MAX_MARKDOWN_LINE));
+    let lines = Vec::from_iter(lines.into_iter().map(|(part, it)| (part, as_text(it))));
     // One object's long value must not push another's warning out.
     let headings = lines.iter().filter(|(part, _)| *part == Part::Heading);
-    let mut room_for_headings = headings
-        .map(|(_, line)| line.len())
-        .sum::<usize>()
-        .min(MAX_MARKDOWN);
+    let mut room_for_headings = MAX_MARKDOWN.min(headings.map(|(_, line)| line.len()).sum());
     let mut room_for_values = MAX_MARKDOWN - room_for_headings;
     let (mut block, mut cut) = (String::new(), "");
     for (part, line) in lines {
@@ -220,19 +199,10 @@ pub fn markdown(plan: &Plan) -> String {
         }
         *room = room.saturating_sub(line.len());
     }
-    let fence = "`".repeat(
-        block
-            .split(|c| c != '`')
-            .map(str::len)
-            .max()
-            .unwrap_or_default()
-            .max(2)
-            + 1,
-    );
-    let block = if block.is_empty() {
-        block
-    } else {
-        format!("\n{fence}diff\n{block}{fence}\n")
-    };
+    if !block.is_empty() {
+        let longest_run = block.split(|c| c != '`').map(str::len).fold(2, usize::max);
+        let fence = "`".repeat(longest_run + 1);
+        block = format!("\n{fence}diff\n{block}{fence}\n");
+    }
     format!("### deop plan\n\n**{counts}** {source}\n{block}{cut}")
 }

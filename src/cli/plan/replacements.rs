@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::dry_run::Presence;
+use super::Planner;
 use super::item::{Effect, Item};
 use super::planned_cluster::PlannedCluster;
 use super::planned_google::PlannedGoogle;
+use crate::model::api::object::ObjectKey;
 use crate::model::json::{digest, strings};
 use crate::model::resource::kind::Holds;
 use crate::model::resource::methods::Create;
@@ -30,9 +31,8 @@ type Swaps = HashSet<(String, String)>;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReplacedObject {
-    pub kind: &'static str,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub key: ObjectKey,
     pub resource_name: String,
     /// The `spec.id` with which the new object would keep the resource; `None` if no id would do that.
     pub id: Option<String>,
@@ -51,12 +51,8 @@ struct Candidate<'a> {
 }
 
 /// `items` has each kind after those that it can live under.
-pub async fn mark(
-    items: &mut [Item],
-    planned: &PlannedCluster,
-    google: &PlannedGoogle<'_>,
-    wiring: &Wiring,
-) {
+pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planner<'_>) {
+    let (google, wiring) = (&planner.google, &planner.settings.wiring);
     if !items.iter().any(goes) {
         return;
     }
@@ -76,12 +72,11 @@ pub async fn mark(
         let mut groups = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for (index, item) in items.iter().enumerate() {
             let is_new = item.action == Effect::Create;
-            if item.kind != kind.name || !(is_new || goes(item)) {
+            if item.key.kind != kind.name || !(is_new || goes(item)) {
                 continue;
             }
-            let object = &planned.objects[&item.key()];
-            let is_there = is_new
-                || (object.presence == Presence::Deleted && object.status.missing_since.is_none());
+            let object = &planned.objects[&item.key];
+            let is_there = is_new || (object.is_deleted() && object.status.missing_since.is_none());
             let Some(name) = object.status.name().filter(|_| is_there) else {
                 continue;
             };
@@ -104,44 +99,35 @@ pub async fn mark(
             .flat_map(|(old, new)| pairs(old, new, &swaps))
         {
             successors.insert(place(&old.name), place(&new.name));
+            let (key, resource_name) = (items[old.index].key.clone(), old.name.to_string());
             let is_deleted =
                 items[old.index].action == Effect::Delete || google.is_deleted(&old.name.parent());
+            let fate = match is_deleted {
+                true => "deleted",
+                false => "left in Google",
+            };
+            let loss = match kind.holds {
+                Holds::Settings => "",
+                _ => ", with nothing of what it holds",
+            };
             let (id, advice) = way_to_keep(old, new);
-            let gone = &items[old.index];
             let warning = format!(
-                "This replaces {}: {} is {}, and a new one is created{}. {advice}",
-                gone.key(),
-                old.name,
-                if is_deleted {
-                    "deleted"
-                } else {
-                    "left in Google"
-                },
-                if kind.holds == Holds::Settings {
-                    ""
-                } else {
-                    ", with nothing of what it holds"
-                },
+                "This replaces {key}: {resource_name} is {fate}, and a new one is created{loss}. {advice}"
             );
+            items[new.index].warnings.insert(0, warning);
             items[new.index].replaces = Some(ReplacedObject {
-                kind: kind.name,
-                namespace: gone.namespace.clone(),
-                name: gone.name.clone(),
-                resource_name: old.name.to_string(),
+                key,
+                resource_name,
                 id,
                 index: old.index,
             });
-            items[new.index].warnings.insert(0, warning);
         }
     }
 }
 
 /// A release reads nothing, so the number in a status may be the only link between a project's two spellings.
 async fn projects(planned: &PlannedCluster, google: &PlannedGoogle<'_>) -> Projects {
-    let spellings = planned
-        .objects
-        .values()
-        .map(|object| object.manifest.project());
+    let spellings = planned.objects.values().map(|it| it.manifest.project());
     let (numbers, ids): (BTreeSet<_>, BTreeSet<_>) = spellings.partition(|it| is_number(it));
     for id in ids.iter().filter(|_| !numbers.is_empty()) {
         if google.client.projects().number(id).is_none() {
@@ -167,13 +153,8 @@ fn swaps(items: &[Item]) -> Swaps {
     let changes = items.iter().flat_map(|item| &item.changes);
     let swap = |change: &FieldChange| {
         let (old, new) = (ids(&change.old), ids(&change.new));
-        match (
-            Vec::from_iter(&old - &new).as_slice(),
-            Vec::from_iter(&new - &old).as_slice(),
-        ) {
-            ([old], [new]) => Some((old.to_string(), new.to_string())),
-            _ => None,
-        }
+        let (removed, added) = (Vec::from_iter(&old - &new), Vec::from_iter(&new - &old));
+        (removed.len() == 1 && added.len() == 1).then(|| (removed[0].into(), added[0].into()))
     };
     changes.filter_map(swap).collect()
 }
@@ -186,10 +167,8 @@ fn goes(item: &Item) -> bool {
 fn way_to_keep(old: &Candidate, new: &Candidate) -> (Option<String>, String) {
     let address = new.manifest.kind.address;
     if let Some(path) = new.immutable_difference(old) {
-        return (
-            None,
-            format!("No id avoids that, as Google can't change {path}."),
-        );
+        let advice = format!("No id avoids that, as Google can't change {path}.");
+        return (None, advice);
     }
     let id = address.id_of(&old.name);
     let mut steps = Vec::new();
@@ -224,23 +203,18 @@ fn pairs<'a, 'b>(
 ) -> Vec<(&'a Candidate<'b>, &'a Candidate<'b>)> {
     if old.len() * new.len() > MAX_PAIRS {
         let mut waiting = HashMap::<_, VecDeque<_>>::new();
-        for candidate in old {
-            waiting
-                .entry(candidate.digest())
-                .or_default()
-                .push_back(candidate);
+        for it in old {
+            waiting.entry(it.digest()).or_default().push_back(it);
         }
         let equal =
             |new: &'a Candidate<'b>| Some((waiting.get_mut(&new.digest())?.pop_front()?, new));
         return new.iter().filter_map(equal).collect();
     }
-    let mut scored: Vec<_> = old
-        .iter()
-        .flat_map(|old| {
-            new.iter()
-                .filter_map(move |new| Some((old.likeness(new, swaps)?, old, new)))
-        })
-        .collect();
+    let mut scored = Vec::new();
+    for old in old {
+        let with_score = |new| Some((old.likeness(new, swaps)?, old, new));
+        scored.extend(new.iter().filter_map(with_score));
+    }
     scored.sort_by(|one, other| other.0.total_cmp(&one.0));
     let mut taken = HashSet::new();
     let mut pairs = Vec::new();
@@ -292,10 +266,7 @@ impl<'a> Candidate<'a> {
         let differs = |(path, value): &(&String, &&Value)| {
             old.fields.get(*path).is_some_and(|other| other != *value) && is_immutable(path)
         };
-        self.fields
-            .iter()
-            .find(differs)
-            .map(|(path, _)| path.as_str())
+        Some(self.fields.iter().find(differs)?.0)
     }
 
     /// `None` if they are plainly unrelated: no edit swaps them, neither name nor title is alike, and titles or most fields differ.

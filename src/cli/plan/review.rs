@@ -1,135 +1,106 @@
-//! Makes the plan's item for each object, with the notes that say what the plan had to assume.
+//! Makes the plan's item for each object, with notes on what the plan had to assume.
 
-use std::collections::HashSet;
-
-use super::dry_run::{DryRun, PlannedObject, Presence, Trace};
+use super::Planner;
+use super::dry_run::{PlannedObject, Trace};
 use super::item::{Effect, Item};
 use super::planned_cluster::PlannedCluster;
+use super::planned_google::PlannedGoogle;
 use super::prior_state::PriorState;
 use super::rounds::Traces;
-use super::{protection, warnings};
-use crate::cli::manifest::foreign_names;
 use crate::model::kinds;
 use crate::model::resource::methods::Update;
-use crate::reconcile::diff::Manifest;
-use crate::reconcile::lifecycle::{Intent, Write};
+use crate::reconcile::lifecycle::Intent;
 
-pub async fn items(
-    dry_run: &DryRun<'_>,
-    planned: &PlannedCluster,
-    traces: &Traces,
-    prior: &PriorState,
-) -> Vec<Item> {
-    let projects = dry_run.google.client.projects().clone();
-    let mut items = Vec::new();
-    for kind in kinds::ALL.iter() {
-        for (key, object) in planned
-            .objects
-            .iter()
-            .filter(|(key, _)| key.kind == kind.name)
-        {
-            items.push(match planned.refused.get(key) {
-                Some(condition) => Item::blocked(key, condition),
-                None => {
-                    let mut item = Item::of(key, object, &traces[key], &projects);
-                    add_caveats(&mut item, object, &traces[key][0], prior);
-                    let outcome = warnings::Review { object, traces: &traces[key], google: dry_run.google, prior };
-                    item.warnings.extend(outcome.warnings(&item).await);
-                    if item.action == Effect::Release && object.status.name().is_some_and(|name| dry_run.google.is_deleted(&name.parent())) {
-                        // They say that the resource is left, and a warning says that it is not.
-                        item.notes.clear();
-                    }
-                    if prior.is_invalid(key) {
-                        item.warnings.push("It is invalid in --base, so what it clears or revokes is not shown; --cluster can tell.".into());
-                    }
-                    add_warnings(&mut item, object, prior.manifest(key));
-                    if prior.is_deleting(key) {
-                        item.notes.push(
-                            "Its deletion has begun, and applying it again doesn't stop that."
-                                .into(),
-                        );
-                    }
-                    item
-                }
-            });
+/// One object, once the whole dry run has ended.
+pub struct Review<'a> {
+    pub object: &'a PlannedObject,
+    pub traces: &'a [Trace],
+    pub google: &'a PlannedGoogle<'a>,
+    pub prior: &'a PriorState,
+}
+
+impl Planner<'_> {
+    pub(super) async fn items(&self, planned: &PlannedCluster, traces: &Traces) -> Vec<Item> {
+        let projects = self.google.client.projects().clone();
+        let mut objects = Vec::from_iter(&planned.objects);
+        objects.sort_by_cached_key(|(key, _)| kinds::position(key.kind));
+        let mut items = Vec::new();
+        for (key, object) in objects {
+            if let Some(condition) = planned.refused.get(key) {
+                items.push(Item::blocked(key, condition));
+                continue;
+            }
+            let review = Review {
+                object,
+                traces: &traces[key],
+                google: &self.google,
+                prior: &self.prior,
+            };
+            let mut item = Item::of(object, review.traces, &projects);
+            item.warnings.extend(review.warnings(item.action).await);
+            item.notes.extend(review.assumptions(item.action));
+            if review.goes_with_its_parent(item.action) {
+                // The notes say that the resource is left, and a warning says that it is not.
+                item.notes.clear();
+            }
+            if self.prior.is_deleting(key) {
+                item.note("Its deletion has begun, and applying it again doesn't stop that.");
+            }
+            items.push(item);
         }
+        items
     }
-    items
 }
 
-fn add_warnings(item: &mut Item, object: &PlannedObject, old: Option<&Manifest>) {
-    if object.presence == Presence::Deleted {
-        return;
+impl Review<'_> {
+    /// Whether the object leaves its resource, which is then deleted along with its parent.
+    pub fn goes_with_its_parent(&self, action: Effect) -> bool {
+        let name = self.object.status.name();
+        action == Effect::Release && name.is_some_and(|it| self.google.is_deleted(&it.parent()))
     }
-    item.warnings.extend(
-        old.map(|old| protection::losses(&old.spec, &object.manifest.spec))
-            .unwrap_or_default(),
-    );
-    let prior = old
-        .into_iter()
-        .flat_map(|old| foreign_names(old.kind, &old.spec));
-    let prior: HashSet<_> = prior.map(|(_, warning)| warning).collect();
-    let is_new = |warning: &String| !prior.contains(warning);
-    let foreign = foreign_names(object.manifest.kind, &object.manifest.spec)
-        .into_iter()
-        .filter(|(_, warning)| item.action != Effect::NoChange || is_new(warning));
-    item.warnings.extend(
-        foreign
-            .map(|(path, warning)| format!("{path} {warning}."))
-            .collect::<Vec<_>>(),
-    );
-}
 
-/// What only the whole plan shows, and what it had to guess.
-fn add_caveats(item: &mut Item, object: &PlannedObject, trace: &Trace, prior: &PriorState) {
-    let spec = &object.manifest.spec;
-    let name = object.status.name();
-    let revokes = |write: &Write| write.intent == Intent::Revoke;
-    if prior.cluster().is_none() && trace.writes.iter().any(revokes) {
-        item.notes.push(
-            "This assumes that deop gave the service agent its role; --cluster can tell.".into(),
-        );
-    }
-    let may_be_hidden =
-        prior.cluster().is_none() && object.manifest.kind.address.collection() == "agents";
-    if may_be_hidden && item.action == Effect::Create && trace.parent_exists {
-        item.notes.push("Google lists only the agents that this account made, unless it has discoveryengine.agents.manage. Without that, this one may exist already.".into());
-    }
-    match prior {
-        PriorState::Base(_)
-            if item.action == Effect::Delete && object.manifest.deletion_policy().is_none() =>
+    /// What the plan had to guess for lack of the object's status.
+    fn assumptions(&self, action: Effect) -> Vec<String> {
+        if self.prior.cluster().is_some() {
+            return Vec::new();
+        }
+        let (manifest, trace) = (&self.object.manifest, &self.traces[0]);
+        let (kind, has_base) = (manifest.kind, matches!(self.prior, PriorState::Base(_)));
+        let mut notes = Vec::new();
+        let mut note = |text: &str| notes.push(text.to_owned());
+        if trace.writes.iter().any(|it| it.intent == Intent::Revoke) {
+            note("This assumes that deop gave the service agent its role; --cluster can tell.");
+        }
+        if kind.address.collection() == "agents" && action == Effect::Create && trace.parent_exists
         {
-            let note = match object.manifest.kind.methods.update {
+            note(
+                "Google lists only the agents that this account made, unless it has discoveryengine.agents.manage. Without that, this one may exist already.",
+            );
+        }
+        if has_base && action == Effect::Delete && manifest.deletion_policy().is_none() {
+            note(match kind.methods.update {
                 Update::Policy => {
                     "This assumes that deop added each member. Those that it didn't add keep the role; --cluster can tell."
                 }
                 _ => "If this object adopted the resource, it is left instead; --cluster can tell.",
-            };
-            item.notes.push(note.into());
+            });
         }
-        PriorState::Unknown if item.action != Effect::Create && item.action != Effect::Blocked => {
-            let kind = object.manifest.kind;
-            if kind.address.is_assigned()
-                && !kind.is_known_by_title()
-                && spec["id"].is_null()
-                && name.is_some()
-            {
-                let note = "Found by its display name. If this object is new, it will stall until spec.id is set.";
-                item.notes.push(note.into());
+        if !has_base && !matches!(action, Effect::Create | Effect::Blocked) {
+            let needs_an_id = kind.address.is_assigned() && !kind.is_known_by_title();
+            if needs_an_id && manifest.spec["id"].is_null() && self.object.status.name().is_some() {
+                note(
+                    "Found by its display name. If this object is new, it will stall until spec.id is set.",
+                );
             }
-            let fields = trace
-                .desired
-                .iter()
-                .flat_map(|desired| desired.fields.values());
-            let readable = fields
-                .filter(|desired| !desired.field.write_only)
-                .map(|desired| &desired.field.path);
-            for path in readable.filter(|path| trace.diff.unconfirmed.contains(*path)) {
-                item.notes.push(format!(
-                    "Google differs in {path}, which is in ignoreDrift. If this object is new, that value is never sent."
-                ));
+            for desired in trace.desired.iter().flat_map(|it| it.fields.values()) {
+                let path = &desired.field.path;
+                if !desired.field.write_only && trace.diff.unconfirmed.contains(path) {
+                    note(&format!(
+                        "Google differs in {path}, which is in ignoreDrift. If this object is new, that value is never sent."
+                    ));
+                }
             }
         }
-        _ => {}
+        notes
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::StreamExt;
 
-use super::dry_run::{DryRun, PlannedObject, Presence, Trace, Until};
+use super::dry_run::{DryRun, Presence, Trace, Until};
 use super::planned_cluster::PlannedCluster;
 use super::progress::ProgressLog;
 use crate::model::api::condition::Reason;
@@ -13,88 +13,64 @@ use crate::model::kinds;
 
 pub type Traces = HashMap<ObjectKey, Vec<Trace>>;
 
-/// Gives each object a pass, and another while it waits for others that are getting somewhere.
-pub async fn run_dry(
+/// Reconciles each object once, and again for as long as it waits for others that make progress.
+pub async fn run(
     dry_run: &DryRun<'_>,
     planned: &mut PlannedCluster,
     concurrency: usize,
     progress: &ProgressLog,
 ) -> Traces {
-    for (key, object) in &planned.objects {
-        dry_run.put(key, object);
+    for object in planned.objects.values() {
+        dry_run.put(object);
     }
-    for (key, object) in &mut planned.others {
+    for object in &mut planned.others {
         if object.stays_unusable() {
-            dry_run.put(key, object);
+            dry_run.put(object);
         } else {
-            dry_run.make_usable(key, object);
+            dry_run.make_usable(object);
         }
     }
     let mut traces = Traces::new();
-    let mut due: HashSet<_> = planned
-        .objects
-        .keys()
-        .filter(|key| !planned.refused.contains_key(*key))
-        .cloned()
-        .collect();
-    let applies = kinds::ALL.iter().map(|kind| (kind, Presence::Applied));
-    let order: Vec<_> = applies
-        .chain(
-            kinds::ALL
-                .iter()
-                .rev()
-                .map(|kind| (kind, Presence::Deleted)),
-        )
-        .collect();
+    let mut due: HashSet<_> = planned.objects.keys().cloned().collect();
+    due.retain(|key| !planned.refused.contains_key(key));
+    // Parents are applied before their children, and deleted after them.
+    let applies = kinds::ALL.iter().map(|it| (it.name, Presence::Applied));
+    let deletes = kinds::ALL.iter().map(|it| (it.name, Presence::Deleted));
+    let order: Vec<_> = applies.chain(deletes.rev()).collect();
     loop {
-        let mut waiting = HashSet::new();
-        let mut has_moved = false;
-        for (kind, presence) in &order {
-            let is_due = |key: &ObjectKey, object: &PlannedObject| {
-                key.kind == kind.name && object.presence == *presence && due.contains(key)
-            };
-            let planned_objects = planned
-                .objects
-                .iter_mut()
-                .filter(|(key, object)| is_due(key, object));
-            let reconciles = futures::stream::iter(planned_objects).map(async |(key, object)| {
-                let trace = dry_run.reconcile(key, object, Until::TheEnd).await;
-                if *presence == Presence::Applied
-                    && trace.blocker(*presence).is_none()
-                    && !object.stays_unusable()
-                {
-                    dry_run.make_usable(key, object);
+        let (mut waiting, mut has_progress) = (HashSet::new(), false);
+        for &(kind, presence) in &order {
+            let batch = planned.objects.values_mut().filter(|it| {
+                it.key.kind == kind && it.presence == presence && due.contains(&it.key)
+            });
+            let reconciles = futures::stream::iter(batch).map(async |object| {
+                let trace = dry_run.reconcile(object, Until::TheEnd).await;
+                let blocker = trace.blocker(object).map(|it| it.reason);
+                if blocker.is_none() && !object.is_deleted() && !object.stays_unusable() {
+                    dry_run.make_usable(object);
                 }
-                (key, trace)
+                (object.key.clone(), trace, blocker)
             });
             let mut reconciles = reconciles.buffer_unordered(concurrency);
-            while let Some((key, trace)) = reconciles.next().await {
-                let prior = traces.entry(key.clone()).or_default();
-                if prior.is_empty() {
-                    progress.tick();
-                }
-                let reason = trace.blocker(*presence).map(|blocker| blocker.reason);
-                if matches!(
-                    reason,
-                    Some(Reason::Conflict | Reason::WaitingForDependency | Reason::Progressing)
-                ) {
-                    waiting.insert(key.clone());
-                } else {
-                    has_moved = true;
+            while let Some((key, trace, blocker)) = reconciles.next().await {
+                match blocker {
+                    Some(Reason::Conflict | Reason::WaitingForDependency | Reason::Progressing) => {
+                        waiting.extend([key.clone()])
+                    }
+                    _ => has_progress = true,
                 }
                 if trace.outcome.is_none() {
-                    waiting.extend(dry_run.referrers_of(key));
+                    waiting.extend(dry_run.referrers_of(&key));
                 }
-                prior.push(trace);
+                if !traces.contains_key(&key) {
+                    progress.tick();
+                }
+                traces.entry(key).or_default().push(trace);
             }
         }
-        waiting.retain(|key| {
-            traces
-                .get(key)
-                .and_then(|all| all.last())
-                .is_some_and(|last| last.outcome.is_some())
-        });
-        if waiting.is_empty() || !has_moved {
+        let last_trace = |key: &ObjectKey| traces.get(key)?.last();
+        waiting.retain(|key| last_trace(key).is_some_and(|last| last.outcome.is_some()));
+        if waiting.is_empty() || !has_progress {
             return traces;
         }
         due = waiting;

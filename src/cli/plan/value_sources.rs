@@ -14,48 +14,50 @@ use crate::reconcile::diff::texts::TextReader;
 pub const NOT_GIVEN: &str =
     "is not among the files. Add it with -f, or use --cluster if it is applied there.";
 
-pub enum ValueSources<'a> {
-    /// For the manifests that are planned.
-    Planned {
-        files: &'a ManifestSet,
-        cluster: Option<&'a ClusterState>,
-    },
-    /// For an earlier revision, of which only the fields that it set must be known.
-    PriorState(&'a ManifestSet),
+pub struct ValueSources<'a> {
+    files: &'a ManifestSet,
+    pub cluster: Option<&'a ClusterState>,
+    /// Of a prior revision, it is enough to know which fields it set, so a missing value is no error.
+    allows_missing: bool,
 }
 
-impl ValueSources<'_> {
-    pub fn cluster(&self) -> Option<&ClusterState> {
-        match self {
-            Self::Planned { cluster, .. } => *cluster,
-            Self::PriorState(_) => None,
+impl<'a> ValueSources<'a> {
+    pub fn new(files: &'a ManifestSet, cluster: Option<&'a ClusterState>) -> Self {
+        Self {
+            files,
+            cluster,
+            allows_missing: false,
         }
     }
 
-    pub async fn read(
-        &self,
-        key: &ObjectKey,
-        references: &[Reference],
-    ) -> Vec<Result<Text, Condition>> {
-        let (files, cluster) = match *self {
-            Self::Planned { files, cluster } => (files, cluster),
-            Self::PriorState(files) => (files, None),
-        };
-        let mut reader = TextReader::new(references);
-        while let Some(next) = reader.next_source() {
+    pub fn of_prior_revision(files: &'a ManifestSet) -> Self {
+        Self {
+            allows_missing: true,
+            ..Self::new(files, None)
+        }
+    }
+
+    pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Condition>> {
+        let mut reading = Reading::new(needs);
+        while let Some(next) = reading.next_source() {
             let source = key.beside(next.kinds[0], &next.name);
-            let in_files = files.value_sources.get(&source);
-            let stored = match cluster.filter(|_| in_files.is_none() || next.is_secret()) {
-                Some(cluster) => cluster.value_source(&source).await,
-                None => None,
+            let in_files = self.files.value_sources.get(&source);
+            let stored = match self.cluster {
+                Some(cluster) if in_files.is_none() || next.is_secret() => {
+                    cluster.value_source(&source).await
+                }
+                _ => None,
             };
             reader.take(|reference| read(reference, in_files, stored.as_ref()));
         }
-        let sources = reader.finish().into_iter();
-        match self {
-            Self::Planned { .. } => sources.collect(),
-            Self::PriorState(_) => sources.map(|text| text.or(Ok(Text::unread()))).collect(),
+        let mut texts = reading.finish();
+        for text in texts
+            .iter_mut()
+            .filter(|text| text.is_err() && self.allows_missing)
+        {
+            *text = Ok(Text::unread());
         }
+        texts
     }
 }
 
@@ -64,27 +66,20 @@ fn read(
     in_files: Option<&Value>,
     stored: Option<&DynamicObject>,
 ) -> Result<Text, Condition> {
-    let in_files = in_files
-        .map(|source| reference.text_in(source))
-        .transpose()?;
-    // A Secret that the files leave as it is keeps its version, and is not sent again.
-    if let Some(stored) = stored
-        && (in_files.is_none() || reference.text_in(&stored.data).ok() == in_files)
-    {
-        let version = Some(references::version(&stored.metadata));
-        return reference.text_in(&stored.data).map(|value| Text {
-            value,
-            version,
-            editor: None,
-        });
-    }
-    match in_files {
-        Some(value) => Ok(Text {
-            version: Some(digest(&json!(value))),
-            value,
-            editor: None,
-        }),
-        None if reference.is_secret() => Ok(Text::unread()),
-        None => Err(reference.condition(Reason::WaitingForDependency, NOT_GIVEN)),
-    }
+    let in_files = in_files.map(|source| need.text_in(source)).transpose()?;
+    let (version, value) = match (stored, in_files) {
+        // A Secret that the files leave as it is keeps its version, and is not sent again.
+        (Some(stored), text) if text.is_none() || need.text_in(&stored.data).ok() == text => {
+            let version = references::version(&stored.metadata);
+            (version, need.text_in(&stored.data)?)
+        }
+        (_, Some(value)) => (digest(&json!(value)), value),
+        (_, None) if need.is_secret() => return Ok(Text::unread()),
+        (_, None) => return Err(need.condition(Reason::WaitingForDependency, NOT_GIVEN)),
+    };
+    Ok(Text {
+        value,
+        version: Some(version),
+        editor: None,
+    })
 }

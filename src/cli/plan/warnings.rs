@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::dry_run::{PlannedObject, Presence, Trace};
-use super::item::{Effect, Item};
-use super::planned_google::PlannedGoogle;
-use super::prior_state::PriorState;
+use super::item::Effect;
+use super::protection;
+use super::review::Review;
+use crate::cli::manifest::foreign_names;
 use crate::model::api::spec::DeletionPolicy;
 use crate::model::invisible;
 use crate::model::json::{self, items, text};
@@ -29,26 +29,41 @@ const EVERYONE: [(&str, &str); 2] = [
 /// How many invisible characters a warning spells out.
 const CHARACTERS_SHOWN: usize = 5;
 
-/// One object, once the whole plan has run.
-pub struct Review<'a> {
-    pub object: &'a PlannedObject,
-    pub traces: &'a [Trace],
-    pub google: &'a PlannedGoogle<'a>,
-    pub prior: &'a PriorState,
-}
-
 impl Review<'_> {
-    pub async fn warnings(&self, item: &Item) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for change in self.sent_changes() {
-            warnings.extend(self.revocations(change));
-            warnings.extend(self.openings(change));
-        }
-        let name = self.object.status.name();
-        if let Some(name) = name.filter(|_| self.object.presence == Presence::Deleted) {
-            warnings.extend(self.deletions(item, &name).await);
-            if matches!(item.action, Effect::Delete | Effect::Release) {
+    pub async fn warnings(&self, action: Effect) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.sent_changes().flat_map(|it| self.of_change(it)));
+        if let Some(name) = self
+            .object
+            .status
+            .name()
+            .filter(|_| self.object.is_deleted())
+        {
+            warnings.extend(self.deletions(action, &name).await);
+            if matches!(action, Effect::Delete | Effect::Release) {
                 warnings.extend(self.left_open(&name).await);
+            }
+        }
+        if self.prior.is_invalid(&self.object.key) {
+            warnings.push("It is invalid in --base, so what it clears or revokes is not shown; --cluster can tell.".into());
+        }
+        if !self.object.is_deleted() {
+            warnings.extend(self.of_edit(action));
+        }
+        warnings
+    }
+
+    /// What the two manifests show by themselves: lost protections, and names from another project.
+    fn of_edit(&self, action: Effect) -> Vec<String> {
+        let new = &self.object.manifest;
+        let (mut warnings, mut known) = (Vec::new(), Vec::new());
+        if let Some(old) = self.prior.manifest(&self.object.key) {
+            warnings = protection::losses(&old.spec, &new.spec);
+            known = foreign_names(old.kind, &old.spec);
+        }
+        let known: HashSet<_> = known.into_iter().map(|(_, warning)| warning).collect();
+        for (path, warning) in foreign_names(new.kind, &new.spec) {
+            if action != Effect::NoChange || !known.contains(&warning) {
+                warnings.push(format!("{path} {warning}."));
             }
         }
         warnings
@@ -73,24 +88,18 @@ impl Review<'_> {
         })
     }
 
-    fn revocations(&self, change: &Change) -> Vec<String> {
-        let Some(role) = self.role().filter(|_| change.field.path == MEMBERS) else {
-            return Vec::new();
-        };
-        let kept: HashSet<_> = items(&change.sent).iter().map(text).collect();
-        let before = items(&change.old).iter().map(text);
-        before
-            .filter(|member| !kept.contains(member))
-            .map(|member| format!("This revokes {role} from {member}."))
-            .collect()
-    }
-
-    fn openings(&self, change: &Change) -> Vec<String> {
+    fn of_change(&self, change: &Change) -> Vec<String> {
         if let Some(role) = self.role().filter(|_| change.field.path == MEMBERS) {
-            return public_members(&change.new)
-                .filter(|(member, _)| has(&change.sent, member) && !has(&change.old, member))
-                .map(|(member, who)| format!("This grants {role} to {member}, the public: {who}."))
-                .collect();
+            let kept: HashSet<_> = items(&change.sent).iter().map(text).collect();
+            let revoked = items(&change.old)
+                .iter()
+                .map(text)
+                .filter(|member| !kept.contains(member))
+                .map(|member| format!("This revokes {role} from {member}."));
+            let opened = public_members(&change.new)
+                .filter(|(member, _)| kept.contains(member) && !has(&change.old, member))
+                .map(|(member, who)| format!("This grants {role} to {member}, the public: {who}."));
+            return revoked.chain(opened).collect();
         }
         if change.field.path == AGENT_SCOPE && change.new == "ALL_USERS" {
             return vec![format!(
@@ -103,20 +112,17 @@ impl Review<'_> {
             .collect()
     }
 
-    async fn deletions(&self, item: &Item, name: &ResourceName) -> Vec<String> {
-        if item.action == Effect::Release && self.google.is_deleted(&name.parent()) {
+    async fn deletions(&self, action: Effect, name: &ResourceName) -> Vec<String> {
+        if self.goes_with_its_parent(action) {
             return vec!["It is deleted along with what it lives under.".into()];
         }
-        let last = self.traces.last();
-        let Some(last) =
-            last.filter(|_| item.action == Effect::Delete && !self.kind().is_iam_binding())
-        else {
+        if action != Effect::Delete || self.kind().is_iam_binding() {
             return Vec::new();
-        };
-        let when = if last.outcome.is_some() {
-            "Once nothing uses it, this"
-        } else {
-            "This"
+        }
+        let last = &self.traces[self.traces.len() - 1];
+        let when = match last.outcome {
+            Some(_) => "Once nothing uses it, this",
+            None => "This",
         };
         let loss = match self.kind().holds {
             Holds::Settings => "",
@@ -138,12 +144,9 @@ impl Review<'_> {
         let Some(data_stores) = self.kind().data_stores else {
             return Vec::new();
         };
-        let read = self
-            .google
-            .get_as_it_is(&self.kind().get_request(name))
-            .await;
-        read.map(|live| data_stores(&live.fields))
-            .unwrap_or_default()
+        let request = self.kind().get_request(name);
+        let read = self.google.get_unplanned(&request).await;
+        read.map_or(Vec::new(), |live| health(&live.fields).sync.data_stores)
     }
 
     /// The ways in which the public can use a resource that has these fields.
@@ -201,16 +204,9 @@ pub fn hidden_text(change: &FieldChange) -> Option<String> {
     let added = invisible::added(&change.old.to_string(), &change.new.to_string()).concat();
     let count = added.chars().count();
     let first: String = added.chars().take(CHARACTERS_SHOWN).collect();
-    let more = if count > CHARACTERS_SHOWN {
-        format!(" and {} more", count - CHARACTERS_SHOWN)
-    } else {
-        String::new()
-    };
-    (count > 0).then(|| {
-        format!(
-            "{} gains invisible characters: {}{more}.",
-            change.path,
-            first.escape_unicode()
-        )
-    })
+    let mut shown = first.escape_unicode().to_string();
+    if count > CHARACTERS_SHOWN {
+        shown += &format!(" and {} more", count - CHARACTERS_SHOWN);
+    }
+    (count > 0).then(|| format!("{} gains invisible characters: {shown}.", change.path))
 }
