@@ -18,11 +18,8 @@ pub fn app_of(engine: &str, mut all: Vec<FoundResource>) -> Option<Vec<FoundReso
     for (index, found) in all.iter().enumerate() {
         let (kind, name) = (found.kind, &found.live.name);
         engines.extend(name.ancestor("engines").filter(|it| it.id() == engine));
-        let uses = names_in_spec(
-            kind,
-            Some(&kind.address.parent_of(name)),
-            &found.live.fields,
-        );
+        let parent = kind.address.parent_of(name);
+        let uses = names_in_spec(kind, Some(&parent), &found.live.fields);
         let mut status = Status {
             resource_name: Some(name.to_string()),
             origin: Some(Origin::Adopted),

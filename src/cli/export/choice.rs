@@ -9,7 +9,6 @@ use crate::google::inventory::Scope;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::text;
 use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Comparison, Field, Wiring, is_zero};
 use crate::reconcile::preflight_copy::is_copy;
@@ -23,64 +22,47 @@ pub fn worth_exporting(
 ) -> Vec<FoundResource> {
     let mut names = BTreeSet::new();
     let mut all = Vec::new();
-    // An engine's widget also answers under its data store.
-    let is_new =
-        |live: &Live| names.insert((live.name.clone(), text(&live.fields["role"]).to_owned()));
-    for live in resources
-        .into_iter()
-        .filter(|live| !is_copy(&live.name))
-        .filter(is_new)
-    {
-        let note = format!(
-            "skipped {}: deop has no kind for {}",
-            live.name,
-            text(&live.fields["solutionType"])
-        );
-        match FoundResource::new(live, scope.project) {
-            Some(found) => all.push(found),
-            None => notes.push(note),
+    for live in resources {
+        // An engine's widget is also listed under its data store.
+        let is_new = names.insert((live.name.clone(), text(&live.fields["role"]).to_owned()));
+        if is_new && !is_copy(&live.name) {
+            let solution = text(&live.fields["solutionType"]);
+            let note = format!("skipped {}: deop has no kind for {solution}", live.name);
+            match FoundResource::new(live, scope.project) {
+                Some(found) => all.push(found),
+                None => notes.push(note),
+            }
         }
     }
-    let store_of = |root: &ResourceName, id| {
-        format!(
-            "{}/collections/{DEFAULT_COLLECTION}/dataStores/{id}",
-            root.location()
-        )
-    };
-    let made_by_connectors: BTreeSet<_> = all
-        .iter()
-        .flat_map(|it| {
-            it.data_stores()
-                .into_iter()
-                .map(|id| store_of(&it.live.name, id))
-        })
-        .collect();
+    let mut made_by_connectors = BTreeSet::new();
+    for found in &all {
+        let location = found.live.name.location();
+        let path = |id| format!("{location}/collections/{DEFAULT_COLLECTION}/dataStores/{id}");
+        made_by_connectors.extend(found.data_stores().into_iter().map(path));
+    }
     let mut untouched = 0;
+    all.retain(|found| scope.wants(found.kind));
     all.retain(|found| {
-        let FoundResource { kind, live, .. } = found;
-        let why = match () {
-            () if !scope.wants(kind) => return false,
-            () if live.fields["isConditional"] == true => {
-                "the binding has a condition, which deop keeps but doesn't manage"
-            }
-            () if is_untouched(found, wiring) => {
-                match doubtful_paths(found, wiring).as_slice() {
-                    [] => untouched += 1,
-                    paths => notes.push(format!(
-                        "skipped {}: Google made it, and it has only values that Google fills in or that deop doesn't model: {}",
-                        live.name,
-                        paths.join(", ")
-                    )),
-                }
-                return false;
-            }
-            () if kind.is_built_in(&live.fields) => "it is built in, and Google manages it",
-            () if made_by_connectors.contains(live.name.local_path()) => "its connector manages it",
-            () => return true,
-        };
-        notes.push(format!("skipped {}: {why}", live.name));
-        false
-    });
+    let FoundResource { kind, live, .. } = found;
+    let why = if live.fields["isConditional"] == true {
+        "the binding has a condition, which deop keeps but doesn't manage"
+    } else if is_untouched(found, wiring) {
+        let paths = doubtful_paths(found, wiring).join(", ");
+        if paths.is_empty() {
+            untouched += 1;
+            return false;
+        }
+        &format!("Google made it, and it has only values that Google fills in or that deop doesn't model: {paths}")
+    } else if kind.is_built_in(&live.fields) {
+        "it is built in, and Google manages it"
+    } else if made_by_connectors.contains(live.name.local_path()) {
+        "its connector manages it"
+    } else {
+        return true;
+    };
+    notes.push(format!("skipped {}: {why}", live.name));
+    false
+});
     if untouched > 0 {
         notes.push(format!("skipped {untouched} default settings, such as widgets and schemas, that are as Google made them"));
     }
@@ -95,10 +77,8 @@ fn doubtful_paths(found: &FoundResource, wiring: &Wiring) -> Vec<String> {
         let is_default = field.schema.rules.assumed.as_ref() == Some(value);
         !field.immutable && !is_default && !is_zero(field.schema, value)
     };
-    let modelled = Field::all_in(found.kind, wiring, &fields)
-        .into_iter()
-        .filter(is_doubtful)
-        .map(|(field, _)| field.path);
+    let modelled = Field::all_in(found.kind, wiring, &fields).into_iter();
+    let modelled = modelled.filter(is_doubtful).map(|(field, _)| field.path);
     modelled.chain(left_out.0.into_values().flatten()).collect()
 }
 
@@ -116,7 +96,6 @@ fn is_untouched(FoundResource { kind, live, .. }: &FoundResource, wiring: &Wirin
             field.path == kind.title || field.immutable || field.schema.rules.server_filled;
         is_googles || Comparison::new(&projects).same(field.schema, &Value::Null, value)
     };
-    Field::all_in(kind, wiring, &live.fields)
-        .iter()
-        .all(is_unset)
+    let fields = Field::all_in(kind, wiring, &live.fields);
+    fields.iter().all(is_unset)
 }

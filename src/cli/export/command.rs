@@ -1,12 +1,14 @@
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use serde_json::Value;
 
+use crate::cli::exit_with;
 use crate::cli::export::terraform::TerraformState;
 use crate::cli::export::{self, Exporter, FoundResource};
 use crate::cli::manifest::read_text;
+use crate::cli::manifest::unknown_location;
 use crate::cli::options::{self, Global, Throughput};
+use crate::cli::output::write_file;
 use crate::cli::{CommandResult, Failure, show, tell};
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
@@ -67,87 +69,67 @@ pub struct Args {
 struct Selection {
     found: Vec<FoundResource>,
     is_incomplete: bool,
-    /// Files to write beside the manifests.
-    files: Vec<(PathBuf, String)>,
+    /// For `--removed-blocks`.
+    removed_blocks: String,
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     let google = global.google(args.throughput.rate_limit)?;
-    let Selection {
-        mut found,
-        mut is_incomplete,
-        mut files,
-    } = match &args.from_terraform {
-        Some(state) => in_terraform(state, &args, &google).await?,
+    let mut selection = match &args.from_terraform {
+        Some(state) => in_terraform(state, &google).await?,
         None => in_project(&args, &google, global).await?,
     };
-    export::sort(&mut found);
-    let failures = export::read_connector_inputs(&google, &mut found).await;
+    let found = &mut selection.found;
+    export::sort(found);
+    let failures = export::read_connector_inputs(&google, found).await;
     failures.iter().for_each(|note| tell(note));
-    let projects = google.projects().clone();
-    let wiring = global.wiring();
+    let (projects, wiring) = (google.projects().clone(), global.wiring());
     let mut exporter = Exporter::new(&projects, args.namespace.as_deref(), args.observe, &wiring);
-    let manifests: Vec<_> = found
-        .iter()
-        .filter_map(|found| exporter.manifest(found))
-        .collect();
+    let manifests = Vec::from_iter(found.iter().filter_map(|it| exporter.manifest(it)));
     exporter.notes.iter().for_each(|note| tell(note));
     let has_failed = manifests.len() < found.len() || !failures.is_empty();
-    is_incomplete |= has_failed;
-    if has_failed && !files.is_empty() {
-        tell(
+    let mut files = Vec::new();
+    match args.removed_blocks {
+        Some(_) if has_failed => tell(
             "The removed blocks were not written, as Terraform would forget a resource that has no whole manifest.",
-        );
-        files.clear();
+        ),
+        file => files.extend(file.map(|file| (file, selection.removed_blocks))),
     }
-    if let Some(folder) = &args.out {
-        files.extend(
-            manifests
-                .iter()
-                .map(|manifest| (folder.join(file_name(manifest)), yaml::write(manifest))),
-        );
+    let mut printed = String::new();
+    for manifest in &manifests {
+        match &args.out {
+            Some(folder) => files.push((folder.join(file_name(manifest)), yaml::write(manifest))),
+            None => printed += &format!("---\n{}", yaml::write(manifest)),
+        }
     }
     write_files(&files, args.force)?;
-    if args.out.is_none() {
-        manifests
-            .iter()
-            .try_for_each(|manifest| show(&format!("---\n{}", yaml::write(manifest))))?;
-    }
-    let caveat = if is_incomplete {
-        " Some resources could not be read or exported, so this is not everything."
-    } else {
-        ""
+    show(&printed)?;
+    let is_incomplete = selection.is_incomplete || has_failed;
+    let caveat = match is_incomplete {
+        true => " Some resources could not be read or exported, so this is not everything.",
+        false => "",
     };
     tell(&format!("Objects exported: {}.{caveat}", manifests.len()));
-    Ok(ExitCode::from(u8::from(is_incomplete)))
+    exit_with(is_incomplete, false)
 }
 
-async fn in_terraform(file: &Path, args: &Args, google: &Client) -> Result<Selection, Failure> {
+async fn in_terraform(file: &Path, google: &Client) -> Result<Selection, Failure> {
     let state = read_text(file).and_then(|content| TerraformState::read(&content));
     let state = state.map_err(|error| format!("--from-terraform {}: {error}", file.display()))?;
     let migration = state.migrate(google).await;
     migration.notes.iter().for_each(|note| tell(note));
-    let blocks = args
-        .removed_blocks
-        .iter()
-        .map(|file| (file.clone(), migration.removed_blocks()));
     Ok(Selection {
-        files: blocks.collect(),
+        removed_blocks: migration.removed_blocks(),
         is_incomplete: migration.is_incomplete,
         found: migration.found,
     })
 }
 
 async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Selection, Failure> {
-    let is_known = |location: &str| {
-        kinds::ALL
-            .iter()
-            .any(|kind| kind.address.service.is_known_in(location))
-    };
-    for location in args.location.iter().filter(|location| !is_known(location)) {
-        tell(&format!(
-            "warning: {location} is not a known location; most apps are in global, us or eu"
-        ));
+    for location in &args.location {
+        if !(kinds::ALL.iter()).any(|kind| kind.address.service.is_known_in(location)) {
+            tell(&format!("warning: {}", unknown_location(location)));
+        }
     }
     let scope = Scope {
         project: args.project.as_deref().unwrap_or_default(),
@@ -159,13 +141,9 @@ async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Sel
     };
     let mut inventory = Inventory::read(google, &scope).await?;
     inventory.note_blind_spots().await?;
-    let mut found = export::worth_exporting(
-        inventory.resources,
-        &scope,
-        &global.wiring(),
-        &mut inventory.notes,
-    );
-    inventory.notes.iter().for_each(|note| tell(note));
+    let (resources, notes) = (inventory.resources, &mut inventory.notes);
+    let mut found = export::worth_exporting(resources, &scope, &global.wiring(), notes);
+    notes.iter().for_each(|note| tell(note));
     if let Some(engine) = scope.engine {
         let absent = || format!("no engine {engine:?} was found; check its id, and --location");
         found = export::app_of(engine, found).ok_or_else(absent)?;
@@ -173,36 +151,24 @@ async fn in_project(args: &Args, google: &Client, global: &Global) -> Result<Sel
     Ok(Selection {
         found,
         is_incomplete: !inventory.failures.is_empty(),
-        files: Vec::new(),
+        removed_blocks: String::new(),
     })
 }
 
 fn file_name(manifest: &Value) -> String {
-    format!(
-        "{}-{}.yaml",
-        text(&manifest["kind"]).to_lowercase(),
-        text(&manifest["metadata"]["name"])
-    )
+    let kind = text(&manifest["kind"]).to_lowercase();
+    format!("{kind}-{}.yaml", text(&manifest["metadata"]["name"]))
 }
 
 /// Writes nothing if it would replace a file that someone may have edited.
 fn write_files(files: &[(PathBuf, String)], force: bool) -> Result<(), Failure> {
-    let differs = |(file, text): &&(PathBuf, String)| {
-        std::fs::read(file).is_ok_and(|old| old != text.as_bytes())
-    };
-    if let Some((file, _)) = files.iter().find(differs).filter(|_| !force) {
-        return Err(format!(
-            "{} exists and differs; use an empty folder, or --force",
-            file.display()
-        )
-        .into());
-    }
     for (file, text) in files {
-        let written = file
-            .parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
-            .and_then(|()| std::fs::write(file, text));
-        written.map_err(|error| format!("{}: {error}", file.display()))?;
+        if !force && std::fs::read(file).is_ok_and(|old| old != text.as_bytes()) {
+            let file = file.display();
+            bail!("{file} exists and differs; use an empty folder, or --force");
+        }
     }
-    Ok(())
+    Ok(files
+        .iter()
+        .try_for_each(|(file, text)| write_file(file, text))?)
 }

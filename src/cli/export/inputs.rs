@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::FoundResource;
-use crate::google::{Client, Error};
+use crate::google::Client;
 use crate::model::api::condition::Condition;
 use crate::model::json::{entries, items, text};
 use crate::model::resource::address::Naming;
@@ -15,35 +15,30 @@ use crate::model::resource::request::Request;
 
 /// The resource, with the inputs that its other fields tell of.
 pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {
-    let agent = resource["chatEngineMetadata"]["dialogflowAgent"].as_str();
-    let pattern = resource["generatedUriPattern"].as_str();
-    let inputs = [
-        ("kmsKeyName", resource["cmekConfig"].get("kmsKey").cloned()),
-        (
-            "chatEngineConfig",
-            agent.map(|agent| json!({"dialogflowAgentToLink": agent})),
-        ),
-        // Google ends any other pattern with a wildcard.
-        (
-            "exactMatch",
-            pattern.filter(|it| !it.ends_with('*')).map(|_| json!(true)),
-        ),
-        // No other data store can have these settings.
-        (
-            "createAdvancedSiteSearch",
-            entries(&resource["advancedSiteSearchConfig"])
-                .next()
-                .map(|_| json!(true)),
-        ),
-    ];
-    let mut resource = resource.clone();
-    for (field, value) in inputs {
-        let is_taken = kind.spec().member(field).is_some() && resource[field].is_null();
-        if let Some(value) = value.filter(|_| is_taken) {
-            resource[field] = value;
+    let mut filled = resource.clone();
+    let mut fill = |field: &str, value: Value| {
+        if kind.spec().member(field).is_some() && resource[field].is_null() {
+            filled[field] = value;
         }
+    };
+    if let Some(key) = resource["cmekConfig"].get("kmsKey") {
+        fill("kmsKeyName", key.clone());
     }
-    resource
+    if let Some(agent) = resource["chatEngineMetadata"]["dialogflowAgent"].as_str() {
+        fill("chatEngineConfig", json!({"dialogflowAgentToLink": agent}));
+    }
+    // Google ends the pattern with a wildcard unless it is an exact match.
+    if resource["generatedUriPattern"]
+        .as_str()
+        .is_some_and(|it| !it.ends_with('*'))
+    {
+        fill("exactMatch", json!(true));
+    }
+    // Only an advanced site search can have these settings.
+    if entries(&resource["advancedSiteSearchConfig"]).count() > 0 {
+        fill("createAdvancedSiteSearch", json!(true));
+    }
+    filled
 }
 
 /// A connector's collection shows its display name, and its data stores show its key. Returns the reads that failed.
@@ -56,14 +51,12 @@ pub async fn read_connector_inputs(google: &Client, found: &mut [FoundResource])
             ("collectionDisplayName", title(google, connector).await),
             ("kmsKeyName", key(google, connector).await),
         ];
+        let name = &connector.live.name;
         for (field, read) in inputs {
             match read {
                 Ok(Some(value)) => connector.live.fields[field] = value.into(),
                 Ok(None) => {}
-                Err(why) => failures.push(format!(
-                    "left out of {}: {field}, as {why}",
-                    connector.live.name
-                )),
+                Err(why) => failures.push(format!("left out of {name}: {field}, as {why}")),
             }
         }
     }
@@ -97,10 +90,8 @@ async fn read(
     name: &ResourceName,
 ) -> Result<Value, String> {
     let request = Request::get(connector.kind.address.service, name);
-    google.json(&request).await.or_else(|error: Error| {
-        if error.is_not_found() {
-            return Ok(Value::Null);
-        }
-        Err(format!("{name} can't be read: {}", Condition::from(error)))
-    })
+    match google.json(&request).await {
+        Err(error) if error.is_not_found() => Ok(Value::Null),
+        read => read.map_err(|error| format!("{name} can't be read: {}", Condition::from(error))),
+    }
 }

@@ -72,13 +72,7 @@ impl<'a> Exporter<'a> {
         let (fields, left_out) = found.fields(self.wiring);
         spec.extend(fields);
         object["spec"] = spec.into();
-        self.add_references(
-            kind.spec(),
-            &mut object["spec"],
-            &kind.address.parent_of(name),
-            name,
-            &object_name,
-        );
+        self.add_references(kind.spec(), &mut object["spec"], found, &object_name);
         if let Err(why) = self.drop_refused(kind, &mut object, name) {
             self.notes.push(format!("failed to export {name}: {why}"));
             return None;
@@ -101,13 +95,9 @@ impl<'a> Exporter<'a> {
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let parent = kind.address.parent_of(name);
         let owner = parent.id_in("engines").or(parent.id_in("dataStores"));
-        let title = || {
-            kind.returned_title(resource)
-                .unwrap_or_default()
-                .trim_start_matches("https://")
-        };
+        let title = kind.shown_title(resource).unwrap_or_default();
         let words = match (kind.address.naming, owner) {
-            (Naming::Assigned(_), _) => title().to_owned(),
+            (Naming::Assigned(_), _) => title.trim_start_matches("https://").to_owned(),
             (Naming::Chosen { default: Some(id) }, _) if id == name.id() => {
                 owner.unwrap_or(name.location()).into()
             }
@@ -116,20 +106,15 @@ impl<'a> Exporter<'a> {
             (_, None) => kind.address.id_of(name).unwrap_or_default().into(),
         };
         let words = words.to_ascii_lowercase();
-        let mut stem = words
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join("-");
+        let words = words.split(|c: char| !c.is_ascii_alphanumeric());
+        let mut stem = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
         stem.truncate(63);
-        let stem = if stem.is_empty() {
-            kind.name.to_lowercase()
-        } else {
-            stem.trim_end_matches('-').into()
+        let stem = match stem.trim_end_matches('-') {
+            "" => kind.name.to_lowercase(),
+            stem => stem.into(),
         };
-        let mut candidates = [stem.clone()]
-            .into_iter()
-            .chain((2..).map(|count| format!("{stem}-{count}")));
+        let numbered = (2..).map(|count| format!("{stem}-{count}"));
+        let mut candidates = std::iter::once(stem.clone()).chain(numbered);
         // By collection, so that an engineRef fits one engine kind only.
         candidates
             .find(|name| self.names.insert((kind.address.collection(), name.clone())))
@@ -138,9 +123,7 @@ impl<'a> Exporter<'a> {
 
     /// The fields that say which resource it is.
     fn identity(&self, kind: &Kind, name: &ResourceName, resource: &Value) -> Map<String, Value> {
-        let role = resource["role"]
-            .as_str()
-            .filter(|_| kind.spec().member("role").is_some());
+        let role = kind.spec().member("role").and(resource["role"].as_str());
         let id = match (kind.address.id_of(name), role) {
             // It is found by its pattern, and one that is made again gets another id.
             _ if kind.is_known_by_title() => None,
@@ -152,22 +135,13 @@ impl<'a> Exporter<'a> {
             (id, _) => id.map(String::from),
         };
         let parent = kind.address.parent_of(name);
+        let id_unless = |collection, default| parent.id_in(collection).filter(|id| *id != default);
         let identity = [
             ("project", Some(self.project.as_str())),
             ("location", Some(name.location())),
-            (
-                "collection",
-                parent
-                    .id_in("collections")
-                    .filter(|id| *id != DEFAULT_COLLECTION),
-            ),
+            ("collection", id_unless("collections", DEFAULT_COLLECTION)),
             ("engine", parent.id_in("engines")),
-            (
-                "assistant",
-                parent
-                    .id_in("assistants")
-                    .filter(|id| *id != DEFAULT_ASSISTANT),
-            ),
+            ("assistant", id_unless("assistants", DEFAULT_ASSISTANT)),
             ("dataStore", parent.id_in("dataStores")),
             ("id", id.as_deref()),
             ("role", role),
@@ -184,12 +158,12 @@ impl<'a> Exporter<'a> {
         &mut self,
         schema: &FieldSchema,
         value: &mut Value,
-        parent: &ResourceName,
-        own: &ResourceName,
+        found: &FoundResource,
         object_name: &str,
     ) {
+        let own = &found.live.name;
         for item in value.as_array_mut().into_iter().flatten() {
-            self.add_references(schema.item(), item, parent, own, object_name);
+            self.add_references(schema.item(), item, found, object_name);
         }
         let Some(map) = value.as_object_mut() else {
             return;
@@ -197,40 +171,33 @@ impl<'a> Exporter<'a> {
         for (field, member) in &schema.properties {
             let Some(rule) = &member.rules.reference else {
                 if let Some(below) = map.get_mut(field) {
-                    self.add_references(member, below, parent, own, object_name);
+                    self.add_references(member, below, found, object_name);
                 }
                 continue;
             };
-            let reference = match (&rule.source, map.get(&rule.fills)) {
-                // Only a person knows which parameters there are.
-                (Source::Secret, _) if member.values.is_some() => continue,
-                (
-                    Source::Object {
-                        gives: Gives::DataStores,
-                        ..
-                    },
-                    _,
-                ) => {
-                    self.refer_to_connectors(map, field, &rule.fills, own);
-                    continue;
-                }
-                (Source::Secret, _) => {
+            let (kinds, gives) = match &link.source {
+                Source::Object { kinds, gives } => (kinds, *gives),
+                // Only a person knows which parameters there are, so a map of secrets gets no reference.
+                Source::Secret if member.values.is_none() => {
                     self.notes.push(format!(
-                        "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
-                        rule.fills
-                    ));
+            "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
+            link.fills
+        ));
                     map.insert(field.clone(), json!({"name": object_name, "key": "secret"}));
                     continue;
                 }
-                (Source::Object { kinds, gives }, Some(Value::Array(list))) => list
-                    .iter()
-                    .map(|item| self.reference(kinds, *gives, text(item), parent))
-                    .collect::<Option<Value>>(),
-                (Source::Object { kinds, gives }, Some(single)) => {
-                    self.reference(kinds, *gives, text(single), parent)
-                }
-                _ => None,
+                _ => continue,
             };
+            if gives == Gives::DataStores {
+                self.refer_to_connectors(map, field, &link.fills, own);
+                continue;
+            }
+            let parent = found.kind.address.parent_of(own);
+            let refer = |value: &Value| self.reference(kinds, gives, text(value), &parent);
+            let reference = map.get(&link.fills).and_then(|value| match value {
+                Value::Array(list) => list.iter().map(refer).collect(),
+                single => refer(single),
+            });
             if let Some((reference, index)) =
                 reference.zip(map.keys().position(|key| *key == rule.fills))
             {
@@ -276,21 +243,15 @@ impl<'a> Exporter<'a> {
         value: &str,
         parent: &ResourceName,
     ) -> Option<Value> {
-        let named = || {
-            value
-                .parse::<ResourceName>()
-                .ok()
-                .filter(|name| self.projects.same(name.project(), &self.project) == Some(true))
-        };
+        let is_here = |it: &ResourceName| self.projects.same(it.project(), &self.project);
+        let named = || value.parse().ok().filter(|it| is_here(it) == Some(true));
         let target = match gives {
             Gives::Parent => parent.clone(),
             Gives::DataStores => return None,
-            Gives::Id => parent
-                .child(
-                    crate::model::kinds::named(&kinds[0])?.address.collection(),
-                    value,
-                )
-                .ok()?,
+            Gives::Id => {
+                let kind = crate::model::kinds::named(&kinds[0])?;
+                parent.child(kind.address.collection(), value).ok()?
+            }
             Gives::Name => named()?,
             Gives::ServingConfig => named()?.parent(),
         };
@@ -309,23 +270,16 @@ impl<'a> Exporter<'a> {
     ) -> Result<(), String> {
         loop {
             let diagnostics = self.validator.check(kind, &mut object.clone());
-            let Some(error) = diagnostics
-                .iter()
-                .find(|diagnostic| diagnostic.class != Class::Warning)
-            else {
+            let Some(error) = diagnostics.iter().find(|it| it.class != Class::Warning) else {
                 return Ok(());
             };
-            let (why, at) = (
-                format!("{}: {}", error.path, error.message),
-                error.path.to_string().replace('[', "."),
-            );
+            let why = format!("{}: {}", error.path, error.message);
+            let at = error.path.to_string().replace('[', ".");
             let holds_error =
                 |field: &Field| format!("{at}.").starts_with(&format!("spec.{}.", field.path));
-            let field = Field::all_in(kind, self.wiring, &object["spec"])
-                .into_iter()
-                .map(|(field, _)| field)
-                .find(holds_error)
-                .ok_or(why.clone())?;
+            let fields = Field::all_in(kind, self.wiring, &object["spec"]).into_iter();
+            let field = fields.map(|(field, _)| field).find(holds_error);
+            let field = field.ok_or(why.clone())?;
             self.notes
                 .push(format!("left out of {name}: {} ({why})", field.path));
             json::remove(&mut object["spec"], &field.keys);

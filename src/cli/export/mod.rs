@@ -62,23 +62,16 @@ impl FoundResource {
 
     /// The ids of the data stores that it has made.
     pub fn data_stores(&self) -> Vec<String> {
-        self.kind
-            .data_stores
-            .map(|data_stores| data_stores(&self.live.fields))
-            .unwrap_or_default()
+        let health = self.kind.health.map(|health| health(&self.live.fields));
+        health.map_or(Vec::new(), |health| health.sync.data_stores)
     }
 }
 
 /// Targets come before the objects that refer to them.
 pub fn sort(found: &mut [FoundResource]) {
     found.sort_by_cached_key(|it| {
-        let order = kinds::ALL.iter().position(|kind| kind == it.kind);
-        let name = &it.live.name;
-        (
-            it.project.clone(),
-            order,
-            name.location() != "global",
-            name.local_path().to_owned(),
-        )
+        let (name, order) = (&it.live.name, kinds::position(it.kind.name));
+        let place = (name.location() != "global", name.local_path().to_owned());
+        (it.project.clone(), order, place)
     });
 }

@@ -55,10 +55,8 @@ fn without_keys(address: &str) -> Option<String> {
         regex::Regex::new(r#"\[(\d+|"(\\.|[^"\\])*")\]"#).expect("a valid pattern")
     });
     let plain = KEYS.replace_all(address, "");
-    plain
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_-.".contains(c))
-        .then(|| plain.into())
+    let is_safe = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    plain.chars().all(is_safe).then(|| plain.into())
 }
 
 impl TerraformState {
@@ -66,10 +64,8 @@ impl TerraformState {
     pub fn read(content: &str) -> Result<Self, String> {
         // serde's own message could quote a secret.
         let not_json = |error: serde_json::Error| {
-            format!(
-                "is not JSON at line {}; give a state file, or the output of show -json",
-                error.line()
-            )
+            let line = error.line();
+            format!("is not JSON at line {line}; give a state file, or the output of show -json")
         };
         if count_values(content).map_err(not_json)? > MAX_VALUES {
             return Err(format!(
@@ -80,16 +76,13 @@ impl TerraformState {
         let mut state = Self(BTreeMap::new());
         if whole["version"] == 4 {
             for resource in items(&whole["resources"]) {
-                let parts = [&resource["module"], &resource["type"], &resource["name"]];
-                let address = parts
-                    .iter()
-                    .filter_map(|part| part.as_str())
-                    .collect::<Vec<_>>()
-                    .join(".");
-                let current = items(&resource["instances"])
-                    .iter()
-                    .filter(|it| it["deposed"].is_null());
-                current.for_each(|instance| state.add(&address, resource, &instance["attributes"]));
+                let parts = ["module", "type", "name"].map(|part| resource[part].as_str());
+                let address = Vec::from_iter(parts.into_iter().flatten()).join(".");
+                for instance in items(&resource["instances"]) {
+                    if instance["deposed"].is_null() {
+                        state.add(&address, resource, &instance["attributes"]);
+                    }
+                }
             }
         } else if whole["format_version"].is_string() && whole.get("planned_values").is_none() {
             state.add_module(&whole["values"]["root_module"]);
@@ -105,15 +98,14 @@ impl TerraformState {
     }
 
     fn add_module(&mut self, module: &Value) {
-        for resource in items(&module["resources"])
-            .iter()
-            .filter(|it| it["deposed_key"].is_null())
-        {
-            self.add(text(&resource["address"]), resource, &resource["values"]);
+        for resource in items(&module["resources"]) {
+            if resource["deposed_key"].is_null() {
+                self.add(text(&resource["address"]), resource, &resource["values"]);
+            }
         }
-        items(&module["child_modules"])
-            .iter()
-            .for_each(|child| self.add_module(child));
+        for child in items(&module["child_modules"]) {
+            self.add_module(child);
+        }
     }
 
     fn add(&mut self, address: &str, resource: &Value, attributes: &Value) {
@@ -131,20 +123,17 @@ impl TerraformState {
         let mut migration = Migration::default();
         let mut others = 0;
         for (address, instances) in &self.0 {
-            if !OUR_TYPES
-                .iter()
-                .any(|prefix| instances[0].r#type.starts_with(prefix))
-            {
+            let is_its_type = |prefix: &&str| instances[0].r#type.starts_with(prefix);
+            if !OUR_TYPES.iter().any(is_its_type) {
                 others += 1;
                 continue;
             }
             let reads = instances.iter().map(|instance| instance.read(google));
             match futures::future::try_join_all(reads).await {
                 Ok(found) => {
-                    found
-                        .into_iter()
-                        .flatten()
-                        .for_each(|found| migration.add(found));
+                    for found in found.into_iter().flatten() {
+                        migration.add(found);
+                    }
                     migration.moved.push(address.clone());
                 }
                 Err(NotMoved::Stays(why)) => migration
@@ -174,17 +163,9 @@ impl Migration {
         let Some(other) = self.found.iter_mut().find(is_the_same) else {
             return self.found.push(found);
         };
-        if let Some(members) = other
-            .live
-            .fields
-            .get_mut("members")
-            .and_then(Value::as_array_mut)
-        {
-            let new: Vec<_> = items(&found.live.fields["members"])
-                .iter()
-                .filter(|it| !members.contains(it))
-                .cloned()
-                .collect();
+        if let Some(Value::Array(members)) = other.live.fields.get_mut("members") {
+            let mut new = items(&found.live.fields["members"]).to_vec();
+            new.retain(|member| !members.contains(member));
             members.extend(new);
         }
     }
@@ -217,26 +198,20 @@ impl Instance {
         if self.r#type.contains("_iam_") {
             return self.grants();
         }
-        let names = ["id", "name"]
-            .into_iter()
-            .filter_map(|attribute| self.text(attribute).parse::<ResourceName>().ok());
-        let mut known =
-            names.filter_map(|name| Some((kinds::of_collection(name.collection())?, name)));
-        let (kind, name) = known.next().ok_or(NotMoved::Stays(
-            "deop doesn't manage document imports, user licences or the provisioning of a project",
-        ))?;
-        let live = match (
-            kind.read_request(&name, None),
-            kind.listing(&kind.address.parent_of(&name)),
-        ) {
-            (Some(request), _) => Some(google.get(&request).await?),
-            (None, Some(listing)) => google
-                .list(&listing)
-                .await?
-                .into_iter()
-                .find(|live| live.name.id() == name.id()),
-            (None, None) => None,
+        let kind_and_name = |attribute| {
+            let name: ResourceName = self.text(attribute).parse().ok()?;
+            Some((kinds::of_collection(name.collection())?, name))
         };
+        let (kind, name) = kind_and_name("id").or(kind_and_name("name")).ok_or(NotMoved::Stays(
+    "deop doesn't manage document imports, user licences or the provisioning of a project",
+))?;
+        let mut live = None;
+        if let Some(request) = kind.read_request(&name, None) {
+            live = Some(google.get(&request).await?);
+        } else if let Some(listing) = kind.listing(&kind.address.parent_of(&name)) {
+            let listed = google.list(&listing).await?;
+            live = listed.into_iter().find(|live| live.name.id() == name.id());
+        }
         let live = live.ok_or(NotMoved::Stays("Google doesn't have it"))?;
         let mut found = FoundResource::new(live, self.project(&name))
             .ok_or(NotMoved::Stays("deop has no kind for it"))?;
@@ -249,39 +224,27 @@ impl Instance {
         let attributes = crate::model::json::entries(&self.attributes)
             .map(|(name, value)| (camel_case(name), value.clone()));
         let is_taken = |(field, value): &(String, Value)| {
-            let is_hidden = kind
-                .spec()
-                .member(field)
-                .is_some_and(|schema| schema.rules.write_only && !schema.holds_secret());
+            let schema = kind.spec().member(field);
+            let is_hidden = schema.is_some_and(|it| it.rules.write_only && !it.holds_secret());
             is_hidden && (*value == true || !text(value).is_empty())
         };
         attributes.filter(is_taken).collect()
     }
 
     fn grants(&self) -> Result<Vec<FoundResource>, NotMoved> {
-        let kind = kinds::ALL
-            .iter()
-            .find(|kind| kind.is_iam_binding())
-            .expect("there is a kind for grants");
-        let owner = self
-            .policy_owner()
-            .ok_or(NotMoved::Stays("the state doesn't say whose policy it is"))?;
-        let policy = match serde_json::from_str::<Value>(self.text("policy_data")) {
-            Ok(policy) => policy,
-            Err(_) => {
-                let one = self.attributes.get("member").map(|member| json!([member]));
-                let members = one.unwrap_or_else(|| self.attributes["members"].clone());
-                json!({"bindings": [{"role": self.text("role"), "members": members, "condition": self.attributes["condition"][0]}]})
-            }
-        };
+        let kind = kinds::ALL.iter().find(|kind| kind.is_iam_binding());
+        let kind = kind.expect("there is a kind for grants");
+        let owner = self.policy_owner();
+        let owner = owner.ok_or(NotMoved::Stays("the state doesn't say whose policy it is"))?;
+        let policy = serde_json::from_str(self.text("policy_data")).unwrap_or_else(|_| {
+    let one = self.attributes.get("member").map(|member| json!([member]));
+    let members = one.unwrap_or_else(|| self.attributes["members"].clone());
+    json!({"bindings": [{"role": self.text("role"), "members": members, "condition": self.attributes["condition"][0]}]})
+});
         let bindings = policy::bindings(kind, &owner, &policy);
-        if bindings
-            .iter()
-            .any(|live| live.fields["isConditional"] == true)
-        {
-            return Err(NotMoved::Stays(
-                "deop doesn't manage bindings with a condition",
-            ));
+        if bindings.iter().any(|it| it.fields["isConditional"] == true) {
+            let why = "deop doesn't manage bindings with a condition";
+            return Err(NotMoved::Stays(why));
         }
         let found = |live: Live| FoundResource {
             kind,
@@ -294,22 +257,17 @@ impl Instance {
 
     /// The attribute with its id may hold its whole name.
     fn policy_owner(&self) -> Option<ResourceName> {
-        let places = [("engines", "engine_id"), ("dataStores", "data_store_id")];
-        let (collection, id) = places
-            .into_iter()
-            .map(|(it, attribute)| (it, self.text(attribute)))
-            .find(|(_, id)| !id.is_empty())?;
+        let (collection, id) = match self.text("engine_id") {
+            "" => ("dataStores", self.text("data_store_id")),
+            engine => ("engines", engine),
+        };
         if id.contains('/') {
             return id.parse().ok();
         }
-        let within = self.attributes["collection_id"]
-            .as_str()
-            .unwrap_or(DEFAULT_COLLECTION);
+        let within = self.attributes["collection_id"].as_str();
         let root = ResourceName::root(self.text("project"), self.text("location")).ok()?;
-        root.child("collections", within)
-            .ok()?
-            .child(collection, id)
-            .ok()
+        let parent = root.child("collections", within.unwrap_or(DEFAULT_COLLECTION));
+        parent.ok()?.child(collection, id).ok()
     }
 }
 
