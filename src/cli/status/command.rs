@@ -1,18 +1,18 @@
 use std::collections::BTreeSet;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use crate::cli::export::{self, FoundResource};
-use crate::cli::options::{self, Format, Global, Kube, Throughput};
-use crate::cli::status::render::{self, Detail};
+use crate::cli::options::{self, Global, Kube, Throughput};
+use crate::cli::status::render;
 use crate::cli::status::{self, Fleet};
-use crate::cli::{CommandResult, DIFFERS, Failure, show, show_json, tell};
+use crate::cli::{CommandResult, Failure, Format, exit_with, tell};
 use crate::cluster;
 use crate::cluster::status_code;
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
+use crate::model::resource::kind::Kind;
 use crate::model::resource::projects::Projects;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
@@ -47,11 +47,8 @@ pub struct Args {
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     let client = args.kube.client().await?;
-    let namespace = args
-        .namespace
-        .as_deref()
-        .unwrap_or(client.default_namespace());
-    let namespace = (!args.all_namespaces).then_some(namespace);
+    let namespace = args.namespace.as_deref();
+    let namespace = (!args.all_namespaces).then(|| namespace.unwrap_or(client.default_namespace()));
     // An object of any namespace makes a resource a managed one.
     let cache = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
         Err(error) if status_code(&error) == Some(403) && args.unmanaged && namespace.is_some() => {
@@ -64,89 +61,62 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     };
     let mut projects = status::known_projects(&cache);
     let is_shown = |cached: &CachedObject, projects: &Projects| {
+        let is_its_project = |project| projects.same(project, cached.project()) == Some(true);
         namespace.is_none_or(|name| name == &*cached.key.namespace)
-            && args
-                .project
-                .as_ref()
-                .is_none_or(|project| projects.same(project, cached.project()) == Some(true))
+            && args.project.as_deref().is_none_or(is_its_project)
+    };
+    // The projects of the objects that are shown, and the one that was asked for.
+    let in_view = |projects: &Projects| -> BTreeSet<&str> {
+        let shown = cache.all().filter(|cached| is_shown(cached, projects));
+        let shown = shown.map(CachedObject::project);
+        shown.chain(args.project.as_deref()).collect()
     };
     let mut unmanaged = Vec::new();
     let mut is_whole = true;
     if args.unmanaged {
         let google = global.google(args.throughput.rate_limit)?;
-        let shown = cache
-            .all()
-            .filter(|cached| is_shown(cached, &projects))
-            .map(CachedObject::project);
-        let asked = shown
-            .chain(args.project.as_deref())
-            .filter(|project| !project.is_empty());
-        let asked: BTreeSet<_> = asked
-            .map(|project| projects.id(project).to_owned())
-            .collect();
-        let inventories = asked
-            .iter()
-            .map(|project| inventory(&google, project, &cache, &args, global));
+        let asked = in_view(&projects).into_iter().filter(|it| !it.is_empty());
+        let asked = BTreeSet::from_iter(asked.map(|project| projects.id(project).to_owned()));
+        let read = |project| inventory(&google, project, &cache, &args, global);
+        let inventories = asked.iter().map(String::as_str).map(read);
         for (found, was_read) in futures::future::try_join_all(inventories).await? {
-            found
-                .iter()
-                .for_each(|it| projects.learn(&it.project, it.live.name.project()));
+            for it in &found {
+                projects.learn(&it.project, it.live.name.project());
+            }
             unmanaged.extend(found);
             is_whole &= was_read;
         }
         status::keep_unmanaged(&mut unmanaged, &cache, &projects);
     }
-    let mut guardrails = cluster::guardrails(&client, &global.wiring())
-        .await?
-        .unwrap_or_default();
+    let guardrails = cluster::guardrails(&client, &global.wiring()).await?;
+    let mut guardrails = guardrails.unwrap_or_default();
     let shown = || cache.all().filter(|cached| is_shown(cached, &projects));
     if let Some(project) = args.project.as_ref().filter(|_| shown().next().is_none())
-        && let Some(other) = cache
-            .all()
-            .find(|cached| projects.same(project, cached.project()).is_none())
+        && let mut spellings = cache.all().map(CachedObject::project)
+        && let Some(other) = spellings.find(|other| projects.same(project, other).is_none())
     {
-        let other = other.project();
-        return Err(format!("no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling").into());
+        bail!(
+            "no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling"
+        );
     }
     if namespace.is_some() || args.project.is_some() {
-        let in_view: BTreeSet<_> = shown()
-            .map(CachedObject::project)
-            .chain(args.project.as_deref())
-            .collect();
+        let in_view = in_view(&projects);
         guardrails.retain(|it| {
             in_view
                 .iter()
-                .any(|project| it.covers(project, &projects) == Some(true))
+                .any(|one| it.covers(one, &projects) == Some(true))
         });
     }
     let fleet = Fleet::new(&cache, shown(), &guardrails, &unmanaged, &projects);
-    match args.output {
-        Format::Text => show(&render::text(
-            &fleet,
-            if args.all {
-                Detail::All
-            } else {
-                Detail::Folded
-            },
-        ))?,
-        Format::Json => show_json(&fleet)?,
-    }
-    Ok(if is_whole {
-        ExitCode::from(if fleet.ready { 0 } else { DIFFERS })
-    } else {
-        ExitCode::FAILURE
-    })
+    args.output.show(&fleet, &render::text(&fleet, args.all))?;
+    exit_with(!is_whole, !fleet.ready)
 }
 
 async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<ObjectCache> {
-    let lists = kinds::ALL
-        .iter()
-        .map(|kind| cluster::list(client, kind, namespace, None));
+    let list = |kind: &'static Kind| cluster::list(client, kind, namespace, None);
+    let lists = futures::future::try_join_all(kinds::ALL.iter().map(list)).await?;
     let mut cache = ObjectCache::default();
-    for (kind, objects) in kinds::ALL
-        .iter()
-        .zip(futures::future::try_join_all(lists).await?)
-    {
+    for (kind, objects) in kinds::ALL.iter().zip(lists) {
         for object in objects {
             cache.insert(Arc::new(CachedObject::new(kind, Arc::new(object))));
         }
@@ -164,8 +134,7 @@ async fn inventory(
 ) -> Result<(Vec<FoundResource>, bool), Failure> {
     let used = cache
         .all()
-        .filter_map(|cached| cached.root.as_ref())
-        .map(|root| root.location());
+        .filter_map(|it| Some(it.root.as_ref()?.location()));
     let locations: BTreeSet<_> = used.chain(USUAL_LOCATIONS).map(String::from).collect();
     let locations = Vec::from_iter(locations);
     let scope = Scope {
@@ -177,16 +146,11 @@ async fn inventory(
         concurrency: args.throughput.concurrency,
     };
     let inventory = Inventory::read(google, &scope).await?;
-    inventory
-        .failures
-        .iter()
-        .for_each(|failure| tell(&format!("error: {failure}")));
-    let mut found = export::worth_exporting(
-        inventory.resources,
-        &scope,
-        &global.wiring(),
-        &mut Vec::new(),
-    );
+    for failure in &inventory.failures {
+        tell(&format!("error: {failure}"));
+    }
+    let (resources, wiring) = (inventory.resources, global.wiring());
+    let mut found = export::worth_exporting(resources, &scope, &wiring, &mut Vec::new());
     export::sort(&mut found);
     Ok((found, inventory.failures.is_empty()))
 }

@@ -5,7 +5,6 @@ pub mod render;
 
 use std::collections::{BTreeMap, HashSet};
 
-use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cli::export::FoundResource;
@@ -27,8 +26,6 @@ pub struct Fleet {
     pub summary: BTreeMap<State, usize>,
     pub guardrails: Vec<ObjectState>,
     pub projects: Vec<ProjectApps>,
-    #[serde(skip)]
-    pub now: Timestamp,
 }
 
 #[derive(Serialize)]
@@ -49,9 +46,8 @@ pub struct App {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectState {
-    pub kind: &'static str,
-    pub namespace: String,
-    pub name: String,
+    #[serde(flatten)]
+    pub key: ObjectKey,
     pub state: State,
     pub reason: Option<Reason>,
     pub message: String,
@@ -70,17 +66,12 @@ pub struct Unmanaged {
 impl ObjectState {
     fn new(key: ObjectKey, reason: Option<Reason>, status: Status) -> Self {
         let ready = status.conditions.first().filter(|_| reason.is_some());
+        let unseen = "The operator has not seen this generation.";
         Self {
-            kind: key.kind,
-            namespace: key.namespace.to_string(),
-            name: key.name.to_string(),
+            key,
             state: reason.map_or(State::Reconciling, Reason::state),
             reason,
-            message: ready
-                .map_or("The operator has not seen this generation.", |it| {
-                    &it.message
-                })
-                .into(),
+            message: ready.map_or(unseen, |it| &it.message).into(),
             resource_name: status.resource_name,
             last_change: status.last_change,
         }
@@ -117,26 +108,16 @@ impl App {
 pub fn known_projects(cache: &ObjectCache) -> Projects {
     let mut projects = Projects::default();
     for cached in cache.all() {
-        cached
-            .resource_name
-            .iter()
-            .for_each(|name| projects.learn(cached.project(), name.project()));
+        if let Some(name) = &cached.resource_name {
+            projects.learn(cached.project(), name.project());
+        }
     }
     projects
 }
 
-fn name_of(cache: &ObjectCache, cached: &CachedObject) -> Option<ResourceName> {
-    cache.name_of(cached).or_else(|| cache.parent_of(cached))
-}
-
 /// Leaves those that no object names.
 pub fn keep_unmanaged(found: &mut Vec<FoundResource>, cache: &ObjectCache, projects: &Projects) {
-    let place = |name: &ResourceName| {
-        (
-            projects.id(name.project()).to_owned(),
-            name.local_path().to_owned(),
-        )
-    };
+    let place = |it: &ResourceName| format!("{}/{}", projects.id(it.project()), it.local_path());
     let named = cache.all().filter_map(|cached| {
         let parent = cache.parent_of(cached)?;
         match cached.object.spec::<Common>().ok()?.role {
@@ -148,6 +129,22 @@ pub fn keep_unmanaged(found: &mut Vec<FoundResource>, cache: &ObjectCache, proje
     found.retain(|it| !named.contains(&place(&it.live.name)));
 }
 
+/// By project, and then by location and engine.
+type Apps = BTreeMap<String, BTreeMap<(String, Option<String>), App>>;
+
+fn app_of<'a>(apps: &'a mut Apps, name: Option<&ResourceName>, projects: &Projects) -> &'a mut App {
+    let project = projects.id(name.map_or("", ResourceName::project));
+    let location = name.map_or("", ResourceName::location).to_owned();
+    let engine = name.and_then(|it| it.id_in("engines")).map(String::from);
+    let of_project = apps.entry(project.into()).or_default();
+    let entry = of_project.entry((location.clone(), engine.clone()));
+    entry.or_insert(App {
+        engine,
+        location,
+        ..App::default()
+    })
+}
+
 impl Fleet {
     pub fn new<'a>(
         cache: &ObjectCache,
@@ -156,58 +153,30 @@ impl Fleet {
         unmanaged: &[FoundResource],
         projects: &Projects,
     ) -> Self {
-        let mut apps = BTreeMap::<(String, String, Option<String>), App>::new();
-        let place = |name: Option<ResourceName>| {
-            let part = |part: fn(&ResourceName) -> &str| name.as_ref().map_or("", part);
-            let engine = name
-                .as_ref()
-                .and_then(|name| name.id_in("engines"))
-                .map(String::from);
-            (
-                projects.id(part(ResourceName::project)).to_owned(),
-                part(ResourceName::location).to_owned(),
-                engine,
-            )
-        };
+        let mut apps = BTreeMap::new();
         for cached in shown {
-            apps.entry(place(name_of(cache, cached).or(cached.root.clone())))
-                .or_default()
-                .objects
-                .push(ObjectState::of(cached));
+            let name = cache.name_of(cached).or_else(|| cache.parent_of(cached));
+            let app = app_of(&mut apps, name.as_ref().or(cached.root.as_ref()), projects);
+            app.objects.push(ObjectState::of(cached));
         }
         for FoundResource { kind, live, .. } in unmanaged {
-            let display_name = kind.returned_title(&live.fields).map(String::from);
-            let app = apps.entry(place(Some(live.name.clone()))).or_default();
+            let app = app_of(&mut apps, Some(&live.name), projects);
             app.unmanaged.push(Unmanaged {
                 kind: kind.name,
                 resource_name: live.name.to_string(),
-                display_name,
+                display_name: kind.shown_title(&live.fields).map(String::from),
             });
         }
-        let mut by_project = BTreeMap::<_, Vec<_>>::new();
-        for ((project, location, engine), mut app) in apps {
-            app.objects.sort_by_cached_key(|it| {
-                (
-                    it.rank(),
-                    kinds::ALL.iter().position(|kind| kind.name == it.kind),
-                    it.namespace.clone(),
-                    it.name.clone(),
-                )
-            });
-            by_project.entry(project).or_default().push(App {
-                engine,
-                location,
-                ..app
-            });
-        }
-        let mut projects: Vec<_> = by_project
-            .into_iter()
-            .map(|(project, apps)| ProjectApps { project, apps })
-            .collect();
-        for project in &mut projects {
-            project
-                .apps
-                .sort_by_key(|app| (app.rank(), app.engine.is_none()));
+        let mut projects = Vec::new();
+        for (project, apps) in apps {
+            let mut apps = Vec::from_iter(apps.into_values());
+            for app in &mut apps {
+                let order =
+                    |it: &ObjectState| (it.rank(), kinds::position(it.key.kind), it.key.clone());
+                app.objects.sort_by_cached_key(order);
+            }
+            apps.sort_by_key(|app| (app.rank(), app.engine.is_none()));
+            projects.push(ProjectApps { project, apps });
         }
         projects.sort_by_key(|project| project.apps[0].rank());
         let mut guardrails: Vec<_> = guardrails
@@ -216,12 +185,8 @@ impl Fleet {
             .collect();
         guardrails.sort_by_key(ObjectState::rank);
         let mut summary = BTreeMap::from(State::ALL.map(|state| (state, 0)));
-        for object in projects
-            .iter()
-            .flat_map(|it| &it.apps)
-            .flat_map(|app| &app.objects)
-            .chain(&guardrails)
-        {
+        let apps = projects.iter().flat_map(|it| &it.apps);
+        for object in apps.flat_map(|app| &app.objects).chain(&guardrails) {
             *summary.entry(object.state).or_default() += 1;
         }
         Self {
@@ -229,7 +194,6 @@ impl Fleet {
             summary,
             guardrails,
             projects,
-            now: Timestamp::now(),
         }
     }
 }

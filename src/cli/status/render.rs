@@ -1,6 +1,7 @@
 //! The fleet as a tree, for a terminal.
 
 use anstyle::{AnsiColor, Style};
+use k8s_openapi::jiff::Timestamp;
 
 use super::{App, Fleet, ObjectState, Unmanaged};
 use crate::cli::table;
@@ -12,13 +13,6 @@ use crate::model::text::shorten;
 const MOST_ALIKE: usize = 3;
 const LONGEST_MESSAGE: usize = 200;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    Folded,
-    All,
-}
-
-#[derive(Default)]
 struct Row {
     /// Its name, state, location, last change and note.
     cells: [String; 5],
@@ -26,17 +20,13 @@ struct Row {
 }
 
 impl Row {
-    fn heading(name: String, location: &str) -> Self {
-        Self {
-            cells: [
-                name,
-                String::new(),
-                location.into(),
-                String::new(),
-                String::new(),
-            ],
-            style: Style::new().bold(),
-        }
+    fn new(cells: [&str; 5], style: Style) -> Self {
+        let cells = cells.map(String::from);
+        Self { cells, style }
+    }
+
+    fn heading(name: &str, location: &str) -> Self {
+        Self::new([name, "", location, "", ""], Style::new().bold())
     }
 
     fn under(mut self, branches: &str) -> Self {
@@ -46,8 +36,8 @@ impl Row {
 }
 
 /// Such as "3d ago".
-fn age(fleet: &Fleet, time: &Time) -> String {
-    let seconds = (fleet.now.as_second() - time.timestamp().as_second()).max(0);
+fn age(time: &Time) -> String {
+    let seconds = (Timestamp::now().as_second() - time.timestamp().as_second()).max(0);
     let (unit, length) = [("d", 86_400), ("h", 3600), ("m", 60)]
         .into_iter()
         .find(|(_, length)| seconds >= 2 * length)
@@ -55,15 +45,13 @@ fn age(fleet: &Fleet, time: &Time) -> String {
     format!("{}{unit} ago", seconds / length)
 }
 
-fn row(fleet: &Fleet, object: &ObjectState, location: &str) -> Row {
-    let slash = if object.namespace.is_empty() { "" } else { "/" };
-    let name = format!("{} {}{slash}{}", object.kind, object.namespace, object.name);
-    let change = object
-        .last_change
-        .as_ref()
-        .map(|it| format!("{} {}", it.action, age(fleet, &it.time)));
+fn row(object: &ObjectState, location: &str) -> Row {
+    let change = object.last_change.as_ref();
+    let change = change.map_or(String::new(), |it| {
+        format!("{} {}", it.action, age(&it.time))
+    });
     let note = match object.reason {
-        _ if object.state == State::Ready && !object.namespace.is_empty() => String::new(),
+        _ if object.state == State::Ready && !object.key.namespace.is_empty() => String::new(),
         Some(reason) if object.state != State::Ready => format!("{reason}: {}", object.message),
         _ => object.message.clone(),
     };
@@ -72,59 +60,36 @@ fn row(fleet: &Fleet, object: &ObjectState, location: &str) -> Row {
         State::Stalled => AnsiColor::Red.on_default(),
         _ => AnsiColor::Yellow.on_default(),
     };
-    Row {
-        cells: [
-            name,
-            object.state.to_string(),
-            location.into(),
-            change.unwrap_or_default(),
-            shorten(&note, LONGEST_MESSAGE),
-        ],
-        style,
-    }
+    let (name, state) = (object.key.to_string(), object.state.to_string());
+    let note = shorten(&note, LONGEST_MESSAGE);
+    Row::new([&name, &state, location, &change, &note], style)
 }
 
 fn unmanaged_row(found: &Unmanaged, location: &str) -> Row {
     let id = found.resource_name.rsplit('/').next().unwrap_or_default();
-    let title = found
-        .display_name
-        .as_ref()
-        .map(|title| format!("{title:?}"))
-        .unwrap_or_default();
-    Row {
-        cells: [
-            format!("{} {id}", found.kind),
-            "Unmanaged".into(),
-            location.into(),
-            String::new(),
-            title,
-        ],
-        style: AnsiColor::Cyan.on_default(),
-    }
+    let name = format!("{} {id}", found.kind);
+    let title = String::from_iter(found.display_name.iter().map(|it| format!("{it:?}")));
+    let cells = [&name, "Unmanaged", location, "", &title];
+    Row::new(cells, AnsiColor::Cyan.on_default())
 }
 
-fn app_rows(fleet: &Fleet, app: &App, detail: Detail) -> Vec<Row> {
-    let mut rows = Vec::new();
-    for alike in app
-        .objects
-        .chunk_by(|one, other| one.kind == other.kind && one.state == other.state)
-    {
-        if alike.len() > MOST_ALIKE && alike[0].state == State::Ready && detail == Detail::Folded {
+fn app_rows(app: &App, shows_all: bool) -> Vec<Row> {
+    let (mut rows, location) = (Vec::new(), &app.location);
+    let are_alike =
+        |a: &ObjectState, b: &ObjectState| a.key.kind == b.key.kind && a.state == b.state;
+    for alike in app.objects.chunk_by(are_alike) {
+        if alike.len() > MOST_ALIKE && alike[0].state == State::Ready && !shows_all {
             let latest = alike
                 .iter()
                 .max_by_key(|it| it.last_change.as_ref().map(|change| &change.time));
-            let mut folded = row(fleet, latest.unwrap_or(&alike[0]), &app.location);
-            folded.cells[0] = format!("{} ({} objects)", alike[0].kind, alike.len());
+            let mut folded = row(latest.unwrap_or(&alike[0]), location);
+            folded.cells[0] = format!("{} ({} objects)", alike[0].key.kind, alike.len());
             rows.push(folded);
         } else {
-            rows.extend(alike.iter().map(|object| row(fleet, object, &app.location)));
+            rows.extend(alike.iter().map(|object| row(object, location)));
         }
     }
-    rows.extend(
-        app.unmanaged
-            .iter()
-            .map(|found| unmanaged_row(found, &app.location)),
-    );
+    rows.extend(app.unmanaged.iter().map(|it| unmanaged_row(it, location)));
     rows
 }
 
@@ -137,34 +102,23 @@ fn branch(index: usize, count: usize) -> (&'static str, &'static str) {
     }
 }
 
-pub fn text(fleet: &Fleet, detail: Detail) -> String {
-    let mut rows = vec![Row {
-        cells: ["NAME", "STATE", "LOCATION", "LAST CHANGE", "NOTE"].map(String::from),
-        ..Row::default()
-    }];
-    rows.extend(
-        fleet
-            .guardrails
-            .iter()
-            .map(|guardrail| row(fleet, guardrail, "")),
-    );
+/// Unless `shows_all` is set, many Ready objects of one kind share a line.
+pub fn text(fleet: &Fleet, shows_all: bool) -> String {
+    let titles = ["NAME", "STATE", "LOCATION", "LAST CHANGE", "NOTE"];
+    let mut rows = vec![Row::new(titles, Style::new())];
+    rows.extend(fleet.guardrails.iter().map(|guardrail| row(guardrail, "")));
     for project in &fleet.projects {
-        rows.push(Row::heading(format!("project {}", project.project), ""));
+        rows.push(Row::heading(&format!("project {}", project.project), ""));
         for (index, app) in project.apps.iter().enumerate() {
             let (fork, trunk) = branch(index, project.apps.len());
-            let name = app
-                .engine
-                .as_ref()
-                .map_or("outside any app".into(), |engine| format!("app {engine}"));
+            let name = app.engine.as_ref().map(|engine| format!("app {engine}"));
+            let name = name.as_deref().unwrap_or("outside any app");
             rows.push(Row::heading(name, &app.location).under(fork));
-            let objects = app_rows(fleet, app, detail);
+            let objects = app_rows(app, shows_all);
             let count = objects.len();
-            rows.extend(
-                objects
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, row)| row.under(branch(index, count).0).under(trunk)),
-            );
+            for (index, row) in objects.into_iter().enumerate() {
+                rows.push(row.under(branch(index, count).0).under(trunk));
+            }
         }
     }
     let counts = fleet.summary.iter().filter(|(_, count)| **count > 0);
