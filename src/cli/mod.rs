@@ -48,8 +48,6 @@ use process::stop_signal;
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type CommandResult = Result<ExitCode, Failure>;
 
-const DIFFERS: u8 = 2;
-
 /// Errors, usage errors too, exit with 1. 2 means that a plan has changes, a check failed, or an object is not Ready.
 fn exit_with(has_error: bool, differs: bool) -> CommandResult {
     Ok(ExitCode::from(match (has_error, differs) {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
-pub use super::Format;
-use super::{Failure, process};
+use super::{Failure, Format, process};
 use crate::cli::manifest::ManifestSet;
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;

@@ -10,6 +10,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::{Diagnosis, Grade, names};
+use crate::cli::options::is_plain;
 use crate::cluster::in_time;
 use crate::model::api::GROUP;
 use crate::model::json::entries;
@@ -22,47 +23,32 @@ const INSTALL_CHART: &str = "helm install deop charts/deop -n deop-system --crea
 const LEASE_SECONDS: i64 = 60;
 
 pub async fn check(client: &Client) -> Vec<Diagnosis> {
-    let unchecked = |name: &str, error: kube::Error| {
-        Grade::Warning.of(
-            name,
-            format!("It can't be checked: {}", with_causes(&error)),
-        )
-    };
     if let Err(error) = in_time(client.apiserver_version()).await {
-        return vec![unchecked("Cluster", error)];
+        return vec![unchecked("Cluster", &error)];
     }
     let stored = in_time(stored_crds(client)).await;
     let upgrade = stored.as_deref().ok().and_then(helm_upgrade);
     let install = upgrade.as_deref().unwrap_or(INSTALL_CHART);
-    let operator = in_time(operator(client, install))
-        .await
-        .unwrap_or_else(|error| unchecked("Operator", error));
+    let operator = attempt("Operator", operator(client, install)).await;
+    // The chart brings the CRDs, unless some are there from elsewhere.
+    let needs_the_chart = operator.fix.as_deref() == Some(install);
     let crds = match stored {
-        Ok(stored) => {
-            // The chart brings the CRDs, unless some are there from elsewhere.
-            let is_first_install = stored.is_empty() && operator.fix.as_deref() == Some(install);
-            let use_helm = upgrade.is_some() || is_first_install;
-            crds(
-                &stored,
-                if use_helm {
-                    install
-                } else {
-                    crd::INSTALL_COMMAND
-                },
-            )
-        }
-        Err(error) => unchecked("CRDs", error),
+        Ok(it) if upgrade.is_some() || (it.is_empty() && needs_the_chart) => crds(&it, install),
+        Ok(stored) => crds(&stored, crd::INSTALL_COMMAND),
+        Err(error) => unchecked("CRDs", &error),
     };
-    vec![
-        crds,
-        operator,
-        in_time(names::check(client))
-            .await
-            .unwrap_or_else(|error| unchecked("Names", error)),
-        in_time(argo_cd(client))
-            .await
-            .unwrap_or_else(|error| unchecked("Argo CD", error)),
-    ]
+    let names = attempt("Names", names::check(client)).await;
+    let argo_cd = attempt("Argo CD", argo_cd(client)).await;
+    vec![crds, operator, names, argo_cd]
+}
+
+async fn attempt(name: &str, check: impl Future<Output = kube::Result<Diagnosis>>) -> Diagnosis {
+    let result = in_time(check).await;
+    result.unwrap_or_else(|error| unchecked(name, &error))
+}
+
+fn unchecked(name: &str, error: &kube::Error) -> Diagnosis {
+    Grade::Warning.of(name, format!("It can't be checked: {}", with_causes(error)))
 }
 
 async fn stored_crds(client: &Client) -> kube::Result<Vec<CustomResourceDefinition>> {
@@ -76,13 +62,9 @@ async fn stored_crds(client: &Client) -> kube::Result<Vec<CustomResourceDefiniti
 
 /// The command for the Helm release that has all of these CRDs, if one has. It works after an uninstall too.
 fn helm_upgrade(crds: &[CustomResourceDefinition]) -> Option<String> {
-    // Each goes into a command, so it must be plain.
-    let is_plain = |name: &&String| {
-        name.chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
-    };
     let mut releases = crds.iter().map(|crd| {
-        let get = |key| crd.annotations().get(key).filter(is_plain);
+        // Each value goes into a shell command.
+        let get = |key| crd.annotations().get(key).filter(|it| is_plain(it, ".-"));
         get("meta.helm.sh/release-name").zip(get("meta.helm.sh/release-namespace"))
     });
     let (name, namespace) = releases.next()??;
@@ -96,22 +78,17 @@ fn helm_upgrade(crds: &[CustomResourceDefinition]) -> Option<String> {
 /// Whether a schema has each field of another.
 fn has_fields_of(stored: &Value, own: &Value) -> bool {
     let has_member = |(name, member): (&String, _)| {
-        stored["properties"]
-            .get(name)
-            .is_some_and(|it| has_fields_of(it, member))
+        let stored = stored["properties"].get(name);
+        stored.is_some_and(|it| has_fields_of(it, member))
     };
-    entries(&own["properties"]).all(has_member)
-        && own
-            .get("items")
-            .is_none_or(|item| has_fields_of(&stored["items"], item))
+    let has_items = |item| has_fields_of(&stored["items"], item);
+    entries(&own["properties"]).all(has_member) && own.get("items").is_none_or(has_items)
 }
 
 fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Diagnosis {
     let defect = |definition: &Definition| {
-        let Some(stored) = stored
-            .iter()
-            .find(|crd| crd.spec.names.plural == definition.plural)
-        else {
+        let mut stored = stored.iter();
+        let Some(stored) = stored.find(|crd| crd.spec.names.plural == definition.plural) else {
             return Some(format!("{} is missing", definition.name));
         };
         let own = crd::open_api(definition);
@@ -137,55 +114,36 @@ fn is_the_operators(name: &str, holder: &str) -> bool {
 }
 
 async fn operator(client: &Client, install: &str) -> kube::Result<Diagnosis> {
-    let leases = Api::<Lease>::all(client.clone())
-        .list(&ListParams::default().fields("metadata.namespace!=kube-node-lease"))
-        .await?;
-    let is_held = |lease: &&Lease| {
-        let spec = lease.spec.clone().unwrap_or_default();
-        let is_fresh = spec
+    let all_but_nodes = ListParams::default().fields("metadata.namespace!=kube-node-lease");
+    for lease in Api::<Lease>::all(client.clone())
+        .list(&all_but_nodes)
+        .await?
+    {
+        let (namespace, name) = (lease.namespace().unwrap_or_default(), lease.name_any());
+        let spec = lease.spec.unwrap_or_default();
+        let age = spec
             .renew_time
-            .is_some_and(|time| Timestamp::now().as_second() - time.0.as_second() < LEASE_SECONDS);
-        is_fresh && is_the_operators(&lease.name_any(), &spec.holder_identity.unwrap_or_default())
-    };
-    if let Some(lease) = leases.iter().find(is_held) {
-        return Ok(Grade::Ok.of(
-            "Operator",
-            format!(
-                "It holds the Lease {}/{}.",
-                lease.namespace().unwrap_or_default(),
-                lease.name_any()
-            ),
-        ));
+            .map(|it| Timestamp::now().as_second() - it.0.as_second());
+        let holder = spec.holder_identity.unwrap_or_default();
+        if age.is_some_and(|age| age < LEASE_SECONDS) && is_the_operators(&name, &holder) {
+            let message = format!("It holds the Lease {namespace}/{name}.");
+            return Ok(Grade::Ok.of("Operator", message));
+        }
     }
-    let deployments = Api::<Deployment>::all(client.clone())
-        .list(&ListParams::default().labels("app.kubernetes.io/name=deop"))
-        .await?;
-    let Some(deployment) = deployments.iter().next() else {
+    let ours = ListParams::default().labels("app.kubernetes.io/name=deop");
+    let deployments = Api::<Deployment>::all(client.clone()).list(&ours).await?;
+    let Some(found) = deployments.into_iter().next() else {
         let check = Grade::Problem.of("Operator", "No Deployment or Lease of deop was found.");
         return Ok(check.fixed_by(install));
     };
-    let (namespace, name) = (
-        deployment.namespace().unwrap_or_default(),
-        deployment.name_any(),
-    );
-    Ok(
-        match deployment
-            .status
-            .as_ref()
-            .and_then(|status| status.ready_replicas)
-        {
-            Some(1..) => Grade::Ok.of(
-                "Operator",
-                format!("The Deployment {namespace}/{name} is ready."),
-            ),
-            _ => Grade::Problem
-                .of(
-                    "Operator",
-                    format!("The Deployment {namespace}/{name} has no ready pod."),
-                )
-                .fixed_by(format!("kubectl -n {namespace} logs deployment/{name}")),
-        },
-    )
+    let (namespace, name) = (found.namespace().unwrap_or_default(), found.name_any());
+    let subject = format!("The Deployment {namespace}/{name}");
+    Ok(match found.status.and_then(|it| it.ready_replicas) {
+        Some(1..) => Grade::Ok.of("Operator", format!("{subject} is ready.")),
+        _ => Grade::Problem
+            .of("Operator", format!("{subject} has no ready pod."))
+            .fixed_by(format!("kubectl -n {namespace} logs deployment/{name}")),
+    })
 }
 
 async fn argo_cd(client: &Client) -> kube::Result<Diagnosis> {
@@ -194,18 +152,12 @@ async fn argo_cd(client: &Client) -> kube::Result<Diagnosis> {
         .await?;
     for settings in &settings {
         let data = settings.data.clone().unwrap_or_default();
-        let has_a_wildcard = data
-            .get("resource.customizations")
-            .is_some_and(|all| all.contains(&format!("{GROUP}/*")));
-        let is_missing = |name: &&str| {
-            !has_a_wildcard
-                && !data.contains_key(&format!("resource.customizations.health.{GROUP}_{name}"))
-        };
-        let missing: Vec<_> = kinds::definitions()
-            .map(|it| it.name)
-            .filter(is_missing)
-            .collect();
-        if !missing.is_empty() {
+        let customizations = data.get("resource.customizations");
+        let has_a_wildcard = customizations.is_some_and(|it| it.contains(&format!("{GROUP}/*")));
+        let key = |name: &str| format!("resource.customizations.health.{GROUP}_{name}");
+        let mut missing = Vec::from_iter(kinds::definitions().map(|it| it.name));
+        missing.retain(|name| !data.contains_key(&key(name)));
+        if !has_a_wildcard && !missing.is_empty() {
             let namespace = settings.namespace().unwrap_or_default();
             let message = format!(
                 "It has no health script for {}, so it takes them as healthy at once.",
@@ -217,12 +169,8 @@ async fn argo_cd(client: &Client) -> kube::Result<Diagnosis> {
             return Ok(Grade::Problem.of("Argo CD", message).fixed_by(fix));
         }
     }
-    Ok(Grade::Ok.of(
-        "Argo CD",
-        if settings.items.is_empty() {
-            "It is not installed."
-        } else {
-            "It has the health script."
-        },
-    ))
+    Ok(match settings.items.is_empty() {
+        true => Grade::Ok.of("Argo CD", "It is not installed."),
+        false => Grade::Ok.of("Argo CD", "It has the health script."),
+    })
 }

@@ -1,10 +1,8 @@
-use std::process::ExitCode;
-
 use serde_json::json;
 
 use crate::cli::doctor::{self, Diagnosis, Grade};
-use crate::cli::options::{self, Format, Global, Kube, Throughput};
-use crate::cli::{CommandResult, DIFFERS, show, show_json};
+use crate::cli::options::{self, Global, Kube, Throughput};
+use crate::cli::{CommandResult, Format, exit_with};
 use crate::model::kinds;
 use crate::model::resource::kind::Kind;
 use crate::model::text::one_line;
@@ -40,12 +38,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
-    let mut checks = doctor::google::check(
-        &global.google(args.throughput.rate_limit)?,
-        &args.project,
-        &args.kind,
-    )
-    .await;
+    let google = global.google(args.throughput.rate_limit)?;
+    let mut checks = doctor::google::check(&google, &args.project, &args.kind).await;
     if !args.no_cluster {
         match args.kube.client().await {
             Ok(client) => checks.extend(doctor::cluster::check(&client).await),
@@ -56,16 +50,12 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     }
     let problems = checks
         .iter()
-        .filter(|check| check.result == Grade::Problem)
+        .filter(|it| it.result == Grade::Problem)
         .count();
-    match args.output {
-        Format::Json => show_json(&json!({"healthy": problems == 0, "checks": checks}))?,
-        Format::Text => show(&format!(
-            "{}\nProblems: {problems}.\n\n{CONTRACT}",
-            lines(&checks)
-        ))?,
-    }
-    Ok(ExitCode::from(if problems == 0 { 0 } else { DIFFERS }))
+    let json = json!({"healthy": problems == 0, "checks": checks});
+    let text = format!("{}\nProblems: {problems}.\n\n{CONTRACT}", lines(&checks));
+    args.output.show(&json, &text)?;
+    exit_with(false, problems > 0)
 }
 
 /// Checks in a row that one command mends show it once.
@@ -73,15 +63,12 @@ fn lines(checks: &[Diagnosis]) -> String {
     let mut out = String::new();
     for alike in checks.chunk_by(|one, next| one.fix == next.fix) {
         for check in alike {
-            let result = format!("{:?}", check.result).to_lowercase();
-            out += &format!("{result:<8} {}: {}\n", check.name, one_line(&check.message));
+            let message = one_line(&check.message);
+            out += &format!("{:<8} {}: {message}\n", check.result, check.name);
         }
-        out.extend(
-            alike[0]
-                .fix
-                .iter()
-                .map(|fix| format!("         $ {}\n", one_line(fix))),
-        );
+        if let Some(fix) = &alike[0].fix {
+            out += &format!("         $ {}\n", one_line(fix));
+        }
     }
     out
 }

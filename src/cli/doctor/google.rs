@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::permissions::{self, Requirement};
 use super::{Diagnosis, Grade};
+use crate::cli::options::is_plain;
 use crate::google::{Client, Error};
 use crate::model::api::condition::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
@@ -27,10 +28,8 @@ pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> 
         Ok(found) => found,
         Err(error) => return vec![failure(Grade::Problem, "Identity", error)],
     };
-    let kinds: Vec<_> = kinds::ALL
-        .iter()
-        .filter(|kind| chosen.is_empty() || chosen.contains(kind))
-        .collect();
+    let mut kinds = Vec::from_iter(kinds::ALL.iter());
+    kinds.retain(|kind| chosen.is_empty() || chosen.contains(kind));
     let mut checks = vec![identity];
     for (collection, location) in [
         ("engines", "global"),
@@ -38,25 +37,10 @@ pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> 
         ("templates", "us"),
     ] {
         let probe = kinds::of_collection(collection).expect("there is such a kind");
-        if kinds
-            .iter()
-            .any(|kind| kind.address.service == probe.address.service)
-        {
-            let is_needed = !chosen.is_empty() || probe.address.service == Service::DiscoveryEngine;
-            checks.push(
-                api(
-                    google,
-                    project,
-                    location,
-                    probe,
-                    if is_needed {
-                        Grade::Problem
-                    } else {
-                        Grade::Warning
-                    },
-                )
-                .await,
-            );
+        let service = probe.address.service;
+        if kinds.iter().any(|kind| kind.address.service == service) {
+            let if_missing = permissions::grade_if_missing(service, !chosen.is_empty());
+            checks.push(api(google, project, location, probe, if_missing).await);
         }
     }
     let requirements = permissions::requirements(&kinds, !chosen.is_empty());
@@ -75,34 +59,22 @@ async fn identify(google: &Client) -> Result<(Diagnosis, Option<String>), Error>
             path: "userinfo".into(),
             ..Request::to_project(Method::GET, "", "")
         };
-        account = google
-            .json(&request)
-            .await
-            .ok()
-            .and_then(|reply| reply["email"].as_str().map(String::from));
+        let reply = google.json(&request).await.unwrap_or_default();
+        account = reply["email"].as_str().map(String::from);
     }
     let who = account
         .as_deref()
         .unwrap_or("An account that Google doesn't name");
-    let quota = token
-        .quota_project
-        .map(|project| format!(" The quota project is {project}."))
-        .unwrap_or_default();
-    Ok((
-        Grade::Ok.of(
-            "Identity",
-            format!("{who}, from {}.{quota}", google.login()),
-        ),
-        account,
-    ))
+    let mut message = format!("{who}, from {}.", google.login());
+    if let Some(project) = token.quota_project {
+        message += &format!(" The quota project is {project}.");
+    }
+    Ok((Grade::Ok.of("Identity", message), account))
 }
 
 /// It goes into a command, so it must be plain.
 fn member(account: Option<&str>) -> String {
-    match account.filter(|it| {
-        it.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "@.-_+".contains(c))
-    }) {
+    match account.filter(|it| is_plain(it, "@.-_+")) {
         Some(email) if email.ends_with(".gserviceaccount.com") => format!("serviceAccount:{email}"),
         Some(email) => format!("user:{email}"),
         None => "MEMBER".into(),
@@ -118,13 +90,12 @@ async fn api(
 ) -> Diagnosis {
     let host = format!("{}.googleapis.com", probe.address.service.name());
     let name = format!("API {host}");
-    let root = ResourceName::root(project, location).expect("the project was checked");
-    let parent = if probe == kinds::engines() {
-        root.child("collections", DEFAULT_COLLECTION)
-            .expect("a valid id")
-    } else {
-        root
-    };
+    let mut parent = ResourceName::root(project, location).expect("the project was checked");
+    if probe == kinds::engines() {
+        parent = parent
+            .child("collections", DEFAULT_COLLECTION)
+            .expect("a valid id");
+    }
     let listing = probe.listing(&parent).expect("it can be listed");
     match google.json(&listing.first_page).await {
         Ok(_) => Grade::Ok.of(&name, "It is on."),
@@ -146,19 +117,13 @@ async fn check_permissions(
     requirements: &[Requirement],
 ) -> Vec<Diagnosis> {
     let test = async |requirement: &Requirement| {
-        let request = Request::to_project(Method::POST, project, ":testIamPermissions")
+        let mut request = Request::to_project(Method::POST, project, ":testIamPermissions")
             .with_body(json!({"permissions": requirement.permissions}));
-        let reply = google
-            .json(&Request {
-                only_reads: true,
-                ..request
-            })
-            .await?;
-        let missing = requirement
-            .permissions
-            .iter()
-            .filter(|it| !items(&reply["permissions"]).contains(&json!(it)));
-        Ok::<_, Error>(missing.cloned().collect::<Vec<_>>())
+        request.only_reads = true;
+        let reply = google.json(&request).await?;
+        let mut missing = requirement.permissions.clone();
+        missing.retain(|it| !items(&reply["permissions"]).contains(&json!(it)));
+        Ok::<_, Error>(missing)
     };
     if let Err(error) = test(&requirements[0]).await {
         let fix = format!(
@@ -171,36 +136,26 @@ async fn check_permissions(
         }];
     }
     let mut checks = Vec::new();
-    for (requirement, missing) in requirements
-        .iter()
-        .zip(futures::future::join_all(requirements.iter().map(test)).await)
-    {
-        let name = format!("Permissions for {}", requirement.purpose);
+    let results = futures::future::join_all(requirements.iter().map(test)).await;
+    for (it, missing) in requirements.iter().zip(results) {
+        let name = format!("Permissions for {}", it.purpose);
         let grant = format!(
             "gcloud projects add-iam-policy-binding {project} --member {member} --role {}",
-            requirement.role
+            it.role
         );
         match missing {
             Ok(missing) if missing.is_empty() => {}
-            Ok(missing) => checks.push(
-                requirement
-                    .if_missing
-                    .of(&name, format!("Missing: {}.", missing.join(", ")))
-                    .fixed_by(grant),
-            ),
+            Ok(missing) => {
+                let message = format!("Missing: {}.", missing.join(", "));
+                checks.push(it.if_missing.of(&name, message).fixed_by(grant));
+            }
             Err(error) => checks.push(failure(Grade::Warning, &name, error)),
         }
     }
-    let count = requirements
-        .iter()
-        .flat_map(|requirement| &requirement.permissions)
-        .collect::<BTreeSet<_>>()
-        .len();
     if checks.is_empty() {
-        checks.push(Grade::Ok.of(
-            "Permissions",
-            format!("All {count} are granted on the project."),
-        ));
+        let all = BTreeSet::from_iter(requirements.iter().flat_map(|it| &it.permissions));
+        let message = format!("All {} are granted on the project.", all.len());
+        checks.push(Grade::Ok.of("Permissions", message));
     }
     checks
 }

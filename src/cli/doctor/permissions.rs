@@ -81,52 +81,54 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
         Delete::ViaParent => Some("collections.delete".into()),
         Delete::Clear | Delete::Abandon => None,
     });
-    [reads, writes].map(|all| {
-        all.iter()
-            .map(|it| format!("{}.{it}", kind.address.service.name()))
-            .collect()
-    })
+    let service = kind.address.service.name();
+    [reads, writes].map(|all| all.iter().map(|it| format!("{service}.{it}")).collect())
 }
 
-/// A kind of another service may well be unused, unless it was asked about.
+/// A service other than Discovery Engine may well be unused, unless `--kind` asked about it.
+pub fn grade_if_missing(service: Service, was_chosen: bool) -> Grade {
+    match was_chosen || service == Service::DiscoveryEngine {
+        true => Grade::Problem,
+        false => Grade::Warning,
+    }
+}
+
 pub fn requirements(kinds: &[&Kind], were_chosen: bool) -> Vec<Requirement> {
-    let operations = vec!["discoveryengine.operations.get".into()];
-    let mut requirements = vec![Requirement {
-        purpose: "following operations".into(),
-        permissions: operations,
-        role: ADMIN,
-        if_missing: Grade::Problem,
-    }];
+    let mut all = Vec::new();
+    let mut add = |purpose: String, permissions, role, if_missing| {
+        all.push(Requirement {
+            purpose,
+            permissions,
+            role,
+            if_missing,
+        });
+    };
+    let polling = vec!["discoveryengine.operations.get".into()];
+    add(
+        "following operations".into(),
+        polling,
+        ADMIN,
+        Grade::Problem,
+    );
     for kind in kinds {
         let role = match kind.address.service {
             Service::AiPlatform => "roles/aiplatform.user",
             Service::ModelArmor => "roles/modelarmor.admin",
             _ => ADMIN,
         };
-        let if_missing = if were_chosen || role == ADMIN {
-            Grade::Problem
-        } else {
-            Grade::Warning
-        };
-        let [reads, writes] = of_kind(kind);
-        requirements.push(Requirement {
-            purpose: format!("{} in run, plan and export", kind.name),
-            permissions: reads,
+        let grade = grade_if_missing(kind.address.service, were_chosen);
+        let (name, [reads, writes]) = (kind.name, of_kind(kind));
+        add(
+            format!("{name} in run, plan and export"),
+            reads,
             role,
-            if_missing,
-        });
-        requirements.push(Requirement {
-            purpose: format!("{} in run", kind.name),
-            permissions: writes,
-            role,
-            if_missing,
-        });
+            grade,
+        );
+        add(format!("{name} in run"), writes, role, grade);
     }
-    requirements.extend(OPTIONAL.map(|(purpose, permissions, role)| Requirement {
-        purpose: purpose.into(),
-        permissions: permissions.split(' ').map(String::from).collect(),
-        role,
-        if_missing: Grade::Warning,
-    }));
-    requirements
+    for (purpose, permissions, role) in OPTIONAL {
+        let permissions = permissions.split(' ').map(String::from).collect();
+        add(purpose.into(), permissions, role, Grade::Warning);
+    }
+    all
 }
