@@ -1,3 +1,5 @@
+//! `deop ask`: sends questions to an assistant or an engine, and prints the answers.
+
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
@@ -26,7 +28,7 @@ use crate::model::text::{one_line, printable};
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
-    /// One argument, so quote it
+    /// The question, as one quoted argument
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     question: Option<String>,
     /// Continue this session, by id or full name. The default is a new one
@@ -121,7 +123,7 @@ async fn chat_turn(
     let result = ask(google, target, &question, |piece| {
         if streams && !piece.is_empty() {
             in_line = !piece.ends_with('\n');
-            // A closed output shows up at the next write, below.
+            // If standard output is closed, the next write below reports it.
             drop(show(&printable(&piece.replace("\r\n", "\n"))));
         }
     })

@@ -1,3 +1,5 @@
+//! `deop call`: sends a raw request to one of an assistant's other methods.
+
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -20,7 +22,7 @@ const METHODS: [&str; 6] = [
     "deleteCachedContent",
 ];
 
-/// Call another method of an assistant. Google restricts these to its own clients and publishes few of their shapes,
+/// Call another method of an assistant. Google restricts these to its own clients and publishes few of their schemas,
 /// so the body and the reply pass through unchanged
 #[derive(clap::Args)]
 #[command(after_help = r#"Examples:

@@ -1,3 +1,5 @@
+//! `deop crds`: prints the CRDs, or writes their JSON Schemas.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 

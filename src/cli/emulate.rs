@@ -1,3 +1,5 @@
+//! `deop emulate`: serves the emulator of Google's APIs.
+
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -8,7 +10,7 @@ use super::options::{self, Global};
 use super::{CommandResult, process, show, stop_signal};
 use crate::emulator;
 
-/// Serve an emulator of Google's side on loopback
+/// Serve an emulator of Google's APIs on loopback
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop emulate --latency 50ms --set operationMs=2000

@@ -1,3 +1,5 @@
+//! `deop history`: shows an object's revisions, or the manifest of one of them.
+
 use std::process::ExitCode;
 
 use k8s_openapi::jiff::tz::TimeZone;
@@ -25,7 +27,7 @@ use crate::reconcile::diff::references;
 use crate::reconcile::field_diff::{FieldChange, coloured};
 use crate::reconcile::history::{Revision, secrets, with_texts};
 
-/// Show what changed in Google, when and why; or print the manifest of an earlier moment
+/// Show what changed in Google, when and why; or print the manifest as it was at some time
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop history assistant/helpdesk --diff
@@ -51,7 +53,7 @@ pub struct Args {
     kube: Kube,
 }
 
-/// A time in whole seconds takes in all of that second.
+/// A time given in whole seconds means the end of that second, so that it includes the revisions made within it.
 fn parse_time(text: &str) -> Result<Timestamp, String> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
     let duration = humantime::parse_duration(text).ok();
@@ -89,7 +91,7 @@ pub async fn run(args: Args) -> CommandResult {
     list(&args, &key, &revisions)
 }
 
-/// Its repairs of assistants.
+/// A guardrail's history lists the repairs that it made to assistants.
 async fn of_guardrail(args: &Args, name: &str) -> CommandResult {
     if args.at.is_some() || args.revision.is_some() {
         bail!("a guardrail's history has its repairs, and no manifest; use --diff");
@@ -123,7 +125,7 @@ fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> CommandResult {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Nothing is stored until the first change after a create, so until then the object itself is its history.
+/// No revision is stored until the first change after a create. Until then, the only one is made from the object.
 async fn only_revision(
     client: &kube::Client,
     kind: &'static Kind,
@@ -180,7 +182,7 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
     };
     let mut spec = serde_json::Map::new();
     for (field, schema) in &kind.spec().properties {
-        // The API server filled these in.
+        // The API server filled in the defaults, so the user's manifest didn't have them.
         let is_default = |it: &Value| schema.rules.local && schema.default.as_ref() == Some(it);
         if let Some(value) = stored.get(field).filter(|value| !is_default(value)) {
             spec.insert(field.clone(), value.clone());

@@ -37,7 +37,7 @@ pub struct Global {
     /// Sent as x-goog-user-project. The default is $GOOGLE_CLOUD_QUOTA_PROJECT, then the credentials file's
     #[arg(long, global = true, env = "DEOP_QUOTA_PROJECT", value_name = "PROJECT", value_parser = project)]
     quota_project: Option<String>,
-    /// Where an AiModeEngine's frames go on the wire
+    /// The field of Google's engine that holds an AiModeEngine's answer agent settings
     #[arg(long, global = true, env = "DEOP_ANSWER_AGENT_PATH", value_name = "PATH", default_value = "engineConfig.answerAgent", value_parser = field_path)]
     answer_agent_path: String,
     /// Deadline for one call, other than a streamed one
@@ -111,7 +111,7 @@ pub fn one_standard_input(paths: &[PathBuf], base: &[PathBuf]) -> Result<(), Fai
     Ok(())
 }
 
-// For the commands that report on files with no cluster. A doc comment would replace their own help.
+// The flags of the commands that read files and no cluster. A doc comment here would replace their own help.
 #[derive(Args)]
 pub struct OfflineArgs {
     #[command(flatten)]

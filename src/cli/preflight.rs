@@ -31,7 +31,7 @@ pub struct PreflightCopy<'a> {
 }
 
 impl<'a> PreflightCopy<'a> {
-    /// Nothing is sent yet.
+    /// This sends nothing to Google; `make` does.
     pub fn new(planner: &'a Planner<'a>, key: &'a ObjectKey, manifest: &'a Manifest) -> Self {
         let mut settings = planner.settings.clone();
         settings.create_grace = None;
@@ -44,7 +44,7 @@ impl<'a> PreflightCopy<'a> {
         }
     }
 
-    /// Returns what takes the questions.
+    /// Creates the copy, and returns the name of the resource in it that the checks should ask.
     pub async fn make(&mut self, item: &Item) -> Result<ResourceName, Condition> {
         let changed = self.planned(item).await?;
         self.run(CopyJob::Make(changed.clone())).await?;

@@ -1,3 +1,5 @@
+//! `deop run`: turns flags into the operator's settings, and starts it.
+
 use std::io::IsTerminal;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -30,7 +32,7 @@ pub struct Args {
     interval: Duration,
     #[command(flatten)]
     throughput: Throughput,
-    /// How many changes in one project may be live without a verdict of their checks, or in preflight
+    /// How many changes in one project may be in preflight, or live and not yet verified, at once
     #[arg(long, env = "DEOP_MAX_UNVERIFIED", value_name = "COUNT", default_value = "4", value_parser = options::count())]
     max_unverified: usize,
     /// Manage only this namespace; repeatable
@@ -68,7 +70,7 @@ pub struct Args {
     /// How long a write with no reply may still take effect. The default is 30s, and 3m for a ReasoningEngine
     #[arg(long, env = "DEOP_CREATE_GRACE", value_name = "TIME", value_parser = duration)]
     create_grace: Option<Duration>,
-    /// How long a deleted object waits for another to take its resource over, as in a rename; 0s is not at all
+    /// How long a deleted object waits for another to take its resource over, as in a rename; 0s turns the wait off
     #[arg(long, env = "DEOP_HANDOVER_GRACE", value_name = "TIME", default_value = "5s", value_parser = options::duration_or_zero)]
     handover_grace: Duration,
     /// Serve /metrics, /healthz and /readyz at this address, such as 127.0.0.1:8080; :8080 means every address

@@ -1,3 +1,5 @@
+//! `deop sessions`: lists, shows and deletes an engine's chat sessions.
+
 use std::process::ExitCode;
 
 use reqwest::Method;

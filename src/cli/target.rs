@@ -1,4 +1,4 @@
-//! The TARGET argument: an object in the cluster, or a full cloud name.
+//! The TARGET argument: an object in the cluster, or a full resource name.
 
 use kube::Api;
 
@@ -15,7 +15,8 @@ use crate::model::resource::service::Service;
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
-    /// KIND/NAME in the cluster, such as assistant/helpdesk; or the cloud name of an assistant, engine or serving config
+    /// KIND/NAME in the cluster, such as assistant/helpdesk; or the resource name of an assistant, engine or serving
+    /// config
     target: String,
     /// The object's namespace. The default is the context's
     #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
@@ -25,7 +26,7 @@ pub struct TargetArgs {
 }
 
 impl TargetArgs {
-    /// The cloud name that was given, or that of the object. It makes no call to Google.
+    /// The resource name that was given, or the object's. This makes no call to Google.
     pub async fn name(&self) -> Result<ResourceName, Failure> {
         match self.is_resource_name() {
             true => Ok(self.target.parse()?),
@@ -109,7 +110,7 @@ pub async fn fetch(
     Ok(api.get_opt(name).await?.ok_or(absent)?)
 }
 
-/// A session's full name, from that or from its id.
+/// A session's full name, from either its full name or its id.
 pub fn session_name(target: &ResourceName, session: &str) -> Result<ResourceName, Failure> {
     let name = if session.contains('/') {
         session.parse()?

@@ -1,3 +1,5 @@
+//! `deop validate`: checks manifests without a cluster or Google.
+
 use serde_json::json;
 
 use super::CommandResult;

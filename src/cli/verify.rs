@@ -1,3 +1,5 @@
+//! `deop verify`: runs the manifests' checks against Google, or against a preflight copy.
+
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -20,7 +22,7 @@ use crate::model::resource::name::ResourceName;
 use crate::model::text::one_line;
 use crate::reconcile::diff::references;
 
-/// With its back-off this waits out a per-minute quota.
+/// With backoff, this many retries outlast a per-minute quota.
 const RETRIES: usize = 6;
 
 const CONCURRENT_READS: usize = 8;

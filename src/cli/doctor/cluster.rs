@@ -105,7 +105,7 @@ fn crds(stored: &[CustomResourceDefinition], fix: &str) -> Diagnosis {
     }
 }
 
-/// Its name has the word `deop`, and its holder is written as deop writes one: a host, `_` and eight hex digits.
+/// Whether a Lease is deop's: its name has the word `deop`, and its holder is a host, `_` and eight hex digits.
 fn is_the_operators(name: &str, holder: &str) -> bool {
     let suffix = holder.rsplit_once('_').map_or("", |(_, suffix)| suffix);
     name.split('-').any(|word| word == "deop")

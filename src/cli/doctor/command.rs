@@ -1,3 +1,5 @@
+//! The flags of `deop doctor`, and its report.
+
 use serde_json::json;
 
 use crate::cli::doctor::{self, Diagnosis, Grade};
@@ -58,7 +60,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     exit_with(false, problems > 0)
 }
 
-/// Checks in a row that one command mends show it once.
+/// Consecutive checks with the same fix show it once.
 fn lines(checks: &[Diagnosis]) -> String {
     let mut out = String::new();
     for alike in checks.chunk_by(|one, next| one.fix == next.fix) {

@@ -22,7 +22,7 @@ fn failure(grade: Grade, name: &str, error: Error) -> Diagnosis {
     grade.of(name, Condition::from(error).message)
 }
 
-/// With no kinds chosen, it checks all.
+/// An empty `chosen` means all kinds.
 pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> Vec<Diagnosis> {
     let (identity, account) = match identify(google).await {
         Ok(found) => found,
@@ -72,7 +72,7 @@ async fn identify(google: &Client) -> Result<(Diagnosis, Option<String>), Error>
     Ok((Grade::Ok.of("Identity", message), account))
 }
 
-/// It goes into a command, so it must be plain.
+/// The account as an IAM member. It goes into a shell command, so an unusual one becomes a placeholder.
 fn member(account: Option<&str>) -> String {
     match account.filter(|it| is_plain(it, "@.-_+")) {
         Some(email) if email.ends_with(".gserviceaccount.com") => format!("serviceAccount:{email}"),
@@ -109,7 +109,7 @@ async fn api(
     }
 }
 
-/// One call for each need, since Google refuses a whole call for one permission that it doesn't know.
+/// Makes one call for each requirement, since Google refuses a whole call for one permission that it doesn't know.
 async fn check_permissions(
     google: &Client,
     project: &str,

@@ -12,7 +12,7 @@ pub struct Requirement {
     pub permissions: Vec<String>,
     /// A role that has them.
     pub role: &'static str,
-    /// What it means to lack them.
+    /// Whether it is a problem or only a warning if they are missing.
     pub if_missing: Grade,
 }
 
@@ -50,7 +50,7 @@ const OPTIONAL: [(&str, &str, &str); 6] = [
     ),
 ];
 
-/// Those for reading, which is all that `plan` and `export` do, and those for writing.
+/// A kind's permissions for reading, which is all that `plan` and `export` do, and those for writing.
 fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
     let methods = kind.methods;
     let collection = match kind.address.collection() {

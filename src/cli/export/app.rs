@@ -11,7 +11,7 @@ use crate::model::api::status::{Origin, Status};
 use crate::reconcile::diff::uses::names_in_spec;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
-/// `None` if there is no such engine.
+/// Keeps the resources that the dependency graph counts as this engine's app; `None` if there is no such engine.
 pub fn app_of(engine: &str, mut all: Vec<FoundResource>) -> Option<Vec<FoundResource>> {
     let mut graph = ObjectCache::default();
     let mut engines = HashSet::new();

@@ -1,4 +1,4 @@
-//! Which of a project's resources deserve a manifest.
+//! Chooses which of a project's resources to export.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::model::resource::projects::Projects;
 use crate::reconcile::diff::{Comparison, Field, Wiring, is_zero};
 use crate::reconcile::preflight_copy::is_copy;
 
-/// Of the kinds that are wanted. `notes` gets what is left out, and why.
+/// Keeps the resources of the scope's kinds that need a manifest. `notes` gets what is left out, and why.
 pub fn worth_exporting(
     resources: Vec<Live>,
     scope: &Scope,

@@ -1,3 +1,5 @@
+//! The flags of `deop export`, and the writing of its files.
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -42,7 +44,8 @@ pub struct Args {
         conflicts_with = "project"
     )]
     removed_blocks: Option<PathBuf>,
-    /// Repeatable. Regions that an exported resource names a reasoning engine or a template in are added
+    /// Search this location; repeatable. The regions of the reasoning engines and templates that exported resources
+    /// name are searched too
     #[arg(long, value_name = "LOCATION", value_delimiter = ',', default_values = USUAL_LOCATIONS)]
     location: Vec<String>,
     #[arg(long, value_name = "ID", default_value = DEFAULT_COLLECTION)]

@@ -1,4 +1,4 @@
-//! What a create was given, where Google shows it in another form or on another resource.
+//! Recovers the create-only fields that Google shows in another form, or on another resource.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::model::resource::kind::Kind;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::Request;
 
-/// The resource, with the inputs that its other fields tell of.
+/// The resource, with the create-only fields that follow from its other fields.
 pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {
     let mut filled = resource.clone();
     let mut fill = |field: &str, value: Value| {

@@ -1,4 +1,4 @@
-//! From Google's resources to clean manifests.
+//! Turns Google's resources into manifests, with references between them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,14 +18,14 @@ use crate::model::schema::field_schema::{FieldSchema, Gives, Source};
 use crate::reconcile::diff::{Field, Wiring};
 
 pub struct Exporter<'a> {
-    /// That of the last resource, as the user spelled it.
+    /// The project of the latest resource, as the user spelled it.
     project: String,
     projects: &'a Projects,
     namespace: Option<&'a str>,
     observe: bool,
     wiring: &'a Wiring,
     validator: Validator,
-    /// The kind and name of each object so far in this project, by its cloud name without the project.
+    /// The kind and name of each object so far in this project, by its resource name without the project.
     objects: HashMap<String, (&'static Kind, String)>,
     /// The location and object name of each connector so far in this project, and the ids of its data stores.
     connectors: Vec<(String, String, Vec<String>)>,
@@ -115,7 +115,7 @@ impl<'a> Exporter<'a> {
         };
         let numbered = (2..).map(|count| format!("{stem}-{count}"));
         let mut candidates = std::iter::once(stem.clone()).chain(numbered);
-        // By collection, so that an engineRef fits one engine kind only.
+        // Names are unique within a collection, not a kind, so that an engineRef matches only one kind of engine.
         candidates
             .find(|name| self.names.insert((kind.address.collection(), name.clone())))
             .unwrap_or_default()
@@ -127,7 +127,7 @@ impl<'a> Exporter<'a> {
         let id = match (kind.address.id_of(name), role) {
             // It is found by its pattern, and one that is made again gets another id.
             _ if kind.is_known_by_title() => None,
-            // An earlier grant's role ends in the same word.
+            // Another grant's role ends in the same word, so this id needs a suffix.
             (Some(id), Some(role)) if self.objects.contains_key(name.local_path()) => {
                 let stem = &id[..id.floor_char_boundary(54)];
                 Some(format!("{stem}-{}", &digest(&json!(role))[..8]))
@@ -169,19 +169,19 @@ impl<'a> Exporter<'a> {
             return;
         };
         for (field, member) in &schema.properties {
-            let Some(rule) = &member.rules.reference else {
+            let Some(rule) = &member.rules.link else {
                 if let Some(below) = map.get_mut(field) {
                     self.add_references(member, below, found, object_name);
                 }
                 continue;
             };
-            let (kinds, gives) = match &link.source {
+            let (kinds, gives) = match &rule.source {
                 Source::Object { kinds, gives } => (kinds, *gives),
                 // Only a person knows which parameters there are, so a map of secrets gets no reference.
                 Source::Secret if member.values.is_none() => {
                     self.notes.push(format!(
             "left out of {own}: {}; put it in Secret {object_name}, under the key secret",
-            link.fills
+            rule.fills
         ));
                     map.insert(field.clone(), json!({"name": object_name, "key": "secret"}));
                     continue;
@@ -189,12 +189,12 @@ impl<'a> Exporter<'a> {
                 _ => continue,
             };
             if gives == Gives::DataStores {
-                self.refer_to_connectors(map, field, &link.fills, own);
+                self.refer_to_connectors(map, field, &rule.fills, own);
                 continue;
             }
             let parent = found.kind.address.parent_of(own);
             let refer = |value: &Value| self.reference(kinds, gives, text(value), &parent);
-            let reference = map.get(&link.fills).and_then(|value| match value {
+            let reference = map.get(&rule.fills).and_then(|value| match value {
                 Value::Array(list) => list.iter().map(refer).collect(),
                 single => refer(single),
             });
@@ -269,8 +269,8 @@ impl<'a> Exporter<'a> {
         name: &ResourceName,
     ) -> Result<(), String> {
         loop {
-            let diagnostics = self.validator.check(kind, &mut object.clone());
-            let Some(error) = diagnostics.iter().find(|it| it.class != Class::Warning) else {
+            let errors = self.validator.check(kind, &mut object.clone());
+            let Some(error) = errors.iter().find(|it| it.class != Class::Warning) else {
                 return Ok(());
             };
             let why = format!("{}: {}", error.path, error.message);

@@ -25,7 +25,7 @@ pub use manifests::Exporter;
 pub struct FoundResource {
     pub kind: &'static Kind,
     pub live: Live,
-    /// As the user spells it.
+    /// The project's id or number, as the user gave it.
     pub project: String,
     /// Fields of the spec that a read of Google doesn't give.
     pub known: Map<String, Value>,
@@ -42,7 +42,7 @@ impl FoundResource {
         })
     }
 
-    /// The fields of its spec, but for those that say which resource it is; and what they lack.
+    /// The fields of its spec, except those that identify the resource; and the values that were left out.
     fn fields(&self, wiring: &Wiring) -> (Map<String, Value>, LeftOut) {
         let mut resource = inputs::with_inputs(self.kind, &self.live.fields);
         if self.kind.is_iam_binding() {
@@ -54,7 +54,7 @@ impl FoundResource {
         (fields, left_out)
     }
 
-    /// Two roles may end in the same word, and so have the same name.
+    /// Includes the role, because two roles that end in the same word give the same resource name.
     fn identity(&self) -> (&str, &str, Option<&str>) {
         let role = self.live.fields["role"].as_str();
         (&self.project, self.live.name.local_path(), role)
@@ -67,7 +67,7 @@ impl FoundResource {
     }
 }
 
-/// Targets come before the objects that refer to them.
+/// Sorts each resource before those that can refer to it.
 pub fn sort(found: &mut [FoundResource]) {
     found.sort_by_cached_key(|it| {
         let (name, order) = (&it.live.name, kinds::position(it.kind.name));

@@ -255,7 +255,7 @@ impl Instance {
         Ok(bindings.into_iter().map(found).collect())
     }
 
-    /// The attribute with its id may hold its whole name.
+    /// The engine or data store whose IAM policy it is. The attribute for its id may hold its whole name.
     fn policy_owner(&self) -> Option<ResourceName> {
         let (collection, id) = match self.text("engine_id") {
             "" => ("dataStores", self.text("data_store_id")),

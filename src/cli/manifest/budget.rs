@@ -1,17 +1,17 @@
-//! The limits that hold for all the files of one input together, since memory is spent on them together.
+//! Limits the size of all the input files together, since they are all in memory at once.
 
 use serde_json::Value;
 
 use crate::model::count::MAX_VALUES;
 use crate::model::json::{entries, items, text};
 
-/// What aliases may add, beyond what is in proportion to each document's length.
+/// How much YAML aliases may add to the input, on top of what each document's length allows.
 pub const ALIAS_VALUES: usize = 250_000;
 pub const ALIAS_BYTES: usize = 32 << 20;
 const BYTES_PER_BYTE: usize = 4;
 
 pub struct Budget {
-    /// `None` once a document has gone past it.
+    /// How many more keys and values may be read; `None` once a document has exceeded that.
     values: Option<usize>,
     for_aliases: Size,
 }
@@ -75,13 +75,14 @@ impl Budget {
         self.for_aliases.bytes = self.for_aliases.bytes.saturating_sub(added_bytes);
     }
 
-    /// How far its aliases were expanded is not known. Halving bounds the work of all such documents together.
+    /// For a document that failed after an unknown amount of alias expansion. Halving bounds the total work of all such
+    /// documents.
     pub fn spend_on_broken_aliases(&mut self) {
         self.for_aliases.values /= 2;
         self.for_aliases.bytes /= 2;
     }
 
-    /// Returns the message for the last document that is read.
+    /// Ends the reading, and returns the error for the document that went over the limit.
     pub fn exceed(&mut self) -> String {
         self.values = None;
         format!(

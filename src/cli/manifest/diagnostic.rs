@@ -1,4 +1,4 @@
-//! Keeps a report short, however many faults the input has.
+//! An error or a warning about the input, and the limit on how many are shown.
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ pub struct Diagnostic {
     pub severity: Severity,
     pub file: String,
     pub line: Option<usize>,
-    /// Kind and name; `None` for a fault of the file.
+    /// Kind and name; `None` if it is about the file as a whole.
     pub object: Option<String>,
     pub field: Option<String>,
     pub message: String,
@@ -86,7 +86,7 @@ impl fmt::Display for Diagnostic {
 
 /// Keeps the first errors and the first warnings of many objects, and ends with a note for each of the two that had more.
 pub fn cut(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    // The faults of files have room of their own, since a plan must know that there is one.
+    // Those about whole files are counted apart, so that one is always kept: a plan must know of it.
     let (mut counts, mut omitted) = ([[0; 2]; 2], [0; 2]);
     diagnostics.retain(|diagnostic| {
         let severity = diagnostic.severity as usize;

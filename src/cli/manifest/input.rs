@@ -1,4 +1,4 @@
-//! From `-f` arguments to text.
+//! Finds the files that `-f` names, and reads their text.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

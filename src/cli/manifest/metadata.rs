@@ -32,7 +32,7 @@ static METADATA: LazyLock<FieldSchema> = LazyLock::new(|| {
     let mut name = text_like(
         &format!(r"{LABEL}(\.{LABEL})*"),
         253,
-        "lower-case letters, digits, '-' and '.'; any other cloud id goes in spec.id",
+        "lower-case letters, digits, '-' and '.'; any other resource id goes in spec.id",
     );
     name["description"] = json!("The object's name.");
     let mut properties = json!({

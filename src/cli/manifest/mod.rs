@@ -1,4 +1,6 @@
-//! Reading, validating and writing manifests.
+//! Reads users' files into a `ManifestSet`, and validates them as the API server would.
+//!
+//! Text passes through `input`, `yaml` and `parser`, `documents`, and `objects` with `validate`, in that order.
 
 mod budget;
 mod diagnostic;
@@ -29,13 +31,13 @@ pub use input::read_text;
 pub use names::foreign_names;
 pub use validate::Validator;
 
-/// Stands for an object's uid. A dot and a digest of the object's name follow it, which are never shown.
+/// The placeholder for an object's uid. A dot and a digest of the object's name follow it, which users never see.
 pub const UNKNOWN_UID: &str = "known-after-apply";
 
 /// All that a set of files holds for deop.
 #[derive(Default)]
 pub struct ManifestSet {
-    /// In file order. Of two with one name, the later stands, as with kubectl.
+    /// In file order. Of two with the same name the later wins, as with kubectl.
     pub objects: indexmap::IndexMap<ObjectKey, ManifestEntry>,
     pub graph: ObjectCache,
     /// ConfigMaps and Secrets.
@@ -45,13 +47,14 @@ pub struct ManifestSet {
     pub guardrail_specs: HashMap<String, Value>,
     /// With `--changed-only`: unaffected objects that are referred to, and are taken to be as their manifests say.
     pub unchanged: indexmap::IndexMap<ObjectKey, Manifest>,
-    /// With `--changed-only`: the guardrails that hold for the planned objects, and whose own scan is not planned.
+    /// With `--changed-only`: the guardrails that still apply to planned objects, but whose projects are not scanned.
     pub unchanged_guardrails: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,
     /// How many documents of our API were checked, ProjectAccess included.
     pub checked: usize,
 }
 
+/// A manifest, and where it was read.
 pub struct ManifestEntry {
     pub manifest: Manifest,
     pub file: String,

@@ -1,4 +1,4 @@
-//! The resource names that files settle by themselves, with no call to Google.
+//! Works out resource names from the files alone, with no call to Google.
 
 use serde_json::Value;
 use std::collections::HashMap;
@@ -62,7 +62,8 @@ impl ManifestSet {
     }
 }
 
-/// The fields that name a resource of another project, as an overlay does that has forgotten one, each with a warning.
+/// A warning for each field that names a resource of another project, which often means that an overlay forgot to patch
+/// it.
 pub fn foreign_names(kind: &Kind, spec: &Value) -> Vec<(Path, String)> {
     fn visit(value: &Value, path: Path, own: &str, found: &mut Vec<(Path, String)>) {
         for (key, member) in entries(value) {

@@ -25,7 +25,7 @@ pub struct Lines(pub IndexMap<String, (usize, Lines)>);
 pub struct ParsedDocument {
     pub value: Value,
     pub lines: Lines,
-    /// Each has its line.
+    /// The line and the text of each warning.
     pub warnings: Vec<(usize, String)>,
 }
 
@@ -47,7 +47,8 @@ fn invalid_at(line: usize, message: &str) -> ParseError {
 }
 
 pub fn parse(text: &str, limit: Size) -> Result<ParsedDocument, ParseError> {
-    // The library panics on a tag that ends at a comma. In this copy such a tag is a syntax error, and text stays text.
+    // The library panics on a tag that ends at a comma. So a copy is parsed first, in which such a tag is a syntax
+    // error and quoted text is still valid.
     static BEFORE_A_COMMA: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"![^\s,]*,").expect("a valid pattern"));
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
@@ -61,7 +62,7 @@ pub fn parse(text: &str, limit: Size) -> Result<ParsedDocument, ParseError> {
 struct Builder<'a> {
     text: &'a str,
     events: Parser<BufReader<Chain<&'a [u8], &'a [u8]>>>,
-    /// Of the latest event.
+    /// The line of the latest event.
     line: usize,
     limit: Size,
     built: Size,
@@ -92,7 +93,7 @@ impl Node {
     }
 }
 
-/// What is around a node.
+/// How deeply a node is nested, and whether it is inside `[...]` or `{...}`.
 #[derive(Clone, Copy, Default)]
 struct Within {
     depth: usize,
@@ -101,7 +102,7 @@ struct Within {
 
 impl<'a> Builder<'a> {
     fn new(text: &'a str, limit: Size) -> Self {
-        // kubectl ends the last line too, which a block of text at the end of a file then holds.
+        // kubectl adds a missing final newline, which becomes part of a block scalar at the end of a file.
         let is_ended = text.ends_with(['\n', '\r']);
         let end = if is_ended { "" } else { "\n" };
         let mut events = Parser::new();
@@ -164,7 +165,7 @@ impl<'a> Builder<'a> {
         invalid_at(self.line, message)
     }
 
-    /// Comes before the memory is spent.
+    /// Checks the limits. Call it before allocating the value.
     fn count(&mut self, size: Size, depth: usize) -> Result<(), ParseError> {
         self.built.values += size.values;
         self.built.bytes += size.bytes;
@@ -248,7 +249,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// libyaml has learnt these two forms since go-yaml was ported from it.
+    /// libyaml accepts two forms that kubectl's older port of it refuses.
     fn refuse_what_kubectl_does(
         &self,
         event: &Event,
@@ -398,7 +399,7 @@ fn syntax_error(error: &libyaml_safer::Error, text: &str) -> ParseError {
         let message = format!("{problem}; remove the invisible character on this line");
         return invalid_at(before.matches('\n').count() + 1, &message);
     };
-    // What is left open shows only later, but must be fixed where it starts.
+    // An unclosed quote or bracket is noticed only later, so the error points at where it opens.
     let is_left_open = at.index as usize >= text.len() || problem.starts_with("could not find");
     let start = error.context_mark().filter(|_| is_left_open).unwrap_or(at);
     let line = (start.line as usize + 1).min(text.lines().count().max(1));

@@ -1,4 +1,4 @@
-//! The limit on resolved text, for the commands that run no reconcile.
+//! Applies the limit on text from ConfigMaps and Secrets, for the commands that run no reconcile.
 
 use super::{ManifestSet, Severity, diagnostic};
 use crate::reconcile::diff::references::{self, Text};

@@ -39,8 +39,8 @@ pub fn warning(path: Path, message: impl Into<String>) -> conform::Finding {
     }
 }
 
-/// The limit that an object is over, if any. Nothing else is checked then, as that is what would be slow.
-pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Diagnostic> {
+/// The error for a size limit that the object exceeds. Callers then skip the other checks, which would be slow.
+pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Finding> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
         return Some(invalid(Path::parse("spec"), message));
@@ -113,7 +113,7 @@ impl Validator {
         errors
     }
 
-    /// The CEL rules; with `old`, those about an edit too.
+    /// Evaluates the CRD's CEL rules. With `old`, that includes the transition rules.
     pub fn rules(
         &mut self,
         definition: &'static Definition,

@@ -12,7 +12,7 @@ use crate::model::json::{Key, Path};
 
 pub struct Document<'a> {
     pub value: Value,
-    /// Each has its line.
+    /// The line and the text of each warning.
     pub warnings: Vec<(usize, String)>,
     text: &'a str,
     lines_before: usize,
@@ -44,7 +44,7 @@ impl Document<'_> {
         self.lines_before + line
     }
 
-    /// As `line`, but JSON is not parsed again for it: the document's first line then stands in.
+    /// Like `line`, but for JSON it gives the document's first line, to save parsing it again.
     pub fn cheap_line(&self, path: &Path) -> usize {
         let blank = self.text.len() - self.text.trim_start().len();
         if self.lines.get().is_some() {
@@ -55,7 +55,7 @@ impl Document<'_> {
     }
 }
 
-/// Each document stands alone, so a broken one hides no other. They end once the allowance is spent.
+/// Parses each document by itself, so that a broken one hides no other. It stops once the budget is spent.
 pub fn documents<'a>(
     text: &'a str,
     budget: &mut Budget,

@@ -1,4 +1,4 @@
-//! Where no cluster gives a status: the ledger that each object would have if its manifest had been applied.
+//! Without `--cluster`, works out the status that each object would have if its prior manifest had been applied.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use crate::model::api::status::{Origin, Status};
 use crate::model::kinds;
 use crate::reconcile::lifecycle::Ledger;
 
-/// A problem means that it is not known which resource the object had.
+/// An error means that it is not known which resource the object had.
 pub type AssumedStatuses = HashMap<ObjectKey, Result<Status, Condition>>;
 
 impl Planner<'_> {

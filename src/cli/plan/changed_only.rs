@@ -11,7 +11,7 @@ use crate::reconcile::lifecycle::{CachedObject, reachable};
 
 type Keys = HashSet<ObjectKey>;
 
-/// Takes the unaffected objects out of both sides. Those that the rest refer to become the `unchanged` of `files`.
+/// Removes the unaffected objects from both sets. Those that an affected object refers to move to `files.unchanged`.
 pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let changed = changed_objects(files, base);
     let sides = [&*files, &*base];
@@ -23,7 +23,7 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
         side.graph.targets_of(cached)
     });
 
-    // Only Google can tell what some objects give to those that refer to them, or whether they give anything.
+    // Some objects must be planned anyway, because only Google knows their resource's name, or whether it exists.
     let is_unchanged = |key: &ObjectKey, manifest: &Manifest| {
         !affected.contains(key)
             && !manifest.kind.address.is_assigned()
@@ -47,7 +47,7 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     files.unchanged_guardrails = guardrails;
 }
 
-/// The objects with these keys, and all that edges lead to from there on either side.
+/// The objects with these keys, and all that the edges lead to from them in either set.
 fn follow<'a>(
     sides: [&'a ManifestSet; 2],
     start: &Keys,
@@ -65,7 +65,8 @@ fn follow<'a>(
     found.into_iter().map(|cached| cached.key.clone()).collect()
 }
 
-/// The objects whose plan may change with this one's. Many more do if its resource may come or go.
+/// The objects whose plan may change with this one's. `comes_or_goes` means that its resource may be created or
+/// deleted, which affects many more.
 fn affected_by<'a>(
     side: &'a ManifestSet,
     cached: &'a CachedObject,

@@ -1,3 +1,5 @@
+//! The flags of `deop plan`, and the reading of its files and prior state.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -7,7 +9,7 @@ use crate::cli::plan::prior_state::{ClusterState, PriorState};
 use crate::cli::plan::{Planner, changed_only, render};
 use crate::cli::{CommandResult, exit_with, show, show_json, tell};
 
-/// Both sides are read at once, and deep nesting needs the same room on each.
+/// The base is read on a second thread, which needs as much stack as the main one for deeply nested YAML.
 const MAIN_STACK_BYTES: usize = 8 << 20;
 
 /// Show what the controller would do in Google, without writing. Exits with 0 for no write, 2 for writes, 1 for an error
@@ -19,26 +21,27 @@ const MAIN_STACK_BYTES: usize = 8 << 20;
 pub struct Args {
     #[command(flatten)]
     files: Files,
-    /// The previous revision of the manifests, from which clears and deletes follow; repeatable
+    /// The previous revision of the manifests, so that the plan shows cleared fields and deleted objects; repeatable
     #[arg(long, value_name = "PATH", conflicts_with = "cluster")]
     base: Vec<PathBuf>,
     /// With --base, plan only the objects that differ from it, and what they affect
     #[arg(long, requires = "base", conflicts_with = "cluster")]
     changed_only: bool,
-    /// Take the earlier state from the cluster. Its objects that the files lack, in the files' namespaces, count as deleted
+    /// Take the prior state from the cluster. Its objects that the files lack, in the files' namespaces, count as
+    /// deleted
     #[arg(long)]
     cluster: bool,
     /// With --cluster, count only objects with these labels as deleted
     #[arg(short = 'l', long, value_name = "SELECTOR", requires = "cluster")]
     selector: Option<String>,
-    /// Exit with 1 if the plan has a warning, as of a deletion, a revocation or a replacement
+    /// Exit with 1 if the plan has a warning, such as for a deletion, a revocation or a replacement
     #[arg(long)]
     fail_on_warning: bool,
     /// The namespace of objects that name none. The default is the context's with --cluster, else default
     #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
     namespace: Option<String>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    output: PlanFormat,
     #[command(flatten)]
     throughput: Throughput,
     #[command(flatten)]
@@ -46,7 +49,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum PlanFormat {
     Text,
     Json,
     Markdown,
@@ -116,9 +119,9 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     let planner = Planner::new(&client, global.wiring(), &files, prior, concurrency);
     let plan = planner.plan().await;
     match args.output {
-        Format::Text => show(&render::text(&plan))?,
-        Format::Markdown => show(&render::markdown(&plan))?,
-        Format::Json => show_json(&plan)?,
+        PlanFormat::Text => show(&render::text(&plan))?,
+        PlanFormat::Markdown => show(&render::markdown(&plan))?,
+        PlanFormat::Json => show_json(&plan)?,
     }
     let is_stopped = args.fail_on_warning && plan.warnings() > 0;
     if is_stopped {

@@ -29,7 +29,7 @@ use crate::reconcile::lifecycle::{
     Step, Trigger, View, Write,
 };
 
-/// An object in the rehearsed cluster.
+/// An object in the in-memory cluster.
 #[derive(Clone)]
 pub struct PlannedObject {
     pub key: ObjectKey,
@@ -50,37 +50,37 @@ pub struct DryRun<'a> {
     settings: &'a Settings,
     sources: ValueSources<'a>,
     cache: RefCell<ObjectCache>,
-    /// By name without the project.
+    /// Keyed by resource name without the project, which may be spelled in two ways.
     locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
 }
 
-/// What one pass did.
+/// What one reconcile did.
 #[derive(Default)]
 pub struct Trace {
     /// `None` once a deleted object is gone.
     pub outcome: Option<Condition>,
     pub writes: Vec<Write>,
-    /// How Google differed before them.
+    /// How Google differed from the manifest before the writes.
     pub diff: Diff,
     pub desired: Option<Desired>,
     pub has_matched: bool,
     pub events: Vec<Event>,
-    /// What goes with a deleted resource.
+    /// The resources that Google deletes along with this one.
     pub contents: Vec<ResourceName>,
     /// The parent of a create, if it neither exists nor is planned.
     pub missing_parent: Option<ResourceName>,
-    /// Google has the parent of its create already.
+    /// Whether the parent of a create exists in Google already.
     pub parent_exists: bool,
 }
 
-/// How far a pass is run.
+/// How far a reconcile is run.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Until {
     TheEnd,
     TheManifestIsResolved,
 }
 
-/// What is kept from one call to the next.
+/// What a reconcile keeps between its calls to Google.
 #[derive(Default)]
 struct CallState {
     last_read: Option<Live>,
@@ -103,7 +103,7 @@ impl PlannedObject {
     pub fn is_deleted(&self) -> bool {
         self.presence == Presence::Deleted
     }
-    /// Whether it is content in a state on which no new dependent can build.
+    /// Whether it has settled in a state in which new dependents must wait for it.
     pub fn stays_unusable(&self) -> bool {
         let reason = self.status.reason_at(self.status.observed_generation);
         matches!(reason, Some(Reason::Suspended | Reason::NotFound))
@@ -176,7 +176,7 @@ impl<'a> DryRun<'a> {
         cache.referrers_of(key).map(|it| it.key.clone()).collect()
     }
 
-    /// Lets dependents build on an object, as they could once it is ready.
+    /// Marks an object as Ready, so that its dependents can go ahead.
     pub fn make_usable(&self, object: &mut PlannedObject) {
         let status = &mut object.status;
         if status.resource_name.is_none() {
@@ -197,7 +197,8 @@ impl<'a> DryRun<'a> {
         })
     }
 
-    /// Objects that write to one policy or serving config take turns, as in the operator, so each sees the others' writes.
+    /// Objects that write to one policy or serving config do so one at a time, as in the operator, so that each sees
+    /// the others' writes.
     async fn lock(&self, name: &ResourceName) -> OwnedMutexGuard<()> {
         let key = name.local_path().to_owned();
         let lock = self.locks.borrow_mut().entry(key).or_default().clone();
@@ -220,14 +221,14 @@ impl<'a> DryRun<'a> {
                 Step::ReadTexts(needs) => Reply::Texts(self.sources.read(key, &needs).await),
                 Step::ReadCrd => Reply::CrdRead(Ok(false)),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
-                // A plan can't foresee a verdict, and shows what follows a good one.
+                // A plan can't know whether checks will pass, so it assumes that they do.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
                 Step::InheritHistory(..) => Reply::HistoryInherited,
                 Step::ReadTombstone(resource) => Reply::TombstoneRead(match self.sources.cluster {
                     Some(cluster) => cluster.tombstone(key, &resource).await,
                     None => Ok(None),
                 }),
-                // In a plan, the successor is there in time for a handover.
+                // In a plan, the new object always exists in time for a handover, so no tombstone is needed.
                 Step::StoreTombstone(..) => Reply::TombstoneStored,
                 Step::TakeRolloutSlot(_) => Reply::RolloutSlot(Ok(())),
                 Step::Write(ref write) => {
@@ -239,7 +240,7 @@ impl<'a> DryRun<'a> {
                     self.put(object);
                     Reply::Stored(Ok(()), status)
                 }
-                // Every actor has the finalizer, so this removes it.
+                // Every planned object starts with the finalizer, so this step can only remove it.
                 Step::Finalizer(change) => {
                     self.cache.borrow_mut().remove(key);
                     Reply::Finalized(Ok(()), change)
@@ -266,7 +267,7 @@ impl<'a> DryRun<'a> {
         }
     }
 
-    /// Raises an assistant to the floor as the guardrail controller would, and gives the writes.
+    /// Repairs an assistant as the guardrail controller would, and returns the writes.
     pub async fn repair(&self, repair: &mut Repair) -> Vec<Write> {
         let (mut calls, mut writes) = (CallState::default(), Vec::new());
         while let Some(step) = self.with_view(|view| repair.next(view)) {

@@ -30,7 +30,7 @@ pub enum Effect {
     /// The resource passes from a deleted object to another.
     Move,
     Delete,
-    /// The object goes, and deop doesn't delete its resource.
+    /// The object is deleted, and its resource stays in Google.
     Release,
     #[default]
     NoChange,
@@ -55,7 +55,7 @@ pub struct Item {
     pub notes: Vec<String>,
     /// What a reviewer must not miss.
     pub warnings: Vec<String>,
-    /// Only where there are checks, for a preflight.
+    /// Kept only for an object with checks, whose preflight copy is made from it.
     #[serde(skip)]
     pub desired: Option<Desired>,
 }
@@ -63,7 +63,7 @@ pub struct Item {
 #[derive(Serialize)]
 pub struct PlannedRequest {
     pub method: String,
-    /// Below the API version, without the query.
+    /// The part of the URL after the API version, without the query.
     pub path: String,
     pub body: Value,
 }
@@ -72,8 +72,8 @@ impl PlannedRequest {
     fn new(request: &Request, body: &Value) -> Self {
         Self {
             method: request.method.to_string(),
-            path: plain(&request.path),
-            body: rewritten(body, plain),
+            path: without_suffixes(&request.path),
+            body: rewritten(body, without_suffixes),
         }
     }
 }
@@ -82,7 +82,8 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"({UNKNOWN_ID}|{UNKNOWN_UID})\.[0-9a-f]+")).expect("a valid pattern")
 });
 
-fn plain(text: &str) -> String {
+/// Drops the suffix that tells one placeholder for an id from another.
+fn without_suffixes(text: &str) -> String {
     PLACEHOLDER.replace_all(text, "$1").into()
 }
 
@@ -121,7 +122,7 @@ impl Item {
         }
     }
 
-    /// `traces` are the object's passes, of which the last has its outcome.
+    /// `traces` has one entry for each of the object's reconciles. The last has its outcome.
     pub fn of(object: &PlannedObject, traces: &[Trace], projects: &Projects) -> Self {
         let mut item = Self::new(&object.key);
         let name = object.status.resource_name.clone();
@@ -155,7 +156,7 @@ impl Item {
             .iter()
             .chain(sent)
             .filter(|change| paths.insert(&change.field.path))
-            .map(|change| respelled(FieldChange::of(change), &project, projects))
+            .map(|change| with_project_id(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, object);
         let desired = last.desired.as_ref();
@@ -169,7 +170,7 @@ impl Item {
 
     fn explain(&mut self, condition: &Condition) {
         self.reason = Some(condition.reason);
-        self.message = Some(plain(&condition.message));
+        self.message = Some(without_suffixes(&condition.message));
     }
 
     fn add_write(&mut self, object: &PlannedObject, trace: &Trace, write: &Write) {
@@ -299,11 +300,12 @@ impl Item {
     }
 }
 
-/// Google answers with the project's number, which would show as a difference of its own.
-fn respelled(change: FieldChange, project: &str, projects: &Projects) -> FieldChange {
+/// Spells the project as the manifest does. Google answers with its number, which would show as a difference.
+fn with_project_id(change: FieldChange, project: &str, projects: &Projects) -> FieldChange {
     let number = projects.number(project).unwrap_or(project);
     let number = format!("\"projects/{number}/");
-    let respell = |text: &str| plain(text).replace(&number, &format!("\"projects/{project}/"));
+    let respell =
+        |text: &str| without_suffixes(text).replace(&number, &format!("\"projects/{project}/"));
     FieldChange {
         old: rewritten(&change.old, respell),
         new: rewritten(&change.new, respell),

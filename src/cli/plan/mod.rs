@@ -49,7 +49,8 @@ pub struct Plan {
     pub prior_state: &'static str,
     pub summary: IndexMap<Effect, usize>,
     pub objects: Vec<Item>,
-    /// Faults that belong to no object. While there is one, no delete is shown.
+    /// Errors that belong to no object. While there is one, no delete is shown, because an object that could not be
+    /// read would look deleted.
     pub errors: Vec<String>,
 }
 

@@ -16,7 +16,7 @@ use crate::reconcile::diff::Manifest;
 pub struct PlannedCluster {
     /// The objects that the plan is about: those in the files, then those that are deleted.
     pub objects: IndexMap<ObjectKey, PlannedObject>,
-    /// Those of them that can't be rehearsed, and why.
+    /// The objects that can't be planned, and why.
     pub refused: IndexMap<ObjectKey, Condition>,
     /// Objects in the cluster that stay as they are.
     pub others: Vec<PlannedObject>,

@@ -19,10 +19,10 @@ use crate::model::resource::policy;
 use crate::model::resource::request::{Listing, Request};
 use crate::reconcile::lifecycle::{Intent, Write};
 
-/// Stands for an id that Google has yet to pick. A dot and a count follow it, which are never shown.
+/// The placeholder for an id that Google has yet to pick. A dot and a number follow it, which users never see.
 pub const UNKNOWN_ID: &str = "known-after-create";
 
-/// A planned IAM policy is kept whole, as this singleton under its holder.
+/// A planned IAM policy is stored whole, as a child of its resource with this name.
 const POLICY: &str = "iamPolicy";
 
 pub struct PlannedGoogle<'a> {
@@ -30,17 +30,17 @@ pub struct PlannedGoogle<'a> {
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
-    /// An entry is made by the first read of a member, and filled by the second.
+    /// The first read in a collection adds an empty entry. The second lists the collection, which saves later reads.
     members: RefCell<HashMap<Listing, Rc<OnceCell<Members>>>>,
-    /// By name without the project.
+    /// The planned writes, oldest first, keyed by resource name without the project.
     versions: RefCell<BTreeMap<String, Vec<Version>>>,
     unknown_ids: Cell<usize>,
 }
 
-/// `None` is a deleted resource.
+/// A resource after one planned write; `None` if the write deletes it.
 type Version = (ResourceName, Option<Live>);
 
-/// By id.
+/// The resources of one collection, by id.
 type Members = HashMap<String, Live>;
 type Cache<Question, Answer> = RefCell<HashMap<Question, Result<Answer, Error>>>;
 
@@ -74,7 +74,7 @@ impl<'a> PlannedGoogle<'a> {
         }
     }
 
-    /// `None` if the plan has not touched it.
+    /// The resource after the planned writes: `None` if there are none, and `Some(None)` if it is deleted.
     pub fn planned(&self, name: &ResourceName) -> Option<Option<Live>> {
         let versions = self.versions.borrow();
         let at = |name: &ResourceName| {
@@ -90,7 +90,7 @@ impl<'a> PlannedGoogle<'a> {
         at(name)
     }
 
-    /// Those that the plan has made or changed.
+    /// The resources that the plan creates or changes.
     pub fn planned_resources(&self) -> Vec<(&'static Kind, Live)> {
         let versions = self.versions.borrow();
         let mut seen = HashSet::new();
@@ -139,7 +139,7 @@ impl<'a> PlannedGoogle<'a> {
         Some(whole.and_then(|mut whole| Live::read(request, whole.fields["policy"].take())))
     }
 
-    /// Without the planned writes.
+    /// Reads the resource as it is now, without the planned writes.
     pub async fn get_unplanned(&self, request: &Request) -> Result<Live, Error> {
         let read = async {
             match self.read_from_a_list(request).await {
@@ -201,7 +201,7 @@ impl<'a> PlannedGoogle<'a> {
         Ok(members)
     }
 
-    /// An operation counts as forgotten, so that the plan goes by what a read shows.
+    /// Every operation is reported as not found, so that the plan relies on reading the resource.
     pub async fn fetch(&self, request: &Request) -> Result<Value, Error> {
         if request.path.contains("/operations/") {
             return Err(not_found());
@@ -209,7 +209,7 @@ impl<'a> PlannedGoogle<'a> {
         cached(&self.policies, request, self.client.json(request)).await
     }
 
-    /// Returns what Google would answer. `read` is the resource as the pass last read it.
+    /// Records a write, and returns what Google would answer. `read` is the resource as the reconcile last read it.
     pub fn write(&self, kind: &Kind, write: &Write, read: Option<&Live>) -> Result<Value, Error> {
         let request = &write.request;
         let mut body = request.body.clone().unwrap_or_default();
@@ -245,7 +245,7 @@ impl<'a> PlannedGoogle<'a> {
         Ok(json!({}))
     }
 
-    /// Every grant on the holder reads the new policy. Guardrails see it as one resource for each role.
+    /// Stores the whole policy, which each IamGrant reads, and the one role's binding, which guardrails inspect.
     fn put_policy(&self, kind: &Kind, grant: &Live, body: Value) {
         let resource = grant.name.parent();
         let role = text(&grant.fields["role"]);

@@ -1,4 +1,4 @@
-//! The state before the change, without which no clear or delete can be foreseen.
+//! The state before the change, from `--base` or `--cluster`. A plan needs it to show cleared fields and deletes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -31,7 +31,7 @@ pub struct ClusterState {
     pub objects: BTreeMap<ObjectKey, PlannedObject>,
     /// Those that match `--selector`, and so count as deleted if the files lack them.
     selected: BTreeSet<ObjectKey>,
-    /// `None` if they may not be read.
+    /// `None` if this user may not list them.
     pub guardrails: Option<Vec<Arc<Guardrail>>>,
 }
 
@@ -81,15 +81,15 @@ impl PriorState {
         stored.is_some_and(PlannedObject::is_deleted)
     }
 
-    /// A base that can't be read whole would hide clears and deletes.
+    /// The errors of a base that can't be read completely, which would hide cleared fields and deletes.
     pub fn errors(&self) -> Vec<String> {
         let Self::Base(base) = self else {
             return Vec::new();
         };
         let hides_objects = |diagnostic: &&Diagnostic| match diagnostic.severity {
-            // A folder is empty before its first pull request.
+            // An empty base is no error, because a folder is empty before its first pull request.
             Severity::Error => diagnostic.folder != Some(Folder::Empty),
-            // All its objects may be in the folders that were passed over.
+            // If no object was found, they may all be in the folders that were skipped.
             Severity::Warning => base.checked == 0 && diagnostic.folder == Some(Folder::NotRead),
         };
         let of_files = base.diagnostics.iter().filter(|it| it.object.is_none());

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::model::json::{items, text};
 
-/// A setting below `spec`, and what it costs when that stops being safe.
+/// A setting below `spec`, the values of it that are safe, and the warning for an edit to any other.
 struct Protection {
     pointer: &'static str,
     is_safe: fn(&Value) -> bool,

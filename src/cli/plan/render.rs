@@ -11,7 +11,7 @@ use crate::reconcile::field_diff::{FieldChange, Line, coloured};
 
 /// GitHub refuses a comment of over 65,536 characters.
 const MAX_MARKDOWN: usize = 60_000;
-/// It also bounds the fence, which must be longer than any run of backticks.
+/// This also limits the code fence, which must be longer than any run of backticks in a line.
 const MAX_MARKDOWN_LINE: usize = 2_000;
 
 impl Effect {
@@ -35,7 +35,7 @@ struct Section<'a> {
     item: &'a Item,
 }
 
-/// A changed value may be long, so it is what a comment leaves out first.
+/// Changed values may be long, so Markdown that is too long drops them before any heading.
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
     Heading,
@@ -68,7 +68,7 @@ impl Section<'_> {
             .collect()
     }
 
-    /// Lower for what matters more.
+    /// The sort key: blocked objects come first, then deletes, then warnings.
     fn rank(&self) -> impl Ord + use<> {
         let has = |action| {
             self.item.action == action || self.replaced.is_some_and(|it| it.action == action)
@@ -134,13 +134,13 @@ fn summary(plan: &Plan) -> [String; 2] {
     let warnings = plan.warnings();
     let source = match plan.prior_state {
         "none" => {
-            "Earlier state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
+            "Prior state: neither --base nor --cluster was given, so clears, deletes and adoptions are not shown."
         }
         _ if !plan.errors.is_empty() => {
-            "Earlier state: given, but deletes are not shown while the input has errors."
+            "Prior state: given, but deletes are not shown while the input has errors."
         }
-        "base" => "Earlier state: the manifests of --base.",
-        _ => "Earlier state: the objects in the cluster.",
+        "base" => "Prior state: the manifests of --base.",
+        _ => "Prior state: the objects in the cluster.",
     };
     let mut totals = match counts.is_empty() {
         true => "Plan: no objects.".to_owned(),

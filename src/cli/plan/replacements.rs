@@ -20,9 +20,9 @@ use crate::reconcile::field_diff::FieldChange;
 
 /// Where more pairs than this could be made under one parent, only objects with equal fields are paired.
 const MAX_PAIRS: usize = 100_000;
-/// Likeness goes from 0 to 1.
+/// The least likeness, from 0 to 1, at which two objects count as related.
 const ALIKE: f64 = 0.5;
-/// The start of a name or title says enough of its likeness.
+/// Only this many bytes of a name or display name are compared, to bound the time.
 const MAX_COMPARED: usize = 256;
 
 type Swaps = HashSet<(String, String)>;
@@ -41,19 +41,19 @@ pub struct ReplacedObject {
     pub index: usize,
 }
 
-/// An object that goes, or one whose resource is created.
+/// An object that is deleted, or one whose resource is created.
 struct Candidate<'a> {
     index: usize,
     manifest: &'a Manifest,
     name: ResourceName,
-    /// What it sends to Google, but for its title.
+    /// The fields that it sends to Google, except its display name.
     fields: BTreeMap<String, &'a Value>,
 }
 
-/// `items` has each kind after those that it can live under.
+/// Pairs creates with deletes. `items` must have parents before their children.
 pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planner<'_>) {
     let (google, wiring) = (&planner.google, &planner.settings.wiring);
-    if !items.iter().any(goes) {
+    if !items.iter().any(is_removed) {
         return;
     }
     let projects = projects(planned, google).await;
@@ -62,17 +62,17 @@ pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planne
         format!("{project}/{}", name.local_path())
     };
     let swaps = swaps(items);
-    // The place of each replaced resource, and that of its replacement.
+    // Maps each replaced resource to its replacement, so that their children can be paired too.
     let mut successors = HashMap::<String, String>::new();
     for kind in crate::model::kinds::ALL.iter() {
-        // What comes with its parent is never created, and so replaces nothing.
+        // A resource that Google makes along with its parent is never created, and so replaces nothing.
         if kind.methods.create == Create::Preexisting {
             continue;
         }
         let mut groups = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for (index, item) in items.iter().enumerate() {
             let is_new = item.action == Effect::Create;
-            if item.key.kind != kind.name || !(is_new || goes(item)) {
+            if item.key.kind != kind.name || !(is_new || is_removed(item)) {
                 continue;
             }
             let object = &planned.objects[&item.key];
@@ -125,7 +125,7 @@ pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planne
     }
 }
 
-/// A release reads nothing, so the number in a status may be the only link between a project's two spellings.
+/// Matches project ids with numbers. A release reads nothing from Google, so the statuses may be the only source.
 async fn projects(planned: &PlannedCluster, google: &PlannedGoogle<'_>) -> Projects {
     let spellings = planned.objects.values().map(|it| it.manifest.project());
     let (numbers, ids): (BTreeSet<_>, BTreeSet<_>) = spellings.partition(|it| is_number(it));
@@ -144,7 +144,7 @@ async fn projects(planned: &PlannedCluster, google: &PlannedGoogle<'_>) -> Proje
     projects
 }
 
-/// The ids that an edit puts one in place of the other, as when an engine moves to another data store.
+/// The pairs of ids of which an edit replaces one with the other, as when an engine moves to another data store.
 fn swaps(items: &[Item]) -> Swaps {
     fn ids(value: &Value) -> BTreeSet<&str> {
         let names = strings(value).into_iter();
@@ -159,7 +159,7 @@ fn swaps(items: &[Item]) -> Swaps {
     changes.filter_map(swap).collect()
 }
 
-fn goes(item: &Item) -> bool {
+fn is_removed(item: &Item) -> bool {
     matches!(item.action, Effect::Delete | Effect::Release)
 }
 
@@ -176,7 +176,7 @@ fn way_to_keep(old: &Candidate, new: &Candidate) -> (Option<String>, String) {
     if parent.local_path() != address.parent_of(&new.name).local_path() {
         steps.push("keep what it lives under".to_owned());
     }
-    // With the same title under the same parent, a resource that Google names is handed over with no id.
+    // Where Google picks ids, the same display name under the same parent is enough for a handover.
     let has_the_same_title = old.manifest.title() == new.manifest.title();
     let is_recognized =
         address.is_assigned() && has_the_same_title && new.manifest.spec["id"].is_null();
@@ -195,7 +195,7 @@ fn way_to_keep(old: &Candidate, new: &Candidate) -> (Option<String>, String) {
     (id.map(String::from), advice)
 }
 
-/// The likest pairs first, with each object in at most one.
+/// Pairs the most alike first, with each object in at most one pair.
 fn pairs<'a, 'b>(
     old: &'a [Candidate<'b>],
     new: &'a [Candidate<'b>],
@@ -241,7 +241,7 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// `None` if the title only repeats the object's name.
+    /// The display name; `None` if it only repeats the object's name.
     fn own_title(&self) -> Option<&str> {
         Some(self.manifest.title()).filter(|title| !self.manifest.name.starts_with(title))
     }
@@ -269,7 +269,8 @@ impl<'a> Candidate<'a> {
         Some(self.fields.iter().find(differs)?.0)
     }
 
-    /// `None` if they are plainly unrelated: no edit swaps them, neither name nor title is alike, and titles or most fields differ.
+    /// A score, or `None` if they are unrelated: no edit swaps them, their names differ, and so do their display names
+    /// or most of their fields.
     fn likeness(&self, other: &Self, swaps: &Swaps) -> Option<f64> {
         let names = text_likeness(&self.manifest.name, &other.manifest.name);
         let titles = self.own_title().zip(other.own_title());
@@ -286,7 +287,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// A prefix or a suffix leaves a text alike, however long it is.
+/// A text with a prefix or a suffix added counts as alike, however long the addition is.
 fn text_likeness(one: &str, other: &str) -> f64 {
     let [one, other] =
         [one, other].map(|text| text[..text.floor_char_boundary(MAX_COMPARED)].to_lowercase());

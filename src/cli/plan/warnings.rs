@@ -77,7 +77,7 @@ impl Review<'_> {
         self.object.manifest.spec["role"].as_str()
     }
 
-    /// Drift that is only shown, and an edit that is blocked, are not among them.
+    /// The changes that are written to Google, which excludes observed drift and blocked edits.
     fn sent_changes(&self) -> impl Iterator<Item = &Change> {
         self.traces.iter().flat_map(|trace| {
             trace.writes.iter().flat_map(|write| match &write.intent {
@@ -139,7 +139,7 @@ impl Review<'_> {
             .collect()
     }
 
-    /// Those that a connector has made. They go with it, although their names are not under its name.
+    /// The data stores that a connector has made. Google deletes them with it, although their names are not under its.
     async fn data_stores(&self, name: &ResourceName) -> Vec<String> {
         let Some(data_stores) = self.kind().data_stores else {
             return Vec::new();
@@ -152,7 +152,7 @@ impl Review<'_> {
     /// The ways in which the public can use a resource that has these fields.
     fn public_access(&self, fields: &Value) -> Vec<String> {
         if let Some(role) = self.role() {
-            // The role's other members are not this object's business.
+            // Only the members that this object lists are its concern.
             return public_members(&fields[MEMBERS])
                 .filter(|(member, _)| has(&self.object.manifest.spec[MEMBERS], member))
                 .map(|(member, _)| format!("{member} keeps {role}"))
@@ -173,7 +173,7 @@ impl Review<'_> {
         let left = match self.google.get(&read).await {
             Ok(live) => self.public_access(&live.fields),
             Err(error) if error.is_not_found() => return Vec::new(),
-            // Leaving needs no read, so the plan goes on, and takes the manifest's word.
+            // The operator needs no read to release a resource, so the plan goes on with the manifest's values.
             Err(_) => self.public_access(spec),
         };
         let is_closed_by_a_guess = self.prior.cluster().is_none()
@@ -199,7 +199,7 @@ fn public_members(list: &Value) -> impl Iterator<Item = (&'static str, &'static 
     EVERYONE.into_iter().filter(|(member, _)| has(list, member))
 }
 
-/// A model obeys text that a reviewer can't see.
+/// Warns of invisible characters, because a model obeys text that a reviewer can't see.
 pub fn hidden_text(change: &FieldChange) -> Option<String> {
     let added = invisible::added(&change.old.to_string(), &change.new.to_string()).concat();
     let count = added.chars().count();

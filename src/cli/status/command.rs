@@ -1,3 +1,5 @@
+//! The flags of `deop status`, and its reads of the cluster and of Google.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -49,7 +51,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     let client = args.kube.client().await?;
     let namespace = args.namespace.as_deref();
     let namespace = (!args.all_namespaces).then(|| namespace.unwrap_or(client.default_namespace()));
-    // An object of any namespace makes a resource a managed one.
+    // A resource is managed if an object in any namespace names it, so `--unmanaged` reads them all.
     let cache = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
         Err(error) if status_code(&error) == Some(403) && args.unmanaged && namespace.is_some() => {
             tell(

@@ -104,7 +104,7 @@ impl App {
     }
 }
 
-/// The pairs of id and number that the objects' statuses show.
+/// Matches project ids with numbers, from the objects' statuses.
 pub fn known_projects(cache: &ObjectCache) -> Projects {
     let mut projects = Projects::default();
     for cached in cache.all() {
@@ -115,7 +115,7 @@ pub fn known_projects(cache: &ObjectCache) -> Projects {
     projects
 }
 
-/// Leaves those that no object names.
+/// Keeps the resources that no object names.
 pub fn keep_unmanaged(found: &mut Vec<FoundResource>, cache: &ObjectCache, projects: &Projects) {
     let place = |it: &ResourceName| format!("{}/{}", projects.id(it.project()), it.local_path());
     let named = cache.all().filter_map(|cached| {

@@ -9,7 +9,7 @@ use crate::model::api::condition::State;
 use crate::model::api::time::Time;
 use crate::model::text::shorten;
 
-/// More Ready objects of one kind in one app share a line.
+/// If an app has more Ready objects of one kind than this, they share a line.
 const MOST_ALIKE: usize = 3;
 const LONGEST_MESSAGE: usize = 200;
 
