@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{process, tell};
-use crate::cli::plan::{Effect, Item, PlannedGoogle, Planner};
+use crate::cli::plan::{Item, PlanAction, PlannedGoogle, Planner};
 use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
@@ -64,7 +64,7 @@ impl<'a> PreflightCopy<'a> {
         let (Some(name), Some(desired), false) = (
             &item.resource_name,
             &item.desired,
-            item.action == Effect::Blocked,
+            item.action == PlanAction::Blocked,
         ) else {
             let cause = item.message.as_deref();
             let cause = cause.unwrap_or("It is suspended, or has no resource.");

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::dry_run::DryRun;
-use super::item::{Effect, Item, PlannedRequest};
+use super::item::{Item, PlanAction, PlannedRequest};
 use super::prior_state::PriorState;
 use crate::cli::manifest::ManifestSet;
 use crate::google::scan::Scan;
@@ -101,7 +101,7 @@ async fn item(
             let Intent::Update(update) = write.intent else {
                 continue;
             };
-            item.action = Effect::Update;
+            item.action = PlanAction::Update;
             item.changes
                 .extend(update.changes.iter().map(FieldChange::of));
             item.update_mask.extend(update.mask);
@@ -136,7 +136,7 @@ pub fn removed(files: &ManifestSet, prior: &PriorState) -> Vec<Item> {
     };
     let warning = "Its projects lose its protection. Objects get the values that it overrode, and nothing else changes.";
     let item = |(guardrail, _): &(Arc<Guardrail>, _)| Item {
-        action: Effect::Release,
+        action: PlanAction::Release,
         warnings: vec![warning.into()],
         ..Item::new(&guardrail.key())
     };

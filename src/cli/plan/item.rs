@@ -23,7 +23,7 @@ use crate::reconcile::lifecycle::{EventReason, Intent, Write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, strum::EnumIter)]
 #[serde(rename_all = "camelCase")]
-pub enum Effect {
+pub enum PlanAction {
     Create,
     Adopt,
     Update,
@@ -42,7 +42,7 @@ pub enum Effect {
 pub struct Item {
     #[serde(flatten)]
     pub key: ObjectKey,
-    pub action: Effect,
+    pub action: PlanAction,
     pub resource_name: Option<String>,
     /// For a create, the deleted or released object whose place it takes.
     pub replaces: Option<ReplacedObject>,
@@ -110,7 +110,7 @@ impl Trace {
 impl Item {
     pub fn blocked(key: &ObjectKey, condition: &Condition) -> Self {
         let mut item = Self::new(key);
-        item.action = Effect::Blocked;
+        item.action = PlanAction::Blocked;
         item.explain(condition);
         item
     }
@@ -128,7 +128,7 @@ impl Item {
         let name = object.status.resource_name.clone();
         item.resource_name = name.filter(|name| !name.contains(UNKNOWN_ID));
         if object.is_deleted() {
-            item.action = Effect::Release;
+            item.action = PlanAction::Release;
         }
         // A deleted object has no diff, and yet its writes may change fields.
         let mut sent = Vec::new();
@@ -177,17 +177,17 @@ impl Item {
         let (kind, desired) = (object.manifest.kind, trace.desired.as_ref());
         let is_policy = kind.methods.update == Update::Policy;
         let action = match &write.intent {
-            Intent::Create(_) => Effect::Create,
-            Intent::Delete => Effect::Delete,
+            Intent::Create(_) => PlanAction::Create,
+            Intent::Delete => PlanAction::Delete,
             // The last update of a deleted object takes its members out of a policy, or tidies the resource that it leaves.
-            Intent::Update(_) if object.is_deleted() && is_policy => Effect::Delete,
-            Intent::Update(_) if object.is_deleted() => Effect::Release,
+            Intent::Update(_) if object.is_deleted() && is_policy => PlanAction::Delete,
+            Intent::Update(_) if object.is_deleted() => PlanAction::Release,
             Intent::Revoke if object.is_deleted() => self.action,
             Intent::Detach(_) => self.action,
-            Intent::Update(_) | Intent::Revoke | Intent::Grant => Effect::Update,
+            Intent::Update(_) | Intent::Revoke | Intent::Grant => PlanAction::Update,
             Intent::Copy(_) => unreachable!("a plan makes no copy"),
         };
-        if matches!(self.action, Effect::NoChange | Effect::Release) {
+        if matches!(self.action, PlanAction::NoChange | PlanAction::Release) {
             self.action = action;
         }
         let sent = write.request.body.as_ref().unwrap_or(&Value::Null);
@@ -235,13 +235,13 @@ impl Item {
         let adds_members = is_grant && !trace.writes.is_empty();
         for event in &trace.events {
             match event.reason {
-                EventReason::Adopted if !adds_members => self.action = Effect::Adopt,
+                EventReason::Adopted if !adds_members => self.action = PlanAction::Adopt,
                 EventReason::TookOver | EventReason::HandedOver | EventReason::Orphaned => {
                     self.note(&event.message);
-                    let hands_over =
-                        event.reason == EventReason::HandedOver && self.action == Effect::Release;
+                    let hands_over = event.reason == EventReason::HandedOver
+                        && self.action == PlanAction::Release;
                     if hands_over || event.reason == EventReason::TookOver {
-                        self.action = Effect::Move;
+                        self.action = PlanAction::Move;
                     }
                 }
                 _ => {}
@@ -261,7 +261,7 @@ impl Item {
             (Some(wait), _)
                 if wait.reason == Reason::WaitingForDependency && object.is_deleted() =>
             {
-                self.action = Effect::Delete;
+                self.action = PlanAction::Delete;
                 self.note(&wait.message);
                 if let Some(name) = object.status.name()
                     && let Some(request) = object.manifest.kind.delete_request(&name)
@@ -271,7 +271,7 @@ impl Item {
                 }
             }
             (Some(blocker), _) => {
-                self.action = Effect::Blocked;
+                self.action = PlanAction::Blocked;
                 self.explain(blocker);
             }
             (None, Some(it)) if matches!(it.reason, Reason::Drifted | Reason::NotFound) => {
@@ -280,7 +280,7 @@ impl Item {
             (None, Some(it)) if it.reason == Reason::Suspended => {
                 self.note("It is suspended, so Google was not read and nothing is sent.");
             }
-            (None, None) if self.action == Effect::Release && says_nothing => {
+            (None, None) if self.action == PlanAction::Release && says_nothing => {
                 self.note("deop has nothing to delete in Google.");
             }
             (None, _) => {}

@@ -34,7 +34,7 @@ use crate::model::kinds;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::lifecycle::{Purpose, Settings};
 use dry_run::DryRun;
-pub use item::{Effect, Item};
+pub use item::{Item, PlanAction};
 use planned_cluster::PlannedCluster;
 pub use planned_google::PlannedGoogle;
 use prior_state::PriorState;
@@ -47,7 +47,7 @@ use value_sources::{NOT_GIVEN, ValueSources};
 pub struct Plan {
     #[serde(rename = "earlierState")]
     pub prior_state: &'static str,
-    pub summary: IndexMap<Effect, usize>,
+    pub summary: IndexMap<PlanAction, usize>,
     pub objects: Vec<Item>,
     /// Errors that belong to no object. While there is one, no delete is shown, because an object that could not be
     /// read would look deleted.
@@ -56,7 +56,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn failed(&self) -> bool {
-        !self.errors.is_empty() || self.summary[&Effect::Blocked] > 0
+        !self.errors.is_empty() || self.summary[&PlanAction::Blocked] > 0
     }
 
     pub fn warnings(&self) -> usize {
@@ -135,7 +135,7 @@ impl<'a> Planner<'a> {
         let count = |action| objects.iter().filter(|it| it.action == action).count();
         Plan {
             prior_state: prior.name(),
-            summary: Effect::iter().map(|it| (it, count(it))).collect(),
+            summary: PlanAction::iter().map(|it| (it, count(it))).collect(),
             objects,
             errors,
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use strum::IntoEnumIterator;
 
-use super::{Effect, Item, Plan};
+use super::{Item, Plan, PlanAction};
 use crate::model::invisible::spelled_out;
 use crate::model::text::{one_line, shorten};
 use crate::reconcile::field_diff::{FieldChange, Line, coloured};
@@ -14,7 +14,7 @@ const MAX_MARKDOWN: usize = 60_000;
 /// This also limits the code fence, which must be longer than any run of backticks in a line.
 const MAX_MARKDOWN_LINE: usize = 2_000;
 
-impl Effect {
+impl PlanAction {
     fn words(self) -> (char, &'static str) {
         match self {
             Self::Create => ('+', "create"),
@@ -74,7 +74,11 @@ impl Section<'_> {
             self.item.action == action || self.replaced.is_some_and(|it| it.action == action)
         };
         let has_no_warning = self.item.warnings.is_empty();
-        (!has(Effect::Blocked), !has(Effect::Delete), has_no_warning)
+        (
+            !has(PlanAction::Blocked),
+            !has(PlanAction::Delete),
+            has_no_warning,
+        )
     }
 }
 
@@ -89,7 +93,7 @@ fn item_lines(item: &Item) -> Vec<(Part, Line)> {
     if let Some(name) = item
         .resource_name
         .clone()
-        .filter(|_| item.action != Effect::NoChange)
+        .filter(|_| item.action != PlanAction::NoChange)
     {
         say(name);
     }
@@ -119,14 +123,14 @@ fn summary(plan: &Plan) -> [String; 2] {
     let (replacements, others): (Vec<_>, Vec<_>) = sections(plan)
         .into_iter()
         .partition(|section| section.replaced.is_some());
-    let count = |action: Effect| {
+    let count = |action: PlanAction| {
         let alike = others
             .iter()
             .filter(|section| section.item.action == action);
         (alike.count(), action.words().1)
     };
     let counts: Vec<_> = std::iter::once((replacements.len(), "replace"))
-        .chain(Effect::iter().map(count))
+        .chain(PlanAction::iter().map(count))
         .chain([(plan.errors.len(), "input error")])
         .filter(|(count, _)| *count > 0)
         .map(|(count, word)| format!("{count} {word}"))
@@ -176,7 +180,7 @@ pub fn markdown(plan: &Plan) -> String {
     let mut lines = Vec::from_iter(error_lines(plan).into_iter().map(|it| (Part::Heading, it)));
     for section in sections {
         let own = section.lines();
-        if section.item.action != Effect::NoChange || own.len() > 1 {
+        if section.item.action != PlanAction::NoChange || own.len() > 1 {
             lines.extend(own);
         }
     }

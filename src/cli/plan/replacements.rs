@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Planner;
-use super::item::{Effect, Item};
+use super::item::{Item, PlanAction};
 use super::planned_cluster::PlannedCluster;
 use super::planned_google::PlannedGoogle;
 use crate::model::api::object::ObjectKey;
@@ -71,7 +71,7 @@ pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planne
         }
         let mut groups = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();
         for (index, item) in items.iter().enumerate() {
-            let is_new = item.action == Effect::Create;
+            let is_new = item.action == PlanAction::Create;
             if item.key.kind != kind.name || !(is_new || is_removed(item)) {
                 continue;
             }
@@ -100,8 +100,8 @@ pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planne
         {
             successors.insert(place(&old.name), place(&new.name));
             let (key, resource_name) = (items[old.index].key.clone(), old.name.to_string());
-            let is_deleted =
-                items[old.index].action == Effect::Delete || google.is_deleted(&old.name.parent());
+            let is_deleted = items[old.index].action == PlanAction::Delete
+                || google.is_deleted(&old.name.parent());
             let fate = match is_deleted {
                 true => "deleted",
                 false => "left in Google",
@@ -160,7 +160,7 @@ fn swaps(items: &[Item]) -> Swaps {
 }
 
 fn is_removed(item: &Item) -> bool {
-    matches!(item.action, Effect::Delete | Effect::Release)
+    matches!(item.action, PlanAction::Delete | PlanAction::Release)
 }
 
 /// The id that avoids a replacement, and the advice in words.

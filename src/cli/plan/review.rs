@@ -2,7 +2,7 @@
 
 use super::Planner;
 use super::dry_run::{PlannedObject, Trace};
-use super::item::{Effect, Item};
+use super::item::{Item, PlanAction};
 use super::planned_cluster::PlannedCluster;
 use super::planned_google::PlannedGoogle;
 use super::prior_state::PriorState;
@@ -54,13 +54,13 @@ impl Planner<'_> {
 
 impl Review<'_> {
     /// Whether the object leaves its resource, which is then deleted along with its parent.
-    pub fn goes_with_its_parent(&self, action: Effect) -> bool {
+    pub fn goes_with_its_parent(&self, action: PlanAction) -> bool {
         let name = self.object.status.name();
-        action == Effect::Release && name.is_some_and(|it| self.google.is_deleted(&it.parent()))
+        action == PlanAction::Release && name.is_some_and(|it| self.google.is_deleted(&it.parent()))
     }
 
     /// What the plan had to guess for lack of the object's status.
-    fn assumptions(&self, action: Effect) -> Vec<String> {
+    fn assumptions(&self, action: PlanAction) -> Vec<String> {
         if self.prior.cluster().is_some() {
             return Vec::new();
         }
@@ -71,13 +71,15 @@ impl Review<'_> {
         if trace.writes.iter().any(|it| it.intent == Intent::Revoke) {
             note("This assumes that deop gave the service agent its role; --cluster can tell.");
         }
-        if kind.address.collection() == "agents" && action == Effect::Create && trace.parent_exists
+        if kind.address.collection() == "agents"
+            && action == PlanAction::Create
+            && trace.parent_exists
         {
             note(
                 "Google lists only the agents that this account made, unless it has discoveryengine.agents.manage. Without that, this one may exist already.",
             );
         }
-        if has_base && action == Effect::Delete && manifest.deletion_policy().is_none() {
+        if has_base && action == PlanAction::Delete && manifest.deletion_policy().is_none() {
             note(match kind.methods.update {
                 Update::Policy => {
                     "This assumes that deop added each member. Those that it didn't add keep the role; --cluster can tell."
@@ -85,7 +87,7 @@ impl Review<'_> {
                 _ => "If this object adopted the resource, it is left instead; --cluster can tell.",
             });
         }
-        if !has_base && !matches!(action, Effect::Create | Effect::Blocked) {
+        if !has_base && !matches!(action, PlanAction::Create | PlanAction::Blocked) {
             let needs_an_id = kind.address.is_assigned() && !kind.is_known_by_title();
             if needs_an_id && manifest.spec["id"].is_null() && self.object.status.name().is_some() {
                 note(

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::item::Effect;
+use super::item::PlanAction;
 use super::protection;
 use super::review::Review;
 use crate::cli::manifest::foreign_names;
@@ -30,7 +30,7 @@ const EVERYONE: [(&str, &str); 2] = [
 const CHARACTERS_SHOWN: usize = 5;
 
 impl Review<'_> {
-    pub async fn warnings(&self, action: Effect) -> Vec<String> {
+    pub async fn warnings(&self, action: PlanAction) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.sent_changes().flat_map(|it| self.of_change(it)));
         if let Some(name) = self
             .object
@@ -39,7 +39,7 @@ impl Review<'_> {
             .filter(|_| self.object.is_deleted())
         {
             warnings.extend(self.deletions(action, &name).await);
-            if matches!(action, Effect::Delete | Effect::Release) {
+            if matches!(action, PlanAction::Delete | PlanAction::Release) {
                 warnings.extend(self.left_open(&name).await);
             }
         }
@@ -53,7 +53,7 @@ impl Review<'_> {
     }
 
     /// What the two manifests show by themselves: lost protections, and names from another project.
-    fn of_edit(&self, action: Effect) -> Vec<String> {
+    fn of_edit(&self, action: PlanAction) -> Vec<String> {
         let new = &self.object.manifest;
         let (mut warnings, mut known) = (Vec::new(), Vec::new());
         if let Some(old) = self.prior.manifest(&self.object.key) {
@@ -62,7 +62,7 @@ impl Review<'_> {
         }
         let known: HashSet<_> = known.into_iter().map(|(_, warning)| warning).collect();
         for (path, warning) in foreign_names(new.kind, &new.spec) {
-            if action != Effect::NoChange || !known.contains(&warning) {
+            if action != PlanAction::NoChange || !known.contains(&warning) {
                 warnings.push(format!("{path} {warning}."));
             }
         }
@@ -112,11 +112,11 @@ impl Review<'_> {
             .collect()
     }
 
-    async fn deletions(&self, action: Effect, name: &ResourceName) -> Vec<String> {
+    async fn deletions(&self, action: PlanAction, name: &ResourceName) -> Vec<String> {
         if self.goes_with_its_parent(action) {
             return vec!["It is deleted along with what it lives under.".into()];
         }
-        if action != Effect::Delete || self.kind().is_iam_binding() {
+        if action != PlanAction::Delete || self.kind().is_iam_binding() {
             return Vec::new();
         }
         let last = &self.traces[self.traces.len() - 1];
