@@ -140,13 +140,13 @@ async fn only_revision(
     }
     let mut applied = None;
     if status.reason_at(object.generation()) == Some(Reason::Synced) {
-        let mut needs = references::needs(kind, &spec);
-        needs.retain(|need| need.key.is_some() && !need.is_secret());
-        let texts = texts::read(client, &key.namespace, &needs).await;
+        let mut references = references::in_spec(kind, &spec);
+        references.retain(|reference| reference.key.is_some() && !reference.is_secret());
+        let texts = texts::read(client, &key.namespace, &references).await;
         applied = texts
             .iter()
             .all(Result::is_ok)
-            .then(|| with_texts(spec, &needs, &texts));
+            .then(|| with_texts(spec, &references, &texts));
     }
     Ok(Some(Revision::first(object, &status, applied)))
 }

@@ -94,7 +94,7 @@ impl<'a> PreflightCopy<'a> {
     async fn reconcile(&mut self, job: CopyJob) -> Condition {
         let (google, client) = (self.google, self.google.client);
         let Manifest { kind, spec, .. } = self.manifest;
-        let cached = CachedObject::imagined(kind, self.key, spec, &self.status);
+        let cached = CachedObject::in_memory(kind, self.key, spec, &self.status);
         let mut cache = ObjectCache::default();
         cache.insert(cached.clone());
         let mut reconcile = Reconcile::of_copy(cached, job, process::now());

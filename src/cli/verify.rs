@@ -162,7 +162,7 @@ impl Verifier<'_> {
         else {
             return Ok(manifest.spec["reasoningEngine"].as_str().map(String::from));
         };
-        let target = self.manifests.target(key, need)?;
+        let target = self.manifests.target(key, reference)?;
         Ok(Some(self.find_resource(target).await?.to_string()))
     }
 

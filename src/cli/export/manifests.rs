@@ -95,7 +95,7 @@ impl<'a> Exporter<'a> {
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let parent = kind.address.parent_of(name);
         let owner = parent.id_in("engines").or(parent.id_in("dataStores"));
-        let title = kind.shown_title(resource).unwrap_or_default();
+        let title = kind.returned_title(resource).unwrap_or_default();
         let words = match (kind.address.naming, owner) {
             (Naming::Assigned(_), _) => title.trim_start_matches("https://").to_owned(),
             (Naming::Chosen { default: Some(id) }, _) if id == name.id() => {
@@ -169,7 +169,7 @@ impl<'a> Exporter<'a> {
             return;
         };
         for (field, member) in &schema.properties {
-            let Some(rule) = &member.rules.link else {
+            let Some(rule) = &member.rules.reference else {
                 if let Some(below) = map.get_mut(field) {
                     self.add_references(member, below, found, object_name);
                 }

@@ -2,7 +2,7 @@
 
 use crate::cli::export::terraform::TerraformState;
 use crate::cli::manifest::{ManifestSet, Reader, Validator, yaml};
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::google::stream::Splitter;
 use crate::model::resource::name::ResourceName;
 use crate::reconcile::diff::Wiring;

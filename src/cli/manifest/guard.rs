@@ -22,16 +22,12 @@ impl ManifestSet {
     pub(super) fn refuse_contradicting_guardrails(&mut self) {
         let all = self.all_guardrails();
         for (guardrail, file) in self.guardrails.values() {
-            let validation_errors = all.errors_of(guardrail, &Projects::default()).into_iter();
-            self.diagnostics.extend(
-                validation_errors
-                    .filter(|(_, error)| error.reason == Reason::Conflict)
-                    .map(|(field, error)| {
-                        (Severity::Error.in_file(file, error.message))
-                            .in_object(GUARDRAIL, &guardrail.name)
-                            .in_field(&format!("spec.{field}"))
-                    }),
-            );
+            for (field, message) in all.contradictions(guardrail, &Projects::default()) {
+                let error = Severity::Error.in_file(file, message);
+                let error = error.in_object(GUARDRAIL, &guardrail.name);
+                self.diagnostics
+                    .push(error.in_field(&format!("spec.{field}")));
+            }
         }
     }
 

@@ -24,9 +24,9 @@ impl ManifestSet {
         }
     }
 
-    pub fn target(&self, key: &ObjectKey, need: &Need) -> Result<&ObjectKey, Condition> {
+    pub fn target(&self, key: &ObjectKey, reference: &Reference) -> Result<&ObjectKey, Condition> {
         let if_absent = "is not among the files. Add it with -f.";
-        Ok(&self.graph.target(key, need, if_absent)?.key)
+        Ok(&self.graph.target(key, reference, if_absent)?.key)
     }
 
     pub fn resource_name(&self, key: &ObjectKey) -> Result<ResourceName, Condition> {

@@ -72,7 +72,12 @@ impl Reader<'_> {
     }
 
     /// The API server accepts all of these, so they are no errors here.
-    fn add_warnings(&self, kind: &'static Kind, spec: &Value, found: &mut Vec<conform::Finding>) {
+    fn add_warnings(
+        &self,
+        kind: &'static Kind,
+        spec: &Value,
+        found: &mut Vec<conform::Diagnostic>,
+    ) {
         for (path, error) in diff::validation_errors(kind, spec, self.wiring) {
             let message = format!("{error} (the operator will refuse it)");
             found.push(warning(in_spec(path), message));
@@ -93,7 +98,7 @@ impl Reader<'_> {
     fn report_on(
         &mut self,
         key: &ObjectKey,
-        found: Vec<conform::Finding>,
+        found: Vec<conform::Diagnostic>,
         at: &Position,
     ) -> Vec<String> {
         let diagnostic = |severity, path: &Path, message: &str| {

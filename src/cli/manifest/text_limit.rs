@@ -27,7 +27,7 @@ impl ManifestSet {
                     })
                 });
             }
-            if let Some(condition) = reading.refusal() {
+            if let Some(condition) = reader.refusal() {
                 let diagnostic = entry.diagnostic(Severity::Error, &*condition.message);
                 entry.errors.push(diagnostic.to_string());
                 diagnostics.push(diagnostic);

@@ -24,23 +24,23 @@ pub struct Validator {
     compiled: HashMap<&'static str, CompiledSchema>,
 }
 
-pub fn invalid(path: Path, message: impl Into<String>) -> conform::Finding {
-    conform::Finding {
+pub fn invalid(path: Path, message: impl Into<String>) -> conform::Diagnostic {
+    conform::Diagnostic {
         class: Class::Invalid,
         path,
         message: message.into(),
     }
 }
 
-pub fn warning(path: Path, message: impl Into<String>) -> conform::Finding {
-    conform::Finding {
+pub fn warning(path: Path, message: impl Into<String>) -> conform::Diagnostic {
+    conform::Diagnostic {
         class: Class::Warning,
         ..invalid(path, message)
     }
 }
 
 /// The error for a size limit that the object exceeds. Callers then skip the other checks, which would be slow.
-pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Finding> {
+pub fn over_a_limit(definition: &Definition, object: &Value) -> Option<conform::Diagnostic> {
     if object.to_string().len() > MAX_OBJECT_BYTES {
         let message = "makes the object larger than the API server's limit of 1.5 MiB; shorten it";
         return Some(invalid(Path::parse("spec"), message));

@@ -135,8 +135,8 @@ impl<'a> DryRun<'a> {
         let no_files = ManifestSet::default();
         let before = DryRun::new(planner, ValueSources::new(&no_files, Some(cluster)));
         for object in cluster.objects.values().filter(|it| !it.is_deleted()) {
-            let needs = references::needs(object.manifest.kind, &object.manifest.spec);
-            if needs.iter().any(Need::is_secret)
+            let references = references::in_spec(object.manifest.kind, &object.manifest.spec);
+            if references.iter().any(Reference::is_secret)
                 && let Some(desired) = before.resolve(object.clone()).await
             {
                 self.cache.borrow_mut().secrets.learn(&desired);
@@ -218,8 +218,11 @@ impl<'a> DryRun<'a> {
             }
             let reply = match step {
                 Step::End(_) => break,
-                Step::ReadTexts(needs) => Reply::Texts(self.sources.read(key, &needs).await),
+                Step::ReadTexts(references) => {
+                    Reply::Texts(self.sources.read(key, &references).await)
+                }
                 Step::ReadCrd => Reply::CrdRead(Ok(false)),
+                Step::Evaluate(evaluation) => Reply::Evaluated(evaluation.run(), evaluation),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't know whether checks will pass, so it assumes that they do.
                 Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),

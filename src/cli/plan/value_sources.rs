@@ -37,9 +37,13 @@ impl<'a> ValueSources<'a> {
         }
     }
 
-    pub async fn read(&self, key: &ObjectKey, needs: &[Need]) -> Vec<Result<Text, Condition>> {
-        let mut reading = Reading::new(needs);
-        while let Some(next) = reading.next_source() {
+    pub async fn read(
+        &self,
+        key: &ObjectKey,
+        references: &[Reference],
+    ) -> Vec<Result<Text, Condition>> {
+        let mut reader = TextReader::new(references);
+        while let Some(next) = reader.next_source() {
             let source = key.beside(next.kinds[0], &next.name);
             let in_files = self.files.value_sources.get(&source);
             let stored = match self.cluster {
@@ -50,7 +54,7 @@ impl<'a> ValueSources<'a> {
             };
             reader.take(|reference| read(reference, in_files, stored.as_ref()));
         }
-        let mut texts = reading.finish();
+        let mut texts = reader.finish();
         for text in texts
             .iter_mut()
             .filter(|text| text.is_err() && self.allows_missing)
@@ -66,16 +70,18 @@ fn read(
     in_files: Option<&Value>,
     stored: Option<&DynamicObject>,
 ) -> Result<Text, Condition> {
-    let in_files = in_files.map(|source| need.text_in(source)).transpose()?;
+    let in_files = in_files
+        .map(|source| reference.text_in(source))
+        .transpose()?;
     let (version, value) = match (stored, in_files) {
         // A Secret that the files leave as it is keeps its version, and is not sent again.
-        (Some(stored), text) if text.is_none() || need.text_in(&stored.data).ok() == text => {
+        (Some(stored), text) if text.is_none() || reference.text_in(&stored.data).ok() == text => {
             let version = references::version(&stored.metadata);
-            (version, need.text_in(&stored.data)?)
+            (version, reference.text_in(&stored.data)?)
         }
         (_, Some(value)) => (digest(&json!(value)), value),
-        (_, None) if need.is_secret() => return Ok(Text::unread()),
-        (_, None) => return Err(need.condition(Reason::WaitingForDependency, NOT_GIVEN)),
+        (_, None) if reference.is_secret() => return Ok(Text::unread()),
+        (_, None) => return Err(reference.condition(Reason::WaitingForDependency, NOT_GIVEN)),
     };
     Ok(Text {
         value,

@@ -146,7 +146,7 @@ impl Review<'_> {
         };
         let request = self.kind().get_request(name);
         let read = self.google.get_unplanned(&request).await;
-        read.map_or(Vec::new(), |live| health(&live.fields).sync.data_stores)
+        read.map_or(Vec::new(), |live| data_stores(&live.fields))
     }
 
     /// The ways in which the public can use a resource that has these fields.

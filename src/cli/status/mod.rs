@@ -164,7 +164,7 @@ impl Fleet {
             app.unmanaged.push(Unmanaged {
                 kind: kind.name,
                 resource_name: live.name.to_string(),
-                display_name: kind.shown_title(&live.fields).map(String::from),
+                display_name: kind.returned_title(&live.fields).map(String::from),
             });
         }
         let mut projects = Vec::new();

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use tokio::task::{JoinSet, spawn_blocking};
 
 use super::{GuardrailDuty, Operator};
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::reconcile::guardrail::ScanResults;
 use scanner::Scanner;
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{Scans, status};
 use crate::google::Client;
-use crate::google::audit::Entry;
+use crate::google::audit::AuditEntry;
 use crate::google::scan::{self, Guarded, Scan};
 use crate::model::api::access::ProjectAccess;
 use crate::model::resource::kind::Kind;
@@ -64,7 +64,7 @@ impl Scanner {
     }
 
     /// Returns whether the entry is about this project.
-    pub fn report(&self, entry: &Entry) -> bool {
+    pub fn report(&self, entry: &AuditEntry) -> bool {
         let operator = &self.operator;
         let is_here = operator.look(|view| self.is(entry.name.project(), view)) == Some(true);
         let mut reports = self.reports.lock().unwrap();
@@ -166,7 +166,7 @@ impl Scanner {
         locations.extend(known.iter().map(ResourceName::location));
         let listed = scan::engines(&self.client(), &self.project, locations).await;
         for name in listed.difference(&known) {
-            self.report(&Entry::of_create(name.clone()));
+            self.report(&AuditEntry::of_create(name.clone()));
         }
         *self.engines.lock().unwrap() = listed;
     }

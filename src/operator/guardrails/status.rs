@@ -18,7 +18,7 @@ use crate::operator::audit::with_authors;
 use crate::operator::objects::{parameters, patch};
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::guardrail::{Guardrail, Guardrails, Repair};
-use crate::reconcile::history::{Cause, Entry};
+use crate::reconcile::history::{HistoryCause, HistoryEntry};
 use crate::reconcile::lifecycle::{Event, EventReason, listed};
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -89,9 +89,9 @@ pub fn tell_of_repair(
         let event = EventReason::DriftCorrected.says(with_authors(&message, authors));
         tell(operator, guardrail, &event);
         operator.metrics.count_event(GUARDRAIL, event.reason);
-        let entry = Entry {
+        let entry = HistoryEntry {
             time: format!("{:.3}", operator.now()),
-            cause: Cause::DriftRepair,
+            cause: HistoryCause::DriftRepair,
             fields: changes.into_iter().map(FieldChange::of).collect(),
             actor: authors.map(String::from),
             confirmed: true,

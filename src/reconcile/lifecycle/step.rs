@@ -14,7 +14,7 @@ use crate::model::resource::error::Error;
 use crate::model::resource::live::Live;
 use crate::model::resource::name::ResourceName;
 use crate::model::resource::request::{Listing, Request};
-use crate::reconcile::diff::references::{Need, Text};
+use crate::reconcile::diff::references::{Reference, Text};
 use crate::reconcile::guardrail::{Evaluation, Violation};
 
 #[derive(Clone, Debug, PartialEq)]
