@@ -5,7 +5,7 @@
 mod budget;
 mod diagnostic;
 mod documents;
-mod guard;
+mod guardrails;
 mod input;
 mod metadata;
 mod names;

@@ -4,7 +4,7 @@ use super::admit::admit;
 use super::context::{Context, Flow, Next};
 use super::converge::{converge, repair_drift};
 use super::create::create;
-use super::guard;
+use super::guardrails;
 use super::locate::{locate, place};
 use super::observed::Resolved;
 use super::resolve::resolve;
@@ -58,7 +58,7 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     check_contest(cx)?;
     check_health(cx, live)?;
     rollout::advance(cx, wanted, rollout::Progress::InSync)?;
-    guard::check(cx, wanted, live)?;
+    guardrails::check(cx, wanted, live)?;
     Ok(ready_message(cx))
 }
 

@@ -6,7 +6,7 @@ use super::cached::Management;
 use super::context::{Context, Flow, Next};
 use super::encryption;
 use super::event::{self, EventReason};
-use super::guard;
+use super::guardrails;
 use super::intent::{Intent, Update};
 use super::ledger::LateUpdate;
 use super::members;
@@ -77,9 +77,9 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         return mismatch(cx, &diff);
     };
     let allowed = if batch.iter().any(|change| change.cause == Cause::Edit) {
-        guard::allow_edit(cx, desired, live, &batch)
+        guardrails::allow_edit(cx, desired, live, &batch)
     } else {
-        guard::allow_repair(cx, desired, live, &batch)
+        guardrails::allow_repair(cx, desired, live, &batch)
     };
     if let Err(Next::Report(..)) = allowed {
         if !cx.observed.defers_edits {
@@ -105,10 +105,10 @@ pub fn repair_drift(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
             && !change.field.immutable
             && !along.any(|w| w.is_edited_since(cx.ledger))
     });
-    let changes = guard::allowed_repairs(cx, desired, live, changes)?;
+    let changes = guardrails::allowed_repairs(cx, desired, live, changes)?;
     match desired.batches(&changes).first() {
         Some(batch) if !cx.observed.wrote => {
-            guard::allow_repair(cx, desired, live, batch)?;
+            guardrails::allow_repair(cx, desired, live, batch)?;
             patch(cx, desired, live, batch)
         }
         _ => Ok(()),
@@ -148,7 +148,7 @@ pub fn note(cx: &Context, seen: Seen) -> Flow<()> {
 pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
     let record = cx.manages().then_some(&**cx.ledger);
     let bounds = Bounds {
-        floor: guard::floor(cx, cx.kind)?,
+        floor: guardrails::floor(cx, cx.kind)?,
         ..members::bounds(cx, live)?
     };
     let mut diff = Diff::new(desired, &live.fields, record, cx.view.projects, &bounds);
@@ -251,7 +251,7 @@ pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> 
             "Google accepted the change of {path} but doesn't show it yet."
         ));
     }
-    guard::allow_repair(cx, &goal, live, &changes)?;
+    guardrails::allow_repair(cx, &goal, live, &changes)?;
     share::pin(cx)?;
     let (request, update) = update(cx, &goal, live, &changes);
     cx.write(request, Intent::Update(update.into()), None)

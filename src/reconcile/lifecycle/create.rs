@@ -1,6 +1,6 @@
 //! Making a resource that doesn't exist.
 
-use super::guard;
+use super::guardrails;
 use std::collections::BTreeMap;
 
 use super::context::{Context, Flow};
@@ -37,7 +37,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
             ..Seen::default()
         },
     )?;
-    let body = guard::allow_create(cx, desired.create_body(), place)?;
+    let body = guardrails::allow_create(cx, desired.create_body(), place)?;
     let fields = desired
         .fields
         .iter()

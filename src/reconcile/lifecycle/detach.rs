@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
 use super::event::EventReason;
-use super::guard;
+use super::guardrails;
 use super::intent::Intent;
 use super::step::Step;
 use crate::model::api::condition::Reason;
@@ -51,7 +51,7 @@ fn send<T>(cx: &Context, kind: &'static Kind, holder: &Live, patch: Patch) -> Fl
         name: holder.name.clone(),
         fields: patch.applied_to(kind, &holder.fields),
     };
-    guard::allow_side_effect(cx, kind, holder, &after)?;
+    guardrails::allow_side_effect(cx, kind, holder, &after)?;
     cx.write(
         kind.update_request(holder, &patch.mask, patch.body),
         Intent::Detach(after.into()),

@@ -29,7 +29,7 @@ mod claim;
 mod converge;
 mod create;
 mod encryption;
-mod guard;
+mod guardrails;
 mod handover;
 mod locate;
 mod location;

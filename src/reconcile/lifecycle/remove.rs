@@ -8,7 +8,7 @@ use super::intent::Intent;
 use super::locate::{Place, await_create, known_place, locate};
 use super::step::Step;
 use super::{
-    Purpose, cascade, claim, dependents, detach, guard, handover, members, operation, public,
+    Purpose, cascade, claim, dependents, detach, guardrails, handover, members, operation, public,
     rollout, service_agent, tombstone,
 };
 use crate::model::api::condition::Reason;
@@ -194,7 +194,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         return left(cx, &why);
     }
     cascade::note_contents(cx, name, live)?;
-    guard::allow_delete(cx, live)?;
+    guardrails::allow_delete(cx, live)?;
     detach::unset_default(cx, live)?;
     // Google takes some deletes only with the project's number, as it writes the name itself.
     let request = cx

@@ -1,7 +1,7 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
 use crate::model::api::time::Time;
-use crate::reconcile::lifecycle::guard;
+use crate::reconcile::lifecycle::guardrails;
 use crate::reconcile::lifecycle::step::Step;
 use serde_json::json;
 
@@ -178,7 +178,7 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
         return Ok(Ok(()));
     };
     let name = preflight_copy::counterpart(name, &original);
-    let floor = guard::floor(cx, assistants())?;
+    let floor = guardrails::floor(cx, assistants())?;
     // The guardrail controller writes to a copy too.
     if !floor.is_empty() && cx.observed.second_lock.as_ref() != Some(&name) {
         return Err(Step::LockAlso(name).into());

@@ -8,7 +8,7 @@ use crate::reconcile::diff::{Cause, Change, Desired};
 use crate::reconcile::lifecycle::context::{Context, Flow, Next};
 use crate::reconcile::lifecycle::converge::{differences, update};
 use crate::reconcile::lifecycle::event::EventReason;
-use crate::reconcile::lifecycle::guard;
+use crate::reconcile::lifecycle::guardrails;
 use crate::reconcile::lifecycle::intent::{Intent, SideWrite};
 use crate::reconcile::lifecycle::locate::{locate, place};
 use crate::reconcile::lifecycle::operation;
@@ -57,7 +57,7 @@ fn send(
     changes: &[Change],
 ) -> Flow<()> {
     let condition = match cx.observed.result_of(SideWrite::Rollback) {
-        None => match guard::allow_repair(cx, earlier, live, changes) {
+        None => match guardrails::allow_repair(cx, earlier, live, changes) {
             Err(Next::Report(refusal, _)) => refusal,
             allowed => {
                 allowed?;
