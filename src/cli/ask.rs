@@ -7,16 +7,13 @@ use reqwest::Method;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::Format;
 use super::options::Global;
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{CommandResult, Failure, show, tell};
+use super::{CommandResult, Failure, Format, show, tell};
 use crate::google::Client;
 use crate::google::answers::{Answer, Question, Target, ask};
 use crate::model::api::verify;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::resource::{Request, ResourceName, Service};
 use crate::model::text::{one_line, printable};
 
 /// Ask an assistant or an engine, and stream its answer. With no question, start a chat

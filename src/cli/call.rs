@@ -10,7 +10,7 @@ use super::options::{self, Global};
 use super::target::TargetArgs;
 use super::{CommandResult, show, show_json};
 use crate::google::{Error, stream};
-use crate::model::resource::request::Request;
+use crate::model::resource::Request;
 use crate::model::text::printable;
 
 const METHODS: [&str; 6] = [

@@ -5,9 +5,8 @@ use std::process::ExitCode;
 
 use super::output::write_file;
 use super::{CommandResult, show};
-use crate::model::kinds;
 use crate::model::schema::crd;
-use crate::model::yaml;
+use crate::model::{kinds, yaml};
 
 /// Print the CRDs
 #[derive(clap::Args)]

@@ -39,7 +39,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::text::with_causes;
 use options::Global;
 use output::{Format, show, show_json, table, tell};

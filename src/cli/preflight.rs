@@ -7,11 +7,9 @@ use tokio::time::Instant;
 
 use super::{process, tell};
 use crate::cli::plan::{Item, PlanAction, PlannedGoogle, Planner};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{Condition, ObjectKey, Reason};
+use crate::model::resource::{Live, ResourceName};
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::lifecycle::{
     CachedObject, CopyJob, ObjectCache, Reconcile, Reply, Settings, Step, View,

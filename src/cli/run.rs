@@ -17,7 +17,7 @@ use super::{CommandResult, Failure, exit_with, process, stop_signal};
 use crate::google::RetryPolicy;
 use crate::model::json::digest;
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::operator::{self, LeaseName};
 use crate::reconcile::lifecycle;
 

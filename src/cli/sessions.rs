@@ -5,14 +5,11 @@ use std::process::ExitCode;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::Format;
 use super::options::Global;
 use super::target::{TargetArgs, engine_of, session_name};
-use super::{CommandResult, Failure, table};
+use super::{CommandResult, Failure, Format, table};
 use crate::model::json::{items, text};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::{Listing, Request};
-use crate::model::resource::service::Service;
+use crate::model::resource::{Listing, Request, ResourceName, Service};
 use crate::model::text::{printable, shorten};
 
 /// List, show or delete an engine's sessions

@@ -6,12 +6,9 @@ use super::Failure;
 use super::options::{self, Kube};
 use crate::google::Client;
 use crate::google::answers::Target;
-use crate::model::api::object::Object;
+use crate::model::api::Object;
 use crate::model::kinds;
-use crate::model::resource::kind::{Answers, Kind};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::resource::{Answers, Kind, Request, ResourceName, Service};
 
 #[derive(clap::Args)]
 pub struct TargetArgs {

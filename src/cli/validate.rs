@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::CommandResult;
-use super::exit_with;
 use super::options::{Global, OfflineArgs};
+use super::{CommandResult, exit_with};
 
 /// Check manifests offline, as the API server would. Exits with 0 if they are valid, else 1
 #[derive(clap::Args)]

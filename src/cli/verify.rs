@@ -6,19 +6,16 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::Format;
 use super::options::{self, Global, OfflineArgs};
 use super::preflight::PreflightCopy;
-use super::{CommandResult, exit_with, show, stop_signal, tell};
+use super::{CommandResult, Format, exit_with, show, stop_signal, tell};
 use crate::cli::manifest::ManifestSet;
 use crate::cli::plan::prior_state::PriorState;
 use crate::cli::plan::{Plan, Planner};
 use crate::google::Client;
 use crate::google::answers::{Target, checks};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
-use crate::model::api::verify::{CheckResult, Verify};
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{CheckResult, Condition, ObjectKey, Reason, Verify};
+use crate::model::resource::ResourceName;
 use crate::model::text::one_line;
 use crate::reconcile::diff::references;
 

@@ -4,7 +4,7 @@ use kube::Api;
 use kube::api::ListParams;
 
 use crate::cluster::{allowing, each_item, status_code};
-use crate::model::api::object::Object;
+use crate::model::api::Object;
 use crate::model::kinds::GUARDRAILS;
 use crate::model::schema::Definition;
 use crate::reconcile::diff::Wiring;

@@ -3,8 +3,7 @@
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{in_time, status_code};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::editor::Editor;
+use crate::model::api::{Condition, Editor, Reason};
 use crate::model::text::with_causes;
 use crate::reconcile::diff::references::{self, Reference, Text};
 use crate::reconcile::diff::texts::TextReader;

@@ -10,9 +10,7 @@ use serde_json::{Value, json};
 use super::transport::read_json;
 use super::{Client, Error};
 use crate::model::json::{items, text};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::resource::{Request, ResourceName, Service};
 use crate::model::text::{one_line, shorten};
 
 const MAX_MESSAGES: usize = 500;

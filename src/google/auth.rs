@@ -12,7 +12,7 @@ use super::transport::{read_json, succeeded};
 use super::{Error, Google};
 use crate::model::api::time;
 use crate::model::json::text;
-use crate::model::resource::service::Service;
+use crate::model::resource::Service;
 
 const REFRESH_EARLY: Duration = Duration::from_secs(300);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);

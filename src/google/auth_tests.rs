@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use super::auth::Auth;
 use super::login::Login;
 use super::*;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::{Request, Service};
 
 /// Hands out `token-1`, `token-2` and so on, and notes each call as path, bearer token and body.
 #[derive(Default)]

@@ -5,18 +5,13 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 
 use crate::google::{Client, Error};
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::strings;
 use crate::model::kinds;
-use crate::model::resource::address::{Naming, Parent};
-use crate::model::resource::error::Code;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::{BadName, ResourceName};
-use crate::model::resource::policy;
-use crate::model::resource::request::{Listing, Request};
-use crate::model::resource::service::Service;
+use crate::model::resource::{
+    BadName, Code, Kind, Listing, Live, Naming, Parent, Request, ResourceName, Service, policy,
+};
 
 /// The locations that hold nearly all resources in practice.
 pub const USUAL_LOCATIONS: [&str; 4] = ["global", "us", "eu", "us-central1"];

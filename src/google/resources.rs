@@ -9,9 +9,8 @@ use serde_json::Value;
 use super::Error;
 use super::transport::Client;
 use crate::model::json::text;
-use crate::model::resource::live::Live;
 use crate::model::resource::projects::is_number;
-use crate::model::resource::request::{Listing, Request};
+use crate::model::resource::{Listing, Live, Request};
 
 /// At fifty resources a page, this is far more than Google's quotas allow.
 const MAX_PAGES: usize = 1000;

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::service::{APP_LOCATIONS, Service};
+use crate::model::resource::service::APP_LOCATIONS;
+use crate::model::resource::{Kind, Live, ResourceName, Service};
 
 /// Few, so that a scan leaves most of the rate limit to others.
 const CONCURRENCY: usize = 2;

@@ -14,11 +14,8 @@ use super::auth::{Auth, Token};
 use super::fence::Fence;
 use super::limit::{CallPriority, Limits};
 use super::login::Login;
-use crate::model::api::access::Identity;
-use crate::model::resource::error::Code;
-use crate::model::resource::projects::Projects;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::api::Identity;
+use crate::model::resource::{Code, Projects, Request, Service};
 use crate::model::text::{one_line, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -8,9 +8,8 @@ use tokio::time::sleep;
 use super::Operator;
 use crate::google::audit::{AuditEntry, Message};
 use crate::google::{Client, Error, Identity};
-use crate::model::api::condition::Condition;
-use crate::model::api::object::ObjectKey;
-use crate::model::resource::error::Code;
+use crate::model::api::{Condition, ObjectKey};
+use crate::model::resource::Code;
 use crate::model::text::one_line;
 use crate::reconcile::lifecycle::{CachedObject, View};
 

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Operator;
 use crate::google::Client;
 use crate::google::answers::{Target, checks};
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::{CachedObject, CheckRun, Checked, RunId};
 use crate::reconcile::preflight_copy::is_copy;
 

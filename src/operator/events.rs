@@ -12,8 +12,7 @@ use tokio::time::Instant;
 use super::Clock;
 use super::backlog::Backlog;
 use crate::cluster::in_time;
-use crate::model::api::API_VERSION;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{API_VERSION, ObjectKey};
 use crate::model::text::{one_line, shorten};
 use crate::reconcile::lifecycle::{Event, EventReason};
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use tokio::sync::Notify;
 
 use crate::google::Google;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::ResourceName;
 
 #[derive(Default)]
 pub struct Locks {

@@ -16,12 +16,11 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 use tokio::net::TcpListener;
 
-use super::GuardrailDuty;
-use super::Operator;
+use super::{GuardrailDuty, Operator};
 use crate::google::Meter;
-use crate::model::api::condition::{Reason, State};
 use crate::model::api::guardrail::{Action, GUARDRAIL};
-use crate::model::resource::kind::Kind;
+use crate::model::api::{Reason, State};
+use crate::model::resource::Kind;
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::EventReason;
 

@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::google::{self, Google};
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::reconcile::lifecycle::{self, View};
 use crate::reconcile::schedule;
 pub use lease::LeaseName;

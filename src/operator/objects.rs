@@ -9,11 +9,9 @@ use serde_json::{Value, json};
 
 use super::Operator;
 use crate::cluster::{in_time, status_code};
-use crate::model::api::first_create;
-use crate::model::api::object::Object;
 use crate::model::api::status::Status;
-use crate::model::api::{API_VERSION, FIELD_MANAGER, FINALIZER};
-use crate::model::resource::kind::Kind;
+use crate::model::api::{API_VERSION, FIELD_MANAGER, FINALIZER, Object, first_create};
+use crate::model::resource::Kind;
 use crate::model::text::with_causes;
 use crate::reconcile::lifecycle::{CachedObject, Finalizer, Precondition, StoreFailure};
 use crate::reconcile::schedule::Seen;

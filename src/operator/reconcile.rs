@@ -17,17 +17,14 @@ use crate::cluster::history::tombstone;
 use crate::cluster::texts;
 use crate::google::audit::AuditEntry;
 use crate::google::{CallPriority, Client, Error};
-use crate::model::api::access::ProjectAccess;
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{ObjectKey, ProjectAccess, Reason};
 use crate::model::kinds;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
+use crate::model::resource::{Live, Request, ResourceName};
 use crate::model::text::{one_line, with_causes};
 use crate::reconcile::diff::references::Reference;
-use crate::reconcile::lifecycle::{CachedObject, Ending, Finalizer, Reconcile, Reply, Step, Write};
-use crate::reconcile::lifecycle::{EventReason, Trigger};
+use crate::reconcile::lifecycle::{
+    CachedObject, Ending, EventReason, Finalizer, Reconcile, Reply, Step, Trigger, Write,
+};
 use crate::reconcile::preflight_copy::is_copy;
 use crate::reconcile::schedule::{LastRead, Start};
 

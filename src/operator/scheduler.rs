@@ -5,8 +5,8 @@ use std::sync::{Arc, RwLock, RwLockReadGuard};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use crate::model::api::object::{Object, ObjectKey};
-use crate::model::resource::kind::Kind;
+use crate::model::api::{Object, ObjectKey};
+use crate::model::resource::Kind;
 use crate::reconcile::lifecycle::CachedObject;
 use crate::reconcile::schedule::{Scheduler, Seen, Settings, Uptime};
 

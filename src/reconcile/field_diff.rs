@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::line_diff::{diff, hint};
 use crate::model::invisible::spelled_out;
-use crate::model::schema::field_schema::Merge;
+use crate::model::schema::Merge;
 use crate::model::text::HIDDEN;
 use crate::reconcile::diff::Change;
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use crate::model::json::{self, entries, segments};
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field::FieldRules;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
+use crate::model::resource::Kind;
+use crate::model::schema::field_schema::EXTRA_FIELDS;
+use crate::model::schema::{FieldRules, FieldSchema, Type};
 use crate::model::text::url_password;
 use crate::reconcile::diff::Wiring;
 

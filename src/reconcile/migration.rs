@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::diff::{Desired, DesiredField};
-use crate::model::api::rollout::{RolledBackEdit, Verification};
 use crate::model::api::status::Status;
+use crate::model::api::{RolledBackEdit, Verification};
 use crate::model::json::digest;
-use crate::model::schema::field_schema::Merge;
+use crate::model::schema::Merge;
 
 /// Format 1 recorded no keys of an extra field. If Google has exactly what was applied, they are all the object's.
 pub fn owns_all_keys(status: &Status, path: &str, current: &Value) -> bool {

@@ -4,16 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
-use crate::model::api::time::Time;
+use crate::model::api::{Condition, ObjectKey, Reason, Time};
 use crate::model::json::{self, digest, entries};
 use crate::model::kinds::{self, assistants, engines};
-use crate::model::resource::error::Error;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
+use crate::model::resource::{Error, Kind, Live, Request, ResourceName};
 
 /// A copy's id is this, followed by a digest.
 const ID_PREFIX: &str = "deop-preflight-";

@@ -5,9 +5,7 @@ use std::fmt::Display;
 
 use super::history::{HistoryCause, Verdict};
 use super::lifecycle::EventReason;
-use crate::model::api::condition::{Reason, State};
-use crate::model::api::status_conditions::{ConditionType, Truth};
-use crate::model::api::{guardrail, status};
+use crate::model::api::{ConditionType, Reason, State, Truth, guardrail, status};
 
 fn names(variants: &[impl Display]) -> String {
     let names: Vec<_> = variants.iter().map(ToString::to_string).collect();

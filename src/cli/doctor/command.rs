@@ -6,7 +6,7 @@ use crate::cli::doctor::{self, Diagnosis, Grade};
 use crate::cli::options::{self, Global, Kube, Throughput};
 use crate::cli::{CommandResult, Format, exit_with};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::model::text::one_line;
 
 const CONTRACT: &str = "deop has never run against Google. To see whether Google behaves as it expects, run the contract suite

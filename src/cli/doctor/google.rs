@@ -9,14 +9,11 @@ use super::permissions::{self, Requirement};
 use super::{Diagnosis, Grade};
 use crate::cli::options::is_plain;
 use crate::google::{Client, Error};
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::items;
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::resource::{Kind, Request, ResourceName, Service};
 
 fn failure(grade: Grade, name: &str, error: Error) -> Diagnosis {
     grade.of(name, Condition::from(error).message)

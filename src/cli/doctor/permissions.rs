@@ -1,9 +1,7 @@
 //! The IAM permissions that each kind and command needs.
 
 use super::Grade;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::methods::{Create, Delete, List, Read, Update};
-use crate::model::resource::service::Service;
+use crate::model::resource::{Create, Delete, Kind, List, Read, Service, Update};
 
 const ADMIN: &str = "roles/discoveryengine.admin";
 

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::FoundResource;
-use crate::model::api::object::ObjectKey;
 use crate::model::api::spec::DEFAULT_COLLECTION;
-use crate::model::api::status::{Origin, Status};
+use crate::model::api::status::Status;
+use crate::model::api::{ObjectKey, Origin};
 use crate::reconcile::diff::uses::names_in_spec;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 

@@ -8,8 +8,7 @@ use super::FoundResource;
 use crate::google::inventory::Scope;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::text;
-use crate::model::resource::live::Live;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Live, Projects};
 use crate::reconcile::diff::{Comparison, Field, Wiring, is_zero};
 use crate::reconcile::preflight_copy::is_copy;
 

@@ -4,21 +4,18 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::cli::exit_with;
 use crate::cli::export::terraform::TerraformState;
 use crate::cli::export::{self, Exporter, FoundResource};
-use crate::cli::manifest::read_text;
-use crate::cli::manifest::unknown_location;
+use crate::cli::manifest::{read_text, unknown_location};
 use crate::cli::options::{self, Global, Throughput};
 use crate::cli::output::write_file;
-use crate::cli::{CommandResult, Failure, show, tell};
+use crate::cli::{CommandResult, Failure, exit_with, show, tell};
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::text;
-use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::yaml;
+use crate::model::resource::Kind;
+use crate::model::{kinds, yaml};
 
 /// Write manifests of what a project holds. Standard error says what was skipped
 #[derive(clap::Args)]

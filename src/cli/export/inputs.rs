@@ -6,12 +6,9 @@ use serde_json::{Value, json};
 
 use super::FoundResource;
 use crate::google::Client;
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::json::{entries, items, text};
-use crate::model::resource::address::Naming;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
+use crate::model::resource::{Kind, Naming, Request, ResourceName};
 
 /// The resource, with the create-only fields that follow from its other fields.
 pub fn with_inputs(kind: &Kind, resource: &Value) -> Value {

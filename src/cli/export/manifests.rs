@@ -9,12 +9,8 @@ use crate::cli::manifest::Validator;
 use crate::model::api::API_VERSION;
 use crate::model::api::spec::{DEFAULT_ASSISTANT, DEFAULT_COLLECTION};
 use crate::model::json::{self, digest, items, text};
-use crate::model::resource::address::Naming;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
-use crate::model::schema::conform::Class;
-use crate::model::schema::field_schema::{FieldSchema, Gives, Source};
+use crate::model::resource::{Kind, Naming, Projects, ResourceName};
+use crate::model::schema::{Class, FieldSchema, Gives, Source};
 use crate::reconcile::diff::{Field, Wiring};
 
 pub struct Exporter<'a> {

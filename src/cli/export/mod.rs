@@ -12,8 +12,7 @@ mod tests;
 use serde_json::{Map, Value, json};
 
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
+use crate::model::resource::{Kind, Live};
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::manifest_values::{self as values, LeftOut};
 pub use app::app_of;

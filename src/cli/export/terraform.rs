@@ -8,15 +8,13 @@ use serde_json::{Map, Value, json};
 
 use super::FoundResource;
 use crate::google::{Client, Error};
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::count::{MAX_VALUES, count_values};
 use crate::model::json::{items, text};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::{ResourceName, is_project};
-use crate::model::resource::policy;
+use crate::model::resource::name::is_project;
+use crate::model::resource::{Kind, Live, ResourceName, policy};
 use crate::model::text::camel_case;
 
 const OUR_TYPES: [&str; 2] = ["google_discovery_engine_", "google_model_armor_template"];

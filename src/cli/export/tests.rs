@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use super::values::fields_of;
-use crate::model::json;
-use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema};
+use crate::model::resource::Kind;
+use crate::model::schema::FieldSchema;
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE};
+use crate::model::{json, kinds};
 use crate::reconcile::diff::Wiring;
 
 /// The type of each field of each of Google's messages.

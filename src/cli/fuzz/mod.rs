@@ -4,7 +4,7 @@ use crate::cli::export::terraform::TerraformState;
 use crate::cli::manifest::{ManifestSet, Reader, Validator, yaml};
 use crate::google::audit::AuditEntry;
 use crate::google::stream::Splitter;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::ResourceName;
 use crate::reconcile::diff::Wiring;
 
 #[cfg(feature = "fuzz")]

@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
+use crate::model::api::ObjectKey;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
-use crate::model::api::object::ObjectKey;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::Projects;
 use crate::reconcile::diff::references::{self, ReferenceValue, Text};
 use crate::reconcile::diff::{Desired, Wiring};
 use crate::reconcile::guardrail::{Guardrails, Policy};

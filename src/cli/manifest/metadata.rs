@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::validate::invalid;
 use crate::model::json::{Path, entries, text};
+use crate::model::schema::FieldSchema;
 use crate::model::schema::conform::{self, conform};
-use crate::model::schema::field_schema::FieldSchema;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const WORD: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::diff::{Manifest, Wiring};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::ObjectCache;

@@ -4,13 +4,10 @@ use serde_json::Value;
 use std::collections::HashMap;
 
 use super::{ManifestEntry, ManifestSet, Severity};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
 use crate::model::api::status::Status;
+use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::model::json::{Path, entries, items, text};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Kind, Projects, ResourceName};
 use crate::reconcile::diff::references::{self, Reference};
 use crate::reconcile::lifecycle::CachedObject;
 

@@ -8,9 +8,8 @@ use serde_json::{Value, json};
 use super::metadata;
 use crate::model::json::{Path, entries};
 use crate::model::patterns;
-use crate::model::schema::Definition;
-use crate::model::schema::conform::{self, Class, conform};
-use crate::model::schema::crd;
+use crate::model::schema::conform::{self, conform};
+use crate::model::schema::{Class, Definition, crd};
 use crate::reconcile::diff::limits;
 
 /// etcd's default limit on one value.

@@ -11,9 +11,8 @@ use super::prior_state::PriorState;
 use super::progress::ProgressLog;
 use super::value_sources::ValueSources;
 use crate::cli::manifest::ManifestSet;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
-use crate::model::api::status::{Origin, Status};
+use crate::model::api::status::Status;
+use crate::model::api::{Condition, ObjectKey, Origin, Reason};
 use crate::model::kinds;
 use crate::reconcile::lifecycle::Ledger;
 

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::cli::manifest::ManifestSet;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::model::kinds;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::Projects;
 use crate::reconcile::diff::Manifest;
 use crate::reconcile::lifecycle::{CachedObject, reachable};
 

@@ -8,8 +8,7 @@ use super::assumed_status::AssumedStatuses;
 use super::dry_run::{PlannedObject, Presence};
 use super::prior_state::PriorState;
 use crate::cli::manifest::{ManifestEntry, ManifestSet, Validator};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::reconcile::diff::Manifest;
 
 #[derive(Default)]

@@ -12,11 +12,7 @@ use crate::google::{Client, Error};
 use crate::model::json::text;
 use crate::model::kinds;
 use crate::model::resource::grant::read_policy;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::policy;
-use crate::model::resource::request::{Listing, Request};
+use crate::model::resource::{Kind, Listing, Live, Request, ResourceName, policy};
 use crate::reconcile::lifecycle::{Intent, Write};
 
 /// The placeholder for an id that Google has yet to pick. A dot and a number follow it, which users never see.

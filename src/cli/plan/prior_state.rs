@@ -10,13 +10,11 @@ use super::dry_run::{PlannedObject, Presence};
 use crate::cli::manifest::{Diagnostic, Folder, ManifestSet, Severity};
 use crate::cluster;
 use crate::model::api::guardrail::GUARDRAIL;
-use crate::model::api::object::{Object, ObjectKey};
+use crate::model::api::{Object, ObjectKey};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Kind, ResourceName};
 use crate::model::text::with_causes;
-use crate::reconcile::diff::Manifest;
-use crate::reconcile::diff::Wiring;
+use crate::reconcile::diff::{Manifest, Wiring};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::Tombstone;
 

@@ -9,12 +9,10 @@ use super::Planner;
 use super::item::{Item, PlanAction};
 use super::planned_cluster::PlannedCluster;
 use super::planned_google::PlannedGoogle;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::model::json::{digest, strings};
-use crate::model::resource::kind::Holds;
-use crate::model::resource::methods::Create;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::{Projects, is_number};
+use crate::model::resource::projects::is_number;
+use crate::model::resource::{Create, Holds, Projects, ResourceName};
 use crate::reconcile::diff::{Field, Manifest, Wiring};
 use crate::reconcile::field_diff::FieldChange;
 

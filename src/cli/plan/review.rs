@@ -8,7 +8,7 @@ use super::planned_google::PlannedGoogle;
 use super::prior_state::PriorState;
 use super::rounds::Traces;
 use crate::model::kinds;
-use crate::model::resource::methods::Update;
+use crate::model::resource::Update;
 use crate::reconcile::lifecycle::Intent;
 
 /// One object, once the whole dry run has ended.

@@ -7,8 +7,7 @@ use futures::StreamExt;
 use super::dry_run::{DryRun, Presence, Trace, Until};
 use super::planned_cluster::PlannedCluster;
 use super::progress::ProgressLog;
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{ObjectKey, Reason};
 use crate::model::kinds;
 
 pub type Traces = HashMap<ObjectKey, Vec<Trace>>;

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::prior_state::ClusterState;
 use crate::cli::manifest::ManifestSet;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::model::json::digest;
 use crate::reconcile::diff::references::{self, Reference, Text};
 use crate::reconcile::diff::texts::TextReader;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use crate::cli::export::{self, FoundResource};
 use crate::cli::options::{self, Global, Kube, Throughput};
-use crate::cli::status::render;
-use crate::cli::status::{self, Fleet};
+use crate::cli::status::{self, Fleet, render};
 use crate::cli::{CommandResult, Failure, Format, exit_with, tell};
 use crate::cluster;
 use crate::cluster::status_code;
@@ -14,8 +13,7 @@ use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Kind, Projects};
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// Show the fleet by project and app, problems first. Exits with 0 if all is Ready, 2 if not, 1 for an error

@@ -8,14 +8,10 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use crate::cli::export::FoundResource;
-use crate::model::api::condition::{Reason, State};
-use crate::model::api::object::ObjectKey;
-use crate::model::api::spec::Common;
-use crate::model::api::status::{LastChange, Status};
+use crate::model::api::status::Status;
+use crate::model::api::{Common, LastChange, ObjectKey, Reason, State};
 use crate::model::kinds;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::policy;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Projects, ResourceName, policy};
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 

@@ -5,8 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{App, Fleet, ObjectState, Unmanaged};
 use crate::cli::table;
-use crate::model::api::condition::State;
-use crate::model::api::time::Time;
+use crate::model::api::{State, Time};
 use crate::model::text::shorten;
 
 /// If an app has more Ready objects of one kind than this, they share a line.

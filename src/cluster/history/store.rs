@@ -20,13 +20,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::cluster::{allowing, in_time, status_code};
-use crate::model::api::API_VERSION;
 use crate::model::api::guardrail::GUARDRAIL;
-use crate::model::api::object::ObjectKey;
-use crate::model::api::time::Time;
+use crate::model::api::{API_VERSION, ObjectKey, Time};
 use crate::model::json::digest;
 use crate::model::kinds;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::ResourceName;
 use crate::reconcile::history::{Addition, HistoryEntry, Revision, Verdict, secrets};
 
 pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";

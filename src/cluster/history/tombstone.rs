@@ -10,9 +10,8 @@ use serde_json::json;
 
 use super::store::{create, delete, label_of, with_retries};
 use crate::cluster::{allowing, in_time, status_code};
-use crate::model::api::object::ObjectKey;
-use crate::model::api::time;
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{ObjectKey, time};
+use crate::model::resource::ResourceName;
 use crate::reconcile::lifecycle::Tombstone;
 
 const LABEL: &str = "deop.dev/tombstone";

@@ -6,7 +6,7 @@ use backon::{ExponentialBuilder, Retryable};
 
 use super::{Answer, Target, conversation, matching};
 use crate::google::{Client, Error};
-use crate::model::api::verify::{CheckResult, Expect, Verify};
+use crate::model::api::{CheckResult, Expect, Verify};
 use crate::model::text::{printable, shorten};
 
 const EXCERPT_BYTES: usize = 200;

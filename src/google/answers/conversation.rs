@@ -6,11 +6,8 @@ use serde_json::Value;
 use super::gather::{Gatherer, session_of};
 use super::{Answer, Question, Target, stream_reply};
 use crate::google::{Client, Error};
-use crate::model::api::condition::Condition;
-use crate::model::api::verify::Check;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::model::resource::service::Service;
+use crate::model::api::{Check, Condition};
+use crate::model::resource::{Request, ResourceName, Service};
 
 const USER: &str = "deop-verify";
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Answer, Citation};
 use crate::google::Error;
-use crate::model::api::verify::Outcome;
+use crate::model::api::Outcome;
 use crate::model::json::{items, text};
 
 const MAX_TEXT: usize = 8 << 20;

@@ -9,10 +9,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::google::{Client, Error, stream};
-use crate::model::api::verify::Outcome;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
+use crate::model::api::Outcome;
+use crate::model::resource::{Kind, Request, ResourceName};
 use gather::Gatherer;
 
 /// The longest that a whole answer may take. The transport has a shorter timeout for silence.

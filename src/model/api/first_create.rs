@@ -5,8 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::Reason;
-use super::status::{Origin, Status};
+use super::status::Status;
+use super::{Origin, Reason};
 
 pub const ANNOTATION: &str = "deop.dev/first-create";
 
@@ -83,7 +83,7 @@ mod tests {
     use serde_json::json;
 
     use super::ANNOTATION;
-    use crate::model::api::object::Object;
+    use crate::model::api::Object;
     use crate::model::api::status::Status;
 
     fn status_of(uid: &str, status: serde_json::Value) -> Status {

@@ -13,6 +13,20 @@ pub mod status_conditions;
 pub mod time;
 pub mod verify;
 
+pub use access::{Identity, ProjectAccess};
+pub use condition::{Condition, Reason, State};
+pub use editor::Editor;
+pub use guardrail::{Spec, StatusViolation};
+pub use object::{Object, ObjectKey};
+pub use rollout::{
+    LastGood, Phase, Preflight, PreflightPhase, Replaced, RolledBackEdit, Verification,
+};
+pub use spec::{AdoptionPolicy, Common, DeletionPolicy, ManagementPolicy};
+pub use status::{LastChange, Origin, PendingCreate, PendingOperation, SpecSize, SyncState};
+pub use status_conditions::{ConditionType, Truth};
+pub use time::Time;
+pub use verify::{Check, CheckResult, Expect, Outcome, Verify};
+
 pub const GROUP: &str = "discoveryengine.deop.dev";
 pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";

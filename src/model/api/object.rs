@@ -10,11 +10,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::FINALIZER;
-use super::editor::Editor;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::first_create;
+use super::{Editor, FINALIZER};
 use crate::model::api::status::Status;
+use crate::model::api::{Condition, Reason, first_create};
 
 /// Spec and status stay unparsed text: one malformed object can't fail a list, and a large fleet stays small.
 #[derive(Clone, Debug, Deserialize)]

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::time::Time;
-use super::verify::CheckResult;
+use super::{CheckResult, Time};
 
 #[serde_with::apply(
     Option => #[serde(skip_serializing_if = "Option::is_none")],

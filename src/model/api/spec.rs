@@ -5,8 +5,9 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use crate::model::resource::name::{BadName, ResourceName};
-use crate::model::schema::field::{FieldAttributes, field};
+use crate::model::resource::{BadName, ResourceName};
+use crate::model::schema::FieldAttributes;
+use crate::model::schema::field::field;
 
 pub const DEFAULT_COLLECTION: &str = "default_collection";
 pub const DEFAULT_ASSISTANT: &str = "default_assistant";

@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::rollout::{Preflight, Verification};
 use super::status_conditions::StatusCondition;
-use super::time::Time;
-use crate::model::resource::name::ResourceName;
+use super::{Preflight, Time, Verification};
+use crate::model::resource::ResourceName;
 
 #[serde_with::apply(
     Option => #[serde(skip_serializing_if = "Option::is_none")],
@@ -267,7 +266,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::api::rollout::Phase;
+    use crate::model::api::Phase;
 
     #[test]
     fn what_a_later_release_wrote_costs_only_its_own_part() {

@@ -4,10 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::condition::{Condition, Reason, State};
-use super::rollout::{Phase, Verification};
 use super::status::Status;
-use super::time::Time;
+use super::{Condition, Phase, Reason, State, Time, Verification};
 use crate::model::text::{one_line, shorten};
 
 const MAX_MESSAGE: usize = 2048;

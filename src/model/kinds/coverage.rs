@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::ALL;
-use crate::model::schema::field_schema::FieldSchema;
+use crate::model::schema::FieldSchema;
 
 type Table = HashMap<String, HashMap<String, String>>;
 

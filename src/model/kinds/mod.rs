@@ -46,10 +46,8 @@ mod widget_config;
 
 use std::sync::LazyLock;
 
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::schema::Definition;
-use crate::model::schema::build;
+use crate::model::resource::{Kind, Live};
+use crate::model::schema::{Definition, build};
 
 /// Each kind comes after those that it can refer to or live under.
 pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {

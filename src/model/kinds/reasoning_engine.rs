@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::parts::*;
-use crate::model::resource::grant::Grant;
+use crate::model::resource::Grant;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("ReasoningEngine", "reasoningengines");

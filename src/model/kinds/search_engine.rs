@@ -1,7 +1,7 @@
 //! The SearchEngine kind.
 
 use super::parts::*;
-use crate::model::resource::kind::Implied;
+use crate::model::resource::Implied;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("SearchEngine", "searchengines");

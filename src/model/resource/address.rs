@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::name::{BadName, ResourceName};
-use super::service::Service;
-use crate::model::api::spec::{Common, DEFAULT_ASSISTANT};
+use super::{BadName, ResourceName, Service};
+use crate::model::api::Common;
+use crate::model::api::spec::DEFAULT_ASSISTANT;
 
 /// How long a write with no known result may still take effect, unless the kind says otherwise.
 pub const DEFAULT_GRACE: Duration = Duration::from_secs(30);

@@ -1,8 +1,8 @@
 //! The condition that an error of Google's leads to, with what a person can do about it. Google tells many causes
 //! apart only in its message, so that is read here.
 
-use super::error::Error;
-use crate::model::api::condition::{Condition, Reason};
+use super::Error;
+use crate::model::api::{Condition, Reason};
 use crate::model::text::shorten;
 
 impl Error {

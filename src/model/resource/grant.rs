@@ -3,8 +3,8 @@
 use http::Method;
 use serde_json::{Value, json};
 
+use super::Request;
 use super::policy::{self, POLICY_VERSION};
-use super::request::Request;
 
 /// A project role for one of Google's service agents, given when the spec's `field` is true.
 #[derive(Clone, Copy, Debug, PartialEq)]

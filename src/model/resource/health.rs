@@ -1,7 +1,6 @@
 //! What a resource says of its own state.
 
-use crate::model::api::condition::Reason;
-use crate::model::api::status::SyncState;
+use crate::model::api::{Reason, SyncState};
 use crate::model::text::camel_case;
 
 #[derive(Clone, Debug, PartialEq)]

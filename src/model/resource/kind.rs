@@ -2,11 +2,7 @@
 
 use serde_json::Value;
 
-use super::address::{Address, Parent};
-use super::grant::Grant;
-use super::health::Health;
-use super::methods::{Create, Methods, Read};
-use super::name::ResourceName;
+use super::{Address, Create, Grant, Health, Methods, Parent, Read, ResourceName};
 use crate::model::schema::Definition;
 
 pub struct Kind {

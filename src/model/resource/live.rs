@@ -2,10 +2,8 @@
 
 use serde_json::Value;
 
-use super::error::Error;
-use super::name::ResourceName;
-use super::policy;
-use super::request::{Request, StandIn};
+use super::request::StandIn;
+use super::{Error, Request, ResourceName, policy};
 
 /// A resource as Google returned it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

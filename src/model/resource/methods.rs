@@ -3,13 +3,10 @@
 use http::Method;
 use serde_json::Value;
 
-use super::kind::Kind;
-use super::live::Live;
-use super::name::ResourceName;
-use super::policy;
-use super::request::{Listing, Request, StandIn};
+use super::request::StandIn;
+use super::{Kind, Listing, Live, Request, ResourceName, policy};
 use crate::model::json::entries;
-use crate::model::schema::field::FieldRules;
+use crate::model::schema::FieldRules;
 use crate::model::schema::field_schema::FREE;
 
 #[derive(Clone, Copy, Debug)]

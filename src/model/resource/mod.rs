@@ -14,3 +14,15 @@ pub mod projects;
 pub mod redact;
 pub mod request;
 pub mod service;
+
+pub use address::{Address, Naming, Parent};
+pub use error::{Code, Error};
+pub use grant::Grant;
+pub use health::{Health, Readiness};
+pub use kind::{Answers, Holds, Implied, Kind};
+pub use live::{Live, WriteProgress};
+pub use methods::{Create, Delete, List, Methods, Read, Update};
+pub use name::{BadName, ResourceName};
+pub use projects::Projects;
+pub use request::{Listing, Request};
+pub use service::Service;

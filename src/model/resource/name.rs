@@ -195,7 +195,7 @@ impl fmt::Display for ResourceName {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::resource::service::Service;
+    use crate::model::resource::Service;
     use crate::model::testing::seeded;
     use proptest::prelude::*;
 

@@ -5,11 +5,7 @@ use std::collections::BTreeSet;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::kind::Kind;
-use super::live::Live;
-use super::name::ResourceName;
-use super::request::Request;
-use super::service::Service;
+use super::{Kind, Live, Request, ResourceName, Service};
 use crate::model::json::{items, text};
 
 /// An older version would hide conditions, and writing it back would lose them.

@@ -3,8 +3,7 @@
 use http::Method;
 use serde_json::Value;
 
-use super::name::ResourceName;
-use super::service::Service;
+use super::{ResourceName, Service};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {

@@ -5,16 +5,14 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::Definition;
-use crate::model::api::access::ProjectAccess;
-use crate::model::api::guardrail;
-use crate::model::api::spec::{Common, ID_FORM, ID_PATTERN};
+use crate::model::api::spec::{ID_FORM, ID_PATTERN};
 use crate::model::api::status::Status;
-use crate::model::api::verify::Verify;
+use crate::model::api::{Common, ProjectAccess, Verify, guardrail};
 use crate::model::json::{entries, items, text};
-use crate::model::resource::address::{Naming, Parent};
-use crate::model::resource::kind::Kind;
+use crate::model::resource::{Kind, Naming, Parent};
+use crate::model::schema::FieldSchema;
 use crate::model::schema::field::{add_rule, field};
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, RULES, VALIDATIONS};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, RULES, VALIDATIONS};
 use crate::model::text::camel_case;
 
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use crate::model::json::{Key, Path, entries, items};
-use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
+use crate::model::schema::field_schema::FREE;
+use crate::model::schema::{FieldSchema, Type};
 use crate::model::text::{camel_case, nearest, shorten};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

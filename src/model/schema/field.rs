@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::model::json::text;
-use crate::model::schema::field_schema::{Gives, Merge, RULES, ReferenceRule, Source, VALIDATIONS};
+use crate::model::schema::field_schema::{RULES, VALIDATIONS};
+use crate::model::schema::{Gives, Merge, ReferenceRule, Source};
 
 /// Starts a field's attributes: `#[schemars(transform = field().max(128).immutable())]`.
 pub fn field() -> FieldAttributes {

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::field::FieldRules;
+use super::FieldRules;
 use crate::model::json::{Path, entries, hide_passwords, items};
 use crate::model::text::HIDDEN;
 

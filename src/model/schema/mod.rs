@@ -12,7 +12,9 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use crate::model::api::{GROUP, VERSION};
-use field_schema::FieldSchema;
+pub use conform::Class;
+pub use field::{FieldAttributes, FieldRules};
+pub use field_schema::{FieldSchema, Gives, Merge, ReferenceRule, Source, Type};
 
 /// What the API server knows about a kind.
 pub struct Definition {

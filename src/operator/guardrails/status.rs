@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::Scans;
 use crate::cluster::in_time;
+use crate::model::api::Object;
 use crate::model::api::guardrail::GUARDRAIL;
-use crate::model::api::object::Object;
 use crate::model::kinds::GUARDRAILS;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::ResourceName;
 use crate::model::text::{one_line, with_causes};
 use crate::operator::Operator;
 use crate::operator::audit::with_authors;

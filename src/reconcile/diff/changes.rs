@@ -11,7 +11,7 @@ use super::extra;
 use super::field::Field;
 use super::floor::Floor;
 use crate::model::api::status::Status;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::Projects;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diff {

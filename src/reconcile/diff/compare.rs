@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::lookup::{Lookup, below_project};
 use crate::model::json::{entries, items};
-use crate::model::resource::projects::{Projects, is_number};
-use crate::model::schema::field_schema::{FREE, FieldSchema, Type};
+use crate::model::resource::Projects;
+use crate::model::resource::projects::is_number;
+use crate::model::schema::field_schema::FREE;
+use crate::model::schema::{FieldSchema, Type};
 use crate::model::text::camel_case;
 
 pub struct Comparison<'a> {

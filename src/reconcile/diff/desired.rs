@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use super::field::{Field, Wiring};
 use super::secrets::{Fingerprints, OtherDigests, digest_of};
 use super::{document, extra, keyed};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::spec::{AdoptionPolicy, Common, DeletionPolicy, ManagementPolicy};
-use crate::model::api::verify::{self, Verify};
+use crate::model::api::verify;
+use crate::model::api::{
+    AdoptionPolicy, Common, Condition, DeletionPolicy, ManagementPolicy, Reason, Verify,
+};
 use crate::model::json::{self, digest, entries, items, text};
-use crate::model::resource::grant::Grant;
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema, Merge};
+use crate::model::resource::{Grant, Kind};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE};
+use crate::model::schema::{FieldSchema, Merge};
 use crate::model::text::url_password;
 
 /// An applied digest that is not known, and is taken to be that of the manifest's value.

@@ -12,7 +12,7 @@ use super::{document, extra, keyed, parameters};
 use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
 use crate::model::resource::policy::{active_members, member_key};
-use crate::model::schema::field_schema::Merge;
+use crate::model::schema::Merge;
 use crate::reconcile::migration;
 
 pub struct Differ<'a> {

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::model::json::{self, entries, segments};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::methods::Update;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE, FieldSchema, Merge};
+use crate::model::resource::{Kind, Update};
+use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE};
+use crate::model::schema::{FieldSchema, Merge};
 
 /// The parts of Google's JSON format that aren't public yet, and so are set by flags.
 #[derive(Clone, Debug)]

@@ -8,8 +8,7 @@ use super::field::Field;
 use super::lookup::Lookup;
 use super::uses::as_name;
 use crate::model::json::{self, items};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Projects, ResourceName};
 
 /// One field of a guardrail's floor.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::json::{items, text};
-use crate::model::schema::field_schema::FieldSchema;
+use crate::model::schema::FieldSchema;
 
 fn key_of<'a>(list: &FieldSchema, item: &'a Value) -> &'a str {
     text(&item[list.rules.merge.item_key().unwrap_or_default()])

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::document;
 use crate::model::count::count_values;
 use crate::model::json::{Key, Path, entries, items, size};
-use crate::model::schema::field_schema::{FREE, FieldSchema};
+use crate::model::schema::FieldSchema;
+use crate::model::schema::field_schema::FREE;
 use crate::model::text::shorten;
 
 const MAX_VALUES: usize = 250_000;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::json::text;
-use crate::model::schema::field_schema::{FieldSchema, Type};
+use crate::model::schema::{FieldSchema, Type};
 
 pub struct Lookup<'a> {
     schema: &'a FieldSchema,

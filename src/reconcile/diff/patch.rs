@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 use super::changes::Change;
 use super::desired::{Desired, DesiredField};
 use crate::model::json;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::methods::Update;
-use crate::model::schema::field::FieldRules;
+use crate::model::resource::{Kind, Update};
+use crate::model::schema::FieldRules;
 use crate::model::schema::field_schema::FREE;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,13 +4,10 @@ use serde_json::{Value, json};
 
 use super::secrets::Secrets;
 use super::{Desired, Manifest, Wiring};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::editor::Editor;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{Condition, Editor, ObjectKey, Reason};
 use crate::model::json::{self, Path, entries, text};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::schema::field_schema::{FieldSchema, Gives, ReferenceRule, Source};
+use crate::model::resource::{Kind, ResourceName};
+use crate::model::schema::{FieldSchema, Gives, ReferenceRule, Source};
 use crate::model::text::HIDDEN;
 
 /// Stands for the value of a reference that could not be resolved. It differs from whatever was applied, and is never

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::limits;
 use super::references::{Reference, Text};
-use crate::model::api::condition::{Condition, Reason};
+use crate::model::api::{Condition, Reason};
 
 /// Each use of a key counts, since each is a copy in the request.
 const MAX_BYTES: usize = 4 << 20;

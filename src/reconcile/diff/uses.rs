@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::desired::Desired;
 use crate::model::json::{entries, items, text};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::schema::field_schema::{Gives, Source};
+use crate::model::resource::{Kind, ResourceName};
+use crate::model::schema::{Gives, Source};
 
 /// Fields whose text may look like a resource name, and never reaches Google as one.
 const NAMING_NOTHING: [&str; 3] = ["verify", "ignoreDrift", "role"];

@@ -7,9 +7,9 @@ use super::document;
 use super::field::Wiring;
 use crate::model::json::{Path, entries, items, text};
 use crate::model::patterns;
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field::FieldRules;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Merge};
+use crate::model::resource::Kind;
+use crate::model::schema::field_schema::EXTRA_FIELDS;
+use crate::model::schema::{FieldRules, FieldSchema, Merge};
 use crate::model::text::{camel_case, nearest};
 
 /// The errors for which the operator refuses a spec, each with its path below `spec`.

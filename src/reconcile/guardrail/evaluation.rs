@@ -9,7 +9,7 @@ use super::cel::Budget;
 use super::rule::{Readings, Rule};
 use super::{Guardrail, Violation};
 use crate::model::json::{items, text};
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::model::resource::policy::{member_key, member_keys};
 
 #[derive(Clone, Debug)]

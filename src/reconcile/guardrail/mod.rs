@@ -24,12 +24,10 @@ use kube::Resource;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::api::condition::Reason;
-use crate::model::api::guardrail::{Action, GUARDRAIL, Spec, Status};
-use crate::model::api::object::{Object, ObjectKey};
+use crate::model::api::guardrail::{Action, GUARDRAIL, Status};
+use crate::model::api::{Object, ObjectKey, Reason, Spec};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Kind, Projects};
 use crate::reconcile::diff::{Comparison, Field, Floor, Minimum, Wiring};
 pub use evaluation::{Counts, Evaluation};
 pub use policy::{Policy, Violation};

@@ -6,9 +6,7 @@ use serde_json::Value;
 
 use super::{Counts, Evaluation, Guardrail};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Kind, Live, Projects};
 use crate::model::text::shorten;
 use crate::reconcile::diff::{Change, Comparison, Desired, Floor};
 

@@ -1,10 +1,8 @@
 //! Raises one assistant to the floor, in the same steps as an object's reconcile: lock, read, write, and read again.
 
 use super::Guardrail;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::resource::error::Error;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::{Error, Kind, Live};
 use crate::reconcile::diff::{Change, Comparison, Desired, Floor, Patch};
 use crate::reconcile::lifecycle::{Intent, Reply, Step, Update, View, Write};
 

@@ -6,7 +6,7 @@ use super::cel::{self, Budget, Causes, Program};
 use super::{resource, twins};
 use crate::model::api::guardrail;
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::model::text::shorten;
 use crate::reconcile::diff::Wiring;
 

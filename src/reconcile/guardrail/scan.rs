@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Guardrail, Violation};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::guardrail::{Action, Status, StatusViolation};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
+use crate::model::api::guardrail::{Action, Status};
+use crate::model::api::{Condition, Reason, StatusViolation};
+use crate::model::resource::{Kind, ResourceName};
 use crate::model::text::one_line;
 use crate::reconcile::lifecycle::View;
 

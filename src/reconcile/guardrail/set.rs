@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::{Guardrail, Policy, Violation};
-use crate::model::api::condition::{Condition, Reason};
 use crate::model::api::guardrail::Action;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::{Projects, ResourceName};
 
 /// From the oldest.
 #[derive(Clone, Default)]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::model::json::{self, entries, items, segments, text};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::model::schema::field_schema::FREE;
 use crate::reconcile::diff::{Field, Minimum, Wiring, is_zero};
 

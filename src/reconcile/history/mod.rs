@@ -7,9 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::api::object::Object;
-use crate::model::api::rollout::{Phase, Verification};
-use crate::model::api::status::{Action, Origin, Status};
+use crate::model::api::status::{Action, Status};
+use crate::model::api::{Object, Origin, Phase, Verification};
 use crate::model::json::digest;
 use crate::reconcile::diff::{Change, Diff, references};
 use crate::reconcile::field_diff::FieldChange;

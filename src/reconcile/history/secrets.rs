@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::HistoryEntry;
 use crate::model::json::hide_passwords;
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::{FREE, FieldSchema};
+use crate::model::resource::Kind;
+use crate::model::schema::FieldSchema;
+use crate::model::schema::field_schema::FREE;
 
 pub fn remove_from_spec(kind: &Kind, spec: &mut Value) {
     remove(kind.spec(), spec);

@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::secrets;
-use crate::model::api::condition::Condition;
+use crate::model::api::Condition;
 use crate::model::api::status::Status;
 use crate::model::json;
-use crate::model::resource::kind::Kind;
-use crate::model::schema::field_schema::Merge;
+use crate::model::resource::Kind;
+use crate::model::schema::Merge;
 use crate::reconcile::diff::references::{Reference, Text};
 use crate::reconcile::diff::{Desired, DesiredField, Field, part};
 use crate::reconcile::manifest_values::as_written;

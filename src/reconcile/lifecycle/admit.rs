@@ -1,7 +1,7 @@
 //! Whether an object may call Google at all, and what it may name there.
 
-use super::context::{Context, Flow};
-use crate::model::api::condition::Reason;
+use super::{Context, Flow};
+use crate::model::api::Reason;
 use crate::model::text::shorten;
 
 const MAX_NAME_SHOWN: usize = 300;

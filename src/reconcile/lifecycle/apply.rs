@@ -1,16 +1,16 @@
 //! The reconcile over an object that is not being deleted.
 
 use super::admit::admit;
-use super::context::{Context, Flow, Next};
 use super::converge::{converge, repair_drift};
 use super::create::create;
-use super::guardrails;
 use super::locate::{locate, place};
-use super::observed::Resolved;
 use super::resolve::resolve;
-use super::{claim, handover, members, operation, public, rollout, service_agent, share};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::resource::live::Live;
+use super::{
+    Context, Flow, Next, Resolved, claim, guardrails, handover, members, operation, public,
+    rollout, service_agent, share,
+};
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::Live;
 use crate::reconcile::diff::Desired;
 
 /// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.

@@ -4,10 +4,10 @@ use crate::reconcile::guardrail::Guardrails;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cached::CachedObject;
+use super::CachedObject;
 use super::index::{Entry, Index};
 use super::tenants::ProjectAccesses;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::diff::KnownSecrets;
 
 #[derive(Default)]

@@ -10,14 +10,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::share::Share;
-use crate::model::api::condition::Reason;
-use crate::model::api::object::{Object, ObjectKey};
-use crate::model::api::spec::{AdoptionPolicy, Common, DEFAULT_COLLECTION, DeletionPolicy};
-use crate::model::api::status::{SpecSize, Status};
+use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::api::status::Status;
+use crate::model::api::{
+    AdoptionPolicy, Common, DeletionPolicy, Object, ObjectKey, Reason, SpecSize,
+};
 use crate::model::json::{digest, size};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Kind, Projects, ResourceName};
 use crate::reconcile::diff::{Manifest, limits, references, uses};
 
 const DISPLAY_NAMES: &str = "displayNames";

@@ -1,12 +1,9 @@
 //! Google deletes all that lives under a resource along with it, whoever made that.
 
-use super::context::{Context, Flow, Next};
 use super::locate::members;
-use super::observed::Observation;
+use super::{Context, Flow, Next, Observation};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Kind, Live, ResourceName};
 
 /// Finds what goes with the resource, for the plan and the Event. Only `deletionPolicy: Delete` gets this far with a
 /// resource that has children, so a list that fails holds nothing up.

@@ -5,13 +5,12 @@
 
 use std::cmp::Reverse;
 
-use super::cached::{CachedObject, Management};
-use super::context::{Context, Flow};
-use super::event::EventReason;
+use super::cached::Management;
 use super::handover::await_prune_of_rival;
 use super::locate::known_place;
-use crate::model::api::condition::Reason;
-use crate::model::resource::name::ResourceName;
+use super::{CachedObject, Context, EventReason, Flow};
+use crate::model::api::Reason;
+use crate::model::resource::ResourceName;
 
 /// Whether another object is in this object's project; `None` while one spells it by id and the other by an unknown
 /// number.

@@ -8,24 +8,13 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::View;
-use super::cached::CachedObject;
-use super::event::Event;
-use super::intent::{Intent, Write};
-use super::ledger::Ledger;
-use super::observed::{Observation, Observed};
-use super::reconcile::Trigger;
-use super::retry_state::RetryState;
-use super::step::{Again, CheckRun, Checked, Step};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::spec::Common;
-use crate::model::api::time::Time;
+use super::{
+    Again, CachedObject, CheckRun, Checked, Event, Intent, Ledger, Observation, Observed,
+    RetryState, Step, Trigger, View, Write,
+};
+use crate::model::api::{Common, Condition, Reason, Time};
 use crate::model::resource::address::DEFAULT_GRACE;
-use crate::model::resource::error::Error;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::{BadName, ResourceName};
-use crate::model::resource::request::{Listing, Request};
+use crate::model::resource::{BadName, Error, Kind, Listing, Live, Request, ResourceName};
 
 pub struct Context<'a> {
     pub view: View<'a>,

@@ -3,27 +3,18 @@
 use serde_json::Value;
 
 use super::cached::Management;
-use super::context::{Context, Flow, Next};
-use super::encryption;
-use super::event::{self, EventReason};
-use super::guardrails;
-use super::intent::{Intent, Update};
+use super::event;
 use super::ledger::LateUpdate;
-use super::members;
-use super::observed::{Observation, Seen};
+use super::observed::Seen;
 use super::resolve::resolve;
-use super::rollout;
-use super::share;
-use super::tombstone;
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::AdoptionPolicy;
-use crate::model::api::status::Origin;
+use super::{
+    Context, EventReason, Flow, Intent, Next, Observation, Update, encryption, guardrails, members,
+    rollout, share, tombstone,
+};
+use crate::model::api::{AdoptionPolicy, Origin, Reason};
 use crate::model::json::text;
-use crate::model::resource::health::Readiness;
-use crate::model::resource::live::Live;
-use crate::model::resource::request::Request;
-use crate::reconcile::diff::Bounds;
-use crate::reconcile::diff::{Cause, Change, Desired, Diff, Patch};
+use crate::model::resource::{Live, Readiness, Request};
+use crate::reconcile::diff::{Bounds, Cause, Change, Desired, Diff, Patch};
 
 /// Succeeds once a read shows that the resource matches.
 pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {

@@ -3,13 +3,12 @@
 use super::guardrails;
 use std::collections::BTreeMap;
 
-use super::context::{Context, Flow};
 use super::converge::note;
-use super::intent::{Applied, Creation, Intent};
+use super::intent::{Applied, Creation};
 use super::locate::{Place, await_create, members};
 use super::observed::Seen;
-use super::{handover, location, rollout};
-use crate::model::api::condition::Reason;
+use super::{Context, Flow, Intent, handover, location, rollout};
+use crate::model::api::Reason;
 use crate::model::kinds;
 use crate::reconcile::diff::{Desired, Diff};
 

@@ -2,18 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::cached::{CachedObject, Management};
+use super::cached::Management;
 use super::claim::shares_project;
-use super::context::{Context, Flow, Next};
 use super::locate::members;
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
+use super::{CachedObject, Context, Flow, Next};
+use crate::model::api::{ObjectKey, Reason};
 use crate::model::kinds;
-use crate::model::resource::address::Parent;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::methods::Delete;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Delete, Kind, Live, Parent, ResourceName};
 use crate::reconcile::diff::uses::names_in_spec;
 
 /// Where an app may be that uses a resource of another service.

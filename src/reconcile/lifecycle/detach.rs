@@ -2,16 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
-use super::event::EventReason;
-use super::guardrails;
-use super::intent::Intent;
-use super::step::Step;
-use crate::model::api::condition::Reason;
+use super::{Context, EventReason, Flow, Intent, Step, guardrails};
+use crate::model::api::Reason;
 use crate::model::json::{entries, items};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
+use crate::model::resource::{Kind, Live};
 use crate::reconcile::diff::Patch;
 use crate::reconcile::diff::uses::kind_named_by_id;
 

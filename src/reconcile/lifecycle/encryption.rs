@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::context::{Context, Flow};
-use crate::model::api::condition::Reason;
+use super::{Context, Flow};
+use crate::model::api::Reason;
 use crate::model::kinds;
-use crate::model::resource::live::Live;
+use crate::model::resource::Live;
 use crate::reconcile::diff::{Comparison, Desired, DesiredField};
 
 /// Each field that chooses a key, and the member of `cmekConfig` that shows the choice.

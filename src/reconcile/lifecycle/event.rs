@@ -1,6 +1,6 @@
 //! What a reconcile tells people: each is a log line, and most are also a Kubernetes Event and count in a metric.
 
-use crate::model::api::condition::{Reason, State};
+use crate::model::api::{Reason, State};
 
 /// So that a message stays readable.
 const NAMES_SHOWN: usize = 10;

@@ -6,14 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use super::cache::ObjectCache;
-use super::cached::CachedObject;
-use crate::model::api::condition::Condition;
-use crate::model::api::object::ObjectKey;
+use super::{CachedObject, ObjectCache};
 use crate::model::api::spec::DEFAULT_COLLECTION;
-use crate::model::resource::address::Naming;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{Condition, ObjectKey};
+use crate::model::resource::{Kind, Naming, ResourceName};
 use crate::reconcile::diff::references::Reference;
 
 /// The objects at the start, and all that edges lead to from there, in the order of their keys.

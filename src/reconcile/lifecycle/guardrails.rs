@@ -2,14 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::context::{Context, Flow, Next};
 use super::locate::Place;
-use super::step::Step;
-use crate::model::api::condition::Reason;
+use super::{Context, Flow, Next, Step};
+use crate::model::api::Reason;
 use crate::model::json;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Kind, Live, ResourceName};
 use crate::reconcile::diff::{Change, Desired, Floor, Patch};
 use crate::reconcile::guardrail::{Counts, Policy, Violation};
 

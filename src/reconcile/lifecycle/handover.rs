@@ -7,18 +7,12 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::admit::has_project_access;
-use super::cached::{CachedObject, Management};
+use super::cached::Management;
 use super::claim::{known_rivals, rank, rivals};
-use super::context::{Context, Flow, Next};
-use super::event::EventReason;
-use super::ledger::Ledger;
 use super::locate::{Place, known_place};
-use super::observed::Resolved;
-use super::step::{Again, Step};
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::{AdoptionPolicy, DeletionPolicy};
-use crate::model::api::time;
-use crate::model::resource::name::ResourceName;
+use super::{Again, CachedObject, Context, EventReason, Flow, Ledger, Next, Resolved, Step};
+use crate::model::api::{AdoptionPolicy, DeletionPolicy, Reason, time};
+use crate::model::resource::ResourceName;
 use crate::reconcile::diff::Desired;
 
 const TAKING_OVER: &str = "Taking over from another object.";

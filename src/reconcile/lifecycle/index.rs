@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::cached::CachedObject;
+use super::CachedObject;
 
 /// Each list is in the order of the objects' keys.
 pub struct Index<K>(BTreeMap<K, Vec<Arc<CachedObject>>>);

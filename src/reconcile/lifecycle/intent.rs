@@ -4,16 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::event::Event;
-use crate::model::api::rollout::{Preflight, Verification};
+use super::Event;
+use crate::model::api::{Preflight, Verification};
 use crate::model::json::items;
-use crate::model::resource::error::{Code, Error};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::{Live, WriteProgress};
-use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{active_members, member_keys};
-use crate::model::resource::request::Request;
-use crate::model::schema::field_schema::Merge;
+use crate::model::resource::{Code, Error, Kind, Live, Request, ResourceName, WriteProgress};
+use crate::model::schema::Merge;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,20 +5,11 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::cached::{display_name_claim, own_parent};
-use super::context::{Context, Flow, Next};
-use super::event::EventReason;
-use super::ledger::Ledger;
-use super::members;
-use super::{claim, handover};
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::AdoptionPolicy;
-use crate::model::api::status::{PendingCreate, Status};
-use crate::model::api::time;
+use super::{Context, EventReason, Flow, Ledger, Next, claim, handover, members};
+use crate::model::api::status::Status;
+use crate::model::api::{AdoptionPolicy, PendingCreate, Reason, time};
 use crate::model::kinds;
-use crate::model::resource::kind::{Holds, Kind};
-use crate::model::resource::live::Live;
-use crate::model::resource::methods::Create;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Create, Holds, Kind, Live, ResourceName};
 use crate::reconcile::diff::{Bounds, Diff};
 
 /// How far Google's clock may be from this one.

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Purpose;
-use super::cached::{CachedObject, Management};
+use super::cached::Management;
 use super::claim::{counts, shares_project};
-use super::context::{Context, Flow, Next};
-use crate::model::api::condition::Reason;
-use crate::model::api::time;
+use super::{CachedObject, Context, Flow, Next, Purpose};
+use crate::model::api::{Reason, time};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 
 /// Time for the other objects of one `kubectl apply` to arrive. A creation time is cut to the second, so one is sure.
 const SAME_APPLY: Duration = Duration::from_secs(2);

@@ -4,16 +4,13 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
-use super::event::{Event, EventReason, listed};
+use super::event::listed;
 use super::share::{self, MEMBERS, all_applied, granted};
-use super::step::Step;
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::DeletionPolicy;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
+use super::{Context, Event, EventReason, Flow, Step};
+use crate::model::api::{DeletionPolicy, Reason};
 use crate::model::resource::policy::member_keys;
+use crate::model::resource::{Live, ResourceName};
 use crate::reconcile::diff::Bounds;
 
 fn own_list(cx: &Context) -> Option<BTreeSet<String>> {

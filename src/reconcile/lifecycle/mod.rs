@@ -56,14 +56,16 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::model::resource::projects::Projects;
+use crate::model::resource::Projects;
 use crate::reconcile::diff::Wiring;
 pub use cache::ObjectCache;
 pub use cached::CachedObject;
+use context::{Context, Flow, Next};
 pub use event::{Event, EventReason, listed};
 pub use graph::reachable;
 pub use intent::{Intent, Update, Write};
 pub use ledger::Ledger;
+use observed::{Observation, Observed, Resolved};
 pub use reconcile::{Reconcile, Transition, Trigger};
 pub use retry_state::RetryState;
 pub use rollout::CopyJob;

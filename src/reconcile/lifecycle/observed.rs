@@ -5,18 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::intent::{Intent, Outcome, Refusal, SideWrite};
-use super::step::{Checked, RunId};
-use super::tombstone::Tombstone;
-use crate::model::api::condition::Condition;
-use crate::model::api::object::ObjectKey;
-use crate::model::api::rollout::LastGood;
-use crate::model::resource::error::Error;
-use crate::model::resource::health::Health;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::{Listing, Request};
+use super::intent::{Outcome, Refusal, SideWrite};
+use super::{Checked, Intent, RunId, Tombstone};
+use crate::model::api::{Condition, LastGood, ObjectKey};
+use crate::model::resource::{Error, Health, Kind, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::guardrail::{Evaluation, Violation};

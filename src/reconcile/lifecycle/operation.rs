@@ -1,12 +1,9 @@
 //! Following a long-running operation that an earlier write began.
 
-use super::context::{Context, Flow, Next};
-use super::event;
-use super::observed::Observation;
-use crate::model::api::condition::{Condition, Reason};
+use super::{Context, Flow, Next, Observation, event};
 use crate::model::api::status::Action;
-use crate::model::resource::live::WriteProgress;
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::{ResourceName, WriteProgress};
 
 /// Polls the recorded operation once. It succeeds when there is none left to wait for.
 pub fn follow(cx: &Context) -> Flow<()> {

@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::admit::admit;
-use super::context::{Context, Flow};
 use super::converge::send_withdrawal;
-use super::event::{Event, EventReason};
 use super::locate::{Place, locate};
 use super::members::await_late_grant;
 use super::share::{self, all_applied, granted};
-use super::tombstone;
-use crate::model::api::spec::DeletionPolicy;
+use super::{Context, Event, EventReason, Flow, tombstone};
+use crate::model::api::DeletionPolicy;
 
 /// The switch that a deleted object must turn off. `Delete` also closes what was public before.
 pub fn switch_to_close(cx: &Context) -> Option<&'static str> {

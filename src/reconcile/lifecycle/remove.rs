@@ -1,24 +1,16 @@
 //! The reconcile over a deleted object. It needs no reference, ConfigMap or Secret, which may be gone first.
 
 use super::admit::{admit, has_project_access};
-use super::cached::CachedObject;
-use super::context::{Context, Flow, Next};
-use super::event::{Event, EventReason, listed};
-use super::intent::Intent;
+use super::event::listed;
 use super::locate::{Place, await_create, known_place, locate};
-use super::step::Step;
 use super::{
-    Purpose, cascade, claim, dependents, detach, guardrails, handover, members, operation, public,
-    rollout, service_agent, tombstone,
+    CachedObject, Context, Event, EventReason, Flow, Intent, Next, Purpose, Step, cascade, claim,
+    dependents, detach, guardrails, handover, members, operation, public, rollout, service_agent,
+    tombstone,
 };
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::DeletionPolicy;
-use crate::model::api::status::Origin;
+use crate::model::api::{DeletionPolicy, Origin, Reason};
 use crate::model::kinds;
-use crate::model::resource::kind::Holds;
-use crate::model::resource::live::Live;
-use crate::model::resource::methods::Delete;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Delete, Holds, Live, ResourceName};
 
 /// Succeeds once the object may go, with what to tell people.
 pub fn remove(cx: &Context) -> Flow<Option<Event>> {

@@ -2,14 +2,11 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::cached::CachedObject;
 use super::event::listed;
-use super::ledger::Ledger;
-use super::observed::Observed;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::status::{Status, SyncState};
-use crate::model::api::status_conditions::{ConditionType, Truth};
-use crate::model::resource::health::Readiness;
+use super::{CachedObject, Ledger, Observed};
+use crate::model::api::status::Status;
+use crate::model::api::{Condition, ConditionType, Reason, SyncState, Truth};
+use crate::model::resource::Readiness;
 use crate::model::resource::redact::redact;
 use crate::model::text::{one_line, shorten};
 

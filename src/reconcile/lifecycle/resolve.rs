@@ -3,19 +3,15 @@
 use serde_json::{Value, json};
 
 use super::admit::admit_name;
-use super::cached::{CachedObject, recorded_parent};
+use super::cached::recorded_parent;
 use super::claim::shares_project;
-use super::context::{Context, Flow, Next};
-use super::observed::{Observation, Resolved};
-use super::reconcile::Trigger;
-use super::step::Step;
-use crate::model::api::condition::{Condition, Reason};
+use super::{CachedObject, Context, Flow, Next, Observation, Resolved, Step, Trigger};
 use crate::model::api::spec::DEFAULT_COLLECTION;
+use crate::model::api::{Condition, Reason};
 use crate::model::json::{Path, digest};
-use crate::model::resource::address::Parent;
-use crate::model::resource::name::ResourceName;
-use crate::model::schema::conform::{Class, conform};
-use crate::model::schema::field_schema::{FieldSchema, Gives};
+use crate::model::resource::{Parent, ResourceName};
+use crate::model::schema::conform::conform;
+use crate::model::schema::{Class, FieldSchema, Gives};
 use crate::reconcile::diff::references::{self, Reference, ReferenceValue, Text};
 use crate::reconcile::diff::uses::{as_name, names_in_spec};
 use crate::reconcile::diff::{Manifest, limits, validation_errors};

@@ -3,11 +3,8 @@
 
 use std::sync::Arc;
 
-use super::observed::Observed;
-use super::step::{Checked, RunId};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::rollout::LastGood;
-use crate::model::api::status::SpecSize;
+use super::{Checked, Observed, RunId};
+use crate::model::api::{Condition, LastGood, Reason, SpecSize};
 use crate::reconcile::diff::{Cause, Change};
 
 /// Reached by five repairs in a row, or by more with a few quiet checks between.

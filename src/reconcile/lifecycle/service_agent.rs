@@ -1,16 +1,14 @@
 //! The role that a spec may ask to have granted to one of Google's service agents.
 
-use super::context::{Context, Flow};
-use super::event::EventReason;
-use super::intent::Intent;
 use super::locate::members;
 use super::members::await_siblings;
-use super::observed::{Observation, Seen};
+use super::observed::Seen;
 use super::share::{self, SERVICE_AGENT, granted};
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::DeletionPolicy;
+use super::{Context, EventReason, Flow, Intent, Observation};
+use crate::model::api::{DeletionPolicy, Reason};
 use crate::model::json::text;
-use crate::model::resource::grant::{Grant, read_policy, write_policy};
+use crate::model::resource::Grant;
+use crate::model::resource::grant::{read_policy, write_policy};
 use crate::reconcile::diff::Desired;
 
 /// Succeeds once a read of the project's policy shows the binding, or lacks one that deop added and nobody wants.

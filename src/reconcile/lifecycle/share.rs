@@ -6,15 +6,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::cached::{CachedObject, Management};
+use super::cached::Management;
 use super::claim::{counts, rank_last, shares_project};
-use super::context::{Context, Flow};
-use crate::model::api::spec::DeletionPolicy;
+use super::{CachedObject, Context, Flow};
+use crate::model::api::DeletionPolicy;
 use crate::model::api::status::Status;
 use crate::model::json::{digest, text};
-use crate::model::resource::kind::Kind;
-use crate::model::resource::name::ResourceName;
 use crate::model::resource::policy::{member_key, member_keys};
+use crate::model::resource::{Kind, ResourceName};
 use crate::reconcile::migration;
 
 /// The one member of the project-wide binding that a spec can ask for.

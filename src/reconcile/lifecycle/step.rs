@@ -4,16 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::intent::Write;
-use super::tombstone::Tombstone;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::object::ObjectKey;
+use super::{Tombstone, Write};
 use crate::model::api::status::Status;
-use crate::model::api::verify::{CheckResult, Verify};
-use crate::model::resource::error::Error;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::{Listing, Request};
+use crate::model::api::{CheckResult, Condition, ObjectKey, Reason, Verify};
+use crate::model::resource::{Error, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::references::{Reference, Text};
 use crate::reconcile::guardrail::{Evaluation, Violation};
 

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::cache::ObjectCache;
-use super::cached::CachedObject;
-use crate::model::api::access::{Identity, ProjectAccess};
-use crate::model::resource::address::Parent;
+use super::{CachedObject, ObjectCache};
+use crate::model::api::{Identity, ProjectAccess};
 use crate::model::resource::name::project_and_top_level_id;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Parent, Projects};
 
 #[derive(Default)]
 pub struct ProjectAccesses {

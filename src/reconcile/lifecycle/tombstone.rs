@@ -5,16 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::context::{Context, Flow};
-use super::event::EventReason;
-use super::ledger::Ledger;
 use super::locate::was_made_again;
-use super::step::Step;
-use crate::model::api::condition::Reason;
-use crate::model::api::spec::DeletionPolicy;
+use super::{Context, EventReason, Flow, Ledger, Step};
 use crate::model::api::status::Status;
-use crate::model::api::time::Time;
-use crate::model::resource::live::Live;
+use crate::model::api::{DeletionPolicy, Reason, Time};
+use crate::model::resource::Live;
 
 /// This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::queue::Priority;
-use crate::model::api::condition::{Reason, State};
+use crate::model::api::{Reason, State};
 use crate::reconcile::lifecycle::RetryState;
 
 /// How often the last outcomes repeated.

@@ -1,9 +1,8 @@
 //! Which other objects a change of one object concerns. Each has a timer too, so this only saves time.
 
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{ObjectKey, Reason};
 use crate::model::kinds;
-use crate::model::resource::kind::Kind;
+use crate::model::resource::Kind;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 
 /// Those that wait for an object: to be ready, to take or give up a resource, or to be gone.

@@ -4,9 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::model::json::digest;
-use crate::model::resource::error::Error;
-use crate::model::resource::live::Live;
-use crate::model::resource::request::Request;
+use crate::model::resource::{Error, Live, Request};
 
 #[derive(Clone)]
 pub struct LastRead {

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::{Priority, Scheduler, Uptime};
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
-use crate::model::resource::live::Live;
+use crate::model::api::{ObjectKey, Reason};
+use crate::model::resource::Live;
 use crate::reconcile::lifecycle::CachedObject;
 
 /// With fewer, a list would save little.

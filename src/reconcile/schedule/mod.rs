@@ -20,7 +20,7 @@ mod triggers;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::{ObjectCache, ProjectAccesses, RetryState};
 pub use authors::Authors;
 use backoff::Backoff;

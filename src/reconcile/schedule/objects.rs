@@ -6,8 +6,8 @@ use std::sync::Arc;
 use kube::Resource;
 
 use super::{Scheduler, dependents};
-use crate::model::api::object::{Object, ObjectKey};
-use crate::model::resource::kind::Kind;
+use crate::model::api::{Object, ObjectKey};
+use crate::model::resource::Kind;
 use crate::reconcile::lifecycle::CachedObject;
 
 /// Where an object was seen.

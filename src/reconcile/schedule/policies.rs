@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::{Scheduler, dependents};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Projects, ResourceName};
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses};
 

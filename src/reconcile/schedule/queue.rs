@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::Uptime;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::CachedObject;
 
 /// Behind a rate limit, more drift checks at once would only stand in front of an edit's calls.

@@ -6,8 +6,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{LastRead, Priority, Scheduler, Tracked, Uptime};
-use crate::model::api::condition::Reason;
-use crate::model::api::object::ObjectKey;
+use crate::model::api::{ObjectKey, Reason};
 use crate::reconcile::lifecycle::{Again, CachedObject, Ending, Reconcile, RetryState, Trigger};
 
 /// After a start, objects at rest get their first drift check within this time.

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexSet;
 
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::ObjectCache;
 
 #[derive(Default)]

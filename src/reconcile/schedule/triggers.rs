@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{LastRead, Priority, Scheduler, Uptime};
-use crate::model::api::object::ObjectKey;
+use crate::model::api::ObjectKey;
 
 /// However many audit entries come, an object is woken no more often than this.
 const REPORT_SPACING: Duration = Duration::from_millis(150);

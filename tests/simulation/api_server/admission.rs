@@ -8,7 +8,8 @@ use super::{Refusal, Value, json, text};
 use crate::cli::manifest::Validator;
 use crate::model::json::{Path, entries};
 use crate::model::kinds;
-use crate::model::schema::conform::{Class, conform};
+use crate::model::schema::Class;
+use crate::model::schema::conform::conform;
 
 /// Shared, so that each kind's rules are compiled once.
 static VALIDATOR: LazyLock<Mutex<Validator>> = LazyLock::new(Mutex::default);

@@ -1,8 +1,7 @@
 use std::collections::HashMap;
 
 use super::*;
-use crate::model::resource::error::Error;
-use crate::model::resource::live::Live;
+use crate::model::resource::{Error, Live};
 use crate::reconcile::lifecycle::{
     CachedObject, Intent, ObjectCache, Purpose, Reply, Settings, Step, View,
 };

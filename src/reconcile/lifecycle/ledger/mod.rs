@@ -6,13 +6,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::model::api::rollout::{Preflight, Replaced, Verification};
-use crate::model::api::status::{Action, LastChange, Origin, Status};
-use crate::model::api::time::Time;
+use crate::model::api::status::{Action, Status};
+use crate::model::api::{LastChange, Origin, Preflight, Replaced, Time, Verification};
 use crate::model::json::digest;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::name::ResourceName;
+use crate::model::resource::{Kind, Live, ResourceName};
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, part};
 use crate::reconcile::lifecycle::share;
 use crate::reconcile::migration;

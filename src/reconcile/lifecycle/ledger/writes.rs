@@ -3,14 +3,12 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Ledger, disown, disown_fields, last_change, own_value};
-use crate::model::api::rollout::Preflight;
-use crate::model::api::status::{Action, PendingCreate, PendingOperation, Status};
-use crate::model::resource::live::WriteProgress;
-use crate::model::resource::name::ResourceName;
-use crate::reconcile::lifecycle::intent::{
-    CopyWrite, Creation, Effect, Intent, Outcome, Refusal, Update,
-};
+use crate::model::api::status::{Action, Status};
+use crate::model::api::{PendingCreate, PendingOperation, Preflight};
+use crate::model::resource::{ResourceName, WriteProgress};
+use crate::reconcile::lifecycle::intent::{CopyWrite, Creation, Effect, Outcome, Refusal};
 use crate::reconcile::lifecycle::share::SERVICE_AGENT;
+use crate::reconcile::lifecycle::{Intent, Update};
 
 /// It matches no value, so the field is compared strictly, or sent again.
 const UNKNOWN_DIGEST: &str = "unknown";

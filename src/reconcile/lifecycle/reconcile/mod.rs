@@ -17,10 +17,9 @@ use super::observed::{Observed, Reads};
 use super::retry_state::RetryState;
 use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
 use super::{CopyJob, View, apply, operation, remove};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::spec::Common;
-use crate::model::api::status::{SpecSize, Status};
-use crate::model::resource::error::Error;
+use crate::model::api::status::Status;
+use crate::model::api::{Common, Condition, Reason, SpecSize};
+use crate::model::resource::Error;
 pub use results::Transition;
 
 /// Far more than any reconcile needs between two steps.

@@ -6,9 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Reconcile, Stage};
-use crate::model::api::condition::Condition;
-use crate::model::api::rollout::{Phase, PreflightPhase};
-use crate::model::resource::name::ResourceName;
+use crate::model::api::{Condition, Phase, PreflightPhase};
+use crate::model::resource::ResourceName;
 use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::lifecycle::intent::Outcome;

@@ -1,9 +1,8 @@
 //! When a reconcile writes its status: before a write to Google, and at its end.
 
 use super::{Reconcile, Stage};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::first_create;
 use crate::model::api::status::Status;
+use crate::model::api::{Condition, Reason, first_create};
 use crate::reconcile::lifecycle::cached::Management;
 use crate::reconcile::lifecycle::{
     Again, Ending, EventReason, Finalizer, Ledger, Precondition, Step, StoreFailure, View, Write,

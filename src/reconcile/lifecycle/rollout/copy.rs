@@ -1,22 +1,16 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
-use crate::model::api::time::Time;
-use crate::reconcile::lifecycle::guardrails;
-use crate::reconcile::lifecycle::step::Step;
+use crate::model::api::Time;
+use crate::reconcile::lifecycle::{Step, guardrails};
 use serde_json::json;
 
 use super::preflight::update;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::rollout::{Preflight, PreflightPhase};
+use crate::model::api::{Condition, Preflight, PreflightPhase, Reason};
 use crate::model::kinds::{assistants, engines};
-use crate::model::resource::error::{Code, Error};
-use crate::model::resource::live::{Live, WriteProgress};
-use crate::model::resource::name::ResourceName;
-use crate::model::resource::request::Request;
-use crate::reconcile::lifecycle::context::{Context, Flow, Next};
-use crate::reconcile::lifecycle::intent::{CopyWrite, Intent, SideWrite, Write};
+use crate::model::resource::{Code, Error, Live, Request, ResourceName, WriteProgress};
+use crate::reconcile::lifecycle::intent::{CopyWrite, SideWrite};
 use crate::reconcile::lifecycle::locate::confirm_absence;
-use crate::reconcile::lifecycle::operation;
+use crate::reconcile::lifecycle::{Context, Flow, Intent, Next, Write, operation};
 use crate::reconcile::preflight_copy;
 
 /// What a command asks of a reconcile that must leave the real resource alone.

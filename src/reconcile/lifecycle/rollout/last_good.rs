@@ -3,11 +3,10 @@
 use serde_json::Value;
 
 use super::{record, rolled_back};
-use crate::model::api::rollout::{LastGood, Replaced, Verification};
+use crate::model::api::{LastGood, Replaced, Verification};
 use crate::model::json::digest;
 use crate::reconcile::diff::{Change, Desired};
-use crate::reconcile::lifecycle::context::{Context, Flow};
-use crate::reconcile::lifecycle::observed::Observation;
+use crate::reconcile::lifecycle::{Context, Flow, Observation};
 
 /// Status shares the API server's size limit with the spec. Values beyond this are kept in memory only.
 const MAX_STORED_BYTES: usize = 128 << 10;

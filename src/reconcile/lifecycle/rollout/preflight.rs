@@ -3,14 +3,12 @@
 use super::state::{Progress, advance};
 use super::verdict::{self, Verdict};
 use super::{copy, last_good, record, rolled_back};
-use crate::model::api::condition::Reason;
-use crate::model::api::rollout::{Phase, Preflight, PreflightPhase, Replaced, Verification};
-use crate::model::api::verify::{CheckResult, Verify};
-use crate::model::resource::live::Live;
+use crate::model::api::{
+    CheckResult, Phase, Preflight, PreflightPhase, Reason, Replaced, Verification, Verify,
+};
+use crate::model::resource::Live;
 use crate::reconcile::diff::{Change, Desired, Patch};
-use crate::reconcile::lifecycle::context::{Context, Flow, Next};
-use crate::reconcile::lifecycle::event::EventReason;
-use crate::reconcile::lifecycle::step::{CheckRun, RunId};
+use crate::reconcile::lifecycle::{CheckRun, Context, EventReason, Flow, Next, RunId};
 use crate::reconcile::preflight_copy;
 
 /// A failure must fit into status, beside the spec, or the copy could never be recorded as gone.

@@ -5,12 +5,10 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{last_good, rolled_back};
-use crate::model::api::rollout::{Phase, Replaced, Verification};
 use crate::model::api::status::Status;
-use crate::model::api::time::Time;
-use crate::model::api::verify::Verify;
+use crate::model::api::{Phase, Replaced, Time, Verification, Verify};
 use crate::reconcile::diff::{Change, Desired};
-use crate::reconcile::lifecycle::context::{Context, Flow};
+use crate::reconcile::lifecycle::{Context, Flow};
 
 /// The record, if it is about the manifest as it is now.
 pub fn current<'a>(cx: &Context<'a>, wanted: &Desired) -> Option<&'a Verification> {

@@ -1,17 +1,15 @@
 //! Undoing an edit. It needs nothing but the record, so no error in the manifest can hold it up.
 
 use super::rolled_back;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::rollout::{Phase, Verification};
-use crate::model::resource::live::Live;
+use crate::model::api::{Condition, Phase, Reason, Verification};
+use crate::model::resource::Live;
 use crate::reconcile::diff::{Cause, Change, Desired};
-use crate::reconcile::lifecycle::context::{Context, Flow, Next};
 use crate::reconcile::lifecycle::converge::{differences, update};
-use crate::reconcile::lifecycle::event::EventReason;
-use crate::reconcile::lifecycle::guardrails;
-use crate::reconcile::lifecycle::intent::{Intent, SideWrite};
+use crate::reconcile::lifecycle::intent::SideWrite;
 use crate::reconcile::lifecycle::locate::{locate, place};
-use crate::reconcile::lifecycle::operation;
+use crate::reconcile::lifecycle::{
+    Context, EventReason, Flow, Intent, Next, guardrails, operation,
+};
 
 /// Succeeds once a read shows the last good values.
 pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::record;
-use crate::model::api::rollout::{Phase, RolledBackEdit, Verification};
+use crate::model::api::{Phase, RolledBackEdit, Verification};
 use crate::reconcile::diff::{Desired, part};
-use crate::reconcile::lifecycle::context::{Context, Flow};
+use crate::reconcile::lifecycle::{Context, Flow};
 use crate::reconcile::migration;
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.

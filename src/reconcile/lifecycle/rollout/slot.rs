@@ -1,11 +1,9 @@
 //! Only a few edits in a project are live without a verdict at once. Each has a *rollout slot*, and the others wait.
 
-use crate::model::api::condition::Reason;
+use crate::model::api::Reason;
 use crate::reconcile::diff::Desired;
-use crate::reconcile::lifecycle::context::{Context, Flow, Next};
 use crate::reconcile::lifecycle::event::listed;
-use crate::reconcile::lifecycle::step::{Again, Step};
-use crate::reconcile::lifecycle::{Purpose, Trigger};
+use crate::reconcile::lifecycle::{Again, Context, Flow, Next, Purpose, Step, Trigger};
 
 pub fn await_slot(cx: &Context) -> Flow<()> {
     let Some(name) = cx.ledger.name().filter(|_| !cx.ledger.has_rollout_slot()) else {

@@ -1,12 +1,9 @@
 //! The states of a rollout, and the one `match` that says what each leads to.
 
 use super::{last_good, record, rollback, rolled_back, verdict};
-use crate::model::api::condition::Reason;
-use crate::model::api::rollout::{Phase, Verification};
-use crate::model::api::time::Time;
-use crate::model::api::verify::Verify;
+use crate::model::api::{Phase, Reason, Time, Verification, Verify};
 use crate::reconcile::diff::Desired;
-use crate::reconcile::lifecycle::context::{Context, Flow};
+use crate::reconcile::lifecycle::{Context, Flow};
 
 /// Where the manifest's values stand with their checks. It is worked out from `status.verification` for each decision.
 enum Rollout<'a> {

@@ -1,15 +1,13 @@
 //! Running the checks on what is live, and what follows from their result.
 
 use super::{record, rolled_back};
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::api::rollout::{Phase, Verification};
-use crate::model::api::verify::{CheckResult, Verify};
-use crate::model::resource::error::Error;
+use crate::model::api::{CheckResult, Condition, Phase, Reason, Verification, Verify};
+use crate::model::resource::Error;
 use crate::reconcile::diff::Desired;
-use crate::reconcile::lifecycle::context::{Context, Flow, Next};
-use crate::reconcile::lifecycle::event::EventReason;
 use crate::reconcile::lifecycle::locate::place;
-use crate::reconcile::lifecycle::step::{Again, CheckRun, Checked, RunId};
+use crate::reconcile::lifecycle::{
+    Again, CheckRun, Checked, Context, EventReason, Flow, Next, RunId,
+};
 
 /// How a run of the checks has ended.
 pub enum Verdict<'a> {

@@ -8,11 +8,9 @@ use super::explore::fingerprint;
 use super::google::{Change, MAX_RESOURCES, Operation, Resource};
 use super::state::{Id, RunEnd};
 use super::subject::{ENGINE, Subject};
+use crate::model::api::CheckResult;
 use crate::model::api::status::Status;
-use crate::model::api::verify::CheckResult;
-use crate::model::resource::error::Error;
-use crate::model::resource::live::Live;
-use crate::model::resource::request::Request;
+use crate::model::resource::{Error, Live, Request};
 use crate::reconcile::lifecycle::{
     Checked, Ending, Finalizer, Precondition, Reply, Step, StoreFailure,
 };

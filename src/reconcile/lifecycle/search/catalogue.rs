@@ -11,12 +11,10 @@ use super::calls::{Answer, Call};
 use super::explore::fingerprint;
 use super::google::{Change, Resource};
 use super::state::{Id, Object};
-use super::subject::wiring;
-use super::subject::{LONG_AGO, NOW, Subject, object_name};
+use super::subject::{LONG_AGO, NOW, Subject, object_name, wiring};
 use crate::model::api::FINALIZER;
 use crate::model::api::status::Status;
-use crate::model::resource::live::Live;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Live, Projects};
 use crate::reconcile::guardrail::Repair;
 use crate::reconcile::lifecycle::{
     CachedObject, ObjectCache, Purpose, Reconcile, Reply, RetryState, Settings, Step, Trigger, View,

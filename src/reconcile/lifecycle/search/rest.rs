@@ -4,8 +4,7 @@
 use super::events::Event;
 use super::state::{OBJECTS, Object};
 use super::world::{Broken, World, require};
-use crate::model::api::condition::Reason;
-use crate::model::api::status::Origin;
+use crate::model::api::{Origin, Reason};
 
 /// Far more than any state needs.
 const MAX_ROUNDS: usize = 20;

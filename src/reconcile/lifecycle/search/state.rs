@@ -1,7 +1,6 @@
 //! One moment of the modelled world: the API server, the operator and Google. It is small, so that millions fit.
 
-use super::google::Change;
-use super::google::{Google, Resource};
+use super::google::{Change, Google, Resource};
 use super::witness::Witness;
 
 /// Objects `a` and `b`, which name the same resource.

@@ -8,7 +8,7 @@ use super::google::Resource;
 use super::state::{Age, Deletion, Spec, Word};
 use crate::model::json::{self, segments};
 use crate::model::kinds;
-use crate::model::resource::kind::{Holds, Kind};
+use crate::model::resource::{Holds, Kind};
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
 

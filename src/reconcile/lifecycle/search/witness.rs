@@ -3,11 +3,9 @@
 use super::events::{ConsoleEdit, Fault};
 use super::google::{Change, InFlight, MAX_RESOURCES, Resource};
 use super::state::{Age, Deletion, OBJECTS, Object, Running, Word};
-use super::subject::NOW;
-use super::subject::word_in;
+use super::subject::{NOW, word_in};
 use super::world::{Broken, World, require};
-use crate::model::api::condition::Reason;
-use crate::model::api::status::Origin;
+use crate::model::api::{Origin, Reason};
 use crate::reconcile::lifecycle::Ending;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

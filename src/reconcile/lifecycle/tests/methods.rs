@@ -5,10 +5,7 @@
 use schemars::JsonSchema;
 
 use super::*;
-use crate::model::resource::address::{Address, Naming, Parent};
-use crate::model::resource::kind::Holds;
-use crate::model::resource::methods::{Create, Methods};
-use crate::model::resource::service::Service;
+use crate::model::resource::{Address, Create, Holds, Methods, Naming, Parent, Service};
 use crate::model::schema::build::define;
 use crate::model::schema::field::field;
 

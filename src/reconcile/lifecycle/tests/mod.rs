@@ -11,11 +11,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::model::api::condition::{Condition, Reason};
-use crate::model::resource::error::Error;
-use crate::model::resource::kind::Kind;
-use crate::model::resource::live::Live;
-use crate::model::resource::request::Request;
+use crate::model::api::{Condition, Reason};
+use crate::model::resource::{Error, Kind, Live, Request};
 use crate::model::schema::build::complete;
 use crate::reconcile::diff::references::Text;
 

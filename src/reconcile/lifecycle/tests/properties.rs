@@ -4,15 +4,15 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::api::status::Origin;
+use crate::model::api::Origin;
 use crate::model::json::{self, segments};
 use crate::model::kinds;
-use crate::model::schema::field_schema::Merge;
-use crate::model::schema::field_schema::{EXTRA_FIELDS, FieldSchema, Type};
+use crate::model::schema::field_schema::EXTRA_FIELDS;
+use crate::model::schema::{FieldSchema, Merge, Type};
 use crate::model::testing::seeded;
-use crate::reconcile::diff::Bounds;
-use crate::reconcile::diff::{Desired, Diff, Field, Manifest, Patch, is_zero};
-use crate::reconcile::lifecycle::intent::{Outcome, Update};
+use crate::reconcile::diff::{Bounds, Desired, Diff, Field, Manifest, Patch, is_zero};
+use crate::reconcile::lifecycle::Update;
+use crate::reconcile::lifecycle::intent::Outcome;
 use crate::reconcile::lifecycle::ledger::LateUpdate;
 
 /// Each field is there with a chance of `fill` in 4. Few values are used, so that two samples often agree.

@@ -5,13 +5,10 @@
 use schemars::JsonSchema;
 
 use super::*;
-use crate::model::resource::address::{Address, Naming, Parent};
-use crate::model::resource::kind::Holds;
-use crate::model::resource::methods::Methods;
-use crate::model::resource::service::Service;
+use crate::model::resource::{Address, Holds, Methods, Naming, Parent, Service};
+use crate::model::schema::Source;
 use crate::model::schema::build::define;
 use crate::model::schema::field::field;
-use crate::model::schema::field_schema::Source;
 
 /// A resource with logins.
 #[derive(JsonSchema)]

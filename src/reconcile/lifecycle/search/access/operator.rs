@@ -14,10 +14,8 @@ use crate::model::api::FINALIZER;
 use crate::model::api::status::Status;
 use crate::model::json::text;
 use crate::model::kinds;
-use crate::model::resource::error::Error;
-use crate::model::resource::live::Live;
 use crate::model::resource::policy::members;
-use crate::model::resource::projects::Projects;
+use crate::model::resource::{Error, Live, Projects};
 use crate::reconcile::lifecycle::{
     CachedObject, Finalizer, ObjectCache, Precondition, Purpose, Reconcile, Reply, RetryState,
     Settings, Step, StoreFailure, Trigger, View,

@@ -5,7 +5,7 @@ use super::super::state::Age;
 use super::super::world::{Broken, require};
 use super::operator::{Answer, Call, Lifecycle};
 use super::state::{Event, Grant, Members, Policy, Running, Spec, State};
-use crate::model::api::condition::Reason;
+use crate::model::api::Reason;
 use crate::reconcile::lifecycle::{Finalizer, Precondition};
 
 /// Far more than any state needs.
