@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = "GoogleCloudDiscoveryengineV1alpha"
-REQUESTS = ["AnswerQueryRequest", "StreamAssistRequest"]
+REQUESTS = ["AnswerQueryRequest", "ImportDocumentsRequest", "SearchRequest", "StreamAssistRequest"]
 COLLECTIONS = Path(__file__).parent.parent / "src/emulator/collections.rs"
 
 Schema = dict[str, Any]

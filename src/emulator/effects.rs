@@ -175,6 +175,7 @@ impl World {
             self.erase_stores(resource);
         }
         if collection.message == "DataStore" {
+            self.branches.remove(text(&resource["name"]));
             self.lingering.insert(
                 text(&resource["name"]).into(),
                 until(self.settings.data_store_deletion_ms),

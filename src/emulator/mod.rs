@@ -5,6 +5,7 @@ mod audit;
 mod automatic;
 mod collections;
 mod connectors;
+mod documents;
 mod effects;
 mod error;
 mod faults;
@@ -12,10 +13,12 @@ mod iam;
 mod locations;
 mod mask;
 mod operations;
+mod quotas;
 mod request;
 mod resources;
 mod rules;
 mod schema;
+mod search;
 mod server;
 mod settings;
 mod stores;
@@ -30,9 +33,9 @@ use tokio::time::Instant;
 use error::Refusal;
 use request::Request;
 pub use server::routes;
-use settings::Settings;
+pub use settings::Settings;
 
-/// Who makes the calls that come from no person in the console.
+/// Who makes the calls that come from no person in the console, unless a setting says otherwise.
 const CLIENT: &str = "deop@example.iam.gserviceaccount.com";
 
 /// All that the emulated Google knows.
@@ -45,6 +48,9 @@ struct World {
     /// Who made each agent.
     creators: HashMap<String, String>,
     operations: operations::Operations,
+    /// By the name of a data store.
+    branches: BTreeMap<String, documents::Branch>,
+    sources: documents::sources::Sources,
     /// Names that can't be used again yet, and until when.
     lingering: HashMap<String, Instant>,
     recent_writes: HashMap<String, Vec<Instant>>,
@@ -79,6 +85,8 @@ impl World {
     fn new(settings: Settings, clock: fn() -> Timestamp) -> Self {
         Self {
             schema: schema::Schema::new(&settings),
+            sources: documents::sources::Sources::new(&settings.bucket_folders),
+            branches: BTreeMap::new(),
             settings,
             clock,
             resources: BTreeMap::new(),
@@ -108,6 +116,13 @@ impl World {
         format!("{:016x}{:016x}", fingerprint(&self.next_id()), self.counter)
     }
 
+    /// The address of whoever makes a call.
+    fn caller<'a>(&'a self, request: &'a Request) -> &'a str {
+        let impersonated = || request.token.as_ref()?.strip_prefix("emulated-");
+        let named = request.user.as_deref().or_else(impersonated);
+        named.unwrap_or(&self.settings.caller)
+    }
+
     fn handle(&mut self, request: &Request) -> Answered {
         let answered = self.route(request);
         self.audit(request, &answered);
@@ -115,6 +130,7 @@ impl World {
     }
 
     fn route(&mut self, request: &Request) -> Answered {
+        self.finish_imports();
         self.finish_operations();
         request.check_host()?;
         if request.path.starts_with("projects/-/serviceAccounts/") {
@@ -125,6 +141,12 @@ impl World {
         match (segments.as_slice(), request.verb.as_deref()) {
             (["projects", _, "subscriptions" | "topics", _], _) => self.pub_sub(request),
             (["projects", number], _) => self.project(request, number),
+            ([_, _, _, _, _, _, "dataStores", _, "branches", _, ..], _) => {
+                self.branch_method(request, &name)
+            }
+            ([.., "servingConfigs", _], Some("search")) if request.method == "POST" => {
+                self.search(request, &name)
+            }
             (["projects", _, "locations", _, .., "operations", _], None)
                 if request.method == "GET" =>
             {
@@ -154,6 +176,10 @@ impl World {
             _ => Err(Refusal::no_route()),
         }
     }
+}
+
+fn is_service_account(caller: &str) -> bool {
+    caller.ends_with(".gserviceaccount.com")
 }
 
 fn text(value: &Value) -> &str {

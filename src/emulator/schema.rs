@@ -13,7 +13,10 @@ type Table = HashMap<String, HashMap<String, String>>;
 /// The only fields of an Assistant outside v1alpha.
 const STABLE_ASSISTANT_FIELDS: &str = "name displayName description generationConfig webGroundingType defaultWebGroundingToggleOff enabledTools customerPolicy createTime updateTime";
 
-pub const ONE_OFS: [&[&str]; 5] = [
+pub const ONE_OFS: [&[&str]; 8] = [
+    &["jsonData", "structData"],
+    &["uri", "rawBytes"],
+    &["gcsSource", "bigquerySource", "inlineSource"],
     &["jsonSchema", "structSchema"],
     &[
         "adkAgentDefinition",

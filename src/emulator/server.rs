@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, Query, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, patch, put};
 use axum::{Json, Router};
 use futures::StreamExt;
 use k8s_openapi::jiff::Timestamp;
@@ -48,6 +48,11 @@ struct Only {
     name: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Copies {
+    count: Option<usize>,
+}
+
 /// `clock` gives the times that resources show. Delays go by tokio's clock.
 pub fn routes(settings: Settings, clock: fn() -> Timestamp) -> Router {
     let (faults, log, released) = Default::default();
@@ -80,7 +85,15 @@ pub fn routes(settings: Settings, clock: fn() -> Timestamp) -> Router {
     };
     let load_state = async |State(server): Shared, body: Bytes| {
         let resources = serde_json::from_slice(&body).map_err(bad_request);
-        resources.map(|resources| server.world.lock().unwrap().resources = resources)
+        resources.map(|loaded| {
+            let World {
+                resources,
+                branches,
+                ..
+            } = &mut *server.world.lock().unwrap();
+            *resources = loaded;
+            branches.retain(|store, _| resources.contains_key(store));
+        })
     };
     let read_faults = async |State(server): Shared| Json(server.faults.lock().unwrap().clone());
     let add_fault = async |State(server): Shared, body: Bytes| {
@@ -94,7 +107,9 @@ pub fn routes(settings: Settings, clock: fn() -> Timestamp) -> Router {
     };
     let read_settings =
         async |State(server): Shared| Json(server.world.lock().unwrap().settings.clone());
-    let user_info = get(Json(json!({"email": super::CLIENT})));
+    let user_info = get(async |State(server): Shared| {
+        Json(json!({"email": server.world.lock().unwrap().settings.caller}))
+    });
     Router::new()
         .route("/emulator/log", get(read_log))
         .route("/emulator/state", get(read_state).put(load_state))
@@ -106,11 +121,44 @@ pub fn routes(settings: Settings, clock: fn() -> Timestamp) -> Router {
             "/emulator/settings",
             get(read_settings).patch(change_settings),
         )
+        .merge(source_routes())
         .route("/v1/userinfo", user_info.clone())
         .route("/openidconnect.googleapis.com/v1/userinfo", user_info)
         .fallback(google)
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .with_state(Arc::new(server))
+}
+
+/// Fills and empties buckets and tables.
+fn source_routes() -> Router<Arc<Server>> {
+    type Name = Path<String>;
+    let put_files =
+        async |State(server): Shared, Path(name): Name, Query(Copies { count }), body: Bytes| {
+            let sources = &mut server.world.lock().unwrap().sources;
+            let files = serde_json::from_slice(&body).map_err(bad_request);
+            files.map(|files| sources.put_files(&name, &files, count))
+        };
+    let put_table =
+        async |State(server): Shared, Path(name): Name, Query(Copies { count }), body: Bytes| {
+            let sources = &mut server.world.lock().unwrap().sources;
+            let rows = serde_json::from_slice::<Vec<_>>(&body).map_err(bad_request);
+            rows.map(|rows| sources.put_table(&name, &rows, count))
+        };
+    let remove_bucket = async |State(server): Shared, Path(name): Name| {
+        server.world.lock().unwrap().sources.remove_bucket(&name);
+    };
+    let remove_table = async |State(server): Shared, Path(name): Name| {
+        server.world.lock().unwrap().sources.remove_table(&name);
+    };
+    Router::new()
+        .route(
+            "/emulator/buckets/{name}",
+            patch(put_files).delete(remove_bucket),
+        )
+        .route(
+            "/emulator/tables/{name}",
+            put(put_table).delete(remove_table),
+        )
 }
 
 fn bad_request(error: serde_json::Error) -> (StatusCode, String) {
@@ -119,6 +167,8 @@ fn bad_request(error: serde_json::Error) -> (StatusCode, String) {
 
 async fn change_settings(State(server): Shared, body: Bytes) -> Result<(), (StatusCode, String)> {
     let mut world = server.world.lock().unwrap();
+    // What was due ends by the old settings.
+    world.finish_imports();
     let mut settings = json!(world.settings);
     for (name, value) in
         serde_json::from_slice::<serde_json::Map<_, _>>(&body).map_err(bad_request)?

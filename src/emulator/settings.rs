@@ -1,6 +1,7 @@
 //! Timings, and both sides of what is not known about Google. docs/reference/emulator.md describes each.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use k8s_openapi::jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,18 @@ pub struct Settings {
     pub chunk_bytes: usize,
     pub max_page_size: usize,
     pub reasoning_engine_writes_per_minute: usize,
+
+    /// Folders that are served as buckets. No call can set them, or any local user could read files through it.
+    #[serde(skip)]
+    pub bucket_folders: BTreeMap<String, PathBuf>,
+    pub caller: String,
+    pub import_ms: u64,
+    pub indexing_ms: u64,
+    pub imports_per_minute: usize,
+    pub document_reads_per_minute: usize,
+    pub searches_per_minute: usize,
+    pub missing_sources_fail_late: bool,
+    pub lists_show_index_status: bool,
 
     pub operations_pollable: bool,
     pub rewrite_project_ids: bool,
@@ -72,6 +85,15 @@ impl Default for Settings {
             chunk_bytes: 0,
             max_page_size: 1000,
             reasoning_engine_writes_per_minute: 10,
+            bucket_folders: BTreeMap::new(),
+            caller: super::CLIENT.into(),
+            import_ms: 0,
+            indexing_ms: 0,
+            imports_per_minute: 10,
+            document_reads_per_minute: 300,
+            searches_per_minute: 300,
+            missing_sources_fail_late: true,
+            lists_show_index_status: true,
             operations_pollable: true,
             rewrite_project_ids: true,
             reorder_data_stores: true,

@@ -64,6 +64,24 @@ impl Emulator {
         self.expect_ok("PATCH", "emulator/settings", &settings);
     }
 
+    /// Puts files in a bucket, by name: a text, a list of JSON lines, or null to remove one.
+    /// With `NAME?count=N`, each is made N times, and `{n}` in it stands for its number.
+    pub fn bucket(&self, name: &str, files: Value) {
+        self.expect_ok("PATCH", &format!("emulator/buckets/{name}"), &files);
+    }
+
+    /// Replaces the rows of `PROJECT.DATASET.TABLE`. It takes `?count=N` as `bucket` does.
+    pub fn table(&self, name: &str, rows: Value) {
+        self.expect_ok("PUT", &format!("emulator/tables/{name}"), &rows);
+    }
+
+    /// How many documents a data store has, whoever may read them.
+    pub fn document_count(&self, store: &str) -> usize {
+        let branch = self.get(&format!("{store}/branches/0?view=BRANCH_VIEW_FULL"));
+        let count = text(&branch["branchStats"]["documentCounts"]["all"]);
+        count.parse().unwrap_or_default()
+    }
+
     pub fn fault(&self, fault: Value) {
         self.expect_ok("POST", "emulator/faults", &fault);
     }
@@ -108,7 +126,8 @@ impl Emulator {
 
     /// Any verb that is not known to only read or ask counts as a write.
     pub fn is_write(call: &Value) -> bool {
-        const HARMLESS: [&str; 8] = [
+        const HARMLESS: [&str; 9] = [
+            ":search",
             ":testIamPermissions",
             ":pull",
             ":acknowledge",

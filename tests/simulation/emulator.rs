@@ -58,19 +58,35 @@ impl Emulator {
 
     /// A call that meets no fault, and that `take` leaves out.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
+        self.call_as(Some("console"), method, path, body)
+    }
+
+    /// With no user, the call is a client's. A reply that is lost has the code 0.
+    pub fn call_as(
+        &self,
+        user: Option<&str>,
+        method: &str,
+        path: &str,
+        body: &Value,
+    ) -> (u16, Value) {
         let body = if body.is_null() {
             String::new()
         } else {
             body.to_string()
         };
         let url = reqwest::Url::parse(&format!("http://{}/{path}", self.host)).unwrap();
-        let request = http::Request::builder().method(method).uri(url.as_str());
-        let request = request.header("x-emulator-user", "console").body(body);
+        let mut request = http::Request::builder().method(method).uri(url.as_str());
+        if let Some(user) = user {
+            request = request.header("x-emulator-user", user);
+        }
+        let request = request.body(body);
         self.clock.run(async {
             let Ok(response) = self.routes.clone().oneshot(request.unwrap()).await;
             let code = response.status().as_u16();
-            let reply = to_bytes(response.into_body(), usize::MAX).await.unwrap();
-            (code, serde_json::from_slice(&reply).unwrap_or_default())
+            match to_bytes(response.into_body(), usize::MAX).await {
+                Ok(reply) => (code, serde_json::from_slice(&reply).unwrap_or_default()),
+                Err(_) => (0, Value::Null),
+            }
         })
     }
 }

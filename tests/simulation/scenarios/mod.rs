@@ -8,6 +8,7 @@ mod connectors;
 mod controls_and_configs;
 mod costs;
 mod deletion;
+mod emulated_documents;
 mod grants;
 mod guardrails;
 mod lifecycle;
