@@ -11,8 +11,7 @@ use serde_json::json;
 
 use super::store::{self, OBJECT_GONE_AT, OWNER_LABEL, with_retries};
 use crate::cluster::{allowing, each_item};
-use crate::model::api::Time;
-use crate::model::api::time;
+use crate::model::api::{Time, time};
 use crate::model::resource::Kind;
 
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -85,6 +85,11 @@ pub struct Condition {
 }
 
 impl Condition {
+    /// Puts a sentence before the message.
+    pub fn after(&self, sentence: &str) -> Self {
+        self.reason.because(format!("{sentence} {self}"))
+    }
+
     /// Rewords it as the reason why a deletion has not finished.
     pub fn while_deleting(self) -> Self {
         if self.reason == Reason::Progressing {

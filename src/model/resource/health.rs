@@ -1,6 +1,6 @@
 //! What a resource says of its own state.
 
-use crate::model::api::{Reason, SyncState};
+use crate::model::api::{Condition, Reason, SyncState};
 use crate::model::text::camel_case;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,11 +40,13 @@ impl Health {
     }
 
     /// Why the object can't be Ready in this state.
-    pub fn holds_back(&self) -> Option<Reason> {
+    pub fn into_condition(self) -> Option<Condition> {
         match self.readiness {
             Readiness::Working | Readiness::Idle => None,
-            Readiness::Starting | Readiness::Busy => Some(Reason::Progressing),
-            Readiness::Failed(_) => Some(Reason::Rejected),
+            Readiness::Starting | Readiness::Busy => {
+                Some(Reason::Progressing.because(self.message))
+            }
+            Readiness::Failed(_) => Some(Reason::Rejected.because(self.message)),
         }
     }
 }

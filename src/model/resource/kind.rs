@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Address, Create, Grant, Health, Methods, Parent, Read, ResourceName};
+use super::{Address, Create, Grant, Health, Live, Methods, Parent, Read, ResourceName};
 use crate::model::schema::Definition;
 
 pub struct Kind {
@@ -144,6 +144,10 @@ impl Kind {
     /// Whether its resource is some members of a role in its parent's IAM policy.
     pub fn is_iam_binding(&self) -> bool {
         self.methods.read == Read::Policy
+    }
+
+    pub fn health_of(&self, live: &Live) -> Option<Health> {
+        self.health.map(|health| health(&live.fields))
     }
 
     pub fn is_built_in(&self, resource: &Value) -> bool {

@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 use super::field::{Field, Wiring};
 use super::secrets::{Fingerprints, OtherDigests, digest_of};
 use super::{document, extra, keyed};
-use crate::model::api::verify;
 use crate::model::api::{
-    AdoptionPolicy, Common, Condition, DeletionPolicy, ManagementPolicy, Reason, Verify,
+    AdoptionPolicy, Common, Condition, DeletionPolicy, ManagementPolicy, Reason, Verify, verify,
 };
 use crate::model::json::{self, digest, entries, items, text};
 use crate::model::resource::{Grant, Kind};

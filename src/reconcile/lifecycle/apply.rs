@@ -9,8 +9,8 @@ use super::{
     Context, Flow, Next, Resolved, claim, guardrails, handover, members, operation, public,
     rollout, service_agent, share,
 };
-use crate::model::api::{Condition, Reason};
-use crate::model::resource::Live;
+use crate::model::api::Reason;
+use crate::model::resource::Health;
 use crate::reconcile::diff::Desired;
 
 /// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.
@@ -27,10 +27,8 @@ pub fn apply(cx: &Context) -> Flow<String> {
 
 fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     let wanted = &resolved.desired;
-    let blocked_by = resolved
-        .blocked_by
-        .as_ref()
-        .or(cx.observed.refusal.as_ref());
+    let refusal = cx.observed.refusal.as_ref();
+    let blocked_by = resolved.blocked_by.as_ref().or(refusal);
     if let Some(blocked_by) = blocked_by.filter(|_| !cx.manages() || resolved.is_refused) {
         return Err(blocked_by.clone().into());
     }
@@ -56,7 +54,9 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     public::forget_closed(cx)?;
     service_agent::ensure(cx, wanted)?;
     check_contest(cx)?;
-    check_health(cx, live)?;
+    if let Some(condition) = cx.kind.health_of(live).and_then(Health::into_condition) {
+        return Err(condition.into());
+    }
     rollout::advance(cx, wanted, rollout::Progress::InSync)?;
     guardrails::check(cx, wanted, live)?;
     Ok(ready_message(cx))
@@ -64,11 +64,7 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
 
 /// An edit of a ConfigMap changes no generation, so Argo CD would go by the old Ready while Google is read.
 fn withdraw_ready(cx: &Context, goal: &Desired) -> Flow<()> {
-    let is_edited = || {
-        goal.fields
-            .values()
-            .any(|wanted| wanted.is_edited_since(cx.ledger))
-    };
+    let is_edited = || goal.fields.values().any(|it| it.is_edited_since(cx.ledger));
     if cx.shows_ready && cx.manages() && is_edited() {
         return Err(Next::Store("Something that it refers to has changed."));
     }
@@ -84,15 +80,6 @@ fn check_contest(cx: &Context) -> Flow<()> {
          or list the field in ignoreDrift.",
         cx.observed.repaired.join(", ")
     ))
-}
-
-fn check_health(cx: &Context, live: &Live) -> Result<(), Condition> {
-    let Some(health) = cx.kind.health.map(|health| health(&live.fields)) else {
-        return Ok(());
-    };
-    health
-        .holds_back()
-        .map_or(Ok(()), |reason| Err(reason.because(&health.message)))
 }
 
 fn ready_message(cx: &Context) -> String {

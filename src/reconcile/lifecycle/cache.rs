@@ -51,16 +51,12 @@ impl ObjectCache {
             self.referrers.change(target.clone(), cached, entry);
         }
         for claimed in cached.claimed_names() {
-            self.claimed_names
-                .change(claimed.local_path().into(), cached, entry);
+            let path = claimed.local_path();
+            self.claimed_names.change(path.into(), cached, entry);
         }
-        if let Some(name) = cached
-            .resource_name
-            .as_ref()
-            .filter(|_| cached.has_rollout_slot)
-        {
-            self.rollout_slots
-                .change(name.project().into(), cached, entry);
+        if let (Some(name), true) = (&cached.resource_name, cached.has_rollout_slot) {
+            let project = name.project().into();
+            self.rollout_slots.change(project, cached, entry);
         }
         if cached.kind.grant.is_some() {
             self.project_wide.change(cached.kind.name, cached, entry);

@@ -112,12 +112,8 @@ pub fn recorded_parent(kind: &Kind, status: &Status) -> Option<ResourceName> {
 
 impl std::fmt::Debug for CachedObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{} at version {:?}",
-            self.key,
-            self.object.meta().resource_version
-        )
+        let version = &self.object.meta().resource_version;
+        write!(f, "{} at version {version:?}", self.key)
     }
 }
 
@@ -138,22 +134,17 @@ impl CachedObject {
             uid: String::new(),
             spec,
         };
-        let common = Common::deserialize(&manifest.spec)
-            .or_else(|_| object.spec::<Common>())
-            .ok();
+        let common = Common::deserialize(&manifest.spec).or_else(|_| object.spec::<Common>());
+        let common = common.as_ref().ok();
         let references = references::in_spec(kind, &manifest.spec);
         let resource_name = status.name();
-        let written_id = common
-            .as_ref()
-            .and_then(|common| kind.address.written_id(common, &key.name));
-        let title = status
-            .pending_create
-            .as_ref()
-            .map_or_else(|| manifest.returned_title(), |it| it.display_name.clone());
+        let written_id = common.and_then(|it| kind.address.written_id(it, &key.name));
+        let id = written_id.or(resource_name.as_ref().map(ResourceName::id));
+        let create = status.pending_create.as_ref();
+        let title = create.map_or_else(|| manifest.returned_title(), |it| it.display_name.clone());
+        let parent_references = references.iter().filter(|it| it.is_parent());
         let has_let_go = object.is_deleting() && !object.has_finalizer();
-        let parent = common
-            .as_ref()
-            .and_then(|common| own_parent(kind, common, &status));
+        let parent = common.and_then(|common| own_parent(kind, common, &status));
         let shown_parent = || Some(kind.address.parent_of(resource_name.as_ref()?));
         let beside = parent.clone().or_else(shown_parent);
         let written = uses::names_in_spec(kind, beside.as_ref(), &manifest.spec);
@@ -164,27 +155,22 @@ impl CachedObject {
         Self {
             reason: status.reason_at(object.generation()),
             spec_size,
-            interval: common.as_ref().and_then(Common::interval),
-            history_limit: common.as_ref().map_or(0, Common::history_limit),
-            root: common.as_ref().and_then(|common| common.root().ok()),
+            interval: common.and_then(Common::interval),
+            history_limit: common.map_or(0, Common::history_limit),
+            root: common.and_then(|common| common.root().ok()),
             parent,
-            id: written_id
-                .or(resource_name.as_ref().map(ResourceName::id))
-                .map(String::from),
-            display_name_id: kind
-                .address
-                .is_assigned()
-                .then(|| display_name_id(kind, &title)),
+            id: id.map(String::from),
+            display_name_id: (kind.address.is_assigned()).then(|| display_name_id(kind, &title)),
             top_level_title: (kind.is_placed_by_people() && written_id.is_none())
                 .then(|| manifest.title().into()),
-            management: match &common {
+            management: match common {
                 None => Management::Observes,
                 Some(common) if common.observes() => Management::Observes,
                 // A policy always exists, so a grant can only adopt.
                 Some(_) if kind.is_iam_binding() => Management::Enforces(AdoptionPolicy::Adopt),
                 Some(common) => Management::Enforces(common.adoption_policy),
             },
-            deletion_policy: common.as_ref().and_then(|common| common.deletion_policy),
+            deletion_policy: common.and_then(|common| common.deletion_policy),
             record: (status.holds() && !has_let_go).then_some(Record {
                 tenure: status.tenure,
                 is_confirmed: status.origin.is_some(),
@@ -192,11 +178,7 @@ impl CachedObject {
                 is_deleting: status.is_deleting(),
             }),
             references: references.iter().flat_map(|it| it.targets(&key)).collect(),
-            parent_references: references
-                .iter()
-                .filter(|it| it.is_parent())
-                .flat_map(|it| it.targets(&key))
-                .collect(),
+            parent_references: parent_references.flat_map(|it| it.targets(&key)).collect(),
             uses,
             has_rollout_slot: status.has_rollout_slot() && !has_let_go,
             share: Share::of(kind, &manifest.spec, &status).map(Box::new),
@@ -220,10 +202,8 @@ impl CachedObject {
             namespace: Some(key.namespace.to_string()),
             ..ObjectMeta::default()
         };
-        Arc::new(Self::new(
-            kind,
-            Object::in_memory(metadata, spec, status).into(),
-        ))
+        let object = Object::in_memory(metadata, spec, status);
+        Arc::new(Self::new(kind, object.into()))
     }
 
     /// False only if it is surely in another project, going by the two spellings alone.
@@ -233,6 +213,12 @@ impl CachedObject {
 
     pub fn project(&self) -> &str {
         self.root.as_ref().map_or("", ResourceName::project)
+    }
+
+    /// A status has the number that Google gave, which spares a call to Resource Manager.
+    pub fn project_spellings(&self) -> impl Iterator<Item = &str> {
+        let as_google_has_it = self.resource_name.as_ref().map(ResourceName::project);
+        std::iter::once(self.project()).chain(as_google_has_it)
     }
 
     /// The resources that go with its own, though their names are not below it.
@@ -259,23 +245,15 @@ impl CachedObject {
     }
 
     /// Its resource's name, and the made-up name that stands for its display name, as far as it has them.
-    pub fn claimed_names_under(
-        &self,
-        parent: &ResourceName,
-    ) -> impl Iterator<Item = ResourceName> + use<> {
-        [
-            self.name_under(parent),
-            self.display_name_claim_under(parent),
-        ]
-        .into_iter()
-        .flatten()
+    pub fn claimed_names_under(&self, parent: &ResourceName) -> Vec<ResourceName> {
+        let names = self.name_under(parent).into_iter();
+        names.chain(self.display_name_claim_under(parent)).collect()
     }
 
     /// As `claimed_names_under`, where the object alone says what its parent is.
     pub fn claimed_names(&self) -> impl Iterator<Item = ResourceName> {
-        self.parent
-            .iter()
-            .flat_map(|parent| self.claimed_names_under(parent))
+        let parent = self.parent.iter();
+        parent.flat_map(|it| self.claimed_names_under(it))
     }
 
     /// Whether it has the resource, and would write to it.

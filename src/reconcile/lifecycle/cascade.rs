@@ -23,26 +23,17 @@ fn contents(
     live: &Live,
 ) -> Flow<Vec<ResourceName>> {
     let implied = kind.implies.and_then(|implies| implies(&live.fields));
-    let is_implied = |child: &ResourceName| {
-        implied
-            .as_ref()
-            .is_some_and(|made| made.collection == child.collection() && made.id == child.id())
-    };
+    let implied = implied.map(|it| (it.collection, it.id));
     let mut found = Vec::new();
-    for child_kind in kinds::ALL
-        .iter()
-        .filter(|other| other.address.lives_under(name))
-    {
-        if child_kind
-            .listing(name)
-            .is_some_and(|listing| cx.is_inapplicable(&listing))
-        {
+    for child_kind in kinds::ALL.iter().filter(|it| it.address.lives_under(name)) {
+        let listing = child_kind.listing(name);
+        if listing.is_some_and(|it| cx.is_inapplicable(&it)) {
             continue;
         }
         for child in members(cx, child_kind, name)?.unwrap_or_default() {
             let is_googles =
                 child_kind.is_built_in(&child.fields) || child_kind.is_automatic(&child.name);
-            if !is_googles && !is_implied(&child.name) {
+            if !is_googles && implied != Some((child.name.collection(), child.name.id())) {
                 found.push(child.name.clone());
             }
             found.extend(contents(cx, child_kind, &child.name.rebased(name), child)?);

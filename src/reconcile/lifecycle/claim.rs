@@ -15,19 +15,12 @@ use crate::model::resource::ResourceName;
 /// Whether another object is in this object's project; `None` while one spells it by id and the other by an unknown
 /// number.
 pub fn shares_project(cx: &Context, cached: &CachedObject) -> Option<bool> {
-    let projects = cx.view.projects;
-    let spellings = |cached: &'_ CachedObject| {
-        let as_google_has_it = cached
-            .resource_name
-            .as_ref()
-            .map(|name| name.project().to_owned());
-        [Some(cached.project().to_owned()), as_google_has_it]
-            .into_iter()
-            .flatten()
+    let is_same = |own| {
+        cached
+            .project_spellings()
+            .find_map(|theirs| cx.view.projects.same(own, theirs))
     };
-    // A status has the number that Google gave, which spares a call to Resource Manager.
-    spellings(cx.me)
-        .find_map(|own| spellings(cached).find_map(|theirs| projects.same(&own, &theirs)))
+    cx.me.project_spellings().find_map(is_same)
 }
 
 /// Whether another object's claim counts. It needs access to its project, and an IamGrant needs the same role.
@@ -58,10 +51,7 @@ pub fn rivals<'a>(
     found.retain(|cached| {
         counts(cx, cached) && test(cached) && shares_project(cx, cached) != Some(false)
     });
-    if found
-        .iter()
-        .any(|cached| shares_project(cx, cached).is_none())
-    {
+    if found.iter().any(|it| shares_project(cx, it).is_none()) {
         return Err(cx.look_up(&cx.common.project));
     }
     Ok(found)
@@ -69,17 +59,13 @@ pub fn rivals<'a>(
 
 /// Higher wins. Tenures are equal only in records of format 1, or after a status write with no reply.
 pub fn rank(cached: &CachedObject, tenure: i64) -> impl Ord + use<'_> {
-    (
-        tenure,
-        cached.management != Management::Observes,
-        Reverse(cached.seniority()),
-    )
+    let enforces = cached.management != Management::Observes;
+    (tenure, enforces, Reverse(cached.seniority()))
 }
 
 fn outranks_me(cx: &Context, cached: &CachedObject) -> bool {
-    cached
-        .tenure()
-        .is_some_and(|tenure| rank(cached, tenure) > rank(cx.me, cx.ledger.tenure))
+    let is_higher = |tenure| rank(cached, tenure) > rank(cx.me, cx.ledger.tenure);
+    cached.tenure().is_some_and(is_higher)
 }
 
 /// Another's open create may yet be refused, so it doesn't end a record that can wait for the result.
@@ -95,20 +81,16 @@ pub fn yield_if_succeeded(cx: &Context) -> Flow<()> {
     let Some(name) = name.filter(|_| cx.ledger.holds()) else {
         return Ok(());
     };
-    match known_rivals(cx, &name)
-        .into_iter()
-        .find(|cached| outranks_me(cx, cached) && has_taken_it(cx, cached))
-    {
+    let mut rivals = known_rivals(cx, &name).into_iter();
+    match rivals.find(|cached| outranks_me(cx, cached) && has_taken_it(cx, cached)) {
         Some(successor) => yield_to(cx, successor, &name),
         None => Ok(()),
     }
 }
 
 fn yield_to(cx: &Context, successor: &CachedObject, name: &ResourceName) -> Flow<()> {
-    let message = format!(
-        "{} has {name} now, and this object no longer does.",
-        successor.key
-    );
+    let key = &successor.key;
+    let message = format!("{key} has {name} now, and this object no longer does.");
     cx.announce(cx.ledger.lost(), EventReason::HandedOver.says(message))
 }
 
@@ -132,12 +114,7 @@ pub fn claim(cx: &Context, name: &ResourceName) -> Flow<()> {
         cached.holds() || (cached.would_take_it() && cached.seniority() < cx.me.seniority())
     };
     let winner = rivals(cx, name, is_ahead)?.into_iter();
-    match winner.max_by_key(|cached| {
-        (
-            cached.holds(),
-            rank(cached, cached.tenure().unwrap_or_default()),
-        )
-    }) {
+    match winner.max_by_key(|it| (it.holds(), rank(it, it.tenure().unwrap_or_default()))) {
         Some(winner) if winner.object.is_deleting() => Reason::WaitingForDependency.end(format!(
             "{} has {name}, and is being deleted. Waiting for that to end.",
             winner.key
@@ -170,11 +147,8 @@ pub fn await_others_with_its_display_name(cx: &Context, stand_in: &ResourceName)
     }
     let goes_first =
         |cached: &CachedObject| !cx.ledger.holds() || cached.seniority() < cx.me.seniority();
-    match rivals(cx, stand_in, |cached| {
-        cached.holds() && cached.id.is_none() && goes_first(cached)
-    })?
-    .first()
-    {
+    let is_creating = |it: &CachedObject| it.holds() && it.id.is_none() && goes_first(it);
+    match rivals(cx, stand_in, is_creating)?.first() {
         Some(other) => Reason::Progressing.end(format!(
             "Waiting for {}, which is creating one with the same display name.",
             other.key

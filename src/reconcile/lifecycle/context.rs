@@ -9,12 +9,13 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Again, CachedObject, CheckRun, Checked, Event, Intent, Ledger, Observation, Observed,
+    Again, CachedObject, CheckRun, Checked, Event, Intent, Ledger, Observation, Observed, Purpose,
     RetryState, Step, Trigger, View, Write,
 };
 use crate::model::api::{Common, Condition, Reason, Time};
 use crate::model::resource::address::DEFAULT_GRACE;
 use crate::model::resource::{BadName, Error, Kind, Listing, Live, Request, ResourceName};
+use crate::reconcile::diff::Desired;
 
 pub struct Context<'a> {
     pub view: View<'a>,
@@ -52,7 +53,7 @@ pub enum Next {
     Release(Option<Event>),
     Report(Condition, Again),
     /// Decide again after a wait that is too short to be worth a write of status.
-    Postpone(std::time::Duration),
+    Postpone(Duration),
     Unchanged,
 }
 
@@ -96,20 +97,15 @@ impl Reason {
 impl<'a> Context<'a> {
     /// Goes on once the ledger is like this.
     pub fn record(&self, ledger: Ledger) -> Flow<()> {
-        if ledger == *self.ledger {
-            Ok(())
-        } else {
-            Err(Next::Record(ledger.into(), None))
-        }
+        self.announce(ledger, None)
     }
 
     /// As `record`, and tells people about the change.
-    pub fn announce(&self, ledger: Ledger, event: Event) -> Flow<()> {
+    pub fn announce(&self, ledger: Ledger, event: impl Into<Option<Event>>) -> Flow<()> {
         if ledger == *self.ledger {
-            Ok(())
-        } else {
-            Err(Next::Record(ledger.into(), Some(event)))
+            return Ok(());
         }
+        Err(Next::Record(ledger.into(), event.into()))
     }
 
     pub fn store(&self, doing: &'static str) -> Flow<()> {
@@ -126,6 +122,13 @@ impl<'a> Context<'a> {
             return Ok(());
         }
         Err(Step::Lock(name.clone()).into())
+    }
+
+    pub fn lock_also(&self, name: &ResourceName) -> Flow<()> {
+        if self.observed.second_lock.as_ref() == Some(name) {
+            return Ok(());
+        }
+        Err(Step::LockAlso(name.clone()).into())
     }
 
     /// The reply to a read, with NOT_FOUND as `None`; or the step that asks for it.
@@ -148,9 +151,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn list(&self, listing: Listing) -> Flow<Option<&'a [Live]>> {
-        Ok(self
-            .answer(&self.observed.reads.lists, listing, Step::List)?
-            .map(Vec::as_slice))
+        let listed = self.answer(&self.observed.reads.lists, listing, Step::List)?;
+        Ok(listed.map(Vec::as_slice))
     }
 
     /// Whether Google has refused a list because its parent can't have such resources.
@@ -174,19 +176,12 @@ impl<'a> Context<'a> {
 
     /// For a decision that can't go on until both spellings of a project are known.
     pub fn look_up(&self, project: &str) -> Next {
-        match self
-            .observed
-            .looked_up
-            .iter()
-            .find(|(asked, _)| asked == project)
-        {
+        let mut looked_up = self.observed.looked_up.iter();
+        let unknown = format!("Can't tell yet which number project {project} has.");
+        match looked_up.find(|(asked, _)| asked == project) {
             None => Step::LookUp(project.into()).into(),
             Some((_, Err(error))) => error.clone().into(),
-            Some((_, Ok(()))) => Reason::Retrying
-                .because(format!(
-                    "Can't tell yet which number project {project} has."
-                ))
-                .into(),
+            Some((_, Ok(()))) => Reason::Retrying.because(unknown).into(),
         }
     }
 
@@ -202,10 +197,8 @@ impl<'a> Context<'a> {
         };
         Err(match self.observed.reserved {
             None => {
-                let quota = format!(
-                    "{}/{}/{}",
-                    self.kind.name, self.common.project, self.common.location
-                );
+                let (project, location) = (&self.common.project, &self.common.location);
+                let quota = format!("{}/{project}/{location}", self.kind.name);
                 Step::Reserve { quota, per_minute }.into()
             }
             Some(Ok(())) => Next::Write(write.into()),
@@ -219,17 +212,24 @@ impl<'a> Context<'a> {
 
     /// How long a write with no known result may still take effect.
     pub fn grace(&self) -> Duration {
-        let own = self
-            .kind
-            .address
-            .recognition()
-            .map_or(DEFAULT_GRACE, |recognition| recognition.grace);
+        let recognition = self.kind.address.recognition();
+        let own = recognition.map_or(DEFAULT_GRACE, |it| it.grace);
         self.view.settings.create_grace.unwrap_or(own)
     }
 
     /// Whether a write that was sent at this time, with no known result, may take effect after this reconcile's reads.
-    pub fn may_still_land(&self, sent: &Time) -> bool {
-        sent.left_of(self.grace(), self.started).is_some()
+    pub fn may_still_land(&self, sent: impl Into<Option<Time>>) -> bool {
+        let left = |sent: Time| sent.left_of(self.grace(), self.started);
+        sent.into().and_then(left).is_some()
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.view.settings.purpose == Purpose::Plan
+    }
+
+    /// What the manifest asks for, once it is resolved.
+    pub fn desired(&self) -> Option<&'a Desired> {
+        self.observed.resolved.as_ref().map(|it| &it.desired)
     }
 
     /// Whether the object has the resource, and may write to it.

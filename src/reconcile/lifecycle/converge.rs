@@ -3,13 +3,11 @@
 use serde_json::Value;
 
 use super::cached::Management;
-use super::event;
-use super::ledger::LateUpdate;
 use super::observed::Seen;
 use super::resolve::resolve;
 use super::{
-    Context, EventReason, Flow, Intent, Next, Observation, Update, encryption, guardrails, members,
-    rollout, share, tombstone,
+    Context, EventReason, Flow, Intent, Next, Observation, Update, encryption, event, guardrails,
+    members, rollout, share, tombstone,
 };
 use crate::model::api::{AdoptionPolicy, Origin, Reason};
 use crate::model::json::text;
@@ -54,14 +52,14 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     }
     if diff.changes.is_empty() {
         rollout::note_match(cx, desired)?;
-        return cx.record(cx.ledger.matched(desired, &diff, late_update(cx)));
+        let may_yet_change = cx.may_still_land(cx.ledger.pending_update);
+        return cx.record(cx.ledger.matched(desired, &diff, may_yet_change));
     }
     // While an operation ran, the manifest may have got new values, which are no mismatch.
     let is_due = |batch: &Vec<Change>| {
-        let is_left = !cx.observed.patched.is_empty()
-            && batch
-                .iter()
-                .all(|it| !cx.observed.patched.contains(&it.field.path));
+        let patched = &cx.observed.patched;
+        let is_left =
+            !patched.is_empty() && batch.iter().all(|it| !patched.contains(&it.field.path));
         !cx.observed.wrote || batch.iter().any(|change| change.is_unsent(cx.ledger)) || is_left
     };
     let Some(batch) = desired.batches(&diff.changes).into_iter().find(is_due) else {
@@ -130,10 +128,9 @@ pub fn note(cx: &Context, seen: Seen) -> Flow<()> {
         known.diff == seen.diff && known.exists == seen.exists && known.health == seen.health
     };
     if cx.observed.seen.as_ref().is_some_and(is_known) {
-        Ok(())
-    } else {
-        Err(Observation::Seen(seen.into()).into())
+        return Ok(());
     }
+    Err(Observation::Seen(seen.into()).into())
 }
 
 pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
@@ -157,26 +154,17 @@ pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
 fn compare(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
     let mut diff = differences(cx, desired, live)?;
     // What the manifest asks for beyond that is not known, or not valid.
-    if cx
-        .observed
-        .resolved
-        .as_ref()
-        .is_some_and(|resolved| resolved.blocked_by.is_some())
-    {
+    if cx.observed.is_blocked() {
         diff.changes.retain(|change| change.cause == Cause::Drift);
         diff.unclearable.clear();
     }
-    let health = cx.kind.health.map(|health| health(&live.fields));
-    note(
-        cx,
-        Seen {
-            diff: diff.clone(),
-            exists: true,
-            health,
-            ungranted: None,
-        },
-    )?;
-    Ok(diff)
+    let seen = Seen {
+        diff: diff.clone(),
+        exists: true,
+        health: cx.kind.health_of(live),
+        ungranted: None,
+    };
+    note(cx, seen).and(Ok(diff))
 }
 
 fn only_observe(diff: &Diff) -> Flow<()> {
@@ -187,13 +175,6 @@ fn only_observe(diff: &Diff) -> Flow<()> {
         "Google differs in {}. With managementPolicy Observe, nothing is sent.",
         diff.paths().join(", ")
     ))
-}
-
-fn late_update(cx: &Context) -> LateUpdate {
-    match &cx.ledger.pending_update {
-        Some(sent) if cx.may_still_land(sent) => LateUpdate::Possible,
-        _ => LateUpdate::Impossible,
-    }
 }
 
 /// One mismatch may be a slow read or a race with the console. Two in a row are Google's doing.
@@ -215,15 +196,11 @@ pub fn update(
     changes: &[Change],
 ) -> (Request, Update) {
     let patch = Patch::new(desired, &live.fields, changes);
-    let request = cx
-        .kind
-        .update_request(live, &patch.mask, patch.body.clone());
+    let body = patch.body.clone();
+    let request = cx.kind.update_request(live, &patch.mask, body);
     let mut update = Update::new(desired, changes, patch);
-    let mask = request
-        .parameter("updateMask")
-        .into_iter()
-        .flat_map(|mask| mask.split(','));
-    update.mask = mask.map(String::from).collect();
+    let mask = request.parameter("updateMask").unwrap_or_default();
+    update.mask = mask.split_terminator(',').map(String::from).collect();
     (request, update)
 }
 
@@ -249,12 +226,10 @@ pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> 
 }
 
 fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<T> {
-    let health = cx.kind.health.map(|health| health(&live.fields));
+    let health = cx.kind.health_of(live);
     if let Some(busy) = health.filter(|health| health.readiness == Readiness::Busy) {
-        return Reason::Progressing.end(format!(
-            "{} The update waits for that to pass.",
-            busy.message
-        ));
+        let waiting = Reason::Progressing.because("The update waits for that to pass.");
+        return Err(waiting.after(&busy.message).into());
     }
     refuse_to_erase_parameters(cx, desired, live, changes)?;
     let (request, mut update) = update(cx, desired, live, changes);

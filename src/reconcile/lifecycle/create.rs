@@ -1,7 +1,6 @@
 //! Making a resource that doesn't exist.
 
 use super::guardrails;
-use std::collections::BTreeMap;
 
 use super::converge::note;
 use super::intent::{Applied, Creation};
@@ -10,13 +9,12 @@ use super::observed::Seen;
 use super::{Context, Flow, Intent, handover, location, rollout};
 use crate::model::api::Reason;
 use crate::model::kinds;
+use crate::model::resource::Live;
 use crate::reconcile::diff::{Desired, Diff};
 
 pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
-    let what = place
-        .name
-        .as_ref()
-        .map_or_else(|| format!("{:?}", desired.title), ToString::to_string);
+    let name = place.name.as_ref();
+    let what = name.map_or_else(|| format!("{:?}", desired.title), ToString::to_string);
     if cx.common.observes() {
         note(cx, Seen::default())?;
         return Reason::NotFound.end(format!(
@@ -29,18 +27,14 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
              with the right id, or with none to create a new resource."
         ));
     }
-    note(
-        cx,
-        Seen {
-            diff: Diff::of_create(desired),
-            ..Seen::default()
-        },
-    )?;
+    let seen = Seen {
+        diff: Diff::of_create(desired),
+        ..Seen::default()
+    };
+    note(cx, seen)?;
     let body = guardrails::allow_create(cx, desired.create_body(), place)?;
-    let fields = desired
-        .fields
-        .iter()
-        .map(|(path, wanted)| (path.clone(), Applied::of(wanted)));
+    let fields = desired.fields.iter();
+    let fields = fields.map(|(path, field)| (path.clone(), Applied::of(field)));
     let creation = Creation {
         parent: place.parent.clone(),
         name: place.name.clone(),
@@ -55,14 +49,9 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
         return await_create(cx);
     }
     handover::await_late_predecessor(cx, place, desired)?;
-    let request = cx
-        .kind
-        .create_request(&place.parent, place.name.as_ref(), body);
-    let Some(request) = request else {
-        let message = format!(
-            "{what} does not exist yet. Google makes it along with {}.",
-            place.parent
-        );
+    let parent = &place.parent;
+    let Some(request) = cx.kind.create_request(parent, name, body) else {
+        let message = format!("{what} does not exist yet. Google makes it along with {parent}.");
         return Reason::WaitingForDependency.end(message);
     };
     location::await_settings(cx)?;
@@ -76,9 +65,8 @@ fn ids_with_title(cx: &Context, place: &Place, title: &str) -> Flow<Vec<String>>
         return Ok(Vec::new());
     }
     let listed = members(cx, cx.kind, &place.parent)?.unwrap_or_default();
-    let alike = listed
-        .iter()
-        .filter(|live| cx.kind.has_title(&live.fields, title) == Some(true));
+    let is_alike = |live: &&Live| cx.kind.has_title(&live.fields, title) == Some(true);
+    let alike = listed.iter().filter(is_alike);
     Ok(alike.map(|live| live.name.id().into()).collect())
 }
 
@@ -87,12 +75,8 @@ fn is_safe_beside_an_open_create(cx: &Context, creation: &Creation) -> bool {
     let Some(open) = &cx.ledger.pending_create else {
         return true;
     };
-    let digests = creation
-        .fields
-        .iter()
-        .map(|(path, applied)| (path.clone(), applied.digest.clone()));
-    open.display_name == creation.title
-        && digests.collect::<BTreeMap<_, _>>() == cx.ledger.applied_digests
+    let digests = creation.fields.iter().map(|(path, it)| (path, &it.digest));
+    open.display_name == creation.title && digests.eq(&cx.ledger.applied_digests)
 }
 
 /// While the parent is known to be missing, a read replaces the create and the two status writes around it.

@@ -51,12 +51,8 @@ pub fn objects<'a>(cx: &Context<'a>, name: &ResourceName) -> BTreeSet<&'a Object
         };
         let children = cache.children_of(doomed).into_iter().filter(is_here);
         // Two deleted objects that name each other's resource must not wait for each other.
-        let is_a_rival = |cached: &CachedObject| {
-            cached
-                .claimed_names()
-                .any(|it| it.local_path() == name.local_path())
-        };
-        found.extend(children.filter(|cached| !is_a_rival(cached)));
+        let is_it = |claimed: ResourceName| claimed.local_path() == name.local_path();
+        found.extend(children.filter(|cached| !cached.claimed_names().any(is_it)));
         let uses_it = |cached: &&CachedObject| {
             let is_it = |used: &ResourceName| used.is_within(doomed) && may_be_here(cx, used);
             // Deleted objects may use each other, so only a suspended one is waited for.
@@ -71,10 +67,7 @@ pub fn objects<'a>(cx: &Context<'a>, name: &ResourceName) -> BTreeSet<&'a Object
 }
 
 fn may_be_here(cx: &Context, name: &ResourceName) -> bool {
-    let as_google_has_it = cx.me.resource_name.as_ref().map(ResourceName::project);
-    let mut spellings = [Some(cx.me.project()), as_google_has_it]
-        .into_iter()
-        .flatten();
+    let mut spellings = cx.me.project_spellings();
     spellings.all(|own| cx.view.projects.same(own, name.project()) != Some(false))
 }
 
@@ -84,17 +77,12 @@ pub fn resources<'a>(
     name: &ResourceName,
 ) -> Flow<Vec<(&'static Kind, &'a Live)>> {
     let mut found = Vec::new();
-    for kind in cx
-        .kind
-        .used_by
-        .iter()
-        .filter_map(|it| kinds::of_collection(it))
-    {
+    let collections = cx.kind.used_by.iter();
+    for kind in collections.filter_map(|it| kinds::of_collection(it)) {
         let candidates = candidates(cx, kind, name).map_err(|next| match next {
-            Next::Report(condition, _) => {
-                let message = format!("Can't tell whether it is still in use. {condition}");
-                condition.reason.because(message).into()
-            }
+            Next::Report(condition, _) => condition
+                .after("Can't tell whether it is still in use.")
+                .into(),
             other => other,
         })?;
         for live in candidates {
@@ -112,10 +100,8 @@ pub fn resources<'a>(
 fn candidates<'a>(cx: &Context<'a>, kind: &Kind, name: &ResourceName) -> Flow<Vec<&'a Live>> {
     let own_parent = cx.kind.address.parent_of(name);
     if cx.kind.is_detached_first {
-        return Ok(members(cx, kind, &own_parent)?
-            .into_iter()
-            .flatten()
-            .collect());
+        let siblings = members(cx, kind, &own_parent)?.unwrap_or_default();
+        return Ok(siblings.iter().collect());
     }
     let mut locations = vec![name.location()];
     if cx.kind.address.service != kind.address.service {

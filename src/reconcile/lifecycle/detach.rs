@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::converge::send_withdrawal;
-use super::{Context, EventReason, Flow, Intent, Step, guardrails};
+use super::{Context, EventReason, Flow, Intent, guardrails};
 use crate::model::api::Reason;
 use crate::model::json::{entries, items};
 use crate::model::resource::{Kind, Live};
@@ -39,9 +39,7 @@ fn send<T>(cx: &Context, kind: &'static Kind, holder: &Live, patch: Patch) -> Fl
         return Reason::Retrying.end(format!("{} still lists it.", holder.name));
     }
     // Two controls that go at once would otherwise put each other back.
-    if cx.observed.second_lock.as_ref() != Some(&holder.name) {
-        return Err(Step::LockAlso(holder.name.clone()).into());
-    }
+    cx.lock_also(&holder.name)?;
     let after = Live {
         name: holder.name.clone(),
         fields: patch.applied_to(kind, &holder.fields),

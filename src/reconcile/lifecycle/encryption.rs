@@ -25,18 +25,14 @@ pub fn confirm(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         let Some(wanted) = desired.fields.get(field).filter(is_unconfirmed) else {
             continue;
         };
-        let key = if wanted.value == true {
-            &Value::Null
-        } else {
-            &wanted.value
+        let key = match &wanted.value {
+            Value::Bool(true) => &Value::Null,
+            key => key,
         };
         for protected in protected(cx, live)? {
             let mut comparison = Comparison::new(cx.view.projects);
-            if comparison.same(
-                wanted.field.schema,
-                key,
-                &protected.fields["cmekConfig"][shown_as],
-            ) {
+            let shown = &protected.fields["cmekConfig"][shown_as];
+            if comparison.same(wanted.field.schema, key, shown) {
                 continue;
             }
             if let Some(project) = comparison.unsure.first() {
@@ -64,10 +60,8 @@ fn protected<'a>(cx: &Context<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
         return Ok(vec![live]);
     };
     let stores = kinds::of_collection("dataStores").expect("there is a kind of data store");
-    let collection = cx
-        .common
-        .root()?
-        .child("collections", &cx.common.collection)?;
+    let root = cx.common.root()?;
+    let collection = root.child("collections", &cx.common.collection)?;
     let mut found = Vec::new();
     for id in data_stores(&live.fields) {
         found.extend(cx.get(stores.get_request(&stores.address.name(&collection, &id)?))?);

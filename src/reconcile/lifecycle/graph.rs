@@ -52,10 +52,7 @@ impl ObjectCache {
 
     /// An *app* is an engine, all that lives under it, and all that those need, such as data stores.
     pub fn app(&self, engine: &ResourceName) -> Vec<&CachedObject> {
-        let members = self
-            .at(engine)
-            .into_iter()
-            .chain(self.descendants_of(engine));
+        let members = [self.at(engine), self.descendants_of(engine)].concat();
         reachable(members, |cached| self.needs_of(cached))
     }
 
@@ -84,13 +81,13 @@ impl ObjectCache {
 
     /// The objects that name this one's resource, or one with the same display name.
     pub fn rivals_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
+        let claimed_names = self.claimed_names_of(cached);
+        claimed_names.iter().flat_map(|it| self.at(it)).collect()
+    }
+
+    fn claimed_names_of(&self, cached: &CachedObject) -> Vec<ResourceName> {
         let parent = self.parent_of(cached);
-        let claimed_names = parent
-            .iter()
-            .flat_map(|parent| cached.claimed_names_under(parent));
-        claimed_names
-            .flat_map(|claimed| self.at(&claimed))
-            .collect()
+        parent.map_or(Vec::new(), |it| cached.claimed_names_under(&it))
     }
 
     /// The objects that name or use a data store that this connector may make. Google gives those the connector's id.
@@ -122,10 +119,8 @@ impl ObjectCache {
         if cached.parent.is_some() {
             return cached.parent.clone();
         }
-        let mut targets = cached
-            .parent_references
-            .iter()
-            .filter_map(|key| self.get(key));
+        let keys = cached.parent_references.iter();
+        let mut targets = keys.filter_map(|key| self.get(key));
         let (Some(target), None) = (targets.next(), targets.next()) else {
             return None;
         };
@@ -136,26 +131,16 @@ impl ObjectCache {
 
     /// The objects that name this resource, or stand for those with one display name, in any project.
     pub fn at(&self, claimed: &ResourceName) -> Vec<&CachedObject> {
-        let mut found: Vec<_> = self
-            .claimed_names
-            .get(&claimed.local_path().into())
-            .collect();
+        let path = claimed.local_path();
+        let mut found = Vec::from_iter(self.claimed_names.get(&path.into()));
         // A child that has only a reference is found through its parent's objects.
-        let parent_name = claimed
-            .ancestors()
-            .find(|above| above.id() != above.collection());
+        let parent_name = claimed.ancestors().find(|it| it.id() != it.collection());
         for parent in parent_name.map(|above| self.at(&above)).unwrap_or_default() {
             let is_here = |child: &&CachedObject| {
-                let mut claimed_names = self
-                    .parent_of(child)
-                    .into_iter()
-                    .flat_map(|parent| child.claimed_names_under(&parent));
-                claimed_names.any(|own| own.local_path() == claimed.local_path())
+                let is_it = |own: &ResourceName| own.local_path() == path;
+                child.parent.is_none() && self.claimed_names_of(child).iter().any(is_it)
             };
-            let unplaced = self
-                .referrers_of(&parent.key)
-                .filter(|child| child.parent.is_none());
-            found.extend(unplaced.filter(is_here));
+            found.extend(self.referrers_of(&parent.key).filter(is_here));
         }
         found
     }

@@ -15,22 +15,16 @@ const VIOLATIONS_SHOWN: usize = 10;
 
 /// Fails until it is known which guardrails cover the project.
 fn policy<'a>(cx: &Context<'a>) -> Flow<Policy<'a>> {
-    if cx
-        .view
-        .cache
-        .guardrails
-        .is_unsure_of(&cx.common.project, cx.view.projects)
-    {
+    let guardrails = &cx.view.cache.guardrails;
+    if guardrails.is_unsure_of(&cx.common.project, cx.view.projects) {
         return Err(cx.look_up(&cx.common.project));
     }
     Ok(known_policy(cx))
 }
 
 fn known_policy<'a>(cx: &Context<'a>) -> Policy<'a> {
-    cx.view
-        .cache
-        .guardrails
-        .in_force(&cx.common.project, cx.view.projects)
+    let guardrails = &cx.view.cache.guardrails;
+    guardrails.in_force(&cx.common.project, cx.view.projects)
 }
 
 /// A repair or a rollback goes on even if the project's other spelling can't be learned.
@@ -67,10 +61,8 @@ fn evaluate(
 }
 
 fn protection_of(cx: &Context, name: &ResourceName) -> Vec<Violation> {
-    cx.view
-        .cache
-        .guardrails
-        .protection_of(name, &cx.me.key.namespace, cx.view.projects)
+    let guardrails = &cx.view.cache.guardrails;
+    guardrails.protection_of(name, &cx.me.key.namespace, cx.view.projects)
 }
 
 /// Gives the body with the floor under it.
@@ -80,12 +72,8 @@ pub fn allow_create(cx: &Context, body: Value, place: &Place) -> Flow<Value> {
     let mut resource = body.clone();
     // Where Google picks the id, a rule can still tell what the resource lives under.
     let unnamed = || format!("{}/{}/-", place.parent, cx.kind.address.path);
-    resource["name"] = json!(
-        place
-            .name
-            .as_ref()
-            .map_or_else(unnamed, ToString::to_string)
-    );
+    let name = place.name.as_ref();
+    resource["name"] = name.map_or_else(unnamed, ToString::to_string).into();
     let mut violations = policy.misplaced(&cx.common.location);
     violations.extend(evaluate(cx, &policy, cx.kind, || (resource, Counts::All))?);
     violations.extend(policy.invalid_parts(cx.kind));
@@ -131,14 +119,8 @@ fn added(
 }
 
 pub fn allow_edit(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let violations = added(
-        cx,
-        &policy(cx)?,
-        desired,
-        live,
-        changes,
-        Counts::AddedByEdit,
-    )?;
+    let policy = policy(cx)?;
+    let violations = added(cx, &policy, desired, live, changes, Counts::AddedByEdit)?;
     refuse(&violations, "The edit is not sent.")
 }
 
@@ -196,8 +178,6 @@ pub fn check(cx: &Context, wanted: &Desired, live: &Live) -> Flow<()> {
         policy.misplaced(&cx.common.location),
         evaluate(cx, &policy, cx.kind, || (resource(), Counts::All))?,
     ];
-    refuse(
-        &violations.concat(),
-        "Otherwise, Google matches the manifest.",
-    )
+    let outcome = "Otherwise, Google matches the manifest.";
+    refuse(&violations.concat(), outcome)
 }

@@ -15,8 +15,6 @@ use crate::model::api::{AdoptionPolicy, DeletionPolicy, Reason, time};
 use crate::model::resource::ResourceName;
 use crate::reconcile::diff::Desired;
 
-const TAKING_OVER: &str = "Taking over from another object.";
-
 /// How long Helm or Flux may take from applying a release's new objects to deleting its old ones.
 const PRUNE_TIME: Duration = Duration::from_secs(120);
 
@@ -43,13 +41,9 @@ fn may_pass(predecessor: &CachedObject, successor: &CachedObject) -> bool {
 
 /// The successor's side. It needs no call to Google, and no reference but that to its parent.
 pub fn inherit(cx: &Context) -> Flow<()> {
-    if cx.ledger.holds() {
+    if cx.ledger.holds() && cx.observed.inherited {
         // Until it is stored, the predecessor can't see it.
-        return if cx.observed.inherited {
-            cx.store(TAKING_OVER)
-        } else {
-            Ok(())
-        };
+        cx.store("Taking over from another object.")?;
     }
     take_over(cx, |cached, name| {
         cached.object.is_deleting() && !is_being_renamed(cx, cached, name)
@@ -72,7 +66,7 @@ fn is_being_renamed(cx: &Context, predecessor: &CachedObject, name: &ResourceNam
 /// Argo CD may prune a renamed object only once the new one is healthy. So the new one takes over at once, if that
 /// changes nothing in Google.
 pub fn inherit_before_the_prune(cx: &Context, resolved: &Resolved) -> Flow<()> {
-    if cx.ledger.holds() || resolved.blocked_by.is_some() {
+    if resolved.blocked_by.is_some() {
         return Ok(());
     }
     take_over(cx, |cached, _| {
@@ -90,19 +84,16 @@ fn has_applied(cached: &CachedObject, desired: &Desired) -> bool {
 }
 
 fn take_over(cx: &Context, is_leaving: impl Fn(&CachedObject, &ResourceName) -> bool) -> Flow<()> {
-    // What it inherited has turned out to be gone.
-    if cx.observed.inherited {
+    // If it has inherited and holds nothing, the resource has turned out to be gone.
+    if cx.ledger.holds() || cx.observed.inherited {
         return Ok(());
     }
     let adopts = cx.me.management == Management::Enforces(AdoptionPolicy::Adopt);
     let Some(place) = known_place(cx).filter(|_| adopts && has_project_access(cx)) else {
         return Ok(());
     };
-    let Some(claimed) = place
-        .name
-        .clone()
-        .or(cx.me.display_name_claim_under(&place.parent))
-    else {
+    let stand_in = cx.me.display_name_claim_under(&place.parent);
+    let Some(claimed) = place.name.clone().or(stand_in) else {
         return Ok(());
     };
     let offers = known_rivals(cx, &claimed)
@@ -117,9 +108,8 @@ fn take_over(cx: &Context, is_leaving: impl Fn(&CachedObject, &ResourceName) -> 
     }
     cx.lock(&name)?;
     if !cx.observed.inherited_history && cx.me.history_limit > 0 {
-        return Err(
-            Step::InheritHistory(predecessor.key.clone(), predecessor.object.uid().into()).into(),
-        );
+        let uid = predecessor.object.uid().into();
+        return Err(Step::InheritHistory(predecessor.key.clone(), uid).into());
     }
     let mut ledger = Ledger::inherited(&predecessor.object.status());
     if orphans(predecessor) {
@@ -138,24 +128,17 @@ fn offer<'a>(
     let record = cached.record?;
     let name = cached.name_under(&place.parent)?;
     let is_ahead = |other: &CachedObject| {
-        other
-            .tenure()
-            .is_some_and(|tenure| rank(other, tenure) > rank(cached, record.tenure))
+        let is_higher = |tenure| rank(other, tenure) > rank(cached, record.tenure);
+        other.tenure().is_some_and(is_higher)
     };
     let has_it = cached.holds() && !record.is_deleting && may_pass(cached, cx.me);
     (has_it && !known_rivals(cx, &name).into_iter().any(is_ahead)).then_some((cached, name))
 }
 
-fn left_of(cx: &Context, start: Option<Timestamp>, period: Duration) -> Option<Duration> {
-    time::left(start?, period, cx.view.now)
-}
-
-fn wait(left: Option<Duration>, why: String) -> Flow<()> {
-    match left {
-        Some(left) => Err(Next::Report(
-            Reason::Progressing.because(why),
-            Again::After(left),
-        )),
+fn wait(cx: &Context, start: Option<Timestamp>, period: Duration, why: &str) -> Flow<()> {
+    let waiting = Reason::Progressing.because(why);
+    match start.and_then(|start| time::left(start, period, cx.view.now)) {
+        Some(left) => Err(Next::Report(waiting, Again::After(left))),
         None => Ok(()),
     }
 }
@@ -164,10 +147,7 @@ fn wait(left: Option<Duration>, why: String) -> Flow<()> {
 pub fn await_late_successor(cx: &Context, predecessor: &CachedObject) -> Flow<()> {
     let grace = cx.view.settings.handover_grace;
     let why = "Waiting a moment, in case another object takes the resource over.";
-    wait(
-        left_of(cx, predecessor.object.deleted_at(), grace),
-        why.into(),
-    )
+    wait(cx, predecessor.object.deleted_at(), grace, why)
 }
 
 /// An apply may come just before the prune. Helm would give up on a new object that showed a conflict meanwhile.
@@ -176,11 +156,9 @@ pub fn await_prune(cx: &Context, holder: &CachedObject, at_least: Duration) -> F
         return Ok(());
     }
     let period = cx.view.settings.handover_grace.max(at_least);
-    let why = format!(
-        "Waiting a moment, in case this object replaces {}.",
-        holder.key
-    );
-    wait(left_of(cx, cx.me.object.created_at(), period), why)
+    let key = &holder.key;
+    let why = format!("Waiting a moment, in case this object replaces {key}.");
+    wait(cx, cx.me.object.created_at(), period, &why)
 }
 
 /// As `await_prune`, for an object that can do nothing else anyway.
@@ -252,11 +230,8 @@ fn claimed_names<'a>(
 /// An object that will take the resource over, as far as that is known with no call to Google.
 pub fn known_successor<'a>(cx: &Context<'a>, place: &Place) -> Option<&'a CachedObject> {
     let mut claimed_names = claimed_names(cx, place).into_iter();
-    claimed_names.find_map(|(claimed, fits)| {
-        known_rivals(cx, &claimed)
-            .into_iter()
-            .find(|cached| fits(cached))
-    })
+    claimed_names
+        .find_map(|(claimed, fits)| known_rivals(cx, &claimed).into_iter().find(|it| fits(it)))
 }
 
 /// As `known_successor`, but sure that there is none.

@@ -23,10 +23,8 @@ impl<K> Default for Index<K> {
 impl<K: Ord + Clone> Index<K> {
     pub fn change(&mut self, key: K, cached: &Arc<CachedObject>, entry: Entry) {
         let cached_objects = self.0.entry(key.clone()).or_default();
-        match (
-            entry,
-            cached_objects.binary_search_by(|other| other.key.cmp(&cached.key)),
-        ) {
+        let position = cached_objects.binary_search_by(|other| other.key.cmp(&cached.key));
+        match (entry, position) {
             (Entry::Add, Err(place)) => cached_objects.insert(place, cached.clone()),
             (Entry::Remove, Ok(place)) => drop(cached_objects.remove(place)),
             _ => {}
@@ -45,8 +43,6 @@ impl Index<String> {
     pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &CachedObject> {
         let from_there = self.0.range(prefix.clone()..);
         let fitting = from_there.take_while(move |(key, _)| key.starts_with(&prefix));
-        fitting
-            .flat_map(|(_, cached_objects)| cached_objects)
-            .map(Arc::as_ref)
+        fitting.flat_map(|(_, all)| all).map(Arc::as_ref)
     }
 }

@@ -216,39 +216,25 @@ impl Applied {
 impl Update {
     pub fn new(desired: &Desired, changes: &[Change], patch: Patch) -> Self {
         let path = |change: &Change| change.field.path.clone();
-        let along = desired
-            .sent_along(changes)
-            .map(|wanted| wanted.field.path.clone());
-        let edits = changes.iter().filter(|change| change.cause == Cause::Edit);
+        let along = desired.sent_along(changes).map(|it| it.field.path.clone());
+        let with_cause = |cause| changes.iter().filter(move |it| it.cause == cause);
         let is_the_manifests =
             |change: &&Change| change.cause == Cause::Edit || desired.is_compared(&change.field);
+        let carried = changes.iter().filter(is_the_manifests).map(path);
         let named = |change: &Change| {
             [&change.old, &change.new].map(|value| desired.named_in(&change.field.path, value))
         };
+        let edits = with_cause(Cause::Edit).map(|change| Edit::of(change, desired));
+        let grants = changes.iter().flat_map(|it| grants(desired.kind, it));
         Self {
             mask: patch.mask.clone(),
             patch,
             changes: changes.to_vec(),
-            uses: edits.flat_map(named).flatten().collect(),
-            edits: changes
-                .iter()
-                .filter_map(|change| Edit::of(change, desired))
-                .collect(),
-            repairs: changes
-                .iter()
-                .filter(|change| change.cause == Cause::Drift)
-                .map(path)
-                .collect(),
-            carries: changes
-                .iter()
-                .filter(is_the_manifests)
-                .map(path)
-                .chain(along)
-                .collect(),
-            grants: changes
-                .iter()
-                .flat_map(|it| grants(desired.kind, it))
-                .collect(),
+            uses: with_cause(Cause::Edit).flat_map(named).flatten().collect(),
+            edits: edits.collect(),
+            repairs: with_cause(Cause::Drift).map(path).collect(),
+            carries: carried.chain(along).collect(),
+            grants: grants.collect(),
             is_news: true,
             is_rollback: false,
             verification: None,
@@ -256,10 +242,8 @@ impl Update {
     }
 
     pub fn forgotten(&self) -> Vec<String> {
-        let cleared = self
-            .edits
-            .iter()
-            .filter(|edit| edit.effect == Effect::ClearAndForget);
+        let is_forgotten = |edit: &&Edit| edit.effect == Effect::ClearAndForget;
+        let cleared = self.edits.iter().filter(is_forgotten);
         cleared.map(|edit| edit.path.clone()).collect()
     }
 
@@ -275,18 +259,11 @@ fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
     }
     let opens =
         kind.public_switch == Some(&change.field.path) && change.new == true && change.old != true;
-    opens
-        .then(|| change.field.path.clone())
-        .into_iter()
-        .collect()
+    BTreeSet::from_iter(opens.then(|| change.field.path.clone()))
 }
 
 impl Edit {
-    /// `None` for drift.
-    pub fn of(change: &Change, desired: &Desired) -> Option<Self> {
-        if change.cause == Cause::Drift {
-            return None;
-        }
+    pub fn of(change: &Change, desired: &Desired) -> Self {
         let field = &change.field;
         let wanted = desired.fields.get(&field.path);
         let compared = desired.is_compared(field);
@@ -296,7 +273,7 @@ impl Edit {
         let new_keys = new_keys.map(DesiredField::keys).unwrap_or_default();
         let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
         keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));
-        Some(Self {
+        Self {
             path: field.path.clone(),
             effect: match wanted {
                 Some(wanted) => Effect::Set(Applied::of(wanted)),
@@ -306,6 +283,6 @@ impl Edit {
             taken: change.taken.clone(),
             keys_meanwhile,
             hides_from_comparison: !compared || change.new.is_array() || change.new.is_object(),
-        })
+        }
     }
 }

@@ -35,11 +35,8 @@ pub fn known_place(cx: &Context) -> Option<Place> {
 }
 
 pub fn place(cx: &Context) -> Flow<Place> {
-    match known_place(cx) {
-        Some(place) => Ok(place),
-        None => Reason::Invalid
-            .end("The spec and its references give no valid resource name. Correct the ids."),
-    }
+    let message = "The spec and its references give no valid resource name. Correct the ids.";
+    known_place(cx).map_or_else(|| Reason::Invalid.end(message), Ok)
 }
 
 /// Reads the resource, and brings the ledger in line with what is there. Unless the object only observes, it is then
@@ -66,7 +63,7 @@ pub fn locate<'a>(cx: &Context<'a>, place: &Place) -> Flow<Option<&'a Live>> {
 fn by_name<'a>(cx: &Context<'a>, place: &Place, name: &ResourceName) -> Flow<Option<&'a Live>> {
     cx.lock(name)?;
     members::lock(cx, &place.parent)?;
-    let live = read(cx, &place.parent, name)?;
+    let live = read(cx, name)?;
     if let Some(live) = live
         && shares_only_the_display_name(cx, live)?
     {
@@ -75,20 +72,17 @@ fn by_name<'a>(cx: &Context<'a>, place: &Place, name: &ResourceName) -> Flow<Opt
     claim::claim(cx, name)?;
     match live {
         Some(live) => recognize(cx, live)?,
-        None => note_absence(cx, place, name)?,
+        None => note_absence(cx, name)?,
     }
     Ok(live)
 }
 
-fn read<'a>(
-    cx: &Context<'a>,
-    parent: &ResourceName,
-    name: &ResourceName,
-) -> Flow<Option<&'a Live>> {
+fn read<'a>(cx: &Context<'a>, name: &ResourceName) -> Flow<Option<&'a Live>> {
     if let Some(request) = cx.kind.read_request(name, cx.common.role.as_deref()) {
         return cx.get(request);
     }
-    let mut listed = members(cx, cx.kind, parent)?.unwrap_or_default().iter();
+    let parent = cx.kind.address.parent_of(name);
+    let mut listed = members(cx, cx.kind, &parent)?.unwrap_or_default().iter();
     Ok(listed.find(|live| live.name.local_path() == name.local_path()))
 }
 
@@ -111,18 +105,11 @@ fn may_adopt_by_display_name(cx: &Context, live: &Live) -> Flow<bool> {
     }
     let may_adopt =
         cx.common.adoption_policy == AdoptionPolicy::Adopt && !claim::is_taken(cx, &live.name);
-    let resolved = cx.observed.resolved.as_ref();
-    let Some(resolved) = resolved.filter(|it| may_adopt && it.blocked_by.is_none()) else {
+    let Some(desired) = cx.observed.applicable().filter(|_| may_adopt) else {
         return Ok(false);
     };
     let bounds = Bounds::default();
-    let diff = Diff::new(
-        &resolved.desired,
-        &live.fields,
-        None,
-        cx.view.projects,
-        &bounds,
-    );
+    let diff = Diff::new(desired, &live.fields, None, cx.view.projects, &bounds);
     match diff.unsure.first() {
         Some(project) => Err(cx.look_up(project)),
         None => Ok(diff.changes.is_empty()),
@@ -136,15 +123,9 @@ fn has_our_label(cx: &Context, live: &Live) -> bool {
 
 fn recognize(cx: &Context, live: &Live) -> Flow<()> {
     if cx.ledger.origin.is_some() && is_the_recorded_one(cx, live) {
-        let may_land_again = |create: &PendingCreate| {
-            create.earlier_try.is_some() && cx.may_still_land(&create.time)
-        };
-        if !cx
-            .ledger
-            .pending_create
-            .as_ref()
-            .is_some_and(may_land_again)
-        {
+        let create = cx.ledger.pending_create.as_ref();
+        let repeated = create.filter(|it| it.earlier_try.is_some());
+        if !cx.may_still_land(repeated.map(|it| it.time)) {
             cx.record(cx.ledger.without_create())?;
         }
         return cx.record(cx.ledger.with_name(Some(&live.name)));
@@ -176,6 +157,7 @@ fn is_the_recorded_one(cx: &Context, live: &Live) -> bool {
 /// For a create with no known result: the resource has its title, and is neither older than it nor too young.
 fn could_result_from(cx: &Context, create: &PendingCreate, live: &Live) -> bool {
     let window = cx.grace() + CLOCK_SKEW;
+    let made = live.create_time().map(time::parse);
     let first_sent = create.first_sent().timestamp();
     let was_made_in_time = |made: Timestamp| {
         time::left(made, window, first_sent).is_some()
@@ -183,20 +165,13 @@ fn could_result_from(cx: &Context, create: &PendingCreate, live: &Live) -> bool 
     };
     cx.kind.has_title(&live.fields, &create.display_name) != Some(false)
         && !create.namesakes.iter().any(|id| id == live.name.id())
-        && live
-            .create_time()
-            .map(time::parse)
-            .is_none_or(was_made_in_time)
+        && made.is_none_or(was_made_in_time)
 }
 
 fn record_created(cx: &Context, live: &Live) -> Flow<()> {
     let fields: Vec<_> = cx.ledger.owned_fields.iter().map(String::as_str).collect();
-    let with = if fields.is_empty() {
-        String::new()
-    } else {
-        format!(" with {}", fields.join(", "))
-    };
-    let created = format!("Created {}{with}.", live.name);
+    let with = if fields.is_empty() { "" } else { " with " };
+    let created = format!("Created {}{with}{}.", live.name, fields.join(", "));
     let event = match cx.ledger.data_loss_in_words() {
         Some(loss) => EventReason::Recreated.says(format!("{loss} {created}")),
         None => EventReason::Created.says(created),
@@ -207,22 +182,22 @@ fn record_created(cx: &Context, live: &Live) -> Flow<()> {
 /// Whether an open create can no longer take effect: its grace is over, or Google has just refused the same request.
 fn is_create_overdue(cx: &Context) -> bool {
     let create = cx.ledger.pending_create.as_ref();
-    create.is_some_and(|create| !cx.may_still_land(&create.time) || cx.observed.refusal.is_some())
+    create.is_some_and(|create| !cx.may_still_land(create.time) || cx.observed.refusal.is_some())
 }
 
 /// One 404 changes no record. A list must agree first.
-fn note_absence(cx: &Context, place: &Place, name: &ResourceName) -> Flow<()> {
+fn note_absence(cx: &Context, name: &ResourceName) -> Flow<()> {
     if !cx.ledger.holds() {
         // An upsert would overwrite what a stray 404 has hidden.
         if is_found_by_title(cx) || cx.kind.methods.create == Create::Upsert {
-            confirm_absence(cx, cx.kind, &place.parent, name)?;
+            confirm_absence(cx, cx.kind, name)?;
         }
         return cx.record(cx.ledger.with_name(None));
     }
     let is_news = cx.ledger.origin.is_some() && cx.ledger.missing_since.is_none();
     let was_just_deleted = cx.observed.wrote && cx.ledger.is_deleting();
     if (is_news && !was_just_deleted) || is_create_overdue(cx) {
-        confirm_absence(cx, cx.kind, &place.parent, name)?;
+        confirm_absence(cx, cx.kind, name)?;
     }
     if is_create_overdue(cx) {
         return give_up(cx, name, cx.ledger.without_create());
@@ -253,16 +228,12 @@ fn give_up(cx: &Context, name: &ResourceName, rest: Ledger) -> Flow<()> {
     cx.record(rest)
 }
 
-pub fn confirm_absence(
-    cx: &Context,
-    kind: &Kind,
-    parent: &ResourceName,
-    name: &ResourceName,
-) -> Flow<()> {
+pub fn confirm_absence(cx: &Context, kind: &Kind, name: &ResourceName) -> Flow<()> {
+    let parent = &kind.address.parent_of(name);
     if kind.methods.create == Create::Preexisting {
         // It is gone only if its parent is.
         return match kinds::of_collection(parent.collection()) {
-            Some(above) => confirm_absence(cx, above, &above.address.parent_of(parent), parent),
+            Some(above) => confirm_absence(cx, above, parent),
             None => Reason::Retrying.end(format!(
                 "Google answered 404 for {name}, which it always has."
             )),
@@ -295,19 +266,13 @@ pub fn members<'a>(
             "Google answered 404 for the list of {collection} under {parent}."
         ));
     };
-    confirm_absence(
-        cx,
-        parent_kind,
-        &parent_kind.address.parent_of(parent),
-        parent,
-    )?;
-    Ok(None)
+    confirm_absence(cx, parent_kind, parent).and(Ok(None))
 }
 
 /// Looks for a resource whose id Google picked. It succeeds if there is none; one that is found is recorded.
 fn by_title(cx: &Context, parent: &ResourceName) -> Flow<()> {
     let create = cx.ledger.pending_create.as_ref();
-    let wanted = cx.observed.resolved.as_ref().map(|it| &*it.desired.title);
+    let wanted = cx.desired().map(|it| &*it.title);
     let title = create.map_or(wanted.unwrap_or_default(), |it| &it.display_name);
     let stand_in = display_name_claim(cx.kind, parent, title);
     cx.lock(&stand_in)?;

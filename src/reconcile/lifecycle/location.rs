@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::cached::Management;
 use super::claim::{counts, shares_project};
-use super::{CachedObject, Context, Flow, Next, Purpose};
+use super::{CachedObject, Context, Flow, Next};
 use crate::model::api::{Reason, time};
 use crate::model::kinds;
 use crate::model::resource::Kind;
@@ -20,11 +20,8 @@ pub fn await_settings(cx: &Context) -> Flow<()> {
         let location = kind.spec().member("location");
         location.is_none_or(|schema| schema.matches(&cx.common.location))
     };
-    let settings = cx.kind.created_after.iter();
-    let settings: Vec<_> = settings
-        .filter_map(|name| kinds::named(name))
-        .filter(exists_here)
-        .collect();
+    let names = cx.kind.created_after.iter();
+    let settings = Vec::from_iter(names.filter_map(|it| kinds::named(it)).filter(exists_here));
     if settings.is_empty() {
         return Ok(());
     }
@@ -40,7 +37,7 @@ pub fn await_settings(cx: &Context) -> Flow<()> {
     }
     let created = cx.me.object.created_at();
     let left = created.and_then(|created| time::left(created, SAME_APPLY, cx.view.now));
-    match left.filter(|_| cx.view.settings.purpose == Purpose::Operate) {
+    match left.filter(|_| !cx.is_plan()) {
         Some(left) => Err(Next::Postpone(left)),
         None => Ok(()),
     }
@@ -54,12 +51,7 @@ fn is_pending(cx: &Context, cached: &CachedObject) -> bool {
     };
     let will_write = cached.management != Management::Observes && !cached.object.is_deleting();
     // A key that is not the default reaches only what names it.
-    let is_off = |switch| {
-        cached
-            .object
-            .spec::<Value>()
-            .is_ok_and(|spec| spec[switch] == false)
-    };
+    let is_off = |switch| (cached.object.spec()).is_ok_and(|spec: Value| spec[switch] == false);
     let governs = || !cached.kind.unset_before_delete.is_some_and(is_off);
     will_write
         && !is_settled

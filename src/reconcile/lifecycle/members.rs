@@ -104,22 +104,18 @@ pub fn clear(cx: &Context, live: &Live) -> Flow<Option<Event>> {
 
 /// It would give access that nobody takes back.
 pub fn await_late_grant(cx: &Context) -> Flow<()> {
-    match &cx.ledger.pending_update {
-        Some(sent) if cx.may_still_land(sent) => {
-            Reason::Progressing.end("Waiting, as a write with no reply may yet land.")
-        }
-        _ => Ok(()),
+    if cx.may_still_land(cx.ledger.pending_update) {
+        return Reason::Progressing.end("Waiting, as a write with no reply may yet land.");
     }
+    Ok(())
 }
 
 /// A deleted object stays until those that keep its members have recorded that deop added them.
 pub fn await_siblings(cx: &Context) -> Flow<()> {
     let siblings = share::enforcing(cx)?;
     let granted = granted(cx.kind, cx.ledger);
-    match granted
-        .iter()
-        .find_map(|it| share::sibling_yet_to_record(&siblings, it))
-    {
+    let mut members = granted.iter();
+    match members.find_map(|it| share::sibling_yet_to_record(&siblings, it)) {
         Some(cached) => Reason::Progressing.end(format!(
             "Waiting for {} to take over the access that both give.",
             cached.key

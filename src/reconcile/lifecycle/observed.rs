@@ -79,11 +79,7 @@ pub struct Resolved {
 /// Leaves out the values, some of which are secret.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "inputs {}, blocked by {:?}",
-            self.inputs, self.blocked_by
-        )
+        write!(f, "{:?}", (&self.inputs, &self.blocked_by))
     }
 }
 
@@ -122,11 +118,8 @@ impl Observed {
 
     /// `None` if this reconcile has not sent it.
     pub fn result_of(&self, side_write: SideWrite) -> Option<&Result<(), Error>> {
-        let found = self
-            .side_writes
-            .iter()
-            .find(|(sent, _)| *sent == side_write);
-        found.map(|(_, result)| result)
+        let mut all = self.side_writes.iter();
+        all.find_map(|(sent, result)| (*sent == side_write).then_some(result))
     }
 
     pub fn note_write(&mut self, intent: &Intent, outcome: &Outcome, error: Option<&Error>) {
@@ -136,9 +129,8 @@ impl Observed {
             self.checked = None;
         }
         if let Some(side_write) = intent.side_write() {
-            return self
-                .side_writes
-                .push((side_write, error.cloned().map_or(Ok(()), Err)));
+            let result = error.cloned().map_or(Ok(()), Err);
+            return self.side_writes.push((side_write, result));
         }
         self.refusal = self.refusal.take().filter(|_| error.is_none());
         let is_absent = error.is_some_and(|error| error.is_not_found());
@@ -160,12 +152,8 @@ impl Observed {
             (Intent::Grant | Intent::Revoke, Outcome::Done(_)) => self.wrote_project_policy = true,
             (Intent::Detach(holder), Outcome::Done(_)) => self.detached.push(holder.name.clone()),
             (Intent::Update(update), Outcome::Done(_)) => {
-                self.patched.extend(
-                    update
-                        .changes
-                        .iter()
-                        .map(|change| change.field.path.clone()),
-                );
+                let paths = update.changes.iter().map(|it| it.field.path.clone());
+                self.patched.extend(paths);
                 self.wrote = true;
                 self.defers_edits &= update.edits.is_empty();
                 self.repaired.clone_from(&update.repairs);
@@ -192,20 +180,26 @@ impl Observed {
 
     /// Whether the whole manifest can be applied, and not only repaired.
     pub fn is_unhindered(&self) -> bool {
-        self.refusal.is_none()
-            && !self.defers_edits
-            && self
-                .resolved
-                .as_ref()
-                .is_some_and(|resolved| resolved.blocked_by.is_none())
+        self.refusal.is_none() && !self.defers_edits && self.applicable().is_some()
+    }
+
+    /// What the manifest asks for, unless it is unresolved, invalid or has a reference that leads nowhere.
+    pub fn applicable(&self) -> Option<&Desired> {
+        let resolved = self.resolved.as_ref()?;
+        resolved.blocked_by.is_none().then_some(&resolved.desired)
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.resolved.is_some() && self.applicable().is_none()
+    }
+
+    /// The last comparison, if that found the resource.
+    pub fn compared(&self) -> Option<&Diff> {
+        self.seen.as_ref().filter(|it| it.exists).map(|it| &it.diff)
     }
 
     /// Whether the last read showed all that the manifest asks for.
     pub fn matched(&self) -> bool {
-        self.is_unhindered()
-            && self
-                .seen
-                .as_ref()
-                .is_some_and(|seen| seen.exists && seen.diff.is_empty())
+        self.is_unhindered() && self.compared().is_some_and(Diff::is_empty)
     }
 }

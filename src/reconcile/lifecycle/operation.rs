@@ -24,11 +24,8 @@ pub fn follow(cx: &Context) -> Flow<()> {
         Some(WriteProgress::Done(_))
             if operation.action == Action::Update && !cx.retry_state.mismatched =>
         {
-            let mask = cx
-                .ledger
-                .last_change
-                .as_ref()
-                .map_or(&[][..], |change| &change.update_mask);
+            let change = cx.ledger.last_change.as_ref();
+            let mask = change.map_or(&[][..], |it| &it.update_mask);
             cx.announce(after, event::updated(&operation.fields, &[], mask))
         }
         Some(WriteProgress::Done(_)) | None => cx.record(after),
@@ -37,9 +34,8 @@ pub fn follow(cx: &Context) -> Flow<()> {
 
 pub fn waiting_for(action: Action) -> Condition {
     let verb = action.to_string().to_lowercase();
-    Reason::Progressing.because(format!(
-        "Waiting for Google to finish the {verb} operation."
-    ))
+    let message = format!("Waiting for Google to finish the {verb} operation.");
+    Reason::Progressing.because(message)
 }
 
 /// `None` if Google has forgotten it, and only a read of the resource can tell its result.

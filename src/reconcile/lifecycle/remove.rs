@@ -4,7 +4,7 @@ use super::admit::{admit, has_project_access};
 use super::event::listed;
 use super::locate::{Place, await_create, known_place, locate};
 use super::{
-    CachedObject, Context, Event, EventReason, Flow, Intent, Next, Purpose, Step, cascade, claim,
+    CachedObject, Context, Event, EventReason, Flow, Intent, Next, Step, cascade, claim,
     dependents, detach, guardrails, handover, members, operation, public, rollout, service_agent,
     tombstone,
 };
@@ -78,10 +78,8 @@ fn left(cx: &Context, why: &str) -> Flow<Option<Event>> {
 
 /// The Event for a resource that is not deleted. It warns where the resource may go all the same.
 fn orphaned(cx: &Context, why: &str) -> Option<Event> {
-    let name = cx
-        .ledger
-        .name()
-        .filter(|_| cx.ledger.missing_since.is_none())?;
+    let exists = cx.ledger.missing_since.is_none();
+    let name = cx.ledger.name().filter(|_| exists)?;
     let parent = cx.kind.address.parent_of(&name);
     let message = if cx.ledger.is_deleting() {
         format!(
@@ -135,7 +133,7 @@ fn await_listed_children(cx: &Context, place: &Place) -> Flow<()> {
     let children = place
         .name
         .iter()
-        .flat_map(|name| cx.view.cache.children_of(name));
+        .flat_map(|it| cx.view.cache.children_of(it));
     let may_wait = cx.common.deletion_policy != Some(DeletionPolicy::Orphan);
     match children.into_iter().find(is_undecided).filter(|_| may_wait) {
         Some(child) => Progressing.end(format!("Waiting for {} to go first.", child.key)),
@@ -162,12 +160,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         return Ok(deleted(cx));
     };
     if let Some(successor) = handover::successor(cx, place)? {
-        if cx
-            .ledger
-            .pending_delete
-            .as_ref()
-            .is_some_and(|sent| !cx.may_still_land(sent))
-        {
+        if !cx.may_still_land(cx.ledger.pending_delete) {
             cx.record(cx.ledger.without_delete())?;
         }
         return handover::await_successor(successor);
@@ -189,10 +182,8 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
     guardrails::allow_delete(cx, live)?;
     detach::unset_default(cx, live)?;
     // Google takes some deletes only with the project's number, as it writes the name itself.
-    let request = cx
-        .kind
-        .delete_request(&live.name)
-        .expect("a kind that can't be deleted is left");
+    let request = cx.kind.delete_request(&live.name);
+    let request = request.expect("a kind that can't be deleted is left");
     cx.write(request, Intent::Delete, None)
 }
 
@@ -201,7 +192,7 @@ fn await_objects(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
     if dependents.is_empty() {
         return Ok(());
     }
-    if cx.view.settings.purpose == Purpose::Plan {
+    if cx.is_plan() {
         cascade::note_contents(cx, name, live)?;
     }
     Reason::WaitingForDependency.end(format!(

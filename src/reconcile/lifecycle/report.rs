@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::event::listed;
 use super::{CachedObject, Ledger, Observed};
 use crate::model::api::status::Status;
-use crate::model::api::{Condition, ConditionType, Reason, SyncState, Truth};
+use crate::model::api::{Condition, ConditionType, Reason, Truth};
 use crate::model::resource::Readiness;
 use crate::model::resource::redact::redact;
 use crate::model::text::{one_line, shorten};
@@ -32,10 +32,7 @@ pub fn under_way(
     let mut status = interim(me, ledger, shown);
     let generation = me.object.generation();
     // A retry keeps showing why the last try failed.
-    if matches!(
-        shown.reason_at(generation),
-        None | Some(Reason::Synced | Reason::VerificationFailed)
-    ) {
+    if let None | Some(Reason::Synced | Reason::VerificationFailed) = shown.reason_at(generation) {
         status.report(generation, &Reason::Progressing.because(doing), now);
     }
     status
@@ -47,59 +44,40 @@ pub fn with_loose_ends(outcome: &Condition, record: &Status) -> Condition {
         return outcome.clone();
     }
     // It comes first, since a long message is cut.
-    outcome
-        .reason
-        .because(format!("{} {}", loose_ends(record), outcome.message))
+    outcome.after(&loose_ends(record))
 }
 
 pub fn loose_ends(record: &Status) -> String {
     let mut sentences = Vec::new();
     if let Some(unverified) = record.unverified() {
-        let verb = if record.pending_update.is_some() {
-            "may be"
-        } else {
-            "is"
-        };
+        let verb = record.pending_update.map_or("is", |_| "may be");
         sentences.push(format!("An unverified change {verb} live."));
         if !unverified.replaced.is_empty() {
             let paths = listed(unverified.replaced.iter().map(|it| &it.path));
             sentences.push(format!("It replaced {paths}."));
         }
     }
-    sentences.extend(
-        record
-            .copy()
-            .map(|name| format!("The preflight copy {name} is still in Google.")),
-    );
+    if let Some(name) = record.copy() {
+        sentences.push(format!("The preflight copy {name} is still in Google."));
+    }
     sentences.join(" ")
 }
 
-/// The status at the end of a reconcile.
-pub fn concluded(
+/// Adds what the reconcile has found out to the status that it ends with.
+pub fn conclude(
+    status: &mut Status,
     me: &CachedObject,
-    ledger: &Ledger,
-    shown: &Status,
     observed: &Observed,
     outcome: &Condition,
     now: Timestamp,
-) -> Status {
-    let mut status = interim(me, ledger, shown);
-    status.report(
-        me.object.generation(),
-        &with_loose_ends(outcome, ledger),
-        now,
-    );
-    if let Some(resolved) = observed
-        .resolved
-        .as_ref()
-        .filter(|resolved| resolved.blocked_by.is_none())
-    {
-        status
-            .reasoning_engine
-            .clone_from(&resolved.desired.reasoning_engine);
+) {
+    let outcome = with_loose_ends(outcome, status);
+    status.report(me.object.generation(), &outcome, now);
+    if let Some(desired) = observed.applicable() {
+        status.reasoning_engine = desired.reasoning_engine.clone();
     }
     let Some(seen) = &observed.seen else {
-        return status;
+        return;
     };
     status.drift = if seen.exists {
         let unclearable = seen.diff.unclearable.iter().take(MAX_ERRORS).cloned();
@@ -110,30 +88,14 @@ pub fn concluded(
     status.drift.extend(seen.ungranted.map(String::from));
     if let Some(health) = &seen.health {
         let errors = health.sync.errors.iter().take(MAX_ERRORS);
-        let errors = errors
-            .map(|error| {
-                shorten(
-                    &one_line(&redact(error, observed.secrets())),
-                    MAX_ERROR_BYTES,
-                )
-            })
-            .collect();
-        status.sync = SyncState {
-            errors,
-            ..health.sync.clone()
+        let errors = errors.map(|error| one_line(&redact(error, observed.secrets())));
+        status.sync = health.sync.clone();
+        status.sync.errors = errors.map(|it| shorten(&it, MAX_ERROR_BYTES)).collect();
+        let truth = match health.readiness {
+            Readiness::Working => Truth::True,
+            _ => Truth::False,
         };
-        let truth = if health.readiness == Readiness::Working {
-            Truth::True
-        } else {
-            Truth::False
-        };
-        status.set_condition(
-            ConditionType::Deployed,
-            truth,
-            &health.state,
-            &health.message,
-            now,
-        );
+        let (state, message) = (&health.state, &health.message);
+        status.set_condition(ConditionType::Deployed, truth, state, message, now);
     }
-    status
 }

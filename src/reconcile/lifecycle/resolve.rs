@@ -38,10 +38,8 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     let mut secrets = Vec::new();
     for reference in references {
         let found = if is_read(cx, &reference) {
-            texts
-                .next()
-                .expect("each text has its reply")
-                .map(ReferenceValue::Text)
+            let text = texts.next().expect("each text has its reply");
+            text.map(ReferenceValue::Text)
         } else if reference.is_secret() {
             Ok(ReferenceValue::Text(Text::unread()))
         } else {
@@ -92,20 +90,13 @@ fn admit_names(cx: &Context, spec: &Value, secrets: &[String]) -> Flow<()> {
     }
     let parent = cx.view.cache.parent_of(cx.me);
     for (field, name) in names_in_spec(cx.kind, parent.as_ref(), spec) {
-        let is_secret = cx
-            .kind
-            .spec()
-            .member(field)
-            .is_some_and(FieldSchema::holds_secret);
+        let schema = cx.kind.spec().member(field);
+        let is_secret = schema.is_some_and(FieldSchema::holds_secret);
         admit_name(cx, field, &name, !is_secret)?;
     }
     for name in secrets.iter().filter_map(|secret| as_name(secret)) {
-        admit_name(
-            cx,
-            "paramsFrom, or another field from a Secret,",
-            name,
-            false,
-        )?;
+        let place = "paramsFrom, or another field from a Secret,";
+        admit_name(cx, place, name, false)?;
     }
     Ok(())
 }
@@ -136,11 +127,7 @@ fn read_texts<'a>(
     cx: &Context<'a>,
     references: &[Reference],
 ) -> Flow<&'a [Result<Text, Condition>]> {
-    let wanted: Vec<_> = references
-        .iter()
-        .filter(|reference| is_read(cx, reference))
-        .cloned()
-        .collect();
+    let wanted = Vec::from_iter(references.iter().filter(|it| is_read(cx, it)).cloned());
     match &cx.observed.texts {
         Some(texts) => Ok(texts),
         None if wanted.is_empty() => Ok(&[]),
@@ -165,9 +152,8 @@ fn takes_only_an_id(reference: &Reference) -> bool {
 }
 
 fn learn_project_of_target(cx: &Context, reference: &Reference) -> Flow<()> {
-    let mut targets = reference
-        .targets(&cx.me.key)
-        .filter_map(|key| cx.view.cache.get(&key));
+    let keys = reference.targets(&cx.me.key);
+    let mut targets = keys.filter_map(|key| cx.view.cache.get(&key));
     let is_unsure = targets
         .any(|cached| cached.resource_name.is_some() && shares_project(cx, cached).is_none());
     if takes_only_an_id(reference) && is_unsure {

@@ -55,29 +55,22 @@ impl RetryState {
     /// The state after a reconcile that observed this.
     pub(super) fn after(&self, observed: &Observed) -> Self {
         let mut next = self.clone();
-        next.inputs = observed
-            .resolved
-            .as_ref()
-            .map(|resolved| resolved.inputs.clone());
-        let exists = observed.seen.as_ref().is_some_and(|seen| seen.exists);
+        next.inputs = observed.resolved.as_ref().map(|it| it.inputs.clone());
+        let exists = observed.compared().is_some();
         next.parent_missing =
             observed.parent_missing || (self.parent_missing && !exists && !observed.wrote);
         let still_differs =
             |change: &Change| change.cause == Cause::Drift || observed.is_unhindered();
-        let is_off = observed
-            .seen
-            .as_ref()
-            .is_some_and(|seen| seen.diff.changes.iter().any(still_differs));
-        if exists && !is_off {
-            next.mismatched = false;
-            next.note_repairs(&observed.repaired);
-        } else if exists && observed.wrote {
-            next.mismatched = true;
-            next.mismatched_in = observed
-                .seen
-                .iter()
-                .flat_map(|seen| seen.diff.paths())
-                .collect();
+        match observed.compared() {
+            Some(diff) if !diff.changes.iter().any(still_differs) => {
+                next.mismatched = false;
+                next.note_repairs(&observed.repaired);
+            }
+            Some(diff) if observed.wrote => {
+                next.mismatched = true;
+                next.mismatched_in = diff.paths();
+            }
+            _ => {}
         }
         next.running = None;
         match &observed.checked {

@@ -2,7 +2,6 @@
 
 use super::locate::members;
 use super::members::await_siblings;
-use super::observed::Seen;
 use super::share::{self, SERVICE_AGENT, granted};
 use super::{Context, EventReason, Flow, Intent, Observation};
 use crate::model::api::{DeletionPolicy, Reason};
@@ -90,17 +89,9 @@ fn set(cx: &Context, grant: Grant, is_wanted: bool) -> Flow<()> {
 }
 
 fn report_missing(cx: &Context, grant: Grant) -> Flow<()> {
-    if let Some(seen) = cx
-        .observed
-        .seen
-        .as_ref()
-        .filter(|seen| seen.ungranted.is_none())
-    {
-        return Err(Observation::Seen(Box::new(Seen {
-            ungranted: Some(grant.field),
-            ..seen.clone()
-        }))
-        .into());
+    if let Some(mut seen) = cx.observed.seen.clone().filter(|it| it.ungranted.is_none()) {
+        seen.ungranted = Some(grant.field);
+        return Err(Observation::Seen(seen.into()).into());
     }
     Reason::Drifted.end(format!(
         "Google's service agent lacks {}. With managementPolicy Observe, it is not granted.",

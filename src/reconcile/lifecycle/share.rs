@@ -110,10 +110,7 @@ pub fn enforcing<'a>(cx: &Context<'a>) -> Flow<Vec<(&'a CachedObject, &'a Share)
         let may_write = cached.management != Management::Observes && !cached.object.is_deleting();
         may_write && (cached.holds() || will_hold)
     });
-    if found
-        .iter()
-        .any(|(cached, _)| shares_project(cx, cached).is_none())
-    {
+    if found.iter().any(|(it, _)| shares_project(cx, it).is_none()) {
         return Err(cx.look_up(&cx.common.project));
     }
     Ok(found)
@@ -156,10 +153,8 @@ pub fn sibling_yet_to_record<'a>(
 ) -> Option<&'a CachedObject> {
     let mut listing = siblings.iter().filter(|(_, it)| it.listed.contains(member));
     let is_recorded = listing.clone().any(|(_, it)| it.granted.contains(member));
-    listing
-        .next()
-        .filter(|_| !is_recorded)
-        .map(|(cached, _)| *cached)
+    let (first, _) = listing.next()?;
+    (!is_recorded).then_some(first)
 }
 
 /// Runs after a read has shown that all is revoked which nobody lists. It forgets that, and what a sibling has

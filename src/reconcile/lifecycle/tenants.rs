@@ -63,15 +63,10 @@ impl ObjectCache {
         cached: &'a CachedObject,
         is_its_project: Option<bool>,
     ) -> Option<&'a ProjectAccess> {
-        let accesses = self
-            .project_accesses
-            .as_ref()
-            .filter(|_| cached.root.is_some())?;
+        let accesses = cached.root.as_ref().and(self.project_accesses.as_ref())?;
         let covers_its_id = |access: &ProjectAccess| {
-            access.ids.is_none()
-                || self
-                    .top_level_id(cached)
-                    .is_none_or(|id| access.allows_id(Some(&id)))
+            let is_allowed = |id: String| access.allows_id(Some(&id));
+            access.ids.is_none() || self.top_level_id(cached).is_none_or(is_allowed)
         };
         let mut accesses = accesses.of(cached, cached.project(), is_its_project);
         accesses.find(|access| access.allows_kind(cached.kind.name) && covers_its_id(access))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::locate::was_made_again;
-use super::{Context, EventReason, Flow, Ledger, Step};
+use super::{Context, EventReason, Flow, Step};
 use crate::model::api::status::Status;
 use crate::model::api::{DeletionPolicy, Reason, Time};
 use crate::model::resource::Live;
@@ -72,8 +72,6 @@ pub fn inherit(cx: &Context, live: &Live) -> Flow<()> {
         "Adopted {}, with the fields that {} managed.",
         live.name, tombstone.object
     );
-    let ledger = cx
-        .ledger
-        .adopted_after(live, &Ledger::of(&tombstone.status));
+    let ledger = cx.ledger.adopted_after(live, &tombstone.status);
     cx.announce(ledger, EventReason::Adopted.says(message))
 }

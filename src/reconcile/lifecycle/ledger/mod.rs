@@ -28,13 +28,6 @@ impl std::ops::Deref for Ledger {
     }
 }
 
-/// Whether an update with no known result may still take effect.
-#[derive(Clone, Copy, PartialEq)]
-pub enum LateUpdate {
-    Possible,
-    Impossible,
-}
-
 impl Ledger {
     pub fn of(status: &Status) -> Self {
         Self(with_output_of(status, &Status::default()))
@@ -47,10 +40,7 @@ impl Ledger {
             origin: Some(origin),
             ..Status::default()
         };
-        desired
-            .fields
-            .values()
-            .for_each(|wanted| own(&mut record, wanted));
+        desired.fields.values().for_each(|it| own(&mut record, it));
         if origin == Origin::Created {
             record.granted = share::all_applied(desired.kind, &record);
         }
@@ -121,7 +111,7 @@ impl Ledger {
     }
 
     /// Takes over a resource with the fields that a deleted object managed, but not with its right to delete.
-    pub fn adopted_after(&self, live: &Live, predecessor: &Self) -> Self {
+    pub fn adopted_after(&self, live: &Live, predecessor: &Status) -> Self {
         self.with(|record| {
             disown_fields(record);
             take(record, live, Origin::Adopted);
@@ -184,9 +174,7 @@ impl Ledger {
 
     /// The resource is surely gone. The record stays until there is a replacement.
     pub fn missing(&self, now: Timestamp) -> Self {
-        self.with(|record| {
-            record.missing_since.get_or_insert_with(|| Time::from(now));
-        })
+        self.with(|record| record.missing_since = self.missing_since.or(Some(now.into())))
     }
 
     /// The resource held data, and someone has deleted it.
@@ -205,11 +193,11 @@ impl Ledger {
         })
     }
 
-    /// A read showed that Google matches `desired`.
-    pub fn matched(&self, desired: &Desired, diff: &Diff, late: LateUpdate) -> Self {
+    /// A read showed that Google matches `desired`. It `may_yet_change` while an update with no known result can land.
+    pub fn matched(&self, desired: &Desired, diff: &Diff, may_yet_change: bool) -> Self {
         self.with(|record| {
             let is_wanted = |path: &String| desired.fields.contains_key(path);
-            if late == LateUpdate::Impossible {
+            if !may_yet_change {
                 record.pending_update = None;
                 record.taken_over.clear();
                 record.owned_fields.retain(is_wanted);
@@ -218,9 +206,8 @@ impl Ledger {
             record.applied_digests.retain(|path, _| is_wanted(path));
             record.taken_over.retain(|path, _| !is_wanted(path));
             let lingers = |path: &String| !is_wanted(path) && record.owned_fields.contains(path);
-            record
-                .never_sent
-                .retain(|path| diff.unconfirmed.contains(path) || lingers(path));
+            let stays = |path: &String| diff.unconfirmed.contains(path) || lingers(path);
+            record.never_sent.retain(stays);
             for (path, wanted) in &desired.fields {
                 let is_news = record.applied_digests.get(path) != wanted.digest.as_ref();
                 if is_news
@@ -231,7 +218,7 @@ impl Ledger {
                 }
             }
             if migration::may_record_uses(self, record) {
-                if late == LateUpdate::Impossible {
+                if !may_yet_change {
                     record.uses.clear();
                 }
                 record.uses.extend(desired.uses());
@@ -258,18 +245,12 @@ impl Ledger {
     /// A rollback has restored these values. What the failed change had taken from others is theirs again.
     pub fn given_back(&self, restored: &[Replaced]) -> Self {
         self.with(|record| {
-            for Replaced {
-                path,
-                value,
-                owned,
-                keys,
-                ..
-            } in restored
-            {
-                if !owned {
-                    disown(record, path);
-                } else if let Some(keys) = keys {
-                    own_value(record, path, &digest(&part(value, keys)), keys.clone());
+            for replaced in restored {
+                if !replaced.owned {
+                    disown(record, &replaced.path);
+                } else if let Some(keys) = &replaced.keys {
+                    let digest = digest(&part(&replaced.value, keys));
+                    own_value(record, &replaced.path, &digest, keys.clone());
                 }
             }
         })

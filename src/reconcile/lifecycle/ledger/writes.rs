@@ -26,12 +26,10 @@ impl Ledger {
                     ..(**preflight).clone()
                 })
             }
-            Intent::Grant => drop(
-                record
-                    .granted
-                    .get_or_insert_default()
-                    .insert(SERVICE_AGENT.into()),
-            ),
+            Intent::Grant => {
+                let granted = record.granted.get_or_insert_default();
+                granted.insert(SERVICE_AGENT.into());
+            }
             Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
         })
     }
@@ -100,9 +98,8 @@ impl Ledger {
                 finish_update(record, &operation.fields, &operation.forgets);
             }),
             (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|record| {
-                record
-                    .applied_digests
-                    .retain(|path, _| !operation.fields.contains(path));
+                let digests = &mut record.applied_digests;
+                digests.retain(|path, _| !operation.fields.contains(path));
             }),
             (Action::Update, None) => {
                 ledger.with(|record| record.pending_update = Some(now.into()))
@@ -187,18 +184,13 @@ fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
     for edit in &update.edits {
         record.pending_update = Some(now.into());
         record.owned_fields.insert(edit.path.clone());
-        for (unit, digest) in &edit.taken {
-            record.taken_over.insert(unit.clone(), digest.clone());
-        }
-        if !edit.keys_meanwhile.is_empty() {
-            record
-                .owned_keys
-                .insert(edit.path.clone(), edit.keys_meanwhile.clone());
+        record.taken_over.extend(edit.taken.iter().cloned());
+        let (path, keys) = (edit.path.clone(), edit.keys_meanwhile.clone());
+        if !keys.is_empty() {
+            record.owned_keys.insert(path.clone(), keys);
         }
         if edit.hides_from_comparison {
-            record
-                .applied_digests
-                .insert(edit.path.clone(), UNKNOWN_DIGEST.into());
+            record.applied_digests.insert(path, UNKNOWN_DIGEST.into());
         }
     }
 }
@@ -212,9 +204,7 @@ fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
             }
         }
     }
-    record
-        .never_sent
-        .retain(|path| !update.carries.contains(path));
+    record.never_sent.retain(|it| !update.carries.contains(it));
     if update.is_news {
         record.last_change = Some(last_change(Action::Update, update.mask.clone(), now));
     }
@@ -222,11 +212,7 @@ fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
 
 /// The update took effect, so what it took over is ours whatever Google shows there.
 fn finish_update(record: &mut Status, edited: &[String], forgotten: &[String]) {
-    let is_edited = |unit: &str| {
-        edited
-            .iter()
-            .any(|path| unit.split('#').next() == Some(path))
-    };
+    let is_edited = |unit: &str| edited.iter().any(|it| unit.split('#').next() == Some(it));
     record.taken_over.retain(|unit, _| !is_edited(unit));
     forgotten.iter().for_each(|path| disown(record, path));
 }

@@ -199,9 +199,8 @@ impl Reconcile {
 
     /// Ends a reconcile that can't go on, with what it has done so far and this cause.
     pub fn abort(&mut self, cause: &str) {
-        let cause = self
-            .observed
-            .redacted(self.me.kind, Error::Unsent(cause.into()));
+        let cause = Error::Unsent(cause.into());
+        let cause = self.observed.redacted(self.me.kind, cause);
         let message = format!(
             "deop failed while working on this object: {cause}. Please report this as a bug."
         );
@@ -279,12 +278,8 @@ impl Reconcile {
 
     fn conclude(&mut self, outcome: Condition, again: Again) {
         // Not sooner, so that whoever waits for the request to be handled then sees its result.
-        if let Some(request) = self
-            .me
-            .object
-            .unhandled_request(&self.ledger)
-            .filter(|_| self.observed.resolved.is_some())
-        {
+        let request = self.me.object.unhandled_request(&self.ledger);
+        if let Some(request) = request.filter(|_| self.observed.resolved.is_some()) {
             self.ledger = self.ledger.with_request_handled(request);
         }
         self.stage = Stage::Reporting(outcome, again);

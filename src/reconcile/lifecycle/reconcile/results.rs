@@ -29,12 +29,8 @@ pub struct Transition<'a> {
 impl Reconcile {
     /// From its start until now, with the resource as it was last read.
     pub fn transition(&self) -> Option<Transition<'_>> {
-        let mut reads = self
-            .observed
-            .reads
-            .resources
-            .iter()
-            .filter_map(|(_, read)| read.as_ref().ok());
+        let reads = self.observed.reads.resources.iter();
+        let mut reads = reads.filter_map(|(_, read)| read.as_ref().ok());
         let own = reads.find(|live| self.ledger.name().as_ref() == Some(&live.name));
         let live = own.map_or(&Value::Null, |live| &live.fields);
         Some(Transition {
@@ -83,9 +79,8 @@ impl Reconcile {
     pub fn events(&self) -> impl Iterator<Item = &Event> {
         let is_stored = self.ledger == Ledger::of(&self.stored)
             || matches!(self.stage, Stage::Over(Ending::Released));
-        self.events
-            .iter()
-            .filter(move |event| is_stored || !event.reason.is_about_the_ledger())
+        let is_due = move |event: &&Event| is_stored || !event.reason.is_about_the_ledger();
+        self.events.iter().filter(is_due)
     }
 
     /// Whether checks that are running may still give a verdict that counts.
@@ -118,10 +113,7 @@ impl Reconcile {
     }
 
     pub fn desired(&self) -> Option<&Desired> {
-        self.observed
-            .resolved
-            .as_ref()
-            .map(|resolved| &resolved.desired)
+        self.observed.resolved.as_ref().map(|it| &it.desired)
     }
 
     /// The last comparison with Google.

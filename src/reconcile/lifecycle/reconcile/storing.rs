@@ -48,14 +48,8 @@ impl Reconcile {
     }
 
     pub(super) fn report(&mut self, outcome: &Condition, again: Again, view: View) -> Option<Step> {
-        let mut status = report::concluded(
-            &self.me,
-            &self.ledger,
-            &self.stored,
-            &self.observed,
-            outcome,
-            view.now,
-        );
+        let mut status = report::interim(&self.me, &self.ledger, &self.stored);
+        report::conclude(&mut status, &self.me, &self.observed, outcome, view.now);
         if status != self.stored || self.lacks_finalizer(&status) {
             // Only along with another change, so that an upgrade writes nothing.
             status.spec_size = self.retry_state.spec_size;

@@ -1,7 +1,7 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
 use crate::model::api::Time;
-use crate::reconcile::lifecycle::{Step, guardrails};
+use crate::reconcile::lifecycle::guardrails;
 use serde_json::json;
 
 use super::preflight::update;
@@ -71,16 +71,10 @@ pub fn create<T>(cx: &Context, revision: String, changed: &Live) -> Flow<T> {
         None => {}
     }
     let since = Time::from(cx.started);
-    let name = preflight_copy::name(
-        &changed.name,
-        &json!([cx.me.object.uid(), revision, cx.started.to_string()]),
-    );
-    let request = preflight_copy::create(
-        &name,
-        &original_engine(cx, changed)?.fields,
-        &cx.me.key,
-        since,
-    );
+    let salt = json!([cx.me.object.uid(), revision, cx.started.to_string()]);
+    let name = preflight_copy::name(&changed.name, &salt);
+    let original = &original_engine(cx, changed)?.fields;
+    let request = preflight_copy::create(&name, original, &cx.me.key, since);
     let record = Preflight {
         revision,
         since,
@@ -127,15 +121,11 @@ fn exists(cx: &Context, record: &Preflight, name: &ResourceName) -> Flow<bool> {
         update(cx, |it| it.pending_create = None)?;
         return Ok(true);
     }
-    if record
-        .pending_create
-        .as_ref()
-        .is_some_and(|sent| cx.may_still_land(sent))
-    {
+    if cx.may_still_land(record.pending_create) {
         return Reason::Progressing.end("Waiting for the preflight copy to appear.");
     }
     if cx.observed.result_of(SideWrite::DeleteCopy) != Some(&Ok(())) {
-        confirm_absence(cx, engines(), &name.parent(), name)?;
+        confirm_absence(cx, engines(), name)?;
     }
     Ok(false)
 }
@@ -174,8 +164,8 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
     let name = preflight_copy::counterpart(name, &original);
     let floor = guardrails::floor(cx, assistants())?;
     // The guardrail controller writes to a copy too.
-    if !floor.is_empty() && cx.observed.second_lock.as_ref() != Some(&name) {
-        return Err(Step::LockAlso(name).into());
+    if !floor.is_empty() {
+        cx.lock_also(&name)?;
     }
     let wanted = floor.under(wanted.fields.clone(), cx.view.projects);
     let existing = cx.get(assistants().get_request(&name))?;
@@ -210,9 +200,5 @@ pub fn remove(cx: &Context) -> Flow<()> {
 }
 
 fn not_deleted(error: &Error) -> Condition {
-    let cause = Condition::from(error.clone());
-    cause.reason.because(format!(
-        "The preflight copy can't be deleted. {}",
-        cause.message
-    ))
+    Condition::from(error.clone()).after("The preflight copy can't be deleted.")
 }

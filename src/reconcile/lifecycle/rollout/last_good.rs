@@ -18,11 +18,7 @@ fn is_applied(cx: &Context, path: &str, value: &Value) -> bool {
 
 /// The last applied value of a field, if it was kept.
 fn applied<'a>(cx: &Context<'a>, path: &str) -> Option<&'a Value> {
-    let stored = cx
-        .ledger
-        .verification
-        .iter()
-        .flat_map(|record| &record.kept);
+    let stored = cx.ledger.verification.iter().flat_map(|it| &it.kept);
     let mut all = stored.chain(cx.retry_state.last_good.iter());
     all.find(|kept| kept.path == path && is_applied(cx, path, &kept.value))
         .map(|kept| &kept.value)
@@ -50,19 +46,17 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
     }
     for (path, last) in &cx.ledger.applied_digests {
         let is_sent = changes.iter().any(|change| change.field.path == *path);
-        let is_comparable = || {
-            goal.field(path)
-                .is_some_and(|field| goal.is_compared(&field) && !field.immutable)
+        let Some(field) = goal.field(path) else {
+            continue;
         };
         let is_edited = match goal.fields.get(path) {
             Some(wanted) => wanted.digest.as_ref() != Some(last),
-            None => goal
-                .field(path)
-                .is_some_and(|field| !field.schema.rules.never_cleared),
+            None => !field.schema.rules.never_cleared,
         };
         if is_edited
             && !is_sent
-            && is_comparable()
+            && goal.is_compared(&field)
+            && !field.immutable
             && let Some(value) = applied(cx, path)
         {
             all.push(replaced(path, value.clone()));
@@ -75,11 +69,8 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
 /// Runs when no edit is unverified, and keeps the applied values for the next one.
 pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     let mut all = Vec::new();
-    if goal
-        .verify
-        .as_ref()
-        .is_some_and(|verify| verify.rolls_back() || verify.preflights())
-    {
+    let verify = goal.verify.as_ref();
+    if verify.is_some_and(|it| it.rolls_back() || it.preflights()) {
         for path in &cx.ledger.owned_fields {
             let wanted = goal.fields.get(path).map(|wanted| &wanted.value);
             let value = wanted
@@ -93,22 +84,13 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     }
     // They are stored only along with another change, so that an object at rest causes no write.
     if !cx.is_stored {
-        record::store(
-            cx,
-            Verification {
-                kept: those_that_fit(&all),
-                ..record.clone()
-            },
-        )?;
+        let mut record = record.clone();
+        record.kept = those_that_fit(&all);
+        record::store(cx, record)?;
     }
     all.retain(|kept| !record.kept.contains(kept));
-    if cx
-        .observed
-        .last_good
-        .as_deref()
-        .unwrap_or(&cx.retry_state.last_good)
-        != all
-    {
+    let known = cx.observed.last_good.as_deref();
+    if known.unwrap_or(&cx.retry_state.last_good) != all {
         return Err(Observation::LastGood(all.into()).into());
     }
     Ok(())

@@ -20,8 +20,8 @@ use super::converge::repair_drift;
 use super::event::{Event, EventReason};
 use super::locate::{locate, place};
 use super::observed::Observation;
+use super::report;
 use super::resolve::resolve;
-use super::{Purpose, report};
 use crate::model::api::verify::DEFAULT_TIMEOUT;
 use crate::model::api::{Condition, DeletionPolicy, Reason, time};
 use crate::model::resource::Live;
@@ -55,7 +55,7 @@ pub fn around_apply<T>(
     let mut outcome = enforce();
     if let Err(Next::Report(condition, _)) = &outcome
         && is_lasting(condition)
-        && cx.observed.seen.as_ref().is_some_and(|seen| seen.exists)
+        && cx.observed.compared().is_some()
     {
         outcome = advance(cx, wanted, Progress::OutOfSync).and(outcome);
     }
@@ -69,7 +69,7 @@ pub fn around_apply<T>(
 
 /// Deletes a preflight's copy.
 fn tidy(cx: &Context) -> Flow<()> {
-    if cx.common.observes() || cx.view.settings.purpose == Purpose::Plan {
+    if cx.common.observes() || cx.is_plan() {
         return Ok(());
     }
     copy::remove(cx)
@@ -85,7 +85,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
         change.is_unsent(cx.ledger) && !rolled_back::covers(cx, &change.field.path)
     };
     let has_edits = changes.iter().any(is_an_edit);
-    if !has_edits || goal.verify.is_none() || cx.view.settings.purpose == Purpose::Plan {
+    if !has_edits || goal.verify.is_none() || cx.is_plan() {
         return Ok(());
     }
     let slot = slot::await_slot(cx);
@@ -108,7 +108,7 @@ pub fn around_removal(
     cx: &Context,
     remove: impl FnOnce() -> Flow<Option<Event>>,
 ) -> Flow<Option<Event>> {
-    if !cx.ledger.has_rollout_slot() || cx.view.settings.purpose == Purpose::Plan {
+    if !cx.ledger.has_rollout_slot() || cx.is_plan() {
         return remove();
     }
     // A rollback goes first, but one that is stuck doesn't hold up the deletion.
@@ -124,12 +124,8 @@ pub fn around_removal(
         Ok(()) => outcome,
         Err(Next::Report(condition, _)) if may_abandon(cx, &condition) => {
             let left = report::loose_ends(cx.ledger);
-            outcome.map(|_| {
-                Some(
-                    EventReason::Abandoned
-                        .says(format!("{} The object is gone. {left}", condition.message)),
-                )
-            })
+            let message = format!("{condition} The object is gone. {left}");
+            outcome.and(Ok(Some(EventReason::Abandoned.says(message))))
         }
         Err(Next::Report(condition, again)) => Err(Next::Report(condition.while_deleting(), again)),
         Err(next) => Err(next),
@@ -138,11 +134,8 @@ pub fn around_removal(
 
 /// Gives the manifest, if there is an edit that could be undone.
 fn undo_for_a_deleted_object<'a>(cx: &Context<'a>) -> Flow<Option<&'a Desired>> {
-    if cx
-        .ledger
-        .unverified()
-        .is_none_or(|record| record.replaced.is_empty())
-    {
+    let unverified = cx.ledger.unverified();
+    if unverified.is_none_or(|it| it.replaced.is_empty()) {
         return Ok(None);
     }
     may_write(cx)?;

@@ -39,22 +39,17 @@ pub fn is_needed(cx: &Context, wanted: &Desired) -> bool {
 }
 
 pub fn is_overdue(cx: &Context, goal: &Desired) -> bool {
-    let running = cx
-        .ledger
-        .preflight
-        .as_ref()
-        .filter(|it| it.phase.is_running());
-    running
-        .zip(goal.verify.as_ref())
-        .is_some_and(|(it, verify)| record::is_overdue(cx, &it.since, verify))
+    let both = cx.ledger.preflight.as_ref().zip(goal.verify.as_ref());
+    both.is_some_and(|(it, verify)| {
+        it.phase.is_running() && record::is_overdue(cx, &it.since, verify)
+    })
 }
 
 /// Succeeds once the changes have passed on a copy, and that is gone.
 pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let (Some(resolved), Some(verify)) = (&cx.observed.resolved, &goal.verify) else {
+    let (Some(wanted), Some(verify)) = (cx.desired(), &goal.verify) else {
         return Ok(());
     };
-    let wanted = &resolved.desired;
     advance(cx, wanted, Progress::OutOfSync)?;
     let failure = Verification {
         phase: Phase::PreflightFailed,
@@ -90,10 +85,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
     if record.phase == PreflightPhase::Copying {
         return match copy::configure(cx, &name, &changed)? {
             Ok(()) => update(cx, |it| it.phase = PreflightPhase::Checking),
-            Err(refusal) => fail(
-                &[],
-                Some(format!("The copy could not be set up. {refusal}")),
-            ),
+            Err(cause) => fail(&[], Some(format!("The copy could not be set up. {cause}"))),
         };
     }
     let run = CheckRun {
@@ -107,11 +99,8 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
         results: record.checks.clone(),
         has_rollout_slot: true,
     };
-    match verdict::await_run(
-        cx,
-        run,
-        "The change is not live yet. Its checks are running on a preflight copy.",
-    )? {
+    let waiting = "The change is not live yet. Its checks are running on a preflight copy.";
+    match verdict::await_run(cx, run, waiting)? {
         Verdict::Passed(results) => pass(cx, record, results),
         Verdict::Failed(results) => fail(results, None),
         Verdict::Interrupted(results, error) => {
@@ -132,11 +121,8 @@ pub fn update(cx: &Context, change: impl FnOnce(&mut Preflight)) -> Flow<()> {
 }
 
 fn refuse_if_too_large(failure: &Verification) -> Flow<()> {
-    let size: usize = failure
-        .replaced
-        .iter()
-        .map(|it| it.value.to_string().len())
-        .sum();
+    let values = failure.replaced.iter().map(|it| &it.value);
+    let size: usize = values.map(|it| it.to_string().len()).sum();
     if size <= MAX_REPLACED_BYTES {
         return Ok(());
     }
@@ -170,11 +156,8 @@ fn reject(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verif
         checks: Vec::new(),
         ..record.clone()
     };
-    let ledger = cx
-        .ledger
-        .with_preflight(Some(over))
-        .with_verification(Some(failure));
-    Next::Record(ledger.into(), Some(event))
+    let ledger = cx.ledger.with_preflight(Some(over));
+    Next::Record(ledger.with_verification(Some(failure)).into(), Some(event))
 }
 
 /// The record stays that of the rollback, and both failures return to the values that it restores.

@@ -28,9 +28,7 @@ pub fn fresh(cx: &Context, wanted: &Desired) -> Verification {
     Verification {
         revision: wanted.revision(),
         held: rolled_back::all(cx, wanted),
-        kept: earlier
-            .map(|record| record.kept.clone())
-            .unwrap_or_default(),
+        kept: earlier.map_or(Vec::new(), |it| it.kept.clone()),
         ..Verification::default()
     }
 }
@@ -52,32 +50,23 @@ pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
     let mut followed = record.clone();
     if record.revision != wanted.revision() {
         followed = fresh(cx, wanted);
-        followed
-            .unverified_since
-            .clone_from(&record.unverified_since);
+
         if verify.rolls_back() {
             followed.replaced.clone_from(&record.replaced);
         }
     }
-    followed
-        .unverified_since
-        .get_or_insert_with(|| Time::from(cx.started));
+    followed.unverified_since = record.unverified_since.or(Some(cx.started.into()));
     store(cx, followed)
 }
 
 /// The record once Google has the manifest, but for edits that are rolled back. Its checks are then due.
 fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) -> Verification {
     let mut record = fresh(cx, wanted);
-    let unverified = cx
-        .ledger
-        .verification
-        .as_ref()
-        .filter(|earlier| earlier.is_unverified());
+    let earlier = cx.ledger.verification.as_ref();
+    let unverified = earlier.filter(|it| it.is_unverified());
     if verify.rolls_back() {
         let goal = rolled_back::enforced(cx, wanted);
-        record.replaced = unverified
-            .map(|earlier| earlier.replaced.clone())
-            .unwrap_or_default();
+        record.replaced = unverified.map_or(Vec::new(), |it| it.replaced.clone());
         record.replaced.extend(newly_replaced(cx, &goal, changes));
         for replaced in &mut record.replaced {
             replaced.tried = Some(wanted.digest_at(&replaced.path));
@@ -85,11 +74,9 @@ fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) ->
     }
     // Further edits don't stop the clock, or a stream of them could keep the first one live for good.
     let running = unverified.filter(|earlier| earlier.phase == Phase::Pending);
-    record.unverified_since = running.and_then(|earlier| earlier.unverified_since.clone());
+    record.unverified_since = running.and_then(|earlier| earlier.unverified_since);
     if !record.replaced.is_empty() || changes.iter().any(|change| change.is_unsent(cx.ledger)) {
-        record
-            .unverified_since
-            .get_or_insert_with(|| Time::from(cx.started));
+        record.unverified_since.get_or_insert(cx.started.into());
     }
     record
 }
@@ -97,12 +84,8 @@ fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) ->
 /// After several edits with no verdict, a rollback returns to the values before the first.
 fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Replaced> {
     let mut replaced = last_good::replaced_by(cx, goal, changes);
-    if let Some(record) = cx
-        .ledger
-        .verification
-        .as_ref()
-        .filter(|record| record.is_unverified())
-    {
+    let record = cx.ledger.verification.as_ref();
+    if let Some(record) = record.filter(|it| it.is_unverified()) {
         replaced.retain(|new| record.replaced.iter().all(|known| known.path != new.path));
     }
     replaced
@@ -110,7 +93,7 @@ fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repla
 
 /// Where the rollout stands once these changes are sent.
 pub fn after_update(cx: &Context, changes: &[Change]) -> Option<Verification> {
-    let wanted = &cx.observed.resolved.as_ref()?.desired;
+    let wanted = cx.desired()?;
     let has_edits = changes.iter().any(|change| change.is_unsent(cx.ledger));
     let is_held = current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back());
     // Such a repair restores values that have had their checks.
@@ -122,7 +105,7 @@ pub fn after_update(cx: &Context, changes: &[Change]) -> Option<Verification> {
 
 /// A resource that is made again still has the earlier values to return to.
 pub fn after_create(cx: &Context) -> Option<Verification> {
-    let wanted = &cx.observed.resolved.as_ref()?.desired;
+    let wanted = cx.desired()?;
     let earlier = cx.ledger.verification.as_ref()?;
     if current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back()) {
         return Some(earlier.clone());
@@ -132,12 +115,7 @@ pub fn after_create(cx: &Context) -> Option<Verification> {
 
 /// Runs when a read shows that Google matches. The console may have made the manifest's edit first.
 pub fn note_match(cx: &Context, goal: &Desired) -> Flow<()> {
-    let Some(wanted) = cx
-        .observed
-        .resolved
-        .as_ref()
-        .map(|resolved| &resolved.desired)
-    else {
+    let Some(wanted) = cx.desired() else {
         return Ok(());
     };
     let Some(verify) = &wanted.verify else {

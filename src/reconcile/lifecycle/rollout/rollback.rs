@@ -25,21 +25,13 @@ pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()
     changes.retain(|change| {
         let was_refilled =
             change.field.refills && change.new.is_null() && change.cause == Cause::Drift;
-        !was_refilled
-            && record
-                .replaced
-                .iter()
-                .any(|it| it.path == change.field.path)
+        let mut replaced = record.replaced.iter();
+        !was_refilled && replaced.any(|it| it.path == change.field.path)
     });
     if !changes.is_empty() {
         return send(cx, wanted, &earlier, live, &changes);
     }
-    if cx
-        .ledger
-        .pending_update
-        .as_ref()
-        .is_some_and(|sent| cx.may_still_land(sent))
-    {
+    if cx.may_still_land(cx.ledger.pending_update) {
         return Reason::Progressing
             .end("Google has the earlier values, but a write with no reply may yet land.");
     }
@@ -71,10 +63,9 @@ fn send(
         Some(Err(error)) if error.is_a_lasting_refusal() => Condition::from(error.clone()),
         Some(Err(error)) => return Err(stuck(error.clone().into()).into()),
     };
-    let has_other_values = rolled_back::of_last_failure(cx, wanted).is_none()
-        && !changes
-            .iter()
-            .any(|change| rolled_back::covers(cx, &change.field.path));
+    let is_covered = |change: &Change| rolled_back::covers(cx, &change.field.path);
+    let has_other_values =
+        rolled_back::of_last_failure(cx, wanted).is_none() && !changes.iter().any(is_covered);
     if has_other_values && !cx.me.object.is_deleting() {
         return Ok(());
     }
@@ -82,9 +73,7 @@ fn send(
 }
 
 fn stuck(cause: Condition) -> Condition {
-    cause
-        .reason
-        .because(format!("The rollback has not worked. {}", cause.message))
+    cause.after("The rollback has not worked.")
 }
 
 fn finish(cx: &Context, record: &Verification) -> Flow<()> {
@@ -95,10 +84,6 @@ fn finish(cx: &Context, record: &Verification) -> Flow<()> {
         ..record.clone()
     };
     let event = EventReason::RolledBack.says(format!("Restored the earlier {}.", paths.join(", ")));
-    cx.announce(
-        cx.ledger
-            .given_back(&record.replaced)
-            .with_verification(Some(held)),
-        event,
-    )
+    let ledger = cx.ledger.given_back(&record.replaced);
+    cx.announce(ledger.with_verification(Some(held)), event)
 }

@@ -13,22 +13,12 @@ fn still_applies(cx: &Context, wanted: &Desired, edit: &RolledBackEdit) -> bool 
     let mut replaced = edit.replaced.iter();
     let is_the_same = replaced.all(|it| it.tried == Some(wanted.digest_at(&it.path)))
         && edit.checks_digest == wanted.checks_digest(&edit.failed_checks);
-    is_the_same || is_unclear(cx)
-}
-
-/// While a reference leads nowhere, it is not known what the manifest asks for.
-fn is_unclear(cx: &Context) -> bool {
-    cx.observed
-        .resolved
-        .as_ref()
-        .is_some_and(|resolved| resolved.blocked_by.is_some())
+    // While a reference leads nowhere, it is not known what the manifest asks for.
+    is_the_same || cx.observed.is_blocked()
 }
 
 pub fn failed_checks(record: &Verification) -> Vec<String> {
-    record
-        .failed_checks()
-        .map(|check| check.name.clone())
-        .collect()
+    record.failed_checks().map(|it| it.name.clone()).collect()
 }
 
 pub fn of(failure: &Verification) -> RolledBackEdit {
@@ -46,11 +36,8 @@ pub fn of(failure: &Verification) -> RolledBackEdit {
 
 /// The edit that failed last, if it is rolled back and the manifest still has it.
 pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<RolledBackEdit> {
-    let record = cx
-        .ledger
-        .verification
-        .as_ref()
-        .filter(|record| record.phase.is_rolled_back())?;
+    let record = cx.ledger.verification.as_ref();
+    let record = record.filter(|it| it.phase.is_rolled_back())?;
     let mut edit = of(record);
     migration::add_tried_values(&mut edit, cx.ledger, record, wanted);
     still_applies(cx, wanted, &edit).then_some(edit)
@@ -61,26 +48,16 @@ pub fn all(cx: &Context, wanted: &Desired) -> Vec<RolledBackEdit> {
     let Some(record) = cx.ledger.verification.as_ref().filter(|_| cx.manages()) else {
         return Vec::new();
     };
-    let earlier = record
-        .held
-        .iter()
-        .filter(|edit| still_applies(cx, wanted, edit));
-    earlier
-        .cloned()
-        .chain(of_last_failure(cx, wanted))
-        .collect()
+    let mut all = record.held.clone();
+    all.retain(|edit| still_applies(cx, wanted, edit));
+    all.extend(of_last_failure(cx, wanted));
+    all
 }
 
 /// Whether a field's earlier value is enforced. Sending that is no edit.
 pub fn covers(cx: &Context, path: &str) -> bool {
-    let holds = cx
-        .observed
-        .resolved
-        .iter()
-        .flat_map(|resolved| all(cx, &resolved.desired));
-    holds
-        .flat_map(|edit| edit.replaced)
-        .any(|replaced| replaced.path == path)
+    let edits = cx.desired().into_iter().flat_map(|it| all(cx, it));
+    edits.flat_map(|it| it.replaced).any(|it| it.path == path)
 }
 
 /// What Google must hold: the manifest, with the earlier values in place of those that failed.
@@ -90,10 +67,7 @@ pub fn enforced<'a>(cx: &Context, wanted: &'a Desired) -> Cow<'a, Desired> {
         // A field that the change took over is let go again.
         goal.to_mut().fields.remove(&replaced.path);
         if replaced.owned {
-            let own_part = replaced
-                .keys
-                .as_ref()
-                .map(|keys| part(&replaced.value, keys));
+            let own_part = replaced.keys.as_ref().map(|it| part(&replaced.value, it));
             goal.to_mut()
                 .replace(&replaced.path, own_part.as_ref().unwrap_or(&replaced.value));
         }
@@ -114,10 +88,7 @@ pub fn take_request(cx: &Context) -> Flow<()> {
         held: Vec::new(),
         ..record.clone()
     };
-    if matches!(
-        record.phase,
-        Phase::Failed | Phase::PreflightFailed | Phase::RolledBack
-    ) {
+    if let Phase::Failed | Phase::PreflightFailed | Phase::RolledBack = record.phase {
         forgiven = Verification {
             kept: record.kept.clone(),
             ..Verification::default()

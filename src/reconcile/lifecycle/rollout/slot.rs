@@ -3,7 +3,7 @@
 use crate::model::api::Reason;
 use crate::reconcile::diff::Desired;
 use crate::reconcile::lifecycle::event::listed;
-use crate::reconcile::lifecycle::{Again, Context, Flow, Next, Purpose, Step, Trigger};
+use crate::reconcile::lifecycle::{Again, Context, Flow, Next, Step, Trigger};
 
 pub fn await_slot(cx: &Context) -> Flow<()> {
     let Some(name) = cx.ledger.name().filter(|_| !cx.ledger.has_rollout_slot()) else {
@@ -17,10 +17,8 @@ pub fn await_slot(cx: &Context) -> Flow<()> {
                 "Waiting for a rollout slot, as the project has --max-unverified edits whose checks have not ended. They are those of {}.",
                 listed(holders)
             );
-            Err(Next::Report(
-                Reason::Progressing.because(message),
-                Again::WhenWoken,
-            ))
+            let waiting = Reason::Progressing.because(message);
+            Err(Next::Report(waiting, Again::WhenWoken))
         }
     }
 }
@@ -30,7 +28,7 @@ pub fn await_slot_unread(cx: &Context, goal: &Desired) -> Flow<()> {
     let is_drift_check = (cx.retry_state.awaits_rollout_slot && cx.trigger == Trigger::Due)
         || cx.me.object.unhandled_request(cx.ledger).is_some();
     let needs_one = goal.verify.is_some() && cx.manages() && goal.is_edited_since(cx.ledger);
-    if !needs_one || is_drift_check || cx.view.settings.purpose == Purpose::Plan {
+    if !needs_one || is_drift_check || cx.is_plan() {
         return Ok(());
     }
     await_slot(cx)

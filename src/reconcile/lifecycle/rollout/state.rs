@@ -96,19 +96,15 @@ pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
         }
 
         // Nothing can be undone, so the checks go on and the rollout slot is freed.
-        (Overdue(record, _), _) if record.replaced.is_empty() => record::store(
-            cx,
-            Verification {
-                unverified_since: None,
-                ..record.clone()
-            },
-        ),
-        (Overdue(record, verify), _) => Err(verdict::give_up(
-            cx,
-            wanted,
-            record,
-            verdict::too_late(cx, verify),
-        )),
+        (Overdue(record, _), _) if record.replaced.is_empty() => {
+            let mut record = record.clone();
+            record.unverified_since = None;
+            record::store(cx, record)
+        }
+        (Overdue(record, verify), _) => {
+            let cause = verdict::too_late(cx, verify);
+            Err(verdict::give_up(cx, wanted, record, cause))
+        }
 
         (RollingBack(record), Starting) => rollback::restore(cx, wanted, record),
         // A rollback that is stuck lets newer values be tried.
@@ -132,10 +128,7 @@ fn report_failures(cx: &Context, wanted: &Desired, record: &Verification) -> Flo
     let edits = rolled_back::all(cx, wanted).into_iter();
     let mut sentences: Vec<_> = edits.map(|edit| edit.message).collect();
     match record.phase {
-        Phase::Failed => sentences.push(format!(
-            "{} The manifest's values are live.",
-            record.cause()
-        )),
+        Phase::Failed => sentences.push(record.cause() + " The manifest's values are live."),
         Phase::Passed if sentences.is_empty() => return Ok(()),
         Phase::Passed => sentences.push("The rest of the manifest is live, and has passed.".into()),
         _ => {}

@@ -35,9 +35,7 @@ pub fn await_run<'a>(cx: &Context<'a>, run: CheckRun, waiting: &str) -> Flow<Ver
 }
 
 pub fn no_verdict_yet(cause: &Condition) -> Condition {
-    cause
-        .reason
-        .because(format!("The checks have no verdict yet. {}", cause.message))
+    cause.after("The checks have no verdict yet.")
 }
 
 /// Why waiting for a verdict is of no use, if Google would refuse the question again.
@@ -50,15 +48,11 @@ pub fn hopeless(error: &Error) -> Option<String> {
 
 pub fn too_late(cx: &Context, verify: &Verify) -> String {
     let timeout = humantime::format_duration(verify.timeout());
-    let cause = cx
-        .retry_state
-        .no_verdict
-        .as_ref()
-        .map(|cause| format!(" {}", cause.message));
-    format!(
-        "There was no verdict within {timeout}.{}",
-        cause.unwrap_or_default()
-    )
+    let late = format!("There was no verdict within {timeout}.");
+    match &cx.retry_state.no_verdict {
+        Some(cause) => cause.after(&late).message,
+        None => late,
+    }
 }
 
 fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
@@ -127,21 +121,14 @@ pub fn pass(cx: &Context, record: &Verification, results: &[CheckResult]) -> Nex
         ..record.clone()
     };
     let event = EventReason::Verified.says(format!("Checks passed: {}.", results.len()));
-    Next::Record(
-        cx.ledger.with_verification(Some(passed)).into(),
-        Some(event),
-    )
+    let ledger = cx.ledger.with_verification(Some(passed));
+    Next::Record(ledger.into(), Some(event))
 }
 
 pub fn give_up(cx: &Context, wanted: &Desired, record: &Verification, cause: String) -> Next {
-    fail(
-        cx,
-        wanted,
-        Verification {
-            no_verdict: Some(cause),
-            ..record.clone()
-        },
-    )
+    let mut record = record.clone();
+    record.no_verdict = Some(cause);
+    fail(cx, wanted, record)
 }
 
 fn fail(cx: &Context, wanted: &Desired, mut record: Verification) -> Next {
@@ -152,14 +139,10 @@ fn fail(cx: &Context, wanted: &Desired, mut record: Verification) -> Next {
         record.phase = Phase::RollingBack;
         record.checks_digest = Some(wanted.checks_digest(&rolled_back::failed_checks(&record)));
     }
-    let reason = if record.no_verdict.is_some() {
-        EventReason::NoVerdict
-    } else {
-        EventReason::ChecksFailed
+    let event = match record.no_verdict {
+        Some(_) => EventReason::NoVerdict.says(record.cause()),
+        None => EventReason::ChecksFailed.says(record.cause()),
     };
-    let event = reason.says(record.cause());
-    Next::Record(
-        cx.ledger.with_verification(Some(record)).into(),
-        Some(event),
-    )
+    let ledger = cx.ledger.with_verification(Some(record));
+    Next::Record(ledger.into(), Some(event))
 }

@@ -13,7 +13,6 @@ use crate::model::testing::seeded;
 use crate::reconcile::diff::{Bounds, Desired, Diff, Field, Manifest, Patch, is_zero};
 use crate::reconcile::lifecycle::Update;
 use crate::reconcile::lifecycle::intent::Outcome;
-use crate::reconcile::lifecycle::ledger::LateUpdate;
 
 /// Each field is there with a chance of `fill` in 4. Few values are used, so that two samples often agree.
 fn sample(schema: &FieldSchema, random: &mut fastrand::Rng, fill: u8) -> Value {
@@ -130,7 +129,7 @@ fn apply(desired: &Desired, live: &mut Value, record: &mut Ledger) -> Vec<String
     let mask = send(desired, live, record, &Outcome::Done(None));
     let after = diff(desired, live, record);
     assert_eq!(after.changes, [], "apply, then plan, is empty");
-    *record = record.matched(desired, &after, LateUpdate::Impossible);
+    *record = record.matched(desired, &after, false);
     mask
 }
 
