@@ -26,14 +26,14 @@ pub fn apply(cx: &Context) -> Flow<String> {
 }
 
 fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
-    let wanted = &resolved.desired;
+    let desired = &resolved.desired;
     let refusal = cx.observed.refusal.as_ref();
     let blocked_by = resolved.blocked_by.as_ref().or(refusal);
     if let Some(blocked_by) = blocked_by.filter(|_| !cx.manages() || resolved.is_refused) {
         return Err(blocked_by.clone().into());
     }
     operation::follow(cx)?;
-    let enforced = rollout::enforced(cx, wanted);
+    let enforced = rollout::enforced(cx, desired);
     if blocked_by.is_none() {
         rollout::await_slot_unread(cx, &enforced)?;
         withdraw_ready(cx, &enforced)?;
@@ -52,13 +52,13 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     converge(cx, &enforced, live)?;
     members::check(cx, live)?;
     public::forget_closed(cx)?;
-    service_agent::ensure(cx, wanted)?;
+    service_agent::ensure(cx, desired)?;
     check_contest(cx)?;
     if let Some(condition) = cx.kind.health_of(live).and_then(Health::into_condition) {
         return Err(condition.into());
     }
-    rollout::advance(cx, wanted, rollout::Progress::InSync)?;
-    guardrails::check(cx, wanted, live)?;
+    rollout::advance(cx, desired, rollout::Progress::InSync)?;
+    guardrails::check(cx, desired, live)?;
     Ok(ready_message(cx))
 }
 

@@ -17,22 +17,22 @@ const CHOICES: [(&str, &str); 3] = [
 
 pub fn confirm(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     for (field, shown_as) in CHOICES {
-        let is_unconfirmed = |wanted: &&DesiredField| {
+        let is_unconfirmed = |chosen: &&DesiredField| {
             let was_never_sent = cx.common.observes() || cx.ledger.never_sent.contains(field);
-            let is_hidden = wanted.field.write_only && !desired.is_ignored(&wanted.field);
-            was_never_sent && is_hidden && wanted.value != false
+            let is_hidden = chosen.field.write_only && !desired.is_ignored(&chosen.field);
+            was_never_sent && is_hidden && chosen.value != false
         };
-        let Some(wanted) = desired.fields.get(field).filter(is_unconfirmed) else {
+        let Some(chosen) = desired.fields.get(field).filter(is_unconfirmed) else {
             continue;
         };
-        let key = match &wanted.value {
+        let key = match &chosen.value {
             Value::Bool(true) => &Value::Null,
             key => key,
         };
         for protected in protected(cx, live)? {
             let mut comparison = Comparison::new(cx.view.projects);
             let shown = &protected.fields["cmekConfig"][shown_as];
-            if comparison.same(wanted.field.schema, key, shown) {
+            if comparison.same(chosen.field.schema, key, shown) {
                 continue;
             }
             if let Some(project) = comparison.unsure.first() {

@@ -89,11 +89,11 @@ fn with_hidden_values(
     mut resource: Value,
     unsent: &[Change],
 ) -> Value {
-    for (path, wanted) in &desired.fields {
-        let was_sent = !cx.ledger.never_sent.contains(path)
-            && unsent.iter().all(|it| it.field != wanted.field);
-        if wanted.field.write_only && was_sent {
-            json::set(&mut resource, &wanted.field.wire, wanted.value.clone());
+    for (path, it) in &desired.fields {
+        let was_sent =
+            !cx.ledger.never_sent.contains(path) && unsent.iter().all(|it| it.field != it.field);
+        if it.field.write_only && was_sent {
+            json::set(&mut resource, &it.field.wire, it.value.clone());
         }
     }
     resource
@@ -170,11 +170,11 @@ pub fn allow_side_effect(
 }
 
 /// Runs once Google has all that it may get.
-pub fn check(cx: &Context, wanted: &Desired, live: &Live) -> Flow<()> {
+pub fn check(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     let policy = policy(cx)?;
-    let resource = || with_hidden_values(cx, wanted, live.fields.clone(), &[]);
+    let resource = || with_hidden_values(cx, desired, live.fields.clone(), &[]);
     let violations = [
-        policy.contradictions(wanted),
+        policy.contradictions(desired),
         policy.misplaced(&cx.common.location),
         evaluate(cx, &policy, cx.kind, || (resource(), Counts::All))?,
     ];

@@ -205,10 +205,14 @@ impl Intent {
 }
 
 impl Applied {
-    pub fn of(wanted: &DesiredField) -> Self {
+    pub fn of(desired_field: &DesiredField) -> Self {
         Self {
-            digest: wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED).into(),
-            keys: wanted.keys(),
+            digest: desired_field
+                .digest
+                .as_deref()
+                .unwrap_or(ASSUMED_UNCHANGED)
+                .into(),
+            keys: desired_field.keys(),
         }
     }
 }
@@ -265,18 +269,18 @@ fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
 impl Edit {
     pub fn of(change: &Change, desired: &Desired) -> Self {
         let field = &change.field;
-        let wanted = desired.fields.get(&field.path);
+        let desired_field = desired.fields.get(&field.path);
         let compared = desired.is_compared(field);
         let mut keys_meanwhile = change.earlier_keys.clone();
         // A member that it adds is in `granted`, and one that was there is not this object's before the write lands.
-        let new_keys = wanted.filter(|_| field.schema.rules.merge != Merge::ByMember);
+        let new_keys = desired_field.filter(|_| field.schema.rules.merge != Merge::ByMember);
         let new_keys = new_keys.map(DesiredField::keys).unwrap_or_default();
         let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
         keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));
         Self {
             path: field.path.clone(),
-            effect: match wanted {
-                Some(wanted) => Effect::Set(Applied::of(wanted)),
+            effect: match desired_field {
+                Some(desired_field) => Effect::Set(Applied::of(desired_field)),
                 None if compared && !field.refills => Effect::ClearAndCheck,
                 None => Effect::ClearAndForget,
             },

@@ -272,8 +272,8 @@ pub fn members<'a>(
 /// Looks for a resource whose id Google picked. It succeeds if there is none; one that is found is recorded.
 fn by_title(cx: &Context, parent: &ResourceName) -> Flow<()> {
     let create = cx.ledger.pending_create.as_ref();
-    let wanted = cx.desired().map(|it| &*it.title);
-    let title = create.map_or(wanted.unwrap_or_default(), |it| &it.display_name);
+    let own_title = cx.desired().map(|it| &*it.title);
+    let title = create.map_or(own_title.unwrap_or_default(), |it| &it.display_name);
     let stand_in = display_name_claim(cx.kind, parent, title);
     cx.lock(&stand_in)?;
     let listed = members(cx, cx.kind, parent)?.unwrap_or_default();

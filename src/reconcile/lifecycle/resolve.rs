@@ -113,8 +113,8 @@ fn pruned_fields(cx: &Context) -> Option<Condition> {
 
 /// The stored object may be older or newer than this operator's schema. This also fills its defaults.
 fn schema_error(cx: &Context, spec: &mut Value) -> Option<Condition> {
-    let findings = conform(cx.kind.spec(), spec, &Path::parse("spec"));
-    let error = findings.iter().find(|it| it.class != Class::Warning)?;
+    let diagnostics = conform(cx.kind.spec(), spec, &Path::parse("spec"));
+    let error = diagnostics.iter().find(|it| it.class != Class::Warning)?;
     Some(Reason::Invalid.because(format!("{}: {}", error.path, error.message)))
 }
 
@@ -127,11 +127,11 @@ fn read_texts<'a>(
     cx: &Context<'a>,
     references: &[Reference],
 ) -> Flow<&'a [Result<Text, Condition>]> {
-    let wanted = Vec::from_iter(references.iter().filter(|it| is_read(cx, it)).cloned());
+    let unread = Vec::from_iter(references.iter().filter(|it| is_read(cx, it)).cloned());
     match &cx.observed.texts {
         Some(texts) => Ok(texts),
-        None if wanted.is_empty() => Ok(&[]),
-        None => Err(Step::ReadTexts(wanted).into()),
+        None if unread.is_empty() => Ok(&[]),
+        None => Err(Step::ReadTexts(unread).into()),
     }
 }
 

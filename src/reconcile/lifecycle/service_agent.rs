@@ -54,7 +54,7 @@ fn has_one_without_object(cx: &Context) -> Flow<bool> {
     }))
 }
 
-fn set(cx: &Context, grant: Grant, is_wanted: bool) -> Flow<()> {
+fn set(cx: &Context, grant: Grant, is_granted: bool) -> Flow<()> {
     let project = &cx.common.project;
     let Some(number) = cx.view.projects.number(project) else {
         return Err(cx.look_up(project));
@@ -64,7 +64,7 @@ fn set(cx: &Context, grant: Grant, is_wanted: bool) -> Flow<()> {
             "Google answered 404 for the IAM policy of project {project}."
         ));
     };
-    let Some(changed) = grant.set_in(policy, number, is_wanted) else {
+    let Some(changed) = grant.set_in(policy, number, is_granted) else {
         return Ok(());
     };
     if cx.common.observes() {
@@ -78,7 +78,7 @@ fn set(cx: &Context, grant: Grant, is_wanted: bool) -> Flow<()> {
             .end("The IAM policy came without an etag, so writing it could lose bindings.");
     }
     let role = grant.role;
-    let (intent, event) = if is_wanted {
+    let (intent, event) = if is_granted {
         let message = format!("Granted {role} to Google's service agent.");
         (Intent::Grant, EventReason::Granted.says(message))
     } else {

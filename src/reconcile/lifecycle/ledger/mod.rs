@@ -35,16 +35,16 @@ impl Ledger {
 
     /// The ledger of an object that is known to have applied this, where its status can't be read.
     pub fn assumed(name: &ResourceName, origin: Origin, desired: &Desired) -> Self {
-        let mut record = Status {
+        let mut status = Status {
             resource_name: Some(name.to_string()),
             origin: Some(origin),
             ..Status::default()
         };
-        desired.fields.values().for_each(|it| own(&mut record, it));
+        desired.fields.values().for_each(|it| own(&mut status, it));
         if origin == Origin::Created {
-            record.granted = share::all_applied(desired.kind, &record);
+            status.granted = share::all_applied(desired.kind, &status);
         }
-        Self(record)
+        Self(status)
     }
 
     /// This ledger, with the conditions and other output of `shown`.
@@ -70,116 +70,116 @@ impl Ledger {
 
     /// A read showed the resource, or its absence. That alone owns nothing.
     pub fn with_name(&self, name: Option<&ResourceName>) -> Self {
-        self.with(|record| record.resource_name = name.map(ToString::to_string))
+        self.with(|status| status.resource_name = name.map(ToString::to_string))
     }
 
     /// The resource that a read showed is the result of the open create. If that was sent twice it stays open, since
     /// the other try could bring the resource back after a delete.
     pub fn created(&self, live: &Live, now: Timestamp) -> Self {
-        self.with(|record| {
-            take(record, live, Origin::Created);
-            record
+        self.with(|status| {
+            take(status, live, Origin::Created);
+            status
                 .pending_create
                 .take_if(|create| create.earlier_try.is_none());
-            record.last_change = Some(last_change(Action::Create, Vec::new(), now));
+            status.last_change = Some(last_change(Action::Create, Vec::new(), now));
         })
     }
 
     /// Takes over a resource, with the fields that need no write. The others are owned when they are sent.
     pub fn adopted(&self, live: &Live, desired: &Desired, diff: &Diff) -> Self {
-        self.with(|record| {
-            disown_fields(record);
-            take(record, live, Origin::Adopted);
-            if share::all_applied(desired.kind, record).is_some() {
-                record.granted.get_or_insert_default();
+        self.with(|status| {
+            disown_fields(status);
+            take(status, live, Origin::Adopted);
+            if share::all_applied(desired.kind, status).is_some() {
+                status.granted.get_or_insert_default();
             }
             let changed = diff.paths();
-            for (path, wanted) in &desired.fields {
+            for (path, field) in &desired.fields {
                 let is_unconfirmed = diff.unconfirmed.contains(path);
-                if is_unconfirmed && desired.is_sent_on_adoption(wanted, &live.fields) {
+                if is_unconfirmed && desired.is_sent_on_adoption(field, &live.fields) {
                     continue;
                 }
                 if is_unconfirmed {
-                    record.never_sent.insert(path.clone());
+                    status.never_sent.insert(path.clone());
                 }
                 if !changed.contains(path) {
-                    own(record, wanted);
+                    own(status, field);
                 }
             }
-            record.uses = desired.uses();
+            status.uses = desired.uses();
         })
     }
 
     /// Takes over a resource with the fields that a deleted object managed, but not with its right to delete.
     pub fn adopted_after(&self, live: &Live, predecessor: &Status) -> Self {
-        self.with(|record| {
-            disown_fields(record);
-            take(record, live, Origin::Adopted);
-            copy_fields(record, predecessor);
+        self.with(|status| {
+            disown_fields(status);
+            take(status, live, Origin::Adopted);
+            copy_fields(status, predecessor);
         })
     }
 
     /// What a tombstone keeps.
     pub fn fields_only(&self) -> Status {
-        let mut record = Status {
+        let mut status = Status {
             create_time: self.create_time.clone(),
             ..Status::default()
         };
-        copy_fields(&mut record, self);
+        copy_fields(&mut status, self);
         // The object has closed what it opened, so whoever opens that again is not its successor.
-        record.granted.iter_mut().for_each(BTreeSet::clear);
-        record
+        status.granted.iter_mut().for_each(BTreeSet::clear);
+        status
     }
 
     /// A read has shown a value that was never sent.
     pub fn confirmed(&self, path: &str) -> Self {
-        self.with(|record| record.never_sent.retain(|other| other != path))
+        self.with(|status| status.never_sent.retain(|other| other != path))
     }
 
     /// Takes all that another object had.
     pub fn inherited(predecessor: &Status) -> Self {
-        Self::of(predecessor).with(|record| {
-            record.tenure = record.tenure.saturating_add(1);
+        Self::of(predecessor).with(|status| {
+            status.tenure = status.tenure.saturating_add(1);
             // The predecessor deletes its own copy.
-            record.preflight = None;
+            status.preflight = None;
         })
     }
 
     /// What an object left under `Orphan` is no one's to delete by default.
     pub fn without_right_to_delete(&self, kind: &Kind) -> Self {
-        self.with(|record| {
-            record.origin = record.origin.map(|_| Origin::Adopted);
+        self.with(|status| {
+            status.origin = status.origin.map(|_| Origin::Adopted);
             let gives_access =
-                record.granted.is_some() || share::all_applied(kind, record).is_some();
-            record.granted = gives_access.then(BTreeSet::new);
+                status.granted.is_some() || share::all_applied(kind, status).is_some();
+            status.granted = gives_access.then(BTreeSet::new);
         })
     }
 
     pub fn with_granted(&self, granted: BTreeSet<String>) -> Self {
-        self.with(|record| record.granted = Some(granted))
+        self.with(|status| status.granted = Some(granted))
     }
 
     /// Claims an IamGrant's name before any read, so that it can record members that deop added for another grant.
     pub fn holding(&self, name: &ResourceName) -> Self {
-        self.with(|record| {
-            record.resource_name = Some(name.to_string());
-            record.origin = Some(Origin::Adopted);
+        self.with(|status| {
+            status.resource_name = Some(name.to_string());
+            status.origin = Some(Origin::Adopted);
         })
     }
 
     /// Comes after every other object that ever held the resource.
     pub fn ranked_after(&self, tenure: i64) -> Self {
-        self.with(|record| record.tenure = tenure.saturating_add(1))
+        self.with(|status| status.tenure = tenure.saturating_add(1))
     }
 
     /// The resource is surely gone. The record stays until there is a replacement.
     pub fn missing(&self, now: Timestamp) -> Self {
-        self.with(|record| record.missing_since = self.missing_since.or(Some(now.into())))
+        self.with(|status| status.missing_since = self.missing_since.or(Some(now.into())))
     }
 
     /// The resource held data, and someone has deleted it.
     pub fn with_data_lost(&self, now: Timestamp) -> Self {
-        self.with(|record| record.data_lost_at = Some(Time::from(now)))
+        self.with(|status| status.data_lost_at = Some(Time::from(now)))
     }
 
     /// The resource is another object's now, or was replaced by someone else's.
@@ -195,35 +195,35 @@ impl Ledger {
 
     /// A read showed that Google matches `desired`. It `may_yet_change` while an update with no known result can land.
     pub fn matched(&self, desired: &Desired, diff: &Diff, may_yet_change: bool) -> Self {
-        self.with(|record| {
-            let is_wanted = |path: &String| desired.fields.contains_key(path);
+        self.with(|status| {
+            let is_desired = |path: &String| desired.fields.contains_key(path);
             if !may_yet_change {
-                record.pending_update = None;
-                record.taken_over.clear();
-                record.owned_fields.retain(is_wanted);
-                record.owned_keys.retain(|path, _| is_wanted(path));
+                status.pending_update = None;
+                status.taken_over.clear();
+                status.owned_fields.retain(is_desired);
+                status.owned_keys.retain(|path, _| is_desired(path));
             }
-            record.applied_digests.retain(|path, _| is_wanted(path));
-            record.taken_over.retain(|path, _| !is_wanted(path));
-            let lingers = |path: &String| !is_wanted(path) && record.owned_fields.contains(path);
+            status.applied_digests.retain(|path, _| is_desired(path));
+            status.taken_over.retain(|path, _| !is_desired(path));
+            let lingers = |path: &String| !is_desired(path) && status.owned_fields.contains(path);
             let stays = |path: &String| diff.unconfirmed.contains(path) || lingers(path);
-            record.never_sent.retain(stays);
-            for (path, wanted) in &desired.fields {
-                let is_news = record.applied_digests.get(path) != wanted.digest.as_ref();
+            status.never_sent.retain(stays);
+            for (path, field) in &desired.fields {
+                let is_news = status.applied_digests.get(path) != field.digest.as_ref();
                 if is_news
-                    || migration::lacks_keys(record, wanted)
-                    || !record.owned_fields.contains(path)
+                    || migration::lacks_keys(status, field)
+                    || !status.owned_fields.contains(path)
                 {
-                    own(record, wanted);
+                    own(status, field);
                 }
             }
-            if migration::may_record_uses(self, record) {
+            if migration::may_record_uses(self, status) {
                 if !may_yet_change {
-                    record.uses.clear();
+                    status.uses.clear();
                 }
-                record.uses.extend(desired.uses());
-                let replaced = record.verification.iter().flat_map(|it| &it.replaced);
-                record.uses.extend(
+                status.uses.extend(desired.uses());
+                let replaced = status.verification.iter().flat_map(|it| &it.replaced);
+                status.uses.extend(
                     replaced.flat_map(|earlier| desired.named_in(&earlier.path, &earlier.value)),
                 );
             }
@@ -231,33 +231,33 @@ impl Ledger {
     }
 
     pub fn with_request_handled(&self, request: &str) -> Self {
-        self.with(|record| record.last_handled_reconcile_at = Some(request.into()))
+        self.with(|status| status.last_handled_reconcile_at = Some(request.into()))
     }
 
     pub fn with_verification(&self, verification: Option<Verification>) -> Self {
-        self.with(|record| record.verification = verification)
+        self.with(|status| status.verification = verification)
     }
 
     pub fn with_preflight(&self, preflight: Option<Preflight>) -> Self {
-        self.with(|record| record.preflight = preflight)
+        self.with(|status| status.preflight = preflight)
     }
 
     /// A rollback has restored these values. What the failed change had taken from others is theirs again.
     pub fn given_back(&self, restored: &[Replaced]) -> Self {
-        self.with(|record| {
+        self.with(|status| {
             for replaced in restored {
                 if !replaced.owned {
-                    disown(record, &replaced.path);
+                    disown(status, &replaced.path);
                 } else if let Some(keys) = &replaced.keys {
                     let digest = digest(&part(&replaced.value, keys));
-                    own_value(record, &replaced.path, &digest, keys.clone());
+                    own_value(status, &replaced.path, &digest, keys.clone());
                 }
             }
         })
     }
 }
 
-fn with_output_of(record: &Status, shown: &Status) -> Status {
+fn with_output_of(status: &Status, shown: &Status) -> Status {
     Status {
         observed_generation: shown.observed_generation,
         spec_size: shown.spec_size,
@@ -266,59 +266,59 @@ fn with_output_of(record: &Status, shown: &Status) -> Status {
         serving_config: shown.serving_config.clone(),
         reasoning_engine: shown.reasoning_engine.clone(),
         sync: shown.sync.clone(),
-        ..record.clone()
+        ..status.clone()
     }
 }
 
-fn take(record: &mut Status, live: &Live, origin: Origin) {
-    record.resource_name = Some(live.name.to_string());
-    record.create_time = live.create_time().map(String::from);
-    record.origin = Some(origin);
-    record.missing_since = None;
+fn take(status: &mut Status, live: &Live, origin: Origin) {
+    status.resource_name = Some(live.name.to_string());
+    status.create_time = live.create_time().map(String::from);
+    status.origin = Some(origin);
+    status.missing_since = None;
 }
 
 /// Records that Google has the manifest's value.
-fn own(record: &mut Status, wanted: &DesiredField) {
-    let path = &wanted.field.path;
-    let digest = wanted.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED);
-    own_value(record, path, digest, wanted.keys());
+fn own(status: &mut Status, field: &DesiredField) {
+    let path = &field.field.path;
+    let digest = field.digest.as_deref().unwrap_or(ASSUMED_UNCHANGED);
+    own_value(status, path, digest, field.keys());
 }
 
-fn own_value(record: &mut Status, path: &str, digest: &str, keys: Vec<String>) {
-    record.owned_fields.insert(path.into());
-    record.applied_digests.insert(path.into(), digest.into());
+fn own_value(status: &mut Status, path: &str, digest: &str, keys: Vec<String>) {
+    status.owned_fields.insert(path.into());
+    status.applied_digests.insert(path.into(), digest.into());
     if keys.is_empty() {
-        record.owned_keys.remove(path);
+        status.owned_keys.remove(path);
     } else {
-        record.owned_keys.insert(path.into(), keys);
+        status.owned_keys.insert(path.into(), keys);
     }
 }
 
-fn copy_fields(record: &mut Status, from: &Status) {
-    record.owned_fields.clone_from(&from.owned_fields);
-    record.applied_digests.clone_from(&from.applied_digests);
-    record.owned_keys.clone_from(&from.owned_keys);
-    record.taken_over.clone_from(&from.taken_over);
-    record.never_sent.clone_from(&from.never_sent);
-    record.granted.clone_from(&from.granted);
-    record.uses.clone_from(&from.uses);
+fn copy_fields(status: &mut Status, from: &Status) {
+    status.owned_fields.clone_from(&from.owned_fields);
+    status.applied_digests.clone_from(&from.applied_digests);
+    status.owned_keys.clone_from(&from.owned_keys);
+    status.taken_over.clone_from(&from.taken_over);
+    status.never_sent.clone_from(&from.never_sent);
+    status.granted.clone_from(&from.granted);
+    status.uses.clone_from(&from.uses);
 }
 
-fn disown(record: &mut Status, path: &str) {
-    record.owned_fields.remove(path);
-    record.applied_digests.remove(path);
-    record.owned_keys.remove(path);
+fn disown(status: &mut Status, path: &str) {
+    status.owned_fields.remove(path);
+    status.applied_digests.remove(path);
+    status.owned_keys.remove(path);
 }
 
-fn disown_fields(record: &mut Status) {
-    record.owned_fields.clear();
-    record.applied_digests.clear();
-    record.owned_keys.clear();
-    record.taken_over.clear();
-    record.never_sent.clear();
-    record.uses.clear();
-    record.pending_update = None;
-    record.verification = None;
+fn disown_fields(status: &mut Status) {
+    status.owned_fields.clear();
+    status.applied_digests.clear();
+    status.owned_keys.clear();
+    status.taken_over.clear();
+    status.never_sent.clear();
+    status.uses.clear();
+    status.pending_update = None;
+    status.verification = None;
 }
 
 fn last_change(action: Action, update_mask: Vec<String>, now: Timestamp) -> LastChange {

@@ -16,18 +16,18 @@ const UNKNOWN_DIGEST: &str = "unknown";
 impl Ledger {
     /// What must be stored before the write leaves. Whatever happens next, a later reconcile can finish or undo it.
     pub fn open(&self, intent: &Intent, now: Timestamp) -> Self {
-        self.with(|record| match intent {
-            Intent::Create(creation) => open_create(record, creation, now),
-            Intent::Update(update) => open_update(record, update, now),
-            Intent::Delete => record.pending_delete = Some(now.into()),
+        self.with(|status| match intent {
+            Intent::Create(creation) => open_create(status, creation, now),
+            Intent::Update(update) => open_update(status, update, now),
+            Intent::Delete => status.pending_delete = Some(now.into()),
             Intent::Copy(CopyWrite::Create(preflight)) => {
-                record.preflight = Some(Preflight {
+                status.preflight = Some(Preflight {
                     pending_create: Some(now.into()),
                     ..(**preflight).clone()
                 })
             }
             Intent::Grant => {
-                let granted = record.granted.get_or_insert_default();
+                let granted = status.granted.get_or_insert_default();
                 granted.insert(SERVICE_AGENT.into());
             }
             Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
@@ -39,42 +39,42 @@ impl Ledger {
         match (intent, outcome) {
             (Intent::Revoke | Intent::Detach(_), _) => self.clone(),
             (Intent::Copy(_), Outcome::Running(operation)) => {
-                self.open(intent, now).with(|record| {
-                    if let Some(preflight) = &mut record.preflight {
+                self.open(intent, now).with(|status| {
+                    if let Some(preflight) = &mut status.preflight {
                         preflight.operation = Some(operation.to_string());
                     }
                 })
             }
             (Intent::Update(update), Outcome::Done(_)) => {
-                self.accepted(intent, None, now).with(|record| {
-                    finish_update(record, &update.edited(), &update.forgotten());
+                self.accepted(intent, None, now).with(|status| {
+                    finish_update(status, &update.edited(), &update.forgotten());
                 })
             }
             (_, Outcome::Done(name)) => self.accepted(intent, name.as_ref(), now),
-            (_, Outcome::Running(operation)) => self.accepted(intent, None, now).with(|record| {
-                record.pending_operation = Some(pending_operation(intent, operation));
+            (_, Outcome::Running(operation)) => self.accepted(intent, None, now).with(|status| {
+                status.pending_operation = Some(pending_operation(intent, operation));
             }),
             (Intent::Update(_), Outcome::Unknown) => self
                 .open(intent, now)
-                .with(|record| record.pending_update = Some(now.into())),
+                .with(|status| status.pending_update = Some(now.into())),
             (_, Outcome::Unknown) => self.open(intent, now),
             // The name was taken while an earlier create could land, so that one may still be running.
             (Intent::Create(_), Outcome::Refused(Refusal::Exists)) => {
-                self.with(|record| renew_create(record, now))
+                self.with(|status| renew_create(status, now))
             }
             (_, Outcome::Refused(_)) => self.clone(),
         }
     }
 
     fn accepted(&self, intent: &Intent, name: Option<&ResourceName>, now: Timestamp) -> Self {
-        self.open(intent, now).with(|record| match intent {
-            Intent::Create(_) => accept_create(record, name),
+        self.open(intent, now).with(|status| match intent {
+            Intent::Create(_) => accept_create(status, name),
             Intent::Update(update) => {
-                record.pending_update.clone_from(&self.pending_update);
-                accept_update(record, update, now);
+                status.pending_update.clone_from(&self.pending_update);
+                accept_update(status, update, now);
             }
             Intent::Delete => {
-                record.last_change = Some(last_change(Action::Delete, Vec::new(), now))
+                status.last_change = Some(last_change(Action::Delete, Vec::new(), now))
             }
             Intent::Grant | Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
         })
@@ -85,27 +85,27 @@ impl Ledger {
         let Some(operation) = &self.pending_operation else {
             return self.clone();
         };
-        let ledger = self.with(|record| record.pending_operation = None);
+        let ledger = self.with(|status| status.pending_operation = None);
         match (operation.action, progress) {
             (_, Some(WriteProgress::Running(_))) => self.clone(),
             (Action::Create, Some(WriteProgress::Failed(_))) => ledger.without_last_try(),
-            (Action::Create, Some(WriteProgress::Done(name))) => ledger.with(|record| {
-                renew_create(record, now);
-                accept_create(record, name.as_ref());
+            (Action::Create, Some(WriteProgress::Done(name))) => ledger.with(|status| {
+                renew_create(status, now);
+                accept_create(status, name.as_ref());
             }),
-            (Action::Create, None) => ledger.with(|record| renew_create(record, now)),
-            (Action::Update, Some(WriteProgress::Done(_))) => ledger.with(|record| {
-                finish_update(record, &operation.fields, &operation.forgets);
+            (Action::Create, None) => ledger.with(|status| renew_create(status, now)),
+            (Action::Update, Some(WriteProgress::Done(_))) => ledger.with(|status| {
+                finish_update(status, &operation.fields, &operation.forgets);
             }),
-            (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|record| {
-                let digests = &mut record.applied_digests;
+            (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|status| {
+                let digests = &mut status.applied_digests;
                 digests.retain(|path, _| !operation.fields.contains(path));
             }),
             (Action::Update, None) => {
-                ledger.with(|record| record.pending_update = Some(now.into()))
+                ledger.with(|status| status.pending_update = Some(now.into()))
             }
             (Action::Delete, Some(WriteProgress::Failed(_))) => ledger.without_delete(),
-            (Action::Delete, _) => ledger.with(|record| record.pending_delete = Some(now.into())),
+            (Action::Delete, _) => ledger.with(|status| status.pending_delete = Some(now.into())),
         }
     }
 
@@ -123,98 +123,98 @@ impl Ledger {
 
     /// The open create had no effect, and never will.
     pub fn without_create(&self) -> Self {
-        self.with(|record| {
-            if record.pending_create.take().is_some() && record.origin.is_none() {
-                record.resource_name = None;
-                disown_fields(record);
+        self.with(|status| {
+            if status.pending_create.take().is_some() && status.origin.is_none() {
+                status.resource_name = None;
+                disown_fields(status);
             }
         })
     }
 
     /// The open delete had no effect, and never will.
     pub fn without_delete(&self) -> Self {
-        self.with(|record| record.pending_delete = None)
+        self.with(|status| status.pending_delete = None)
     }
 }
 
-fn open_create(record: &mut Status, creation: &Creation, now: Timestamp) {
-    record.pending_create = Some(PendingCreate {
-        earlier_try: record.pending_create.take().map(|earlier| earlier.time),
+fn open_create(status: &mut Status, creation: &Creation, now: Timestamp) {
+    status.pending_create = Some(PendingCreate {
+        earlier_try: status.pending_create.take().map(|earlier| earlier.time),
         time: now.into(),
         since: None,
         parent: creation.parent.to_string(),
         display_name: creation.title.clone(),
         namesakes: creation.namesakes.clone(),
     });
-    if record.origin.is_none() {
-        record.resource_name = None;
+    if status.origin.is_none() {
+        status.resource_name = None;
     }
-    disown_fields(record);
-    record.uses.clone_from(&creation.uses);
-    record.verification.clone_from(&creation.verification);
+    disown_fields(status);
+    status.uses.clone_from(&creation.uses);
+    status.verification.clone_from(&creation.verification);
     for (path, value) in &creation.fields {
-        own_value(record, path, &value.digest, value.keys.clone());
+        own_value(status, path, &value.digest, value.keys.clone());
     }
 }
 
 /// A replacement exists now, so the record of the earlier resource ends.
-fn accept_create(record: &mut Status, name: Option<&ResourceName>) {
-    record.resource_name = name.map(ToString::to_string);
-    record.origin = None;
-    record.create_time = None;
-    record.missing_since = None;
+fn accept_create(status: &mut Status, name: Option<&ResourceName>) {
+    status.resource_name = name.map(ToString::to_string);
+    status.origin = None;
+    status.create_time = None;
+    status.missing_since = None;
 }
 
 /// The grace starts again. The result may be there already, made at any time since the create was sent.
-fn renew_create(record: &mut Status, now: Timestamp) {
-    if let Some(create) = &mut record.pending_create {
+fn renew_create(status: &mut Status, now: Timestamp) {
+    if let Some(create) = &mut status.pending_create {
         create.since = Some(create.first_sent());
         create.time = now.into();
     }
 }
 
-fn open_update(record: &mut Status, update: &Update, now: Timestamp) {
-    record.verification.clone_from(&update.verification);
-    record.uses.extend(update.uses.iter().cloned());
+fn open_update(status: &mut Status, update: &Update, now: Timestamp) {
+    status.verification.clone_from(&update.verification);
+    status.uses.extend(update.uses.iter().cloned());
     if !update.grants.is_empty() {
-        let granted = record.granted.get_or_insert_default();
+        let granted = status.granted.get_or_insert_default();
         granted.extend(update.grants.iter().cloned());
-        record.pending_update = Some(now.into());
+        status.pending_update = Some(now.into());
     }
     for edit in &update.edits {
-        record.pending_update = Some(now.into());
-        record.owned_fields.insert(edit.path.clone());
-        record.taken_over.extend(edit.taken.iter().cloned());
+        status.pending_update = Some(now.into());
+        status.owned_fields.insert(edit.path.clone());
+        status.taken_over.extend(edit.taken.iter().cloned());
         let (path, keys) = (edit.path.clone(), edit.keys_meanwhile.clone());
         if !keys.is_empty() {
-            record.owned_keys.insert(path.clone(), keys);
+            status.owned_keys.insert(path.clone(), keys);
         }
         if edit.hides_from_comparison {
-            record.applied_digests.insert(path, UNKNOWN_DIGEST.into());
+            status.applied_digests.insert(path, UNKNOWN_DIGEST.into());
         }
     }
 }
 
-fn accept_update(record: &mut Status, update: &Update, now: Timestamp) {
+fn accept_update(status: &mut Status, update: &Update, now: Timestamp) {
     for edit in &update.edits {
         match &edit.effect {
-            Effect::Set(value) => own_value(record, &edit.path, &value.digest, value.keys.clone()),
+            Effect::Set(value) => own_value(status, &edit.path, &value.digest, value.keys.clone()),
             Effect::ClearAndCheck | Effect::ClearAndForget => {
-                drop(record.applied_digests.remove(&edit.path))
+                drop(status.applied_digests.remove(&edit.path))
             }
         }
     }
-    record.never_sent.retain(|it| !update.carries.contains(it));
+    status.never_sent.retain(|it| !update.carries.contains(it));
     if update.is_news {
-        record.last_change = Some(last_change(Action::Update, update.mask.clone(), now));
+        status.last_change = Some(last_change(Action::Update, update.mask.clone(), now));
     }
 }
 
 /// The update took effect, so what it took over is ours whatever Google shows there.
-fn finish_update(record: &mut Status, edited: &[String], forgotten: &[String]) {
+fn finish_update(status: &mut Status, edited: &[String], forgotten: &[String]) {
     let is_edited = |unit: &str| edited.iter().any(|it| unit.split('#').next() == Some(it));
-    record.taken_over.retain(|unit, _| !is_edited(unit));
-    forgotten.iter().for_each(|path| disown(record, path));
+    status.taken_over.retain(|unit, _| !is_edited(unit));
+    forgotten.iter().for_each(|path| disown(status, path));
 }
 
 fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {

@@ -36,11 +36,11 @@ impl Reconcile {
         self.lacks_finalizer(status) && self.stored.is_blank() && first_create::can_hold(status)
     }
 
-    fn store(&self, status: Status, guard: Precondition) -> Step {
+    fn store(&self, status: Status, precondition: Precondition) -> Step {
         if self.lacks_finalizer(&status) {
             return Step::Finalizer(Finalizer::Add);
         }
-        Step::Store(status.into(), guard)
+        Step::Store(status.into(), precondition)
     }
 
     fn lacks_finalizer(&self, status: &Status) -> bool {
@@ -53,12 +53,12 @@ impl Reconcile {
         if status != self.stored || self.lacks_finalizer(&status) {
             // Only along with another change, so that an upgrade writes nothing.
             status.spec_size = self.retry_state.spec_size;
-            let guard = if self.is_committed {
+            let precondition = if self.is_committed {
                 Precondition::SameStatus
             } else {
                 Precondition::SameVersion
             };
-            return Some(self.store(status, guard));
+            return Some(self.store(status, precondition));
         }
         self.retry_state = self.retry_state.after(&self.observed);
         self.end_with(outcome, again)

@@ -153,12 +153,12 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
     let Some(original) = preflight_copy::assistant_to_copy(&changed.name, &changed.fields) else {
         return Ok(Ok(()));
     };
-    let wanted = if original == changed.name {
+    let assistant = if original == changed.name {
         Some(changed)
     } else {
         cx.get(assistants().get_request(&original))?
     };
-    let Some(wanted) = wanted else {
+    let Some(assistant) = assistant else {
         return Ok(Ok(()));
     };
     let name = preflight_copy::counterpart(name, &original);
@@ -167,9 +167,9 @@ pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Resu
     if !floor.is_empty() {
         cx.lock_also(&name)?;
     }
-    let wanted = floor.under(wanted.fields.clone(), cx.view.projects);
+    let assistant = floor.under(assistant.fields.clone(), cx.view.projects);
     let existing = cx.get(assistants().get_request(&name))?;
-    match preflight_copy::configure(&name, &wanted, existing.map(|live| &live.fields)) {
+    match preflight_copy::configure(&name, &assistant, existing.map(|live| &live.fields)) {
         Some(request) => send(request, CopyWrite::Configure),
         None => Ok(Ok(())),
     }

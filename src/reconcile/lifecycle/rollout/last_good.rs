@@ -50,7 +50,7 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
             continue;
         };
         let is_edited = match goal.fields.get(path) {
-            Some(wanted) => wanted.digest.as_ref() != Some(last),
+            Some(it) => it.digest.as_ref() != Some(last),
             None => !field.schema.rules.never_cleared,
         };
         if is_edited
@@ -72,8 +72,8 @@ pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     let verify = goal.verify.as_ref();
     if verify.is_some_and(|it| it.rolls_back() || it.preflights()) {
         for path in &cx.ledger.owned_fields {
-            let wanted = goal.fields.get(path).map(|wanted| &wanted.value);
-            let value = wanted
+            let desired = goal.fields.get(path).map(|it| &it.value);
+            let value = desired
                 .filter(|value| is_applied(cx, path, value))
                 .or_else(|| applied(cx, path));
             all.extend(value.map(|value| LastGood {

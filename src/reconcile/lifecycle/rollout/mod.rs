@@ -40,13 +40,13 @@ fn is_final<T>(outcome: &Flow<T>) -> bool {
 /// `enforce` makes Google match the manifest, and judges the result if it gets that far.
 pub fn around_apply<T>(
     cx: &Context,
-    wanted: &Desired,
+    desired: &Desired,
     enforce: impl FnOnce() -> Flow<T>,
 ) -> Flow<T> {
-    record::follow_manifest(cx, wanted)?;
-    advance(cx, wanted, Progress::Starting)?;
+    record::follow_manifest(cx, desired)?;
+    advance(cx, desired, Progress::Starting)?;
     // A write that fails ends the reconcile, so this comes before any. Its waits hold up nothing.
-    if !preflight::is_needed(cx, wanted)
+    if !preflight::is_needed(cx, desired)
         && let tidied = tidy(cx)
         && !is_final(&tidied)
     {
@@ -57,10 +57,10 @@ pub fn around_apply<T>(
         && is_lasting(condition)
         && cx.observed.compared().is_some()
     {
-        outcome = advance(cx, wanted, Progress::OutOfSync).and(outcome);
+        outcome = advance(cx, desired, Progress::OutOfSync).and(outcome);
     }
     if is_final(&outcome)
-        && (!preflight::is_needed(cx, wanted) || preflight::is_overdue(cx, wanted))
+        && (!preflight::is_needed(cx, desired) || preflight::is_overdue(cx, desired))
     {
         tidy(cx)?;
     }
@@ -139,17 +139,17 @@ fn undo_for_a_deleted_object<'a>(cx: &Context<'a>) -> Flow<Option<&'a Desired>> 
         return Ok(None);
     }
     may_write(cx)?;
-    let wanted = &resolve(cx)?.desired;
-    record::follow_manifest(cx, wanted)?;
-    advance(cx, wanted, Progress::Starting)?;
-    Ok(Some(wanted))
+    let desired = &resolve(cx)?.desired;
+    record::follow_manifest(cx, desired)?;
+    advance(cx, desired, Progress::Starting)?;
+    Ok(Some(desired))
 }
 
 fn wind_up(cx: &Context) -> Flow<()> {
-    if let Some(wanted) = undo_for_a_deleted_object(cx)?
+    if let Some(desired) = undo_for_a_deleted_object(cx)?
         && locate(cx, &place(cx)?)?.is_some()
     {
-        advance(cx, wanted, Progress::OutOfSync)?;
+        advance(cx, desired, Progress::OutOfSync)?;
     }
     if cx.ledger.copy().is_some() {
         may_write(cx)?;

@@ -28,11 +28,11 @@ pub fn is_due(cx: &Context, goal: &Desired) -> bool {
 }
 
 /// Whether the record still serves an edit that is waiting to be sent.
-pub fn is_needed(cx: &Context, wanted: &Desired) -> bool {
+pub fn is_needed(cx: &Context, desired: &Desired) -> bool {
     if cx.ledger.preflight.is_none() || !cx.manages() {
         return false;
     }
-    let goal = rolled_back::enforced(cx, wanted);
+    let goal = rolled_back::enforced(cx, desired);
     let is_useful =
         |record: &Preflight| record.phase != PreflightPhase::Passed || record.engine.is_none();
     current(cx, &goal).is_some_and(is_useful) && goal.is_edited_since(cx.ledger)
@@ -47,14 +47,14 @@ pub fn is_overdue(cx: &Context, goal: &Desired) -> bool {
 
 /// Succeeds once the changes have passed on a copy, and that is gone.
 pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let (Some(wanted), Some(verify)) = (cx.desired(), &goal.verify) else {
+    let (Some(desired), Some(verify)) = (cx.desired(), &goal.verify) else {
         return Ok(());
     };
-    advance(cx, wanted, Progress::OutOfSync)?;
+    advance(cx, desired, Progress::OutOfSync)?;
     let failure = Verification {
         phase: Phase::PreflightFailed,
         replaced: last_good::replaced_by(cx, goal, changes),
-        ..record::fresh(cx, wanted)
+        ..record::fresh(cx, desired)
     };
     let mut fields = Patch::new(goal, &live.fields, changes).applied_to(cx.kind, &live.fields);
     goal.fill_hidden(&mut fields);
@@ -76,7 +76,7 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
             no_verdict,
             ..failure.clone()
         };
-        Err(reject(cx, wanted, record, failure))
+        Err(reject(cx, desired, record, failure))
     };
     if is_overdue(cx, goal) {
         return fail(&record.checks, Some(verdict::too_late(cx, verify)));
@@ -145,8 +145,8 @@ fn pass(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
     cx.announce(cx.ledger.with_preflight(Some(passed)), event)
 }
 
-fn reject(cx: &Context, wanted: &Desired, record: &Preflight, mut failure: Verification) -> Next {
-    failure.checks_digest = Some(wanted.checks_digest(&rolled_back::failed_checks(&failure)));
+fn reject(cx: &Context, desired: &Desired, record: &Preflight, mut failure: Verification) -> Next {
+    failure.checks_digest = Some(desired.checks_digest(&rolled_back::failed_checks(&failure)));
     let event = EventReason::PreflightFailed.says(failure.cause());
     if let Some(stuck) = cx.ledger.unverified() {
         failure = beside_a_stuck_rollback(failure, stuck);

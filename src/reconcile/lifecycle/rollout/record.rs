@@ -11,11 +11,11 @@ use crate::reconcile::diff::{Change, Desired};
 use crate::reconcile::lifecycle::{Context, Flow};
 
 /// The record, if it is about the manifest as it is now.
-pub fn current<'a>(cx: &Context<'a>, wanted: &Desired) -> Option<&'a Verification> {
+pub fn current<'a>(cx: &Context<'a>, desired: &Desired) -> Option<&'a Verification> {
     let record = cx.ledger.verification.as_ref()?;
     let is_released =
-        record.phase.is_rolled_back() && rolled_back::of_last_failure(cx, wanted).is_none();
-    (cx.manages() && record.revision == wanted.revision() && !is_released).then_some(record)
+        record.phase.is_rolled_back() && rolled_back::of_last_failure(cx, desired).is_none();
+    (cx.manages() && record.revision == desired.revision() && !is_released).then_some(record)
 }
 
 pub fn store(cx: &Context, record: Verification) -> Flow<()> {
@@ -23,22 +23,22 @@ pub fn store(cx: &Context, record: Verification) -> Flow<()> {
 }
 
 /// A record for the manifest with no results yet, and nothing to return to.
-pub fn fresh(cx: &Context, wanted: &Desired) -> Verification {
+pub fn fresh(cx: &Context, desired: &Desired) -> Verification {
     let earlier = cx.ledger.verification.as_ref();
     Verification {
-        revision: wanted.revision(),
-        held: rolled_back::all(cx, wanted),
+        revision: desired.revision(),
+        held: rolled_back::all(cx, desired),
         kept: earlier.map_or(Vec::new(), |it| it.kept.clone()),
         ..Verification::default()
     }
 }
 
 /// An unverified edit answers to the checks that the manifest has now, even if the rest of it can't be applied.
-pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
+pub fn follow_manifest(cx: &Context, desired: &Desired) -> Flow<()> {
     if !cx.manages() {
         return Ok(());
     }
-    let Some(verify) = &wanted.verify else {
+    let Some(verify) = &desired.verify else {
         return cx.record(cx.ledger.with_verification(None));
     };
     let Some(record) = cx.ledger.unverified() else {
@@ -48,8 +48,8 @@ pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
         return Ok(());
     }
     let mut followed = record.clone();
-    if record.revision != wanted.revision() {
-        followed = fresh(cx, wanted);
+    if record.revision != desired.revision() {
+        followed = fresh(cx, desired);
 
         if verify.rolls_back() {
             followed.replaced.clone_from(&record.replaced);
@@ -60,16 +60,16 @@ pub fn follow_manifest(cx: &Context, wanted: &Desired) -> Flow<()> {
 }
 
 /// The record once Google has the manifest, but for edits that are rolled back. Its checks are then due.
-fn begin(cx: &Context, wanted: &Desired, verify: &Verify, changes: &[Change]) -> Verification {
-    let mut record = fresh(cx, wanted);
+fn begin(cx: &Context, desired: &Desired, verify: &Verify, changes: &[Change]) -> Verification {
+    let mut record = fresh(cx, desired);
     let earlier = cx.ledger.verification.as_ref();
     let unverified = earlier.filter(|it| it.is_unverified());
     if verify.rolls_back() {
-        let goal = rolled_back::enforced(cx, wanted);
+        let goal = rolled_back::enforced(cx, desired);
         record.replaced = unverified.map_or(Vec::new(), |it| it.replaced.clone());
         record.replaced.extend(newly_replaced(cx, &goal, changes));
         for replaced in &mut record.replaced {
-            replaced.tried = Some(wanted.digest_at(&replaced.path));
+            replaced.tried = Some(desired.digest_at(&replaced.path));
         }
     }
     // Further edits don't stop the clock, or a stream of them could keep the first one live for good.
@@ -93,42 +93,42 @@ fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repla
 
 /// Where the rollout stands once these changes are sent.
 pub fn after_update(cx: &Context, changes: &[Change]) -> Option<Verification> {
-    let wanted = cx.desired()?;
+    let desired = cx.desired()?;
     let has_edits = changes.iter().any(|change| change.is_unsent(cx.ledger));
-    let is_held = current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back());
+    let is_held = current(cx, desired).is_some_and(|record| record.phase.is_rolled_back());
     // Such a repair restores values that have had their checks.
     if !has_edits && (is_held || !cx.observed.is_unhindered()) {
         return cx.ledger.verification.clone();
     }
-    Some(begin(cx, wanted, wanted.verify.as_ref()?, changes))
+    Some(begin(cx, desired, desired.verify.as_ref()?, changes))
 }
 
 /// A resource that is made again still has the earlier values to return to.
 pub fn after_create(cx: &Context) -> Option<Verification> {
-    let wanted = cx.desired()?;
+    let desired = cx.desired()?;
     let earlier = cx.ledger.verification.as_ref()?;
-    if current(cx, wanted).is_some_and(|record| record.phase.is_rolled_back()) {
+    if current(cx, desired).is_some_and(|record| record.phase.is_rolled_back()) {
         return Some(earlier.clone());
     }
-    Some(begin(cx, wanted, wanted.verify.as_ref()?, &[]))
+    Some(begin(cx, desired, desired.verify.as_ref()?, &[]))
 }
 
 /// Runs when a read shows that Google matches. The console may have made the manifest's edit first.
 pub fn note_match(cx: &Context, goal: &Desired) -> Flow<()> {
-    let Some(wanted) = cx.desired() else {
+    let Some(desired) = cx.desired() else {
         return Ok(());
     };
-    let Some(verify) = &wanted.verify else {
+    let Some(verify) = &desired.verify else {
         return Ok(());
     };
     let has_unseen_edits = verify.rolls_back() && !newly_replaced(cx, goal, &[]).is_empty();
     // Google has at last kept a value that it lacked when the checks passed.
     let is_late = cx.retry_state.mismatched && cx.observed.wrote && cx.observed.checked.is_none();
     let stands = |record: &Verification| !(is_late && record.phase == Phase::Passed);
-    if current(cx, wanted).is_some_and(stands) && !has_unseen_edits {
+    if current(cx, desired).is_some_and(stands) && !has_unseen_edits {
         return Ok(());
     }
-    store(cx, begin(cx, wanted, verify, &[]))
+    store(cx, begin(cx, desired, verify, &[]))
 }
 
 pub fn is_overdue(cx: &Context, since: &Time, verify: &Verify) -> bool {

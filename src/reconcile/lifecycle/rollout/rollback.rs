@@ -12,12 +12,12 @@ use crate::reconcile::lifecycle::{
 };
 
 /// Succeeds once a read shows the last good values.
-pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
+pub fn restore(cx: &Context, desired: &Desired, record: &Verification) -> Flow<()> {
     operation::follow(cx)?;
     let Some(live) = locate(cx, &place(cx)?)? else {
         return finish(cx, record);
     };
-    let mut earlier = rolled_back::enforced(cx, wanted).into_owned();
+    let mut earlier = rolled_back::enforced(cx, desired).into_owned();
     for replaced in &record.replaced {
         earlier.replace(&replaced.path, &replaced.value);
     }
@@ -29,7 +29,7 @@ pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()
         !was_refilled && replaced.any(|it| it.path == change.field.path)
     });
     if !changes.is_empty() {
-        return send(cx, wanted, &earlier, live, &changes);
+        return send(cx, desired, &earlier, live, &changes);
     }
     if cx.may_still_land(cx.ledger.pending_update) {
         return Reason::Progressing
@@ -41,7 +41,7 @@ pub fn restore(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()
 /// Succeeds only where the rollback is stuck and the manifest has other values to try.
 fn send(
     cx: &Context,
-    wanted: &Desired,
+    desired: &Desired,
     earlier: &Desired,
     live: &Live,
     changes: &[Change],
@@ -65,7 +65,7 @@ fn send(
     };
     let is_covered = |change: &Change| rolled_back::covers(cx, &change.field.path);
     let has_other_values =
-        rolled_back::of_last_failure(cx, wanted).is_none() && !changes.iter().any(is_covered);
+        rolled_back::of_last_failure(cx, desired).is_none() && !changes.iter().any(is_covered);
     if has_other_values && !cx.me.object.is_deleting() {
         return Ok(());
     }

@@ -9,10 +9,10 @@ use crate::reconcile::lifecycle::{Context, Flow};
 use crate::reconcile::migration;
 
 /// Which of a change's fields was at fault is not known, so an edit of any of them gives all another try.
-fn still_applies(cx: &Context, wanted: &Desired, edit: &RolledBackEdit) -> bool {
+fn still_applies(cx: &Context, desired: &Desired, edit: &RolledBackEdit) -> bool {
     let mut replaced = edit.replaced.iter();
-    let is_the_same = replaced.all(|it| it.tried == Some(wanted.digest_at(&it.path)))
-        && edit.checks_digest == wanted.checks_digest(&edit.failed_checks);
+    let is_the_same = replaced.all(|it| it.tried == Some(desired.digest_at(&it.path)))
+        && edit.checks_digest == desired.checks_digest(&edit.failed_checks);
     // While a reference leads nowhere, it is not known what the manifest asks for.
     is_the_same || cx.observed.is_blocked()
 }
@@ -35,22 +35,22 @@ pub fn of(failure: &Verification) -> RolledBackEdit {
 }
 
 /// The edit that failed last, if it is rolled back and the manifest still has it.
-pub fn of_last_failure(cx: &Context, wanted: &Desired) -> Option<RolledBackEdit> {
+pub fn of_last_failure(cx: &Context, desired: &Desired) -> Option<RolledBackEdit> {
     let record = cx.ledger.verification.as_ref();
     let record = record.filter(|it| it.phase.is_rolled_back())?;
     let mut edit = of(record);
-    migration::add_tried_values(&mut edit, cx.ledger, record, wanted);
-    still_applies(cx, wanted, &edit).then_some(edit)
+    migration::add_tried_values(&mut edit, cx.ledger, record, desired);
+    still_applies(cx, desired, &edit).then_some(edit)
 }
 
 /// Every failed change that the manifest still has, from the oldest.
-pub fn all(cx: &Context, wanted: &Desired) -> Vec<RolledBackEdit> {
+pub fn all(cx: &Context, desired: &Desired) -> Vec<RolledBackEdit> {
     let Some(record) = cx.ledger.verification.as_ref().filter(|_| cx.manages()) else {
         return Vec::new();
     };
     let mut all = record.held.clone();
-    all.retain(|edit| still_applies(cx, wanted, edit));
-    all.extend(of_last_failure(cx, wanted));
+    all.retain(|edit| still_applies(cx, desired, edit));
+    all.extend(of_last_failure(cx, desired));
     all
 }
 
@@ -61,9 +61,9 @@ pub fn covers(cx: &Context, path: &str) -> bool {
 }
 
 /// What Google must hold: the manifest, with the earlier values in place of those that failed.
-pub fn enforced<'a>(cx: &Context, wanted: &'a Desired) -> Cow<'a, Desired> {
-    let mut goal = Cow::Borrowed(wanted);
-    for replaced in all(cx, wanted).iter().flat_map(|edit| &edit.replaced) {
+pub fn enforced<'a>(cx: &Context, desired: &'a Desired) -> Cow<'a, Desired> {
+    let mut goal = Cow::Borrowed(desired);
+    for replaced in all(cx, desired).iter().flat_map(|edit| &edit.replaced) {
         // A field that the change took over is let go again.
         goal.to_mut().fields.remove(&replaced.path);
         if replaced.owned {

@@ -35,9 +35,9 @@ pub enum Progress {
 }
 
 impl<'a> Rollout<'a> {
-    fn of(cx: &Context<'a>, wanted: &'a Desired) -> Self {
+    fn of(cx: &Context<'a>, desired: &'a Desired) -> Self {
         let stored = cx.ledger.verification.as_ref().filter(|_| cx.manages());
-        let (Some(record), Some(verify)) = (stored, &wanted.verify) else {
+        let (Some(record), Some(verify)) = (stored, &desired.verify) else {
             return Self::NotStarted;
         };
         let is_late = |since: &Time| record::is_overdue(cx, since, verify);
@@ -47,7 +47,7 @@ impl<'a> Rollout<'a> {
             Phase::Pending if record.unverified_since.as_ref().is_some_and(is_late) => {
                 Self::Overdue(record, verify)
             }
-            _ if record::current(cx, wanted).is_none() => Self::NotStarted,
+            _ if record::current(cx, desired).is_none() => Self::NotStarted,
             Phase::Pending if record.is_unverified() => Self::Unverified(record),
             Phase::Pending => Self::Checking(record),
             Phase::Passed => Self::Passed(record),
@@ -58,13 +58,13 @@ impl<'a> Rollout<'a> {
 }
 
 /// Takes the rollout's next step. It succeeds if the rest of the reconcile may go on.
-pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
+pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> {
     use Progress::{InSync, OutOfSync, Starting};
     use Rollout::{
         Checking, Failed, NotStarted, Overdue, Passed, RolledBack, RollingBack, Unverified,
     };
-    let keep_last_good = |record| last_good::keep(cx, &rolled_back::enforced(cx, wanted), record);
-    match (Rollout::of(cx, wanted), progress) {
+    let keep_last_good = |record| last_good::keep(cx, &rolled_back::enforced(cx, desired), record);
+    match (Rollout::of(cx, desired), progress) {
         // An object that only observes has no rollout, unless it left an edit unverified.
         (NotStarted, InSync) if !cx.manages() && cx.ledger.unverified().is_none() => {
             cx.record(cx.ledger.with_verification(None))
@@ -73,10 +73,10 @@ pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
 
         // Google is not read again while the checks run.
         (Checking(record) | Unverified(record), Starting) => {
-            verdict::await_running(cx, wanted, record)
+            verdict::await_running(cx, desired, record)
         }
         (Checking(record) | Unverified(record), InSync) => {
-            let results = verdict::await_pass(cx, wanted, record)?;
+            let results = verdict::await_pass(cx, desired, record)?;
             // That write could undo a console's edit that the checks met, and no read would show it.
             if has_unanswered_write(cx, record) {
                 return Reason::Progressing.end(
@@ -87,10 +87,10 @@ pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
         }
         (Checking(_), OutOfSync) => Ok(()),
         (Unverified(record), OutOfSync) => {
-            let results = verdict::await_pass(cx, wanted, record)?;
+            let results = verdict::await_pass(cx, desired, record)?;
             if has_unanswered_write(cx, record) {
                 let cause = "The change's write had no reply, so the checks may not have met it.";
-                return Err(verdict::give_up(cx, wanted, record, cause.into()));
+                return Err(verdict::give_up(cx, desired, record, cause.into()));
             }
             Err(verdict::pass(cx, record, results))
         }
@@ -103,16 +103,16 @@ pub fn advance(cx: &Context, wanted: &Desired, progress: Progress) -> Flow<()> {
         }
         (Overdue(record, verify), _) => {
             let cause = verdict::too_late(cx, verify);
-            Err(verdict::give_up(cx, wanted, record, cause))
+            Err(verdict::give_up(cx, desired, record, cause))
         }
 
-        (RollingBack(record), Starting) => rollback::restore(cx, wanted, record),
+        (RollingBack(record), Starting) => rollback::restore(cx, desired, record),
         // A rollback that is stuck lets newer values be tried.
         (RollingBack(_), InSync | OutOfSync) => Ok(()),
 
         (Passed(record) | Failed(record) | RolledBack(record), InSync) => {
             keep_last_good(record)?;
-            report_failures(cx, wanted, record)
+            report_failures(cx, desired, record)
         }
         (Passed(record), OutOfSync) => keep_last_good(record),
         (Passed(_), Starting) | (Failed(_) | RolledBack(_), Starting | OutOfSync) => Ok(()),
@@ -124,8 +124,8 @@ fn has_unanswered_write(cx: &Context, record: &Verification) -> bool {
 }
 
 /// Succeeds if the manifest has passed, and none of its edits is rolled back.
-fn report_failures(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
-    let edits = rolled_back::all(cx, wanted).into_iter();
+fn report_failures(cx: &Context, desired: &Desired, record: &Verification) -> Flow<()> {
+    let edits = rolled_back::all(cx, desired).into_iter();
     let mut sentences: Vec<_> = edits.map(|edit| edit.message).collect();
     match record.phase {
         Phase::Failed => sentences.push(record.cause() + " The manifest's values are live."),

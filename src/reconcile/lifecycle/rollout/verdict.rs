@@ -55,8 +55,8 @@ pub fn too_late(cx: &Context, verify: &Verify) -> String {
     }
 }
 
-fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
-    let (Some(resource), Some(verify)) = (place(cx)?.name, &wanted.verify) else {
+fn live_run(cx: &Context, desired: &Desired, record: &Verification) -> Flow<Option<CheckRun>> {
+    let (Some(resource), Some(verify)) = (place(cx)?.name, &desired.verify) else {
         return Ok(None);
     };
     Ok(Some(CheckRun {
@@ -66,7 +66,7 @@ fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Optio
             is_partial: (cx.retry_state.mismatched && !cx.observed.matched())
                 || cx.ledger.pending_update.is_some(),
         },
-        reasoning_engine: wanted.reasoning_engine.clone(),
+        reasoning_engine: desired.reasoning_engine.clone(),
         verify: verify.clone(),
         results: record.checks.clone(),
         has_rollout_slot: record.is_unverified(),
@@ -76,10 +76,10 @@ fn live_run(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<Optio
 /// Succeeds, with the results, once the checks of a pending record have passed. Any other end is acted on.
 pub fn await_pass<'a>(
     cx: &Context<'a>,
-    wanted: &Desired,
+    desired: &Desired,
     record: &Verification,
 ) -> Flow<&'a [CheckResult]> {
-    let Some(run) = live_run(cx, wanted, record)? else {
+    let Some(run) = live_run(cx, desired, record)? else {
         return Reason::Progressing.end("Waiting for the resource, to check it.");
     };
     let with = |results: &[CheckResult]| Verification {
@@ -88,12 +88,12 @@ pub fn await_pass<'a>(
     };
     match await_run(cx, run, "The change is live, and its checks are running.")? {
         Verdict::Passed(results) => Ok(results),
-        Verdict::Failed(results) => Err(fail(cx, wanted, with(results))),
+        Verdict::Failed(results) => Err(fail(cx, desired, with(results))),
         Verdict::Interrupted(results, error) => {
             record::store(cx, with(results))?;
             match hopeless(error) {
                 Some(cause) if !record.replaced.is_empty() => {
-                    Err(give_up(cx, wanted, record, cause))
+                    Err(give_up(cx, desired, record, cause))
                 }
                 _ => Err(no_verdict_yet(&error.clone().into()).into()),
             }
@@ -102,12 +102,12 @@ pub fn await_pass<'a>(
 }
 
 /// Waits for a run that an earlier reconcile began. If it passes, that counts only after another read.
-pub fn await_running(cx: &Context, wanted: &Desired, record: &Verification) -> Flow<()> {
+pub fn await_running(cx: &Context, desired: &Desired, record: &Verification) -> Flow<()> {
     let has_begun = cx.retry_state.running.is_some()
-        && cx.retry_state.running == live_run(cx, wanted, record)?.map(|run| run.id);
+        && cx.retry_state.running == live_run(cx, desired, record)?.map(|run| run.id);
     // The resource of a deleted object may be gone, which only a read can tell.
     if has_begun && !cx.observed.wrote && !cx.me.object.is_deleting() {
-        await_pass(cx, wanted, record)?;
+        await_pass(cx, desired, record)?;
     }
     Ok(())
 }
@@ -125,19 +125,19 @@ pub fn pass(cx: &Context, record: &Verification, results: &[CheckResult]) -> Nex
     Next::Record(ledger.into(), Some(event))
 }
 
-pub fn give_up(cx: &Context, wanted: &Desired, record: &Verification, cause: String) -> Next {
+pub fn give_up(cx: &Context, desired: &Desired, record: &Verification, cause: String) -> Next {
     let mut record = record.clone();
     record.no_verdict = Some(cause);
-    fail(cx, wanted, record)
+    fail(cx, desired, record)
 }
 
-fn fail(cx: &Context, wanted: &Desired, mut record: Verification) -> Next {
+fn fail(cx: &Context, desired: &Desired, mut record: Verification) -> Next {
     if record.replaced.is_empty() {
         record.phase = Phase::Failed;
         record.unverified_since = None;
     } else {
         record.phase = Phase::RollingBack;
-        record.checks_digest = Some(wanted.checks_digest(&rolled_back::failed_checks(&record)));
+        record.checks_digest = Some(desired.checks_digest(&rolled_back::failed_checks(&record)));
     }
     let event = match record.no_verdict {
         Some(_) => EventReason::NoVerdict.says(record.cause()),

@@ -129,10 +129,10 @@ impl World<'_> {
             (Call::Write(_), _) => Answer::Withdrawn,
             (_, Some(Fault::NoReply)) => Answer::NoReply,
             (_, Some(Fault::Stray404)) => Answer::Refused(404),
-            (Call::Store(status, guard), _) => {
-                self.store(object, running, guard, fault, |stored| {
+            (Call::Store(status, precondition), _) => {
+                self.store(object, running, precondition, fault, |stored| {
                     stored.status = status;
-                    stored.has_finalizer |= guard == Precondition::FirstCreate;
+                    stored.has_finalizer |= precondition == Precondition::FirstCreate;
                 })?
             }
             (Call::Finalizer(change), _) => self.store(
@@ -260,11 +260,11 @@ impl World<'_> {
         &mut self,
         object: usize,
         running: &mut Running,
-        guard: Precondition,
+        precondition: Precondition,
         fault: Option<Fault>,
         change: impl FnOnce(&mut Object),
     ) -> Result<Answer, Broken> {
-        let precondition_holds = |stored: &Object| match guard {
+        let precondition_holds = |stored: &Object| match precondition {
             Precondition::SameVersion | Precondition::FirstCreate => *stored == running.latest,
             Precondition::SameStatus => stored.status == running.latest.status,
         };

@@ -91,7 +91,7 @@ fn an_operation_records_an_ignored_value_and_its_failure_takes_that_back() {
 }
 
 #[test]
-fn a_pass_that_panics_does_not_stay_ready() {
+fn a_reconcile_that_panics_does_not_stay_ready() {
     let kind = kind(
         &[Parent::Location],
         "keys",

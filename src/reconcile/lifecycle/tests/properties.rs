@@ -180,7 +180,7 @@ proptest! {
 }
 
 #[test]
-fn every_leaf_of_every_schema_has_a_slot() {
+fn every_leaf_of_every_schema_has_a_field() {
     fn leaves(schema: &FieldSchema, prefix: &str, paths: &mut Vec<String>) {
         for (name, member) in schema
             .properties

@@ -188,7 +188,9 @@ impl Lifecycle {
             Step::Write(write) => {
                 Call::Write(policy_in(&write.request.body.as_ref().unwrap()["policy"]))
             }
-            Step::Store(status, guard) => Call::Store(self.statuses.id((**status).clone()), *guard),
+            Step::Store(status, precondition) => {
+                Call::Store(self.statuses.id((**status).clone()), *precondition)
+            }
             Step::Finalizer(change) => Call::Finalizer(*change),
             Step::ReadCrd => Call::ReadCrd,
             Step::End(_) => Call::End,

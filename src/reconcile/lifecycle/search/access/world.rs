@@ -156,8 +156,10 @@ impl World {
                 Some(Fault::NoReply),
             ) => Answer::NoReply,
             (Call::Write(policy), _) => self.write(&mut running, policy, fault)?,
-            (Call::Store(status, guard), None | Some(Fault::LostReply)) => {
-                self.store(index, &mut running, guard, fault, |it| it.status = status)
+            (Call::Store(status, precondition), None | Some(Fault::LostReply)) => {
+                self.store(index, &mut running, precondition, fault, |it| {
+                    it.status = status
+                })
             }
             (Call::Finalizer(change), None | Some(Fault::LostReply)) => {
                 let change = |it: &mut Grant| it.has_finalizer = change == Finalizer::Add;
@@ -207,11 +209,11 @@ impl World {
         &mut self,
         index: usize,
         running: &mut Running,
-        guard: Precondition,
+        precondition: Precondition,
         fault: Option<Fault>,
         change: impl FnOnce(&mut Grant),
     ) -> Answer {
-        let precondition_holds = |stored: &Grant| match guard {
+        let precondition_holds = |stored: &Grant| match precondition {
             Precondition::SameStatus => stored.status == running.latest.status,
             _ => *stored == running.latest,
         };
