@@ -11,7 +11,7 @@ use crate::google::{Client, Error, Identity};
 use crate::model::api::{Condition, ObjectKey};
 use crate::model::resource::Code;
 use crate::model::text::one_line;
-use crate::reconcile::lifecycle::{CachedObject, View};
+use crate::reconcile::lifecycle::View;
 
 /// A subscription that has nothing to give is asked no more often than this.
 const SPACING: Duration = Duration::from_millis(150);
@@ -29,7 +29,7 @@ pub async fn follow(operator: Arc<Operator>, subscription: String) {
     let mut pause = Duration::ZERO;
     loop {
         let result = take(&operator, &google, &subscription).await;
-        let broken = &operator.metrics.broken_subscriptions;
+        let broken = &operator.metrics.audit_subscriptions_broken;
         match (result, pause.is_zero()) {
             (Ok(()), true) => {}
             (Ok(()), false) => {
@@ -40,10 +40,8 @@ pub async fn follow(operator: Arc<Operator>, subscription: String) {
             (Err(error), is_news) => {
                 broken.inc_by(is_news.into());
                 let cause = one_line(&Condition::from(error).message);
-                tracing::warn!(
-                    subscription,
-                    "can't pull the audit log, so drift waits for the interval: {cause}"
-                );
+                let message = "can't pull the audit log, so drift waits for the interval";
+                tracing::warn!(subscription, "{message}: {cause}");
                 pause = (pause * 2).clamp(SPACING * 2, LONGEST_PAUSE);
                 sleep(pause).await;
             }
@@ -61,36 +59,33 @@ async fn take(operator: &Operator, google: &Client, subscription: &str) -> Resul
         return Ok(());
     }
     for Message { entry, .. } in &messages {
-        let was_used = entry.as_ref().is_some_and(|entry| {
-            let keys = operator.look(|view| concerned(view, entry));
-
-            for key in &keys {
-                operator
-                    .scheduler
-                    .change(|it| it.report(key, entry.written(), operator.now()));
-            }
-            super::guardrails::report(operator, entry) || !keys.is_empty()
-        });
-        operator.metrics.heard(was_used);
+        let was_used = entry.as_ref().is_some_and(|it| report(operator, it));
+        operator.metrics.count_audit_entry(was_used);
     }
     google.acknowledge(subscription, &messages).await
 }
 
+/// Has the resources that an entry is about read again. Returns whether there are any.
+fn report(operator: &Operator, entry: &AuditEntry) -> bool {
+    let (scheduler, keys) = (
+        &operator.scheduler,
+        operator.look(|view| concerned(view, entry)),
+    );
+    for key in &keys {
+        scheduler.change(|it| it.report(key, entry.written(), operator.now()));
+    }
+    super::guardrails::report(operator, entry) || !keys.is_empty()
+}
+
 fn concerned(view: View, entry: &AuditEntry) -> Vec<ObjectKey> {
     let name = &entry.name;
-    let mut cached_objects = view.cache.at(name);
+    let mut found = view.cache.at(name);
     if entry.reaches_below {
-        cached_objects.extend(view.cache.under(name));
+        found.extend(view.cache.under(name));
     }
     if name.id() == "documentProcessingConfig" {
-        cached_objects.extend(view.cache.at(&name.parent()));
+        found.extend(view.cache.at(&name.parent()));
     }
-    let is_in_its_project = |cached: &&CachedObject| {
-        view.projects.same(cached.project(), name.project()) != Some(false)
-    };
-    cached_objects
-        .into_iter()
-        .filter(is_in_its_project)
-        .map(|cached| cached.key.clone())
-        .collect()
+    found.retain(|it| view.projects.same(it.project(), name.project()) != Some(false));
+    found.iter().map(|it| it.key.clone()).collect()
 }

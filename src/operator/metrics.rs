@@ -8,12 +8,11 @@ use axum::Router;
 use axum::extract::State as Shared;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
-use kube::Resource;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::{Metric, Registry};
+use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
 use super::{GuardrailDuty, Operator};
@@ -28,263 +27,153 @@ const STUCK_AFTER_SECONDS: i64 = 300;
 
 type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 
-pub struct Metrics {
-    registry: Registry,
-    reconciles: Labelled<Counter>,
-    reconcile_time: Labelled<Histogram>,
-    requests: Labelled<Counter>,
-    request_time: Labelled<Histogram>,
-    rate_limit_wait: Histogram,
-    corrections: Labelled<Counter>,
-    verifications: Labelled<Counter>,
-    rollbacks: Labelled<Counter>,
-    objects: Labelled<Gauge>,
-    stuck_deletions: Labelled<Gauge>,
-    leader: Gauge,
-    forbidden_namespaces: Gauge,
-    violations: Labelled<Gauge>,
-    audit_entries: Labelled<Counter>,
-    pub broken_subscriptions: Gauge,
+/// Declares each metric once. The field's name is the metric's, after `deop_`, and its comment is the help text.
+macro_rules! metrics {
+    ($(#[doc = $help:literal] $visible:vis $name:ident: $type:ty = $new:expr,)+) => {
+        pub struct Metrics {
+            registry: Registry,
+            $($visible $name: $type,)+
+        }
+
+        impl Metrics {
+            pub fn new() -> Self {
+                let mut registry = Registry::with_prefix("deop");
+                $(
+                    let $name: $type = $new;
+                    registry.register(stringify!($name), $help.trim(), $name.clone());
+                )+
+                Self { registry, $($name,)+ }
+            }
+        }
+    };
+}
+
+metrics! {
+    /// Reconciles of an object, by the reason they ended with
+    reconciles: Labelled<Counter> = Family::default(),
+    /// Time for one reconcile
+    reconcile_duration_seconds: Labelled<Histogram> = Family::new_with_constructor(seconds),
+    /// Calls to Google, by HTTP status; none if there was no reply
+    google_requests: Labelled<Counter> = Family::default(),
+    /// Time until Google's reply begins
+    google_request_duration_seconds: Labelled<Histogram> = Family::new_with_constructor(seconds),
+    /// Time that a call waited for --rate-limit
+    rate_limit_wait_seconds: Histogram = seconds(),
+    /// Patches that undid a change made in Google
+    drift_corrections: Labelled<Counter> = Family::default(),
+    /// Verdicts of spec.verify
+    verifications: Labelled<Counter> = Family::default(),
+    /// Changes undone after failing their checks
+    rollbacks: Labelled<Counter> = Family::default(),
+    /// Objects by state; zero on a standby
+    objects: Labelled<Gauge> = Family::default(),
+    /// Objects whose deletion has waited over five minutes
+    stuck_deletions: Labelled<Gauge> = Family::default(),
+    /// 1 on the replica that reconciles
+    leader: Gauge = Gauge::default(),
+    /// Watched namespaces that the operator may not list, and so does not reconcile
+    forbidden_namespaces: Gauge = Gauge::default(),
+    /// Ways in which resources are out of line, by the guardrail's action
+    guardrail_violations: Labelled<Gauge> = Family::default(),
+    /// Messages from --audit-subscription, by whether they concerned anything
+    audit_entries: Labelled<Counter> = Family::default(),
+    /// Audit subscriptions whose last pull failed
+    pub audit_subscriptions_broken: Gauge = Gauge::default(),
 }
 
 fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(0.01, 2.5, 10))
 }
 
-fn of_kind(kind: &str, more: Option<(&'static str, String)>) -> Vec<(&'static str, String)> {
-    [("kind", kind.to_owned())]
-        .into_iter()
-        .chain(more)
-        .collect()
-}
-
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
-    registry.register(name, help, metric.clone());
-    metric
+/// The member of a family that has these labels. It is made on first use.
+fn with<M: Clone>(family: &Labelled<M>, labels: &[(&'static str, &str)]) -> M {
+    let labels = labels
+        .iter()
+        .map(|(name, value)| (*name, value.to_string()));
+    family.get_or_create(&labels.collect()).clone()
 }
 
 impl Metrics {
-    pub fn new() -> Self {
-        let mut registry = Registry::with_prefix("deop");
-        let timer = || Labelled::<Histogram>::new_with_constructor(seconds);
-        let r = &mut registry;
-        Self {
-            reconciles: add(
-                r,
-                "reconciles",
-                "Reconciles of an object, by the reason they ended with",
-                Family::default(),
-            ),
-            reconcile_time: add(
-                r,
-                "reconcile_duration_seconds",
-                "Time for one reconcile",
-                timer(),
-            ),
-            requests: add(
-                r,
-                "google_requests",
-                "Calls to Google, by HTTP status; none if there was no reply",
-                Family::default(),
-            ),
-            request_time: add(
-                r,
-                "google_request_duration_seconds",
-                "Time until Google's reply begins",
-                timer(),
-            ),
-            rate_limit_wait: add(
-                r,
-                "rate_limit_wait_seconds",
-                "Time that a call waited for --rate-limit",
-                seconds(),
-            ),
-            corrections: add(
-                r,
-                "drift_corrections",
-                "Patches that undid a change made in Google",
-                Family::default(),
-            ),
-            verifications: add(
-                r,
-                "verifications",
-                "Verdicts of spec.verify",
-                Family::default(),
-            ),
-            rollbacks: add(
-                r,
-                "rollbacks",
-                "Changes undone after failing their checks",
-                Family::default(),
-            ),
-            objects: add(
-                r,
-                "objects",
-                "Objects by state; zero on a standby",
-                Family::default(),
-            ),
-            stuck_deletions: add(
-                r,
-                "stuck_deletions",
-                "Objects whose deletion has waited over five minutes",
-                Family::default(),
-            ),
-            leader: add(
-                r,
-                "leader",
-                "1 on the replica that reconciles",
-                Gauge::default(),
-            ),
-            forbidden_namespaces: add(
-                r,
-                "forbidden_namespaces",
-                "Watched namespaces that the operator may not list, and so does not reconcile",
-                Gauge::default(),
-            ),
-            violations: add(
-                r,
-                "guardrail_violations",
-                "Ways in which resources are out of line, by the guardrail's action",
-                Family::default(),
-            ),
-            audit_entries: add(
-                r,
-                "audit_entries",
-                "Messages from --audit-subscription, by whether they concerned anything",
-                Family::default(),
-            ),
-            broken_subscriptions: add(
-                r,
-                "audit_subscriptions_broken",
-                "Audit subscriptions whose last pull failed",
-                Gauge::default(),
-            ),
-            registry,
-        }
-    }
-
     pub fn reconciled(&self, kind: &Kind, reason: Reason, took: Duration) {
-        self.reconciles
-            .get_or_create(&of_kind(kind.name, Some(("reason", reason.to_string()))))
-            .inc();
-        self.reconcile_time
-            .get_or_create(&of_kind(kind.name, None))
-            .observe(took.as_secs_f64());
+        let kind = ("kind", kind.name);
+        with(&self.reconciles, &[kind, ("reason", &reason.to_string())]).inc();
+        with(&self.reconcile_duration_seconds, &[kind]).observe(took.as_secs_f64());
     }
 
     pub fn count_event(&self, kind: &str, reason: EventReason) {
-        let (counter, result) = match reason {
-            EventReason::DriftCorrected => (&self.corrections, None),
-            EventReason::RolledBack => (&self.rollbacks, None),
-            EventReason::Verified | EventReason::PreflightPassed => {
-                (&self.verifications, Some("passed"))
-            }
-            EventReason::ChecksFailed | EventReason::PreflightFailed => {
-                (&self.verifications, Some("failed"))
-            }
+        let kind = ("kind", kind);
+        let verdicts = |result| with(&self.verifications, &[kind, ("result", result)]);
+        let counter = match reason {
+            EventReason::DriftCorrected => with(&self.drift_corrections, &[kind]),
+            EventReason::RolledBack => with(&self.rollbacks, &[kind]),
+            EventReason::Verified | EventReason::PreflightPassed => verdicts("passed"),
+            EventReason::ChecksFailed | EventReason::PreflightFailed => verdicts("failed"),
             _ => return,
         };
-        let labels = of_kind(kind, result.map(|result| ("result", result.into())));
-        counter.get_or_create(&labels).inc();
+        counter.inc();
     }
 
-    pub fn heard(&self, was_used: bool) {
+    pub fn count_audit_entry(&self, was_used: bool) {
         let result = if was_used { "used" } else { "ignored" };
-        self.audit_entries
-            .get_or_create(&vec![("result", result.into())])
-            .inc();
+        with(&self.audit_entries, &[("result", result)]).inc();
+    }
+
+    fn count_states(&self, kind: &str, reasons: impl Iterator<Item = Option<Reason>>) {
+        let states = Vec::from_iter(reasons.map(|it| it.map_or(State::Reconciling, Reason::state)));
+        for state in State::ALL {
+            let labels = [("kind", kind), ("state", &state.to_string())];
+            let count = states.iter().filter(|it| **it == state).count();
+            with(&self.objects, &labels).set(count as i64);
+        }
     }
 
     fn count_guardrails(&self, guardrails: &[Arc<Guardrail>]) {
         for action in [Action::Enforce, Action::Audit] {
-            let counts = guardrails
-                .iter()
-                .filter(|it| it.action == action)
-                .map(|it| it.status.violation_count as i64);
-            self.violations
-                .get_or_create(&vec![("action", action.to_string())])
-                .set(counts.sum());
+            let alike = guardrails.iter().filter(|it| it.action == action);
+            let count = alike.map(|it| it.status.violation_count as i64).sum();
+            let label = ("action", &*action.to_string());
+            with(&self.guardrail_violations, &[label]).set(count);
         }
-        for state in State::ALL {
-            let count = guardrails
-                .iter()
-                .filter(|it| it.reason().map_or(State::Reconciling, Reason::state) == state)
-                .count();
-            self.objects
-                .get_or_create(&of_kind(GUARDRAIL, Some(("state", state.to_string()))))
-                .set(count as i64);
-        }
-        self.corrections
-            .get_or_create(&of_kind(GUARDRAIL, None))
-            .inc_by(0);
+        self.count_states(GUARDRAIL, guardrails.iter().map(|it| it.reason()));
     }
 
     fn count_objects(&self, operator: &Operator) {
         let scheduler = operator.scheduler.read();
-        let now = operator.now().as_second();
         self.leader.set(scheduler.active.into());
-        self.forbidden_namespaces
-            .set(scheduler.forbidden_namespaces() as i64);
-        let scans = scheduler.active && operator.settings.guardrails == GuardrailDuty::Patrol;
-        self.count_guardrails(if scans {
-            scheduler.cache.guardrails.all()
-        } else {
-            &[]
-        });
-        for result in ["used", "ignored"] {
-            self.audit_entries
-                .get_or_create(&vec![("result", result.into())])
-                .inc_by(0);
-        }
-        for kind in &operator.settings.kinds {
-            let entries: Vec<_> = scheduler
-                .cache
-                .all()
-                .filter(|entry| scheduler.active && entry.kind.name == kind.name)
-                .collect();
-            for state in State::ALL {
-                let count = entries
-                    .iter()
-                    .filter(|entry| entry.reason.map_or(State::Reconciling, Reason::state) == state)
-                    .count();
-                self.objects
-                    .get_or_create(&of_kind(kind.name, Some(("state", state.to_string()))))
-                    .set(count as i64);
-            }
-            let held = entries.iter().filter(|entry| entry.object.has_finalizer());
-            let since = held.filter_map(|entry| entry.object.meta().deletion_timestamp.as_ref());
-            let stuck = since
-                .filter(|time| now - time.0.as_second() > STUCK_AFTER_SECONDS)
-                .count();
-            self.stuck_deletions
-                .get_or_create(&of_kind(kind.name, None))
-                .set(stuck as i64);
+        let forbidden = scheduler.forbidden_namespaces();
+        self.forbidden_namespaces.set(forbidden as i64);
+        let scans = scheduler.active && operator.settings.guardrails == GuardrailDuty::Scan;
+        let guardrails = scheduler.cache.guardrails.all();
+        self.count_guardrails(if scans { guardrails } else { &[] });
+        let now = operator.now().as_second();
+        for kind in operator.settings.kinds.iter().map(|kind| kind.name) {
+            let all = scheduler.cache.all();
+            let objects = Vec::from_iter(all.filter(|it| scheduler.active && it.kind.name == kind));
+            self.count_states(kind, objects.iter().map(|it| it.reason));
+            let held = objects.iter().filter(|it| it.object.has_finalizer());
+            let deletions = held.filter_map(|it| it.object.deleted_at());
+            let stuck = deletions.filter(|time| now - time.as_second() > STUCK_AFTER_SECONDS);
+            with(&self.stuck_deletions, &[("kind", kind)]).set(stuck.count() as i64);
             // A counter must be seen at zero for its first rise to count in Prometheus.
-            for counter in [&self.corrections, &self.rollbacks] {
-                counter.get_or_create(&of_kind(kind.name, None)).inc_by(0);
-            }
+            with(&self.drift_corrections, &[("kind", kind)]);
+            with(&self.rollbacks, &[("kind", kind)]);
         }
+        with(&self.drift_corrections, &[("kind", GUARDRAIL)]);
+        with(&self.audit_entries, &[("result", "used")]);
+        with(&self.audit_entries, &[("result", "ignored")]);
     }
 }
 
 impl Meter for Metrics {
     fn called(&self, service: &str, method: &str, code: Option<u16>, took: Duration) {
-        let mut labels = vec![
-            ("service", service.to_owned()),
-            ("method", method.to_owned()),
-        ];
-        self.request_time
-            .get_or_create(&labels)
-            .observe(took.as_secs_f64());
-        labels.push((
-            "code",
-            code.map_or_else(|| "none".into(), |code| code.to_string()),
-        ));
-        self.requests.get_or_create(&labels).inc();
+        let (service, method) = (("service", service), ("method", method));
+        with(&self.google_request_duration_seconds, &[service, method]).observe(took.as_secs_f64());
+        let code = code.map_or("none".into(), |code| code.to_string());
+        with(&self.google_requests, &[service, method, ("code", &code)]).inc();
     }
 
     fn waited(&self, time: Duration) {
-        self.rate_limit_wait.observe(time.as_secs_f64());
+        self.rate_limit_wait_seconds.observe(time.as_secs_f64());
     }
 }
 
@@ -304,13 +193,8 @@ pub async fn serve(listener: TcpListener, operator: Arc<Operator>) {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &operator.metrics.registry)
             .expect("a String takes any text");
-        (
-            [(
-                header::CONTENT_TYPE,
-                "application/openmetrics-text; version=1.0.0; charset=utf-8",
-            )],
-            text,
-        )
+        let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+        ([(header::CONTENT_TYPE, format)], text)
     };
     let ready = async |Shared(operator): Shared<Arc<Operator>>| match why_not_ready(&operator) {
         None => (StatusCode::OK, "ok\n"),

@@ -67,7 +67,8 @@ impl Settings {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum GuardrailDuty {
     /// Obey them, keep their floor under every assistant, and write their status
-    Patrol,
+    #[value(name = "patrol")]
+    Scan,
     /// Only apply them to this shard's objects
     Obey,
     /// Don't read them

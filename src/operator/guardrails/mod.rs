@@ -47,7 +47,7 @@ pub fn report(operator: &Operator, entry: &AuditEntry) -> bool {
 
 /// Ends only if a scanner panics.
 pub async fn run(operator: Arc<Operator>) {
-    if operator.settings.guardrails != GuardrailDuty::Patrol {
+    if operator.settings.guardrails != GuardrailDuty::Scan {
         return std::future::pending().await;
     }
     loop {
