@@ -19,7 +19,7 @@ const RUNS_PER_PROJECT: usize = 2;
 #[derive(Default)]
 pub struct Runs {
     runs: Mutex<HashMap<ObjectKey, Run>>,
-    places: Mutex<HashMap<String, Arc<Semaphore>>>,
+    permits: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 struct Run {
@@ -47,12 +47,12 @@ impl Runs {
         operator: &Arc<Operator>,
         cached: &CachedObject,
         google: &Client,
-        wanted: CheckRun,
+        requested: CheckRun,
     ) -> Checked {
         let mut runs = self.runs.lock().unwrap();
         let run = match runs.remove(&cached.key) {
-            Some(run) if run.id == wanted.id => run,
-            _ => self.start(operator, cached, google, wanted),
+            Some(run) if run.id == requested.id => run,
+            _ => self.start(operator, cached, google, requested),
         };
         let checked = run.ended.get().cloned().unwrap_or(Checked::Running);
         if !matches!(checked, Checked::Ended(_, Err(_))) {
@@ -66,43 +66,30 @@ impl Runs {
         operator: &Arc<Operator>,
         cached: &CachedObject,
         google: &Client,
-        wanted: CheckRun,
+        mut run: CheckRun,
     ) -> Run {
-        let CheckRun {
-            id,
-            reasoning_engine,
-            verify,
-            mut results,
-            has_rollout_slot,
-        } = wanted;
-        let target = Target::of(cached.kind, &id.resource, reasoning_engine)
+        let target = Target::of(cached.kind, &run.id.resource, run.reasoning_engine)
             .expect("a kind with checks takes questions");
-        let mut all_places = self.places.lock().unwrap();
-        let places = all_places
-            .entry(cached.project().into())
-            .or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into());
+        let mut by_project = self.permits.lock().unwrap();
+        let permits = by_project.entry(cached.project().into());
+        let permits =
+            Arc::clone(permits.or_insert_with(|| Semaphore::new(RUNS_PER_PROJECT).into()));
+        let (operator, google, key) = (operator.clone(), google.clone(), cached.key.clone());
         let ended = Arc::new(OnceLock::new());
-        let task = {
-            let places = places.clone();
-            let ended = ended.clone();
-            let operator = operator.clone();
-            let google = google.clone();
-            let key = cached.key.clone();
-            async move {
-                let _place = if has_rollout_slot {
-                    None
-                } else {
-                    Some(places.acquire().await)
-                };
-                let result = checks::run(&google, &target, &verify, 0, &mut results).await;
-                ended.get_or_init(|| Checked::Ended(results, result));
-                operator.scheduler.change(|it| it.wake([key]));
-            }
-        };
+        let outcome = ended.clone();
+        let task = tokio::spawn(async move {
+            let _permit = match run.has_rollout_slot {
+                true => None,
+                false => Some(permits.acquire().await),
+            };
+            let result = checks::run(&google, &target, &run.verify, 0, &mut run.results).await;
+            outcome.get_or_init(|| Checked::Ended(run.results, result));
+            operator.scheduler.change(|it| it.wake([key]));
+        });
         Run {
-            id,
+            id: run.id,
             ended,
-            _task: AbortOnDropHandle::new(tokio::spawn(task)),
+            _task: AbortOnDropHandle::new(task),
         }
     }
 }

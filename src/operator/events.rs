@@ -25,7 +25,7 @@ const QUIET: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// Kept small, as a first convergence leaves one waiting for each object.
-struct Note {
+struct Unsent {
     key: ObjectKey,
     uid: Box<str>,
     reason: EventReason,
@@ -34,7 +34,7 @@ struct Note {
 }
 
 pub struct Events {
-    backlog: Backlog<Note>,
+    backlog: Backlog<Unsent>,
     streak: Arc<Mutex<Streak>>,
     clock: Clock,
 }
@@ -48,11 +48,8 @@ struct Streak {
 
 impl Streak {
     fn length(&self) -> usize {
-        if self.last.is_some_and(|last| last.elapsed() < QUIET) {
-            self.length
-        } else {
-            0
-        }
+        let is_running = self.last.is_some_and(|last| last.elapsed() < QUIET);
+        if is_running { self.length } else { 0 }
     }
 }
 
@@ -63,16 +60,15 @@ async fn await_quiet(streak: &Mutex<Streak>, since: Timestamp, clock: Clock) {
     }
 }
 
-async fn send(client: kube::Client, note: Note) {
+async fn send(client: kube::Client, unsent: Unsent) {
     // Kubernetes keeps the Events of cluster-scoped objects there.
-    let namespace = if note.key.namespace.is_empty() {
-        "default"
-    } else {
-        &note.key.namespace
+    let namespace = match &*unsent.key.namespace {
+        "" => "default",
+        own => own,
     };
     let api = Api::<KubeEvent>::namespaced(client, namespace);
-    // A namespace that is being deleted takes no Events, and that is no fault.
-    if let Err(error) = in_time(api.create(&PostParams::default(), &note.into())).await {
+    // A namespace that is being deleted takes no Events, which is no cause for a warning.
+    if let Err(error) = in_time(api.create(&PostParams::default(), &unsent.into())).await {
         tracing::debug!("an Event was not recorded: {error}");
     }
 }
@@ -81,11 +77,11 @@ impl Events {
     pub fn start(client: kube::Client, clock: Clock) -> Self {
         let streak = Arc::<Mutex<Streak>>::default();
         let shared = streak.clone();
-        let backlog = Backlog::start(BACKLOG_BYTES, move |note: Note| {
+        let backlog = Backlog::start(BACKLOG_BYTES, move |unsent: Unsent| {
             let (client, streak) = (client.clone(), shared.clone());
             async move {
-                await_quiet(&streak, note.time, clock).await;
-                send(client, note).await;
+                await_quiet(&streak, unsent.time, clock).await;
+                send(client, unsent).await;
             }
         });
         Self {
@@ -113,15 +109,15 @@ impl Events {
             length: streak.length() + 1,
             last: Some(Instant::now()),
         };
-        let note = Note {
+        let unsent = Unsent {
             key: key.clone(),
             uid: uid.into(),
             reason: event.reason,
             message: shorten(&message, MAX_MESSAGE).into(),
             time: (self.clock)(),
         };
-        let bytes = note.uid.len() + note.message.len();
-        self.backlog.push(note, bytes);
+        let bytes = unsent.uid.len() + unsent.message.len();
+        self.backlog.push(unsent, bytes);
     }
 
     pub async fn flush(&self) {
@@ -129,16 +125,9 @@ impl Events {
     }
 }
 
-impl From<Note> for KubeEvent {
-    fn from(
-        Note {
-            key,
-            uid,
-            reason,
-            message,
-            time,
-        }: Note,
-    ) -> Self {
+impl From<Unsent> for KubeEvent {
+    fn from(unsent: Unsent) -> Self {
+        let (key, reason, time) = (unsent.key, unsent.reason, unsent.time);
         let prefix = key.name[..key.name.len().min(200)].trim_end_matches(['.', '-']);
         Self {
             metadata: ObjectMeta {
@@ -150,12 +139,12 @@ impl From<Note> for KubeEvent {
                 kind: Some(key.kind.into()),
                 namespace: Some(key.namespace.to_string()),
                 name: Some(key.name.to_string()),
-                uid: Some(uid.into()),
+                uid: Some(unsent.uid.into()),
                 ..ObjectReference::default()
             },
             type_: reason.event_type().map(String::from),
             reason: Some(reason.to_string()),
-            message: Some(message.into()),
+            message: Some(unsent.message.into()),
             source: Some(EventSource {
                 component: Some("deop".into()),
                 host: None,

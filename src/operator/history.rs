@@ -68,11 +68,8 @@ async fn work((store, job): (Store, Job)) {
         Job::Adopt(resource, limit) => store.adopt(&resource, limit).await,
     };
     if let Err(error) = result {
-        tracing::warn!(
-            "The history of {} was not written: {}",
-            store.key(),
-            one_line(&with_causes(&error))
-        );
+        let (key, cause) = (store.key(), one_line(&with_causes(&error)));
+        tracing::warn!("The history of {key} was not written: {cause}");
     }
 }
 
@@ -103,10 +100,8 @@ impl HistoryWriter {
     pub async fn inherit(&self, cached: &CachedObject, predecessor: &ObjectKey, uid: &str) {
         let from = Store::of(self.client.clone(), predecessor, uid);
         let (running, done) = oneshot::channel();
-        self.push(
-            cached,
-            Job::Inherit(from.into(), cached.history_limit, running),
-        );
+        let job = Job::Inherit(from.into(), cached.history_limit, running);
+        self.push(cached, job);
         drop(tokio::time::timeout(LONGEST_WAIT, done).await);
     }
 
@@ -122,14 +117,11 @@ impl HistoryWriter {
             verdict: None,
             was_observed: false,
         };
-        self.push_for(
-            &key,
-            &guardrail.uid,
-            Job::Add(addition.into(), GUARDRAIL_REVISIONS),
-        );
+        let job = Job::Add(addition.into(), GUARDRAIL_REVISIONS);
+        self.push_for(&key, &guardrail.uid, job);
     }
 
-    /// Begins the notes of one pass.
+    /// Begins the record of one reconcile.
     pub fn recorder<'a>(&'a self, cached: &'a CachedObject) -> HistoryRecorder<'a> {
         if cached.may_have_lowered_its_history_limit() {
             self.push(cached, Job::Trim(cached.history_limit));
@@ -148,7 +140,7 @@ impl HistoryWriter {
     }
 }
 
-/// Tells what one pass adds to its object's history.
+/// Works out what one reconcile adds to its object's history.
 pub struct HistoryRecorder<'a> {
     history: &'a HistoryWriter,
     cached: &'a CachedObject,
@@ -164,7 +156,7 @@ impl HistoryRecorder<'_> {
         }
     }
 
-    /// Before the pass is given the reply.
+    /// Call it before the reconcile is given the reply.
     pub fn note_write(
         &mut self,
         reconcile: &Reconcile,
@@ -181,9 +173,9 @@ impl HistoryRecorder<'_> {
         self.has_written = true;
         self.tell_adoption(reconcile);
         self.tell_verdict(reconcile);
-        let around = reconcile.transition_by(write);
-        if let Some(mut addition) =
-            around.and_then(|it| Addition::of_write(self.cached, write, &it, Timestamp::now()))
+        if let Some(around) = reconcile.transition_by(write)
+            && let Some(mut addition) =
+                Addition::of_write(self.cached, write, &around, Timestamp::now())
         {
             addition.entry.confirmed = confirmed;
             if addition.entry.cause == HistoryCause::DriftRepair {
@@ -203,9 +195,8 @@ impl HistoryRecorder<'_> {
             return;
         };
         let before = &around.before;
-        if before.last_change.is_some()
-            && (before.pending_operation.is_some() || before.pending_create.is_some())
-        {
+        let was_pending = before.pending_operation.is_some() || before.pending_create.is_some();
+        if was_pending && before.last_change.is_some() {
             self.push(Job::Confirm);
         }
         if let Some(addition) = Addition::of_observed_edit(self.cached, &around, Timestamp::now()) {
@@ -216,10 +207,7 @@ impl HistoryRecorder<'_> {
     /// The history stays only if the resource does, and no other object has taken that over.
     pub fn note_release(&self, reconcile: &Reconcile, status: &Status) {
         let is_gone = status.is_deleting() || status.missing_since.is_some();
-        let is_taken = !status.holds()
-            || reconcile
-                .event_reasons()
-                .any(|reason| reason == EventReason::HandedOver);
+        let is_taken = !status.holds() || has_event(reconcile, EventReason::HandedOver);
         self.push(match status.name() {
             Some(resource) if !is_gone && !is_taken => Job::Leave(resource),
             _ => Job::Trim(0),
@@ -228,16 +216,9 @@ impl HistoryRecorder<'_> {
 
     /// The history that was left with the resource comes before any change of this object's.
     fn tell_adoption(&mut self, reconcile: &Reconcile) {
-        if self.has_told_adoption
-            || !reconcile
-                .event_reasons()
-                .any(|reason| reason == EventReason::Adopted)
-        {
-            return;
-        }
-        if let Some(resource) = reconcile
-            .transition()
-            .and_then(|around| around.after.name())
+        if !self.has_told_adoption
+            && has_event(reconcile, EventReason::Adopted)
+            && let Some(resource) = reconcile.transition().and_then(|it| it.after.name())
         {
             self.has_told_adoption = true;
             self.push(Job::Adopt(resource, self.cached.history_limit));
@@ -257,4 +238,8 @@ impl HistoryRecorder<'_> {
             self.push(Job::GiveVerdict(verdict));
         }
     }
+}
+
+pub fn has_event(reconcile: &Reconcile, reason: EventReason) -> bool {
+    reconcile.event_reasons().any(|it| it == reason)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1 as api;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{Api, PostParams};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -38,16 +38,12 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(
-        client: kube::Client,
-        LeaseName { namespace, name }: LeaseName,
-        fence: Arc<Fence>,
-    ) -> Self {
+    pub fn new(client: kube::Client, lease: LeaseName, fence: Arc<Fence>) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "deop".into());
         let identity = format!("{host}_{:08x}", fastrand::u32(..));
         Self {
-            api: Api::namespaced(client, &namespace),
-            name,
+            api: Api::namespaced(client, &lease.namespace),
+            name: lease.name,
             identity,
             fence,
             renewed: None,
@@ -56,11 +52,8 @@ impl Lease {
     }
 
     pub async fn acquire(&mut self) {
-        tracing::info!(
-            lease = self.name,
-            identity = self.identity,
-            "waiting for the lease"
-        );
+        let (lease, identity) = (&self.name, &self.identity);
+        tracing::info!(lease, identity, "waiting for the lease");
         while self.attempt().await != Some(true) {
             sleep(POLL_EVERY).await;
         }
@@ -78,25 +71,21 @@ impl Lease {
 
     /// Renews until that fails for too long, then says why.
     async fn keep(&mut self) -> String {
+        while let Some(renewed) = self.renewed
+            && timeout_at(renewed + RENEW_DEADLINE, self.renew()).await == Ok(true)
+        {}
+        self.fence.open_until(Instant::now());
+        let name = &self.name;
+        format!("lost the lease {name}; exiting so that another replica can lead")
+    }
+
+    /// Tries until the API server says whether this replica still holds it.
+    async fn renew(&mut self) -> bool {
+        sleep(RENEW_EVERY).await;
         loop {
-            let deadline = self
-                .renewed
-                .map_or_else(Instant::now, |time| time + RENEW_DEADLINE);
-            let renew = async {
-                sleep(RENEW_EVERY).await;
-                loop {
-                    match self.attempt().await {
-                        Some(held) => return held,
-                        None => sleep(POLL_EVERY).await,
-                    }
-                }
-            };
-            if timeout_at(deadline, renew).await != Ok(true) {
-                self.fence.open_until(Instant::now());
-                return format!(
-                    "lost the lease {}; exiting so that another replica can lead",
-                    self.name
-                );
+            match self.attempt().await {
+                Some(held) => return held,
+                None => sleep(POLL_EVERY).await,
             }
         }
     }
@@ -106,18 +95,10 @@ impl Lease {
         self.fence.open_until(Instant::now());
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
-            if lease
-                .spec
-                .as_mut()
-                .and_then(|spec| {
-                    spec.holder_identity
-                        .take_if(|holder| *holder == self.identity)
-                })
-                .is_some()
-            {
-                self.api
-                    .replace(&self.name, &PostParams::default(), &lease)
-                    .await?;
+            let holder = &mut lease.spec.get_or_insert_default().holder_identity;
+            if holder.take_if(|it| *it == self.identity).is_some() {
+                let params = PostParams::default();
+                self.api.replace(&self.name, &params, &lease).await?;
             }
             kube::Result::<()>::Ok(())
         };
@@ -134,76 +115,41 @@ impl Lease {
             Ok(Err(error)) => with_causes(&error),
             Err(elapsed) => elapsed.to_string(),
         };
-        tracing::warn!(
-            lease = self.name,
-            "can't reach the lease: {}",
-            one_line(&cause)
-        );
+        let cause = one_line(&cause);
+        tracing::warn!(lease = self.name, "can't reach the lease: {cause}");
         None
     }
 
     async fn take_or_renew(&mut self) -> kube::Result<bool> {
         let existing = self.api.get_opt(&self.name).await?;
-        let mut spec = existing
-            .as_ref()
-            .and_then(|lease| lease.spec.clone())
-            .unwrap_or_default();
-        let holder = spec
-            .holder_identity
-            .as_deref()
-            .filter(|holder| !holder.is_empty());
-        let (ours, now) = (
-            holder == Some(&self.identity),
-            Some(MicroTime(Timestamp::now())),
-        );
-        if holder.is_some() && !ours && self.seen.as_ref().is_none_or(|(seen, _)| *seen != spec) {
+        let exists = existing.is_some();
+        let mut lease = existing.unwrap_or_default();
+        lease.metadata.name = Some(self.name.clone());
+        let spec = lease.spec.get_or_insert_default();
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        let is_ours = holder == self.identity;
+        let is_theirs = !is_ours && !holder.is_empty();
+        if is_theirs && self.seen.as_ref().is_none_or(|(seen, _)| seen != spec) {
             self.seen = Some((spec.clone(), Instant::now()));
         }
         // A deleted Lease frees nothing: its holder may not have noticed yet.
-        let may_be_held = !ours && (holder.is_some() || existing.is_none());
-        if may_be_held
-            && self
-                .seen
-                .as_ref()
-                .is_some_and(|(_, since)| since.elapsed() < DURATION)
+        if (is_theirs || !exists)
+            && let Some((_, since)) = &self.seen
+            && since.elapsed() < DURATION
         {
             return Ok(false);
         }
-        if !ours {
+        spec.renew_time = Some(MicroTime(Timestamp::now()));
+        spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
+        if !is_ours {
             spec.holder_identity = Some(self.identity.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count + 1));
-            spec.acquire_time.clone_from(&now);
+            spec.acquire_time = spec.renew_time.clone();
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(DURATION.as_secs() as i32));
         let (sent, params) = (Instant::now(), PostParams::default());
-        match existing {
-            Some(lease) => {
-                self.api
-                    .replace(
-                        &self.name,
-                        &params,
-                        &api::Lease {
-                            spec: Some(spec),
-                            ..lease
-                        },
-                    )
-                    .await?
-            }
-            None => {
-                let metadata = ObjectMeta {
-                    name: Some(self.name.clone()),
-                    ..ObjectMeta::default()
-                };
-                self.api
-                    .create(
-                        &params,
-                        &api::Lease {
-                            metadata,
-                            spec: Some(spec),
-                        },
-                    )
-                    .await?
-            }
+        match exists {
+            true => self.api.replace(&self.name, &params, &lease).await?,
+            false => self.api.create(&params, &lease).await?,
         };
         (self.renewed, self.seen) = (Some(sent), None);
         self.fence.open_until(sent + RENEW_DEADLINE);

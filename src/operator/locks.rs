@@ -31,10 +31,8 @@ impl Locks {
                 let mut held = self.held.lock().unwrap();
                 if !held.iter().any(may_be_it) {
                     held.push(name.clone());
-                    return Lock {
-                        locks: self,
-                        name: name.clone(),
-                    };
+                    let name = name.clone();
+                    return Lock { locks: self, name };
                 }
             }
             released.await;
@@ -44,11 +42,8 @@ impl Locks {
 
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
-        self.locks
-            .held
-            .lock()
-            .unwrap()
-            .retain(|name| *name != self.name);
-        self.locks.released.notify_waiters();
+        let Locks { held, released } = self.locks;
+        held.lock().unwrap().retain(|name| *name != self.name);
+        released.notify_waiters();
     }
 }

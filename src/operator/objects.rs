@@ -47,22 +47,13 @@ impl<'a> Writer<'a> {
                 self.latest.raw_status().map_or("null", RawValue::get)
             ),
         };
-        let url = self.api().resource_url().to_owned();
-        let mut request = kube::core::Request::new(url)
-            .patch_subresource(
-                "status",
-                &self.cached.key.name,
-                &parameters(),
-                &patch(Vec::new()),
-            )
-            .map_err(|error| StoreFailure::Other(error.to_string()))?;
-        *request.body_mut() = format!(
-            "[{tests}, {}]",
-            json!({"op": "add", "path": "/status", "value": status})
-        )
-        .into();
-        let result = in_time(self.operator.kube.request(request)).await;
-        self.keep(result)?;
+        let api = kube::core::Request::new(self.api().resource_url());
+        let name = &self.cached.key.name;
+        let request = api.patch_subresource("status", name, &parameters(), &patch(Vec::new()));
+        let mut request = request.map_err(|error| StoreFailure::Other(error.to_string()))?;
+        let set = json!({"op": "add", "path": "/status", "value": status});
+        *request.body_mut() = format!("[{tests}, {set}]").into();
+        self.keep(in_time(self.operator.kube.request(request)).await)?;
         if self.latest.has_outdated_first_create() {
             // If this fails, it is tried again after the next status.
             let removal = json!({"annotations": {first_create::ANNOTATION: null}});
@@ -81,13 +72,12 @@ impl<'a> Writer<'a> {
 
     async fn patch_metadata(&mut self, mut metadata: Value) -> Result<(), StoreFailure> {
         metadata["resourceVersion"] = json!(self.latest.meta().resource_version);
-        let patch = Patch::Merge(json!({"metadata": metadata}));
-        let result = in_time(
-            self.api()
-                .patch(&self.cached.key.name, &parameters(), &patch),
-        )
-        .await;
-        self.keep(result)
+        self.send(Patch::Merge(json!({"metadata": metadata}))).await
+    }
+
+    async fn send(&mut self, patch: Patch<Value>) -> Result<(), StoreFailure> {
+        let name = &self.cached.key.name;
+        self.keep(in_time(self.api().patch(name, &parameters(), &patch)).await)
     }
 
     fn finalizers_after(&self, change: Finalizer) -> Vec<String> {
@@ -102,22 +92,12 @@ impl<'a> Writer<'a> {
     pub async fn change_finalizer(&mut self, change: Finalizer) -> Result<(), StoreFailure> {
         let finalizers = self.finalizers_after(change);
         let set = json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers});
-        let patch = patch(vec![self.same_version(), set]);
-        let result = in_time(
-            self.api()
-                .patch(&self.cached.key.name, &parameters(), &patch),
-        )
-        .await;
-        self.keep(result)
+        self.send(patch(vec![self.same_version(), set])).await
     }
 
     fn api(&self) -> Api<Object> {
-        let client = self.operator.kube.clone();
-        Api::namespaced_with(
-            client,
-            &self.cached.key.namespace,
-            &self.cached.kind.api_resource(),
-        )
+        let (client, resource) = (self.operator.kube.clone(), self.cached.kind.api_resource());
+        Api::namespaced_with(client, &self.cached.key.namespace, &resource)
     }
 
     fn same_version(&self) -> Value {
@@ -127,9 +107,8 @@ impl<'a> Writer<'a> {
     /// Other reconciles must see a new record at once, not when the watch brings it.
     fn keep(&mut self, result: kube::Result<Object>) -> Result<(), StoreFailure> {
         self.latest = Arc::new(result.map_err(|error| failure(&error))?);
-        self.operator
-            .scheduler
-            .put(self.cached.kind, self.latest.clone(), Seen::InReply);
+        let scheduler = &self.operator.scheduler;
+        scheduler.put(self.cached.kind, self.latest.clone(), Seen::InReply);
         Ok(())
     }
 }
@@ -138,11 +117,8 @@ impl<'a> Writer<'a> {
 /// read that, whereas reading the CRD itself would take a ClusterRole.
 pub async fn is_crd_deleted(client: &kube::Client, kind: &Kind) -> Result<bool, String> {
     let served = in_time(client.list_api_group_resources(API_VERSION)).await;
-    let mut served = served
-        .map_err(|error| with_causes(&error))?
-        .resources
-        .into_iter();
-    let own = served.find(|resource| resource.name == kind.plural);
+    let served = served.map_err(|error| with_causes(&error))?.resources;
+    let own = served.iter().find(|resource| resource.name == kind.plural);
     Ok(own.is_none_or(|resource| !resource.verbs.iter().any(|verb| verb == "create")))
 }
 
@@ -153,7 +129,7 @@ pub fn parameters() -> PatchParams {
     }
 }
 
-pub fn patch(operations: Vec<Value>) -> Patch<()> {
+pub fn patch(operations: Vec<Value>) -> Patch<Value> {
     Patch::Json(serde_json::from_value(operations.into()).expect("a well-formed JSON patch"))
 }
 
@@ -162,13 +138,11 @@ fn failure(error: &kube::Error) -> StoreFailure {
         kube::Error::Api(status) => status.message.clone(),
         other => with_causes(other),
     };
+    // etcd's own limits come through as a 500.
+    let is_too_large = cause.contains("too large") || cause.contains("larger than max");
     match status_code(error) {
         Some(404 | 409) => StoreFailure::Outdated,
-        Some(413) => StoreFailure::TooLarge,
-        // etcd's own limits come through as a 500.
-        _ if cause.contains("too large") || cause.contains("larger than max") => {
-            StoreFailure::TooLarge
-        }
+        code if code == Some(413) || is_too_large => StoreFailure::TooLarge,
         _ => StoreFailure::Other(cause),
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::api::{Api, PartialObjectMeta};
 use kube::runtime::utils::Backoff;
@@ -140,54 +141,45 @@ impl Watches<'_> {
             None => Api::all_with(client, &resource),
         };
         let selector = self.operator.settings.selector.clone();
-        let mut listed = HashSet::new();
+        let (mut listed, scope) = (HashSet::new(), namespace.clone());
         // A deleted object must not act before its successor, on some later page, is known.
         let mut deleted = Vec::new();
-        self.spawn(
-            kind.plural,
-            api,
-            namespace.clone(),
-            selector.as_deref(),
-            move |operator, event| match event {
+        let handle = move |operator: &Operator, event: Event<Object>| {
+            let scheduler = &operator.scheduler;
+            let put = |object: Object| scheduler.put(kind, object.into(), Seen::InWatch);
+            match event {
                 Event::Init => {
                     listed.clear();
                     deleted.clear();
                 }
                 Event::InitApply(object) => {
                     listed.insert(ObjectKey::of(kind.name, object.meta()));
-                    if object.is_deleting() {
-                        deleted.push(object);
-                    } else {
-                        operator.scheduler.put(kind, object.into(), Seen::InWatch);
+                    match object.is_deleting() {
+                        true => deleted.push(object),
+                        false => put(object),
                     }
                 }
                 Event::InitDone => {
-                    for object in deleted.drain(..) {
-                        operator.scheduler.put(kind, object.into(), Seen::InWatch);
-                    }
+                    deleted.drain(..).for_each(put);
                     let listed = std::mem::take(&mut listed);
-                    operator
-                        .scheduler
-                        .change(|it| it.retain(kind, namespace.as_deref(), &listed));
+                    scheduler.change(|it| it.retain(kind, scope.as_deref(), &listed));
                 }
-                Event::Apply(object) => operator.scheduler.put(kind, object.into(), Seen::InWatch),
+                Event::Apply(object) => put(object),
                 Event::Delete(object) => {
                     let key = ObjectKey::of(kind.name, object.meta());
                     operator.checks.cancel(&key);
-                    operator.scheduler.change(|it| it.remove(&key));
+                    scheduler.change(|it| it.remove(&key));
                 }
-            },
-        );
+            }
+        };
+        self.spawn(kind.plural, api, namespace, selector.as_deref(), handle);
     }
 
     /// Only metadata is watched, and none of it is kept.
     fn texts<K>(&mut self, kind: &'static str, namespace: Option<String>)
     where
-        K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>
-            + Clone
-            + Debug
-            + Send
-            + 'static,
+        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        K: Clone + Debug + Send + 'static,
     {
         let client = self.operator.kube.clone();
         let api = match &namespace {
@@ -200,69 +192,73 @@ impl Watches<'_> {
                 Event::Apply(source) | Event::Delete(source) => (source, Priority::Urgent),
                 Event::Init | Event::InitDone => return,
             };
-            let key = ObjectKey::of(kind, source.meta());
-            operator
-                .scheduler
-                .change(|it| it.trigger_referrers(&key, priority));
+            let (scheduler, key) = (&operator.scheduler, ObjectKey::of(kind, source.meta()));
+            scheduler.change(|it| it.trigger_referrers(&key, priority));
+        });
+    }
+
+    /// Watches cluster-scoped objects, and keeps what `read` takes from each, by name. `changed` gets all of that.
+    fn mirror<K, T>(
+        &mut self,
+        what: &'static str,
+        api: Api<K>,
+        read: fn(&Operator, &K) -> Option<T>,
+        changed: fn(&Operator, BTreeMap<String, T>),
+    ) where
+        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+        T: Clone + PartialEq + Send + 'static,
+    {
+        let (mut current, mut listing) = (BTreeMap::new(), BTreeMap::new());
+        self.spawn(what, api, None, None, move |operator, event| {
+            let entry = |object: &K| Some((object.name_any(), read(operator, object)?));
+            let next = match &event {
+                Event::Init => return listing.clear(),
+                Event::InitApply(object) => return listing.extend(entry(object)),
+                Event::InitDone => std::mem::take(&mut listing),
+                Event::Apply(object) | Event::Delete(object) => {
+                    let mut next = current.clone();
+                    next.remove(&object.name_any());
+                    if let Event::Apply(_) = event {
+                        next.extend(entry(object));
+                    }
+                    next
+                }
+            };
+            if std::mem::replace(&mut current, next) != current {
+                changed(operator, current.clone());
+            }
         });
     }
 
     fn accesses(&mut self) {
-        let api =
-            Api::<Object>::all_with(self.operator.kube.clone(), &PROJECT_ACCESS.api_resource());
-        let mut mirror = Mirror::default();
-        self.spawn(
-            PROJECT_ACCESS.plural,
-            api,
-            None,
-            None,
-            move |operator, event| {
-                if let Some(accesses) =
-                    mirror.take(event, |object| object.spec::<ProjectAccess>().ok())
-                {
-                    operator
-                        .scheduler
-                        .change(|it| it.change_access(|all| all.accesses = accesses));
-                }
-            },
-        );
+        let api = Api::all_with(self.operator.kube.clone(), &PROJECT_ACCESS.api_resource());
+        let read = |_: &Operator, object: &Object| object.spec::<ProjectAccess>().ok();
+        self.mirror(PROJECT_ACCESS.plural, api, read, |operator, accesses| {
+            let scheduler = &operator.scheduler;
+            scheduler.change(|it| it.change_access(|all| all.accesses = accesses));
+        });
     }
 
     fn guardrails(&mut self) {
-        let api = Api::<Object>::all_with(self.operator.kube.clone(), &GUARDRAILS.api_resource());
-        let mut mirror = Mirror::default();
-        self.spawn(
-            GUARDRAILS.plural,
-            api,
-            None,
-            None,
-            move |operator, event| {
-                let read = |object: &Object| {
-                    Guardrail::of(object, &operator.settings.lifecycle.wiring).map(Arc::new)
-                };
-                if let Some(all) = mirror.take(event, read) {
-                    let projects = operator.google.projects().clone();
-                    let all = Guardrails::new(all.into_values());
-                    if operator
-                        .scheduler
-                        .change(|it| it.change_guardrails(all, &projects))
-                    {
-                        operator.guardrails.spec_changed.notify_one();
-                    }
-                }
-            },
-        );
+        let api = Api::all_with(self.operator.kube.clone(), &GUARDRAILS.api_resource());
+        let read = |operator: &Operator, object: &Object| {
+            Guardrail::of(object, &operator.settings.lifecycle.wiring).map(Arc::new)
+        };
+        self.mirror(GUARDRAILS.plural, api, read, |operator, all| {
+            let (scheduler, projects) = (&operator.scheduler, operator.google.projects().clone());
+            let all = Guardrails::new(all.into_values());
+            if scheduler.change(|it| it.change_guardrails(all, &projects)) {
+                operator.guardrails.spec_changed.notify_one();
+            }
+        });
     }
 
     fn namespaces(&mut self) {
-        let api = Api::<PartialObjectMeta<Namespace>>::all(self.operator.kube.clone());
-        let mut mirror = Mirror::default();
-        self.spawn("namespaces", api, None, None, move |operator, event| {
-            if let Some(labels) = mirror.take(event, |namespace| Some(namespace.labels().clone())) {
-                operator
-                    .scheduler
-                    .change(|it| it.change_access(|all| all.namespace_labels = labels));
-            }
+        let api = Api::all(self.operator.kube.clone());
+        let read = |_: &Operator, it: &PartialObjectMeta<Namespace>| Some(it.labels().clone());
+        self.mirror("namespaces", api, read, |operator, labels| {
+            let scheduler = &operator.scheduler;
+            scheduler.change(|it| it.change_access(|all| all.namespace_labels = labels));
         });
     }
 }
@@ -283,52 +279,5 @@ fn status_code(error: &watcher::Error) -> Option<u16> {
         }
         WatchError(status) => Some(status.code),
         watcher::Error::NoResourceVersion => None,
-    }
-}
-
-/// The part that matters of each cluster-scoped object, by name.
-struct Mirror<T> {
-    current: BTreeMap<String, T>,
-    listing: BTreeMap<String, T>,
-}
-
-impl<T> Default for Mirror<T> {
-    fn default() -> Self {
-        Self {
-            current: BTreeMap::new(),
-            listing: BTreeMap::new(),
-        }
-    }
-}
-
-impl<T: Clone + PartialEq> Mirror<T> {
-    /// Returns all of it, if it changed.
-    fn take<K: Resource>(
-        &mut self,
-        event: Event<K>,
-        read: impl Fn(&K) -> Option<T>,
-    ) -> Option<BTreeMap<String, T>> {
-        let entry = |object: &K| Some((object.name_any(), read(object)?));
-        let mut next;
-        match &event {
-            Event::Init => {
-                self.listing.clear();
-                return None;
-            }
-            Event::InitApply(object) => {
-                self.listing.extend(entry(object));
-                return None;
-            }
-            Event::InitDone => next = std::mem::take(&mut self.listing),
-            Event::Apply(object) | Event::Delete(object) => {
-                next = self.current.clone();
-                next.remove(&object.name_any());
-                if let Event::Apply(_) = event {
-                    next.extend(entry(object));
-                }
-            }
-        }
-        let old = std::mem::replace(&mut self.current, next);
-        (old != self.current).then(|| self.current.clone())
     }
 }

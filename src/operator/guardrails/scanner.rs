@@ -78,7 +78,7 @@ impl Scanner {
         tokio::join!(self.scan_regularly(), self.follow_reports());
     }
 
-    /// `None` until it is known whether an id and a number are one project.
+    /// Whether that is this project. `None` until it is known whether an id and a number are one project.
     fn is(&self, project: &str, view: View) -> Option<bool> {
         view.projects.same(project, &self.project)
     }
@@ -88,14 +88,11 @@ impl Scanner {
         work(all.entry(self.project.clone()).or_default())
     }
 
-    /// Those that are for this project; with `None`, those of which that is not known yet.
+    /// With `Some(true)`, the ProjectAccess objects for this project. With `None`, those that may turn out to be.
     fn accesses(&self, is_same: Option<bool>) -> Vec<ProjectAccess> {
         self.operator.look(|view| {
-            let all = view
-                .cache
-                .project_accesses
-                .iter()
-                .flat_map(|it| it.accesses.values());
+            let all = view.cache.project_accesses.iter();
+            let all = all.flat_map(|it| it.accesses.values());
             let found = all.filter(|it| self.is(&it.project, view) == is_same);
             found.cloned().collect()
         })

@@ -28,9 +28,7 @@ pub async fn keep_current(operator: &Operator, scans: &Scans, scanned: &Guardrai
     loop {
         scans.has_results.notified().await;
         let current = operator.scheduler.read().cache.guardrails.clone();
-        let versions: Vec<_> = scanned.all().iter().map(|it| it.version()).collect();
-        let current = current.all().iter();
-        for guardrail in current.filter(|it| versions.contains(&it.version())) {
+        for guardrail in current.all().iter().filter(|it| scanned.contains(it)) {
             if let Err(error) = store(operator, scans, guardrail).await {
                 let cause = one_line(&with_causes(&error));
                 tracing::warn!("The status of {} was not written: {cause}", guardrail.key());

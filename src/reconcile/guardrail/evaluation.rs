@@ -24,9 +24,9 @@ pub struct Evaluation {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Counts {
     All,
-    /// Those that it adds or makes worse.
+    /// Those that a repair adds or makes worse.
     AddedByRepair(Value),
-    /// Also each rule that can't be evaluated.
+    /// Those that an edit adds or makes worse, and each rule that can't be evaluated.
     AddedByEdit(Value),
 }
 
@@ -56,38 +56,32 @@ impl Evaluation {
         for guardrail in &self.guardrails {
             let (budget, spare) = (&mut Budget::default(), &mut Budget::default());
             for rule in guardrail.rules_for(self.kind) {
-                let found = violation(guardrail, rule, rule.holds(&after, budget));
-                violations.extend(found.filter(|found| {
-                    (is_an_edit && found.is_unclear)
+                let answer = rule.holds(&after, budget);
+                let counts = answer != Ok(true)
+                    && ((is_an_edit && answer.is_err())
                         || before
                             .as_ref()
                             .is_none_or(|it| rule.is_worse(it, &after, spare))
                         || new_members
                             .iter()
-                            .any(|it| rule.holds(it, spare) != Ok(true))
-                }));
+                            .any(|it| rule.holds(it, spare) != Ok(true)));
+                if counts {
+                    violations.push(violation(guardrail, rule, answer.err()));
+                }
             }
         }
         violations
     }
 }
 
-/// `None` if the rule holds.
-fn violation(
-    guardrail: &Guardrail,
-    rule: &Rule,
-    answer: Result<bool, String>,
-) -> Option<Violation> {
-    let message = match &answer {
-        Ok(true) => return None,
-        Ok(false) => rule.message.clone(),
-        Err(cause) => {
-            format!("The rule can't be evaluated: {cause}. Ask a cluster administrator to fix it.")
-        }
-    };
-    let mut violation = Violation::new(&guardrail.name, &rule.path, message);
-    violation.is_unclear = answer.is_err();
-    Some(violation)
+/// `error` says why the rule has no answer, if it has none.
+fn violation(guardrail: &Guardrail, rule: &Rule, error: Option<String>) -> Violation {
+    let message = error.as_ref().map_or(rule.message.clone(), |cause| {
+        format!("The rule can't be evaluated: {cause}. Ask a cluster administrator to fix it.")
+    });
+    let mut violation = Violation::new(&guardrail.name, &rule.path, &message);
+    violation.is_unclear = error.is_some();
+    violation
 }
 
 /// Each member who gains a role is a new grant, even under a rule that reads only the role.
@@ -97,10 +91,8 @@ fn with_only_new_members(kind: &Kind, before: &Value, after: &Value) -> Option<V
     }
     let known = member_keys(&before["members"]);
     let mut grant = after.clone();
-    let members = items(&after["members"]).iter();
-    grant["members"] = members
-        .filter(|it| !known.contains(&member_key(text(it))))
-        .cloned()
-        .collect();
+    let mut members = items(&after["members"]).to_vec();
+    members.retain(|it| !known.contains(&member_key(text(it))));
+    grant["members"] = members.into();
     (!items(&grant["members"]).is_empty()).then_some(grant)
 }

@@ -5,6 +5,7 @@
 //! assistant to the floor, and [`ScanResults`] becomes a guardrail's status.
 
 mod cel;
+mod deprecated;
 mod evaluation;
 mod policy;
 mod repair;
@@ -14,7 +15,6 @@ mod scan;
 mod set;
 #[cfg(test)]
 mod tests;
-mod twins;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -84,18 +84,8 @@ impl Guardrail {
         };
         let fields = Field::all_in(kinds::assistants(), wiring, &spec.assistant);
         let mut floor: Vec<_> = fields.into_iter().map(minimum).collect();
-        let overrulable =
-            twins::overrulable(&floor)
-                .into_iter()
-                .map(|(old, new)| ValidationError {
-                    kind: kinds::assistants().name.into(),
-                    field: format!("assistant.{old}"),
-                    message: format!(
-                        "is deprecated, and a team could overrule it with {new}; set that instead"
-                    ),
-                });
-        let mut validation_errors: Vec<_> = overrulable.collect();
-        floor.extend(twins::implied_by(&floor, wiring));
+        let mut validation_errors = deprecated::errors_in(&floor);
+        floor.extend(deprecated::implied_by(&floor, wiring));
         let mut rules = Vec::new();
         for (index, written) in spec.rules.iter().enumerate() {
             match Rule::compile(index, written, wiring) {
@@ -124,14 +114,12 @@ impl Guardrail {
     }
 
     pub fn of(object: &Object, wiring: &Wiring) -> Option<Self> {
-        let status = object
-            .raw_status()
-            .and_then(|status| serde_json::from_str(status.get()).ok());
+        let status = object.raw_status().map(|it| serde_json::from_str(it.get()));
         Some(Self {
             uid: object.uid().into(),
             generation: object.generation(),
             created: object.created_at(),
-            status: status.unwrap_or_default(),
+            status: status.and_then(Result::ok).unwrap_or_default(),
             ..Self::new(object.meta().name.as_ref()?, &object.spec().ok()?, wiring)?
         })
     }
@@ -188,62 +176,55 @@ impl Guardrail {
 
     /// A sentence for each way in which an edit weakens a guardrail that is enforced.
     pub fn losses_since(&self, old: &Self) -> Vec<String> {
-        if old.action == Action::Audit {
-            return Vec::new();
+        let mut losses = Vec::new();
+        match (old.action, self.action) {
+            (Action::Audit, _) => return losses,
+            (_, Action::Audit) => losses.push("It is no longer enforced.".into()),
+            _ => {}
         }
-        let mut losses = Vec::from_iter(
-            (self.action == Action::Audit).then(|| "It is no longer enforced.".to_owned()),
-        );
-        let projects = old
-            .projects
-            .iter()
-            .filter(|project| !self.projects.contains(project));
-        losses.extend(projects.map(|project| format!("It no longer names the project {project}.")));
-        let allows_more = |before: &Vec<String>| {
-            self.locations
+        for project in old.projects.iter().filter(|it| !self.projects.contains(it)) {
+            losses.push(format!("It no longer names the project {project}."));
+        }
+        let has_more =
+            |now: &[String], before: &[String]| now.iter().any(|it| !before.contains(it));
+        if let Some(before) = &old.locations
+            && self
+                .locations
                 .as_ref()
-                .is_none_or(|now| now.iter().any(|it| !before.contains(it)))
-        };
-        losses.extend(
-            old.locations
-                .as_ref()
-                .is_some_and(allows_more)
-                .then(|| "It allows more locations.".into()),
-        );
-        let mut writers = self.template_namespaces.iter();
-        if writers.any(|it| !old.template_namespaces.contains(it)) {
+                .is_none_or(|it| has_more(it, before))
+        {
+            losses.push("It allows more locations.".into());
+        }
+        if has_more(&self.template_namespaces, &old.template_namespaces) {
             losses.push("It lets more namespaces write to its templates.".into());
         }
-        let floor =
-            Floor::of(&self.floor, &Projects::default()).under(Value::Null, &Projects::default());
-        let lowered = Floor::of(&old.floor, &Projects::default())
-            .shortfalls(&floor, &mut Comparison::new(&Projects::default()));
-        let dropped = old
-            .floor
-            .iter()
-            .map(|it| &it.field)
-            .filter(|field| self.floor.iter().all(|it| it.field != **field));
-        let paths: BTreeSet<_> = lowered
-            .iter()
-            .map(|it| &it.field)
-            .chain(dropped)
-            .filter(|field| old.floor.iter().any(|it| it.set_by == field.path))
-            .map(|field| &field.path)
-            .collect();
-        losses.extend(
-            paths
-                .into_iter()
-                .map(|path| format!("Its floor no longer has all of the earlier {path}.")),
-        );
-        let rules = old.rules.iter().filter(|rule| {
-            !self
-                .rules
-                .iter()
-                .any(|it| it.kind == rule.kind && it.source == rule.source)
-        });
+        for path in self.lowered_since(old) {
+            losses.push(format!(
+                "Its floor no longer has all of the earlier {path}."
+            ));
+        }
+        for rule in &old.rules {
+            let is_same = |it: &Rule| it.kind == rule.kind && it.source == rule.source;
+            if !self.rules.iter().any(is_same) {
+                losses.push(format!("Its earlier {} is changed or removed.", rule.path));
+            }
+        }
         losses
-            .extend(rules.map(|rule| format!("Its earlier {} is changed or removed.", rule.path)));
-        losses
+    }
+
+    /// The paths that the old floor set, and for which this one requires less.
+    fn lowered_since<'a>(&self, old: &'a Self) -> BTreeSet<&'a String> {
+        let projects = &Projects::default();
+        let least = Floor::of(&self.floor, projects).under(Value::Null, projects);
+        let short =
+            Floor::of(&old.floor, projects).shortfalls(&least, &mut Comparison::new(projects));
+        let is_lowered = |field: &Field| {
+            short.iter().any(|it| it.field == *field)
+                || self.floor.iter().all(|it| it.field != *field)
+        };
+        let set = old.floor.iter().filter(|it| it.set_by == it.field.path);
+        let lowered = set.filter(|it| is_lowered(&it.field));
+        lowered.map(|it| &it.set_by).collect()
     }
 }
 
@@ -251,8 +232,6 @@ impl Guardrail {
 pub fn scope_of(guardrails: &[Arc<Guardrail>]) -> (Vec<&'static Kind>, Vec<String>) {
     let is_guarded = |kind: &&Kind| guardrails.iter().any(|it| it.is_about(kind));
     let locations = guardrails.iter().filter_map(|it| it.locations.clone());
-    (
-        kinds::ALL.iter().filter(is_guarded).collect(),
-        locations.flatten().collect(),
-    )
+    let kinds = kinds::ALL.iter().filter(is_guarded);
+    (kinds.collect(), locations.flatten().collect())
 }

@@ -29,26 +29,24 @@ pub struct Violation {
 
 impl std::fmt::Display for Violation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "Guardrail {}, {}: {}",
-            self.guardrail, self.field, self.message
-        )
+        let (guardrail, field, message) = (&self.guardrail, &self.field, &self.message);
+        write!(f, "Guardrail {guardrail}, {field}: {message}")
     }
 }
 
 impl Violation {
-    pub(super) fn new(
-        guardrail: &str,
-        field: impl Into<String>,
-        message: impl Into<String>,
-    ) -> Self {
+    pub(super) fn new(guardrail: &str, field: &str, message: &str) -> Self {
         Self {
             guardrail: guardrail.into(),
             field: field.into(),
             message: message.into(),
             is_unclear: false,
         }
+    }
+
+    /// `path` is the field's, in an Assistant's spec.
+    pub(super) fn of_the_floor(guardrail: &str, path: &str, message: &str) -> Self {
+        Self::new(guardrail, &format!("assistant.{path}"), message)
     }
 
     pub fn is_of_the_floor(&self) -> bool {
@@ -66,34 +64,24 @@ impl<'a> Policy<'a> {
     }
 
     pub fn floor(&self, kind: &Kind) -> Floor {
-        let all = self
-            .guardrails
-            .iter()
-            .filter(|_| kind == kinds::assistants());
-        Floor::of(all.flat_map(|guardrail| &guardrail.floor), self.projects)
+        let all = self.guardrails.iter().flat_map(|it| &it.floor);
+        Floor::of(all.filter(|_| kind == kinds::assistants()), self.projects)
     }
 
     /// The manifest's values that the floor keeps from Google.
     pub fn contradictions(&self, desired: &Desired) -> Vec<Violation> {
         let floor = self.floor(desired.kind);
-        let contradictions = desired.fields.iter().filter_map(|(path, wanted)| {
-            let minimum = floor.excluding(&wanted.field, &wanted.value, self.projects)?;
-            let value = shorten(&minimum.value.to_string(), 200);
-            let message = if floor.is_disputed(&wanted.field) {
+        let contradictions = desired.fields.iter().filter_map(|(path, own)| {
+            let minimum = floor.excluding(&own.field, &own.value, self.projects)?;
+            let (set_by, value) = (&minimum.set_by, shorten(&minimum.value.to_string(), 200));
+            let message = if floor.is_disputed(&own.field) {
                 DISPUTED.into()
-            } else if minimum.set_by != *path {
-                format!(
-                    "It sets {}, so this must be {value}. Remove spec.{path}.",
-                    minimum.set_by
-                )
+            } else if set_by != path {
+                format!("It sets {set_by}, so this must be {value}. Remove spec.{path}.")
             } else {
                 format!("It sets {value}, which wins. Remove spec.{path}, or give it that value.")
             };
-            Some(Violation::new(
-                &minimum.guardrail,
-                format!("assistant.{path}"),
-                message,
-            ))
+            Some(Violation::of_the_floor(&minimum.guardrail, path, &message))
         });
         contradictions.collect()
     }
@@ -103,10 +91,8 @@ impl<'a> Policy<'a> {
         let message =
             "It is invalid, so writes of this kind wait until a cluster administrator fixes it.";
         let parts = self.guardrails.iter().flat_map(|guardrail| {
-            let errors = guardrail
-                .validation_errors
-                .iter()
-                .filter(|error| error.kind == kind.name);
+            let errors = guardrail.validation_errors.iter();
+            let errors = errors.filter(|error| error.kind == kind.name);
             errors.map(|error| Violation::new(&guardrail.name, &error.field, message))
         });
         parts.collect()
@@ -116,22 +102,16 @@ impl<'a> Policy<'a> {
     pub fn disputes(&self, kind: &Kind) -> Vec<Violation> {
         let floor = self.floor(kind);
         let first = floor.disputed().first();
-        Vec::from_iter(
-            first.map(|it| {
-                Violation::new(&it.guardrail, format!("assistant.{}", it.set_by), DISPUTED)
-            }),
-        )
+        Vec::from_iter(first.map(|it| Violation::of_the_floor(&it.guardrail, &it.set_by, DISPUTED)))
     }
 
     pub fn misplaced(&self, location: &str) -> Vec<Violation> {
         let violations = self.guardrails.iter().filter_map(|guardrail| {
             let allowed = guardrail.locations.as_ref()?;
-            let message = format!(
-                "The location {location} is not allowed; use {}.",
-                allowed.join(" or ")
-            );
+            let choices = allowed.join(" or ");
+            let message = format!("The location {location} is not allowed; use {choices}.");
             let is_allowed = allowed.iter().any(|it| it == location);
-            (!is_allowed).then(|| Violation::new(&guardrail.name, "locations", message))
+            (!is_allowed).then(|| Violation::new(&guardrail.name, "locations", &message))
         });
         violations.collect()
     }
@@ -177,13 +157,10 @@ impl<'a> Policy<'a> {
         let mut violations = self.violations(kind, live.name.location(), &live.fields);
         violations.retain(|it| it.field != "locations" || kind.is_placed_by_people());
         for guardrail in &self.guardrails {
-            let shortfalls = Self::of(guardrail, self.projects)
-                .shortfalls(kind, live)
-                .into_iter();
-            let fields = shortfalls.map(|change| format!("assistant.{}", change.field.path));
-            violations.extend(
-                fields.map(|it| Violation::new(&guardrail.name, it, "It is below the floor.")),
-            );
+            for change in Self::of(guardrail, self.projects).shortfalls(kind, live) {
+                let (path, message) = (&change.field.path, "It is below the floor.");
+                violations.push(Violation::of_the_floor(&guardrail.name, path, message));
+            }
         }
         violations
     }

@@ -13,8 +13,9 @@ use crate::model::json::{self, entries, segments, text};
 use crate::model::kinds;
 use crate::model::resource::policy::member_key;
 use crate::model::resource::{Kind, Live};
+use crate::model::schema::FieldSchema;
+use crate::model::schema::field::FieldRules;
 use crate::model::schema::field_schema::{self, EXTRA_FIELDS, FREE};
-use crate::model::schema::{FieldSchema, Merge};
 use crate::model::text::camel_case;
 use crate::reconcile::diff::{Field, Wiring, is_zero};
 use crate::reconcile::lifecycle::{CachedObject, View};
@@ -23,13 +24,10 @@ pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
     let mut fields = BTreeMap::new();
     for name in kind.output_only {
         // A data store's cmekConfig is a whole CmekConfig.
-        let embedded = kinds::ALL
-            .iter()
-            .find(|it| it.name.eq_ignore_ascii_case(name));
-        fields.insert(
-            name.to_string(),
-            embedded.map_or(Type::Dyn, |it| type_of(it, wiring)),
-        );
+        let mut all = kinds::ALL.iter();
+        let embedded = all.find(|it| it.name.eq_ignore_ascii_case(name));
+        let r#type = embedded.map_or(Type::Dyn, |it| type_of(it, wiring));
+        fields.insert(name.to_string(), r#type);
     }
     let mut texts = vec!["name", "createTime", "updateTime"];
     texts.extend(kind.marker.map(|(name, _)| name));
@@ -43,22 +41,19 @@ pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
         let inside = |inner, name: &String| {
             Type::Object(Rc::new([(name.clone(), inner)].into()), Type::Dyn.into())
         };
-        fields.insert(
-            place[0].clone(),
-            place[1..].iter().rfold(type_of_field(schema), inside),
-        );
+        let r#type = place[1..].iter().rfold(type_of_field(schema), inside);
+        fields.insert(place[0].clone(), r#type);
     }
-    Type::Object(
-        fields.into(),
-        type_of_field(kind.spec().extra_field()).into(),
-    )
+    object(fields, kind.spec())
+}
+
+fn object(fields: BTreeMap<String, Type>, schema: &FieldSchema) -> Type {
+    Type::Object(fields.into(), type_of_field(schema.extra_field()).into())
 }
 
 fn sent_fields(schema: &FieldSchema) -> impl Iterator<Item = (&String, &FieldSchema)> {
-    schema
-        .properties
-        .iter()
-        .filter(|(name, field)| field.is_sent() && *name != EXTRA_FIELDS)
+    let all = schema.properties.iter();
+    all.filter(|(name, field)| field.is_sent() && *name != EXTRA_FIELDS)
 }
 
 fn is_secret(schema: &FieldSchema) -> bool {
@@ -79,12 +74,8 @@ fn type_of_field(schema: &'static FieldSchema) -> Type {
             Type::Map(type_of_field(values).into())
         }
         _ if schema.is_message() => {
-            let fields =
-                sent_fields(schema).map(|(name, field)| (name.clone(), type_of_field(field)));
-            Type::Object(
-                Rc::new(fields.collect()),
-                type_of_field(schema.extra_field()).into(),
-            )
+            let fields = sent_fields(schema).map(|(name, it)| (name.clone(), type_of_field(it)));
+            object(fields.collect(), schema)
         }
         _ => Type::Dyn,
     }
@@ -98,10 +89,8 @@ pub fn with_unshown_values(view: View, kind: &'static Kind, mut live: Live) -> L
     let Some(cached) = view.cache.at(&live.name).into_iter().find(is_its_own) else {
         return live;
     };
-    let (spec, status) = (
-        cached.object.spec().unwrap_or_default(),
-        cached.object.status(),
-    );
+    let spec = cached.object.spec().unwrap_or_default();
+    let status = cached.object.status();
     for (field, value) in Field::all_in(kind, &view.settings.wiring, &spec) {
         let was_sent = status.applied_digests.get(&field.path) == Some(&json::digest(value))
             && !status.never_sent.contains(&field.path);
@@ -124,19 +113,14 @@ pub fn as_held(kind: &Kind, resource: &Value) -> Value {
         let Some(returned_at) = schema.rules.returned_at.as_deref().map(segments) else {
             continue;
         };
-        match (
-            held.get(name).cloned(),
-            json::get(&held, &returned_at).cloned(),
-        ) {
-            (Some(value), None) if schema.rules.merge != Merge::Document => {
-                json::set(&mut held, &returned_at, value)
-            }
-            (None, Some(Value::String(document))) if schema.rules.merge == Merge::Document => {
+        let returned = json::get(&held, &returned_at).cloned();
+        let is_document = schema.rules.is_document();
+        match (held.get(name).cloned(), returned) {
+            (Some(value), None) if !is_document => json::set(&mut held, &returned_at, value),
+            (None, Some(Value::String(document))) if is_document => {
                 held[name] = serde_json::from_str(&document).unwrap_or_default();
             }
-            (None, Some(document)) if schema.rules.merge == Merge::Document => {
-                held[name] = document.to_string().into()
-            }
+            (None, Some(document)) if is_document => held[name] = document.to_string().into(),
             (None, Some(value)) => held[name] = value,
             _ => {}
         }
@@ -162,18 +146,14 @@ fn message(schema: &FieldSchema, value: &Value) -> Map<String, Value> {
         held.extend(field(schema, value).map(|value| (name, value)));
     }
     // A switch that is on by default would otherwise look as if it were off.
-    for (name, _) in schema
-        .properties
-        .iter()
-        .filter(|(_, it)| is_on_by_default(it))
-    {
+    for name in schema.fields_with(is_on_by_default) {
         held.entry(name).or_insert(true.into());
     }
     held
 }
 
-fn is_on_by_default(schema: &FieldSchema) -> bool {
-    schema.rules.assumed == Some(Value::Bool(true))
+fn is_on_by_default(rules: &FieldRules) -> bool {
+    rules.assumed == Some(Value::Bool(true))
 }
 
 /// `None` if Google would leave it out.
@@ -181,7 +161,7 @@ fn field(schema: &FieldSchema, value: &Value) -> Option<Value> {
     let held = item(schema, value);
     let is_empty = match &held {
         Value::Object(members) => members.is_empty() && !schema.rules.presence,
-        Value::Bool(false) => !is_on_by_default(schema),
+        Value::Bool(false) => !is_on_by_default(&schema.rules),
         other => is_zero(schema, other),
     };
     (!is_empty && !is_secret(schema)).then_some(held)

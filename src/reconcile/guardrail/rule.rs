@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::cel::{self, Budget, Causes, Program};
-use super::{resource, twins};
+use super::{deprecated, resource};
 use crate::model::api::guardrail;
 use crate::model::kinds;
 use crate::model::resource::Kind;
@@ -26,13 +26,10 @@ pub struct Readings(Vec<cel::Value>);
 
 impl Readings {
     pub fn new(kind: &Kind, resource: &Value) -> Self {
-        let other = twins::by_deprecated_fields(kind, resource);
+        let other = deprecated::other_reading(kind, resource);
         let readings = [resource].into_iter().chain(&other);
-        Self(
-            readings
-                .map(|it| (&resource::as_held(kind, it)).into())
-                .collect(),
-        )
+        let held = readings.map(|it| resource::as_held(kind, it));
+        Self(held.map(|it| cel::Value::from(&it)).collect())
     }
 }
 
@@ -52,38 +49,31 @@ impl Rule {
             source: written.expression.clone(),
             message: written.message.clone().unwrap_or_else(default),
             program: program.map_err(|cause| {
-                format!(
-                    "doesn't compile: {}",
-                    shorten(cause.trim_end_matches('.'), 400)
-                )
+                let cause = shorten(cause.trim_end_matches('.'), 400);
+                format!("doesn't compile: {cause}")
             })?,
         })
     }
 
     pub fn holds(&self, resource: &Readings, budget: &mut Budget) -> Result<bool, String> {
-        let mut answers = resource
-            .0
-            .iter()
-            .map(|it| self.program.evaluate(it, budget));
-        answers
-            .find(|answer| *answer != Ok(true))
-            .unwrap_or(Ok(true))
+        for reading in &resource.0 {
+            if !self.program.evaluate(reading, budget)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether it fails afterwards in some way in which it didn't before. If that costs too much to tell, it does.
     pub fn is_worse(&self, before: &Readings, after: &Readings, budget: &mut Budget) -> bool {
         let mut causes = |resource: &Readings| -> Option<Vec<Causes>> {
-            resource
-                .0
-                .iter()
-                .map(|it| self.program.causes(it, budget))
-                .collect()
+            let readings = resource.0.iter();
+            readings.map(|it| self.program.causes(it, budget)).collect()
         };
         let (Some(before), Some(after)) = (causes(before), causes(after)) else {
             return true;
         };
-        !after
-            .iter()
-            .all(|new| before.iter().any(|old| new.are_among(old)))
+        let is_old = |new: &Causes| before.iter().any(|old| new.are_among(old));
+        !after.iter().all(is_old)
     }
 }

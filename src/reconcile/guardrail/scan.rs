@@ -11,7 +11,7 @@ use crate::model::resource::{Kind, ResourceName};
 use crate::model::text::one_line;
 use crate::reconcile::lifecycle::View;
 
-/// Of one assistant, until they are allowed again. It ends a loop with another writer.
+/// The most repairs of one assistant between two calls of `allow_repairs`. It ends a loop with another writer.
 const MAX_REPAIRS: u32 = 5;
 const MAX_VIOLATIONS_SHOWN: usize = 100;
 

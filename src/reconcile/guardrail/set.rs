@@ -7,7 +7,7 @@ use crate::model::api::guardrail::Action;
 use crate::model::api::{Condition, Reason};
 use crate::model::resource::{Projects, ResourceName};
 
-/// From the oldest.
+/// The oldest comes first.
 #[derive(Clone, Default)]
 pub struct Guardrails(Vec<Arc<Guardrail>>);
 
@@ -22,17 +22,21 @@ impl Guardrails {
         &self.0
     }
 
+    /// Whether it has this guardrail, with the same spec.
+    pub fn contains(&self, guardrail: &Guardrail) -> bool {
+        self.0.iter().any(|it| it.version() == guardrail.version())
+    }
+
     fn enforced(&self) -> impl Iterator<Item = &Arc<Guardrail>> {
         self.0.iter().filter(|it| it.action == Action::Enforce)
     }
 
     /// Those that are enforced, and known to cover the project.
     pub fn in_force<'a>(&'a self, project: &str, projects: &'a Projects) -> Policy<'a> {
-        let guardrails = self
-            .enforced()
-            .filter(|it| it.is_enforced_in(project, projects));
+        let all = self.0.iter();
+        let guardrails = Vec::from_iter(all.filter(|it| it.is_enforced_in(project, projects)));
         Policy {
-            guardrails: guardrails.collect(),
+            guardrails,
             projects,
         }
     }
@@ -54,19 +58,14 @@ impl Guardrails {
             template.local_path() == name.local_path()
                 && projects.same(template.project(), name.project()) != Some(false)
         };
-        let others = self
-            .enforced()
-            .filter(|it| it.template_namespaces.iter().all(|own| own != namespace));
-        let naming = others.filter_map(|guardrail| {
-            guardrail
-                .floor
-                .iter()
-                .find(|it| it.template().is_some_and(is_it))
-        });
         let message = "The floor uses this template, so only a namespace in its templateNamespaces may write to it.";
-        naming
-            .map(|it| Violation::new(&it.guardrail, format!("assistant.{}", it.set_by), message))
-            .collect()
+        let violations = self.enforced().filter_map(|guardrail| {
+            let mut floor = guardrail.floor.iter();
+            let path = &floor.find(|it| it.template().is_some_and(is_it))?.set_by;
+            let is_allowed = guardrail.template_namespaces.contains(&namespace.into());
+            (!is_allowed).then(|| Violation::of_the_floor(&guardrail.name, path, message))
+        });
+        violations.collect()
     }
 
     /// What a person must fix in a guardrail.
@@ -80,7 +79,7 @@ impl Guardrails {
             .collect()
     }
 
-    /// Each with its path below `spec`.
+    /// How it contradicts other guardrails: each path below `spec`, with a message.
     pub fn contradictions(
         &self,
         guardrail: &Guardrail,
@@ -97,24 +96,18 @@ impl Guardrails {
 
 /// The part of one guardrail that no resource could meet along with the other.
 fn contradiction(one: &Guardrail, other: &Guardrail, projects: &Projects) -> Option<String> {
-    let shares_a_project = one
-        .projects
-        .iter()
-        .any(|it| other.covers(it, projects) == Some(true));
-    if one.name == other.name || !shares_a_project || one.action == Action::Audit {
+    let is_shared = |project: &String| other.covers(project, projects) == Some(true);
+    if one.name == other.name || one.action == Action::Audit || !one.projects.iter().any(is_shared)
+    {
         return None;
     }
-    let mut floor = one.floor.iter();
-    if let Some(own) = floor.find(|own| {
-        other
-            .floor
-            .iter()
-            .any(|it| it.excludes(&own.field, &own.value, projects))
-    }) {
-        return Some(format!("assistant.{}", own.set_by));
+    for own in &one.floor {
+        let mut others = other.floor.iter();
+        if others.any(|it| it.excludes(&own.field, &own.value, projects)) {
+            return Some(format!("assistant.{}", own.set_by));
+        }
     }
     let (own, others) = one.locations.as_ref().zip(other.locations.as_ref())?;
-    own.iter()
-        .all(|location| !others.contains(location))
-        .then(|| "locations".into())
+    let share_one = own.iter().any(|location| others.contains(location));
+    (!share_one).then(|| "locations".into())
 }

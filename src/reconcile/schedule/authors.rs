@@ -33,8 +33,8 @@ impl Authors {
         if time > self.settled {
             self.since.retain(|(earlier, _)| earlier != author);
             self.since.push((author.into(), time));
-            self.since
-                .drain(..self.since.len().saturating_sub(MAX_AUTHORS));
+            let excess = self.since.len().saturating_sub(MAX_AUTHORS);
+            self.since.drain(..excess);
         }
     }
 

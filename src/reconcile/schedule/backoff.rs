@@ -23,27 +23,22 @@ impl Backoff {
         interval: Duration,
         jitter: &mut Jitter,
     ) -> (Duration, Priority) {
-        let seconds = Duration::from_secs;
+        let (seconds, millis) = (Duration::from_secs, Duration::from_millis);
         let first_stall = interval.min(seconds(10));
         let (first, longest) = match (reason, reason.state()) {
-            (Reason::Progressing, _) => (Duration::from_millis(200), seconds(5)),
-            (Reason::Retrying, _) => (
-                Duration::from_millis(400),
-                interval.clamp(seconds(5), seconds(60)),
-            ),
+            (Reason::Progressing, _) => (millis(200), seconds(5)),
+            (Reason::Retrying, _) => (millis(400), interval.clamp(seconds(5), seconds(60))),
             (Reason::WaitingForDependency, _) => (seconds(1), interval.max(seconds(2))),
             (Reason::VerificationFailed, _) => (interval, interval),
             (Reason::Conflict, _) if retry_state.is_contested() => (interval * 2, interval * 16),
             (_, State::Stalled) => (first_stall, interval.max(first_stall * 16)),
             _ => (interval, interval),
         };
-        let delay = first
-            .saturating_mul(1 << self.count(reason).min(20))
-            .min(longest);
-        let priority = if reason == Reason::Progressing {
-            Priority::Urgent
-        } else {
-            Priority::Routine
+        let doublings = self.count(reason).min(20);
+        let delay = first.saturating_mul(1 << doublings).min(longest);
+        let priority = match reason {
+            Reason::Progressing => Priority::Urgent,
+            _ => Priority::Routine,
         };
         if delay == interval {
             (jitter.lengthen(delay), priority)
@@ -59,12 +54,8 @@ impl Backoff {
             return self.polls - 1;
         }
         self.polls = 0;
-        self.repeats = if self.last == Some(reason) {
-            self.repeats + 1
-        } else {
-            0
-        };
-        self.last = Some(reason);
+        let is_a_repeat = self.last.replace(reason) == Some(reason);
+        self.repeats = if is_a_repeat { self.repeats + 1 } else { 0 };
         self.repeats
     }
 }

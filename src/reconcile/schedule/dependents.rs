@@ -20,79 +20,56 @@ pub fn waiting_for(
     let became_usable =
         new.is_some_and(CachedObject::is_usable) && !old.is_some_and(CachedObject::is_usable);
     if is_renamed || became_usable {
-        woken.extend(
-            cache
-                .referrers_of(key)
-                .filter(|referrer| is_renamed || !is_at_rest(referrer)),
-        );
+        let referrers = cache.referrers_of(key);
+        woken.extend(referrers.filter(|it| is_renamed || !is_at_rest(it)));
     }
-    if became_usable {
-        let children = new
-            .into_iter()
-            .flat_map(CachedObject::claimed_names)
-            .flat_map(|claimed| cache.under(&claimed));
-        woken.extend(children.filter(|child| child.reason == Some(Reason::WaitingForDependency)));
+    if let Some(new) = new.filter(|_| became_usable) {
+        let below = new.claimed_names().flat_map(|name| cache.under(&name));
+        woken.extend(below.filter(|it| it.reason == Some(Reason::WaitingForDependency)));
     }
     if let Some(setting) = old.filter(|_| became_usable || new.is_none()) {
         woken.extend(created_after(cache, setting));
     }
     let claim_changed = old.map(claim) != new.map(claim);
+    let both = || old.into_iter().chain(new);
     if claim_changed {
-        let at_its_names = old
-            .into_iter()
-            .chain(new)
-            .flat_map(|cached| rivals(cache, cached));
-        woken.extend(at_its_names.filter(|rival| depends_on_rivals(rival)));
+        woken.extend(both().flat_map(|it| affected_rivals(cache, it)));
     }
     if let Some(new) = new {
         let is_creating = |cached: &CachedObject| cached.record.is_some_and(|it| it.is_creating);
         // What lived under a resource went with it, so it must be made again too.
         if old.is_some_and(is_creating) && new.record.is_some() && !is_creating(new) {
-            woken.extend(children(cache, new).filter(|child| child.record.is_some()));
+            let children = children(cache, new).into_iter();
+            woken.extend(children.filter(|it| it.record.is_some()));
         }
         if new.object.is_deleting() && claim_changed {
-            woken.extend(children(cache, new).filter(|child| child.object.is_deleting()));
+            let children = children(cache, new).into_iter();
+            woken.extend(children.filter(|it| it.object.is_deleting()));
         }
     }
     let share = |cached: &CachedObject| cached.share.clone();
     if claim_changed || old.map(share) != new.map(share) {
-        woken.extend(
-            old.into_iter()
-                .chain(new)
-                .flat_map(|it| sharing_members(cache, it)),
-        );
+        woken.extend(both().flat_map(|it| sharing_members(cache, it)));
     }
-    if let Some(old) = old.filter(|old| {
-        claim_changed
-            || new.is_none_or(|new| new.references != old.references || new.uses != old.uses)
-    }) {
-        let above = old
-            .claimed_names()
-            .chain(old.uses.iter().cloned())
-            .flat_map(|name| name.ancestors().chain([name]))
-            .flat_map(|name| cache.at(&name));
-        let targets = cache.targets_of(old);
-        woken.extend(
-            above
-                .chain(targets)
-                .filter(|cached| cached.object.is_deleting()),
-        );
+    if let Some(old) = old
+        && (claim_changed
+            || new.is_none_or(|new| new.references != old.references || new.uses != old.uses))
+    {
+        let names = old.claimed_names().chain(old.uses.iter().cloned());
+        let names = names.flat_map(|name| name.ancestors().chain([name]));
+        let needed = names
+            .flat_map(|name| cache.at(&name))
+            .chain(cache.targets_of(old));
+        woken.extend(needed.filter(|it| it.object.is_deleting()));
     }
-    woken
-        .into_iter()
-        .filter(|cached| cached.key != *key)
-        .map(|cached| cached.key.clone())
-        .collect()
+    woken.retain(|it| it.key != *key);
+    woken.iter().map(|it| it.key.clone()).collect()
 }
 
-fn children<'a>(
-    cache: &'a ObjectCache,
-    cached: &'a CachedObject,
-) -> impl Iterator<Item = &'a CachedObject> {
-    let all = cached
-        .claimed_names()
-        .flat_map(|claimed| cache.children_of(&claimed));
-    all.filter(|child| child.may_be_in(cached.project()))
+fn children<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a CachedObject> {
+    let names = cached.claimed_names();
+    let all = names.flat_map(|name| cache.children_of(&name));
+    all.filter(|it| it.may_be_in(cached.project())).collect()
 }
 
 fn sharing_members<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a CachedObject> {
@@ -119,22 +96,15 @@ fn created_after<'a>(
 
 /// An object, and those whose claims depend on its own.
 pub fn with_rivals(cache: &ObjectCache, cached: &CachedObject) -> Vec<ObjectKey> {
-    let others = rivals(cache, cached).filter(|rival| depends_on_rivals(rival));
-    others
-        .chain([cached])
-        .map(|cached| cached.key.clone())
-        .collect()
+    let all = affected_rivals(cache, cached).into_iter().chain([cached]);
+    all.map(|it| it.key.clone()).collect()
 }
 
-/// In any project that may be the same.
-fn rivals<'a>(
-    cache: &'a ObjectCache,
-    cached: &'a CachedObject,
-) -> impl Iterator<Item = &'a CachedObject> {
-    cache
-        .rivals_of(cached)
-        .into_iter()
-        .filter(|rival| rival.may_be_in(cached.project()))
+/// The objects with the same resource, in any project that may be the same, whose claims depend on this one's.
+fn affected_rivals<'a>(cache: &'a ObjectCache, cached: &'a CachedObject) -> Vec<&'a CachedObject> {
+    let mut rivals = cache.rivals_of(cached);
+    rivals.retain(|it| it.may_be_in(cached.project()) && depends_on_rivals(it));
+    rivals
 }
 
 /// All that rivals go by.

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use crate::model::json::digest;
+use crate::model::json::{self, digest, segments};
 use crate::model::resource::{Error, Live, Request};
 
 #[derive(Clone)]
@@ -21,12 +21,8 @@ fn digest_of(read: &Result<Live, Error>) -> Option<String> {
         Err(error) => error.is_not_found().then_some(Value::Null)?,
     };
     // A write that Google drops may still change these.
-    for path in [
-        &["updateTime".into()][..],
-        &["policy".into(), "etag".into()],
-    ] {
-        crate::model::json::remove(&mut fields, path);
-    }
+    json::remove(&mut fields, &segments("updateTime"));
+    json::remove(&mut fields, &segments("policy.etag"));
     Some(digest(&fields))
 }
 

@@ -30,7 +30,6 @@ pub use listed::Listed;
 pub use objects::Seen;
 pub use queue::Priority;
 use queue::Queue;
-pub use reconciles::Start;
 use rollout_slots::RolloutSlots;
 
 /// The time since the operator started. Timers use it because the wall clock can jump.

@@ -1,10 +1,8 @@
 //! Takes in changes of ProjectAccess and Guardrail objects, and wakes the objects that they affect.
 
-use std::sync::Arc;
-
 use super::{Scheduler, dependents};
 use crate::model::resource::{Projects, ResourceName};
-use crate::reconcile::guardrail::{Guardrail, Guardrails};
+use crate::reconcile::guardrail::Guardrails;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache, ProjectAccesses};
 
 impl Scheduler {
@@ -20,24 +18,16 @@ impl Scheduler {
         let before: Vec<_> = self.cache.all().map(|it| rights(&self.cache, it)).collect();
         change(self.cache.project_accesses.get_or_insert_default());
         let cache = &self.cache;
-        let changed = cache
-            .all()
-            .zip(before)
-            .filter(|(cached, before)| rights(cache, cached) != *before);
-        let woken: Vec<_> = changed
-            .flat_map(|(cached, _)| dependents::with_rivals(cache, cached))
-            .collect();
-        self.wake(woken);
+        let pairs = cache.all().zip(before);
+        let changed = pairs.filter(|(cached, before)| rights(cache, cached) != *before);
+        let woken = changed.flat_map(|(cached, _)| dependents::with_rivals(cache, cached));
+        self.wake(Vec::from_iter(woken));
     }
 
     /// A ProjectAccess for a project's id covers its number too, once that is known.
     pub fn learn_projects(&mut self, projects: Projects) {
-        if self
-            .cache
-            .project_accesses
-            .iter()
-            .any(|it| it.projects != projects)
-        {
+        let known = self.cache.project_accesses.as_ref();
+        if known.is_some_and(|it| it.projects != projects) {
             self.change_access(|accesses| accesses.projects = projects);
         }
     }
@@ -45,20 +35,11 @@ impl Scheduler {
     /// Wakes the projects of the guardrails whose spec has changed, and says whether there are any.
     pub fn change_guardrails(&mut self, new: Guardrails, projects: &Projects) -> bool {
         let old = std::mem::replace(&mut self.cache.guardrails, new.clone());
-        let both = [(&old, &new), (&new, &old)].into_iter();
-        let only_in_one = both.flat_map(|(one, other)| {
-            one.all().iter().filter(|it| {
-                other
-                    .all()
-                    .iter()
-                    .all(|other| other.version() != it.version())
-            })
-        });
-        let changed: Vec<_> = only_in_one.collect();
+        let mut changed = [old.all(), new.all()].concat();
+        changed.retain(|it| !old.contains(it) || !new.contains(it));
         self.wake(self.keys_where(|cached| {
-            let is_affected =
-                |it: &&Arc<Guardrail>| it.affects(cached.kind, cached.project(), projects);
-            changed.iter().any(is_affected)
+            let mut changed = changed.iter();
+            changed.any(|it| it.affects(cached.kind, cached.project(), projects))
         }));
         !changed.is_empty()
     }

@@ -25,10 +25,9 @@ pub enum Priority {
 impl Priority {
     /// An object with a rollout slot goes first, whatever has woken it.
     pub(super) fn of(self, cached: &CachedObject) -> Self {
-        if cached.has_rollout_slot {
-            Self::First
-        } else {
-            self
+        match cached.has_rollout_slot {
+            true => Self::First,
+            false => self,
         }
     }
 }
@@ -36,7 +35,7 @@ impl Priority {
 #[derive(Default)]
 pub struct Queue {
     concurrency: usize,
-    routine_per_project: usize,
+    is_rate_limited: bool,
     items: HashMap<ObjectKey, Item>,
     timers: BTreeSet<(Uptime, ObjectKey)>,
     project_queues: BTreeMap<String, ProjectQueue>,
@@ -82,11 +81,7 @@ impl Queue {
     pub fn new(concurrency: usize, is_rate_limited: bool) -> Self {
         Self {
             concurrency,
-            routine_per_project: if is_rate_limited {
-                ROUTINE_PER_LIMITED_PROJECT
-            } else {
-                concurrency
-            },
+            is_rate_limited,
             ..Self::default()
         }
     }
@@ -145,35 +140,33 @@ impl Queue {
 
     /// The next key, or else when the first timer runs out.
     pub fn take(&mut self, now: Uptime) -> Result<ObjectKey, Option<Uptime>> {
-        while let Some((_, key)) = self
-            .timers
-            .first()
-            .filter(|(time, _)| *time <= now)
-            .cloned()
+        while let Some((time, key)) = self.timers.first()
+            && *time <= now
         {
-            let item = &self.items[&key];
+            let item = &self.items[key];
             let Place::Asleep(_, priority) = item.place else {
                 unreachable!("only sleepers have timers")
             };
-            self.wake(&key, &item.project.clone(), priority);
+            self.wake(&key.clone(), &item.project.clone(), priority);
         }
         self.project_queues
             .retain(|_, it| it.running > 0 || !it.waiting.is_empty());
         loop {
             // A project with nothing running always starts, so slow ones can't fill every place.
             let has_room = |it: &ProjectQueue, limit| it.running == 0 || self.running < limit;
+            let is_limited = |it: &ProjectQueue| {
+                self.is_rate_limited && it.running >= ROUTINE_PER_LIMITED_PROJECT
+            };
             let can_start = |it: &ProjectQueue| match it.priority() {
                 Some(Priority::First) => true,
                 Some(Priority::Urgent | Priority::Reported) => has_room(it, self.concurrency),
                 Some(Priority::Routine) => {
-                    it.running < self.routine_per_project && has_room(it, self.concurrency * 3 / 4)
+                    !is_limited(it) && has_room(it, self.concurrency * 3 / 4)
                 }
                 None => false,
             };
-            let startable = self
-                .project_queues
-                .iter_mut()
-                .filter(|(_, it)| can_start(it));
+            let queues = self.project_queues.iter_mut();
+            let startable = queues.filter(|(_, it)| can_start(it));
             let best = startable.min_by_key(|(_, it)| (Reverse(it.priority()), it.running));
             let Some((project, project_queue)) = best else {
                 return Err(self.timers.first().map(|(time, _)| *time));

@@ -6,7 +6,8 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{LastRead, Priority, Scheduler, Tracked, Uptime};
-use crate::model::api::{ObjectKey, Reason};
+use crate::model::api::ObjectKey;
+use crate::model::api::Reason::{Drifted, NotFound, Progressing, Synced};
 use crate::reconcile::lifecycle::{Again, CachedObject, Ending, Reconcile, RetryState, Trigger};
 
 /// After a start, objects at rest get their first drift check within this time.
@@ -31,10 +32,10 @@ impl Scheduler {
         self.active = true;
         for cached in self.cache.all() {
             let (key, project) = (&cached.key, cached.project());
-            let is_unfinished = matches!(cached.reason, Some(Reason::Progressing) | None);
+            let is_unfinished = matches!(cached.reason, Some(Progressing) | None);
             if cached.has_rollout_slot || is_unfinished || is_asked(cached) {
                 self.queue.wake(key, project, Priority::Urgent.of(cached));
-            } else if matches!(cached.reason, Some(Reason::Synced | Reason::Drifted)) {
+            } else if matches!(cached.reason, Some(Synced | Drifted)) {
                 let interval = cached.interval.unwrap_or(self.interval);
                 let time = now + self.jitter.up_to(interval.min(FIRST_CHECK_SPREAD));
                 self.queue.wake_at(time, key, project, Priority::Routine);
@@ -66,23 +67,16 @@ impl Scheduler {
         let was_due = std::mem::take(&mut tracked.is_due);
         let is_reported = std::mem::take(&mut tracked.is_reported);
         // Any other object keeps its backoff while Google stays the same, or its own failing writes would wake it.
-        let is_at_rest = matches!(
-            cached.reason,
-            Some(Reason::Synced | Reason::Drifted | Reason::NotFound)
-        );
+        let is_at_rest = matches!(cached.reason, Some(Synced | Drifted | NotFound));
         let is_due = !is_early || was_due || (is_reported && is_at_rest);
+        let is_on_its_timer = !is_early && !was_due && !is_reported && !is_asked(&cached);
         Some(Start {
-            trigger: if is_due {
-                Trigger::Due
-            } else {
-                Trigger::SourceChanged
+            trigger: match is_due {
+                true => Trigger::Due,
+                false => Trigger::SourceChanged,
             },
             unless: tracked.last_read.clone().filter(|_| is_reported && !is_due),
-            is_a_drift_check: !is_early
-                && !was_due
-                && !is_reported
-                && cached.reason == Some(Reason::Synced)
-                && !is_asked(&cached),
+            is_a_drift_check: is_on_its_timer && cached.reason == Some(Synced),
             retry_state: tracked.retry_state.clone(),
             cached,
         })

@@ -11,7 +11,7 @@ use crate::model::api::ObjectKey;
 const REPORT_SPACING: Duration = Duration::from_millis(150);
 
 impl Scheduler {
-    /// A reconcile has read its resource. `settled` is when, if that left no drift unanswered.
+    /// A reconcile has read its resource. `settled` is the time of that read, unless it found drift that is still there.
     pub fn note_last_read(
         &mut self,
         key: &ObjectKey,
@@ -55,11 +55,8 @@ impl Scheduler {
             if let Some(tracked) = self.tracked.get_mut(&key) {
                 tracked.is_reported = true;
             }
-            if self
-                .cache
-                .get(&key)
-                .is_some_and(|it| !it.object.is_deleting())
-            {
+            let cached = self.cache.get(&key);
+            if cached.is_some_and(|it| !it.object.is_deleting()) {
                 self.enqueue(&key, Priority::Reported);
             }
         }

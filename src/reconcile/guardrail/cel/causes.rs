@@ -13,9 +13,8 @@ pub struct Causes(HashMap<(*const Expr, String), usize>);
 
 impl Causes {
     pub fn are_among(&self, others: &Self) -> bool {
-        self.0
-            .iter()
-            .all(|(cause, count)| others.0.get(cause) >= Some(count))
+        let mut own = self.0.iter();
+        own.all(|(cause, count)| others.0.get(cause) >= Some(count))
     }
 }
 
@@ -30,37 +29,37 @@ impl Program {
 }
 
 impl<'a> Evaluation<'a> {
-    fn explain(&mut self, condition: &'a Expr, wanted: bool, causes: &mut Causes) {
-        if self.condition(condition) == Ok(wanted) {
+    fn explain(&mut self, condition: &'a Expr, expected: bool, causes: &mut Causes) {
+        if self.condition(condition) == Ok(expected) {
             return;
         }
         let operands = match condition {
             Expr::Call(name, parts) => match (name.as_str(), &parts[..]) {
-                ("!", [inner]) => return self.explain(inner, !wanted, causes),
+                ("!", [inner]) => return self.explain(inner, !expected, causes),
                 ("&&" | "||", _) => {
                     return parts
                         .iter()
-                        .for_each(|part| self.explain(part, wanted, causes));
+                        .for_each(|it| self.explain(it, expected, causes));
                 }
                 ("?:", [test, then, otherwise]) if let Ok(holds) = self.condition(test) => {
-                    return self.explain(if holds { then } else { otherwise }, wanted, causes);
+                    return self.explain(if holds { then } else { otherwise }, expected, causes);
                 }
                 // What else the list holds makes no difference.
                 ("in", _) => &parts[..1],
                 _ => parts,
             },
             Expr::Matches(text, _) => std::slice::from_ref(&**text),
-            Expr::Loop(each) => match (each.kind, wanted) {
+            Expr::Loop(each) => match (each.kind, expected) {
                 (LoopKind::All, true) | (LoopKind::Exists, false)
                     if let Ok(items) = self.range(each) =>
                 {
                     for item in items.iter() {
-                        self.with(each, item, |it| it.explain(&each.body, wanted, causes));
+                        self.with(each, item, |it| it.explain(&each.body, expected, causes));
                     }
                     return;
                 }
                 (LoopKind::ExistsOne, _) => std::slice::from_ref(&each.range),
-                // No item is as wanted, and more items can't make that worse.
+                // No item is as expected, and more items can't make that worse.
                 _ => &[],
             },
             _ => &[],

@@ -1,4 +1,4 @@
-//! Finds the type of an expression, so that a slip is refused and doesn't make a rule always true.
+//! Finds the type of an expression, so that a typo is refused and doesn't make a rule always true.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -108,62 +108,46 @@ fn guess<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
 /// What `T` stands for, if the arguments fit the parameters.
 fn bind(parameters: &[Parameter], arguments: &[Type]) -> Option<Type> {
     use Parameter::{ListOfOrdered, ListOfT, MapOfT, OptionalT, Ordered, T};
+    use Type::{List, Map, Object, Optional};
     let mut t = Type::Dyn;
     for (parameter, argument) in parameters.iter().zip(arguments) {
-        match (parameter, Type::of(*parameter, &t).shared_with(argument)?) {
+        let shared = Type::of(*parameter, &t).shared_with(argument)?;
+        match (parameter, shared) {
             (T | Ordered, shared) => t = shared,
-            (
-                ListOfT | ListOfOrdered | MapOfT | OptionalT,
-                Type::List(inner) | Type::Map(inner) | Type::Optional(inner),
-            ) => {
-                t = (*inner).clone();
-            }
+            (ListOfT | ListOfOrdered, List(inner))
+            | (MapOfT, Map(inner))
+            | (OptionalT, Optional(inner)) => t = (*inner).clone(),
             _ => {}
         }
     }
-    let has_no_order = matches!(
-        t,
-        Type::List(_) | Type::Map(_) | Type::Optional(_) | Type::Object(..)
-    );
-    let needs_order = parameters
-        .iter()
-        .any(|it| [Ordered, ListOfOrdered].contains(it));
+    let has_no_order = matches!(t, List(_) | Map(_) | Optional(_) | Object(..));
+    let needs_order = parameters.contains(&Ordered) || parameters.contains(&ListOfOrdered);
     (parameters.len() == arguments.len() && !(needs_order && has_no_order)).then_some(t)
 }
 
 fn result_of(name: &str, arguments: &[Type]) -> Checked {
-    let named: Vec<_> = SIGNATURES
-        .iter()
-        .filter(|(names, ..)| names.split(' ').any(|it| it == name))
-        .collect();
     let shown = name.trim_start_matches('.');
-    if named.is_empty() {
-        let guess = guess(
-            name,
-            SIGNATURES.iter().flat_map(|(names, ..)| names.split(' ')),
-        );
+    let known = || SIGNATURES.iter().flat_map(|(names, ..)| names.split(' '));
+    if known().all(|it| it != name) {
+        let guess = guess(name, known());
         return Err(format!(
             "{shown} is not a function that a rule can use{guess}"
         ));
     }
-    let results = named.iter().filter_map(|(_, parameters, result)| {
+    let results = SIGNATURES.iter().filter_map(|(names, parameters, result)| {
+        names.split(' ').find(|it| *it == name)?;
         Some(Type::of(*result, &bind(parameters, arguments)?))
     });
-    results
-        .reduce(|one, other| if one == other { one } else { Type::Dyn })
-        .ok_or_else(|| {
-            let types: Vec<_> = arguments.iter().map(ToString::to_string).collect();
-            format!("{shown} doesn't take ({})", types.join(", "))
-        })
+    let result = results.reduce(|one, other| if one == other { one } else { Type::Dyn });
+    let types = Vec::from_iter(arguments.iter().map(Type::to_string)).join(", ");
+    result.ok_or(format!("{shown} doesn't take ({types})"))
 }
 
 /// Refuses a string that is compared with an enum, and is none of its values.
 fn check_choices(r#type: &Type, other: &Expr) -> Result<(), String> {
     match (r#type, other) {
         (Type::List(item), _) => check_choices(item, other),
-        (_, Expr::List(items)) => items
-            .iter()
-            .try_for_each(|item| check_choices(r#type, item)),
+        (_, Expr::List(items)) => items.iter().try_for_each(|it| check_choices(r#type, it)),
         (Type::Enum(choices), Expr::Literal(Value::String(text)))
             if !text.is_empty() && !choices.contains(&text.to_string()) =>
         {
@@ -177,11 +161,10 @@ fn check_choices(r#type: &Type, other: &Expr) -> Result<(), String> {
 }
 
 impl<'a> Checker<'a> {
-    fn expect(&mut self, expression: &'a Expr, wanted: Type, what: &str) -> Checked {
+    fn expect(&mut self, expression: &'a Expr, expected: Type, what: &str) -> Checked {
         let found = self.type_of(expression)?;
-        found
-            .shared_with(&wanted)
-            .ok_or(format!("{what} must be of type {wanted}, not {found}"))
+        let shared = found.shared_with(&expected);
+        shared.ok_or(format!("{what} must be of type {expected}, not {found}"))
     }
 
     fn type_of(&mut self, expression: &'a Expr) -> Checked {
@@ -205,10 +188,8 @@ impl<'a> Checker<'a> {
                 if BTreeSet::from_iter(entries.iter().map(|(key, _)| key)).len() < entries.len() {
                     return Err("a map has the same key twice".into());
                 }
-                Type::Map(
-                    self.type_of_all(entries.iter().map(|(_, value)| value))?
-                        .into(),
-                )
+                let values = entries.iter().map(|(_, value)| value);
+                Type::Map(self.type_of_all(values)?.into())
             }
             Expr::Field(object, name, access) => match (self.field(object, name)?, access) {
                 (_, Access::Test) => Type::Bool,
@@ -230,41 +211,34 @@ impl<'a> Checker<'a> {
         let types = items.map(|it| self.type_of(it));
         let same = |one: Checked, other: Checked| {
             let (one, other) = (one?, other?);
-            let shared = one
-                .shared_with(&other)
-                .filter(|_| one.to_string() == other.to_string());
+            let is_alike = one.to_string() == other.to_string();
+            let shared = one.shared_with(&other).filter(|_| is_alike);
             shared.ok_or(format!("a list or a map mixes {one} and {other}"))
         };
         types.reduce(same).unwrap_or(Ok(Type::Dyn))
     }
 
     fn field(&mut self, object: &'a Expr, name: &str) -> Checked {
-        let Expr::Call(function, arguments) = object else {
-            return self.type_of(object)?.field(name);
-        };
-        match (function.as_str(), &arguments[..]) {
-            // It reaches fields that deop doesn't model, but no secrets.
-            ("dyn", [inner]) => match self.type_of(inner)? {
-                Type::Object(fields, other) => {
-                    fields.get(name).unwrap_or(&other).clone().readable(name)
-                }
-                _ => Ok(Type::Dyn),
-            },
-            _ => self.type_of(object)?.field(name),
+        // dyn() reaches fields that deop doesn't model, but no secrets.
+        if let Expr::Call(function, arguments) = object
+            && let ("dyn", [inner]) = (function.as_str(), &arguments[..])
+        {
+            let Type::Object(fields, other) = self.type_of(inner)? else {
+                return Ok(Type::Dyn);
+            };
+            return fields.get(name).unwrap_or(&other).clone().readable(name);
         }
+        self.type_of(object)?.field(name)
     }
 
     fn call(&mut self, name: &str, arguments: &'a [Expr]) -> Checked {
         if ["&&", "||"].contains(&name) {
             let what = format!("each side of {name}");
-            return arguments
-                .iter()
-                .try_fold(Type::Bool, |_, part| self.expect(part, Type::Bool, &what));
+            let mut parts = arguments.iter();
+            return parts.try_fold(Type::Bool, |_, part| self.expect(part, Type::Bool, &what));
         }
-        let types = arguments
-            .iter()
-            .map(|it| self.type_of(it))
-            .collect::<Result<Vec<_>, _>>()?;
+        let types = arguments.iter().map(|it| self.type_of(it));
+        let types = types.collect::<Result<Vec<_>, _>>()?;
         let result = result_of(name, &types)?;
         match (name, arguments, &types[..]) {
             ("==" | "!=" | "in", [left, right], [of_left, of_right]) => {
@@ -295,12 +269,11 @@ impl<'a> Checker<'a> {
             }
         };
         self.variables.push((&each.variable, (*item).clone()));
-        let wanted = if each.kind == LoopKind::Map {
-            Type::Dyn
-        } else {
-            Type::Bool
+        let expected = match each.kind {
+            LoopKind::Map => Type::Dyn,
+            _ => Type::Bool,
         };
-        let body = self.expect(&each.body, wanted, "the condition of a loop")?;
+        let body = self.expect(&each.body, expected, "the condition of a loop")?;
         self.variables.pop();
         Ok(match each.kind {
             LoopKind::Map => Type::List(body.into()),

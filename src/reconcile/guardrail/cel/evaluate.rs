@@ -71,16 +71,11 @@ impl<'a> Evaluation<'a> {
                 let found = self.variables.iter().rfind(|(known, _)| known == name);
                 Ok(found.expect("the check refuses unknown names").1.clone())
             }
-            Expr::List(items) => items
-                .iter()
-                .map(|item| self.copy(item))
-                .collect::<Evaluated<_>>()
-                .map(Value::List),
+            Expr::List(items) => list_of(items.iter().map(|item| self.copy(item))),
             Expr::Map(entries) => {
-                let entries = entries
-                    .iter()
-                    .map(|(key, value)| Ok((key.clone(), self.copy(value)?)));
-                Ok(Value::Map(Arc::new(entries.collect::<Evaluated<_>>()?)))
+                let entry = |(key, value): &'a (String, Expr)| Ok((key.clone(), self.copy(value)?));
+                let members = entries.iter().map(entry).collect::<Evaluated<_>>()?;
+                Ok(Value::Map(Arc::new(members)))
             }
             Expr::Field(object, name, Access::Test) => {
                 Ok(Value::Bool(self.find(object, name)?.is_some()))
@@ -124,17 +119,11 @@ impl<'a> Evaluation<'a> {
 
     fn call(&mut self, name: &str, arguments: &'a [Expr]) -> Evaluated {
         match (name, arguments) {
-            ("&&" | "||", _) => any_is(
-                name == "||",
-                arguments.iter().map(|part| self.condition(part)),
-            ),
+            ("&&", parts) => any_is(false, parts.iter().map(|it| self.condition(it))),
+            ("||", parts) => any_is(true, parts.iter().map(|it| self.condition(it))),
             ("?:", [condition, then, otherwise]) => {
-                let branch = if self.condition(condition)? {
-                    then
-                } else {
-                    otherwise
-                };
-                self.value(branch)
+                let holds = self.condition(condition)?;
+                self.value(if holds { then } else { otherwise })
             }
             (".orValue", [optional, default]) => match self.value(optional)? {
                 Value::Optional(Some(value)) => Ok((*value).clone()),
@@ -142,10 +131,8 @@ impl<'a> Evaluation<'a> {
                 _ => Err("orValue takes an optional value".into()),
             },
             _ => {
-                let values = arguments
-                    .iter()
-                    .map(|it| self.value(it))
-                    .collect::<Evaluated<Vec<_>>>()?;
+                let values = arguments.iter().map(|it| self.value(it));
+                let values = values.collect::<Evaluated<Vec<_>>>()?;
                 self.spend(functions::cost(name, &values))?;
                 functions::call(name, &values)
             }
@@ -176,15 +163,11 @@ impl<'a> Evaluation<'a> {
 
     fn each(&mut self, each: &'a Loop) -> Evaluated {
         let items = self.range(each)?;
+        let all = items.iter();
         if each.kind == LoopKind::Map {
-            let mapped = items
-                .iter()
-                .map(|item| self.with(each, item, |it| it.copy(&each.body)));
-            return mapped.collect::<Evaluated<_>>().map(Value::List);
+            return list_of(all.map(|item| self.with(each, item, |it| it.copy(&each.body))));
         }
-        let results = items
-            .iter()
-            .map(|item| self.with(each, item, |it| it.condition(&each.body)));
+        let results = all.map(|item| self.with(each, item, |it| it.condition(&each.body)));
         if let LoopKind::All | LoopKind::Exists = each.kind {
             return any_is(each.kind == LoopKind::Exists, results);
         }
@@ -195,6 +178,10 @@ impl<'a> Evaluation<'a> {
             _ => Value::List(kept.map(|(item, _)| item.clone()).collect()),
         })
     }
+}
+
+fn list_of(items: impl Iterator<Item = Evaluated>) -> Evaluated {
+    items.collect::<Evaluated<_>>().map(Value::List)
 }
 
 /// One part with the deciding value settles the answer, even if an earlier part has failed.

@@ -1,5 +1,6 @@
 //! The operators and functions: what each takes, and what it does.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use k8s_openapi::jiff::Timestamp;
@@ -128,12 +129,8 @@ pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
         (_, [List(items), rest @ ..]) => of_list(name, items, rest),
         _ => None,
     };
-    result.ok_or_else(|| {
-        format!(
-            "{} has no result for these values",
-            name.trim_start_matches('.')
-        )
-    })
+    let name = name.trim_start_matches('.');
+    result.ok_or_else(|| format!("{name} has no result for these values"))
 }
 
 fn item(whole: &Value, key: &Value) -> Option<Value> {
@@ -198,12 +195,8 @@ fn of_string(name: &str, text: &str, rest: &[Value]) -> Option<Value> {
         (".replace", [String(old), String(new)]) => Value::text(text.replace(&**old, new)),
         (".split", [String(separator)]) => {
             let parts = text.split(&**separator);
-            Value::List(
-                parts
-                    .filter(|it| !it.is_empty() || !separator.is_empty())
-                    .map(Value::text)
-                    .collect(),
-            )
+            let parts = parts.filter(|it| !it.is_empty() || !separator.is_empty());
+            Value::List(parts.map(Value::text).collect())
         }
         ("string", []) => Value::text(text),
         ("int", []) => Int(text.parse().ok()?),
@@ -215,36 +208,29 @@ fn of_string(name: &str, text: &str, rest: &[Value]) -> Option<Value> {
 }
 
 fn of_list(name: &str, items: &[Value], rest: &[Value]) -> Option<Value> {
+    use Value::{Bool, Int, List, String};
     let join = |separator: &str| {
         let texts = items.iter().map(|item| match item {
-            Value::String(text) => Some(&**text),
+            String(text) => Some(&**text),
             _ => None,
         });
-        Some(Value::text(
-            texts.collect::<Option<Vec<_>>>()?.join(separator),
-        ))
+        Some(texts.collect::<Option<Vec<_>>>()?.join(separator))
     };
-    match (name, rest) {
-        ("size" | ".size", []) => Some(Value::Int(items.len() as i64)),
-        ("+", [Value::List(more)]) => Some(Value::List([items, more].concat().into())),
-        (".join", []) => join(""),
-        (".join", [Value::String(separator)]) => join(separator),
-        ("sets.contains", [Value::List(others)]) => {
-            Some(Value::Bool(others.iter().all(|it| items.contains(it))))
-        }
-        ("sets.intersects", [Value::List(others)]) => {
-            Some(Value::Bool(others.iter().any(|it| items.contains(it))))
-        }
-        (".min" | ".max", []) => items.iter().try_fold(items.first()?.clone(), |best, item| {
-            let order = if name == ".min" {
-                best.compare(item)
-            } else {
-                item.compare(&best)
-            };
-            Some(if order?.is_gt() { item.clone() } else { best })
-        }),
-        _ => None,
-    }
+    let extreme = |side| {
+        let further = |a, b| Some(if Value::compare(b, a)? == side { b } else { a });
+        items.iter().try_fold(items.first()?, further).cloned()
+    };
+    Some(match (name, rest) {
+        ("size" | ".size", []) => Int(items.len() as i64),
+        ("+", [List(more)]) => List([items, more].concat().into()),
+        (".join", []) => Value::text(join("")?),
+        (".join", [String(separator)]) => Value::text(join(separator)?),
+        ("sets.contains", [List(others)]) => Bool(others.iter().all(|it| items.contains(it))),
+        ("sets.intersects", [List(others)]) => Bool(others.iter().any(|it| items.contains(it))),
+        (".min", []) => extreme(Ordering::Less)?,
+        (".max", []) => extreme(Ordering::Greater)?,
+        _ => return None,
+    })
 }
 
 /// Reads Go's form, such as `1h30m` or `0.5s`.

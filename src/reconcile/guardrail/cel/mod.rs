@@ -1,7 +1,7 @@
 //! The part of Kubernetes' CEL that rules may use. An expression is parsed, checked against the type of `resource`, and
 //! then evaluated within a budget.
 //!
-//! What is not known to give Kubernetes' answer is refused when it is compiled. `corpus.txt` holds that to account:
+//! What is not known to give Kubernetes' answer is refused when it is compiled. `corpus.txt` tests that:
 //! a unit test runs it here, and an end-to-end test on a real API server. The `cel` crate is not used, since its
 //! answers differ, it checks no types, and its evaluation can't be stopped.
 

@@ -33,22 +33,14 @@ pub fn parse(source: &str) -> Parsed {
         nesting: 0,
         pattern_bytes: 0,
     };
-    let whole = parser
-        .expression()
-        .and_then(|expression| match parser.peek() {
-            "" => Ok(expression),
-            _ => parser.expected("an operator"),
-        });
-    whole.map_err(|error| {
-        let offset = parser
-            .tokens
-            .get(parser.next)
-            .map_or(source.len(), |token| token.0);
-        format!(
-            "at column {}, {error}",
-            source[..offset].chars().count() + 1
-        )
-    })
+    let error = match parser.expression() {
+        Ok(whole) if parser.peek().is_empty() => return Ok(whole),
+        Ok(_) => parser.expected("an operator"),
+        Err(error) => error,
+    };
+    let offset = parser.tokens.get(parser.next).map(|token| token.0);
+    let column = source[..offset.unwrap_or(source.len())].chars().count() + 1;
+    Err(format!("at column {column}, {error}"))
 }
 
 fn call<const N: usize>(name: &str, arguments: [Expr; N]) -> Expr {
@@ -68,26 +60,23 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.take(token) {
-            Ok(())
-        } else {
-            self.expected(token)
-        }
+        let taken = self.take(token).then_some(());
+        taken.ok_or_else(|| self.expected(token))
     }
 
-    fn expected<T>(&self, what: &str) -> Parsed<T> {
-        Err(match self.peek() {
+    fn expected(&self, what: &str) -> String {
+        match self.peek() {
             "" => format!("{what} is missing"),
             "null" => "no field is ever null; test it with has()".into(),
             found => format!("expected {what}, but found {found}"),
-        })
+        }
     }
 
     fn name(&mut self, what: &str) -> Parsed<String> {
         let name = self.peek();
         let is_reserved = RESERVED.split(' ').any(|word| word == name);
         if is_reserved || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            return self.expected(what);
+            return Err(self.expected(what));
         }
         self.next += 1;
         Ok(name.into())
@@ -129,12 +118,10 @@ impl<'a> Parser<'a> {
     fn unary(&mut self) -> Parsed {
         let operator = if self.peek() == "!" { "!" } else { "-" };
         let count = std::iter::from_fn(|| self.take(operator).then_some(())).count();
-        let operand = self.member()?;
-        Ok(if count % 2 == 1 {
-            call(operator, [operand])
-        } else {
-            operand
-        })
+        match count % 2 {
+            0 => self.member(),
+            _ => Ok(call(operator, [self.member()?])),
+        }
     }
 
     fn member(&mut self) -> Parsed {
@@ -145,10 +132,9 @@ impl<'a> Parser<'a> {
                 value = call(operator, [value, self.expression()?]);
                 self.expect("]")?;
             } else if self.take(".") {
-                let access = if self.take("?") {
-                    Access::Optional
-                } else {
-                    Access::Plain
+                let access = match self.take("?") {
+                    true => Access::Optional,
+                    false => Access::Plain,
                 };
                 let name = self.name("a field")?;
                 value = if access == Access::Plain && self.take("(") {
@@ -196,7 +182,7 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         while !self.take(end) {
             if !items.is_empty() {
-                self.expect(",").or_else(|_| self.expected(end))?;
+                self.expect(",").map_err(|_| self.expected(end))?;
                 if end != ")" && self.take(end) {
                     break;
                 }
@@ -227,11 +213,8 @@ impl<'a> Parser<'a> {
         self.expect(",")?;
         let body = self.expression()?;
         let whole = if kind == LoopKind::Map && self.take(",") {
-            each(
-                kind,
-                each(LoopKind::Filter, receiver, body),
-                self.expression()?,
-            )
+            let kept = each(LoopKind::Filter, receiver, body);
+            each(kind, kept, self.expression()?)
         } else {
             each(kind, receiver, body)
         };

@@ -3,8 +3,8 @@
 
 use regex::Regex;
 use regex_syntax::ast::{
-    self, AssertionKind, Ast, ClassPerlKind, ClassSetItem, ClassUnicodeKind, Flag, FlagsItemKind,
-    GroupKind, RepetitionKind, RepetitionRange, Span,
+    self, AssertionKind, Ast, ClassPerlKind, ClassSetItem, ClassUnicodeKind, Flag, GroupKind,
+    RepetitionKind, RepetitionRange, Span,
 };
 
 use crate::model::patterns;
@@ -68,30 +68,21 @@ impl Translator<'_> {
     }
 
     fn allow_if(&self, is_allowed: bool, span: &Span) -> Result<(), String> {
-        let refusal = || {
-            format!(
-                "has {}, which Kubernetes reads differently or refuses",
-                self.text(span)
-            )
-        };
+        let text = self.text(span);
+        let refusal = || format!("has {text}, which Kubernetes reads differently or refuses");
         is_allowed.then_some(()).ok_or_else(refusal)
     }
 
     fn literal(&self, literal: &ast::Literal) -> Result<(), String> {
         let text = self.text(&literal.span);
-        self.allow_if(
-            !text.starts_with(r"\u") && !text.starts_with(r"\U"),
-            &literal.span,
-        )
+        let is_only_rust = text.starts_with(r"\u") || text.starts_with(r"\U");
+        self.allow_if(!is_only_rust, &literal.span)
     }
 
     fn flags(&self, flags: &ast::Flags) -> Result<(), String> {
-        let only_rust =
-            [Flag::Unicode, Flag::CRLF, Flag::IgnoreWhitespace].map(FlagsItemKind::Flag);
-        self.allow_if(
-            flags.items.iter().all(|it| !only_rust.contains(&it.kind)),
-            &flags.span,
-        )
+        let only_rust = [Flag::Unicode, Flag::CRLF, Flag::IgnoreWhitespace];
+        let has_one = only_rust.iter().any(|it| flags.flag_state(*it).is_some());
+        self.allow_if(!has_one, &flags.span)
     }
 
     fn perl_class(&mut self, class: &ast::ClassPerl) -> Result<(), String> {
@@ -100,10 +91,8 @@ impl Translator<'_> {
             ClassPerlKind::Space => r"\t\n\f\r ",
             ClassPerlKind::Word => "0-9A-Za-z_",
         };
-        self.replace(
-            &class.span,
-            &format!("[{}{members}]", if class.negated { "^" } else { "" }),
-        )
+        let not = if class.negated { "^" } else { "" };
+        self.replace(&class.span, &format!("[{not}{members}]"))
     }
 
     /// Go has only the categories, such as `Lu`, and the scripts, such as `Han`.
@@ -115,10 +104,8 @@ impl Translator<'_> {
         };
         let mut letters = name.chars();
         let is_capitalized = letters.next().is_some_and(|c| c.is_ascii_uppercase());
-        self.allow_if(
-            is_capitalized && letters.all(|c| c.is_ascii_lowercase()),
-            &class.span,
-        )?;
+        let is_a_name = is_capitalized && letters.all(|c| c.is_ascii_lowercase());
+        self.allow_if(is_a_name, &class.span)?;
         let property = if name.len() > 2 { "sc" } else { "gc" };
         let letter = if class.negated { 'P' } else { 'p' };
         self.replace(&class.span, &format!(r"\{letter}{{{property}={name}}}"))
@@ -133,20 +120,14 @@ impl Translator<'_> {
         let product = count.saturating_mul(self.counts[self.counts.len() - 1]);
         self.counts.push(product);
         // Go takes a count with a space or a leading zero for plain text.
-        let is_plain = |number: &str| {
-            number
-                .parse::<u32>()
-                .map_or(number.trim() == number, |it| it.to_string() == number)
-        };
-        let is_a_count = self
-            .text(&repetition.op.span)
-            .split(['{', ',', '}'])
-            .all(is_plain);
+        let mut numbers = self.text(&repetition.op.span).split(['{', ',', '}']);
+        let is_a_count = numbers.all(|text| match text.parse::<u32>() {
+            Ok(number) => number.to_string() == text,
+            Err(_) => text.trim() == text,
+        });
         let is_doubled = matches!(*repetition.ast, Ast::Repetition(_));
-        self.allow_if(
-            product <= MAX_COUNT && is_a_count && !is_doubled,
-            &repetition.span,
-        )
+        let is_allowed = product <= MAX_COUNT && is_a_count && !is_doubled;
+        self.allow_if(is_allowed, &repetition.span)
     }
 }
 
@@ -198,10 +179,8 @@ impl ast::Visitor for Translator<'_> {
             ClassSetItem::Union(union) => {
                 // Go reads a leading `-` or `]` as the start of a range, where a `-` follows.
                 let text = self.text(&union.span);
-                self.allow_if(
-                    !text.starts_with("--") && !text.starts_with("]-"),
-                    &union.span,
-                )
+                let starts_a_range = text.starts_with("--") || text.starts_with("]-");
+                self.allow_if(!starts_a_range, &union.span)
             }
             _ => Ok(()),
         }

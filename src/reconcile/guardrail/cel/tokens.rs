@@ -21,24 +21,19 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Each token with its offset, without white space and comments.
 pub fn split(source: &str) -> Vec<(usize, &str)> {
-    let tokens = TOKEN
-        .find_iter(source)
-        .map(|found| (found.start(), found.as_str()));
+    let mut tokens = Vec::from_iter(TOKEN.find_iter(source).map(|it| (it.start(), it.as_str())));
+    tokens.retain(|(_, text)| !text.trim_ascii().is_empty() && !text.starts_with("//"));
     tokens
-        .filter(|(_, text)| !text.trim_ascii().is_empty() && !text.starts_with("//"))
-        .collect()
 }
 
 /// `None` if the token is no literal.
 pub fn literal(token: &str) -> Option<Result<Value, String>> {
+    let first = token.trim_start_matches('.').chars().next();
     if let Ok(flag) = token.parse() {
         Some(Ok(Value::Bool(flag)))
     } else if token.len() > 1 && token.ends_with(['\'', '"']) {
         Some(string(token).map(Value::text))
-    } else if token
-        .trim_start_matches('.')
-        .starts_with(|c: char| c.is_ascii_digit())
-    {
+    } else if first?.is_ascii_digit() {
         Some(number(token).ok_or(format!("{token} is not an int or a double of 64 bits")))
     } else {
         None
@@ -49,11 +44,8 @@ fn number(token: &str) -> Option<Value> {
     if let Some(digits) = token.strip_prefix("0x") {
         i64::from_str_radix(digits, 16).ok().map(Value::Int)
     } else if token.contains(['.', 'e', 'E']) {
-        token
-            .parse()
-            .ok()
-            .filter(|it: &f64| it.is_finite())
-            .map(Value::Double)
+        let number: f64 = token.parse().ok()?;
+        number.is_finite().then_some(Value::Double(number))
     } else {
         token.parse().ok().map(Value::Int)
     }
@@ -61,14 +53,10 @@ fn number(token: &str) -> Option<Value> {
 
 fn string(token: &str) -> Result<String, String> {
     let quoted = token.trim_start_matches(['r', 'R']);
-    let quotes = if quoted.starts_with("'''") || quoted.starts_with(r#"""""#) {
-        3
-    } else {
-        1
-    };
-    let body = quoted[quotes..quoted.len() - quotes]
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
+    let is_triple = quoted.starts_with("'''") || quoted.starts_with(r#"""""#);
+    let quotes = if is_triple { 3 } else { 1 };
+    let body = &quoted[quotes..quoted.len() - quotes];
+    let body = body.replace("\r\n", "\n").replace('\r', "\n");
     if quoted != token {
         return Ok(body);
     }
@@ -88,13 +76,9 @@ fn string(token: &str) -> Result<String, String> {
 /// The character that the text after a backslash stands for, and how much of the text that takes.
 fn escape(text: &str) -> Option<(char, usize)> {
     let code = |start, end, radix| {
-        let digits = text
-            .get(start..end)
-            .filter(|it: &&str| !it.starts_with('+'))?;
-        Some((
-            char::from_u32(u32::from_str_radix(digits, radix).ok()?)?,
-            end,
-        ))
+        let digits: &str = text.get(start..end)?;
+        let character = char::from_u32(u32::from_str_radix(digits, radix).ok()?)?;
+        (!digits.starts_with('+')).then_some((character, end))
     };
     match text.chars().next()? {
         'x' | 'X' => code(1, 3, 16),

@@ -80,11 +80,8 @@ impl From<&serde_json::Value> for Value {
             Json::Array(items) => Self::List(items.iter().map(Self::from).collect()),
             Json::Object(members) => {
                 let members = members.iter().filter(|(_, value)| !value.is_null());
-                Self::Map(Arc::new(
-                    members
-                        .map(|(key, value)| (key.clone(), value.into()))
-                        .collect(),
-                ))
+                let members = members.map(|(key, value)| (key.clone(), value.into()));
+                Self::Map(Arc::new(members.collect()))
             }
         }
     }

@@ -78,7 +78,7 @@ fn no_other_field_undoes_a_floor() {
 }
 
 #[test]
-fn a_floor_leaves_a_mirror_to_google_and_may_set_a_twin_itself() {
+fn a_floor_leaves_a_mirror_to_google_and_may_set_a_deprecated_field_itself() {
     let mirrored = json!({"webGroundingType": ON, "googleSearchGroundingEnabled": true});
     let sent = |floor| outcome(&floors(&[floor]), json!({}), mirrored.clone()).0;
     assert_eq!(

@@ -212,7 +212,7 @@ fn a_deprecated_field_gets_round_no_rule() {
 }
 
 #[test]
-fn a_slip_is_refused_with_its_fix() {
+fn a_typo_is_refused_with_its_fix() {
     let deep = format!("{}true{}", "(".repeat(1000), ")".repeat(1000));
     let long = format!("{}1 == 1000", "1+".repeat(999));
     for (kind, expression, words) in [
