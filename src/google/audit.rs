@@ -17,20 +17,8 @@ const MAX_MESSAGES: usize = 500;
 /// Google holds a pull open while there is nothing to give.
 const PULL_TIMEOUT: Duration = Duration::from_secs(110);
 /// The prefixes of the methods that write. Others are ignored, so that deop's own reads trigger no reconcile.
-const WRITES: [&str; 12] = [
-    "Create",
-    "BatchCreate",
-    "Update",
-    "Patch",
-    "Delete",
-    "Set",
-    "Enable",
-    "Disable",
-    "Pause",
-    "Resume",
-    "Deploy",
-    "Suspend",
-];
+const WRITES: &str =
+    "Create BatchCreate Update Patch Delete Set Enable Disable Pause Resume Deploy Suspend";
 
 /// Says that someone wrote to a resource. Anyone who can publish can forge one, so it only ever triggers a read.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,10 +57,8 @@ impl AuditEntry {
         let whole: Value = serde_json::from_slice(data).ok()?;
         let call = &whole["protoPayload"];
         let method = text(&call["methodName"]).rsplit('.').next()?;
-        let has_failed = call["status"]["code"]
-            .as_i64()
-            .is_some_and(|code| code != 0);
-        if has_failed || !WRITES.iter().any(|verb| method.starts_with(verb)) {
+        let has_failed = call["status"]["code"].as_i64().unwrap_or_default() != 0;
+        if has_failed || !WRITES.split(' ').any(|verb| method.starts_with(verb)) {
             return None;
         }
         let name_in = |field: &Value| -> Option<ResourceName> {
@@ -83,16 +69,13 @@ impl AuditEntry {
         let is_a_create = method.contains("Create") || method.starts_with("SetUp");
         let made = name_in(&call["response"]["name"]).filter(|_| is_a_create);
         let who = &call["authenticationInfo"];
-        let author = who["principalEmail"]
-            .as_str()
-            .or(who["principalSubject"].as_str());
+        let (email, subject) = (&who["principalEmail"], &who["principalSubject"]);
+        let author = email.as_str().unwrap_or(text(subject));
         Some(Self {
             reaches_below: method.starts_with("Delete") || method == "SetIamPolicy",
             name: made.or_else(|| name_in(&call["resourceName"]))?,
             time: text(&whole["timestamp"]).parse().ok(),
-            author: author
-                .filter(|it| !it.is_empty())
-                .map(|it| shorten(&one_line(it), 200)),
+            author: (!author.is_empty()).then(|| shorten(&one_line(author), 200)),
         })
     }
 }

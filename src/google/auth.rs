@@ -46,9 +46,8 @@ pub struct Auth {
 
 async fn in_time<T>(fetch: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let late = |_| Err(Error::Unsent("no token came in time".into()));
-    tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch))
-        .await
-        .unwrap_or_else(late)
+    let result = tokio::time::timeout(FETCH_TIMEOUT, Box::pin(fetch)).await;
+    result.unwrap_or_else(late)
 }
 
 impl<T> Cached<T> {
@@ -91,6 +90,11 @@ impl Auth {
         }
     }
 
+    fn impersonated(&self, account: &str) -> Arc<Impersonated> {
+        let mut all = self.impersonated.lock().unwrap();
+        all.entry(account.into()).or_default().clone()
+    }
+
     /// A token for `account`, or else for the login itself. It is never the one that Google has just `refused`.
     pub async fn token(
         &self,
@@ -101,26 +105,18 @@ impl Auth {
         let Some(account) = account else {
             return self.own(refused).await;
         };
-        let entry = Arc::clone(
-            self.impersonated
-                .lock()
-                .unwrap()
-                .entry(account.into())
-                .or_default(),
-        );
+        let entry = self.impersonated(account);
         let mut cached = entry.lock().await;
         cached.value.take_if(|(token, expiry)| {
             Some(token.as_str()) == refused || *expiry <= Timestamp::now()
         });
-        let earlier = cached.value.clone();
-        let (token, _) = match earlier {
+        let (token, _) = match cached.value.clone() {
             Some(fresh) if fresh.1 > Timestamp::now() + REFRESH_EARLY => fresh,
-            // A token that has not expired yet stays in use.
-            _ => cached
-                .renew(self.impersonate(google, account))
-                .await
-                .cloned()
-                .or_else(|error| earlier.ok_or(error))?,
+            earlier => match cached.renew(self.impersonate(google, account)).await {
+                Ok(renewed) => renewed.clone(),
+                // A token that has not expired yet stays in use.
+                Err(error) => earlier.ok_or(error)?,
+            },
         };
         Ok(Token {
             bearer: Some(token),
@@ -159,9 +155,8 @@ impl Auth {
         let path = format!("projects/-/serviceAccounts/{account}:generateAccessToken");
         let url = google.url(Service::IamCredentials, "global", &path);
         let ask = async |own: &Token| {
-            let request = own
-                .add_to(google.http.post(&url))
-                .json(&json!({"scope": [SCOPE], "lifetime": "3600s"}));
+            let body = json!({"scope": [SCOPE], "lifetime": "3600s"});
+            let request = own.add_to(google.http.post(&url)).json(&body);
             let response = succeeded(google.send(request).await?).await;
             let secret = own.bearer.as_deref().unwrap_or_default();
             read_json(response.map_err(|error| error.without(secret))?).await

@@ -1,4 +1,4 @@
-//! It reads the clock itself, so it also stops a process that was frozen until after the Lease expired.
+//! Stops a replica from writing to Google once it may have lost the Lease.
 
 use std::sync::Mutex;
 

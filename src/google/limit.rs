@@ -47,9 +47,8 @@ impl Limits {
     /// A rate of zero turns all limits off.
     pub fn new(per_second: f64) -> Self {
         let burst = NonZeroU32::new((per_second / 3.0) as u32).unwrap_or(NonZeroU32::MIN);
-        let quota = Duration::try_from_secs_f64(per_second.recip())
-            .ok()
-            .and_then(Quota::with_period);
+        let period = Duration::try_from_secs_f64(per_second.recip());
+        let quota = period.ok().and_then(Quota::with_period);
         Self {
             per_project: quota.map(|quota| quota.allow_burst(burst)),
             by_key: Mutex::default(),

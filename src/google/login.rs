@@ -116,10 +116,8 @@ async fn from_file(file: &Path) -> Result<LoadedCredentials, Error> {
     };
     let credentials =
         built.map_err(|error| refuse(format!("can't be used: {}", scrubbed(&error, &secrets))))?;
-    let impersonated = text(&key["service_account_impersonation_url"])
-        .rsplit('/')
-        .next()
-        .and_then(|last| last.split(':').next());
+    let url = text(&key["service_account_impersonation_url"]);
+    let impersonated = url.rsplit('/').next().and_then(|it| it.split(':').next());
     let accounts = [
         impersonated,
         key["client_email"].as_str(),
@@ -138,9 +136,8 @@ async fn from_metadata_server(address: Option<&str>) -> Result<LoadedCredentials
     let builder = address
         .into_iter()
         .fold(mds::Builder::default(), mds::Builder::with_endpoint);
-    let credentials = builder
-        .build_access_token_credentials()
-        .map_err(|error| Error::Credentials(with_causes(&error)))?;
+    let built = builder.build_access_token_credentials();
+    let credentials = built.map_err(|error| Error::Credentials(with_causes(&error)))?;
     let Err(error) = credentials.access_token().await else {
         return Ok(LoadedCredentials::of(Tokens::Refreshed(credentials)));
     };
@@ -161,16 +158,10 @@ async fn from_metadata_server(address: Option<&str>) -> Result<LoadedCredentials
 
 async fn from_gcloud() -> Option<String> {
     let mut gcloud = tokio::process::Command::new("gcloud");
-    let output = gcloud
-        .args(["auth", "print-access-token", "--quiet"])
-        .kill_on_drop(true)
-        .output()
-        .await
-        .ok()?;
-    String::from_utf8(output.stdout)
-        .ok()
-        .filter(|_| output.status.success())
-        .map(|token| token.trim().into())
+    gcloud.args(["auth", "print-access-token", "--quiet"]);
+    let output = gcloud.kill_on_drop(true).output().await.ok()?;
+    let token = String::from_utf8(output.stdout).ok()?;
+    output.status.success().then(|| token.trim().into())
 }
 
 /// The error without any secrets, since a token server may quote what it refuses.

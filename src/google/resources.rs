@@ -55,31 +55,25 @@ impl Client {
             if !tokens.insert(token.to_owned()) {
                 return Err(endless("repeats a page"));
             }
-            request = listing
-                .first_page
-                .clone()
-                .with_parameter("pageToken", token);
+            let first_page = listing.first_page.clone();
+            request = first_page.with_parameter("pageToken", token);
         }
         Err(endless(&format!("is over the limit of {MAX_PAGES} pages")))
     }
 
     /// Learns a project's id and number, given either.
     pub async fn look_up(&self, project: &str) -> Result<(), Error> {
-        let reply = self
-            .json(&Request::to_project(Method::GET, project, ""))
-            .await?;
+        let request = Request::to_project(Method::GET, project, "");
+        let reply = self.json(&request).await?;
         let number = text(&reply["name"]).trim_start_matches("projects/");
         if number.is_empty() || !is_number(number) {
-            return Err(Error::Unanswered(format!(
-                "Resource Manager gave no number for {project}"
-            )));
+            let cause = format!("Resource Manager gave no number for {project}");
+            return Err(Error::Unanswered(cause));
         }
-        let id = if is_number(project) {
-            text(&reply["projectId"])
-        } else {
-            project
-        };
-        self.google.learn(id, number);
+        match is_number(project) {
+            true => self.google.learn(text(&reply["projectId"]), number),
+            false => self.google.learn(project, number),
+        }
         Ok(())
     }
 

@@ -45,10 +45,8 @@ impl Splitter {
             }
         }
         if self.element.len() == MAX_ELEMENT {
-            return Err(broken(&format!(
-                "has an element over the limit of {} MiB",
-                MAX_ELEMENT >> 20
-            )));
+            let what = format!("has an element over the limit of {} MiB", MAX_ELEMENT >> 20);
+            return Err(broken(&what));
         }
         self.element.push(byte);
         match byte {
@@ -72,11 +70,9 @@ impl Splitter {
     }
 
     pub fn finish(&self) -> Result<(), Error> {
-        let whole = self.depth == 0 && matches!(self.frame, Frame::Bare | Frame::Closed);
-        if whole {
-            Ok(())
-        } else {
-            Err(broken("was cut short"))
+        match self.frame {
+            Frame::Bare | Frame::Closed if self.depth == 0 => Ok(()),
+            _ => Err(broken("was cut short")),
         }
     }
 }

@@ -77,31 +77,24 @@ pub type Gate<'a> = &'a (dyn Fn() -> bool + Sync);
 
 impl Google {
     pub fn new(settings: Settings) -> Result<Arc<Self>, Error> {
-        let plain = settings
-            .endpoint
-            .as_ref()
-            .is_some_and(|url| !url.starts_with("https://"));
+        let endpoint = settings.endpoint.as_ref();
+        let plain = endpoint.is_some_and(|url| !url.starts_with("https://"));
+        let variable = |name: &str| std::env::var_os(name).filter(|it| !it.is_empty());
         let login = match (&settings.token_file, &settings.credentials_file) {
             (Some(file), _) => Login::TokenFile(file.clone()),
             (None, Some(file)) => Login::CredentialsFile(file.clone()),
             (None, None) if plain => Login::Anonymous,
-            (None, None) => Login::ambient(|name| {
-                std::env::var_os(name)
-                    .filter(|it| !it.is_empty())
-                    .map(PathBuf::from)
-            }),
+            (None, None) => Login::ambient(|name| variable(name).map(PathBuf::from)),
         };
         let builder = reqwest::Client::builder()
             .user_agent(concat!("deop/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(SILENCE_TIMEOUT.max(settings.timeout));
-        let http = if plain {
-            builder.no_proxy().tls_certs_only([])
-        } else {
-            builder
-        }
-        .build();
+        let http = match plain {
+            true => builder.no_proxy().tls_certs_only([]).build(),
+            false => builder.build(),
+        };
         Ok(Arc::new(Self {
             http: http.map_err(|error| Error::Unsent(with_causes(&error)))?,
             auth: Auth::new(login),
@@ -147,17 +140,10 @@ impl Google {
     }
 
     pub(super) fn url(&self, service: Service, location: &str, path: &str) -> String {
-        let base = self
-            .settings
-            .endpoint
-            .as_deref()
-            .unwrap_or("https://{host}")
-            .trim_end_matches('/');
-        format!(
-            "{}/{}/{path}",
-            base.replace("{host}", &service.host(location)),
-            service.version()
-        )
+        let endpoint = self.settings.endpoint.as_deref();
+        let base = endpoint.unwrap_or("https://{host}").trim_end_matches('/');
+        let base = base.replace("{host}", &service.host(location));
+        format!("{base}/{}/{path}", service.version())
     }
 }
 
@@ -178,24 +164,17 @@ impl Client {
         let long = brief
             .with_max_delay(Duration::from_secs(15))
             .with_max_times(12);
-        let patient = self.google.settings.retry_policy == RetryPolicy::Long;
-        let over_quota = |error: &Error| patient && error.is(Code::ResourceExhausted);
-        let briefly = || {
-            attempt
-                .retry(brief)
-                .when(|error| call.only_reads && error.is_transient() && !over_quota(error))
+        let outlasts_quota =
+            call.only_reads && self.google.settings.retry_policy == RetryPolicy::Long;
+        let over_quota = |error: &Error| outlasts_quota && error.is(Code::ResourceExhausted);
+        let is_brief =
+            |error: &Error| call.only_reads && error.is_transient() && !over_quota(error);
+        let briefly = || attempt.retry(brief).when(is_brief);
+        let warn = |error: &Error, wait| {
+            let error = one_line(&error.to_string());
+            tracing::warn!("{error}; trying again in {wait:.1?}")
         };
-        let event = |error: &Error, wait| {
-            tracing::warn!(
-                "{}; trying again in {wait:.1?}",
-                one_line(&error.to_string())
-            )
-        };
-        briefly
-            .retry(long)
-            .when(|error| call.only_reads && over_quota(error))
-            .notify(event)
-            .await
+        briefly.retry(long).when(over_quota).notify(warn).await
     }
 
     /// Sends a write once. If the gate has closed by then, the error is `Withdrawn`.
@@ -228,16 +207,10 @@ impl Client {
     }
 
     pub async fn token(&self, refused: Option<&str>) -> Result<Token, Error> {
-        let account = self.identity.impersonate.as_deref();
-        let token = self
-            .google
-            .auth
-            .token(&self.google, account, refused)
-            .await?;
-        Ok(Token {
-            quota_project: self.identity.quota_project.clone().or(token.quota_project),
-            ..token
-        })
+        let (google, account) = (&self.google, self.identity.impersonate.as_deref());
+        let mut token = google.auth.token(google, account, refused).await?;
+        token.quota_project = self.identity.quota_project.clone().or(token.quota_project);
+        Ok(token)
     }
 
     /// Where its credentials come from.
@@ -252,49 +225,32 @@ impl Client {
         timeout: Option<Duration>,
         gate: Gate<'_>,
     ) -> Result<Response, Error> {
-        let Google {
-            settings,
-            http,
-            limits,
-            ..
-        } = &*self.google;
-        let url = self.google.url(call.service, &call.location, &call.path);
-        let mut request = token.add_to(http.request(call.method.clone(), url).query(&call.query));
+        let (google, settings) = (&self.google, &self.google.settings);
+        let url = google.url(call.service, &call.location, &call.path);
+        let request = google.http.request(call.method.clone(), url);
+        let mut request = token.add_to(request.query(&call.query));
         if let Some(body) = &call.body {
             request = request.json(body);
         }
         if let Some(timeout) = timeout {
             request = request.timeout(timeout);
         }
-        let waited = limits.wait(&call.project, self.priority).await;
-        if !call.only_reads
-            && settings
-                .fence
-                .as_ref()
-                .is_some_and(|fence| !fence.is_open())
-        {
-            return Err(Error::Unsent(
-                "this replica no longer holds the lease".into(),
-            ));
+        let waited = google.limits.wait(&call.project, self.priority).await;
+        if !call.only_reads && settings.fence.as_ref().is_some_and(|it| !it.is_open()) {
+            let cause = "this replica no longer holds the lease";
+            return Err(Error::Unsent(cause.into()));
         }
         if !gate() {
             return Err(Error::Withdrawn);
         }
         let start = Instant::now();
-        let result = self.google.send(request).await;
-        let code = result
-            .as_ref()
-            .ok()
-            .map(|response| response.status().as_u16());
+        let result = google.send(request).await;
+        let code = result.as_ref().ok().map(|it| it.status().as_u16());
         tracing::debug!(method = %call.method, path = call.path, code, "called Google");
         if let Some(meter) = &settings.meter {
             meter.waited(waited);
-            meter.called(
-                call.service.name(),
-                call.method.as_str(),
-                code,
-                start.elapsed(),
-            );
+            let (service, method) = (call.service.name(), call.method.as_str());
+            meter.called(service, method, code, start.elapsed());
         }
         result
     }
@@ -302,11 +258,8 @@ impl Client {
 
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
-        let host = error
-            .url()
-            .and_then(|url| url.host_str())
-            .unwrap_or("Google")
-            .to_owned();
+        let host = error.url().and_then(|url| url.host_str());
+        let host = host.unwrap_or("Google").to_owned();
         let unsent = error.is_connect() || error.is_builder();
         let cause = with_causes(&error.without_url());
         match unsent {
@@ -328,10 +281,8 @@ async fn read(mut response: Response) -> Result<Vec<u8>, Error> {
     while let Some(chunk) = response.chunk().await? {
         body.extend(chunk);
         if body.len() > MAX_REPLY {
-            return Err(Error::Unanswered(format!(
-                "the reply is over the limit of {} MiB",
-                MAX_REPLY >> 20
-            )));
+            let cause = format!("the reply is over the limit of {} MiB", MAX_REPLY >> 20);
+            return Err(Error::Unanswered(cause));
         }
     }
     Ok(body)

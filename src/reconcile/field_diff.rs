@@ -40,11 +40,9 @@ impl FieldChange {
         };
         // A field that is cleared falls to a guardrail's floor, so the value that is sent is the one to show.
         let is_owned_whole = !change.field.is_extra() && schema.rules.merge != Merge::ByMember;
-        let is_cleared = change.new.is_null() && is_owned_whole;
-        let new = if is_cleared {
-            &change.sent
-        } else {
-            &change.new
+        let new = match &change.new {
+            Value::Null if is_owned_whole => &change.sent,
+            new => new,
         };
         Self {
             path: change.field.path.clone(),
@@ -56,10 +54,8 @@ impl FieldChange {
 
     /// Invisible characters are spelled out.
     pub fn lines(&self) -> Vec<Line> {
-        let lines = self.raw_lines().into_iter();
-        lines
-            .map(|(sign, text)| (sign, spelled_out(&text)))
-            .collect()
+        let spelled = |(sign, text): Line| (sign, spelled_out(&text));
+        self.raw_lines().into_iter().map(spelled).collect()
     }
 
     fn raw_lines(&self) -> Vec<Line> {

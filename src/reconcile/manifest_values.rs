@@ -188,11 +188,8 @@ fn members(
             out.entry(key).or_insert(default.clone());
         }
     }
-    let mut ordered: Map<_, _> = schema
-        .properties
-        .keys()
-        .filter_map(|key| out.shift_remove_entry(key))
-        .collect();
+    let modelled = schema.properties.keys();
+    let mut ordered = Map::from_iter(modelled.filter_map(|key| out.shift_remove_entry(key)));
     ordered.extend(out);
     (!ordered.is_empty() || schema.rules.presence).then(|| ordered.into())
 }

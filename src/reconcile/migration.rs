@@ -32,9 +32,8 @@ pub fn may_record_uses(before: &Status, after: &Status) -> bool {
 
 /// Format 2 has no `granted`. There it is all the access that was applied, unless the object never wrote.
 pub fn granted(status: &Status, applied: Option<BTreeSet<String>>) -> BTreeSet<String> {
-    applied
-        .filter(|_| status.last_change.is_some())
-        .unwrap_or_default()
+    let has_written = status.last_change.is_some();
+    applied.filter(|_| has_written).unwrap_or_default()
 }
 
 /// Format 1 stored only the revision that failed, and not each value that it tried. If the manifest still has that
@@ -43,7 +42,7 @@ pub fn add_tried_values(
     edit: &mut RolledBackEdit,
     status: &Status,
     record: &Verification,
-    wanted: &Desired,
+    desired: &Desired,
 ) {
     if edit.replaced.iter().all(|it| it.tried.is_some()) {
         return;
@@ -52,15 +51,15 @@ pub fn add_tried_values(
     let applied = status.applied_digests.iter();
     let mut digests: BTreeMap<_, _> = applied.map(|(path, digest)| (path, Some(digest))).collect();
     for replaced in &record.replaced {
-        match wanted.fields.get(&replaced.path) {
+        match desired.fields.get(&replaced.path) {
             Some(field) => digests.insert(&replaced.path, field.digest.as_ref()),
             None => digests.remove(&replaced.path),
         };
     }
-    if [wanted.revision(), wanted.revision_of(digests)].contains(&record.revision) {
-        edit.checks_digest = wanted.checks_digest(&edit.failed_checks);
+    if [desired.revision(), desired.revision_of(digests)].contains(&record.revision) {
+        edit.checks_digest = desired.checks_digest(&edit.failed_checks);
         for replaced in &mut edit.replaced {
-            replaced.tried = Some(wanted.digest_at(&replaced.path));
+            replaced.tried = Some(desired.digest_at(&replaced.path));
         }
     }
 }

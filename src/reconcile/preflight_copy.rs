@@ -14,33 +14,28 @@ const ID_PREFIX: &str = "deop-preflight-";
 
 /// The engine of a resource that takes questions.
 pub fn engine_of(original: &ResourceName) -> ResourceName {
-    original
-        .ancestor("engines")
-        .expect("questions go to an engine or its assistant")
+    let engine = original.ancestor("engines");
+    engine.expect("questions go to an engine or its assistant")
 }
 
 /// Whether a resource is a copy, or lives under one.
 pub fn is_copy(name: &ResourceName) -> bool {
-    let suffix = name
-        .id_in("engines")
-        .and_then(|id| id.strip_prefix(ID_PREFIX));
+    let id = name.id_in("engines").unwrap_or_default();
+    let suffix = id.strip_prefix(ID_PREFIX);
     suffix.is_some_and(|hex| hex.len() == 16 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// The name of a copy, beside the original's engine. Each seed gives a different name.
 pub fn name(original: &ResourceName, seed: &Value) -> ResourceName {
     let id = format!("{ID_PREFIX}{}", digest(seed));
-    engine_of(original)
-        .parent()
-        .child("engines", &id)
-        .expect("a digest is a valid id")
+    let name = engine_of(original).parent().child("engines", &id);
+    name.expect("a digest is a valid id")
 }
 
 /// The name that an engine or an assistant has in the copy.
 pub fn counterpart(copy: &ResourceName, original: &ResourceName) -> ResourceName {
-    let assistant = original
-        .id_in("assistants")
-        .and_then(|id| copy.child("assistants", id).ok());
+    let id = original.id_in("assistants");
+    let assistant = id.and_then(|id| copy.child("assistants", id).ok());
     assistant.unwrap_or_else(|| copy.clone())
 }
 
@@ -57,24 +52,20 @@ pub fn assistant_to_copy(original: &ResourceName, engine: &Value) -> Option<Reso
 pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: Time) -> Request {
     let mut body = engines().writable(engine);
     body["displayName"] = json!(format!("deop preflight, safe to delete: {owner} at {time}"));
-    engines()
-        .create_request(&copy.parent(), Some(copy), body)
-        .expect("an engine can be created")
+    let request = engines().create_request(&copy.parent(), Some(copy), body);
+    request.expect("an engine can be created")
 }
 
 pub fn not_created(error: &Error) -> Condition {
-    let cause = Condition::from(error.clone());
+    let Condition { reason, message } = error.clone().into();
     if error.is_about_a_quota() {
         return Reason::WaitingForDependency.because(format!(
             "The change is not live yet. Its preflight copy waits for room in the project's quota of engines: delete \
-             an engine, or raise the quota. {}",
-            cause.message
+             an engine, or raise the quota. {message}"
         ));
     }
-    cause.reason.because(format!(
-        "The change is not live, as its preflight copy can't be made. {}",
-        cause.message
-    ))
+    let why = "The change is not live, as its preflight copy can't be made.";
+    reason.because(format!("{why} {message}"))
 }
 
 /// The request that gives the copy's assistant the `desired` settings, or `None` if it has them.
@@ -88,14 +79,10 @@ pub fn configure(
     let Some(existing) = existing.map(|existing| kind.writable(existing)) else {
         return kind.create_request(&name.parent(), Some(name), body);
     };
-    let paths: BTreeSet<_> = [&body, &existing]
-        .into_iter()
-        .flat_map(|it| mask_paths(kind, it))
-        .collect();
-    let differing = paths
-        .iter()
-        .filter(|path| json::get(&body, path) != json::get(&existing, path));
-    let mask: Vec<_> = differing.map(|path| path.join(".")).collect();
+    let mut paths = BTreeSet::from_iter(mask_paths(kind, &body));
+    paths.extend(mask_paths(kind, &existing));
+    paths.retain(|path| json::get(&body, path) != json::get(&existing, path));
+    let mask: Vec<_> = paths.iter().map(|path| path.join(".")).collect();
     let live = Live {
         name: name.clone(),
         fields: existing,
@@ -104,9 +91,8 @@ pub fn configure(
 }
 
 pub fn delete(copy: &ResourceName) -> Request {
-    engines()
-        .delete_request(copy)
-        .expect("an engine can be deleted")
+    let request = engines().delete_request(copy);
+    request.expect("an engine can be deleted")
 }
 
 fn mask_paths(kind: &Kind, resource: &Value) -> Vec<Vec<String>> {

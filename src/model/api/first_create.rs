@@ -51,17 +51,13 @@ pub fn can_hold(status: &Status) -> bool {
 }
 
 pub fn write(uid: &str, status: &Status) -> String {
-    serde_json::json!(Annotation {
-        uid: uid.into(),
-        intent: intent_in(status)
-    })
-    .to_string()
+    let (uid, intent) = (uid.into(), intent_in(status));
+    serde_json::json!(Annotation { uid, intent }).to_string()
 }
 
 pub fn read(uid: &str, annotation: &str) -> Option<Status> {
-    let annotation = serde_json::from_str::<Annotation>(annotation)
-        .ok()
-        .filter(|it| it.uid == uid)?;
+    let annotation = serde_json::from_str::<Annotation>(annotation).ok();
+    let annotation = annotation.filter(|it| it.uid == uid)?;
     let mut status = intent_in(&annotation.intent);
     let time = status.pending_create.as_ref()?.time.timestamp();
     let progressing = Reason::Progressing.because("Creating it in Google.");

@@ -158,12 +158,9 @@ impl Verification {
 
     /// Why the change failed, in whole sentences.
     pub fn cause(&self) -> String {
-        let failed = self.failed_checks();
-        let sentences = failed
-            .map(|check| format!("Check {} failed: the answer {}.", check.name, check.message));
-        sentences
-            .chain(self.no_verdict.clone())
-            .collect::<Vec<_>>()
-            .join(" ")
+        let sentence =
+            |it: &CheckResult| format!("Check {} failed: the answer {}.", it.name, it.message);
+        let sentences = self.failed_checks().map(sentence);
+        Vec::from_iter(sentences.chain(self.no_verdict.clone())).join(" ")
     }
 }

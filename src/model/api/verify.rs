@@ -37,10 +37,8 @@ pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 impl Verify {
     pub fn timeout(&self) -> Duration {
-        self.timeout
-            .as_deref()
-            .and_then(read_duration)
-            .unwrap_or(DEFAULT_TIMEOUT)
+        let timeout = self.timeout.as_deref().and_then(read_duration);
+        timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     pub fn rolls_back(&self) -> bool {

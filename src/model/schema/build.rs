@@ -34,16 +34,19 @@ impl Definition {
         let shared = schema_of::<Shared>();
         let mut schema = self.schema();
         let spec = &mut schema["properties"]["spec"];
-        let fields = entries(&shared["properties"]).chain(entries(&spec["properties"]));
-        spec["properties"] = fields
-            .map(|(name, field)| (name.clone(), field.clone()))
-            .collect();
+        let mut fields = members(&shared["properties"]);
+        fields.extend(members(&spec["properties"]));
+        spec["properties"] = fields.into();
         for rule in items(&shared[VALIDATIONS]) {
             add_rule(spec, rule.clone());
         }
         self.schema_json = schema.to_string();
         self
     }
+}
+
+fn members(object: &Value) -> Map<String, Value> {
+    object.as_object().cloned().unwrap_or_default()
 }
 
 fn cluster_scoped(schema: Value, mut definition: Definition) -> Definition {
@@ -56,8 +59,7 @@ pub fn complete(mut kind: Kind) -> Kind {
     let mut root = kind.definition.schema();
     let spec = &mut root["properties"]["spec"];
     let mut properties = common_fields(&kind);
-    properties
-        .extend(entries(&spec["properties"]).map(|(name, schema)| (name.clone(), schema.clone())));
+    properties.extend(members(&spec["properties"]));
     if kind.answers.is_some() {
         properties.insert("verify".into(), local(schema_of::<Verify>()));
     }
@@ -74,9 +76,8 @@ pub fn complete(mut kind: Kind) -> Kind {
         }),
     );
     spec["properties"] = properties.into();
-    spec["required"] = [&[json!("project")], items(&spec["required"])]
-        .concat()
-        .into();
+    let required = [&[json!("project")], items(&spec["required"])];
+    spec["required"] = required.concat().into();
     freeze_identity(spec);
     freeze_id(&kind, &mut root);
 
@@ -204,10 +205,8 @@ fn freeze_identity(spec: &mut Value) {
             add_rule(field, json!({"rule": rule, "message": message}));
         } else {
             let (new, old) = (format!("self.{name}"), format!("oldSelf.{name}"));
-            let rule = format!(
-                "has({new}) ? has({old}) && {} : !has({old})",
-                same(&new, &old)
-            );
+            let same = same(&new, &old);
+            let rule = format!("has({new}) ? has({old}) && {same} : !has({old})");
             let rule = json!({"rule": rule, "message": message, "fieldPath": format!(".{name}")});
             add_rule(spec, rule);
         }
@@ -248,10 +247,8 @@ fn freeze_id(kind: &Kind, root: &mut Value) {
 
 fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings
-        .into_generator()
-        .into_root_schema_for::<T>()
-        .to_value();
+    let generator = settings.into_generator();
+    let mut schema = generator.into_root_schema_for::<T>().to_value();
     each_schema(&mut schema, &mut make_structural);
     each_schema(&mut schema, &mut add_reference_rules);
     schema
@@ -293,10 +290,8 @@ fn make_structural(node: &mut Map<String, Value>) {
                 .iter_mut()
                 .for_each(|name| *name = camel_case(text(name)).into()),
             ("properties", Value::Object(members)) => {
-                *members = std::mem::take(members)
-                    .into_iter()
-                    .map(|(name, member)| (camel_case(&name), member))
-                    .collect();
+                let old = std::mem::take(members).into_iter();
+                members.extend(old.map(|(name, member)| (camel_case(&name), member)));
             }
             _ => {}
         }

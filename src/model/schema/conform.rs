@@ -1,6 +1,6 @@
 //! Checks a value against a [`FieldSchema`] as the API server does, but reports every error with its fix.
 
-use serde_json::Value;
+use serde_json::{Number, Value};
 
 use crate::model::json::{Key, Path, entries, items};
 use crate::model::schema::field_schema::FREE;
@@ -37,12 +37,10 @@ pub fn conform(schema: &FieldSchema, value: &mut Value, path: &Path) -> Vec<Diag
 
 /// Whether a list at any depth has more items than its schema allows.
 pub fn has_a_long_list(schema: &FieldSchema, value: &Value) -> bool {
-    let mut members =
-        entries(value).filter_map(|(key, member)| Some((schema.member(key)?, member)));
-    schema.max_size.is_some_and(|max| items(value).len() > max)
-        || items(value)
-            .iter()
-            .any(|item| has_a_long_list(schema.item(), item))
+    let mut members = entries(value).filter_map(|(key, it)| Some((schema.member(key)?, it)));
+    let items = items(value);
+    schema.max_size.is_some_and(|max| items.len() > max)
+        || items.iter().any(|it| has_a_long_list(schema.item(), it))
         || members.any(|(schema, member)| has_a_long_list(schema, member))
 }
 
@@ -82,21 +80,15 @@ impl Checker {
             self.add(Class::Warning, || warning.clone());
         }
         // kubectl sends 10.0 as 10.
-        if let Some(whole) = value
-            .as_f64()
-            .filter(|n| value.is_f64() && n.fract() == 0.0 && n.abs() < 9e15)
-        {
+        let float = value.as_f64().filter(|_| value.is_f64());
+        if let Some(whole) = float.filter(|n| n.fract() == 0.0 && n.abs() < 9e15) {
             *value = (whole as i64).into();
         }
         let error = match (schema.r#type, &mut *value) {
             (None, _) if !schema.int_or_string => None,
             (None | Some(Type::String), Value::String(text)) => text_error(schema, text),
-            (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => {
-                n.as_f64().and_then(|n| range_error(schema, n))
-            }
-            (Some(Type::Number), Value::Number(n)) => {
-                n.as_f64().and_then(|n| range_error(schema, n))
-            }
+            (None | Some(Type::Integer), Value::Number(n)) if n.is_i64() => range_error(schema, n),
+            (Some(Type::Number), Value::Number(n)) => range_error(schema, n),
             (Some(Type::Boolean), Value::Bool(_)) => None,
             (Some(Type::Array), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
@@ -145,9 +137,8 @@ impl Checker {
 fn unknown(schema: &FieldSchema, key: &str) -> String {
     let camel = camel_case(key);
     let names = || schema.visible().map(|(name, _)| name.as_str());
-    let parent = schema
-        .visible()
-        .find(|(_, it)| it.properties.contains_key(&camel));
+    let mut fields = schema.visible();
+    let parent = fields.find(|(_, it)| it.properties.contains_key(&camel));
     if schema.member(&camel).is_some_and(|it| it.rules.secret) {
         format!("can't be written in a manifest; put it in a Secret and use {camel}Ref")
     } else if names().any(|name| name == camel) {
@@ -187,7 +178,8 @@ fn size_error(schema: &FieldSchema, size: usize, unit: &str) -> Option<String> {
     }
 }
 
-fn range_error(schema: &FieldSchema, number: f64) -> Option<String> {
+fn range_error(schema: &FieldSchema, number: &Number) -> Option<String> {
+    let number = number.as_f64()?;
     match (schema.minimum, schema.maximum) {
         (Some(min), _) if number < min => Some(format!("is {number}; use at least {min}")),
         (_, Some(max)) if number > max => Some(format!("is {number}; use at most {max}")),

@@ -33,10 +33,8 @@ pub fn crd(definition: &Definition) -> Value {
         let ready = r#".status.conditions[?(@.type=="Ready")].status"#;
         // A suspended object has no Ready condition.
         let reason = ".status.conditions[0].reason";
-        columns.extend([
-            column("Ready", "string", ready),
-            column("Reason", "string", reason),
-        ]);
+        columns.push(column("Ready", "string", ready));
+        columns.push(column("Reason", "string", reason));
     }
     for name in ["Action", "Project", "Location"] {
         let field = name.to_lowercase();

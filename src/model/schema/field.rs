@@ -197,14 +197,10 @@ impl FieldAttributes {
     }
 
     fn counting(self, fields: &[&str], test: &str, in_words: &str) -> Self {
-        let terms: Vec<_> = fields
-            .iter()
-            .map(|name| format!("(has(self.{name}) ? 1 : 0)"))
-            .collect();
-        self.rule(
-            &format!("{} {test}", terms.join(" + ")),
-            &format!("set {in_words} one of {}", fields.join(", ")),
-        )
+        let term = |name| format!("(has(self.{name}) ? 1 : 0)");
+        let sum = Vec::from_iter(fields.iter().map(term)).join(" + ");
+        let message = format!("set {in_words} one of {}", fields.join(", "));
+        self.rule(&format!("{sum} {test}"), &message)
     }
 
     /// The list must have a `max`, and its key too, to bound the rule's cost.
@@ -222,10 +218,9 @@ impl FieldAttributes {
             () => ("minLength", "maxLength"),
         };
         if let Some(pattern) = &self.pattern {
-            let string = if is("array") {
-                &mut schema["items"]
-            } else {
-                &mut *schema
+            let string = match is("array") {
+                true => &mut schema["items"],
+                false => &mut *schema,
             };
             string["pattern"] = json!(pattern);
             string[RULES] = json!({"form": self.rules.form});

@@ -148,10 +148,8 @@ impl FieldSchema {
 
     /// Whether a field at or below this one is a reference to such a source.
     pub fn references_to(&self, test: fn(&Source) -> bool) -> bool {
-        self.rules
-            .reference
-            .iter()
-            .any(|reference| test(&reference.source))
+        let own = self.rules.reference.as_ref();
+        own.is_some_and(|it| test(&it.source))
             || self.children().any(|child| child.references_to(test))
     }
 
@@ -196,9 +194,8 @@ impl FieldSchema {
 
     pub fn matches(&self, text: &str) -> bool {
         self.pattern.as_ref().is_none_or(|pattern| {
-            self.regex
-                .get_or_init(|| Regex::new(pattern).expect("schema patterns are valid"))
-                .is_match(text)
+            let compile = || Regex::new(pattern).expect("schema patterns are valid");
+            self.regex.get_or_init(compile).is_match(text)
         })
     }
 }
@@ -267,15 +264,13 @@ impl ReferenceRule {
     /// The description of a reference field that has none of its own.
     pub fn description(&self, is_list: bool) -> String {
         let fills = &self.fills;
-        match &self.source {
-            Source::Object { kinds, .. } if is_list => format!(
-                "{} objects to add after those in {fills}.",
-                kinds.join(" or ")
-            ),
-            Source::Object { kinds, .. } => {
-                format!("Takes {fills} from this {} object.", kinds.join(" or "))
-            }
-            source => format!("Reads {fills} from a {source:?}."),
+        let Source::Object { kinds, .. } = &self.source else {
+            return format!("Reads {fills} from a {:?}.", self.source);
+        };
+        let kinds = kinds.join(" or ");
+        match is_list {
+            true => format!("{kinds} objects to add after those in {fills}."),
+            false => format!("Takes {fills} from this {kinds} object."),
         }
     }
 }

@@ -83,11 +83,13 @@ impl Diff {
         let mut diff = Self::default();
         for desired_field in desired.fields.values() {
             diff.changes.extend(differ.for_desired(desired_field));
-            if !desired_field.compared
-                && !desired_field.field.schema.rules.identity
-                && !google_has(desired_field, live, floor, projects)
-            {
-                diff.unconfirmed.insert(desired_field.field.path.clone());
+            let (field, comparison) = (&desired_field.field, &mut Comparison::new(projects));
+            if !desired_field.compared && !field.schema.rules.identity {
+                let value = floor.raised(field, &desired_field.value, comparison);
+                if field.write_only || !comparison.same(field.schema, &value, field.value_in(live))
+                {
+                    diff.unconfirmed.insert(field.path.clone());
+                }
             }
         }
         let owned = status.iter().flat_map(|status| &status.owned_fields);
@@ -112,14 +114,8 @@ impl Diff {
 
     /// Every field of a resource that doesn't exist yet.
     pub fn of_create(desired: &Desired) -> Self {
-        let change = |desired_field: &DesiredField| {
-            Change::plain(
-                &desired_field.field,
-                Cause::Edit,
-                &Value::Null,
-                &desired_field.value,
-            )
-        };
+        let change =
+            |it: &DesiredField| Change::plain(&it.field, Cause::Edit, &Value::Null, &it.value);
         Self {
             changes: desired.fields.values().map(change).collect(),
             ..Self::default()
@@ -166,10 +162,8 @@ impl Desired {
     /// Whether it differs from what was applied, going only by the status.
     pub fn is_edited_since(&self, status: &Status) -> bool {
         let is_dropped = |path: &String| !self.fields.contains_key(path);
-        self.fields
-            .values()
-            .any(|desired_field| desired_field.is_edited_since(status))
-            || status.owned_fields.iter().any(is_dropped)
+        let mut fields = self.fields.values();
+        fields.any(|it| it.is_edited_since(status)) || status.owned_fields.iter().any(is_dropped)
     }
 
     /// Whether an adoption sends a value that is not compared. It sends a secret, since Google can't confirm that it
@@ -182,10 +176,9 @@ impl Desired {
             rules.sensitive && self.common.as_ref().is_some_and(|it| it.replace_params);
         let erases_nothing = rules.secret || rules.removed_by.is_some() || is_complete;
         let is_unset = is_zero(field.schema, current) || rules.initially.as_ref() == Some(current);
-        let is_due = if field.write_only {
-            erases_nothing
-        } else {
-            is_unset
+        let is_due = match field.write_only {
+            true => erases_nothing,
+            false => is_unset,
         };
         is_due && desired_field.digest.is_some() && !field.immutable
     }
@@ -206,16 +199,4 @@ impl DesiredField {
         let applied = status.applied_digests.get(&self.field.path);
         !applied.is_some_and(means_the_same)
     }
-}
-
-fn google_has(
-    desired_field: &DesiredField,
-    live: &Value,
-    floor: &Floor,
-    projects: &Projects,
-) -> bool {
-    let field = &desired_field.field;
-    let mut comparison = Comparison::new(projects);
-    let value = floor.raised(field, &desired_field.value, &mut comparison);
-    !field.write_only && comparison.same(field.schema, &value, field.value_in(live))
 }

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::lookup::{Lookup, below_project};
-use crate::model::json::{entries, items};
+use crate::model::json::entries;
 use crate::model::resource::Projects;
+use crate::model::resource::name::is_project;
 use crate::model::resource::projects::is_number;
 use crate::model::schema::field_schema::FREE;
 use crate::model::schema::{FieldSchema, Type};
@@ -67,11 +68,8 @@ impl<'a> Comparison<'a> {
         if schema.rules.presence && desired.is_null() != live.is_null() {
             return false;
         }
-        if is_zero(schema, desired)
-            && schema.rules.server_filled
-            && !desired.is_boolean()
-            && !self.strict
-        {
+        let may_be_filled = schema.rules.server_filled && !desired.is_boolean() && !self.strict;
+        if may_be_filled && is_zero(schema, desired) {
             return true;
         }
         match (desired, live) {
@@ -80,9 +78,7 @@ impl<'a> Comparison<'a> {
             _ if is_zero(schema, desired) || is_zero(schema, live) => {
                 is_zero(schema, desired) && is_zero(schema, live)
             }
-            (Value::Array(_), Value::Array(_)) => {
-                self.same_list(schema, items(desired), items(live))
-            }
+            (Value::Array(desired), Value::Array(live)) => self.same_list(schema, desired, live),
             (Value::String(desired), Value::String(live)) if schema.rules.json_text => {
                 let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
                 desired == live
@@ -108,26 +104,18 @@ impl<'a> Comparison<'a> {
         let own: Vec<_>;
         let mut live = live;
         if let Some(key) = schema.rules.merge.append_only_key() {
-            let is_desired =
-                |live: &&Value| desired.iter().any(|desired| desired[key] == live[key]);
+            let is_desired = |live: &&Value| desired.iter().any(|it| it[key] == live[key]);
             own = live.iter().filter(is_desired).cloned().collect();
             live = &own;
         }
-        if schema.rules.unordered {
-            let (desired_items, live_items) = (Lookup::new(item, desired), Lookup::new(item, live));
-            desired
-                .iter()
-                .all(|desired| live_items.has(desired, |live| self.same(item, desired, live)))
-                && live
-                    .iter()
-                    .all(|live| desired_items.has(live, |desired| self.same(item, desired, live)))
-        } else {
-            desired.len() == live.len()
-                && desired
-                    .iter()
-                    .zip(live)
-                    .all(|(desired, live)| self.same(item, desired, live))
+        if !schema.rules.unordered {
+            let mut pairs = desired.iter().zip(live);
+            return desired.len() == live.len() && pairs.all(|(a, b)| self.same(item, a, b));
         }
+        let (in_desired, in_live) = (Lookup::new(item, desired), Lookup::new(item, live));
+        let (mut desired, mut live) = (desired.iter(), live.iter());
+        desired.all(|desired| in_live.has(desired, |live| self.same(item, desired, live)))
+            && live.all(|live| in_desired.has(live, |desired| self.same(item, desired, live)))
     }
 
     fn same_object(&mut self, schema: &FieldSchema, desired: &Value, live: &Value) -> bool {
@@ -169,19 +157,17 @@ impl<'a> Comparison<'a> {
     /// Resource names are the same whether they spell the project by id or by number.
     fn same_text(&mut self, desired: &str, live: &str) -> bool {
         fn parts(name: &str) -> Option<(&str, &str)> {
-            name.strip_prefix("projects/")?
-                .split_once('/')
-                .filter(|(project, _)| crate::model::resource::name::is_project(project))
+            let (project, rest) = name.strip_prefix("projects/")?.split_once('/')?;
+            is_project(project).then_some((project, rest))
         }
-        match (parts(desired), parts(live)) {
-            (Some((one, rest)), Some((other, other_rest))) if rest == other_rest => {
-                self.projects.same(one, other).unwrap_or_else(|| {
-                    self.unsure
-                        .insert(if is_number(one) { other } else { one }.into());
-                    false
-                })
-            }
-            _ => desired == live,
-        }
+        let Some(((one, rest), (other, other_rest))) = parts(desired).zip(parts(live)) else {
+            return desired == live;
+        };
+        rest == other_rest
+            && self.projects.same(one, other).unwrap_or_else(|| {
+                let id = if is_number(one) { other } else { one };
+                self.unsure.insert(id.into());
+                false
+            })
     }
 }

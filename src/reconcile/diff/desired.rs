@@ -50,10 +50,10 @@ impl Manifest {
 
     /// A project's number may be written without quotes.
     pub fn project(&self) -> String {
-        let project = &self.spec["project"];
-        project
-            .as_str()
-            .map_or_else(|| project.to_string(), String::from)
+        match &self.spec["project"] {
+            Value::String(id) => id.clone(),
+            number => number.to_string(),
+        }
     }
 
     pub fn observes(&self) -> bool {
@@ -229,30 +229,22 @@ impl Desired {
     /// A digest of the field values and the checks, which run once for each revision. It is stored in status, so the
     /// same manifest must give the same revision in every release.
     pub fn revision(&self) -> String {
-        let digests = self
-            .fields
-            .iter()
-            .map(|(path, it)| (path, it.digest.as_ref()));
+        let fields = self.fields.iter();
+        let digests = fields.map(|(path, it)| (path, it.digest.as_ref()));
         self.revision_of(digests.collect())
     }
 
     /// The revision that these checks would have with other values, given as their digests by path.
     pub fn revision_of(&self, digests: BTreeMap<&String, Option<&String>>) -> String {
-        let fields = Vec::from_iter(digests);
-        digest(&json!([
-            fields,
-            self.canonical_verify,
-            self.reasoning_engine
-        ]))
+        let (fields, verify) = (Vec::from_iter(digests), &self.canonical_verify);
+        digest(&json!([fields, verify, self.reasoning_engine]))
     }
 
     /// A digest of the named checks, or of all if none is named, and of how they are run.
     pub fn checks_digest(&self, names: &[String]) -> String {
         let mut verify = self.canonical_verify.clone();
         if let Some(checks) = verify.get_mut("checks").and_then(Value::as_array_mut) {
-            checks.retain(|check| {
-                names.is_empty() || names.iter().any(|name| check["name"] == *name)
-            });
+            checks.retain(|it| names.is_empty() || names.iter().any(|name| it["name"] == *name));
         }
         digest(&json!([verify, self.reasoning_engine]))
     }
@@ -301,10 +293,7 @@ pub(super) fn ignored_paths(entry: &str) -> [String; 2] {
 /// Converts a value to what Google takes: it drops references, and lifts a nested `extraFields` into its message.
 fn to_wire(schema: &FieldSchema, value: &Value) -> Value {
     match value {
-        Value::Array(items) => items
-            .iter()
-            .map(|item| to_wire(schema.item(), item))
-            .collect(),
+        Value::Array(items) => items.iter().map(|it| to_wire(schema.item(), it)).collect(),
         Value::Object(map) => {
             let mut out = serde_json::Map::new();
             for (key, value) in map {

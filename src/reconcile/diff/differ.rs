@@ -28,13 +28,10 @@ impl<'a> Differ<'a> {
     /// The change for a field that the manifest sets.
     pub fn for_desired(&mut self, desired: &DesiredField) -> Option<Change> {
         let field = &desired.field;
-        let edited = self
-            .status
-            .is_some_and(|status| desired.is_edited_since(status));
-        let cause = if edited || self.status.is_none() {
-            Cause::Edit
-        } else {
-            Cause::Drift
+        let edited = self.status.is_some_and(|it| desired.is_edited_since(it));
+        let cause = match self.status {
+            Some(_) if !edited => Cause::Drift,
+            _ => Cause::Edit,
         };
         if !edited && !desired.compared {
             return self.returned_parameters(desired, cause);
@@ -73,20 +70,16 @@ impl<'a> Differ<'a> {
         (!differing.is_empty()).then_some(change)
     }
 
-    fn of_document(&mut self, change: Change) -> Option<Change> {
-        let (Some(old), Some(desired)) =
-            (document::parse(&change.old), document::parse(&change.new))
+    fn of_document(&mut self, mut change: Change) -> Option<Change> {
+        let Some((old, desired)) = document::parse(&change.old).zip(document::parse(&change.new))
         else {
             return Some(change);
         };
         // The manifest may have had the document in its other form.
-        let other_form = change.field.schema.rules.returned_at.as_deref();
         let mut owned = change.earlier_keys.clone();
-        owned.extend(
-            other_form
-                .iter()
-                .flat_map(|it| self.owned_keys(it, &Value::Null)),
-        );
+        if let Some(other_form) = &change.field.schema.rules.returned_at {
+            owned.extend(self.owned_keys(other_form, &Value::Null));
+        }
         let mut rest = old.clone();
         let fields = document::remove_dropped(&mut rest, &desired, &owned);
         if !self.desired.is_ignored(&change.field) {
@@ -97,18 +90,13 @@ impl<'a> Differ<'a> {
         if rest == old && document::holds(&old, &desired) {
             return None;
         }
-        let new = document::merged(&rest, &desired);
-        let sent = if change.new.is_string() {
-            new.to_string().into()
-        } else {
-            new.clone()
-        };
-        Some(Change {
-            old,
-            new,
-            sent,
-            ..change
-        })
+        change.sent = document::merged(&rest, &desired);
+        let is_text = change.new.is_string();
+        (change.old, change.new) = (old, change.sent.clone());
+        if is_text {
+            change.sent = change.new.to_string().into();
+        }
+        Some(change)
     }
 
     /// The change for an owned field that was removed from the manifest.
@@ -178,8 +166,7 @@ impl<'a> Differ<'a> {
     }
 
     fn owns(&self, path: &str) -> bool {
-        self.status
-            .is_some_and(|status| status.owned_fields.contains(path))
+        self.status.is_some_and(|it| it.owned_fields.contains(path))
     }
 
     /// False for an owned field or key whose value is still someone else's, as no write of it took effect.
@@ -212,13 +199,11 @@ impl<'a> Differ<'a> {
 
     /// Adds and revokes members, and leaves all others. `old` becomes the present members that the change is about,
     /// spelled as in the manifest.
-    fn among_other_members(&self, change: Change, current: &[Value]) -> Change {
+    fn among_other_members(&self, mut change: Change, current: &[Value]) -> Change {
         let key = |member: &Value| member_key(text(member));
         let (revoked, withheld) = (&self.bounds.revoked, &self.bounds.withheld);
-        let (mut old, mut sent): (Vec<_>, Vec<_>) = current
-            .iter()
-            .cloned()
-            .partition(|member| revoked.contains(&key(member)));
+        let is_revoked = |member: &Value| revoked.contains(&key(member));
+        let (mut old, mut sent): (Vec<_>, Vec<_>) = current.iter().cloned().partition(is_revoked);
         let present = active_members(current);
         let mut seen = BTreeSet::new();
         for member in items(&change.new).iter().filter(|it| seen.insert(key(it))) {
@@ -228,11 +213,8 @@ impl<'a> Differ<'a> {
                 sent.push(member.clone());
             }
         }
-        Change {
-            old: old.into(),
-            sent: sent.into(),
-            ..change
-        }
+        (change.old, change.sent) = (old.into(), sent.into());
+        change
     }
 
     fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {
@@ -245,9 +227,8 @@ impl<'a> Differ<'a> {
             !is_declared.contains(key) && self.has_written(&unit(key), extra::at(current, key))
         });
         for key in declared.iter().filter(|key| !is_owned.contains(key)) {
-            change
-                .taken
-                .push((unit(key), digest(extra::at(current, key))));
+            let present = digest(extra::at(current, key));
+            change.taken.push((unit(key), present));
         }
         change.sent = extra::overlay(current, &change.new, &dropped);
         change.old = extra::part(current, &[declared, dropped].concat());

@@ -62,9 +62,8 @@ pub fn pointer_bytes(field: &Value, own: usize) -> usize {
     let properties = entries(&field["properties"]);
     let properties = properties.map(|(name, below)| ("/properties/".len() + name.len(), below));
     let below = items.into_iter().chain(properties);
-    own + below
-        .map(|(step, it)| pointer_bytes(it, own + step))
-        .sum::<usize>()
+    let below = below.map(|(step, it)| pointer_bytes(it, own + step));
+    own + below.sum::<usize>()
 }
 
 fn collect_keys(field: &Value, pointer: &str, keys: &mut Vec<String>) {

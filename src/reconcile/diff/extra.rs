@@ -20,10 +20,8 @@ pub fn keys(value: &Value) -> Vec<String> {
 }
 
 fn steps(pointer: &str) -> Vec<String> {
-    let escaped = pointer.split('/').skip(1);
-    escaped
-        .map(|step| step.replace("~1", "/").replace("~0", "~"))
-        .collect()
+    let unescaped = |step: &str| step.replace("~1", "/").replace("~0", "~");
+    pointer.split('/').skip(1).map(unescaped).collect()
 }
 
 /// How Google spells a key: it answers snake_case in camelCase, and a project's id with its number.
@@ -31,13 +29,11 @@ fn spelling(live: &Map<String, Value>, key: &str) -> Option<String> {
     if live.contains_key(key) {
         return Some(key.into());
     }
-    match below_project(key) {
-        Some(rest) => live
-            .keys()
-            .find(|other| below_project(other) == Some(rest))
-            .cloned(),
-        None => Some(camel_case(key)).filter(|camel| live.contains_key(camel)),
-    }
+    let Some(rest) = below_project(key) else {
+        return Some(camel_case(key)).filter(|camel| live.contains_key(camel));
+    };
+    let mut keys = live.keys();
+    keys.find(|it| below_project(it) == Some(rest)).cloned()
 }
 
 /// Google's value at a declared key.
@@ -84,10 +80,8 @@ fn remove(value: &mut Value, steps: &[String]) {
     };
     remove(&mut members[&key], rest);
     // An object that still has members holds someone else's keys.
-    let is_spent = members[&key]
-        .as_object()
-        .map_or(rest.is_empty(), Map::is_empty);
-    if is_spent {
+    let inside = members[&key].as_object();
+    if inside.map_or(rest.is_empty(), Map::is_empty) {
         members.shift_remove(&key);
     }
 }

@@ -122,9 +122,8 @@ impl Field {
     /// The field's value in a resource, or null.
     pub fn value_in<'a>(&self, resource: &'a Value) -> &'a Value {
         let elsewhere = || json::get(resource, &segments(self.schema.rules.returned_at.as_ref()?));
-        json::get(resource, &self.wire)
-            .or_else(elsewhere)
-            .unwrap_or(&Value::Null)
+        let value = json::get(resource, &self.wire).or_else(elsewhere);
+        value.unwrap_or(&Value::Null)
     }
 
     pub fn mask(&self) -> &[String] {
@@ -133,9 +132,8 @@ impl Field {
 
     /// Whether the field is at or below `path`.
     pub fn is_within(&self, path: &str) -> bool {
-        self.path
-            .strip_prefix(path)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        let rest = self.path.strip_prefix(path);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// Every field that a spec sets, with its value.
@@ -144,12 +142,9 @@ impl Field {
         wiring: &Wiring,
         spec: &'a Value,
     ) -> Vec<(Self, &'a Value)> {
-        let mut leaves = Vec::new();
-        collect(kind.spec(), spec, "", &mut leaves);
-        leaves
-            .into_iter()
-            .filter_map(|(path, value)| Some((Self::at(kind, wiring, &path)?, value)))
-            .collect()
+        let leaves = leaves(kind.spec(), spec, "");
+        let field = |(path, value): (String, _)| Some((Self::at(kind, wiring, &path)?, value));
+        leaves.into_iter().filter_map(field).collect()
     }
 }
 
@@ -158,20 +153,16 @@ fn split(path: &str) -> (&str, Option<&str>) {
         .map_or((path, None), |(first, rest)| (first, Some(rest)))
 }
 
-fn collect<'a>(
-    schema: &FieldSchema,
-    value: &'a Value,
-    prefix: &str,
-    leaves: &mut Vec<(String, &'a Value)>,
-) {
-    for (key, value) in entries(value).filter(|(_, value)| !value.is_null()) {
+/// The path and value of each field below this place.
+fn leaves<'a>(schema: &FieldSchema, value: &'a Value, prefix: &str) -> Vec<(String, &'a Value)> {
+    let members = entries(value).filter(|(_, value)| !value.is_null());
+    let below = members.flat_map(|(key, value)| {
         let path = format!("{prefix}{key}");
         match schema.member(key).unwrap_or(&FREE) {
-            member if !member.is_sent() => {}
-            member if has_fields(member) || path == EXTRA_FIELDS => {
-                collect(member, value, &(path + "."), leaves)
-            }
-            _ => leaves.push((path, value)),
+            it if !it.is_sent() => Vec::new(),
+            it if has_fields(it) || path == EXTRA_FIELDS => leaves(it, value, &(path + ".")),
+            _ => vec![(path, value)],
         }
-    }
+    });
+    below.collect()
 }

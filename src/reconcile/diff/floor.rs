@@ -1,4 +1,4 @@
-//! The least that guardrails allow an assistant to hold. It lies under a manifest's values, and nobody owns it.
+//! The least that guardrails allow an assistant to hold. A manifest's values are raised to it, and no object owns it.
 
 use serde_json::Value;
 
@@ -68,17 +68,14 @@ impl Minimum {
 impl Floor {
     pub fn of<'a>(all: impl IntoIterator<Item = &'a Minimum>, projects: &Projects) -> Self {
         let all: Vec<_> = all.into_iter().collect();
-        let is_excluded = |one: &&&Minimum| {
-            all.iter()
-                .any(|it| it.excludes(&one.field, &one.value, projects))
+        let is_excluded = |one: &Minimum| {
+            let mut others = all.iter();
+            others.any(|it| it.excludes(&one.field, &one.value, projects))
         };
-        let paths: Vec<_> = all
-            .iter()
-            .filter(is_excluded)
-            .map(|it| &it.field.path)
-            .collect();
+        let excluded = all.iter().filter(|it| is_excluded(it));
+        let paths = Vec::from_iter(excluded.map(|it| it.field.path.clone()));
         let is_disputed =
-            |it: &Minimum| paths.contains(&&it.field.path) || paths.contains(&&it.set_by);
+            |it: &Minimum| paths.contains(&it.field.path) || paths.contains(&it.set_by);
         let (disputed, minimums) = all.iter().copied().cloned().partition(is_disputed);
         Self { minimums, disputed }
     }
@@ -107,13 +104,8 @@ impl Floor {
         value: &Value,
         comparison: &mut Comparison,
     ) -> Value {
-        let minimums = self
-            .minimums
-            .iter()
-            .filter(|minimum| minimum.field == *field);
-        minimums.fold(value.clone(), |value, minimum| {
-            minimum.raise(value, comparison)
-        })
+        let minimums = self.minimums.iter().filter(|it| it.field == *field);
+        minimums.fold(value.clone(), |value, it| it.raise(value, comparison))
     }
 
     /// Whether the value that a change overwrites is below it.

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::compare::Comparison;
 use super::desired::DesiredField;
-use crate::model::json::{entries, text};
+use crate::model::json::text;
 use crate::model::schema::field_schema::FREE;
 
 /// A parameter whose name ends like this is never repaired, since Google may have renewed the credential.
@@ -25,8 +25,7 @@ pub fn differing(
         let is_shown = !returned[key].is_null() && !is_masked;
         is_shown && !is_a_credential && !comparison.same(&FREE, value, &returned[key])
     };
-    let differing = entries(&desired.value).filter(|(key, value)| differs(key, value));
+    let mut differing = desired.value.as_object().cloned().unwrap_or_default();
+    differing.retain(|key, value| differs(key, value));
     differing
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect()
 }

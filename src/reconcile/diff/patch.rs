@@ -52,12 +52,8 @@ impl Patch {
                 value => json::set(&mut body, &change.field.wire, value.clone()),
             }
         }
-        for desired_field in desired.sent_along(changes) {
-            json::set(
-                &mut body,
-                &desired_field.field.wire,
-                desired_field.value.clone(),
-            );
+        for DesiredField { field, value, .. } in desired.sent_along(changes) {
+            json::set(&mut body, &field.wire, value.clone());
         }
         Self {
             mask: masks.iter().map(|mask| mask.join(".")).collect(),
@@ -120,12 +116,11 @@ impl Desired {
         changes: &'a [Change],
     ) -> impl Iterator<Item = &'a DesiredField> {
         let replaces_all = self.kind.methods.update == Update::Replace;
-        self.fields
-            .values()
-            .filter(move |DesiredField { field, .. }| {
-                let is_changed = changes.iter().any(|change| change.field == *field);
-                let is_masked = changes.iter().any(|it| it.field.mask() == field.mask());
-                field.is_hidden() && !is_changed && (replaces_all || is_masked)
-            })
+        let fields = self.fields.values();
+        fields.filter(move |DesiredField { field, .. }| {
+            let is_changed = changes.iter().any(|change| change.field == *field);
+            let is_masked = changes.iter().any(|it| it.field.mask() == field.mask());
+            field.is_hidden() && !is_changed && (replaces_all || is_masked)
+        })
     }
 }

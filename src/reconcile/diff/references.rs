@@ -112,12 +112,10 @@ impl Reference {
 
     /// The one target among the objects that have the right name.
     pub fn one_of<T>(&self, mut candidates: Vec<T>, if_none: &str) -> Result<T, Condition> {
+        let ambiguous = "is ambiguous, as both exist. Add kind to the reference.";
         match (candidates.pop(), candidates.is_empty()) {
             (Some(target), true) => Ok(target),
-            (Some(_), false) => Err(self.condition(
-                Reason::Invalid,
-                "is ambiguous, as both exist. Add kind to the reference.",
-            )),
+            (Some(_), false) => Err(self.condition(Reason::Invalid, ambiguous)),
             (None, _) => Err(self.condition(Reason::WaitingForDependency, if_none)),
         }
     }
@@ -136,10 +134,9 @@ impl Reference {
     pub fn text_in(&self, source: &Value) -> Result<String, Condition> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
-        let (plain, encoded) = if self.is_secret() {
-            ("stringData", "data")
-        } else {
-            ("data", "binaryData")
+        let (plain, encoded) = match self.is_secret() {
+            true => ("stringData", "data"),
+            false => ("data", "binaryData"),
         };
         if let Some(value) = source[plain][key].as_str() {
             return Ok(value.into());
@@ -267,9 +264,7 @@ fn own_empty_lists(schema: &FieldSchema, value: &mut Value) {
 
 /// A Secret's uid and resource version. The uid salts the digests of its values.
 pub fn version(secret: &kube::core::ObjectMeta) -> String {
-    format!(
-        "{}@{}",
-        secret.uid.as_deref().unwrap_or_default(),
-        secret.resource_version.as_deref().unwrap_or_default()
-    )
+    let uid = secret.uid.as_deref().unwrap_or_default();
+    let version = secret.resource_version.as_deref().unwrap_or_default();
+    format!("{uid}@{version}")
 }

@@ -94,9 +94,8 @@ impl Desired {
             let Some(other) = &mut desired.other_digests else {
                 continue;
             };
-            other
-                .equal
-                .extend(known.0.get(&other.unsalted).into_iter().flatten().cloned());
+            let known = known.0.get(&other.unsalted).cloned();
+            other.equal.extend(known.unwrap_or_default());
             let of_versions = other.of_versions.clone();
             migration::keep_digest_of_versions(status, desired, of_versions);
         }

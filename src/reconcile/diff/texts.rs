@@ -24,10 +24,8 @@ impl<'a> TextReader<'a> {
     pub fn new(references: &'a [Reference]) -> Self {
         let mut sources = IndexMap::<_, Vec<_>>::new();
         for (index, reference) in references.iter().enumerate() {
-            sources
-                .entry((&reference.kinds, &reference.name))
-                .or_default()
-                .push(index);
+            let source = (&reference.kinds, &reference.name);
+            sources.entry(source).or_default().push(index);
         }
         let refusal = sources.get_index(MAX_SOURCES).map(|(_, indexes)| {
             let what = format!("is over the limit of {MAX_SOURCES} ConfigMaps and Secrets for one object. Put several keys in one.");

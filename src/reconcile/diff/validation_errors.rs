@@ -66,19 +66,17 @@ fn extra_field_error(
     let camel = camel_case(name);
     let is_a_name = camel.starts_with(|c: char| c.is_ascii_lowercase())
         && camel.chars().all(|c| c.is_ascii_alphanumeric());
-    Some(
-        if message.member(&camel).is_some_and(FieldSchema::is_sent) {
-            format!("collides with the modelled field {camel}; set that instead")
-        } else if is_reserved(&camel) {
-            "collides with a field that deop or Google sets; remove it".into()
-        } else if !is_a_name {
-            "is not a field name; use one top-level REST field, in letters and digits".into()
-        } else if camel != name {
-            format!("names are camelCase, so write {camel}")
-        } else {
-            return None;
-        },
-    )
+    if message.member(&camel).is_some_and(FieldSchema::is_sent) {
+        Some(format!(
+            "collides with the modelled field {camel}; set that instead"
+        ))
+    } else if is_reserved(&camel) {
+        Some("collides with a field that deop or Google sets; remove it".into())
+    } else if !is_a_name {
+        Some("is not a field name; use one top-level REST field, in letters and digits".into())
+    } else {
+        (camel != name).then(|| format!("names are camelCase, so write {camel}"))
+    }
 }
 
 /// A mistyped path would silently keep enforcing the field that it meant to free.
@@ -88,9 +86,8 @@ fn ignore_error(mut schema: &FieldSchema, spec: &Value, path: &str) -> Option<St
     }
     let mut above = "";
     for (depth, key) in path.split('.').enumerate() {
-        if schema.rules.merge == Merge::ByKey
-            || (above == EXTRA_FIELDS && depth + 1 == path.split('.').count())
-        {
+        let is_an_extra_field = above == EXTRA_FIELDS && depth + 1 == path.split('.').count();
+        if is_an_extra_field || schema.rules.merge == Merge::ByKey {
             return None;
         }
         if !schema.is_message() || schema.rules.merge == Merge::Whole {
@@ -101,9 +98,8 @@ fn ignore_error(mut schema: &FieldSchema, spec: &Value, path: &str) -> Option<St
         let Some(member) = schema.member(key).filter(|member| member.is_sent()) else {
             let sent = schema.visible().filter(|(_, member)| member.is_sent());
             let guess = nearest(&camel_case(key), sent.map(|(name, _)| name.as_str()));
-            let fix = guess.map_or("correct the path".into(), |it| {
-                format!("did you mean {it}?")
-            });
+            let fix = guess.map(|it| format!("did you mean {it}?"));
+            let fix = fix.unwrap_or("correct the path".into());
             return Some(format!("{key:?} is not a field sent to Google; {fix}"));
         };
         (schema, above) = (member, key);
