@@ -90,8 +90,8 @@ fn with_hidden_values(
     unsent: &[Change],
 ) -> Value {
     for (path, it) in &desired.fields {
-        let was_sent =
-            !cx.ledger.never_sent.contains(path) && unsent.iter().all(|it| it.field != it.field);
+        let is_unsent = unsent.iter().any(|change| change.field == it.field);
+        let was_sent = !cx.ledger.never_sent.contains(path) && !is_unsent;
         if it.field.write_only && was_sent {
             json::set(&mut resource, &it.field.wire, it.value.clone());
         }

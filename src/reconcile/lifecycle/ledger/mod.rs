@@ -186,7 +186,7 @@ impl Ledger {
     pub fn lost(&self) -> Self {
         Self(Status {
             last_change: self.last_change.clone(),
-            data_lost_at: self.data_lost_at.clone(),
+            data_lost_at: self.data_lost_at,
             preflight: self.preflight.clone(),
             last_handled_reconcile_at: self.last_handled_reconcile_at.clone(),
             ..Status::default()
