@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: fede7858e66a49cc
+    deop.dev/spec-digest: de9764dbb8263d16
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -361,6 +361,7 @@ spec:
                           - Schema
                           - TargetSite
                           - Sitemap
+                          - DocumentImport
                           - ReasoningEngine
                           - Authorization
                           - SearchEngine

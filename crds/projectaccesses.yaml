@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 86adfaa4f2a79b3e
+    deop.dev/spec-digest: 2cfe5b8e93261d39
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -111,6 +111,7 @@ spec:
                       - Schema
                       - TargetSite
                       - Sitemap
+                      - DocumentImport
                       - ReasoningEngine
                       - Authorization
                       - SearchEngine

@@ -15,10 +15,12 @@ tests:
       - {series: 'deop_guardrail_violations{namespace="n", job="d", action="Enforce"}', values: 0+0x60 1+0x90}
       - {series: 'deop_guardrail_violations{namespace="n", job="d", action="Audit"}', values: 1+0x150}
       - {series: 'deop_audit_subscriptions_broken{namespace="n", job="d"}', values: 0+0x60 1+0x90}
+      - {series: 'deop_imports_failed{namespace="n", job="d"}', values: 0+0x60 1+0x90}
+      - {series: 'deop_imports_overdue{namespace="n", job="d"}', values: 0+0x60 1+0x90}
     promql_expr_test:
       - expr: count(ALERTS)
         eval_time: 60m
         exp_samples: []
       - expr: count by (namespace, job) (ALERTS{alertstate="firing"})
         eval_time: 150m
-        exp_samples: [{labels: '{namespace="n", job="d"}', value: 10}]
+        exp_samples: [{labels: '{namespace="n", job="d"}', value: 12}]

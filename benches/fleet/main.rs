@@ -3,6 +3,7 @@
 
 mod commands;
 mod controls;
+mod documents;
 mod fleet;
 mod measure;
 mod operator;
@@ -47,7 +48,7 @@ fn main() {
     for _ in 0..std::env::var("DEOP_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
-        let all: [(&str, Part); 9] = [
+        let all: [(&str, Part); 10] = [
             ("tofu", &|samples| {
                 tofu::run(&Fleet::new(&google, FLEET), samples)
             }),
@@ -65,6 +66,7 @@ fn main() {
             }),
             ("commands", &commands::run),
             ("controls", &controls::run),
+            ("documents", &documents::run),
             ("rollout", &rollout::run),
             ("failover", &|samples| {
                 operator::failover(&Fleet::new(&google, 1), samples)

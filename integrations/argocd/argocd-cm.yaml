@@ -35,6 +35,7 @@ data:
   resource.customizations.health.discoveryengine.deop.dev_Schema: *health
   resource.customizations.health.discoveryengine.deop.dev_TargetSite: *health
   resource.customizations.health.discoveryengine.deop.dev_Sitemap: *health
+  resource.customizations.health.discoveryengine.deop.dev_DocumentImport: *health
   resource.customizations.health.discoveryengine.deop.dev_ReasoningEngine: *health
   resource.customizations.health.discoveryengine.deop.dev_Authorization: *health
   resource.customizations.health.discoveryengine.deop.dev_SearchEngine: *health

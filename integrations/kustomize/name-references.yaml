@@ -151,6 +151,9 @@ nameReference:
         kind: Sitemap
         path: spec/dataStoreRef/name
       - group: discoveryengine.deop.dev
+        kind: DocumentImport
+        path: spec/dataStoreRef/name
+      - group: discoveryengine.deop.dev
         kind: SearchEngine
         path: spec/dataStoreRefs/name
       - group: discoveryengine.deop.dev

@@ -69,7 +69,10 @@ impl<'a> Inventory<'a> {
             .partition(|kind| kind.address.service == Service::DiscoveryEngine);
         let mut listed = BTreeSet::new();
         for kind in own.into_iter().chain(others) {
-            if scope.must_list(kind) && listed.insert(kind.address.collection()) {
+            if scope.must_list(kind)
+                && !kind.is_import()
+                && listed.insert(kind.address.collection())
+            {
                 inventory.list(kind).await?;
             }
         }
@@ -80,6 +83,13 @@ impl<'a> Inventory<'a> {
     pub async fn note_blind_spots(&mut self) -> Result<(), Condition> {
         if self.scope.engine.is_none() {
             self.note_other_collections().await?;
+        }
+        let wants_imports = kinds::ALL
+            .iter()
+            .any(|it| it.is_import() && self.scope.wants(it));
+        let is_a_store = |live: &Live| live.name.collection() == "dataStores";
+        if wants_imports && self.resources.iter().any(is_a_store) {
+            self.notes.push("note: Google doesn't say where a data store's documents came from; write each DocumentImport by hand".into());
         }
         let wants_agents =
             kinds::of_collection("agents").is_some_and(|kind| self.scope.wants(kind));

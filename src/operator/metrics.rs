@@ -8,6 +8,7 @@ use axum::Router;
 use axum::extract::State as Shared;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
+use k8s_openapi::jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -21,7 +22,7 @@ use crate::model::api::guardrail::{Action, GUARDRAIL};
 use crate::model::api::{Reason, State};
 use crate::model::resource::Kind;
 use crate::reconcile::guardrail::Guardrail;
-use crate::reconcile::lifecycle::EventReason;
+use crate::reconcile::lifecycle::{CachedObject, EventReason, import};
 
 const STUCK_AFTER_SECONDS: i64 = 300;
 
@@ -69,6 +70,10 @@ metrics! {
     objects: Labelled<Gauge> = Family::default(),
     /// Objects whose deletion has waited over five minutes
     stuck_deletions: Labelled<Gauge> = Family::default(),
+    /// DocumentImports that have failed and need a person
+    imports_failed: Gauge = Gauge::default(),
+    /// DocumentImports whose import has not ended long after it was due
+    imports_overdue: Gauge = Gauge::default(),
     /// 1 on the replica that reconciles
     leader: Gauge = Gauge::default(),
     /// Watched namespaces that the operator may not list, and so does not reconcile
@@ -137,6 +142,14 @@ impl Metrics {
         self.count_states(GUARDRAIL, guardrails.iter().map(|it| it.reason()));
     }
 
+    fn count_imports(&self, imports: &[&CachedObject], now: Timestamp) {
+        let has_failed = |it: &&&CachedObject| it.reason.map(Reason::state) == Some(State::Stalled);
+        self.imports_failed
+            .set(imports.iter().filter(has_failed).count() as i64);
+        let overdue = imports.iter().filter(|it| import::is_overdue(it, now));
+        self.imports_overdue.set(overdue.count() as i64);
+    }
+
     fn count_objects(&self, operator: &Operator) {
         let scheduler = operator.scheduler.read();
         self.leader.set(scheduler.active.into());
@@ -145,6 +158,11 @@ impl Metrics {
         let scans = scheduler.active && operator.settings.guardrails == GuardrailDuty::Scan;
         let guardrails = scheduler.cache.guardrails.all();
         self.count_guardrails(if scans { guardrails } else { &[] });
+        let imports = scheduler
+            .cache
+            .all()
+            .filter(|it| scheduler.active && it.kind.is_import());
+        self.count_imports(&Vec::from_iter(imports), operator.now());
         let now = operator.now().as_second();
         for kind in operator.settings.kinds.iter().map(|kind| kind.name) {
             let all = scheduler.cache.all();

@@ -253,3 +253,16 @@ pub fn copies(w: &World) -> Vec<String> {
 pub fn sessions(w: &World, engine: &str) -> usize {
     items(&w.google.get(&format!("{engine}/sessions"))["sessions"]).len()
 }
+
+/// When each import of a data store began and ended, from the first.
+pub fn import_periods(w: &World, store: &str) -> Vec<[String; 2]> {
+    let list = w
+        .google
+        .get(&format!("{store}/branches/0/operations?pageSize=1000"));
+    let period = |it: &Value| {
+        ["createTime", "updateTime"].map(|time| text(&it["metadata"][time]).to_owned())
+    };
+    let mut periods = Vec::from_iter(items(&list["operations"]).iter().map(period));
+    periods.sort();
+    periods
+}

@@ -22,7 +22,7 @@ groups:
         annotations:
           summary: "{{ $value }} {{ $labels.kind }} objects need a person. deop status -A says why."
       - alert: DeopObjectsNotSettling
-        expr: sum by (namespace, job, kind) (deop_objects{job=~".+", state="Reconciling"}) > 0
+        expr: sum by (namespace, job, kind) (deop_objects{job=~".+", state="Reconciling", kind!="DocumentImport"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -51,6 +51,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A change to a {{ $labels.kind }} failed its checks, so Google is behind Git.
+      - alert: DeopImportFailed
+        expr: sum by (namespace, job) (deop_imports_failed{job=~".+"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} DocumentImports have failed, so answers may lack documents. Their status says why."
+      - alert: DeopImportOverdue
+        expr: sum by (namespace, job) (deop_imports_overdue{job=~".+"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} DocumentImports have not ended long after they were due, so answers may be out of date."
       - alert: DeopGuardrailViolated
         expr: sum by (namespace, job) (deop_guardrail_violations{job=~".+", action="Enforce"}) > 0
         for: 15m

@@ -50,6 +50,11 @@ const OPTIONAL: [(&str, &str, &str); 6] = [
 
 /// A kind's permissions for reading, which is all that `plan` and `export` do, and those for writing.
 fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
+    if kind.is_import() {
+        let reads = "dataStores.get branches.get documents.get documents.list operations.list servingConfigs.search";
+        let in_full = |it| format!("discoveryengine.{it}");
+        return [reads, "documents.import"].map(|all| all.split(' ').map(in_full).collect());
+    }
     let methods = kind.methods;
     let collection = match kind.address.collection() {
         plural if plural.ends_with('s') => plural.into(),
@@ -72,7 +77,7 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
     writes.extend(match methods.create {
         Create::Post { .. } => Some(own("create")),
         Create::Verb { verb, .. } => Some(format!("locations.{}", verb.trim_end_matches("V2"))),
-        Create::Upsert | Create::Preexisting => None,
+        Create::Upsert | Create::Preexisting | Create::Import => None,
     });
     writes.extend(match methods.delete {
         Delete::Itself { .. } => Some(own("delete")),

@@ -122,7 +122,7 @@ impl<'a> Exporter<'a> {
         let role = kind.spec().member("role").and(resource["role"].as_str());
         let id = match (kind.address.id_of(name), role) {
             // It is found by its pattern, and one that is made again gets another id.
-            _ if kind.is_known_by_title() => None,
+            _ if kind.is_known_by_title() || kind.is_import() => None,
             // Another grant's role ends in the same word, so this id needs a suffix.
             (Some(id), Some(role)) if self.objects.contains_key(name.local_path()) => {
                 let stem = &id[..id.floor_char_boundary(54)];

@@ -6,6 +6,7 @@ pub mod command;
 mod inputs;
 mod manifests;
 pub mod terraform;
+mod terraform_import;
 #[cfg(test)]
 mod tests;
 
@@ -61,8 +62,8 @@ impl FoundResource {
 
     /// The ids of the data stores that it has made.
     pub fn data_stores(&self) -> Vec<String> {
-        let health = self.kind.health.map(|health| health(&self.live.fields));
-        health.map_or(Vec::new(), |health| health.sync.data_stores)
+        let data_stores = self.kind.data_stores;
+        data_stores.map_or(Vec::new(), |data_stores| data_stores(&self.live.fields))
     }
 }
 

@@ -196,13 +196,22 @@ impl Instance {
         if self.r#type.contains("_iam_") {
             return self.grants();
         }
+        if self.r#type.ends_with("_document_import") {
+            let found =
+                super::terraform_import::read(&self.attributes, |it| self.project(it).into());
+            return Ok(vec![found.ok_or(NotMoved::Stays(
+                "deop imports only into the default branch",
+            ))?]);
+        }
         let kind_and_name = |attribute| {
             let name: ResourceName = self.text(attribute).parse().ok()?;
             Some((kinds::of_collection(name.collection())?, name))
         };
-        let (kind, name) = kind_and_name("id").or(kind_and_name("name")).ok_or(NotMoved::Stays(
-    "deop doesn't manage document imports, user licences or the provisioning of a project",
-))?;
+        let (kind, name) = kind_and_name("id")
+            .or(kind_and_name("name"))
+            .ok_or(NotMoved::Stays(
+                "deop doesn't manage user licences or the provisioning of a project",
+            ))?;
         let mut live = None;
         if let Some(request) = kind.read_request(&name, None) {
             live = Some(google.get(&request).await?);

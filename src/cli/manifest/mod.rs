@@ -106,6 +106,7 @@ impl ManifestSet {
         }
         set.build_graph();
         set.warn_of_shared_resources();
+        set.refuse_full_imports_beside_others();
         set.refuse_contradicting_guardrails();
         set.diagnostics = diagnostic::cut(set.diagnostics);
         set

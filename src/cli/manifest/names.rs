@@ -9,7 +9,7 @@ use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::model::json::{Path, entries, items, text};
 use crate::model::resource::{Kind, Projects, ResourceName};
 use crate::reconcile::diff::references::{self, Reference};
-use crate::reconcile::lifecycle::CachedObject;
+use crate::reconcile::lifecycle::{CachedObject, import};
 
 impl ManifestSet {
     /// The objects as the operator's cache would have them, before any is reconciled.
@@ -41,10 +41,27 @@ impl ManifestSet {
         )))
     }
 
+    pub(super) fn refuse_full_imports_beside_others(&mut self) {
+        for (key, entry) in &self.objects {
+            let imports = entry.manifest.kind.is_import() && !entry.manifest.observes();
+            let Some(cached) = self.graph.get(key).filter(|_| imports) else {
+                continue;
+            };
+            let mut others = self.graph.rivals_of(cached);
+            others.retain(|it| it.may_be_in(cached.project()));
+            if let Some(refusal) = import::refusal_of_full(cached, others) {
+                let error = entry.diagnostic(Severity::Error, refusal.message);
+                self.diagnostics
+                    .push(error.in_field("spec.reconciliationMode"));
+            }
+        }
+    }
+
     pub(super) fn warn_of_shared_resources(&mut self) {
         let mut owners = HashMap::new();
         for (key, entry) in &self.objects {
-            let manages = entry.is_valid() && !entry.manifest.observes();
+            let manages =
+                entry.is_valid() && !entry.manifest.observes() && !entry.manifest.kind.is_import();
             let Some(name) = self.resource_name(key).ok().filter(|_| manages) else {
                 continue;
             };

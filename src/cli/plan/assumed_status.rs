@@ -14,7 +14,7 @@ use crate::cli::manifest::ManifestSet;
 use crate::model::api::status::Status;
 use crate::model::api::{Condition, ObjectKey, Origin, Reason};
 use crate::model::kinds;
-use crate::reconcile::lifecycle::Ledger;
+use crate::reconcile::lifecycle::{Ledger, import};
 
 /// An error means that it is not known which resource the object had.
 pub type AssumedStatuses = HashMap<ObjectKey, Result<Status, Condition>>;
@@ -76,6 +76,15 @@ impl Planner<'_> {
         let Some((name, desired)) = object.status.name().zip(desired) else {
             return outcome.map_or(Ok(Status::default()), Err);
         };
+        if kind.is_import() {
+            // An empty data store shows that the import has yet to run.
+            let has_run = object.status.import.documents > Some(0);
+            let ledger = has_run.then(|| Ledger::assumed_import(import::revision(&desired, &name)));
+            return Ok(ledger
+                .unwrap_or_default()
+                .with_name(Some(&name))
+                .beside(&Status::default()));
+        }
         let mut ledger = Ledger::assumed(&name, origin, &desired);
         if desired.grant.is_some() && origin == Origin::Created {
             let share = dry_run.put(&object).share.clone().unwrap_or_default();

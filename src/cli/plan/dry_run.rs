@@ -67,6 +67,7 @@ pub struct Trace {
     pub missing_parent: Option<ResourceName>,
     /// Whether the parent of a create exists in Google already.
     pub parent_exists: bool,
+    pub has_imported_before: bool,
 }
 
 /// How far a reconcile is run.
@@ -205,7 +206,10 @@ impl<'a> DryRun<'a> {
         let (key, kind) = (&object.key.clone(), object.manifest.kind);
         let (cached, now) = (self.put(object), Timestamp::now());
         let mut reconcile = Reconcile::new(cached, RetryState::default(), Trigger::Due, now);
-        let mut trace = Trace::default();
+        let mut trace = Trace {
+            has_imported_before: object.status.import.last_import.is_some(),
+            ..Trace::default()
+        };
         let mut calls = CallState::default();
         loop {
             let step = self.with_view(|view| reconcile.next(view));

@@ -174,6 +174,8 @@ impl Item {
         let is_policy = kind.methods.update == Update::Policy;
         let action = match &write.intent {
             Intent::Create(_) => PlanAction::Create,
+            Intent::Import(_) if trace.has_imported_before => PlanAction::Update,
+            Intent::Import(_) => PlanAction::Create,
             Intent::Delete => PlanAction::Delete,
             // The last update of a deleted object takes its members out of a policy, or tidies the resource that it leaves.
             Intent::Update(_) if object.is_deleted() && is_policy => PlanAction::Delete,
@@ -206,6 +208,9 @@ impl Item {
             (Intent::Detach(user), _) => {
                 self.note(format!("It is first taken out of {}.", user.name))
             }
+            (Intent::Import(_), _) if sent["reconciliationMode"] == "FULL" => self.warnings.push(
+                "reconciliationMode is FULL, so the import deletes every document of the data store that its source lacks.".into(),
+            ),
             (Intent::Revoke, _) => {
                 let role = kind.grant.map_or("its role", |grant| grant.role);
                 let warning =

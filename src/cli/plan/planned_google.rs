@@ -232,6 +232,7 @@ impl<'a> PlannedGoogle<'a> {
                 self.put(before.name.clone(), Some(after));
             }
             (Intent::Detach(after), _) => self.put(after.name.clone(), Some(after.fields.clone())),
+            (Intent::Import(_), _) => {}
             (Intent::Delete, Ok(name)) => self.put(name, None),
             _ => {
                 let mut policies = self.policies.borrow_mut();

@@ -64,7 +64,7 @@ pub async fn mark(items: &mut [Item], planned: &PlannedCluster, planner: &Planne
     let mut successors = HashMap::<String, String>::new();
     for kind in crate::model::kinds::ALL.iter() {
         // A resource that Google makes along with its parent is never created, and so replaces nothing.
-        if kind.methods.create == Create::Preexisting {
+        if kind.methods.create == Create::Preexisting || kind.is_import() {
             continue;
         }
         let mut groups = BTreeMap::<String, (Vec<_>, Vec<_>)>::new();

@@ -5,6 +5,7 @@ pub mod condition;
 pub mod editor;
 pub mod first_create;
 pub mod guardrail;
+pub mod import;
 pub mod object;
 pub mod rollout;
 pub mod spec;
@@ -17,6 +18,7 @@ pub use access::{Identity, ProjectAccess};
 pub use condition::{Condition, Reason, State};
 pub use editor::Editor;
 pub use guardrail::{Spec, StatusViolation};
+pub use import::{ImportSpec, ImportStatus, LastImport, PendingImport};
 pub use object::{Object, ObjectKey};
 pub use rollout::{
     LastGood, Phase, Preflight, PreflightPhase, Replaced, RolledBackEdit, Verification,

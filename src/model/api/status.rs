@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::status_conditions::StatusCondition;
-use super::{Preflight, Time, Verification};
+use super::{ImportStatus, Preflight, Time, Verification};
 use crate::model::resource::ResourceName;
 
 #[serde_with::apply(
@@ -81,6 +81,8 @@ pub struct Status {
     pub reasoning_engine: Option<String>,
     #[serde(flatten)]
     pub sync: SyncState,
+    #[serde(flatten)]
+    pub import: ImportStatus,
     /// The state of the last change's checks, from spec.verify.
     pub verification: Option<Verification>,
     /// The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy:

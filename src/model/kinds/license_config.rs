@@ -60,18 +60,5 @@ struct Spec {
     free_trial: Option<bool>,
 }
 
-#[derive(JsonSchema)]
-struct Date {
-    /// The year.
-    #[schemars(transform = field().min(1).max(9999))]
-    year: i32,
-    /// The month.
-    #[schemars(transform = field().min(1).max(12))]
-    month: i32,
-    /// The day.
-    #[schemars(transform = field().min(1).max(31))]
-    day: i32,
-}
-
 wire_enum!(Term: SUBSCRIPTION_TERM_ONE_MONTH SUBSCRIPTION_TERM_ONE_YEAR SUBSCRIPTION_TERM_THREE_YEARS
     SUBSCRIPTION_TERM_CUSTOM);

@@ -29,6 +29,7 @@ mod control;
 mod coverage;
 mod data_connector;
 mod data_store;
+mod document_import;
 mod iam_grant;
 mod identity_mapping_store;
 mod license_config;
@@ -63,6 +64,7 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         schema::kind(),
         target_site::kind(),
         sitemap::kind(),
+        document_import::kind(),
         reasoning_engine::kind(),
         authorization::kind(),
         search_engine::kind(),
@@ -98,6 +100,10 @@ pub fn assistants() -> &'static Kind {
 /// One of the kinds of engine. They all use the same requests.
 pub fn engines() -> &'static Kind {
     of_collection("engines").expect("there is a kind of engine")
+}
+
+pub fn data_stores() -> &'static Kind {
+    of_collection("dataStores").expect("there is a kind of data store")
 }
 
 /// `None` if deop has no kind for it.

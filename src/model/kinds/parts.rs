@@ -256,3 +256,16 @@ wire_enum!(SubscriptionTier: SUBSCRIPTION_TIER_UNSPECIFIED SUBSCRIPTION_TIER_SEA
     SUBSCRIPTION_TIER_ENTERPRISE_EMERGING SUBSCRIPTION_TIER_EDU SUBSCRIPTION_TIER_EDU_PRO
     SUBSCRIPTION_TIER_EDU_EMERGING SUBSCRIPTION_TIER_EDU_PRO_EMERGING SUBSCRIPTION_TIER_FRONTLINE_STARTER
     SUBSCRIPTION_TIER_CONSUMPTION_ONLY SUBSCRIPTION_TIER_EDU_GOV_EMERGING);
+
+#[derive(JsonSchema)]
+pub struct Date {
+    /// The year.
+    #[schemars(transform = field().min(1).max(9999))]
+    year: i32,
+    /// The month.
+    #[schemars(transform = field().min(1).max(12))]
+    month: i32,
+    /// The day.
+    #[schemars(transform = field().min(1).max(31))]
+    day: i32,
+}

@@ -70,6 +70,10 @@ impl Error {
             403 if says("resourcemanager.") => {
                 denied("Grant roles/browser, or spell the project as Google does.")
             }
+            403 if says("storage.") || says("bigquery.") => denied(
+                "Google reads the source as its service agent, service-PROJECT_NUMBER@gcp-sa-discoveryengine.iam.gserviceaccount.com. \
+                 Grant that roles/storage.objectViewer, or roles/bigquery.dataViewer and roles/bigquery.jobUser.",
+            ),
             403 if says("pubsub.") => denied("Grant roles/pubsub.subscriber on the subscription."),
             403 if says("modelarmor.") => denied("Grant roles/modelarmor.admin on the project."),
             403 if says("aiplatform.") => denied("Grant roles/aiplatform.user on the project."),

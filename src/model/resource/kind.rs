@@ -20,7 +20,8 @@ pub struct Kind {
     pub grant: Option<Grant>,
     /// The switch that opens the resource to the public. What deop turned on, it turns off when the object goes.
     pub public_switch: Option<&'static str>,
-    /// Google's quota per project and location, where it is small enough to matter.
+    /// Google's quota, where it is small enough to matter. It is for each location of a project, or for imports for the
+    /// whole project.
     pub writes_per_minute: Option<u32>,
     /// The child that Google creates along with a resource that has the given fields.
     pub implies: Option<fn(&Value) -> Option<Implied>>,
@@ -144,6 +145,11 @@ impl Kind {
     /// Whether its resource is some members of a role in its parent's IAM policy.
     pub fn is_iam_binding(&self) -> bool {
         self.methods.read == Read::Policy
+    }
+
+    /// Whether an object stands for imports of documents, and has no resource of its own.
+    pub fn is_import(&self) -> bool {
+        self.methods.create == Create::Import
     }
 
     pub fn health_of(&self, live: &Live) -> Option<Health> {

@@ -42,6 +42,8 @@ pub enum Create {
     },
     /// Google makes it along with its parent.
     Preexisting,
+    /// Nothing is created. The spec is a request that imports documents into the resource.
+    Import,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -180,6 +182,7 @@ impl Kind {
                 let post = self.request(Method::POST, parent, &format!(":{verb}"));
                 post.with_parameter(id_parameter, self.address.id_of(name?)?)
             }
+            Create::Import => self.request(Method::POST, name?, "/documents:import"),
             Create::Preexisting => return None,
         };
         Some(self.with_body_and_query(request, body))

@@ -2,6 +2,7 @@
 
 pub mod address;
 mod advice;
+pub mod documents;
 pub mod error;
 pub mod grant;
 pub mod health;

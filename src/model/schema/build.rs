@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Definition;
 use crate::model::api::spec::{ID_FORM, ID_PATTERN};
 use crate::model::api::status::Status;
-use crate::model::api::{Common, ProjectAccess, Verify, guardrail};
+use crate::model::api::{Common, ImportStatus, ProjectAccess, Verify, guardrail};
 use crate::model::json::{entries, items, text};
 use crate::model::resource::{Kind, Naming, Parent};
 use crate::model::schema::FieldSchema;
@@ -81,7 +81,12 @@ pub fn complete(mut kind: Kind) -> Kind {
     freeze_identity(spec);
     freeze_id(&kind, &mut root);
 
-    root["properties"]["status"] = status_schema::<Status>();
+    let mut status = status_schema::<Status>();
+    if let (Some(fields), false) = (status["properties"].as_object_mut(), kind.is_import()) {
+        let of_imports = schema_of::<ImportStatus>();
+        fields.retain(|name, _| of_imports["properties"][name].is_null());
+    }
+    root["properties"]["status"] = status;
     kind.definition = finished(root, kind.definition);
     kind
 }
@@ -158,6 +163,7 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     let id = &mut fields["id"];
     let purpose = text(&id["description"]).to_owned();
     match kind.address.naming {
+        _ if kind.is_import() => drop(fields.shift_remove("id")),
         _ if kind.is_iam_binding() => {
             id["description"] = json!(
                 "A name that only deop uses, and Google never sees. Defaults to metadata.name."

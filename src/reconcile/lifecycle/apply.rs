@@ -6,7 +6,7 @@ use super::create::create;
 use super::locate::{locate, place};
 use super::resolve::resolve;
 use super::{
-    Context, Flow, Next, Resolved, claim, guardrails, handover, members, operation, public,
+    Context, Flow, Next, Resolved, claim, guardrails, handover, import, members, operation, public,
     rollout, service_agent, share,
 };
 use crate::model::api::Reason;
@@ -21,6 +21,9 @@ pub fn apply(cx: &Context) -> Flow<String> {
     admit(cx)?;
     rollout::take_request(cx)?;
     let resolved = resolve(cx)?;
+    if cx.kind.is_import() {
+        return import::enforce(cx, resolved);
+    }
     handover::inherit_before_the_prune(cx, resolved)?;
     rollout::around_apply(cx, &resolved.desired, || enforce(cx, resolved))
 }

@@ -197,7 +197,13 @@ impl<'a> Context<'a> {
         };
         Err(match self.observed.reserved {
             None => {
-                let (project, location) = (&self.common.project, &self.common.location);
+                let project = &*self.common.project;
+                let project = self.view.projects.number(project).unwrap_or(project);
+                let location = if self.kind.is_import() {
+                    ""
+                } else {
+                    &self.common.location
+                };
                 let quota = format!("{}/{project}/{location}", self.kind.name);
                 Step::Reserve { quota, per_minute }.into()
             }

@@ -59,7 +59,7 @@ fn protected<'a>(cx: &Context<'a>, live: &'a Live) -> Flow<Vec<&'a Live>> {
     let Some(data_stores) = cx.kind.data_stores else {
         return Ok(vec![live]);
     };
-    let stores = kinds::of_collection("dataStores").expect("there is a kind of data store");
+    let stores = kinds::data_stores();
     let root = cx.common.root()?;
     let collection = root.child("collections", &cx.common.collection)?;
     let mut found = Vec::new();

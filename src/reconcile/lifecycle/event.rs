@@ -26,6 +26,7 @@ pub enum EventReason {
     Granted,
     Revoked,
     Detached,
+    Imported,
     Verified,
     ChecksFailed,
     NoVerdict,

@@ -33,6 +33,8 @@ pub enum Intent {
     Detach(Box<Live>),
     /// A write to a preflight's copy, and not to the object's resource.
     Copy(CopyWrite),
+    /// Importing documents, with the request's revision.
+    Import(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -144,7 +146,13 @@ pub enum Refusal {
 
 impl Outcome {
     /// Also gives the error, if it is one.
-    pub fn of(reply: Result<Value, Error>) -> (Self, Option<Error>) {
+    pub fn of(intent: &Intent, reply: Result<Value, Error>) -> (Self, Option<Error>) {
+        // Even if an import is done at once, its counts are read from the operation.
+        if let (Intent::Import(_), Ok(Ok(operation))) =
+            (intent, reply.as_ref().map(ResourceName::of))
+        {
+            return (Self::Running(operation), None);
+        }
         let error = match reply.as_ref().map(WriteProgress::of) {
             Ok(WriteProgress::Done(name)) => return (Self::Done(name), None),
             Ok(WriteProgress::Running(operation)) => return (Self::Running(operation), None),
@@ -168,7 +176,11 @@ impl Intent {
     /// A repair that gives no access needs none: if it is lost, the next read finds the same drift.
     pub fn needs_a_record(&self) -> bool {
         match self {
-            Self::Create(_) | Self::Delete | Self::Grant | Self::Copy(CopyWrite::Create(_)) => true,
+            Self::Create(_)
+            | Self::Delete
+            | Self::Grant
+            | Self::Copy(CopyWrite::Create(_))
+            | Self::Import(_) => true,
             Self::Update(update) => !update.edits.is_empty() || !update.grants.is_empty(),
             Self::Revoke | Self::Detach(_) | Self::Copy(_) => false,
         }
@@ -187,7 +199,7 @@ impl Intent {
     /// Whether checks that began on the resource before it are of no use afterwards.
     pub fn changes_answers(&self) -> bool {
         match self {
-            Self::Create(_) | Self::Delete => true,
+            Self::Create(_) | Self::Delete | Self::Import(_) => true,
             Self::Update(update) => update.is_news,
             Self::Grant | Self::Revoke | Self::Detach(_) | Self::Copy(_) => false,
         }
@@ -199,6 +211,7 @@ impl Intent {
             Self::Create(_) => "Creating it in Google.",
             Self::Update(_) | Self::Grant | Self::Revoke => "Updating it in Google.",
             Self::Delete | Self::Detach(_) => "Deleting it in Google.",
+            Self::Import(_) => "Starting the import.",
             Self::Copy(_) => "Working on a preflight copy of the app.",
         }
     }

@@ -35,6 +35,10 @@ pub fn await_settings(cx: &Context) -> Flow<()> {
             ));
         }
     }
+    await_same_apply(cx)
+}
+
+pub fn await_same_apply(cx: &Context) -> Flow<()> {
     let created = cx.me.object.created_at();
     let left = created.and_then(|created| time::left(created, SAME_APPLY, cx.view.now));
     match left.filter(|_| !cx.is_plan()) {

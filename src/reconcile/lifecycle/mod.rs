@@ -31,6 +31,7 @@ mod create;
 mod encryption;
 mod guardrails;
 mod handover;
+pub mod import;
 mod locate;
 mod location;
 mod operation;

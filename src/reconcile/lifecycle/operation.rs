@@ -1,5 +1,7 @@
 //! Following a long-running operation that an earlier write began.
 
+use serde_json::Value;
+
 use super::{Context, Flow, Next, Observation, event};
 use crate::model::api::status::Action;
 use crate::model::api::{Condition, Reason};
@@ -40,11 +42,15 @@ pub fn waiting_for(action: Action) -> Condition {
 
 /// `None` if Google has forgotten it, and only a read of the resource can tell its result.
 pub fn poll(cx: &Context, operation: &str) -> Flow<Option<WriteProgress>> {
+    Ok(fetch(cx, operation)?.map(WriteProgress::of))
+}
+
+pub fn fetch<'a>(cx: &Context<'a>, operation: &str) -> Flow<Option<&'a Value>> {
     let name = operation.parse::<ResourceName>().ok();
     let Some(name) = name.filter(|name| name.collection() == "operations") else {
         return Ok(None);
     };
     // Whatever status says, the call goes to the object's own project.
     let request = cx.kind.get_request(&name.rebased(&cx.common.root()?));
-    Ok(cx.fetch(request)?.map(WriteProgress::of))
+    cx.fetch(request)
 }

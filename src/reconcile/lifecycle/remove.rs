@@ -19,6 +19,11 @@ pub fn remove(cx: &Context) -> Flow<Option<Event>> {
 }
 
 fn delete_or_leave(cx: &Context) -> Flow<Option<Event>> {
+    if cx.kind.is_import() {
+        return Ok(Some(
+            EventReason::Orphaned.says("Its documents stay in the data store."),
+        ));
+    }
     let why_left = why_left(cx);
     let Some(place) = known_place(cx).filter(|_| cx.ledger.holds()) else {
         return Ok(why_left.and_then(|why| orphaned(cx, why)));

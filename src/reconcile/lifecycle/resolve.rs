@@ -169,8 +169,9 @@ fn target(cx: &Context, reference: &Reference) -> Result<ReferenceValue, Conditi
         return Err(reference.condition(Reason::WaitingForDependency, "has no ProjectAccess."));
     }
     // An object that already stands on its target is not knocked over by an edit of the target.
+    let stands_on_it = cx.ledger.holds() || cx.ledger.import.last_import.is_some();
     let name = match &target.resource_name {
-        Some(name) if target.is_usable() || cx.ledger.holds() => name,
+        Some(name) if target.is_usable() || stands_on_it => name,
         _ => return Err(reference.condition(Reason::WaitingForDependency, "is not ready yet.")),
     };
     if takes_only_an_id(reference) && !is_beside(cx, target, name) {

@@ -40,7 +40,7 @@ pub fn waiting_for(
         // What lived under a resource went with it, so it must be made again too.
         if old.is_some_and(is_creating) && new.record.is_some() && !is_creating(new) {
             let children = children(cache, new).into_iter();
-            woken.extend(children.filter(|it| it.record.is_some()));
+            woken.extend(children.filter(|it| it.record.is_some() || it.kind.is_import()));
         }
         if new.object.is_deleting() && claim_changed {
             let children = children(cache, new).into_iter();

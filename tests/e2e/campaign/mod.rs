@@ -1,6 +1,7 @@
 //! Seeded rounds of changes and faults, each followed by a check of every promise. It restarts the API server, so it
 //! has a control plane of its own. The seed fixes the choices, not the timing.
 
+mod imports;
 mod model;
 mod roles;
 
@@ -49,6 +50,7 @@ const WEIGHTS: [(Fault, usize); 11] = [
 struct Campaign {
     w: World,
     model: Model,
+    imports: imports::Imports,
     random: Rng,
     /// A killed operator's successor takes a new Lease, to skip the wait that `LeaderKilled` covers.
     lease: usize,
@@ -72,6 +74,9 @@ impl Campaign {
     }
 
     fn change(&mut self) -> Slot {
+        if self.random.u8(..6) == 0 {
+            self.imports.change(&self.w, &mut self.random);
+        }
         self.model.change(&self.w, &mut self.random)
     }
 
@@ -163,6 +168,7 @@ impl Campaign {
             self.revive();
             self.model
                 .violation(&self.w)
+                .and_then(|()| self.imports.violation(&self.w))
                 .map_err(|violation| format!("VIOLATION: {violation}"))
         });
     }
@@ -181,6 +187,7 @@ fn faults_break_no_promise() {
     let mut campaign = Campaign {
         w: World::on(&cluster),
         model: Model::default(),
+        imports: Default::default(),
         random: Rng::with_seed(seed as u64),
         lease: 0,
     };
@@ -190,6 +197,7 @@ fn faults_break_no_promise() {
         json!({"returnClientSecret": true, "returnConnectorParams": true, "listOwnAgentsOnly": false}),
     ));
     Model::prepare(&campaign.w);
+    imports::Imports::prepare(&campaign.w);
     campaign.restart();
     let bag: Vec<_> = WEIGHTS
         .iter()

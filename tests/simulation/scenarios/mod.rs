@@ -11,6 +11,8 @@ mod deletion;
 mod emulated_documents;
 mod grants;
 mod guardrails;
+mod imports;
+mod imports_in_plans;
 mod lifecycle;
 mod open_creates;
 mod ownership;

@@ -14,6 +14,7 @@ use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, par
 use crate::reconcile::lifecycle::share;
 use crate::reconcile::migration;
 
+mod imports;
 mod writes;
 
 /// A status without the parts that are only there for people.

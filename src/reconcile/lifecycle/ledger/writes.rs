@@ -2,6 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::imports::pending_import;
 use super::{Ledger, disown, disown_fields, last_change, own_value};
 use crate::model::api::status::{Action, Status};
 use crate::model::api::{PendingCreate, PendingOperation, Preflight};
@@ -30,6 +31,9 @@ impl Ledger {
                 let granted = status.granted.get_or_insert_default();
                 granted.insert(SERVICE_AGENT.into());
             }
+            Intent::Import(revision) => {
+                status.import.pending_import = pending_import(revision, now)
+            }
             Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
         })
     }
@@ -42,6 +46,13 @@ impl Ledger {
                 self.open(intent, now).with(|status| {
                     if let Some(preflight) = &mut status.preflight {
                         preflight.operation = Some(operation.to_string());
+                    }
+                })
+            }
+            (Intent::Import(_), Outcome::Running(operation)) => {
+                self.open(intent, now).with(|status| {
+                    if let Some(pending) = &mut status.import.pending_import {
+                        pending.operation = Some(operation.to_string());
                     }
                 })
             }
@@ -76,7 +87,11 @@ impl Ledger {
             Intent::Delete => {
                 status.last_change = Some(last_change(Action::Delete, Vec::new(), now))
             }
-            Intent::Grant | Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
+            Intent::Grant
+            | Intent::Revoke
+            | Intent::Detach(_)
+            | Intent::Copy(_)
+            | Intent::Import(_) => {}
         })
     }
 
@@ -231,7 +246,11 @@ fn pending_operation(intent: &Intent, name: &ResourceName) -> PendingOperation {
             operation.fields = update.edited();
             operation.forgets = update.forgotten();
         }
-        Intent::Grant | Intent::Revoke | Intent::Detach(_) | Intent::Copy(_) => {}
+        Intent::Grant
+        | Intent::Revoke
+        | Intent::Detach(_)
+        | Intent::Copy(_)
+        | Intent::Import(_) => {}
     }
     operation
 }

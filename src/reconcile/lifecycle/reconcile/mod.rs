@@ -286,7 +286,7 @@ impl Reconcile {
     }
 
     fn settle(&mut self, write: Write, reply: Result<Value, Error>, now: Timestamp) {
-        let (outcome, error) = Outcome::of(reply);
+        let (outcome, error) = Outcome::of(&write.intent, reply);
         let error = error.map(|error| self.observed.redacted(self.me.kind, error));
         self.ledger = self.ledger.settle(&write.intent, &outcome, now);
         self.opened = None;

@@ -6,13 +6,13 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Reconcile, Stage};
-use crate::model::api::{Condition, Phase, PreflightPhase};
+use crate::model::api::{Condition, Phase, PreflightPhase, Reason};
 use crate::model::resource::ResourceName;
 use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::lifecycle::intent::Outcome;
 use crate::reconcile::lifecycle::{
-    Ending, Event, EventReason, Intent, Ledger, RetryState, Write, rollout,
+    Ending, Event, EventReason, Intent, Ledger, RetryState, Write, import, rollout,
 };
 
 /// An object's ledger and resource before a change, and after it.
@@ -101,6 +101,22 @@ impl Reconcile {
 
     /// The longest that the next reconcile may wait.
     pub fn deadline(&self, now: Timestamp) -> Option<Duration> {
+        self.until_a_rollout_times_out(now)
+            .or_else(|| self.until_the_next_import(now))
+    }
+
+    fn until_the_next_import(&self, now: Timestamp) -> Option<Duration> {
+        let last = self.ledger.import.last_import.as_ref()?;
+        let due = import::next_due(&self.me.object.spec().ok()?, last)?;
+        // An import that was due at the start waits for something else, unless it only waited for this verdict.
+        let was_progressing = self.me.reason == Some(Reason::Progressing);
+        let has_a_verdict = self.outcome.as_ref()?.reason != Reason::Progressing;
+        let left = Duration::try_from(due.duration_since(now)).unwrap_or_default();
+        (due > self.started || (was_progressing && has_a_verdict))
+            .then_some(left.max(Duration::from_secs(1)))
+    }
+
+    fn until_a_rollout_times_out(&self, now: Timestamp) -> Option<Duration> {
         let verify = self.desired()?.verify.as_ref()?;
         // A deadline that was over at the start could not be acted on, and must not cause a busy loop.
         rollout::deadline(&self.ledger, verify, self.started).filter(|left| !left.is_zero())?;

@@ -2,6 +2,7 @@
 
 mod deletion;
 mod full_specs;
+mod import;
 mod life;
 mod removal;
 mod samples;
@@ -55,10 +56,11 @@ fn moved(spec: &Value, project: &str) -> Value {
     )
 }
 
-/// Each kind that stands for something in Google, with the schema of its spec.
+/// Each kind that has a resource in Google, with the schema of its spec. `import.rs` has the one that has none.
 fn schemas() -> Vec<(String, Value)> {
     let mut kinds: Vec<(String, Value)> = kinds::ALL
         .iter()
+        .filter(|kind| !kind.is_import())
         .map(|kind| {
             let mut schema = crd::open_api(kind);
             schema.sort_all_objects();
