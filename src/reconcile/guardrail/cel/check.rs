@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::functions::{self, Parameter, SIGNATURES};
 use super::{Access, Expr, Loop, LoopKind, RESOURCE, Value};
+use crate::model::resource::policy::member_key;
 use crate::model::text::nearest;
 
 /// Checking and evaluating recurse for each level.
@@ -21,6 +22,9 @@ pub enum Type {
     String,
     #[strum(to_string = "string")]
     Enum(&'static [String]),
+    /// A member of a role, in the form that `member_key` gives it.
+    #[strum(to_string = "string")]
+    Member,
     Duration,
     Timestamp,
     List(Rc<Type>),
@@ -56,9 +60,13 @@ impl Type {
             (Self::Map(a), Self::Map(b)) => Self::Map(a.shared_with(b)?.into()),
             (Self::Optional(a), Self::Optional(b)) => Self::Optional(a.shared_with(b)?.into()),
             _ if self == other => self.clone(),
-            (Self::String | Self::Enum(_), Self::String | Self::Enum(_)) => Self::String,
+            _ if self.is_text() && other.is_text() => Self::String,
             _ => return None,
         })
+    }
+
+    fn is_text(&self) -> bool {
+        matches!(self, Self::String | Self::Enum(_) | Self::Member)
     }
 
     fn of(parameter: Parameter, t: &Self) -> Self {
@@ -143,11 +151,11 @@ fn result_of(name: &str, arguments: &[Type]) -> Checked {
     result.ok_or(format!("{shown} doesn't take ({types})"))
 }
 
-/// Refuses a string that is compared with an enum, and is none of its values.
-fn check_choices(r#type: &Type, other: &Expr) -> Result<(), String> {
+/// Refuses a string that is compared with a value of this type, and that no such value can be.
+fn check_literals(r#type: &Type, other: &Expr) -> Result<(), String> {
     match (r#type, other) {
-        (Type::List(item), _) => check_choices(item, other),
-        (_, Expr::List(items)) => items.iter().try_for_each(|it| check_choices(r#type, it)),
+        (Type::List(item), _) => check_literals(item, other),
+        (_, Expr::List(items)) => items.iter().try_for_each(|it| check_literals(r#type, it)),
         (Type::Enum(choices), Expr::Literal(Value::String(text)))
             if !text.is_empty() && !choices.contains(&text.to_string()) =>
         {
@@ -156,7 +164,26 @@ fn check_choices(r#type: &Type, other: &Expr) -> Result<(), String> {
                 "the field has no value {text}{guess} For one that deop doesn't know, put the field in dyn()"
             ))
         }
+        (Type::Member, Expr::Literal(Value::String(text))) => check_member(text),
         _ => Ok(()),
+    }
+}
+
+/// `text` is a member, or a part of one.
+fn check_member(text: &str) -> Result<(), String> {
+    let is_an_address = text.contains('@') && !text.contains([':', '/']);
+    let seen = match is_an_address {
+        true => text.to_lowercase(),
+        false => member_key(text),
+    };
+    if text.starts_with("deleted:") {
+        Err("a rule sees a deleted member without deleted:, so leave that out".into())
+    } else if seen != text {
+        Err(format!(
+            "a rule sees addresses in lower case, so write {seen}"
+        ))
+    } else {
+        Ok(())
     }
 }
 
@@ -241,15 +268,22 @@ impl<'a> Checker<'a> {
         let types = types.collect::<Result<Vec<_>, _>>()?;
         let result = result_of(name, &types)?;
         match (name, arguments, &types[..]) {
-            ("==" | "!=" | "in", [left, right], [of_left, of_right]) => {
-                check_choices(of_left, right).and(check_choices(of_right, left))?;
+            (
+                "==" | "!=" | "in" | "sets.contains" | "sets.intersects",
+                [left, right],
+                [of_left, of_right],
+            ) => {
+                check_literals(of_left, right).and(check_literals(of_right, left))?;
+            }
+            (".contains" | ".startsWith" | ".endsWith", [_, part], [Type::Member, _]) => {
+                check_literals(&Type::Member, part)?;
             }
             // As in duration('1 day').
             (_, [Expr::Literal(value)], _) => {
                 drop(functions::call(name, std::slice::from_ref(value))?)
             }
-            // The default doesn't make an enum a string.
-            (".orValue", _, [Type::Optional(inner), _]) if matches!(**inner, Type::Enum(_)) => {
+            // The default doesn't make an enum or a member a plain string.
+            (".orValue", _, [Type::Optional(inner), _]) if **inner != Type::Dyn => {
                 return Ok((**inner).clone());
             }
             _ => {}

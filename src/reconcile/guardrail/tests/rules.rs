@@ -443,3 +443,51 @@ fn a_rule_that_can_not_be_evaluated_stops_an_edit_but_no_unrelated_repair() {
     };
     assert_eq!([refuses(true), refuses(false)], [true, false]);
 }
+
+#[test]
+fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
+    let lower_case = "so write user:eve@example.org";
+    for (expression, words) in [
+        ("!('user:Eve@Example.org' in resource.members)", lower_case),
+        (
+            "resource.members.all(m, m != 'user:Eve@example.org')",
+            lower_case,
+        ),
+        (
+            "!sets.intersects(resource.members, ['user:EVE@example.org'])",
+            lower_case,
+        ),
+        (
+            "!resource.?members.orValue([]).exists(m, m in ['user:Eve@example.org'])",
+            lower_case,
+        ),
+        (
+            "!resource.members.exists(m, m.endsWith('@Example.org'))",
+            "so write @example.org",
+        ),
+        (
+            "!resource.members.exists(m, m.startsWith('deleted:'))",
+            "leave that out",
+        ),
+    ] {
+        let found = answer("IamGrant", expression, &json!({}));
+        assert!(
+            found.starts_with("refused") && found.contains(words),
+            "{expression}: {found}"
+        );
+    }
+    let chat = "!sets.intersects(resource.?solutionTypes.orValue([]), ['SOLUTION_TYPE_CHATT'])";
+    assert!(answer("DataStore", chat, &json!({})).contains("did you mean SOLUTION_TYPE_CHAT?"));
+
+    let pool = "principal://iam.googleapis.com/locations/global/workforcePools/p/subject/Ada@x.org";
+    let members = json!({"members": ["allUsers", "serviceAccount:Bot@x.org", pool]});
+    for test in [
+        "== 'allUsers'",
+        ".startsWith('serviceAccount:')",
+        ".endsWith('/Ada@x.org')",
+        ".endsWith('bot@x.org')",
+    ] {
+        let expression = format!("resource.members.exists_one(m, m{test})");
+        assert_eq!(answer("IamGrant", &expression, &members), "true", "{test}");
+    }
+}
