@@ -34,6 +34,12 @@ impl Minimum {
         (name.collection() == "templates").then_some(name)
     }
 
+    /// Whether its field takes a Model Armor template, and its value is neither one nor empty.
+    pub fn misnames_a_template(&self) -> bool {
+        let takes_one = self.field.path.ends_with("Template");
+        takes_one && self.value != "" && self.template().is_none()
+    }
+
     /// Whether no value could meet both this and the other.
     pub fn excludes(&self, field: &Field, value: &Value, projects: &Projects) -> bool {
         let mut comparison = Comparison::new(projects);

@@ -85,6 +85,14 @@ impl Guardrail {
         let fields = Field::all_in(kinds::assistants(), wiring, &spec.assistant);
         let mut floor: Vec<_> = fields.into_iter().map(minimum).collect();
         let mut validation_errors = deprecated::errors_in(&floor);
+        // Such a value would go to every assistant, and the template that was meant would not be protected.
+        for minimum in floor.extract_if(.., |it| it.misnames_a_template()) {
+            validation_errors.push(ValidationError {
+        kind: kinds::assistants().name.into(),
+        field: format!("assistant.{}", minimum.set_by),
+        message: "is not a template's resource name; write projects/PROJECT/locations/LOCATION/templates/ID".into(),
+    });
+        }
         floor.extend(deprecated::implied_by(&floor, wiring));
         let mut rules = Vec::new();
         for (index, written) in spec.rules.iter().enumerate() {

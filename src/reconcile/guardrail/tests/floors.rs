@@ -146,3 +146,21 @@ fn a_floors_template_is_protected_in_any_project_and_under_either_spelling() {
         "team"
     ));
 }
+
+#[test]
+fn a_floor_that_misnames_its_template_is_invalid_and_sends_no_such_name() {
+    let projects = Projects::default();
+    for field in ["userPromptTemplate", "responseTemplate"] {
+        for (name, is_valid) in [
+            (TEMPLATE, true),
+            ("", true),
+            ("t", false),
+            (&format!("{TEMPLATE}/"), false),
+        ] {
+            let all = floors(&[armor(json!({field: name}))]);
+            let (policy, kind) = (all.in_force("1", &projects), kinds::assistants());
+            assert_eq!(policy.invalid_parts(kind).is_empty(), is_valid, "{name}");
+            assert_eq!(policy.floor(kind).is_empty(), !is_valid, "{name}");
+        }
+    }
+}
