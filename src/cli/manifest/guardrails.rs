@@ -5,10 +5,11 @@ use serde_json::json;
 use super::{Diagnostic, ManifestEntry, ManifestSet, Severity};
 use crate::model::api::ObjectKey;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
+use crate::model::api::spec::DEFAULT_ASSISTANT;
 use crate::model::resource::Projects;
 use crate::reconcile::diff::references::{self, ReferenceValue, Text};
 use crate::reconcile::diff::{Desired, Wiring};
-use crate::reconcile::guardrail::{Guardrails, Policy};
+use crate::reconcile::guardrail::{Counts, Guardrails, Policy};
 
 impl ManifestSet {
     pub fn all_guardrails(&self) -> Guardrails {
@@ -68,6 +69,9 @@ impl ManifestSet {
         let diagnostic = |severity, field: String, message: String| {
             entry.diagnostic(severity, message).in_field(&field)
         };
+        let is_made_by_google = name
+            .as_ref()
+            .is_some_and(|it| desired.kind.is_automatic(it) || it.id() == DEFAULT_ASSISTANT);
         let mut diagnostics = Vec::new();
         if let Some(name) = name.filter(|_| !common.observes()) {
             // Only deop plan can tell whether the object would write.
@@ -84,6 +88,12 @@ impl ManifestSet {
                 continue;
             }
             let policy = Policy::of(guardrail, projects);
+            // A resource that Google makes has values that no file shows, so a rule is surely broken only by what is set.
+            let of_what_is_set = || (resource.clone(), Counts::AddedByRepair(json!({})));
+            let certain = is_made_by_google
+                .then(|| policy.evaluation(desired.kind, of_what_is_set))
+                .flatten();
+            let certain = certain.map(|it| it.run());
             for violation in [
                 policy.contradictions(&desired),
                 policy.violations(desired.kind, &common.location, &resource),
@@ -95,13 +105,14 @@ impl ManifestSet {
                     None if violation.field == "locations" => "spec.location".into(),
                     None => "spec".into(),
                 };
+                let is_unsure = !is_whole
+                    || common.observes()
+                    || certain.as_ref().is_some_and(|it| !it.contains(&violation));
                 let doubt = if guardrail.action == Action::Audit {
                     " (It only audits.)"
                 } else if covers.is_none() {
                     " (If it covers this project, under its id or number; deop plan can tell.)"
-                } else if violation.is_unclear
-                    || (field == "spec" && (!is_whole || common.observes()))
-                {
+                } else if violation.is_unclear || (field == "spec" && is_unsure) {
                     " (Going by these files alone; deop plan can tell.)"
                 } else {
                     ""
@@ -117,7 +128,7 @@ impl ManifestSet {
         diagnostics
     }
 
-    /// Also says whether the files could fill each of its links.
+    /// Also says whether the files could fill each of its references.
     fn desired(&self, key: &ObjectKey, wiring: &Wiring) -> (Desired, bool) {
         let manifest = &self.objects[key].manifest;
         let mut is_whole = true;

@@ -37,10 +37,18 @@ impl Reader<'_> {
             }
         }
         let spec = object["spec"].take();
-        if let Some(ManifestEntry { file, line, .. }) = self.set.objects.get(&key) {
-            let message = format!(
-                "is also used at {file}:{line}, and only this one counts; rename or remove one"
-            );
+        let earlier = match self.set.objects.get(&key) {
+            Some(entry) => Some(format!("at {}:{}", entry.file, entry.line)),
+            None if definition.name == GUARDRAIL => self
+                .set
+                .guardrails
+                .get(&*key.name)
+                .map(|(_, file)| format!("in {file}")),
+            None => None,
+        };
+        if let Some(place) = earlier {
+            let message =
+                format!("is also used {place}, and only this one counts; rename or remove one");
             found.push(warning(Path::parse("metadata.name"), message));
         }
         if definition.name == GUARDRAIL

@@ -103,3 +103,26 @@ fn validate_and_plan_apply_guardrails() {
     );
     assert_eq!(w.google.writes(), NO_WRITES);
 }
+
+#[test]
+fn validate_fails_only_on_what_the_files_prove() {
+    let w = World::idle();
+    let validate = |objects: &[Value]| w.deop(&["validate", "-f", "-"], &documents(objects));
+    let expression = format!("resource.?webGroundingType.orValue('') == '{OFF}'");
+    let rules = json!({"rules": [{"kind": "Assistant", "expression": expression}]});
+    let guardrail = object("Guardrail", "company", limits(rules));
+    let beside = |fields| {
+        [
+            guardrail.clone(),
+            object("Assistant", "a", with(json!({"engine": "app"}), fields)),
+        ]
+    };
+    // Google makes the default assistant, which may have the value already.
+    let unset = validate(&beside(json!({}))).expect(0);
+    assert_has(&unset.out, &["deop plan can tell"]);
+    validate(&beside(json!({"webGroundingType": ON}))).expect(1);
+    validate(&beside(json!({"id": "second"}))).expect(1);
+
+    let twice = validate(&[guardrail.clone(), guardrail.clone()]).expect(0);
+    assert_has(&twice.out, &["metadata.name: is also used in <stdin>"]);
+}
