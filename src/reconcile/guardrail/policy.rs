@@ -30,7 +30,17 @@ pub struct Violation {
 impl std::fmt::Display for Violation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (guardrail, field, message) = (&self.guardrail, &self.field, &self.message);
-        write!(f, "Guardrail {guardrail}, {field}: {message}")
+        // Another sentence follows, and a rule's own message may lack its full stop.
+        let stop = if message.trim_end().ends_with(['.', '!', '?', '。']) {
+            ""
+        } else {
+            "."
+        };
+        write!(
+            f,
+            "Guardrail {guardrail}, {field}: {}{stop}",
+            message.trim_end()
+        )
     }
 }
 

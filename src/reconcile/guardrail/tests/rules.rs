@@ -491,3 +491,11 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
         assert_eq!(answer("IamGrant", &expression, &members), "true", "{test}");
     }
 }
+
+#[test]
+fn a_violation_is_a_whole_sentence() {
+    for message in ["Ask us", "Ask us.", "Ask us.\n"] {
+        let shown = Violation::new("g", "rules[0]", message).to_string();
+        assert_eq!(shown, "Guardrail g, rules[0]: Ask us.");
+    }
+}
