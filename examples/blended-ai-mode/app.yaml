@@ -47,6 +47,7 @@ metadata:
 spec:
   project: acme-prod
   dataStoreRefs: [{name: company-policy}]
+  searchEngineConfig: {searchAddOns: [SEARCH_ADD_ON_LLM]}
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: DataStore

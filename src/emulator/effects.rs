@@ -153,6 +153,10 @@ impl World {
                 .into();
             }
         }
+        if is_new && name.rsplit('/').nth(1) == Some("engines") {
+            let time = Instant::now() + Duration::from_millis(self.settings.new_app_ms);
+            self.answers_from.insert(name.into(), time);
+        }
         if is_new && name.ends_with("/dataConnector") {
             self.make_stores(resource);
         }

@@ -53,6 +53,8 @@ struct World {
     sources: documents::sources::Sources,
     /// Names that can't be used again yet, and until when.
     lingering: HashMap<String, Instant>,
+    /// When each engine starts to answer.
+    answers_from: HashMap<String, Instant>,
     recent_writes: HashMap<String, Vec<Instant>>,
     project_ids: HashMap<String, String>,
     /// By a project's number, or the name of an engine or a data store.
@@ -68,6 +70,8 @@ enum Mark {
     /// Google would have made it by itself, but it was skipped or deleted.
     NotMade,
     AdvancedWebsite,
+    /// Agentic retrieval has answered in this session.
+    AgentSession,
 }
 
 enum Reply {
@@ -93,6 +97,7 @@ impl World {
             creators: HashMap::new(),
             operations: Default::default(),
             lingering: HashMap::new(),
+            answers_from: HashMap::new(),
             recent_writes: HashMap::new(),
             project_ids: HashMap::new(),
             policies: HashMap::new(),
@@ -144,6 +149,7 @@ impl World {
             ([_, _, _, _, _, _, "dataStores", _, "branches", _, ..], _) => {
                 self.branch_method(request, &name)
             }
+            ([.., "agents", _, "a2a", "v1", _], _) => self.a2a(request, &name),
             ([.., "servingConfigs", _], Some("search")) if request.method == "POST" => {
                 self.search(request, &name)
             }

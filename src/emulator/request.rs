@@ -90,6 +90,7 @@ impl Request {
             [] => ("cloudresourcemanager", &["v1", "v3"]),
             [_, _, "templates", ..] => return self.check_model_armor_host(segments[3]),
             [_, _, "reasoningEngines", ..] => ("aiplatform", &["v1", "v1beta1"]),
+            [.., "agents", _, "a2a", "v1", _] => ("discoveryengine", &["v1"]),
             _ if segments
                 .iter()
                 .step_by(2)

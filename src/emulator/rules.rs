@@ -80,6 +80,7 @@ impl World {
             "Agent" => self.check_agent(resource),
             "Control" => self.check_control(resource),
             "ServingConfig" => super::tuning::check_ranking(text(&resource["rankingExpression"])),
+            "Session" => self.check_session(name),
             "Schema" => self.check_schema(resource),
             "TargetSite" => self.check_target_site(resource),
             "Sitemap" => self.check_advanced(name),

@@ -1,6 +1,8 @@
 //! What deop expects of Google, by plain HTTP. It runs on the emulator; with `DEOP_CONTRACT_PROJECT` and
 //! `DEOP_CONTRACT_TOKEN_FILE`, it runs on that real project instead and prints how each unknown falls.
 
+mod questions;
+
 use crate::world::*;
 
 struct Service {
@@ -29,6 +31,20 @@ impl Service {
             made: Vec::new(),
             suffix: format!("deop-contract-{:08x}", fastrand::u32(..)),
         }
+    }
+
+    /// The real project that the environment names, if it does.
+    fn real() -> Option<Self> {
+        let project = std::env::var("DEOP_CONTRACT_PROJECT").ok()?;
+        let file = std::env::var("DEOP_CONTRACT_TOKEN_FILE");
+        let token = std::fs::read_to_string(file.expect("DEOP_CONTRACT_TOKEN_FILE is needed too"));
+        let (http, endpoint) = (reqwest::blocking::Client::new(), "https://{host}".into());
+        Some(Self::new(
+            http,
+            endpoint,
+            token.unwrap().trim().into(),
+            project,
+        ))
     }
 
     fn send(
@@ -330,18 +346,7 @@ fn probe_ai_mode(google: &mut Service, collection: &str, serving_config: &str, s
 
 #[test]
 fn the_contract_holds() {
-    if let Ok(project) = std::env::var("DEOP_CONTRACT_PROJECT") {
-        let token = std::fs::read_to_string(
-            std::env::var("DEOP_CONTRACT_TOKEN_FILE")
-                .expect("DEOP_CONTRACT_TOKEN_FILE is needed too"),
-        )
-        .unwrap();
-        let mut google = Service::new(
-            reqwest::blocking::Client::new(),
-            "https://{host}".into(),
-            token.trim().into(),
-            project,
-        );
+    if let Some(mut google) = Service::real() {
         return println!(
             "Google behaves as these emulator settings do:\n{:#}",
             probe(&mut google)

@@ -112,8 +112,10 @@ const EXAMPLES: [&str; 4] = [
 ];
 
 pub fn apply_examples(w: &World) {
-    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
-        .expect(0);
+    w.with_example_documents(|| {
+        w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+            .expect(0);
+    });
     await_all_ready(w);
 }
 

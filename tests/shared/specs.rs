@@ -51,6 +51,14 @@ pub fn intranet() -> Value {
     json!({"appType": "APP_TYPE_INTRANET"})
 }
 
+/// An engine's spec with the add-on that generated answers need.
+pub fn answering(spec: Value) -> Value {
+    with(
+        spec,
+        json!({"searchEngineConfig": {"searchAddOns": ["SEARCH_ADD_ON_LLM"]}}),
+    )
+}
+
 /// An Assistant whose one check wants a polite answer.
 pub fn checked(prompt: &str, on_failure: &str) -> Value {
     let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"contains": ["PLEASE"], "notContains": ["rude"]}}]);

@@ -35,6 +35,88 @@ impl World {
         format!("{COLLECTION}/dataStores/{}", id.split('&').next().unwrap())
     }
 
+    /// Imports texts as files, by title, into a store with `CONTENT_REQUIRED`. They go through a bucket of its name.
+    #[track_caller]
+    pub fn fill(&self, store: &str, texts: &[(&str, &str)]) {
+        let bucket = store.rsplit('/').next().unwrap();
+        let files = texts
+            .iter()
+            .map(|(title, text)| (format!("{title}.txt"), *text));
+        self.google.bucket(bucket, files.collect());
+        let source = json!({"inputUris": [format!("gs://{bucket}/*")], "dataSchema": "content"});
+        let import = format!("{store}/branches/0/documents:import");
+        let started = self
+            .google
+            .console("POST", &import, json!({"gcsSource": source}));
+        let done = self.google.get(text(&started["name"]));
+        assert_eq!(
+            done["metadata"]["successCount"],
+            texts.len().to_string(),
+            "{done}"
+        );
+    }
+
+    /// Imports one structured document.
+    pub fn add_record(&self, store: &str, id: &str, data: Value) {
+        let source = json!({"inlineSource": {"documents": [{"id": id, "structData": data}]}});
+        self.google.console(
+            "POST",
+            &format!("{store}/branches/0/documents:import"),
+            source,
+        );
+    }
+
+    /// Makes the Gemini Enterprise app `app` in the console. Its connector's store `jira_issue` holds this text.
+    /// Only people may read that, so from now on a person calls.
+    pub fn app_with_a_connector(&self, text: &str) {
+        let connector = json!({"dataSource": "jira", "refreshInterval": "86400s", "entities": [{"entityName": "issue"}, {"entityName": "project"}]});
+        let set_up = json!({"collectionId": "jira", "collectionDisplayName": "j", "dataConnector": connector});
+        self.google.console(
+            "POST",
+            "projects/acme/locations/global:setUpDataConnector",
+            set_up,
+        );
+        let acl = json!({"readers": [{"idpWide": true}]});
+        let documents = [json!({"id": "1", "structData": {"text": text}, "aclInfo": acl})];
+        let import = format!("{COLLECTION}/dataStores/jira_issue/branches/0/documents:import");
+        self.google.console(
+            "POST",
+            &import,
+            json!({"inlineSource": {"documents": documents}}),
+        );
+        self.google.set(json!({"caller": "ada@example.com"}));
+        let stores =
+            json!({"dataStoreIds": ["jira_issue", "jira_project"], "industryVertical": "GENERIC"});
+        self.engine("app", with(intranet(), stores));
+    }
+
+    /// Runs `apply`, and keeps the examples' checks waiting until their data stores have documents to cite.
+    pub fn with_example_documents(&self, apply: impl FnOnce()) {
+        hold_questions(self);
+        apply();
+        for (store, title, text) in [
+            ("hr-handbook", "leave", "Everyone gets 28 days of leave."),
+            (
+                "company-policy",
+                "delivery",
+                "An order from the Osaka office arrives in three days. Returns are free.",
+            ),
+            (
+                "regional-offices",
+                "osaka",
+                "The Osaka office ships each order in Japan.",
+            ),
+        ] {
+            let store = format!(
+                "{}/dataStores/{store}",
+                COLLECTION.replace("acme", "acme-prod")
+            );
+            until("a data store", || !self.google.stored(&store).is_null());
+            self.fill(&store, &[(title, text)]);
+        }
+        self.google.clear_faults();
+    }
+
     /// Edits a resource in the console, with a mask of the body's top-level fields.
     pub fn edit(&self, name: &str, body: Value) {
         let mask = body

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::error::Refusal;
 use super::resources::parent_of;
 use super::rules::data_stores;
-use super::{Answered, Reply, Request, World, list, text};
+use super::{Answered, Reply, Request, World, is_service_account, list, text};
 use controls::Controls;
 use filter::Filter;
 pub use hit::Hit;
@@ -18,11 +18,15 @@ pub use hit::Hit;
 /// A boost of 1 multiplies a score by this, and one of -1 divides it.
 const FULL_BOOST: f64 = 10.0;
 
+const WORKSPACE_SOURCES: [&str; 3] = ["google_drive", "google_mail", "google_calendar"];
+
 pub struct Found<'a> {
     /// The best comes first.
     pub hits: Vec<Hit<'a>>,
     /// The words that were looked for.
     pub terms: Vec<String>,
+    /// Set if a Google Workspace store was left out, because the caller is a service account.
+    pub withheld: Option<Refusal>,
 }
 
 impl World {
@@ -36,7 +40,14 @@ impl World {
             self.settings.searches_per_minute,
         )?;
         let query = text(&body["query"]);
-        let Found { hits, terms } = self.find(config, query, &body, self.caller(request))?;
+        let Found {
+            hits,
+            terms,
+            withheld,
+        } = self.find(config, query, &body, self.caller(request))?;
+        if let Some(refusal) = withheld {
+            return Err(refusal);
+        }
         let mut reply = json!({"attributionToken": "emulated", "summary": {}});
         if let Some(uri) = self.controls(config, query).redirect() {
             reply["redirectUri"] = uri.clone();
@@ -84,9 +95,14 @@ impl World {
         }
         let controls = self.controls(config, query);
         let terms = controls.terms(query);
-        let mut hits = Vec::new();
+        let (mut hits, mut withheld) = (Vec::new(), None);
         for (store, own_filter) in self.stores_to_search(owner, list(&spec["dataStoreSpecs"]))? {
             let name = text(&store["name"]);
+            if is_service_account(caller) && self.is_of_workspace(store) {
+                let why = "Search using service account credentials is not supported for workspace datastores.";
+                withheld = Some(Refusal::new(403, "PERMISSION_DENIED", why));
+                continue;
+            }
             let documents = self.searchable(store, caller).into_iter();
             let mut found: Vec<_> = documents
                 .map(|(id, version)| Hit {
@@ -113,7 +129,31 @@ impl World {
             hits.retain(|hit| hit.score > 0.0);
         }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-        Ok(Found { hits, terms })
+        Ok(Found {
+            hits,
+            terms,
+            withheld,
+        })
+    }
+
+    /// The connector that made a data store. The store's id starts with that of the connector's collection.
+    pub(super) fn connector_of(&self, store: &str) -> Option<&Value> {
+        let (collections, id) = store.split_once("/default_collection/dataStores/")?;
+        let name = |(end, _)| format!("{collections}/{}/dataConnector", &id[..end]);
+        let connectors = id.match_indices('_').map(name);
+        connectors
+            .filter_map(|name| self.resources.get(&name))
+            .find(|connector| {
+                list(&connector["entities"])
+                    .iter()
+                    .any(|it| it["dataStore"] == store)
+            })
+    }
+
+    fn is_of_workspace(&self, store: &Value) -> bool {
+        let connector = self.connector_of(text(&store["name"]));
+        store["contentConfig"] == "GOOGLE_WORKSPACE"
+            || connector.is_some_and(|it| WORKSPACE_SOURCES.contains(&text(&it["dataSource"])))
     }
 
     /// Each with the filter that its spec gives.

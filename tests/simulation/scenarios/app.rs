@@ -208,7 +208,9 @@ fn a_new_cluster_adopts_everything_and_sends_only_its_secrets() {
     lost.google.take();
     let mut new = World::idle();
     new.start(&["--endpoint", &lost.google.endpoint()]);
-    apply_examples(&new);
+    new.apply(&manifests("examples/gemini-enterprise"));
+    new.apply(&manifests("examples/blended-ai-mode"));
+    await_all_ready(&new);
     let writes = lost.google.take_writes();
     let paths: Vec<_> = writes.iter().map(|call| text(&call["path"])).collect();
     assert!(

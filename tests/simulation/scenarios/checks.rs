@@ -249,7 +249,10 @@ fn a_search_engine_can_be_checked_without_the_allowlisted_agent() {
     let w = World::new();
     w.google.set(json!({"aiModeAllowlisted": false}));
     let check = json!({"name": "plain", "query": "What is new?", "expect": {"contains": ["with no agent"]}});
-    let mut spec = with(intranet(), json!({"verify": {"checks": [check]}}));
+    let mut spec = with(
+        answering(intranet()),
+        json!({"verify": {"checks": [check]}}),
+    );
     w.put("SearchEngine", "e", spec.clone());
     w.wait_for(
         "SearchEngine",

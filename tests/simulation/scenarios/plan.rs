@@ -33,7 +33,7 @@ fn plan_then_apply(w: &World, folder: &Path, earlier: &[&str]) -> Value {
         .expect(2)
         .json();
     assert_eq!(w.google.writes(), NO_WRITES, "plan only reads");
-    w.apply(&manifests(folder));
+    w.with_example_documents(|| w.apply(&manifests(folder)));
     let mut announced = Vec::new();
     for item in items(&plan["objects"]) {
         let mask = items(&item["updateMask"])

@@ -172,13 +172,22 @@ fn no_room_for_a_copy_is_a_clear_wait() {
 fn both_kinds_of_engine_are_tried_on_a_copy() {
     let w = World::with(&["--interval=1h"]);
     for store in ["old", "new"] {
-        w.sync("DataStore", store, json!({}));
+        let status = w.sync("DataStore", store, json!({}));
+        w.add_record(
+            text(&status["resourceName"]),
+            "1",
+            json!({"text": "Track an order"}),
+        );
     }
     let verify = |expect| {
         let checks = json!([{"name": "c", "query": "Track my order", "expect": expect}]);
         json!({"strategy": "Preflight", "attempts": 1, "checks": checks})
     };
-    let search = |stores| json!({"dataStoreIds": stores, "verify": verify(json!({"cites": ["dataStores/old"]}))});
+    let search = |stores| {
+        answering(
+            json!({"dataStoreIds": stores, "verify": verify(json!({"cites": ["dataStores/old"]}))}),
+        )
+    };
     let ai_mode = |prompt: &str| {
         let frame = json!({"verticalIntent": "TRACK", "initialPrompt": {"instructions": prompt}});
         json!({"answerAgent": {"frames": [frame]}, "verify": verify(json!({"contains": ["please"]}))})

@@ -210,13 +210,18 @@ fn a_failed_value_stays_held_while_other_edits_are_tried_alone() {
 fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
     let w = World::with(&["--interval=1h"]);
     for store in ["old", "new"] {
-        w.sync("DataStore", store, json!({"deletionPolicy": "Delete"}));
+        let status = w.sync("DataStore", store, json!({"deletionPolicy": "Delete"}));
+        w.add_record(
+            text(&status["resourceName"]),
+            "1",
+            json!({"text": "New rules"}),
+        );
     }
     let engine = |store: &str, cited: &str| {
         let checks =
             json!([{"name": "cites", "query": "What is new?", "expect": {"cites": [cited]}}]);
         let verify = json!({"onFailure": "Rollback", "attempts": 1, "checks": checks});
-        json!({"dataStoreRefs": [{"name": store}], "verify": verify})
+        answering(json!({"dataStoreRefs": [{"name": store}], "verify": verify}))
     };
     let name = w.sync("SearchEngine", "e", engine("old", "dataStores/old"))["resourceName"].take();
     hold_questions(&w);

@@ -196,7 +196,7 @@ fn a_preflight_copy_has_the_floor_before_it_is_asked() {
         "SearchEngine",
         "app",
         with(
-            intranet(),
+            answering(intranet()),
             json!({"verify": verify, "displayName": "Edited"}),
         ),
     );
