@@ -1,19 +1,22 @@
 //! `deop emulate`: serves the emulator of Google's APIs.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::options::{self, Global};
-use super::{CommandResult, process, show, stop_signal};
+use super::{CommandResult, Failure, process, show, stop_signal};
 use crate::emulator;
 
 /// Serve an emulator of Google's APIs on loopback
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop emulate --latency 50ms --set operationMs=2000
+  deop emulate --bucket acme-handbook=./handbook
   deop plan -f manifests/ --endpoint 'http://127.0.0.1:8085/{host}'
   curl 127.0.0.1:8085/emulator/log")]
 pub struct Args {
@@ -23,9 +26,34 @@ pub struct Args {
     /// Time added to each call
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     latency: Option<Duration>,
+    /// Serve a folder as gs://NAME, for imports; repeatable. Each import reads it afresh
+    #[arg(long, value_name = "NAME=DIR")]
+    bucket: Vec<String>,
     /// Change a setting; repeatable. GET /emulator/settings lists them
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
+}
+
+fn bucket_folders(flags: &[String]) -> Result<BTreeMap<String, PathBuf>, Failure> {
+    let mut folders = BTreeMap::new();
+    for flag in flags {
+        let Some((name, folder)) = flag.split_once('=') else {
+            bail!("--bucket {flag:?}: write NAME=DIR, such as acme-handbook=./handbook");
+        };
+        let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.');
+        if name.is_empty() || !name.chars().all(is_allowed) {
+            bail!(
+                "--bucket {flag:?}: a bucket's name has only a-z, 0-9, -, _ and ., with no gs://"
+            );
+        }
+        if let Err(error) = std::fs::read_dir(folder) {
+            bail!("--bucket {flag:?}: can't read that folder: {error}");
+        }
+        if folders.insert(name.into(), folder.into()).is_some() {
+            bail!("--bucket {name} is given twice; a bucket is one folder");
+        }
+    }
+    Ok(folders)
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
@@ -38,7 +66,9 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         let (name, value) = options::name_and_value("--set", setting)?;
         settings[name] = serde_json::from_str(value).unwrap_or_else(|_| Value::from(value));
     }
-    let settings = serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?;
+    let mut settings: emulator::Settings =
+        serde_json::from_value(settings).map_err(|error| format!("--set: {error}"))?;
+    settings.bucket_folders = bucket_folders(&args.bucket)?;
     let routes = emulator::routes(settings, process::now);
     let listener = tokio::net::TcpListener::bind(address).await;
     let listener = listener.map_err(|error| format!("--listen {address}: {error}"))?;

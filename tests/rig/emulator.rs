@@ -16,10 +16,16 @@ pub struct Emulator {
 
 impl Emulator {
     pub fn start() -> Self {
+        Self::with(&[])
+    }
+
+    /// With more flags of `deop emulate`.
+    pub fn with(flags: &[&str]) -> Self {
         let mut child = deop()
             .args(["emulate", "--listen", "127.0.0.1:0"])
             // The licences in tests start on 2027-01-31, and must not expire as time passes.
             .args(["--set", "today=2027-02-01"])
+            .args(flags)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
