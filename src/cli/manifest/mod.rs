@@ -3,6 +3,7 @@
 //! Text passes through `input`, `yaml` and `parser`, `documents`, and `objects` with `validate`, in that order.
 
 mod budget;
+mod checks;
 mod diagnostic;
 mod documents;
 mod guardrails;

@@ -97,6 +97,7 @@ impl Reader<'_> {
             let message = super::unknown_location(location);
             found.push(warning(Path::parse("spec.location"), message));
         }
+        found.extend(super::checks::warnings(kind, spec));
         let foreign = foreign_names(kind, spec).into_iter();
         found.extend(foreign.map(|(path, message)| warning(path, message)));
     }
