@@ -1,4 +1,4 @@
-//! `deop ask`: sends questions to an assistant or an engine, and prints the answers.
+//! `deop ask`: sends questions to an assistant, an agent or an engine, and prints the answers.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -16,10 +16,11 @@ use crate::model::api::verify;
 use crate::model::resource::{Request, ResourceName, Service};
 use crate::model::text::{one_line, printable};
 
-/// Ask an assistant or an engine, and stream its answer. With no question, start a chat
+/// Ask an assistant, an agent or an engine, and stream its answer. With no question, start a chat
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop ask assistant/helpdesk 'How many days of leave do I get?'
+  deop ask agent/leave-booker 'Book next Friday off'
   deop ask aimodeengine/orders 'Where is order 17?' -o json
   deop ask aimodeengine/orders 'And order 18?' --session 4718290013")]
 pub struct Args {
@@ -60,6 +61,11 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         (target.predefined_agent, target.reasoning_engine) = (false, None);
     } else if let Some(name) = &args.reasoning_engine {
         target.reasoning_engine = Some(name.to_string());
+    }
+    if target.forgets_earlier_turns() && (args.session.is_some() || args.question.is_none()) {
+        tell(
+            "warning: this engine's agent forgets earlier turns without a reasoning engine; set reasoningEngineRef on the object, or pass --reasoning-engine",
+        );
     }
     let mut session = first_session(&google, &target, &args).await?;
     if let Some(question) = &args.question {
@@ -115,6 +121,7 @@ async fn chat_turn(
         user: args.user.as_deref(),
         all_at_once: args.no_stream,
         forbids_actions: false,
+        wants_related: true,
     };
     let (streams, mut in_line) = (args.output == Format::Text && !args.no_stream, false);
     let result = ask(google, target, &question, |piece| {
@@ -141,14 +148,23 @@ fn footer(answer: &Answer) -> String {
         let reasons = answer.reasons.join(", ");
         lines.push(format!("{:?}: {reasons}", answer.outcome));
     }
-    if !answer.sources.is_empty() {
-        lines.extend([String::new(), "Sources:".into()]);
-    }
-    for (number, source) in (1..).zip(&answer.sources) {
-        let uri = Some(&source.uri).filter(|uri| !uri.is_empty());
-        let place = uri.unwrap_or(&source.document);
-        lines.push(format!("  [{number}] {} {place}", source.title));
-        lines.extend(source.queries.iter().map(|it| format!("      query: {it}")));
+    let mut number = 0;
+    for (heading, cited) in [("Sources:", true), ("Retrieved, but not cited:", false)] {
+        let mut sources = answer
+            .sources
+            .iter()
+            .filter(|it| it.cited == cited)
+            .peekable();
+        if sources.peek().is_some() {
+            lines.extend([String::new(), heading.into()]);
+        }
+        for source in sources {
+            number += 1;
+            let uri = Some(&source.uri).filter(|uri| !uri.is_empty());
+            let label = format!("{} {}", source.title, uri.unwrap_or(&source.document));
+            lines.push(format!("  [{number}] {}", label.trim_start()));
+            lines.extend(source.queries.iter().map(|it| format!("      query: {it}")));
+        }
     }
     if !answer.related_questions.is_empty() {
         lines.extend([String::new(), "Related questions:".into()]);

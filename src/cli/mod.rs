@@ -25,6 +25,7 @@ mod preflight;
 #[cfg_attr(test, path = "../../tests/simulation/process.rs")]
 mod process;
 mod run;
+mod search;
 mod sessions;
 #[cfg(test)]
 #[path = "../../tests/simulation/mod.rs"]
@@ -87,6 +88,7 @@ enum Command {
     Plan(plan::command::Args),
     Export(export::command::Args),
     Ask(ask::Args),
+    Search(search::Args),
     Sessions(sessions::Args),
     Call(call::Args),
     Verify(verify::Args),
@@ -142,6 +144,7 @@ async fn dispatch(Cli { command, global }: Cli) -> CommandResult {
         Command::Plan(args) => plan::command::run(args, &global).await,
         Command::Export(args) => export::command::run(args, &global).await,
         Command::Ask(args) => ask::run(args, &global).await,
+        Command::Search(args) => search::run(args, &global).await,
         Command::Sessions(args) => sessions::run(args, &global).await,
         Command::Call(args) => call::run(args, &global).await,
         Command::Verify(args) => verify::run(args, &global).await,

@@ -12,8 +12,7 @@ use crate::model::resource::{Answers, Kind, Request, ResourceName, Service};
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
-    /// KIND/NAME in the cluster, such as assistant/helpdesk; or the resource name of an assistant, engine or serving
-    /// config
+    /// KIND/NAME in the cluster, such as assistant/helpdesk; or a resource name that starts with projects/
     target: String,
     /// The object's namespace. The default is the context's
     #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
@@ -22,69 +21,101 @@ pub struct TargetArgs {
     kube: Kube,
 }
 
+/// The resource behind a target.
+pub struct Found {
+    pub name: ResourceName,
+    /// The object's kind, if the target is an object.
+    kind: Option<&'static Kind>,
+    reasoning_engine: Option<String>,
+}
+
 impl TargetArgs {
-    /// The resource name that was given, or the object's. This makes no call to Google.
-    pub async fn name(&self) -> Result<ResourceName, Failure> {
-        match self.is_resource_name() {
-            true => Ok(self.target.parse()?),
-            false => Ok(self.object().await?.name),
+    pub fn new(target: String, namespace: Option<String>, kube: Kube) -> Self {
+        Self {
+            target,
+            namespace,
+            kube,
         }
     }
 
+    /// The resource name that was given, or the one that the object's questions go to. This makes no call to Google.
+    pub async fn name(&self) -> Result<ResourceName, Failure> {
+        let Found { name, kind, .. } = self.find(takes_questions).await?;
+        Ok(kind
+            .and_then(|kind| kind.serving_config(&name))
+            .unwrap_or(name))
+    }
+
+    /// Reads what a question needs from Google.
     pub async fn resolve(&self, google: &Client) -> Result<Target, Failure> {
-        if !self.is_resource_name() {
-            return self.object().await;
-        }
-        let name = self.name().await?;
+        let Found {
+            name,
+            kind,
+            reasoning_engine,
+        } = self.find(takes_questions).await?;
         let serves_here = |answers| matches!(answers, Some(Answers::Serve { config, predefined_agent: false }) if config == name.id());
-        let predefined_agent = match name.collection() {
-            "assistants" => false,
-            "servingConfigs" => !kinds::ALL.iter().any(|kind| serves_here(kind.answers)),
+        let target = match name.collection() {
+            "agents" => Target::of_agent(google, &name).await?,
+            "assistants" => Target::plain(name),
+            "servingConfigs" => {
+                let mut target = Target::plain(name.clone());
+                target.predefined_agent = !kinds::ALL.iter().any(|kind| serves_here(kind.answers));
+                target
+            }
             "engines" => {
                 let request = Request::get(Service::DiscoveryEngine, &name);
-                let kind = kinds::of_resource(&google.get(&request).await?);
-                return Ok(kind.and_then(|kind| Target::of(kind, &name, None)).ok_or(
+                let kind = match kind {
+                    Some(kind) => Some(kind),
+                    None => kinds::of_resource(&google.get(&request).await?),
+                };
+                kind.and_then(|kind| Target::of(kind, &name, reasoning_engine)).ok_or(
                     "that engine is neither a search app nor an AI-mode app; name its assistant",
-                )?);
+                )?
             }
-            _ => {
-                bail!("{name} takes no questions; name an assistant, an engine or a serving config")
-            }
+            _ => bail!(
+                "{name} takes no questions; name an assistant, an agent, an engine or a serving config"
+            ),
         };
-        Ok(Target {
-            name,
-            predefined_agent,
-            reasoning_engine: None,
-        })
+        Ok(target.with_tools(google).await?)
     }
 
-    fn is_resource_name(&self) -> bool {
-        self.target.starts_with("projects/")
-    }
-
-    async fn object(&self) -> Result<Target, Failure> {
+    /// `check` refuses a kind that the command can't use, before the cluster is asked.
+    pub async fn find(&self, check: fn(&Kind) -> Result<(), Failure>) -> Result<Found, Failure> {
         let target = &self.target;
+        if target.starts_with("projects/") {
+            return Ok(Found {
+                name: target.parse()?,
+                kind: None,
+                reasoning_engine: None,
+            });
+        }
         let Some((kind, name)) = kind_and_name(target) else {
             bail!(
                 "{target:?} is no target; write KIND/NAME, or a resource name that starts with projects/"
             );
         };
         let kind = kinds::parse(kind)?;
-        if kind.answers.is_none() {
-            bail!(
-                "the kind {} takes no questions; name an Assistant, AiModeEngine or SearchEngine",
-                kind.name
-            );
-        }
+        check(kind)?;
         let client = self.kube.client().await?;
         let object = fetch(&client, kind, self.namespace.as_deref(), name).await?;
         let status = object.status();
-        let target = status
-            .name()
-            .and_then(|it| Target::of(kind, &it, status.reasoning_engine));
         let why = "has no resource in Google yet; kubectl describe says why";
-        Ok(target.ok_or(format!("{} {name} {why}", kind.name))?)
+        Ok(Found {
+            name: status.name().ok_or(format!("{} {name} {why}", kind.name))?,
+            kind: Some(kind),
+            reasoning_engine: status.reasoning_engine,
+        })
     }
+}
+
+fn takes_questions(kind: &Kind) -> Result<(), Failure> {
+    if kind.answers.is_none() && kind.address.collection() != "agents" {
+        bail!(
+            "the kind {} takes no questions; name an Assistant, Agent, AiModeEngine or SearchEngine",
+            kind.name
+        );
+    }
+    Ok(())
 }
 
 pub fn kind_and_name(text: &str) -> Option<(&str, &str)> {

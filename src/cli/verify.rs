@@ -18,6 +18,7 @@ use crate::model::api::{CheckResult, Condition, ObjectKey, Reason, Verify};
 use crate::model::resource::ResourceName;
 use crate::model::text::one_line;
 use crate::reconcile::diff::references;
+use crate::reconcile::preflight_copy::is_copy;
 
 /// With backoff, this many retries outlast a per-minute quota.
 const RETRIES: usize = 6;
@@ -131,9 +132,13 @@ impl Verifier<'_> {
         let reasoning_engine = self.reasoning_engine(key).await?;
         let manifest = &self.manifests.objects[key].manifest;
         let ask = async |name: ResourceName| {
-            let target = Target::of(manifest.kind, &name, reasoning_engine)
+            let mut target = Target::of(manifest.kind, &name, reasoning_engine)
                 .ok_or_else(|| Reason::Invalid.because("this kind takes no questions"))?;
-            Ok(checks::run(self.client, &target, verify, RETRIES, results).await?)
+            target.is_copy = is_copy(&name);
+            // A copy is a new app, so it gets the whole timeout to start answering.
+            let for_a_copy = verify.timeout().div_duration_f64(checks::MAX_PAUSE) as usize;
+            let retries = RETRIES + if target.is_copy { for_a_copy } else { 0 };
+            Ok(checks::run(self.client, &target, verify, retries, results).await?)
         };
         let Some(preflight) = &self.preflight else {
             return ask(self.manifests.resource_name(key)?).await;

@@ -68,8 +68,9 @@ impl Runs {
         google: &Client,
         mut run: CheckRun,
     ) -> Run {
-        let target = Target::of(cached.kind, &run.id.resource, run.reasoning_engine)
+        let mut target = Target::of(cached.kind, &run.id.resource, run.reasoning_engine)
             .expect("a kind with checks takes questions");
+        target.is_copy = is_copy(&target.name);
         let mut by_project = self.permits.lock().unwrap();
         let permits = by_project.entry(cached.project().into());
         let permits =

@@ -34,7 +34,9 @@ fn an_assistant_answers_whole_however_the_stream_is_split() {
         ],
     );
     assert!(!(shown + &whole.out).contains(['\u{1b}', '\u{9b}']));
-    let methods: Vec<_> = w.google.take().iter().map(Emulator::brief).collect();
+    let calls = w.google.take();
+    let questions = calls.iter().filter(|call| call["method"] != "GET");
+    let methods: Vec<_> = questions.map(Emulator::brief).collect();
     assert_eq!(
         methods,
         ["assist", "streamAssist", "streamAssist"]
@@ -89,7 +91,8 @@ fn skips_blocks_and_broken_streams_are_told_apart() {
         (json!({"breakStream": true}), "cut short"),
         (json!({"status": 429}), "Quota exceeded"),
     ] {
-        w.google.fault(with(fault, json!({"times": 1})));
+        w.google
+            .fault(with(fault, json!({"method": "POST", "times": 1})));
         assert_has(
             &w.deop(&["ask", ASSISTANT, "Why?"], "").expect(1).err,
             &[words],
@@ -115,7 +118,7 @@ fn engines_use_their_agent_and_keep_sessions() {
         &chat,
         &[
             "Intent: TRACK_ORDER",
-            "[1] regional-offices",
+            "[1] osaka gs://regional-offices/osaka.txt",
             "query: Where is my order? in company-policy",
             "Turn 2, after: Where is my order?",
         ],
@@ -254,4 +257,51 @@ fn call_passes_body_and_query_through() {
         &["not a resource name"],
     );
     assert_eq!(w.google.take(), [Value::Null; 0]);
+}
+
+#[test]
+fn a_folder_is_a_bucket_that_each_import_reads_afresh() {
+    let folder = scratch();
+    let flag = format!("handbook={}", folder.path().display());
+    let google = Emulator::with(&["--bucket", &flag]);
+    let fields = json!({"displayName": "d", "industryVertical": "GENERIC", "contentConfig": "CONTENT_REQUIRED"});
+    google.console(
+        "POST",
+        &format!("{COLLECTION}/dataStores?dataStoreId=docs"),
+        fields,
+    );
+    let store = format!("{COLLECTION}/dataStores/docs");
+    for word in ["vacation", "holiday"] {
+        write(folder.path(), "leave.txt", format!("\u{feff}{word}\r\n"));
+        let source =
+            json!({"gcsSource": {"inputUris": ["gs://handbook/*"], "dataSchema": "content"}});
+        google.console(
+            "POST",
+            &format!("{store}/branches/0/documents:import"),
+            source,
+        );
+        let search = ["search", &store, word, "--endpoint", &google.endpoint()];
+        assert_has(
+            &run(deop().args(search), "").expect(0).out,
+            &["leave  gs://handbook/leave.txt"],
+        );
+    }
+    let (code, _) = google.call(
+        "PATCH",
+        "emulator/settings",
+        &json!({"bucketFolders": {"more": folder.path()}}),
+    );
+    assert_eq!(code, 400, "only the command line names folders");
+    for (flag, why) in [
+        ("handbook", "NAME=DIR"),
+        ("gs://a=.", "no gs://"),
+        ("a=absent", "can't read"),
+    ] {
+        assert_has(
+            &run(deop().args(["emulate", "--bucket", flag]), "")
+                .expect(1)
+                .err,
+            &[why],
+        );
+    }
 }

@@ -290,7 +290,8 @@ fn usage_errors_exit_with_1_and_help_has_examples() {
         &["loopback"],
     );
     for name in [
-        "run", "crds", "emulate", "validate", "plan", "export", "ask", "sessions", "call", "verify",
+        "run", "crds", "emulate", "validate", "plan", "export", "ask", "search", "sessions",
+        "call", "verify",
     ] {
         assert_has(
             &run(deop().args([name, "--help"]), "").expect(0).out,

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::doctor::{self, Diagnosis, Grade};
 use crate::cli::options::{self, Global, Kube, Throughput};
+use crate::cli::target::TargetArgs;
 use crate::cli::{CommandResult, Format, exit_with};
 use crate::model::kinds;
 use crate::model::resource::Kind;
@@ -16,10 +17,11 @@ from deop's repository, on a scratch project. It creates a few resources, and de
   DEOP_CONTRACT_PROJECT=my-scratch-project DEOP_CONTRACT_TOKEN_FILE=token make contract
 ";
 
-/// Check the credentials, the project and the cluster. It only reads. Exits with 0 if all is well, 2 for a problem
+/// Check the credentials, the project and the cluster. Without --ask it only reads. Exits with 0 if all is well, 2 for a problem
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop doctor --project acme-prod
+  deop doctor --project acme-prod --ask assistant/helpdesk --question 'How many days of leave do I get?'
   deop doctor --project acme-prod --kind Assistant --impersonate-service-account deop@acme-prod.iam.gserviceaccount.com")]
 pub struct Args {
     /// The project, by id or number
@@ -28,6 +30,21 @@ pub struct Args {
     /// Check only what this kind needs; repeatable
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = kinds::parse)]
     kind: Vec<&'static Kind>,
+    /// Ask this assistant or engine one real question, as a check would: KIND/NAME, or a resource name. Google bills it
+    #[arg(long, value_name = "TARGET")]
+    ask: Option<String>,
+    /// The question for --ask. One that the app's documents answer tells the most
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "ask",
+        default_value = "What topics do your documents cover?"
+    )]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    question: String,
+    /// The namespace of the object that --ask names. The default is the context's
+    #[arg(short, long, value_name = "NAME", requires = "ask", value_parser = options::namespace)]
+    namespace: Option<String>,
     /// Leave out the cluster, even if there is a kubeconfig
     #[arg(long)]
     no_cluster: bool,
@@ -49,6 +66,10 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
             Err(_) => checks
                 .push(Grade::Warning.of("Cluster", "There is no kubeconfig, so none was checked.")),
         }
+    }
+    if let Some(target) = args.ask {
+        let target = TargetArgs::new(target, args.namespace, args.kube);
+        checks.push(doctor::question::check(&google, &target, &args.question).await?);
     }
     let problems = checks
         .iter()

@@ -1,10 +1,11 @@
-//! `deop doctor`: checks of the set-up, which only read.
+//! `deop doctor`: checks of the set-up. They only read, but for the question of `--ask`.
 
 pub mod cluster;
 pub mod command;
 pub mod google;
 mod names;
 mod permissions;
+mod question;
 
 use serde::Serialize;
 

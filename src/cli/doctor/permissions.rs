@@ -18,7 +18,7 @@ pub struct Requirement {
 const OPTIONAL: [(&str, &str, &str); 6] = [
     (
         "checks, verify and ask",
-        "discoveryengine.assistants.assist discoveryengine.servingConfigs.answer discoveryengine.sessions.delete",
+        "discoveryengine.assistants.assist discoveryengine.assistants.get discoveryengine.engines.get discoveryengine.servingConfigs.answer discoveryengine.sessions.delete",
         ADMIN,
     ),
     (

@@ -22,7 +22,19 @@ pub async fn run(google: &Client, target: &Target, check: &Check) -> Result<Answ
     if let Some(session) = conversation.session.take() {
         delete(google.clone(), session).await;
     }
-    answer
+    answer.map_err(|error| excuse_if_starting(target, error))
+}
+
+/// A new app can answer 400 for five minutes, and nothing tells that from a real refusal. So a copy's 400 is no
+/// verdict, and the question is asked again until the checks time out.
+fn excuse_if_starting(target: &Target, error: Error) -> Error {
+    if !target.is_copy || !matches!(error, Error::Api { code: 400, .. }) {
+        return error;
+    }
+    let cause = Condition::from(error).message;
+    Error::Unanswered(format!(
+        "The preflight copy is a new app, and may not be answering yet. {cause}"
+    ))
 }
 
 struct Conversation<'a> {
@@ -54,6 +66,7 @@ impl Conversation<'_> {
             user: needs_session.then_some(USER),
             all_at_once: false,
             forbids_actions: true,
+            wants_related: false,
         };
         let mut gatherer = Gatherer::default();
         let on_chunk = |chunk: Value| {

@@ -1,5 +1,7 @@
 //! Builds one answer from the chunks of streamAssist or streamAnswer.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use serde_json::Value;
 
@@ -19,6 +21,9 @@ pub struct Gatherer {
     answer: Answer,
     state: String,
     blocked: bool,
+    /// An engine's references in the order sent, and the indices that its citations name.
+    references: Vec<Citation>,
+    cited: Vec<usize>,
 }
 
 fn add<T: PartialEq>(list: &mut Vec<T>, new: impl IntoIterator<Item = T>) {
@@ -75,7 +80,41 @@ fn source(reference: &Value) -> Citation {
         domain,
         document,
         queries: texts(&reference["queries"]).collect(),
+        cited: false,
     }
+}
+
+/// Several passages of one document are one source, which is cited if any of them is.
+fn add_source(sources: &mut Vec<Citation>, new: Citation) {
+    let is_same = |known: &&mut Citation| {
+        (&known.document, &known.uri, &known.title) == (&new.document, &new.uri, &new.title)
+    };
+    match sources.iter_mut().find(is_same) {
+        Some(known) => {
+            known.cited |= new.cited;
+            add(&mut known.queries, new.queries);
+        }
+        None => add(sources, [new]),
+    }
+}
+
+/// Segments say which references are cited. Without any, the references are those of the reply's own text, if it has one.
+fn sources_of_reply(content: &Value) -> impl Iterator<Item = Citation> {
+    let grounding = &content["textGroundingMetadata"];
+    let segments = items(&grounding["segments"]);
+    let indices = segments
+        .iter()
+        .flat_map(|it| items(&it["referenceIndices"]));
+    let cited: HashSet<_> = indices.filter_map(Value::as_u64).collect();
+    let spoken = &content["content"];
+    let cites_all =
+        segments.is_empty() && !text(&spoken["text"]).is_empty() && spoken["thought"] != true;
+    (0..)
+        .zip(items(&grounding["references"]))
+        .map(move |(index, reference)| Citation {
+            cited: cites_all || cited.contains(&index),
+            ..source(reference)
+        })
 }
 
 /// An assistant sends its related questions as a JSON file inside the answer.
@@ -111,14 +150,25 @@ impl Gatherer {
         let sources = &mut self.answer.sources;
         let related = &mut self.answer.related_questions;
         if part["state"] == "SUCCEEDED" && part.get("references").is_some() {
-            sources.clear();
+            self.references.clear();
         }
-        add(sources, items(&part["references"]).iter().map(source));
+        if part["state"] == "SUCCEEDED" && part.get("citations").is_some() {
+            self.cited.clear();
+        }
+        let room = MAX_ITEMS - self.references.len();
+        let references = items(&part["references"]).iter().take(room);
+        self.references.extend(references.map(source));
+        let cited = items(&part["citations"])
+            .iter()
+            .flat_map(|it| items(&it["sources"]));
+        add(
+            &mut self.cited,
+            cited.filter_map(|it| text(&it["referenceId"]).parse().ok()),
+        );
         add(related, texts(&part["relatedQuestions"]));
         for reply in items(&part["replies"]) {
             let content = &reply["groundedContent"];
-            let references = items(&content["textGroundingMetadata"]["references"]);
-            add(sources, references.iter().map(source));
+            sources_of_reply(content).for_each(|source| add_source(sources, source));
             if let Some(file) = suggestions(&content["content"]["inlineData"]) {
                 let questions = &file["recommendedQuestionsResponse"]["questions"];
                 add(related, texts(questions));
@@ -172,7 +222,11 @@ impl Gatherer {
         }
     }
 
-    pub fn finish(self) -> Result<Answer, Error> {
+    pub fn finish(mut self) -> Result<Answer, Error> {
+        for (index, mut source) in self.references.into_iter().enumerate() {
+            source.cited = self.cited.contains(&index);
+            add_source(&mut self.answer.sources, source);
+        }
         let fail = |why| Err(Error::Unanswered(why));
         let outcome = match self.state.as_str() {
             "SUCCEEDED" | "SKIPPED" if self.blocked => Outcome::Blocked,

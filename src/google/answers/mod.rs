@@ -1,9 +1,12 @@
 //! Asking an assistant or an engine a question, and checking the answer.
 
+pub mod agent;
+pub mod causes;
 pub mod checks;
-mod conversation;
+pub mod conversation;
 mod gather;
 mod matching;
+mod tools;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -23,25 +26,49 @@ pub struct Target {
     pub name: ResourceName,
     pub predefined_agent: bool,
     pub reasoning_engine: Option<String>,
+    /// Whether it is in a preflight copy, and so in an app that was just made.
+    pub is_copy: bool,
+    /// What an assistant may search, once `with_tools` has read that.
+    tools: Option<Value>,
+    /// The agent that is to answer in the assistant's place.
+    agent: Option<agent::Agent>,
 }
 
 impl Target {
+    /// An assistant, or a serving config that is asked without Google's predefined agent.
+    pub fn plain(name: ResourceName) -> Self {
+        Self {
+            name,
+            predefined_agent: false,
+            reasoning_engine: None,
+            is_copy: false,
+            tools: None,
+            agent: None,
+        }
+    }
+
     pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
         kind.answers?;
         Some(Self {
-            name: kind.serving_config(name).unwrap_or_else(|| name.clone()),
             predefined_agent: kind.has_predefined_agent(),
             reasoning_engine,
+            ..Self::plain(kind.serving_config(name).unwrap_or_else(|| name.clone()))
         })
     }
 
     /// Asks for a plain search instead of Google's predefined agent. Only that agent needs the reasoning engine.
     pub fn without_agent(&self) -> Self {
         Self {
-            name: self.name.clone(),
             predefined_agent: false,
             reasoning_engine: None,
+            ..self.clone()
         }
+    }
+
+    /// Agentic retrieval keeps earlier turns only in a reasoning engine.
+    pub fn forgets_earlier_turns(&self) -> bool {
+        let is_agentic = self.predefined_agent || self.name.id() == "default_agent_answer";
+        is_agentic && self.reasoning_engine.is_none()
     }
 
     pub fn is_assistant(&self) -> bool {
@@ -63,6 +90,8 @@ pub struct Question<'a> {
     pub all_at_once: bool,
     /// Stops an assistant from acting through its connectors.
     pub forbids_actions: bool,
+    /// Google bills an engine's related questions as a dearer feature.
+    pub wants_related: bool,
 }
 
 /// The fields of `deop ask -o json`.
@@ -90,6 +119,8 @@ pub struct Citation {
     pub document: String,
     /// What the agent searched for to find it.
     pub queries: Vec<String>,
+    /// False for a source that was retrieved, but that no part of the answer rests on.
+    pub cited: bool,
 }
 
 /// Calls `on_text` with each piece of the answer as it arrives.
@@ -99,6 +130,11 @@ pub async fn ask(
     question: &Question<'_>,
     mut on_text: impl FnMut(&str),
 ) -> Result<Answer, Error> {
+    if let Some(agent) = target.agent.as_ref().filter(|agent| agent.speaks_a2a) {
+        let answer = agent.send(google, question).await?;
+        on_text(&answer.text);
+        return Ok(answer);
+    }
     let mut gatherer = Gatherer::default();
     let on_chunk = |chunk: Value| gatherer.take(&chunk, &mut on_text);
     stream_reply(google, target, question, on_chunk).await?;
@@ -115,11 +151,15 @@ async fn stream_reply(
     if target.is_assistant() {
         let no_actions = json!({"actionDisabled": true});
         body["actionSpec"] = json!(question.forbids_actions.then_some(no_actions));
+        body["toolsSpec"] = json!(target.tools);
+        body["agentsSpec"] = json!(target.agent.as_ref().map(agent::Agent::spec));
     } else {
         body["enableAgentInvocation"] = json!(target.predefined_agent.then_some(true));
         body["reasoningEngine"] = json!(target.reasoning_engine);
         body["userPseudoId"] = json!(question.user);
-        body["relatedQuestionsSpec"] = json!({"enable": true});
+        body["answerGenerationSpec"] = json!({"includeCitations": true});
+        body["relatedQuestionsSpec"] =
+            json!(question.wants_related.then(|| json!({"enable": true})));
     }
     if let Value::Object(fields) = &mut body {
         fields.retain(|_, value| !value.is_null());

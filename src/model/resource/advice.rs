@@ -40,6 +40,20 @@ impl Error {
                 refused,
                 "AI mode and agentic retrieval need the project on Google's allowlist; ask Google support.",
             ),
+            _ if says("service account credentials is not supported") => (
+                refused,
+                "Google Workspace data stores answer only people, and no role changes that. Ask with a person's \
+                 credentials, as with deop verify on your own machine, and remove spec.verify from this app.",
+            ),
+            _ if reason.starts_with("LICENSE_") || says("license_without_subscription_tier") => (
+                refused,
+                "The account that asks has no Gemini Enterprise seat in this project and location, and no role \
+                 changes that. Give it one, or ask as a person who has one; deop doctor names the account.",
+            ),
+            400 if says("large language model add-on") => rejected(
+                "Add SEARCH_ADD_ON_LLM to the engine's spec.searchEngineConfig.searchAddOns. If it has that, \
+                 wait: a new app can take five minutes to answer.",
+            ),
             _ if reason == "BILLING_DISABLED" => denied(
                 "Link a billing account: gcloud billing projects link PROJECT --billing-account ID",
             ),

@@ -16,6 +16,8 @@ pub const APP_LOCATIONS: [&str; 9] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
     DiscoveryEngine,
+    /// Discovery Engine's route to one agent, by the Agent2Agent protocol. Only v1 has it.
+    A2a,
     AiPlatform,
     ModelArmor,
     ResourceManager,
@@ -27,7 +29,7 @@ pub enum Service {
 impl Service {
     pub fn name(self) -> &'static str {
         match self {
-            Self::DiscoveryEngine => "discoveryengine",
+            Self::DiscoveryEngine | Self::A2a => "discoveryengine",
             Self::AiPlatform => "aiplatform",
             Self::ModelArmor => "modelarmor",
             Self::ResourceManager => "cloudresourcemanager",

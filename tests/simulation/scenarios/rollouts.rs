@@ -270,8 +270,8 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
     w.google.await_faults(2);
     assert_eq!(
         w.google.peek().len(),
-        2 * 4,
-        "a read, the patch, a read and the question"
+        2 * 6,
+        "a read, the patch, a read, two for the tools, and the question"
     );
 
     w.start(&["--interval=1h", "--max-unverified=2"]);
