@@ -173,10 +173,11 @@ impl World {
                 return Err(Refusal::new(404, "NOT_FOUND", message));
             }
         };
+        let start = (self.clock)();
         let takes = Duration::from_millis(self.settings.import_ms);
         let work = Work {
             due: Instant::now() + takes,
-            due_time: (self.clock)() + takes,
+            due_time: start + takes,
             order: self.counter,
             rows,
             is_full: body["reconciliationMode"] == "FULL",
@@ -184,8 +185,8 @@ impl World {
         };
         let import = Import {
             name: format!("{store}/branches/0/operations/import-documents-{id}"),
-            create_time: self.now(),
-            update_time: self.now(),
+            create_time: format!("{start:.6}"),
+            update_time: format!("{start:.6}"),
             error_prefix: self.error_prefix(&body, store, &id)?,
             state: State::Running(work),
         };

@@ -151,6 +151,7 @@ fn only_a_full_import_deletes_and_it_does_so_even_from_an_empty_source() {
         (None, 0)
     );
     assert_eq!(done["done"], true);
+    assert!(text(&done["metadata"]["createTime"]) <= text(&done["metadata"]["updateTime"]));
 }
 
 #[test]
