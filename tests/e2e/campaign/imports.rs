@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::*;
+use crate::world::*;
 
 /// Each object's name, which is also its folder, with its data store and its mode.
 const IMPORTS: [(&str, &str, &str); 3] = [
