@@ -19,12 +19,19 @@ const ALL: [&str; 7] = [
     WIDGET,
 ];
 
+/// A recommendation engine's serving config has the engine's id.
+fn namesake_config(engine: &str) -> String {
+    let id = engine.rsplit('/').next().unwrap_or_default();
+    format!("servingConfigs/{id}")
+}
+
 impl World {
     /// The resource as Google first makes it, if it does.
     pub(super) fn automatic(&self, name: &str) -> Option<Value> {
-        let (parent, tail) = ALL
-            .iter()
-            .find_map(|tail| Some((name.strip_suffix(tail)?.strip_suffix('/')?, *tail)))?;
+        let namesake = namesake_config(parent_of(name));
+        let mut tails = ALL.into_iter().chain([namesake.as_str()]);
+        let (parent, tail) =
+            tails.find_map(|tail| Some((name.strip_suffix(tail)?.strip_suffix('/')?, tail)))?;
         let owner = || self.resources.get(parent);
         let solution = || {
             owner().map(|owner| {
@@ -33,7 +40,11 @@ impl World {
                     .unwrap_or("SOLUTION_TYPE_SEARCH")
             })
         };
-        let is_for_ai_mode = || solution() == Some("SOLUTION_TYPE_AI_MODE");
+        let serving_config = match solution() {
+            Some("SOLUTION_TYPE_AI_MODE") => "servingConfigs/default_agent_answer",
+            Some("SOLUTION_TYPE_RECOMMENDATION") => &namesake,
+            _ => "servingConfigs/default_search",
+        };
         let mut resource = match tail {
             "aclConfig" => json!({"idpConfig": {}}),
             "userStores/default_user_store" => json!({}),
@@ -46,10 +57,7 @@ impl World {
                 });
                 owner().map(|_| json!({"jsonSchema": document.to_string()}))?
             }
-            "servingConfigs/default_search" if !is_for_ai_mode() => {
-                json!({"displayName": "Default", "solutionType": solution()?})
-            }
-            "servingConfigs/default_agent_answer" if is_for_ai_mode() => {
+            _ if tail == serving_config => {
                 json!({"displayName": "Default", "solutionType": solution()?})
             }
             "completionConfig" => owner().map(|_| json!({}))?,
@@ -66,8 +74,10 @@ impl World {
         path: &str,
         serve: impl FnOnce(&mut Self) -> Answered,
     ) -> Answered {
+        let namesake = namesake_config(path.rsplit_once('/').map_or("", |(parent, _)| parent));
         let ids = ALL
-            .iter()
+            .into_iter()
+            .chain([namesake.as_str()])
             .filter_map(|tail| Some(format!("{path}/{}", tail.split_once('/')?.1)));
         let names = ids
             .chain([self.unaliased(path)])

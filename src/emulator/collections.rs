@@ -258,12 +258,7 @@ pub static COLLECTIONS: &[Collection] = &[
         message: "LicenseConfig",
         id_parameter: Some("licenseConfigId"),
         methods: &[Create, Get, List, Update],
-        required: &[
-            "licenseCount",
-            "subscriptionTier",
-            "subscriptionTerm",
-            "startDate",
-        ],
+        required: &["licenseCount", "subscriptionTier", "subscriptionTerm"],
         ..BARE
     },
     Collection {

@@ -9,11 +9,14 @@ use super::resources::{collection_of, parent_of};
 use super::schema::{camel_case, snake_case};
 use super::{Answered, Reply, Request, World, list, mask, text};
 
-const MASKS: [&str; 15] = [
+/// Those that the discovery document lists, and the last three, which working clients send.
+const MASKS: [&str; 14] = [
     "refreshInterval",
     "params",
     "autoRunDisabled",
     "actionConfig",
+    "actionConfig.actionParams",
+    "actionConfig.serviceName",
     "destinationConfigs",
     "syncMode",
     "incrementalSyncDisabled",
@@ -22,9 +25,13 @@ const MASKS: [&str; 15] = [
     "bapConfig",
     "entities.params",
     "entities.keyPropertyMappings",
+];
+
+const UNLISTED_MASKS: [&str; 4] = [
     "connectorModes",
     "federatedConfig",
     "endUserConfig",
+    "identityScheduleConfig",
 ];
 
 fn connectors(name: &str) -> Result<&'static Collection, Refusal> {
@@ -36,6 +43,20 @@ fn stores_of(connector: &Value) -> Vec<String> {
         .iter()
         .filter_map(|entity| entity["dataStore"].as_str());
     stores.map(String::from).collect()
+}
+
+/// All that a collection shows of its connector.
+fn summary_of(connector: &Value) -> Value {
+    let only = |message: &Value, fields: [&str; 2]| -> Value {
+        let present = fields.map(|field| Some((field, message.get(field)?.clone())));
+        present.into_iter().flatten().collect()
+    };
+    let mut summary = only(connector, ["name", "dataSource"]);
+    let entities = list(&connector["entities"]).iter();
+    summary["entities"] = entities
+        .map(|entity| only(entity, ["entityName", "dataStore"]))
+        .collect();
+    summary
 }
 
 fn is_credential(parameter: &str) -> bool {
@@ -170,8 +191,11 @@ impl World {
             if self.is_immutable(collection, &path) {
                 return Err(Refusal::immutable(&path));
             }
+            let is_supported = MASKS.contains(&path.as_str())
+                || (self.settings.unlisted_connector_masks
+                    && UNLISTED_MASKS.contains(&path.as_str()));
             match (path.as_str(), path.strip_prefix("entities.")) {
-                _ if !MASKS.contains(&path.as_str()) => return Err(mask::unknown(&path)),
+                _ if !is_supported => return Err(mask::unknown(&path)),
                 ("params", _) => {
                     let mut params = connector["params"].as_object().cloned().unwrap_or_default();
                     params.extend(body["params"].as_object().cloned().unwrap_or_default());
@@ -223,7 +247,7 @@ impl World {
     }
 
     /// A collection exists while something is in it.
-    fn collection_view(&self, name: &str, version: &str) -> Option<Value> {
+    fn collection_view(&self, name: &str) -> Option<Value> {
         let prefix = format!("{name}/");
         let (first, _) = self.resources.range(prefix.clone()..).next()?;
         first.starts_with(&prefix).then_some(())?;
@@ -232,13 +256,13 @@ impl World {
         if let Some(connector) = self.resources.get(&path) {
             view["displayName"] = connector["collectionDisplayName"].clone();
             if self.settings.collections_show_connectors {
-                view["dataConnector"] = self.shown(connectors(&path).ok()?, connector, version);
+                view["dataConnector"] = summary_of(connector);
             }
         }
         Some(view)
     }
 
-    pub(super) fn list_collections(&self, request: &Request, path: &str) -> Answered {
+    pub(super) fn list_collections(&self, path: &str) -> Answered {
         let prefix = format!("{path}/");
         let below = self
             .resources
@@ -248,7 +272,7 @@ impl World {
             below.filter_map(|rest| rest.split('/').next()).collect();
         let all: Vec<_> = ids
             .iter()
-            .filter_map(|id| self.collection_view(&format!("{prefix}{id}"), &request.version))
+            .filter_map(|id| self.collection_view(&format!("{prefix}{id}")))
             .collect();
         Ok(Reply::Json(
             if all.is_empty() {
@@ -262,7 +286,7 @@ impl World {
 
     pub(super) fn collection(&mut self, request: &Request, name: &str) -> Answered {
         let view = self
-            .collection_view(name, &request.version)
+            .collection_view(name)
             .ok_or_else(|| Refusal::missing("Collection", name))?;
         let path = format!("{name}/dataConnector");
         match request.method.as_str() {

@@ -233,6 +233,7 @@ impl World {
             }
             "DataConnector" => self.hide_in_connector(&mut shown),
             "LicenseConfig" => default(&mut shown, "state", json!(self.licence_state(resource))),
+            "IdentityMappingStore" => remove(&mut shown, super::identity_mappings::ENTRIES),
             "Schema" => self.show_schema(&mut shown),
             "TargetSite" => {
                 remove(&mut shown, "providedUriPattern");

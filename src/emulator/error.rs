@@ -33,6 +33,13 @@ impl Refusal {
         ))
     }
 
+    pub fn required(path: &str) -> Self {
+        Self::invalid(format!(
+            "Field \"{}\" is a required field, but no value is found.",
+            super::schema::snake_case(path)
+        ))
+    }
+
     pub fn precondition(message: impl Into<String>) -> Self {
         Self::new(400, "FAILED_PRECONDITION", message)
     }

@@ -1,7 +1,7 @@
 //! Trouble on request. docs/reference/emulator.md describes each field.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Request;
 use super::error::Refusal;
@@ -23,6 +23,8 @@ pub struct Fault {
     reason: Option<String>,
     /// The error replaces the reply of a call that did take effect.
     pub after_effect: bool,
+    /// The call is accepted, and its operation fails with this message.
+    fail_operation: Option<String>,
     pub lose_reply: bool,
     pub delay_ms: u64,
     pub hold: Option<Hold>,
@@ -103,6 +105,11 @@ impl Fault {
             Some(reason) => refusal.with_reason(reason),
             None => refusal,
         })
+    }
+
+    /// An operation's error has the number of its google.rpc.Code, here that of FAILED_PRECONDITION.
+    pub fn operation_failure(&self) -> Option<Value> {
+        Some(json!({"code": 9, "message": self.fail_operation.as_ref()?}))
     }
 
     pub fn spoil(&self, request: &mut Request) {

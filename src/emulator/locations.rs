@@ -72,6 +72,14 @@ impl World {
         }
     }
 
+    pub(super) fn check_start_date(&self, licence: &Value) -> Result<(), Refusal> {
+        let is_needed = licence["freeTrial"] != true || self.settings.trials_need_start_date;
+        if is_needed && licence.get("startDate").is_none() {
+            return Err(Refusal::required("startDate"));
+        }
+        Ok(())
+    }
+
     /// A trial starts at once, whatever its first day.
     pub(super) fn licence_state(&self, licence: &Value) -> &'static str {
         let clock = || (self.clock)().to_zoned(TimeZone::UTC).date();

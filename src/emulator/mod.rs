@@ -1,6 +1,7 @@
 //! Google's side, on loopback. It shares no code with the client, or both could agree on the same mistake.
 
 mod answers;
+mod apps;
 mod audit;
 mod automatic;
 mod collections;
@@ -10,9 +11,11 @@ mod effects;
 mod error;
 mod faults;
 mod iam;
+mod identity_mappings;
 mod locations;
 mod mask;
 mod operations;
+mod project_numbers;
 mod quotas;
 mod request;
 mod resources;
@@ -27,6 +30,7 @@ mod tuning;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::civil::Date;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -56,6 +60,8 @@ struct World {
     /// When each engine starts to answer.
     answers_from: HashMap<String, Instant>,
     recent_writes: HashMap<String, Vec<Instant>>,
+    /// By a project's number and the day.
+    agent_creates: HashMap<(String, Date), usize>,
     project_ids: HashMap<String, String>,
     /// By a project's number, or the name of an engine or a data store.
     policies: HashMap<String, Value>,
@@ -99,6 +105,7 @@ impl World {
             lingering: HashMap::new(),
             answers_from: HashMap::new(),
             recent_writes: HashMap::new(),
+            agent_creates: HashMap::new(),
             project_ids: HashMap::new(),
             policies: HashMap::new(),
             marks: HashSet::new(),
@@ -138,6 +145,7 @@ impl World {
         self.finish_imports();
         self.finish_operations();
         request.check_host()?;
+        self.check_project_numbers(request)?;
         if request.path.starts_with("projects/-/serviceAccounts/") {
             return self.issue_token(request);
         }
@@ -162,15 +170,14 @@ impl World {
                 ["projects", _, "locations", _],
                 Some("setUpDataConnector" | "setUpDataConnectorV2"),
             ) => self.set_up_connector(request, &name),
-            (["projects", _, "locations", _, "collections"], None) => {
-                self.list_collections(request, &name)
-            }
+            (["projects", _, "locations", _, "collections"], None) => self.list_collections(&name),
             (["projects", _, "locations", _, "collections", _], None) => {
                 self.collection(request, &name)
             }
             ([.., "dataStores", _, "documentProcessingConfig"], None) => {
                 self.processing_config(request, &name)
             }
+            ([.., "identityMappingStores", _], Some(_)) => self.identity_mappings(request, &name),
             ([.., "siteSearchEngine", "sitemaps"], Some("fetch")) => self.fetch_sitemaps(&name),
             ([.., "engines" | "dataStores", _], Some("getIamPolicy" | "setIamPolicy")) => {
                 self.resource_policy(request, &name)

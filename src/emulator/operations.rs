@@ -14,6 +14,8 @@ use super::{Answered, Reply, World};
 pub struct Operations {
     running: Vec<Running>,
     records: HashMap<String, Value>,
+    /// The error in which a fault makes the next operation end.
+    pub next_failure: Option<Value>,
 }
 
 struct Running {
@@ -32,6 +34,8 @@ pub enum Effect {
     Replace(Value),
     /// An agent's deployment or a connector's setup ends in this state.
     Reach(&'static str),
+    /// Nothing happens, and the operation ends in this error.
+    Fail(Value),
 }
 
 impl World {
@@ -77,6 +81,9 @@ impl World {
         let (id, is_vertex) = (self.next_id(), collection.message == "ReasoningEngine");
         let operation = if is_vertex {
             format!("{name}/operations/{id}")
+        } else if collection.message == "TargetSite" {
+            let sites = name.rsplit_once('/').map_or("", |(sites, _)| sites);
+            format!("{sites}/operations/{id}")
         } else {
             let verb = match effect {
                 Effect::Delete => "delete",
@@ -108,6 +115,8 @@ impl World {
             operation.clone(),
             json!({"name": operation, "response": {"@type": type_url}}),
         );
+        let failure = self.operations.next_failure.take();
+        let effect = failure.map_or(effect, Effect::Fail);
         self.after(
             self.settings.operation_ms,
             operation.clone(),
@@ -167,6 +176,10 @@ impl World {
                         .iter_mut()
                         .filter(|running| running.name == name)
                         .for_each(|running| running.name.clear());
+                }
+                Effect::Fail(error) => {
+                    let record = self.operations.records.entry(operation.clone());
+                    record.or_default()["error"] = error;
                 }
                 Effect::Reach(state) => drop(
                     self.resources

@@ -271,6 +271,7 @@ impl World {
             ));
         }
         if collection.message == "Agent" {
+            self.count_agent_create(&name)?;
             self.creators
                 .extend(request.user.clone().map(|user| (name.clone(), user)));
             self.deploy(collection, &name, &mut resource);
@@ -328,6 +329,7 @@ impl World {
         paths
             .iter()
             .for_each(|path| mask::apply(&mut resource, &body, path));
+        super::apps::check_store_change(request, old, &resource)?;
         self.check(collection, &resource, Some(&paths))?;
         self.fill(collection, &mut resource, false);
         if collection.updates_later {

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::tz::TimeZone;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::collections::Collection;
 use super::error::Refusal;
+use super::identity_mappings::ENTRIES;
 use super::resources::parent_of;
-use super::schema::snake_case;
 use super::{Request, World, list, mask, text};
 
 pub fn authorizations(agent: &Value) -> impl Iterator<Item = &str> {
@@ -35,6 +36,8 @@ impl World {
         field == "name"
             || collection.immutable.contains(&field)
             || (field == "disableAnalytics" && settings.immutable_analytics)
+            || (field == "useCases" && settings.immutable_use_cases)
+            || (field == "advancedSiteSearchConfig" && settings.immutable_site_search_config)
             || (!settings.patch_frames
                 && settings.answer_agent_path.split('.').next() == Some(field))
     }
@@ -57,10 +60,7 @@ impl World {
             .iter()
             .find(|path| resource.pointer(&mask::pointer(path)).is_none())
         {
-            return Err(Refusal::invalid(format!(
-                "Field \"{}\" is a required field, but no value is found.",
-                snake_case(path)
-            )));
+            return Err(Refusal::required(path));
         }
         if text(&resource["displayName"]).chars().count() > collection.max_display_name {
             return Err(Refusal::invalid(format!(
@@ -71,14 +71,18 @@ impl World {
         let name = text(&resource["name"]);
         match collection.message {
             "Assistant" => self.check_assistant(resource, patched.is_none()),
-            "Engine" => self.check_engine(resource, patched),
+            "Engine" => self.check_engine(resource, patched.is_none()),
             "DataStore" if patched.is_none() && self.lingers(name) => {
                 Err(Refusal::precondition(format!(
                     "DataStore {name} is being deleted, please wait for deletion to complete before recreating with the same ID. The deletion could take a couple of hours."
                 )))
             }
             "Agent" => self.check_agent(resource),
-            "Control" => self.check_control(resource),
+            "Control" => {
+                self.check_control(resource)?;
+                self.check_action_fits_app(resource)
+            }
+            "LicenseConfig" => self.check_start_date(resource),
             "ServingConfig" => super::tuning::check_ranking(text(&resource["rankingExpression"])),
             "Session" => self.check_session(name),
             "Schema" => self.check_schema(resource),
@@ -101,7 +105,7 @@ impl World {
         Ok(())
     }
 
-    fn check_engine(&self, engine: &Value, patched: Option<&[String]>) -> Result<(), Refusal> {
+    fn check_engine(&self, engine: &Value, is_new: bool) -> Result<(), Refusal> {
         let (count, is_intranet) = (
             list(&engine["dataStoreIds"]).len(),
             engine["appType"] == "APP_TYPE_INTRANET",
@@ -117,7 +121,7 @@ impl World {
             ));
         }
         if engine["solutionType"] == "SOLUTION_TYPE_CHAT"
-            && patched.is_none()
+            && is_new
             && engine.get("chatEngineConfig").is_none()
         {
             return Err(Refusal::invalid("chat_engine_config is required."));
@@ -127,13 +131,7 @@ impl World {
                 "A recommendation engine takes exactly one data store.",
             ));
         }
-        if is_intranet
-            && count == 1
-            && patched.is_some_and(|paths| paths.iter().any(|path| path == "dataStoreIds"))
-        {
-            return Err(Refusal::invalid("Number of DataStores must be 0 or >= 2"));
-        }
-        data_stores(engine).try_for_each(|name| self.existing(&name).map(drop))
+        data_stores(engine).try_for_each(|store| self.check_store_of(engine, &store))
     }
 
     fn check_agent(&self, agent: &Value) -> Result<(), Refusal> {
@@ -175,6 +173,7 @@ impl World {
                 self.take_key(request, resource)?;
                 self.take_store_switches(request, resource)
             }
+            "Engine" => self.check_vertical(request, resource),
             "IdentityMappingStore" => self.take_key(request, resource),
             "CmekConfig" => self.take_default_switch(request, resource),
             _ => Ok(()),
@@ -201,6 +200,9 @@ impl World {
         match collection.message {
             "DataStore" => self.check_detached(name, parent_of(name)),
             "CmekConfig" => self.check_key_delete(resource),
+            "IdentityMappingStore" if !list(&resource[ENTRIES]).is_empty() => Err(
+                Refusal::precondition("The identity mapping store is not empty."),
+            ),
             "Control" | "ServingConfig" => self.check_tuning_delete(collection, resource),
             "Sitemap" if request.path != name => {
                 Err(Refusal::invalid("The name must have the project's number."))
@@ -215,6 +217,21 @@ impl World {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The quota starts anew at midnight, Pacific time.
+    pub(super) fn count_agent_create(&mut self, name: &str) -> Result<(), Refusal> {
+        let pacific = TimeZone::posix("PST8PDT,M3.2.0,M11.1.0").expect("a valid rule");
+        let today = (self.clock)().to_zoned(pacific).date();
+        let project = name.split('/').nth(1).unwrap_or_default();
+        let day = self.settings.today.unwrap_or(today);
+        let count = self.agent_creates.entry((project.into(), day)).or_default();
+        if (1..=*count).contains(&self.settings.agent_creates_per_day) {
+            let message = "Agent creation quota exceeded.";
+            return Err(Refusal::new(429, "RESOURCE_EXHAUSTED", message));
+        }
+        *count += 1;
+        Ok(())
     }
 
     pub(super) fn count_write(

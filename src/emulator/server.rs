@@ -266,6 +266,7 @@ async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
     let mut refusal = fault.refusal(&request);
     let (answered, chunking) = {
         let mut world = server.world.lock().unwrap();
+        world.operations.next_failure = fault.operation_failure();
         let mut answered = refusal
             .take_if(|_| !fault.after_effect && !fault.break_stream)
             .map_or_else(|| world.handle(&request), Err);

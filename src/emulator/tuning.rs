@@ -70,9 +70,17 @@ impl World {
         body: &Value,
     ) -> Result<(), Refusal> {
         for path in paths {
-            let is_whole_action = path.ends_with("Action")
-                && (path != "promoteAction" || !self.settings.promote_action_masks_whole);
+            let is_whole_action =
+                path.ends_with("Action") || path == "promoteAction.searchLinkPromotion";
             match collection.message {
+                "Control"
+                    if path.starts_with("promoteAction")
+                        && self.settings.promote_action_masks_whole =>
+                {
+                    if path != "promoteAction" {
+                        return Err(mask::unknown(path));
+                    }
+                }
                 "Control" if is_whole_action || path.ends_with(".dataStore") => {
                     return Err(Refusal::immutable(path));
                 }
