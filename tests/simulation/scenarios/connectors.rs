@@ -345,3 +345,61 @@ fn a_plan_shows_where_credentials_go_and_export_quotes_no_secret_of_an_error() {
     assert_has(of_connectors.unwrap(), &["bad token (sensitive)"]);
     assert!(!plan.out.contains("hush"));
 }
+
+#[test]
+fn export_and_guardrails_see_all_of_a_connector_that_its_collection_only_names() {
+    let w = with_secret(&[]);
+    let spec = with(connector(), json!({"autoRunDisabled": true}));
+    w.sync("DataConnector", "jira", spec);
+    let export = w.deop(&["export", "--project", "acme"], "").expect(0);
+    assert_has(
+        &export.out,
+        &["refreshInterval: 86400s", "autoRunDisabled: true"],
+    );
+
+    let rule = json!({"kind": "DataConnector", "expression": "!resource.?autoRunDisabled.orValue(false)", "message": "It must sync."});
+    let spec = json!({"action": "Audit", "projects": ["acme"], "rules": [rule]});
+    let file = object("Guardrail", "g", spec).to_string();
+    assert_has(&w.deop(&["plan", "-f", "-"], &file).out, &["It must sync."]);
+}
+
+#[test]
+fn the_version_of_a_source_is_fixed_and_may_stay_in_extra_fields() {
+    let w = with_secret(&[]);
+    let version = |number: u8| json!({"dataSourceVersion": number});
+    let as_extra = json!({"extraFields": version(3)});
+    w.sync("DataConnector", "jira", with(connector(), as_extra.clone()));
+    w.sync("DataConnector", "jira", with(connector(), version(3)));
+    let export = w.deop(&["export", "--project", "acme"], "").expect(0);
+    assert_has(&export.out, &["\n  dataSourceVersion: 3"]);
+    w.put("DataConnector", "jira", with(connector(), version(2)));
+    w.wait_for(
+        "DataConnector",
+        "jira",
+        "ImmutableField",
+        "dataSourceVersion",
+    );
+    let twice = with(version(3), as_extra);
+    w.put("DataConnector", "jira", with(connector(), twice));
+    w.wait_for("DataConnector", "jira", "Invalid", "collides");
+    assert_eq!(w.google.writes(), ["POST global:setUpDataConnectorV2"]);
+}
+
+#[test]
+fn drift_in_a_plain_parameter_of_actions_is_repaired_with_its_secrets() {
+    let w = with_secret(&[]);
+    let secret = json!({"client_secret": {"secretKeyRef": {"name": "oauth", "key": "secret"}}});
+    let actions = json!({"actionParams": {"client_id": "mine"}, "actionParamsFrom": secret});
+    w.sync(
+        "DataConnector",
+        "jira",
+        with(connector(), json!({"actionConfig": actions})),
+    );
+    w.edit(
+        CONNECTOR,
+        json!({"actionConfig": {"actionParams": {"client_id": "theirs"}}}),
+    );
+    let held = || w.google.stored(CONNECTOR)["actionConfig"]["actionParams"].take();
+    until("the repair", || held()["client_id"] == "mine");
+    assert!(held()["client_secret"].is_string());
+}

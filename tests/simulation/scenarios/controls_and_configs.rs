@@ -46,25 +46,19 @@ fn a_control_is_detached_before_it_is_deleted() {
 #[test]
 fn what_google_may_refuse_stalls_and_says_so() {
     let w = World::new();
-    let store = w.data_store("docs", json!({}));
-    let promotion = |title| json!({"engine": "app", "promoteAction": {"dataStore": store, "searchLinkPromotion": {"title": title}}});
     let default = json!({"engine": "app", "id": "default_search", "deletionPolicy": "Delete"});
-    w.sync("Control", "c", promotion("One"));
     w.sync("ServingConfig", "s", default);
-    w.google
-        .set(json!({"promoteActionMasksWhole": false, "widgetMasksOnlyAutocomplete": true}));
-    w.put("Control", "c", promotion("Two"));
+    w.google.set(json!({"widgetMasksOnlyAutocomplete": true}));
     w.put(
         "WidgetConfig",
         "w",
         json!({"engine": "app", "enableResultScore": true}),
     );
     w.delete("ServingConfig", "s");
-    w.wait("Control", "c", "ImmutableField");
     w.wait("WidgetConfig", "w", "Rejected");
     w.wait_for("ServingConfig", "s", "Rejected", "deletionPolicy: Orphan");
-    w.google.set(json!({"promoteActionMasksWhole": true, "widgetMasksOnlyAutocomplete": false, "defaultServingConfigDeletable": true}));
-    w.wait("Control", "c", "Synced");
+    w.google
+        .set(json!({"widgetMasksOnlyAutocomplete": false, "defaultServingConfigDeletable": true}));
     w.wait("WidgetConfig", "w", "Synced");
     w.await_gone("ServingConfig", "s");
 }
@@ -205,5 +199,46 @@ fn the_whole_app_and_the_website_are_planned_applied_exported_and_deleted() {
         ),
         (1, 3),
         "the template is left for the assistant that was left"
+    );
+}
+
+#[test]
+fn a_recommendation_engine_comes_with_a_serving_config_of_its_own_id() {
+    let w = World::new();
+    w.data_store("docs", json!({}));
+    let engine = object(
+        "RecommendationEngine",
+        "e",
+        json!({"dataStoreIds": ["docs"]}),
+    );
+    let config = |name, id| {
+        let spec = json!({"engineRef": {"name": "e"}, "id": id, "solutionType": "SOLUTION_TYPE_RECOMMENDATION", "diversityLevel": "low-diversity"});
+        object("ServingConfig", name, spec)
+    };
+    let all = documents(&[
+        engine.clone(),
+        config("e", "e"),
+        config("other", "default_search"),
+    ]);
+    let plan = w
+        .deop(&["plan", "-f", "-", "-o", "json"], &all)
+        .expect(2)
+        .json();
+    let actions = items(&plan["objects"]).iter().map(|it| text(&it["action"]));
+    assert_eq!(Vec::from_iter(actions), ["create", "adopt", "create"]);
+
+    w.apply(&engine.to_string());
+    w.wait("RecommendationEngine", "e", "Synced");
+    let export = w.deop(&["export", "--project", "acme"], "").expect(0);
+    assert!(
+        !export.out.contains("kind: ServingConfig"),
+        "{}",
+        export.out
+    );
+    w.apply(&all);
+    assert_eq!(w.wait("ServingConfig", "e", "Synced")["origin"], "Adopted");
+    assert_eq!(
+        w.wait("ServingConfig", "other", "Synced")["origin"],
+        "Created"
     );
 }

@@ -1,11 +1,13 @@
 //! What the operator and the commands do, by subject.
 
 mod app;
+mod app_limits;
 mod changed_only;
 mod checks;
 mod conformance;
 mod connectors;
 mod controls_and_configs;
+mod costly_writes;
 mod costs;
 mod deletion;
 mod emulated_answers;

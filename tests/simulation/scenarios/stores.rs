@@ -147,3 +147,54 @@ fn export_names_what_is_in_another_collection() {
         &["collections/jira/dataStores/issues: export it with --collection jira"],
     );
 }
+
+#[test]
+fn the_operation_of_a_site_is_followed_to_its_end() {
+    let w = World::new();
+    w.data_store("site", json!({"contentConfig": "PUBLIC_WEBSITE"}));
+    w.google.set(json!({"operationMs": 10_000}));
+    let site = |pattern| json!({"dataStore": "site", "providedUriPattern": pattern});
+    let made = w.sync("TargetSite", "a", site("example.com/a/*"));
+    assert_eq!(made["origin"], "Created");
+    assert_eq!(w.google.writes(), ["POST targetSites"]);
+
+    w.google
+        .fault(json!({"method": "WRITE", "failOperation": "The site is not verified"}));
+    w.put("TargetSite", "b", site("example.com/b/*"));
+    w.wait_for("TargetSite", "b", "Rejected", "not verified");
+    w.delete("TargetSite", "a");
+    w.wait_for("TargetSite", "a", "Rejected", "not verified");
+}
+
+#[test]
+fn an_identity_mapping_store_is_deleted_only_once_it_is_empty() {
+    let w = World::new();
+    let name = w.sync("IdentityMappingStore", "m", deleting(json!({})))["resourceName"].take();
+    let call = |verb: &str, body| {
+        w.google
+            .console("POST", &format!("{}:{verb}", text(&name)), body)
+    };
+    let entries = json!([{"externalIdentity": "staff", "groupId": "staff@example.com"}]);
+    call(
+        "importIdentityMappings",
+        json!({"inlineSource": {"identityMappingEntries": entries}}),
+    );
+    w.google.take();
+
+    let plan = w.deop(&["plan", "-f", "-", "--cluster", "-n", &w.namespace], "");
+    assert_has(&plan.expect(1).out, &["purgeIdentityMappings"]);
+    w.delete("IdentityMappingStore", "m");
+    w.wait_for(
+        "IdentityMappingStore",
+        "m",
+        "DeletionBlocked",
+        "purgeIdentityMappings",
+    );
+    assert_eq!(w.google.writes(), NO_WRITES);
+    call(
+        "purgeIdentityMappings",
+        json!({"filter": "*", "force": true}),
+    );
+    w.await_gone("IdentityMappingStore", "m");
+    assert_eq!(w.google.writes(), ["DELETE m"]);
+}

@@ -1,5 +1,6 @@
 //! The operator, with each thing that is not known about Google set the other way. Other tests use the defaults.
 
+mod likely;
 mod reported;
 
 use crate::cli::simulation::*;
