@@ -35,7 +35,7 @@ lint:
 	$(TOOLS) sh -c 'ruff check --no-cache scripts tests && ruff format --no-cache --check scripts tests && mypy --strict --cache-dir /dev/null scripts'
 	$(TOOLS) helm lint --strict charts/deop
 
-generate: ## CRDs, JSON Schemas, the field reference, the README's picture, and the Argo CD and Kustomize files
+generate: ## CRDs, JSON Schemas, the field reference, the list of permissions, the README's picture, and the Argo CD and Kustomize files
 	DEOP_GENERATE=1 cargo test generated
 
 explore: ## The deep search over faults
