@@ -51,6 +51,7 @@ pub fn assistant_to_copy(original: &ResourceName, engine: &Value) -> Option<Reso
 /// `engine` is the original with the change. The title lets a person recognize a leftover.
 pub fn create(copy: &ResourceName, engine: &Value, owner: &ObjectKey, time: Time) -> Request {
     let mut body = engines().writable(engine);
+    engines().add_create_defaults(&mut body);
     body["displayName"] = json!(format!("deop preflight, safe to delete: {owner} at {time}"));
     let request = engines().create_request(&copy.parent(), Some(copy), body);
     request.expect("an engine can be created")

@@ -29,8 +29,9 @@ struct Spec {
     data_connector_refs: Option<Vec<ObjectReference>>,
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<ObjectReference>>,
-    /// The kind of content; it must be that of the data stores. Fixed once created.
-    #[schemars(transform = field().immutable().assumed("GENERIC"))]
+    /// The kind of content; it must be that of the data stores. If left out, it is created with GENERIC. Fixed once
+    /// created.
+    #[schemars(transform = engine_vertical())]
     industry_vertical: Option<IndustryVertical>,
     /// General information about the app.
     common_config: Option<CommonConfig>,

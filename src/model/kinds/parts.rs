@@ -77,6 +77,11 @@ pub fn data_connector_refs() -> FieldAttributes {
     field().refers("dataStoreIds", &["DataConnector"], Gives::DataStores)
 }
 
+/// Google's samples send it with every create of an engine.
+pub fn engine_vertical() -> FieldAttributes {
+    field().immutable().assumed("GENERIC").on_create("GENERIC")
+}
+
 pub fn solution_type() -> FieldAttributes {
     field()
         .immutable()
@@ -170,8 +175,9 @@ pub struct EngineFields {
     data_store_ids: Option<Vec<String>>,
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<ObjectReference>>,
-    /// The kind of content; it must be that of the data stores. Fixed once created.
-    #[schemars(transform = field().immutable().assumed("GENERIC"))]
+    /// The kind of content; it must be that of the data stores. If left out, it is created with GENERIC. Fixed once
+    /// created.
+    #[schemars(transform = engine_vertical())]
     industry_vertical: Option<IndustryVertical>,
     /// General information about the app.
     common_config: Option<CommonConfig>,

@@ -30,8 +30,9 @@ struct Spec {
     /// APP_TYPE_INTRANET makes a Gemini Enterprise app, which comes with a default_assistant. Fixed once created.
     #[schemars(transform = field().immutable())]
     app_type: Option<AppType>,
-    /// The kind of content; it must be that of the data stores. Fixed once created.
-    #[schemars(transform = field().immutable().assumed("GENERIC"))]
+    /// The kind of content; it must be that of the data stores. If left out, it is created with GENERIC. Fixed once
+    /// created.
+    #[schemars(transform = engine_vertical())]
     industry_vertical: Option<IndustryVertical>,
     /// The ids in Google of the attached data stores, in any order. A plain search app needs at least one.
     #[schemars(transform = resource_id().unordered())]

@@ -146,6 +146,15 @@ impl Kind {
             .collect()
     }
 
+    /// Fills in what a create sends for the fields that are left out.
+    pub fn add_create_defaults(&self, body: &mut Value) {
+        for (name, schema) in &self.spec().properties {
+            if let (Some(value), None) = (&schema.rules.on_create, body.get(name)) {
+                body[name] = value.clone();
+            }
+        }
+    }
+
     /// Adds a body to a request, and moves the fields that belong in the query there.
     fn with_body_and_query(&self, mut request: Request, mut body: Value) -> Request {
         if let Value::Object(fields) = &mut body {

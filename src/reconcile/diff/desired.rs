@@ -209,11 +209,7 @@ impl Desired {
         if self.kind.spec().member(self.kind.title).is_some() {
             body[self.kind.title_field()] = json!(self.title);
         }
-        for (name, schema) in &self.kind.spec().properties {
-            if let Some(value) = &schema.rules.on_create {
-                body[name] = value.clone();
-            }
-        }
+        self.kind.add_create_defaults(&mut body);
         if let Some((field, value)) = self.kind.marker {
             body[field] = json!(value);
         }
