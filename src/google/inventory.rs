@@ -227,7 +227,7 @@ async fn read_collections(google: &Client, root: &ResourceName) -> Result<Vec<Li
     google.list(&listing).await.map_err(|it| it.redacted(&[]))
 }
 
-/// The list of collections may leave out their connectors, which are then read by name.
+/// The list of collections shows only a few fields of each connector, if any, so each is read by name.
 async fn read_connectors(
     google: &Client,
     kind: &Kind,
@@ -235,9 +235,9 @@ async fn read_connectors(
 ) -> Result<Vec<Live>, Error> {
     let mut connectors = Vec::new();
     for collection in read_collections(google, root).await? {
-        if let Some(listed) = collection.fields.get(kind.address.path) {
-            connectors.push(Live::new(listed.clone())?);
-        } else if collection.name.id() != DEFAULT_COLLECTION {
+        if collection.fields.get(kind.address.path).is_some()
+            || collection.name.id() != DEFAULT_COLLECTION
+        {
             let name = collection.name.singleton(kind.address.path);
             let name = name.map_err(|error| Error::Unsent(error.to_string()))?;
             match google.get(&kind.get_request(&name)).await {
