@@ -63,7 +63,7 @@ impl AuditEntry {
         }
         let name_in = |field: &Value| -> Option<ResourceName> {
             let name: ResourceName = text(field)[text(field).find("projects/")?..].parse().ok()?;
-            Some(name).filter(|name| name.collection() != "operations")
+            Some(name).filter(|name| !name.is_operation())
         };
         // A create names the parent, and has the new resource only in its response.
         let is_a_create = method.contains("Create") || method.starts_with("SetUp");

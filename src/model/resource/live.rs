@@ -55,7 +55,7 @@ impl WriteProgress {
         let name = ResourceName::of(reply).ok();
         // A finished operation may come without a name.
         let is_operation = match &name {
-            Some(name) => name.collection() == "operations",
+            Some(name) => name.is_operation(),
             None => reply["done"] == true,
         };
         match (name, reply.get("error")) {

@@ -143,6 +143,11 @@ impl ResourceName {
         self.segments().last().map_or("locations", |(it, _)| it)
     }
 
+    /// The operations of target sites are directly under that collection, where a site's id would be.
+    pub fn is_operation(&self) -> bool {
+        self.collection() == "operations" || self.id_in("targetSites") == Some("operations")
+    }
+
     pub fn id_in(&self, collection: &str) -> Option<&str> {
         let (_, id) = self.segments().find(|(it, _)| *it == collection)?;
         Some(id)
@@ -240,6 +245,23 @@ mod tests {
         assert_eq!(site.parent().collection(), "siteSearchEngine");
         assert_eq!(site.parent().parent().to_string(), store);
         assert_eq!(site.ancestor("dataStores"), Some(site.parent().parent()));
+    }
+
+    #[test]
+    fn an_operation_is_told_from_what_is_only_called_so() {
+        for (below, is_operation) in [
+            ("operations/7", true),
+            ("dataStores/d/siteSearchEngine/operations/7", true),
+            (
+                "dataStores/d/siteSearchEngine/targetSites/operations/7",
+                true,
+            ),
+            ("dataStores/d/siteSearchEngine/targetSites/7", false),
+            ("dataStores/operations/completionConfig", false),
+        ] {
+            let name: ResourceName = format!("projects/p/locations/eu/{below}").parse().unwrap();
+            assert_eq!(name.is_operation(), is_operation, "{below}");
+        }
     }
 
     #[test]

@@ -47,7 +47,7 @@ pub fn poll(cx: &Context, operation: &str) -> Flow<Option<WriteProgress>> {
 
 pub fn fetch<'a>(cx: &Context<'a>, operation: &str) -> Flow<Option<&'a Value>> {
     let name = operation.parse::<ResourceName>().ok();
-    let Some(name) = name.filter(|name| name.collection() == "operations") else {
+    let Some(name) = name.filter(ResourceName::is_operation) else {
         return Ok(None);
     };
     // Whatever status says, the call goes to the object's own project.
