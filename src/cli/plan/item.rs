@@ -202,7 +202,8 @@ impl Item {
             (Intent::Update(update), _) => {
                 self.update_mask.extend(update.mask.iter().cloned());
                 for change in &update.changes {
-                    self.notes.extend(change.field.schema.rules.costs.clone());
+                    let cost = kind.cost_of(&change.field.keys[0]);
+                    self.notes.extend(cost.map(String::from));
                 }
             }
             (Intent::Detach(user), _) => {

@@ -55,6 +55,9 @@ pub struct Status {
     /// The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other
     /// values for them.
     pub never_sent: BTreeSet<String>,
+    /// The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop
+    /// sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
+    pub sent_once: BTreeSet<String>,
     /// The access that deop has granted, or may have granted: members that it added to a role, or a public switch that
     /// it turned on. Deleting the object revokes only this.
     pub granted: Option<BTreeSet<String>>,

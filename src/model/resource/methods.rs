@@ -138,6 +138,14 @@ impl Kind {
         &self.spec().member(field).unwrap_or(&FREE).rules
     }
 
+    /// What a write of this top-level field costs. An update with no mask writes all the others along with it.
+    pub fn cost_of(&self, field: &str) -> Option<&str> {
+        let fields = self.spec().properties.iter();
+        let mut written =
+            fields.filter(|(name, _)| *name == field || self.methods.update == Update::Replace);
+        written.find_map(|(_, schema)| schema.rules.costs.as_deref())
+    }
+
     /// A resource without the fields that only Google sets.
     pub fn writable(&self, resource: &Value) -> Value {
         let fields = entries(resource).filter(|(field, _)| !self.is_output_only(field));

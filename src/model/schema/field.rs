@@ -73,7 +73,7 @@ pub struct FieldRules {
     pub masked_as: Vec<String>,
     /// Google merges this map into what it has, and removes only the keys that the named field lists.
     pub removed_by: Option<String>,
-    /// The warning that `deop plan` gives for an update of the field.
+    /// What an update of this top-level field costs. `deop plan` says so, and a value is sent only once.
     pub costs: Option<String>,
     /// What to use instead of the field.
     pub deprecated: Option<String>,

@@ -6,8 +6,8 @@ use super::cached::Management;
 use super::observed::Seen;
 use super::resolve::resolve;
 use super::{
-    Context, EventReason, Flow, Intent, Next, Observation, Update, encryption, event, guardrails,
-    members, rollout, share, tombstone,
+    Context, EventReason, Flow, Intent, Next, Observation, Update, costly, encryption, event,
+    guardrails, members, rollout, share, tombstone,
 };
 use crate::model::api::{AdoptionPolicy, Origin, Reason};
 use crate::model::json::text;
@@ -24,6 +24,7 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         only_observe(&diff)?;
         return encryption::confirm(cx, desired, live);
     }
+    cx.record(cx.ledger.without_shown(&diff))?;
     let immutable = diff.changes.iter().filter(|change| change.field.immutable);
     let immutable: Vec<_> = immutable.map(|change| change.field.path.as_str()).collect();
     if !immutable.is_empty() {
@@ -62,7 +63,10 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
             !patched.is_empty() && batch.iter().all(|it| !patched.contains(&it.field.path));
         !cx.observed.wrote || batch.iter().any(|change| change.is_unsent(cx.ledger)) || is_left
     };
-    let Some(batch) = desired.batches(&diff.changes).into_iter().find(is_due) else {
+    let mut changes = diff.changes.clone();
+    changes.retain(|change| !costly::is_repeat(cx, change));
+    let Some(batch) = desired.batches(&changes).into_iter().find(is_due) else {
+        costly::refuse_repeat(cx, &diff)?;
         return mismatch(cx, &diff);
     };
     let allowed = if batch.iter().any(|change| change.cause == Cause::Edit) {
@@ -92,6 +96,7 @@ pub fn repair_drift(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         let mut along = desired.sent_along(std::slice::from_ref(change));
         change.cause == Cause::Drift
             && !change.field.immutable
+            && !costly::is_repeat(cx, change)
             && !along.any(|w| w.is_edited_since(cx.ledger))
     });
     let changes = guardrails::allowed_repairs(cx, desired, live, changes)?;

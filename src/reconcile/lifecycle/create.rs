@@ -6,7 +6,7 @@ use super::converge::note;
 use super::intent::{Applied, Creation};
 use super::locate::{Place, await_create, members};
 use super::observed::Seen;
-use super::{Context, Flow, Intent, handover, location, rollout};
+use super::{Context, Flow, Intent, costly, handover, location, rollout};
 use crate::model::api::Reason;
 use crate::model::kinds;
 use crate::model::resource::Live;
@@ -27,8 +27,10 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
              with the right id, or with none to create a new resource."
         ));
     }
+    let diff = Diff::of_create(desired);
+    let costly = costly::paths(cx.kind, &diff.changes);
     let seen = Seen {
-        diff: Diff::of_create(desired),
+        diff,
         ..Seen::default()
     };
     note(cx, seen)?;
@@ -41,6 +43,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
         title: desired.title.clone(),
         namesakes: ids_with_title(cx, place, &desired.title)?,
         fields: fields.collect(),
+        costly,
         uses: desired.uses(),
         verification: rollout::after_create(cx),
         is_repeated: cx.ledger.pending_create.is_some(),

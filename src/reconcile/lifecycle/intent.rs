@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::Event;
+use super::{Event, costly};
 use crate::model::api::{Preflight, Verification};
 use crate::model::json::items;
 use crate::model::resource::policy::{active_members, member_keys};
@@ -63,6 +63,8 @@ pub struct Creation {
     /// Where Google picks the name: the ids of those that have this title already.
     pub namesakes: Vec<String>,
     pub fields: BTreeMap<String, Applied>,
+    /// The fields that are costly to write.
+    pub costly: Vec<String>,
     /// The resources that its values name.
     pub uses: BTreeSet<String>,
     /// Where the rollout stands once it is sent.
@@ -80,6 +82,8 @@ pub struct Update {
     pub edits: Vec<Edit>,
     /// The fields that had drifted.
     pub repairs: Vec<String>,
+    /// The fields that are costly to write.
+    pub costly: Vec<String>,
     /// Every field whose value it takes from the manifest.
     pub carries: Vec<String>,
     /// The resources that the edited fields name, before it or after it.
@@ -250,6 +254,7 @@ impl Update {
             uses: with_cause(Cause::Edit).flat_map(named).flatten().collect(),
             edits: edits.collect(),
             repairs: with_cause(Cause::Drift).map(path).collect(),
+            costly: costly::paths(desired.kind, changes),
             carries: carried.chain(along).collect(),
             grants: grants.collect(),
             is_news: true,

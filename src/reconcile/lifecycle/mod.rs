@@ -27,6 +27,7 @@ mod admit;
 mod apply;
 mod claim;
 mod converge;
+mod costly;
 mod create;
 mod encryption;
 mod guardrails;

@@ -137,6 +137,11 @@ impl Ledger {
         self.with(|status| status.never_sent.retain(|other| other != path))
     }
 
+    /// A costly value that a read has shown may be sent again if it drifts.
+    pub fn without_shown(&self, diff: &Diff) -> Self {
+        self.with(|status| status.sent_once.retain(|path| diff.paths().contains(path)))
+    }
+
     /// Takes all that another object had.
     pub fn inherited(predecessor: &Status) -> Self {
         Self::of(predecessor).with(|status| {
@@ -301,6 +306,7 @@ fn copy_fields(status: &mut Status, from: &Status) {
     status.owned_keys.clone_from(&from.owned_keys);
     status.taken_over.clone_from(&from.taken_over);
     status.never_sent.clone_from(&from.never_sent);
+    status.sent_once.clone_from(&from.sent_once);
     status.granted.clone_from(&from.granted);
     status.uses.clone_from(&from.uses);
 }
@@ -317,6 +323,7 @@ fn disown_fields(status: &mut Status) {
     status.owned_keys.clear();
     status.taken_over.clear();
     status.never_sent.clear();
+    status.sent_once.clear();
     status.uses.clear();
     status.pending_update = None;
     status.verification = None;

@@ -79,7 +79,10 @@ impl Ledger {
 
     fn accepted(&self, intent: &Intent, name: Option<&ResourceName>, now: Timestamp) -> Self {
         self.open(intent, now).with(|status| match intent {
-            Intent::Create(_) => accept_create(status, name),
+            Intent::Create(creation) => {
+                status.sent_once.extend(creation.costly.iter().cloned());
+                accept_create(status, name);
+            }
             Intent::Update(update) => {
                 status.pending_update.clone_from(&self.pending_update);
                 accept_update(status, update, now);
@@ -113,6 +116,7 @@ impl Ledger {
                 finish_update(status, &operation.fields, &operation.forgets);
             }),
             (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|status| {
+                status.sent_once.clear();
                 let digests = &mut status.applied_digests;
                 digests.retain(|path, _| !operation.fields.contains(path));
             }),
@@ -220,6 +224,7 @@ fn accept_update(status: &mut Status, update: &Update, now: Timestamp) {
         }
     }
     status.never_sent.retain(|it| !update.carries.contains(it));
+    status.sent_once.extend(update.costly.iter().cloned());
     if update.is_news {
         status.last_change = Some(last_change(Action::Update, update.mask.clone(), now));
     }
