@@ -83,7 +83,7 @@ fn doubtful_paths(found: &FoundResource, wiring: &Wiring) -> Vec<String> {
 
 /// Whether Google made it by itself, and nobody has set anything in it.
 fn is_untouched(FoundResource { kind, live, .. }: &FoundResource, wiring: &Wiring) -> bool {
-    if !kind.is_automatic(&live.name) {
+    if !kind.is_automatic(&live.name, &live.fields["solutionType"]) {
         return false;
     }
     if let Some(is_untouched) = kind.automatic.is_untouched {

@@ -69,9 +69,10 @@ impl ManifestSet {
         let diagnostic = |severity, field: String, message: String| {
             entry.diagnostic(severity, message).in_field(&field)
         };
-        let is_made_by_google = name
-            .as_ref()
-            .is_some_and(|it| desired.kind.is_automatic(it) || it.id() == DEFAULT_ASSISTANT);
+        let solution_type = &entry.manifest.spec["solutionType"];
+        let is_made_by_google = name.as_ref().is_some_and(|it| {
+            desired.kind.is_automatic(it, solution_type) || it.id() == DEFAULT_ASSISTANT
+        });
         let mut diagnostics = Vec::new();
         if let Some(name) = name.filter(|_| !common.observes()) {
             // Only deop plan can tell whether the object would write.

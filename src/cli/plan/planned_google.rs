@@ -114,11 +114,10 @@ impl<'a> PlannedGoogle<'a> {
             return planned;
         }
         match (self.get_unplanned(request).await, name) {
-            (Err(error), Some(name))
-                if error.is_not_found() && self.comes_with_a_planned_parent(&name) =>
-            {
-                Live::read(request, json!({"name": name.to_string()}))
-            }
+            (Err(error), Some(name)) if error.is_not_found() => Live::read(
+                request,
+                self.made_with_a_planned_parent(&name).ok_or(error)?,
+            ),
             (read, _) => read,
         }
     }
@@ -165,14 +164,20 @@ impl<'a> PlannedGoogle<'a> {
         members.get_or_init(list).await.get(name.id()).cloned()
     }
 
-    fn comes_with_a_planned_parent(&self, name: &ResourceName) -> bool {
-        let kind = kinds::of_collection(name.collection()).filter(|kind| kind.is_automatic(name));
-        let Some((kind, parent)) = kind.zip(self.planned(&name.parent()).flatten()) else {
-            return false;
-        };
-        kind.automatic
-            .unless
-            .is_none_or(|field| parent.fields[field] != true)
+    /// The fields of a resource that Google will make by itself.
+    fn made_with_a_planned_parent(&self, name: &ResourceName) -> Option<Value> {
+        let kind = kinds::of_collection(name.collection())?;
+        let parent = self.planned(&name.parent())??.fields;
+        let solution_type = &parent["solutionType"];
+        let is_skipped = kind.automatic.unless.is_some_and(|it| parent[it] == true);
+        if is_skipped || !kind.is_automatic(name, solution_type) {
+            return None;
+        }
+        let mut made = json!({"name": name.to_string()});
+        if kind.spec().member("solutionType").is_some() && !solution_type.is_null() {
+            made["solutionType"] = solution_type.clone();
+        }
+        Some(made)
     }
 
     pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {

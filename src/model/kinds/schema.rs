@@ -11,7 +11,7 @@ pub fn kind() -> Kind {
     };
     Kind {
         automatic: Automatic {
-            ids: &["default_schema"],
+            includes: Some(|name, _| name.id() == "default_schema"),
             unless: Some("skipDefaultSchemaCreation"),
             is_untouched: Some(has_no_fields),
         },

@@ -9,10 +9,19 @@ pub fn kind() -> Kind {
     Kind {
         used_by: &["engines"],
         automatic: Automatic {
-            ids: &["default_search", "default_agent_answer"],
+            includes: Some(is_made_by_google),
             ..Automatic::default()
         },
         ..Kind::new(definition, address, methods, Holds::Settings)
+    }
+}
+
+fn is_made_by_google(name: &ResourceName, solution_type: &Value) -> bool {
+    match solution_type.as_str() {
+        Some("SOLUTION_TYPE_RECOMMENDATION") => name.id() == name.parent().id(),
+        Some("SOLUTION_TYPE_AI_MODE") => name.id() == "default_agent_answer",
+        Some(_) => name.id() == "default_search",
+        None => ["default_search", "default_agent_answer"].contains(&name.id()),
     }
 }
 
@@ -20,7 +29,8 @@ fn control_refs(ids: &str) -> FieldAttributes {
     field().max(100).refers(ids, &["Control"], Gives::Id)
 }
 
-/// Which controls and ranking a search uses. With the id default_search, it adopts the one that Google makes.
+/// Which controls and ranking a search uses. To adopt the one that Google makes, use the id default_search, or under a
+/// RecommendationEngine that engine's id.
 #[derive(JsonSchema)]
 struct Spec {
     display_name: Option<DisplayName<128>>,

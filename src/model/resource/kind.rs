@@ -53,7 +53,8 @@ type Advice = fn(&Value) -> Option<(&'static str, &'static str)>;
 /// The members of a collection that Google makes along with each parent.
 #[derive(Clone, Copy, Default)]
 pub struct Automatic {
-    pub ids: &'static [&'static str],
+    /// Tells whether a name is one of them. It takes the arguments of [`Kind::is_automatic`].
+    pub includes: Option<fn(&ResourceName, &Value) -> bool>,
     /// A field of the parent's spec that stops Google from creating them.
     pub unless: Option<&'static str>,
     /// Tells whether one is still as Google made it, for a kind in which that doesn't just mean empty.
@@ -170,9 +171,11 @@ impl Kind {
         ["name", "createTime", "updateTime"].contains(&field) || self.output_only.contains(&field)
     }
 
-    /// Whether Google makes this one along with its parent.
-    pub fn is_automatic(&self, name: &ResourceName) -> bool {
-        self.methods.create == Create::Preexisting || self.automatic.ids.contains(&name.id())
+    /// Whether Google makes this one along with its parent. `solution_type` is that of either, or null if unknown.
+    pub fn is_automatic(&self, name: &ResourceName, solution_type: &Value) -> bool {
+        let includes = self.automatic.includes;
+        self.methods.create == Create::Preexisting
+            || includes.is_some_and(|it| it(name, solution_type))
     }
 
     /// Whether users choose its location. Other resources are where their parent is, or exist in every location.

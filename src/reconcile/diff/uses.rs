@@ -32,7 +32,7 @@ impl Desired {
             let mut levels = [name.clone()].into_iter().chain(name.ancestors());
             levels.find(|level| {
                 kinds::of_collection(level.collection())
-                    .is_some_and(|kind| !kind.is_automatic(level))
+                    .is_some_and(|kind| !kind.is_automatic(level, &Value::Null))
             })
         };
         let names = names_in(self.kind, parent.as_ref(), path, value).into_iter();

@@ -31,8 +31,8 @@ fn contents(
             continue;
         }
         for child in members(cx, child_kind, name)?.unwrap_or_default() {
-            let is_googles =
-                child_kind.is_built_in(&child.fields) || child_kind.is_automatic(&child.name);
+            let is_googles = child_kind.is_built_in(&child.fields)
+                || child_kind.is_automatic(&child.name, &live.fields["solutionType"]);
             if !is_googles && implied != Some((child.name.collection(), child.name.id())) {
                 found.push(child.name.clone());
             }

@@ -176,7 +176,11 @@ fn a_value_that_google_never_shows_counts_for_the_object_and_for_the_scan() {
 fn an_edit_is_judged_with_the_hidden_values_that_it_leaves_alone() {
     let w = World::new();
     let expression = "!has(resource.skipDefaultSchemaCreation) || resource.displayName == 'Bare'";
-    w.sync("Guardrail", "company", limits(json!({"rules": [{"kind": "DataStore", "expression": expression}]})));
+    w.sync(
+        "Guardrail",
+        "company",
+        limits(json!({"rules": [{"kind": "DataStore", "expression": expression}]})),
+    );
     let store = |name: &str| json!({"displayName": name, "skipDefaultSchemaCreation": true});
     w.sync("DataStore", "d", store("Bare"));
     w.put("DataStore", "d", store("Other"));
