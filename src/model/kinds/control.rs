@@ -58,6 +58,7 @@ struct Spec {
     #[schemars(transform = field().deep_mask())]
     oneway_synonyms_action: Option<OnewaySynonyms>,
     /// Shows a link above the results.
+    #[schemars(transform = field().leaf_mask())]
     promote_action: Option<Promote>,
 }
 

@@ -33,6 +33,8 @@ pub struct FieldRules {
     pub identity: bool,
     /// An update mask may name the fields inside this top-level message.
     pub deep_mask: bool,
+    /// An update mask must name each leaf inside this top-level message.
+    pub leaf_mask: bool,
     /// The field is sent at the path that `--answer-agent-path` gives.
     pub answer_agent: bool,
     /// Google can't change the field after the create.
@@ -118,7 +120,7 @@ macro_rules! setters {
 }
 
 impl FieldAttributes {
-    switches!(local identity deep_mask answer_agent immutable write_only secret sensitive unordered json_text);
+    switches!(local identity deep_mask leaf_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
     setters!(Value: initially assumed on_create);
     setters!(String: returned_at removed_by costs deprecated);

@@ -86,6 +86,7 @@ impl Field {
         }
         field.wire = wiring.place(top, field.schema);
         field.mask_depth = field.wire.len() + usize::from(field.schema.rules.deep_mask);
+        let masks_leaves = field.schema.rules.leaf_mask;
         loop {
             let rules = &field.schema.rules;
             field.immutable |= rules.immutable;
@@ -106,6 +107,7 @@ impl Field {
             };
             field.keys.push(key.into());
             field.wire.push(key.into());
+            field.mask_depth += usize::from(masks_leaves);
             field.schema = field.schema.member(key)?;
         }
     }
