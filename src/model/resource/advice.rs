@@ -31,6 +31,10 @@ impl Error {
         match code {
             _ if self.is_transient() => (Reason::Retrying, ""),
             401 => denied(CREDENTIALS),
+            _ if self.is_over_the_daily_agent_quota() => rejected(
+                "A project can create only so many agents each day, depending on its licences. The count starts anew \
+                 at midnight Pacific time, and deop then goes on by itself. For more, give the project more licences.",
+            ),
             _ if says("enableagentinvocation") || (says("allowlist") && says("agentic")) => (
                 refused,
                 "Agentic retrieval needs the project on Google's allowlist. To ask a SearchEngine without it, set \

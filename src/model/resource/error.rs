@@ -112,6 +112,7 @@ impl Error {
     /// Whether the same call may work in a moment.
     pub fn is_transient(&self) -> bool {
         match self {
+            Self::Api { .. } if self.is_over_the_daily_agent_quota() => false,
             Self::Api { code, .. } => {
                 matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is(Code::Aborted)
             }
@@ -144,6 +145,12 @@ impl Error {
         let says_so = |message: &str| message.to_lowercase().contains("quota");
         self.is(Code::ResourceExhausted)
             || matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
+    }
+
+    /// Only its message tells it from a quota that passes within a minute.
+    pub fn is_over_the_daily_agent_quota(&self) -> bool {
+        let says_so = |message: &str| message.to_lowercase().contains("agent creation quota");
+        matches!(self, Self::Api { code: 429, message, .. } if says_so(message))
     }
 
     pub fn is_of_a_disabled_api(&self) -> bool {
