@@ -10,7 +10,7 @@ use super::Error;
 use super::transport::Client;
 use crate::model::json::text;
 use crate::model::resource::projects::is_number;
-use crate::model::resource::{Listing, Live, Request};
+use crate::model::resource::{Listing, Live, Request, ResourceName};
 
 /// At fifty resources a page, this is far more than Google's quotas allow.
 const MAX_PAGES: usize = 1000;
@@ -75,6 +75,19 @@ impl Client {
             false => self.google.learn(project, number),
         }
         Ok(())
+    }
+
+    /// A name with the number of its project, which is looked up if need be. Any other text stays as it is.
+    pub async fn spelled_by_number(&self, text: &str) -> Result<String, Error> {
+        let Ok(name) = text.parse::<ResourceName>() else {
+            return Ok(text.into());
+        };
+        let is_known = self.projects().number(name.project()).is_some();
+        if !is_known {
+            self.look_up(name.project()).await?;
+        }
+        let spelled = self.projects().by_number(&name);
+        Ok(spelled.unwrap_or(name).to_string())
     }
 
     /// Takes one write from a small quota, or says how long until there is one.

@@ -155,7 +155,9 @@ async fn stream_reply(
         body["agentsSpec"] = json!(target.agent.as_ref().map(agent::Agent::spec));
     } else {
         body["enableAgentInvocation"] = json!(target.predefined_agent.then_some(true));
-        body["reasoningEngine"] = json!(target.reasoning_engine);
+        if let Some(name) = &target.reasoning_engine {
+            body["reasoningEngine"] = json!(google.spelled_by_number(name).await?);
+        }
         body["userPseudoId"] = json!(question.user);
         body["answerGenerationSpec"] = json!({"includeCitations": true});
         body["relatedQuestionsSpec"] =

@@ -67,6 +67,7 @@ struct Spec {
     /// A Dialogflow agent.
     dialogflow_agent_definition: Option<DialogflowDefinition>,
     /// What a user must grant before the agent runs. An authorization serves only one agent.
+    #[schemars(transform = field().by_project_number())]
     authorization_config: Option<AuthorizationConfig>,
     /// Suggested questions on the agent's page.
     starter_prompts: Option<Vec<StarterPrompt>>,

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::name::ResourceName;
+
 /// The id and number pairs learned so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Projects {
@@ -26,6 +28,12 @@ impl Projects {
         } else {
             self.numbers.get(project).map(String::as_str)
         }
+    }
+
+    /// The name with its project's number; `None` until that is known.
+    pub fn by_number(&self, name: &ResourceName) -> Option<ResourceName> {
+        let root = ResourceName::root(self.number(name.project())?, name.location()).ok()?;
+        Some(name.rebased(&root))
     }
 
     /// The id, if that is known.

@@ -61,6 +61,8 @@ pub struct FieldRules {
     pub own_method: bool,
     /// This top-level message must be in the body whenever the update mask names it.
     pub never_absent: bool,
+    /// The names inside this top-level field are sent with the number of their project, however they are written.
+    pub by_project_number: bool,
     /// A guardrail adds its items to this list, where it would replace any other value.
     pub cumulative: bool,
     /// The value in a resource that Google has just made by itself.
@@ -122,6 +124,7 @@ macro_rules! setters {
 impl FieldAttributes {
     switches!(local identity deep_mask leaf_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
+    switches!(by_project_number);
     setters!(Value: initially assumed on_create);
     setters!(String: returned_at removed_by costs deprecated);
 

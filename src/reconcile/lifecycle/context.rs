@@ -185,8 +185,34 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Gives each resource name in a value the number of its project.
+    fn spell_by_number(&self, value: &mut Value) -> Flow<()> {
+        match value {
+            Value::Array(items) => items.iter_mut().try_for_each(|it| self.spell_by_number(it)),
+            Value::Object(fields) => fields
+                .values_mut()
+                .try_for_each(|it| self.spell_by_number(it)),
+            Value::String(text) => {
+                if let Ok(name) = text.parse::<ResourceName>() {
+                    let spelled = self.view.projects.by_number(&name);
+                    *text = spelled
+                        .ok_or_else(|| self.look_up(name.project()))?
+                        .to_string();
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Waits for a token of the kind's quota, if it has one.
-    pub fn write<T>(&self, request: Request, intent: Intent, event: Option<Event>) -> Flow<T> {
+    pub fn write<T>(&self, mut request: Request, intent: Intent, event: Option<Event>) -> Flow<T> {
+        // Only the request is respelled, since digests are made from what the user wrote.
+        for field in self.kind.spec().fields_with(|it| it.by_project_number) {
+            if let Some(value) = request.body.as_mut().and_then(|body| body.get_mut(field)) {
+                self.spell_by_number(value)?;
+            }
+        }
         let write = Write {
             request,
             intent,
