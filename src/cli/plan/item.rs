@@ -202,8 +202,14 @@ impl Item {
             (Intent::Update(update), _) => {
                 self.update_mask.extend(update.mask.iter().cloned());
                 for change in &update.changes {
-                    let cost = kind.cost_of(&change.field.keys[0]);
-                    self.notes.extend(cost.map(String::from));
+                    let field = &change.field.keys[0];
+                    self.notes.extend(kind.cost_of(field).map(String::from));
+                    let warning = format!(
+                        "Google may refuse to change {field} once the resource exists. The object then stalls."
+                    );
+                    if kind.rules(field).may_be_fixed && !self.warnings.contains(&warning) {
+                        self.warnings.push(warning);
+                    }
                 }
             }
             (Intent::Detach(user), _) => {

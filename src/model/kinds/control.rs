@@ -36,8 +36,8 @@ struct Spec {
     /// The kind of app. If left out, it is created with SOLUTION_TYPE_SEARCH. Fixed once created.
     #[schemars(transform = solution_type())]
     solution_type: Option<SolutionType>,
-    /// Where it applies. If left out, it is created with SEARCH_USE_CASE_SEARCH.
-    #[schemars(transform = field().max(1).never_cleared().on_create(vec!["SEARCH_USE_CASE_SEARCH"]))]
+    /// Where it applies. If left out, it is created with SEARCH_USE_CASE_SEARCH. Google may refuse a change.
+    #[schemars(transform = field().max(1).may_be_fixed().never_cleared().on_create(vec!["SEARCH_USE_CASE_SEARCH"]))]
     use_cases: Option<Vec<UseCase>>,
     /// When it applies. Left out, always.
     #[schemars(transform = field().max(1))]

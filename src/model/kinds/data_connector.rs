@@ -134,8 +134,8 @@ struct Spec {
     /// Whether the source is polled or streams. Google doesn't show it.
     #[schemars(transform = field().write_only().never_cleared())]
     sync_mode: Option<SyncMode>,
-    /// What the connector does: ingest, search the source live, or act in it.
-    #[schemars(transform = field().unordered().server_filled())]
+    /// What the connector does: ingest, search the source live, or act in it. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed().unordered().server_filled())]
     connector_modes: Option<Vec<ConnectorMode>>,
     /// Lets an assistant act in the source.
     action_config: Option<ActionConfig>,
@@ -148,12 +148,14 @@ struct Spec {
     /// Where the source is reached.
     #[schemars(transform = field().merge(Merge::by_item("key")))]
     destination_configs: Option<Vec<Destination>>,
-    /// For the mode FEDERATED.
+    /// For the mode FEDERATED. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed())]
     federated_config: Option<Credentials>,
-    /// For the mode EUA, in which each user signs in.
+    /// For the mode EUA, in which each user signs in. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed())]
     end_user_config: Option<Credentials>,
-    /// Syncs of users and groups.
-    #[schemars(transform = field().server_filled())]
+    /// Syncs of users and groups. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed().server_filled())]
     identity_schedule_config: Option<IdentitySchedule>,
     /// Screening of incoming content.
     data_protection_policy: Option<DataProtectionPolicy>,

@@ -64,7 +64,8 @@ struct Spec {
     /// The language of the documents.
     #[schemars(transform = field().deep_mask())]
     language_info: Option<LanguageInfo>,
-    /// Crawling of a website.
+    /// Crawling of a website. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed())]
     advanced_site_search_config: Option<SiteSearchConfig>,
     /// How files are parsed and cut into chunks. A new parser applies only to documents that come afterwards.
     #[schemars(transform = field().own_method())]

@@ -46,7 +46,8 @@ struct Spec {
     search_engine_config: Option<SearchEngineConfig>,
     /// General information about the app.
     common_config: Option<CommonConfig>,
-    /// Stops Google from keeping search analytics.
+    /// Stops Google from keeping search analytics. Google may refuse a change.
+    #[schemars(transform = field().may_be_fixed())]
     disable_analytics: Option<bool>,
     /// Switches features on or off, such as agent-gallery. Keys that are not listed are left alone.
     #[schemars(transform = field().merge(Merge::ByKey))]

@@ -153,6 +153,17 @@ impl Error {
         matches!(self, Self::Api { code: 429, message, .. } if says_so(message))
     }
 
+    /// Whether Google refused a path in an update's mask, as immutable or as unsupported.
+    pub fn is_about_the_mask(&self) -> bool {
+        let says_so = |message: &str| {
+            message
+                .to_lowercase()
+                .replace('_', "")
+                .contains("updatemask")
+        };
+        matches!(self, Self::Api { code: 400, message, .. } if says_so(message))
+    }
+
     pub fn is_of_a_disabled_api(&self) -> bool {
         matches!(self, Self::Api { reason, .. } if reason == "SERVICE_DISABLED")
     }

@@ -39,6 +39,9 @@ pub struct FieldRules {
     pub answer_agent: bool,
     /// Google can't change the field after the create.
     pub immutable: bool,
+    /// Google likely can't change this top-level field after the create. An update of it is tried all the same, in a
+    /// request of its own, so that a refusal holds up no other.
+    pub may_be_fixed: bool,
     /// Google never returns the field, so it is sent when it changes and never compared.
     pub write_only: bool,
     /// The value comes only from a Secret. The field is not in the CRD, and is never printed.
@@ -124,7 +127,7 @@ macro_rules! setters {
 impl FieldAttributes {
     switches!(local identity deep_mask leaf_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
-    switches!(by_project_number);
+    switches!(by_project_number may_be_fixed);
     setters!(Value: initially assumed on_create);
     setters!(String: returned_at removed_by costs deprecated);
 

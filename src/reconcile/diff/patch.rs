@@ -91,8 +91,13 @@ impl Desired {
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         for change in changes {
             let field = &change.field.keys[0];
-            let own_method = self.kind.rules(field).own_method.then_some(field);
-            batches.entry(own_method).or_default().push(change.clone());
+            let rules = self.kind.rules(field);
+            // What Google may refuse goes last.
+            let alone = (rules.own_method || rules.may_be_fixed).then_some(field);
+            batches
+                .entry((rules.may_be_fixed, alone))
+                .or_default()
+                .push(change.clone());
         }
         batches.into_values().collect()
     }

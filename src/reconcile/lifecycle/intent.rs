@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Event, costly};
-use crate::model::api::{Preflight, Verification};
+use crate::model::api::{Condition, Preflight, Reason, Verification};
 use crate::model::json::items;
 use crate::model::resource::policy::{active_members, member_keys};
 use crate::model::resource::{Code, Error, Kind, Live, Request, ResourceName, WriteProgress};
 use crate::model::schema::Merge;
+use crate::model::text::shorten;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -206,6 +207,23 @@ impl Intent {
             Self::Create(_) | Self::Delete | Self::Import(_) => true,
             Self::Update(update) => update.is_news,
             Self::Grant | Self::Revoke | Self::Detach(_) | Self::Copy(_) => false,
+        }
+    }
+
+    /// The condition that an error of this write leads to.
+    pub fn failure(&self, kind: &Kind, error: Error) -> Condition {
+        let first = match self {
+            Self::Delete => return Condition::from(error).while_deleting(),
+            Self::Update(update) if error.is_about_the_mask() => update.changes.first(),
+            _ => None,
+        };
+        match first.map(|change| &change.field.keys[0]) {
+            Some(field) if kind.rules(field).may_be_fixed => Reason::ImmutableField.because(format!(
+                "Google can't change {field} once the resource exists. Set it back, or make a new object with \
+                 another id. {}",
+                shorten(&error.to_string(), 1500)
+            )),
+            _ => error.into(),
         }
     }
 

@@ -300,10 +300,7 @@ impl Reconcile {
             (Outcome::Refused(Refusal::Exists), ..) => Reason::Progressing
                 .because("Google says that it exists already; waiting to read it."),
             (_, Some(_), _) if self.observed.refusal.is_some() => return,
-            (_, Some(error), _) if write.intent == Intent::Delete => {
-                Condition::from(error).while_deleting()
-            }
-            (_, Some(error), _) => error.into(),
+            (_, Some(error), _) => write.intent.failure(self.me.kind, error),
             (_, None, Some(running)) => operation::waiting_for(running.action),
             (_, None, None) => return self.events.extend(write.event),
         };
