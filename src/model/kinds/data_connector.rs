@@ -110,6 +110,9 @@ struct Spec {
     /// The product, such as jira, confluence or sharepoint. Fixed once created.
     #[schemars(transform = field().min(1).immutable())]
     data_source: String,
+    /// The version of that product's connector. Fixed once created.
+    #[schemars(transform = field().min(0).immutable().server_filled().was_extra())]
+    data_source_version: Option<f32>,
     /// The source's settings, such as instance_uri. They are sent when they change, and compared where Google shows
     /// them.
     #[schemars(schema_with = "free_object", default, transform = parameters().removed_by("removeParamKeys"))]
@@ -193,7 +196,7 @@ struct Entity {
 
 #[derive(JsonSchema)]
 struct ActionConfig {
-    /// The settings and credentials of actions. Google doesn't show them, so they are sent when they change.
+    /// The settings and credentials of actions. They are sent when they change, and compared where Google shows them.
     #[schemars(schema_with = "free_object", default, transform = parameters())]
     action_params: Option<()>,
     /// Further parameters, each read from a Secret. A changed value is sent to Google.

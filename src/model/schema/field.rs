@@ -66,6 +66,8 @@ pub struct FieldRules {
     pub never_absent: bool,
     /// The names inside this top-level field are sent with the number of their project, however they are written.
     pub by_project_number: bool,
+    /// Release e6161f6 lacked this top-level field, so a manifest may set it in `extraFields` instead.
+    pub was_extra: bool,
     /// A guardrail adds its items to this list, where it would replace any other value.
     pub cumulative: bool,
     /// The value in a resource that Google has just made by itself.
@@ -127,7 +129,7 @@ macro_rules! setters {
 impl FieldAttributes {
     switches!(local identity deep_mask leaf_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
-    switches!(by_project_number may_be_fixed);
+    switches!(by_project_number may_be_fixed was_extra);
     setters!(Value: initially assumed on_create);
     setters!(String: returned_at removed_by costs deprecated);
 

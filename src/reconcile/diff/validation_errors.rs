@@ -27,6 +27,9 @@ pub fn validation_errors(
     let root = Path::default();
     let mut visit = |at: &Path, message: &FieldSchema, field: &str, value: &Value| {
         for (name, _) in entries(value).filter(|_| field == EXTRA_FIELDS) {
+            if *at == root && kind.rules(name).was_extra && spec[name].is_null() {
+                continue;
+            }
             let error = extra_field_error(message, name, |it| *at == root && is_reserved(it));
             errors.extend(error.map(|error| (at.field(field).field(name), error)));
         }
