@@ -11,6 +11,7 @@ pub fn kind() -> Kind {
     };
     Kind {
         health: Some(term),
+        advise: Some(ask_for_a_start_date),
         output_only: &[
             "billingAccountLicenseConfig",
             "earlyTerminated",
@@ -21,6 +22,14 @@ pub fn kind() -> Kind {
         ],
         ..Kind::new(definition, address, methods, Holds::Data)
     }
+}
+
+fn ask_for_a_start_date(spec: &Value) -> Option<(&'static str, &'static str)> {
+    let is_missing = spec["startDate"].is_null() && spec["freeTrial"] != true;
+    is_missing.then_some((
+        "startDate",
+        "Google refuses a create without this, unless it has freeTrial: true",
+    ))
 }
 
 fn term(license: &Value) -> Health {
@@ -48,9 +57,9 @@ struct Spec {
     /// How long it runs.
     #[schemars(transform = field().never_cleared())]
     subscription_term: Term,
-    /// Its first day.
+    /// Its first day. Only a trial can do without it.
     #[schemars(transform = field().merge(Merge::Whole).never_cleared())]
-    start_date: Date,
+    start_date: Option<Date>,
     /// Its last day. Google works it out from the term.
     #[schemars(transform = field().merge(Merge::Whole).never_cleared().server_filled())]
     end_date: Option<Date>,
