@@ -40,6 +40,8 @@ pub struct Kind {
     pub is_detached_first: bool,
     /// A switch that must be off before Google deletes it.
     pub unset_before_delete: Option<&'static str>,
+    /// What it holds beside its fields, if Google deletes it only once that is gone.
+    pub must_be_empty_of: Option<Entries>,
     /// A parent may have very many of these, and a list returns all their fields, so one list can replace many reads.
     pub is_listed_whole: bool,
     /// Adds to a planned resource what Google will add, where other objects depend on that.
@@ -59,6 +61,15 @@ pub struct Automatic {
     pub unless: Option<&'static str>,
     /// Tells whether one is still as Google made it, for a kind in which that doesn't just mean empty.
     pub is_untouched: Option<fn(&Value) -> bool>,
+}
+
+/// Data inside a resource, which custom methods list and remove.
+#[derive(Clone, Copy)]
+pub struct Entries {
+    pub list_verb: &'static str,
+    /// The member of that method's reply that has them.
+    pub field: &'static str,
+    pub purge_verb: &'static str,
 }
 
 /// What is lost when a resource is deleted.
@@ -131,6 +142,7 @@ impl Kind {
             used_by: &[],
             is_detached_first: false,
             unset_before_delete: None,
+            must_be_empty_of: None,
             is_listed_whole: false,
             predict: None,
             advise: None,

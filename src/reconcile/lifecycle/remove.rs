@@ -185,6 +185,7 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
     }
     cascade::note_contents(cx, name, live)?;
     guardrails::allow_delete(cx, live)?;
+    detach::await_empty(cx, live)?;
     detach::unset_default(cx, live)?;
     // Google takes some deletes only with the project's number, as it writes the name itself.
     let request = cx.kind.delete_request(&live.name);
