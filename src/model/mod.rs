@@ -7,6 +7,7 @@
 //! fixed set of fields a *message*.
 
 pub mod api;
+pub mod app_limits;
 pub mod count;
 pub mod invisible;
 pub mod json;

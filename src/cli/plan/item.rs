@@ -12,6 +12,8 @@ use super::planned_google::UNKNOWN_ID;
 use super::replacements::ReplacedObject;
 use crate::cli::manifest::UNKNOWN_UID;
 use crate::model::api::{Condition, ObjectKey, Reason, Verify};
+use crate::model::app_limits;
+use crate::model::json::{items, text};
 use crate::model::resource::{Projects, Request, Update};
 use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
@@ -202,6 +204,9 @@ impl Item {
             (Intent::Update(update), _) => {
                 self.update_mask.extend(update.mask.iter().cloned());
                 for change in &update.changes {
+                    if change.is_irreversible() {
+                        self.note(app_limits::FIRST_STORES);
+                    }
                     let field = &change.field.keys[0];
                     self.notes.extend(kind.cost_of(field).map(String::from));
                     let warning = format!(
@@ -210,6 +215,13 @@ impl Item {
                     if kind.rules(field).may_be_fixed && !self.warnings.contains(&warning) {
                         self.warnings.push(warning);
                     }
+                }
+            }
+            (Intent::Create(_), _) => {
+                let has_one = items(&sent[app_limits::STORES]).len() == 1;
+                if has_one && app_limits::may_have_several_stores(text(&sent["solutionType"]), sent)
+                {
+                    self.note(app_limits::ONLY_STORE);
                 }
             }
             (Intent::Detach(user), _) => {

@@ -22,7 +22,8 @@ struct Spec {
     #[schemars(transform = field().answer_agent())]
     answer_agent: Option<AnswerAgent>,
     /// The ids in Google of the attached data stores, in any order.
-    #[schemars(transform = resource_id().unordered())]
+    /// With those of the references, they can be changed later only from none or several to several.
+    #[schemars(transform = data_store_ids())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]

@@ -69,6 +69,11 @@ pub fn from_config_map(of: &str) -> FieldAttributes {
     field().fills(of, Source::ConfigMap)
 }
 
+/// Google can't take the last data stores from an engine.
+pub fn data_store_ids() -> FieldAttributes {
+    resource_id().unordered().never_cleared()
+}
+
 pub fn data_store_refs() -> FieldAttributes {
     field().refers("dataStoreIds", &["DataStore"], Gives::Id)
 }
@@ -171,7 +176,8 @@ pub struct UnderAssistant {
 pub struct EngineFields {
     display_name: Option<DisplayName<1024>>,
     /// The ids in Google of the attached data stores, in any order.
-    #[schemars(transform = resource_id().unordered())]
+    /// With those of the references, they can be changed later only from none or several to several.
+    #[schemars(transform = data_store_ids())]
     data_store_ids: Option<Vec<String>>,
     #[schemars(transform = data_store_refs())]
     data_store_refs: Option<Vec<ObjectReference>>,

@@ -35,7 +35,8 @@ struct Spec {
     #[schemars(transform = engine_vertical())]
     industry_vertical: Option<IndustryVertical>,
     /// The ids in Google of the attached data stores, in any order. A plain search app needs at least one.
-    #[schemars(transform = resource_id().unordered())]
+    /// With those of the references, they can be changed later only from none or several to several.
+    #[schemars(transform = data_store_ids())]
     data_store_ids: Option<Vec<String>>,
     /// DataConnector objects, all of whose data stores are attached too.
     #[schemars(transform = data_connector_refs())]

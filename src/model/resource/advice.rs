@@ -3,6 +3,7 @@
 
 use super::Error;
 use crate::model::api::{Condition, Reason};
+use crate::model::app_limits::HOW_TO_DETACH;
 use crate::model::text::shorten;
 
 impl Error {
@@ -98,10 +99,8 @@ impl Error {
             403 => denied(
                 "Grant roles/discoveryengine.admin on the project; the editor role is not enough.",
             ),
-            _ if says("is being deleted")
-                || says("used by another agent")
-                || says("still associated with") =>
-            {
+            _ if says("still associated with") => (Reason::WaitingForDependency, HOW_TO_DETACH),
+            _ if says("is being deleted") || says("used by another agent") => {
                 (Reason::WaitingForDependency, "deop waits for that to pass.")
             }
             404 if says("/sessions/") => rejected("deop sessions list shows those that exist."),

@@ -11,6 +11,7 @@ use super::extra;
 use super::field::Field;
 use super::floor::Floor;
 use crate::model::api::status::Status;
+use crate::model::app_limits;
 use crate::model::resource::Projects;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -139,6 +140,16 @@ impl Change {
             taken: Vec::new(),
             earlier_keys: Vec::new(),
         }
+    }
+
+    /// Why Google would refuse it, for a field that takes some changes and not others.
+    pub fn refusal(&self) -> Option<String> {
+        app_limits::refused_change(&self.field.path, &self.old, &self.sent)
+    }
+
+    /// Whether Google would refuse to go back to the old value.
+    pub fn is_irreversible(&self) -> bool {
+        app_limits::refused_change(&self.field.path, &self.sent, &self.old).is_some()
     }
 
     /// Whether it asks for something that Google has not accepted yet.

@@ -35,6 +35,10 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
             immutable.join(", ")
         ));
     }
+    if let Some(refusal) = diff.changes.iter().find_map(Change::refusal) {
+        repair_drift(cx, desired, live)?;
+        return Reason::ImmutableField.end(refusal);
+    }
     if !diff.unclearable.is_empty() {
         repair_drift(cx, desired, live)?;
         return Reason::ImmutableField.end(format!(
@@ -96,6 +100,7 @@ pub fn repair_drift(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         let mut along = desired.sent_along(std::slice::from_ref(change));
         change.cause == Cause::Drift
             && !change.field.immutable
+            && change.refusal().is_none()
             && !costly::is_repeat(cx, change)
             && !along.any(|w| w.is_edited_since(cx.ledger))
     });

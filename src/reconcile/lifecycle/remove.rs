@@ -9,8 +9,9 @@ use super::{
     tombstone,
 };
 use crate::model::api::{DeletionPolicy, Origin, Reason};
+use crate::model::app_limits::HOW_TO_DETACH;
 use crate::model::kinds;
-use crate::model::resource::{Delete, Holds, Live, ResourceName};
+use crate::model::resource::{Delete, Holds, Kind, Live, ResourceName};
 
 /// Succeeds once the object may go, with what to tell people.
 pub fn remove(cx: &Context) -> Flow<Option<Event>> {
@@ -201,10 +202,18 @@ fn await_objects(cx: &Context, name: &ResourceName, live: &Live) -> Flow<()> {
     if cx.is_plan() {
         cascade::note_contents(cx, name, live)?;
     }
-    Reason::WaitingForDependency.end(format!(
+    let is_an_engine = |kind: &Kind| kind.address.collection() == "engines";
+    let has_stores = name.collection() == "dataStores" || cx.kind.data_stores.is_some();
+    let mut users = dependents.iter().filter_map(|key| kinds::named(key.kind));
+    let is_attached = has_stores && users.any(is_an_engine);
+    let mut message = format!(
         "It is still used by {}. Delete or change those.",
         listed(dependents)
-    ))
+    );
+    if is_attached {
+        message = format!("{message} {HOW_TO_DETACH}");
+    }
+    Reason::WaitingForDependency.end(message)
 }
 
 /// Deals with what uses the resource and has no object, such as an assistant that was left a moment ago. It gives the

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{last_good, rolled_back};
 use crate::model::api::status::Status;
 use crate::model::api::{Phase, Replaced, Time, Verification, Verify};
+use crate::model::app_limits::refused_change;
 use crate::reconcile::diff::{Change, Desired};
 use crate::reconcile::lifecycle::{Context, Flow};
 
@@ -84,6 +85,11 @@ fn begin(cx: &Context, desired: &Desired, verify: &Verify, changes: &[Change]) -
 /// After several edits with no verdict, a rollback returns to the values before the first.
 fn newly_replaced(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Replaced> {
     let mut replaced = last_good::replaced_by(cx, goal, changes);
+    // Google would refuse a whole rollback for one value that it can't return to.
+    replaced.retain(|earlier| {
+        let edited = goal.fields.get(&earlier.path);
+        edited.is_none_or(|it| refused_change(&earlier.path, &it.value, &earlier.value).is_none())
+    });
     let record = cx.ledger.verification.as_ref();
     if let Some(record) = record.filter(|it| it.is_unverified()) {
         replaced.retain(|new| record.replaced.iter().all(|known| known.path != new.path));
