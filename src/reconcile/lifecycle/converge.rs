@@ -6,8 +6,8 @@ use super::cached::Management;
 use super::observed::Seen;
 use super::resolve::resolve;
 use super::{
-    Context, EventReason, Flow, Intent, Next, Observation, Update, costly, encryption, event,
-    guardrails, members, rollout, share, tombstone,
+    Context, EventReason, Flow, Intent, Next, Observation, Update, app_limits, costly, encryption,
+    event, guardrails, members, rollout, share, tombstone,
 };
 use crate::model::api::{AdoptionPolicy, Origin, Reason};
 use crate::model::json::text;
@@ -74,7 +74,8 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
         return mismatch(cx, &diff);
     };
     let allowed = if batch.iter().any(|change| change.cause == Cause::Edit) {
-        guardrails::allow_edit(cx, desired, live, &batch)
+        app_limits::allow_update(cx, live, &batch)
+            .and_then(|()| guardrails::allow_edit(cx, desired, live, &batch))
     } else {
         guardrails::allow_repair(cx, desired, live, &batch)
     };

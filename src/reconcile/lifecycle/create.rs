@@ -6,7 +6,7 @@ use super::converge::note;
 use super::intent::{Applied, Creation};
 use super::locate::{Place, await_create, members};
 use super::observed::Seen;
-use super::{Context, Flow, Intent, costly, handover, location, rollout};
+use super::{Context, Flow, Intent, app_limits, costly, handover, location, rollout};
 use crate::model::api::Reason;
 use crate::model::kinds;
 use crate::model::resource::Live;
@@ -35,6 +35,7 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
     };
     note(cx, seen)?;
     let body = guardrails::allow_create(cx, desired.create_body(), place)?;
+    app_limits::allow_create(cx, &place.parent, &body)?;
     let fields = desired.fields.iter();
     let fields = fields.map(|(path, field)| (path.clone(), Applied::of(field)));
     let creation = Creation {

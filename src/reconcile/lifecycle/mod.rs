@@ -24,6 +24,7 @@ mod tenants;
 
 // The decisions, in the order of a reconcile.
 mod admit;
+mod app_limits;
 mod apply;
 mod claim;
 mod converge;
