@@ -2,6 +2,7 @@
 //!
 //! Text passes through `input`, `yaml` and `parser`, `documents`, and `objects` with `validate`, in that order.
 
+mod apps;
 mod budget;
 mod checks;
 mod diagnostic;
@@ -108,6 +109,7 @@ impl ManifestSet {
         set.build_graph();
         set.warn_of_shared_resources();
         set.refuse_full_imports_beside_others();
+        set.warn_of_app_limits();
         set.refuse_contradicting_guardrails();
         set.diagnostics = diagnostic::cut(set.diagnostics);
         set
