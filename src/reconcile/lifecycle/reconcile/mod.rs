@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::cached::CachedObject;
 use super::context::{Context, Next};
 use super::event::Event;
-use super::intent::{Intent, Outcome, Refusal, Write};
+use super::intent::{Outcome, Refusal, Write};
 use super::ledger::Ledger;
 use super::observed::{Observed, Reads};
 use super::retry_state::RetryState;
