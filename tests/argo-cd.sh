@@ -33,7 +33,7 @@ prompt_has prod short
 (($(kubectl -n helpdesk get configmaps -o name | grep -c prompts) == 2))
 
 echo "A change that Google rejects, and its revert"
-sed -i 's/^  displayName: Intranet/&\n  dataStoreIds: [missing]/' "$examples/base/app.yaml"
+sed -i 's/^  displayName: Intranet/&\n  dataStoreIds: [missing, absent]/' "$examples/base/app.yaml"
 commit "Attach a store that doesn't exist"
 await has_reason searchengine/dev-intranet Rejected
 await is_held

@@ -46,7 +46,8 @@ metadata:
   name: company-policy
 spec:
   project: acme-prod
-  dataStoreRefs: [{name: company-policy}]
+  # Only Google's console can change the data stores of an app that has just one, so start with two.
+  dataStoreRefs: [{name: company-policy}, {name: acronyms}]
   searchEngineConfig: {searchAddOns: [SEARCH_ADD_ON_LLM]}
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
@@ -63,12 +64,20 @@ metadata:
   name: regional-offices
 spec:
   project: acme-prod
-  dataStoreRefs: [{name: regional-offices}]
+  dataStoreRefs: [{name: regional-offices}, {name: acronyms}]
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: DataStore
 metadata:
   name: regional-offices
+spec:
+  project: acme-prod
+  contentConfig: CONTENT_REQUIRED
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DataStore
+metadata:
+  name: acronyms
 spec:
   project: acme-prod
   contentConfig: CONTENT_REQUIRED

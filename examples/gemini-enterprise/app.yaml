@@ -53,7 +53,8 @@ spec:
   project: acme-prod
   displayName: People
   appType: APP_TYPE_INTRANET
-  dataStoreRefs: [{name: hr-handbook}]
+  # Only Google's console can change the data stores of an app that has just one, so start with two.
+  dataStoreRefs: [{name: hr-handbook}, {name: hr-forms}]
   searchEngineConfig:
     searchTier: SEARCH_TIER_ENTERPRISE
     searchAddOns: [SEARCH_ADD_ON_LLM]
@@ -67,6 +68,16 @@ metadata:
 spec:
   project: acme-prod
   displayName: HR handbook
+  contentConfig: CONTENT_REQUIRED
+  solutionTypes: [SOLUTION_TYPE_SEARCH]
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DataStore
+metadata:
+  name: hr-forms
+spec:
+  project: acme-prod
+  displayName: HR forms
   contentConfig: CONTENT_REQUIRED
   solutionTypes: [SOLUTION_TYPE_SEARCH]
 ---

@@ -1,4 +1,4 @@
-# Search over a public website, with a widget that its pages embed.
+# Search over a public website and its manuals, with a widget that its pages embed.
 apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: DataStore
 metadata: {name: website}
@@ -45,11 +45,20 @@ spec:
       section: {type: string, indexable: true}
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DataStore
+metadata: {name: manuals}
+spec:
+  project: acme-prod
+  contentConfig: CONTENT_REQUIRED
+  solutionTypes: [SOLUTION_TYPE_SEARCH]
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: SearchEngine
 metadata: {name: website}
 spec:
   project: acme-prod
-  dataStoreRefs: [{name: website}]
+  # Only Google's console can change the data stores of an app that has just one, so start with two.
+  dataStoreRefs: [{name: website}, {name: manuals}]
   searchEngineConfig: {searchTier: SEARCH_TIER_ENTERPRISE}
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1

@@ -82,7 +82,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
     w.with_example_documents(|| drop(w.kubectl(&["apply", "-f", "-"], &first).expect(0)));
     await_all_ready(&w);
     let before = records(&w);
-    assert_eq!(before.len(), 11);
+    assert_eq!(before.len(), 13);
     w.google.take();
 
     let plan = w
@@ -101,7 +101,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
         )
         .expect(0)
         .json();
-    assert_eq!(plan["summary"]["move"], 22, "{plan:#}");
+    assert_eq!(plan["summary"]["move"], 26, "{plan:#}");
     let folder = scratch();
     let base = write(folder.path(), "base.yaml", &first);
     assert_has(
@@ -111,7 +111,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
         )
         .expect(0)
         .out,
-        &["22 move"],
+        &["26 move"],
     );
 
     w.kubectl(&["apply", "-f", "-"], &second).expect(0);

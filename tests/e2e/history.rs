@@ -195,7 +195,8 @@ fn history_keeps_no_secret() {
 #[test]
 fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
     let w = World::with(&["--interval=1h"]);
-    w.google.set(json!({"returnConnectorParams": true}));
+    w.google
+        .set(json!({"returnConnectorParams": true, "unlistedConnectorMasks": true}));
     let spec = |secret: &str| {
         let params = json!({"token": secret});
         json!({

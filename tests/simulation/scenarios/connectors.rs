@@ -254,6 +254,7 @@ fn no_form_of_a_secret_in_googles_errors_reaches_status() {
 #[test]
 fn parameters_are_secret_at_any_depth() {
     let w = with_secret(&["--interval=1h"]);
+    w.google.set(json!({"unlistedConnectorMasks": true}));
     let spec = |word: &str| {
         let params = json!({"token": word, "store": "projects/hush/locations/global"});
         let host = json!({"host": format!("https://robot:{word}@example.com/a")});

@@ -197,7 +197,7 @@ fn the_whole_app_and_the_website_are_planned_applied_exported_and_deleted() {
             w.google.ids("templates").len(),
             w.google.ids("dataStores").len()
         ),
-        (1, 3),
+        (1, 4),
         "the template is left for the assistant that was left"
     );
 }

@@ -18,7 +18,7 @@ fn an_ai_mode_engine_sends_its_frames_and_edits_them_by_patch() {
     assert_eq!(create["host"], "eu-discoveryengine.googleapis.com");
     assert_eq!(
         create["body"],
-        json!({"displayName": "Order support", "solutionType": "SOLUTION_TYPE_AI_MODE", "engineConfig": {"answerAgent": frames}})
+        json!({"displayName": "Order support", "industryVertical": "GENERIC", "solutionType": "SOLUTION_TYPE_AI_MODE", "engineConfig": {"answerAgent": frames}})
     );
     w.patch(
         "AiModeEngine",

@@ -403,8 +403,15 @@ fn a_base_that_hides_objects_is_an_error() {
 #[test]
 fn a_store_that_an_engine_is_moved_to_replaces_the_old_one_whatever_they_are_called() {
     let app = |name, title| {
-        let engine = with(intranet(), json!({"dataStoreRefs": [{"name": name}]}));
-        [store(name, title), object("SearchEngine", "e", engine)]
+        let engine = with(
+            intranet(),
+            json!({"dataStoreRefs": [{"name": name}, {"name": "kept"}]}),
+        );
+        [
+            store(name, title),
+            store("kept", "Forms"),
+            object("SearchEngine", "e", engine),
+        ]
     };
     let old = app("d", "Handbook");
     let found = replacements(&applied(&old), &old, &app("staff", "Policies"));

@@ -171,6 +171,7 @@ fn no_room_for_a_copy_is_a_clear_wait() {
 #[test]
 fn both_kinds_of_engine_are_tried_on_a_copy() {
     let w = World::with(&["--interval=1h"]);
+    w.data_store("kept", json!({}));
     for store in ["old", "new"] {
         let status = w.sync("DataStore", store, json!({}));
         w.add_record(
@@ -195,7 +196,7 @@ fn both_kinds_of_engine_are_tried_on_a_copy() {
     let cases = [
         (
             "SearchEngine",
-            [json!(["old"]), json!(["new"]), json!(["old", "new"])].map(search),
+            [["old", "kept"], ["new", "kept"], ["old", "new"]].map(search),
         ),
         ("AiModeEngine", [GOOD, BAD, "Do say please."].map(ai_mode)),
     ];

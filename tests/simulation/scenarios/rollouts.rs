@@ -209,6 +209,7 @@ fn a_failed_value_stays_held_while_other_edits_are_tried_alone() {
 #[test]
 fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
     let w = World::with(&["--interval=1h"]);
+    w.data_store("kept", json!({}));
     for store in ["old", "new"] {
         let status = w.sync("DataStore", store, json!({"deletionPolicy": "Delete"}));
         w.add_record(
@@ -221,7 +222,7 @@ fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
         let checks =
             json!([{"name": "cites", "query": "What is new?", "expect": {"cites": [cited]}}]);
         let verify = json!({"onFailure": "Rollback", "attempts": 1, "checks": checks});
-        answering(json!({"dataStoreRefs": [{"name": store}], "verify": verify}))
+        answering(json!({"dataStoreIds": ["kept"], "dataStoreRefs": [{"name": store}], "verify": verify}))
     };
     let name = w.sync("SearchEngine", "e", engine("old", "dataStores/old"))["resourceName"].take();
     hold_questions(&w);
@@ -241,7 +242,10 @@ fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
         "VerificationFailed",
         "values are restored",
     );
-    assert_eq!(w.google.get(text(&name))["dataStoreIds"], json!(["old"]));
+    assert_eq!(
+        w.google.get(text(&name))["dataStoreIds"],
+        json!(["old", "kept"])
+    );
     w.sync("SearchEngine", "e", engine("new", "dataStores/new"));
     w.await_gone("DataStore", "old");
 }

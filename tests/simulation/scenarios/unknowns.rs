@@ -11,6 +11,7 @@ fn whole_apps_converge_edit_and_rest_with_the_harmless_unknowns_flipped() {
     w.google.set(json!({
         "operationMs": 700, "operationsPollable": false, "rewriteProjectIds": false, "reorderDataStores": false,
         "addEmptyMessages": false, "showCatalogDefault": true, "returnClientSecret": true, "policyMasks": true,
+        "enginesNeedVertical": false, "authorizationsNeedNumber": false,
         "emptyMaskUpdatesAll": false, "customAssistantIds": true, "listOwnAgentsOnly": false, "answerAgentPath": "answerAgent",
     }));
     apply_examples(&w);
