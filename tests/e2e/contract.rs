@@ -2,6 +2,7 @@
 //! `DEOP_CONTRACT_TOKEN_FILE`, it runs on that real project instead and prints how each unknown falls.
 
 mod questions;
+mod reported;
 
 use crate::world::*;
 
@@ -14,6 +15,8 @@ struct Service {
     /// What this run made, to be deleted in reverse order whatever happens.
     made: Vec<String>,
     suffix: String,
+    /// A trial licence can never be deleted, so on Google one is made only with `DEOP_CONTRACT_TRIAL`.
+    may_start_a_trial: bool,
 }
 
 impl Service {
@@ -29,6 +32,7 @@ impl Service {
             token,
             project,
             made: Vec::new(),
+            may_start_a_trial: true,
             suffix: format!("deop-contract-{:08x}", fastrand::u32(..)),
         }
     }
@@ -251,6 +255,7 @@ fn probe(google: &mut Service) -> Value {
             json!({"serverSideOauth2": client}),
         )
         .unwrap();
+    reported::probe(google, &plain, &authorization, &mut seen);
     seen["returnClientSecret"] =
         json!(google.get(&authorization)["serverSideOauth2"]["clientSecret"].is_string());
     probe_ai_mode(
@@ -324,7 +329,10 @@ fn probe_ai_mode(google: &mut Service, collection: &str, serving_config: &str, s
     ] {
         let (id, body) = (
             format!("{}-ai", google.suffix),
-            with(body, json!({"solutionType": "SOLUTION_TYPE_AI_MODE"})),
+            with(
+                body,
+                json!({"solutionType": "SOLUTION_TYPE_AI_MODE", "industryVertical": "GENERIC"}),
+            ),
         );
         match google.create(collection, "engines", &id, body.clone()) {
             Err(refusal) => println!("With frames at {path}: {}", refusal["error"]["message"]),
@@ -347,6 +355,7 @@ fn probe_ai_mode(google: &mut Service, collection: &str, serving_config: &str, s
 #[test]
 fn the_contract_holds() {
     if let Some(mut google) = Service::real() {
+        google.may_start_a_trial = std::env::var_os("DEOP_CONTRACT_TRIAL").is_some();
         return println!(
             "Google behaves as these emulator settings do:\n{:#}",
             probe(&mut google)
@@ -372,12 +381,21 @@ fn the_contract_holds() {
             "acme".into(),
         ));
         let settings = emulator.call("GET", "emulator/settings", &Value::Null).1;
+        for name in [
+            "authorizationsNeedNumber",
+            "unlistedConnectorMasks",
+            "trialsNeedStartDate",
+        ] {
+            assert!(seen[name].is_boolean(), "the probe of {name} gave up");
+        }
         for (name, value) in seen.as_object().unwrap() {
             assert_eq!(*value, settings[name], "{name} in round {round}");
             if let Some(value) = value.as_bool().filter(|_| name != "aiModeAllowlisted") {
                 flipped[name] = json!(!value);
             }
         }
-        assert!(emulator.state().is_empty(), "it cleans up after itself");
+        let mut left = emulator.state();
+        left.retain(|name, _| !name.contains("/licenseConfigs/"));
+        assert!(left.is_empty(), "it cleans up after itself: {left:?}");
     }
 }
