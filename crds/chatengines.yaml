@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 49a6caad1da95a14
+    deop.dev/spec-digest: 1b2f554f35fb56c0
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -141,7 +141,7 @@ spec:
                   items:
                     type: string
                     pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
-                  description: The ids in Google of the attached data stores, in any order.
+                  description: The ids in Google of the attached data stores, in any order. With those of the references, they can be changed later only from none or several to several.
                 dataStoreRefs:
                   type: array
                   items:
@@ -162,7 +162,7 @@ spec:
                     - GENERIC
                     - MEDIA
                     - HEALTHCARE_FHIR
-                  description: The kind of content; it must be that of the data stores. Fixed once created.
+                  description: The kind of content; it must be that of the data stores. If left out, it is created with GENERIC. Fixed once created.
                 commonConfig:
                   type: object
                   properties:
@@ -308,6 +308,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

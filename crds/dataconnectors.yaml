@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 3469bc52c805e36e
+    deop.dev/spec-digest: 43f23c4a98e95e17
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -131,6 +131,10 @@ spec:
                   type: string
                   description: The product, such as jira, confluence or sharepoint. Fixed once created.
                   minLength: 1
+                dataSourceVersion:
+                  type: number
+                  description: The version of that product's connector. Fixed once created.
+                  minimum: 0
                 params:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -214,14 +218,14 @@ spec:
                       - FEDERATED
                       - EUA
                       - FEDERATED_AND_EUA
-                  description: "What the connector does: ingest, search the source live, or act in it."
+                  description: "What the connector does: ingest, search the source live, or act in it. Google may refuse a change."
                 actionConfig:
                   type: object
                   properties:
                     actionParams:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: The settings and credentials of actions. Google doesn't show them, so they are sent when they change.
+                      description: The settings and credentials of actions. They are sent when they change, and compared where Google shows them.
                     actionParamsFrom:
                       type: object
                       additionalProperties:
@@ -341,7 +345,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: Other settings.
-                  description: For the mode FEDERATED.
+                  description: For the mode FEDERATED. Google may refuse a change.
                 endUserConfig:
                   type: object
                   properties:
@@ -378,7 +382,7 @@ spec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                       description: Other settings.
-                  description: For the mode EUA, in which each user signs in.
+                  description: For the mode EUA, in which each user signs in. Google may refuse a change.
                 identityScheduleConfig:
                   type: object
                   properties:
@@ -387,7 +391,7 @@ spec:
                       description: Time between syncs.
                       pattern: ^(0|[1-9][0-9]*)s$
                       maxLength: 16
-                  description: Syncs of users and groups.
+                  description: Syncs of users and groups. Google may refuse a change.
                 dataProtectionPolicy:
                   type: object
                   properties:
@@ -518,6 +522,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: bc1f16d95730ae77
+    deop.dev/spec-digest: 689e2eca7ef766e5
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -225,7 +225,7 @@ spec:
                     disableInitialIndex:
                       type: boolean
                       description: Skips the first crawl.
-                  description: Crawling of a website.
+                  description: Crawling of a website. Google may refuse a change.
                 documentProcessingConfig:
                   type: object
                   properties:
@@ -524,6 +524,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: e0a8e8cb9d102678
+    deop.dev/spec-digest: a6db254da581daaa
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -50,7 +50,7 @@ spec:
         - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
-          description: Maps another product's users and groups to your own. deop manages the store, not its entries.
+          description: Maps another product's users and groups to your own. deop manages the store, not its entries. Google deletes it only when it is empty.
           type: object
           required:
             - spec
@@ -251,6 +251,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: b1228af58bea4733
+    deop.dev/spec-digest: 51f442da7747b2bf
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -176,7 +176,7 @@ spec:
                     - year
                     - month
                     - day
-                  description: Its first day.
+                  description: Its first day. Only a trial can do without it.
                 endDate:
                   type: object
                   properties:
@@ -215,7 +215,6 @@ spec:
                 - licenseCount
                 - subscriptionTier
                 - subscriptionTerm
-                - startDate
               description: The desired state.
             metadata:
               type: object
@@ -315,6 +314,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 1f3c58c01f1a7abd
+    deop.dev/spec-digest: f43a29fb5844beae
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -50,7 +50,7 @@ spec:
         - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
-          description: Which controls and ranking a search uses. With the id default_search, it adopts the one that Google makes.
+          description: Which controls and ranking a search uses. To adopt the one that Google makes, use the id default_search, or under a RecommendationEngine that engine's id.
           type: object
           required:
             - spec
@@ -543,6 +543,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

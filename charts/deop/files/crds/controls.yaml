@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 290db55afdac8def
+    deop.dev/spec-digest: a59d21dd052e5a4a
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -193,7 +193,7 @@ spec:
                     enum:
                       - SEARCH_USE_CASE_SEARCH
                       - SEARCH_USE_CASE_BROWSE
-                  description: Where it applies. If left out, it is created with SEARCH_USE_CASE_SEARCH.
+                  description: Where it applies. If left out, it is created with SEARCH_USE_CASE_SEARCH. Google may refuse a change.
                   maxItems: 1
                 conditions:
                   type: array
@@ -558,6 +558,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:

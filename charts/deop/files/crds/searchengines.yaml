@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 8bce827c7f2d22a6
+    deop.dev/spec-digest: 2f961f7940887427
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -149,13 +149,13 @@ spec:
                     - GENERIC
                     - MEDIA
                     - HEALTHCARE_FHIR
-                  description: The kind of content; it must be that of the data stores. Fixed once created.
+                  description: The kind of content; it must be that of the data stores. If left out, it is created with GENERIC. Fixed once created.
                 dataStoreIds:
                   type: array
                   items:
                     type: string
                     pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
-                  description: The ids in Google of the attached data stores, in any order. A plain search app needs at least one.
+                  description: The ids in Google of the attached data stores, in any order. A plain search app needs at least one. With those of the references, they can be changed later only from none or several to several.
                 dataConnectorRefs:
                   type: array
                   items:
@@ -230,7 +230,7 @@ spec:
                   description: General information about the app.
                 disableAnalytics:
                   type: boolean
-                  description: Stops Google from keeping search analytics.
+                  description: Stops Google from keeping search analytics. Google may refuse a change.
                 features:
                   type: object
                   additionalProperties:
@@ -558,6 +558,11 @@ spec:
                   items:
                     type: string
                   description: The fields that deop doesn't compare with Google and has never sent, as after an adoption. Google may have other values for them.
+                sentOnce:
+                  type: array
+                  items:
+                    type: string
+                  description: The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
                 granted:
                   type: array
                   items:
