@@ -222,7 +222,9 @@ fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
         let checks =
             json!([{"name": "cites", "query": "What is new?", "expect": {"cites": [cited]}}]);
         let verify = json!({"onFailure": "Rollback", "attempts": 1, "checks": checks});
-        answering(json!({"dataStoreIds": ["kept"], "dataStoreRefs": [{"name": store}], "verify": verify}))
+        answering(
+            json!({"dataStoreIds": ["kept"], "dataStoreRefs": [{"name": store}], "verify": verify}),
+        )
     };
     let name = w.sync("SearchEngine", "e", engine("old", "dataStores/old"))["resourceName"].take();
     hold_questions(&w);
