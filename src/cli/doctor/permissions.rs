@@ -15,7 +15,7 @@ pub struct Requirement {
 }
 
 /// The purpose, its permissions, and a role that has them.
-const OPTIONAL: [(&str, &str, &str); 6] = [
+const OPTIONAL: [(&str, &str, &str); 7] = [
     (
         "checks, verify and ask",
         "discoveryengine.assistants.assist discoveryengine.assistants.get discoveryengine.engines.get discoveryengine.servingConfigs.answer discoveryengine.sessions.delete",
@@ -26,6 +26,7 @@ const OPTIONAL: [(&str, &str, &str); 6] = [
         "discoveryengine.engines.create discoveryengine.engines.delete discoveryengine.assistants.create discoveryengine.assistants.update",
         ADMIN,
     ),
+    ("search", "discoveryengine.servingConfigs.search", ADMIN),
     (
         "sessions",
         "discoveryengine.sessions.create discoveryengine.sessions.get discoveryengine.sessions.list",
