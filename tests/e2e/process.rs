@@ -129,7 +129,10 @@ fn a_check_with_follow_ups_judges_the_last_answer_takes_no_action_and_leaves_no_
         0
     );
 
-    let status = w.sync("AiModeEngine", "e", json!({"verify": verify(second_turn)}));
+    let runtime = json!({"location": "us-central1", "grantDiscoveryEngineAccess": true});
+    w.sync("ReasoningEngine", "r", runtime);
+    let remembering = json!({"reasoningEngineRef": {"name": "r"}, "verify": verify(second_turn)});
+    let status = w.sync("AiModeEngine", "e", remembering);
     assert_eq!(sessions(&w, text(&status["resourceName"])), 0);
     w.put("AiModeEngine", "e", json!({"verify": verify("SPAIN")}));
     w.wait_for(
