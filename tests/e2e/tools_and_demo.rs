@@ -84,7 +84,7 @@ fn the_demo_tells_its_whole_story() {
             "DriftCorrected: Restored displayName",
             "managementPolicy: Observe",
             "Deleted: Deleted projects/",
-            "The last good values are restored, and stay.",
+            "The earlier values are restored and held.",
             "Blocked: CUSTOMER_POLICY_VIOLATION",
             "so the change never went live",
             "DriftRepair",

@@ -24,7 +24,7 @@ pub fn failed_checks(record: &Verification) -> Vec<String> {
 pub fn of(failure: &Verification) -> RolledBackEdit {
     let state = match failure.phase {
         Phase::PreflightFailed => "That was on a preflight copy, so the change never went live.",
-        _ => "The last good values are restored, and stay.",
+        _ => "The earlier values are restored and held.",
     };
     RolledBackEdit {
         message: format!("{} {state}", failure.cause()),
