@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import Any
 
 PREFIX = "GoogleCloudDiscoveryengineV1alpha"
-REQUESTS = ["AnswerQueryRequest", "ImportDocumentsRequest", "SearchRequest", "StreamAssistRequest"]
+REQUESTS = [
+    "AnswerQueryRequest",
+    "BatchUpdateUserLicensesRequest",
+    "ImportDocumentsRequest",
+    "ProvisionProjectRequest",
+    "SearchRequest",
+    "StreamAssistRequest",
+]
 COLLECTIONS = Path(__file__).parent.parent / "src/emulator/collections.rs"
 
 Schema = dict[str, Any]

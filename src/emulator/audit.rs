@@ -151,6 +151,7 @@ impl World {
             ("PATCH", None) => format!("Update{noun}"),
             ("DELETE", None) => format!("Delete{noun}"),
             ("POST", Some(verb)) if verb.starts_with("set") => singular(verb),
+            ("POST", Some("batchUpdateUserLicenses")) => "BatchUpdateUserLicenses".into(),
             _ => return,
         };
         let is_another_service = words.len() < 4

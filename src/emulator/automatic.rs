@@ -45,9 +45,12 @@ impl World {
             Some("SOLUTION_TYPE_RECOMMENDATION") => &namesake,
             _ => "servingConfigs/default_search",
         };
+        let has_user_store = || {
+            self.settings.provisioned || self.marks.contains(&(Mark::HasUserStore, parent.into()))
+        };
         let mut resource = match tail {
             "aclConfig" => json!({"idpConfig": {}}),
-            "userStores/default_user_store" => json!({}),
+            "userStores/default_user_store" if has_user_store() => json!({}),
             "schemas/default_schema" => {
                 let document = json!({
                     "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -34,7 +34,7 @@ pub enum Method {
 
 use Method::{Create, Delete, Get, List, Update};
 
-const PLAIN: Collection = Collection {
+pub const PLAIN: Collection = Collection {
     name: "",
     message: "",
     parents: &["locations"],

@@ -9,7 +9,7 @@ use super::collections::Collection;
 use super::operations::Effect;
 use super::rules::{authorizations, data_stores};
 use super::schema::in_version;
-use super::{World, list, mask, text};
+use super::{Mark, World, fingerprint, list, mask, text};
 
 fn default(resource: &mut Value, path: &str, value: Value) {
     let slot = path
@@ -157,6 +157,11 @@ impl World {
             let time = Instant::now() + Duration::from_millis(self.settings.new_app_ms);
             self.answers_from.insert(name.into(), time);
         }
+        if let Some((location, _)) = name.split_once("/collections/")
+            && name.contains("/engines/")
+        {
+            self.marks.insert((Mark::HasUserStore, location.into()));
+        }
         if is_new && name.ends_with("/dataConnector") {
             self.make_stores(resource);
         }
@@ -247,11 +252,13 @@ impl World {
                     shown["associatedServingConfigIds"] = json!(configs);
                 }
             }
-            "WidgetConfig" => default(
-                &mut shown,
-                "uiSettings.features",
-                json!({"agent-gallery": "FEATURE_STATE_ON"}),
-            ),
+            "WidgetConfig" => {
+                let features = json!({"agent-gallery": "FEATURE_STATE_ON"});
+                default(&mut shown, "uiSettings.features", features);
+                let id = format!("{:016x}", fingerprint(text(&resource["name"])));
+                let id = format!("{}-0000-4000-8000-0000{}", &id[..8], &id[8..]);
+                default(&mut shown, "configId", json!(id));
+            }
             "CompletionConfig" => {
                 default(&mut shown, "maxSuggestions", json!(20));
                 default(&mut shown, "minPrefixLength", json!(1));

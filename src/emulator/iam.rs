@@ -8,6 +8,14 @@ use serde_json::{Value, json};
 use super::error::Refusal;
 use super::{Answered, Reply, Request, World, fingerprint, list};
 
+const AGENT_OWNER: &str = "roles/discoveryengine.agentOwner";
+/// The roles that can be given on an agent.
+const AGENT_ROLES: [&str; 3] = [
+    "roles/discoveryengine.agentUser",
+    "roles/discoveryengine.agentViewer",
+    "roles/discoveryengine.agentEditor",
+];
+
 fn number_of(project: &str) -> String {
     match project.bytes().all(|byte| byte.is_ascii_digit()) {
         true => project.into(),
@@ -84,9 +92,12 @@ impl World {
         Ok(Reply::Json(reply, None))
     }
 
-    /// Of an engine or a data store.
+    /// Of an engine, a data store or an agent.
     pub(super) fn resource_policy(&mut self, request: &Request, name: &str) -> Answered {
-        self.existing(name)?;
+        let resource = self.existing(name)?;
+        if name.contains("/agents/") && request.method == "POST" {
+            self.check_agent_policy(resource, &request.json()?["policy"])?;
+        }
         let reply = match (request.method.as_str(), request.verb.as_deref()) {
             ("GET", Some("getIamPolicy")) => self.policy(
                 name,
@@ -101,12 +112,44 @@ impl World {
         Ok(Reply::Json(reply, None))
     }
 
+    fn check_agent_policy(&self, agent: &Value, new: &Value) -> Result<(), Refusal> {
+        if agent["sharingConfig"]["scope"] == "PRIVATE" {
+            return Err(Refusal::precondition("Precondition check failed."));
+        }
+        let owner = |policy: &Value| {
+            let mut bindings = list(&policy["bindings"]).iter();
+            bindings.find(|it| it["role"] == AGENT_OWNER).cloned()
+        };
+        if owner(new) != owner(&self.policy(super::text(&agent["name"]), true)) {
+            return Err(Refusal::invalid("The owner of an agent can't be changed."));
+        }
+        let mut roles = list(&new["bindings"])
+            .iter()
+            .map(|it| super::text(&it["role"]));
+        match roles.find(|role| *role != AGENT_OWNER && !AGENT_ROLES.contains(role)) {
+            Some(role) => Err(Refusal::invalid(format!(
+                "Role {role} is not supported for this resource."
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// An agent's starts with whoever made it, as its owner.
+    fn first_policy(&self, resource: &str) -> Value {
+        let mut policy = json!({"version": 1, "etag": "BwAAAAAAAAA="});
+        if resource.contains("/agents/") {
+            let owner = match self.creators.get(resource) {
+                Some(person) => format!("user:{person}"),
+                None => format!("serviceAccount:{}", super::CLIENT),
+            };
+            policy["bindings"] = json!([{"role": AGENT_OWNER, "members": [owner]}]);
+        }
+        policy
+    }
+
     fn policy(&self, resource: &str, takes_conditions: bool) -> Value {
-        let mut policy = self
-            .policies
-            .get(resource)
-            .cloned()
-            .unwrap_or(json!({"version": 1, "etag": "BwAAAAAAAAA="}));
+        let stored = self.policies.get(resource).cloned();
+        let mut policy = stored.unwrap_or_else(|| self.first_policy(resource));
         self.respell_members(&mut policy);
         // An older policy version hides conditions, and writing it back would lose them.
         if has_conditions(&policy) && !takes_conditions {

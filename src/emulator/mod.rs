@@ -16,12 +16,14 @@ mod locations;
 mod mask;
 mod operations;
 mod project_numbers;
+mod provisioning;
 mod quotas;
 mod request;
 mod resources;
 mod rules;
 mod schema;
 mod search;
+mod seats;
 mod server;
 mod settings;
 mod stores;
@@ -78,6 +80,8 @@ enum Mark {
     AdvancedWebsite,
     /// Agentic retrieval has answered in this session.
     AgentSession,
+    /// A location has had an engine, and so has a user store.
+    HasUserStore,
 }
 
 enum Reply {
@@ -150,8 +154,10 @@ impl World {
             return self.issue_token(request);
         }
         let name = self.numbered(&request.path);
+        self.check_provisioned(request, &name)?;
         let segments: Vec<_> = name.split('/').collect();
         match (segments.as_slice(), request.verb.as_deref()) {
+            _ if request.is_about_provisioning() => self.provisioning(request, &name),
             (["projects", _, "subscriptions" | "topics", _], _) => self.pub_sub(request),
             (["projects", number], _) => self.project(request, number),
             ([_, _, _, _, _, _, "dataStores", _, "branches", _, ..], _) => {
@@ -161,9 +167,7 @@ impl World {
             ([.., "servingConfigs", _], Some("search")) if request.method == "POST" => {
                 self.search(request, &name)
             }
-            (["projects", _, "locations", _, .., "operations", _], None)
-                if request.method == "GET" =>
-            {
+            (["projects", _, .., "operations", _], None) if request.method == "GET" => {
                 self.poll(&name)
             }
             (
@@ -179,9 +183,16 @@ impl World {
             }
             ([.., "identityMappingStores", _], Some(_)) => self.identity_mappings(request, &name),
             ([.., "siteSearchEngine", "sitemaps"], Some("fetch")) => self.fetch_sitemaps(&name),
-            ([.., "engines" | "dataStores", _], Some("getIamPolicy" | "setIamPolicy")) => {
-                self.resource_policy(request, &name)
+            ([.., "userStores", _, "userLicenses"], None) if request.method == "GET" => {
+                self.list_seats(request, &name)
             }
+            ([.., "userStores", _], Some("batchUpdateUserLicenses")) => {
+                self.update_seats(request, &name)
+            }
+            (
+                [.., "engines" | "dataStores" | "agents", _],
+                Some("getIamPolicy" | "setIamPolicy"),
+            ) => self.resource_policy(request, &name),
             (["projects", _, "locations", _, ..], None) => self.standard_method(request, &name),
             (["projects", _, "locations", _, ..], Some(verb)) if request.method == "POST" => {
                 self.answer(request, &name, verb)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::collections::Collection;
+use super::collections::{Collection, PLAIN};
 use super::error::Refusal;
 use super::{Answered, Reply, World};
 
@@ -36,7 +36,12 @@ pub enum Effect {
     Reach(&'static str),
     /// Nothing happens, and the operation ends in this error.
     Fail(Value),
+    /// The work of a custom method, and the body of its request.
+    Job(Job, Value),
 }
+
+/// Takes a name and a request's body, and returns what the finished operation says.
+pub type Job = fn(&mut World, &str, &Value) -> Value;
 
 impl World {
     pub(super) fn is_being_created(&self, name: &str) -> bool {
@@ -44,6 +49,26 @@ impl World {
             .running
             .iter()
             .any(|running| running.name == name && matches!(running.effect, Effect::Create(_)))
+    }
+
+    pub(super) fn is_being_worked_on(&self, name: &str) -> bool {
+        let mut running = self.operations.running.iter();
+        running.any(|running| running.name == name && matches!(running.effect, Effect::Job(..)))
+    }
+
+    pub(super) fn start_job(
+        &mut self,
+        operation: String,
+        name: &str,
+        job: Job,
+        body: Value,
+    ) -> Reply {
+        let record = json!({"name": operation});
+        self.operations.records.insert(operation.clone(), record);
+        let (millis, effect) = (self.settings.operation_ms, Effect::Job(job, body));
+        self.after(millis, operation.clone(), &PLAIN, name, effect);
+        self.finish_operations();
+        Reply::Json(self.operation(&operation).unwrap_or_default(), None)
     }
 
     pub(super) fn after(
@@ -180,6 +205,12 @@ impl World {
                 Effect::Fail(error) => {
                     let record = self.operations.records.entry(operation.clone());
                     record.or_default()["error"] = error;
+                }
+                Effect::Job(job, body) => {
+                    let mut record = job(self, &name, &body);
+                    (record["name"], record["done"]) = (json!(operation), json!(true));
+                    self.operations.records.insert(operation, record);
+                    continue;
                 }
                 Effect::Reach(state) => drop(
                     self.resources

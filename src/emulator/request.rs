@@ -37,8 +37,9 @@ impl Request {
         let (host, version) = prefix.rsplit_once('/')?;
         let (parent, last) = rest[1..].rsplit_once('/')?;
         // A domain-scoped project id has a colon too, but no capitals.
+        let is_a_verb = |word: &str| word.contains(char::is_uppercase) || word == "provision";
         let (last, verb) = match last.rsplit_once(':') {
-            Some((last, verb)) if parent != "projects" || verb.contains(char::is_uppercase) => {
+            Some((last, verb)) if parent != "projects" || is_a_verb(verb) => {
                 (last, Some(verb.to_owned()))
             }
             _ => (last, None),
@@ -82,13 +83,22 @@ impl Request {
             .ok_or_else(|| Refusal::invalid("Invalid JSON payload received."))
     }
 
-    pub fn check_host(&self) -> Result<(), Refusal> {
+    /// Resource Manager has the same path for a project, in other versions.
+    pub fn is_about_provisioning(&self) -> bool {
+        match self.verb.as_deref() {
+            Some(verb) => ["provision", "reportConsentChange"].contains(&verb),
+            None => self.version == "v1alpha" && self.path.split('/').count() == 2,
+        }
+    }
+
+    /// The service that has this path, and the versions in which it does.
+    pub fn service(&self) -> (&'static str, &'static [&'static str]) {
         let segments: Vec<_> = self.path.split('/').collect();
-        let (service, versions): (_, &[_]) = match segments[2..] {
+        match segments[2..] {
             ["serviceAccounts", _] => ("iamcredentials", &["v1"]),
             ["subscriptions" | "topics", _] => ("pubsub", &["v1"]),
-            [] => ("cloudresourcemanager", &["v1", "v3"]),
-            [_, _, "templates", ..] => return self.check_model_armor_host(segments[3]),
+            [] if !self.is_about_provisioning() => ("cloudresourcemanager", &["v1", "v3"]),
+            [_, _, "templates", ..] => ("modelarmor", &["v1"]),
             [_, _, "reasoningEngines", ..] => ("aiplatform", &["v1", "v1beta1"]),
             [.., "agents", _, "a2a", "v1", _] => ("discoveryengine", &["v1"]),
             _ if segments
@@ -99,7 +109,15 @@ impl Request {
                 ("discoveryengine", &["v1alpha"])
             }
             _ => ("discoveryengine", &["v1", "v1beta", "v1alpha"]),
-        };
+        }
+    }
+
+    pub fn check_host(&self) -> Result<(), Refusal> {
+        let segments: Vec<_> = self.path.split('/').collect();
+        let (service, versions) = self.service();
+        if service == "modelarmor" {
+            return self.check_model_armor_host(segments[3]);
+        }
         if !versions.contains(&self.version.as_str()) {
             return Err(Refusal::no_route());
         }

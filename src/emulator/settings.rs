@@ -82,6 +82,14 @@ pub struct Settings {
     pub denied_permissions: Vec<String>,
     /// IAM members as their accounts spell them.
     pub member_spellings: Vec<String>,
+    /// If false, each project is new: it must be provisioned, and a location has no user store until its first engine.
+    pub provisioned: bool,
+    pub unprovisioned_reads_work: bool,
+    /// The versions of the terms for data use that came after 2022-11-23.
+    pub later_terms_versions: Vec<String>,
+    pub revocation_needs_a_seat: bool,
+    /// Users whose row fails in a batch of seats.
+    pub failing_users: Vec<String>,
     /// The day by which licences start and expire; `None` follows the clock.
     pub today: Option<Date>,
 }
@@ -156,6 +164,11 @@ impl Default for Settings {
             ack_deadline_ms: 10_000,
             denied_permissions: Vec::new(),
             member_spellings: Vec::new(),
+            provisioned: true,
+            unprovisioned_reads_work: false,
+            later_terms_versions: Vec::new(),
+            revocation_needs_a_seat: false,
+            failing_users: Vec::new(),
             today: None,
         }
     }

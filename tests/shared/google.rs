@@ -17,10 +17,10 @@ impl Emulator {
     /// What a person does in Google's console. `name` starts with `projects/`.
     #[track_caller]
     pub fn console(&self, method: &str, name: &str, body: Value) -> Value {
-        let version = if ["reasoningEngines", "IamPolicy", "/templates"]
+        let is_stable = ["reasoningEngines", "IamPolicy", "/templates"]
             .iter()
-            .any(|part| name.contains(part))
-        {
+            .any(|part| name.contains(part));
+        let version = if is_stable && !name.contains("/agents/") {
             "v1"
         } else {
             "v1alpha"
