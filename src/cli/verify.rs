@@ -56,7 +56,7 @@ struct PreflightInputs<'a> {
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     options::one_standard_input(&args.offline.files.paths, &args.base)?;
     let mut manifests = args.offline.read(global);
-    manifests.refuse_too_much_text();
+    manifests.refuse_unusable_text();
     let manifests = &manifests;
     let client = &global.google(0.0)?;
     for diagnostic in &manifests.diagnostics {

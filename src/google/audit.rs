@@ -17,8 +17,7 @@ const MAX_MESSAGES: usize = 500;
 /// Google holds a pull open while there is nothing to give.
 const PULL_TIMEOUT: Duration = Duration::from_secs(110);
 /// The prefixes of the methods that write. Others are ignored, so that deop's own reads trigger no reconcile.
-const WRITES: &str =
-    "Create BatchCreate Update Patch Delete Set Enable Disable Pause Resume Deploy Suspend";
+const WRITES: &str = "Create BatchCreate BatchUpdate Update Patch Delete Set Enable Disable Pause Resume Deploy Suspend";
 
 /// Says that someone wrote to a resource. Anyone who can publish can forge one, so it only ever triggers a read.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,7 +71,8 @@ impl AuditEntry {
         let (email, subject) = (&who["principalEmail"], &who["principalSubject"]);
         let author = email.as_str().unwrap_or(text(subject));
         Some(Self {
-            reaches_below: method.starts_with("Delete") || method == "SetIamPolicy",
+            reaches_below: method.starts_with("Delete")
+                || ["SetIamPolicy", "BatchUpdateUserLicenses"].contains(&method),
             name: made.or_else(|| name_in(&call["resourceName"]))?,
             time: text(&whole["timestamp"]).parse().ok(),
             author: (!author.is_empty()).then(|| shorten(&one_line(author), 200)),

@@ -9,6 +9,7 @@ use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::strings;
 use crate::model::kinds;
+use crate::model::resource::seats;
 use crate::model::resource::{
     BadName, Code, Kind, Listing, Live, Naming, Parent, Request, ResourceName, Service, policy,
 };
@@ -21,7 +22,7 @@ pub struct Scope<'a> {
     pub project: &'a str,
     pub locations: &'a [String],
     pub collection: &'a str,
-    /// An empty list means all kinds.
+    /// An empty list means all kinds but ProjectProvision. That one accepts legal terms, so it must be asked for.
     pub kinds: &'a [&'static Kind],
     /// If set, the children of other engines are not listed.
     pub engine: Option<&'a str>,
@@ -40,7 +41,7 @@ pub struct Inventory<'a> {
 
 impl Scope<'_> {
     pub fn wants(&self, kind: &Kind) -> bool {
-        self.kinds.is_empty() || self.kinds.contains(&kind)
+        (self.kinds.is_empty() && !kind.provisions()) || self.kinds.contains(&kind)
     }
 
     /// Whether the scope has this kind, or one that lives under it.
@@ -116,6 +117,11 @@ impl<'a> Inventory<'a> {
             (service.is_known_in(it) || may_be_new(it))
                 && pattern.is_none_or(|schema| schema.matches(it))
         });
+        // Every location shows the same provisioning.
+        if kind.provisions() {
+            let one = locations.take("global").or_else(|| locations.pop_first());
+            locations = one.into_iter().collect();
+        }
         locations
             .iter()
             .map(|location| ResourceName::root(self.scope.project, location))
@@ -213,8 +219,14 @@ impl<'a> Inventory<'a> {
     }
 }
 
-/// Only a website data store is asked for its sites, since Google doesn't document what another would answer.
+/// Only a website data store is asked for its sites, and only an agent that can be shared for its policy, since Google
+/// doesn't document what another would answer.
 fn can_be_parent_of(parent: &Live, kind: &Kind) -> bool {
+    if parent.name.collection() == "agents" {
+        let is_built_in =
+            kinds::of_resource(parent).is_some_and(|it| it.is_built_in(&parent.fields));
+        return !is_built_in && !policy::is_private_agent(&parent.fields);
+    }
     !kind.address.path.starts_with("siteSearchEngine/")
         || parent.fields["contentConfig"] == "PUBLIC_WEBSITE"
 }
@@ -254,6 +266,10 @@ async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result
         let policy = google.json(&policy::read_request(parent)).await?;
         return Ok(policy::bindings(kind, parent, &policy));
     }
+    if kind.gives_seats() {
+        let all = google.seats(&seats::read_request(parent)).await?;
+        return Ok(seats::assignments(kind, parent, &all));
+    }
     if matches!(kind.address.naming, Naming::OfItsCollection) {
         return read_connectors(google, kind, parent).await;
     }
@@ -266,5 +282,7 @@ async fn read_all(google: &Client, kind: &Kind, parent: &ResourceName) -> Result
     };
     let name = kind.address.name(parent, id);
     let name = name.map_err(|error| Error::Unsent(error.to_string()))?;
-    Ok(vec![google.get(&kind.get_request(&name)).await?])
+    let stand_in = kind.read_request(&name, None).filter(|_| kind.provisions());
+    let request = stand_in.unwrap_or_else(|| kind.get_request(&name));
+    Ok(vec![google.get(&request).await?])
 }

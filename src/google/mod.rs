@@ -10,6 +10,7 @@ pub mod audit;
 mod auth;
 #[cfg(test)]
 mod auth_tests;
+mod batches;
 mod fence;
 pub mod inventory;
 mod limit;

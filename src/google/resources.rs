@@ -10,7 +10,7 @@ use super::Error;
 use super::transport::Client;
 use crate::model::json::text;
 use crate::model::resource::projects::is_number;
-use crate::model::resource::{Listing, Live, Request, ResourceName};
+use crate::model::resource::{Listing, Live, Read, Request, ResourceName, seats};
 
 /// At fifty resources a page, this is far more than Google's quotas allow.
 const MAX_PAGES: usize = 1000;
@@ -23,7 +23,18 @@ impl Client {
     }
 
     pub async fn get(&self, request: &Request) -> Result<Live, Error> {
-        self.resource(request, self.json(request).await?)
+        let reply = match &request.stands_for {
+            Some(stand_in) if stand_in.read == Read::Seats => self.seats(request).await?,
+            _ => self.json(request).await?,
+        };
+        self.resource(request, reply)
+    }
+
+    /// All the users of a user store, in the form that `seats` describes.
+    pub async fn seats(&self, first_page: &Request) -> Result<Value, Error> {
+        let listing = seats::listing(first_page);
+        let entries = self.pages(usize::MAX, &listing, |row| Ok(seats::entry(&row)));
+        Ok(entries.await?.into_iter().collect())
     }
 
     pub async fn list(&self, listing: &Listing) -> Result<Vec<Live>, Error> {
@@ -31,20 +42,34 @@ impl Client {
     }
 
     pub async fn list_up_to(&self, limit: usize, listing: &Listing) -> Result<Vec<Live>, Error> {
+        let resource = |mut fields: Value| {
+            if let Some(member) = listing.member {
+                fields = fields[member].take();
+            }
+            let fields = Some(fields).filter(|it| !it.is_null());
+            fields
+                .map(|it| self.resource(&listing.first_page, it))
+                .transpose()
+        };
+        self.pages(limit, listing, resource).await
+    }
+
+    /// What `read` makes of each entry of each page.
+    async fn pages<T>(
+        &self,
+        limit: usize,
+        listing: &Listing,
+        read: impl Fn(Value) -> Result<Option<T>, Error>,
+    ) -> Result<Vec<T>, Error> {
         let endless = |why: &str| Error::Endless(format!("the list of {} {why}", listing.field));
         let mut all = Vec::new();
         let mut tokens = HashSet::new();
         let mut request = listing.first_page.clone();
         for _ in 0..MAX_PAGES {
             let mut page = self.json(&request).await?;
-            if let Value::Array(resources) = page[listing.field].take() {
-                for mut fields in resources {
-                    if let Some(member) = listing.member {
-                        fields = fields[member].take();
-                    }
-                    if !fields.is_null() {
-                        all.push(self.resource(&request, fields)?);
-                    }
+            if let Value::Array(entries) = page[listing.field].take() {
+                for entry in entries {
+                    all.extend(read(entry)?);
                 }
             }
             let token = text(&page["nextPageToken"]);

@@ -179,6 +179,13 @@ impl Client {
 
     /// Sends a write once. If the gate has closed by then, the error is `Withdrawn`.
     pub async fn write(&self, call: &Request, gate: Gate<'_>) -> Result<Value, Error> {
+        match call.is_batched {
+            true => self.write_batches(call, gate).await,
+            false => self.write_once(call, gate).await,
+        }
+    }
+
+    pub(super) async fn write_once(&self, call: &Request, gate: Gate<'_>) -> Result<Value, Error> {
         let timeout = Some(self.google.settings.timeout);
         read_json(self.send_gated(call, timeout, gate).await?).await
     }

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::line_diff::{diff, hint};
 use crate::model::invisible::spelled_out;
-use crate::model::schema::Merge;
 use crate::model::text::HIDDEN;
 use crate::reconcile::diff::Change;
 
@@ -39,7 +38,7 @@ impl FieldChange {
             false => schema.redacted(value),
         };
         // A field that is cleared falls to a guardrail's floor, so the value that is sent is the one to show.
-        let is_owned_whole = !change.field.is_extra() && schema.rules.merge != Merge::ByMember;
+        let is_owned_whole = !change.field.is_extra() && schema.rules.merge.members().is_none();
         let new = match &change.new {
             Value::Null if is_owned_whole => &change.sent,
             new => new,

@@ -88,7 +88,7 @@ pub fn configure(
         name: name.clone(),
         fields: existing,
     };
-    (!mask.is_empty()).then(|| kind.update_request(&live, &mask, body))
+    (!mask.is_empty()).then(|| kind.update_request(&live, &mask, body, &Default::default()))
 }
 
 pub fn delete(copy: &ResourceName) -> Request {

@@ -73,9 +73,9 @@ fn grants_are_merged_and_what_stays_in_terraform_is_named() {
         ),
         resource("search_engine_iam_member", "sometimes", vec![conditional]),
         resource(
-            "project_provision",
-            "terms",
-            vec![json!({"id": "projects/acme/locations/global"})],
+            "user_license",
+            "unseated",
+            vec![json!({"user_principal": "ada@example.com", "license_config": ""})],
         ),
         resource(
             "search_engine",
@@ -104,7 +104,7 @@ fn grants_are_merged_and_what_stays_in_terraform_is_named() {
         &exported.err,
         &[
             "sometimes stays in Terraform",
-            "terms stays in Terraform",
+            "unseated stays in Terraform",
             "gone stays in Terraform",
         ],
     );

@@ -9,6 +9,8 @@ use super::{Cluster, eventually};
 
 pub const API_VERSION: &str = "discoveryengine.deop.dev/v1alpha1";
 
+pub const LOCATION: &str = "projects/acme/locations/global";
+
 /// Long enough for a loaded machine. No test waits it out unless it fails.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(90);
 
@@ -112,4 +114,15 @@ impl Cluster {
         .unwrap();
         name
     }
+}
+
+/// The spec of a LicenseConfig.
+pub fn subscription(seats: usize) -> Value {
+    json!({
+        "licenseCount": seats,
+        "subscriptionTier": "SUBSCRIPTION_TIER_SEARCH_AND_ASSISTANT",
+        "subscriptionTerm": "SUBSCRIPTION_TERM_THREE_YEARS",
+        "startDate": {"year": 2026, "month": 1, "day": 1},
+        "autoRenew": true,
+    })
 }

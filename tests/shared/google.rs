@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Emulator, items, text, until};
 
@@ -58,6 +58,43 @@ impl Emulator {
         ids.map(|(_, id)| id.to_owned())
             .filter(|id| id != "deep_research")
             .collect()
+    }
+
+    /// Makes a subscription in the console.
+    pub fn subscribe(&self, location: &str, id: &str, seats: usize) {
+        let path = format!("{location}/licenseConfigs?licenseConfigId={id}");
+        self.console("POST", &path, super::subscription(seats));
+    }
+
+    /// Writes one user's row in the console. With no subscription and no state, that revokes the seat.
+    pub fn write_seat(&self, location: &str, mut row: Value) {
+        if let Some(id) = row["licenseConfig"].as_str() {
+            row["licenseConfig"] =
+                self.get(&format!("{location}/licenseConfigs/{id}"))["name"].take();
+        }
+        let path = format!("{location}/userStores/default_user_store:batchUpdateUserLicenses");
+        self.console(
+            "POST",
+            &path,
+            json!({"inlineSource": {"userLicenses": [row]}}),
+        );
+    }
+
+    /// The users who have a seat of a subscription, in order.
+    pub fn seated(&self, location: &str, id: &str) -> Vec<String> {
+        let list = format!("{location}/userStores/default_user_store/userLicenses?pageSize=1000");
+        let (mut users, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = self.get(&format!("{list}&pageToken={}", token.replace('%', "%25")));
+            let rows = items(&page["userLicenses"]).iter();
+            let rows = rows.filter(|row| text(&row["licenseConfig"]).ends_with(&format!("/{id}")));
+            users.extend(rows.map(|row| text(&row["userPrincipal"]).to_owned()));
+            token = text(&page["nextPageToken"]).into();
+            if token.is_empty() {
+                users.sort();
+                return users;
+            }
+        }
     }
 
     pub fn set(&self, settings: Value) {

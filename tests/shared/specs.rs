@@ -86,3 +86,8 @@ pub fn tried_first(prompt: &str) -> Value {
 pub fn deleting(spec: Value) -> Value {
     with(spec, json!({"deletionPolicy": "Delete"}))
 }
+
+/// The spec of a ProjectProvision.
+pub fn terms() -> Value {
+    json!({"acceptDataUseTerms": true, "dataUseTermsVersion": "2022-11-23"})
+}

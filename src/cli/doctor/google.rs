@@ -13,6 +13,7 @@ use crate::model::api::Condition;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::json::items;
 use crate::model::kinds;
+use crate::model::resource::provision;
 use crate::model::resource::{Kind, Request, ResourceName, Service};
 
 fn failure(grade: Grade, name: &str, error: Error) -> Diagnosis {
@@ -40,6 +41,7 @@ pub async fn check(google: &Client, project: &str, chosen: &[&'static Kind]) -> 
             checks.push(api(google, project, location, probe, if_missing).await);
         }
     }
+    checks.extend(provisioning(google, project).await);
     let requirements = permissions::requirements(&kinds, !chosen.is_empty());
     checks.extend(
         check_permissions(google, project, &member(account.as_deref()), &requirements).await,
@@ -104,6 +106,15 @@ async fn api(
             .fixed_by(format!("gcloud services enable {host} --project {project}")),
         Err(error) => failure(if_missing, &name, error),
     }
+}
+
+/// `None` unless Google says that the project is new. Some projects work without being provisioned, so it only warns.
+async fn provisioning(google: &Client, project: &str) -> Option<Diagnosis> {
+    let read = google.json(&provision::read_request(project)).await;
+    let message = "The project is not provisioned for Discovery Engine. Apply a ProjectProvision with \
+                   acceptDataUseTerms: true, or accept the terms in Google's console.";
+    read.is_err_and(|error| error.is_not_found())
+        .then(|| Grade::Warning.of("Provisioning", message))
 }
 
 /// Makes one call for each requirement, since Google refuses a whole call for one permission that it doesn't know.

@@ -62,9 +62,18 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
         singleton => format!("{singleton}s"),
     };
     let own = |verb: &str| format!("{collection}.{verb}");
-    let on_parents = |verb: &str| vec![format!("engines.{verb}"), format!("dataStores.{verb}")];
+    let on_parents = |verb: &str| {
+        let parents = kind.address.parents.iter();
+        Vec::from_iter(parents.map(|it| format!("{}.{verb}", it.collection())))
+    };
     let reads = match (methods.read, methods.list) {
         (Read::Policy, _) => on_parents("getIamPolicy"),
+        (Read::Seats, _) => [
+            on_parents("listUserLicenses"),
+            vec!["licenseConfigs.get".into()],
+        ]
+        .concat(),
+        (Read::Project, _) => vec!["projects.get".into()],
         (Read::FromList, _) => vec![own("fetch")],
         (_, List::Never) => vec![own("get")],
         (_, List::Inside { field, .. }) => vec![own("get"), format!("{field}.list")],
@@ -72,6 +81,8 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
     };
     let mut writes = match methods.update {
         Update::Policy => on_parents("setIamPolicy"),
+        Update::Seats => on_parents("batchUpdateUserLicenses"),
+        Update::Consent => vec!["projects.reportConsentChange".into()],
         Update::Masked | Update::Replace => vec![own("update")],
         Update::Never => Vec::new(),
     };
@@ -84,6 +95,7 @@ fn of_kind(kind: &Kind) -> [Vec<String>; 2] {
     }
     writes.extend(match methods.create {
         Create::Post { .. } => Some(own("create")),
+        Create::Verb { verb, .. } if kind.provisions() => Some(format!("projects.{verb}")),
         Create::Verb { verb, .. } => Some(format!("locations.{}", verb.trim_end_matches("V2"))),
         Create::Upsert | Create::Preexisting | Create::Import => None,
     });

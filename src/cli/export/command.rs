@@ -80,6 +80,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         None => in_project(&args, &google, global).await?,
     };
     let found = &mut selection.found;
+    export::split_long_lists(found);
     export::sort(found);
     let failures = export::read_connector_inputs(&google, found).await;
     failures.iter().for_each(|note| tell(note));

@@ -90,7 +90,12 @@ impl<'a> Exporter<'a> {
 
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let parent = kind.address.parent_of(name);
-        let owner = parent.id_in("engines").or(parent.id_in("dataStores"));
+        let agent = self.objects.get(parent.local_path());
+        let agent = agent.filter(|_| parent.collection() == "agents");
+        let owner = agent.map(|(_, name)| name.as_str());
+        let owner = owner
+            .or(parent.id_in("engines"))
+            .or(parent.id_in("dataStores"));
         let title = kind.returned_title(resource).unwrap_or_default();
         let words = match (kind.address.naming, owner) {
             (Naming::Assigned(_), _) => title.trim_start_matches("https://").to_owned(),
@@ -138,6 +143,7 @@ impl<'a> Exporter<'a> {
             ("collection", id_unless("collections", DEFAULT_COLLECTION)),
             ("engine", parent.id_in("engines")),
             ("assistant", id_unless("assistants", DEFAULT_ASSISTANT)),
+            ("agent", parent.id_in("agents")),
             ("dataStore", parent.id_in("dataStores")),
             ("id", id.as_deref()),
             ("role", role),
@@ -199,7 +205,10 @@ impl<'a> Exporter<'a> {
             {
                 map.shift_insert(index, field.clone(), reference);
                 map.shift_remove(&rule.fills);
-                map.retain(|key, _| key != "assistant" || !member.rules.identity);
+                // A reference to the parent stands for all the ids above that too.
+                if gives == Gives::Parent {
+                    map.retain(|key, _| key != "engine" && key != "assistant");
+                }
             }
         }
     }

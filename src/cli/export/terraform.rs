@@ -15,6 +15,7 @@ use crate::model::json::{items, text};
 use crate::model::kinds;
 use crate::model::resource::name::is_project;
 use crate::model::resource::{Kind, Live, ResourceName, policy};
+use crate::model::resource::{Members, seats};
 use crate::model::text::camel_case;
 
 const OUR_TYPES: [&str; 2] = ["google_discovery_engine_", "google_model_armor_template"];
@@ -155,14 +156,16 @@ impl TerraformState {
 }
 
 impl Migration {
-    /// Several Terraform resources may give members the same role.
+    /// Several Terraform resources may give the same role, or seats of the same subscription.
     fn add(&mut self, found: FoundResource) {
         let is_the_same = |other: &&mut FoundResource| other.identity() == found.identity();
         let Some(other) = self.found.iter_mut().find(is_the_same) else {
             return self.found.push(found);
         };
-        if let Some(Value::Array(members)) = other.live.fields.get_mut("members") {
-            let mut new = items(&found.live.fields["members"]).to_vec();
+        if let Some(field) = found.kind.members().map(Members::field)
+            && let Value::Array(members) = &mut other.live.fields[field]
+        {
+            let mut new = items(&found.live.fields[field]).to_vec();
             new.retain(|member| !members.contains(member));
             members.extend(new);
         }
@@ -203,15 +206,20 @@ impl Instance {
                 "deop imports only into the default branch",
             ))?]);
         }
+        if self.r#type.ends_with("_user_license") {
+            return self.seat();
+        }
         let kind_and_name = |attribute| {
-            let name: ResourceName = self.text(attribute).parse().ok()?;
+            let mut name: ResourceName = self.text(attribute).parse().ok()?;
+            // Its id is only that of a location.
+            if self.r#type.ends_with("_project_provision") {
+                name = kinds::provisions().address.name(&name, "").ok()?;
+            }
             Some((kinds::of_collection(name.collection())?, name))
         };
         let (kind, name) = kind_and_name("id")
             .or(kind_and_name("name"))
-            .ok_or(NotMoved::Stays(
-                "deop doesn't manage user licences or the provisioning of a project",
-            ))?;
+            .ok_or(NotMoved::Stays("deop has no kind for it"))?;
         let mut live = None;
         if let Some(request) = kind.read_request(&name, None) {
             live = Some(google.get(&request).await?);
@@ -260,6 +268,20 @@ impl Instance {
             known: Map::new(),
         };
         Ok(bindings.into_iter().map(found).collect())
+    }
+
+    fn seat(&self) -> Result<Vec<FoundResource>, NotMoved> {
+        let kind = kinds::ALL.iter().find(|kind| kind.gives_seats());
+        let kind = kind.expect("there is a kind for seats");
+        let config = self.text("license_config").parse::<ResourceName>();
+        let why = "it keeps a user without a seat, and deop manages only those who have one";
+        let config = config.map_err(|_| NotMoved::Stays(why))?;
+        let store = config.parent().child("userStores", seats::USER_STORE);
+        let store = store.expect("the id is valid");
+        let all = json!({self.text("user_principal"): config.id()});
+        let found = seats::assignments(kind, &store, &all).into_iter();
+        let found = found.filter_map(|live| FoundResource::new(live, self.project(&config)));
+        Ok(found.collect())
     }
 
     /// The engine or data store whose IAM policy it is. The attribute for its id may hold its whole name.

@@ -1,12 +1,13 @@
-//! Applies the limit on text from ConfigMaps and Secrets, for the commands that run no reconcile.
+//! Checks the text from ConfigMaps and Secrets, and applies its limits, for the commands that run no reconcile.
 
 use super::{ManifestSet, Severity, diagnostic};
+use crate::model::api::Reason;
 use crate::reconcile::diff::references::{self, Text};
 use crate::reconcile::diff::texts::TextReader;
 
 impl ManifestSet {
     /// Counts the ConfigMaps and Secrets that are among the files.
-    pub fn refuse_too_much_text(&mut self) {
+    pub fn refuse_unusable_text(&mut self) {
         let mut diagnostics = Vec::new();
         for (key, entry) in self.objects.iter_mut().filter(|(_, it)| it.is_valid()) {
             let manifest = &entry.manifest;
@@ -27,7 +28,10 @@ impl ManifestSet {
                     })
                 });
             }
-            if let Some(condition) = reader.refusal() {
+            // A missing key may be added before the object is applied, but a text that is there must be usable.
+            let errors = reader.finish().into_iter().filter_map(Result::err);
+            let mut invalid = errors.filter(|it| it.reason == Reason::Invalid);
+            if let Some(condition) = invalid.next() {
                 let diagnostic = entry.diagnostic(Severity::Error, &*condition.message);
                 entry.errors.push(diagnostic.to_string());
                 diagnostics.push(diagnostic);

@@ -294,7 +294,10 @@ impl<'a> DryRun<'a> {
             }
             Step::Get(request) => {
                 let read = google.get(&request).await;
-                calls.last_read = read.clone().ok();
+                // The subscription of some seats, or the agent of a grant, is not what a write changes.
+                if request.stands_for.is_some() || !kind.lists_members() {
+                    calls.last_read = read.clone().ok();
+                }
                 Reply::Got(read, request)
             }
             Step::List(listing) => Reply::Listed(google.list(&listing).await, listing),

@@ -43,7 +43,7 @@ pub async fn items(
                 google.client.projects().same(name.project(), project) == Some(true)
             };
             let mut scan = Scan::default();
-            if !is_unchanged {
+            if !is_unchanged && !google.provisions(project) {
                 let places: Vec<_> = places.iter().filter(|it| is_here(it)).cloned().collect();
                 scan = Scan::of_project(google.client, project, &scope, &places).await;
             }

@@ -14,7 +14,7 @@ use crate::cli::manifest::UNKNOWN_UID;
 use crate::model::api::{Condition, ObjectKey, Reason, Verify};
 use crate::model::app_limits;
 use crate::model::json::{items, text};
-use crate::model::resource::{Projects, Request, Update};
+use crate::model::resource::{MemberChange, Projects, Request, Update};
 use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{EventReason, Intent, Write};
@@ -173,7 +173,7 @@ impl Item {
 
     fn add_write(&mut self, object: &PlannedObject, trace: &Trace, write: &Write) {
         let (kind, desired) = (object.manifest.kind, trace.desired.as_ref());
-        let is_policy = kind.methods.update == Update::Policy;
+        let is_policy = kind.lists_members();
         let action = match &write.intent {
             Intent::Create(_) => PlanAction::Create,
             Intent::Import(_) if trace.has_imported_before => PlanAction::Update,
@@ -203,6 +203,9 @@ impl Item {
         match (&write.intent, desired.and_then(|desired| desired.grant)) {
             (Intent::Update(update), _) => {
                 self.update_mask.extend(update.mask.iter().cloned());
+                if write.request.is_batched {
+                    self.note(seats_in_words(&update.patch.members, sent));
+                }
                 for change in &update.changes {
                     if change.is_irreversible() {
                         self.note(app_limits::FIRST_STORES);
@@ -251,7 +254,7 @@ impl Item {
         let is_grant = trace
             .desired
             .as_ref()
-            .is_some_and(|it| it.kind.is_iam_binding());
+            .is_some_and(|it| it.kind.lists_members());
         let adds_members = is_grant && !trace.writes.is_empty();
         for event in &trace.events {
             match event.reason {
@@ -318,6 +321,16 @@ impl Item {
         }
         self.notes.extend(object.status.never_sent_in_words());
     }
+}
+
+fn seats_in_words(change: &MemberChange, batches: &Value) -> String {
+    format!(
+        "Seats given: {}, moved from another subscription: {}, revoked: {}. Calls: {}.",
+        change.added.len(),
+        change.moved.len(),
+        change.revoked.len(),
+        items(batches).len()
+    )
 }
 
 /// Spells the project as the manifest does. Google answers with its number, which would show as a difference.

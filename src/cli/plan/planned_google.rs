@@ -12,14 +12,15 @@ use crate::google::{Client, Error};
 use crate::model::json::text;
 use crate::model::kinds;
 use crate::model::resource::grant::read_policy;
+use crate::model::resource::{Code, MemberChange, Read, seats};
 use crate::model::resource::{Kind, Listing, Live, Request, ResourceName, policy};
 use crate::reconcile::lifecycle::{Intent, Write};
 
 /// The placeholder for an id that Google has yet to pick. A dot and a number follow it, which users never see.
 pub const UNKNOWN_ID: &str = "known-after-create";
 
-/// A planned IAM policy is stored whole, as a child of its resource with this name.
-const POLICY: &str = "iamPolicy";
+/// A planned IAM policy or list of users is stored whole, as a child of its resource with this name.
+const WHOLE: &str = "memberList";
 
 pub struct PlannedGoogle<'a> {
     pub client: &'a Client,
@@ -113,7 +114,9 @@ impl<'a> PlannedGoogle<'a> {
         if let Some(planned) = self.planned_reply(request) {
             return planned;
         }
-        match (self.get_unplanned(request).await, name) {
+        let read = self.get_unplanned(request).await;
+        let read = read.map_err(|error| self.once_provisioned(request, error));
+        match (read, name) {
             (Err(error), Some(name)) if error.is_not_found() => Live::read(
                 request,
                 self.made_with_a_planned_parent(&name).ok_or(error)?,
@@ -125,13 +128,13 @@ impl<'a> PlannedGoogle<'a> {
     /// `None` if the plan has not touched what the read is about.
     fn planned_reply(&self, request: &Request) -> Option<Result<Live, Error>> {
         let name = request.subject()?;
-        let reads_a_policy = request.stands_for.iter().any(|it| it.role.is_some());
-        if !reads_a_policy {
+        let read = request.stands_for.as_ref().map(|it| it.read);
+        if !matches!(read, Some(Read::Policy | Read::Seats)) {
             return Some(self.planned(&name)?.ok_or_else(not_found));
         }
-        let whole = self.planned(&name.parent().singleton(POLICY).ok()?)?;
+        let whole = self.planned(&name.parent().singleton(WHOLE).ok()?)?;
         let whole = whole.ok_or_else(not_found);
-        Some(whole.and_then(|mut whole| Live::read(request, whole.fields["policy"].take())))
+        Some(whole.and_then(|mut whole| Live::read(request, whole.fields[WHOLE].take())))
     }
 
     /// Reads the resource as it is now, without the planned writes.
@@ -164,16 +167,62 @@ impl<'a> PlannedGoogle<'a> {
         members.get_or_init(list).await.get(name.id()).cloned()
     }
 
+    /// Whether the plan writes to a resource of this collection at or below a name, in a project that may be its own.
+    fn writes_to(&self, collection: &str, project: &str, below: &str) -> bool {
+        let versions = self.versions.borrow();
+        let paths = versions.range(below.to_owned()..);
+        let mut all = paths
+            .take_while(|(path, _)| path.starts_with(below))
+            .flat_map(|(_, all)| all);
+        all.any(|(name, live)| {
+            live.is_some()
+                && name.collection() == collection
+                && self.client.projects().same(name.project(), project) != Some(false)
+        })
+    }
+
+    /// Whether the project is new, and the plan provisions it.
+    pub fn provisions(&self, project: &str) -> bool {
+        let is_new = |(asked, reply): (&Request, &Result<Live, Error>)| {
+            asked
+                .stands_for
+                .as_ref()
+                .is_some_and(|it| it.read == Read::Project)
+                && self.client.projects().same(&asked.project, project) != Some(false)
+                && reply.as_ref().is_err_and(Error::is_not_found)
+        };
+        self.writes_to(kinds::provisions().address.collection(), project, "")
+            && self.resources.borrow().iter().any(is_new)
+    }
+
+    /// A new project refuses to be read, and is empty once it is provisioned.
+    fn once_provisioned(&self, request: &Request, error: Error) -> Error {
+        match error.is(Code::FailedPrecondition) && self.provisions(&request.project) {
+            true => not_found(),
+            false => error,
+        }
+    }
+
     /// The fields of a resource that Google will make by itself.
     fn made_with_a_planned_parent(&self, name: &ResourceName) -> Option<Value> {
         let kind = kinds::of_collection(name.collection())?;
+        let mut made = json!({"name": name.to_string()});
+        if let Some(store) = name.ancestor("userStores") {
+            let location = format!("{}/", store.parent().local_path());
+            // A list of seats has no name.
+            let made = if kind.gives_seats() { json!({}) } else { made };
+            return self.writes_to("engines", name.project(), &location).then_some(made);
+        }
+        if name.parent().collection() == "locations" {
+            let is_made = kind.is_automatic(name, &Value::Null) && self.provisions(name.project());
+            return is_made.then_some(made);
+        }
         let parent = self.planned(&name.parent())??.fields;
         let solution_type = &parent["solutionType"];
         let is_skipped = kind.automatic.unless.is_some_and(|it| parent[it] == true);
         if is_skipped || !kind.is_automatic(name, solution_type) {
             return None;
         }
-        let mut made = json!({"name": name.to_string()});
         if kind.spec().member("solutionType").is_some() && !solution_type.is_null() {
             made["solutionType"] = solution_type.clone();
         }
@@ -187,8 +236,10 @@ impl<'a> PlannedGoogle<'a> {
         let collection = collection.split(':').next().unwrap_or_default();
         let is_planned =
             self.planned(&parent).is_some() || self.planned(&parent.parent()).is_some();
-        let mut members = match cached(&self.lists, listing, self.client.list(listing)).await {
-            Err(error) if error.is_not_found() && is_planned => Vec::new(),
+        let listed = cached(&self.lists, listing, self.client.list(listing)).await;
+        let is_empty = || is_planned || self.provisions(parent.project());
+        let mut members = match listed.map_err(|error| self.once_provisioned(request, error)) {
+            Err(error) if error.is_not_found() && is_empty() => Vec::new(),
             listed => listed?,
         };
         members.retain(|live| self.planned(&live.name).is_none());
@@ -228,6 +279,9 @@ impl<'a> PlannedGoogle<'a> {
                     .or_else(|| self.unknown_name(kind, &creation.parent));
                 return Ok(self.create(kind, name.ok_or_else(not_found)?, body));
             }
+            (Intent::Update(update), _) if kind.gives_seats() => {
+                self.put_seats(kind, read.ok_or_else(not_found)?, &update.patch.members);
+            }
             (Intent::Update(_), _) if kind.is_iam_binding() => {
                 self.put_policy(kind, read.ok_or_else(not_found)?, body);
             }
@@ -256,10 +310,21 @@ impl<'a> PlannedGoogle<'a> {
             let binding = bindings.find(|binding| binding.name == name);
             self.put(name, binding.map(|binding| binding.fields));
         }
-        let whole = resource
-            .singleton(POLICY)
-            .expect("the word is a singleton's");
-        self.put(whole, Some(body));
+        self.put_whole(&resource, body["policy"].clone());
+    }
+
+    /// As `put_policy`, for the users of a user store.
+    fn put_seats(&self, kind: &Kind, assignment: &Live, change: &MemberChange) {
+        let (store, all) = (assignment.name.parent(), seats::after(assignment, change));
+        for live in seats::assignments(kind, &store, &all) {
+            self.put(live.name, Some(live.fields));
+        }
+        self.put_whole(&store, all);
+    }
+
+    fn put_whole(&self, holder: &ResourceName, whole: Value) {
+        let name = holder.singleton(WHOLE).expect("the word is a singleton's");
+        self.put(name, Some(json!({WHOLE: whole})));
     }
 
     fn unknown_name(&self, kind: &Kind, parent: &ResourceName) -> Option<ResourceName> {

@@ -8,7 +8,7 @@ use super::planned_google::PlannedGoogle;
 use super::prior_state::PriorState;
 use super::rounds::Traces;
 use crate::model::kinds;
-use crate::model::resource::Update;
+use crate::model::resource::Members;
 use crate::reconcile::lifecycle::Intent;
 
 /// One object, once the whole dry run has ended.
@@ -80,9 +80,12 @@ impl Review<'_> {
             );
         }
         if has_base && action == PlanAction::Delete && manifest.deletion_policy().is_none() {
-            note(match kind.methods.update {
-                Update::Policy => {
+            note(match kind.members() {
+                Some(Members::OfRole) => {
                     "This assumes that deop added each member. Those that it didn't add keep the role; --cluster can tell."
+                }
+                Some(Members::WithSeat) => {
+                    "This assumes that deop gave each seat. Users who had one before keep it; --cluster can tell."
                 }
                 _ => "If this object adopted the resource, it is left instead; --cluster can tell.",
             });

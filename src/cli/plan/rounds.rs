@@ -53,9 +53,13 @@ pub async fn run(
             let mut reconciles = reconciles.buffer_unordered(concurrency);
             while let Some((key, trace, blocker)) = reconciles.next().await {
                 match blocker {
-                    Some(Reason::Conflict | Reason::WaitingForDependency | Reason::Progressing) => {
-                        waiting.extend([key.clone()])
-                    }
+                    // A pool that is full may get seats back from an object that comes later.
+                    Some(
+                        Reason::Conflict
+                        | Reason::WaitingForDependency
+                        | Reason::Progressing
+                        | Reason::Rejected,
+                    ) => waiting.extend([key.clone()]),
                     _ => has_progress = true,
                 }
                 if trace.outcome.is_none() {

@@ -11,12 +11,13 @@ use crate::cli::manifest::foreign_names;
 use crate::model::api::DeletionPolicy;
 use crate::model::invisible;
 use crate::model::json::{self, items, text};
-use crate::model::resource::{Holds, Kind, ResourceName};
+use crate::model::resource::{Holds, Kind, MemberChange, ResourceName};
 use crate::reconcile::diff::Change;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::Intent;
 
 const MEMBERS: &str = "members";
+const TERMS_VERSION: &str = "dataUseTermsVersion";
 const AGENT_SCOPE: &str = "sharingConfig.scope";
 
 /// The members that stand for the public, and who that is.
@@ -88,17 +89,14 @@ impl Review<'_> {
     }
 
     fn of_change(&self, change: &Change) -> Vec<String> {
-        if let Some(role) = self.role().filter(|_| change.field.path == MEMBERS) {
-            let kept: HashSet<_> = items(&change.sent).iter().map(text).collect();
-            let revoked = items(&change.old)
-                .iter()
-                .map(text)
-                .filter(|member| !kept.contains(member))
-                .map(|member| format!("This revokes {role} from {member}."));
-            let opened = public_members(&change.new)
-                .filter(|(member, _)| kept.contains(member) && !has(&change.old, member))
-                .map(|(member, who)| format!("This grants {role} to {member}, the public: {who}."));
-            return revoked.chain(opened).collect();
+        if self.kind().lists_members() {
+            return self.of_members(&change.members);
+        }
+        if self.kind().provisions() && change.field.path == TERMS_VERSION {
+            return vec![format!(
+                "This accepts Google's terms for data use, version {}, and nothing undoes that.",
+                text(&change.new)
+            )];
         }
         if change.field.path == AGENT_SCOPE && change.new == "ALL_USERS" {
             return vec![format!(
@@ -111,11 +109,24 @@ impl Review<'_> {
             .collect()
     }
 
+    fn of_members(&self, change: &MemberChange) -> Vec<String> {
+        let access = self.role().unwrap_or("the seat");
+        let revoked = change.revoked.iter();
+        let revoked = revoked.map(|member| format!("This revokes {access} from {member}."));
+        let moved = change.moved.iter();
+        let moved = moved.map(|user| format!("This moves {user} from another subscription."));
+        let opened = EVERYONE
+            .iter()
+            .filter(|(member, _)| change.added.iter().any(|it| it == member))
+            .map(|(member, who)| format!("This grants {access} to {member}, the public: {who}."));
+        revoked.chain(moved).chain(opened).collect()
+    }
+
     async fn deletions(&self, action: PlanAction, name: &ResourceName) -> Vec<String> {
         if self.goes_with_its_parent(action) {
             return vec!["It is deleted along with what it lives under.".into()];
         }
-        if action != PlanAction::Delete || self.kind().is_iam_binding() {
+        if action != PlanAction::Delete || self.kind().lists_members() {
             return Vec::new();
         }
         let last = &self.traces[self.traces.len() - 1];

@@ -116,6 +116,9 @@ pub fn keep_unmanaged(found: &mut Vec<FoundResource>, cache: &ObjectCache, proje
     let place = |it: &ResourceName| format!("{}/{}", projects.id(it.project()), it.local_path());
     let named = cache.all().filter_map(|cached| {
         let parent = cache.parent_of(cached)?;
+        if let Some(config) = cache.license_config_of(cached) {
+            return cached.kind.address.name(&parent, config.id()).ok();
+        }
         match cached.object.spec::<Common>().ok()?.role {
             Some(role) => policy::grant_name(cached.kind, &parent, &role),
             None => cached.name_under(&parent),

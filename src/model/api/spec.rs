@@ -44,6 +44,8 @@ pub struct Common {
     #[schemars(skip)]
     pub assistant: Option<String>,
     #[schemars(skip)]
+    pub agent: Option<String>,
+    #[schemars(skip)]
     pub data_store: Option<String>,
     #[schemars(skip)]
     pub role: Option<String>,

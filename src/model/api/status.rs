@@ -58,9 +58,11 @@ pub struct Status {
     /// The fields that are costly to write, such as a schema, whose value Google has accepted but not shown yet. deop
     /// sends them again only after an edit, or on the deop.dev/reconcile-at annotation.
     pub sent_once: BTreeSet<String>,
-    /// The access that deop has granted, or may have granted: members that it added to a role, or a public switch that
-    /// it turned on. Deleting the object revokes only this.
+    /// The access that deop has granted, or may have granted: members that it added to a role, digests of the users
+    /// that it gave a seat, or a public switch that it turned on. Deleting the object revokes only this.
     pub granted: Option<BTreeSet<String>>,
+    /// A digest of each user that was last read from usersFrom. Other objects revoke no seat of these.
+    pub listed: Option<BTreeSet<String>>,
     /// The other resources that this one refers to, such as an engine's data stores. deop doesn't delete a resource
     /// while it is listed here.
     pub uses: BTreeSet<String>,
@@ -82,6 +84,8 @@ pub struct Status {
     pub serving_config: Option<String>,
     /// The reasoning engine that client applications pass with multi-turn queries.
     pub reasoning_engine: Option<String>,
+    /// The id by which a web page embeds a widget.
+    pub config_id: Option<String>,
     #[serde(flatten)]
     pub sync: SyncState,
     #[serde(flatten)]

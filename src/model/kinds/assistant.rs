@@ -143,6 +143,9 @@ struct CustomerPolicy {
     /// A question or an answer that holds one of these is refused.
     #[schemars(transform = field().cumulative())]
     banned_phrases: Option<Vec<BannedPhrase>>,
+    /// Reads more phrases from a ConfigMap, one on each line.
+    #[schemars(transform = from_config_map("bannedPhrases"))]
+    banned_phrases_from: Option<PhrasesFrom>,
     /// Screening of questions and answers by Model Armor.
     model_armor_config: Option<ModelArmorConfig>,
     /// Screening of uploaded files.
@@ -157,6 +160,16 @@ struct BannedPhrase {
     #[schemars(transform = field().assumed("SIMPLE_STRING_MATCH"))]
     match_type: Option<MatchType>,
     /// Matches with or without accents.
+    ignore_diacritics: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+struct PhrasesFrom {
+    /// A key of a ConfigMap in this namespace.
+    config_map_key_ref: KeyReference,
+    /// The matchType of each phrase.
+    match_type: Option<MatchType>,
+    /// Matches each phrase with or without accents.
     ignore_diacritics: Option<bool>,
 }
 

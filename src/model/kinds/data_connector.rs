@@ -8,7 +8,7 @@ pub fn kind() -> Kind {
     let methods = Methods {
         create: Create::Verb {
             verb: "setUpDataConnectorV2",
-            id_parameter: "collectionId",
+            id_parameter: Some("collectionId"),
         },
         delete: Delete::ViaParent,
         list: List::Inside {

@@ -32,9 +32,11 @@ mod data_store;
 mod document_import;
 mod iam_grant;
 mod identity_mapping_store;
+mod license_assignment;
 mod license_config;
 mod model_armor_template;
 mod parts;
+mod project_provision;
 mod reasoning_engine;
 mod recommendation_engine;
 mod schema;
@@ -53,6 +55,7 @@ use crate::model::schema::{Definition, build};
 /// Each kind comes after those that it can refer to or live under.
 pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     let kinds = [
+        project_provision::kind(),
         acl_config::kind(),
         cmek_config::kind(),
         license_config::kind(),
@@ -75,10 +78,11 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
         serving_config::kind(),
         widget_config::kind(),
         completion_config::kind(),
-        iam_grant::kind(),
         assistant::kind(),
         canned_query::kind(),
         agent::kind(),
+        iam_grant::kind(),
+        license_assignment::kind(),
     ];
     kinds.into_iter().map(build::complete).collect()
 });
@@ -104,6 +108,10 @@ pub fn engines() -> &'static Kind {
 
 pub fn data_stores() -> &'static Kind {
     of_collection("dataStores").expect("there is a kind of data store")
+}
+
+pub fn provisions() -> &'static Kind {
+    of_collection("provision").expect("there is a kind that provisions")
 }
 
 /// `None` if deop has no kind for it.

@@ -14,6 +14,7 @@ pub use crate::model::resource::address::{
 };
 pub use crate::model::resource::health::{Health, Readiness};
 pub use crate::model::resource::kind::{Answers, Automatic, Holds, Kind};
+pub use crate::model::resource::members::Members;
 pub use crate::model::resource::methods::{Create, Delete, List, Methods, Read, Update};
 pub use crate::model::resource::name::ResourceName;
 pub use crate::model::resource::service::Service;
@@ -116,7 +117,11 @@ pub struct ObjectReference {
 
 #[derive(JsonSchema)]
 #[schemars(transform = field().exactly_one_of(&["engine", "engineRef", "dataStore", "dataStoreRef"]))]
-pub struct EngineOrDataStore {
+pub struct EngineOrDataStore(EngineAndDataStore);
+
+/// The fields of `EngineOrDataStore`, for a kind that has a further choice.
+#[derive(JsonSchema)]
+pub struct EngineAndDataStore {
     /// The id in Google of the engine that it belongs to.
     #[schemars(transform = parent_id())]
     engine: Option<String>,
@@ -131,7 +136,7 @@ pub struct EngineOrDataStore {
     data_store_ref: Option<ObjectReference>,
 }
 
-const ENGINE_KINDS: &[&str] = &[
+pub const ENGINE_KINDS: &[&str] = &[
     "SearchEngine",
     "AiModeEngine",
     "ChatEngine",

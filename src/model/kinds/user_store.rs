@@ -1,12 +1,15 @@
 //! The UserStore kind.
 
 use super::parts::*;
+use crate::model::resource::seats::USER_STORE;
 
 pub fn kind() -> Kind {
     let definition = define::<Spec>("UserStore", "userstores");
-    let address =
-        Address::new(&[Parent::Location], "userStores").with_default_id("default_user_store");
-    Kind::new(definition, address, Methods::AUTOMATIC, Holds::Settings)
+    let address = Address::new(&[Parent::Location], "userStores").with_default_id(USER_STORE);
+    Kind {
+        created_after: ENGINE_KINDS,
+        ..Kind::new(definition, address, Methods::AUTOMATIC, Holds::Settings)
+    }
 }
 
 /// How a location's users get their seats. Google has one for each location.

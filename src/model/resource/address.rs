@@ -28,7 +28,9 @@ pub enum Parent {
     Collection,
     Engine,
     Assistant,
+    Agent,
     DataStore,
+    UserStore,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +75,9 @@ impl Parent {
             Self::Collection => "collections",
             Self::Engine => "engines",
             Self::Assistant => "assistants",
+            Self::Agent => "agents",
             Self::DataStore => "dataStores",
+            Self::UserStore => "userStores",
         }
     }
 
@@ -84,6 +88,8 @@ impl Parent {
             Self::Collection => (Self::Location, common.collection.as_str()),
             Self::Engine => (Self::Collection, common.engine.as_deref()?),
             Self::DataStore => (Self::Collection, common.data_store.as_deref()?),
+            Self::UserStore => (Self::Location, super::seats::USER_STORE),
+            Self::Agent => (Self::Assistant, common.agent.as_deref()?),
             Self::Assistant => {
                 let id = common.assistant.as_deref().unwrap_or(DEFAULT_ASSISTANT);
                 (Self::Engine, id)

@@ -20,6 +20,10 @@ impl Error {
             Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => {
                 return (Reason::Retrying, "");
             }
+            Self::Unfinished { cause, .. } => {
+                let rest = (Reason::Progressing, "The rest follow.");
+                return cause.as_ref().map_or(rest, |cause| cause.advice());
+            }
             Self::Endless(_) => return rejected("Check --endpoint, and any proxy on the way."),
             Self::Credentials(message) => return denied(credentials_advice(message)),
         };
@@ -116,6 +120,9 @@ impl Error {
                 rejected("Remove the field, or ask Google to show it to this project.")
             }
             _ if says("immutable path") => (Reason::ImmutableField, "Set the field back."),
+            _ if says("subscription reaches the limit") => {
+                rejected("Buy more seats, or take some users off a list.")
+            }
             _ if says("license") => {
                 rejected("Give the account that deop uses a Gemini Enterprise licence.")
             }

@@ -33,6 +33,13 @@ pub enum Error {
     /// The request never left, because it was out of date by the time the rate limit allowed it.
     #[error("the write was withdrawn")]
     Withdrawn,
+    /// A batched write that has had some of its effect. Without a cause, it ran out of time or was withdrawn.
+    #[error("{sent} of {total} batches were sent{}", .cause.as_ref().map(|it| format!(", and {it}")).unwrap_or_default())]
+    Unfinished {
+        sent: usize,
+        total: usize,
+        cause: Option<Box<Error>>,
+    },
 }
 
 /// A google.rpc.Code. The order is that of their numbers, which are all that a failed operation gives.
@@ -117,6 +124,7 @@ impl Error {
                 matches!(code, 408 | 429 | 499 | 500 | 502 | 503 | 504) || self.is(Code::Aborted)
             }
             Self::Unsent(_) | Self::Unanswered(_) | Self::Withdrawn => true,
+            Self::Unfinished { cause, .. } => cause.as_ref().is_none_or(|it| it.is_transient()),
             Self::Credentials(_) | Self::Endless(_) => false,
         }
     }
@@ -125,7 +133,7 @@ impl Error {
         match self {
             Self::Api { code, .. } => (400..499).contains(code) && *code != 408,
             Self::Unsent(_) | Self::Credentials(_) | Self::Endless(_) | Self::Withdrawn => true,
-            Self::Unanswered(_) => false,
+            Self::Unanswered(_) | Self::Unfinished { .. } => false,
         }
     }
 
@@ -196,6 +204,9 @@ impl Error {
             | Self::Unanswered(message)
             | Self::Credentials(message)
             | Self::Endless(message) => *message = without_secret(message, secret),
+            Self::Unfinished { cause, .. } => {
+                *cause = cause.take().map(|it| it.without(secret).into());
+            }
             Self::Withdrawn => {}
         }
         self

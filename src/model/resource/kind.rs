@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::members::Members;
 use super::{Address, Create, Grant, Health, Live, Methods, Parent, Read, ResourceName};
 use crate::model::schema::Definition;
 
@@ -32,7 +33,8 @@ pub struct Kind {
     /// The field by which a person would recognize a resource that the manifest names.
     pub title: &'static str,
     pub automatic: Automatic,
-    /// The kinds that are applied first, because they set the defaults of a location that a new resource inherits.
+    /// The kinds that are applied first, because they set the defaults of a location that a new resource inherits, or
+    /// because Google makes this resource along with the first of them.
     pub created_after: &'static [&'static str],
     /// The collections whose resources may name it, and that are read before it is deleted.
     pub used_by: &'static [&'static str],
@@ -169,6 +171,28 @@ impl Kind {
         self.health.map(|health| health(&live.fields))
     }
 
+    /// What its objects give to the people that they list, if they own nothing else.
+    pub fn members(&self) -> Option<Members> {
+        match self.methods.read {
+            Read::Policy => Some(Members::OfRole),
+            Read::Seats => Some(Members::WithSeat),
+            _ => None,
+        }
+    }
+
+    pub fn lists_members(&self) -> bool {
+        self.members().is_some()
+    }
+
+    pub fn gives_seats(&self) -> bool {
+        self.members() == Some(Members::WithSeat)
+    }
+
+    /// Whether its resource is the provisioning of a whole project.
+    pub fn provisions(&self) -> bool {
+        self.methods.read == Read::Project
+    }
+
     pub fn is_built_in(&self, resource: &Value) -> bool {
         self.built_in_if
             .is_some_and(|field| resource.get(field).is_some())
@@ -196,7 +220,7 @@ impl Kind {
             self.address.parents,
             [Parent::Location | Parent::Collection]
         );
-        is_at_the_top && self.methods.create != Create::Preexisting
+        is_at_the_top && self.methods.create != Create::Preexisting && !self.provisions()
     }
 
     pub fn title_field(&self) -> &'static str {

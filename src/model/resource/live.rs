@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::request::StandIn;
 use super::{Error, Request, ResourceName, policy};
+use super::{Read, provision, seats};
 
 /// A resource as Google returned it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,11 +23,14 @@ impl Live {
 
     /// The resource that a read was about.
     pub fn read(request: &Request, mut reply: Value) -> Result<Self, Error> {
-        let Some(StandIn { name, role }) = &request.stands_for else {
+        let Some(StandIn { name, read, role }) = &request.stands_for else {
             return Self::new(reply);
         };
-        if let Some(role) = role {
-            return Ok(policy::binding(name, role, reply));
+        match (read, role.as_deref()) {
+            (Read::Policy, Some(role)) => return Ok(policy::binding(name, role, reply)),
+            (Read::Seats, config) => return Ok(seats::assignment(name, config, &reply)),
+            (Read::Project, _) => return provision::resource(name, reply),
+            _ => {}
         }
         let name = name.rebased(&Self::new(reply.clone())?.name);
         reply["name"] = name.to_string().into();

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::request::StandIn;
 use super::{Kind, Listing, Live, Request, ResourceName, policy};
+use super::{MemberChange, provision, seats};
 use crate::model::json::entries;
 use crate::model::schema::FieldRules;
 use crate::model::schema::field_schema::FREE;
@@ -18,7 +19,7 @@ pub struct Methods {
     pub list: List,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Read {
     Get,
     /// A GET that Google may answer under another name.
@@ -27,6 +28,10 @@ pub enum Read {
     FromList,
     /// It is one role's members in the parent's IAM policy.
     Policy,
+    /// It is one subscription's users in the list of a user store.
+    Seats,
+    /// It is the project, as Discovery Engine sees it.
+    Project,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,10 +40,10 @@ pub enum Create {
     Post { id_parameter: Option<&'static str> },
     /// A PATCH of the name that it will have.
     Upsert,
-    /// A custom method of the location, with the id in this query parameter.
+    /// A custom method of the location, with any id in this query parameter.
     Verb {
         verb: &'static str,
-        id_parameter: &'static str,
+        id_parameter: Option<&'static str>,
     },
     /// Google makes it along with its parent.
     Preexisting,
@@ -54,6 +59,10 @@ pub enum Update {
     Replace,
     /// A write of the parent's whole IAM policy.
     Policy,
+    /// Batches that name only the users who gain or lose a seat.
+    Seats,
+    /// A report that a version of the terms is accepted.
+    Consent,
     Never,
 }
 
@@ -64,7 +73,7 @@ pub enum Delete {
     },
     /// It goes by deleting its parent, which holds nothing else.
     ViaParent,
-    /// It is only a part of an IAM policy, so an update removes what the object has added.
+    /// It is only a part of an IAM policy or a user store, so an update removes what the object has added.
     Clear,
     /// Google has no way to delete it.
     Abandon,
@@ -122,9 +131,12 @@ impl Kind {
             Read::FromList => return None,
             Read::Aliased => self.get_request(name),
             Read::Policy => policy::read_request(&name.parent()),
+            Read::Seats => seats::read_request(&name.parent()),
+            Read::Project => provision::read_request(name.project()),
         };
         let stand_in = StandIn {
             name: name.clone(),
+            read: self.methods.read,
             role: role.map(String::from),
         };
         Some(Request {
@@ -197,7 +209,10 @@ impl Kind {
             Create::Upsert => self.request(Method::PATCH, name?, ""),
             Create::Verb { verb, id_parameter } => {
                 let post = self.request(Method::POST, parent, &format!(":{verb}"));
-                post.with_parameter(id_parameter, self.address.id_of(name?)?)
+                match id_parameter {
+                    Some(parameter) => post.with_parameter(parameter, self.address.id_of(name?)?),
+                    None => post,
+                }
             }
             Create::Import => self.request(Method::POST, name?, "/documents:import"),
             Create::Preexisting => return None,
@@ -206,7 +221,13 @@ impl Kind {
     }
 
     /// `body` has the new values at the paths of `mask`. A field that has its own method must be the only path.
-    pub fn update_request(&self, live: &Live, mask: &[String], mut body: Value) -> Request {
+    pub fn update_request(
+        &self,
+        live: &Live,
+        mask: &[String],
+        mut body: Value,
+        members: &MemberChange,
+    ) -> Request {
         if let [field] = mask
             && self.rules(field).own_method
         {
@@ -217,6 +238,8 @@ impl Kind {
         let patch = self.request(Method::PATCH, &live.name, "");
         match self.methods.update {
             Update::Policy => policy::write_request(live, &body["members"]),
+            Update::Seats => seats::write_request(live, members),
+            Update::Consent => provision::consent_request(live, &body["dataUseTermsVersion"]),
             Update::Replace | Update::Never => self.with_body_and_query(patch, body),
             Update::Masked => {
                 let mut paths = Vec::new();

@@ -1,7 +1,5 @@
 //! One role's members in an IAM policy, seen as a resource. A write changes nothing else in the policy.
 
-use std::collections::BTreeSet;
-
 use http::Method;
 use serde_json::{Value, json};
 
@@ -10,6 +8,9 @@ use crate::model::json::{items, text};
 
 /// An older version would hide conditions, and writing it back would lose them.
 pub const POLICY_VERSION: u8 = 3;
+
+/// Whoever made an agent has this role on it, and only a transfer changes that.
+pub const AGENT_OWNER: &str = "roles/discoveryengine.agentOwner";
 
 /// A binding with a condition may not apply, so it doesn't count.
 fn is_plain(binding: &Value, role: &str) -> bool {
@@ -31,17 +32,14 @@ pub fn member_key(member: &str) -> String {
     }
 }
 
-/// The keys of a list of members.
-pub fn member_keys(members: &Value) -> BTreeSet<String> {
-    let members = items(members).iter();
-    members.map(|member| member_key(text(member))).collect()
+/// Only its owner can use such an agent, and Google refuses to change its policy.
+pub fn is_private_agent(agent: &Value) -> bool {
+    agent["sharingConfig"]["scope"] == "PRIVATE" || agent["state"] == "PRIVATE"
 }
 
-/// The keys of the members that have the role now, which leaves out deleted accounts.
-pub fn active_members(members: &[Value]) -> BTreeSet<String> {
-    let members = members.iter().map(text);
-    let alive = members.filter(|member| !member.starts_with("deleted:"));
-    alive.map(member_key).collect()
+/// A deleted account stays in a policy, and has no access.
+pub fn is_deleted(member: &str) -> bool {
+    member.starts_with("deleted:")
 }
 
 pub fn members(policy: &Value, role: &str) -> Vec<Value> {
@@ -72,14 +70,14 @@ pub fn with_members(policy: &Value, role: &str, members: Vec<Value>) -> Value {
     policy
 }
 
-/// The policy of an engine or a data store.
+/// The policy of an engine, a data store or an agent.
 pub fn read_request(parent: &ResourceName) -> Request {
     let (service, version) = (Service::DiscoveryEngine, POLICY_VERSION.to_string());
     Request::new(Method::GET, service, parent, ":getIamPolicy")
         .with_parameter("options.requestedPolicyVersion", &version)
 }
 
-/// One role of a policy as a resource. `name` is under the engine or data store that has the policy.
+/// One role of a policy as a resource. `name` is under the resource that has the policy.
 pub fn binding(name: &ResourceName, role: &str, policy: Value) -> Live {
     let fields = json!({"name": name.to_string(), "role": role, "members": members(&policy, role), "policy": policy});
     Live {
@@ -96,7 +94,7 @@ pub fn grant_name(kind: &Kind, parent: &ResourceName, role: &str) -> Option<Reso
         .ok()
 }
 
-/// A resource for each binding. Those with a condition are marked, and have another name.
+/// A resource for each binding, except that of an agent's owner. Those with a condition are marked, and have another name.
 pub fn bindings(kind: &Kind, parent: &ResourceName, policy: &Value) -> Vec<Live> {
     let as_resource = |binding: &Value| {
         let is_conditional = !binding["condition"].is_null();
@@ -111,6 +109,7 @@ pub fn bindings(kind: &Kind, parent: &ResourceName, policy: &Value) -> Vec<Live>
     };
     items(&policy["bindings"])
         .iter()
+        .filter(|it| it["role"] != AGENT_OWNER || parent.collection() != "agents")
         .filter_map(as_resource)
         .collect()
 }

@@ -1,9 +1,15 @@
 //! A call to Google, as a value.
 
+use std::time::Duration;
+
 use http::Method;
 use serde_json::Value;
 
+use super::methods::Read;
 use super::{ResourceName, Service};
+
+/// After this time, a batched write sends no further batch. The next reconcile sends the rest.
+pub const BATCHES_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
@@ -19,6 +25,8 @@ pub struct Request {
     pub body: Option<Value>,
     /// Changes nothing, so it is safe to send again.
     pub only_reads: bool,
+    /// The body is a list of bodies, which are sent one after another.
+    pub is_batched: bool,
     /// Set where the reply is not the resource under the name that was asked for.
     pub stands_for: Option<StandIn>,
 }
@@ -27,7 +35,8 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StandIn {
     pub name: ResourceName,
-    /// The reply is an IAM policy, and the resource is this role's members.
+    pub read: Read,
+    /// The resource is the members of this role, or the users of this subscription.
     pub role: Option<String>,
 }
 
@@ -73,6 +82,7 @@ impl Request {
             path: format!("projects/{project}{suffix}"),
             query: Vec::new(),
             body: None,
+            is_batched: false,
             stands_for: None,
         }
     }

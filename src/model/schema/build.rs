@@ -75,6 +75,10 @@ pub fn complete(mut kind: Kind) -> Kind {
             RULES: {"sensitive": has_credentials},
         }),
     );
+    // These are written by methods that take no further fields.
+    if kind.gives_seats() || kind.provisions() {
+        properties.shift_remove(EXTRA_FIELDS);
+    }
     spec["properties"] = properties.into();
     let required = [&[json!("project")], items(&spec["required"])];
     spec["required"] = required.concat().into();
@@ -157,14 +161,14 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     for (name, schema) in entries(&schema_of::<Common>()["properties"]) {
         fields.insert(name.clone(), local(schema.clone()));
     }
-    if kind.address.parents == [Parent::Location] {
+    if matches!(kind.address.parents, [Parent::Location | Parent::UserStore]) {
         fields.shift_remove("collection");
     }
     let id = &mut fields["id"];
     let purpose = text(&id["description"]).to_owned();
     match kind.address.naming {
         _ if kind.is_import() => drop(fields.shift_remove("id")),
-        _ if kind.is_iam_binding() => {
+        _ if kind.lists_members() => {
             id["description"] = json!(
                 "A name that only deop uses, and Google never sees. Defaults to metadata.name."
             );
@@ -317,7 +321,8 @@ fn add_reference_rules(node: &mut Map<String, Value>) {
         let was_required =
             required.is_some_and(|names| names.extract_if(.., |name| name == filled).count() > 0);
         let is_single = schema["type"] != "array" && schema["additionalProperties"].is_null();
-        if is_single && properties[filled][RULES]["secret"] != true {
+        let adds_to_a_list = properties[filled]["type"] == "array" && !was_required;
+        if is_single && !adds_to_a_list && properties[filled][RULES]["secret"] != true {
             let pair = [filled, reference.as_str()];
             let mut validations = json!({VALIDATIONS: node.get(VALIDATIONS)});
             let rule = match was_required {

@@ -153,7 +153,7 @@ fn unknown(schema: &FieldSchema, key: &str) -> String {
     }
 }
 
-fn text_error(schema: &FieldSchema, text: &str) -> Option<String> {
+pub fn text_error(schema: &FieldSchema, text: &str) -> Option<String> {
     let quoted = || format!("{:?}", shorten(text, 80));
     if !schema.choices.is_empty() && !schema.choices.iter().any(|choice| choice == text) {
         let guess = nearest(text, schema.choices.iter().map(String::as_str));

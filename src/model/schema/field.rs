@@ -70,6 +70,8 @@ pub struct FieldRules {
     pub was_extra: bool,
     /// A guardrail adds its items to this list, where it would replace any other value.
     pub cumulative: bool,
+    /// Google's value can't go back, so one that sorts after the manifest's counts as the same.
+    pub only_rises: bool,
     /// The value in a resource that Google has just made by itself.
     pub initially: Option<Value>,
     /// What Google means when the field is absent, if that isn't the type's zero.
@@ -129,7 +131,7 @@ macro_rules! setters {
 impl FieldAttributes {
     switches!(local identity deep_mask leaf_mask answer_agent immutable write_only secret sensitive unordered json_text);
     switches!(presence server_filled never_cleared in_query own_method never_absent cumulative);
-    switches!(by_project_number may_be_fixed was_extra);
+    switches!(by_project_number may_be_fixed was_extra only_rises);
     setters!(Value: initially assumed on_create);
     setters!(String: returned_at removed_by costs deprecated);
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::FieldRules;
 use crate::model::json::{Path, entries, hide_passwords, items};
+use crate::model::resource::Members;
 use crate::model::text::HIDDEN;
 
 /// The schema key that carries [`FieldRules`]. It never reaches a CRD.
@@ -210,8 +211,8 @@ pub enum Merge {
     Whole,
     /// A map whose keys are owned one by one.
     ByKey,
-    /// The members of a role, which are owned one by one.
-    ByMember,
+    /// The people who have a role or a seat, who are owned one by one.
+    ByMember(Members),
     /// A JSON Schema that Google adds to, and that no field can be taken from.
     Document,
     /// A list whose items are told apart by this field, so that each can keep what Google has filled in.
@@ -231,6 +232,13 @@ impl Merge {
         Self::ByItem {
             key: key.into(),
             is_append_only: true,
+        }
+    }
+
+    pub fn members(&self) -> Option<Members> {
+        match self {
+            Self::ByMember(members) => Some(*members),
+            _ => None,
         }
     }
 

@@ -51,7 +51,11 @@ fn type_name(schema: &FieldSchema) -> String {
             )
         }
         (_, Some(_)) if schema.values.is_some() => "map of `{secretKeyRef: {name, key}}`".into(),
-        (_, Some(Source::ConfigMap)) => "`{configMapKeyRef: {name, key}}`".into(),
+        (_, Some(Source::ConfigMap)) => {
+            let others = schema.properties.keys().skip(1);
+            let others = String::from_iter(others.map(|name| format!(", {name}")));
+            format!("`{{configMapKeyRef: {{name, key}}{others}}}`")
+        }
         (_, Some(_)) => format!(
             "`{{{}}}`",
             schema
@@ -119,7 +123,8 @@ fn field_reference() -> Vec<(String, String)> {
         )
     };
     let mut common = rows(ALL[0].spec());
-    common.retain(|row| ALL.iter().all(|kind| rows(kind.spec()).contains(row)));
+    let is_in_all = |row: &String| ALL.iter().all(|kind| rows(kind.spec()).contains(row));
+    common.retain(|row| is_in_all(row) || row.starts_with("| `extraFields`"));
     let (mut pages, mut references) = (Vec::new(), Vec::new());
     for definition in definitions() {
         let (name, file) = (definition.name, definition.name.to_lowercase());
@@ -149,7 +154,8 @@ fn field_reference() -> Vec<(String, String)> {
             references.concat()
         ),
         format!(
-            "## Common fields\n\nEvery kind but Guardrail and ProjectAccess has these, below `spec`.\n\n{}",
+            "## Common fields\n\nEvery kind but Guardrail and ProjectAccess has these, below `spec`. \
+             LicenseAssignment and ProjectProvision lack `extraFields`.\n\n{}",
             table(&common)
         ),
         format!(

@@ -12,6 +12,7 @@ use super::field::Field;
 use super::floor::Floor;
 use crate::model::api::status::Status;
 use crate::model::app_limits;
+use crate::model::resource::MemberChange;
 use crate::model::resource::Projects;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +30,7 @@ pub struct Diff {
 #[derive(Default)]
 pub struct Bounds {
     pub floor: Floor,
-    /// The keys of the members that must lose the role.
+    /// The keys of the members that must lose the role or their seat.
     pub revoked: BTreeSet<String>,
     /// The keys of the listed members that must not be given it.
     pub withheld: BTreeSet<String>,
@@ -51,6 +52,8 @@ pub struct Change {
     pub taken: Vec<(String, String)>,
     /// The keys inside the field that the object owned before the change.
     pub earlier_keys: Vec<String>,
+    /// For a list of members.
+    pub members: MemberChange,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,6 +142,7 @@ impl Change {
             sent: new.clone(),
             taken: Vec::new(),
             earlier_keys: Vec::new(),
+            members: MemberChange::default(),
         }
     }
 

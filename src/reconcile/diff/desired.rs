@@ -13,6 +13,8 @@ use crate::model::api::{
     AdoptionPolicy, Common, Condition, DeletionPolicy, ManagementPolicy, Reason, Verify, verify,
 };
 use crate::model::json::{self, digest, entries, items, text};
+use crate::model::resource::ResourceName;
+use crate::model::resource::seats::LICENSE_CONFIG;
 use crate::model::resource::{Grant, Kind};
 use crate::model::schema::field_schema::{EXTRA_FIELDS, FREE};
 use crate::model::schema::{FieldSchema, Merge};
@@ -104,7 +106,10 @@ impl DesiredField {
         match rules.merge {
             _ if self.field.is_extra() => extra::keys(value),
             Merge::Document => document::parse(value).map_or(Vec::new(), |it| document::keys(&it)),
-            Merge::ByMember => items(value).iter().map(|it| text(it).into()).collect(),
+            Merge::ByMember(members) => {
+                let listed = items(value).iter();
+                listed.map(|it| members.owned_key(text(it))).collect()
+            }
             Merge::ByItem { .. } => keyed::keys(self.field.schema, value),
             _ if rules.removed_by.is_some() => entries(value).map(|(key, _)| key.clone()).collect(),
             Merge::ByField | Merge::Whole | Merge::ByKey => Vec::new(),
@@ -127,6 +132,8 @@ pub struct Desired {
     canonical_verify: Value,
     pub reasoning_engine: Option<String>,
     pub grant: Option<Grant>,
+    /// The subscription whose seats it gives.
+    pub license_config: Option<ResourceName>,
     wiring: Wiring,
 }
 
@@ -151,11 +158,18 @@ impl Desired {
             verify,
             reasoning_engine: spec["reasoningEngine"].as_str().map(String::from),
             grant: kind.grant.filter(|grant| spec[grant.field] == true),
+            license_config: text(&spec[LICENSE_CONFIG]).parse().ok(),
             wiring: wiring.clone(),
         };
         for (field, value) in Field::all_in(kind, wiring, spec) {
             let value = to_wire(field.schema, value);
-            let digest = digest_of(&field, &value, secrets);
+            let digest = if kind.gives_seats() {
+                // Giving the same users another subscription is an edit too.
+                let config = desired.license_config.as_ref().map(ResourceName::id);
+                Some(digest(&json!([config, value])))
+            } else {
+                digest_of(&field, &value, secrets)
+            };
             desired.insert(field, value, digest);
         }
         desired
@@ -198,6 +212,10 @@ impl Desired {
     /// Whether `ignoreDrift` covers it.
     pub fn is_ignored(&self, field: &Field) -> bool {
         self.ignore_drift.iter().any(|path| field.is_within(path))
+    }
+
+    pub fn is_ignored_path(&self, path: &str) -> bool {
+        self.field(path).is_some_and(|it| self.is_ignored(&it))
     }
 
     pub fn field(&self, path: &str) -> Option<Field> {

@@ -1,7 +1,8 @@
 //! The change that one field needs, given what the manifest says now and what was applied before.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::changes::{Bounds, Cause, Change};
@@ -11,7 +12,7 @@ use super::field::Field;
 use super::{document, extra, keyed, parameters};
 use crate::model::api::status::Status;
 use crate::model::json::{digest, items, text};
-use crate::model::resource::policy::{active_members, member_key};
+use crate::model::resource::{MemberChange, Members, policy, seats};
 use crate::model::schema::Merge;
 use crate::reconcile::migration;
 
@@ -35,6 +36,9 @@ impl<'a> Differ<'a> {
         };
         if !edited && !desired.compared {
             return self.returned_parameters(desired, cause);
+        }
+        if field.schema.rules.only_rises && text(field.value_in(self.live)) > text(&desired.value) {
+            return None;
         }
         let value = self.raised(field, &desired.value);
         let change = self.change(field, &value, cause);
@@ -162,7 +166,11 @@ impl<'a> Differ<'a> {
 
     fn if_it_differs(&mut self, change: Change) -> Option<Change> {
         let (schema, current) = (change.field.schema, change.field.value_in(self.live));
-        (!self.comparison.same(schema, &change.sent, current)).then_some(change)
+        let is_same = match schema.rules.merge {
+            Merge::ByMember(_) => change.members.is_empty(),
+            _ => self.comparison.same(schema, &change.sent, current),
+        };
+        (!is_same).then_some(change)
     }
 
     fn owns(&self, path: &str) -> bool {
@@ -182,8 +190,8 @@ impl<'a> Differ<'a> {
         let rules = &field.schema.rules;
         let mut change = Change::plain(field, cause, current, new);
         change.earlier_keys = self.owned_keys(&field.path, &Value::Null);
-        if rules.merge == Merge::ByMember {
-            return self.among_other_members(change, items(current));
+        if let Merge::ByMember(members) = rules.merge {
+            return self.among_other_members(change, members, items(current));
         }
         if !self.owns(&field.path) {
             change.taken.push((field.path.clone(), digest(current)));
@@ -199,22 +207,50 @@ impl<'a> Differ<'a> {
 
     /// Adds and revokes members, and leaves all others. `old` becomes the present members that the change is about,
     /// spelled as in the manifest.
-    fn among_other_members(&self, mut change: Change, current: &[Value]) -> Change {
-        let key = |member: &Value| member_key(text(member));
-        let (revoked, withheld) = (&self.bounds.revoked, &self.bounds.withheld);
-        let is_revoked = |member: &Value| revoked.contains(&key(member));
-        let (mut old, mut sent): (Vec<_>, Vec<_>) = current.iter().cloned().partition(is_revoked);
-        let present = active_members(current);
-        let mut seen = BTreeSet::new();
-        for member in items(&change.new).iter().filter(|it| seen.insert(key(it))) {
-            if present.contains(&key(member)) {
-                old.push(member.clone());
-            } else if !withheld.contains(&key(member)) {
-                sent.push(member.clone());
+    fn among_other_members(&self, change: Change, members: Members, current: &[Value]) -> Change {
+        let Bounds {
+            revoked, withheld, ..
+        } = self.bounds;
+        let mut listed = IndexMap::new();
+        for member in items(&change.new).iter().map(text) {
+            listed.entry(members.key(member)).or_insert(member);
+        }
+        let is_revoked = |key: &String| revoked.contains(key) && !listed.contains_key(key);
+        let mut result = MemberChange::default();
+        let (mut sent, mut present, mut elsewhere) = (Vec::new(), HashSet::new(), HashMap::new());
+        for member in current.iter().map(text) {
+            let key = members.key(member);
+            if is_revoked(&key) {
+                result.revoked.push(member.into());
+                continue;
+            }
+            sent.push(member);
+            present.extend((!policy::is_deleted(member)).then_some(key));
+        }
+        for user in seats::seated_elsewhere(self.live) {
+            match members.key(user) {
+                key if is_revoked(&key) => result.revoked.push(user.into()),
+                key => drop(elsewhere.insert(key, user)),
             }
         }
-        (change.old, change.sent) = (old.into(), sent.into());
-        change
+        let mut old = result.revoked.clone();
+        for (key, member) in &listed {
+            if present.contains(key) {
+                old.push(member.to_string());
+            } else if !withheld.contains(key) {
+                sent.push(member);
+                match elsewhere.get(key) {
+                    Some(user) => result.moved.push(user.to_string()),
+                    None => result.added.push(member.to_string()),
+                }
+            }
+        }
+        Change {
+            old: old.into(),
+            sent: sent.into(),
+            members: result,
+            ..change
+        }
     }
 
     fn spare_undeclared_keys(&self, change: &mut Change, current: &Value) {

@@ -10,7 +10,7 @@ use crate::model::schema::field_schema::FREE;
 use crate::model::text::shorten;
 
 const MAX_VALUES: usize = 250_000;
-const MAX_ITEMS: usize = 10_000;
+pub const MAX_ITEMS: usize = 10_000;
 /// Each key that the user names may be owned on its own, and is then recorded in status with its whole path.
 const MAX_NAMED_KEYS: usize = 5_000;
 const MAX_PATH_BYTES: usize = 1_024;

@@ -13,6 +13,7 @@ mod field;
 mod floor;
 mod keyed;
 pub mod limits;
+pub mod lines;
 mod lookup;
 mod parameters;
 mod patch;

@@ -8,13 +8,16 @@ use super::changes::Change;
 use super::desired::{Desired, DesiredField};
 use crate::model::json;
 use crate::model::resource::{Kind, Update};
+use crate::model::resource::{Live, MemberChange, Request};
 use crate::model::schema::FieldRules;
 use crate::model::schema::field_schema::FREE;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Patch {
     pub mask: Vec<String>,
     pub body: Value,
+    /// Who gains and loses access, for a kind that lists members.
+    pub members: MemberChange,
 }
 
 impl Patch {
@@ -55,10 +58,19 @@ impl Patch {
         for DesiredField { field, value, .. } in desired.sent_along(changes) {
             json::set(&mut body, &field.wire, value.clone());
         }
+        let members = changes
+            .iter()
+            .map(|it| &it.members)
+            .find(|it| !it.is_empty());
         Self {
             mask: masks.iter().map(|mask| mask.join(".")).collect(),
             body,
+            members: members.cloned().unwrap_or_default(),
         }
+    }
+
+    pub fn request(&self, kind: &Kind, live: &Live) -> Request {
+        kind.update_request(live, &self.mask, self.body.clone(), &self.members)
     }
 
     /// What a resource holds afterwards.

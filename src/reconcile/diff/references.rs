@@ -1,7 +1,10 @@
 //! References to objects, ConfigMaps and Secrets: finding them in a spec, and putting their values in.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
+use super::lines;
 use super::secrets::Secrets;
 use super::{Desired, Manifest, Wiring};
 use crate::model::api::{Condition, Editor, ObjectKey, Reason};
@@ -38,6 +41,31 @@ enum Position {
     Whole,
     InList,
     UnderKey(String),
+    /// Each line of a ConfigMap's text is an item of a list.
+    Lines(Lines),
+}
+
+#[derive(Clone, Debug)]
+struct Lines {
+    list: &'static FieldSchema,
+    /// The reference as it is written.
+    written: Value,
+}
+
+impl PartialEq for Lines {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.list, other.list) && self.written == other.written
+    }
+}
+
+impl Lines {
+    /// The items that are written in the list come first.
+    fn add_to(&self, list: &mut Value, text: &str) {
+        let written: HashSet<_> = json::items(list).iter().collect();
+        let mut read = lines::items(self.list, &self.written, text);
+        read.retain(|item| !written.contains(item));
+        *list = [json::items(list), &read].concat().into();
+    }
 }
 
 /// The value of a key in a ConfigMap or Secret.
@@ -81,7 +109,7 @@ impl Reference {
     fn path_to(&self, field: &str) -> Path {
         match &self.position {
             Position::UnderKey(key) => self.at.field(field).field(key),
-            Position::Whole | Position::InList => self.at.field(field),
+            Position::Whole | Position::InList | Position::Lines(_) => self.at.field(field),
         }
     }
 
@@ -126,12 +154,27 @@ impl Reference {
             && let Some(Value::Object(message)) = self.at.find_mut(spec)
         {
             message.shift_remove(self.field);
-            message.insert(self.fills().into(), text.content().into());
+            let filled = message.entry(self.fills()).or_insert(Value::Null);
+            match &self.position {
+                Position::Lines(lines) => lines.add_to(filled, text.content()),
+                _ => *filled = text.content().into(),
+            }
         }
     }
 
     /// The value under this reference's key in a ConfigMap or Secret, which is given as JSON.
     pub fn text_in(&self, source: &Value) -> Result<String, Condition> {
+        let text = self.decoded(source)?;
+        if let Position::Lines(Lines { list, .. }) = &self.position
+            && let Some(error) = lines::error(list, &text)
+        {
+            let key = self.key.as_deref().unwrap_or_default();
+            return Err(self.condition(Reason::Invalid, &format!("under {key:?}, {error}.")));
+        }
+        Ok(text)
+    }
+
+    fn decoded(&self, source: &Value) -> Result<String, Condition> {
         use base64::Engine;
         let key = self.key.as_deref().unwrap_or_default();
         let (plain, encoded) = match self.is_secret() {
@@ -161,7 +204,12 @@ pub fn in_spec(kind: &'static Kind, spec: &Value) -> Vec<Reference> {
             let Some(rule) = &schema.rules.reference else {
                 return;
             };
-            for (position, written) in elements(schema, value) {
+            let list = message.member(&rule.fills).filter(|it| it.items.is_some());
+            for (mut position, written) in elements(schema, value) {
+                if let (Some(list), Source::ConfigMap) = (list, &rule.source) {
+                    let written = written.clone();
+                    position = Position::Lines(Lines { list, written });
+                }
                 let (kinds, target) = target_of(&rule.source, written);
                 references.push(Reference {
                     at: at.clone(),
@@ -227,6 +275,7 @@ pub fn into_desired(
         for value in values.into_iter().map(Value::from) {
             match (&reference.position, &mut message[reference.fills()]) {
                 (Position::UnderKey(key), map) => json::set(map, std::slice::from_ref(key), value),
+                (Position::Lines(lines), list) => lines.add_to(list, text(&value)),
                 (_, Value::Array(list)) if list.contains(&value) => {}
                 (_, Value::Array(list)) => list.push(value),
                 (Position::InList, filled) => *filled = json!([value]),

@@ -71,10 +71,6 @@ impl<'a> TextReader<'a> {
         limits::excess_in_json(text.content()).map(|excess| format!("{excess}."))
     }
 
-    pub fn refusal(&self) -> Option<&Condition> {
-        self.refusal.as_ref()
-    }
-
     /// The texts, in the order of the references. If a limit was broken, each is that error.
     pub fn finish(self) -> Vec<Result<Text, Condition>> {
         match self.refusal {

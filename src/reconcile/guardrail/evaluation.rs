@@ -8,9 +8,7 @@ use serde_json::Value;
 use super::cel::Budget;
 use super::rule::{Readings, Rule};
 use super::{Guardrail, Violation};
-use crate::model::json::{items, text};
 use crate::model::resource::Kind;
-use crate::model::resource::policy::{member_key, member_keys};
 
 #[derive(Clone, Debug)]
 pub struct Evaluation {
@@ -84,15 +82,12 @@ fn violation(guardrail: &Guardrail, rule: &Rule, error: Option<String>) -> Viola
     violation
 }
 
-/// Each member who gains a role is a new grant, even under a rule that reads only the role.
+/// Each member who gains a role or a seat is a new grant, even under a rule that reads only the role.
 fn with_only_new_members(kind: &Kind, before: &Value, after: &Value) -> Option<Value> {
-    if !kind.is_iam_binding() {
-        return None;
-    }
-    let known = member_keys(&before["members"]);
+    let members = kind.members()?;
+    let field = members.field();
+    let new = &members.keys(&after[field]) - &members.keys(&before[field]);
     let mut grant = after.clone();
-    let mut members = items(&after["members"]).to_vec();
-    members.retain(|it| !known.contains(&member_key(text(it))));
-    grant["members"] = members.into();
-    (!items(&grant["members"]).is_empty()).then_some(grant)
+    grant[field] = members.named(&after[field], &new).into();
+    (!new.is_empty()).then_some(grant)
 }

@@ -54,7 +54,7 @@ impl Repair {
         let nothing = Desired::nothing(kind, &view.settings.wiring);
         let patch = Patch::new(&nothing, &live.fields, &changes);
         Some(Step::Write(Box::new(Write {
-            request: kind.update_request(live, &patch.mask, patch.body.clone()),
+            request: patch.request(kind, live),
             intent: Intent::Update(Update::new(&nothing, &changes, patch).into()),
             event: None,
         })))

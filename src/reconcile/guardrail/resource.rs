@@ -12,6 +12,7 @@ use super::cel::Type;
 use crate::model::json::{self, entries, segments, text};
 use crate::model::kinds;
 use crate::model::resource::policy::member_key;
+use crate::model::resource::seats::{self, LICENSE_CONFIG, OTHER_USERS};
 use crate::model::resource::{Kind, Live};
 use crate::model::schema::FieldSchema;
 use crate::model::schema::field::FieldRules;
@@ -35,6 +36,7 @@ pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
         texts.push("role");
         fields.insert("isConditional".into(), Type::Bool);
     }
+    texts.extend(kind.gives_seats().then_some(LICENSE_CONFIG));
     fields.extend(texts.into_iter().map(|name| (name.into(), Type::String)));
     for (name, schema) in sent_fields(kind.spec()) {
         let place = wiring.place(name, schema);
@@ -132,6 +134,11 @@ pub fn as_held(kind: &Kind, resource: &Value) -> Value {
         let members = json::items(&resource["members"]).iter();
         held["members"] = members.map(|member| member_key(text(member))).collect();
         json::remove(&mut held, &["policy".into()]);
+    }
+    if kind.gives_seats() {
+        let users = json::items(&resource["users"]).iter();
+        held["users"] = users.map(|user| seats::spelling(text(user))).collect();
+        json::remove(&mut held, &[OTHER_USERS.into()]);
     }
     held
 }

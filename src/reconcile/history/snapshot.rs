@@ -45,10 +45,9 @@ pub fn of(mut spec: Value, desired: &Desired, status: &Status, live: &Value) -> 
         if field.is_extra() && value.is_object() {
             let declared = desired.fields.get(&field.path).map(DesiredField::keys);
             value = part(&value, &[declared.unwrap_or_default(), owned].concat());
-        } else if field.schema.rules.merge == Merge::ByMember {
-            let mut members = json::items(&value).to_vec();
-            members.retain(|member| owned.iter().any(|key| member == key));
-            value = members.into();
+        } else if let Merge::ByMember(members) = field.schema.rules.merge {
+            let keys = owned.iter().map(|it| members.key_of_owned(it)).collect();
+            value = members.named(&value, &keys).into();
         }
         // A field that comes from a Secret keeps its reference.
         if !field.schema.rules.secret && !field.schema.rules.sensitive {

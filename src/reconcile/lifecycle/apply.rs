@@ -6,8 +6,8 @@ use super::create::create;
 use super::locate::{locate, place};
 use super::resolve::resolve;
 use super::{
-    Context, Flow, Next, Resolved, claim, guardrails, handover, import, members, operation, public,
-    rollout, service_agent, share,
+    Context, Flow, Next, Resolved, claim, guardrails, handover, import, members, operation,
+    provision, public, rollout, service_agent, share,
 };
 use crate::model::api::Reason;
 use crate::model::resource::Health;
@@ -16,16 +16,20 @@ use crate::reconcile::diff::Desired;
 /// Succeeds, with the Ready message, once a read has shown that Google matches the manifest.
 pub fn apply(cx: &Context) -> Flow<String> {
     claim::yield_if_succeeded(cx)?;
+    share::record_list(cx)?;
     handover::inherit(cx)?;
     share::follow_siblings(cx)?;
     admit(cx)?;
     rollout::take_request(cx)?;
     let resolved = resolve(cx)?;
+    let explain = |next| provision::explain(cx, next);
     if cx.kind.is_import() {
-        return import::enforce(cx, resolved);
+        provision::await_object(cx)?;
+        return import::enforce(cx, resolved).map_err(explain);
     }
     handover::inherit_before_the_prune(cx, resolved)?;
-    rollout::around_apply(cx, &resolved.desired, || enforce(cx, resolved))
+    let enforce = || enforce(cx, resolved).map_err(explain);
+    rollout::around_apply(cx, &resolved.desired, enforce)
 }
 
 fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
@@ -35,6 +39,7 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     if let Some(blocked_by) = blocked_by.filter(|_| !cx.manages() || resolved.is_refused) {
         return Err(blocked_by.clone().into());
     }
+    provision::await_object(cx)?;
     operation::follow(cx)?;
     let enforced = rollout::enforced(cx, desired);
     if blocked_by.is_none() {
@@ -53,7 +58,7 @@ fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
         return create(cx, &place, &enforced);
     };
     converge(cx, &enforced, live)?;
-    members::check(cx, live)?;
+    members::check(cx, &enforced, live)?;
     public::forget_closed(cx)?;
     service_agent::ensure(cx, desired)?;
     check_contest(cx)?;

@@ -23,7 +23,7 @@ pub struct ObjectCache {
     pub(super) makers: Index<String>,
     /// Those that have a rollout slot, by their project as Google spells it.
     rollout_slots: Index<String>,
-    /// Those whose role is on their whole project, by kind.
+    /// Those that give a role on their whole project, or provision it, by kind.
     pub(super) project_wide: Index<&'static str>,
     /// `None` where every namespace may use every project.
     pub project_accesses: Option<ProjectAccesses>,
@@ -58,7 +58,7 @@ impl ObjectCache {
             let project = name.project().into();
             self.rollout_slots.change(project, cached, entry);
         }
-        if cached.kind.grant.is_some() {
+        if cached.kind.grant.is_some() || cached.kind.provisions() {
             self.project_wide.change(cached.kind.name, cached, entry);
         }
         for name in cached.data_store_names() {

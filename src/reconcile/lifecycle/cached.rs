@@ -166,8 +166,8 @@ impl CachedObject {
             management: match common {
                 None => Management::Observes,
                 Some(common) if common.observes() => Management::Observes,
-                // A policy always exists, so a grant can only adopt.
-                Some(_) if kind.is_iam_binding() => Management::Enforces(AdoptionPolicy::Adopt),
+                // A policy or a user store always exists, so such an object can only adopt.
+                Some(_) if kind.lists_members() => Management::Enforces(AdoptionPolicy::Adopt),
                 Some(common) => Management::Enforces(common.adoption_policy),
             },
             deletion_policy: common.and_then(|common| common.deletion_policy),

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::model::api::{Common, Condition, Reason, Time};
 use crate::model::resource::address::DEFAULT_GRACE;
+use crate::model::resource::request::BATCHES_TIME;
 use crate::model::resource::{BadName, Error, Kind, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::Desired;
 
@@ -246,6 +247,8 @@ impl<'a> Context<'a> {
     pub fn grace(&self) -> Duration {
         let recognition = self.kind.address.recognition();
         let own = recognition.map_or(DEFAULT_GRACE, |it| it.grace);
+        // The time that is recorded is that of the first batch.
+        let own = own + BATCHES_TIME * u32::from(self.kind.gives_seats());
         self.view.settings.create_grace.unwrap_or(own)
     }
 

@@ -63,8 +63,9 @@ pub fn converge(cx: &Context, desired: &Desired, live: &Live) -> Flow<()> {
     // While an operation ran, the manifest may have got new values, which are no mismatch.
     let is_due = |batch: &Vec<Change>| {
         let patched = &cx.observed.patched;
-        let is_left =
-            !patched.is_empty() && batch.iter().all(|it| !patched.contains(&it.field.path));
+        // After the operation of one batch of seats, the later batches are still to be sent.
+        let is_in_parts = !patched.is_empty() || cx.kind.gives_seats();
+        let is_left = is_in_parts && batch.iter().all(|it| !patched.contains(&it.field.path));
         !cx.observed.wrote || batch.iter().any(|change| change.is_unsent(cx.ledger)) || is_left
     };
     let mut changes = diff.changes.clone();
@@ -144,11 +145,22 @@ pub fn note(cx: &Context, seen: Seen) -> Flow<()> {
     Err(Observation::Seen(seen.into()).into())
 }
 
+/// Adds a field to the report's drift.
+pub fn note_ungranted(cx: &Context, field: &'static str) -> Flow<()> {
+    match cx.observed.seen.clone().filter(|it| it.ungranted.is_none()) {
+        Some(mut seen) => {
+            seen.ungranted = Some(field);
+            Err(Observation::Seen(seen.into()).into())
+        }
+        None => Ok(()),
+    }
+}
+
 pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
     let record = cx.manages().then_some(&**cx.ledger);
     let bounds = Bounds {
         floor: guardrails::floor(cx, cx.kind)?,
-        ..members::bounds(cx, live)?
+        ..members::bounds(cx, desired, live)?
     };
     let mut diff = Diff::new(desired, &live.fields, record, cx.view.projects, &bounds);
     if cx.common.observes() {
@@ -174,6 +186,7 @@ fn compare(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
         exists: true,
         health: cx.kind.health_of(live),
         ungranted: None,
+        config_id: live.fields["configId"].as_str().map(String::from),
     };
     note(cx, seen).and(Ok(diff))
 }
@@ -207,8 +220,7 @@ pub fn update(
     changes: &[Change],
 ) -> (Request, Update) {
     let patch = Patch::new(desired, &live.fields, changes);
-    let body = patch.body.clone();
-    let request = cx.kind.update_request(live, &patch.mask, body);
+    let request = patch.request(cx.kind, live);
     let mut update = Update::new(desired, changes, patch);
     let mask = request.parameter("updateMask").unwrap_or_default();
     update.mask = mask.split_terminator(',').map(String::from).collect();
@@ -231,6 +243,7 @@ pub fn send_withdrawal(cx: &Context, live: &Live, path: &str, value: &Value) -> 
         ));
     }
     guardrails::allow_repair(cx, &goal, live, &changes)?;
+    members::await_writable(cx, live)?;
     share::pin(cx)?;
     let (request, update) = update(cx, &goal, live, &changes);
     cx.write(request, Intent::Update(update.into()), None)
@@ -243,6 +256,7 @@ fn patch<T>(cx: &Context, desired: &Desired, live: &Live, changes: &[Change]) ->
         return Err(waiting.after(&busy.message).into());
     }
     refuse_to_erase_parameters(cx, desired, live, changes)?;
+    members::await_writable(cx, live)?;
     let (request, mut update) = update(cx, desired, live, changes);
     let is_a_retry = |change: &Change| {
         !change.is_unsent(cx.ledger) && cx.retry_state.was_dropped(&change.field.path)

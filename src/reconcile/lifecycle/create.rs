@@ -55,7 +55,12 @@ pub fn create<T>(cx: &Context, place: &Place, desired: &Desired) -> Flow<T> {
     handover::await_late_predecessor(cx, place, desired)?;
     let parent = &place.parent;
     let Some(request) = cx.kind.create_request(parent, name, body) else {
-        let message = format!("{what} does not exist yet. Google makes it along with {parent}.");
+        let message = match name.and_then(|name| name.ancestor("userStores")) {
+            Some(store) => format!(
+                "{store} does not exist yet. Google makes it along with the first engine in that location."
+            ),
+            None => format!("{what} does not exist yet. Google makes it along with {parent}."),
+        };
         return Reason::WaitingForDependency.end(message);
     };
     location::await_settings(cx)?;

@@ -14,8 +14,8 @@ use crate::reconcile::diff::uses::kind_named_by_id;
 /// Takes the resource out of a sibling that lists it, as a serving config lists a control.
 pub fn detach<T>(cx: &Context, kind: &'static Kind, holder: &Live, id: &str) -> Flow<T> {
     let mut patch = Patch {
-        mask: Vec::new(),
         body: json!({}),
+        ..Patch::default()
     };
     for (field, list) in entries(&holder.fields) {
         if kind_named_by_id(kind, field) == Some(cx.kind) && items(list).contains(&json!(id)) {
@@ -67,7 +67,7 @@ fn send<T>(cx: &Context, kind: &'static Kind, holder: &Live, patch: Patch) -> Fl
     };
     guardrails::allow_side_effect(cx, kind, holder, &after)?;
     cx.write(
-        kind.update_request(holder, &patch.mask, patch.body),
+        patch.request(kind, holder),
         Intent::Detach(after.into()),
         Some(EventReason::Detached.says(format!("Took it out of {}.", holder.name))),
     )

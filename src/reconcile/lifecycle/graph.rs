@@ -173,6 +173,12 @@ impl ObjectCache {
         found
     }
 
+    /// The subscription whose seats an object gives, whether or not the object of that is ready.
+    pub fn license_config_of(&self, cached: &CachedObject) -> Option<ResourceName> {
+        let written = cached.share.as_ref()?.license_config.clone();
+        written.or_else(|| self.name_of(self.targets_of(cached).first()?))
+    }
+
     /// The objects that give the same role as this one on the same resource, or the same project, in any project.
     pub fn sharing_with(&self, cached: &CachedObject) -> Vec<&CachedObject> {
         let mut found = match self.parent_of(cached) {

@@ -111,7 +111,8 @@ fn take_over(cx: &Context, is_leaving: impl Fn(&CachedObject, &ResourceName) -> 
         let uid = predecessor.object.uid().into();
         return Err(Step::InheritHistory(predecessor.key.clone(), uid).into());
     }
-    let mut ledger = Ledger::inherited(&predecessor.object.status());
+    let mut ledger =
+        Ledger::inherited(&predecessor.object.status()).with_listed(cx.ledger.listed.clone());
     if orphans(predecessor) {
         ledger = ledger.without_right_to_delete(cx.kind);
     }

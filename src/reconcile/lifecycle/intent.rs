@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::{Event, costly};
 use crate::model::api::{Condition, Preflight, Reason, Verification};
 use crate::model::json::items;
-use crate::model::resource::policy::{active_members, member_keys};
 use crate::model::resource::{Code, Error, Kind, Live, Request, ResourceName, WriteProgress};
 use crate::model::schema::Merge;
 use crate::model::text::shorten;
@@ -250,6 +249,13 @@ impl Applied {
             keys: desired_field.keys(),
         }
     }
+
+    fn along_with(mut self, earlier: &[String]) -> Self {
+        let own = BTreeSet::from_iter(self.keys.clone());
+        let others = earlier.iter().filter(|key| !own.contains(*key));
+        self.keys.extend(others.cloned());
+        self
+    }
 }
 
 impl Update {
@@ -293,9 +299,9 @@ impl Update {
 }
 
 fn grants(kind: &Kind, change: &Change) -> BTreeSet<String> {
-    if change.field.schema.rules.merge == Merge::ByMember {
-        return &member_keys(&change.new)
-            & &(&active_members(items(&change.sent)) - &active_members(items(&change.old)));
+    if let Some(members) = kind.members() {
+        let added = change.members.added.iter();
+        return added.map(|member| members.key(member)).collect();
     }
     let opens =
         kind.public_switch == Some(&change.field.path) && change.new == true && change.old != true;
@@ -309,13 +315,18 @@ impl Edit {
         let compared = desired.is_compared(field);
         let mut keys_meanwhile = change.earlier_keys.clone();
         // A member that it adds is in `granted`, and one that was there is not this object's before the write lands.
-        let new_keys = desired_field.filter(|_| field.schema.rules.merge != Merge::ByMember);
+        let lists_members = field.schema.rules.merge.members().is_some();
+        let new_keys = desired_field.filter(|_| !lists_members);
         let new_keys = new_keys.map(DesiredField::keys).unwrap_or_default();
         let earlier: BTreeSet<_> = change.earlier_keys.iter().collect();
         keys_meanwhile.extend(new_keys.into_iter().filter(|key| !earlier.contains(key)));
         Self {
             path: field.path.clone(),
             effect: match desired_field {
+                // A member that has left the list stays owned until a read shows it revoked.
+                Some(list) if lists_members => {
+                    Effect::Set(Applied::of(list).along_with(&change.earlier_keys))
+                }
                 Some(desired_field) => Effect::Set(Applied::of(desired_field)),
                 None if compared && !field.refills => Effect::ClearAndCheck,
                 None => Effect::ClearAndForget,

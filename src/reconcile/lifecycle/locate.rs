@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::cached::{display_name_claim, own_parent};
+use super::seats;
 use super::{Context, EventReason, Flow, Ledger, Next, claim, handover, members};
 use crate::model::api::status::Status;
 use crate::model::api::{AdoptionPolicy, PendingCreate, Reason, time};
@@ -78,7 +79,11 @@ fn by_name<'a>(cx: &Context<'a>, place: &Place, name: &ResourceName) -> Flow<Opt
 }
 
 fn read<'a>(cx: &Context<'a>, name: &ResourceName) -> Flow<Option<&'a Live>> {
-    if let Some(request) = cx.kind.read_request(name, cx.common.role.as_deref()) {
+    let role = match cx.kind.gives_seats() {
+        true => seats::subscription_name(cx)?,
+        false => cx.common.role.clone(),
+    };
+    if let Some(request) = cx.kind.read_request(name, role.as_deref()) {
         return cx.get(request);
     }
     let parent = cx.kind.address.parent_of(name);
@@ -213,7 +218,8 @@ fn note_absence(cx: &Context, name: &ResourceName) -> Flow<()> {
         Holds::Settings => cx.ledger.clone(),
     };
     // Google never uses an id of its own again, so that record could serve nothing.
-    if cx.kind.address.is_assigned() {
+    let parent_kind = kinds::of_collection(name.parent().collection());
+    if cx.kind.address.is_assigned() || parent_kind.is_some_and(|it| it.address.is_assigned()) {
         give_up(cx, name, ledger.lost())
     } else {
         cx.record(ledger.missing(cx.view.now))

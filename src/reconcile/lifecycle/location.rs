@@ -47,7 +47,8 @@ pub fn await_same_apply(cx: &Context) -> Flow<()> {
     }
 }
 
-fn is_pending(cx: &Context, cached: &CachedObject) -> bool {
+/// Whether an object of this project has yet to make its setting.
+pub fn is_pending(cx: &Context, cached: &CachedObject) -> bool {
     let is_settled = match cached.reason {
         Some(Reason::Synced | Reason::Conflict) => true,
         Some(Reason::Suspended) => cached.holds(),

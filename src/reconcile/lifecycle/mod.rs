@@ -37,6 +37,7 @@ pub mod import;
 mod locate;
 mod location;
 mod operation;
+mod provision;
 mod remove;
 mod resolve;
 mod rollout;
@@ -48,6 +49,7 @@ mod dependents;
 mod detach;
 mod members;
 mod public;
+mod seats;
 mod share;
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::intent::{Outcome, Refusal, SideWrite};
 use super::{Checked, Intent, RunId, Tombstone};
 use crate::model::api::{Condition, LastGood, ObjectKey};
-use crate::model::resource::{Error, Health, Kind, Listing, Live, Request, ResourceName};
+use crate::model::resource::{Code, Error, Health, Kind, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::guardrail::{Evaluation, Violation};
@@ -51,6 +51,7 @@ pub struct Observed {
     pub refusal: Option<Condition>,
     /// Google refused a create because the parent doesn't exist.
     pub parent_missing: bool,
+    create_failed_a_precondition: bool,
     /// What goes with the resource when it is deleted.
     pub contents: Vec<ResourceName>,
 }
@@ -88,8 +89,10 @@ pub struct Seen {
     pub diff: Diff,
     pub exists: bool,
     pub health: Option<Health>,
-    /// A field that stands for something outside the resource, and is not in effect.
+    /// A field that gives access, and is not in effect though there is nothing to send for it.
     pub ungranted: Option<&'static str>,
+    /// A widget's `configId`.
+    pub config_id: Option<String>,
 }
 
 /// Something that a decision worked out, and that later ones or the report need.
@@ -134,14 +137,18 @@ impl Observed {
         }
         self.refusal = self.refusal.take().filter(|_| error.is_none());
         let is_absent = error.is_some_and(|error| error.is_not_found());
+        self.create_failed_a_precondition = matches!(intent, Intent::Create(_))
+            && error.is_some_and(|error| error.is(Code::FailedPrecondition));
         let is_worth_another_look = match (intent, outcome) {
             // The edit may be what Google minds. Drift must still be repaired, and an earlier edit judged.
             (Intent::Update(update), Outcome::Refused(Refusal::ForGood)) => {
                 !update.edits.is_empty()
                     && (!update.repairs.is_empty() || update.verification.is_some())
             }
-            // An earlier try may have taken effect just before Google began to refuse.
-            (Intent::Create(creation), Outcome::Refused(Refusal::ForGood)) => creation.is_repeated,
+            // An earlier try may have taken effect just before Google began to refuse, or the project may be new.
+            (Intent::Create(creation), Outcome::Refused(Refusal::ForGood)) => {
+                creation.is_repeated || self.create_failed_a_precondition
+            }
             (Intent::Delete, _) => is_absent,
             _ => false,
         };
@@ -162,6 +169,14 @@ impl Observed {
             (Intent::Create(_), _) => self.parent_missing = is_absent,
             _ => {}
         }
+    }
+
+    /// Whether Google has answered a read or a create with FAILED_PRECONDITION.
+    pub fn met_a_failed_precondition(&self) -> bool {
+        let gets = self.reads.resources.iter().map(|(_, it)| it.as_ref().err());
+        let lists = self.reads.lists.iter().map(|(_, it)| it.as_ref().err());
+        let mut errors = gets.chain(lists).flatten();
+        self.create_failed_a_precondition || errors.any(|it| it.is(Code::FailedPrecondition))
     }
 
     /// The secrets that this reconcile has read.
@@ -200,6 +215,7 @@ impl Observed {
 
     /// Whether the last read showed all that the manifest asks for.
     pub fn matched(&self) -> bool {
-        self.is_unhindered() && self.compared().is_some_and(Diff::is_empty)
+        let is_granted = self.seen.as_ref().is_some_and(|it| it.ungranted.is_none());
+        self.is_unhindered() && self.compared().is_some_and(Diff::is_empty) && is_granted
     }
 }

@@ -55,7 +55,7 @@ fn why_left(cx: &Context) -> Option<&'static str> {
         _ if cx.kind.methods.delete == Delete::Abandon => Some("Google has no way to delete it"),
         Some(DeletionPolicy::Orphan) => Some("deletionPolicy is Orphan"),
         Some(DeletionPolicy::Delete) => None,
-        None if cx.kind.is_iam_binding() => None,
+        None if cx.kind.lists_members() => None,
         None if cx.kind.holds == Holds::Data => {
             Some("it holds data and deletionPolicy is not Delete")
         }
@@ -171,8 +171,8 @@ fn delete(cx: &Context, place: &Place) -> Flow<Option<Event>> {
         }
         return handover::await_successor(successor);
     }
-    if cx.kind.is_iam_binding() {
-        return members::clear(cx, live);
+    if let Some(members) = cx.kind.members() {
+        return members::clear(cx, members, live);
     }
     if (cx.observed.wrote && cx.ledger.is_deleting()) || cx.observed.refusal.is_some() {
         return Reason::Retrying.end("Google answered the delete but still shows the resource.");

@@ -85,6 +85,7 @@ pub fn conclude(
     } else {
         Vec::new()
     };
+    status.config_id.clone_from(&seen.config_id);
     status.drift.extend(seen.ungranted.map(String::from));
     if let Some(health) = &seen.health {
         let errors = health.sync.errors.iter().take(MAX_ERRORS);

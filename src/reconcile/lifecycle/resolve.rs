@@ -123,7 +123,7 @@ fn is_read(cx: &Context, reference: &Reference) -> bool {
     reference.key.is_some() && !(reference.is_secret() && cx.common.observes())
 }
 
-fn read_texts<'a>(
+pub fn read_texts<'a>(
     cx: &Context<'a>,
     references: &[Reference],
 ) -> Flow<&'a [Result<Text, Condition>]> {
@@ -183,6 +183,12 @@ fn target(cx: &Context, reference: &Reference) -> Result<ReferenceValue, Conditi
     let held =
         recorded_parent(cx.kind, cx.ledger).filter(|held| held.local_path() != name.local_path());
     if let (true, Some(held)) = (reference.is_parent(), held) {
+        if target.kind.address.is_assigned() {
+            let what = format!(
+                "is {name} now. This object follows once {held} is gone, or when you apply it anew."
+            );
+            return Err(reference.condition(Reason::WaitingForDependency, &what));
+        }
         return Err(Reason::Invalid.because(format!(
             "Its reference now leads to {name}, but its resource is under {held}. Restore the target's id, \
              or delete this object and apply it again."

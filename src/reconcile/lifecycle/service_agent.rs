@@ -1,9 +1,10 @@
 //! The role that a spec may ask to have granted to one of Google's service agents.
 
+use super::converge::note_ungranted;
 use super::locate::members;
 use super::members::await_siblings;
 use super::share::{self, SERVICE_AGENT, granted};
-use super::{Context, EventReason, Flow, Intent, Observation};
+use super::{Context, EventReason, Flow, Intent};
 use crate::model::api::{DeletionPolicy, Reason};
 use crate::model::json::text;
 use crate::model::resource::Grant;
@@ -89,10 +90,7 @@ fn set(cx: &Context, grant: Grant, is_granted: bool) -> Flow<()> {
 }
 
 fn report_missing(cx: &Context, grant: Grant) -> Flow<()> {
-    if let Some(mut seen) = cx.observed.seen.clone().filter(|it| it.ungranted.is_none()) {
-        seen.ungranted = Some(grant.field);
-        return Err(Observation::Seen(seen.into()).into());
-    }
+    note_ungranted(cx, grant.field)?;
     Reason::Drifted.end(format!(
         "Google's service agent lacks {}. With managementPolicy Observe, it is not granted.",
         grant.role

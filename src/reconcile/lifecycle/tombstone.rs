@@ -33,7 +33,7 @@ pub fn leave(cx: &Context) -> Flow<()> {
         return Ok(());
     };
     // A deleted grant takes its members out of the policy, so it leaves nothing to pass on.
-    if cx.kind.is_iam_binding() || cx.observed.has_stored_tombstone {
+    if cx.kind.lists_members() || cx.observed.has_stored_tombstone {
         return Ok(());
     }
     let passes_on = cx.common.deletion_policy != Some(DeletionPolicy::Orphan)
@@ -49,7 +49,7 @@ pub fn leave(cx: &Context) -> Flow<()> {
 
 /// For an object that is about to adopt a resource.
 pub fn inherit(cx: &Context, live: &Live) -> Flow<()> {
-    if cx.ledger.holds() || cx.common.observes() || cx.kind.is_iam_binding() {
+    if cx.ledger.holds() || cx.common.observes() || cx.kind.lists_members() {
         return Ok(());
     }
     let tombstone = match &cx.observed.tombstone {

@@ -29,6 +29,7 @@ pub fn waiting_for(
     }
     if let Some(setting) = old.filter(|_| became_usable || new.is_none()) {
         woken.extend(created_after(cache, setting));
+        woken.extend(waiting_for_room(cache, setting));
     }
     let claim_changed = old.map(claim) != new.map(claim);
     let both = || old.into_iter().chain(new);
@@ -79,6 +80,17 @@ fn sharing_members<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a
         sibling.may_be_in(cached.project()) && both.is_some_and(|(one, other)| one.overlaps(other))
     });
     siblings
+}
+
+/// Those that this object may have made way for, by provisioning their project or by freeing seats.
+fn waiting_for_room<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a CachedObject> {
+    let (mut found, reason) = match cached.kind {
+        kind if kind.provisions() => (cache.all().collect(), Reason::WaitingForDependency),
+        kind if kind.gives_seats() => (cache.sharing_with(cached), Reason::Rejected),
+        _ => return Vec::new(),
+    };
+    found.retain(|it| it.reason == Some(reason) && it.may_be_in(cached.project()));
+    found
 }
 
 /// Those whose create may wait for this setting of their location.

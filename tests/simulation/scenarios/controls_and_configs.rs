@@ -242,3 +242,12 @@ fn a_recommendation_engine_comes_with_a_serving_config_of_its_own_id() {
         "Created"
     );
 }
+
+#[test]
+fn a_widget_shows_the_id_that_embeds_it() {
+    let w = World::new();
+    let status = w.sync("WidgetConfig", "w", json!({"engine": "app"}));
+    let widget = w.google.get(text(&status["resourceName"]));
+    assert_eq!(text(&status["configId"]).len(), 36);
+    assert_eq!(status["configId"], widget["configId"]);
+}

@@ -1,5 +1,6 @@
 //! What the operator and the commands do, by subject.
 
+mod agent_grants;
 mod app;
 mod app_limits;
 mod changed_only;
@@ -17,6 +18,7 @@ mod guardrails;
 mod imports;
 mod imports_in_plans;
 mod lifecycle;
+mod new_projects;
 mod open_creates;
 mod ownership;
 mod plan;
@@ -29,6 +31,7 @@ mod records;
 mod repairs;
 mod resilience;
 mod rollouts;
+mod seats;
 mod stores;
 mod tenants;
 mod unknowns;

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::model::api::status::{Action, Status};
 use crate::model::api::{LastChange, Origin, Preflight, Replaced, Time, Verification};
-use crate::model::json::digest;
+use crate::model::json::{digest, items};
 use crate::model::resource::{Kind, Live, ResourceName};
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, part};
 use crate::reconcile::lifecycle::share;
@@ -165,6 +165,10 @@ impl Ledger {
         self.with(|status| status.granted = Some(granted))
     }
 
+    pub fn with_listed(&self, listed: Option<BTreeSet<String>>) -> Self {
+        self.with(|status| status.listed = listed)
+    }
+
     /// Claims an IamGrant's name before any read, so that it can record members that deop added for another grant.
     pub fn holding(&self, name: &ResourceName) -> Self {
         self.with(|status| {
@@ -194,6 +198,7 @@ impl Ledger {
             last_change: self.last_change.clone(),
             data_lost_at: self.data_lost_at,
             preflight: self.preflight.clone(),
+            listed: self.listed.clone(),
             last_handled_reconcile_at: self.last_handled_reconcile_at.clone(),
             ..Status::default()
         })
@@ -216,7 +221,12 @@ impl Ledger {
             status.never_sent.retain(stays);
             for (path, field) in &desired.fields {
                 let is_news = status.applied_digests.get(path) != field.digest.as_ref();
+                let has_revoked = || {
+                    let owned = status.owned_keys.get(path).map_or(0, Vec::len);
+                    desired.kind.lists_members() && owned > items(&field.value).len()
+                };
                 if is_news
+                    || has_revoked()
                     || migration::lacks_keys(status, field)
                     || !status.owned_fields.contains(path)
                 {
@@ -271,6 +281,7 @@ fn with_output_of(status: &Status, shown: &Status) -> Status {
         drift: shown.drift.clone(),
         serving_config: shown.serving_config.clone(),
         reasoning_engine: shown.reasoning_engine.clone(),
+        config_id: shown.config_id.clone(),
         sync: shown.sync.clone(),
         ..status.clone()
     }

@@ -108,7 +108,11 @@ fn send(
     outcome: &Outcome,
 ) -> Vec<String> {
     let changes = diff(desired, live, record).changes;
-    let Patch { mask, body } = Patch::new(desired, live, &changes);
+    let Patch {
+        mask,
+        body,
+        members,
+    } = Patch::new(desired, live, &changes);
     *live = patched(live, &mask, &body);
     let intent = Intent::Update(
         Update::new(
@@ -117,6 +121,7 @@ fn send(
             Patch {
                 mask: mask.clone(),
                 body,
+                members,
             },
         )
         .into(),
@@ -201,7 +206,7 @@ fn every_leaf_of_every_schema_has_a_field() {
     for kind in kinds::ALL.iter() {
         let mut paths = Vec::new();
         leaves(kind.spec(), "", &mut paths);
-        assert!(paths.len() > 1);
+        assert!(!paths.is_empty());
         for path in paths {
             assert!(
                 Field::at(kind, &wiring(), &path).is_some_and(|field| !field.mask().is_empty()),

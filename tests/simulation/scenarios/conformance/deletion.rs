@@ -53,10 +53,10 @@ fn one_of_each_kind(w: &World, policy: Value) -> Vec<Subject> {
     subjects
 }
 
-/// A grant is left out: it is no resource in Google, and only another grant that gives the role keeps a member in.
+/// Roles and seats are left out: they are no resources in Google, and only another object that lists a member keeps it in.
 fn to_be_deleted(w: &World) -> Vec<Subject> {
     let mut subjects = one_of_each_kind(w, json!({"deletionPolicy": "Delete"}));
-    subjects.retain(|it| it.kind != "IamGrant");
+    subjects.retain(|it| !["IamGrant", "LicenseAssignment"].contains(&it.kind.as_str()));
     subjects
 }
 
@@ -68,6 +68,7 @@ fn remove_all(w: &World, subjects: &[Subject], name: &str) {
 fn is_gone(w: &World, it: &Subject) -> bool {
     match it.kind.as_str() {
         "IamGrant" => items(&held(w, &it.resource)["members"]).is_empty(),
+        "LicenseAssignment" => items(&held(w, &it.resource)["users"]).is_empty(),
         _ => it.can_be_deleted() && held(w, &it.resource).is_null(),
     }
 }

@@ -9,8 +9,9 @@ use super::samples::sample;
 use crate::cli::simulation::*;
 
 /// The top-level fields that say where a resource is and how deop treats it. A kind's sample gives them.
-const NEVER_SENT: [&str; 20] = [
+const NEVER_SENT: [&str; 22] = [
     "adoptionPolicy",
+    "agent",
     "assistant",
     "collection",
     "dataStore",
@@ -21,6 +22,7 @@ const NEVER_SENT: [&str; 20] = [
     "id",
     "ignoreDrift",
     "interval",
+    "licenseConfig",
     "location",
     "managementPolicy",
     "project",
@@ -60,6 +62,8 @@ fn particular(kind: &str, path: &str) -> Option<Value> {
         ("Control" | "ServingConfig", "solutionType") => json!("SOLUTION_TYPE_CHAT"),
         ("DataStore", "jsonSchema") => json!(r#"{"type": "object"}"#),
         ("IamGrant", "members") => json!(["user:a@example.com", "group:b@example.com"]),
+        ("LicenseAssignment", "users") => json!(["a@example.com", "b@example.com"]),
+        ("ProjectProvision", "dataUseTermsVersion") => json!("2022-11-23"),
         ("LicenseConfig", "startDate") => json!({"year": 2027, "month": 1, "day": 31}),
         ("LicenseConfig", "endDate") => json!({"year": 2027, "month": 6, "day": 30}),
         ("Schema", "jsonSchema" | "structSchema") => {

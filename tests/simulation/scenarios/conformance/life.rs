@@ -1,7 +1,7 @@
 //! A resource's whole life: create, edit, drift, export, revert and delete.
 
 use super::samples::{Sample, sample};
-use super::{managed_kinds, prepare, world};
+use super::{held, location_of_seats, managed_kinds, prepare, world};
 use crate::cli::simulation::*;
 
 fn methods(w: &World) -> Vec<String> {
@@ -14,9 +14,9 @@ fn methods(w: &World) -> Vec<String> {
 
 /// What Google shows in the fields of an edit.
 fn shown(w: &World, resource: &str, edit: &Value) -> Value {
-    let live = match resource.split_once("/iamGrants/") {
-        Some((holder, _)) => w.google.get(&format!("{holder}:getIamPolicy"))["bindings"][0].take(),
-        None => w.google.get(resource),
+    let live = match resource.contains("/iamGrants/") || location_of_seats(resource).is_some() {
+        true => held(w, resource),
+        false => w.google.get(resource),
     };
     edit.as_object()
         .unwrap()

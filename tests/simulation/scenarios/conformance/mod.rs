@@ -22,6 +22,8 @@ fn world() -> World {
 
 /// Makes the parents that the samples name, in the console.
 fn prepare(w: &World, project: &str) {
+    w.google
+        .subscribe(&LOCATION.replace("acme", project), "pool", 10);
     let collection = COLLECTION.replace("acme", project);
     for (path, fields) in [
         (
@@ -68,7 +70,7 @@ fn schemas() -> Vec<(String, Value)> {
         })
         .collect();
     kinds.sort_by_key(|(kind, _)| kind.to_lowercase());
-    assert_eq!(kinds.len(), 25);
+    assert_eq!(kinds.len(), 27);
     kinds
 }
 
@@ -76,8 +78,20 @@ fn managed_kinds() -> Vec<String> {
     schemas().into_iter().map(|(kind, _)| kind).collect()
 }
 
+fn location_of_seats(resource: &str) -> Option<&str> {
+    let (location, _) =
+        resource.split_once("/userStores/default_user_store/licenseAssignments/")?;
+    Some(location)
+}
+
 /// What Google holds, whether or not a read shows it. For a grant, that is its role's binding.
 fn held(w: &World, resource: &str) -> Value {
+    if let Some(location) = location_of_seats(resource) {
+        return json!({"users": w.google.seated(location, "pool")});
+    }
+    if resource.ends_with("/provision") {
+        return w.google.get(resource.split("/locations/").next().unwrap());
+    }
     match resource.split_once("/iamGrants/") {
         Some((holder, _)) => w.google.get(&format!("{holder}:getIamPolicy"))["bindings"][0].clone(),
         None => w.google.stored(resource),

@@ -66,7 +66,12 @@ impl<'a> Trial<'a> {
     fn start(w: &'a World, kind: &'a str, spec: Value) -> Result<Self, String> {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let project = format!("trial-{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        prepare(w, &project);
+        // Only a project that is new takes all the fields of a ProjectProvision.
+        let is_new = kind == "ProjectProvision";
+        w.google.set(json!({"provisioned": !is_new}));
+        if !is_new {
+            prepare(w, &project);
+        }
         let console = |method, name: &str, body| {
             w.google
                 .console(method, &name.replace("acme", &project), body)

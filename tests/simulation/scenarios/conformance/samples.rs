@@ -3,12 +3,13 @@
 use crate::cli::simulation::*;
 
 /// The kinds that hold nothing but what their manifest says.
-pub const MADE_AGAIN_WHOLE: [&str; 9] = [
+pub const MADE_AGAIN_WHOLE: [&str; 10] = [
     "Agent",
     "Authorization",
     "CannedQuery",
     "Control",
     "IamGrant",
+    "LicenseAssignment",
     "ModelArmorTemplate",
     "ServingConfig",
     "Sitemap",
@@ -94,6 +95,12 @@ pub fn sample(kind: &str) -> Sample {
             ends: &["POST"],
         },
         "IdentityMappingStore" => made(json!({"disableCmek": true}), Value::Null),
+        "LicenseAssignment" => Sample {
+            spec: json!({"licenseConfig": format!("{LOCATION}/licenseConfigs/pool"), "users": ["a@example.com"]}),
+            edit: json!({"users": ["a@example.com", "b@example.com"]}),
+            begins: &["POST"],
+            ends: &["POST"],
+        },
         "LicenseConfig" => {
             let spec = json!({
                 "licenseCount": 15,
@@ -113,6 +120,7 @@ pub fn sample(kind: &str) -> Sample {
                 json!({"labels": {"team": "hr"}}),
             )
         }
+        "ProjectProvision" => automatic(terms(), Value::Null),
         "ReasoningEngine" => made(
             json!({"location": "us-central1"}),
             json!({"description": "About"}),

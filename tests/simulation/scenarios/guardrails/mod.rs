@@ -2,6 +2,7 @@
 
 mod commands;
 mod floors;
+mod phrase_lists;
 mod rules;
 
 use super::super::*;
