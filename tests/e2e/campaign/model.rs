@@ -38,6 +38,9 @@ pub struct Model {
 
 impl Model {
     pub fn prepare(w: &World) {
+        w.google.subscribe(LOCATION, "console", 1000);
+        let foreign = json!({"userPrincipal": FOREIGN_USER, "licenseConfig": "console"});
+        w.google.write_seat(LOCATION, foreign);
         for app in 0..APPS {
             w.engine(
                 &format!("console{app}"),
@@ -178,7 +181,7 @@ impl Model {
     fn check_marks(&self, w: &World) -> Result<(), String> {
         let state = w.google.state();
         for (slot, (name, mark)) in &self.marked {
-            if self.doomed.contains(slot) || slot.role().kind == "IamGrant" {
+            if self.doomed.contains(slot) || !slot.role().is_stored() {
                 continue;
             }
             let live = state
@@ -207,6 +210,17 @@ impl Model {
         require(
             policy["bindings"] == wanted,
             format!("{slot:?} has left the policy as {policy}"),
+        )
+    }
+
+    fn check_seats(&self, w: &World) -> Result<(), String> {
+        let listed = self.specs.values().flat_map(|spec| items(&spec["users"]));
+        let wanted = BTreeSet::from_iter(listed.map(text).chain([FOREIGN_USER]));
+        let seated = w.google.seated(LOCATION, "console");
+        let wrong = &wanted ^ &seated.iter().map(String::as_str).collect();
+        require(
+            wrong.is_empty(),
+            format!("wrongly with or without a seat: {wrong:?}"),
         )
     }
 
@@ -291,6 +305,7 @@ impl Model {
             return Err(format!("a bad prompt was sent past its preflight: {call}"));
         }
         self.check_marks(w)?;
+        self.check_seats(w)?;
         for slot in Slot::all() {
             if slot.role().kind == "IamGrant" {
                 self.check_members(w, slot)?;
@@ -304,7 +319,7 @@ impl Model {
                 continue;
             };
             let name = self.check_object(w, slot, spec)?;
-            if slot.role().kind == "IamGrant" {
+            if !slot.role().is_stored() {
                 continue;
             }
             let live = state

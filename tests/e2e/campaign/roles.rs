@@ -7,6 +7,8 @@ pub const APPS: usize = 2;
 pub const BANNED: &str = "rude";
 /// A member that only the console gives the role.
 pub const FOREIGN_MEMBER: &str = "user:console@example.com";
+/// A user whom only the console gives a seat.
+pub const FOREIGN_USER: &str = "console@example.com";
 pub const GRANTED_ROLE: &str = "roles/discoveryengine.user";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +51,11 @@ const fn role(name: &'static str, kind: &'static str, needs: &'static [&'static 
 }
 
 impl Role {
+    /// Whether its resource is one that the emulator stores under the name in the object's status.
+    pub fn is_stored(&self) -> bool {
+        !["IamGrant", "LicenseAssignment", "ProjectProvision"].contains(&self.kind)
+    }
+
     const fn life(self, life: Life) -> Self {
         Self { life, ..self }
     }
@@ -92,7 +99,7 @@ impl Role {
     }
 }
 
-static ROLES: [Role; 27] = [
+static ROLES: [Role; 29] = [
     role("store", "DataStore", &[])
         .unowned(
             "dataProtectionPolicy",
@@ -167,6 +174,12 @@ static ROLES: [Role; 27] = [
         .nameless()
         .compared(&["licenseCount"]),
     role("mappings", "IdentityMappingStore", &[]).nameless(),
+    role("seats", "LicenseAssignment", &[])
+        .life(Life::Adopted)
+        .nameless(),
+    role("terms", "ProjectProvision", &[])
+        .life(Life::Left)
+        .nameless(),
 ];
 
 /// An app and a role in it.
@@ -276,6 +289,14 @@ impl Slot {
             "grant" => {
                 json!({"engine": console, "role": GRANTED_ROLE, "members": [format!("user:{word}@example.com")]})
             }
+            "seats" => {
+                // Enough for two batches, and one user whom the other app lists too.
+                let own =
+                    (0..120).map(|n| format!("app{}-{}@example.com", self.0, version % 200 + n));
+                let users = Vec::from_iter(own.chain(["both@example.com".into()]));
+                json!({"licenseConfig": format!("{LOCATION}/licenseConfigs/console"), "users": users})
+            }
+            "terms" => with(terms(), json!({"location": location})),
             "armor" => {
                 let filters =
                     json!({"maliciousUriFilterSettings": {"filterEnforcement": "ENABLED"}});
