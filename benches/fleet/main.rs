@@ -11,6 +11,7 @@ mod operator;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod rig;
 mod rollout;
+mod seats;
 mod tofu;
 
 use std::collections::{HashMap, HashSet};
@@ -48,7 +49,7 @@ fn main() {
     for _ in 0..std::env::var("DEOP_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
-        let all: [(&str, Part); 10] = [
+        let all: [(&str, Part); 11] = [
             ("tofu", &|samples| {
                 tofu::run(&Fleet::new(&google, FLEET), samples)
             }),
@@ -67,6 +68,7 @@ fn main() {
             ("commands", &commands::run),
             ("controls", &controls::run),
             ("documents", &documents::run),
+            ("seats", &seats::run),
             ("rollout", &rollout::run),
             ("failover", &|samples| {
                 operator::failover(&Fleet::new(&google, 1), samples)
