@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: argocd-cm
 data:
-  resource.customizations.health.discoveryengine.deop.dev_AclConfig: &health |
+  resource.customizations.health.discoveryengine.deop.dev_ProjectProvision: &health |
     if obj.kind == "ProjectAccess" then
       return { status = "Healthy" }
     end
@@ -25,6 +25,7 @@ data:
       health = "Progressing"
     end
     return { status = health, message = summary.reason .. ": " .. summary.message }
+  resource.customizations.health.discoveryengine.deop.dev_AclConfig: *health
   resource.customizations.health.discoveryengine.deop.dev_CmekConfig: *health
   resource.customizations.health.discoveryengine.deop.dev_LicenseConfig: *health
   resource.customizations.health.discoveryengine.deop.dev_UserStore: *health
@@ -46,9 +47,10 @@ data:
   resource.customizations.health.discoveryengine.deop.dev_ServingConfig: *health
   resource.customizations.health.discoveryengine.deop.dev_WidgetConfig: *health
   resource.customizations.health.discoveryengine.deop.dev_CompletionConfig: *health
-  resource.customizations.health.discoveryengine.deop.dev_IamGrant: *health
   resource.customizations.health.discoveryengine.deop.dev_Assistant: *health
   resource.customizations.health.discoveryengine.deop.dev_CannedQuery: *health
   resource.customizations.health.discoveryengine.deop.dev_Agent: *health
+  resource.customizations.health.discoveryengine.deop.dev_IamGrant: *health
+  resource.customizations.health.discoveryengine.deop.dev_LicenseAssignment: *health
   resource.customizations.health.discoveryengine.deop.dev_ProjectAccess: *health
   resource.customizations.health.discoveryengine.deop.dev_Guardrail: *health

@@ -122,7 +122,7 @@ fn field_reference() -> Vec<(String, String)> {
             format!("# {title}\n\n<!-- {BANNER} -->\n\n{body}"),
         )
     };
-    let mut common = rows(ALL[0].spec());
+    let mut common = rows(kinds::engines().spec());
     let is_in_all = |row: &String| ALL.iter().all(|kind| rows(kind.spec()).contains(row));
     common.retain(|row| is_in_all(row) || row.starts_with("| `extraFields`"));
     let (mut pages, mut references) = (Vec::new(), Vec::new());

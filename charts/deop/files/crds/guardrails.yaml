@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: de9764dbb8263d16
+    deop.dev/spec-digest: b2e99dc611528e21
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -350,6 +350,7 @@ spec:
                         description: The kind that it is about.
                         type: string
                         enum:
+                          - ProjectProvision
                           - AclConfig
                           - CmekConfig
                           - LicenseConfig
@@ -372,10 +373,11 @@ spec:
                           - ServingConfig
                           - WidgetConfig
                           - CompletionConfig
-                          - IamGrant
                           - Assistant
                           - CannedQuery
                           - Agent
+                          - IamGrant
+                          - LicenseAssignment
                       expression:
                         description: CEL over `resource`, as Google would hold it after a write. It must be true.
                         type: string

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 2cfe5b8e93261d39
+    deop.dev/spec-digest: 9c536134307afd8f
 spec:
   group: discoveryengine.deop.dev
   scope: Cluster
@@ -100,6 +100,7 @@ spec:
                   items:
                     type: string
                     enum:
+                      - ProjectProvision
                       - AclConfig
                       - CmekConfig
                       - LicenseConfig
@@ -122,10 +123,11 @@ spec:
                       - ServingConfig
                       - WidgetConfig
                       - CompletionConfig
-                      - IamGrant
                       - Assistant
                       - CannedQuery
                       - Agent
+                      - IamGrant
+                      - LicenseAssignment
                   description: The kinds of object that these namespaces may apply. If left out, all kinds are allowed. With [], they may manage nothing in the project, but may name its resources in a field's value.
                 impersonate:
                   type: string
