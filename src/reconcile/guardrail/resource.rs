@@ -46,8 +46,8 @@ pub fn type_of(kind: &'static Kind, wiring: &Wiring) -> Type {
         let r#type = place[1..].iter().rfold(type_of_field(schema), inside);
         fields.insert(place[0].clone(), r#type);
     }
-    if kind.is_iam_binding() {
-        fields.insert("members".into(), Type::List(Type::Member.into()));
+    if let Some(members) = kind.members() {
+        fields.insert(members.field().into(), Type::List(Type::Member.into()));
     }
     object(fields, kind.spec())
 }

@@ -476,6 +476,8 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
             "{expression}: {found}"
         );
     }
+    let seat = "!('Eve@Example.org' in resource.users)";
+    assert!(answer("LicenseAssignment", seat, &json!({})).contains("so write eve@example.org"));
     let chat = "!sets.intersects(resource.?solutionTypes.orValue([]), ['SOLUTION_TYPE_CHATT'])";
     assert!(answer("DataStore", chat, &json!({})).contains("did you mean SOLUTION_TYPE_CHAT?"));
 
