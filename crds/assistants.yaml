@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: b5321a77f4677fab
+    deop.dev/spec-digest: 94abaa66b40dc02b
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -320,6 +320,39 @@ spec:
                         required:
                           - phrase
                       description: A question or an answer that holds one of these is refused.
+                    bannedPhrasesFrom:
+                      type: object
+                      properties:
+                        configMapKeyRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                              maxLength: 253
+                            key:
+                              type: string
+                              description: The key that holds the value.
+                              minLength: 1
+                              maxLength: 253
+                          required:
+                            - name
+                            - key
+                          description: A key of a ConfigMap in this namespace.
+                        matchType:
+                          type: string
+                          enum:
+                            - BANNED_PHRASE_MATCH_TYPE_UNSPECIFIED
+                            - SIMPLE_STRING_MATCH
+                            - WORD_BOUNDARY_STRING_MATCH
+                          description: The matchType of each phrase.
+                        ignoreDiacritics:
+                          type: boolean
+                          description: Matches each phrase with or without accents.
+                      required:
+                        - configMapKeyRef
+                      description: Reads more phrases from a ConfigMap, one on each line.
                     modelArmorConfig:
                       type: object
                       properties:
@@ -737,7 +770,12 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: "The access that deop has granted, or may have granted: members that it added to a role, or a public switch that it turned on. Deleting the object revokes only this."
+                  description: "The access that deop has granted, or may have granted: members that it added to a role, digests of the users that it gave a seat, or a public switch that it turned on. Deleting the object revokes only this."
+                listed:
+                  type: array
+                  items:
+                    type: string
+                  description: A digest of each user that was last read from usersFrom. Other objects revoke no seat of these.
                 uses:
                   type: array
                   items:
@@ -840,6 +878,9 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                configId:
+                  type: string
+                  description: The id by which a web page embeds a widget.
                 state:
                   type: string
                   description: A connector's state, as Google reports it.

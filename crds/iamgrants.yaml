@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 84d170eaeea05f6d
+    deop.dev/spec-digest: 064c7673433e1659
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -50,7 +50,7 @@ spec:
         - jsonPath: .spec.project
       schema:
         openAPIV3Schema:
-          description: Grants a role on one engine or data store to some members.
+          description: Grants a role on one engine, data store or agent to some members.
           type: object
           required:
             - spec
@@ -171,9 +171,30 @@ spec:
                   required:
                     - name
                   description: The DataStore object that it belongs to.
+                assistant:
+                  type: string
+                  description: The id in Google of the agent's assistant under the engine. Defaults to default_assistant.
+                  pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
+                  maxLength: 63
+                agent:
+                  type: string
+                  description: The id in Google of the agent that it belongs to. Set engine too.
+                  pattern: ^[a-z0-9][a-z0-9_-]{0,62}$
+                  maxLength: 63
+                agentRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The object's name, in this namespace.
+                      minLength: 1
+                      maxLength: 253
+                  required:
+                    - name
+                  description: The Agent object that it belongs to.
                 role:
                   type: string
-                  description: The role, such as roles/discoveryengine.agentspaceUser.
+                  description: The role, such as roles/discoveryengine.agentspaceUser on an engine, or roles/discoveryengine.agentUser on an agent.
                   pattern: ^((projects|organizations)/[A-Za-z0-9_.:-]+/)?roles/[A-Za-z0-9_.]+$
                   maxLength: 300
                   x-kubernetes-validations:
@@ -199,8 +220,16 @@ spec:
                 - members
               description: The desired state.
               x-kubernetes-validations:
-                - rule: "(has(self.engine) ? 1 : 0) + (has(self.engineRef) ? 1 : 0) + (has(self.dataStore) ? 1 : 0) + (has(self.dataStoreRef) ? 1 : 0) == 1"
-                  message: set exactly one of engine, engineRef, dataStore, dataStoreRef
+                - rule: "(has(self.engine) ? 1 : 0) + (has(self.engineRef) ? 1 : 0) + (has(self.dataStore) ? 1 : 0) + (has(self.dataStoreRef) ? 1 : 0) + (has(self.agentRef) ? 1 : 0) == 1"
+                  message: set exactly one of engine, engineRef, dataStore, dataStoreRef, agentRef
+                - rule: "!has(self.agent) || has(self.engine)"
+                  message: agent is an id under an engine; set engine too, or use agentRef
+                - rule: "!has(self.assistant) || has(self.agent)"
+                  message: assistant only says where an agent is; set agent too, or remove it
+                - rule: "!(has(self.agent) || has(self.agentRef)) || self.role != 'roles/discoveryengine.agentOwner'"
+                  message: an agent has one owner, whom only a transfer in Google's console changes; give roles/discoveryengine.agentUser
+                - rule: "(has(self.agent) ? 1 : 0) + (has(self.agentRef) ? 1 : 0) <= 1"
+                  message: set at most one of agent, agentRef
                 - rule: "(has(self.engine) ? 1 : 0) + (has(self.engineRef) ? 1 : 0) <= 1"
                   message: set at most one of engine, engineRef
                 - rule: "(has(self.dataStore) ? 1 : 0) + (has(self.dataStoreRef) ? 1 : 0) <= 1"
@@ -217,6 +246,15 @@ spec:
                 - rule: "has(self.dataStoreRef) ? has(oldSelf.dataStoreRef) && self.dataStoreRef == oldSelf.dataStoreRef : !has(oldSelf.dataStoreRef)"
                   message: "dataStoreRef is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
                   fieldPath: .dataStoreRef
+                - rule: "has(self.assistant) ? has(oldSelf.assistant) && self.assistant == oldSelf.assistant : !has(oldSelf.assistant)"
+                  message: "assistant is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                  fieldPath: .assistant
+                - rule: "has(self.agent) ? has(oldSelf.agent) && self.agent == oldSelf.agent : !has(oldSelf.agent)"
+                  message: "agent is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                  fieldPath: .agent
+                - rule: "has(self.agentRef) ? has(oldSelf.agentRef) && self.agentRef == oldSelf.agentRef : !has(oldSelf.agentRef)"
+                  message: "agentRef is immutable: it names the resource in Google, so it can't be changed, added or removed; undo the edit, or delete this object and apply a new one"
+                  fieldPath: .agentRef
             metadata:
               type: object
               properties:
@@ -324,7 +362,12 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: "The access that deop has granted, or may have granted: members that it added to a role, or a public switch that it turned on. Deleting the object revokes only this."
+                  description: "The access that deop has granted, or may have granted: members that it added to a role, digests of the users that it gave a seat, or a public switch that it turned on. Deleting the object revokes only this."
+                listed:
+                  type: array
+                  items:
+                    type: string
+                  description: A digest of each user that was last read from usersFrom. Other objects revoke no seat of these.
                 uses:
                   type: array
                   items:
@@ -427,6 +470,9 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                configId:
+                  type: string
+                  description: The id by which a web page embeds a widget.
                 state:
                   type: string
                   description: A connector's state, as Google reports it.

@@ -14,7 +14,7 @@ use crate::cli::manifest::UNKNOWN_UID;
 use crate::model::api::{Condition, ObjectKey, Reason, Verify};
 use crate::model::app_limits;
 use crate::model::json::{items, text};
-use crate::model::resource::{MemberChange, Projects, Request, Update};
+use crate::model::resource::{MemberChange, Projects, Request};
 use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{EventReason, Intent, Write};

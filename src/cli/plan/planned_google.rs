@@ -211,7 +211,9 @@ impl<'a> PlannedGoogle<'a> {
             let location = format!("{}/", store.parent().local_path());
             // A list of seats has no name.
             let made = if kind.gives_seats() { json!({}) } else { made };
-            return self.writes_to("engines", name.project(), &location).then_some(made);
+            return self
+                .writes_to("engines", name.project(), &location)
+                .then_some(made);
         }
         if name.parent().collection() == "locations" {
             let is_made = kind.is_automatic(name, &Value::Null) && self.provisions(name.project());

@@ -6,9 +6,7 @@ use serde_json::Value;
 
 use super::{Event, costly};
 use crate::model::api::{Condition, Preflight, Reason, Verification};
-use crate::model::json::items;
 use crate::model::resource::{Code, Error, Kind, Live, Request, ResourceName, WriteProgress};
-use crate::model::schema::Merge;
 use crate::model::text::shorten;
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Cause, Change, Desired, DesiredField, Patch};
 

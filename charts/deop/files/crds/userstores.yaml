@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 44d9f4787ca8eb2c
+    deop.dev/spec-digest: 5cba05d074661ace
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -267,7 +267,12 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: "The access that deop has granted, or may have granted: members that it added to a role, or a public switch that it turned on. Deleting the object revokes only this."
+                  description: "The access that deop has granted, or may have granted: members that it added to a role, digests of the users that it gave a seat, or a public switch that it turned on. Deleting the object revokes only this."
+                listed:
+                  type: array
+                  items:
+                    type: string
+                  description: A digest of each user that was last read from usersFrom. Other objects revoke no seat of these.
                 uses:
                   type: array
                   items:
@@ -370,6 +375,9 @@ spec:
                 reasoningEngine:
                   type: string
                   description: The reasoning engine that client applications pass with multi-turn queries.
+                configId:
+                  type: string
+                  description: The id by which a web page embeds a widget.
                 state:
                   type: string
                   description: A connector's state, as Google reports it.
