@@ -38,6 +38,8 @@ impl ImportSpec {
 pub struct ImportStatus {
     /// How many documents the data store has, from any source.
     pub documents: Option<i64>,
+    /// The last generation that was Ready. Until that is the current one, the checks of apps with this data store wait.
+    pub ready_generation: Option<i64>,
     /// The last import that has ended.
     pub last_import: Option<Box<LastImport>>,
     /// An import that is running, or whose request may have reached Google.

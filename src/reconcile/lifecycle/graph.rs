@@ -56,6 +56,13 @@ impl ObjectCache {
         reachable(members, |cached| self.needs_of(cached))
     }
 
+    /// The imports that fill the data stores which this object answers from, through its engine or its tools.
+    pub fn imports_behind<'a>(&'a self, cached: &'a CachedObject) -> Vec<&'a CachedObject> {
+        let mut needed = reachable([cached], |it| self.needs_of(it));
+        needed.retain(|it| it.kind.is_import());
+        needed
+    }
+
     /// The objects whose resources must exist for this one's to work.
     fn needs_of(&self, cached: &CachedObject) -> Vec<&CachedObject> {
         let mut found = self.targets_of(cached);

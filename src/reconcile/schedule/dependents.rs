@@ -31,6 +31,9 @@ pub fn waiting_for(
         woken.extend(created_after(cache, setting));
         woken.extend(waiting_for_room(cache, setting));
     }
+    if let Some(import) = old.filter(|it| it.kind.is_import() && (became_usable || new.is_none())) {
+        woken.extend(waiting_to_ask(cache, import));
+    }
     let claim_changed = old.map(claim) != new.map(claim);
     let both = || old.into_iter().chain(new);
     if claim_changed {
@@ -104,6 +107,18 @@ fn created_after<'a>(
         .filter(move |_| kinds::ALL.iter().any(waits_for_it))
         .flat_map(|location| cache.under(location))
         .filter(move |it| waits_for_it(it.kind) && it.reason == Some(Reason::WaitingForDependency))
+}
+
+/// Those whose checks may wait for the documents of this import.
+fn waiting_to_ask<'a>(
+    cache: &'a ObjectCache,
+    import: &'a CachedObject,
+) -> impl Iterator<Item = &'a CachedObject> {
+    cache.all().filter(|it| {
+        it.kind.answers.is_some()
+            && it.reason == Some(Reason::WaitingForDependency)
+            && it.may_be_in(import.project())
+    })
 }
 
 /// An object, and those whose claims depend on its own.

@@ -5,6 +5,7 @@ mod app;
 mod app_limits;
 mod changed_only;
 mod checks;
+mod checks_and_imports;
 mod conformance;
 mod connectors;
 mod controls_and_configs;

@@ -60,7 +60,9 @@ pub fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     if cx.is_plan() && !cx.common.observes() {
         return Ok(String::new());
     }
-    readiness::check(cx, &spec, branch, store)
+    let message = readiness::check(cx, &spec, branch, store)?;
+    cx.record(cx.ledger.with_import_ready(cx.me.object.generation()))?;
+    Ok(message)
 }
 
 /// Acts on the reconcile-at annotation. The request is stored as handled along with its effect, so it counts once.

@@ -67,6 +67,10 @@ impl Ledger {
     pub fn with_documents(&self, count: i64) -> Self {
         self.with(|status| status.import.documents = Some(count))
     }
+
+    pub fn with_import_ready(&self, generation: i64) -> Self {
+        self.with(|status| status.import.ready_generation = Some(generation))
+    }
 }
 
 pub(super) fn pending_import(revision: &str, now: Timestamp) -> Option<Box<PendingImport>> {

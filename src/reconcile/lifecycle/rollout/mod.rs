@@ -5,6 +5,7 @@
 //! So `around_apply` and `around_removal` wrap all the other decisions of a reconcile.
 
 mod copy;
+mod imports;
 mod last_good;
 mod preflight;
 mod record;
@@ -88,7 +89,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
     if !has_edits || goal.verify.is_none() || cx.is_plan() {
         return Ok(());
     }
-    let slot = slot::await_slot(cx);
+    let slot = imports::await_documents(cx).and_then(|()| slot::await_slot(cx));
     let needs_preflight = preflight::is_due(cx, goal);
     if !is_final(&slot) || (slot.is_ok() && !needs_preflight) {
         return slot;

@@ -1,6 +1,6 @@
 //! The states of a rollout, and the one `match` that says what each leads to.
 
-use super::{last_good, record, rollback, rolled_back, verdict};
+use super::{imports, last_good, record, rollback, rolled_back, verdict};
 use crate::model::api::{Phase, Reason, Time, Verification, Verify};
 use crate::reconcile::diff::Desired;
 use crate::reconcile::lifecycle::{Context, Flow};
@@ -76,6 +76,7 @@ pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> 
             verdict::await_running(cx, desired, record)
         }
         (Checking(record) | Unverified(record), InSync) => {
+            imports::await_documents(cx)?;
             let results = verdict::await_pass(cx, desired, record)?;
             // That write could undo a console's edit that the checks met, and no read would show it.
             if has_unanswered_write(cx, record) {
