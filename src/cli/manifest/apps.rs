@@ -29,10 +29,13 @@ impl ManifestSet {
         };
         let websites = named("dataStores").filter(|(.., it)| app_limits::is_website(&it.spec));
         let websites: BTreeSet<_> = websites.map(|(name, ..)| name).collect();
+        let tools = self.tools();
         let (mut warnings, mut store_counts) = (Vec::new(), HashMap::new());
         for (name, key, engine) in named("engines") {
             let stores = self.stores_of(key, engine);
-            let found = warnings_of_engine(&name, engine, &stores, &websites).into_iter();
+            let is_a_tool = tools.contains(key);
+            let found =
+                warnings_of_engine(&name, engine, &stores, is_a_tool, &websites).into_iter();
             warnings.extend(found.filter_map(|it| self.warning(key, STORES, it)));
             store_counts.insert(name, stores.ids.len());
         }
@@ -44,6 +47,19 @@ impl ManifestSet {
             }
         }
         self.diagnostics.extend(warnings);
+    }
+
+    /// The search apps that frames query.
+    fn tools(&self) -> BTreeSet<ObjectKey> {
+        let mut tools = BTreeSet::new();
+        for (key, manifest) in self.valid() {
+            for reference in references::in_spec(manifest.kind, &manifest.spec) {
+                if matches!(reference.gives(), Some(Gives::ServingConfig)) {
+                    tools.extend(self.target(key, &reference).ok().cloned());
+                }
+            }
+        }
+        tools
     }
 
     /// An object that only observes sends nothing that Google could refuse.
@@ -91,12 +107,14 @@ fn warnings_of_engine(
     name: &ResourceName,
     Manifest { kind, spec, .. }: &Manifest,
     stores: &Stores,
+    is_a_tool: bool,
     websites: &BTreeSet<ResourceName>,
 ) -> Vec<String> {
     let mut warnings = Vec::new();
     let solution_type = kind.marker.map_or("", |(_, value)| value);
     let has_one = stores.ids.len() == 1 && !stores.has_unknown;
-    if has_one && app_limits::may_have_several_stores(solution_type, spec) {
+    // A tool is meant to search one thing, and another app can take its place at any time.
+    if has_one && !is_a_tool && app_limits::may_have_several_stores(solution_type, spec) {
         warnings.push(ONLY_STORE.into());
     }
     if app_limits::is_gemini_enterprise(spec) {

@@ -156,8 +156,12 @@ fn validate_warns_of_one_data_store_where_there_could_be_more() {
     let one = json!({"dataStoreIds": ["a"]});
     let one_and = |more| with(one.clone(), more);
     let of_jira = json!({"dataConnectorRefs": [{"name": "jira"}]});
+    let tool = json!({"discoveryEngineSearchToolConfig": {"engineRef": {"name": "e"}}});
+    let frames = json!({"frames": [{"verticalIntent": "A", "initialPrompt": {"tools": [tool]}}]});
+    let with_a_tool = object("AiModeEngine", "ai", json!({"answerAgent": frames}));
     for (kind, spec, others, warns) in [
         ("SearchEngine", one.clone(), vec![], true),
+        ("SearchEngine", one.clone(), vec![with_a_tool], false),
         (
             "AiModeEngine",
             json!({"dataStoreRefs": [{"name": "a"}]}),
