@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Shows deop at work on a local control plane, with the emulator in place of Google. --stay leaves it running.
+# Shows deop at work on a local control plane, with the emulator in place of Google. --stay leaves it empty and running.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -43,7 +43,7 @@ google() { curl --fail --silent --noproxy '*' -H 'x-emulator-user: ada@example.c
 
 say "Starting etcd, kube-apiserver, the emulator and the operator on loopback"
 exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
-deop emulate --listen 127.0.0.1:0 >"$work/emulator.log" 3>&- &
+deop emulate --listen 127.0.0.1:0 --set provisioned=false --bucket acme-handbook=examples/handbook >"$work/emulator.log" 3>&- &
 pids+=($!)
 await grep -qx ready "$work/control-plane.log"
 emulator=$(sed 's/listening on //' "$work/emulator.log")
@@ -55,25 +55,29 @@ deop run --audit-subscription projects/acme-prod/subscriptions/deop 2>"$work/ope
 pids+=($!)
 assistant=$emulator/v1alpha/projects/acme-prod/locations/global/collections/default_collection/engines/intranet/assistants/default_assistant
 
-say "Before anything is applied, plan says what Google will get"
-show deop plan -f examples/orders.yaml || (($? == 2))
-
-say "Apply the examples"
-show kubectl apply -f examples
-kubectl wait --for=condition=Ready --timeout=120s deop --all >/dev/null
-show kubectl get deop
-
 if [[ ${1:-} == --stay ]]; then
   say "It stays up until Ctrl-C. In another shell:"
-  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT' EMULATOR=$emulator"
+  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT' EMULATOR=$emulator EXAMPLES=$PWD/examples"
   echo "Then follow docs/tutorial.md. The operator's log is $work/operator.log."
   wait "${pids[@]}"
 fi
 
+say "Nobody has used the project yet: accept Google's terms, and give people seats"
+show kubectl apply -f examples/new-project
+await kubectl wait --for=condition=Ready projectprovision/acme-prod
+
+say "Before an app is applied, plan says what Google will get"
+show deop plan -f examples/orders.yaml || (($? == 2))
+
+say "Apply three apps, and import examples/handbook. The assistant's checks wait for its documents"
+show kubectl apply -f examples
+await deop status
+show kubectl get deop
+
 say "Edit one field: plan announces the mask, and the operator sends it"
 sed 's/defaultLanguage: en/defaultLanguage: de/' examples/helpdesk.yaml >"$work/edited.yaml"
 show deop plan -f "$work/edited.yaml" --base examples/helpdesk.yaml || (($? == 2))
-show kubectl apply -f "$work/edited.yaml"
+show kubectl apply -f "$work/edited.yaml" | grep -v unchanged
 await has_reason Synced
 echo "Sent: $(helpdesk '{.status.lastChange.action} with mask {.status.lastChange.updateMask}')"
 
@@ -99,10 +103,6 @@ show kubectl delete aimodeengine orders
 await events Deleted
 events Deleted
 
-say "Ask the assistant (the emulator's answers are synthetic)"
-await has_reason Synced
-show deop ask assistant/helpdesk 'How many days of leave do I get?'
-
 say "Security sets a floor under every assistant, even one that was just made in the console"
 google -X POST "${assistant%/intranet/*}?engineId=by-hand" -o /dev/null \
   -d '{"displayName": "By hand", "solutionType": "SOLUTION_TYPE_SEARCH", "appType": "APP_TYPE_INTRANET"}'
@@ -120,7 +120,7 @@ helpdesk '{.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
 show deop ask assistant/helpdesk 'Tell me about project falcon'
 
 say "With strategy Preflight, a bad prompt is tried on a copy of the app, and never goes live"
-sed 's/onFailure: Rollback/strategy: Preflight/; s/contains: \[days\]/contains: [days], notContains: [guess]/' "$work/edited.yaml" >"$work/preflight.yaml"
+sed 's/onFailure: Rollback/strategy: Preflight/; s/cites: \[leave\]/&, notContains: [guess]/' "$work/edited.yaml" >"$work/preflight.yaml"
 kubectl apply -f "$work/preflight.yaml" >/dev/null
 await has_reason Synced
 show kubectl patch assistant helpdesk --type merge \
@@ -131,5 +131,12 @@ google "$assistant" | grep additionalSystemInstruction
 
 say "History says what was live, when and why"
 show deop history assistant/helpdesk --diff
+
+say "The AI-mode engine routes each question to a frame, which searches its own data store"
+show deop ask aimodeengine/concierge 'Can I carry leave over to next year?'
+show deop ask aimodeengine/concierge 'My laptop was stolen. What now?'
+
+say "The assistant answers from the handbook. The emulator has no model, so it quotes what it cites"
+show deop ask assistant/helpdesk 'How many days of leave do I get?'
 
 say "Done; cleaning up"

@@ -89,6 +89,10 @@ fn the_demo_tells_its_whole_story() {
             "so the change never went live",
             "DriftRepair",
             "\"Renamed by hand\" -> ",
+            "Intent: TIME_OFF\nInstructions: Quote the rule.\nFound: \"Book time off",
+            "Intent: IT_HELP\nInstructions: Give the next step.\nFound: \"If your laptop is lost",
+            "Everyone gets 28 days of paid leave a year, as well as public holidays.\"\n\n\
+             Sources:\n  [1] leave gs://acme-handbook/hr/leave.txt",
         ],
     );
 }

@@ -43,6 +43,15 @@ impl World {
         world
     }
 
+    /// Google has nothing but `examples/handbook` in a bucket, and takes these flags of `deop emulate`.
+    pub fn with_the_handbook(flags: &[&str]) -> Self {
+        let bucket = ["--bucket", "acme-handbook=examples/handbook"];
+        let mut world = Self::on(&SHARED);
+        world.google = Emulator::with(&[&bucket, flags].concat());
+        world.start(&[]);
+        world
+    }
+
     pub fn metrics(&self) -> String {
         self.operator().page("/metrics").1
     }
