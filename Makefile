@@ -12,7 +12,7 @@ demo: build ## A narrated tour on a local control plane
 demo-argocd: build ## A commit flows through real Argo CD to the emulator; Linux only
 	$(TOOLS) unshare --user --map-root-user --net scripts/isolated.sh $(TARGET)/debug/deop scripts/demo-argocd.sh
 
-playground: build ## The same set-up, left running
+playground: build ## The same set-up, empty and left running
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh --stay
 
 build:
@@ -31,9 +31,11 @@ lint:
 	$(TOOLS) shellcheck .ci/run scripts/*.sh tests/*.sh tests/gh
 	$(TOOLS) actionlint .github/workflows/*.yml integrations/github/*.yml
 	$(TOOLS) cargo-deny --locked check --hide-inclusion-graph licenses bans sources
-	$(TOOLS) lychee --offline --include-fragments --no-progress *.md docs
+	$(TOOLS) lychee --offline --include-fragments --no-progress *.md docs examples/README.md
 	$(TOOLS) sh -c 'ruff check --no-cache scripts tests && ruff format --no-cache --check scripts tests && mypy --strict --cache-dir /dev/null scripts'
 	$(TOOLS) helm lint --strict charts/deop
+	$(TOOLS) helm lint --strict charts/deop-app -f charts/deop-app/examples/intranet.yaml
+	$(TOOLS) helm lint --strict charts/deop-app -f charts/deop-app/examples/ai-mode.yaml
 
 generate: ## CRDs, JSON Schemas, the field reference, the list of permissions, the README's picture, and the Argo CD and Kustomize files
 	DEOP_GENERATE=1 cargo test generated

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Publishes what release-build.sh made on each machine: the image and the chart to a registry, and the rest to GitHub.
+# Publishes what release-build.sh made on each machine: the image and the charts to a registry, and the rest to GitHub.
 #   release-publish.sh DIR TAG REGISTRY/ACCOUNT
 set -euo pipefail
 out=$(cd "$1" && pwd) tag=$2 registry=$3
@@ -32,7 +32,10 @@ buildah manifest push --quiet --all --signature-policy "$policy" "${for_buildah[
 cp -R charts/deop "$work/chart"
 sed -i "s|^  repository: deop$|  repository: $registry/deop|" "$work/chart/values.yaml"
 helm package "$work/chart" --version "$version" --app-version "$version" --destination "$out"
-helm push "${for_helm[@]}" "$out/deop-$version.tgz" "oci://$registry/charts"
+helm package charts/deop-app --version "$version" --destination "$out"
+for chart in deop deop-app; do
+  helm push "${for_helm[@]}" "$out/$chart-$version.tgz" "oci://$registry/charts"
+done
 
 SYFT_CHECK_FOR_APP_UPDATE=false syft scan --quiet file:Cargo.lock --source-name deop --source-version "$version" \
   --output "spdx-json=$out/deop-$version.spdx.json"

@@ -23,6 +23,9 @@ scripts/release-publish.sh "$work/dist" "v$version" "$registry/acme" >/dev/null
 [[ $(crane manifest "$registry/acme/deop:$version" | jq -c '[.manifests[].platform.architecture]') == '["amd64","arm64"]' ]]
 helm template deop "oci://$registry/acme/charts/deop" --version "$version" --plain-http --kube-version 1.34.0 >"$work/chart.yaml"
 grep -q "image: \"$registry/acme/deop:$version\"" "$work/chart.yaml"
+helm template intranet "oci://$registry/acme/charts/deop-app" --version "$version" --plain-http \
+  -f charts/deop-app/examples/intranet.yaml >"$work/app.yaml"
+grep -q "kind: Assistant" "$work/app.yaml"
 jq -e 'any(.packages[]; .name == "kube")' "$work/dist/deop-$version.spdx.json" >/dev/null
 cd "$work/dist"
 sha256sum --check --quiet SHA256SUMS

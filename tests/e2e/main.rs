@@ -7,6 +7,7 @@ mod world;
 mod admission;
 mod answers;
 mod api_server;
+mod app_chart;
 mod argo_cd;
 mod audit;
 mod campaign;
