@@ -33,7 +33,9 @@ for number in range(12):
 assert store.default_schema_id == "default_schema"
 assert [len(page.data_stores) for page in stores.list_data_stores(parent=COLLECTION).pages] == [10, 2]
 
-engine = de.Engine(display_name="App", solution_type="SOLUTION_TYPE_SEARCH", data_store_ids=["docs-11"])
+engine = de.Engine(
+    display_name="App", solution_type="SOLUTION_TYPE_SEARCH", industry_vertical="GENERIC", data_store_ids=["docs-11"]
+)
 engine = engines.create_engine(parent=COLLECTION, engine=engine, engine_id="app").result()
 assert engine.search_engine_config.search_tier == de.SearchTier.SEARCH_TIER_STANDARD
 assert refused(exceptions.BadRequest, lambda: stores.delete_data_store(name=store.name))

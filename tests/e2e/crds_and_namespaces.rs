@@ -116,5 +116,5 @@ fn one_apply_builds_both_examples_and_deleting_the_namespace_ends_in_order() {
         "reasoningEngines",
     ]
     .map(|collection| w.google.ids(collection).len());
-    assert_eq!(left, [engines, 0, 0, 3, 1], "what holds data is left");
+    assert_eq!(left, [engines, 0, 0, 5, 1], "what holds data is left");
 }

@@ -217,7 +217,9 @@ fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
     w.sync("DataConnector", "c", spec("hush-one"));
     assert_hidden();
     w.sync("DataConnector", "c", spec("hush-two"));
-    let all = await_history(&w, "dataconnector/c", &["1 Create", "2 Edit"]);
+    // federatedConfig goes in a write of its own.
+    let revisions = ["1 Create", "2 Edit", "3 Edit"];
+    let all = await_history(&w, "dataconnector/c", &revisions);
     assert_eq!(all[1]["spec"]["entities"], json!([{"entityName": "issue"}]));
     assert!(!json!(stored(&w)).to_string().contains("hush"));
 
@@ -237,7 +239,7 @@ fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
     old["metadata"]["resourceVersion"].take();
     w.kubectl(&["create", "-f", "-"], &old.to_string())
         .expect(0);
-    let all = await_history(&w, "dataconnector/c", &["1 Create", "2 Edit"]);
+    let all = await_history(&w, "dataconnector/c", &revisions);
     assert_eq!(items(&all[0]["fields"]).len(), paths.len());
     assert_hidden();
 }

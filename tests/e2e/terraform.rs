@@ -33,7 +33,7 @@ fn a_whole_app_moves_from_opentofu_and_google_sees_no_write() {
         &exported,
         &[
             "dataStoreRefs",
-            "redirectControlRefs",
+            "synonymsControlRefs",
             "responseTemplateRef",
             "defaultLicenseConfigRef",
         ],

@@ -105,7 +105,7 @@ resource "google_discovery_engine_assistant" "app" {
   }
 }
 
-resource "google_discovery_engine_control" "redirects" {
+resource "google_discovery_engine_control" "synonyms" {
   for_each      = toset(["help", "jobs"])
   location      = "global"
   engine_id     = google_discovery_engine_search_engine.app.engine_id
@@ -113,15 +113,15 @@ resource "google_discovery_engine_control" "redirects" {
   display_name  = each.key
   solution_type = "SOLUTION_TYPE_SEARCH"
   use_cases     = ["SEARCH_USE_CASE_SEARCH"]
-  redirect_action {
-    redirect_uri = "https://example.com/${each.key}"
+  synonyms_action {
+    synonyms = [each.key, "${each.key} page"]
   }
 }
 
 resource "google_discovery_engine_serving_config" "app" {
   location             = "global"
   engine_id            = google_discovery_engine_search_engine.app.engine_id
-  redirect_control_ids = [for control in google_discovery_engine_control.redirects : control.control_id]
+  synonyms_control_ids = [for control in google_discovery_engine_control.synonyms : control.control_id]
 }
 
 resource "google_discovery_engine_widget_config" "app" {
