@@ -6,9 +6,9 @@ use crate::world::*;
 
 /// Each object's name, which is also its folder, with its data store and its mode.
 const IMPORTS: [(&str, &str, &str); 3] = [
-    ("hr", "shared-documents", "INCREMENTAL"),
-    ("it", "shared-documents", "INCREMENTAL"),
-    ("news", "own-documents", "FULL"),
+    ("hr", "console-shared", "INCREMENTAL"),
+    ("it", "console-shared", "INCREMENTAL"),
+    ("news", "console-own", "FULL"),
 ];
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl Imports {
     pub fn prepare(w: &World) {
         w.google
             .set(json!({"importMs": 300, "indexingMs": 200, "importsPerMinute": 0}));
-        for store in ["shared-documents", "own-documents"] {
+        for store in ["console-shared", "console-own"] {
             w.data_store(store, json!({"contentConfig": "CONTENT_REQUIRED"}));
         }
     }
