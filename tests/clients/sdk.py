@@ -33,8 +33,15 @@ for number in range(12):
 assert store.default_schema_id == "default_schema"
 assert [len(page.data_stores) for page in stores.list_data_stores(parent=COLLECTION).pages] == [10, 2]
 
+source = {"documents": [{"id": "1", "struct_data": {"title": "Leave", "text": "Staff get 28 days of leave."}}]}
+client(de.DocumentServiceClient).import_documents({"parent": f"{store.name}/branches/0", "inline_source": source})
+
 engine = de.Engine(
-    display_name="App", solution_type="SOLUTION_TYPE_SEARCH", industry_vertical="GENERIC", data_store_ids=["docs-11"]
+    display_name="App",
+    solution_type="SOLUTION_TYPE_SEARCH",
+    industry_vertical="GENERIC",
+    data_store_ids=["docs-11"],
+    search_engine_config={"search_add_ons": ["SEARCH_ADD_ON_LLM"]},
 )
 engine = engines.create_engine(parent=COLLECTION, engine=engine, engine_id="app").result()
 assert engine.search_engine_config.search_tier == de.SearchTier.SEARCH_TIER_STANDARD
@@ -61,11 +68,11 @@ assert blocked.answer.assist_skipped_reasons[0].name == "CUSTOMER_POLICY_VIOLATI
 
 config, session = f"{engine.name}/servingConfigs/default_search", f"{engine.name}/sessions/-"
 *deltas, last = conversations.stream_answer_query(
-    {"serving_config": config, "query": {"text": "Why?"}, "session": session}
+    {"serving_config": config, "query": {"text": "How much leave?"}, "session": session}
 )
 assert "".join(delta.answer.answer_text for delta in deltas) == last.answer.answer_text
-assert last.answer.references[0].chunk_info.document_metadata.title == "docs-11"
-assert conversations.get_session(name=last.session.name).turns[0].query.text == "Why?"
+assert last.answer.references[0].structured_document_info.document.endswith("/documents/1")
+assert conversations.get_session(name=last.session.name).turns[0].query.text == "How much leave?"
 
 assistants.delete_assistant(name=name)
 assert engines.delete_engine(name=engine.name).operation.done
