@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 2c11a870793861f1
+    deop.dev/spec-digest: 644380aa1b342c50
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -526,6 +526,9 @@ spec:
                 documents:
                   type: integer
                   description: How many documents the data store has, from any source.
+                readyGeneration:
+                  type: integer
+                  description: The last generation that was Ready. Until that is the current one, the checks of apps with this data store wait.
                 lastImport:
                   type: object
                   properties:
