@@ -249,7 +249,7 @@ fn checks_that_passed_on_the_consoles_value_prove_nothing() {
 
 #[test]
 #[ignore = "slow, so only make test runs it"]
-fn adopting_an_unproven_change_breaks_no_promise() {
+fn adopting_an_unverified_change_breaks_no_promise() {
     let allows = |event| match event {
         Event::Edit(0, Edit::ToggleObserve) => true,
         Event::ApplyB(spec) => spec.value == Some(Word::One) && !spec.never_adopts,

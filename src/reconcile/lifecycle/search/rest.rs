@@ -72,7 +72,7 @@ impl World<'_> {
             let says_so = status
                 .conditions
                 .iter()
-                .any(|it| it.message.contains("unproven"));
+                .any(|it| it.message.contains("unverified"));
             (object.spec.suspended || object.spec.observes) && keeps_the_way_back && says_so
         };
         let is_excused = self.state.stored.iter().flatten().any(excuses);
