@@ -321,3 +321,32 @@ fn an_operation_is_confirmed_at_its_end_and_foreign_keys_are_not_kept() {
     });
     assert!(!json!(stored(&w)).to_string().contains("hush"));
 }
+
+#[test]
+fn a_revision_with_markup_takes_its_verdict_and_outlives_its_object() {
+    let w = World::with(&["--interval=1h"]);
+    let check = json!({"name": "c", "query": "Hi?", "expect": {"notContains": ["guess"]}});
+    let prompt = instruction("Answer in <b>bold</b> & \u{2028} briefly.");
+    let spec = json!({"engine": "app", "generationConfig": prompt, "verify": {"checks": [check]}});
+    w.sync("Assistant", "a", spec.clone());
+    await_history(&w, "assistant/a", &["1 Adopt", "2 Edit Passed"]);
+
+    // Format 2 stored such data without escapes.
+    let mut revision = stored(&w).pop().unwrap();
+    let all = format!(
+        "/apis/apps/v1/namespaces/{}/controllerrevisions",
+        w.namespace
+    );
+    let path = format!("{all}/{}", text(&revision["metadata"]["name"]));
+    assert_eq!(w.cluster.call("DELETE", &path, &Value::Null).0, 200);
+    revision["metadata"]["resourceVersion"].take();
+    assert_eq!(w.cluster.call("POST", &all, &revision).0, 201);
+
+    w.kubectl(&["delete", "assistant", "a"], "").expect(0);
+    until("both revisions are left", || {
+        let is_left = |it: &&Value| it["metadata"]["labels"]["deop.dev/left-resource"].is_string();
+        stored(&w).iter().filter(is_left).count() == 2
+    });
+    w.sync("Assistant", "b", spec);
+    await_history(&w, "assistant/b", &["1 Adopt", "2 Edit Passed"]);
+}

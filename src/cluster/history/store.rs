@@ -16,6 +16,7 @@ use k8s_openapi::apimachinery::pkg::runtime::RawExtension;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams, PostParams};
+use kube::core::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -74,19 +75,46 @@ pub(super) async fn patch(
 ) -> kube::Result<()> {
     let patch = Patch::Merge(json!({"metadata": metadata}));
     let parameters = PatchParams::default();
-    let patched = with_retries(|| api.patch_metadata(name, &parameters, &patch)).await;
+    let send = || with_retries(|| api.patch_metadata(name, &parameters, &patch));
+    let mut patched = send().await;
+    if patched
+        .as_ref()
+        .is_err_and(|it| status_code(it) == Some(422))
+    {
+        write_again(api, name).await?;
+        patched = send().await;
+    }
     allowing(404, patched)
 }
 
+/// Format 2 stored data without the escapes of [`create`], and such a revision takes no patch.
+async fn write_again(api: &Api<ControllerRevision>, name: &str) -> kube::Result<()> {
+    let selector = ListParams::default().fields(&format!("metadata.name={name}"));
+    for mut revision in with_retries(|| api.list(&selector)).await? {
+        (revision.metadata.resource_version, revision.metadata.uid) = (None, None);
+        delete(api, name).await?;
+        create(api, &revision).await?;
+    }
+    Ok(())
+}
+
+/// The API server escapes some characters when it applies a patch, and would then refuse that as a change of the data.
+/// So they are escaped from the start.
 pub(super) async fn create(
     api: &Api<ControllerRevision>,
     revision: &ControllerRevision,
 ) -> kube::Result<()> {
-    let parameters = PostParams::default();
-    allowing(
-        409,
-        with_retries(|| api.create(&parameters, revision)).await,
-    )
+    let mut body = json!(revision).to_string();
+    for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        body = body.replace(character, &format!("\\u{:04x}", u32::from(character)));
+    }
+    let (url, client) = (Request::new(api.resource_url()), api.clone().into_client());
+    let send = || async {
+        let request = url.create(&PostParams::default(), body.clone().into());
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        client.request_text(request).await
+    };
+    allowing(409, with_retries(send).await)
 }
 
 pub(super) async fn delete(api: &Api<ControllerRevision>, name: &str) -> kube::Result<()> {
