@@ -33,8 +33,8 @@ prompt_has prod short
 (($(kubectl -n helpdesk get configmaps -o name | grep -c prompts) == 2))
 
 echo "A change that Google rejects, and its revert"
-sed -i 's/^  displayName: Intranet/&\n  dataStoreIds: [missing, absent]/' "$examples/base/app.yaml"
-commit "Attach a store that doesn't exist"
+sed -i 's/^  displayName: Intranet/&\n  extraFields: {noSuchField: true}/' "$examples/base/app.yaml"
+commit "Set a field that Google doesn't have"
 await has_reason searchengine/dev-intranet Rejected
 await is_held
 revert

@@ -80,7 +80,7 @@ fn a_release_goes_from_a_new_project_to_a_cited_answer_and_leaves_its_documents(
     );
     let collection = format!("{LOCATION}/collections/default_collection");
     let engine = format!("{collection}/engines/intranet");
-    let members = || iam_policy(&w, &engine)["bindings"][0]["members"].take();
+    let members = || iam_policy(&w, &engine)["bindings"][0]["members"].clone();
     assert_eq!(members(), json!(["group:staff@example.com"]));
     assert_eq!(seats_taken(&w), 2);
 
@@ -188,7 +188,11 @@ fn a_mistake_in_the_values_is_refused_by_name() {
         (INTRANET, json!({"project": ""}), "project: set it"),
         (INTRANET, json!({"promt": "x"}), "'promt' not allowed"),
         (INTRANET, json!({"acceptDataUseTerms": true}), "the version"),
-        (INTRANET, store(Value::Null), "at least two"),
+        (
+            "charts/deop-app/values.yaml",
+            with(store(json!({})), json!({"project": "acme-prod"})),
+            "at least two",
+        ),
         (
             INTRANET,
             store(json!({"files": "hr/*"})),

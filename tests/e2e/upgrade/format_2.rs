@@ -32,10 +32,11 @@ fn members(w: &World, role: &str) -> Value {
     binding.map_or(Value::Null, |it| it["members"].clone())
 }
 
-/// Format 2 lacks which parts of a connector or a schema are owned, a licence's state, and where a guardrail's history
-/// is. They are written down once.
+/// Format 2 lacks which parts of a connector or a schema are owned, a licence's state, a widget's id, and where a
+/// guardrail's history is. They are written down once.
 fn completes_a_record(change: &str) -> bool {
-    let additions: [(_, &[_]); 4] = [
+    let additions: [(_, &[_]); 5] = [
+        ("/WidgetConfig/people/", &["status/configId"]),
         (
             "/DataConnector/jira/",
             &["status/ownedKeys", "metadata/annotations"],
