@@ -75,6 +75,24 @@ spec:
   contentConfig: CONTENT_REQUIRED
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DocumentImport
+metadata:
+  name: company-policy
+spec:
+  project: acme-prod
+  dataStoreRef: {name: company-policy}
+  gcsSource: {inputUris: ['gs://acme-support/policy/*'], dataSchema: content}
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DocumentImport
+metadata:
+  name: regional-offices
+spec:
+  project: acme-prod
+  dataStoreRef: {name: regional-offices}
+  gcsSource: {inputUris: ['gs://acme-support/offices/*'], dataSchema: content}
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: DataStore
 metadata:
   name: acronyms

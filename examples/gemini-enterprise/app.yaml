@@ -72,6 +72,15 @@ spec:
   solutionTypes: [SOLUTION_TYPE_SEARCH]
 ---
 apiVersion: discoveryengine.deop.dev/v1alpha1
+kind: DocumentImport
+metadata:
+  name: hr-handbook
+spec:
+  project: acme-prod
+  dataStoreRef: {name: hr-handbook}
+  gcsSource: {inputUris: ['gs://acme-handbook/hr/*'], dataSchema: content}
+---
+apiVersion: discoveryengine.deop.dev/v1alpha1
 kind: DataStore
 metadata:
   name: hr-forms

@@ -79,7 +79,8 @@ fn only_reads(w: &World) {
 fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
     let w = World::with(&["--interval=1h", "--handover-grace=8s"]);
     let [first, second, third] = ["one-", "two-", "three-"].map(rendered);
-    w.with_example_documents(|| drop(w.kubectl(&["apply", "-f", "-"], &first).expect(0)));
+    w.fill_example_buckets();
+    w.kubectl(&["apply", "-f", "-"], &first).expect(0);
     await_all_ready(&w);
     let before = records(&w);
     assert_eq!(before.len(), 13);

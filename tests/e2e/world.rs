@@ -121,10 +121,9 @@ const EXAMPLES: [&str; 4] = [
 ];
 
 pub fn apply_examples(w: &World) {
-    w.with_example_documents(|| {
-        w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
-            .expect(0);
-    });
+    w.fill_example_buckets();
+    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+        .expect(0);
     await_all_ready(w);
 }
 

@@ -90,31 +90,15 @@ impl World {
         self.engine("app", with(intranet(), stores));
     }
 
-    /// Runs `apply`, and keeps the examples' checks waiting until their data stores have documents to cite.
-    pub fn with_example_documents(&self, apply: impl FnOnce()) {
-        hold_questions(self);
-        apply();
-        for (store, title, text) in [
-            ("hr-handbook", "leave", "Everyone gets 28 days of leave."),
-            (
-                "company-policy",
-                "delivery",
-                "An order from the Osaka office arrives in three days. Returns are free.",
-            ),
-            (
-                "regional-offices",
-                "osaka",
-                "The Osaka office ships each order in Japan.",
-            ),
-        ] {
-            let store = format!(
-                "{}/dataStores/{store}",
-                COLLECTION.replace("acme", "acme-prod")
-            );
-            until("a data store", || !self.google.stored(&store).is_null());
-            self.fill(&store, &[(title, text)]);
-        }
-        self.google.clear_faults();
+    /// The buckets that the examples import.
+    pub fn fill_example_buckets(&self) {
+        let handbook = json!({"hr/leave.txt": "Everyone gets 28 days of leave."});
+        let support = json!({
+            "policy/delivery.txt": "An order from the Osaka office arrives in three days. Returns are free.",
+            "offices/osaka.txt": "The Osaka office ships each order in Japan.",
+        });
+        self.google.bucket("acme-handbook", handbook);
+        self.google.bucket("acme-support", support);
     }
 
     /// Edits a resource in the console, with a mask of the body's top-level fields.

@@ -118,10 +118,9 @@ pub fn manifests(path: impl AsRef<Path>) -> String {
 }
 
 pub fn apply_examples(w: &World) {
-    w.with_example_documents(|| {
-        w.apply(&manifests("examples/gemini-enterprise"));
-        w.apply(&manifests("examples/blended-ai-mode"));
-    });
+    w.fill_example_buckets();
+    w.apply(&manifests("examples/gemini-enterprise"));
+    w.apply(&manifests("examples/blended-ai-mode"));
     await_all_ready(w);
 }
 

@@ -33,7 +33,8 @@ fn plan_then_apply(w: &World, folder: &Path, earlier: &[&str]) -> Value {
         .expect(2)
         .json();
     assert_eq!(w.google.writes(), NO_WRITES, "plan only reads");
-    w.with_example_documents(|| w.apply(&manifests(folder)));
+    w.fill_example_buckets();
+    w.apply(&manifests(folder));
     let mut announced = Vec::new();
     for item in items(&plan["objects"]) {
         let mask = items(&item["updateMask"])
