@@ -325,7 +325,7 @@ fn an_operation_is_confirmed_at_its_end_and_foreign_keys_are_not_kept() {
 #[test]
 fn a_revision_with_markup_takes_its_verdict_and_outlives_its_object() {
     let w = World::with(&["--interval=1h"]);
-    let check = json!({"name": "c", "query": "Hi?", "expect": {"notContains": ["guess"]}});
+    let check = json!({"name": "c", "query": "What is new?", "expect": {"notContains": ["guess"]}});
     let prompt = instruction("Answer in <b>bold</b> & \u{2028} briefly.");
     let spec = json!({"engine": "app", "generationConfig": prompt, "verify": {"checks": [check]}});
     w.sync("Assistant", "a", spec.clone());
