@@ -40,7 +40,7 @@ start_api_server() {
     </dev/null >>kube-apiserver.log 2>&1 &
   api_server=$!
   local deadline=$((SECONDS + 120))
-  until kubectl --kubeconfig kubeconfig get --raw /readyz >/dev/null 2>&1; do
+  until curl --fail --silent --noproxy '*' --cacert ca.crt "https://127.0.0.1:$api_port/readyz" >/dev/null; do
     if ! kill -0 "$api_server" 2>/dev/null || ((SECONDS > deadline)); then
       return 1
     fi

@@ -32,24 +32,29 @@ fn corpus() -> Vec<(String, String)> {
 
 #[test]
 fn validate_and_the_api_server_agree_on_the_corpus() {
-    let (w, folder) = (World::idle(), scratch());
+    let (w, valid, invalid) = (World::idle(), scratch(), scratch());
     let mut disagreements = Vec::new();
-    for (expected, document) in corpus() {
-        let file = write(folder.path(), "case.yaml", &document);
-        let server = w.kubectl(&["create", "--dry-run=server", "-f", "-"], &document);
-        let ours = run(deop().arg("validate").arg("-f").arg(&file), "");
+    for (index, (expected, document)) in corpus().into_iter().enumerate() {
         let is_valid = expected == "ok";
-        if (server.code == 0) != is_valid
-            || ours.code != i32::from(!is_valid)
-            || !(is_valid || ours.out.contains(&expected))
-        {
-            disagreements.push(format!(
-                "expected {expected}\n{document}server: {}deop: {}",
-                server.err, ours.out
-            ));
+        let folder = if is_valid { &valid } else { &invalid };
+        let file = write(folder.path(), &format!("case-{index}.yaml"), &document);
+        let ours = run(deop().arg("validate").arg("-f").arg(&file), "");
+        if ours.code != i32::from(!is_valid) || !(is_valid || ours.out.contains(&expected)) {
+            disagreements.push(format!("expected {expected}\n{document}deop: {}", ours.out));
         }
     }
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
+
+    // kubectl goes on after a refusal, and prints each object that was taken.
+    let create = |folder: &tempfile::TempDir| {
+        let path = folder.path().to_str().unwrap();
+        w.kubectl(&["create", "--dry-run=server", "-f", path], "")
+    };
+    create(&valid).expect(0);
+    let refused = create(&invalid).expect(1);
+    assert_eq!(refused.out, "");
+    let last = corpus().iter().rposition(|(expected, _)| expected != "ok");
+    assert_has(&refused.err, &[&format!("case-{}", last.unwrap())]);
 }
 
 #[test]

@@ -42,6 +42,10 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
         .env("PATH", &*PATH)
         .env("HOME", env!("CARGO_TARGET_TMPDIR"))
         .current_dir(root());
+    // Most tools are written in Go, and would spend much of their time collecting garbage. The benchmark leaves that.
+    if cfg!(debug_assertions) {
+        command.env("GOGC", "400");
+    }
     command
 }
 
@@ -68,15 +72,20 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
     }
 }
 
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
 /// Polls until `check` is `Ok`, and fails with its last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
     let start = Instant::now();
     loop {
+        let asked = Instant::now();
         match check() {
             Ok(value) => return value,
             Err(state) if start.elapsed() > LONGEST_WAIT => panic!("gave up waiting: {state}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(50)),
+            // A check that starts a program would otherwise take a whole core from what it waits for.
+            Err(_) => std::thread::sleep(asked.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }
