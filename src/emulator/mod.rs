@@ -61,6 +61,9 @@ struct World {
     lingering: HashMap<String, Instant>,
     /// When each engine starts to answer.
     answers_from: HashMap<String, Instant>,
+    old_values: Vec<answers::unsteady::OldValue>,
+    /// Decides the noise in answers.
+    dice: fastrand::Rng,
     recent_writes: HashMap<String, Vec<Instant>>,
     /// By a project's number and the day.
     agent_creates: HashMap<(String, Date), usize>,
@@ -101,6 +104,8 @@ impl World {
             schema: schema::Schema::new(&settings),
             sources: documents::sources::Sources::new(&settings.bucket_folders),
             branches: BTreeMap::new(),
+            old_values: Vec::new(),
+            dice: fastrand::Rng::with_seed(settings.noise_seed),
             settings,
             clock,
             resources: BTreeMap::new(),
@@ -140,14 +145,17 @@ impl World {
     }
 
     fn handle(&mut self, request: &Request) -> Answered {
-        let answered = self.route(request);
+        self.finish_imports();
+        self.finish_operations();
+        let answered = match request.is_a_question() {
+            true => self.route_question(request),
+            false => self.route(request),
+        };
         self.audit(request, &answered);
         answered
     }
 
     fn route(&mut self, request: &Request) -> Answered {
-        self.finish_imports();
-        self.finish_operations();
         request.check_host()?;
         self.check_project_numbers(request)?;
         if request.path.starts_with("projects/-/serviceAccounts/") {
@@ -164,6 +172,9 @@ impl World {
                 self.branch_method(request, &name)
             }
             ([.., "agents", _, "a2a", "v1", _], _) => self.a2a(request, &name),
+            ([.., "publishers", "google", "models", model], Some("generateContent")) => {
+                self.judge(request, model)
+            }
             ([.., "servingConfigs", _], Some("search")) if request.method == "POST" => {
                 self.search(request, &name)
             }

@@ -72,6 +72,11 @@ impl Request {
             .map_or_else(|| self.path.clone(), |verb| format!("{}:{verb}", self.path))
     }
 
+    pub fn is_a_question(&self) -> bool {
+        let verbs = ["streamAssist", "assist", "streamAnswer", "send", "stream"];
+        self.verb.as_deref().is_some_and(|it| verbs.contains(&it))
+    }
+
     pub fn parameter(&self, name: &str) -> &str {
         self.query.get(name).map_or("", String::as_str)
     }
@@ -99,7 +104,7 @@ impl Request {
             ["subscriptions" | "topics", _] => ("pubsub", &["v1"]),
             [] if !self.is_about_provisioning() => ("cloudresourcemanager", &["v1", "v3"]),
             [_, _, "templates", ..] => ("modelarmor", &["v1"]),
-            [_, _, "reasoningEngines", ..] => ("aiplatform", &["v1", "v1beta1"]),
+            [_, _, "reasoningEngines" | "publishers", ..] => ("aiplatform", &["v1", "v1beta1"]),
             [.., "agents", _, "a2a", "v1", _] => ("discoveryengine", &["v1"]),
             _ if segments
                 .iter()

@@ -398,6 +398,7 @@ impl World {
     }
 
     pub(super) fn store(&mut self, collection: &Collection, name: &str, mut resource: Value) {
+        self.keep_serving(name);
         for field in collection.times {
             if *field == "updateTime" || text(&resource[field]).is_empty() {
                 resource[field] = json!(self.now());

@@ -175,7 +175,11 @@ async fn change_settings(State(server): Shared, body: Bytes) -> Result<(), (Stat
     {
         settings[name] = value;
     }
+    let old_seed = world.settings.noise_seed;
     world.settings = serde_json::from_value(settings).map_err(bad_request)?;
+    if world.settings.noise_seed != old_seed {
+        world.dice = fastrand::Rng::with_seed(world.settings.noise_seed);
+    }
     world.schema = super::schema::Schema::new(&world.settings);
     Ok(())
 }
@@ -296,6 +300,10 @@ async fn google(State(server): Shared, parts: Parts, body: Bytes) -> Response {
         ),
         faulted,
     );
+    if request.is_a_question() && request.user.is_none() && answered.is_ok() {
+        let answer_ms = server.world.lock().unwrap().settings.answer_ms;
+        pause(answer_ms).await;
+    }
     if let Some(released) = released.filter(|_| fault.hold == Some(Hold::After)) {
         released.await;
     }

@@ -87,7 +87,9 @@ impl World {
             ),
             false => (Some("default_assistant"), "The default assistant.".into()),
         };
-        let said = format!("[emulated answer] You asked: {query}{earlier}\n{how}");
+        let said = self.with_noise(format!(
+            "[emulated answer] You asked: {query}{earlier}\n{how}"
+        ));
         let replies =
             json!([{"agent": id, "groundedContent": {"content": {"role": "model", "text": said}}}]);
         reply["content"] = json!([{"text": said}]);

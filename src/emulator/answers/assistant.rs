@@ -83,7 +83,8 @@ impl World {
             ]);
         }
         let mut grounded = Grounded::default();
-        if let Some(spec) = self.search_spec(engine, tools)? {
+        let spec = self.search_spec(engine, tools)?;
+        if let Some(spec) = spec.filter(|_| !self.settings.connector_auth_errors) {
             let config = format!("{engine}/servingConfigs/default_search");
             self.retrieve(request, &config, query, &spec, &mut grounded)?;
         }
@@ -99,14 +100,20 @@ impl World {
             None => format!("Instructions: {}", instruction.unwrap_or("none")),
         };
         let earlier = self.earlier_turn(&session);
-        grounded.write(format!(
+        grounded.write(self.with_noise(format!(
             "[emulated answer] You asked: {query}{earlier}\n{how}"
-        ));
+        )));
         let replies = replies(&grounded, query);
         let name = format!("{session}/assistAnswers/{}", self.next_id());
         let mut last = chunk(json!({"name": name, "state": "SUCCEEDED"}));
         if searches_the_web(&assistant, tools) {
             last["invocationTools"] = json!(["web_grounding"]);
+        }
+        if self.settings.connector_auth_errors {
+            let location = engine.split("/collections/").next().unwrap_or_default();
+            let connector = format!("{location}/collections/emulated/dataConnector");
+            last["connectorAuthErrors"] =
+                json!([{"dataConnector": connector, "errorMessage": "The token has expired."}]);
         }
         let turn = json!({"query": {"text": query}, "detailedAssistAnswer": {"replies": replies}});
         self.add_turn(&session, turn);

@@ -57,9 +57,9 @@ impl World {
         // An agent remembers earlier turns only in a reasoning engine.
         let remembered = session.as_ref().filter(|_| !by_agent || runtime.is_some());
         let earlier = remembered.map_or(String::new(), |session| self.earlier_turn(session));
-        grounded.write(format!(
+        grounded.write(self.with_noise(format!(
             "[emulated answer] You asked: {query}{earlier}\n{how}"
-        ));
+        )));
         let with_citations = body["answerGenerationSpec"]["includeCitations"] == true;
         let mut last = grounded.answer(by_agent, with_citations);
         if body["relatedQuestionsSpec"]["enable"] == true {

@@ -4,7 +4,9 @@ mod agents;
 mod assistant;
 mod engine;
 mod grounding;
+mod judge;
 mod sessions;
+pub mod unsteady;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
