@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: b0db689ed989ae9c
+    deop.dev/spec-digest: 8850d9c9ee6910e7
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -483,13 +483,22 @@ spec:
                           name:
                             description: The check's name.
                             type: string
+                          object:
+                            description: The object that has the check, if that is another one of the app.
+                            type: string
                           passed:
-                            description: Whether an answer met every expectation.
+                            description: Whether the answers met every expectation.
+                            type: boolean
+                          failedBefore:
+                            description: Whether it was failing before the change, which is then not blamed for it.
                             type: boolean
                           attempts:
                             description: How many times the question was asked.
                             type: integer
                             minimum: 0
+                          retried:
+                            description: Whether it passed only after an answer had missed.
+                            type: boolean
                           outcome:
                             description: What Google did with the last question.
                             type: string
@@ -504,6 +513,51 @@ spec:
                             description: The start of the last answer.
                             type: string
                       description: The results of the checks that have finished.
+                    suite:
+                      type: object
+                      properties:
+                        object:
+                          type: string
+                          description: The object that has the suite, if that is another one of the app.
+                        cases:
+                          type: integer
+                          minimum: 0
+                          description: How many cases the suite has.
+                        passed:
+                          type: integer
+                          minimum: 0
+                          description: How many of them have passed.
+                        passRate:
+                          type: number
+                          description: The percentage of the cases with a result that have passed.
+                        worse:
+                          type: integer
+                          minimum: 0
+                          description: How many cases fail that passed before the change.
+                        better:
+                          type: integer
+                          minimum: 0
+                          description: How many cases pass that failed before the change.
+                        verdict:
+                          type: string
+                          enum:
+                            - Passed
+                            - Failed
+                            - Inconclusive
+                          description: Passed, Failed, or Inconclusive while cases that could decide it have no result.
+                        failedBefore:
+                          type: boolean
+                          description: Whether it was failing in the same way before the change, which is then not blamed for it.
+                        message:
+                          type: string
+                          description: Why it has not passed, as the end of a sentence.
+                      description: The result of the suite. If the app has several, this is one that failed, or else the object's own.
+                    lastRunTime:
+                      type: string
+                      description: When the checks last gave a result.
+                    deadline:
+                      type: string
+                      description: When the change is rolled back if its checks have no result, and stops counting toward --max-unverified.
                     noVerdict:
                       type: string
                       description: Why the change counts as failed although its checks have no result, such as a timeout.
@@ -585,6 +639,65 @@ spec:
                             description: The value that deop applied.
                             x-kubernetes-preserve-unknown-fields: true
                       description: The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in the console since.
+                    lastPassed:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            description: The field's path.
+                            type: string
+                          value:
+                            description: The field's value before the change. It is absent if the field had none.
+                            x-kubernetes-preserve-unknown-fields: true
+                          owned:
+                            description: Whether this object managed the field before the change.
+                            type: boolean
+                          keys:
+                            description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
+                            type: array
+                            items:
+                              type: string
+                          tried:
+                            description: A digest of the value that the change gave the field.
+                            type: string
+                      description: "With onFailure: Report, the values from before the changes that have not passed. A later rollback returns to these."
+                    passedRevisions:
+                      type: array
+                      items:
+                        type: string
+                      description: Digests of the last ten sets of values that passed. A return to one is rolled back only if a check fails.
+                    baseline:
+                      type: object
+                      properties:
+                        time:
+                          type: string
+                          description: When the run ended.
+                        passing:
+                          type: string
+                          description: The digests of the checks and cases that passed, eight characters each.
+                        failing:
+                          type: string
+                          description: The digests of those that failed.
+                      description: What the checks last showed of the live app. The next change is compared with this.
+                    run:
+                      type: string
+                      description: A digest of the checks and of the app's state that the results are for. Other objects of the app use them too.
+                    appRevision:
+                      type: string
+                      description: A digest of the app's other objects when a change failed. It is tried again once they differ.
+                    isRetry:
+                      type: boolean
+                      description: Whether this is another try at what failed before.
+                    followsRollback:
+                      type: boolean
+                      description: Whether a change of another object was rolled back when this one began. If this one fails too, both are tried together.
+                    retriesAlone:
+                      type: boolean
+                      description: Whether it failed while a change of another object was live too. It then gets one try alone.
+                    wasSettled:
+                      type: boolean
+                      description: Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
                   description: The state of the last change's checks, from spec.verify.
                 preflight:
                   type: object
@@ -603,6 +716,12 @@ spec:
                     since:
                       type: string
                       description: When the preflight began.
+                    setUpTime:
+                      type: string
+                      description: When the copy was given its last setting.
+                    deadline:
+                      type: string
+                      description: When the preflight fails if its checks have no result, and stops counting toward --max-unverified.
                     engine:
                       type: string
                       description: The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
@@ -620,13 +739,22 @@ spec:
                           name:
                             description: The check's name.
                             type: string
+                          object:
+                            description: The object that has the check, if that is another one of the app.
+                            type: string
                           passed:
-                            description: Whether an answer met every expectation.
+                            description: Whether the answers met every expectation.
+                            type: boolean
+                          failedBefore:
+                            description: Whether it was failing before the change, which is then not blamed for it.
                             type: boolean
                           attempts:
                             description: How many times the question was asked.
                             type: integer
                             minimum: 0
+                          retried:
+                            description: Whether it passed only after an answer had missed.
+                            type: boolean
                           outcome:
                             description: What Google did with the last question.
                             type: string

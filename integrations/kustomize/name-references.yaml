@@ -79,6 +79,9 @@ nameReference:
         kind: Schema
         path: spec/jsonSchemaFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
+        kind: SearchEngine
+        path: spec/verify/suite/from/configMapKeyRef/name
+      - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/answerAgent/frames/verticalIntentPrompt/instructionsFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
@@ -87,6 +90,9 @@ nameReference:
       - group: discoveryengine.deop.dev
         kind: AiModeEngine
         path: spec/answerAgent/frames/initialPrompt/tools/toolDescriptionFrom/configMapKeyRef/name
+      - group: discoveryengine.deop.dev
+        kind: AiModeEngine
+        path: spec/verify/suite/from/configMapKeyRef/name
       - group: discoveryengine.deop.dev
         kind: WidgetConfig
         path: spec/uiSettings/generativeAnswerConfig/modelPromptPreambleFrom/configMapKeyRef/name
@@ -103,11 +109,17 @@ nameReference:
         kind: Assistant
         path: spec/styleAndFormattingInstructionsFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
+        kind: Assistant
+        path: spec/verify/suite/from/configMapKeyRef/name
+      - group: discoveryengine.deop.dev
         kind: Agent
         path: spec/descriptionFrom/configMapKeyRef/name
       - group: discoveryengine.deop.dev
         kind: Agent
         path: spec/a2aAgentDefinition/jsonAgentCardFrom/configMapKeyRef/name
+      - group: discoveryengine.deop.dev
+        kind: Agent
+        path: spec/verify/suite/from/configMapKeyRef/name
       - group: discoveryengine.deop.dev
         kind: LicenseAssignment
         path: spec/usersFrom/configMapKeyRef/name

@@ -8,6 +8,7 @@
 
 pub mod api;
 pub mod app_limits;
+pub mod checks;
 pub mod count;
 pub mod invisible;
 pub mod json;

@@ -54,25 +54,35 @@ fn all_in(verify: &Value) -> impl Iterator<Item = (Path, &str)> {
 
 /// The first pattern of `spec.verify` that is over a limit.
 pub fn excess(verify: &Value) -> Option<(Path, String)> {
-    let (mut total, mut folded) = (0, 0);
-    all_in(verify).find_map(|(path, written)| {
+    let mut budget = Budget::default();
+    all_in(verify).find_map(|(path, written)| Some((path, budget.add(written)?)))
+}
+
+/// What the patterns of one object's checks, or of one suite, have cost so far.
+#[derive(Default)]
+pub struct Budget {
+    bytes: u64,
+    folded: u64,
+}
+
+impl Budget {
+    /// Returns the limit that this pattern breaks, if any.
+    pub fn add(&mut self, written: &str) -> Option<String> {
         let cost = parse(written).ok()?.1;
-        let bytes = cost.bytes;
-        folded += cost.wide_classes * u64::from(cost.ignores_case);
-        if folded > MAX_FOLDED_CLASSES {
-            return Some((path, format!(
+        self.folded += cost.wide_classes * u64::from(cost.ignores_case);
+        if self.folded > MAX_FOLDED_CLASSES {
+            return Some(format!(
                 r"takes the object's patterns over the limit of {MAX_FOLDED_CLASSES} wide classes under (?i); remove some, or write (?s). for [\s\S]"
-            )));
+            ));
         }
-        total += bytes.min(MAX_BYTES_OF_ALL);
-        let excess = excess_of_one(bytes).or_else(|| {
-            (total > MAX_BYTES_OF_ALL).then(|| format!(
+        self.bytes += cost.bytes.min(MAX_BYTES_OF_ALL);
+        excess_of_one(cost.bytes).or_else(|| {
+            (self.bytes > MAX_BYTES_OF_ALL).then(|| format!(
                 "takes the object's patterns over the limit of {} MB when compiled; remove some, or {CHEAPER}",
                 MAX_BYTES_OF_ALL / MB
             ))
-        });
-        Some((path, excess?))
-    })
+        })
+    }
 }
 
 const CHEAPER: &str = r"write + for a count such as {150}, or [a-z] for \w";

@@ -3,6 +3,14 @@
 /// Shown in place of a secret.
 pub const HIDDEN: &str = "(sensitive)";
 
+/// A file's text. It is UTF-8, unless a byte-order mark says UTF-16. The error is the encoding that it breaks.
+pub fn decode(bytes: &[u8]) -> Result<String, &'static str> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(encoding.name()),
+    }
+}
+
 /// The password in a text that is a URL, as in `https://user:password@host`.
 pub fn url_password(text: &str) -> Option<&str> {
     let (scheme, rest) = text.split_once("://")?;

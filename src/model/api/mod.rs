@@ -7,6 +7,7 @@ pub mod first_create;
 pub mod guardrail;
 pub mod import;
 pub mod object;
+pub mod results;
 pub mod rollout;
 pub mod spec;
 pub mod status;
@@ -20,6 +21,7 @@ pub use editor::Editor;
 pub use guardrail::{Spec, StatusViolation};
 pub use import::{ImportSpec, ImportStatus, LastImport, PendingImport};
 pub use object::{Object, ObjectKey};
+pub use results::{Baseline, CheckResult, Passes, SuiteResult, SuiteVerdict};
 pub use rollout::{
     LastGood, Phase, Preflight, PreflightPhase, Replaced, RolledBackEdit, Verification,
 };
@@ -27,7 +29,7 @@ pub use spec::{AdoptionPolicy, Common, DeletionPolicy, ManagementPolicy};
 pub use status::{LastChange, Origin, PendingCreate, PendingOperation, SpecSize, SyncState};
 pub use status_conditions::{ConditionType, Truth};
 pub use time::Time;
-pub use verify::{Check, CheckResult, Expect, Outcome, Verify};
+pub use verify::{Check, Expect, Outcome, Verify};
 
 pub const GROUP: &str = "discoveryengine.deop.dev";
 pub const VERSION: &str = "v1alpha1";

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{CheckResult, Time};
+use super::{Baseline, CheckResult, SuiteResult, SuiteVerdict, Time};
 
 #[serde_with::apply(
     Option => #[serde(skip_serializing_if = "Option::is_none")],
@@ -24,6 +24,12 @@ pub struct Verification {
     pub unverified_since: Option<Time>,
     /// The results of the checks that have finished.
     pub checks: Vec<CheckResult>,
+    /// The result of the suite. If the app has several, this is one that failed, or else the object's own.
+    pub suite: Option<SuiteResult>,
+    /// When the checks last gave a result.
+    pub last_run_time: Option<Time>,
+    /// When the change is rolled back if its checks have no result, and stops counting toward --max-unverified.
+    pub deadline: Option<Time>,
     /// Why the change counts as failed although its checks have no result, such as a timeout.
     pub no_verdict: Option<String>,
     /// A digest of the checks that the change failed. If you edit those checks, the change is tried again.
@@ -36,6 +42,30 @@ pub struct Verification {
     /// The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in
     /// the console since.
     pub kept: Vec<LastGood>,
+    /// With onFailure: Report, the values from before the changes that have not passed. A later rollback returns to
+    /// these.
+    pub last_passed: Vec<Replaced>,
+    /// Digests of the last ten sets of values that passed. A return to one is rolled back only if a check fails.
+    pub passed_revisions: Vec<String>,
+    /// What the checks last showed of the live app. The next change is compared with this.
+    pub baseline: Option<Baseline>,
+    /// A digest of the checks and of the app's state that the results are for. Other objects of the app use them too.
+    pub run: Option<String>,
+    /// A digest of the app's other objects when a change failed. It is tried again once they differ.
+    pub app_revision: Option<String>,
+    /// Whether this is another try at what failed before.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_retry: bool,
+    /// Whether a change of another object was rolled back when this one began. If this one fails too, both are tried
+    /// together.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub follows_rollback: bool,
+    /// Whether it failed while a change of another object was live too. It then gets one try alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retries_alone: bool,
+    /// Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_settled: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -105,6 +135,10 @@ pub struct Preflight {
     pub revision: String,
     /// When the preflight began.
     pub since: Time,
+    /// When the copy was given its last setting.
+    pub set_up_time: Option<Time>,
+    /// When the preflight fails if its checks have no result, and stops counting toward --max-unverified.
+    pub deadline: Option<Time>,
     /// The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
     pub engine: Option<String>,
     /// When the request to create the copy was sent, as long as its result is unknown.
@@ -156,11 +190,31 @@ impl Verification {
         self.checks.iter().filter(|check| !check.passed)
     }
 
+    /// Whether one of the object's own checks failed.
+    pub fn has_own_failure(&self) -> bool {
+        self.failed_checks().any(|it| it.object.is_none())
+            || self.failed_suite().is_some_and(|it| it.object.is_none())
+    }
+
+    pub fn failed_suite(&self) -> Option<&SuiteResult> {
+        self.suite
+            .as_ref()
+            .filter(|it| it.verdict == SuiteVerdict::Failed)
+    }
+
+    /// Whether the object has a failure to show, of its last change or of an earlier one that is still rolled back.
+    pub fn has_failed(&self) -> bool {
+        match self.phase {
+            Phase::Pending => false,
+            Phase::Passed => !self.held.is_empty(),
+            _ => true,
+        }
+    }
+
     /// Why the change failed, in whole sentences.
     pub fn cause(&self) -> String {
-        let sentence =
-            |it: &CheckResult| format!("Check {} failed: the answer {}.", it.name, it.message);
-        let sentences = self.failed_checks().map(sentence);
+        let sentences = self.checks.iter().filter_map(CheckResult::failure);
+        let sentences = sentences.chain(self.suite.as_ref().and_then(SuiteResult::failure));
         Vec::from_iter(sentences.chain(self.no_verdict.clone())).join(" ")
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::status_conditions::StatusCondition;
-use super::{ImportStatus, Preflight, Time, Verification};
+use super::verify::DEFAULT_TIMEOUT;
+use super::{ImportStatus, Preflight, Reason, Time, Verification};
 use crate::model::resource::ResourceName;
 
 #[serde_with::apply(
@@ -228,6 +230,11 @@ impl Status {
         self.origin.is_some() || self.pending_create.is_some()
     }
 
+    /// Whether the last reconcile, of any generation, found the object suspended.
+    pub fn is_suspended(&self) -> bool {
+        self.reason_at(self.observed_generation) == Some(Reason::Suspended)
+    }
+
     /// Whether a delete may have been sent.
     pub fn is_deleting(&self) -> bool {
         let operation = self.pending_operation.as_ref();
@@ -249,6 +256,20 @@ impl Status {
     /// Whether it counts toward `--max-unverified`.
     pub fn has_rollout_slot(&self) -> bool {
         self.unverified().is_some() || self.copy().is_some()
+    }
+
+    /// Formats 1 and 2 stored no deadline, and had this default.
+    pub fn slot_deadline(&self) -> Option<Timestamp> {
+        let of = |deadline: Option<Time>, since: Option<Time>| {
+            deadline
+                .map(Time::timestamp)
+                .or(since?.timestamp().checked_add(DEFAULT_TIMEOUT).ok())
+        };
+        let edit = self
+            .unverified()
+            .and_then(|it| of(it.deadline, it.unverified_since));
+        let copy = self.preflight.as_ref().filter(|it| it.engine.is_some());
+        edit.max(copy.and_then(|it| of(it.deadline, Some(it.since))))
     }
 
     pub fn data_loss_in_words(&self) -> Option<String> {

@@ -13,6 +13,7 @@ pub fn kind() -> Kind {
     let address = Address::new(&[Parent::Assistant], "agents").named(naming);
     let methods = Methods::standard(None);
     Kind {
+        answers: Some(Answers::AsAgent),
         health: Some(deployment),
         built_in_if: Some("managedAgentDefinition"),
         output_only: &[

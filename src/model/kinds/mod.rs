@@ -47,6 +47,8 @@ mod target_site;
 mod user_store;
 mod widget_config;
 
+pub use parts::TextFrom;
+
 use std::sync::LazyLock;
 
 use crate::model::resource::{Kind, Live};

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::members::Members;
 use super::{Address, Create, Grant, Health, Live, Methods, Parent, Read, ResourceName};
 use crate::model::schema::Definition;
+use crate::model::schema::field::FieldRules;
+use crate::model::schema::field_schema::Merge;
 
 pub struct Kind {
     pub definition: Definition,
@@ -87,6 +89,8 @@ pub enum Holds {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Answers {
     Assist,
+    /// By the route that the agent's type has.
+    AsAgent,
     /// `predefined_agent` is set where agentic retrieval must be asked for with each query.
     Serve {
         config: &'static str,
@@ -165,6 +169,18 @@ impl Kind {
     /// Whether an object stands for imports of documents, and has no resource of its own.
     pub fn is_import(&self) -> bool {
         self.methods.create == Create::Import
+    }
+
+    /// Whether a rollback may restore its values. An earlier secret is not kept, an earlier schema can't come back, and
+    /// access that was taken away must stay so.
+    pub fn is_reversible(&self) -> bool {
+        let is_one_way =
+            |rules: &FieldRules| matches!(rules.merge, Merge::Document | Merge::ByMember(_));
+        let spec = self.spec();
+        !self.is_import()
+            && !spec.holds_secret()
+            && self.public_switch.is_none()
+            && spec.fields_with(is_one_way).count() == 0
     }
 
     pub fn health_of(&self, live: &Live) -> Option<Health> {

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 323df9eed6e583b8
+    deop.dev/spec-digest: b7d6c62fbe6730ca
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -365,28 +365,55 @@ spec:
                       enum:
                         - Report
                         - Rollback
-                      description: Report leaves a change that fails its checks in place. Rollback restores the values that it replaced.
-                      default: Report
+                      description: Rollback restores the values that a change replaced if it fails. Report leaves the change in place.
+                      default: Rollback
                     strategy:
                       type: string
                       enum:
                         - Live
                         - Preflight
                       description: Live, the default, checks a change once it is live. Preflight first checks it on a temporary copy of the app.
+                    settle:
+                      type: string
+                      description: How long Google may go on answering from the old settings after a write. A pass counts only after that. The default is the operator's --settle.
+                      pattern: ^([0-9]{1,6}(ms|s|m|h))+$
+                      maxLength: 32
                     timeout:
                       type: string
-                      description: How long the checks may take to give a result. After that the change is rolled back, or fails its preflight. The default is 5m.
+                      description: How long after settle the checks may take to give a result. After that the change is rolled back, or fails its preflight. The default is 5m, and more for each question.
+                      pattern: ^([0-9]{1,6}(ms|s|m|h))+$
+                      maxLength: 32
+                    every:
+                      type: string
+                      description: Runs the checks this often, such as 24h, even if nothing has changed. A failure is then only reported.
                       pattern: ^([0-9]{1,6}(ms|s|m|h))+$
                       maxLength: 32
                     attempts:
                       type: integer
                       minimum: 1
-                      description: How many times a question is asked before its check fails, since a model's answers vary.
+                      description: How many answers may miss what a check expects before it fails, since a model's answers vary. One answer with forbidden content fails it at once.
                       default: 3
                       maximum: 5
                     agentic:
                       type: boolean
                       description: "For a SearchEngine: false asks without Google's predefined agent, which needs an allowlist."
+                    judge:
+                      type: object
+                      properties:
+                        model:
+                          type: string
+                          description: The model, such as gemini-2.5-flash.
+                          pattern: ^[a-z0-9][a-z0-9.@-]*$
+                          maxLength: 128
+                        location:
+                          type: string
+                          description: Where the model runs, such as europe-west4. The questions and answers are sent there.
+                          pattern: ^[a-z][a-z0-9-]*[a-z0-9]$
+                          maxLength: 40
+                      required:
+                        - model
+                        - location
+                      description: The model on Vertex AI that compares an answer with a reference answer.
                     checks:
                       type: array
                       items:
@@ -410,6 +437,11 @@ spec:
                               minLength: 1
                               maxLength: 4096
                             maxItems: 10
+                          samples:
+                            description: How many answers must pass. The default is 5 where the check forbids something, and else 1.
+                            type: integer
+                            minimum: 1
+                            maximum: 20
                           expect:
                             description: What the last answer must be like. Left out, any answer passes.
                             type: object
@@ -441,22 +473,80 @@ spec:
                                   maxLength: 1024
                                 maxItems: 50
                               cites:
-                                description: Texts that must each appear in the title, URL, domain or document name of a source that the answer cites.
+                                description: Sources that the answer must cite, each given as a whole title, a domain, or whole segments of a name or an address. * matches any text.
                                 type: array
                                 items:
                                   type: string
                                 maxItems: 50
+                              notCites:
+                                description: Sources that the answer must not cite, given as for cites.
+                                type: array
+                                items:
+                                  type: string
+                                maxItems: 50
+                              searches:
+                                description: The ids of data stores that the answer must draw on. This shows which frame an AI-mode engine has picked.
+                                type: array
+                                items:
+                                  type: string
+                                maxItems: 50
+                              reference:
+                                description: A right answer, with which the judge compares the app's.
+                                type: string
+                                minLength: 1
+                                maxLength: 16384
                         required:
                           - name
                           - query
-                      description: The questions to ask, in order.
+                      description: Questions that must each pass.
                       maxItems: 20
                       x-kubernetes-validations:
                         - rule: self.all(a, self.exists_one(b, b.name == a.name))
                           message: each name may appear only once
-                  required:
-                    - checks
-                  description: Questions to ask after each change. The object is Ready only when their answers pass.
+                    suite:
+                      type: object
+                      properties:
+                        csv:
+                          type: string
+                          description: The text of the CSV file, with a header and up to 2,000 questions.
+                        from:
+                          type: object
+                          properties:
+                            configMapKeyRef:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                                  maxLength: 253
+                                key:
+                                  type: string
+                                  description: The key that holds the value.
+                                  minLength: 1
+                                  maxLength: 253
+                              required:
+                                - name
+                                - key
+                              description: A key of a ConfigMap in this namespace.
+                          required:
+                            - configMapKeyRef
+                          description: Reads csv from a ConfigMap.
+                        minPassRate:
+                          type: number
+                          description: The suite fails if fewer than this percentage of its cases pass.
+                          minimum: 0
+                          maximum: 100
+                        columns:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: For a role such as query or reference, the header of the column that has it. Common headers need no entry.
+                      description: Questions from a CSV file, which are judged together.
+                      x-kubernetes-validations:
+                        - rule: "(has(self.csv) ? 1 : 0) + (has(self.from) ? 1 : 0) == 1"
+                          message: set exactly one of csv, from
+                  description: Questions that judge each change of the app. The object that made a change is Ready only when their answers pass.
                 extraFields:
                   description: Top-level fields of Google's REST API that this kind has no field for, by their camelCase names. Inside one, deop manages only the keys that you set.
                   type: object
@@ -728,13 +818,22 @@ spec:
                           name:
                             description: The check's name.
                             type: string
+                          object:
+                            description: The object that has the check, if that is another one of the app.
+                            type: string
                           passed:
-                            description: Whether an answer met every expectation.
+                            description: Whether the answers met every expectation.
+                            type: boolean
+                          failedBefore:
+                            description: Whether it was failing before the change, which is then not blamed for it.
                             type: boolean
                           attempts:
                             description: How many times the question was asked.
                             type: integer
                             minimum: 0
+                          retried:
+                            description: Whether it passed only after an answer had missed.
+                            type: boolean
                           outcome:
                             description: What Google did with the last question.
                             type: string
@@ -749,6 +848,51 @@ spec:
                             description: The start of the last answer.
                             type: string
                       description: The results of the checks that have finished.
+                    suite:
+                      type: object
+                      properties:
+                        object:
+                          type: string
+                          description: The object that has the suite, if that is another one of the app.
+                        cases:
+                          type: integer
+                          minimum: 0
+                          description: How many cases the suite has.
+                        passed:
+                          type: integer
+                          minimum: 0
+                          description: How many of them have passed.
+                        passRate:
+                          type: number
+                          description: The percentage of the cases with a result that have passed.
+                        worse:
+                          type: integer
+                          minimum: 0
+                          description: How many cases fail that passed before the change.
+                        better:
+                          type: integer
+                          minimum: 0
+                          description: How many cases pass that failed before the change.
+                        verdict:
+                          type: string
+                          enum:
+                            - Passed
+                            - Failed
+                            - Inconclusive
+                          description: Passed, Failed, or Inconclusive while cases that could decide it have no result.
+                        failedBefore:
+                          type: boolean
+                          description: Whether it was failing in the same way before the change, which is then not blamed for it.
+                        message:
+                          type: string
+                          description: Why it has not passed, as the end of a sentence.
+                      description: The result of the suite. If the app has several, this is one that failed, or else the object's own.
+                    lastRunTime:
+                      type: string
+                      description: When the checks last gave a result.
+                    deadline:
+                      type: string
+                      description: When the change is rolled back if its checks have no result, and stops counting toward --max-unverified.
                     noVerdict:
                       type: string
                       description: Why the change counts as failed although its checks have no result, such as a timeout.
@@ -830,6 +974,65 @@ spec:
                             description: The value that deop applied.
                             x-kubernetes-preserve-unknown-fields: true
                       description: The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in the console since.
+                    lastPassed:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          path:
+                            description: The field's path.
+                            type: string
+                          value:
+                            description: The field's value before the change. It is absent if the field had none.
+                            x-kubernetes-preserve-unknown-fields: true
+                          owned:
+                            description: Whether this object managed the field before the change.
+                            type: boolean
+                          keys:
+                            description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
+                            type: array
+                            items:
+                              type: string
+                          tried:
+                            description: A digest of the value that the change gave the field.
+                            type: string
+                      description: "With onFailure: Report, the values from before the changes that have not passed. A later rollback returns to these."
+                    passedRevisions:
+                      type: array
+                      items:
+                        type: string
+                      description: Digests of the last ten sets of values that passed. A return to one is rolled back only if a check fails.
+                    baseline:
+                      type: object
+                      properties:
+                        time:
+                          type: string
+                          description: When the run ended.
+                        passing:
+                          type: string
+                          description: The digests of the checks and cases that passed, eight characters each.
+                        failing:
+                          type: string
+                          description: The digests of those that failed.
+                      description: What the checks last showed of the live app. The next change is compared with this.
+                    run:
+                      type: string
+                      description: A digest of the checks and of the app's state that the results are for. Other objects of the app use them too.
+                    appRevision:
+                      type: string
+                      description: A digest of the app's other objects when a change failed. It is tried again once they differ.
+                    isRetry:
+                      type: boolean
+                      description: Whether this is another try at what failed before.
+                    followsRollback:
+                      type: boolean
+                      description: Whether a change of another object was rolled back when this one began. If this one fails too, both are tried together.
+                    retriesAlone:
+                      type: boolean
+                      description: Whether it failed while a change of another object was live too. It then gets one try alone.
+                    wasSettled:
+                      type: boolean
+                      description: Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
                   description: The state of the last change's checks, from spec.verify.
                 preflight:
                   type: object
@@ -848,6 +1051,12 @@ spec:
                     since:
                       type: string
                       description: When the preflight began.
+                    setUpTime:
+                      type: string
+                      description: When the copy was given its last setting.
+                    deadline:
+                      type: string
+                      description: When the preflight fails if its checks have no result, and stops counting toward --max-unverified.
                     engine:
                       type: string
                       description: The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
@@ -865,13 +1074,22 @@ spec:
                           name:
                             description: The check's name.
                             type: string
+                          object:
+                            description: The object that has the check, if that is another one of the app.
+                            type: string
                           passed:
-                            description: Whether an answer met every expectation.
+                            description: Whether the answers met every expectation.
+                            type: boolean
+                          failedBefore:
+                            description: Whether it was failing before the change, which is then not blamed for it.
                             type: boolean
                           attempts:
                             description: How many times the question was asked.
                             type: integer
                             minimum: 0
+                          retried:
+                            description: Whether it passed only after an answer had missed.
+                            type: boolean
                           outcome:
                             description: What Google did with the last question.
                             type: string
