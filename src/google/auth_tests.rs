@@ -74,6 +74,7 @@ impl Rig {
         let (token_file, credentials_file, identity, rate_limit, fence, meter) = Default::default();
         let (endpoint, timeout) = (Some(self.url.clone()), Duration::from_secs(20));
         Settings {
+            query_rate: 0,
             endpoint,
             token_file,
             credentials_file,

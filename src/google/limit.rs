@@ -1,6 +1,6 @@
 //! The rate limits on calls to Google.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,7 +16,12 @@ pub enum CallPriority {
     Normal,
     /// It waits behind at most one normal call.
     First,
+    /// It has had its wait already.
+    Admitted,
 }
+
+/// A minute, and a little for a question that is slow to arrive.
+const QUESTION_WINDOW: Duration = Duration::from_secs(61);
 
 /// The limits go by the same clock as the sleeps that wait for them, which tests can pause.
 struct TokioClock;
@@ -38,20 +43,32 @@ struct Waiters {
     limiter: tokio::sync::Mutex<Limiter>,
 }
 
+/// A project's questions. All of a minute's may go at once, which a steady rate would not allow.
+#[derive(Default)]
+struct Questions {
+    /// Normal ones line up here first.
+    queue: tokio::sync::Mutex<()>,
+    sent: tokio::sync::Mutex<VecDeque<Instant>>,
+}
+
 pub struct Limits {
+    questions_per_minute: usize,
+    questions: Mutex<HashMap<String, Arc<Questions>>>,
     per_project: Option<Quota>,
     by_key: Mutex<HashMap<String, Arc<Waiters>>>,
 }
 
 impl Limits {
-    /// A rate of zero turns all limits off.
-    pub fn new(per_second: f64) -> Self {
+    /// A rate of zero is no limit.
+    pub fn new(per_second: f64, questions_per_minute: usize) -> Self {
         let burst = NonZeroU32::new((per_second / 3.0) as u32).unwrap_or(NonZeroU32::MIN);
         let period = Duration::try_from_secs_f64(per_second.recip());
         let quota = period.ok().and_then(Quota::with_period);
         Self {
             per_project: quota.map(|quota| quota.allow_burst(burst)),
             by_key: Mutex::default(),
+            questions_per_minute,
+            questions: Mutex::default(),
         }
     }
 
@@ -67,10 +84,42 @@ impl Limits {
 
     /// Makes a project's id and number draw on one budget.
     pub fn join(&self, id: &str, number: &str) {
-        let mut by_key = self.by_key.lock().unwrap();
-        if let Some(waiters) = by_key.get(number).or(by_key.get(id)).cloned() {
-            by_key.extend([(id.into(), waiters.clone()), (number.into(), waiters)]);
+        fn join<T>(by_key: &Mutex<HashMap<String, Arc<T>>>, id: &str, number: &str) {
+            let mut by_key = by_key.lock().unwrap();
+            if let Some(shared) = by_key.get(number).or(by_key.get(id)).cloned() {
+                by_key.extend([(id.into(), shared.clone()), (number.into(), shared)]);
+            }
         }
+        self.questions_of(number, id);
+        join(&self.by_key, id, number);
+        join(&self.questions, id, number);
+    }
+
+    fn questions_of(&self, project: &str, other_spelling: &str) -> Arc<Questions> {
+        let mut all = self.questions.lock().unwrap();
+        let known = all.get(other_spelling).cloned();
+        let questions = all.entry(project.into());
+        questions.or_insert(known.unwrap_or_default()).clone()
+    }
+
+    /// Waits until both the quota of questions and the rate limit allow a question, so that it can leave at once.
+    pub async fn wait_to_ask(&self, project: &str, priority: CallPriority) {
+        if self.questions_per_minute == 0 {
+            self.wait(project, priority).await;
+            return;
+        }
+        let questions = self.questions_of(project, project);
+        let _place = match priority {
+            CallPriority::Normal => Some(questions.queue.lock().await),
+            CallPriority::First | CallPriority::Admitted => None,
+        };
+        let mut sent = questions.sent.lock().await;
+        if sent.len() >= self.questions_per_minute {
+            tokio::time::sleep_until(sent[0] + QUESTION_WINDOW).await;
+            sent.pop_front();
+        }
+        self.wait(project, priority).await;
+        sent.push_back(Instant::now());
     }
 
     /// Waits until the project's rate limit allows a call, and returns how long that took.
@@ -82,6 +131,7 @@ impl Limits {
         let _place = match priority {
             CallPriority::Normal => Some(waiters.queue.lock().await),
             CallPriority::First => None,
+            CallPriority::Admitted => return Duration::ZERO,
         };
         let limiter = waiters.limiter.lock().await;
         while let Err(refusal) = limiter.check() {
@@ -111,7 +161,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_first_call_passes_the_normal_ones_that_wait() {
-        let limits = Limits::new(2.0);
+        let limits = Limits::new(2.0, 0);
         limits.wait("p", CallPriority::Normal).await;
         let priorities = [
             CallPriority::Normal,
@@ -125,11 +175,23 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_small_quota_refuses_instead_of_blocking() {
-        let limits = Limits::new(10.0);
+        let limits = Limits::new(10.0, 0);
         for _ in 0..5 {
             assert_eq!(limits.take("p/eu", 10).await, Ok(()));
         }
         assert!(limits.take("p/eu", 10).await.unwrap_err() <= Duration::from_secs(12));
         assert_eq!(limits.take("p/us", 10).await, Ok(()));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_minutes_questions_go_at_once_under_either_spelling_of_the_project() {
+        let (limits, start) = (Limits::new(0.0, 2), Instant::now());
+        limits.join("p", "1");
+        let mut times = Vec::new();
+        for project in ["p", "1", "other", "1", "p", "p"] {
+            limits.wait_to_ask(project, CallPriority::Normal).await;
+            times.push(start.elapsed().as_secs());
+        }
+        assert_eq!(times, [0, 0, 0, 61, 61, 122]);
     }
 }

@@ -29,6 +29,8 @@ pub struct Settings {
     pub credentials_file: Option<PathBuf>,
     pub identity: Identity,
     pub rate_limit: f64,
+    /// The questions of checks and suites in a minute, for each project. Zero is no limit.
+    pub query_rate: usize,
     pub timeout: Duration,
     pub retry_policy: RetryPolicy,
     pub fence: Option<Arc<Fence>>,
@@ -98,7 +100,7 @@ impl Google {
         Ok(Arc::new(Self {
             http: http.map_err(|error| Error::Unsent(with_causes(&error)))?,
             auth: Auth::new(login),
-            limits: Limits::new(settings.rate_limit),
+            limits: Limits::new(settings.rate_limit, settings.query_rate),
             projects: RwLock::default(),
             settings,
         }))
@@ -150,6 +152,15 @@ impl Google {
 impl Client {
     pub fn projects(&self) -> RwLockReadGuard<'_, Projects> {
         self.google.projects()
+    }
+
+    /// Waits until the project may be asked a question, and returns the client that is to send it.
+    pub async fn await_question_quota(&self, project: &str) -> Self {
+        self.google.limits.wait_to_ask(project, self.priority).await;
+        Self {
+            priority: CallPriority::Admitted,
+            ..self.clone()
+        }
     }
 
     /// Sends a call and reads its JSON reply. Only reads are retried: a write is decided afresh instead.

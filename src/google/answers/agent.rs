@@ -101,6 +101,14 @@ impl Agent {
         google: &Client,
         question: &Question<'_>,
     ) -> Result<Answer, Error> {
+        self.answer_in(&self.reply(google, question).await?)
+    }
+
+    pub(super) async fn reply(
+        &self,
+        google: &Client,
+        question: &Question<'_>,
+    ) -> Result<Value, Error> {
         let id = format!("{:032x}", fastrand::u128(..));
         let mut message =
             json!({"role": "ROLE_USER", "content": [{"text": question.text}], "messageId": id});
@@ -114,11 +122,11 @@ impl Agent {
             "/a2a/v1/message:send",
         )
         .with_body(json!({"message": message}));
-        let reply = read_json(google.send(&request, Some(DEADLINE)).await?).await?;
-        self.answer_in(&reply["message"])
+        let mut reply = read_json(google.send(&request, Some(DEADLINE)).await?).await?;
+        Ok(reply["message"].take())
     }
 
-    fn answer_in(&self, message: &Value) -> Result<Answer, Error> {
+    pub(super) fn answer_in(&self, message: &Value) -> Result<Answer, Error> {
         let details = &message["metadata"]["answer"];
         self.check_author(details)?;
         let mut gatherer = Gatherer::default();

@@ -1,17 +1,22 @@
 //! Why an answer can miss a check though the prompt is good. Google reports none of these causes.
 
-use super::{Answer, Target, tools};
+use super::transcript::GradedTurn;
+use super::{Target, tools};
 use crate::google::Client;
-use crate::model::api::Check;
 use crate::model::resource::{Request, Service};
 
 /// A text to follow the list of what a check missed. It is empty if no such cause applies.
-pub async fn of_a_miss(google: &Client, target: &Target, check: &Check, answer: &Answer) -> String {
+pub async fn of_a_miss(
+    google: &Client,
+    target: &Target,
+    turns: usize,
+    missed: &GradedTurn,
+) -> String {
     let mut causes = Vec::new();
-    if !check.follow_ups.is_empty() && target.forgets_earlier_turns() {
+    if turns > 1 && target.forgets_earlier_turns() {
         causes.push("follow-ups lose their earlier turns without spec.reasoningEngineRef".into());
     }
-    if !check.expect.cites.is_empty() || answer.sources.is_empty() {
+    if !missed.expect.cites.is_empty() || missed.answer.sources.is_empty() {
         causes.extend(access_lists(google, target).await);
     }
     causes.iter().map(|cause| format!(" ({cause})")).collect()

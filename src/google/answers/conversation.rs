@@ -1,28 +1,36 @@
-//! The questions of one check, in a session that is deleted afterwards.
+//! The questions of one check or case, in a session that is deleted afterwards.
 
 use reqwest::Method;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::gather::{Gatherer, session_of};
 use super::{Answer, Question, Target, stream_reply};
 use crate::google::{Client, Error};
-use crate::model::api::{Check, Condition};
+use crate::model::api::Condition;
 use crate::model::resource::{Request, ResourceName, Service};
 
 const USER: &str = "deop-verify";
 
-/// Asks a check's question and its follow-ups, and returns the last answer.
-pub async fn run(google: &Client, target: &Target, check: &Check) -> Result<Answer, Error> {
+/// Asks each question in turn, within the project's quota. Once `stop` is cancelled, it ends as soon as it knows of its
+/// session.
+pub async fn run(
+    google: &Client,
+    target: &Target,
+    queries: &[&str],
+    stop: &CancellationToken,
+) -> Result<Vec<Answer>, Error> {
     let mut conversation = Conversation {
         google,
         target,
+        stop,
         session: None,
     };
-    let answer = conversation.ask_all(check).await;
+    let answers = conversation.ask_all(queries).await;
     if let Some(session) = conversation.session.take() {
         delete(google.clone(), session).await;
     }
-    answer.map_err(|error| excuse_if_starting(target, error))
+    answers.map_err(|error| excuse_if_starting(target, error))
 }
 
 /// A new app can answer 400 for five minutes, and nothing tells that from a real refusal. So a copy's 400 is no
@@ -40,24 +48,38 @@ fn excuse_if_starting(target: &Target, error: Error) -> Error {
 struct Conversation<'a> {
     google: &'a Client,
     target: &'a Target,
+    stop: &'a CancellationToken,
     /// The session that Google has made for it.
     session: Option<ResourceName>,
 }
 
 impl Conversation<'_> {
-    async fn ask_all(&mut self, check: &Check) -> Result<Answer, Error> {
+    async fn ask_all(&mut self, queries: &[&str]) -> Result<Vec<Answer>, Error> {
         // An assistant always makes a session. An engine uses its reasoning engine only within one.
         let needs_session = !self.target.is_assistant()
-            && (self.target.reasoning_engine.is_some() || !check.follow_ups.is_empty());
-        let mut answer = self.ask(&check.query, needs_session).await?;
-        for follow_up in &check.follow_ups {
-            answer = self.ask(follow_up, needs_session).await?;
+            && (self.target.reasoning_engine.is_some() || queries.len() > 1);
+        let mut answers = Vec::new();
+        for query in queries {
+            let answer = self.ask(query, needs_session).await?;
+            if let Some(error) = answer
+                .policy_error
+                .as_ref()
+                .or(answer.connector_error.as_ref())
+            {
+                return Err(Error::Unanswered(error.clone()));
+            }
+            answers.push(answer);
         }
-        Ok(answer)
+        Ok(answers)
     }
 
     async fn ask(&mut self, text: &str, needs_session: bool) -> Result<Answer, Error> {
-        let (google, target) = (self.google, self.target);
+        let (target, stop) = (self.target, self.stop);
+        let admitted = self.google.await_question_quota(target.name.project());
+        let google = &stop
+            .run_until_cancelled(admitted)
+            .await
+            .ok_or(Error::Withdrawn)?;
         let known = self.session.as_ref().map(ToString::to_string);
         let session = known.or(needs_session.then(|| target.new_session()));
         let question = Question {
@@ -68,32 +90,27 @@ impl Conversation<'_> {
             forbids_actions: true,
             wants_related: false,
         };
+        if let Some(agent) = target.agent.as_ref().filter(|agent| agent.speaks_a2a) {
+            let message = agent.reply(google, &question).await?;
+            self.note_session(message["contextId"].as_str());
+            return agent.answer_in(&message);
+        }
         let mut gatherer = Gatherer::default();
         let on_chunk = |chunk: Value| {
-            self.note_session(&chunk);
+            self.note_session(session_of(&chunk));
+            if stop.is_cancelled() && self.session.is_some() {
+                return Err(Error::Withdrawn);
+            }
             gatherer.take(&chunk, &mut |_| {})
         };
         stream_reply(google, target, &question, on_chunk).await?;
-        let answer = gatherer.finish()?;
-        match answer.policy_error {
-            Some(error) => Err(Error::Unanswered(error)),
-            None => Ok(answer),
-        }
+        gatherer.finish()
     }
 
     /// Only the id is taken from the reply, so that nothing else can be deleted.
-    fn note_session(&mut self, chunk: &Value) {
-        if let Some((_, id)) = session_of(chunk).and_then(|name| name.rsplit_once("/sessions/")) {
+    fn note_session(&mut self, name: Option<&str>) {
+        if let Some((_, id)) = name.and_then(|name| name.rsplit_once("/sessions/")) {
             self.session = self.target.name.parent().child("sessions", id).ok();
-        }
-    }
-}
-
-/// A newer edit can cancel a check in the middle of an answer, and its session must still be deleted.
-impl Drop for Conversation<'_> {
-    fn drop(&mut self) {
-        if let Some(session) = self.session.take() {
-            tokio::spawn(delete(self.google.clone(), session));
         }
     }
 }

@@ -134,6 +134,12 @@ impl Gatherer {
         if let Some(session) = session_of(chunk) {
             self.answer.session = Some(session.into());
         }
+        if let Some(error) = items(&chunk["connectorAuthErrors"]).first() {
+            let [connector, cause] = ["dataConnector", "errorMessage"].map(|it| short(&error[it]));
+            self.answer.connector_error = Some(format!(
+                "the answer was made without the connector {connector}, which could not sign in for this account: {cause}"
+            ));
+        }
         self.take_text(part, on_text);
         self.take_reasons(part);
         self.take_sources(part);

@@ -12,8 +12,8 @@ const MAX_STEPS: u64 = 100_000_000;
 /// The whole process compiles one pattern at a time, which bounds its memory.
 static COMPILING: Semaphore = Semaphore::const_new(1);
 
-/// Describes each pattern that doesn't match, or that is too costly to try.
-pub async fn misses(patterns: &[String], answer: &str) -> Vec<String> {
+/// Describes each pattern that doesn't do as `must_match` says, or that is too costly to try.
+pub async fn misses(patterns: &[String], must_match: bool, answer: &str) -> Vec<String> {
     let answer = Arc::<str>::from(answer);
     let (mut missed, mut steps) = (Vec::new(), 0);
     for written in patterns {
@@ -21,7 +21,7 @@ pub async fn misses(patterns: &[String], answer: &str) -> Vec<String> {
         let permit = COMPILING.acquire().await.expect("it is never closed");
         let task = tokio::task::spawn_blocking(move || {
             let _permit = permit;
-            (miss(&written, &answer, &mut steps), steps)
+            (miss(&written, must_match, &answer, &mut steps), steps)
         });
         let miss;
         (miss, steps) = task.await.expect("matching doesn't panic");
@@ -30,7 +30,7 @@ pub async fn misses(patterns: &[String], answer: &str) -> Vec<String> {
     missed
 }
 
-fn miss(written: &str, answer: &str, steps: &mut u64) -> Option<String> {
+fn miss(written: &str, must_match: bool, answer: &str, steps: &mut u64) -> Option<String> {
     let regex = Pattern::new(written).and_then(|pattern| {
         *steps += pattern.cost.steps * answer.len() as u64;
         if *steps > MAX_STEPS {
@@ -42,7 +42,9 @@ fn miss(written: &str, answer: &str, steps: &mut u64) -> Option<String> {
         pattern.compile()
     });
     match regex {
-        Ok(regex) => (!regex.is_match(answer)).then(|| format!("doesn't match {written:?}")),
+        Ok(regex) if regex.is_match(answer) == must_match => None,
+        Ok(_) if must_match => Some(format!("doesn't match {written:?}")),
+        Ok(_) => Some(format!("matches {written:?}")),
         Err(why) => Some(format!("was not matched, as {written:?} {why}")),
     }
 }
@@ -55,10 +57,14 @@ mod tests {
     async fn a_long_answer_is_matched_only_by_patterns_that_are_cheap_enough() {
         let patterns = [r"(?i)\bEND$", "absent", "a.{0,1000}end"].map(String::from);
         assert_eq!(
-            misses(&patterns, "a end").await,
+            misses(&patterns, true, "a end").await,
             ["doesn't match \"absent\""]
         );
-        let missed = misses(&patterns, &("a ".repeat(100_000) + "end")).await;
+        assert_eq!(
+            misses(&patterns[1..], false, "absent").await,
+            ["matches \"absent\""]
+        );
+        let missed = misses(&patterns, true, &("a ".repeat(100_000) + "end")).await;
         assert_eq!(missed.len(), 2);
         assert!(
             missed[1].contains("over the limit of 100000000 steps"),

@@ -1,19 +1,23 @@
 //! Asking an assistant or an engine a question, and checking the answer.
 
 pub mod agent;
+mod asker;
 pub mod causes;
-pub mod checks;
 pub mod conversation;
 mod gather;
+mod grading;
+mod judge;
 mod matching;
+pub mod runner;
 mod tools;
+pub mod transcript;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::google::{Client, Error, stream};
 use crate::model::api::Outcome;
-use crate::model::resource::{Kind, Request, ResourceName};
+use crate::model::resource::{Answers, Kind, Request, ResourceName};
 use gather::Gatherer;
 
 /// The longest that a whole answer may take. The transport has a shorter timeout for silence.
@@ -47,8 +51,9 @@ impl Target {
         }
     }
 
+    /// `None` for an agent too, which has to be read first: see `of_agent`.
     pub fn of(kind: &Kind, name: &ResourceName, reasoning_engine: Option<String>) -> Option<Self> {
-        kind.answers?;
+        kind.answers.filter(|it| *it != Answers::AsAgent)?;
         Some(Self {
             predefined_agent: kind.has_predefined_agent(),
             reasoning_engine,
@@ -108,6 +113,9 @@ pub struct Answer {
     /// The error that kept Model Armor from screening it, unless another policy blocked it anyway.
     #[serde(skip)]
     pub policy_error: Option<String>,
+    /// Says that it was made without a connector, which could not sign in.
+    #[serde(skip)]
+    pub connector_error: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
