@@ -36,9 +36,8 @@ frames: []
 
 # Questions that the app must answer well after each change, as in an Assistant's verify.checks.
 checks: []
-# The other fields of verify, such as strategy: Preflight.
-verify:
-  onFailure: Rollback
+# The other fields of verify, such as strategy: Preflight. For a suite, pass --set-file verify.suite.csv=golden.csv.
+verify: {}
 
 # Nobody gets access unless they are listed.
 access:

@@ -21,6 +21,10 @@ selector: ""
 interval: 5m
 # Requests to Google per second, for each project. 0 means no limit.
 rateLimit: 10
+# Questions of checks and suites per minute, for each project. Set it to your quota. 0, or a rateLimit of 0, means no limit.
+queryRate: 60
+# How long Google may answer from the old settings after a write. A check's pass counts only after that.
+settle: 30s
 # How many objects are reconciled at once.
 concurrency: 16
 # Rollout slots: how many edits in one project may be in preflight, or live and waiting for their checks, at once.

@@ -188,6 +188,15 @@ impl HistoryRecorder<'_> {
     pub fn note_end(&mut self, reconcile: &Reconcile) {
         self.tell_adoption(reconcile);
         self.tell_verdict(reconcile);
+        if reconcile
+            .events()
+            .any(|it| it.reason == EventReason::PreflightFailed)
+            && let Some(around) = reconcile.transition()
+            && let Some(addition) =
+                Addition::of_failed_preflight(self.cached, &around, Timestamp::now())
+        {
+            self.push(Job::Add(addition.into(), self.cached.history_limit));
+        }
         if self.has_written || !reconcile.has_matched() {
             return;
         }

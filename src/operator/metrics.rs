@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use super::{GuardrailDuty, Operator};
 use crate::google::Meter;
 use crate::model::api::guardrail::{Action, GUARDRAIL};
-use crate::model::api::{Reason, State};
+use crate::model::api::{Phase, Reason, State};
 use crate::model::resource::Kind;
 use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::{CachedObject, EventReason, import};
@@ -70,6 +70,8 @@ metrics! {
     objects: Labelled<Gauge> = Family::default(),
     /// Objects whose deletion has waited over five minutes
     stuck_deletions: Labelled<Gauge> = Family::default(),
+    /// Objects whose checks fail on the live app, with no change left to roll back
+    checks_failing: Labelled<Gauge> = Family::default(),
     /// DocumentImports that have failed and need a person
     imports_failed: Gauge = Gauge::default(),
     /// DocumentImports whose import has not ended long after it was due
@@ -112,7 +114,9 @@ impl Metrics {
             EventReason::DriftCorrected => with(&self.drift_corrections, &[kind]),
             EventReason::RolledBack => with(&self.rollbacks, &[kind]),
             EventReason::Verified | EventReason::PreflightPassed => verdicts("passed"),
-            EventReason::ChecksFailed | EventReason::PreflightFailed => verdicts("failed"),
+            EventReason::ChecksFailed
+            | EventReason::PreflightFailed
+            | EventReason::ChecksDegraded => verdicts("failed"),
             _ => return,
         };
         counter.inc();
@@ -168,6 +172,10 @@ impl Metrics {
             let all = scheduler.cache.all();
             let objects = Vec::from_iter(all.filter(|it| scheduler.active && it.kind.name == kind));
             self.count_states(kind, objects.iter().map(|it| it.reason));
+            let failing = objects
+                .iter()
+                .filter(|it| it.rollout.phase == Some(Phase::Failed));
+            with(&self.checks_failing, &[("kind", kind)]).set(failing.count() as i64);
             let held = objects.iter().filter(|it| it.object.has_finalizer());
             let deletions = held.filter_map(|it| it.object.deleted_at());
             let stuck = deletions.filter(|time| now - time.as_second() > STUCK_AFTER_SECONDS);

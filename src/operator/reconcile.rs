@@ -225,9 +225,9 @@ impl Runner<'_> {
                 let id = run.id.clone();
                 Reply::Checked(operator.checks.follow(operator, cached, google, *run), id)
             }
-            Step::TakeRolloutSlot(project) => {
-                Reply::RolloutSlot(scheduler.change(|it| it.take_rollout_slot(key, &project)))
-            }
+            Step::TakeRolloutSlot(project) => Reply::RolloutSlot(
+                scheduler.change(|it| it.take_rollout_slot(key, &project, operator.now())),
+            ),
             Step::InheritHistory(predecessor, uid) => {
                 operator.history.inherit(cached, &predecessor, &uid).await;
                 Reply::HistoryInherited
@@ -274,7 +274,9 @@ impl Runner<'_> {
     async fn write(&mut self, write: Box<Write>, google: &Client) -> Reply {
         let operator = self.operator;
         if write.intent.changes_answers() {
-            operator.checks.cancel_unless_on_a_copy(&self.cached.key);
+            operator
+                .checks
+                .cancel_unless_on_a_copy(operator, &self.cached.key);
         }
         if self.authors.is_none() {
             self.authors = operator.scheduler.read().authors(&self.cached.key);

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::diff::{Desired, DesiredField};
 use crate::model::api::status::Status;
-use crate::model::api::{RolledBackEdit, Verification};
+use crate::model::api::{Baseline, Phase, RolledBackEdit, Time, Verification};
+use crate::model::checks::CheckSet;
 use crate::model::json::digest;
 use crate::model::schema::Merge;
 
@@ -69,4 +70,20 @@ pub fn keep_digest_of_versions(status: &Status, desired: &mut DesiredField, of_v
     if status.applied_digests.get(&desired.field.path) == Some(&of_versions) {
         desired.digest = Some(of_versions);
     }
+}
+
+/// Formats 1 and 2 stored no baseline, only the results of the object's own checks by name. `set` has those checks.
+pub fn baseline(record: &Verification, set: Option<&CheckSet>) -> Option<Baseline> {
+    if record.baseline.is_some()
+        || record.last_run_time.is_some()
+        || !matches!(record.phase, Phase::Passed | Phase::Failed)
+    {
+        return record.baseline.clone();
+    }
+    let set = set?;
+    let passes = set.verify.checks.iter().filter_map(|check| {
+        let result = record.checks.iter().find(|it| it.name == check.name)?;
+        Some((check.id(&set.resource), result.passed))
+    });
+    Some(Baseline::new(Time::default(), &passes.collect()))
 }

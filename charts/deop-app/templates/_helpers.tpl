@@ -35,7 +35,7 @@ spec: {{ mergeOverwrite $place (index . 3) (index . 4 | default dict | deepCopy)
 {{/* The fields of the object that answers, as JSON. */}}
 {{- define "deop-app.verify" -}}
 {{- $verify := merge (dict "checks" .Values.checks) (.Values.verify | default dict) -}}
-{{- .Values.checks | empty | ternary dict (dict "verify" $verify) | toJson -}}
+{{- or .Values.checks $verify.suite | empty | ternary dict (dict "verify" $verify) | toJson -}}
 {{- end }}
 
 {{/* The fields that both kinds of app have, as JSON. */}}

@@ -40,6 +40,8 @@ spec:
             - --listen=:{{ .Values.metrics.port }}
             - --interval={{ .Values.interval }}
             - --rate-limit={{ .Values.rateLimit }}
+            - --query-rate={{ hasKey .Values "queryRate" | ternary .Values.queryRate 60 }}
+            - --settle={{ .Values.settle | default "30s" }}
             - --concurrency={{ .Values.concurrency }}
             - --max-unverified={{ .Values.maxUnverified | default 4 }}
             - --guardrails={{ .Values.guardrails | default "patrol" }}

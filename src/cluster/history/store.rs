@@ -226,7 +226,7 @@ impl Store {
         if let Some(earlier_try) = earlier_try {
             delete(&self.api, &earlier_try.name).await?;
         }
-        if next.verdict.is_some() {
+        if next.verdict == Some(Verdict::Pending) {
             self.settle(&headers, Verdict::Superseded).await?;
         }
         self.delete_all_but(&headers, limit.saturating_sub(1)).await

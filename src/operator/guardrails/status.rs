@@ -88,6 +88,7 @@ pub fn tell_of_repair(
         tell(operator, guardrail, &event);
         operator.metrics.count_event(GUARDRAIL, event.reason);
         let entry = HistoryEntry {
+            failed_checks: Vec::new(),
             time: format!("{:.3}", operator.now()),
             cause: HistoryCause::DriftRepair,
             fields: changes.into_iter().map(FieldChange::of).collect(),

@@ -126,7 +126,7 @@ pub struct Desired {
     pub(super) common: Option<Common>,
     pub fields: BTreeMap<String, DesiredField>,
     ignore_drift: Vec<String>,
-    /// `None` if there are no checks.
+    /// `None` if the object has no checks of its own.
     pub verify: Option<Verify>,
     /// `spec.verify` in the form that is hashed.
     canonical_verify: Value,
@@ -142,8 +142,7 @@ impl Desired {
     /// wrong with it.
     pub fn new(manifest: &Manifest, secrets: &Fingerprints, wiring: &Wiring) -> Self {
         let Manifest { kind, spec, .. } = manifest;
-        let verify = Verify::deserialize(&spec["verify"]).ok();
-        let verify = verify.filter(|verify| !verify.checks.is_empty());
+        let verify = Verify::of(spec);
         let ignored = items(&spec["ignoreDrift"]).iter().map(text);
         let mut desired = Self {
             kind,

@@ -189,10 +189,20 @@ impl Reference {
             return Err(self.condition(Reason::WaitingForDependency, &what));
         };
         let bytes = base64::prelude::BASE64_STANDARD.decode(value).ok();
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = bytes.and_then(|bytes| match self.is_secret() {
+            true => String::from_utf8(bytes).ok(),
+            // kubectl puts a file in UTF-16, as Excel saves it, under binaryData.
+            false => crate::model::text::decode(&bytes).ok(),
+        });
         let what = || format!("holds no UTF-8 text under {key:?}. Save the value as UTF-8.");
         text.ok_or_else(|| self.condition(Reason::Invalid, &what()))
     }
+}
+
+/// The reference to the ConfigMap that has the CSV of a spec's suite.
+pub fn of_suite(kind: &'static Kind, spec: &Value) -> Option<Reference> {
+    let mut all = in_spec(kind, spec).into_iter();
+    all.find(|it| it.at == Path::parse("verify.suite"))
 }
 
 /// Every reference that a spec makes, in the order in which they are written.

@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::desired::ignored_paths;
 use super::document;
 use super::field::Wiring;
+use crate::model::api::Verify;
+use crate::model::checks::csv;
 use crate::model::json::{Path, entries, items, text};
 use crate::model::patterns;
-use crate::model::resource::Kind;
+use crate::model::resource::{Answers, Kind};
 use crate::model::schema::field_schema::EXTRA_FIELDS;
 use crate::model::schema::{FieldRules, FieldSchema, Merge};
 use crate::model::text::{camel_case, nearest};
@@ -57,7 +59,38 @@ pub fn validation_errors(
         let error = "only a SearchEngine can be asked with or without an agent; remove it";
         errors.push((root.field("verify").field("agentic"), error.into()));
     }
+    if spec["verify"]["strategy"] == "Preflight" && kind.answers == Some(Answers::AsAgent) {
+        let error = "can't be Preflight, as a copy of an app has no agents; remove it";
+        errors.push((root.field("verify").field("strategy"), error.into()));
+    }
     errors.extend(patterns::validation_errors(&spec["verify"]));
+    errors.extend(question_errors(spec));
+    errors
+}
+
+/// A suite from a ConfigMap is looked at only where its text has been put in.
+fn question_errors(spec: &Value) -> Vec<(Path, String)> {
+    const NO_JUDGE: &str = "needs a model to compare answers with it; set spec.verify.judge";
+    let Some(verify) = Verify::of(spec) else {
+        return Vec::new();
+    };
+    let mut errors = Vec::new();
+    for (index, check) in verify.checks.iter().enumerate() {
+        if check.expect.reference.is_some() && verify.judge.is_none() {
+            let check = Path::parse("verify.checks").index(index);
+            errors.push((check.field("expect").field("reference"), NO_JUDGE.into()));
+        }
+    }
+    if let Some(suite) = &verify.suite
+        && let Some(text) = &suite.csv
+    {
+        let error = csv::read(text, &suite.columns).map_or_else(Some, |sheet| {
+            let case = sheet.cases.iter().find(|it| it.needs_a_judge());
+            let row = case.filter(|_| verify.judge.is_none())?.row;
+            Some(format!("row {row}: the reference answer {NO_JUDGE}"))
+        });
+        errors.extend(error.map(|error| (Path::parse("verify.suite"), error)));
+    }
     errors
 }
 

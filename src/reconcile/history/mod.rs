@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::model::api::status::{Action, Status};
 use crate::model::api::{Object, Origin, Phase, Verification};
 use crate::model::json::digest;
-use crate::reconcile::diff::{Change, Diff, references};
+use crate::reconcile::diff::{Cause, Change, Diff, references};
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{CachedObject, Intent, Transition, Write};
 pub use snapshot::with_texts;
@@ -33,6 +33,9 @@ pub struct HistoryEntry {
     /// For a guardrail, the resource that it repaired.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// For a failed preflight, the names of the checks that failed. A suite is called `suite`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_checks: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
@@ -41,6 +44,8 @@ pub enum HistoryCause {
     Adopt,
     DriftRepair,
     Rollback,
+    /// An edit failed on a copy of the app, and never went live.
+    Preflight,
     #[serde(other)]
     Edit,
 }
@@ -138,6 +143,7 @@ impl Revision {
             actor: None,
             confirmed: true,
             resource: None,
+            failed_checks: Vec::new(),
             spec,
         };
         let verdict = match status.verification.as_ref().map(|record| record.phase) {
@@ -232,6 +238,59 @@ impl Addition {
         Some(addition)
     }
 
+    /// For an edit that has just failed its preflight.
+    pub fn of_failed_preflight(
+        cached: &CachedObject,
+        transition: &Transition,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let (desired, record) = (transition.desired, transition.after.verification.as_ref()?);
+        let (replaced, failed_checks) = match record.held.last() {
+            // The record is still that of an earlier change, whose rollback is stuck.
+            Some(held) if record.phase != Phase::PreflightFailed => {
+                (&held.replaced, held.failed_checks.clone())
+            }
+            _ => {
+                let checks = record.failed_checks().filter(|it| !it.failed_before);
+                let suite = record.failed_suite().map(|_| "suite".into());
+                (
+                    &record.replaced,
+                    checks.map(|it| it.name.clone()).chain(suite).collect(),
+                )
+            }
+        };
+        let tried = Diff::of_create(desired).changes;
+        let changes = Vec::from_iter(replaced.iter().filter_map(|it| {
+            let new = tried.iter().find(|change| change.field.path == it.path);
+            let new = new.map_or(Value::Null, |change| change.new.clone());
+            Some(Change {
+                field: desired.field(&it.path)?,
+                cause: Cause::Edit,
+                old: it.value.clone(),
+                sent: new.clone(),
+                new,
+                taken: Vec::new(),
+                earlier_keys: Vec::new(),
+                members: Default::default(),
+            })
+        }));
+        let mut addition = Self::new(cached, transition, HistoryCause::Edit, &changes, None, now)?;
+        if transition.live_before.is_null() {
+            addition.first.as_mut()?.entry.spec = None;
+        }
+        addition.verdict = Some(match failed_checks.is_empty() {
+            true => Verdict::Inconclusive,
+            false => Verdict::Failed,
+        });
+        addition.entry = HistoryEntry {
+            cause: HistoryCause::Preflight,
+            spec: None,
+            failed_checks,
+            ..addition.entry
+        };
+        Some(addition)
+    }
+
     fn new(
         cached: &CachedObject,
         transition: &Transition,
@@ -268,6 +327,7 @@ impl Addition {
             },
             confirmed: true,
             resource: None,
+            failed_checks: Vec::new(),
             spec: spec_at(&transition.after, &transition.live_after),
         };
         secrets::remove_from_entry(cached.kind, &mut entry);

@@ -21,18 +21,18 @@ pub fn apply(cx: &Context) -> Flow<String> {
     share::follow_siblings(cx)?;
     admit(cx)?;
     rollout::take_request(cx)?;
+    rollout::follow_suspension(cx)?;
     let resolved = resolve(cx)?;
-    let explain = |next| provision::explain(cx, next);
-    if cx.kind.is_import() {
-        provision::await_object(cx)?;
-        return import::enforce(cx, resolved).map_err(explain);
-    }
     handover::inherit_before_the_prune(cx, resolved)?;
-    let enforce = || enforce(cx, resolved).map_err(explain);
+    let enforce = || enforce(cx, resolved).map_err(|next| provision::explain(cx, next));
     rollout::around_apply(cx, &resolved.desired, enforce)
 }
 
 fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
+    if cx.kind.is_import() {
+        provision::await_object(cx)?;
+        return import::enforce(cx, resolved);
+    }
     let desired = &resolved.desired;
     let refusal = cx.observed.refusal.as_ref();
     let blocked_by = resolved.blocked_by.as_ref().or(refusal);
@@ -99,5 +99,6 @@ fn ready_message(cx: &Context) -> String {
         _ => format!("{message}."),
     }];
     sentences.extend(cx.ledger.data_loss_in_words());
+    sentences.extend(rollout::earlier_failures(cx));
     sentences.join(" ")
 }

@@ -23,6 +23,8 @@ pub struct ObjectCache {
     pub(super) makers: Index<String>,
     /// Those that have a rollout slot, by their project as Google spells it.
     rollout_slots: Index<String>,
+    /// Those whose checks judge changes, by their engine's name without the project.
+    pub(super) checked: Index<String>,
     /// Those that give a role on their whole project, or provision it, by kind.
     pub(super) project_wide: Index<&'static str>,
     /// `None` where every namespace may use every project.
@@ -57,6 +59,10 @@ impl ObjectCache {
         if let (Some(name), true) = (&cached.resource_name, cached.has_rollout_slot) {
             let project = name.project().into();
             self.rollout_slots.change(project, cached, entry);
+        }
+        if let Some(engine) = cached.checked_engine() {
+            self.checked
+                .change(engine.local_path().into(), cached, entry);
         }
         if cached.kind.grant.is_some() || cached.kind.provisions() {
             self.project_wide.change(cached.kind.name, cached, entry);

@@ -9,11 +9,12 @@ use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::rollout::app::RolloutSummary;
 use super::share::Share;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::api::status::Status;
 use crate::model::api::{
-    AdoptionPolicy, Common, DeletionPolicy, Object, ObjectKey, Reason, SpecSize,
+    AdoptionPolicy, Common, DeletionPolicy, Object, ObjectKey, Reason, SpecSize, Verify,
 };
 use crate::model::json::{digest, size};
 use crate::model::resource::{Kind, Projects, ResourceName};
@@ -55,6 +56,11 @@ pub struct CachedObject {
     pub uses: Vec<ResourceName>,
     /// It has an unverified change or a preflight's copy, which counts toward `--max-unverified`.
     pub has_rollout_slot: bool,
+    /// When its rollout slot ends, whatever has become of the change.
+    pub slot_deadline: Option<Timestamp>,
+    /// Whether it has checks, which then judge the changes of its whole app.
+    pub has_checks: bool,
+    pub rollout: RolloutSummary,
     /// For a kind that gives a role.
     pub share: Option<Box<Share>>,
     /// The ids of the data stores that its resource has made.
@@ -181,6 +187,9 @@ impl CachedObject {
             parent_references: parent_references.flat_map(|it| it.targets(&key)).collect(),
             uses,
             has_rollout_slot: status.has_rollout_slot() && !has_let_go,
+            slot_deadline: status.slot_deadline(),
+            has_checks: kind.answers.is_some() && Verify::of(&manifest.spec).is_some(),
+            rollout: RolloutSummary::of(&status, status.reason_at(object.generation())),
             share: Share::of(kind, &manifest.spec, &status).map(Box::new),
             data_stores: status.sync.data_stores.clone(),
             resource_name,
@@ -306,6 +315,7 @@ impl CachedObject {
         );
         let has_the_rest = self.reason == Some(Reason::PolicyViolation)
             && self.record.is_some_and(|it| it.is_confirmed);
-        (was_read_back || has_the_rest) && !self.object.is_deleting()
+        (was_read_back || has_the_rest || self.rollout.only_awaits_checks())
+            && !self.object.is_deleting()
     }
 }

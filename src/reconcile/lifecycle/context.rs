@@ -9,8 +9,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Again, CachedObject, CheckRun, Checked, Event, Intent, Ledger, Observation, Observed, Purpose,
-    RetryState, Step, Trigger, View, Write,
+    Again, CachedObject, CheckRun, Checked, Event, Gate, Intent, Ledger, Observation, Observed,
+    Purpose, RetryState, Step, Trigger, View, Write,
 };
 use crate::model::api::{Common, Condition, Reason, Time};
 use crate::model::resource::address::DEFAULT_GRACE;
@@ -265,6 +265,16 @@ impl<'a> Context<'a> {
     /// What the manifest asks for, once it is resolved.
     pub fn desired(&self) -> Option<&'a Desired> {
         self.observed.resolved.as_ref().map(|it| &it.desired)
+    }
+
+    /// How the object's changes are judged, once the manifest is resolved.
+    pub fn gate(&self) -> Option<&'a Gate> {
+        self.observed.resolved.as_ref()?.gate.as_ref()
+    }
+
+    /// Whether the object makes changes in Google, for checks to judge.
+    pub fn makes_changes(&self) -> bool {
+        self.manages() || (self.kind.is_import() && !self.common.observes())
     }
 
     /// Whether the object has the resource, and may write to it.

@@ -30,6 +30,9 @@ pub enum EventReason {
     Verified,
     ChecksFailed,
     NoVerdict,
+    /// Checks that ran with no change of their object have begun to fail.
+    ChecksDegraded,
+    ChecksRecovered,
     RolledBack,
     PreflightPassed,
     PreflightFailed,
@@ -70,6 +73,7 @@ impl EventReason {
             Self::Became(_) | Self::ChecksFailed | Self::NoVerdict => None,
             Self::Recreated
             | Self::DriftCorrected
+            | Self::ChecksDegraded
             | Self::RolledBack
             | Self::PreflightFailed
             | Self::Abandoned => Some("Warning"),

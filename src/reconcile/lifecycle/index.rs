@@ -34,6 +34,10 @@ impl<K: Ord + Clone> Index<K> {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn get(&self, key: &K) -> impl Iterator<Item = &CachedObject> + use<'_, K> {
         self.0.get(key).into_iter().flatten().map(Arc::as_ref)
     }

@@ -38,17 +38,17 @@ pub enum Intent {
 #[derive(Clone, Debug, PartialEq)]
 pub enum CopyWrite {
     Create(Box<Preflight>),
-    /// Giving it the original's assistant.
-    Configure,
+    /// Giving it one of the original's settings. The text tells this write from the others.
+    Configure(String),
     Delete,
 }
 
 /// A write that is sent at most once in a reconcile, and whose failure doesn't end that.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum SideWrite {
     Rollback,
     CreateCopy,
-    ConfigureCopy,
+    ConfigureCopy(String),
     DeleteCopy,
 }
 
@@ -192,7 +192,7 @@ impl Intent {
         match self {
             Self::Update(update) if update.is_rollback => Some(SideWrite::Rollback),
             Self::Copy(CopyWrite::Create(_)) => Some(SideWrite::CreateCopy),
-            Self::Copy(CopyWrite::Configure) => Some(SideWrite::ConfigureCopy),
+            Self::Copy(CopyWrite::Configure(key)) => Some(SideWrite::ConfigureCopy(key.clone())),
             Self::Copy(CopyWrite::Delete) => Some(SideWrite::DeleteCopy),
             _ => None,
         }

@@ -73,7 +73,7 @@ pub use ledger::Ledger;
 use observed::{Observation, Observed, Resolved};
 pub use reconcile::{Reconcile, Transition, Trigger};
 pub use retry_state::RetryState;
-pub use rollout::CopyJob;
+pub use rollout::{CopyJob, Gate, app};
 pub use step::{
     Again, CheckRun, Checked, Ending, Finalizer, Precondition, Reply, RunId, Step, StoreFailure,
 };
@@ -87,6 +87,10 @@ pub struct Settings {
     pub create_grace: Option<Duration>,
     /// How long a deleted object waits for a successor.
     pub handover_grace: Duration,
+    /// How long Google may answer from the old settings after a write, unless `verify.settle` says otherwise.
+    pub settle: Duration,
+    /// How long a question may have to wait for its turn in the project's quota, which a default timeout allows for.
+    pub time_per_question: Duration,
     /// What to say of a reference to an object that is not in the cache.
     pub absent_target: &'static str,
     pub purpose: Purpose,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::intent::{Outcome, Refusal, SideWrite};
-use super::{Checked, Intent, RunId, Tombstone};
+use super::{Checked, Gate, Intent, RunId, Tombstone};
 use crate::model::api::{Condition, LastGood, ObjectKey};
 use crate::model::resource::{Code, Error, Health, Kind, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::references::Text;
@@ -71,6 +71,8 @@ pub struct Resolved {
     pub blocked_by: Option<Condition>,
     /// It is blocked by a name that the namespace has no ProjectAccess for, which not even a repair may send.
     pub is_refused: bool,
+    /// `None` if no checks judge the object's changes.
+    pub gate: Option<Gate>,
     /// A digest of what came from outside the object.
     pub inputs: String,
     /// To keep out of messages.

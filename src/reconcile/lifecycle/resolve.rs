@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::admit::admit_name;
 use super::cached::recorded_parent;
 use super::claim::shares_project;
-use super::{CachedObject, Context, Flow, Next, Observation, Resolved, Step, Trigger};
+use super::{CachedObject, Context, Flow, Gate, Next, Observation, Resolved, Step, Trigger};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::api::{Condition, Reason};
 use crate::model::json::{Path, digest};
@@ -60,7 +60,13 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
         admitted => admitted.map(|()| None)?,
     };
     let wiring = &cx.view.settings.wiring;
-    let spec_errors = validation_errors(cx.kind, &spec, wiring).into_iter();
+    let mut with_its_suite = std::borrow::Cow::Borrowed(&spec);
+    for (reference, found) in &filled {
+        if let ("csv", ReferenceValue::Text(text)) = (reference.fills(), found) {
+            reference.inline(with_its_suite.to_mut(), text);
+        }
+    }
+    let spec_errors = validation_errors(cx.kind, &with_its_suite, wiring).into_iter();
     blockers.extend(
         spec_errors.map(|(path, error)| Reason::Invalid.because(format!("spec.{path}: {error}"))),
     );
@@ -74,6 +80,7 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     desired.recognize_secrets(cx.ledger, &cx.view.cache.secrets);
     secrets.extend(desired.written_secrets().map(String::from));
     let resolved = Resolved {
+        gate: Gate::of(cx, &desired),
         desired,
         is_refused: refused.is_some(),
         blocked_by: refused.into_iter().chain(blockers).next(),

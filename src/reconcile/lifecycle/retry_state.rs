@@ -74,7 +74,10 @@ impl RetryState {
         }
         next.running = None;
         match &observed.checked {
-            Some((id, Checked::Running)) => next.running = Some(id.clone()),
+            Some((id, Checked::Running(_, error))) => {
+                next.running = Some(id.clone());
+                next.no_verdict = error.clone().map(Condition::from).or(next.no_verdict);
+            }
             Some((_, Checked::Ended(_, result))) => {
                 next.no_verdict = result.clone().err().map(Condition::from)
             }

@@ -1,12 +1,14 @@
 //! What a reconcile asks to have done, and what it is told in return.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::{Tombstone, Write};
 use crate::model::api::status::Status;
-use crate::model::api::{CheckResult, Condition, ObjectKey, Reason, Verify};
+use crate::model::api::{Condition, ObjectKey, Reason};
+use crate::model::checks::{RunResults, RunSpec};
 use crate::model::resource::{Error, Listing, Live, Request, ResourceName};
 use crate::reconcile::diff::references::{Reference, Text};
 use crate::reconcile::guardrail::{Evaluation, Violation};
@@ -103,32 +105,34 @@ pub enum StoreFailure {
     Other(String),
 }
 
+/// Objects whose runs have the same id share one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunId {
+    /// A digest of the checks, and of the state of the app that they are asked of.
     pub revision: String,
-    pub resource: ResourceName,
     /// Google lacks a value that it was sent, or a write may yet land, so passing them is not final.
     pub is_partial: bool,
+    pub is_on_a_copy: bool,
+    pub stops_early: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckRun {
     /// A run with another id is of no use.
     pub id: RunId,
-    pub reasoning_engine: Option<String>,
-    pub verify: Verify,
-    /// The checks that have their verdict already.
-    pub results: Vec<CheckResult>,
+    pub spec: RunSpec,
     /// Users or other changes wait for its verdict.
     pub has_rollout_slot: bool,
+    /// The object is woken now and then to show the results so far.
+    pub shows_progress: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Checked {
-    /// The object gets another reconcile when they end.
-    Running,
+    /// The object gets another reconcile when they end. The error is one that they are waiting out.
+    Running(Arc<RunResults>, Option<Error>),
     /// After an error, some checks have no result.
-    Ended(Vec<CheckResult>, Result<(), Error>),
+    Ended(Arc<RunResults>, Result<(), Error>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use crate::model::api::{ObjectKey, Reason};
 use crate::model::kinds;
 use crate::model::resource::Kind;
-use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
+use crate::reconcile::lifecycle::{CachedObject, ObjectCache, app};
 
 /// Those that wait for an object: to be ready, to take or give up a resource, or to be gone.
 pub fn waiting_for(
@@ -66,6 +66,13 @@ pub fn waiting_for(
             .chain(cache.targets_of(old));
         woken.extend(needed.filter(|it| it.object.is_deleting()));
     }
+    if old.map(|it| &it.rollout) != new.map(|it| &it.rollout) {
+        woken.extend(
+            new.or(old)
+                .into_iter()
+                .flat_map(|it| app::waiting_for(cache, it)),
+        );
+    }
     woken.retain(|it| it.key != *key);
     woken.iter().map(|it| it.key.clone()).collect()
 }
@@ -116,7 +123,10 @@ fn waiting_to_ask<'a>(
 ) -> impl Iterator<Item = &'a CachedObject> {
     cache.all().filter(|it| {
         it.kind.answers.is_some()
-            && it.reason == Some(Reason::WaitingForDependency)
+            && matches!(
+                it.reason,
+                Some(Reason::WaitingForDependency | Reason::Progressing)
+            )
             && it.may_be_in(import.project())
     })
 }

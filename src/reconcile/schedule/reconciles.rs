@@ -124,7 +124,16 @@ impl Scheduler {
                 Some((jitter.lengthen(interval), Priority::Routine))
             }
         };
-        let deadline = reconcile.deadline(time).unwrap_or(Duration::MAX);
+        self.rollout_slots.now = time;
+        let deadlines = [
+            reconcile.deadline(time),
+            self.rollout_slots.next_end(&self.cache, key),
+        ];
+        let deadline = deadlines
+            .into_iter()
+            .flatten()
+            .min()
+            .unwrap_or(Duration::MAX);
         let latest = self.cache.get(key);
         tracked.timer = next.map(|(delay, priority)| {
             let priority = latest.map_or(priority, |latest| priority.of(latest));
@@ -143,7 +152,9 @@ impl Scheduler {
         &mut self,
         key: &ObjectKey,
         project: &str,
+        time: Timestamp,
     ) -> Result<(), Vec<ObjectKey>> {
+        self.rollout_slots.now = time;
         self.rollout_slots.take(&self.cache, key, project)
     }
 

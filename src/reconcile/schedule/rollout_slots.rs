@@ -4,16 +4,23 @@
 //! objects that wait for one.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 use indexmap::IndexSet;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::ObjectCache;
+
+/// Time for the rollback that a deadline begins.
+const GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct RolloutSlots {
     per_project: usize,
     lines: HashMap<String, Line>,
+    /// The wall clock's time, when a reconcile last told it.
+    pub now: Timestamp,
 }
 
 #[derive(Default)]
@@ -24,8 +31,12 @@ struct Line {
 }
 
 impl Line {
-    fn holders(&self, cache: &ObjectCache, project: &str) -> BTreeSet<ObjectKey> {
-        let recorded = cache.slots_in(project).map(|cached| &cached.key);
+    /// A slot ends at its deadline, so that an object that deop can't act on doesn't hold up the others for good.
+    fn holders(&self, cache: &ObjectCache, project: &str, now: Timestamp) -> BTreeSet<ObjectKey> {
+        let recorded = cache
+            .slots_in(project)
+            .filter(|it| it.slot_deadline.is_none_or(|end| now < end + GRACE));
+        let recorded = recorded.map(|cached| &cached.key);
         recorded.chain(&self.promised).cloned().collect()
     }
 }
@@ -34,7 +45,7 @@ impl RolloutSlots {
     pub fn new(per_project: usize) -> Self {
         Self {
             per_project,
-            lines: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -46,7 +57,7 @@ impl RolloutSlots {
         project: &str,
     ) -> Result<(), Vec<ObjectKey>> {
         let line = self.lines.entry(project.into()).or_default();
-        let holders = line.holders(cache, project);
+        let holders = line.holders(cache, project, self.now);
         if holders.len() >= self.per_project && !holders.contains(key) {
             line.waiting.insert(key.clone());
             return Err(holders.into_iter().collect());
@@ -54,6 +65,17 @@ impl RolloutSlots {
         line.waiting.shift_remove(key);
         line.promised.insert(key.clone());
         Ok(())
+    }
+
+    /// How long until a slot that this object waits for ends by itself.
+    pub fn next_end(&self, cache: &ObjectCache, key: &ObjectKey) -> Option<Duration> {
+        let (project, _) = self
+            .lines
+            .iter()
+            .find(|(_, line)| line.waiting.contains(key))?;
+        let ends = cache.slots_in(project).filter_map(|it| it.slot_deadline);
+        ends.filter_map(|end| Duration::try_from((end + GRACE).duration_since(self.now)).ok())
+            .min()
     }
 
     /// The object's reconcile has ended, or it is gone. From now on only its status counts.
@@ -67,7 +89,7 @@ impl RolloutSlots {
     pub fn hand_out(&mut self, cache: &ObjectCache) -> Vec<ObjectKey> {
         let mut woken = Vec::new();
         for (project, line) in &mut self.lines {
-            while line.holders(cache, project).len() < self.per_project
+            while line.holders(cache, project, self.now).len() < self.per_project
                 && let Some(next) = line.waiting.shift_remove_index(0)
             {
                 if cache.get(&next).is_some() {

@@ -22,6 +22,8 @@ fn look<T>(cache: &ObjectCache, decide: impl FnOnce(View) -> T) -> T {
         wiring: wiring(),
         create_grace: None,
         handover_grace: Default::default(),
+        settle: Default::default(),
+        time_per_question: Default::default(),
         absent_target: "",
         purpose: Purpose::Operate,
     };

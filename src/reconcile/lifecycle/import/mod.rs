@@ -17,7 +17,7 @@ use super::locate::{Place, place, was_made_again};
 use super::observed::Seen;
 use super::{
     Again, CachedObject, Context, EventReason, Flow, Intent, Next, Resolved, guardrails, location,
-    operation,
+    operation, rollout,
 };
 use crate::model::api::{ImportSpec, LastImport, PendingImport, Reason, Time};
 use crate::model::json::digest;
@@ -62,6 +62,8 @@ pub fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     }
     let message = readiness::check(cx, &spec, branch, store)?;
     cx.record(cx.ledger.with_import_ready(cx.me.object.generation()))?;
+    rollout::note_match(cx, desired)?;
+    rollout::advance(cx, desired, rollout::Progress::InSync)?;
     Ok(message)
 }
 
@@ -139,7 +141,8 @@ fn record_result(cx: &Context, pending: &PendingImport, mut result: LastImport) 
     let event =
         EventReason::Imported.says(format!("Documents imported: {imported}. Failed: {failed}."));
     let event = result.error.is_none().then_some(event);
-    cx.announce(cx.ledger.with_import_ended(result), event)
+    let ledger = cx.ledger.with_import_ended(result);
+    cx.announce(ledger.with_verification(rollout::after_import(cx)), event)
 }
 
 fn is_due(cx: &Context, spec: &ImportSpec, revision: &str, store: &Live) -> bool {

@@ -30,7 +30,9 @@ pub fn check(cx: &Context, spec: &ImportSpec, branch: &ResourceName, store: &Liv
             "Google answered 404 for {branch}, which every data store has."
         ));
     };
-    let was_known = cx.shows_ready && cx.me.object.status().import.documents == Some(count);
+    let was_found =
+        cx.shows_ready || cx.me.rollout.only_awaits_checks() || cx.me.rollout.has_failed;
+    let was_known = was_found && cx.me.object.status().import.documents == Some(count);
     cx.record(cx.ledger.with_documents(count))?;
     let last = cx
         .ledger

@@ -114,6 +114,11 @@ impl Ledger {
             (Action::Create, None) => ledger.with(|status| renew_create(status, now)),
             (Action::Update, Some(WriteProgress::Done(_))) => ledger.with(|status| {
                 finish_update(status, &operation.fields, &operation.forgets);
+                // Google begins to serve the new values only now.
+                status
+                    .last_change
+                    .iter_mut()
+                    .for_each(|it| it.time = now.into());
             }),
             (Action::Update, Some(WriteProgress::Failed(_))) => ledger.with(|status| {
                 status.sent_once.clear();

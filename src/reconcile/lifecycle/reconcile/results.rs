@@ -12,7 +12,7 @@ use crate::reconcile::diff::references::Text;
 use crate::reconcile::diff::{Desired, Diff};
 use crate::reconcile::lifecycle::intent::Outcome;
 use crate::reconcile::lifecycle::{
-    Ending, Event, EventReason, Intent, Ledger, RetryState, Write, import, rollout,
+    Checked, Ending, Event, EventReason, Gate, Intent, Ledger, RetryState, Write, import, rollout,
 };
 
 /// An object's ledger and resource before a change, and after it.
@@ -91,7 +91,10 @@ impl Reconcile {
             || preflight.is_some_and(|record| record.phase == PreflightPhase::Checking);
         let is_barred = self.observed.resolved.is_none()
             && matches!(self.stage, Stage::Over(Ending::Reported(..)));
-        is_pending && !is_barred && !matches!(self.stage, Stage::Over(Ending::Released))
+        let is_running = matches!(self.observed.checked, Some((_, Checked::Running(..))));
+        (is_pending || is_running)
+            && !is_barred
+            && !matches!(self.stage, Stage::Over(Ending::Released))
     }
 
     /// Whether users may be meeting a change that has no verdict, so that its calls go first.
@@ -101,8 +104,18 @@ impl Reconcile {
 
     /// The longest that the next reconcile may wait.
     pub fn deadline(&self, now: Timestamp) -> Option<Duration> {
-        self.until_a_rollout_times_out(now)
-            .or_else(|| self.until_the_next_import(now))
+        let waits = [
+            self.until_a_rollout_times_out(now),
+            self.until_the_next_import(now),
+            self.until_the_next_run(now),
+        ];
+        waits.into_iter().flatten().min()
+    }
+
+    fn until_the_next_run(&self, now: Timestamp) -> Option<Duration> {
+        let due = rollout::next_run(&self.me, self.ledger.verification.as_ref()?, self.gate()?)?;
+        (due > self.started)
+            .then(|| Duration::try_from(due.duration_since(now)).unwrap_or_default())
     }
 
     fn until_the_next_import(&self, now: Timestamp) -> Option<Duration> {
@@ -117,10 +130,10 @@ impl Reconcile {
     }
 
     fn until_a_rollout_times_out(&self, now: Timestamp) -> Option<Duration> {
-        let verify = self.desired()?.verify.as_ref()?;
+        let gate = self.gate()?;
         // A deadline that was over at the start could not be acted on, and must not cause a busy loop.
-        rollout::deadline(&self.ledger, verify, self.started).filter(|left| !left.is_zero())?;
-        rollout::deadline(&self.ledger, verify, now)
+        rollout::deadline(&self.ledger, gate, self.started).filter(|left| !left.is_zero())?;
+        rollout::deadline(&self.ledger, gate, now)
     }
 
     /// What it reported; `None` if it ended otherwise.
@@ -130,6 +143,10 @@ impl Reconcile {
 
     pub fn desired(&self) -> Option<&Desired> {
         self.observed.resolved.as_ref().map(|it| &it.desired)
+    }
+
+    pub fn gate(&self) -> Option<&Gate> {
+        self.observed.resolved.as_ref()?.gate.as_ref()
     }
 
     /// The last comparison with Google.

@@ -1,13 +1,12 @@
 //! Making and deleting a preflight's copy. It is recorded before its create is sent, and until a read shows it gone.
 
-use crate::model::api::Time;
-use crate::reconcile::lifecycle::guardrails;
 use serde_json::json;
 
+pub use super::copy_setup::configure;
 use super::preflight::update;
-use crate::model::api::{Condition, Preflight, PreflightPhase, Reason};
-use crate::model::kinds::{assistants, engines};
-use crate::model::resource::{Code, Error, Live, Request, ResourceName, WriteProgress};
+use crate::model::api::{Condition, Preflight, PreflightPhase, Reason, Time};
+use crate::model::kinds::engines;
+use crate::model::resource::{Error, Live, Request, ResourceName, WriteProgress};
 use crate::reconcile::lifecycle::intent::{CopyWrite, SideWrite};
 use crate::reconcile::lifecycle::locate::confirm_absence;
 use crate::reconcile::lifecycle::{Context, Flow, Intent, Next, Write, operation};
@@ -26,7 +25,10 @@ impl CopyJob {
     pub(in crate::reconcile::lifecycle) fn run(&self, cx: &Context) -> Flow<()> {
         match (self, &cx.ledger.preflight) {
             (Self::Delete, _) => remove(cx),
-            (Self::Make(changed), None) => create(cx, String::new(), changed),
+            (Self::Make(changed), None) => {
+                let title = preflight_copy::expiring_title(&cx.me.key, cx.started);
+                create_with_title(cx, String::new(), changed, title)
+            }
             (Self::Make(changed), Some(record)) => {
                 Ok(configure(cx, &await_engine(cx, record)?, changed)??)
             }
@@ -41,7 +43,7 @@ fn name_of(cx: &Context, record: &Preflight) -> Option<ResourceName> {
     (preflight_copy::is_copy(&name) && name.collection() == "engines").then_some(name)
 }
 
-fn send<T>(request: Request, what: CopyWrite) -> Flow<T> {
+pub fn send<T>(request: Request, what: CopyWrite) -> Flow<T> {
     Err(Next::Write(Box::new(Write {
         request,
         intent: Intent::Copy(what),
@@ -50,7 +52,7 @@ fn send<T>(request: Request, what: CopyWrite) -> Flow<T> {
 }
 
 /// The engine of the original, with the change if that is the original itself.
-fn original_engine<'a>(cx: &Context<'a>, changed: &'a Live) -> Flow<&'a Live> {
+pub fn original_engine<'a>(cx: &Context<'a>, changed: &'a Live) -> Flow<&'a Live> {
     let name = preflight_copy::engine_of(&changed.name);
     if name == changed.name {
         return Ok(changed);
@@ -63,6 +65,11 @@ fn original_engine<'a>(cx: &Context<'a>, changed: &'a Live) -> Flow<&'a Live> {
 
 /// `changed` is the real resource as the edit would leave it.
 pub fn create<T>(cx: &Context, revision: String, changed: &Live) -> Flow<T> {
+    let title = preflight_copy::title(&cx.me.key, cx.started.into());
+    create_with_title(cx, revision, changed, title)
+}
+
+fn create_with_title<T>(cx: &Context, revision: String, changed: &Live, title: String) -> Flow<T> {
     match cx.observed.result_of(SideWrite::CreateCopy) {
         Some(Err(error)) => return Err(preflight_copy::not_created(error).into()),
         Some(Ok(())) => {
@@ -74,10 +81,11 @@ pub fn create<T>(cx: &Context, revision: String, changed: &Live) -> Flow<T> {
     let salt = json!([cx.me.object.uid(), revision, cx.started.to_string()]);
     let name = preflight_copy::name(&changed.name, &salt);
     let original = &original_engine(cx, changed)?.fields;
-    let request = preflight_copy::create(&name, original, &cx.me.key, since);
+    let request = preflight_copy::create(&name, original, title);
     let record = Preflight {
         revision,
         since,
+        deadline: cx.gate().and_then(|it| it.deadline(since)),
         engine: Some(name.to_string()),
         ..Preflight::default()
     };
@@ -135,43 +143,6 @@ pub fn await_engine(cx: &Context, record: &Preflight) -> Flow<ResourceName> {
     match name_of(cx, record) {
         Some(name) if exists(cx, record, &name)? => Ok(name),
         _ => Err(Next::Record(cx.ledger.with_preflight(None).into(), None)),
-    }
-}
-
-/// Gives the copy the original's assistant. The inner error is Google's lasting refusal of that.
-pub fn configure(cx: &Context, name: &ResourceName, changed: &Live) -> Flow<Result<(), Condition>> {
-    match cx.observed.result_of(SideWrite::ConfigureCopy) {
-        Some(Ok(())) => return Ok(Ok(())),
-        Some(Err(error)) if error.is_a_lasting_refusal() && !error.is(Code::AlreadyExists) => {
-            return Ok(Err(error.clone().into()));
-        }
-        Some(Err(error)) => {
-            return Reason::Retrying.end(format!("The preflight copy is not set up yet. {error}"));
-        }
-        None => {}
-    }
-    let Some(original) = preflight_copy::assistant_to_copy(&changed.name, &changed.fields) else {
-        return Ok(Ok(()));
-    };
-    let assistant = if original == changed.name {
-        Some(changed)
-    } else {
-        cx.get(assistants().get_request(&original))?
-    };
-    let Some(assistant) = assistant else {
-        return Ok(Ok(()));
-    };
-    let name = preflight_copy::counterpart(name, &original);
-    let floor = guardrails::floor(cx, assistants())?;
-    // The guardrail controller writes to a copy too.
-    if !floor.is_empty() {
-        cx.lock_also(&name)?;
-    }
-    let assistant = floor.under(assistant.fields.clone(), cx.view.projects);
-    let existing = cx.get(assistants().get_request(&name))?;
-    match preflight_copy::configure(&name, &assistant, existing.map(|live| &live.fields)) {
-        Some(request) => send(request, CopyWrite::Configure),
-        None => Ok(Ok(())),
     }
 }
 

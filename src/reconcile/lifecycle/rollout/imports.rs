@@ -13,12 +13,18 @@ const SAME_APPLY: Duration = Duration::from_secs(1);
 /// Succeeds once each import behind the object has been Ready since its manifest last changed. So a scheduled import
 /// holds nothing up. Neither does any import hold up a rollout that has begun, which must end in bounded time.
 pub fn await_documents(cx: &Context) -> Flow<()> {
-    if cx.ledger.has_rollout_slot() || cx.is_plan() {
+    // An import waits for its data store, so only what answers questions can wait for an import.
+    if cx.kind.answers.is_none() || cx.ledger.has_rollout_slot() || cx.is_plan() {
         return Ok(());
     }
     let imports = cx.view.cache.imports_behind(cx.me);
     if let Some(import) = imports.iter().find(|it| is_filling(cx, it)) {
-        return Reason::WaitingForDependency.end(format!(
+        // The app's other objects hold back a failure only for a change that is on its way.
+        let reason = match import.rollout.is_busy {
+            true => Reason::Progressing,
+            false => Reason::WaitingForDependency,
+        };
+        return reason.end(format!(
             "{} is not ready yet, and the checks need its documents.",
             import.key
         ));

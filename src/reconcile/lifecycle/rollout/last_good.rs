@@ -19,7 +19,12 @@ fn is_applied(cx: &Context, path: &str, value: &Value) -> bool {
 /// The last applied value of a field, if it was kept.
 fn applied<'a>(cx: &Context<'a>, path: &str) -> Option<&'a Value> {
     let stored = cx.ledger.verification.iter().flat_map(|it| &it.kept);
-    let mut all = stored.chain(cx.retry_state.last_good.iter());
+    let in_memory = cx
+        .observed
+        .last_good
+        .as_ref()
+        .unwrap_or(&cx.retry_state.last_good);
+    let mut all = stored.chain(in_memory.iter());
     all.find(|kept| kept.path == path && is_applied(cx, path, &kept.value))
         .map(|kept| &kept.value)
 }
@@ -66,11 +71,43 @@ pub fn replaced_by(cx: &Context, goal: &Desired, changes: &[Change]) -> Vec<Repl
     all
 }
 
+/// A suspension is when people fix things in the console, so what Google has after one is what to return to.
+pub fn follow_suspension(cx: &Context) -> Flow<()> {
+    let record = cx
+        .ledger
+        .verification
+        .as_ref()
+        .filter(|_| cx.observed.resolved.is_none());
+    let Some(mut record) = record
+        .filter(|_| cx.me.object.status().is_suspended())
+        .cloned()
+    else {
+        return Ok(());
+    };
+    record.kept.clear();
+    record.last_passed.clear();
+    record::store(cx, record)?;
+    match cx.observed.last_good {
+        Some(_) => Ok(()),
+        None => Err(Observation::LastGood([].into()).into()),
+    }
+}
+
+pub fn drop_if_too_large(values: &mut Vec<Replaced>) {
+    if values
+        .iter()
+        .map(|it| it.value.to_string().len())
+        .sum::<usize>()
+        > MAX_STORED_BYTES
+    {
+        values.clear();
+    }
+}
+
 /// Runs when no edit is unverified, and keeps the applied values for the next one.
 pub fn keep(cx: &Context, goal: &Desired, record: &Verification) -> Flow<()> {
     let mut all = Vec::new();
-    let verify = goal.verify.as_ref();
-    if verify.is_some_and(|it| it.rolls_back() || it.preflights()) {
+    if cx.gate().is_some_and(|it| it.rolls_back || it.preflights) {
         for path in &cx.ledger.owned_fields {
             let desired = goal.fields.get(path).map(|it| &it.value);
             let value = desired

@@ -1,16 +1,24 @@
 //! A *rollout* is the way of an edit that has checks: a rollout slot, perhaps a preflight, the write, a verdict, and
 //! perhaps a rollback. Start with `state.rs`.
 //!
+//! The checks are those of the whole app, which `gate.rs` gathers.
+//!
 //! An edit that is live and unverified must be judged or undone in bounded time, whatever else happens to its object.
 //! So `around_apply` and `around_removal` wrap all the other decisions of a reconcile.
 
+pub mod app;
+mod at_rest;
+mod baseline;
 mod copy;
+mod copy_setup;
+mod gate;
 mod imports;
 mod last_good;
 mod preflight;
 mod record;
 mod rollback;
 mod rolled_back;
+mod run;
 mod slot;
 mod state;
 mod verdict;
@@ -27,11 +35,14 @@ use crate::model::api::verify::DEFAULT_TIMEOUT;
 use crate::model::api::{Condition, DeletionPolicy, Reason, time};
 use crate::model::resource::Live;
 use crate::reconcile::diff::{Change, Desired};
+pub use at_rest::next_run;
 pub use copy::CopyJob;
-pub use record::{after_create, after_update, deadline, note_match};
+pub use gate::Gate;
+pub use last_good::follow_suspension;
+pub use record::{after_create, after_import, after_update, deadline, note_match};
 pub use rolled_back::{enforced, take_request};
 pub use slot::await_slot_unread;
-pub use state::{Progress, advance};
+pub use state::{Progress, advance, earlier_failures};
 
 /// Whether the reconcile would end with this.
 fn is_final<T>(outcome: &Flow<T>) -> bool {
@@ -60,9 +71,7 @@ pub fn around_apply<T>(
     {
         outcome = advance(cx, desired, Progress::OutOfSync).and(outcome);
     }
-    if is_final(&outcome)
-        && (!preflight::is_needed(cx, desired) || preflight::is_overdue(cx, desired))
-    {
+    if is_final(&outcome) && (!preflight::is_needed(cx, desired) || preflight::is_overdue(cx)) {
         tidy(cx)?;
     }
     outcome
@@ -86,10 +95,13 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
         change.is_unsent(cx.ledger) && !rolled_back::covers(cx, &change.field.path)
     };
     let has_edits = changes.iter().any(is_an_edit);
-    if !has_edits || goal.verify.is_none() || cx.is_plan() {
+    // A revocation or a new secret can't be undone, so holding it back for a slot would protect nobody.
+    if !has_edits || cx.gate().is_none() || !cx.kind.is_reversible() || cx.is_plan() {
         return Ok(());
     }
-    let slot = imports::await_documents(cx).and_then(|()| slot::await_slot(cx));
+    let slot = imports::await_documents(cx)
+        .and_then(|()| baseline::complete(cx))
+        .and_then(|()| slot::await_slot(cx));
     let needs_preflight = preflight::is_due(cx, goal);
     if !is_final(&slot) || (slot.is_ok() && !needs_preflight) {
         return slot;
@@ -97,7 +109,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
     if !cx.observed.defers_edits {
         return Err(Observation::EditsDeferred.into());
     }
-    if !preflight::is_overdue(cx, goal) {
+    if !preflight::is_overdue(cx) {
         repair_drift(cx, goal, live)?;
     }
     slot?;

@@ -1,12 +1,17 @@
 //! Trying an edit on a copy of the app. Only one that passes there is sent.
 
+use super::gate::{self, Gate};
+use super::run;
 use super::state::{Progress, advance};
 use super::verdict::{self, Verdict};
 use super::{copy, last_good, record, rolled_back};
 use crate::model::api::{
-    CheckResult, Phase, Preflight, PreflightPhase, Reason, Replaced, Verification, Verify,
+    CheckResult, Phase, Preflight, PreflightPhase, Reason, Replaced, Verification,
 };
+use crate::model::checks::{RunResults, RunSpec};
+use crate::model::json::digest;
 use crate::model::resource::Live;
+use crate::model::resource::ResourceName;
 use crate::reconcile::diff::{Change, Desired, Patch};
 use crate::reconcile::lifecycle::{CheckRun, Context, EventReason, Flow, Next, RunId};
 use crate::reconcile::preflight_copy;
@@ -24,7 +29,7 @@ fn current<'a>(cx: &Context<'a>, goal: &Desired) -> Option<&'a Preflight> {
 pub fn is_due(cx: &Context, goal: &Desired) -> bool {
     let is_done = current(cx, goal)
         .is_some_and(|it| it.phase == PreflightPhase::Passed && it.engine.is_none());
-    goal.verify.as_ref().is_some_and(Verify::preflights) && !is_done
+    cx.gate().is_some_and(|it| it.preflights) && !is_done
 }
 
 /// Whether the record still serves an edit that is waiting to be sent.
@@ -38,16 +43,14 @@ pub fn is_needed(cx: &Context, desired: &Desired) -> bool {
     current(cx, &goal).is_some_and(is_useful) && goal.is_edited_since(cx.ledger)
 }
 
-pub fn is_overdue(cx: &Context, goal: &Desired) -> bool {
-    let both = cx.ledger.preflight.as_ref().zip(goal.verify.as_ref());
-    both.is_some_and(|(it, verify)| {
-        it.phase.is_running() && record::is_overdue(cx, &it.since, verify)
-    })
+pub fn is_overdue(cx: &Context) -> bool {
+    let both = cx.ledger.preflight.as_ref().zip(cx.gate());
+    both.is_some_and(|(it, gate)| it.phase.is_running() && record::is_overdue(cx, &it.since, gate))
 }
 
 /// Succeeds once the changes have passed on a copy, and that is gone.
 pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flow<()> {
-    let (Some(desired), Some(verify)) = (cx.desired(), &goal.verify) else {
+    let (Some(desired), Some(gate)) = (cx.desired(), cx.gate()) else {
         return Ok(());
     };
     advance(cx, desired, Progress::OutOfSync)?;
@@ -70,46 +73,93 @@ pub fn run(cx: &Context, goal: &Desired, live: &Live, changes: &[Change]) -> Flo
     if record.phase == PreflightPhase::Passed {
         return copy::remove(cx);
     }
-    let fail = |checks: &[CheckResult], no_verdict| {
-        let failure = Verification {
-            checks: checks.to_vec(),
+    let fail = |so_far: Option<&RunResults>, no_verdict| {
+        let mut failure = Verification {
+            checks: record.checks.clone(),
             no_verdict,
             ..failure.clone()
         };
+        if let Some(results) = so_far {
+            failure = run::with_results(cx, &failure, results);
+        }
         Err(reject(cx, desired, record, failure))
     };
-    if is_overdue(cx, goal) {
-        return fail(&record.checks, Some(verdict::too_late(cx, verify)));
+    if is_overdue(cx) {
+        return fail(None, Some(verdict::too_late(cx, gate)));
     }
     let name = copy::await_engine(cx, record)?;
     if record.phase == PreflightPhase::Copying {
         return match copy::configure(cx, &name, &changed)? {
-            Ok(()) => update(cx, |it| it.phase = PreflightPhase::Checking),
-            Err(cause) => fail(&[], Some(format!("The copy could not be set up. {cause}"))),
+            Ok(()) => update(cx, |it| {
+                it.phase = PreflightPhase::Checking;
+                it.set_up_time = Some(cx.view.now.into());
+            }),
+            Err(cause) => fail(None, Some(format!("The copy could not be set up. {cause}"))),
         };
     }
-    let run = CheckRun {
-        id: RunId {
-            revision: record.revision.clone(),
-            resource: preflight_copy::counterpart(&name, &live.name),
-            is_partial: false,
-        },
-        reasoning_engine: goal.reasoning_engine.clone(),
-        verify: verify.clone(),
-        results: record.checks.clone(),
-        has_rollout_slot: true,
-    };
-    let waiting = "The change is not live yet. Its checks are running on a preflight copy.";
-    match verdict::await_run(cx, run, waiting)? {
-        Verdict::Passed(results) => pass(cx, record, results),
-        Verdict::Failed(results) => fail(results, None),
+    let show = |results| run::with_results(cx, &failure, results).checks;
+    match verdict::of_run(cx, on_the_copy(cx, gate, record, &failure, &name, &changed))? {
+        Verdict::Passed(results) => pass(cx, record, &show(results)),
+        Verdict::Failed(results) => fail(Some(results), None),
+        Verdict::Running(results) => {
+            update(cx, |it| it.checks = show(results))?;
+            let waiting = "The change is not live yet. Its checks are running on a preflight copy.";
+            verdict::await_run(cx, results, waiting)
+        }
         Verdict::Interrupted(results, error) => {
-            update(cx, |it| it.checks = results.to_vec())?;
+            update(cx, |it| it.checks = show(results))?;
             match verdict::hopeless(error) {
-                Some(cause) => fail(results, Some(cause)),
+                Some(cause) => fail(Some(results), Some(cause)),
                 None => Err(verdict::no_verdict_yet(&error.clone().into()).into()),
             }
         }
+    }
+}
+
+/// A copy has the engine and at most one assistant. The app's other checks are asked once the change is live.
+fn on_the_copy(
+    cx: &Context,
+    gate: &Gate,
+    record: &Preflight,
+    failure: &Verification,
+    copy: &ResourceName,
+    changed: &Live,
+) -> CheckRun {
+    let copied = [
+        Some(preflight_copy::engine_of(&changed.name)),
+        preflight_copy::assistant_to_copy(&changed.name, &changed.fields),
+    ];
+    let is_copied = |name: &ResourceName| {
+        copied
+            .iter()
+            .flatten()
+            .any(|it| it.local_path() == name.local_path())
+    };
+    let all = cx
+        .desired()
+        .into_iter()
+        .flat_map(|desired| gate::check_sets(cx, desired, gate));
+    let (mut sets, versions): (Vec<_>, Vec<_>) =
+        all.filter(|(set, _)| is_copied(&set.resource)).unzip();
+    for set in &mut sets {
+        set.copy = Some(preflight_copy::counterpart(copy, &set.resource));
+    }
+    CheckRun {
+        id: RunId {
+            revision: digest(&serde_json::json!([copy.local_path(), versions])),
+            is_partial: false,
+            is_on_a_copy: true,
+            stops_early: true,
+        },
+        spec: RunSpec {
+            settled_at: run::settled_at(record.set_up_time, gate),
+            trusts_early_failures: false,
+            before: run::before(cx, failure, &sets),
+            stops_early: true,
+            sets,
+        },
+        has_rollout_slot: true,
+        shows_progress: true,
     }
 }
 
@@ -147,6 +197,9 @@ fn pass(cx: &Context, record: &Preflight, results: &[CheckResult]) -> Flow<()> {
 
 fn reject(cx: &Context, desired: &Desired, record: &Preflight, mut failure: Verification) -> Next {
     failure.checks_digest = Some(desired.checks_digest(&rolled_back::failed_checks(&failure)));
+    failure.app_revision = Some(rolled_back::app_revision(cx, &failure));
+    failure.last_run_time = Some(cx.view.now.into());
+    record::end(&mut failure);
     let event = EventReason::PreflightFailed.says(failure.cause());
     if let Some(stuck) = cx.ledger.unverified() {
         failure = beside_a_stuck_rollback(failure, stuck);

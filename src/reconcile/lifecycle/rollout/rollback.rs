@@ -1,6 +1,6 @@
 //! Undoing an edit. It needs nothing but the record, so no error in the manifest can hold it up.
 
-use super::rolled_back;
+use super::{record, rolled_back, run};
 use crate::model::api::{Condition, Phase, Reason, Verification};
 use crate::model::resource::Live;
 use crate::reconcile::diff::{Cause, Change, Desired};
@@ -78,11 +78,17 @@ fn stuck(cause: Condition) -> Condition {
 
 fn finish(cx: &Context, record: &Verification) -> Flow<()> {
     let paths: Vec<_> = record.replaced.iter().map(|it| it.path.as_str()).collect();
-    let held = Verification {
+    let mut held = Verification {
         phase: Phase::RolledBack,
-        unverified_since: None,
         ..record.clone()
     };
+    record::end(&mut held);
+    if run::revisits_a_failure(record) {
+        // The failure that it has on record is undone too.
+        held.baseline = None;
+        held.last_passed
+            .retain(|it| !paths.contains(&it.path.as_str()));
+    }
     let event = EventReason::RolledBack.says(format!("Restored the earlier {}.", paths.join(", ")));
     let ledger = cx.ledger.given_back(&record.replaced);
     cx.announce(ledger.with_verification(Some(held)), event)

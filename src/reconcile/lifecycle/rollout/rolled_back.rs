@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::record;
+use super::{app, gate, record};
 use crate::model::api::{Phase, RolledBackEdit, Verification};
 use crate::reconcile::diff::{Desired, part};
 use crate::reconcile::lifecycle::{Context, Flow};
@@ -18,7 +18,10 @@ fn still_applies(cx: &Context, desired: &Desired, edit: &RolledBackEdit) -> bool
 }
 
 pub fn failed_checks(record: &Verification) -> Vec<String> {
-    record.failed_checks().map(|it| it.name.clone()).collect()
+    let own = record
+        .failed_checks()
+        .filter(|it| it.object.is_none() && !it.failed_before);
+    own.map(|it| it.name.clone()).collect()
 }
 
 pub fn of(failure: &Verification) -> RolledBackEdit {
@@ -75,24 +78,45 @@ pub fn enforced<'a>(cx: &Context, desired: &'a Desired) -> Cow<'a, Desired> {
     goal
 }
 
-/// Acts on the reconcile-at annotation: what failed gets another try.
+/// What to store with a failure, so that it gets another try when the rest of the app changes. Two edits that each
+/// failed alone may need each other, so those get one at once.
+pub fn app_revision(cx: &Context, record: &Verification) -> String {
+    if record.follows_rollback && !record.is_retry && !record.replaced.is_empty() {
+        return String::new();
+    }
+    app::revision_without(&gate::members(cx), &cx.me.key)
+}
+
+/// What failed gets another try, and what passed is asked again, on the reconcile-at annotation or when the rest of
+/// the app has changed.
 pub fn take_request(cx: &Context) -> Flow<()> {
     // Once the manifest is resolved, a verdict may be this reconcile's own, which came after the request.
-    if cx.me.object.unhandled_request(cx.ledger).is_none() || cx.observed.resolved.is_some() {
+    let Some(record) = cx
+        .ledger
+        .verification
+        .as_ref()
+        .filter(|_| cx.observed.resolved.is_none())
+    else {
+        return Ok(());
+    };
+    if cx.me.object.unhandled_request(cx.ledger).is_none()
+        && (cx.is_plan() || !app::is_retry_due(cx.view.cache, cx.view.projects, cx.me))
+    {
         return Ok(());
     }
-    let Some(record) = &cx.ledger.verification else {
-        return Ok(());
-    };
-    let mut forgiven = Verification {
-        held: Vec::new(),
-        ..record.clone()
-    };
-    if let Phase::Failed | Phase::PreflightFailed | Phase::RolledBack = record.phase {
-        forgiven = Verification {
-            kept: record.kept.clone(),
+    let mut again = record.clone();
+    again.held.clear();
+    if !matches!(record.phase, Phase::Pending | Phase::RollingBack) && !record.revision.is_empty() {
+        again = Verification {
+            revision: again.revision,
+            is_retry: true,
+            baseline: migration::baseline(record, None),
+            kept: again.kept,
+            last_passed: again.last_passed,
+            passed_revisions: again.passed_revisions,
+            last_run_time: again.last_run_time,
             ..Verification::default()
         };
     }
-    record::store(cx, forgiven)
+    record::store(cx, again)
 }

@@ -1,7 +1,8 @@
 //! The states of a rollout, and the one `match` that says what each leads to.
 
-use super::{imports, last_good, record, rollback, rolled_back, verdict};
-use crate::model::api::{Phase, Reason, Time, Verification, Verify};
+use super::gate::{self, Gate};
+use super::{app, at_rest, imports, last_good, record, rollback, rolled_back, verdict};
+use crate::model::api::{Phase, Reason, Time, Verification};
 use crate::reconcile::diff::Desired;
 use crate::reconcile::lifecycle::{Context, Flow};
 
@@ -14,7 +15,7 @@ enum Rollout<'a> {
     /// An edit is live, and has no verdict yet.
     Unverified(&'a Verification),
     /// That has lasted longer than `verify.timeout`.
-    Overdue(&'a Verification, &'a Verify),
+    Overdue(&'a Verification, &'a Gate),
     Passed(&'a Verification),
     /// The checks failed, and the manifest's values stay live.
     Failed(&'a Verification),
@@ -36,16 +37,21 @@ pub enum Progress {
 
 impl<'a> Rollout<'a> {
     fn of(cx: &Context<'a>, desired: &'a Desired) -> Self {
-        let stored = cx.ledger.verification.as_ref().filter(|_| cx.manages());
-        let (Some(record), Some(verify)) = (stored, &desired.verify) else {
+        let stored = cx
+            .ledger
+            .verification
+            .as_ref()
+            .filter(|_| cx.makes_changes());
+        let (Some(record), Some(gate)) = (stored, cx.gate()) else {
             return Self::NotStarted;
         };
-        let is_late = |since: &Time| record::is_overdue(cx, since, verify);
+        let may_end = || record.replaced.is_empty() || record::may_give_up(cx, desired, record);
+        let is_late = |since: &Time| record::is_overdue(cx, since, gate) && may_end();
         match record.phase {
             // These two must end even if the manifest has moved on.
             Phase::RollingBack => Self::RollingBack(record),
             Phase::Pending if record.unverified_since.as_ref().is_some_and(is_late) => {
-                Self::Overdue(record, verify)
+                Self::Overdue(record, gate)
             }
             _ if record::current(cx, desired).is_none() => Self::NotStarted,
             Phase::Pending if record.is_unverified() => Self::Unverified(record),
@@ -66,7 +72,7 @@ pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> 
     let keep_last_good = |record| last_good::keep(cx, &rolled_back::enforced(cx, desired), record);
     match (Rollout::of(cx, desired), progress) {
         // An object that only observes has no rollout, unless it left an edit unverified.
-        (NotStarted, InSync) if !cx.manages() && cx.ledger.unverified().is_none() => {
+        (NotStarted, InSync) if !cx.makes_changes() && cx.ledger.unverified().is_none() => {
             cx.record(cx.ledger.with_verification(None))
         }
         (NotStarted, _) => Ok(()),
@@ -77,23 +83,23 @@ pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> 
         }
         (Checking(record) | Unverified(record), InSync) => {
             imports::await_documents(cx)?;
-            let results = verdict::await_pass(cx, desired, record)?;
+            let passed = verdict::await_pass(cx, desired, record)?;
             // That write could undo a console's edit that the checks met, and no read would show it.
             if has_unanswered_write(cx, record) {
                 return Reason::Progressing.end(
                     "A write with no reply may yet land. The checks run again once it can't.",
                 );
             }
-            Err(verdict::pass(cx, record, results))
+            Err(verdict::pass(cx, passed))
         }
         (Checking(_), OutOfSync) => Ok(()),
         (Unverified(record), OutOfSync) => {
-            let results = verdict::await_pass(cx, desired, record)?;
+            let passed = verdict::await_pass(cx, desired, record)?;
             if has_unanswered_write(cx, record) {
                 let cause = "The change's write had no reply, so the checks may not have met it.";
                 return Err(verdict::give_up(cx, desired, record, cause.into()));
             }
-            Err(verdict::pass(cx, record, results))
+            Err(verdict::pass(cx, passed))
         }
 
         // Nothing can be undone, so the checks go on and the rollout slot is freed.
@@ -102,8 +108,8 @@ pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> 
             record.unverified_since = None;
             record::store(cx, record)
         }
-        (Overdue(record, verify), _) => {
-            let cause = verdict::too_late(cx, verify);
+        (Overdue(record, gate), _) => {
+            let cause = verdict::too_late(cx, gate);
             Err(verdict::give_up(cx, desired, record, cause))
         }
 
@@ -111,7 +117,12 @@ pub fn advance(cx: &Context, desired: &Desired, progress: Progress) -> Flow<()> 
         // A rollback that is stuck lets newer values be tried.
         (RollingBack(_), InSync | OutOfSync) => Ok(()),
 
-        (Passed(record) | Failed(record) | RolledBack(record), InSync) => {
+        (Passed(record) | Failed(record), InSync) => {
+            at_rest::run(cx, desired, record)?;
+            keep_last_good(record)?;
+            report_failures(cx, desired, record)
+        }
+        (RolledBack(record), InSync) => {
             keep_last_good(record)?;
             report_failures(cx, desired, record)
         }
@@ -134,8 +145,37 @@ fn report_failures(cx: &Context, desired: &Desired, record: &Verification) -> Fl
         Phase::Passed => sentences.push("The rest of the manifest is live, and has passed.".into()),
         _ => {}
     }
+    sentences.dedup();
+    let failures = sentences.join(" ");
+    // Helm and Argo CD would give up on a commit whose other objects may yet make it pass.
+    let members = if cx.is_plan() {
+        Vec::new()
+    } else {
+        gate::members(cx)
+    };
+    if let Some(other) = members
+        .iter()
+        .find(|it| it.rollout.is_busy && it.key != cx.me.key)
+    {
+        return Reason::Progressing.end(format!(
+            "{failures} Waiting for the change of {}, which may bring another try.",
+            other.key
+        ));
+    }
+    let has_changed =
+        |failed_in: &String| *failed_in != app::revision_without(&members, &cx.me.key);
+    if !cx.is_plan()
+        && (record.retries_alone || record.app_revision.as_ref().is_some_and(has_changed))
+    {
+        return Reason::Progressing.end(format!("{failures} It is about to get another try."));
+    }
     Reason::VerificationFailed.end(format!(
-        "{} Change the manifest, or set deop.dev/reconcile-at to try again.",
-        sentences.join(" ")
+        "{failures} Change the manifest, or set deop.dev/reconcile-at to try again."
     ))
+}
+
+/// For the message of an object that is Ready, although checks of other objects failed both before its change and after.
+pub fn earlier_failures(cx: &Context) -> Option<String> {
+    let cause = cx.ledger.verification.as_ref()?.cause();
+    (!cause.is_empty()).then(|| format!("After its last change: {cause}"))
 }

@@ -157,18 +157,23 @@ impl Answer {
 
     fn checked(self, subject: &Subject) -> Checked {
         let result = |passed| {
-            vec![CheckResult {
+            let check = CheckResult {
                 name: "c".into(),
                 passed,
                 ..CheckResult::default()
-            }]
+            };
+            std::sync::Arc::new(crate::model::checks::RunResults {
+                checks: vec![check],
+                ..Default::default()
+            })
         };
         match self {
-            Self::Checked(Some(RunEnd::Refused(code))) => {
-                Checked::Ended(Vec::new(), Self::Refused(code).json(subject).map(drop))
-            }
+            Self::Checked(Some(RunEnd::Refused(code))) => Checked::Ended(
+                Default::default(),
+                Self::Refused(code).json(subject).map(drop),
+            ),
             Self::Checked(Some(end)) => Checked::Ended(result(end == RunEnd::Passed), Ok(())),
-            _ => Checked::Running,
+            _ => Checked::Running(Default::default(), None),
         }
     }
 

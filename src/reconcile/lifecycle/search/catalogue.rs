@@ -85,6 +85,8 @@ impl Catalogue {
                 wiring: wiring(),
                 create_grace: None,
                 handover_grace: subject.handover_grace,
+                settle: Default::default(),
+                time_per_question: Default::default(),
                 absent_target: "",
                 purpose: Purpose::Operate,
             },

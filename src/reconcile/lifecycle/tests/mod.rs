@@ -75,6 +75,8 @@ impl Bench {
             wiring: wiring(),
             create_grace: None,
             handover_grace: Duration::ZERO,
+            settle: Duration::ZERO,
+            time_per_question: Duration::ZERO,
             absent_target: "",
             purpose: Purpose::Operate,
         };

@@ -169,6 +169,8 @@ impl Lifecycle {
                 wiring: wiring(),
                 create_grace: None,
                 handover_grace: Duration::from_secs(5),
+                settle: Duration::ZERO,
+                time_per_question: Duration::ZERO,
                 absent_target: "",
                 purpose: Purpose::Operate,
             },
