@@ -16,3 +16,6 @@ jobs:
       - name: Allow the user namespaces in which some tests run
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          # The runner's ChromeDriver is the one for its Chrome, and Ubuntu has Chromium only as a snap.
+          DEOP_BROWSER: google-chrome

@@ -19,7 +19,7 @@ use crate::model::text::one_line;
 use crate::model::{kinds, yaml};
 use crate::reconcile::diff::references;
 use crate::reconcile::field_diff::{FieldChange, coloured};
-use crate::reconcile::history::{Revision, secrets, with_texts};
+use crate::reconcile::history::{HistoryCause, Revision, secrets, with_texts};
 
 /// Show what changed in Google, when and why; or print the manifest as it was at some time
 #[derive(clap::Args)]
@@ -153,6 +153,7 @@ fn choose<'a>(
     let chosen = match (args.at, args.revision) {
         (Some(at), _) => revisions
             .iter()
+            .filter(|it| it.entry.cause != HistoryCause::Preflight)
             .rfind(|it| time::parse(&it.entry.time) <= at),
         (None, Some(number)) => revisions.iter().find(|it| it.revision == number),
         (None, None) => return Ok(None),
@@ -168,6 +169,12 @@ fn choose<'a>(
 }
 
 fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, String> {
+    if chosen.entry.cause == HistoryCause::Preflight {
+        let number = chosen.revision;
+        return Err(format!(
+            "revision {number} failed its preflight, and never went live; --diff shows it"
+        ));
+    }
     let Some(Value::Object(stored)) = &chosen.entry.spec else {
         return Err(format!(
             "the manifest of revision {} is not known: it was over 1 MiB, or the object has not applied it",
@@ -208,11 +215,15 @@ fn row(revision: &Revision) -> [String; 6] {
     }
     let mut fields = Vec::from_iter(entry.fields.iter().map(|it| &*it.path)).join(", ");
     fields.extend(entry.resource.iter().map(|name| format!(" of {name}")));
+    let mut verdict = String::from_iter(revision.verdict.iter().map(ToString::to_string));
+    if !entry.failed_checks.is_empty() {
+        verdict += &format!(" ({})", entry.failed_checks.join(", "));
+    }
     let cells = [
         revision.revision.to_string(),
         Time::from(entry.time.clone()).to_string(),
         cause,
-        revision.verdict.iter().map(ToString::to_string).collect(),
+        verdict,
         entry.actor.clone().unwrap_or_default(),
         fields,
     ];

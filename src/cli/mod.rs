@@ -17,6 +17,8 @@ mod export;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod history;
+mod html;
+mod leftovers;
 mod manifest;
 mod options;
 mod output;
@@ -91,7 +93,7 @@ enum Command {
     Search(search::Args),
     Sessions(sessions::Args),
     Call(call::Args),
-    Verify(verify::Args),
+    Verify(verify::command::Args),
     History(history::Args),
     Status(status::command::Args),
     /// Print a shell's completion script
@@ -147,7 +149,7 @@ async fn dispatch(Cli { command, global }: Cli) -> CommandResult {
         Command::Search(args) => search::run(args, &global).await,
         Command::Sessions(args) => sessions::run(args, &global).await,
         Command::Call(args) => call::run(args, &global).await,
-        Command::Verify(args) => verify::run(args, &global).await,
+        Command::Verify(args) => verify::command::run(args, &global).await,
         Command::History(args) => history::run(args).await,
         Command::Status(args) => status::command::run(args, &global).await,
         Command::Doctor(args) => doctor::command::run(args, &global).await,

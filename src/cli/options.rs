@@ -43,6 +43,9 @@ pub struct Global {
     /// Deadline for one call, other than a streamed one
     #[arg(long, global = true, env = "DEOP_REQUEST_TIMEOUT", value_name = "TIME", default_value = "20s", value_parser = duration)]
     request_timeout: Duration,
+    /// Questions of checks and suites a minute, for each project; 0 means no limit
+    #[arg(long, global = true, env = "DEOP_QUERY_RATE", value_name = "COUNT", default_value = "60", value_parser = RangedU64ValueParser::<usize>::new().range(0..=100_000))]
+    query_rate: usize,
 }
 
 impl Global {
@@ -64,6 +67,7 @@ impl Global {
                 quota_project: self.quota_project.clone().or(ambient),
             },
             rate_limit,
+            query_rate: self.query_rate,
             timeout: self.request_timeout,
             retry_policy,
             fence: None,
@@ -125,11 +129,7 @@ pub struct OfflineArgs {
 
 impl OfflineArgs {
     pub fn read(&self, global: &Global) -> ManifestSet {
-        self.read_other(&self.files.paths, global)
-    }
-
-    pub fn read_other(&self, paths: &[PathBuf], global: &Global) -> ManifestSet {
-        self.files.read(paths, &self.namespace, global)
+        self.files.read(&self.files.paths, &self.namespace, global)
     }
 }
 

@@ -8,6 +8,8 @@ use crate::model::text::{is_unsafe, one_line, printable};
 
 /// A longer cell is not cut, and moves the rest of its own line.
 const WIDEST_COLUMN: usize = 64;
+/// GitHub refuses a comment of over 65,536 characters.
+pub const MAX_MARKDOWN: usize = 60_000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -45,6 +47,16 @@ pub fn show_json(value: &impl serde::Serialize) -> Result<(), Failure> {
 /// Writes a line to standard error, with unsafe characters spelled out.
 pub fn tell(message: &str) {
     drop(writeln!(process::stderr(), "{}", printable(message)));
+}
+
+/// Whole lines as a block of Markdown that nothing in them can end; nothing if there are none.
+pub fn fenced(language: &str, lines: &str) -> String {
+    if lines.is_empty() {
+        return String::new();
+    }
+    let longest_run = lines.split(|c| c != '`').map(str::len).fold(2, usize::max);
+    let fence = "`".repeat(longest_run + 1);
+    format!("\n{fence}{language}\n{lines}{fence}\n")
 }
 
 /// Also makes the folders above the file.

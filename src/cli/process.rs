@@ -31,6 +31,10 @@ pub fn stop_signal() -> std::io::Result<CancellationToken> {
     Ok(stop)
 }
 
+pub fn temporary_folder() -> std::path::PathBuf {
+    std::env::temp_dir()
+}
+
 pub fn network() -> Network {
     Network::Real
 }

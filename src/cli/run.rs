@@ -73,6 +73,9 @@ pub struct Args {
     /// How long a deleted object waits for another to take its resource over, as in a rename; 0s turns the wait off
     #[arg(long, env = "DEOP_HANDOVER_GRACE", value_name = "TIME", default_value = "5s", value_parser = options::duration_or_zero)]
     handover_grace: Duration,
+    /// How long Google may answer from the old settings after a write. A check's pass counts only after that
+    #[arg(long, env = "DEOP_SETTLE", value_name = "TIME", default_value = "30s", value_parser = options::duration_or_zero)]
+    settle: Duration,
     /// Serve /metrics, /healthz and /readyz at this address, such as 127.0.0.1:8080; :8080 means every address
     #[arg(long, env = "DEOP_LISTEN", value_name = "ADDR")]
     listen: Option<String>,
@@ -134,6 +137,12 @@ async fn listen(address: &str) -> Result<TcpListener, Failure> {
     Ok(listener)
 }
 
+/// Each rollout slot has its share of the quota. However large that is, answers take time: 20 at once, at 20 s each.
+fn time_per_question(query_rate: usize, max_unverified: usize) -> Duration {
+    let shared = (Duration::from_secs(60) * max_unverified as u32).checked_div(query_rate as u32);
+    shared.unwrap_or_default().max(Duration::from_secs(1))
+}
+
 pub async fn run(mut args: Args, global: &Global) -> CommandResult {
     start_logging(args.log_format, args.log_level);
     let stop = stop_signal()?;
@@ -150,6 +159,10 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
         lease_name += &format!("-{}", digest(&json!([args.namespace, selector])));
     }
     let is_on = |name: &str| args.disable_kind.iter().all(|off| off.name != name);
+    let mut google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
+    if google.rate_limit == 0.0 {
+        google.query_rate = 0;
+    }
     let settings = operator::Settings {
         kinds: kinds::ALL.iter().filter(|kind| is_on(kind.name)).collect(),
         lease: args.leader_elect.then(|| LeaseName {
@@ -171,12 +184,13 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
             wiring: global.wiring(),
             create_grace: args.create_grace,
             handover_grace: args.handover_grace,
+            settle: args.settle,
+            time_per_question: time_per_question(google.query_rate, args.max_unverified),
             absent_target: "does not exist in this namespace and shard. Apply it, or correct the name.",
             purpose: lifecycle::Purpose::Operate,
         },
         clock: process::now,
     };
-    let google = global.google_settings(args.throughput.rate_limit, RetryPolicy::Brief);
     let result = operator::run(settings, google, client, listener, stop).await;
     let result = result.inspect_err(|error| tracing::error!("{error}"));
     exit_with(result.is_err(), false)

@@ -3,20 +3,21 @@
 use kube::Api;
 
 use super::Failure;
+use super::manifest::ManifestSet;
 use super::options::{self, Kube};
 use crate::google::Client;
 use crate::google::answers::Target;
-use crate::model::api::Object;
+use crate::model::api::{Object, ObjectKey};
 use crate::model::kinds;
 use crate::model::resource::{Answers, Kind, Request, ResourceName, Service};
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
     /// KIND/NAME in the cluster, such as assistant/helpdesk; or a resource name that starts with projects/
-    target: String,
+    pub target: String,
     /// The object's namespace. The default is the context's
     #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     #[command(flatten)]
     kube: Kube,
 }
@@ -26,7 +27,37 @@ pub struct Found {
     pub name: ResourceName,
     /// The object's kind, if the target is an object.
     kind: Option<&'static Kind>,
-    reasoning_engine: Option<String>,
+    pub reasoning_engine: Option<String>,
+    /// The object, and the client that read it.
+    pub object: Option<(Object, kube::Client)>,
+}
+
+impl Found {
+    /// The assistant, agent or engine that checks would be on.
+    pub async fn asked(&self, google: &Client) -> Result<(&'static Kind, ResourceName), Failure> {
+        let name = match self.name.collection() {
+            "servingConfigs" => self.name.parent(),
+            _ => self.name.clone(),
+        };
+        let kind = match (self.kind, name.collection()) {
+            (Some(kind), _) => Some(kind),
+            (None, "engines") => {
+                kinds::of_resource(&google.get(&kinds::engines().get_request(&name)).await?)
+            }
+            (None, collection) => kinds::of_collection(collection),
+        };
+        let is_asked = |kind: &&Kind| {
+            takes_questions(kind).is_ok()
+                && (name == self.name || kind.serving_config(&name).as_ref() == Some(&self.name))
+        };
+        match kind.filter(is_asked) {
+            Some(kind) => Ok((kind, name)),
+            None => bail!(
+                "{} takes no checks; name an assistant, an agent or an engine",
+                self.name
+            ),
+        }
+    }
 }
 
 impl TargetArgs {
@@ -52,6 +83,7 @@ impl TargetArgs {
             name,
             kind,
             reasoning_engine,
+            ..
         } = self.find(takes_questions).await?;
         let serves_here = |answers| matches!(answers, Some(Answers::Serve { config, predefined_agent: false }) if config == name.id());
         let target = match name.collection() {
@@ -87,14 +119,10 @@ impl TargetArgs {
                 name: target.parse()?,
                 kind: None,
                 reasoning_engine: None,
+                object: None,
             });
         }
-        let Some((kind, name)) = kind_and_name(target) else {
-            bail!(
-                "{target:?} is no target; write KIND/NAME, or a resource name that starts with projects/"
-            );
-        };
-        let kind = kinds::parse(kind)?;
+        let (kind, name) = object_named(target)?;
         check(kind)?;
         let client = self.kube.client().await?;
         let object = fetch(&client, kind, self.namespace.as_deref(), name).await?;
@@ -104,12 +132,54 @@ impl TargetArgs {
             name: status.name().ok_or(format!("{} {name} {why}", kind.name))?,
             kind: Some(kind),
             reasoning_engine: status.reasoning_engine,
+            object: Some((object, client)),
         })
     }
 }
 
-fn takes_questions(kind: &Kind) -> Result<(), Failure> {
-    if kind.answers.is_none() && kind.address.collection() != "agents" {
+fn object_named(target: &str) -> Result<(&'static Kind, &str), Failure> {
+    let Some((kind, name)) = kind_and_name(target) else {
+        bail!(
+            "{target:?} is no target; write KIND/NAME, or a resource name that starts with projects/"
+        );
+    };
+    Ok((kinds::parse(kind)?, name))
+}
+
+/// The object among the files that a target names. The namespace is needed only where several have that name.
+pub fn in_files<'a>(
+    manifests: &'a ManifestSet,
+    target: &str,
+    namespace: Option<&str>,
+) -> Result<&'a ObjectKey, Failure> {
+    let mut found = Vec::from_iter(manifests.objects.keys());
+    if target.starts_with("projects/") {
+        let name: ResourceName = target.parse()?;
+        found.retain(|key| manifests.resource_name(key).is_ok_and(|it| it == name));
+    } else {
+        let (kind, name) = object_named(target)?;
+        found.retain(|key| key.kind == kind.name && &*key.name == name);
+    }
+    found.retain(|key| namespace.is_none_or(|it| it == &*key.namespace));
+    let key = match found[..] {
+        [only] => only,
+        [] => bail!("{target} is not among the files; check the name and -n, or add it with -f"),
+        _ => bail!("the files have {target} in several namespaces; choose one with -n"),
+    };
+    let manifest = manifests
+        .valid_manifest(key)
+        .ok_or(format!("{key} is not valid"))?;
+    takes_questions(manifest.kind)?;
+    Ok(key)
+}
+
+/// Whether a preflight copy has a resource of this kind to ask.
+pub fn can_be_copied(kind: &Kind) -> bool {
+    kind.answers.is_some() && kind.address.collection() != "agents"
+}
+
+pub fn takes_questions(kind: &Kind) -> Result<(), Failure> {
+    if kind.answers.is_none() {
         bail!(
             "the kind {} takes no questions; name an Assistant, Agent, AiModeEngine or SearchEngine",
             kind.name

@@ -18,6 +18,7 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global) -> CommandResult {
     let mut manifests = args.offline.read(global);
     manifests.refuse_unusable_text();
+    manifests.check_suites();
     manifests.apply_guardrails(&global.wiring());
     let (objects, all) = (manifests.checked, &manifests.diagnostics);
     let errors = manifests.errors().count();

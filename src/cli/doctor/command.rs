@@ -59,6 +59,7 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> CommandResult {
     let google = global.google(args.throughput.rate_limit)?;
     let mut checks = doctor::google::check(&google, &args.project, &args.kind).await;
+    checks.extend(doctor::copies::check(&google, &args.project).await);
     if !args.no_cluster {
         match args.kube.client().await {
             Ok(client) => checks.extend(doctor::cluster::check(&client).await),

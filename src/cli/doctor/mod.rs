@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod command;
+mod copies;
 pub mod google;
 mod names;
 mod permissions;

@@ -15,15 +15,20 @@ pub struct Requirement {
 }
 
 /// The purpose, its permissions, and a role that has them.
-const OPTIONAL: [(&str, &str, &str); 7] = [
+const OPTIONAL: [(&str, &str, &str); 8] = [
     (
         "checks, verify and ask",
         "discoveryengine.assistants.assist discoveryengine.assistants.get discoveryengine.engines.get discoveryengine.servingConfigs.answer discoveryengine.sessions.delete",
         ADMIN,
     ),
     (
+        "the judge of reference answers",
+        "aiplatform.endpoints.predict",
+        "roles/aiplatform.user",
+    ),
+    (
         "a preflight",
-        "discoveryengine.engines.create discoveryengine.engines.delete discoveryengine.assistants.create discoveryengine.assistants.update",
+        "discoveryengine.engines.create discoveryengine.engines.delete discoveryengine.engines.update discoveryengine.assistants.create discoveryengine.assistants.update discoveryengine.servingConfigs.get discoveryengine.servingConfigs.list discoveryengine.servingConfigs.update discoveryengine.controls.get discoveryengine.controls.list discoveryengine.controls.create",
         ADMIN,
     ),
     ("search", "discoveryengine.servingConfigs.search", ADMIN),

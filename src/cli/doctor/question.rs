@@ -5,7 +5,7 @@ use crate::cli::Failure;
 use crate::cli::target::TargetArgs;
 use crate::google::answers::{causes, conversation};
 use crate::google::{Client, Error};
-use crate::model::api::{Check, Condition, Outcome};
+use crate::model::api::{Condition, Outcome};
 
 const NAME: &str = "Question";
 
@@ -24,14 +24,8 @@ pub async fn check(
         Ok(target) => target,
         Err(error) => return error.downcast().map(|error| refused(*error)),
     };
-    let check = Check {
-        name: NAME.into(),
-        query: question.into(),
-        follow_ups: Vec::new(),
-        expect: Default::default(),
-    };
-    let answer = match conversation::run(google, &target, &check).await {
-        Ok(answer) => answer,
+    let answer = match conversation::run(google, &target, &[question], &Default::default()).await {
+        Ok(mut answers) => answers.remove(0),
         Err(error) => return Ok(refused(error)),
     };
     let cited = answer.sources.iter().filter(|it| it.cited).count();

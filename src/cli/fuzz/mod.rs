@@ -4,6 +4,7 @@ use crate::cli::export::terraform::TerraformState;
 use crate::cli::manifest::{ManifestSet, Reader, Validator, yaml};
 use crate::google::audit::AuditEntry;
 use crate::google::stream::Splitter;
+use crate::model::checks::csv;
 use crate::model::resource::ResourceName;
 use crate::reconcile::diff::Wiring;
 
@@ -22,6 +23,7 @@ fn run(parser: &str, data: &[u8]) {
         "manifests" => manifests(&text),
         "audit" => audit(data),
         "terraform" => terraform(&text),
+        "suites" => suites(&text),
         _ => panic!("no parser is called {parser}"),
     }
 }
@@ -108,10 +110,30 @@ fn terraform(text: &str) {
     }
 }
 
+fn suites(text: &str) {
+    let read = |text: &str| csv::read(text, &Default::default());
+    let sheet = match read(text) {
+        Ok(sheet) => sheet,
+        Err(error) => return assert!(!error.contains(char::is_control), "{error:?}"),
+    };
+    for case in &sheet.cases {
+        assert!(!case.turns.is_empty() && case.turns.iter().all(|it| !it.query.is_empty()));
+    }
+    let saved = format!("\u{feff}{text}\r\n");
+    assert_eq!(read(&saved), Ok(sheet), "Excel's marks change nothing");
+}
+
 #[test]
 fn the_seeds_and_all_that_was_ever_found_pass() {
     let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz");
-    for parser in ["names", "streams", "manifests", "audit", "terraform"] {
+    for parser in [
+        "names",
+        "streams",
+        "manifests",
+        "audit",
+        "terraform",
+        "suites",
+    ] {
         for file in std::fs::read_dir(folder.join(parser)).unwrap() {
             run(parser, &std::fs::read(file.unwrap().path()).unwrap());
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::{Diagnostic, Folder, Severity};
+use crate::model::text::decode;
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -74,12 +75,5 @@ fn text(source: std::io::Result<impl Read>) -> Result<String, String> {
         let limit = MAX_FILE_BYTES >> 20;
         return Err(format!("is over the limit of {limit} MiB; split it"));
     }
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        return Err(format!(
-            "is not valid {}; save it as UTF-8",
-            encoding.name()
-        ));
-    }
-    Ok(text.into_owned())
+    decode(&bytes).map_err(|encoding| format!("is not valid {encoding}; save it as UTF-8"))
 }

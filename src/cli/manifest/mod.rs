@@ -13,6 +13,7 @@ mod metadata;
 mod names;
 mod objects;
 mod parser;
+mod suites;
 mod text_limit;
 mod validate;
 pub mod yaml;

@@ -7,11 +7,12 @@ use crate::model::api::ObjectKey;
 use crate::model::kinds;
 use crate::model::resource::Projects;
 use crate::reconcile::diff::Manifest;
-use crate::reconcile::lifecycle::{CachedObject, reachable};
+use crate::reconcile::lifecycle::{CachedObject, app, reachable};
 
 type Keys = HashSet<ObjectKey>;
 
-/// Removes the unaffected objects from both sets. Those that an affected object refers to move to `files.unchanged`.
+/// Removes the unaffected objects from both sets. Those that an affected object refers to, or is judged by, move to
+/// `files.unchanged`.
 pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let changed = changed_objects(files, base);
     let sides = [&*files, &*base];
@@ -19,9 +20,8 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
         let comes_or_goes = may_write(files, &cached.key) != may_write(base, &cached.key);
         affected_by(side, cached, comes_or_goes)
     });
-    let needed = follow(sides, &affected, |side, cached| {
-        side.graph.targets_of(cached)
-    });
+    let judged = Keys::from_iter(affected.iter().cloned().chain(checkers(files, &affected)));
+    let needed = follow(sides, &judged, |side, cached| side.graph.targets_of(cached));
 
     // Some objects must be planned anyway, because only Google knows their resource's name, or whether it exists.
     let is_unchanged = |key: &ObjectKey, manifest: &Manifest| {
@@ -45,6 +45,23 @@ pub fn narrow(files: &mut ManifestSet, base: &mut ManifestSet) {
     let mut guardrails = Vec::from_iter(files.guardrails.keys().cloned());
     guardrails.retain(|name| !is_guardrail_changed(files, base, name));
     files.unchanged_guardrails = guardrails;
+}
+
+/// The objects whose checks judge one of these, and the engines through which they reach it.
+fn checkers(files: &ManifestSet, affected: &Keys) -> Keys {
+    let (graph, mut found) = (&files.graph, Keys::new());
+    for checker in graph.all().filter(|it| it.has_checks) {
+        let place = graph.name_of(checker).or_else(|| graph.parent_of(checker));
+        let engine = Vec::from_iter(place.and_then(|name| name.ancestor("engines")));
+        let members = app::members(graph, &Projects::default(), &engine);
+        if members.iter().any(|it| affected.contains(&it.key)) {
+            let engines = members
+                .into_iter()
+                .filter(|it| it.kind.address.collection() == "engines");
+            found.extend(engines.chain([checker]).map(|it| it.key.clone()));
+        }
+    }
+    found
 }
 
 /// The objects with these keys, and all that the edges lead to from them in either set.

@@ -14,15 +14,15 @@ use super::prior_state::ClusterState;
 use super::value_sources::ValueSources;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::status::Status;
-use crate::model::api::{Condition, FINALIZER, Object, ObjectKey, Reason};
+use crate::model::api::{Condition, FINALIZER, Object, ObjectKey, Origin, Reason, Verify};
 use crate::model::kinds;
 use crate::model::resource::{Kind, Live, ResourceName};
 use crate::reconcile::diff::references::{self, Reference};
 use crate::reconcile::diff::{Desired, Diff, Manifest};
 use crate::reconcile::guardrail::{Guardrails, Repair};
 use crate::reconcile::lifecycle::{
-    CachedObject, Checked, Event, Intent, ObjectCache, Reconcile, Reply, RetryState, Settings,
-    Step, Trigger, View, Write,
+    CachedObject, Checked, Event, Gate, Intent, ObjectCache, Reconcile, Reply, RetryState,
+    Settings, Step, Trigger, View, Write,
 };
 
 /// An object in the in-memory cluster.
@@ -44,7 +44,7 @@ pub enum Presence {
 pub struct DryRun<'a> {
     pub google: &'a PlannedGoogle<'a>,
     settings: &'a Settings,
-    sources: ValueSources<'a>,
+    pub sources: ValueSources<'a>,
     cache: RefCell<ObjectCache>,
     /// Keyed by resource name without the project, which may be spelled in two ways.
     locks: RefCell<HashMap<String, Arc<Mutex<()>>>>,
@@ -59,6 +59,8 @@ pub struct Trace {
     /// How Google differed from the manifest before the writes.
     pub diff: Diff,
     pub desired: Option<Desired>,
+    pub gate: Option<Gate>,
+    pub has_run_checks: bool,
     pub has_matched: bool,
     pub events: Vec<Event>,
     /// The resources that Google deletes along with this one.
@@ -123,6 +125,8 @@ impl<'a> DryRun<'a> {
         for (key, manifest) in &files.unchanged {
             let mut object = PlannedObject::new(key, manifest);
             self.put(&object);
+            // Only the checks of an object that has its resource judge others.
+            object.status.origin = Verify::of(&manifest.spec).map(|_| Origin::Adopted);
             self.make_usable(&mut object);
         }
     }
@@ -225,7 +229,10 @@ impl<'a> DryRun<'a> {
                 Step::Evaluate(evaluation) => Reply::Evaluated(evaluation.run(), evaluation),
                 Step::Reserve { .. } => Reply::Reserved(Ok(())),
                 // A plan can't know whether checks will pass, so it assumes that they do.
-                Step::Check(run) => Reply::Checked(Checked::Ended(Vec::new(), Ok(())), run.id),
+                Step::Check(run) => {
+                    trace.has_run_checks = true;
+                    Reply::Checked(Checked::Ended(Arc::default(), Ok(())), run.id)
+                }
                 Step::InheritHistory(..) => Reply::HistoryInherited,
                 Step::ReadTombstone(resource) => Reply::TombstoneRead(match self.sources.cluster {
                     Some(cluster) => cluster.tombstone(key, &resource).await,
@@ -263,6 +270,7 @@ impl<'a> DryRun<'a> {
         Trace {
             outcome: reconcile.outcome().cloned(),
             desired: reconcile.desired().cloned(),
+            gate: reconcile.gate().cloned(),
             has_matched: reconcile.has_matched(),
             events: reconcile.events().cloned().collect(),
             contents: reconcile.contents().to_vec(),

@@ -11,7 +11,7 @@ use super::dry_run::{PlannedObject, Trace};
 use super::planned_google::UNKNOWN_ID;
 use super::replacements::ReplacedObject;
 use crate::cli::manifest::UNKNOWN_UID;
-use crate::model::api::{Condition, ObjectKey, Reason, Verify};
+use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::model::app_limits;
 use crate::model::json::{items, text};
 use crate::model::resource::{MemberChange, Projects, Request};
@@ -48,12 +48,14 @@ pub struct Item {
     pub changes: Vec<FieldChange>,
     /// The writes that the controller will send.
     pub requests: Vec<PlannedRequest>,
+    /// How many billed questions the checks of its app will ask, if no answer misses.
+    pub questions: u32,
     pub reason: Option<Reason>,
     pub message: Option<String>,
     pub notes: Vec<String>,
     /// What a reviewer must not miss.
     pub warnings: Vec<String>,
-    /// Kept only for an object with checks, whose preflight copy is made from it.
+    /// Kept only for an object that takes questions, whose preflight copy is made from it.
     #[serde(skip)]
     pub desired: Option<Desired>,
 }
@@ -158,7 +160,7 @@ impl Item {
             .collect();
         item.add_outcome(last, object);
         let desired = last.desired.as_ref();
-        item.desired = desired.filter(|it| it.verify.is_some()).cloned();
+        item.desired = desired.filter(|it| it.kind.answers.is_some()).cloned();
         item
     }
 
@@ -315,8 +317,7 @@ impl Item {
         if rollout.is_some_and(|it| it.phase.is_rolled_back() || !it.held.is_empty()) {
             self.note("These values failed their checks and stay rolled back.");
         }
-        let verify = last.desired.as_ref().and_then(|it| it.verify.as_ref());
-        if !self.update_mask.is_empty() && verify.is_some_and(Verify::preflights) {
+        if !self.update_mask.is_empty() && last.gate.as_ref().is_some_and(|it| it.preflights) {
             self.note("It is sent only if its checks pass on a preflight copy.");
         }
         self.notes.extend(object.status.never_sent_in_words());

@@ -15,6 +15,7 @@ mod planned_google;
 pub mod prior_state;
 mod progress;
 mod protection;
+mod questions;
 pub mod render;
 mod replacements;
 mod review;
@@ -48,6 +49,8 @@ pub struct Plan {
     #[serde(rename = "earlierState")]
     pub prior_state: &'static str,
     pub summary: IndexMap<PlanAction, usize>,
+    /// The sum of the objects' billed questions.
+    pub questions: u32,
     pub objects: Vec<Item>,
     /// Errors that belong to no object. While there is one, no delete is shown, because an object that could not be
     /// read would look deleted.
@@ -73,7 +76,7 @@ pub struct Planner<'a> {
     /// After `plan`, it shows Google as the plan would leave it.
     pub google: PlannedGoogle<'a>,
     pub settings: Settings,
-    files: &'a ManifestSet,
+    pub files: &'a ManifestSet,
     prior: PriorState,
     concurrency: usize,
 }
@@ -93,6 +96,8 @@ impl<'a> Planner<'a> {
                 wiring,
                 create_grace: Some(Duration::ZERO),
                 handover_grace: Duration::ZERO,
+                settle: Duration::ZERO,
+                time_per_question: Duration::ZERO,
                 absent_target: NOT_GIVEN,
                 purpose: Purpose::Plan,
             },
@@ -122,6 +127,8 @@ impl<'a> Planner<'a> {
         progress.bar.finish_and_clear();
 
         let mut objects = self.items(&planned, &traces).await;
+        self.count_questions(&mut objects, &dry_run, &planned, &traces)
+            .await;
         replacements::mark(&mut objects, &planned, self).await;
         let places = Vec::from_iter(planned.objects.values().filter_map(|it| it.status.name()));
         objects.extend(guardrails::items(&dry_run, files, prior, &places).await);
@@ -136,6 +143,7 @@ impl<'a> Planner<'a> {
         Plan {
             prior_state: prior.name(),
             summary: PlanAction::iter().map(|it| (it, count(it))).collect(),
+            questions: objects.iter().map(|it| it.questions).sum(),
             objects,
             errors,
         }

@@ -5,13 +5,12 @@ use std::collections::HashSet;
 use strum::IntoEnumIterator;
 
 use super::{Item, Plan, PlanAction};
+use crate::cli::output::{MAX_MARKDOWN, fenced};
 use crate::model::invisible::spelled_out;
 use crate::model::text::{one_line, shorten};
 use crate::reconcile::field_diff::{FieldChange, Line, coloured};
 
-/// GitHub refuses a comment of over 65,536 characters.
-const MAX_MARKDOWN: usize = 60_000;
-/// This also limits the code fence, which must be longer than any run of backticks in a line.
+/// This limits the code fence, which must be longer than any run of backticks in a line.
 const MAX_MARKDOWN_LINE: usize = 2_000;
 
 impl PlanAction {
@@ -153,6 +152,9 @@ fn summary(plan: &Plan) -> [String; 2] {
     if warnings > 0 {
         totals += &format!(" Warnings: {warnings}.");
     }
+    if plan.questions > 0 {
+        totals += &format!(" Billed questions: about {}.", plan.questions);
+    }
     [totals, source.into()]
 }
 
@@ -203,10 +205,6 @@ pub fn markdown(plan: &Plan) -> String {
         }
         *room = room.saturating_sub(line.len());
     }
-    if !block.is_empty() {
-        let longest_run = block.split(|c| c != '`').map(str::len).fold(2, usize::max);
-        let fence = "`".repeat(longest_run + 1);
-        block = format!("\n{fence}diff\n{block}{fence}\n");
-    }
+    let block = fenced("diff", &block);
     format!("### deop plan\n\n**{counts}** {source}\n{block}{cut}")
 }

@@ -13,8 +13,9 @@ use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::kinds;
-use crate::model::resource::{Kind, Projects};
+use crate::model::resource::{Kind, Projects, ResourceName};
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
+use crate::reconcile::preflight_copy::is_copy;
 
 /// Show the fleet by project and app, problems first. Exits with 0 if all is Ready, 2 if not, 1 for an error
 #[derive(clap::Args)]
@@ -124,7 +125,7 @@ async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<Ob
     Ok(cache)
 }
 
-/// What `export` would write, and whether every read worked.
+/// What `export` would write and the preflight copies that no object has, and whether every read worked.
 async fn inventory(
     google: &Client,
     project: &str,
@@ -150,7 +151,24 @@ async fn inventory(
         tell(&format!("error: {failure}"));
     }
     let (resources, wiring) = (inventory.resources, global.wiring());
-    let mut found = export::worth_exporting(resources, &scope, &wiring, &mut Vec::new());
+    let recorded = cache.all().filter(|it| it.has_rollout_slot);
+    let recorded =
+        Vec::from_iter(recorded.filter_map(|it| it.object.status().copy()?.parse().ok()));
+    let is_unrecorded_copy = |name: &ResourceName| {
+        is_copy(name)
+            && name.collection() == "engines"
+            && recorded
+                .iter()
+                .all(|it: &ResourceName| it.id() != name.id())
+    };
+    let copies = resources.iter().filter(|it| is_unrecorded_copy(&it.name));
+    let mut found = Vec::from_iter(copies.filter_map(|it| FoundResource::new(it.clone(), project)));
+    found.extend(export::worth_exporting(
+        resources,
+        &scope,
+        &wiring,
+        &mut Vec::new(),
+    ));
     export::sort(&mut found);
     Ok((found, inventory.failures.is_empty()))
 }
