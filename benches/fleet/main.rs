@@ -5,6 +5,7 @@ mod commands;
 mod controls;
 mod documents;
 mod fleet;
+mod gate;
 mod measure;
 mod operator;
 #[path = "../../tests/rig/mod.rs"]
@@ -49,7 +50,7 @@ fn main() {
     for _ in 0..std::env::var("DEOP_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
-        let all: [(&str, Part); 11] = [
+        let all: [(&str, Part); 12] = [
             ("tofu", &|samples| {
                 tofu::run(&Fleet::new(&google, FLEET), samples)
             }),
@@ -70,6 +71,7 @@ fn main() {
             ("documents", &documents::run),
             ("seats", &seats::run),
             ("rollout", &rollout::run),
+            ("gate", &gate::run),
             ("failover", &|samples| {
                 operator::failover(&Fleet::new(&google, 1), samples)
             }),

@@ -124,7 +124,6 @@ fn by_default_nothing_is_accepted_granted_or_deleted() {
     let objects = rendered(INTRANET, &json!({}));
     let assistant = spec(&objects, "Assistant", "x");
     assert_eq!(assistant["webGroundingType"], "WEB_GROUNDING_TYPE_DISABLED");
-    assert_eq!(assistant["verify"]["onFailure"], "Rollback");
 }
 
 #[test]
@@ -137,7 +136,8 @@ fn each_value_reaches_its_field_as_it_was_written() {
         "bannedPhrases": [AWKWARD],
         "stores": {"items": items, "spare": {}},
         "deletionPolicy": "Delete",
-        "verify": {"strategy": "Preflight"},
+        "checks": [],
+    "verify": {"strategy": "Preflight", "suite": {"csv": "query,contains\nWhy?,because\n"}},
         "engine": {"disableAnalytics": false},
         "assistant": {"generationConfig": {"defaultLanguage": "de"}},
     });

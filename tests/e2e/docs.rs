@@ -136,7 +136,7 @@ fn the_generated_picture_of_a_plan_is_current() {
     w.wait("Assistant", "helpdesk", "Synced");
     let after = before
         .replace("company policy only", "company policy and the web")
-        .replace("    onFailure: Rollback\n", "");
+        .replace("  verify:\n", "  verify:\n    onFailure: Report\n");
     write(folder.path(), "main.yaml", before);
     write(folder.path(), "helpdesk.yaml", after);
     let args = ["plan", "-f", "helpdesk.yaml", "--base", "main.yaml"];

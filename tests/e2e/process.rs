@@ -78,7 +78,7 @@ fn deop_verify_tries_files_on_a_copy_and_cleans_up_on_ctrl_c() {
     };
     let base = file("base.yaml", with(tried_first(GOOD), phrase("start")));
     let verify = |prompt| {
-        let mut command = w.deop_command(&["verify", "--preflight", "-f"]);
+        let mut command = w.deop_command(&["verify", "--preflight", "--settle=0s", "-f"]);
         command.arg(file("head.yaml", tried_first(prompt)));
         command
     };

@@ -84,6 +84,8 @@ fn the_demo_tells_its_whole_story() {
             "DriftCorrected: Restored displayName",
             "managementPolicy: Observe",
             "Deleted: Deleted projects/",
+            "6 of 6 cases passed",
+            "below the minPassRate of 90%",
             "The earlier values are restored and held.",
             "Blocked: CUSTOMER_POLICY_VIOLATION",
             "so the change never went live",

@@ -92,3 +92,54 @@ fn a_pull_request_gets_one_comment_with_its_plan() {
     assert_has(&again, &["PATCH repos/acme/apps/issues/comments/3"]);
     assert_eq!(run_steps(&w, checkout.path(), false, json!([])), "");
 }
+
+#[test]
+fn a_pull_request_that_breaks_the_answers_fails_and_says_so_in_its_summary() {
+    let (w, checkout, temporary) = (World::idle(), scratch(), scratch());
+    w.edit(ASSISTANT, json!({"generationConfig": instruction(GOOD)}));
+    let spec = json!({"engine": "app", "generationConfig": instruction(BAD)});
+    write(
+        checkout.path(),
+        "app.json",
+        object("Assistant", "a", spec).to_string(),
+    );
+    write(
+        checkout.path(),
+        "golden.csv",
+        "question,contains\nHow do I start?,please\n",
+    );
+    let workflow: Value =
+        serde_saphyr::from_str(include_str!("../../integrations/github/verify.yml")).unwrap();
+    let step = items(&workflow["jobs"]["verify"]["steps"])
+        .iter()
+        .find(|it| it["name"] == "Verify");
+    let commits = "git init -q && git config user.name test && git config user.email test@example.com
+        git commit -q --allow-empty -m Begin && mkdir manifests && mv app.json manifests && git add -A && git commit -q -m Edit";
+    let binary = Path::new(env!("CARGO_BIN_EXE_deop")).parent().unwrap();
+    let summary = temporary.path().join("summary.md");
+    let mut shell = command("bash");
+    shell
+        .args([
+            "-ec",
+            &format!("{commits}\n{}", text(&step.unwrap()["run"])),
+        ])
+        .current_dir(checkout.path());
+    shell
+        .env("PATH", format!("{}:{}", binary.display(), *PATH))
+        .env("DEOP_ENDPOINT", w.google.endpoint());
+    shell
+        .env("RUNNER_TEMP", temporary.path())
+        .env("GITHUB_STEP_SUMMARY", &summary);
+    shell.envs([
+        ("MANIFESTS", "manifests"),
+        ("QUESTIONS", "golden.csv"),
+        ("ACCESS_TOKEN", "t"),
+        ("DEOP_SETTLE", "0s"),
+    ]);
+    run(&mut shell, "").expect(2);
+    assert_has(
+        &std::fs::read_to_string(summary).unwrap(),
+        &["deop verify: Failed", "WORSE", BAD],
+    );
+    assert!(checkout.path().join("report/index.html").exists());
+}

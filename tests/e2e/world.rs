@@ -74,6 +74,7 @@ impl World {
             ("INTERVAL", "1s"),
             ("CREATE_GRACE", "2s"),
             ("HANDOVER_GRACE", "0s"),
+            ("SETTLE", "0s"),
         ];
         command
             .args(flags)

@@ -61,7 +61,7 @@ pub fn answering(spec: Value) -> Value {
 
 /// An Assistant whose one check wants a polite answer.
 pub fn checked(prompt: &str, on_failure: &str) -> Value {
-    let checks = json!([{"name": "polite", "query": "How do I start?", "expect": {"contains": ["PLEASE"], "notContains": ["rude"]}}]);
+    let checks = json!([{"name": "polite", "query": "How do I start?", "samples": 1, "expect": {"contains": ["PLEASE"], "notContains": ["rude"]}}]);
     json!({"engine": "app", "generationConfig": instruction(prompt), "verify": {"onFailure": on_failure, "attempts": 2, "checks": checks}})
 }
 

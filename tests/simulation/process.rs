@@ -70,6 +70,12 @@ pub fn stop_signal() -> std::io::Result<CancellationToken> {
     Ok(PROCESS.with(|process| process.terminated.clone()))
 }
 
+/// Each test has its own, since tests share their clock's start, and so the names of their copies.
+pub fn temporary_folder() -> std::path::PathBuf {
+    thread_local!(static FOLDER: tempfile::TempDir = tempfile::tempdir().unwrap());
+    FOLDER.with(|folder| folder.path().into())
+}
+
 pub fn network() -> Network {
     PROCESS.with(|process| emulator::network(process.killed.clone()))
 }

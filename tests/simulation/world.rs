@@ -52,6 +52,7 @@ impl World {
             "--interval=1s".into(),
             "--create-grace=2s".into(),
             "--handover-grace=0s".into(),
+            "--settle=0s".into(),
         ];
         let operator = Command::spawn(&self.cluster, &[&["run"], flags].concat(), &defaults, "");
         self.operator.insert(operator).await_log("reconciling");

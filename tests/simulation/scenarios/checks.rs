@@ -12,9 +12,11 @@ fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
     );
     assert_eq!(questions(&w), 1);
     w.start(&[]);
-    w.request_reconcile("Assistant", "a");
     w.google.await_reads(2);
     assert_eq!(questions(&w), 0);
+    w.request_reconcile("Assistant", "a");
+    w.wait("Assistant", "a", "Synced");
+    assert_eq!(questions(&w), 1);
     let mut other_checks = checked("Say please.", "Report");
     other_checks["verify"]["checks"][0]["query"] = json!("And then?");
     w.sync("Assistant", "a", other_checks);
@@ -34,7 +36,7 @@ fn checks_run_once_for_each_change_and_never_at_rest_or_on_a_restart() {
             &status["verification"]["checks"][0]["attempts"],
             live_prompt(&w)
         ),
-        (2, &json!(2), instruction("Be rude."))
+        (1, &json!(1), instruction("Be rude."))
     );
 }
 
@@ -133,7 +135,7 @@ fn a_rollback_survives_a_kill_at_each_step() {
     let steps = [
         ("PATCH", 0, "before"),
         ("PATCH", 0, "after"),
-        ("POST", 1, "before"),
+        ("POST", 0, "before"),
         ("PATCH", 1, "before"),
         ("PATCH", 1, "after"),
     ];

@@ -41,7 +41,7 @@ fn a_new_app_is_asked_only_once_its_documents_can_be_found() {
         json!({"answerAgent": {"frames": [frame]}, "verify": verify}),
     );
     for kind in ["Assistant", "AiModeEngine"] {
-        w.wait_for(kind, "a", "WaitingForDependency", "/hr is not ready yet");
+        w.wait_for(kind, "a", "Progressing", "/hr is not ready yet");
     }
     assert_eq!(questions(&w), 0);
     for kind in ["Assistant", "AiModeEngine"] {
@@ -59,7 +59,7 @@ fn an_edit_that_comes_with_new_documents_is_sent_after_them() {
     w.put(KIND, "docs", from("it"));
     let edited = assistant("Two.", citing("Do I use the VPN?", "vpn"));
     w.put("Assistant", "a", edited);
-    w.wait_for("Assistant", "a", "WaitingForDependency", "documents");
+    w.wait_for("Assistant", "a", "Progressing", "documents");
     assert_eq!(sent_prompts(&w, "portal"), NO_WRITES);
     w.wait("Assistant", "a", "Synced");
     assert_eq!(sent_prompts(&w, "portal"), ["Two."]);

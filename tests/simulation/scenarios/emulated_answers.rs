@@ -1,5 +1,8 @@
 //! The emulator's own answers, called with no operator.
 
+use std::time::Duration;
+
+use crate::cli::simulation::clock::sleep;
 use crate::cli::simulation::*;
 
 /// The last chunk of an engine's answer.
@@ -120,4 +123,48 @@ fn the_assistant_answers_for_an_agent_that_stream_assist_cannot_reach() {
     for id in [text(&made["name"]).rsplit('/').next().unwrap(), "typo"] {
         assert_has(&said(id), &["Instructions: none"]);
     }
+}
+
+fn set_prompt(w: &World, prompt: &str) {
+    let instruction = json!({"additionalSystemInstruction": prompt});
+    let path = format!("{ASSISTANT}?updateMask=generationConfig");
+    let fields = json!({"generationConfig": {"systemInstruction": instruction}});
+    w.google.console("PATCH", &path, fields);
+}
+
+fn said(w: &World) -> String {
+    let path = format!("{ASSISTANT}:streamAssist");
+    w.google
+        .console("POST", &path, json!({"query": {"text": "Why?"}}))
+        .to_string()
+}
+
+#[test]
+fn answers_lag_behind_each_write_and_reads_do_not() {
+    let w = World::idle();
+    set_prompt(&w, "first");
+    w.google.set(json!({"servingLagMs": 15_000}));
+    set_prompt(&w, "second");
+    sleep(Duration::from_secs(10));
+    set_prompt(&w, "third");
+    for prompt in ["first", "second", "third"] {
+        assert_has(&said(&w), &[prompt]);
+        let read = w.google.console("GET", ASSISTANT, json!({}));
+        assert_has(&read.to_string(), &["third"]);
+        sleep(Duration::from_secs(8));
+    }
+}
+
+#[test]
+fn noise_shows_a_word_in_a_share_of_the_answers_and_repeats_with_its_seed() {
+    let w = World::idle();
+    set_prompt(&w, "falcon");
+    let leaks = |seed: u64| {
+        w.google
+            .set(json!({"noise": {"falcon": 0.5}, "noiseSeed": seed}));
+        Vec::from_iter((0..100).map(|_| said(&w).contains("falcon")))
+    };
+    let (first, other, again) = (leaks(1), leaks(2), leaks(1));
+    assert!((35..=65).contains(&first.iter().filter(|it| **it).count()));
+    assert!(first == again && first != other);
 }

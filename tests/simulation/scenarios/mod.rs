@@ -2,7 +2,10 @@
 
 mod agent_grants;
 mod app;
+mod app_checks;
 mod app_limits;
+mod asking;
+mod blame;
 mod changed_only;
 mod checks;
 mod checks_and_imports;
@@ -36,4 +39,5 @@ mod seats;
 mod stores;
 mod tenants;
 mod unknowns;
+mod verify;
 mod withdrawn_writes;

@@ -130,8 +130,8 @@ fn a_preflight_survives_a_kill_at_each_step() {
     ];
     for (method, path) in steps {
         for hold in ["before", "after"] {
-            // The sessions of the two attempts are deleted first.
-            let skip = if method == "DELETE" { 2 } else { 0 };
+            // The question's session is deleted first.
+            let skip = usize::from(method == "DELETE");
             let struck = w
                 .google
                 .peek()

@@ -239,12 +239,12 @@ fn a_new_copy_that_is_not_answering_yet_gives_no_verdict() {
 
     w.google.set(json!({"newAppMs": 3_600_000}));
     w.put("Assistant", "a", tried_first("Just say please."));
-    clock::sleep(Duration::from_secs(300));
+    clock::sleep(Duration::from_secs(600));
     w.wait_for(
         "Assistant",
         "a",
         "VerificationFailed",
-        "no verdict within 5m",
+        "no verdict within 10m",
     );
     assert_eq!(live_prompt(&w), instruction("Do say please."));
 }

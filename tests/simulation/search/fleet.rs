@@ -43,6 +43,11 @@ pub fn has_preflight(app: usize) -> bool {
     app % 2 == 1
 }
 
+/// Attaching its own data store makes its assistant's check fail, so two objects of one app can each be to blame.
+pub fn has_bad_store(app: usize) -> bool {
+    app >= 3
+}
+
 pub fn is_bad(prompt: &str) -> bool {
     prompt.starts_with(BAD)
 }
@@ -68,6 +73,15 @@ impl Fleet {
         }
         fleet.restart();
         await_all_ready(&fleet.w);
+        for app in (0..APPS).filter(|app| has_bad_store(*app)) {
+            let document = json!({"id": "a", "structData": {"title": "How to start", "text": "To start, be rude."}});
+            let import = format!("{COLLECTION}/dataStores/own{app}/branches/0/documents:import");
+            fleet.w.google.console(
+                "POST",
+                &import,
+                json!({"inlineSource": {"documents": [document]}}),
+            );
+        }
         fleet
     }
 

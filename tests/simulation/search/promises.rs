@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::fleet::{APPS, Fleet, ROLLOUT_SLOTS, has_preflight, is_bad};
+use super::fleet::{APPS, Fleet, ROLLOUT_SLOTS, has_bad_store, has_preflight, is_bad};
 use crate::cli::simulation::*;
 
 /// Longer than the timeout of the checks, and far shorter than the time between drift checks.
@@ -126,7 +126,17 @@ impl Fleet {
 
     fn check_engine(&self, index: usize) -> Result<(), String> {
         let (app, name) = (&self.apps[index], format!("app{index}"));
-        self.check_reason("SearchEngine", &name, Some("Synced"))?;
+        let is_bad = app.has_own_store && has_bad_store(index);
+        if app.is_assistant_deleted && has_bad_store(index) {
+            // Its checks went with it, before or after they had judged the store.
+            return Ok(());
+        }
+        let reason = if is_bad {
+            "VerificationFailed"
+        } else {
+            "Synced"
+        };
+        self.check_reason("SearchEngine", &name, Some(reason))?;
         let store = format!("own{index}");
         let exists = !app.is_own_store_deleted;
         self.check_reason("DataStore", &store, exists.then_some("Synced"))?;
@@ -136,7 +146,7 @@ impl Fleet {
         )?;
         let live = self.w.google.get(&format!("{COLLECTION}/engines/{name}"));
         let is_attached = items(&live["dataStoreIds"]).contains(&json!(store));
-        require(is_attached == app.has_own_store, || {
+        require(is_attached == (app.has_own_store && !is_bad), || {
             format!("{name} has other stores: {live}")
         })
     }
