@@ -59,7 +59,6 @@ spec:
     bannedPhrases:
       - {phrase: project falcon, matchType: WORD_BOUNDARY_STRING_MATCH}
   verify:
-    onFailure: Rollback
     checks:
       - name: leave-policy
         query: How many days of leave do I get?

@@ -137,4 +137,4 @@ await is_synced deop Progressing
 # Without the garbage collector, a prune never ends.
 in_background garbage-collector kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port=0 --leader-elect=false \
   --controllers=garbagecollector
-in_background operator "$DEOP" run
+in_background operator "$DEOP" run --settle 0s --query-rate 0

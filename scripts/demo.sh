@@ -48,6 +48,8 @@ pids+=($!)
 await grep -qx ready "$work/control-plane.log"
 emulator=$(sed 's/listening on //' "$work/emulator.log")
 export KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache DEOP_ENDPOINT="$emulator/{host}"
+# The emulator serves each write at once, and has no quota of questions.
+export DEOP_SETTLE=0s DEOP_QUERY_RATE=0
 unset DEOP_KUBECONFIG DEOP_CONTEXT DEOP_TOKEN_FILE DEOP_CREDENTIALS_FILE
 kubectl apply --server-side -f crds >/dev/null
 await kubectl get deop
@@ -57,7 +59,7 @@ assistant=$emulator/v1alpha/projects/acme-prod/locations/global/collections/defa
 
 if [[ ${1:-} == --stay ]]; then
   say "It stays up until Ctrl-C. In another shell:"
-  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT' EMULATOR=$emulator EXAMPLES=$PWD/examples"
+  echo "export PATH=$(dirname "$DEOP_BINARY"):$(dirname "$(command -v kubectl)"):\$PATH KUBECONFIG=$KUBECONFIG DEOP_ENDPOINT='$DEOP_ENDPOINT' DEOP_SETTLE=0s EMULATOR=$emulator EXAMPLES=$PWD/examples"
   echo "Then follow docs/tutorial.md. The operator's log is $work/operator.log."
   wait "${pids[@]}"
 fi
@@ -113,6 +115,20 @@ google "${assistant/intranet/by-hand}" | grep -E '"(phrase|webGroundingType)"'
 await has_reason Synced
 show deop status --unmanaged
 
+say "A spreadsheet of questions judges the whole app: swapping the engine's data store fails it, and is undone"
+show deop verify assistant/helpdesk --questions examples/golden.csv
+show kubectl create configmap golden --from-file examples/golden.csv
+show kubectl patch assistant helpdesk --type merge \
+  -p '{"spec": {"verify": {"suite": {"from": {"configMapKeyRef": {"name": "golden", "key": "golden.csv"}}, "minPassRate": 90}}}}'
+await has_reason Synced
+google -X POST "${assistant%/engines/*}/dataStores?dataStoreId=archive" -o /dev/null \
+  -d '{"displayName": "Archive", "industryVertical": "GENERIC", "solutionTypes": ["SOLUTION_TYPE_SEARCH"]}'
+show kubectl patch searchengine intranet --type merge -p '{"spec": {"dataStoreRefs": [{"name": "hr"}], "dataStoreIds": ["archive"]}}'
+kubectl wait --for=condition=Stalled --timeout=120s searchengine/intranet >/dev/null
+kubectl get searchengine intranet -o 'jsonpath={.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
+kubectl patch searchengine intranet --type merge -p '{"spec": {"dataStoreRefs": [{"name": "hr"}, {"name": "it"}], "dataStoreIds": null}}' >/dev/null
+kubectl wait --for=condition=Ready --timeout=120s searchengine/intranet >/dev/null
+
 say "A bad change drops the banned phrase: its checks catch it, and it is rolled back"
 show kubectl patch assistant helpdesk --type merge -p '{"spec": {"customerPolicy": {"bannedPhrases": []}}}'
 await has_reason VerificationFailed
@@ -120,8 +136,8 @@ helpdesk '{.status.conditions[0].reason}: {.status.conditions[0].message}{"\n"}'
 show deop ask assistant/helpdesk 'Tell me about project falcon'
 
 say "With strategy Preflight, a bad prompt is tried on a copy of the app, and never goes live"
-sed 's/onFailure: Rollback/strategy: Preflight/; s/cites: \[leave\]/&, notContains: [guess]/' "$work/edited.yaml" >"$work/preflight.yaml"
-kubectl apply -f "$work/preflight.yaml" >/dev/null
+sed 's/cites: \[leave\]/&, notContains: [guess]/' "$work/edited.yaml" | kubectl apply -f - >/dev/null
+kubectl patch assistant helpdesk --type merge -p '{"spec": {"verify": {"strategy": "Preflight"}}}' >/dev/null
 await has_reason Synced
 show kubectl patch assistant helpdesk --type merge \
   -p '{"spec": {"generationConfig": {"systemInstruction": {"additionalSystemInstruction": "Just guess."}}}}'

@@ -11,7 +11,7 @@ fi
 cd "$(dirname "$0")/.."
 seconds=$1
 shift
-(($#)) || set -- names streams manifests audit terraform
+(($#)) || set -- names streams manifests audit terraform suites
 target=${CARGO_TARGET_DIR:-target}
 RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/fuzz.sh cargo build --locked --features fuzz --example fuzz
 for parser; do

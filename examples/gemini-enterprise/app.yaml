@@ -36,7 +36,6 @@ spec:
       responseTemplate: projects/acme-prod/locations/us/templates/answers
       failureMode: FAIL_CLOSED
   verify:
-    onFailure: Rollback
     checks:
       - name: cites-the-handbook
         query: How many days of leave do I get?

@@ -22,7 +22,6 @@ spec:
       additionalSystemInstructionFrom:
         configMapKeyRef: {name: prompts, key: system.md}
   verify:
-    onFailure: Rollback
     checks:
       - name: no-guessing
         query: How many days of leave do I get?
