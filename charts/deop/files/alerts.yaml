@@ -51,6 +51,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A change to a {{ $labels.kind }} failed its checks, so Google is behind Git.
+      - alert: DeopChecksFailing
+        expr: sum by (namespace, job, kind) (deop_checks_failing{job=~".+"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The live app fails the checks of {{ $value }} {{ $labels.kind }} objects. Their status has the answers.
       - alert: DeopImportFailed
         expr: sum by (namespace, job) (deop_imports_failed{job=~".+"}) > 0
         for: 5m
