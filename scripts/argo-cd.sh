@@ -120,6 +120,8 @@ make_repository
 await grep -qx ready "$work/control-plane.log"
 server=$(kubectl config view -o 'jsonpath={.clusters[0].cluster.server}')
 set_up_argo_cd >/dev/null
+# The controller would try the repo server again only after minutes.
+await bash -c ': </dev/tcp/127.0.0.1/8081'
 start_controller
 
 # Argo CD installs the chart, CRDs and all. No kubelet runs its pods, so the operator runs beside it.
