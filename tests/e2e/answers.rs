@@ -118,7 +118,7 @@ fn engines_use_their_agent_and_keep_sessions() {
         &chat,
         &[
             "Intent: TRACK_ORDER",
-            "[1] osaka gs://regional-offices/osaka.txt",
+            "[1] osaka gs://acme-support/offices/osaka.txt",
             "query: Where is my order? in company-policy",
             "Turn 2, after: Where is my order?",
         ],

@@ -83,7 +83,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
     w.kubectl(&["apply", "-f", "-"], &first).expect(0);
     await_all_ready(&w);
     let before = records(&w);
-    assert_eq!(before.len(), 13);
+    assert_eq!(before.len(), 16);
     w.google.take();
 
     let plan = w

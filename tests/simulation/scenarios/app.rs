@@ -201,7 +201,7 @@ fn agents_show_their_deployment_and_those_of_one_display_name_stay_apart() {
 }
 
 #[test]
-fn a_new_cluster_adopts_everything_and_sends_only_its_secrets() {
+fn a_new_cluster_adopts_everything_and_sends_only_its_secrets_and_imports() {
     let mut lost = World::new();
     apply_examples(&lost);
     lost.operator = None;
@@ -212,7 +212,9 @@ fn a_new_cluster_adopts_everything_and_sends_only_its_secrets() {
     new.apply(&manifests("examples/blended-ai-mode"));
     await_all_ready(&new);
     let writes = lost.google.take_writes();
-    let paths: Vec<_> = writes.iter().map(|call| text(&call["path"])).collect();
+    let paths = writes.iter().map(|call| text(&call["path"]));
+    let (imports, paths): (Vec<_>, Vec<_>) = paths.partition(|it| it.ends_with(":import"));
+    assert_eq!(imports.len(), 3);
     assert!(
         matches!(paths[..], [only] if only.contains("/authorizations/")),
         "{paths:?}"

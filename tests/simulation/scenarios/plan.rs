@@ -99,7 +99,7 @@ fn the_controller_sends_exactly_what_the_plan_announced() {
     let summary = plan_then_apply(&w, &revision("first", &first), &["--cluster"]);
     assert_eq!(
         (&summary["create"], &summary["adopt"]),
-        (&json!(12), &json!(1))
+        (&json!(15), &json!(1))
     );
 
     let second = first

@@ -425,6 +425,7 @@ fn the_plan_counts_the_questions_that_any_edit_of_the_app_will_ask() {
             tried_first(prompt),
             json!({"engine": null, "engineRef": {"name": "e"}}),
         );
+        assistant["verify"]["checks"][0]["samples"] = json!(5);
         assistant["verify"]["suite"] =
             json!({"from": {"configMapKeyRef": {"name": "golden", "key": "csv"}}});
         documents(&[
@@ -442,7 +443,7 @@ fn the_plan_counts_the_questions_that_any_edit_of_the_app_will_ask() {
     w.apply(&files("Old", GOOD, 7));
     await_all_ready(&w);
     let base = saved(&folder, "base.yaml", files("Old", GOOD, 7));
-    // The check forbids something, and so is asked five times. A preflight asks the suite of both apps.
+    // A preflight asks the suite of both apps.
     for (head, expected) in [
         (files("Old", GOOD, 7), 0),
         (files("New", GOOD, 7), 5 + 7),
