@@ -36,7 +36,7 @@ replace src/reconcile/lifecycle/locate.rs '|create| cx.ledger.awaits_accepted_cr
 expect_violation "claimed what it did not make\|foreign was deleted" --lib around_a_create
 
 fresh_copy "A write is decided on a manifest that has changed since"
-replace src/reconcile/lifecycle/reconcile/mod.rs 'latest.object.asks_otherwise_than(&self.me.object)' 'false'
+replace src/reconcile/lifecycle/reconcile/mod.rs 'latest.object.spec_differs_from(&self.me.object)' 'false'
 replace src/reconcile/lifecycle/reconcile/storing.rs 'self.store(status, Precondition::SameVersion)' 'self.store(status, Precondition::SameStatus)'
 expect_violation "manifest forbids\|under Observe" --lib around_a_deletion
 
@@ -63,5 +63,5 @@ replace src/reconcile/lifecycle/remove.rs 'cx.ledger.origin == Some(Origin::Adop
 expect_violation "" --test e2e campaign
 
 fresh_copy "Removed fields aren't cleared"
-replace src/reconcile/diff/differ.rs 'if self.is_wanted_in_another_form(field)' 'if true'
+replace src/reconcile/diff/differ.rs 'if self.is_set_in_another_form(field)' 'if true'
 expect_violation "" --test e2e campaign
