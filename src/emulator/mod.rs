@@ -1,4 +1,6 @@
 //! Google's side, on loopback. It shares no code with the client, or both could agree on the same mistake.
+//!
+//! Start with `server.rs`, which takes each call, then `resources.rs`, which serves what `collections.rs` lists.
 
 mod answers;
 mod apps;

@@ -22,7 +22,7 @@ mod intent;
 mod ledger;
 mod tenants;
 
-// The decisions, in the order of a reconcile.
+// The decisions. `apply.rs` and `remove.rs` show their order.
 mod admit;
 mod app_limits;
 mod apply;
