@@ -213,8 +213,8 @@ pub fn revision_without(members: &[&CachedObject], key: &ObjectKey) -> String {
 
 /// Whether what failed for an object gets another try now.
 ///
-/// Edits that failed together are first tried alone, one after the other, since one may be harmless. From then on, all
-/// that are rolled back are tried together, each time that the rest of the app has changed and come to rest.
+/// All that are rolled back are tried together, each time that the rest of the app has changed and come to rest. Edits
+/// that have failed together are then tried alone, one after the other, since one may be harmless.
 pub fn is_retry_due(cache: &ObjectCache, projects: &Projects, cached: &CachedObject) -> bool {
     let may_retry = |it: &CachedObject| {
         let is_waiting = matches!(

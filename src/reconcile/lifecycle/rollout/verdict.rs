@@ -217,7 +217,7 @@ fn fail(cx: &Context, desired: &Desired, mut record: Verification) -> Next {
     } else {
         record.phase = Phase::RollingBack;
         let has_company = gate::others(cx).iter().any(|it| it.rollout.is_provisional);
-        record.retries_alone = has_company && !record.is_retry && record.no_verdict.is_none();
+        record.retries_alone = has_company && record.no_verdict.is_none();
         record.checks_digest = Some(desired.checks_digest(&rolled_back::failed_checks(&record)));
     }
     let event = match record.no_verdict {

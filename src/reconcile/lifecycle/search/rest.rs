@@ -159,9 +159,11 @@ impl World<'_> {
                     | Reason::PermissionDenied
                     | Reason::WaitingForDependency,
                 ),
-                Some(_),
+                Some((_, resource)),
             ) if self.state.questions_hang => require(
-                status.unverified().is_none_or(|it| it.replaced.is_empty()),
+                // The first value has passed, and only a failure undoes a return to it.
+                status.unverified().is_none_or(|it| it.replaced.is_empty())
+                    || resource.value == Some(Val::One),
                 "a rollback never comes",
             ),
             (Some(Reason::Synced), Some((id, resource))) => {
