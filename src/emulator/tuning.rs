@@ -77,9 +77,8 @@ impl World {
                     if path.starts_with("promoteAction")
                         && self.settings.promote_action_masks_whole =>
                 {
-                    if path != "promoteAction" {
-                        return Err(mask::unknown(path));
-                    }
+                    let is_whole = path == "promoteAction";
+                    is_whole.then_some(()).ok_or_else(|| mask::unknown(path))?;
                 }
                 "Control" if is_whole_action || path.ends_with(".dataStore") => {
                     return Err(Refusal::immutable(path));

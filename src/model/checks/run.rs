@@ -94,9 +94,9 @@ impl<'a> Run<'a> {
             } else {
                 run.parked.insert(index);
             }
-            if let Subject::Case(_) = entry.subject {
-                let standing = run.standing(index);
-                run.suites[entry.set].as_mut().map(|it| it.add(standing));
+            let standing = run.standing(index);
+            if let (Subject::Case(_), Some(tally)) = (entry.subject, &mut run.suites[entry.set]) {
+                tally.add(standing);
             }
         }
         run

@@ -2,7 +2,7 @@
 //! nothing.
 
 use super::events::Event;
-use super::state::{OBJECTS, Object};
+use super::state::{OBJECTS, Object, Word};
 use super::world::{Broken, World, require};
 use crate::model::api::{Origin, Reason};
 
@@ -163,7 +163,7 @@ impl World<'_> {
             ) if self.state.questions_hang => require(
                 // The first value has passed, and only a failure undoes a return to it.
                 status.unverified().is_none_or(|it| it.replaced.is_empty())
-                    || resource.value == Some(Val::One),
+                    || resource.value == Some(Word::One),
                 "a rollback never comes",
             ),
             (Some(Reason::Synced), Some((id, resource))) => {
