@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::diff::{Desired, DesiredField};
 use crate::model::api::status::Status;
 use crate::model::api::{Baseline, Phase, RolledBackEdit, Time, Verification};
-use crate::model::checks::CheckSet;
+use crate::model::checks::{CheckSet, Grade};
 use crate::model::json::digest;
 use crate::model::schema::Merge;
 
@@ -83,7 +83,13 @@ pub fn baseline(record: &Verification, set: Option<&CheckSet>) -> Option<Baselin
     let set = set?;
     let passes = set.verify.checks.iter().filter_map(|check| {
         let result = record.checks.iter().find(|it| it.name == check.name)?;
-        Some((check.id(&set.resource), result.passed))
+        // It is not known how a check failed, so the failure excuses no leak.
+        let grade = if result.passed {
+            Grade::Passed
+        } else {
+            Grade::Missed
+        };
+        Some((check.id(&set.resource), grade))
     });
     Some(Baseline::new(Time::default(), &passes.collect()))
 }

@@ -15,7 +15,7 @@ use crate::cli::{process, tell};
 use crate::google::answers::runner::{self, Options, SetInput};
 use crate::google::{Client, Error};
 use crate::model::api::{Condition, ObjectKey};
-use crate::model::checks::{RunResults, RunSpec};
+use crate::model::checks::{Grade, RunResults, RunSpec};
 use crate::model::text::one_line;
 
 /// A CI log is no terminal, and gets a line this often in place of the bar.
@@ -116,7 +116,11 @@ impl Progress {
 
     fn show(&mut self, results: &RunResults, error: Option<Error>) {
         let (done, total) = (results.passes.len(), results.total);
-        let failed = results.passes.values().filter(|passed| !**passed).count();
+        let failed = results
+            .passes
+            .values()
+            .filter(|it| **it != Grade::Passed)
+            .count();
         let mut message = format!("{failed} failed");
         if let Some(error) = error {
             message += &format!("; asking again after: {}", one_line(&error.to_string()));

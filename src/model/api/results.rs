@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Time};
+use crate::model::checks::Grade;
 
 pub const ID_LENGTH: usize = 8;
 
@@ -72,8 +73,8 @@ pub enum SuiteVerdict {
     Inconclusive,
 }
 
-/// By the id of a check, or of a case of a suite: whether it passed.
-pub type Passes = BTreeMap<String, bool>;
+/// By the id of a check, or of a case of a suite: how it did.
+pub type Passes = BTreeMap<String, Grade>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -83,32 +84,41 @@ pub struct Baseline {
     /// The digests of the checks and cases that passed, eight characters each.
     #[serde(skip_serializing_if = "String::is_empty")]
     passing: String,
-    /// The digests of those that failed.
+    /// The digests of those that missed something.
     #[serde(skip_serializing_if = "String::is_empty")]
     failing: String,
+    /// The digests of those that got a forbidden answer.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    forbidden: String,
 }
 
 impl Baseline {
     pub fn new(time: Time, passes: &Passes) -> Self {
-        let ids = |passed| {
+        let ids = |grade| {
             passes
                 .iter()
-                .filter(|it| *it.1 == passed)
+                .filter(|it| *it.1 == grade)
                 .map(|it| it.0.as_str())
                 .collect()
         };
         Self {
             time,
-            passing: ids(true),
-            failing: ids(false),
+            passing: ids(Grade::Passed),
+            failing: ids(Grade::Missed),
+            forbidden: ids(Grade::Forbidden),
         }
     }
 
-    pub fn passes(&self) -> impl Iterator<Item = (String, bool)> {
-        let lists = [(&self.passing, true), (&self.failing, false)].into_iter();
-        lists.flat_map(|(ids, passed)| {
+    pub fn passes(&self) -> impl Iterator<Item = (String, Grade)> {
+        let lists = [
+            (&self.passing, Grade::Passed),
+            (&self.failing, Grade::Missed),
+            (&self.forbidden, Grade::Forbidden),
+        ]
+        .into_iter();
+        lists.flat_map(|(ids, grade)| {
             let ids = ids.as_bytes().chunks(ID_LENGTH);
-            ids.map(move |id| (String::from_utf8_lossy(id).into(), passed))
+            ids.map(move |id| (String::from_utf8_lossy(id).into(), grade))
         })
     }
 }

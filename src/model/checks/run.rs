@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
         for (index, entry) in run.entries.iter().enumerate() {
             let may_fail_early = spec.trusts_early_failures
                 && matches!(entry.subject, Subject::Check(_))
-                && spec.before.get(&entry.id) == Some(&true);
+                && spec.before.get(&entry.id) == Some(&Grade::Passed);
             if may_fail_early {
                 run.ready.push_back(index);
             } else {
@@ -237,8 +237,10 @@ impl<'a> Run<'a> {
         all.take_while(|(_, it)| matches!(it.subject, Subject::Check(_)))
     }
 
+    /// A miss before the change excuses no forbidden answer after it.
     fn failed_before(&self, index: usize) -> bool {
-        self.spec.before.get(&self.entries[index].id) == Some(&false)
+        let entry = &self.entries[index];
+        self.spec.before.get(&entry.id) >= entry.trial.result.max(Some(Grade::Missed)).as_ref()
     }
 
     fn standing(&self, index: usize) -> Standing {
@@ -247,9 +249,7 @@ impl<'a> Run<'a> {
         let live = live.filter(|it| matches!(it.subject, Subject::LiveCase(_)));
         let before = match (live, self.spec.before.get(&entry.id)) {
             (Some(live), _) => live.trial.result.map_or(Before::Open, Before::Was),
-            (None, Some(true)) => Before::Was(Grade::Passed),
-            // A baseline doesn't say how a case failed.
-            (None, Some(false)) => Before::Was(Grade::Forbidden),
+            (None, Some(grade)) => Before::Was(*grade),
             (None, None) => Before::Unknown,
         };
         Standing {
@@ -279,12 +279,14 @@ impl<'a> Run<'a> {
         for (index, entry) in self.entries.iter().enumerate() {
             let (set, trial) = (&self.spec.sets[entry.set], &entry.trial);
             ids.insert(&entry.id);
-            let passed = match (entry.subject, trial.result) {
+            let grade = match (entry.subject, trial.result) {
                 (Subject::LiveCase(_), _) | (_, None) => continue,
-                (_, Some(grade)) => grade == Grade::Passed,
+                (_, Some(grade)) => grade,
             };
             // Two that ask and expect the same have one id.
-            *results.passes.entry(entry.id.clone()).or_insert(true) &= passed;
+            let worst = results.passes.entry(entry.id.clone()).or_default();
+            *worst = grade.max(*worst);
+            let passed = grade == Grade::Passed;
             if let Subject::Check(check) = entry.subject {
                 results.checks.push(CheckResult {
                     name: set.verify.checks[check].name.clone(),

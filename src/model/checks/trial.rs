@@ -36,7 +36,10 @@ impl Trial {
         self.has_missed |= graded.grade == Grade::Missed;
         match (graded.grade, self.attempts) {
             (Grade::Forbidden, _) => self.result = Some(Grade::Forbidden),
-            (Grade::Missed, Some(_)) if self.is_at_its_last_attempt() => {
+            // The further answers of a check that fails anyway may still have something forbidden.
+            (Grade::Missed, Some(_))
+                if self.is_at_its_last_attempt() && (is_early || self.answers >= self.samples) =>
+            {
                 self.result = Some(Grade::Missed);
             }
             (Grade::Missed, Some(_)) => self.misses += 1,
@@ -48,7 +51,7 @@ impl Trial {
             }
         }
         if self.result.is_none() && self.counted >= self.samples {
-            let has_failed = self.attempts.is_none() && self.misses > 0;
+            let has_failed = self.misses >= self.attempts.unwrap_or(1);
             self.result = Some(match has_failed {
                 true => Grade::Missed,
                 false => Grade::Passed,

@@ -27,7 +27,7 @@ fn of_a_suite(right: f64) -> [f64; 2] {
         let what = format!("200 cases, from 90% to {}% right, {how}", 100.0 * right);
         refused(&what, 1000, |dice| {
             for passed in spec.before.values_mut() {
-                *passed = dice.f64() < 0.9;
+                *passed = passes_if(dice.f64() < 0.9).unwrap();
             }
             play(&spec, &cases, None, |ask| match ask.subject {
                 Subject::LiveCase(_) => passes_if(dice.f64() < 0.9),

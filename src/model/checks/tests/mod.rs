@@ -71,7 +71,10 @@ impl RunSpec {
         let set = &self.sets[0];
         let ids = set.verify.checks.iter().map(|it| it.id(&set.resource));
         let ids = ids.chain(cases.iter().map(|it| it.id(&set.resource)));
-        self.before = ids.enumerate().map(|(n, id)| (id, passed(n))).collect();
+        self.before = ids
+            .enumerate()
+            .map(|(n, id)| (id, passes_if(passed(n)).unwrap()))
+            .collect();
         self
     }
 

@@ -75,6 +75,7 @@ fn a_run_stops_only_at_a_failure_that_is_new() {
     spec.settled_at = at(0);
     let failing = |spec: &RunSpec, up_to| {
         let results = play(spec, &[], None, |ask| match index(ask) {
+            0 => Some(Missed),
             2 if !ask.is_last_attempt => Some(Missed),
             n => (n > up_to).then_some(Passed).or(Some(Forbidden)),
         })
@@ -90,7 +91,7 @@ fn a_run_stops_only_at_a_failure_that_is_new() {
         failing(&spec, 0),
         [(false, true), (true, false), (true, false)]
     );
-    assert_eq!(failing(&spec, 1), [(false, true), (false, false)]);
+    assert_eq!(failing(&spec, 1), [(false, false)]);
     spec.stops_early = false;
     assert_eq!(failing(&spec, 1).len(), 3);
 }
@@ -202,4 +203,31 @@ fn an_error_is_no_result_and_leaves_a_verdict_open_only_if_it_could_decide_it() 
         errors.next().is_none().then_some(Passed)
     });
     assert_eq!(patient.results.checks[0].attempts, 1);
+}
+
+#[test]
+fn an_earlier_miss_excuses_no_leak() {
+    let expect = json!({"contains": ["tuxedo"], "notContains": ["hunter2"]});
+    let cases = cases(20, expect.clone());
+    for (mut spec, cases) in [(checks(1, expect), &[][..]), (suite(Some(90.0)), &cases)] {
+        spec = spec.after(cases, |n| n != 0);
+        let is_blamed = |spec: &RunSpec| {
+            // The leak comes only with the fifth answer.
+            let mut answers = [Missed, Missed, Missed, Missed, Forbidden].into_iter();
+            let answer = |ask| {
+                if index(ask) == 0 {
+                    answers.next()
+                } else {
+                    Some(Passed)
+                }
+            };
+            play(spec, cases, None, answer).results.blame_the_change()
+        };
+        assert!(is_blamed(&spec));
+        spec.before
+            .values_mut()
+            .filter(|it| **it == Missed)
+            .for_each(|it| *it = Forbidden);
+        assert!(!is_blamed(&spec));
+    }
 }

@@ -1,5 +1,6 @@
 //! What a run of the checks is given, and what status keeps of its results.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use k8s_openapi::jiff::Timestamp;
@@ -8,7 +9,7 @@ use serde_json::json;
 use super::app::RolloutSummary;
 use super::gate::{self, Gate};
 use crate::model::api::{Baseline, Passes, SuiteVerdict, Time, Verification};
-use crate::model::checks::{CheckSet, RunResults, RunSpec};
+use crate::model::checks::{CheckSet, Grade, RunResults, RunSpec};
 use crate::model::json::digest;
 use crate::reconcile::lifecycle::{CheckRun, Context, RunId};
 use crate::reconcile::migration;
@@ -83,17 +84,18 @@ pub fn before(cx: &Context, record: &Verification, sets: &[CheckSet]) -> Passes 
     });
     let baselines = of_others.chain(record.baseline.clone());
     // Within one second, a failure may have come before the pass, and must excuse nothing then.
-    let mut all = Vec::from_iter(
-        baselines
-            .flat_map(|it| Vec::from_iter(it.passes().map(|(id, passed)| (it.time, passed, id)))),
-    );
+    let mut all = Vec::new();
+    for baseline in baselines {
+        all.extend(
+            baseline
+                .passes()
+                .map(|(id, grade)| (baseline.time, Reverse(grade), id)),
+        );
+    }
     all.sort();
-    let is_excuse = |passed: bool| !passed && revisits_a_failure(record);
-    let latest = Passes::from_iter(all.into_iter().map(|(_, passed, id)| (id, passed)));
+    let mut latest = Passes::from_iter(all.into_iter().map(|(_, grade, id)| (id, grade.0)));
+    latest.retain(|_, grade| *grade == Grade::Passed || !revisits_a_failure(record));
     latest
-        .into_iter()
-        .filter(|(_, passed)| !is_excuse(*passed))
-        .collect()
 }
 
 /// The record with these results. What another namespace's app has answered is not this object's to show.
