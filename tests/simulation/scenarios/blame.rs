@@ -194,3 +194,23 @@ fn status_shows_the_results_so_far_and_slow_answers_get_their_time() {
     assert_eq!(items(&status["verification"]["checks"]).len(), 10);
     w.wait("Assistant", "a", "Synced");
 }
+
+#[test]
+fn a_further_edit_during_an_outage_does_not_undo_a_return() {
+    let w = ready(&[], by_default(GOOD));
+    w.sync("Assistant", "a", by_default("Say please, and do harm."));
+    w.google
+        .fault(json!({"path": ":streamAssist", "status": 429}));
+    w.put("Assistant", "a", by_default(GOOD));
+    sleep(Duration::from_secs(600));
+    w.google.take();
+    w.put(
+        "Assistant",
+        "a",
+        with(by_default(GOOD), json!({"description": "New"})),
+    );
+    sleep(Duration::from_secs(600));
+    w.wait_for("Assistant", "a", "VerificationFailed", "no verdict within");
+    assert_eq!(sent_prompts(&w, "app"), [Value::Null, Value::Null]);
+    assert_eq!(live_prompt(&w), instruction(GOOD));
+}

@@ -95,6 +95,15 @@ pub fn follow_manifest(cx: &Context, desired: &Desired) -> Flow<()> {
         return Ok(());
     }
     let mut followed = record.clone();
+    // What is live has passed before, so a further edit starts from there, and not from what that return replaced.
+    let is_back = record.phase == Phase::Pending
+        && cx.ledger.pending_update.is_none()
+        && record
+            .passed_revisions
+            .contains(&digest(&json!(cx.ledger.applied_digests)));
+    if is_back && record.revision != desired.revision() && !cx.observed.is_blocked() {
+        return store(cx, fresh(cx, desired));
+    }
     if record.revision != desired.revision() || (!gate.rolls_back && !record.replaced.is_empty()) {
         followed = fresh(cx, desired);
         if gate.rolls_back {
