@@ -31,6 +31,7 @@ enum Fault {
     Forbidden,
     Worse,
     BelowMinimum,
+    BelowHalf,
     NotAllPassed,
 }
 
@@ -133,6 +134,10 @@ impl Tally {
         let was_low = is_known && is_below(all.count(Standing::passed_before), compared);
         let all_must_pass =
             self.min_pass_rate.is_none() && !(is_known && compared >= FEWEST_TO_COMPARE);
+        // Each run is the next one's measure, so small steps could otherwise take a suite to zero.
+        let has_fallen_below_half = self.min_pass_rate.is_none()
+            && 2 * all.count(Standing::passes) < cases
+            && 2 * all.count(Standing::passed_before) >= compared;
         let (worse, better) = all.worse_and_better();
 
         if all.count(|it| it.is_forbidden() && it.before != Before::Was(Grade::Forbidden)) > 0 {
@@ -143,6 +148,8 @@ impl Tally {
             Finding::Failed(Fault::BelowMinimum)
         } else if all_must_pass && all.count(|it| it.fails() && !it.failed_before()) > 0 {
             Finding::Failed(Fault::NotAllPassed)
+        } else if has_fallen_below_half {
+            Finding::Failed(Fault::BelowHalf)
         } else if is_low {
             Finding::FailedAsBefore(Fault::BelowMinimum)
         } else if all.count(Standing::is_forbidden) > 0 {
@@ -181,6 +188,9 @@ impl Tally {
             Fault::BelowMinimum => format!(
                 "{failed} of {cases} cases failed, so it is below the minPassRate of {}%",
                 self.min_pass_rate.unwrap_or_default()
+            ),
+            Fault::BelowHalf => format!(
+                "{failed} of {cases} cases failed, and with no minPassRate it may not fall below half"
             ),
             Fault::NotAllPassed => format!(
                 "{failed} of {cases} cases failed, and with no minPassRate and too little to compare with, each must pass"

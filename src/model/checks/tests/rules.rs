@@ -231,3 +231,16 @@ fn an_earlier_miss_excuses_no_leak() {
         assert!(!is_blamed(&spec));
     }
 }
+
+#[test]
+fn small_steps_cannot_take_a_suite_below_half() {
+    let cases = cases(12, json!({}));
+    let step = |from: usize, to: usize| {
+        let spec = suite(None).after(&cases, |n| n < from);
+        verdict(&play(&spec, &cases, None, |ask| passes_if(index(ask) < to)))
+    };
+    assert_eq!(
+        [step(12, 8), step(8, 4), step(4, 4)],
+        [PASSED, BLAMED, PASSED]
+    );
+}
