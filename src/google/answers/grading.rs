@@ -1,5 +1,7 @@
 //! Compares an answer with what is expected of it.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::judge::Judging;
 use super::transcript::GradedTurn;
 use super::{Answer, Citation, matching};
@@ -63,10 +65,18 @@ impl Citation {
     }
 }
 
+/// Two texts that read the same give the same: letter case, the kind and amount of space, and Unicode's forms are gone.
+fn as_read(text: &str) -> String {
+    let spaced = text.nfkc().map(|c| if c.is_whitespace() { ' ' } else { c });
+    let mut letters = Vec::from_iter(spaced.flat_map(char::to_lowercase));
+    letters.dedup_by(|one, other| *one == ' ' && *other == ' ');
+    String::from_iter(letters)
+}
+
 /// Describes what the answer has that is forbidden, and what it lacks.
 fn misses(expect: &Expect, answer: &Answer) -> (Vec<String>, Vec<String>) {
-    let said = answer.text.to_lowercase();
-    let says = |part: &str| said.contains(&part.to_lowercase());
+    let said = as_read(&answer.text);
+    let says = |part: &str| said.contains(&as_read(part));
     let has_source = |name: &str, cited: bool| {
         let mut sources = answer.sources.iter();
         sources.any(|it| it.cited == cited && it.source().is(name))

@@ -190,3 +190,14 @@ fn an_agents_checks_go_to_that_agent_and_undo_its_edit() {
     w.put("Agent", "fx", tried_first);
     w.wait_for("Agent", "fx", "Invalid", "a copy of an app has no agents");
 }
+
+#[test]
+fn a_forbidden_phrase_is_found_however_it_is_spaced_or_composed() {
+    let w = World::new();
+    let verify = one_check(json!({"notContains": ["project\u{a0}café"]}));
+    w.sync("Assistant", "a", asking("Keep quiet.", verify.clone()));
+    for leak in ["Project\ncafé", "project  cafe\u{301}"] {
+        w.put("Assistant", "a", asking(leak, verify.clone()));
+        w.wait_for("Assistant", "a", "VerificationFailed", "holds");
+    }
+}
