@@ -175,7 +175,7 @@ async fn inputs(
             None if owner == starter => google.clone(),
             None => {
                 return Err(Error::Unsent(format!(
-                    "the checks of {owner} can't be asked, as no ProjectAccess covers it"
+                    "The checks of {owner} can't be asked, as no ProjectAccess covers it"
                 )));
             }
         };
@@ -185,7 +185,7 @@ async fn inputs(
         let cases = cases(operator, set).await.ok_or_else(|| {
             // The cause may quote a file in another namespace.
             Error::Unsent(format!(
-                "the suite of {owner} can't be read; that object's status says why"
+                "The suite of {owner} can't be read; that object's status says why"
             ))
         })?;
         inputs.push(SetInput { google, cases });

@@ -94,6 +94,9 @@ pub struct Status {
     pub import: ImportStatus,
     /// The state of the last change's checks, from spec.verify.
     pub verification: Option<Verification>,
+    /// Whether the suite of spec.verify can't be read. Edits of the app's other objects wait meanwhile.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub suite_unreadable: bool,
     /// The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy:
     /// Preflight.
     pub preflight: Option<Preflight>,

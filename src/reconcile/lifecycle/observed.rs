@@ -71,6 +71,7 @@ pub struct Resolved {
     pub blocked_by: Option<Condition>,
     /// It is blocked by a name that the namespace has no ProjectAccess for, which not even a repair may send.
     pub is_refused: bool,
+    pub is_suite_unreadable: bool,
     /// `None` if no checks judge the object's changes.
     pub gate: Option<Gate>,
     /// A digest of what came from outside the object.

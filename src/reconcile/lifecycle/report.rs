@@ -73,6 +73,9 @@ pub fn conclude(
 ) {
     let outcome = with_loose_ends(outcome, status);
     status.report(me.object.generation(), &outcome, now);
+    if let Some(resolved) = &observed.resolved {
+        status.suite_unreadable = resolved.is_suite_unreadable;
+    }
     if let Some(desired) = observed.applicable() {
         status.reasoning_engine = desired.reasoning_engine.clone();
     }

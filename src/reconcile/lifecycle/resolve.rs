@@ -66,9 +66,17 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
             reference.inline(with_its_suite.to_mut(), text);
         }
     }
-    let spec_errors = validation_errors(cx.kind, &with_its_suite, wiring).into_iter();
+    let spec_errors = validation_errors(cx.kind, &with_its_suite, wiring);
+    let is_suite_unreadable = spec_errors
+        .iter()
+        .any(|(path, _)| path.to_string().starts_with("verify.suite"))
+        || filled
+            .iter()
+            .any(|it| it.0.fills() == "csv" && matches!(it.1, ReferenceValue::Nothing));
     blockers.extend(
-        spec_errors.map(|(path, error)| Reason::Invalid.because(format!("spec.{path}: {error}"))),
+        spec_errors
+            .into_iter()
+            .map(|(path, error)| Reason::Invalid.because(format!("spec.{path}: {error}"))),
     );
     let manifest = Manifest {
         kind: cx.kind,
@@ -82,6 +90,7 @@ pub fn resolve<'a>(cx: &Context<'a>) -> Flow<&'a Resolved> {
     let resolved = Resolved {
         gate: Gate::of(cx, &desired),
         desired,
+        is_suite_unreadable,
         is_refused: refused.is_some(),
         blocked_by: refused.into_iter().chain(blockers).next(),
         inputs,

@@ -201,3 +201,22 @@ fn a_forbidden_phrase_is_found_however_it_is_spaced_or_composed() {
         w.wait_for("Assistant", "a", "VerificationFailed", "holds");
     }
 }
+
+#[test]
+fn an_edit_waits_while_its_apps_suite_cannot_be_read() {
+    let w = World::with(&["--interval=1h"]);
+    w.sync(
+        "Assistant",
+        "a",
+        asking("Say please.", from_a_config_map(&w, &polite_suite(2))),
+    );
+    w.sync("Agent", "fx", agent("Rates"));
+    from_a_config_map(&w, "foo,bar\n");
+    w.wait("Assistant", "a", "Invalid");
+    w.google.take();
+    w.put("Agent", "fx", agent("Other"));
+    w.wait_for("Agent", "fx", "WaitingForDependency", "can't be read");
+    assert_eq!(w.google.writes(), NO_WRITES);
+    from_a_config_map(&w, &polite_suite(2));
+    w.wait("Agent", "fx", "Synced");
+}

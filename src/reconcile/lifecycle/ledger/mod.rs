@@ -282,6 +282,7 @@ fn with_output_of(status: &Status, shown: &Status) -> Status {
         serving_config: shown.serving_config.clone(),
         reasoning_engine: shown.reasoning_engine.clone(),
         config_id: shown.config_id.clone(),
+        suite_unreadable: shown.suite_unreadable,
         sync: shown.sync.clone(),
         ..status.clone()
     }

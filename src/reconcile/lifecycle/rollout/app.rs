@@ -33,6 +33,7 @@ pub struct RolloutSummary {
     pub last_run_time: Option<Time>,
     /// The other objects whose checks its last run found failing on the live app.
     pub failing: Vec<String>,
+    pub is_suite_unreadable: bool,
     only_awaits_checks: bool,
 }
 
@@ -51,6 +52,7 @@ impl RolloutSummary {
                 .pending_update
                 .or(written.filter(|_| operation.is_some_and(|it| it.action == Action::Update))),
             is_busy: matches!(reason, None | Some(Reason::Progressing)),
+            is_suite_unreadable: status.suite_unreadable,
             ..Self::default()
         };
         let Some(record) = &status.verification else {
@@ -255,7 +257,12 @@ pub fn waiting_for<'a>(cache: &'a ObjectCache, cached: &CachedObject) -> Vec<&'a
     let has_failed_for_it =
         |it: &CachedObject| cached.rollout.failing.contains(&it.key.to_string());
     found.retain(|it| {
-        it.rollout.has_failed || it.reason == Some(Reason::Progressing) || has_failed_for_it(it)
+        it.rollout.has_failed
+            || matches!(
+                it.reason,
+                Some(Reason::Progressing | Reason::WaitingForDependency)
+            )
+            || has_failed_for_it(it)
     });
     found
 }

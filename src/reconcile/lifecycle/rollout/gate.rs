@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::app;
 use crate::model::api::verify::{Check, DEFAULT_TIMEOUT, MAX_CASES};
-use crate::model::api::{Time, Verify};
+use crate::model::api::{Reason, Time, Verify};
 use crate::model::checks::CheckSet;
 use crate::model::json::digest;
 use crate::model::resource::ResourceName;
 use crate::reconcile::diff::Desired;
 use crate::reconcile::lifecycle::locate::known_place;
-use crate::reconcile::lifecycle::{CachedObject, Context};
+use crate::reconcile::lifecycle::{CachedObject, Context, Flow};
 
 /// A new app may refuse questions for this long.
 const SLOW_START: Duration = Duration::from_secs(300);
@@ -163,6 +163,18 @@ pub fn check_sets(cx: &Context, desired: &Desired, gate: &Gate) -> Vec<(CheckSet
     }
     sets.sort_by(|(one, _), (other, _)| one.owner.cmp(&other.owner));
     sets
+}
+
+/// An edit that surely can't be judged is not sent.
+pub fn await_suites(cx: &Context) -> Flow<()> {
+    let is_unreadable = |it: &&CachedObject| it.has_checks && it.rollout.is_suite_unreadable;
+    match others(cx).into_iter().find(is_unreadable) {
+        Some(other) => Reason::WaitingForDependency.end(format!(
+            "The suite of {} can't be read, so the change is not sent. That object's status says why.",
+            other.key
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The objects of its apps, itself included.

@@ -100,6 +100,7 @@ pub fn await_clearance(cx: &Context, goal: &Desired, live: &Live, changes: &[Cha
         return Ok(());
     }
     let slot = imports::await_documents(cx)
+        .and_then(|()| gate::await_suites(cx))
         .and_then(|()| baseline::complete(cx))
         .and_then(|()| slot::await_slot(cx));
     let needs_preflight = preflight::is_due(cx, goal);
