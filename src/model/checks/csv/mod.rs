@@ -44,8 +44,28 @@ impl Sheet {
 
     /// What to tell whoever gave the file, if some of it is not used.
     pub fn note(&self) -> Option<String> {
-        (!self.ignored.is_empty())
-            .then(|| format!("these columns are ignored: {}", listed(&self.ignored)))
+        let mut notes = Vec::new();
+        if !self.ignored.is_empty() {
+            notes.push(format!(
+                "these columns are ignored: {}",
+                listed(&self.ignored)
+            ));
+        }
+        let expects_nothing =
+            |case: &&Case| case.turns.iter().all(|it| it.expect == Default::default());
+        let bare = self
+            .cases
+            .iter()
+            .filter(expects_nothing)
+            .map(|it| it.row.to_string());
+        let bare = Vec::from_iter(bare);
+        if !bare.is_empty() {
+            notes.push(format!(
+                "these rows expect nothing, and pass with any answer: {}",
+                listed(&bare)
+            ));
+        }
+        (!notes.is_empty()).then(|| notes.join("; "))
     }
 }
 
