@@ -270,6 +270,9 @@ fn full_deletes_what_the_source_lacks_and_is_refused_beside_another_import() {
     w.request_reconcile(KIND, "hr");
     w.wait(KIND, "hr", "Conflict");
     w.remove(KIND, "it");
+    w.wait_for(KIND, "hr", "Conflict", "has left in the data store");
+    assert_eq!(w.google.document_count(&store), 1);
+    w.request_reconcile(KIND, "hr");
     w.wait(KIND, "hr", "Synced");
     assert_eq!(w.google.document_count(&store), 2);
 }

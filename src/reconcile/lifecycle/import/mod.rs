@@ -40,6 +40,9 @@ pub fn enforce(cx: &Context, resolved: &Resolved) -> Flow<String> {
     let (desired, spec) = (&resolved.desired, cx.me.object.spec::<ImportSpec>()?);
     let place = place(cx)?;
     let branch = place.name.as_ref().expect("a branch has a fixed id");
+    if spec.is_full() && !cx.common.observes() {
+        sources::await_consent(cx, others(cx, branch))?;
+    }
     take_request(cx)?;
     sources::admit(cx, desired)?;
     let store = read_store(cx, &place.parent)?;

@@ -28,6 +28,21 @@ pub fn admit(cx: &Context, desired: &Desired) -> Flow<()> {
     Ok(())
 }
 
+/// A FULL import that was refused stays so until someone asks, or deleting the other object would delete its documents.
+pub fn await_consent(cx: &Context, others: Vec<&CachedObject>) -> Flow<()> {
+    let object = &cx.me.object;
+    if cx.me.reason != Some(Reason::Conflict)
+        || object.unhandled_request(&object.status()).is_some()
+    {
+        return Ok(());
+    }
+    let waiting = Reason::Conflict.because(
+        "reconciliationMode FULL would delete the documents that another import has left in the data store. To run \
+         it, set deop.dev/reconcile-at, or edit this object.",
+    );
+    Err(refusal_of_full(cx.me, others).unwrap_or(waiting).into())
+}
+
 /// Why a FULL import may not run beside the other imports into its data store, if it may not.
 pub fn refusal_of_full(import: &CachedObject, mut others: Vec<&CachedObject>) -> Option<Condition> {
     let spec = |cached: &CachedObject| cached.object.spec::<Value>().ok();
@@ -39,8 +54,13 @@ pub fn refusal_of_full(import: &CachedObject, mut others: Vec<&CachedObject>) ->
         .object
         .spec()
         .is_ok_and(|it: ImportSpec| it.is_full());
+    // An object with the same spec is this one under its old name, and its deletion loses nothing.
+    let reason = match others.iter().all(|it| spec(it) == spec(import)) {
+        true => Reason::WaitingForDependency,
+        false => Reason::Conflict,
+    };
     (is_full && !others.is_empty()).then(|| {
-        Reason::Conflict.because(format!(
+        reason.because(format!(
             "reconciliationMode FULL would delete the documents of {}, which feeds the same data store. Use \
              INCREMENTAL, or list all sources in one import.",
             listed(others.iter().map(|it| &it.key))
