@@ -19,6 +19,8 @@ use crate::reconcile::diff::Desired;
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{EventReason, Intent, Write};
 
+pub const FULL_IMPORT: &str = "reconciliationMode is FULL, so the import deletes every document of the data store that its source lacks.";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, strum::EnumIter)]
 #[serde(rename_all = "camelCase")]
 pub enum PlanAction {
@@ -232,9 +234,9 @@ impl Item {
             (Intent::Detach(user), _) => {
                 self.note(format!("It is first taken out of {}.", user.name))
             }
-            (Intent::Import(_), _) if sent["reconciliationMode"] == "FULL" => self.warnings.push(
-                "reconciliationMode is FULL, so the import deletes every document of the data store that its source lacks.".into(),
-            ),
+            (Intent::Import(_), _) if sent["reconciliationMode"] == "FULL" => {
+                self.warnings.push(FULL_IMPORT.into())
+            }
             (Intent::Revoke, _) => {
                 let role = kind.grant.map_or("its role", |grant| grant.role);
                 let warning =

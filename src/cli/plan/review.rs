@@ -43,6 +43,14 @@ impl Planner<'_> {
                 // The notes say that the resource is left, and a warning says that it is not.
                 item.notes.clear();
             }
+            // With no earlier state, any import may be new.
+            let manifest = &object.manifest;
+            let may_run = matches!(self.prior, PriorState::Unknown)
+                && !manifest.observes()
+                && item.action == PlanAction::NoChange;
+            if may_run && manifest.spec["reconciliationMode"] == "FULL" {
+                item.warnings.push(super::item::FULL_IMPORT.into());
+            }
             if self.prior.is_deleting(key) {
                 item.note("Its deletion has begun, and applying it again doesn't stop that.");
             }

@@ -383,3 +383,12 @@ fn a_guardrail_can_refuse_an_import() {
     w.sync(KIND, "hr", from("hr"));
     assert_eq!(calls(&w, ":import"), 1);
 }
+
+#[test]
+fn a_plan_with_no_earlier_state_warns_of_a_full_import() {
+    let (w, store) = world();
+    w.fill(&store, &[("old", "Made by hand.")]);
+    let manifest = object(KIND, "hr", full("hr")).to_string();
+    let plan = w.deop(&["plan", "-f=-", "--fail-on-warning"], &manifest);
+    assert_has(&plan.expect(1).out, &["deletes every document"]);
+}
