@@ -120,7 +120,7 @@ fn refuse_what_is_not_for_us(cx: &Context, live: &Live) -> Flow<()> {
     let name = &live.name;
     if let Some((field, expected)) = cx.kind.marker.filter(|_| !cx.kind.matches(&live.fields)) {
         return Reason::Conflict.end(format!(
-            "{name} exists with {field} {}, but a {} has {expected}. Use another id, or the kind that fits.",
+            "{name} exists with {field} {}, but the kind {} has {expected}. Use another id, or the kind that fits.",
             text(&live.fields[field]),
             cx.kind.name
         ));

@@ -24,7 +24,9 @@ pub fn waiting_for(
         woken.extend(referrers.filter(|it| is_renamed || !is_at_rest(it)));
     }
     if let Some(new) = new.filter(|_| became_usable) {
-        let below = new.claimed_names().flat_map(|name| cache.under(&name));
+        let below = new
+            .claimed_names()
+            .flat_map(|name| cache.under(&name).chain(cache.users_of(&name)));
         woken.extend(below.filter(|it| it.reason == Some(Reason::WaitingForDependency)));
     }
     if let Some(setting) = old.filter(|_| became_usable || new.is_none()) {
