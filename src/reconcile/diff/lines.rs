@@ -88,6 +88,7 @@ mod tests {
     fn an_error_names_the_line_as_an_editor_counts_it() {
         for bad in [
             "email",
+            "#a@example.com",
             "group:staff@example.com",
             "a@example.com,b@example.com",
             "Ada <a@example.com>",

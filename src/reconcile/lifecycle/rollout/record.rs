@@ -98,6 +98,7 @@ pub fn follow_manifest(cx: &Context, desired: &Desired) -> Flow<()> {
     // What is live has passed before, so a further edit starts from there, and not from what that return replaced.
     let is_back = record.phase == Phase::Pending
         && cx.ledger.pending_update.is_none()
+        && cx.ledger.pending_operation.is_none()
         && record
             .passed_revisions
             .contains(&digest(&json!(cx.ledger.applied_digests)));
