@@ -18,10 +18,11 @@ tests:
       - {series: 'deop_imports_failed{namespace="n", job="d"}', values: 0+0x60 1+0x90}
       - {series: 'deop_imports_overdue{namespace="n", job="d"}', values: 0+0x60 1+0x90}
       - {series: 'deop_checks_failing{namespace="n", job="d", kind="Agent"}', values: 0+0x60 1+0x90}
+      - {series: 'deop_freeze_age_seconds{namespace="n", job="d"}', values: 80000+60x150}
     promql_expr_test:
       - expr: count(ALERTS)
         eval_time: 60m
         exp_samples: []
       - expr: count by (namespace, job) (ALERTS{alertstate="firing"})
         eval_time: 150m
-        exp_samples: [{labels: '{namespace="n", job="d"}', value: 13}]
+        exp_samples: [{labels: '{namespace="n", job="d"}', value: 14}]

@@ -11,6 +11,7 @@ prompt_has() { grep -q "$2" < <(google "$(engine "$1")/assistants/default_assist
 writes() { google emulator/log | grep '"status":200' | grep -v '"user":"\|/sessions/\|:stream' | grep -c '"method":"\(POST\|PATCH\|DELETE\)"'; }
 has_reason() { [[ $(kubectl -n helpdesk get "$1" -o 'jsonpath={.status.conditions[0].reason}') == "$2" ]]; }
 has_history() { grep -q Edit < <("$DEOP" history -n helpdesk "$1"); }
+is_healed() { [[ $(kubectl -n helpdesk get assistant prod-eu-helpdesk -o 'jsonpath={.spec.displayName}') == Helpdesk ]]; }
 is_held() { [[ $(application helpdesk '{.status.operationState.message}') == *'Retrying attempt'* ]]; }
 never_reached_production() { (($(google emulator/log | grep "$1" | grep -c "acme-prod\|$production" || true) == 0)); }
 revert() {
@@ -94,6 +95,19 @@ await is_synced helpdesk
 await has_reason assistant/prod-eu-helpdesk Suspended
 revert
 await has_reason assistant/prod-eu-helpdesk Synced
+
+echo "A freeze outlasts self-heal, and a commit waits for its end"
+"$DEOP" freeze app/intranet --project acme-prod --reason 'An incident' >/dev/null
+kubectl -n helpdesk patch assistant prod-eu-helpdesk --type merge -p '{"spec": {"displayName": "By hand"}}' >/dev/null
+echo "Thank the user." >>"$examples/base/system.md"
+commit "Thank them"
+await prompt_has dev Thank
+await is_healed
+await has_reason assistant/prod-eu-helpdesk Suspended
+prompt_has prod Thank && exit 1
+"$DEOP" unfreeze app/intranet --project acme-prod >/dev/null
+await prompt_has prod Thank
+await is_synced helpdesk
 
 echo "With PruneLast, a rename keeps what a prune would delete"
 cat >"$examples/base/grant.yaml" <<END

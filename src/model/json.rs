@@ -124,6 +124,13 @@ impl Path {
         Self(parts.map(key).collect())
     }
 
+    pub fn find<'a>(&self, root: &'a Value) -> Option<&'a Value> {
+        self.0.iter().try_fold(root, |value, key| match key {
+            Key::Field(name) => value.get(name),
+            Key::Index(index) => value.get(index),
+        })
+    }
+
     pub fn find_mut<'a>(&self, root: &'a mut Value) -> Option<&'a mut Value> {
         self.0.iter().try_fold(root, |value, key| match key {
             Key::Field(name) => value.get_mut(name),

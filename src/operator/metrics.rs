@@ -76,6 +76,8 @@ metrics! {
     imports_failed: Gauge = Gauge::default(),
     /// DocumentImports whose import has not ended long after it was due
     imports_overdue: Gauge = Gauge::default(),
+    /// How long the oldest freeze has lasted; 0 if there is none
+    freeze_age_seconds: Gauge = Gauge::default(),
     /// 1 on the replica that reconciles
     leader: Gauge = Gauge::default(),
     /// Watched namespaces that the operator may not list, and so does not reconcile
@@ -168,6 +170,10 @@ impl Metrics {
             .filter(|it| scheduler.active && it.kind.is_import());
         self.count_imports(&Vec::from_iter(imports), operator.now());
         let now = operator.now().as_second();
+        let freezes = scheduler.cache.all().filter_map(|it| it.freeze.as_ref());
+        let oldest = freezes.map(|it| it.time).min().filter(|_| scheduler.active);
+        self.freeze_age_seconds
+            .set(oldest.map_or(0, |it| now - it.timestamp().as_second()));
         for kind in operator.settings.kinds.iter().map(|kind| kind.name) {
             let all = scheduler.cache.all();
             let objects = Vec::from_iter(all.filter(|it| scheduler.active && it.kind.name == kind));

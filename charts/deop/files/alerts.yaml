@@ -57,6 +57,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The live app fails the checks of {{ $value }} {{ $labels.kind }} objects. Their status has the answers.
+      - alert: DeopFrozenForADay
+        expr: max by (namespace, job) (deop_freeze_age_seconds{job=~".+"}) > 86400
+        labels: {severity: warning}
+        annotations:
+          summary: An app has been frozen for over a day, so Git doesn't reach it. deop status -A says who froze it and why.
       - alert: DeopImportFailed
         expr: sum by (namespace, job) (deop_imports_failed{job=~".+"}) > 0
         for: 5m

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Editor, FINALIZER};
+use super::{Editor, FINALIZER, FreezeRequest};
 use crate::model::api::status::Status;
 use crate::model::api::{Condition, Reason, first_create};
 
@@ -21,6 +21,7 @@ pub struct Object {
     meta: ObjectMeta,
     reconcile_at: Option<String>,
     first_create: FirstCreate,
+    pub freeze_request: Option<Box<FreezeRequest>>,
     pub editor: Option<Editor>,
     /// The Argo CD Application, Helm release or Flux Kustomization that applied it.
     pub release: Option<Box<str>>,
@@ -87,6 +88,10 @@ struct Annotations {
     reconcile_at: Option<String>,
     #[serde(rename = "deop.dev/first-create")]
     first_create: Option<String>,
+    #[serde(rename = "deop.dev/freeze")]
+    freeze: Option<String>,
+    #[serde(rename = "kubernetes.io/change-cause")]
+    change_cause: Option<String>,
     #[serde(rename = "argocd.argoproj.io/tracking-id")]
     argo_cd: Option<String>,
     #[serde(rename = "meta.helm.sh/release-name")]
@@ -134,7 +139,14 @@ impl From<Wire> for Object {
             reconcile_at: metadata.annotations.reconcile_at,
             first_create,
             release,
-            editor: Editor::latest(metadata.managed_fields),
+            freeze_request: metadata
+                .annotations
+                .freeze
+                .and_then(|text| serde_json::from_str(&text).ok()),
+            editor: Editor::latest(
+                metadata.managed_fields,
+                metadata.annotations.change_cause.as_deref(),
+            ),
             spec: wire.spec,
             status: wire.status,
         }
@@ -184,6 +196,7 @@ impl Object {
             meta,
             reconcile_at: None,
             first_create: FirstCreate::Settled,
+            freeze_request: None,
             editor: None,
             release: None,
             spec: to_raw_value(spec).ok(),
@@ -245,12 +258,12 @@ impl Object {
         (status.last_handled_reconcile_at.as_deref() != Some(request)).then_some(request)
     }
 
-    /// Whether the parts that users write differ: the object itself, its spec, its reconcile-at annotation or its
-    /// deletion.
+    /// Whether the parts that users write differ: the object itself, its spec, deop's annotations or its deletion.
     pub fn spec_differs_from(&self, other: &Self) -> bool {
         self.uid() != other.uid()
             || self.generation() != other.generation()
             || self.reconcile_at != other.reconcile_at
+            || self.freeze_request != other.freeze_request
             || self.is_deleting() != other.is_deleting()
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::status_conditions::StatusCondition;
 use super::verify::DEFAULT_TIMEOUT;
-use super::{ImportStatus, Preflight, Reason, Time, Verification};
+use super::{FreezeStatus, ImportStatus, Preflight, Reason, Time, Verification};
 use crate::model::resource::ResourceName;
 
 #[serde_with::apply(
@@ -100,6 +100,8 @@ pub struct Status {
     /// The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy:
     /// Preflight.
     pub preflight: Option<Preflight>,
+    /// It is set while deop freeze keeps the object from writing to Google.
+    pub freeze: Option<Box<FreezeStatus>>,
 }
 
 #[derive(
@@ -233,9 +235,9 @@ impl Status {
         self.origin.is_some() || self.pending_create.is_some()
     }
 
-    /// Whether the last reconcile, of any generation, found the object suspended.
+    /// Whether the last reconcile, of any generation, found the object suspended or frozen.
     pub fn is_suspended(&self) -> bool {
-        self.reason_at(self.observed_generation) == Some(Reason::Suspended)
+        self.reason_at(self.observed_generation) == Some(Reason::Suspended) || self.freeze.is_some()
     }
 
     /// Whether a delete may have been sent.

@@ -79,11 +79,13 @@ impl Status {
             .sort_by_key(|condition| !condition.is(expected[0].0));
     }
 
-    /// Whether a change has failed its checks, or has yet to pass them.
+    /// Whether a change has failed its checks or has yet to pass them, or a freeze keeps it from Google.
     fn has_unaccepted_change(&self) -> bool {
         let is_open =
             |record: &Verification| record.phase != Phase::Passed || !record.held.is_empty();
-        self.verification.as_ref().is_some_and(is_open) || self.preflight.is_some()
+        let is_held_back =
+            self.freeze.is_some() && (!self.drift.is_empty() || self.resource_name.is_none());
+        self.verification.as_ref().is_some_and(is_open) || self.preflight.is_some() || is_held_back
     }
 
     /// Sets one condition, for the generation that was last reported.

@@ -3,8 +3,7 @@
 use super::parts::*;
 
 /// An email address, or a principal of a workforce pool. It has no room for a prefix such as `group:`.
-const USER_PATTERN: &str =
-    "^([A-Za-z0-9._%+'=&-][A-Za-z0-9._%+'#=&-]{0,127}@[A-Za-z0-9.-]{1,253}|principal://[!-~]{1,400})$";
+const USER_PATTERN: &str = "^([A-Za-z0-9._%+'=&-][A-Za-z0-9._%+'#=&-]{0,127}@[A-Za-z0-9.-]{1,253}|principal://[!-~]{1,400})$";
 const USER_FORM: &str = "one person's email address, such as ada@example.com, or a principal:// identifier; a group can't have a seat";
 
 pub fn kind() -> Kind {

@@ -25,6 +25,8 @@ pub struct ObjectCache {
     rollout_slots: Index<String>,
     /// Those whose checks judge changes, by their engine's name without the project.
     pub(super) checked: Index<String>,
+    /// Those that were asked for a freeze, by its engine's name without the project.
+    pub(super) frozen: Index<String>,
     /// Those that give a role on their whole project, or provision it, by kind.
     pub(super) project_wide: Index<&'static str>,
     /// `None` where every namespace may use every project.
@@ -62,6 +64,10 @@ impl ObjectCache {
         }
         if let Some(engine) = cached.checked_engine() {
             self.checked
+                .change(engine.local_path().into(), cached, entry);
+        }
+        if let Some(engine) = cached.frozen_engine() {
+            self.frozen
                 .change(engine.local_path().into(), cached, entry);
         }
         if cached.kind.grant.is_some() || cached.kind.provisions() {

@@ -14,7 +14,7 @@ use super::share::Share;
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::api::status::Status;
 use crate::model::api::{
-    AdoptionPolicy, Common, DeletionPolicy, Object, ObjectKey, Reason, SpecSize, Verify,
+    AdoptionPolicy, Common, DeletionPolicy, Freeze, Object, ObjectKey, Reason, SpecSize, Verify,
 };
 use crate::model::json::{digest, size};
 use crate::model::resource::{Kind, Projects, ResourceName};
@@ -61,6 +61,10 @@ pub struct CachedObject {
     /// Whether it has checks, which then judge the changes of its whole app.
     pub has_checks: bool,
     pub rollout: RolloutSummary,
+    /// The freeze that it was itself asked for, and that has not been ended.
+    pub freeze: Option<Box<Freeze>>,
+    /// Whether its status confirms a freeze, its own or another object's.
+    pub is_frozen: bool,
     /// For a kind that gives a role.
     pub share: Option<Box<Share>>,
     /// The ids of the data stores that its resource has made.
@@ -190,6 +194,17 @@ impl CachedObject {
             slot_deadline: status.slot_deadline(),
             has_checks: kind.answers.is_some() && Verify::of(&manifest.spec).is_some(),
             rollout: RolloutSummary::of(&status, status.reason_at(object.generation())),
+            freeze: match (&object.freeze_request, &status.freeze) {
+                (Some(request), _) => request
+                    .ended_by
+                    .is_none()
+                    .then(|| request.freeze.clone().into()),
+                (None, Some(confirmed)) if !confirmed.inherited => {
+                    Some(confirmed.freeze.clone().into())
+                }
+                (None, _) => None,
+            },
+            is_frozen: status.freeze.is_some(),
             share: Share::of(kind, &manifest.spec, &status).map(Box::new),
             data_stores: status.sync.data_stores.clone(),
             resource_name,
@@ -218,6 +233,16 @@ impl CachedObject {
     /// False only if it is surely in another project, going by the two spellings alone.
     pub fn may_be_in(&self, project: &str) -> bool {
         Projects::default().same(self.project(), project) != Some(false)
+    }
+
+    /// False only if it is surely in another project than this resource.
+    pub fn is_in(&self, name: &ResourceName, projects: &Projects) -> bool {
+        let mut spellings = self.project_spellings();
+        spellings.find_map(|own| projects.same(own, name.project())) != Some(false)
+    }
+
+    pub fn frozen_engine(&self) -> Option<ResourceName> {
+        self.freeze.as_ref()?.app.parse().ok()
     }
 
     pub fn project(&self) -> &str {
@@ -313,7 +338,7 @@ impl CachedObject {
             self.reason,
             Some(Reason::Synced | Reason::Drifted | Reason::VerificationFailed)
         );
-        let has_the_rest = self.reason == Some(Reason::PolicyViolation)
+        let has_the_rest = (self.reason == Some(Reason::PolicyViolation) || self.is_frozen)
             && self.record.is_some_and(|it| it.is_confirmed);
         (was_read_back || has_the_rest || self.rollout.only_awaits_checks())
             && !self.object.is_deleting()

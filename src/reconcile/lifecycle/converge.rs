@@ -174,7 +174,7 @@ pub fn differences(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
 }
 
 /// As `differences`, and kept for the report.
-fn compare(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
+pub fn compare(cx: &Context, desired: &Desired, live: &Live) -> Flow<Diff> {
     let mut diff = differences(cx, desired, live)?;
     // What the manifest asks for beyond that is not known, or not valid.
     if cx.observed.is_blocked() {

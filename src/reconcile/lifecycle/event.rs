@@ -38,6 +38,8 @@ pub enum EventReason {
     PreflightFailed,
     /// A deleted object left an unverified change or a preflight's copy behind.
     Abandoned,
+    Frozen,
+    Unfrozen,
     /// The object has a new Ready reason.
     #[strum(transparent)]
     Became(Reason),

@@ -4,12 +4,12 @@
 //! An edge that comes from a resource name ignores the project, which may be spelled by id or by number. The caller
 //! decides what to do where that is not known.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{CachedObject, ObjectCache};
 use crate::model::api::spec::DEFAULT_COLLECTION;
 use crate::model::api::{Condition, ObjectKey};
-use crate::model::resource::{Kind, Naming, ResourceName};
+use crate::model::resource::{Kind, Naming, Projects, ResourceName};
 use crate::reconcile::diff::references::Reference;
 
 /// The objects at the start, and all that edges lead to from there, in the order of their keys.
@@ -25,6 +25,13 @@ pub fn reachable<'a>(
         }
     }
     found.into_values().collect()
+}
+
+/// The engine, data store or other top-level resource that a name is, or is under.
+fn top_level(name: ResourceName) -> ResourceName {
+    name.ancestor("engines")
+        .or(name.ancestor("dataStores"))
+        .unwrap_or(name)
 }
 
 impl ObjectCache {
@@ -54,6 +61,39 @@ impl ObjectCache {
     pub fn app(&self, engine: &ResourceName) -> Vec<&CachedObject> {
         let members = [self.at(engine), self.descendants_of(engine)].concat();
         reachable(members, |cached| self.needs_of(cached))
+    }
+
+    /// The other way round: the engines whose apps have this object.
+    pub fn apps_of(&self, cached: &CachedObject, projects: &Projects) -> Vec<ResourceName> {
+        let top_of = |it: &CachedObject| self.name_of(it).or(self.parent_of(it)).map(top_level);
+        let mut open = Vec::from_iter(top_of(cached).into_iter().chain(cached.data_store_names()));
+        open.extend(self.referrers_of(&cached.key).filter_map(top_of));
+        let mut found = BTreeSet::new();
+        while let Some(name) = open.pop() {
+            if !found.insert(name.clone()) {
+                continue;
+            }
+            let is_it = |used: &ResourceName| {
+                used.is_within(&name)
+                    && projects.same(used.project(), name.project()) != Some(false)
+            };
+            open.extend(
+                self.users_of(&name)
+                    .filter(|it| it.uses.iter().any(is_it))
+                    .filter_map(top_of),
+            );
+            for owner in self
+                .at(&name)
+                .into_iter()
+                .filter(|it| it.is_in(&name, projects))
+            {
+                open.extend(self.referrers_of(&owner.key).filter_map(top_of));
+            }
+        }
+        found
+            .into_iter()
+            .filter(|it| it.collection() == "engines")
+            .collect()
     }
 
     /// The imports that fill the data stores which this object answers from, through its engine or its tools.

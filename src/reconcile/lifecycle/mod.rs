@@ -31,6 +31,7 @@ mod converge;
 mod costly;
 mod create;
 mod encryption;
+mod freeze;
 mod guardrails;
 mod handover;
 pub mod import;

@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::event::listed;
+use super::observed::Seen;
 use super::{CachedObject, Ledger, Observed};
 use crate::model::api::status::Status;
 use crate::model::api::{Condition, ConditionType, Reason, Truth};
@@ -63,6 +64,16 @@ pub fn loose_ends(record: &Status) -> String {
     sentences.join(" ")
 }
 
+fn drift(seen: &Seen) -> Vec<String> {
+    let mut paths = Vec::new();
+    if seen.exists {
+        paths = seen.diff.paths();
+        paths.extend(seen.diff.unclearable.iter().take(MAX_ERRORS).cloned());
+    }
+    paths.extend(seen.ungranted.map(String::from));
+    paths
+}
+
 /// Adds what the reconcile has found out to the status that it ends with.
 pub fn conclude(
     status: &mut Status,
@@ -71,6 +82,9 @@ pub fn conclude(
     outcome: &Condition,
     now: Timestamp,
 ) {
+    if let Some(seen) = &observed.seen {
+        status.drift = drift(seen);
+    }
     let outcome = with_loose_ends(outcome, status);
     status.report(me.object.generation(), &outcome, now);
     if let Some(resolved) = &observed.resolved {
@@ -82,14 +96,7 @@ pub fn conclude(
     let Some(seen) = &observed.seen else {
         return;
     };
-    status.drift = if seen.exists {
-        let unclearable = seen.diff.unclearable.iter().take(MAX_ERRORS).cloned();
-        seen.diff.paths().into_iter().chain(unclearable).collect()
-    } else {
-        Vec::new()
-    };
     status.config_id.clone_from(&seen.config_id);
-    status.drift.extend(seen.ungranted.map(String::from));
     if let Some(health) = &seen.health {
         let errors = health.sync.errors.iter().take(MAX_ERRORS);
         let errors = errors.map(|error| one_line(&redact(error, observed.secrets())));

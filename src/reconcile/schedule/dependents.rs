@@ -2,7 +2,7 @@
 
 use crate::model::api::{ObjectKey, Reason};
 use crate::model::kinds;
-use crate::model::resource::Kind;
+use crate::model::resource::{Kind, Projects};
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache, app};
 
 /// Those that wait for an object: to be ready, to take or give up a resource, or to be gone.
@@ -74,6 +74,15 @@ pub fn waiting_for(
                 .into_iter()
                 .flat_map(|it| app::waiting_for(cache, it)),
         );
+    }
+    let frozen = |cached: Option<&CachedObject>| cached?.frozen_engine();
+    if frozen(old) != frozen(new) {
+        let is_first = frozen(new).is_some_and(|it| cache.count_frozen(&it) == 1);
+        let was_last = frozen(old).is_some_and(|it| cache.count_frozen(&it) == 0);
+        let is_frozen = |it: &CachedObject| cache.freeze_of(it, &Projects::default()).is_some();
+        if is_first || was_last {
+            woken.extend(cache.all().filter(|it| it.is_frozen != is_frozen(it)));
+        }
     }
     woken.retain(|it| it.key != *key);
     woken.iter().map(|it| it.key.clone()).collect()

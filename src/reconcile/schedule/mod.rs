@@ -21,6 +21,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use crate::model::api::ObjectKey;
+use crate::reconcile::history::FieldValues;
 use crate::reconcile::lifecycle::{ObjectCache, ProjectAccesses, RetryState};
 pub use authors::Authors;
 use backoff::Backoff;
@@ -79,6 +80,8 @@ struct Tracked {
     /// Kept only while the object is not at rest.
     last_read: Option<Box<LastRead>>,
     listed: Option<Listed>,
+    /// Kept only with the audit log.
+    field_values: Option<FieldValues>,
 }
 
 impl Scheduler {

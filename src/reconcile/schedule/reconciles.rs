@@ -67,7 +67,8 @@ impl Scheduler {
         let was_due = std::mem::take(&mut tracked.is_due);
         let is_reported = std::mem::take(&mut tracked.is_reported);
         // Any other object keeps its backoff while Google stays the same, or its own failing writes would wake it.
-        let is_at_rest = matches!(cached.reason, Some(Synced | Drifted | NotFound));
+        let is_at_rest =
+            matches!(cached.reason, Some(Synced | Drifted | NotFound)) || cached.is_frozen;
         let is_due = !is_early || was_due || (is_reported && is_at_rest);
         let is_on_its_timer = !is_early && !was_due && !is_reported && !is_asked(&cached);
         Some(Start {

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{LastRead, Priority, Scheduler, Uptime};
 use crate::model::api::ObjectKey;
+use crate::reconcile::history::FieldValues;
 
 /// However many audit entries come, an object is woken no more often than this.
 const REPORT_SPACING: Duration = Duration::from_millis(150);
@@ -23,6 +24,17 @@ impl Scheduler {
             if let Some(time) = settled {
                 tracked.authors.settle(time);
             }
+        }
+    }
+
+    /// What the object's last reconcile left in Google.
+    pub fn take_field_values(&mut self, key: &ObjectKey) -> Option<FieldValues> {
+        self.tracked.get_mut(key)?.field_values.take()
+    }
+
+    pub fn keep_field_values(&mut self, key: &ObjectKey, values: FieldValues) {
+        if let Some(tracked) = self.tracked.get_mut(key) {
+            tracked.field_values = Some(values);
         }
     }
 

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 147f264e3a9b2d89
+    deop.dev/spec-digest: daf5032875961e63
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -1209,7 +1209,10 @@ spec:
                           description: The digests of the checks and cases that passed, eight characters each.
                         failing:
                           type: string
-                          description: The digests of those that failed.
+                          description: The digests of those that missed something.
+                        forbidden:
+                          type: string
+                          description: The digests of those that got a forbidden answer.
                       description: What the checks last showed of the live app. The next change is compared with this.
                     run:
                       type: string
@@ -1230,6 +1233,9 @@ spec:
                       type: boolean
                       description: Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
                   description: The state of the last change's checks, from spec.verify.
+                suiteUnreadable:
+                  type: boolean
+                  description: Whether the suite of spec.verify can't be read. Edits of the app's other objects wait meanwhile.
                 preflight:
                   type: object
                   properties:
@@ -1301,6 +1307,33 @@ spec:
                             type: string
                       description: The results of the checks that have finished on the copy.
                   description: "The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy: Preflight."
+                freeze:
+                  type: object
+                  properties:
+                    app:
+                      type: string
+                      description: The resource name of the app's engine.
+                    by:
+                      type: string
+                      description: Who froze it.
+                    reason:
+                      type: string
+                      description: Why.
+                    time:
+                      type: string
+                      description: When.
+                    inherited:
+                      type: boolean
+                      description: Whether the object came later, and is frozen only because others of its app are.
+                    read:
+                      type: string
+                      description: The last request of deop unfreeze for a fresh read that was acted on.
+                    consoleEdits:
+                      type: array
+                      items:
+                        type: string
+                      description: The fields that were changed in Google, and that unfreezing would overwrite. It is missing if that is not known.
+                  description: It is set while deop freeze keeps the object from writing to Google.
               description: What the operator last saw and did.
               default:
                 observedGeneration: -1

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: bfb92fff7495e52e
+    deop.dev/spec-digest: c8e7da07c36f10a5
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -141,7 +141,7 @@ spec:
                   type: array
                   items:
                     type: string
-                    pattern: ^([A-Za-z0-9._%+'#=&-]{1,128}@[A-Za-z0-9.-]{1,253}|principal://[!-~]{1,400})$
+                    pattern: ^([A-Za-z0-9._%+'=&-][A-Za-z0-9._%+'#=&-]{0,127}@[A-Za-z0-9.-]{1,253}|principal://[!-~]{1,400})$
                   description: The people who get a seat, such as ada@example.com. One that you remove from the list loses it. Users who got a seat in another way are left alone.
                   maxItems: 10000
                 usersFrom:
@@ -631,7 +631,10 @@ spec:
                           description: The digests of the checks and cases that passed, eight characters each.
                         failing:
                           type: string
-                          description: The digests of those that failed.
+                          description: The digests of those that missed something.
+                        forbidden:
+                          type: string
+                          description: The digests of those that got a forbidden answer.
                       description: What the checks last showed of the live app. The next change is compared with this.
                     run:
                       type: string
@@ -652,6 +655,9 @@ spec:
                       type: boolean
                       description: Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
                   description: The state of the last change's checks, from spec.verify.
+                suiteUnreadable:
+                  type: boolean
+                  description: Whether the suite of spec.verify can't be read. Edits of the app's other objects wait meanwhile.
                 preflight:
                   type: object
                   properties:
@@ -723,6 +729,33 @@ spec:
                             type: string
                       description: The results of the checks that have finished on the copy.
                   description: "The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy: Preflight."
+                freeze:
+                  type: object
+                  properties:
+                    app:
+                      type: string
+                      description: The resource name of the app's engine.
+                    by:
+                      type: string
+                      description: Who froze it.
+                    reason:
+                      type: string
+                      description: Why.
+                    time:
+                      type: string
+                      description: When.
+                    inherited:
+                      type: boolean
+                      description: Whether the object came later, and is frozen only because others of its app are.
+                    read:
+                      type: string
+                      description: The last request of deop unfreeze for a fresh read that was acted on.
+                    consoleEdits:
+                      type: array
+                      items:
+                        type: string
+                      description: The fields that were changed in Google, and that unfreezing would overwrite. It is missing if that is not known.
+                  description: It is set while deop freeze keeps the object from writing to Google.
               description: What the operator last saw and did.
               default:
                 observedGeneration: -1

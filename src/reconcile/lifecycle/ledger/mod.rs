@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::model::api::status::{Action, Status};
-use crate::model::api::{LastChange, Origin, Preflight, Replaced, Time, Verification};
+use crate::model::api::{
+    FreezeStatus, LastChange, Origin, Preflight, Replaced, Time, Verification,
+};
 use crate::model::json::{digest, items};
 use crate::model::resource::{Kind, Live, ResourceName};
 use crate::reconcile::diff::{ASSUMED_UNCHANGED, Desired, DesiredField, Diff, part};
@@ -67,6 +69,10 @@ impl Ledger {
     /// Whether the recorded resource is gone, and a create may have made another.
     pub fn is_replacing(&self) -> bool {
         self.missing_since.is_some() && self.pending_create.is_some()
+    }
+
+    pub fn with_freeze(&self, freeze: Option<FreezeStatus>) -> Self {
+        self.with(|status| status.freeze = freeze.map(Box::new))
     }
 
     /// A read showed the resource, or its absence. That alone owns nothing.

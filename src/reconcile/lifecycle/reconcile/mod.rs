@@ -16,7 +16,7 @@ use super::ledger::Ledger;
 use super::observed::{Observed, Reads};
 use super::retry_state::RetryState;
 use super::step::{Again, Checked, Ending, Finalizer, Reply, Step};
-use super::{CopyJob, View, apply, operation, remove};
+use super::{CopyJob, View, apply, freeze, operation, remove};
 use crate::model::api::status::Status;
 use crate::model::api::{Common, Condition, Reason, SpecSize};
 use crate::model::resource::Error;
@@ -233,6 +233,8 @@ impl Reconcile {
         let decided = if let Some(job) = &self.copy_job {
             job.run(&context)
                 .map(|()| Reason::Synced.because("").into())
+        } else if let Err(next) = freeze::follow(&context) {
+            return next;
         } else if self.me.object.is_deleting() {
             remove::remove(&context).map(Next::Release)
         } else {

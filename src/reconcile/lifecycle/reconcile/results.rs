@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Reconcile, Stage};
+use crate::model::api::status::Status;
 use crate::model::api::{Condition, Phase, PreflightPhase, Reason};
 use crate::model::resource::ResourceName;
 use crate::reconcile::diff::references::Text;
@@ -71,6 +72,11 @@ impl Reconcile {
         self.is_committed
     }
 
+    /// The status that the API server has.
+    pub fn stored(&self) -> &Status {
+        &self.stored
+    }
+
     pub fn retry_state(&self) -> &RetryState {
         &self.retry_state
     }
@@ -93,6 +99,7 @@ impl Reconcile {
             && matches!(self.stage, Stage::Over(Ending::Reported(..)));
         let is_running = matches!(self.observed.checked, Some((_, Checked::Running(..))));
         (is_pending || is_running)
+            && self.ledger.freeze.is_none()
             && !is_barred
             && !matches!(self.stage, Stage::Over(Ending::Released))
     }

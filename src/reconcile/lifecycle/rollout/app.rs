@@ -107,19 +107,6 @@ impl CachedObject {
     pub fn is_active(&self) -> bool {
         self.management != Management::Observes && !self.object.is_deleting()
     }
-
-    fn is_in(&self, name: &ResourceName, projects: &Projects) -> bool {
-        self.project_spellings()
-            .find_map(|own| projects.same(own, name.project()))
-            != Some(false)
-    }
-}
-
-/// The engine, data store or other top-level resource that a name is, or is under.
-fn top_level(name: ResourceName) -> ResourceName {
-    name.ancestor("engines")
-        .or(name.ancestor("dataStores"))
-        .unwrap_or(name)
 }
 
 /// The engines with checks whose answers an object can change: its own, and those that use or search its resource.
@@ -131,33 +118,9 @@ pub fn checked_engines(
     if cache.checked.is_empty() {
         return Vec::new();
     }
-    let top_of = |it: &CachedObject| cache.name_of(it).or(cache.parent_of(it)).map(top_level);
-    let mut open = Vec::from_iter(top_of(cached).into_iter().chain(cached.data_store_names()));
-    open.extend(cache.referrers_of(&cached.key).filter_map(top_of));
-    let mut found = BTreeSet::new();
-    while let Some(name) = open.pop() {
-        if !found.insert(name.clone()) {
-            continue;
-        }
-        let is_it = |used: &ResourceName| {
-            used.is_within(&name) && projects.same(used.project(), name.project()) != Some(false)
-        };
-        open.extend(
-            cache
-                .users_of(&name)
-                .filter(|it| it.uses.iter().any(is_it))
-                .filter_map(top_of),
-        );
-        for owner in cache
-            .at(&name)
-            .into_iter()
-            .filter(|it| it.is_in(&name, projects))
-        {
-            open.extend(cache.referrers_of(&owner.key).filter_map(top_of));
-        }
-    }
+    let mut found = cache.apps_of(cached, projects);
     found.retain(|engine| !checkers(cache, projects, std::slice::from_ref(engine)).is_empty());
-    found.into_iter().collect()
+    found
 }
 
 /// The objects of these engines that have checks, in the order of their keys.

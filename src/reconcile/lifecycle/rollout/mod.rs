@@ -39,7 +39,7 @@ pub use at_rest::next_run;
 pub use copy::CopyJob;
 pub use gate::Gate;
 pub use last_good::follow_suspension;
-pub use record::{after_create, after_import, after_update, deadline, note_match};
+pub use record::{after_create, after_import, after_update, deadline, note_match, resumed};
 pub use rolled_back::{enforced, take_request};
 pub use slot::await_slot_unread;
 pub use state::{Progress, advance, earlier_failures};

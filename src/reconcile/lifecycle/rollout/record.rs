@@ -13,7 +13,7 @@ use crate::model::api::{Phase, Replaced, Time, Verification};
 use crate::model::app_limits::refused_change;
 use crate::model::json::digest;
 use crate::reconcile::diff::{Cause, Change, Desired};
-use crate::reconcile::lifecycle::{Context, Flow};
+use crate::reconcile::lifecycle::{Context, Flow, Ledger};
 use crate::reconcile::migration;
 
 const PASSED_REVISIONS: usize = 10;
@@ -61,6 +61,23 @@ pub fn fresh(cx: &Context, desired: &Desired) -> Verification {
         record.passed_revisions.truncate(PASSED_REVISIONS);
     }
     record
+}
+
+/// The ledger at the end of a freeze. What is live is judged afresh, since a rollback that was due would undo a fix.
+pub fn resumed(cx: &Context) -> Ledger {
+    let (mut verification, mut preflight) =
+        (cx.ledger.verification.clone(), cx.ledger.preflight.clone());
+    if let Some(record) = verification.as_mut().filter(|it| it.is_unverified()) {
+        record.phase = Phase::Pending;
+        record.unverified_since = Some(cx.started.into());
+        (record.deadline, record.no_verdict, record.was_settled) = (None, None, false);
+    }
+    if let Some(record) = &mut preflight {
+        (record.since, record.deadline) = (cx.started.into(), None);
+    }
+    cx.ledger
+        .with_verification(verification)
+        .with_preflight(preflight)
 }
 
 /// Drops what only a change with no verdict needs.
