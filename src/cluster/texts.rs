@@ -3,6 +3,7 @@
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{in_time, status_code};
+use crate::model::api::editor::CHANGE_CAUSE;
 use crate::model::api::{Condition, Editor, Reason};
 use crate::model::text::with_causes;
 use crate::reconcile::diff::references::{self, Reference, Text};
@@ -39,10 +40,14 @@ pub fn forbidden_secret(reference: &Reference) -> Result<Text, Condition> {
 
 fn editor(source: &DynamicObject) -> Option<Editor> {
     let entries = source.metadata.managed_fields.iter().flatten();
-    Editor::latest(entries.map(|entry| Editor {
+    let editors = entries.map(|entry| Editor {
         time: entry.time.clone(),
         manager: entry.manager.clone(),
-    }))
+        change_cause: None,
+    });
+    let annotations = source.metadata.annotations.as_ref();
+    let change_cause = annotations.and_then(|all| all.get(CHANGE_CAUSE));
+    Editor::latest(editors, change_cause.map(String::as_str))
 }
 
 fn condition(reference: &Reference, error: &kube::Error) -> Condition {

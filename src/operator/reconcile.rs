@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -22,6 +23,7 @@ use crate::model::kinds;
 use crate::model::resource::{Live, Request, ResourceName};
 use crate::model::text::{one_line, with_causes};
 use crate::reconcile::diff::references::Reference;
+use crate::reconcile::history::FieldValues;
 use crate::reconcile::lifecycle::{
     CachedObject, Ending, EventReason, Finalizer, Reconcile, Reply, Step, Trigger, View, Write,
 };
@@ -48,7 +50,8 @@ pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
         operator: &operator,
         cached,
         calls: Calls::new(&operator),
-        recorder: operator.history.recorder(cached),
+        recorder: HistoryRecorder::new(&operator.history, cached),
+        own_reads: Vec::new(),
         last_read: None,
         may_use_a_list: start.is_a_drift_check,
         has_used_a_list: false,
@@ -70,6 +73,8 @@ struct Runner<'a> {
     calls: Calls<'a>,
     recorder: HistoryRecorder<'a>,
     last_read: Option<LastRead>,
+    /// With the audit log, the first and the last read of its resource.
+    own_reads: Vec<Value>,
     may_use_a_list: bool,
     has_used_a_list: bool,
     /// Whom the audit log named before this reconcile wrote.
@@ -79,6 +84,7 @@ struct Runner<'a> {
 impl Runner<'_> {
     /// Tells people what happened, and sets the timer.
     fn finish(mut self, ending: Ending, started: Instant) {
+        self.note_console_edits();
         let (operator, cached, reconcile) = (self.operator, self.cached, &self.reconcile);
         let (scheduler, metrics, key) = (&operator.scheduler, &operator.metrics, &cached.key);
         self.recorder.note_end(reconcile);
@@ -113,6 +119,49 @@ impl Runner<'_> {
         scheduler.change(|it| it.end(cached, reconcile, ending, uptime, time));
     }
 
+    fn note_console_edits(&self) {
+        let (operator, cached) = (self.operator, self.cached);
+        let (Some(first), Some(last)) = (self.own_reads.first(), self.own_reads.last()) else {
+            return;
+        };
+        let wiring = &operator.look(|view| view.settings.wiring.clone());
+        let [at_first, at_last] = [first, last].map(|it| FieldValues::of(cached.kind, wiring, it));
+        let earlier = operator
+            .scheduler
+            .change(|it| it.take_field_values(&cached.key));
+        // What a write of its own has done may show only in a later reconcile.
+        let status = cached.object.status();
+        let was_writing = status.pending_update.is_some()
+            || status.pending_operation.is_some()
+            || cached.reason == Some(Reason::Progressing);
+        if let Some(earlier) = earlier.filter(|_| !was_writing && status.holds()) {
+            let changes = earlier.changes_until([&at_first, &at_last], cached.kind, wiring, last);
+            if !changes.is_empty() {
+                let authors = self
+                    .authors
+                    .clone()
+                    .or_else(|| operator.scheduler.read().authors(&cached.key));
+                self.recorder
+                    .note_console_edit(&self.reconcile, changes, authors);
+            }
+        }
+        operator
+            .scheduler
+            .change(|it| it.keep_field_values(&cached.key, at_last));
+    }
+
+    fn note_own_read(&mut self, live: &Live) {
+        let is_the_recorded_one = self
+            .cached
+            .resource_name
+            .as_ref()
+            .is_none_or(|it| *it == live.name);
+        if !self.operator.settings.audit_subscriptions.is_empty() && is_the_recorded_one {
+            self.own_reads.truncate(1);
+            self.own_reads.push(live.fields.clone());
+        }
+    }
+
     /// The resource as a list has just shown it. `None` means that it must be read by itself.
     async fn get_from_list(&self, request: &Request, google: &Client) -> Option<Live> {
         let (operator, cached, scheduler) = (self.operator, self.cached, &self.operator.scheduler);
@@ -137,6 +186,7 @@ impl Runner<'_> {
             && let Some(live) = self.get_from_list(request, google).await
         {
             (self.may_use_a_list, self.has_used_a_list) = (false, true);
+            self.note_own_read(&live);
             return Ok(live);
         }
         let time = self.operator.now();
@@ -148,6 +198,7 @@ impl Runner<'_> {
             && request.subject().is_some_and(is_its_own)
         {
             self.last_read = LastRead::new(request, &read, time);
+            read.iter().for_each(|live| self.note_own_read(live));
         }
         read
     }
@@ -263,7 +314,10 @@ impl Runner<'_> {
         let latest = scheduler.read().cache.get(&self.cached.key).cloned();
         let latest = latest.filter(|latest| latest.object.uid() == self.cached.object.uid());
         let status = latest.as_deref().unwrap_or(self.cached).object.status();
-        self.recorder.note_release(&self.reconcile, &status);
+        let apps = self
+            .operator
+            .look(|view| view.cache.apps_of(self.cached, view.projects));
+        self.recorder.note_release(&self.reconcile, &status, apps);
     }
 
     async fn call(&mut self, step: Step, google: &Client) -> Reply {
@@ -281,6 +335,9 @@ impl Runner<'_> {
         if self.authors.is_none() {
             self.authors = operator.scheduler.read().authors(&self.cached.key);
         }
+        self.recorder
+            .before_write(&self.reconcile, &write, self.authors.clone())
+            .await;
         let reply = self.call(Step::Write(write), google).await;
         if let Reply::Written(result, write) = &reply {
             self.recorder

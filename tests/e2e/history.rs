@@ -343,10 +343,14 @@ fn a_revision_with_markup_takes_its_verdict_and_outlives_its_object() {
     assert_eq!(w.cluster.call("POST", &all, &revision).0, 201);
 
     w.kubectl(&["delete", "assistant", "a"], "").expect(0);
-    until("both revisions are left", || {
+    until("all revisions are left", || {
         let is_left = |it: &&Value| it["metadata"]["labels"]["deop.dev/left-resource"].is_string();
-        stored(&w).iter().filter(is_left).count() == 2
+        stored(&w).iter().filter(is_left).count() == 3
     });
     w.sync("Assistant", "b", spec);
-    await_history(&w, "assistant/b", &["1 Adopt", "2 Edit Passed"]);
+    await_history(
+        &w,
+        "assistant/b",
+        &["1 Adopt", "2 Edit Passed", "3 Deletion"],
+    );
 }

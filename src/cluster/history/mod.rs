@@ -1,5 +1,6 @@
 //! History in the API server: one ControllerRevision for each change.
 
+pub mod all;
 pub mod expiry;
 pub mod store;
 pub mod tombstone;

@@ -33,6 +33,11 @@ pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";
 const LEFT_LABEL: &str = "deop.dev/left-resource";
 /// When the object was deleted, or was first found to be gone.
 pub(super) const OBJECT_GONE_AT: &str = "deop.dev/object-gone-at";
+/// On the history of a deleted object: its kind and name, and the engines of its apps.
+pub(super) const OBJECT: &str = "deop.dev/object";
+pub(super) const APPS: &str = "deop.dev/apps";
+/// Marks a revision that counts toward the limit of notes.
+const NOTE: &str = "deop.dev/note";
 const VERDICT: &str = "deop.dev/verdict";
 /// Marks a change that may not have happened. The value is its digest, so that a retry can replace it.
 const UNCONFIRMED: &str = "deop.dev/unconfirmed";
@@ -127,6 +132,10 @@ pub(super) fn label_of(resource: &ResourceName) -> String {
 }
 
 impl Header {
+    fn is_a_note(&self) -> bool {
+        self.annotations.contains_key(NOTE)
+    }
+
     fn of(metadata: ObjectMeta) -> Option<Self> {
         let name = metadata.name?;
         Some(Self {
@@ -138,7 +147,7 @@ impl Header {
 }
 
 /// `None` if it can't be read.
-fn revision_in(stored: ControllerRevision, kind: &str) -> Option<Revision> {
+pub(super) fn revision_in(stored: ControllerRevision, kind: &str) -> Option<Revision> {
     let annotations = stored.metadata.annotations.unwrap_or_default();
     let mut entry = HistoryEntry::deserialize(stored.data?.0).ok()?;
     entry.confirmed = !annotations.contains_key(UNCONFIRMED);
@@ -167,7 +176,7 @@ impl Store {
         &self.key
     }
 
-    fn name(&self, revision: i64) -> String {
+    pub(super) fn name(&self, revision: i64) -> String {
         let (kind, name) = (self.key.kind.to_lowercase(), &self.key.name);
         let short = name[..name.len().min(180)].trim_end_matches(['.', '-']);
         let uid = &digest(&json!(self.uid))[..8];
@@ -229,7 +238,21 @@ impl Store {
         if next.verdict == Some(Verdict::Pending) {
             self.settle(&headers, Verdict::Superseded).await?;
         }
+        headers.retain(|it| it.is_a_note() == next.entry.cause.is_a_note());
         self.delete_all_but(&headers, limit.saturating_sub(1)).await
+    }
+
+    /// Takes back the last change, if it is the unconfirmed one with this digest.
+    pub async fn withdraw(&self, digest: &str) -> kube::Result<()> {
+        let is_it = |it: &Header| {
+            it.annotations
+                .get(UNCONFIRMED)
+                .is_some_and(|own| own == digest)
+        };
+        match self.headers().await?.pop().filter(is_it) {
+            Some(last) => delete(&self.api, &last.name).await,
+            None => Ok(()),
+        }
     }
 
     pub async fn give_verdict(&self, verdict: Verdict) -> kube::Result<()> {
@@ -238,14 +261,17 @@ impl Store {
 
     /// Marks the last change as confirmed, because its operation has succeeded.
     pub async fn confirm(&self) -> kube::Result<()> {
-        match self.headers().await?.last() {
+        match self.headers().await?.iter().rfind(|it| !it.is_a_note()) {
             Some(last) => self.annotate(last, json!({UNCONFIRMED: null})).await,
             None => Ok(()),
         }
     }
 
     pub async fn trim(&self, limit: usize) -> kube::Result<()> {
-        self.delete_all_but(&self.headers().await?, limit).await
+        let headers = self.headers().await?.into_iter();
+        let (notes, changes): (Vec<_>, Vec<_>) = headers.partition(Header::is_a_note);
+        self.delete_all_but(&notes, limit).await?;
+        self.delete_all_but(&changes, limit).await
     }
 
     /// Copies the history of the object that this one replaces. The originals expire after that object is deleted.
@@ -253,12 +279,19 @@ impl Store {
         self.copy(&predecessor.read().await?, limit).await
     }
 
-    /// Labels the history with the resource that the deleted object leaves in Google, for an object that adopts it
-    /// later.
-    pub async fn leave(&self, resource: &ResourceName, now: Timestamp) -> kube::Result<()> {
+    /// Marks the history of a deleted object for its apps' timelines. If its resource stays in Google, an object that
+    /// adopts that later gets the history.
+    pub async fn leave(
+        &self,
+        resource: Option<&ResourceName>,
+        apps: &[ResourceName],
+        now: Timestamp,
+    ) -> kube::Result<()> {
+        let apps = Vec::from_iter(apps.iter().map(ToString::to_string)).join(" ");
+        let object = format!("{}/{}", self.key.kind, self.key.name);
         let metadata = json!({
-            "labels": {LEFT_LABEL: label_of(resource)},
-            "annotations": {OBJECT_GONE_AT: Time::from(now)},
+            "labels": {LEFT_LABEL: resource.map(label_of)},
+            "annotations": {OBJECT_GONE_AT: Time::from(now), OBJECT: object, APPS: apps},
             "ownerReferences": null,
         });
         for header in self.headers().await? {
@@ -297,8 +330,12 @@ impl Store {
     }
 
     async fn copy(&self, revisions: &[Revision], latest: usize) -> kube::Result<()> {
-        for revision in &revisions[revisions.len().saturating_sub(latest)..] {
-            self.create(revision).await?;
+        for (index, revision) in revisions.iter().enumerate() {
+            let is_alike =
+                |it: &&Revision| it.entry.cause.is_a_note() == revision.entry.cause.is_a_note();
+            if revisions[index..].iter().filter(is_alike).count() <= latest {
+                self.create(revision).await?;
+            }
         }
         Ok(())
     }
@@ -307,6 +344,9 @@ impl Store {
         let mut annotations = BTreeMap::new();
         if let Some(verdict) = revision.verdict {
             annotations.insert(VERDICT.into(), verdict.to_string());
+        }
+        if revision.entry.cause.is_a_note() {
+            annotations.insert(NOTE.into(), "true".into());
         }
         if !revision.entry.confirmed {
             annotations.insert(UNCONFIRMED.into(), revision.entry.digest());

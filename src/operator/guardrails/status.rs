@@ -88,14 +88,13 @@ pub fn tell_of_repair(
         tell(operator, guardrail, &event);
         operator.metrics.count_event(GUARDRAIL, event.reason);
         let entry = HistoryEntry {
-            failed_checks: Vec::new(),
             time: format!("{:.3}", operator.now()),
             cause: HistoryCause::DriftRepair,
             fields: changes.into_iter().map(FieldChange::of).collect(),
             actor: authors.map(String::from),
             confirmed: true,
-            spec: None,
             resource: Some(name.to_string()),
+            ..HistoryEntry::default()
         };
         operator.history.add_repair(guardrail, entry);
     }

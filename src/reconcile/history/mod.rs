@@ -1,5 +1,6 @@
 //! Builds the entries of an object's history: what changed in Google, when and why. `cluster::history` stores them.
 
+mod notes;
 pub mod secrets;
 mod snapshot;
 
@@ -13,13 +14,14 @@ use crate::model::json::digest;
 use crate::reconcile::diff::{Cause, Change, Diff, references};
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{CachedObject, Intent, Transition, Write};
+pub use notes::FieldValues;
 pub use snapshot::with_texts;
 
 /// The API server takes about 1.5 MiB.
 const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 /// One change. This is a stored format.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {
     pub time: String,
@@ -36,9 +38,15 @@ pub struct HistoryEntry {
     /// For a failed preflight, the names of the checks that failed. A suite is called `suite`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_checks: Vec<String>,
+    /// For an edit, the annotation `kubernetes.io/change-cause`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change_cause: Option<String>,
+    /// What happened, where no field says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum HistoryCause {
     Create,
     Adopt,
@@ -46,8 +54,26 @@ pub enum HistoryCause {
     Rollback,
     /// An edit failed on a copy of the app, and never went live.
     Preflight,
+    Import,
+    Freeze,
+    Unfreeze,
+    /// Someone else changed fields that deop did not put back.
+    ConsoleEdit,
+    /// The object was deleted.
+    Deletion,
+    #[default]
     #[serde(other)]
     Edit,
+}
+
+impl HistoryCause {
+    /// A *note* leaves what deop has applied as it was. Notes have their own limit, so they push out no manifest.
+    pub fn is_a_note(self) -> bool {
+        matches!(
+            self,
+            Self::Preflight | Self::Freeze | Self::Unfreeze | Self::ConsoleEdit
+        )
+    }
 }
 
 /// The result of the checks on a change.
@@ -139,12 +165,9 @@ impl Revision {
         let entry = HistoryEntry {
             time,
             cause,
-            fields: Vec::new(),
-            actor: None,
             confirmed: true,
-            resource: None,
-            failed_checks: Vec::new(),
             spec,
+            ..HistoryEntry::default()
         };
         let verdict = match status.verification.as_ref().map(|record| record.phase) {
             Some(Phase::Passed) => Some(Verdict::Passed),
@@ -325,10 +348,13 @@ impl Addition {
                 HistoryCause::Rollback => Some("deop".into()),
                 _ => None,
             },
+            change_cause: editor
+                .and_then(|it| it.change_cause.as_deref())
+                .filter(|_| cause == HistoryCause::Edit)
+                .map(String::from),
             confirmed: true,
-            resource: None,
-            failed_checks: Vec::new(),
             spec: spec_at(&transition.after, &transition.live_after),
+            ..HistoryEntry::default()
         };
         secrets::remove_from_entry(cached.kind, &mut entry);
         let is_pending = verification.is_some_and(|record| record.phase == Phase::Pending);

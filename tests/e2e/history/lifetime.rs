@@ -137,7 +137,7 @@ fn history_follows_a_rename_that_prunes_in_the_foreground() {
     let all = await_history(
         &w,
         "assistant/c",
-        &["1 Adopt", "2 Edit", "3 Edit", "4 Edit"],
+        &["1 Adopt", "2 Edit", "3 Edit", "4 Deletion", "5 Edit"],
     );
     assert_eq!(all[1]["spec"]["description"], "one");
     assert_eq!(owners(&w), [uid(&w, "Assistant", "c")]);
@@ -159,7 +159,7 @@ fn an_adopter_in_another_namespace_gets_no_history_and_what_was_left_expires() {
     patch_all(&w, long_ago.clone());
 
     w.namespace = first;
-    assert_eq!(stored(&w).len(), 3);
+    assert_eq!(stored(&w).len(), 4);
     patch_all(&w, long_ago);
     // This shard has neither object, and the history of the one that exists must still stay.
     w.start(&[
@@ -172,7 +172,7 @@ fn an_adopter_in_another_namespace_gets_no_history_and_what_was_left_expires() {
 }
 
 #[test]
-fn history_goes_with_its_resource_and_that_of_a_vanished_object_is_dated() {
+fn the_history_of_a_deleted_or_vanished_object_is_dated() {
     let mut w = World::new();
     let control =
         |word: &str| json!({"engine": "app", "synonymsAction": {"synonyms": ["leave", word]}});
@@ -180,17 +180,18 @@ fn history_goes_with_its_resource_and_that_of_a_vanished_object_is_dated() {
     w.sync("Control", "c", control("vacation"));
     await_history(&w, "control/c", &["1 Create", "2 Edit"]);
     w.remove("Control", "c");
-    until("none is kept", || stored(&w).is_empty());
+    let dated = |w: &World| {
+        let is_dated = |it: &&Value| it["metadata"]["annotations"][GONE_AT].is_string();
+        stored(w).iter().filter(is_dated).count()
+    };
+    until("it is kept with its deletion", || dated(&w) == 3);
 
     edit_twice(&w, "a");
     w.operator = None;
     w.patch("Assistant", "a", json!({"metadata": {"finalizers": null}}));
     w.remove("Assistant", "a");
     w.start(&[]);
-    until("all three are dated", || {
-        let is_dated = |it: &&Value| it["metadata"]["annotations"][GONE_AT].is_string();
-        stored(&w).iter().filter(is_dated).count() == 3
-    });
+    until("three more are dated", || dated(&w) == 6);
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! `deop history`: shows an object's revisions, or the manifest of one of them.
+//! `deop history`: shows an object's revisions, or the manifest of one of them. `timeline` does so for a whole app.
+
+pub mod timeline;
 
 use std::process::ExitCode;
 
@@ -8,6 +10,7 @@ use kube::Resource;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
+use super::app::{self, AppArgs};
 use super::options::{self, Kube};
 use super::target::{fetch, kind_and_name};
 use super::{CommandResult, Failure, Format, table, tell};
@@ -21,14 +24,22 @@ use crate::reconcile::diff::references;
 use crate::reconcile::field_diff::{FieldChange, coloured};
 use crate::reconcile::history::{HistoryCause, Revision, secrets, with_texts};
 
+const NO_PARAMETERS: &str = "note: history keeps no parameters and no extraFields, which may be secret; add spec.params and its like again";
+
 /// Show what changed in Google, when and why; or print the manifest as it was at some time
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  deop history app/intranet --since 24h
   deop history assistant/helpdesk --diff
   deop history assistant/helpdesk --at 2026-03-10T14:00:00Z >helpdesk.yaml")]
 pub struct Args {
-    /// KIND/NAME in the cluster, such as assistant/helpdesk
+    /// KIND/NAME in the cluster, such as assistant/helpdesk; or app/ID for all objects of an app
     target: String,
+    /// Leave out what came before this time, written as for --at
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with_all = ["at", "revision"])]
+    since: Option<Timestamp>,
+    #[command(flatten)]
+    app: AppArgs,
     /// Show the values before and after each change
     #[arg(long, conflicts_with_all = ["at", "revision"])]
     diff: bool,
@@ -38,7 +49,7 @@ pub struct Args {
     /// Print the manifest of what was live after this revision
     #[arg(long, value_name = "N")]
     revision: Option<i64>,
-    /// The object's namespace. The default is the context's
+    /// The object's namespace. The default is the context's, or for an app all that you may list
     #[arg(short, long, value_name = "NAME", value_parser = options::namespace)]
     namespace: Option<String>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -48,7 +59,7 @@ pub struct Args {
 }
 
 /// A time given in whole seconds means the end of that second, so that it includes the revisions made within it.
-fn parse_time(text: &str) -> Result<Timestamp, String> {
+pub fn parse_time(text: &str) -> Result<Timestamp, String> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
     let duration = humantime::parse_duration(text).ok();
     let ago = || Timestamp::now().checked_sub(duration?).ok();
@@ -59,7 +70,10 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub async fn run(args: Args) -> CommandResult {
-    let no_target = || format!("{:?} is no object; write KIND/NAME", args.target);
+    if app::id_in(&args.target).is_some() {
+        return timeline::run(&args).await;
+    }
+    let no_target = || format!("{:?} is no object; write KIND/NAME or app/ID", args.target);
     let (kind, name) = kind_and_name(&args.target).ok_or_else(no_target)?;
     if ["guardrail", "guardrails"].contains(&kind.to_lowercase().as_str()) {
         return of_guardrail(&args, name).await;
@@ -75,9 +89,7 @@ pub async fn run(args: Args) -> CommandResult {
     if let Some(chosen) = choose(&args, &key, &revisions)? {
         let manifest = manifest(kind, &key, chosen)?;
         if kind.spec().holds_secret() {
-            tell(
-                "note: history keeps no parameters and no extraFields, which may be secret; add spec.params and its like again",
-            );
+            tell(NO_PARAMETERS);
         }
         args.output.show(&manifest, &yaml::write(&manifest))?;
         return Ok(ExitCode::SUCCESS);
@@ -109,7 +121,9 @@ async fn of_guardrail(args: &Args, name: &str) -> CommandResult {
 }
 
 fn list(args: &Args, key: &ObjectKey, revisions: &[Revision]) -> CommandResult {
-    if revisions.is_empty() && args.output == Format::Text {
+    let revisions = &revisions
+        [revisions.partition_point(|it| Some(time::parse(&it.entry.time)) < args.since)..];
+    if revisions.is_empty() && args.output == Format::Text && args.since.is_none() {
         tell(&format!("{key} has no history."));
     } else {
         let mut json = json!(key);
@@ -153,7 +167,7 @@ fn choose<'a>(
     let chosen = match (args.at, args.revision) {
         (Some(at), _) => revisions
             .iter()
-            .filter(|it| it.entry.cause != HistoryCause::Preflight)
+            .filter(|it| !it.entry.cause.is_a_note())
             .rfind(|it| time::parse(&it.entry.time) <= at),
         (None, Some(number)) => revisions.iter().find(|it| it.revision == number),
         (None, None) => return Ok(None),
@@ -173,6 +187,12 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
         let number = chosen.revision;
         return Err(format!(
             "revision {number} failed its preflight, and never went live; --diff shows it"
+        ));
+    }
+    if chosen.entry.cause.is_a_note() || chosen.entry.cause == HistoryCause::Deletion {
+        let (number, cause) = (chosen.revision, chosen.entry.cause);
+        return Err(format!(
+            "revision {number} ({cause}) has no manifest; choose the one before it"
         ));
     }
     let Some(Value::Object(stored)) = &chosen.entry.spec else {
@@ -195,9 +215,19 @@ fn manifest(kind: &Kind, key: &ObjectKey, chosen: &Revision) -> Result<Value, St
 
 fn text(args: &Args, revisions: &[Revision]) -> String {
     let heading = ["REVISION", "TIME", "CAUSE", "VERDICT", "ACTOR", "FIELDS"].map(String::from);
-    let mut lines = table([heading].into_iter().chain(revisions.iter().map(row))).into_iter();
+    let lines = table([heading].into_iter().chain(revisions.iter().map(row)));
+    with_diffs(args, lines, revisions.iter())
+}
+
+/// `lines` has a heading, and then a line for each revision.
+fn with_diffs<'a>(
+    args: &Args,
+    lines: Vec<String>,
+    revisions: impl Iterator<Item = &'a Revision>,
+) -> String {
+    let mut lines = lines.into_iter();
     let mut out = lines.next().unwrap_or_default() + "\n";
-    for (revision, line) in revisions.iter().zip(lines) {
+    for (revision, line) in revisions.zip(lines) {
         out += &(line + "\n");
         if args.diff {
             let lines = revision.entry.fields.iter().flat_map(FieldChange::lines);
@@ -207,7 +237,7 @@ fn text(args: &Args, revisions: &[Revision]) -> String {
     out
 }
 
-fn row(revision: &Revision) -> [String; 6] {
+pub fn row(revision: &Revision) -> [String; 6] {
     let entry = &revision.entry;
     let mut cause = entry.cause.to_string();
     if !entry.confirmed {
@@ -215,6 +245,7 @@ fn row(revision: &Revision) -> [String; 6] {
     }
     let mut fields = Vec::from_iter(entry.fields.iter().map(|it| &*it.path)).join(", ");
     fields.extend(entry.resource.iter().map(|name| format!(" of {name}")));
+    fields.extend(entry.message.clone());
     let mut verdict = String::from_iter(revision.verdict.iter().map(ToString::to_string));
     if !entry.failed_checks.is_empty() {
         verdict += &format!(" ({})", entry.failed_checks.join(", "));
@@ -224,7 +255,11 @@ fn row(revision: &Revision) -> [String; 6] {
         Time::from(entry.time.clone()).to_string(),
         cause,
         verdict,
-        entry.actor.clone().unwrap_or_default(),
+        entry
+            .change_cause
+            .clone()
+            .or(entry.actor.clone())
+            .unwrap_or_default(),
         fields,
     ];
     cells.map(|cell| if cell.is_empty() { "-".into() } else { cell })
