@@ -21,6 +21,7 @@ use crate::model::{kinds, yaml};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   deop export --project acme-prod --observe --out manifests/
+  deop export --project acme-prod --layout app --out apps/
   deop export --project acme-prod --location eu --kind Assistant
   deop export --from-terraform terraform.tfstate --removed-blocks removed.tf --out manifests/")]
 pub struct Args {
@@ -59,11 +60,25 @@ pub struct Args {
     /// Write one file per object into this folder, in place of standard output
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// With app, write a Kustomize folder for each app and one for what they share, fit to commit
+    #[arg(
+        long,
+        value_name = "LAYOUT",
+        default_value = "flat",
+        requires_if("app", "out")
+    )]
+    layout: Layout,
     /// Replace files that differ
     #[arg(long)]
     force: bool,
     #[command(flatten)]
     throughput: Throughput,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Layout {
+    Flat,
+    App,
 }
 
 struct Selection {
@@ -86,7 +101,13 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     failures.iter().for_each(|note| tell(note));
     let (projects, wiring) = (google.projects().clone(), global.wiring());
     let mut exporter = Exporter::new(&projects, args.namespace.as_deref(), args.observe, &wiring);
-    let manifests = Vec::from_iter(found.iter().filter_map(|it| exporter.manifest(it)));
+    exporter.names_by_title = args.layout == Layout::App;
+    let manifests = found
+        .iter()
+        .enumerate()
+        .filter_map(|(index, it)| Some((index, exporter.manifest(it)?)));
+    let manifests = Vec::from_iter(manifests);
+    let count = manifests.len();
     exporter.notes.iter().for_each(|note| tell(note));
     let has_failed = manifests.len() < found.len() || !failures.is_empty();
     let mut files = Vec::new();
@@ -97,11 +118,21 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         file => files.extend(file.map(|file| (file, selection.removed_blocks))),
     }
     let mut printed = String::new();
-    for manifest in &manifests {
-        match &args.out {
-            Some(folder) => files.push((folder.join(file_name(manifest)), yaml::write(manifest))),
-            None => printed += &format!("---\n{}", yaml::write(manifest)),
+    match (&args.out, args.layout) {
+        (Some(folder), Layout::App) => {
+            let below = export::layout::files(found, manifests).into_iter();
+            files.extend(below.map(|(file, text)| (folder.join(file), text)));
         }
+        (Some(folder), Layout::Flat) => files.extend(
+            manifests
+                .iter()
+                .map(|(_, it)| (folder.join(file_name(it)), yaml::write(it))),
+        ),
+        (None, _) => printed.extend(
+            manifests
+                .iter()
+                .map(|(_, it)| format!("---\n{}", yaml::write(it))),
+        ),
     }
     write_files(&files, args.force)?;
     show(&printed)?;
@@ -110,7 +141,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         true => " Some resources could not be read or exported, so this is not everything.",
         false => "",
     };
-    tell(&format!("Objects exported: {}.{caveat}", manifests.len()));
+    tell(&format!("Objects exported: {count}.{caveat}"));
     exit_with(is_incomplete, false)
 }
 

@@ -26,6 +26,8 @@ pub struct Exporter<'a> {
     /// The location and object name of each connector so far in this project, and the ids of its data stores.
     connectors: Vec<(String, String, Vec<String>)>,
     names: HashSet<(&'static str, String)>,
+    /// The console makes ids such as `intranet_1712345678901`, so display names read better.
+    pub names_by_title: bool,
     /// What was left out, and why.
     pub notes: Vec<String>,
 }
@@ -47,6 +49,7 @@ impl<'a> Exporter<'a> {
             objects: HashMap::new(),
             connectors: Vec::new(),
             names: HashSet::new(),
+            names_by_title: false,
             notes: Vec::new(),
         }
     }
@@ -90,9 +93,9 @@ impl<'a> Exporter<'a> {
 
     fn object_name(&mut self, kind: &Kind, name: &ResourceName, resource: &Value) -> String {
         let parent = kind.address.parent_of(name);
-        let agent = self.objects.get(parent.local_path());
-        let agent = agent.filter(|_| parent.collection() == "agents");
-        let owner = agent.map(|(_, name)| name.as_str());
+        let exported = self.objects.get(parent.local_path());
+        let exported = exported.filter(|_| parent.collection() == "agents" || self.names_by_title);
+        let owner = exported.map(|(_, name)| name.as_str());
         let owner = owner
             .or(parent.id_in("engines"))
             .or(parent.id_in("dataStores"));
@@ -103,6 +106,11 @@ impl<'a> Exporter<'a> {
                 owner.unwrap_or(name.location()).into()
             }
             (Naming::Singleton, _) => owner.unwrap_or(name.location()).into(),
+            (_, owner)
+                if self.names_by_title && title.contains(|c: char| c.is_ascii_alphabetic()) =>
+            {
+                format!("{} {title}", owner.unwrap_or_default())
+            }
             (_, Some(owner)) => format!("{owner}-{}", name.id()),
             (_, None) => kind.address.id_of(name).unwrap_or_default().into(),
         };

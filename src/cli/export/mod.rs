@@ -3,7 +3,9 @@
 mod app;
 mod choice;
 pub mod command;
+mod defaults;
 mod inputs;
+mod layout;
 mod manifests;
 pub mod terraform;
 mod terraform_import;
