@@ -123,6 +123,14 @@ pub fn fleet(fleet: &Fleet, samples: &mut Samples) {
         .args(["status", "-A"])
         .env("KUBECONFIG", &cluster.kubeconfig);
     samples.add_run(&format!("deop status, {size}"), &mut status);
+    let (folder, mut report) = (scratch(), deop());
+    report
+        .args(["report", "-A", "--html"])
+        .arg(folder.path().join("report.html"));
+    report
+        .env("KUBECONFIG", &cluster.kubeconfig)
+        .stderr(Stdio::null());
+    samples.add_run(&format!("deop report, {size}"), &mut report);
 
     let converging = peak_mib(operator.id()).unwrap();
     drop(operator);

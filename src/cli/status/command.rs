@@ -1,8 +1,8 @@
 //! The flags of `deop status`, and its reads of the cluster and of Google.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
+use crate::cli::app::Objects;
 use crate::cli::export::{self, FoundResource};
 use crate::cli::options::{self, Global, Kube, Throughput};
 use crate::cli::status::{self, Fleet, render};
@@ -11,9 +11,10 @@ use crate::cluster;
 use crate::cluster::status_code;
 use crate::google::Client;
 use crate::google::inventory::{Inventory, Scope, USUAL_LOCATIONS};
+use crate::model::api::ObjectKey;
 use crate::model::api::spec::DEFAULT_COLLECTION;
-use crate::model::kinds;
-use crate::model::resource::{Kind, Projects, ResourceName};
+use crate::model::resource::{Projects, ResourceName};
+use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::{CachedObject, ObjectCache};
 use crate::reconcile::preflight_copy::is_copy;
 
@@ -23,6 +24,15 @@ use crate::reconcile::preflight_copy::is_copy;
   deop status -A
   deop status -A --project acme-prod --unmanaged")]
 pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+// The flags that `report` has too. A doc comment here would replace the command's own help.
+#[derive(clap::Args)]
+pub struct Selection {
     /// Show every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
@@ -38,91 +48,123 @@ pub struct Args {
     /// Give each object its own line, even where many alike are Ready
     #[arg(long)]
     all: bool,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
     #[command(flatten)]
     throughput: Throughput,
     #[command(flatten)]
-    kube: Kube,
+    pub kube: Kube,
+}
+
+/// What the flags have selected.
+pub struct Seen {
+    pub fleet: Fleet,
+    pub objects: Objects,
+    /// `None` if the user may not list them.
+    pub guardrails: Option<Vec<Guardrail>>,
+    pub has_read_google: bool,
+    /// Whether every read of Google has worked.
+    pub is_whole: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> CommandResult {
-    let client = args.kube.client().await?;
-    let namespace = args.namespace.as_deref();
-    let namespace = (!args.all_namespaces).then(|| namespace.unwrap_or(client.default_namespace()));
-    // A resource is managed if an object in any namespace names it, so `--unmanaged` reads them all.
-    let cache = match read(&client, namespace.filter(|_| !args.unmanaged)).await {
-        Err(error) if status_code(&error) == Some(403) && args.unmanaged && namespace.is_some() => {
-            tell(
-                "warning: you may not list other namespaces, so what they manage shows as unmanaged",
-            );
-            read(&client, namespace).await?
-        }
-        cache => cache?,
-    };
-    let mut projects = status::known_projects(&cache);
-    let is_shown = |cached: &CachedObject, projects: &Projects| {
-        let is_its_project = |project| projects.same(project, cached.project()) == Some(true);
-        namespace.is_none_or(|name| name == &*cached.key.namespace)
-            && args.project.as_deref().is_none_or(is_its_project)
-    };
-    // The projects of the objects that are shown, and the one that was asked for.
-    let in_view = |projects: &Projects| -> BTreeSet<&str> {
-        let shown = cache.all().filter(|cached| is_shown(cached, projects));
-        let shown = shown.map(CachedObject::project);
-        shown.chain(args.project.as_deref()).collect()
-    };
-    let mut unmanaged = Vec::new();
-    let mut is_whole = true;
-    if args.unmanaged {
-        let google = global.google(args.throughput.rate_limit)?;
-        let asked = in_view(&projects).into_iter().filter(|it| !it.is_empty());
-        let asked = BTreeSet::from_iter(asked.map(|project| projects.id(project).to_owned()));
-        let read = |project| inventory(&google, project, &cache, &args, global);
-        let inventories = asked.iter().map(String::as_str).map(read);
-        for (found, was_read) in futures::future::try_join_all(inventories).await? {
-            for it in &found {
-                projects.learn(&it.project, it.live.name.project());
-            }
-            unmanaged.extend(found);
-            is_whole &= was_read;
-        }
-        status::keep_unmanaged(&mut unmanaged, &cache, &projects);
-    }
-    let guardrails = cluster::guardrails(&client, &global.wiring()).await?;
-    let mut guardrails = guardrails.unwrap_or_default();
-    let shown = || cache.all().filter(|cached| is_shown(cached, &projects));
-    if let Some(project) = args.project.as_ref().filter(|_| shown().next().is_none())
-        && let mut spellings = cache.all().map(CachedObject::project)
-        && let Some(other) = spellings.find(|other| projects.same(project, other).is_none())
-    {
-        bail!(
-            "no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling"
-        );
-    }
-    if namespace.is_some() || args.project.is_some() {
-        let in_view = in_view(&projects);
-        guardrails.retain(|it| {
-            in_view
-                .iter()
-                .any(|one| it.covers(one, &projects) == Some(true))
-        });
-    }
-    let fleet = Fleet::new(&cache, shown(), &guardrails, &unmanaged, &projects);
-    args.output.show(&fleet, &render::text(&fleet, args.all))?;
+    let client = args.selection.kube.client().await?;
+    let Seen {
+        fleet, is_whole, ..
+    } = args.selection.read(&client, global).await?;
+    args.output
+        .show(&fleet, &render::text(&fleet, args.selection.all))?;
     exit_with(!is_whole, !fleet.ready)
 }
 
-async fn read(client: &kube::Client, namespace: Option<&str>) -> kube::Result<ObjectCache> {
-    let list = |kind: &'static Kind| cluster::list(client, kind, namespace, None);
-    let lists = futures::future::try_join_all(kinds::ALL.iter().map(list)).await?;
-    let mut cache = ObjectCache::default();
-    for (kind, objects) in kinds::ALL.iter().zip(lists) {
-        for object in objects {
-            cache.insert(Arc::new(CachedObject::new(kind, Arc::new(object))));
-        }
+impl Selection {
+    fn namespace<'a>(&'a self, client: &'a kube::Client) -> Option<&'a str> {
+        let named = self.namespace.as_deref();
+        (!self.all_namespaces).then(|| named.unwrap_or(client.default_namespace()))
     }
-    Ok(cache)
+
+    pub fn shows(
+        &self,
+        client: &kube::Client,
+        key: &ObjectKey,
+        project: &str,
+        projects: &Projects,
+    ) -> bool {
+        let is_its_project = |wanted| projects.same(wanted, project) == Some(true);
+        self.namespace(client)
+            .is_none_or(|name| name == &*key.namespace)
+            && self.project.as_deref().is_none_or(is_its_project)
+    }
+
+    pub async fn read(&self, client: &kube::Client, global: &Global) -> Result<Seen, Failure> {
+        let namespace = self.namespace(client);
+        // A resource is managed if an object in any namespace names it, so `--unmanaged` reads them all.
+        let mut objects = match Objects::read(client, namespace.filter(|_| !self.unmanaged)).await {
+            Err(error)
+                if status_code(&error) == Some(403) && self.unmanaged && namespace.is_some() =>
+            {
+                tell(
+                    "warning: you may not list other namespaces, so what they manage shows as unmanaged",
+                );
+                Objects::read(client, namespace).await?
+            }
+            objects => objects?,
+        };
+        let (cache, mut projects) = (&objects.cache, objects.projects.clone());
+        let is_shown = |cached: &CachedObject, projects: &Projects| {
+            self.shows(client, &cached.key, cached.project(), projects)
+        };
+        // The projects of the objects that are shown, and the one that was asked for.
+        let in_view = |projects: &Projects| -> BTreeSet<&str> {
+            let shown = cache.all().filter(|cached| is_shown(cached, projects));
+            let shown = shown.map(CachedObject::project);
+            shown.chain(self.project.as_deref()).collect()
+        };
+        let mut unmanaged = Vec::new();
+        let mut is_whole = true;
+        if self.unmanaged {
+            let google = global.google(self.throughput.rate_limit)?;
+            let asked = in_view(&projects).into_iter().filter(|it| !it.is_empty());
+            let asked = BTreeSet::from_iter(asked.map(|project| projects.id(project).to_owned()));
+            let read = |project| inventory(&google, project, cache, self, global);
+            let inventories = asked.iter().map(String::as_str).map(read);
+            for (found, was_read) in futures::future::try_join_all(inventories).await? {
+                for it in &found {
+                    projects.learn(&it.project, it.live.name.project());
+                }
+                unmanaged.extend(found);
+                is_whole &= was_read;
+            }
+            status::keep_unmanaged(&mut unmanaged, cache, &projects);
+        }
+        let guardrails = cluster::guardrails(client, &global.wiring()).await?;
+        let may_list_guardrails = guardrails.is_some();
+        let mut guardrails = guardrails.unwrap_or_default();
+        let shown = || cache.all().filter(|cached| is_shown(cached, &projects));
+        if let Some(project) = self.project.as_ref().filter(|_| shown().next().is_none())
+            && let mut spellings = cache.all().map(CachedObject::project)
+            && let Some(other) = spellings.find(|other| projects.same(project, other).is_none())
+        {
+            bail!(
+                "no object spells its project {project}, and it is not known whether that is {other}; use the objects' spelling"
+            );
+        }
+        if namespace.is_some() || self.project.is_some() {
+            let in_view = in_view(&projects);
+            guardrails.retain(|it| {
+                in_view
+                    .iter()
+                    .any(|one| it.covers(one, &projects) == Some(true))
+            });
+        }
+        let fleet = Fleet::new(cache, shown(), &guardrails, &unmanaged, &projects);
+        objects.projects = projects;
+        Ok(Seen {
+            fleet,
+            objects,
+            guardrails: may_list_guardrails.then_some(guardrails),
+            has_read_google: self.unmanaged,
+            is_whole,
+        })
+    }
 }
 
 /// What `export` would write and the preflight copies that no object has, and whether every read worked.
@@ -130,7 +172,7 @@ async fn inventory(
     google: &Client,
     project: &str,
     cache: &ObjectCache,
-    args: &Args,
+    args: &Selection,
     global: &Global,
 ) -> Result<(Vec<FoundResource>, bool), Failure> {
     let used = cache

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::cli::export::FoundResource;
 use crate::model::api::status::Status;
-use crate::model::api::{Common, LastChange, ObjectKey, Reason, State};
+use crate::model::api::{Common, Freeze, LastChange, ObjectKey, Reason, State};
 use crate::model::kinds;
 use crate::model::resource::{Projects, ResourceName, policy};
 use crate::reconcile::guardrail::Guardrail;
@@ -30,16 +30,18 @@ pub struct ProjectApps {
     pub apps: Vec<App>,
 }
 
-/// An engine and what lives under it, or what a location has outside its apps.
+/// An engine, what lives under it and the data stores that it searches; or what a location has outside its apps.
 #[derive(Default, Serialize)]
 pub struct App {
     pub engine: Option<String>,
     pub location: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freeze: Option<Freeze>,
     pub objects: Vec<ObjectState>,
     pub unmanaged: Vec<Unmanaged>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectState {
     #[serde(flatten)]
@@ -83,7 +85,7 @@ impl ObjectState {
     }
 
     /// What needs a person comes first.
-    fn rank(&self) -> u8 {
+    pub fn rank(&self) -> u8 {
         match self.state {
             State::Stalled => 0,
             State::Drifted => 1,
@@ -98,17 +100,6 @@ impl App {
     fn rank(&self) -> u8 {
         self.objects.first().map_or(u8::MAX, ObjectState::rank)
     }
-}
-
-/// Matches project ids with numbers, from the objects' statuses.
-pub fn known_projects(cache: &ObjectCache) -> Projects {
-    let mut projects = Projects::default();
-    for cached in cache.all() {
-        if let Some(name) = &cached.resource_name {
-            projects.learn(cached.project(), name.project());
-        }
-    }
-    projects
 }
 
 /// Keeps the resources that no object names.
@@ -153,10 +144,32 @@ impl Fleet {
         projects: &Projects,
     ) -> Self {
         let mut apps = BTreeMap::new();
+        let mut summary = BTreeMap::from(State::ALL.map(|state| (state, 0)));
         for cached in shown {
             let name = cache.name_of(cached).or_else(|| cache.parent_of(cached));
-            let app = app_of(&mut apps, name.as_ref().or(cached.root.as_ref()), projects);
-            app.objects.push(ObjectState::of(cached));
+            let is_of_a_store = name
+                .as_ref()
+                .is_some_and(|it| it.id_in("dataStores").is_some())
+                || !cached.data_stores.is_empty();
+            let mut places = Vec::new();
+            if is_of_a_store {
+                places.extend(cache.apps_of(cached, projects).into_iter().map(Some));
+            }
+            if places.is_empty() {
+                places.push(name.or(cached.root.clone()));
+            }
+            let object = ObjectState::of(cached);
+            *summary.entry(object.state).or_default() += 1;
+            for place in places {
+                let app = app_of(&mut apps, place.as_ref(), projects);
+                let freeze = cached.freeze.as_deref();
+                if let Some(freeze) =
+                    freeze.filter(|it| Some(it.engine_id()) == app.engine.as_deref())
+                {
+                    app.freeze = Some(freeze.clone());
+                }
+                app.objects.push(object.clone());
+            }
         }
         for FoundResource { kind, live, .. } in unmanaged {
             let app = app_of(&mut apps, Some(&live.name), projects);
@@ -183,9 +196,7 @@ impl Fleet {
             .map(|it| ObjectState::new(it.key(), it.reason(), it.status.common()))
             .collect();
         guardrails.sort_by_key(ObjectState::rank);
-        let mut summary = BTreeMap::from(State::ALL.map(|state| (state, 0)));
-        let apps = projects.iter().flat_map(|it| &it.apps);
-        for object in apps.flat_map(|app| &app.objects).chain(&guardrails) {
+        for object in &guardrails {
             *summary.entry(object.state).or_default() += 1;
         }
         Self {

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{App, Fleet, ObjectState, Unmanaged};
 use crate::cli::table;
-use crate::model::api::{State, Time};
+use crate::model::api::{Freeze, State, Time};
 use crate::model::text::shorten;
 
 /// If an app has more Ready objects of one kind than this, they share a line.
@@ -35,7 +35,7 @@ impl Row {
 }
 
 /// Such as "3d ago".
-fn age(time: &Time) -> String {
+pub fn age(time: &Time) -> String {
     let seconds = (Timestamp::now().as_second() - time.timestamp().as_second()).max(0);
     let (unit, length) = [("d", 86_400), ("h", 3600), ("m", 60)]
         .into_iter()
@@ -44,12 +44,17 @@ fn age(time: &Time) -> String {
     format!("{}{unit} ago", seconds / length)
 }
 
-fn row(object: &ObjectState, location: &str) -> Row {
+fn row(object: &ObjectState, location: &str, freeze: Option<&Freeze>) -> Row {
     let change = object.last_change.as_ref();
     let change = change.map_or(String::new(), |it| {
         format!("{} {}", it.action, age(&it.time))
     });
+    // The app's own line says who froze it.
+    let beyond_the_freeze = freeze.and_then(|it| object.message.split_once(&it.to_string()));
     let note = match object.reason {
+        _ if let Some((before, after)) = beyond_the_freeze => {
+            format!("{before}{}", after.trim_start())
+        }
         _ if object.state == State::Ready && !object.key.namespace.is_empty() => String::new(),
         Some(reason) if object.state != State::Ready => format!("{reason}: {}", object.message),
         _ => object.message.clone(),
@@ -81,11 +86,15 @@ fn app_rows(app: &App, shows_all: bool) -> Vec<Row> {
             let latest = alike
                 .iter()
                 .max_by_key(|it| it.last_change.as_ref().map(|change| &change.time));
-            let mut folded = row(latest.unwrap_or(&alike[0]), location);
+            let mut folded = row(latest.unwrap_or(&alike[0]), location, None);
             folded.cells[0] = format!("{} ({} objects)", alike[0].key.kind, alike.len());
             rows.push(folded);
         } else {
-            rows.extend(alike.iter().map(|object| row(object, location)));
+            rows.extend(
+                alike
+                    .iter()
+                    .map(|object| row(object, location, app.freeze.as_ref())),
+            );
         }
     }
     rows.extend(app.unmanaged.iter().map(|it| unmanaged_row(it, location)));
@@ -105,14 +114,23 @@ fn branch(index: usize, count: usize) -> (&'static str, &'static str) {
 pub fn text(fleet: &Fleet, shows_all: bool) -> String {
     let titles = ["NAME", "STATE", "LOCATION", "LAST CHANGE", "NOTE"];
     let mut rows = vec![Row::new(titles, Style::new())];
-    rows.extend(fleet.guardrails.iter().map(|guardrail| row(guardrail, "")));
+    rows.extend(
+        fleet
+            .guardrails
+            .iter()
+            .map(|guardrail| row(guardrail, "", None)),
+    );
     for project in &fleet.projects {
         rows.push(Row::heading(&format!("project {}", project.project), ""));
         for (index, app) in project.apps.iter().enumerate() {
             let (fork, trunk) = branch(index, project.apps.len());
             let name = app.engine.as_ref().map(|engine| format!("app {engine}"));
             let name = name.as_deref().unwrap_or("outside any app");
-            rows.push(Row::heading(name, &app.location).under(fork));
+            let mut heading = Row::heading(name, &app.location);
+            if let Some(freeze) = &app.freeze {
+                (heading.cells[1], heading.cells[4]) = ("Frozen".into(), freeze.to_string());
+            }
+            rows.push(heading.under(fork));
             let objects = app_rows(app, shows_all);
             let count = objects.len();
             for (index, row) in objects.into_iter().enumerate() {

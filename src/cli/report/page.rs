@@ -1,0 +1,442 @@
+//! The report's HTML, with what needs attention first. Every text from outside goes through `escaped`.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::access;
+use crate::cli::history::row;
+use crate::cli::history::timeline::Entry;
+use crate::cli::html::{self, escaped};
+use crate::cli::status::command::Seen;
+use crate::cli::status::render::age;
+use crate::cli::status::{App, ObjectState};
+use crate::model::api::State;
+use crate::model::text::shorten;
+use crate::reconcile::field_diff::FieldChange;
+use crate::reconcile::history::HistoryCause;
+use crate::reconcile::lifecycle::CachedObject;
+
+/// These keep the page quick to open, whatever the size of the fleet.
+const MAX_ITEMS: usize = 2000;
+const MAX_OPEN: usize = 10;
+const MAX_DIFF_LINES: usize = 40;
+const MAX_LINE_BYTES: usize = 500;
+
+pub struct Report<'a> {
+    pub seen: &'a Seen,
+    /// The oldest comes first.
+    pub changes: Vec<Entry<'a>>,
+    pub since: Timestamp,
+    pub now: Timestamp,
+}
+
+/// One line that opens. Only its title is plain text; the rest is HTML.
+struct Item {
+    title: String,
+    aside: String,
+    body: String,
+}
+
+struct Section {
+    id: &'static str,
+    title: &'static str,
+    about: String,
+    items: Vec<Item>,
+}
+
+fn badge(colour: &str, text: &str) -> String {
+    format!(r#"<span class="badge {colour}">{}</span>"#, escaped(text))
+}
+
+fn state_badge(state: State) -> String {
+    let colour = match state {
+        State::Ready => "green",
+        State::Stalled => "red",
+        State::Reconciling => "blue",
+        State::Drifted | State::Suspended => "amber",
+    };
+    badge(colour, &state.to_string())
+}
+
+fn soft(text: &str) -> String {
+    format!(r#"<span class="soft">{}</span>"#, escaped(text))
+}
+
+fn paragraph(text: &str) -> String {
+    format!("<p>{}</p>", escaped(text))
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    let items = items
+        .into_iter()
+        .map(|it| format!("<li>{}</li>", escaped(&it)));
+    format!("<ul>{}</ul>", String::from_iter(items))
+}
+
+fn app_name(project: &str, app: &App) -> String {
+    let name = app.engine.as_deref().unwrap_or("Outside any app");
+    format!("{name} · {project}, {}", app.location)
+}
+
+impl Report<'_> {
+    fn apps(&self) -> impl Iterator<Item = (&str, &App)> {
+        let projects = self.seen.fleet.projects.iter();
+        projects.flat_map(|it| it.apps.iter().map(|app| (&*it.project, app)))
+    }
+
+    /// A data store shows under each of its apps, and is here once.
+    fn objects(&self) -> impl Iterator<Item = &ObjectState> {
+        let mut known = BTreeSet::new();
+        let all = self.apps().flat_map(|(_, app)| &app.objects);
+        all.filter(move |it| known.insert(&it.key))
+    }
+
+    fn cached<'s>(
+        &'s self,
+        objects: impl IntoIterator<Item = &'s ObjectState>,
+    ) -> impl Iterator<Item = &'s CachedObject> {
+        objects
+            .into_iter()
+            .filter_map(|it| Some(&**self.seen.objects.cache.get(&it.key)?))
+    }
+
+    pub fn write(&self) -> String {
+        let sections = [
+            self.attention(),
+            self.each_app(),
+            self.changed(),
+            self.access(),
+            self.unmanaged(),
+            self.violations(),
+        ];
+        let (fleet, open) = (&self.seen.fleet, sections[0].items.len());
+        let total: usize = fleet.summary.values().sum();
+        let (colour, headline) = match open {
+            _ if total == 0 => ("grey", "No objects".into()),
+            0 => ("green", "All is well".into()),
+            1 => ("amber", "1 thing needs attention".into()),
+            _ => ("amber", format!("{open} things need attention")),
+        };
+        let time = self.now.strftime("%Y-%m-%d %H:%M UTC");
+        let mut body = format!(
+            "<header>\n<p class=\"soft\">deop report · {time}</p>\n<h1 class=\"{colour}\">{headline}</h1>\n</header>\n"
+        );
+        if !self.seen.is_whole {
+            body += "<p class=\"notice red\">Some of Google's resources could not be read, so the list of unmanaged ones is not whole.</p>\n";
+        }
+        let apps = self.apps().filter(|(_, app)| app.engine.is_some()).count();
+        let tiles = [
+            (apps.to_string(), "apps"),
+            (
+                format!("{} of {total}", fleet.summary[&State::Ready]),
+                "objects are Ready",
+            ),
+            (self.changes.len().to_string(), "changes"),
+        ];
+        let tiles =
+            tiles.map(|(figure, what)| format!("<div class=\"tile\"><b>{figure}</b>{what}</div>"));
+        body += &format!("<div class=\"tiles\">{}</div>\n", tiles.concat());
+        let groups = sections.iter().filter(|it| !it.items.is_empty());
+        body += &html::filter(&Vec::from_iter(
+            groups.map(|it| (it.id, it.title, it.items.len())),
+        ));
+        body.extend(sections.iter().map(Section::write));
+        html::page(
+            &format!("{headline} - deop report"),
+            include_str!("page.css"),
+            &body,
+        )
+    }
+
+    fn attention(&self) -> Section {
+        let frozen = self.apps().filter_map(|(project, app)| {
+            Some(Item {
+                title: app_name(project, app),
+                aside: badge("amber", "Frozen"),
+                body: paragraph(&app.freeze.as_ref()?.to_string()),
+            })
+        });
+        let mut objects = Vec::from_iter(self.objects().chain(&self.seen.fleet.guardrails));
+        // The freeze stands for its objects, unless Google differs from them.
+        let is_only_frozen = |it: &ObjectState| {
+            self.cached([it])
+                .any(|it| it.is_frozen && it.object.status().drift.is_empty())
+        };
+        objects.retain(|it| it.state != State::Ready && !is_only_frozen(it));
+        objects.sort_by_key(|it| it.rank());
+        let objects = objects.into_iter().map(|it| Item {
+            title: it.key.to_string(),
+            aside: state_badge(it.state),
+            body: paragraph(&it.message),
+        });
+        Section {
+            id: "attention",
+            title: "Needs attention",
+            about: String::new(),
+            items: frozen.chain(objects).collect(),
+        }
+    }
+
+    fn each_app(&self) -> Section {
+        let item = |(project, app): (&str, &App)| {
+            let rows = app.objects.iter().map(|it| {
+                let change = it.last_change.as_ref();
+                let change = change.map_or(String::new(), |it| {
+                    format!("{} {}", it.action, age(&it.time))
+                });
+                format!(
+                    "<tr><td>{}</td><td>{}</td><td>{change}</td></tr>\n",
+                    escaped(&it.key.to_string()),
+                    state_badge(it.state)
+                )
+            });
+            let facts = [self.documents(app), self.pass_rate(app)]
+                .into_iter()
+                .flatten();
+            Some(Item {
+                title: app_name(project, app),
+                aside: soft(&Vec::from_iter(facts).join(" · "))
+                    + &state_badge(app.objects.first()?.state),
+                body: format!(
+                    "<table><tr><th>Object</th><th>State</th><th>Last change</th></tr>\n{}</table>",
+                    String::from_iter(rows)
+                ),
+            })
+        };
+        Section {
+            id: "apps",
+            title: "Apps",
+            about: String::new(),
+            items: self.apps().filter_map(item).collect(),
+        }
+    }
+
+    /// An app's documents are as old as those of its stalest source.
+    fn documents(&self, app: &App) -> Option<String> {
+        let sources = self
+            .cached(&app.objects)
+            .filter(|it| it.kind.is_import() || it.kind.data_stores.is_some());
+        let times = sources.map(|it| {
+            let status = it.object.status();
+            let import = status.import.last_import.filter(|it| it.error.is_none());
+            import
+                .map(|it| it.time)
+                .or(status.sync.last_sync_time.map(Into::into))
+        });
+        Some(match times.min()? {
+            Some(time) => format!("documents from {}", age(&time)),
+            None => "documents of unknown age".into(),
+        })
+    }
+
+    /// From the last run of each object that has checks. That of a rolled-back edit is not about the live app.
+    fn pass_rate(&self, app: &App) -> Option<String> {
+        let checked = self.cached(&app.objects).filter(|it| it.has_checks);
+        let (mut passed, mut all) = (0, 0);
+        let records =
+            Vec::from_iter(checked.map(|it| it.object.status().verification.unwrap_or_default()));
+        for record in &records {
+            let own = record.checks.iter().filter(|it| it.object.is_none());
+            let suite = record.suite.iter().filter(|it| it.object.is_none());
+            for (passes, count) in own
+                .map(|it| (it.passed.into(), 1))
+                .chain(suite.map(|it| (it.passed, it.cases)))
+            {
+                (passed, all) = (passed + passes, all + count);
+            }
+        }
+        let whose = match records.iter().any(|it| it.phase.is_rolled_back()) {
+            true => " with an edit that is not live",
+            false => "",
+        };
+        match (records.is_empty(), all) {
+            (true, _) => app.engine.as_ref().map(|_| "no checks".into()),
+            (false, 0) => Some("checks have no result".into()),
+            _ => Some(format!(
+                "{passed} of {all} checks pass ({}%){whose}",
+                100 * passed / all
+            )),
+        }
+    }
+
+    fn changed(&self) -> Section {
+        let item = |it: &Entry| {
+            let [_, time, cause, verdict, actor, what] = row(it.revision);
+            let entry = &it.revision.entry;
+            let colour = match entry.cause {
+                HistoryCause::Rollback | HistoryCause::Preflight | HistoryCause::Deletion => "red",
+                HistoryCause::DriftRepair | HistoryCause::ConsoleEdit | HistoryCause::Freeze => {
+                    "amber"
+                }
+                _ => "grey",
+            };
+            let known = |text: String| Some(text).filter(|it| it != "-");
+            let facts = known(actor)
+                .into_iter()
+                .chain([time.replace('T', " ").replace('Z', "")]);
+            let sentences = known(what)
+                .into_iter()
+                .chain(known(verdict).map(|it| format!("Checks: {it}")));
+            Item {
+                title: it.key.to_string(),
+                aside: soft(&Vec::from_iter(facts).join(" · ")) + &badge(colour, &cause),
+                body: String::from_iter(sentences.map(|it| paragraph(&it))) + &diff(&entry.fields),
+            }
+        };
+        Section {
+            id: "changes",
+            title: "Changes",
+            about: format!(
+                "since {}, the latest first",
+                self.since.strftime("%Y-%m-%d %H:%M UTC")
+            ),
+            items: self.changes.iter().rev().map(item).collect(),
+        }
+    }
+
+    fn access(&self) -> Section {
+        let item = |object: &ObjectState| {
+            let cache = &self.seen.objects.cache;
+            let access = access::of(cache.get(&object.key)?, cache)?;
+            let mut aside = soft(&object.key.to_string()) + &state_badge(object.state);
+            if access.is_public {
+                aside += &badge("red", "Public");
+            }
+            Some(Item {
+                title: access.what,
+                aside,
+                body: list(access.people),
+            })
+        };
+        Section {
+            id: "access",
+            title: "Access",
+            about: "as the manifests give it; Google may have more".into(),
+            items: self.objects().filter_map(item).collect(),
+        }
+    }
+
+    fn unmanaged(&self) -> Section {
+        let items = self.apps().flat_map(|(project, app)| {
+            app.unmanaged.iter().map(move |it| Item {
+                title: format!(
+                    "{} {}",
+                    it.kind,
+                    it.display_name.as_deref().unwrap_or_else(|| it
+                        .resource_name
+                        .rsplit('/')
+                        .next()
+                        .unwrap_or_default())
+                ),
+                aside: soft(&app_name(project, app)),
+                body: paragraph(&it.resource_name),
+            })
+        });
+        let about = match self.seen.has_read_google {
+            true => "in Google, with no object",
+            false => "not looked for; add --unmanaged",
+        };
+        Section {
+            id: "unmanaged",
+            title: "Unmanaged",
+            about: about.into(),
+            items: items.collect(),
+        }
+    }
+
+    fn violations(&self) -> Section {
+        let mut items = Vec::new();
+        let mut about = String::from(if self.seen.guardrails.is_none() {
+            "not known, as this user may not list guardrails"
+        } else {
+            ""
+        });
+        for guardrail in self.seen.guardrails.iter().flatten() {
+            let status = &guardrail.status;
+            if status.violation_count > status.violations.len() {
+                about = "a guardrail lists only its first violations".into();
+            }
+            items.extend(status.violations.iter().map(|it| Item {
+                title: it.message.clone(),
+                aside: soft(&it.kind) + &badge("red", &guardrail.name),
+                body: paragraph(&it.resource_name) + &paragraph(&it.field),
+            }));
+        }
+        Section {
+            id: "violations",
+            title: "Guardrail violations",
+            about,
+            items,
+        }
+    }
+}
+
+fn diff(fields: &[FieldChange]) -> String {
+    let mut lines = Vec::from_iter(
+        fields
+            .iter()
+            .flat_map(FieldChange::lines)
+            .take(MAX_DIFF_LINES + 1),
+    );
+    if let Some(last) = lines.get_mut(MAX_DIFF_LINES) {
+        *last = (' ', "deop history --diff shows the rest.".into());
+    }
+    let lines = lines.iter().map(|(sign, text)| {
+        let colour = match sign {
+            '+' => "green",
+            '-' | '!' => "red",
+            '~' => "amber",
+            _ => "grey",
+        };
+        format!(
+            "<span class=\"{colour}\">{sign} {}</span>\n",
+            escaped(&shorten(text, MAX_LINE_BYTES))
+        )
+    });
+    format!("<pre>{}</pre>", String::from_iter(lines))
+}
+
+impl Section {
+    fn write(&self) -> String {
+        let Self {
+            id,
+            title,
+            about,
+            items,
+        } = self;
+        let heading = format!("<h2>{title}<small>{}</small></h2>", escaped(about));
+        if items.is_empty() {
+            let none = if about.starts_with("not ") {
+                ""
+            } else {
+                "<p class=\"soft\">None.</p>"
+            };
+            return format!("<section>\n{heading}{none}\n</section>\n");
+        }
+        let mut out = format!("<section data-group=\"{id}\">\n{heading}\n");
+        let most = if matches!(*id, "changes" | "unmanaged") {
+            MAX_ITEMS
+        } else {
+            usize::MAX
+        };
+        for (index, Item { title, aside, body }) in items.iter().take(most).enumerate() {
+            let open = if *id == "attention" && index < MAX_OPEN {
+                " open"
+            } else {
+                ""
+            };
+            out += &format!(
+                "<details{open}><summary><span class=\"title\">{}</span>{aside}</summary><div class=\"body\">{body}</div></details>\n",
+                escaped(title)
+            );
+        }
+        if items.len() > most {
+            out += &format!(
+                "<p class=\"notice amber\">{} more are left out. Narrow the report with its flags.</p>\n",
+                items.len() - most
+            );
+        }
+        out + "</section>\n"
+    }
+}
