@@ -8,12 +8,14 @@ macro_rules! bail {
     };
 }
 
+mod app;
 mod ask;
 mod call;
 mod crds;
 mod doctor;
 mod emulate;
 mod export;
+mod freeze;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod history;
@@ -26,6 +28,8 @@ mod plan;
 mod preflight;
 #[cfg_attr(test, path = "../../tests/simulation/process.rs")]
 mod process;
+mod pull;
+mod report;
 mod run;
 mod search;
 mod sessions;
@@ -96,6 +100,10 @@ enum Command {
     Verify(verify::command::Args),
     History(history::Args),
     Status(status::command::Args),
+    Report(report::Args),
+    Freeze(freeze::FreezeArgs),
+    Unfreeze(freeze::UnfreezeArgs),
+    Pull(pull::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(deop completions bash)")]
     Completions {
@@ -152,6 +160,10 @@ async fn dispatch(Cli { command, global }: Cli) -> CommandResult {
         Command::Verify(args) => verify::command::run(args, &global).await,
         Command::History(args) => history::run(args).await,
         Command::Status(args) => status::command::run(args, &global).await,
+        Command::Report(args) => report::run(args, &global).await,
+        Command::Freeze(args) => freeze::freeze(args).await,
+        Command::Unfreeze(args) => freeze::unfreeze(args).await,
+        Command::Pull(args) => pull::run(args, &global).await,
         Command::Doctor(args) => doctor::command::run(args, &global).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

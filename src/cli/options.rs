@@ -104,7 +104,23 @@ pub struct Files {
 
 impl Files {
     pub fn read(&self, paths: &[PathBuf], namespace: &str, global: &Global) -> ManifestSet {
-        ManifestSet::read(paths, self.recursive, namespace, &global.wiring())
+        self.read_with(paths, &[], namespace, global)
+    }
+
+    /// `built` has the name and the output of each kustomization.
+    pub fn read_with(
+        &self,
+        paths: &[PathBuf],
+        built: &[(String, String)],
+        namespace: &str,
+        global: &Global,
+    ) -> ManifestSet {
+        ManifestSet::read(paths, self.recursive, built, namespace, &global.wiring())
+    }
+
+    /// The files that one path stands for.
+    pub fn expand(&self, path: &PathBuf) -> Vec<PathBuf> {
+        super::manifest::files(std::slice::from_ref(path), self.recursive, &mut Vec::new())
     }
 }
 

@@ -30,7 +30,7 @@ use crate::reconcile::guardrail::Guardrail;
 use crate::reconcile::lifecycle::ObjectCache;
 pub use diagnostic::{Diagnostic, Folder, Severity};
 pub use documents::Reader;
-pub use input::read_text;
+pub use input::{files, read_text};
 pub use names::foreign_names;
 pub use validate::Validator;
 
@@ -82,8 +82,14 @@ impl ManifestEntry {
 }
 
 impl ManifestSet {
-    /// `namespace` is for the objects that name none.
-    pub fn read(paths: &[PathBuf], recursive: bool, namespace: &str, wiring: &Wiring) -> Self {
+    /// `namespace` is for the objects that name none. `built` has a name and the text of each input that is no file.
+    pub fn read(
+        paths: &[PathBuf],
+        recursive: bool,
+        built: &[(String, String)],
+        namespace: &str,
+        wiring: &Wiring,
+    ) -> Self {
         let (mut set, mut budget) = (Self::default(), budget::Budget::default());
         let files = input::files(paths, recursive, &mut set.diagnostics);
         let mut reader = Reader {
@@ -102,6 +108,9 @@ impl ManifestSet {
                 Ok(text) => reader.add_text(&file, &text, &mut budget),
                 Err(message) => reader.report(Severity::Error.in_file(&file, message)),
             }
+        }
+        for (name, text) in built {
+            reader.add_text(name, text, &mut budget);
         }
         if reader.set.checked == 0 && reader.set.errors().next().is_none() {
             let message = "holds none of deop's objects; check the path, or the command that made it (an overlay needs kustomize build)";

@@ -55,6 +55,19 @@ impl Document<'_> {
     }
 }
 
+/// Where each document is in the text.
+pub fn ranges(text: &str) -> Vec<std::ops::Range<usize>> {
+    json_values(text).unwrap_or_else(|| yaml_documents(text))
+}
+
+/// The value of each document, or null for one that can't be read.
+pub fn values(text: &str) -> Vec<Value> {
+    let mut budget = Budget::default();
+    let all = documents(text, &mut budget);
+    all.map(|it| it.map_or(Value::Null, |it| it.value))
+        .collect()
+}
+
 /// Parses each document by itself, so that a broken one hides no other. It stops once the budget is spent.
 pub fn documents<'a>(
     text: &'a str,

@@ -15,7 +15,7 @@ use crate::model::api::{Condition, ObjectKey, Reason};
 use crate::model::app_limits;
 use crate::model::json::{items, text};
 use crate::model::resource::{MemberChange, Projects, Request};
-use crate::reconcile::diff::Desired;
+use crate::reconcile::diff::{Change, Desired};
 use crate::reconcile::field_diff::FieldChange;
 use crate::reconcile::lifecycle::{EventReason, Intent, Write};
 
@@ -60,6 +60,9 @@ pub struct Item {
     /// Kept only for an object that takes questions, whose preflight copy is made from it.
     #[serde(skip)]
     pub desired: Option<Desired>,
+    /// Kept only for an object that observes, for `deop pull`. They may hold secrets.
+    #[serde(skip)]
+    pub differences: Vec<Change>,
 }
 
 #[derive(Serialize)]
@@ -161,6 +164,9 @@ impl Item {
             .map(|change| with_project_id(FieldChange::of(change), &project, projects))
             .collect();
         item.add_outcome(last, object);
+        if object.manifest.observes() {
+            item.differences.clone_from(&last.diff.changes);
+        }
         let desired = last.desired.as_ref();
         item.desired = desired.filter(|it| it.kind.answers.is_some()).cloned();
         item
@@ -321,6 +327,17 @@ impl Item {
         }
         if !self.update_mask.is_empty() && last.gate.as_ref().is_some_and(|it| it.preflights) {
             self.note("It is sent only if its checks pass on a preflight copy.");
+        }
+        if let Some(it) = object
+            .status
+            .freeze
+            .as_ref()
+            .filter(|_| !self.requests.is_empty())
+        {
+            self.note(format!(
+                "{} Nothing is sent until deop unfreeze.",
+                it.freeze
+            ));
         }
         self.notes.extend(object.status.never_sent_in_words());
     }
