@@ -75,9 +75,8 @@ impl Drop for Playground {
 }
 
 /// Each `sh` block is run. Each line of a `text` block must be in the output of the block before it.
-#[test]
-fn the_tutorial_works_as_it_is_written() {
-    let page = std::fs::read_to_string(root().join("docs/tutorial.md")).unwrap();
+fn follow(page: &str) {
+    let page = std::fs::read_to_string(root().join(page)).unwrap();
     let (playground, folder) = (Playground::start(), scratch());
     let (mut output, mut expectations) = (String::new(), 0);
     for block in page.split("```").skip(1).step_by(2) {
@@ -102,6 +101,16 @@ fn the_tutorial_works_as_it_is_written() {
         }
     }
     assert!(expectations > 5);
+}
+
+#[test]
+fn the_tutorial_works_as_it_is_written() {
+    follow("docs/tutorial.md");
+}
+
+#[test]
+fn the_guide_to_an_incident_works_as_it_is_written() {
+    follow("docs/guides/incident.md");
 }
 
 fn picture(lines: &[&str]) -> String {

@@ -8,6 +8,7 @@ mod admission;
 mod answers;
 mod api_server;
 mod app_chart;
+mod apps;
 mod argo_cd;
 mod audit;
 mod browser;
