@@ -45,7 +45,10 @@ fn one_forbidden_answer_fails_a_check_and_a_miss_is_asked_again() {
         result(&[Missed, Missed, Passed, Passed, Passed, Passed, Passed]),
         (true, true)
     );
-    assert_eq!(result(&[Missed, Passed, Missed, Missed]), (false, false));
+    assert_eq!(
+        result(&[Missed, Passed, Missed, Missed, Missed]),
+        (false, false)
+    );
 }
 
 #[test]
@@ -167,7 +170,8 @@ fn a_forbidden_answer_fails_a_suite_whatever_its_rate() {
         verdict(&scripted(&spec, &one, &[Missed, Passed, Forbidden])),
         BLAMED
     );
-    let known = spec.clone().after(&one, |_| false);
+    let mut known = spec.clone().after(&one, |_| false);
+    known.before.values_mut().for_each(|it| *it = Forbidden);
     assert_eq!(
         verdict(&scripted(&known, &one, &[Forbidden])),
         FAILED_BEFORE
