@@ -374,3 +374,18 @@ fn with_every_a_change_outside_deop_shows_and_nothing_is_rolled_back() {
     sleep(Duration::from_secs(4000));
     await_all_ready(&w);
 }
+
+#[test]
+fn an_edit_stays_rolled_back_when_the_object_with_the_checks_is_deleted() {
+    let mut w = app(&[]);
+    w.put("SearchEngine", "app", engine(&["spare", "wiki"]));
+    w.wait("SearchEngine", "app", "VerificationFailed");
+    w.remove("Assistant", "app");
+    w.start(&[]);
+    rest(&w);
+    w.wait("SearchEngine", "app", "VerificationFailed");
+    assert_eq!(stores(&w), ["handbook", "wiki"]);
+    w.request_reconcile("SearchEngine", "app");
+    w.wait("SearchEngine", "app", "Synced");
+    assert_eq!(stores(&w), ["spare", "wiki"]);
+}

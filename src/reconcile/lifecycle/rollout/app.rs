@@ -197,7 +197,7 @@ pub fn is_retry_due(cache: &ObjectCache, projects: &Projects, cached: &CachedObj
         return false;
     };
     let members = members(cache, projects, &checked_engines(cache, projects, cached));
-    if members.iter().any(|it| it.rollout.is_busy) {
+    if members.is_empty() || members.iter().any(|it| it.rollout.is_busy) {
         return false;
     }
     match members

@@ -103,6 +103,14 @@ pub fn follow_manifest(cx: &Context, desired: &Desired) -> Flow<()> {
         return Ok(());
     }
     let Some(gate) = cx.gate() else {
+        // The object whose checks have refused an edit may only be between two names.
+        let by_another = |it: &Verification| {
+            it.failed_checks().any(|it| it.object.is_some())
+                || it.failed_suite().is_some_and(|it| it.object.is_some())
+        };
+        if current(cx, desired).is_some_and(|it| it.phase.is_rolled_back() && by_another(it)) {
+            return Ok(());
+        }
         return cx.record(cx.ledger.with_verification(None));
     };
     let Some(record) = cx.ledger.unverified() else {

@@ -42,8 +42,15 @@ impl<'a> Rollout<'a> {
             .verification
             .as_ref()
             .filter(|_| cx.makes_changes());
-        let (Some(record), Some(gate)) = (stored, cx.gate()) else {
-            return Self::NotStarted;
+        let (record, gate) = match (stored, cx.gate()) {
+            (Some(record), Some(gate)) => (record, gate),
+            (Some(record), None) if record.phase == Phase::RollingBack => {
+                return Self::RollingBack(record);
+            }
+            (Some(record), None) if record.phase.is_rolled_back() => {
+                return Self::RolledBack(record);
+            }
+            _ => return Self::NotStarted,
         };
         let may_end = || record.replaced.is_empty() || record::may_give_up(cx, desired, record);
         let is_late = |since: &Time| record::is_overdue(cx, since, gate) && may_end();
@@ -164,7 +171,7 @@ fn report_failures(cx: &Context, desired: &Desired, record: &Verification) -> Fl
     }
     let has_changed =
         |failed_in: &String| *failed_in != app::revision_without(&members, &cx.me.key);
-    if !cx.is_plan()
+    if !members.is_empty()
         && (record.retries_alone || record.app_revision.as_ref().is_some_and(has_changed))
     {
         return Reason::Progressing.end(format!("{failures} It is about to get another try."));
