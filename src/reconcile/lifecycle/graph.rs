@@ -222,7 +222,11 @@ impl ObjectCache {
 
     /// The subscription whose seats an object gives, whether or not the object of that is ready.
     pub fn license_config_of(&self, cached: &CachedObject) -> Option<ResourceName> {
-        let written = cached.share.as_ref()?.license_config.clone();
+        let share = cached
+            .share
+            .as_ref()
+            .filter(|_| cached.kind.gives_seats())?;
+        let written = share.license_config.clone();
         written.or_else(|| self.name_of(self.targets_of(cached).first()?))
     }
 
