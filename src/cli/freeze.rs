@@ -1,5 +1,6 @@
 //! `deop freeze` and `deop unfreeze`: annotate an app's objects, and wait until the operator has confirmed that.
 
+use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -272,6 +273,17 @@ pub async fn unfreeze(args: UnfreezeArgs) -> CommandResult {
         .filter_map(|it| it.freeze.as_deref())
         .chain(requested);
     let Some(freeze) = freezes.find(|it| app.is_about_it(it)).cloned() else {
+        let all = app.objects.of_app(&app.engine);
+        let others = BTreeSet::from_iter(
+            all.iter()
+                .filter_map(|it| Some(format!("app/{}", it.freeze.as_ref()?.engine_id()))),
+        );
+        if !others.is_empty() {
+            tell(&format!(
+                "note: objects that it shares are frozen with {}",
+                listed(others)
+            ));
+        }
         show(&format!("app/{id} is not frozen.\n"))?;
         return Ok(ExitCode::SUCCESS);
     };

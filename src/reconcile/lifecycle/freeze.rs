@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::admit::admit;
 use super::converge::{compare, note};
-use super::locate::{locate, place};
+use super::locate::{locate, place, read as read_by_name};
 use super::observed::Seen;
 use super::resolve::resolve;
 use super::{Again, CachedObject, Context, EventReason, Flow, Next, ObjectCache, listed, rollout};
 use crate::model::api::{Freeze, FreezeStatus, Reason};
 use crate::model::json::digest;
-use crate::model::resource::{Projects, ResourceName};
+use crate::model::resource::{Live, Projects, ResourceName};
 use crate::reconcile::diff::{Cause, Change, is_zero};
 
 /// Stands for the fields of a resource that was deleted in the console.
@@ -101,8 +101,8 @@ fn hold(cx: &Context, freeze: &Freeze) -> Flow<String> {
             finding
         }
         Err(Next::Report(cause, _)) => {
-            let may_overwrite =
-                can_write && (cx.ledger.holds() || cause.reason == Reason::Retrying);
+            let may_overwrite = can_write
+                && (cx.ledger.holds() || cause.reason == Reason::Retrying || has_a_predecessor(cx));
             status.console_edits = (!may_overwrite).then(Vec::new);
             format!("It was not compared with Google. {cause}")
         }
@@ -112,6 +112,13 @@ fn hold(cx: &Context, freeze: &Freeze) -> Flow<String> {
     status.read = request.and_then(|it| it.read.clone());
     cx.record(cx.ledger.with_freeze(Some(status)))?;
     Ok(format!("{freeze} {finding}"))
+}
+
+fn has_a_predecessor(cx: &Context) -> bool {
+    let rivals = cx.view.cache.rivals_of(cx.me);
+    rivals
+        .iter()
+        .any(|it| it.holds() && it.object.is_deleting() && it.may_be_in(cx.me.project()))
 }
 
 /// The freeze doesn't hold while Google may still carry out a write that had no reply.
@@ -146,7 +153,7 @@ fn read(cx: &Context) -> Flow<(String, Vec<String>)> {
     {
         return Err(cause.clone().into());
     }
-    let Some(live) = locate(cx, &place(cx)?)? else {
+    let Some(live) = find(cx)? else {
         note(cx, Seen::default())?;
         let edits = cx.ledger.origin.map(|_| WHOLE_RESOURCE.into());
         return Ok(("Its resource does not exist.".into(), Vec::from_iter(edits)));
@@ -159,6 +166,15 @@ fn read(cx: &Context) -> Flow<(String, Vec<String>)> {
         (false, _) => format!("Google differs in {}.", listed(diff.paths())),
     };
     Ok((finding, edits.map(|it| it.field.path.clone()).collect()))
+}
+
+/// An object under a new name can't claim its resource yet, but its values are those that would be sent.
+fn find<'a>(cx: &Context<'a>) -> Flow<Option<&'a Live>> {
+    let place = place(cx)?;
+    match &place.name {
+        Some(name) if !cx.ledger.holds() => read_by_name(cx, name),
+        _ => locate(cx, &place),
+    }
 }
 
 /// Where the manifest has changed too, Google's value counts as someone's edit unless it surely is the applied one.

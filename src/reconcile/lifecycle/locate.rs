@@ -78,7 +78,7 @@ fn by_name<'a>(cx: &Context<'a>, place: &Place, name: &ResourceName) -> Flow<Opt
     Ok(live)
 }
 
-fn read<'a>(cx: &Context<'a>, name: &ResourceName) -> Flow<Option<&'a Live>> {
+pub fn read<'a>(cx: &Context<'a>, name: &ResourceName) -> Flow<Option<&'a Live>> {
     let role = match cx.kind.gives_seats() {
         true => seats::subscription_name(cx)?,
         false => cx.common.role.clone(),

@@ -152,3 +152,21 @@ fn another_app_goes_on_and_floors_still_hold() {
         w.google.get(ASSISTANT).to_string().contains("falcon")
     });
 }
+
+#[test]
+fn a_rename_during_a_freeze_does_not_hide_the_fix() {
+    let w = World::new();
+    let spec = |prompt| json!({"engine": "app", "generationConfig": instruction(prompt)});
+    w.sync("Assistant", "old", spec(GOOD));
+    freeze(&w);
+    hot_fix(&w);
+    w.delete("Assistant", "old");
+    w.put("Assistant", "new", spec(GOOD));
+    w.google.take();
+    assert_has(&unfreeze(&w).expect(1).err, &["generationConfig"]);
+    w.put("Assistant", "new", spec(HOT_FIX));
+    unfreeze(&w).expect(0);
+    w.await_gone("Assistant", "old");
+    w.wait("Assistant", "new", "Synced");
+    assert_eq!(w.google.writes(), NO_WRITES);
+}
