@@ -52,6 +52,7 @@ pub async fn run(operator: Arc<Operator>, key: ObjectKey) {
         calls: Calls::new(&operator),
         recorder: HistoryRecorder::new(&operator.history, cached),
         own_reads: Vec::new(),
+        has_found_it_missing: false,
         last_read: None,
         may_use_a_list: start.is_a_drift_check,
         has_used_a_list: false,
@@ -75,6 +76,7 @@ struct Runner<'a> {
     last_read: Option<LastRead>,
     /// With the audit log, the first and the last read of its resource.
     own_reads: Vec<Value>,
+    has_found_it_missing: bool,
     may_use_a_list: bool,
     has_used_a_list: bool,
     /// Whom the audit log named before this reconcile wrote.
@@ -121,6 +123,22 @@ impl Runner<'_> {
 
     fn note_console_edits(&self) {
         let (operator, cached) = (self.operator, self.cached);
+        let authors = || {
+            self.authors
+                .clone()
+                .or_else(|| operator.scheduler.read().authors(&cached.key))
+        };
+        if self.has_found_it_missing && !cached.object.is_deleting() {
+            if operator
+                .scheduler
+                .change(|it| it.take_field_values(&cached.key))
+                .is_some()
+            {
+                self.recorder
+                    .note_console_edit(&self.reconcile, Vec::new(), authors());
+            }
+            return;
+        }
         let (Some(first), Some(last)) = (self.own_reads.first(), self.own_reads.last()) else {
             return;
         };
@@ -137,12 +155,8 @@ impl Runner<'_> {
         if let Some(earlier) = earlier.filter(|_| !was_writing && status.holds()) {
             let changes = earlier.changes_until([&at_first, &at_last], cached.kind, wiring, last);
             if !changes.is_empty() {
-                let authors = self
-                    .authors
-                    .clone()
-                    .or_else(|| operator.scheduler.read().authors(&cached.key));
                 self.recorder
-                    .note_console_edit(&self.reconcile, changes, authors);
+                    .note_console_edit(&self.reconcile, changes, authors());
             }
         }
         operator
@@ -198,7 +212,10 @@ impl Runner<'_> {
             && request.subject().is_some_and(is_its_own)
         {
             self.last_read = LastRead::new(request, &read, time);
-            read.iter().for_each(|live| self.note_own_read(live));
+            match &read {
+                Ok(live) => self.note_own_read(live),
+                Err(error) => self.has_found_it_missing |= error.is_not_found(),
+            }
         }
         read
     }

@@ -16,7 +16,7 @@ use super::target::{fetch, kind_and_name};
 use super::{CommandResult, Failure, Format, table, tell};
 use crate::cluster::history::store::Store;
 use crate::cluster::texts;
-use crate::model::api::{API_VERSION, Object, ObjectKey, Reason, Time, time};
+use crate::model::api::{API_VERSION, Object, ObjectKey, Time, time};
 use crate::model::resource::Kind;
 use crate::model::text::one_line;
 use crate::model::{kinds, yaml};
@@ -147,7 +147,7 @@ async fn only_revision(
         return Ok(None);
     }
     let mut applied = None;
-    if status.reason_at(object.generation()) == Some(Reason::Synced) {
+    if status.has_applied(object.generation()) {
         let mut references = references::in_spec(kind, &spec);
         references.retain(|reference| reference.key.is_some() && !reference.is_secret());
         let texts = texts::read(client, &key.namespace, &references).await;

@@ -43,6 +43,8 @@ pub struct FreezeStatus {
     /// Whether the object came later, and is frozen only because others of its app are.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub inherited: bool,
+    /// The generation that was Ready when the freeze began, if one was.
+    pub ready_generation: Option<i64>,
     /// The last request of deop unfreeze for a fresh read that was acted on.
     pub read: Option<String>,
     /// The fields that were changed in Google, and that unfreezing would overwrite. It is missing if that is not known.

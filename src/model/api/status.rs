@@ -240,6 +240,12 @@ impl Status {
         self.reason_at(self.observed_generation) == Some(Reason::Suspended) || self.freeze.is_some()
     }
 
+    /// Whether this generation was Ready, now or when its freeze began.
+    pub fn has_applied(&self, generation: i64) -> bool {
+        let before_the_freeze = self.freeze.as_ref().and_then(|it| it.ready_generation);
+        self.reason_at(generation) == Some(Reason::Synced) || before_the_freeze == Some(generation)
+    }
+
     /// Whether a delete may have been sent.
     pub fn is_deleting(&self) -> bool {
         let operation = self.pending_operation.as_ref();

@@ -112,6 +112,7 @@ impl<'a> HistoryRecorder<'a> {
         }
     }
 
+    /// With no fields, the resource was deleted.
     pub fn note_console_edit(
         &self,
         reconcile: &Reconcile,

@@ -6,7 +6,6 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Addition, HistoryCause, HistoryEntry, Revision, secrets};
-use crate::model::api::Reason;
 use crate::model::json::digest;
 use crate::model::resource::Kind;
 use crate::reconcile::diff::{Field, Wiring};
@@ -26,7 +25,7 @@ pub struct FieldValues(BTreeMap<Box<str>, Box<str>>);
 fn values(kind: &'static Kind, wiring: &Wiring, resource: &Value) -> BTreeMap<String, Value> {
     let spec = Value::from(fields_of(kind, wiring, resource).0);
     let mut all = Field::all_in(kind, wiring, &spec);
-    all.retain(|(field, _)| !field.is_extra() && !field.schema.holds_secret());
+    all.retain(|(field, _)| !field.is_extra() && !field.immutable && !field.schema.holds_secret());
     all.into_iter()
         .map(|(field, value)| (field.path, value.clone()))
         .collect()
@@ -115,7 +114,7 @@ impl Addition {
         });
         // A deletion is a generation of its own.
         let generation = cached.object.generation() - i64::from(cached.object.is_deleting());
-        let was_applied = status.reason_at(generation) == Some(Reason::Synced);
+        let was_applied = status.has_applied(generation);
         let first = exact.unwrap_or_else(|| {
             Revision::first(
                 &cached.object,

@@ -80,9 +80,13 @@ pub fn follow(cx: &Context) -> Flow<()> {
 
 /// Gives the object's message.
 fn hold(cx: &Context, freeze: &Freeze) -> Flow<String> {
+    let shown = cx.me.object.status();
     let mut status = FreezeStatus {
         freeze: freeze.clone(),
         inherited: cx.me.freeze.is_none(),
+        ready_generation: Some(shown.observed_generation)
+            .filter(|it| shown.has_applied(*it))
+            .or(shown.freeze.and_then(|it| it.ready_generation)),
         ..FreezeStatus::default()
     };
     if cx.ledger.freeze.as_ref().map(|it| &it.freeze) != Some(freeze) {

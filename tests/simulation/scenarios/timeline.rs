@@ -68,6 +68,7 @@ fn at_gives_the_whole_app_with_what_has_left_it_since() {
     assert!(causes(&w, &[]).contains(&"DocumentImport Import".into()));
     w.sync("Assistant", "app", assistant("Do say please.", &[leave()]));
     w.sync("SearchEngine", "app", engine(&["handbook", "spare"]));
+    freeze(&w);
     moment();
     let at = history(&w, &["--at=2999-01-01"]).expect(0).out;
     let names = |manifests: &str| {
