@@ -46,7 +46,8 @@ pub struct Args {
 /// One field that differs, and what has come of it.
 struct Difference {
     key: ObjectKey,
-    shown: FieldChange,
+    /// `None` if the whole resource is missing.
+    shown: Option<FieldChange>,
     /// Or why it can't be written.
     edits: Result<Vec<(Place, Edit)>, String>,
 }
@@ -102,21 +103,25 @@ async fn compare(
         entry.manifest.spec["suspend"] = json!(false);
     }
     let google = global.google(args.throughput.rate_limit)?;
-    let planner = Planner::new(
+    let mut planner = Planner::new(
         &google,
         global.wiring(),
         set,
         PriorState::Unknown,
         args.throughput.concurrency,
     );
+    planner.settings.absent_target = "is not among the files. Add it with -f.";
     let (plan, projects) = (planner.plan().await, google.projects().clone());
     let (mut differences, mut is_whole) = (Vec::new(), true);
     for item in &plan.objects {
         let (key, message) = (&item.key, item.message.as_deref().unwrap_or_default());
         if item.reason == Some(Reason::NotFound) {
-            tell(&format!(
-                "note: Google has no resource for {key}. If its display name was changed there, set spec.id."
-            ));
+            let why = "Google has no such resource. Remove the object, or set spec.id if its display name was changed";
+            differences.push(Difference {
+                key: key.clone(),
+                shown: None,
+                edits: Err(why.into()),
+            });
         } else if item.action == PlanAction::Blocked {
             is_whole = false;
             tell(&format!("error: {key} was not compared. {message}"));
@@ -130,7 +135,7 @@ async fn compare(
             let placed = |edit: Edit| Ok((sources.find(&edit)?, edit));
             differences.push(Difference {
                 key: key.clone(),
-                shown,
+                shown: Some(shown),
                 edits: edits.and_then(|edits| edits.into_iter().map(placed).collect()),
             });
         }
@@ -183,10 +188,12 @@ fn text(differences: &[Difference]) -> String {
             }
             Err(why) => ('!', format!("{key}, not placed: {why}")),
         };
-        let lines = [heading].into_iter().chain(shown.lines());
+        let lines = [heading]
+            .into_iter()
+            .chain(shown.iter().flat_map(FieldChange::lines));
         out.extend(lines.map(|(sign, text)| coloured((sign, one_line(&text)))));
         // A diff leaves lines out, and whoever places the value by hand needs it whole.
-        if edits.is_err() && !shown.sensitive {
+        if let Some(shown) = shown.as_ref().filter(|it| edits.is_err() && !it.sensitive) {
             out += &coloured((' ', one_line(&format!("  Google has: {}", shown.new))));
         }
     }

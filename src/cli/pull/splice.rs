@@ -28,7 +28,7 @@ pub fn edited(
     let (key, above) = path.0.split_last()?;
     let above = Path(above.to_vec());
     let mut expected = yaml::values(text).pop()?;
-    change(above.find_mut(&mut expected)?, key, is_inserted, new)?;
+    change(&mut expected, path, is_inserted, new)?;
 
     let root = Node::parse(text)?;
     let (parent, writer) = (
@@ -60,8 +60,10 @@ pub fn edited(
     Some([&file[..range.start], &right, &file[range.end..]].concat())
 }
 
-fn change(parent: &mut Value, key: &Key, is_inserted: bool, new: Option<&Value>) -> Option<()> {
-    match (parent, key, new.cloned()) {
+/// The same change, of a value in memory.
+pub fn change(root: &mut Value, path: &Path, is_inserted: bool, new: Option<&Value>) -> Option<()> {
+    let (key, above) = path.0.split_last()?;
+    match (Path(above.to_vec()).find_mut(root)?, key, new.cloned()) {
         (Value::Object(map), Key::Field(name), Some(new)) => drop(map.insert(name.clone(), new)),
         (Value::Object(map), Key::Field(name), None) => drop(map.shift_remove(name)),
         (Value::Array(list), Key::Index(at), Some(new)) if is_inserted && *at <= list.len() => {

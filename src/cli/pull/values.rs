@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 
+use super::splice::change as make;
 use crate::cli::manifest::ManifestSet;
 use crate::model::api::ObjectKey;
-use crate::model::json::{self, Key, Path, digest, entries, hide_passwords, items, text};
+use crate::model::json::{self, Key, Path, entries, hide_passwords, items, text};
 use crate::model::resource::Projects;
 use crate::model::schema::field_schema::FREE;
 use crate::model::schema::{FieldSchema, Gives, ReferenceRule, Source};
@@ -219,48 +220,119 @@ impl Puller<'_> {
         if resolved.len() != items(forms.written).len() {
             return Err("the list is not written as Google gets it".into());
         }
-        let twin = |live: &Value| resolved.iter().position(|it| self.is_same(item, it, live));
-        let mut live = Vec::from_iter(items(forms.live).iter().map(|it| (twin(it), it)));
+        let mut live = self.partners(item, resolved, items(forms.live));
         if schema.rules.unordered {
-            live.sort_by_key(|(twin, _)| twin.unwrap_or(usize::MAX));
+            live.sort_by_key(|(partner, _)| partner.unwrap_or(usize::MAX));
         }
-        let old = Vec::from_iter(resolved.iter().map(digest));
+        let old = Vec::from_iter(0..resolved.len());
         let new = Vec::from_iter(
             live.iter()
-                .map(|(twin, it)| twin.map_or_else(|| format!("new {it}"), |at| old[at].clone())),
+                .map(|(partner, _)| partner.unwrap_or(usize::MAX)),
         );
         for operation in capture_diff_slices(Algorithm::Myers, &old, &new)
             .into_iter()
             .rev()
         {
             let (gone, come) = (operation.old_range(), operation.new_range());
-            if matches!(operation, DiffOp::Equal { .. }) {
+            let is_replaced = gone.len() == 1
+                && come.len() == 1
+                && new[come.start] == usize::MAX
+                && !new.contains(&gone.start);
+            if is_replaced || matches!(operation, DiffOp::Equal { .. }) {
+                for (index, (_, live)) in gone.zip(&live[come]) {
+                    self.item(
+                        item,
+                        path.index(index),
+                        Forms {
+                            live,
+                            ..forms.below(index)
+                        },
+                    )?;
+                }
                 continue;
             }
-            let changed = gone.len().min(come.len());
-            for index in gone.clone().skip(changed).rev() {
+            // New items go in first, so that the list is never empty.
+            for (offset, (partner, live)) in live[come].iter().enumerate() {
+                let at = path.index(gone.end + offset);
+                match partner {
+                    // It moves as it is written, with its references.
+                    Some(index) => {
+                        let moved = self.moved(
+                            item,
+                            Forms {
+                                live,
+                                ..forms.below(*index)
+                            },
+                        )?;
+                        self.edit(at, &Value::Null, Some(moved));
+                    }
+                    None => self.edit(at, &Value::Null, written_form(item, live)),
+                }
+            }
+            for index in gone.rev() {
                 self.edit(path.index(index), &forms.written[index], None);
-            }
-            for (offset, (twin, value)) in live[come.clone()].iter().enumerate().skip(changed) {
-                let moved = twin.map(|at| forms.written[at].clone());
-                self.edit(
-                    path.index(gone.start + offset),
-                    &Value::Null,
-                    moved.or_else(|| written_form(item, value)),
-                );
-            }
-            for (index, (_, live)) in gone.zip(&live[come]) {
-                self.value(
-                    item,
-                    path.index(index),
-                    Forms {
-                        live,
-                        ..forms.below(index)
-                    },
-                )?;
             }
         }
         Ok(())
+    }
+
+    /// For each of Google's items, the written one that it is: an equal one, or else the one with most equal fields.
+    fn partners<'v>(
+        &self,
+        item: &FieldSchema,
+        resolved: &[Value],
+        live: &'v [Value],
+    ) -> Vec<(Option<usize>, &'v Value)> {
+        let mut free = Vec::from_iter(0..resolved.len());
+        let mut found = Vec::new();
+        for value in live {
+            let equal = free
+                .iter()
+                .position(|it| self.is_same(item, &resolved[*it], value));
+            found.push((equal.map(|at| free.remove(at)), value));
+        }
+        for (partner, value) in found.iter_mut().filter(|it| it.0.is_none()) {
+            let equal_fields = |at: &usize| {
+                let fields = entries(&resolved[free[*at]]);
+                fields
+                    .filter(|(name, it)| {
+                        self.is_same(item.member(name).unwrap_or(&FREE), it, &value[name])
+                    })
+                    .count()
+            };
+            let best = (0..free.len())
+                .rev()
+                .filter(|at| equal_fields(at) > 0)
+                .max_by_key(equal_fields);
+            *partner = best.map(|at| free.remove(at));
+        }
+        found
+    }
+
+    fn item(&mut self, schema: &FieldSchema, path: Path, forms: Forms) -> Result<(), String> {
+        match self.is_same(schema, forms.resolved, forms.live) {
+            true => Ok(()),
+            false => self.value(schema, path, forms),
+        }
+    }
+
+    /// A written item with its own edits made. Those of its ConfigMaps are kept for later.
+    fn moved(&mut self, schema: &FieldSchema, forms: Forms) -> Result<Value, String> {
+        let (earlier, mut holder) = (self.edits.len(), json!([forms.written]));
+        self.item(schema, Path::default().index(0), forms)?;
+        for edit in self.edits.split_off(earlier) {
+            match edit.object == *self.key {
+                true => make(
+                    &mut holder,
+                    &edit.path,
+                    edit.old.is_none(),
+                    edit.new.as_ref(),
+                )
+                .ok_or("an item has moved")?,
+                false => self.edits.push(edit),
+            }
+        }
+        Ok(holder[0].take())
     }
 
     /// `forms.written` is the reference.
@@ -289,7 +361,15 @@ impl Puller<'_> {
                 } else {
                     ""
                 };
-                let new = as_written(schema, forms.live).unwrap_or_default();
+                let mut new = as_written(schema, forms.live).unwrap_or_default();
+                // Google gives JSON on one line.
+                let is_laid_out = (schema.rules.json_text || schema.rules.is_document())
+                    && text(old).trim().contains('\n');
+                if let (true, Ok(document)) =
+                    (is_laid_out, serde_json::from_str::<Value>(text(&new)))
+                {
+                    new = format!("{document:#}\n").into();
+                }
                 self.edits.push(Edit {
                     path: Path(vec![Key::Field("data".into()), Key::Field(key.into())]),
                     old: Some(old.clone()),

@@ -172,3 +172,48 @@ fn a_member_who_was_taken_out_goes_and_one_who_was_added_stays_out() {
         grant(&["user:ada@example.com"])
     );
 }
+
+#[test]
+fn an_item_that_moves_keeps_its_references_and_a_missing_resource_is_left_to_the_user() {
+    let tool = json!({"discoveryEngineSearchToolConfig": {"engineRef": {"name": "app"}}});
+    let frame = |intent: &str| json!({"verticalIntent": intent, "initialPrompt": {"instructions": intent, "tools": [tool]}});
+    let whole = documents(&[
+        object("SearchEngine", "app", intranet()),
+        object(
+            "AiModeEngine",
+            "ai",
+            json!({"answerAgent": {"frames": [frame("ONE"), frame("TWO")]}}),
+        ),
+        object("Agent", "fx", agent("Rates")),
+    ]);
+    let (w, folder) = (applied(&whole), scratch());
+    let engine = format!("{COLLECTION}/engines/ai");
+    let mut config = w.google.get(&engine)["engineConfig"].take();
+    let frames = config["answerAgent"]["frames"].as_array_mut().unwrap();
+    frames.reverse();
+    frames
+        .iter_mut()
+        .for_each(|it| it["initialPrompt"]["instructions"] = json!("Fixed"));
+    w.google.console(
+        "PATCH",
+        &format!("{engine}?updateMask=engineConfig.answerAgent"),
+        json!({"engineConfig": config}),
+    );
+    w.edit(
+        text(&w.get("Agent", "fx")["status"]["resourceName"]),
+        json!({"displayName": "Other"}),
+    );
+    let file = write(folder.path(), "all.yaml", &whole);
+    assert_has(
+        &pull(&w, &file, &[]).expect(2).out,
+        &["Agent default/fx, not placed"],
+    );
+    let after = &parse(&std::fs::read_to_string(file).unwrap())[1]["spec"]["answerAgent"]["frames"];
+    let fixed = |intent| {
+        with(
+            frame(intent),
+            json!({"initialPrompt": {"instructions": "Fixed", "tools": [tool]}}),
+        )
+    };
+    assert_eq!(*after, json!([fixed("TWO"), fixed("ONE")]));
+}
