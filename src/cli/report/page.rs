@@ -14,7 +14,7 @@ use crate::cli::status::{App, ObjectState};
 use crate::model::api::State;
 use crate::model::text::shorten;
 use crate::reconcile::field_diff::FieldChange;
-use crate::reconcile::history::HistoryCause;
+use crate::reconcile::history::{HistoryCause, Verdict};
 use crate::reconcile::lifecycle::CachedObject;
 
 /// These keep the page quick to open, whatever the size of the fleet.
@@ -160,8 +160,10 @@ impl Report<'_> {
         let mut objects = Vec::from_iter(self.objects().chain(&self.seen.fleet.guardrails));
         // The freeze stands for its objects, unless Google differs from them.
         let is_only_frozen = |it: &ObjectState| {
-            self.cached([it])
-                .any(|it| it.is_frozen && it.object.status().drift.is_empty())
+            self.cached([it]).any(|it| {
+                let status = it.object.status();
+                it.is_frozen && status.drift.is_empty() && status.missing_since.is_none()
+            })
         };
         objects.retain(|it| it.state != State::Ready && !is_only_frozen(it));
         objects.sort_by_key(|it| it.rank());
@@ -194,10 +196,13 @@ impl Report<'_> {
             let facts = [self.documents(app), self.pass_rate(app)]
                 .into_iter()
                 .flatten();
+            let state = match app.freeze {
+                Some(_) => badge("amber", "Frozen"),
+                None => state_badge(app.objects.first()?.state),
+            };
             Some(Item {
                 title: app_name(project, app),
-                aside: soft(&Vec::from_iter(facts).join(" · "))
-                    + &state_badge(app.objects.first()?.state),
+                aside: soft(&Vec::from_iter(facts).join(" · ")) + &state,
                 body: format!(
                     "<table><tr><th>Object</th><th>State</th><th>Last change</th></tr>\n{}</table>",
                     String::from_iter(rows)
@@ -206,7 +211,7 @@ impl Report<'_> {
         };
         Section {
             id: "apps",
-            title: "Apps",
+            title: "Apps and locations",
             about: String::new(),
             items: self.apps().filter_map(item).collect(),
         }
@@ -264,7 +269,9 @@ impl Report<'_> {
         let item = |it: &Entry| {
             let [_, time, cause, verdict, actor, what] = row(it.revision);
             let entry = &it.revision.entry;
+            let has_failed = it.revision.verdict == Some(Verdict::Failed);
             let colour = match entry.cause {
+                _ if has_failed => "red",
                 HistoryCause::Rollback | HistoryCause::Preflight | HistoryCause::Deletion => "red",
                 HistoryCause::DriftRepair | HistoryCause::ConsoleEdit | HistoryCause::Freeze => {
                     "amber"
@@ -278,8 +285,20 @@ impl Report<'_> {
             let sentences = known(what)
                 .into_iter()
                 .chain(known(verdict).map(|it| format!("Checks: {it}")));
+            let cached = self.seen.objects.cache.get(it.key);
+            let name = cached.and_then(|it| it.resource_name.as_ref());
+            let is_of_the_app =
+                matches!(entry.cause, HistoryCause::Freeze | HistoryCause::Unfreeze);
+            let app = name
+                .and_then(|it| it.id_in("engines"))
+                .filter(|_| is_of_the_app);
+            let cause = if has_failed {
+                format!("{cause}, failed")
+            } else {
+                cause
+            };
             Item {
-                title: it.key.to_string(),
+                title: app.map_or_else(|| it.key.to_string(), |id| format!("App {id}")),
                 aside: soft(&Vec::from_iter(facts).join(" · ")) + &badge(colour, &cause),
                 body: String::from_iter(sentences.map(|it| paragraph(&it))) + &diff(&entry.fields),
             }
