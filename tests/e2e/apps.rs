@@ -44,6 +44,10 @@ fn an_export_by_app_plans_as_empty_and_takes_a_pull() {
         let fields =
             json!({"displayName": title, "dataStoreIds": stores, "industryVertical": "GENERIC"});
         w.engine(id, with(intranet(), fields));
+        w.edit(
+            &format!("{COLLECTION}/engines/{id}"),
+            json!({"displayName": title}),
+        );
     }
     let prompt = |text: &str| w.edit(ASSISTANT, json!({"generationConfig": instruction(text)}));
     prompt("Be brief.\r\n  Be kind. ");

@@ -151,6 +151,10 @@ fn take_texts(
             continue;
         }
         let is_json = filled.rules.json_text || filled.rules.is_document();
+        // A description is for people and tools to choose by, and reads best in its place.
+        if rule.fills.to_lowercase().ends_with("description") {
+            continue;
+        }
         let (last, ending) = if is_json {
             (rule.fills.as_str(), "json")
         } else {
