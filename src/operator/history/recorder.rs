@@ -119,7 +119,10 @@ impl<'a> HistoryRecorder<'a> {
         fields: Vec<FieldChange>,
         actor: Option<String>,
     ) {
-        let entry = HistoryEntry::of(HistoryCause::ConsoleEdit, Timestamp::now());
+        let mut entry = HistoryEntry::of(HistoryCause::ConsoleEdit, Timestamp::now());
+        entry.message = fields
+            .is_empty()
+            .then(|| "The resource was deleted.".into());
         self.add_entry(
             reconcile,
             HistoryEntry {

@@ -122,7 +122,11 @@ fn explore(seed: u64, history: &mut String) -> Result<(), String> {
         fleet.check_writes()?;
     }
     fleet.end_disturbances();
-    fleet.check_rest()
+    let result = fleet.check_rest();
+    if result.is_err() && std::env::var_os("DEOP_SEED").is_some() {
+        *history += &format!("\nThe last operator's log:\n{}", fleet.w.operator().log());
+    }
+    result
 }
 
 #[test]
