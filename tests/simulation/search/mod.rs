@@ -12,7 +12,8 @@ use super::*;
 use fleet::{APPS, Fleet, Source};
 
 const EVENTS: usize = 30;
-const QUICK_SEEDS: u64 = 2;
+/// Each of these has found a fault.
+const QUICK_SEEDS: [u64; 4] = [2, 13, 43, 85];
 const DEEP_SEEDS: u64 = 200;
 
 /// The number is that of an app.
@@ -134,7 +135,7 @@ fn no_random_order_of_events_breaks_a_promise() {
     let seeds = match (std::env::var("DEOP_SEED"), std::env::var_os("DEOP_EXPLORE")) {
         (Ok(seed), _) => vec![seed.parse().unwrap()],
         (_, Some(_)) => (0..DEEP_SEEDS).collect(),
-        _ => (0..QUICK_SEEDS).collect(),
+        _ => QUICK_SEEDS.into(),
     };
     let mut violations = Vec::new();
     for &seed in &seeds {

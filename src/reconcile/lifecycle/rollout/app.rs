@@ -19,6 +19,8 @@ pub struct RolloutSummary {
     pub revision: Option<String>,
     /// When it last changed something in Google.
     pub written: Option<Time>,
+    /// A digest of the values that it has applied, since two writes can have the same time.
+    pub applied: Option<String>,
     /// When it sent an update that has no result yet.
     pub writing_since: Option<Time>,
     pub phase: Option<Phase>,
@@ -69,6 +71,7 @@ impl RolloutSummary {
             .revision
             .get_or_insert_with(|| record.revision.clone());
         summary.phase = Some(record.phase);
+        summary.applied = Some(digest(&json!(status.applied_digests)));
         summary.is_provisional = is_unverified && !record.replaced.is_empty();
         summary.is_busy = (summary.is_busy && !(is_progressing && is_past_its_change))
             || (is_progressing && (has_a_new_edit || record.phase == Phase::RollingBack));

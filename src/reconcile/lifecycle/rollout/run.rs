@@ -40,7 +40,13 @@ pub fn on_the_live_app(
         .chain([(&cx.me.key, &own)]);
     let state = BTreeSet::from_iter(summaries.map(|(key, it)| {
         let is_undone = it.phase.is_some_and(|phase| phase.is_rolled_back());
-        (key.to_string(), it.written, &it.revision, is_undone)
+        (
+            key.to_string(),
+            it.written,
+            &it.revision,
+            &it.applied,
+            is_undone,
+        )
     }));
     let written_by_others = others.iter().filter_map(|it| it.rollout.written).max();
     let is_alone = |since: Time| settled_at(written_by_others, gate) <= since.timestamp();
