@@ -392,3 +392,24 @@ fn a_plan_with_no_earlier_state_warns_of_a_full_import() {
     let plan = w.deop(&["plan", "-f=-", "--fail-on-warning"], &manifest);
     assert_has(&plan.expect(1).out, &["deletes every document"]);
 }
+
+#[test]
+fn a_request_outlasts_a_wait() {
+    let (w, _) = world();
+    w.sync(KIND, "hr", from("hr"));
+    w.put(
+        KIND,
+        "hr",
+        with(from("hr"), json!({"extraFields": {"gcsSource": {}}})),
+    );
+    w.wait(KIND, "hr", "Invalid");
+    w.patch(
+        KIND,
+        "hr",
+        json!({"metadata": {"annotations": {"deop.dev/reconcile-at": "1"}}}),
+    );
+    clock::sleep(std::time::Duration::from_secs(5));
+    w.patch(KIND, "hr", json!({"spec": {"extraFields": null}}));
+    w.wait(KIND, "hr", "Synced");
+    assert_eq!(calls(&w, ":import"), 2);
+}

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::cached::CachedObject;
+use super::cached::{CachedObject, Management};
 use super::context::{Context, Next};
 use super::event::Event;
 use super::intent::{Outcome, Refusal, Write};
@@ -281,7 +281,9 @@ impl Reconcile {
     fn conclude(&mut self, outcome: Condition, again: Again) {
         // Not sooner, so that whoever waits for the request to be handled then sees its result.
         let request = self.me.object.unhandled_request(&self.ledger);
-        if let Some(request) = request.filter(|_| self.observed.resolved.is_some()) {
+        // An import marks a request itself, as it queues the import that is asked for.
+        let imports = self.me.kind.is_import() && self.me.management != Management::Observes;
+        if let Some(request) = request.filter(|_| self.observed.resolved.is_some() && !imports) {
             self.ledger = self.ledger.with_request_handled(request);
         }
         self.stage = Stage::Reporting(outcome, again);
