@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 088b15b15f3048db
+    deop.dev/spec-digest: 0182a0149ae02d34
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -798,6 +798,9 @@ spec:
                     inherited:
                       type: boolean
                       description: Whether the object came later, and is frozen only because others of its app are.
+                    readyGeneration:
+                      type: integer
+                      description: The generation that was Ready when the freeze began, if one was.
                     read:
                       type: string
                       description: The last request of deop unfreeze for a fresh read that was acted on.

@@ -102,7 +102,7 @@ fn an_export_by_app_plans_as_empty_and_takes_a_pull() {
 
 #[test]
 fn a_pull_through_an_overlay_reaches_its_base_unless_another_overlay_in_it_would_change() {
-    let (w, folder) = (World::with(&[]), scratch());
+    let (mut w, folder) = (World::new(), scratch());
     let mut copy = command("cp");
     run(
         copy.args(["-R", "examples", "integrations"])
@@ -114,10 +114,7 @@ fn a_pull_through_an_overlay_reaches_its_base_unless_another_overlay_in_it_would
     w.kubectl(&["apply", "-f", "-"], &built(&example.join("waves")))
         .expect(0);
     await_all_ready(&w);
-    let w = World {
-        operator: None,
-        ..w
-    };
+    w.operator = None;
     let production = ASSISTANT
         .replace("acme", "acme-prod")
         .replace("/app/", "/intranet/");
@@ -260,7 +257,7 @@ fn the_report_puts_problems_first_keeps_text_as_text_and_works_by_keyboard_on_a_
         browser.value_of("document.querySelectorAll('[src], [href], main script').length"),
         0
     );
-    browser.press("/group:staff");
+    browser.press("/group:staff user on app");
     assert_eq!(browser.texts("output"), json!(["1 match"]));
     browser.press("\u{e007}\u{e007}");
     assert_eq!(browser.texts("li"), json!(["group:staff@example.com"]));

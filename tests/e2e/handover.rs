@@ -78,12 +78,20 @@ fn only_reads(w: &World) {
 #[test]
 fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
     let w = World::with(&["--interval=1h", "--handover-grace=8s"]);
-    let [first, second, third] = ["one-", "two-", "three-"].map(rendered);
     w.fill_example_buckets();
-    w.kubectl(&["apply", "-f", "-"], &first).expect(0);
+    w.kubectl(&["apply", "-f", "-"], &rendered("one-"))
+        .expect(0);
     await_all_ready(&w);
+    // An import has no resource to hand over, and runs once more under a new name.
+    w.kubectl(&["delete", "documentimports", "--all"], "")
+        .expect(0);
+    let [first, second, third] = ["one-", "two-", "three-"].map(|prefix| {
+        let mut objects: Vec<Value> = serde_saphyr::from_multiple(&rendered(prefix)).unwrap();
+        objects.retain(|it| it["kind"] != "DocumentImport");
+        documents(&objects)
+    });
     let before = records(&w);
-    assert_eq!(before.len(), 16);
+    assert_eq!(before.len(), 13);
     w.google.take();
 
     let plan = w

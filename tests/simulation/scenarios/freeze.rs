@@ -44,7 +44,11 @@ fn nothing_of_a_frozen_app_is_written_and_its_drift_shows() {
     );
     w.put("Control", "new", control());
     w.delete("Control", "old");
-    w.request_reconcile("DocumentImport", "handbook");
+    w.patch(
+        "DocumentImport",
+        "handbook",
+        json!({"metadata": {"annotations": {"deop.dev/reconcile-at": "1"}}}),
+    );
     let status = w.wait_for("Assistant", "app", "Suspended", "Google differs in");
     assert_has(message(&status), &["Frozen by ada", "INC-1"]);
     assert_eq!(status["conditions"][0]["status"], "Unknown");

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: daf5032875961e63
+    deop.dev/spec-digest: 52fda9b3a03a8f3f
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -1325,6 +1325,9 @@ spec:
                     inherited:
                       type: boolean
                       description: Whether the object came later, and is frozen only because others of its app are.
+                    readyGeneration:
+                      type: integer
+                      description: The generation that was Ready when the freeze began, if one was.
                     read:
                       type: string
                       description: The last request of deop unfreeze for a fresh read that was acted on.

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: edad944b1c186e38
+    deop.dev/spec-digest: 05aabb07c048a954
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -732,6 +732,9 @@ spec:
                     inherited:
                       type: boolean
                       description: Whether the object came later, and is frozen only because others of its app are.
+                    readyGeneration:
+                      type: integer
+                      description: The generation that was Ready when the freeze began, if one was.
                     read:
                       type: string
                       description: The last request of deop unfreeze for a fresh read that was acted on.
