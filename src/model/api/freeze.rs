@@ -1,6 +1,8 @@
 //! A *freeze* stops deop's writes to a whole app. `deop freeze` asks for it with an annotation on each of the app's
 //! objects, and the operator confirms it in their status.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +47,10 @@ pub struct FreezeStatus {
     pub inherited: bool,
     /// The generation that was Ready when the freeze began, if one was.
     pub ready_generation: Option<i64>,
+    /// For each field, a digest of Google's value when that last matched what deop had applied.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub matched: BTreeMap<String, String>,
     /// The last request of deop unfreeze for a fresh read that was acted on.
     pub read: Option<String>,
     /// The fields that were changed in Google, and that unfreezing would overwrite. It is missing if that is not known.

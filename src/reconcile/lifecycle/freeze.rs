@@ -1,5 +1,6 @@
 //! Whether an object's app is frozen, and the reconcile that it then gets: it reads and compares, and sends nothing.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::admit::admit;
@@ -87,6 +88,12 @@ fn hold(cx: &Context, freeze: &Freeze) -> Flow<String> {
         ready_generation: Some(shown.observed_generation)
             .filter(|it| shown.has_applied(*it))
             .or(shown.freeze.and_then(|it| it.ready_generation)),
+        matched: cx
+            .ledger
+            .freeze
+            .as_ref()
+            .map(|it| it.matched.clone())
+            .unwrap_or_default(),
         ..FreezeStatus::default()
     };
     if cx.ledger.freeze.as_ref().map(|it| &it.freeze) != Some(freeze) {
@@ -99,7 +106,7 @@ fn hold(cx: &Context, freeze: &Freeze) -> Flow<String> {
         cx.store("It is frozen.")?;
     }
     let can_write = !cx.common.suspend && !cx.common.observes();
-    let finding = match read(cx) {
+    let finding = match read(cx, &mut status.matched) {
         Ok((finding, edits)) => {
             status.console_edits = Some(if can_write { edits } else { Vec::new() });
             finding
@@ -141,7 +148,7 @@ fn await_unanswered_writes(cx: &Context, freeze: &Freeze) -> Flow<()> {
 }
 
 /// Gives a sentence on how Google compares, and the fields whose values there are not deop's.
-fn read(cx: &Context) -> Flow<(String, Vec<String>)> {
+fn read(cx: &Context, matched: &mut BTreeMap<String, String>) -> Flow<(String, Vec<String>)> {
     if cx.me.object.is_deleting() {
         return Ok(("Its deletion waits.".into(), Vec::new()));
     }
@@ -162,8 +169,23 @@ fn read(cx: &Context) -> Flow<(String, Vec<String>)> {
         let edits = cx.ledger.origin.map(|_| WHOLE_RESOURCE.into());
         return Ok(("Its resource does not exist.".into(), Vec::from_iter(edits)));
     };
-    let diff = compare(cx, &rollout::enforced(cx, &resolved.desired), live)?;
-    let edits = diff.changes.iter().filter(|it| is_a_console_edit(cx, it));
+    let goal = rollout::enforced(cx, &resolved.desired);
+    let diff = compare(cx, &goal, live)?;
+    // Google may spell an applied value in its own way, as with the order of data stores.
+    for (path, it) in &goal.fields {
+        let is_as_applied =
+            it.compared && !it.is_edited_since(cx.ledger) && !diff.paths().contains(path);
+        if is_as_applied && !it.field.schema.holds_secret() {
+            matched.insert(path.clone(), digest(it.field.value_in(&live.fields)));
+        }
+    }
+    let is_googles_own = |it: &Change| {
+        it.cause == Cause::Edit && matched.get(&it.field.path) == Some(&digest(&it.old))
+    };
+    let edits = diff
+        .changes
+        .iter()
+        .filter(|it| !is_googles_own(it) && is_a_console_edit(cx, it));
     let finding = match (diff.changes.is_empty(), &resolved.blocked_by) {
         (true, None) => "Google matches the manifest.".into(),
         (true, Some(cause)) => cause.message.clone(),

@@ -34,6 +34,7 @@ fn nothing_of_a_frozen_app_is_written_and_its_drift_shows() {
     w.start(&["--interval=10s"]);
     w.sync("Control", "old", control());
     freeze(&w);
+    w.wait_for("SearchEngine", "app", "Suspended", "Google matches");
     w.google.take();
     hot_fix(&w);
     w.put("SearchEngine", "app", engine(&["handbook", "spare"]));
@@ -71,7 +72,7 @@ fn nothing_of_a_frozen_app_is_written_and_its_drift_shows() {
 
     let refusal = unfreeze(&w).expect(1).err;
     assert_has(&refusal, &["/app: generationConfig.systemInstruction"]);
-    assert!(!refusal.contains("DataStore"), "{refusal}");
+    assert!(!refusal.contains("SearchEngine"), "{refusal}");
     assert_eq!(w.google.writes(), NO_WRITES);
     command(&w, &["unfreeze", "--discard"]).expect(0);
     w.await_gone("Control", "old");

@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: 5175ddbc7d88f370
+    deop.dev/spec-digest: 233f35b71e11300e
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -822,6 +822,12 @@ spec:
                     readyGeneration:
                       type: integer
                       description: The generation that was Ready when the freeze began, if one was.
+                    matched:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: For each field, a digest of Google's value when that last matched what deop had applied.
+                      x-kubernetes-map-type: atomic
                     read:
                       type: string
                       description: The last request of deop unfreeze for a fresh read that was acted on.
