@@ -13,7 +13,7 @@ use fleet::{APPS, Fleet, Source};
 
 const EVENTS: usize = 30;
 /// Each of these has found a fault.
-const QUICK_SEEDS: [u64; 4] = [2, 13, 43, 85];
+const QUICK_SEEDS: [u64; 5] = [2, 13, 43, 85, 191];
 const DEEP_SEEDS: u64 = 200;
 
 /// The number is that of an app.

@@ -184,12 +184,14 @@ pub fn revision_without(members: &[&CachedObject], key: &ObjectKey) -> String {
 /// All that are rolled back are tried together, each time that the rest of the app has changed and come to rest. Edits
 /// that have failed together are then tried alone, one after the other, since one may be harmless.
 pub fn is_retry_due(cache: &ObjectCache, projects: &Projects, cached: &CachedObject) -> bool {
-    let may_retry = |it: &CachedObject| {
-        let is_waiting = matches!(
+    let is_waiting = |it: &CachedObject| {
+        matches!(
             it.reason,
             Some(Reason::VerificationFailed | Reason::Progressing)
-        );
-        is_waiting && it.rollout.has_failed && it.rollout.phase != Some(Phase::RollingBack)
+        )
+    };
+    let may_retry = |it: &CachedObject| {
+        is_waiting(it) && it.rollout.has_failed && it.rollout.phase != Some(Phase::RollingBack)
     };
     let Some(failed_in) = cached
         .rollout
@@ -208,8 +210,11 @@ pub fn is_retry_due(cache: &ObjectCache, projects: &Projects, cached: &CachedObj
         .find(|it| it.rollout.retries_alone && may_retry(it))
     {
         Some(first) => {
-            let is_trying =
-                |it: &&CachedObject| it.has_rollout_slot && it.reason == Some(Reason::Progressing);
+            // A try has begun before it has a slot or a write to show.
+            let is_trying = |it: &&CachedObject| {
+                (it.has_rollout_slot && it.reason == Some(Reason::Progressing))
+                    || (it.rollout.phase == Some(Phase::Pending) && is_waiting(it))
+            };
             first.key == cached.key && !members.iter().any(is_trying)
         }
         None => revision_without(&members, &cached.key) != *failed_in,

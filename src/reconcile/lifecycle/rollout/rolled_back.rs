@@ -110,6 +110,7 @@ pub fn take_request(cx: &Context) -> Flow<()> {
         again = Verification {
             revision: again.revision,
             is_retry: true,
+            app_revision: again.app_revision,
             baseline: migration::baseline(record, None),
             kept: again.kept,
             last_passed: again.last_passed,

@@ -210,14 +210,17 @@ pub fn give_up(cx: &Context, desired: &Desired, record: &Verification, cause: St
 }
 
 fn fail(cx: &Context, desired: &Desired, mut record: Verification) -> Next {
-    record.app_revision = Some(rolled_back::app_revision(cx, &record));
+    let app_revision = Some(rolled_back::app_revision(cx, &record));
+    // A second failure in the same app is final, or two edits could keep bringing each other back.
+    let is_a_repeat = record.is_retry && record.app_revision == app_revision;
+    record.app_revision = app_revision;
     if record.replaced.is_empty() {
         record.phase = Phase::Failed;
         record::end(&mut record);
     } else {
         record.phase = Phase::RollingBack;
         let has_company = gate::others(cx).iter().any(|it| it.rollout.is_provisional);
-        record.retries_alone = has_company && record.no_verdict.is_none();
+        record.retries_alone = has_company && record.no_verdict.is_none() && !is_a_repeat;
         record.checks_digest = Some(desired.checks_digest(&rolled_back::failed_checks(&record)));
     }
     let event = match record.no_verdict {
