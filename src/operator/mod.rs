@@ -5,6 +5,7 @@
 mod audit;
 mod backlog;
 mod calls;
+mod changes;
 mod checks;
 mod events;
 mod guardrails;

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use futures::StreamExt;
+use futures::stream::BoxStream;
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::api::{Api, PartialObjectMeta};
@@ -15,7 +16,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{GuardrailDuty, Operator};
+use super::{GuardrailDuty, Operator, changes};
 use crate::model::api::{Object, ObjectKey, ProjectAccess};
 use crate::model::kinds::{GUARDRAILS, PROJECT_ACCESS};
 use crate::model::resource::Kind;
@@ -24,6 +25,8 @@ use crate::model::text::{one_line, with_causes};
 use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
 use crate::reconcile::guardrail::{Guardrail, Guardrails};
 use crate::reconcile::schedule::{Priority, Seen};
+
+type Events<K> = BoxStream<'static, watcher::Result<Event<K>>>;
 
 struct Watches<'a> {
     operator: &'a Arc<Operator>,
@@ -74,20 +77,14 @@ impl Watches<'_> {
     fn spawn<K>(
         &mut self,
         what: &'static str,
-        api: Api<K>,
         namespace: Option<String>,
-        selector: Option<&str>,
+        watch: impl Fn() -> Events<K> + Send + 'static,
         mut handle: impl FnMut(&Operator, Event<K>) + Send + 'static,
     ) where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+        K: Send + 'static,
     {
-        let config = watcher::Config {
-            label_selector: selector.map(String::from),
-            ..watcher::Config::default().page_size(250)
-        };
         let (operator, mut listing) = (self.operator.clone(), Some(self.listing.clone()));
         self.tasks.spawn(async move {
-            let watch = || watcher::watcher(api.clone(), config.clone()).boxed();
             let (mut events, mut backoff) = (watch(), DefaultBackoff::default());
             while let Some(event) = events.next().await {
                 let error = match event {
@@ -172,7 +169,12 @@ impl Watches<'_> {
                 }
             }
         };
-        self.spawn(kind.plural, api, namespace, selector.as_deref(), handle);
+        self.spawn(
+            kind.plural,
+            namespace,
+            list_and_watch(api, selector),
+            handle,
+        );
     }
 
     /// Only metadata is watched, and none of it is kept.
@@ -186,14 +188,14 @@ impl Watches<'_> {
             Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
             None => Api::all(client),
         };
-        self.spawn(kind, api, namespace, None, move |operator, event| {
-            let (source, priority) = match event {
-                Event::InitApply(source) => (source, Priority::Routine),
-                Event::Apply(source) | Event::Delete(source) => (source, Priority::Urgent),
-                Event::Init | Event::InitDone => return,
-            };
-            let (scheduler, key) = (&operator.scheduler, ObjectKey::of(kind, source.meta()));
-            scheduler.change(|it| it.trigger_referrers(&key, priority));
+        let (scope, watch) = (namespace.clone(), move || changes::watch(api.clone()));
+        self.spawn(kind, namespace, watch, move |operator, event| {
+            operator.scheduler.change(|it| match event {
+                Event::Apply(source) | Event::Delete(source) => {
+                    it.trigger_referrers(&ObjectKey::of(kind, source.meta()), Priority::Urgent);
+                }
+                _ => it.trigger_all_referrers(kind, scope.as_deref()),
+            });
         });
     }
 
@@ -209,25 +211,30 @@ impl Watches<'_> {
         T: Clone + PartialEq + Send + 'static,
     {
         let (mut current, mut listing) = (BTreeMap::new(), BTreeMap::new());
-        self.spawn(what, api, None, None, move |operator, event| {
-            let entry = |object: &K| Some((object.name_any(), read(operator, object)?));
-            let next = match &event {
-                Event::Init => return listing.clear(),
-                Event::InitApply(object) => return listing.extend(entry(object)),
-                Event::InitDone => std::mem::take(&mut listing),
-                Event::Apply(object) | Event::Delete(object) => {
-                    let mut next = current.clone();
-                    next.remove(&object.name_any());
-                    if let Event::Apply(_) = event {
-                        next.extend(entry(object));
+        self.spawn(
+            what,
+            None,
+            list_and_watch(api, None),
+            move |operator, event| {
+                let entry = |object: &K| Some((object.name_any(), read(operator, object)?));
+                let next = match &event {
+                    Event::Init => return listing.clear(),
+                    Event::InitApply(object) => return listing.extend(entry(object)),
+                    Event::InitDone => std::mem::take(&mut listing),
+                    Event::Apply(object) | Event::Delete(object) => {
+                        let mut next = current.clone();
+                        next.remove(&object.name_any());
+                        if let Event::Apply(_) = event {
+                            next.extend(entry(object));
+                        }
+                        next
                     }
-                    next
+                };
+                if std::mem::replace(&mut current, next) != current {
+                    changed(operator, current.clone());
                 }
-            };
-            if std::mem::replace(&mut current, next) != current {
-                changed(operator, current.clone());
-            }
-        });
+            },
+        );
     }
 
     fn accesses(&mut self) {
@@ -261,6 +268,17 @@ impl Watches<'_> {
             scheduler.change(|it| it.change_access(|all| all.namespace_labels = labels));
         });
     }
+}
+
+fn list_and_watch<K>(api: Api<K>, selector: Option<String>) -> impl Fn() -> Events<K> + Send
+where
+    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let config = watcher::Config {
+        label_selector: selector,
+        ..watcher::Config::default().page_size(250)
+    };
+    move || watcher::watcher(api.clone(), config.clone()).boxed()
 }
 
 fn allow(operator: &Operator, namespace: Option<&str>, watch: &'static str) {

@@ -151,6 +151,11 @@ impl ObjectCache {
         named.chain(self.users.starting_with(prefix)).collect()
     }
 
+    /// Every object, ConfigMap and Secret that some object refers to, whether or not it exists.
+    pub fn referred(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.referrers.keys()
+    }
+
     pub fn referrers_of(&self, key: &ObjectKey) -> impl Iterator<Item = &CachedObject> + use<'_> {
         self.referrers.get(key)
     }

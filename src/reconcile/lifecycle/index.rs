@@ -38,6 +38,10 @@ impl<K: Ord + Clone> Index<K> {
         self.0.is_empty()
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        self.0.keys()
+    }
+
     pub fn get(&self, key: &K) -> impl Iterator<Item = &CachedObject> + use<'_, K> {
         self.0.get(key).into_iter().flatten().map(Arc::as_ref)
     }

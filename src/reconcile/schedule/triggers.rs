@@ -82,4 +82,14 @@ impl Scheduler {
             self.enqueue(&key, priority);
         }
     }
+
+    /// The watch of a kind, in one namespace or in all, may have missed a change.
+    pub fn trigger_all_referrers(&mut self, kind: &str, namespace: Option<&str>) {
+        let is_covered =
+            |key: &&ObjectKey| key.kind == kind && namespace.is_none_or(|it| *key.namespace == *it);
+        let sources: Vec<_> = self.cache.referred().filter(is_covered).cloned().collect();
+        for source in sources {
+            self.trigger_referrers(&source, Priority::Routine);
+        }
+    }
 }
