@@ -8,6 +8,7 @@ use clap::builder::RangedU64ValueParser;
 
 use super::{Failure, Format, process};
 use crate::cli::manifest::ManifestSet;
+use crate::cluster::NewClient;
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;
 use crate::reconcile::diff::Wiring;
@@ -167,6 +168,10 @@ impl Kube {
 
     pub async fn client(&self) -> Result<kube::Client, Failure> {
         process::kube_client(self.kubeconfig.as_deref(), self.context.clone()).await
+    }
+
+    pub async fn watch_clients(&self) -> Result<NewClient, Failure> {
+        process::watch_clients(self.kubeconfig.as_deref(), self.context.clone()).await
     }
 }
 

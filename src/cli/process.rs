@@ -12,6 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::Failure;
+use crate::cluster::{NewClient, connection};
 use crate::google::Network;
 
 pub fn now() -> Timestamp {
@@ -43,6 +44,21 @@ pub async fn kube_client(
     kubeconfig: Option<&Path>,
     context: Option<String>,
 ) -> Result<kube::Client, Failure> {
+    Ok(kube_config(kubeconfig, context).await?.try_into()?)
+}
+
+pub async fn watch_clients(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<NewClient, Failure> {
+    let config = kube_config(kubeconfig, context).await?;
+    Ok(connection::for_watches(config).map_err(|error| error.to_string())?)
+}
+
+async fn kube_config(
+    kubeconfig: Option<&Path>,
+    context: Option<String>,
+) -> Result<kube::Config, Failure> {
     let options = KubeConfigOptions {
         context,
         ..KubeConfigOptions::default()
@@ -56,5 +72,5 @@ pub async fn kube_client(
     };
     // The queue and the Lease do their own retries, on their own clocks.
     config.default_retry = false;
-    Ok(config.try_into()?)
+    Ok(config)
 }

@@ -4,6 +4,9 @@
 //!
 //! Start with `list.rs`. This file has the helpers for timeouts, errors and paging.
 
+// The simulation has no sockets.
+#[cfg(not(test))]
+pub mod connection;
 pub mod history;
 mod list;
 pub mod texts;
@@ -15,6 +18,10 @@ use kube::api::{ListParams, ObjectList};
 pub use list::{guardrails, list};
 
 const KUBE_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Makes a client with a connection of its own. An API server may allow only 100 streams on one, and a further watch
+/// would wait for ever, so one client can't serve many namespaces.
+pub type NewClient = Box<dyn Fn() -> kube::Client + Send + Sync>;
 
 /// Gives one call a timeout. The client has none, because it also serves watches.
 pub async fn in_time<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {

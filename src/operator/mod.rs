@@ -28,6 +28,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::cluster::NewClient;
 use crate::google::{self, Google};
 use crate::model::resource::Kind;
 use crate::reconcile::lifecycle::{self, View};
@@ -114,6 +115,7 @@ pub async fn run(
     settings: Settings,
     google: google::Settings,
     kube: kube::Client,
+    watch_clients: NewClient,
     listener: Option<TcpListener>,
     stop: CancellationToken,
 ) -> Result<(), String> {
@@ -151,7 +153,7 @@ pub async fn run(
     if let Some(listener) = listener {
         services.spawn(metrics::serve(listener, operator.clone()));
     }
-    let listed = watch::start(&operator, &mut services);
+    let listed = watch::start(&operator, &watch_clients, &mut services);
     let result = tokio::select! {
         result = lead(&operator, listed, fence) => result,
         ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),

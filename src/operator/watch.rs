@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::future::{BoxFuture, Shared};
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::api::{Api, PartialObjectMeta};
@@ -17,7 +18,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::{GuardrailDuty, Operator, changes};
-use crate::model::api::{Object, ObjectKey, ProjectAccess};
+use crate::cluster::NewClient;
+use crate::cluster::in_time;
+use crate::model::api::{API_VERSION, Object, ObjectKey, ProjectAccess};
 use crate::model::kinds::{GUARDRAILS, PROJECT_ACCESS};
 use crate::model::resource::Kind;
 use crate::model::schema::{Source, crd};
@@ -28,8 +31,12 @@ use crate::reconcile::schedule::{Priority, Seen};
 
 type Events<K> = BoxStream<'static, watcher::Result<Event<K>>>;
 
+/// The watches that share a connection: those of one namespace, or those of cluster-scoped kinds.
 struct Watches<'a> {
     operator: &'a Arc<Operator>,
+    client: kube::Client,
+    /// The client's first call. Calls that begin before it has a connection each open one.
+    connected: Shared<BoxFuture<'static, ()>>,
     tasks: &'a mut JoinSet<()>,
     /// Each watch drops its copy once it has listed.
     listing: mpsc::Sender<()>,
@@ -39,20 +46,17 @@ struct Watches<'a> {
 /// It doesn't wait for a namespace that the operator may not list.
 pub fn start(
     operator: &Arc<Operator>,
+    new_client: &NewClient,
     tasks: &mut JoinSet<()>,
 ) -> impl Future<Output = ()> + use<> {
     let (listing, mut listed) = mpsc::channel(1);
-    let mut watches = Watches {
-        operator,
-        tasks,
-        listing,
-    };
     let settings = &operator.settings;
     let is_config_map = |source: &Source| matches!(source, Source::ConfigMap);
     let mut specs = settings.kinds.iter().map(|kind| kind.spec());
     let reads_config_maps = specs.any(|spec| spec.references_to(is_config_map));
     for namespace in settings.scopes() {
         let namespace = namespace.map(String::from);
+        let mut watches = Watches::new(operator, new_client(), tasks, listing.clone());
         for kind in &settings.kinds {
             watches.objects(kind, namespace.clone());
         }
@@ -63,6 +67,7 @@ pub fn start(
             watches.texts::<Secret>(SECRET, namespace);
         }
     }
+    let mut watches = Watches::new(operator, new_client(), tasks, listing);
     if settings.guardrails != GuardrailDuty::Ignore {
         watches.guardrails();
     }
@@ -73,7 +78,25 @@ pub fn start(
     async move { listed.recv().await.unwrap_or_default() }
 }
 
-impl Watches<'_> {
+impl<'a> Watches<'a> {
+    fn new(
+        operator: &'a Arc<Operator>,
+        client: kube::Client,
+        tasks: &'a mut JoinSet<()>,
+        listing: mpsc::Sender<()>,
+    ) -> Self {
+        let first = client.clone();
+        let connect =
+            async move { drop(in_time(first.list_api_group_resources(API_VERSION)).await) };
+        Self {
+            operator,
+            client,
+            connected: connect.boxed().shared(),
+            tasks,
+            listing,
+        }
+    }
+
     fn spawn<K>(
         &mut self,
         what: &'static str,
@@ -84,7 +107,9 @@ impl Watches<'_> {
         K: Send + 'static,
     {
         let (operator, mut listing) = (self.operator.clone(), Some(self.listing.clone()));
+        let connected = self.connected.clone();
         self.tasks.spawn(async move {
+            connected.await;
             let (mut events, mut backoff) = (watch(), DefaultBackoff::default());
             while let Some(event) = events.next().await {
                 let error = match event {
@@ -132,7 +157,7 @@ impl Watches<'_> {
     }
 
     fn objects(&mut self, kind: &'static Kind, namespace: Option<String>) {
-        let (client, resource) = (self.operator.kube.clone(), kind.api_resource());
+        let (client, resource) = (self.client.clone(), kind.api_resource());
         let api = match &namespace {
             Some(namespace) => Api::<Object>::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
@@ -183,7 +208,7 @@ impl Watches<'_> {
         K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
         K: Clone + Debug + Send + 'static,
     {
-        let client = self.operator.kube.clone();
+        let client = self.client.clone();
         let api = match &namespace {
             Some(namespace) => Api::<PartialObjectMeta<K>>::namespaced(client, namespace),
             None => Api::all(client),
@@ -238,7 +263,7 @@ impl Watches<'_> {
     }
 
     fn accesses(&mut self) {
-        let api = Api::all_with(self.operator.kube.clone(), &PROJECT_ACCESS.api_resource());
+        let api = Api::all_with(self.client.clone(), &PROJECT_ACCESS.api_resource());
         let read = |_: &Operator, object: &Object| object.spec::<ProjectAccess>().ok();
         self.mirror(PROJECT_ACCESS.plural, api, read, |operator, accesses| {
             let scheduler = &operator.scheduler;
@@ -247,7 +272,7 @@ impl Watches<'_> {
     }
 
     fn guardrails(&mut self) {
-        let api = Api::all_with(self.operator.kube.clone(), &GUARDRAILS.api_resource());
+        let api = Api::all_with(self.client.clone(), &GUARDRAILS.api_resource());
         let read = |operator: &Operator, object: &Object| {
             Guardrail::of(object, &operator.settings.lifecycle.wiring).map(Arc::new)
         };
@@ -261,7 +286,7 @@ impl Watches<'_> {
     }
 
     fn namespaces(&mut self) {
-        let api = Api::all(self.operator.kube.clone());
+        let api = Api::all(self.client.clone());
         let read = |_: &Operator, it: &PartialObjectMeta<Namespace>| Some(it.labels().clone());
         self.mirror("namespaces", api, read, |operator, labels| {
             let scheduler = &operator.scheduler;

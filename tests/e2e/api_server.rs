@@ -259,6 +259,21 @@ fn an_edit_whose_earlier_values_do_not_fit_status_stalls_and_says_why() {
 }
 
 #[test]
+fn the_watches_of_a_namespace_share_one_connection() {
+    let mut w = World::idle();
+    // Together they have more watches than the API server allows on one connection.
+    let namespaces = [(); 5].map(|()| w.cluster.new_namespace());
+    w.start(&[&format!("--namespace={}", namespaces.join(","))]);
+    let descriptors = std::fs::read_dir(format!("/proc/{}/fd", w.operator().id()));
+    let count = descriptors.unwrap().count();
+    assert!(count < 30, "{count} descriptors");
+    for namespace in namespaces {
+        w.namespace = namespace;
+        w.sync("DataStore", &w.namespace, json!({}));
+    }
+}
+
+#[test]
 fn shards_see_only_their_own_objects() {
     let w = World::with(&["--selector=shard=a"]);
     w.put("AiModeEngine", "theirs", json!({}));

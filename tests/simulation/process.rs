@@ -11,6 +11,7 @@ use super::Failure;
 pub use super::simulation::clock::now;
 use super::simulation::cluster::Cluster;
 use super::simulation::emulator;
+use crate::cluster::NewClient;
 use crate::google::Network;
 
 #[derive(Clone)]
@@ -82,4 +83,9 @@ pub fn network() -> Network {
 
 pub async fn kube_client(_: Option<&Path>, _: Option<String>) -> Result<kube::Client, Failure> {
     Ok(PROCESS.with(|process| process.cluster.client(process.killed.clone())))
+}
+
+pub async fn watch_clients(_: Option<&Path>, _: Option<String>) -> Result<NewClient, Failure> {
+    let client = kube_client(None, None).await?;
+    Ok(Box::new(move || client.clone()))
 }
