@@ -49,6 +49,15 @@ impl Cluster {
         self.0.lock().unwrap().watch_delay = delay;
     }
 
+    /// Makes a change that no watch brings, so that only a new list can show it.
+    pub fn patch_unseen(&self, path: &str, patch: Value) {
+        let mut server = self.0.lock().unwrap();
+        server.compact();
+        let target = Target::parse(&path.parse().unwrap());
+        assert_eq!(server.call("PATCH", &target, patch).0, 200);
+        server.compact();
+    }
+
     pub fn client(&self, killed: CancellationToken) -> kube::Client {
         let cluster = self.clone();
         let serve = move |request| unless_killed(killed.clone(), cluster.clone().serve(request));
@@ -82,6 +91,11 @@ impl Cluster {
     }
 
     fn watch(&self, target: Target) -> Body {
+        let version: usize = target.query["resourceVersion"].parse().unwrap();
+        if version < self.0.lock().unwrap().oldest_version {
+            let status = json!({"kind": "Status", "status": "Failure", "code": 410, "reason": "Expired", "message": "too old"});
+            return format!("{}\n", json!({"type": "ERROR", "object": status})).into();
+        }
         let mut changes = self.0.lock().unwrap().watch(target.clone());
         let end = sleep(Duration::from_secs(
             target.query["timeoutSeconds"].parse().unwrap(),

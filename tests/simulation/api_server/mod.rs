@@ -30,6 +30,8 @@ pub struct ApiServer {
     changes: Vec<Change>,
     watches: Vec<(Target, mpsc::UnboundedSender<Change>)>,
     pub watch_delay: Duration,
+    /// No watch can resume from an earlier version.
+    pub oldest_version: usize,
 }
 
 #[derive(Clone)]
@@ -77,6 +79,12 @@ impl ApiServer {
         }
         self.watches.push((target, sender));
         receiver
+    }
+
+    /// Ends every watch and forgets the changes so far, as a restart does.
+    pub fn compact(&mut self) {
+        self.watches.clear();
+        self.oldest_version = self.changes.len();
     }
 
     fn list(&self, target: &Target) -> Value {

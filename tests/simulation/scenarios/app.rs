@@ -94,6 +94,14 @@ fn a_prompt_follows_its_config_map_and_a_missing_key_clears_nothing() {
     assert_eq!(live(), instruction("# One\n"));
     w.put_text("ConfigMap", "prompts", json!({"system.md": "# Two\n"}));
     until("the edit rolls out", || live() == instruction("# Two\n"));
+    let path = Cluster::path(&w.namespace, "ConfigMap", "prompts");
+    for prompt in ["# Unseen\n", "# Two\n"] {
+        let edit = json!({"data": {"system.md": prompt}});
+        w.cluster.patch_unseen(&path, edit);
+        until("an edit that the watch missed rolls out", || {
+            live() == instruction(prompt)
+        });
+    }
     w.put_text("ConfigMap", "prompts", json!({"other.md": ""}));
     w.wait_for(
         "Assistant",
