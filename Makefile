@@ -52,8 +52,8 @@ fuzz: ## Coverage-guided fuzzing of each parser, for FUZZ_SECONDS each
 sabotage: ## Breaks a copy of the operator in several ways, and expects the search or the campaign to notice each
 	scripts/sabotage.sh
 
-contract: ## The contract suite, on the emulator unless DEOP_CONTRACT_PROJECT is set
-	cargo test --test e2e contract -- --nocapture
+contract: ## Probes what deop assumes of Google, on the emulator unless DEOP_CONTRACT_PROJECT is set
+	cargo test --test e2e contract::report -- --nocapture
 
 bench:
 	cargo bench --bench fleet

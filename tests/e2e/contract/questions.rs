@@ -17,8 +17,8 @@ fn ask(google: &Service, method: &str, more: Value) -> (u16, Value) {
     )
 }
 
-/// The settings that match what it saw. `newAppMs` is about how long the first answer took to come.
-fn probe(google: &mut Service) -> Value {
+/// `newAppMs` is about how long the first answer took to come.
+pub fn probe(google: &mut Service, seen: &mut Value) {
     let (project, id) = (&google.project, google.suffix.clone());
     let collection = format!("projects/{project}/locations/global/collections/default_collection");
     let mut store = |end: &str, fields: Value| {
@@ -57,7 +57,11 @@ fn probe(google: &mut Service) -> Value {
         std::thread::sleep(Duration::from_millis(200) + waited / 10);
         waited = start.elapsed();
     };
-    let mut seen = json!({"newAppMs": waited.as_millis() as u64, "callersNeedSeats": lacks_a_seat(&reply[0]["error"])});
+    seen["newAppMs"] = json!(waited.as_millis() as u64);
+    seen["callersNeedSeats"] = json!(lacks_a_seat(&reply[0]["error"]));
+    if seen["callersNeedSeats"] == false {
+        seen["servingLagMs"] = json!(serving_lag(google, &app).as_millis() as u64);
+    }
     match with_drive {
         Ok(engine) => {
             let answer = format!("{engine}/servingConfigs/default_search:streamAnswer");
@@ -68,11 +72,37 @@ fn probe(google: &mut Service) -> Value {
         }
         Err(refusal) => println!("No Workspace store: {}", refusal["error"]["message"]),
     }
-    seen
+}
+
+/// How long after an edit of the prompt the first question was asked whose answer followed it.
+fn serving_lag(google: &Service, app: &str) -> Duration {
+    let assistant = format!("{app}/assistants/default_assistant");
+    let edit = json!({"generationConfig": instruction("End each answer with the word pelican.")});
+    assert!(google.patch(&assistant, "generationConfig.systemInstruction", edit));
+    let (start, mut waited) = (Instant::now(), Duration::ZERO);
+    loop {
+        let (_, reply) = ask(google, &format!("{assistant}:streamAssist"), json!({}));
+        let replies = items(&reply)
+            .iter()
+            .flat_map(|chunk| items(&chunk["answer"]["replies"]));
+        let said: String = replies
+            .map(|it| text(&it["groundedContent"]["content"]["text"]))
+            .collect();
+        if said.to_lowercase().contains("pelican") {
+            return waited;
+        }
+        assert!(waited < LONGEST_START, "the edit was never served: {reply}");
+        std::thread::sleep(Duration::from_millis(200) + waited / 10);
+        waited = start.elapsed();
+    }
 }
 
 /// Whether an assistant finds what only its connector holds, when the question names no data store.
-fn searches_unasked(google: &Service, assistant: &str, question: &str) -> bool {
+pub fn probe_tools(google: &mut Service, seen: &mut Value) {
+    let [Some(assistant), Some(question)] = ["ASSISTANT", "QUESTION"].map(|it| google.option(it))
+    else {
+        return;
+    };
     let finds = |tools: Value| {
         let request = json!({"query": {"text": question}, "toolsSpec": tools, "actionSpec": {"actionDisabled": true}});
         let (code, reply) = ask(google, &format!("{assistant}:streamAssist"), request);
@@ -83,47 +113,5 @@ fn searches_unasked(google: &Service, assistant: &str, question: &str) -> bool {
         finds(json!({"vertexAiSearchSpec": {}})),
         "the connector doesn't answer that"
     );
-    finds(Value::Null)
-}
-
-#[test]
-fn the_contract_holds_for_questions() {
-    if let Some(mut google) = Service::real() {
-        let mut seen = probe(&mut google);
-        let variables = ["DEOP_CONTRACT_ASSISTANT", "DEOP_CONTRACT_QUESTION"].map(std::env::var);
-        match variables {
-            [Ok(assistant), Ok(question)] => {
-                seen["connectorsSearchedUnasked"] =
-                    json!(searches_unasked(&google, &assistant, &question))
-            }
-            _ => println!(
-                "Set DEOP_CONTRACT_ASSISTANT and DEOP_CONTRACT_QUESTION to probe a connector."
-            ),
-        }
-        return println!("Google answers as these emulator settings do:\n{seen:#}");
-    }
-    for flipped in [false, true] {
-        let w = World::on(&SHARED);
-        let (client, endpoint) = (http().build().unwrap(), w.google.endpoint());
-        let service = || {
-            Service::new(
-                client.clone(),
-                endpoint.clone(),
-                "emulated".into(),
-                "acme".into(),
-            )
-        };
-        w.google.set(json!({"newAppMs": if flipped { 3000 } else { 0 }, "callersNeedSeats": flipped, "workspaceRefusesAnswers": !flipped}));
-        let seen = probe(&mut service());
-        assert_eq!(seen["newAppMs"] != 0, flipped);
-        assert_eq!(seen["callersNeedSeats"], flipped);
-        assert_eq!(seen["workspaceRefusesAnswers"], !flipped);
-        assert!(w.google.state().is_empty(), "it cleans up after itself");
-
-        w.google.set(
-            json!({"newAppMs": 0, "callersNeedSeats": false, "connectorsSearchedUnasked": flipped}),
-        );
-        w.app_with_a_connector("28 days of leave");
-        assert_eq!(searches_unasked(&service(), ASSISTANT, QUESTION), flipped);
-    }
+    seen["connectorsSearchedUnasked"] = json!(finds(Value::Null));
 }

@@ -1,4 +1,4 @@
-//! What Google's guides and users' reports say of apps, controls, agents, connectors and licences.
+//! What Google's guides and users' reports say of apps, controls, agents, connectors and websites.
 
 use super::Service;
 use crate::world::*;
@@ -12,9 +12,7 @@ pub fn probe(google: &mut Service, blended: &str, authorization: &str, seen: &mu
     probe_controls(google, blended, &single, &website, seen);
     probe_agent(google, &collection, authorization, seen);
     probe_connector(google, &root, seen);
-    if google.may_start_a_trial {
-        probe_trial(google, &root, seen);
-    }
+    probe_configs(google, &single, seen);
 }
 
 fn id_of(name: &str) -> &str {
@@ -38,6 +36,14 @@ fn probe_website(google: &mut Service, collection: &str, seen: &mut Value) -> St
     let config = json!({"advancedSiteSearchConfig": {"disableAutomaticRefresh": true}});
     seen["immutableSiteSearchConfig"] =
         json!(!google.patch(&name, "advancedSiteSearchConfig", config));
+    let sites = format!("{name}/siteSearchEngine/targetSites");
+    let site =
+        json!({"providedUriPattern": "example.com/page", "exactMatch": true, "type": "INCLUDE"});
+    assert_eq!(google.call("POST", &sites, site).0, 200);
+    until("the site shows", || {
+        google.get(&sites)["targetSites"].is_array()
+    });
+    seen["returnExactMatch"] = json!(google.get(&sites)["targetSites"][0]["exactMatch"] == true);
     name
 }
 
@@ -160,19 +166,22 @@ fn probe_connector(google: &mut Service, root: &str, seen: &mut Value) {
     seen["unlistedConnectorMasks"] = json!(google.patch(&name, "connectorModes", modes));
 }
 
-fn probe_trial(google: &Service, root: &str, seen: &mut Value) {
-    let trial = json!({
-        "licenseCount": 1,
-        "subscriptionTier": "SUBSCRIPTION_TIER_SEARCH_AND_ASSISTANT",
-        "subscriptionTerm": "SUBSCRIPTION_TERM_ONE_MONTH",
-        "freeTrial": true,
-    });
-    let create = format!("{root}/licenseConfigs?licenseConfigId={}", google.suffix);
-    let (code, reply) = google.call("POST", &create, trial);
-    match text(&reply["error"]["message"]) {
-        refusal if code != 200 && !refusal.contains("start_date") => {
-            println!("No trial: {refusal}")
-        }
-        _ => seen["trialsNeedStartDate"] = json!(code != 200),
-    }
+fn probe_configs(google: &Service, engine: &str, seen: &mut Value) {
+    let widget = format!("{engine}/widgetConfigs/default_search_widget_config");
+    let scores = json!({"enableResultScore": true});
+    seen["widgetMasksOnlyAutocomplete"] =
+        json!(!google.patch(&widget, "enableResultScore", scores));
+    let config = format!("{engine}/servingConfigs/default_search");
+    let is_deleted = |name: &str| google.call("DELETE", name, Value::Null).0 == 200;
+    let attach = |ids: Value| {
+        google.patch(
+            &config,
+            "promoteControlIds",
+            json!({"promoteControlIds": ids}),
+        )
+    };
+    assert!(attach(json!(["promote"])));
+    seen["attachedControlDeletable"] = json!(is_deleted(&format!("{engine}/controls/promote")));
+    assert!(attach(json!([])));
+    seen["defaultServingConfigDeletable"] = json!(is_deleted(&config));
 }

@@ -3,8 +3,7 @@
 use super::{Service, reported};
 use crate::world::*;
 
-/// Asserts what is confirmed, and returns the emulator settings that match what it saw of the unknowns.
-pub fn probe(google: &mut Service) -> Value {
+pub fn probe(google: &mut Service, seen: &mut Value) {
     let (root, id) = (
         format!("projects/{}/locations/global", google.project),
         google.suffix.clone(),
@@ -78,12 +77,12 @@ pub fn probe(google: &mut Service) -> Value {
                 json!({"displayName": "x", "noSuchField": 1})
             )
     );
-    let mut seen = json!({
-        "operationsPollable": google.get(text(&operation["name"]))["done"] == true,
-        "reorderDataStores": engine["dataStoreIds"] != json!(stores),
-        "immutableAnalytics": !google.patch(&plain, "disableAnalytics", json!({"disableAnalytics": true})),
-        "assistantsOnAnyEngine": google.create(&plain, "assistants", "default_assistant", json!({})).is_ok(),
-    });
+    seen["operationsPollable"] = json!(google.get(text(&operation["name"]))["done"] == true);
+    seen["reorderDataStores"] = json!(engine["dataStoreIds"] != json!(stores));
+    let analytics = json!({"disableAnalytics": true});
+    seen["immutableAnalytics"] = json!(!google.patch(&plain, "disableAnalytics", analytics));
+    let assistant = google.create(&plain, "assistants", "default_assistant", json!({}));
+    seen["assistantsOnAnyEngine"] = json!(assistant.is_ok());
 
     let (app, _) = google
         .create(
@@ -104,11 +103,7 @@ pub fn probe(google: &mut Service) -> Value {
             .create(&app, "assistants", "custom", json!({}))
             .is_ok()
     );
-    probe_assistant(
-        google,
-        &format!("{app}/assistants/default_assistant"),
-        &mut seen,
-    );
+    probe_assistant(google, &format!("{app}/assistants/default_assistant"), seen);
 
     let client = json!({"clientId": "i", "clientSecret": "s", "authorizationUri": "https://example.com/a", "tokenUri": "https://example.com/t"});
     let (authorization, _) = google
@@ -119,16 +114,15 @@ pub fn probe(google: &mut Service) -> Value {
             json!({"serverSideOauth2": client}),
         )
         .unwrap();
-    reported::probe(google, &plain, &authorization, &mut seen);
+    reported::probe(google, &plain, &authorization, seen);
     seen["returnClientSecret"] =
         json!(google.get(&authorization)["serverSideOauth2"]["clientSecret"].is_string());
     probe_ai_mode(
         google,
         &collection,
         &format!("{plain}/servingConfigs/default_search"),
-        &mut seen,
+        seen,
     );
-    seen
 }
 
 fn probe_assistant(google: &Service, name: &str, seen: &mut Value) {

@@ -1,5 +1,7 @@
 //! A project, real or emulated, and plain HTTP calls to it.
 
+use std::collections::HashMap;
+
 use crate::world::*;
 
 pub struct Service {
@@ -11,40 +13,44 @@ pub struct Service {
     /// What this run made, to be deleted in reverse order whatever happens.
     pub made: Vec<String>,
     pub suffix: String,
-    /// A trial licence can never be deleted, so on Google one is made only with `DEOP_CONTRACT_TRIAL`.
-    pub may_start_a_trial: bool,
+    /// The `DEOP_CONTRACT_` variables, without that prefix.
+    pub options: HashMap<String, String>,
 }
 
 impl Service {
-    pub fn new(
-        http: reqwest::blocking::Client,
-        endpoint: String,
-        token: String,
-        project: String,
-    ) -> Self {
+    fn new(http: reqwest::blocking::Client, endpoint: &str, token: &str, project: &str) -> Self {
         Self {
             http,
-            endpoint,
-            token,
-            project,
+            endpoint: endpoint.into(),
+            token: token.into(),
+            project: project.into(),
             made: Vec::new(),
-            may_start_a_trial: true,
+            options: HashMap::new(),
             suffix: format!("deop-contract-{:08x}", fastrand::u32(..)),
         }
     }
 
+    pub fn emulated(emulator: &Emulator) -> Self {
+        let http = http().build().unwrap();
+        Self::new(http, &emulator.endpoint(), "emulated-token", "acme")
+    }
+
     /// The real project that the environment names, if it does.
     pub fn real() -> Option<Self> {
-        let project = std::env::var("DEOP_CONTRACT_PROJECT").ok()?;
-        let file = std::env::var("DEOP_CONTRACT_TOKEN_FILE");
+        let own =
+            |(name, value): (String, _)| Some((name.strip_prefix("DEOP_CONTRACT_")?.into(), value));
+        let options: HashMap<String, String> = std::env::vars().filter_map(own).collect();
+        let project = options.get("PROJECT")?;
+        let file = options.get("TOKEN_FILE");
         let token = std::fs::read_to_string(file.expect("DEOP_CONTRACT_TOKEN_FILE is needed too"));
-        let (http, endpoint) = (reqwest::blocking::Client::new(), "https://{host}".into());
-        Some(Self::new(
-            http,
-            endpoint,
-            token.unwrap().trim().into(),
-            project,
-        ))
+        let http = reqwest::blocking::Client::new();
+        let mut service = Self::new(http, "https://{host}", token.unwrap().trim(), project);
+        service.options = options;
+        Some(service)
+    }
+
+    pub fn option(&self, name: &str) -> Option<String> {
+        self.options.get(name).cloned()
     }
 
     pub fn send(
@@ -54,7 +60,12 @@ impl Service {
         path: &str,
         body: &Value,
     ) -> reqwest::Result<(u16, Value)> {
-        let url = format!("{}/v1alpha/{path}", self.endpoint.replace("{host}", host));
+        let version = if host.starts_with("pubsub.") {
+            "v1"
+        } else {
+            "v1alpha"
+        };
+        let url = format!("{}/{version}/{path}", self.endpoint.replace("{host}", host));
         let request = self
             .http
             .request(method.parse().unwrap(), url)
@@ -73,8 +84,7 @@ impl Service {
     }
 
     pub fn call(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
-        self.send("discoveryengine.googleapis.com", method, path, &body)
-            .unwrap()
+        self.send(&host_of(path), method, path, &body).unwrap()
     }
 
     pub fn get(&self, name: &str) -> Value {
@@ -117,16 +127,18 @@ impl Service {
     }
 }
 
+fn host_of(name: &str) -> String {
+    match name.split(['/', ':']).nth(3) {
+        None | Some("global") => "discoveryengine.googleapis.com".into(),
+        Some(location) => format!("{location}-discoveryengine.googleapis.com"),
+    }
+}
+
 impl Drop for Service {
     fn drop(&mut self) {
         for name in self.made.iter().rev() {
             if !self
-                .send(
-                    "discoveryengine.googleapis.com",
-                    "DELETE",
-                    name,
-                    &Value::Null,
-                )
+                .send(&host_of(name), "DELETE", name, &Value::Null)
                 .is_ok_and(|(code, _)| matches!(code, 200 | 404))
             {
                 eprintln!("Check that this is gone: {name}");
