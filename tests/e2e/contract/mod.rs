@@ -68,7 +68,7 @@ fn probe_emulator(settings: &Value) -> (Value, Value) {
         .into();
     w.google.set(with(
         settings.clone(),
-        json!({"caller": "probe@acme.iam.gserviceaccount.com"}),
+        json!({"caller": "probe@acme.iam.gserviceaccount.com", "today": null}),
     ));
     let wanted = w.google.call("GET", "emulator/settings", &Value::Null).1;
 

@@ -34,20 +34,28 @@ pub fn trial(google: &mut Service, seen: &mut Value) {
     let batch = |source: Value| {
         let method = format!("{root}/userStores/default_user_store:batchUpdateUserLicenses");
         let (code, started) = google.call("POST", &method, json!({"inlineSource": source}));
-        let is_done =
-            || started["done"] == true || google.get(text(&started["name"]))["done"] == true;
-        until("the batch ends", || code != 200 || is_done());
-        code == 200
+        if code != 200 {
+            return Err(started);
+        }
+        await_operation(google, &started);
+        Ok(())
     };
     let user = json!({"userPrincipal": format!("{id}@example.com")});
     let seated = with(user.clone(), json!({"licenseConfig": reply["name"]}));
-    assert!(
-        batch(json!({"userLicenses": [seated]})),
-        "the only seat is taken"
-    );
-    let is_revoked = batch(json!({"userLicenses": [user], "updateMask": "licenseConfig"}));
-    seen["revocationNeedsASeat"] = json!(!is_revoked);
-    assert!(is_revoked || batch(json!({"userLicenses": [user]})));
+    batch(json!({"userLicenses": [seated]})).unwrap();
+    let masked = batch(json!({"userLicenses": [user], "updateMask": "licenseConfig"}));
+    seen["revocationNeedsASeat"] = json!(masked.is_err());
+    if masked.is_err() {
+        batch(json!({"userLicenses": [user]})).unwrap();
+    }
+}
+
+fn await_operation(google: &Service, started: &Value) {
+    until("the operation ends", || {
+        let (code, polled) = google.call("GET", text(&started["name"]), Value::Null);
+        // See `operationsPollable`.
+        started["done"] == true || polled["done"] == true || code == 404
+    });
 }
 
 /// For a moment, the key is the default of its location.
@@ -65,15 +73,17 @@ pub fn key(google: &mut Service, seen: &mut Value) {
         google.project, google.suffix
     );
     google.made.push(name.clone());
-    for query in ["?setDefault=true", ""] {
+    let register = |query: &str| {
         let (code, started) =
             google.call("PATCH", &format!("{name}{query}"), json!({"kmsKey": key}));
         assert_eq!(code, 200, "{started}");
-        until("the key is registered", || {
-            started["done"] == true || google.get(text(&started["name"]))["done"] == true
-        });
-    }
+        await_operation(google, &started);
+    };
+    register("?setDefault=true");
+    register("");
     seen["omittedSetDefaultUnsets"] = json!(google.get(&name)["isDefault"] != true);
+    // A default key can't be deleted.
+    register("?setDefault=false");
 }
 
 /// It looks for an entry about what the earlier probes made, and acknowledges none.
@@ -141,5 +151,6 @@ pub fn agent(google: &mut Service, seen: &mut Value) {
     let send = format!("{agents}/{id}/a2a/v1/message:send");
     let (_, reply) = google.call("POST", &send, json!({"message": message}));
     let author = reply["message"]["metadata"]["answer"]["replies"][0]["agent"].as_str();
-    seen["a2aFallsBack"] = json!(!author.expect("the reply names no author").ends_with(id));
+    let author = author.unwrap_or_else(|| panic!("the reply names no author: {reply}"));
+    seen["a2aFallsBack"] = json!(!author.ends_with(id));
 }

@@ -19,7 +19,7 @@ fn ask(google: &Service, method: &str, more: Value) -> (u16, Value) {
 
 /// `newAppMs` is about how long the first answer took to come.
 pub fn probe(google: &mut Service, seen: &mut Value) {
-    let (project, id) = (&google.project, google.suffix.clone());
+    let (project, id) = (&google.project, format!("{}-asked", google.suffix));
     let collection = format!("projects/{project}/locations/global/collections/default_collection");
     let mut store = |end: &str, fields: Value| {
         let fields = with(fields, json!({"industryVertical": "GENERIC"}));

@@ -32,7 +32,7 @@ impl Service {
 
     pub fn emulated(emulator: &Emulator) -> Self {
         let http = http().build().unwrap();
-        Self::new(http, &emulator.endpoint(), "emulated-token", "acme")
+        Self::new(http, &emulator.endpoint(), "some-token", "acme")
     }
 
     /// The real project that the environment names, if it does.
@@ -60,7 +60,7 @@ impl Service {
         path: &str,
         body: &Value,
     ) -> reqwest::Result<(u16, Value)> {
-        let version = if host.starts_with("pubsub.") {
+        let version = if host.starts_with("pubsub.") || path.contains("/a2a/") {
             "v1"
         } else {
             "v1alpha"
