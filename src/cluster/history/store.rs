@@ -26,7 +26,7 @@ use crate::model::api::{API_VERSION, ObjectKey, Time};
 use crate::model::json::digest;
 use crate::model::kinds;
 use crate::model::resource::ResourceName;
-use crate::reconcile::history::{Addition, HistoryEntry, Revision, Verdict, secrets};
+use crate::reconcile::history::{Addition, HistoryCause, HistoryEntry, Revision, Verdict, secrets};
 
 pub(super) const OWNER_LABEL: &str = "deop.dev/owner-uid";
 /// Set when the object is deleted and its resource stays in Google. The value is a digest of the resource name.
@@ -216,6 +216,11 @@ impl Store {
     /// Stores a change, and deletes the oldest revisions beyond `limit`.
     pub async fn add(&self, addition: Addition, limit: usize) -> kube::Result<()> {
         let mut headers = self.headers().await?;
+        // The removal of a finalizer may take several tries, and each records the deletion first.
+        let is_left = |last: &Header| last.annotations.contains_key(OBJECT_GONE_AT);
+        if addition.entry.cause == HistoryCause::Deletion && headers.last().is_some_and(is_left) {
+            return Ok(());
+        }
         let first = addition.first.filter(|_| headers.is_empty());
         let last = headers.last().map(|last| last.revision);
         let next = Revision {

@@ -63,6 +63,29 @@ fn one_timeline_has_all_that_happened_to_an_app_in_order() {
 }
 
 #[test]
+fn a_deletion_is_recorded_once_though_its_finalizer_takes_two_tries() {
+    let w = World::with(&["--interval=1h"]);
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "One"}),
+    );
+    w.cluster.set_watch_delay(Duration::from_secs(10));
+    w.delete("Assistant", "a");
+    clock::sleep(Duration::from_secs(5));
+    w.patch(
+        "Assistant",
+        "a",
+        json!({"metadata": {"labels": {"late": "yes"}}}),
+    );
+    w.await_gone("Assistant", "a");
+    moment();
+    let mut all = causes(&w, &[]);
+    all.retain(|it| it.ends_with("Deletion"));
+    assert_eq!(all, ["Assistant Deletion"]);
+}
+
+#[test]
 fn at_gives_the_whole_app_with_what_has_left_it_since() {
     let w = app(&[]);
     assert!(causes(&w, &[]).contains(&"DocumentImport Import".into()));
