@@ -20,7 +20,7 @@ build:
 
 test: ## Everything. The tests mostly wait, so more run at once than there are cores
 	scripts/tools.sh all >/dev/null
-	cargo test --locked -- --include-ignored --test-threads 8
+	cargo test --locked -- --include-ignored --test-threads 6
 	scripts/test-image.sh
 	scripts/test-release.sh
 	scripts/test-install.sh

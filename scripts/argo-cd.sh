@@ -36,11 +36,13 @@ await() {
 }
 
 google() { curl --fail --silent -H 'x-emulator-user: console' "$EMULATOR/$1" "${@:2}"; }
-application() { kubectl -n argocd get application "$1" -o "jsonpath=$2"; }
+# For polling: kubectl takes several times the processor time, which a small machine then lacks for the rest.
+kubernetes() { curl --fail --silent --cacert "$work/ca.crt" --oauth2-bearer "$(<"$work/token")" "$server/apis/$1" | jq -r "$2"; }
+application() { kubernetes "argoproj.io/v1alpha1/namespaces/argocd/applications/$1" ".status | $2"; }
 
 # Whether an application shows this health for the latest commit, and its sync has ended well.
 is_synced() {
-  [[ $(application "$1" '{.status.sync.revision} {.status.sync.status} {.status.health.status} {.status.operationState.phase}') == \
+  [[ $(application "$1" '"\(.sync.revision) \(.sync.status) \(.health.status) \(.operationState.phase)"') == \
     "$(git -C "$repository" rev-parse HEAD) Synced ${2:-Healthy} Succeeded" ]]
 }
 
@@ -111,7 +113,7 @@ start_controller() {
     --repo-server 127.0.0.1:8081 --repo-server-plaintext
 }
 
-has_applied() { [[ $(application "$1" '{.status.operationState.phase}') == Succeeded ]]; }
+has_applied() { [[ $(application "$1" .operationState.phase) == Succeeded ]]; }
 
 exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
 in_background redis redis-server --bind 127.0.0.1 --save '' --dir "$work"

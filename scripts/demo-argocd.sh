@@ -8,7 +8,7 @@ prompt() {
     grep additionalSystemInstruction
 }
 show_state() {
-  echo "Argo CD: $(application helpdesk '{.status.sync.status}, {.status.health.status}')"
+  echo "Argo CD: $(application helpdesk '"\(.sync.status), \(.health.status)"')"
   "$DEOP" status -n helpdesk || true
   echo "Google has:$(prompt)"
 }

@@ -9,10 +9,11 @@ examples=$repository/examples/kustomize
 engine() { echo "v1alpha/projects/acme-$1/locations/global/collections/default_collection/engines/intranet"; }
 prompt_has() { grep -q "$2" < <(google "$(engine "$1")/assistants/default_assistant"); }
 writes() { google emulator/log | grep '"status":200' | grep -v '"user":"\|/sessions/\|:stream' | grep -c '"method":"\(POST\|PATCH\|DELETE\)"'; }
-has_reason() { [[ $(kubectl -n helpdesk get "$1" -o 'jsonpath={.status.conditions[0].reason}') == "$2" ]]; }
+field() { kubernetes "discoveryengine.deop.dev/v1alpha1/namespaces/helpdesk/${1/\//s/}" "$2"; }
+has_reason() { [[ $(field "$1" '.status.conditions[0].reason') == "$2" ]]; }
 has_history() { grep -q Edit < <("$DEOP" history -n helpdesk "$1"); }
-is_healed() { [[ $(kubectl -n helpdesk get assistant prod-eu-helpdesk -o 'jsonpath={.spec.displayName}') == Helpdesk ]]; }
-is_held() { [[ $(application helpdesk '{.status.operationState.message}') == *'Retrying attempt'* ]]; }
+is_healed() { [[ $(field assistant/prod-eu-helpdesk .spec.displayName) == Helpdesk ]]; }
+is_held() { [[ $(application helpdesk .operationState.message) == *'Retrying attempt'* ]]; }
 never_reached_production() { (($(google emulator/log | grep "$1" | grep -c "acme-prod\|$production" || true) == 0)); }
 revert() {
   git -C "$repository" revert --no-edit HEAD >/dev/null

@@ -42,9 +42,10 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
         .env("PATH", &*PATH)
         .env("HOME", env!("CARGO_TARGET_TMPDIR"))
         .current_dir(root());
-    // Most tools are written in Go, and would spend much of their time collecting garbage. The benchmark leaves that.
+    // Most tools are written in Go, and would spend much of their time collecting garbage and looking for work
+    // for idle threads. The benchmark leaves that.
     if cfg!(debug_assertions) {
-        command.env("GOGC", "400");
+        command.env("GOGC", "400").env("GOMAXPROCS", "1");
     }
     command
 }

@@ -20,8 +20,9 @@ fn succeed(output: Output) -> Result<String, String> {
 
 fn apply(manifests: &str) -> Result<(), String> {
     let dry_run = ["apply", "--dry-run=server", "--validate=strict", "-f", "-"];
-    succeed(SHARED.kubectl(&dry_run, manifests))?;
-    succeed(run(deop().args(["validate", "-f", "-"]), manifests)).map(drop)
+    // This is the quicker of the two, and most examples that don't fit a fragment end here.
+    succeed(run(deop().args(["validate", "-f", "-"]), manifests))?;
+    succeed(SHARED.kubectl(&dry_run, manifests)).map(drop)
 }
 
 fn keys(value: &Value) -> impl Iterator<Item = &String> {
