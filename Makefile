@@ -4,7 +4,7 @@ SEED ?= 1
 FAULTS ?= 1000
 FUZZ_SECONDS ?= 60
 
-.PHONY: demo demo-argocd playground build test lint generate explore campaign fuzz sabotage contract bench
+.PHONY: demo demo-argocd playground build test test-code test-packaging lint generate explore campaign fuzz sabotage contract bench
 
 demo: build ## A narrated tour on a local control plane
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
@@ -18,9 +18,13 @@ playground: build ## The same set-up, empty and left running
 build:
 	cargo build --locked
 
-test: ## Everything. The tests mostly wait, so more run at once than there are cores
+test: test-code test-packaging ## Everything that needs no cluster
+
+test-code: ## The tests mostly wait, so more run at once than there are cores
 	scripts/tools.sh all >/dev/null
 	cargo test --locked -- --include-ignored --test-threads 6
+
+test-packaging:
 	scripts/test-image.sh
 	scripts/test-release.sh
 	scripts/test-install.sh

@@ -7,15 +7,27 @@ on:
 permissions:
   contents: read
 jobs:
-  test:
+  check:
+    name: ${{ matrix.target }}
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, test-code, test-packaging]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - uses: mamba-org/setup-micromamba@v2
+      - uses: Swatinem/rust-cache@v2
+        with:
+          key: ${{ matrix.target }}
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/deop
+          key: tools-${{ hashFiles('scripts/tools.sh') }}
       - name: Allow the user namespaces in which some tests run
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.target }}
         env:
           # The runner's ChromeDriver is the one for its Chrome, and Ubuntu has Chromium only as a snap.
           DEOP_BROWSER: google-chrome
