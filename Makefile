@@ -4,7 +4,7 @@ SEED ?= 1
 FAULTS ?= 1000
 FUZZ_SECONDS ?= 60
 
-.PHONY: demo demo-argocd playground build test test-code test-packaging lint generate explore campaign fuzz sabotage contract bench
+.PHONY: demo demo-argocd playground build test test-code test-packaging test-cluster lint generate explore campaign fuzz sabotage contract bench
 
 demo: build ## A narrated tour on a local control plane
 	DEOP_BINARY=$(TARGET)/debug/deop scripts/demo.sh
@@ -28,6 +28,9 @@ test-packaging:
 	scripts/test-image.sh
 	scripts/test-release.sh
 	scripts/test-install.sh
+
+test-cluster: ## The chart in real pods, in the scratch cluster that KUBECONFIG names
+	scripts/test-cluster.sh
 
 lint:
 	cargo fmt --check

@@ -22,7 +22,8 @@ make_credentials() {
   local new_key=(-newkey rsa:2048 -nodes)
   openssl req -x509 "${new_key[@]}" -keyout ca.key -out ca.crt -subj /CN=deop-test-ca -days 30
   openssl req "${new_key[@]}" -keyout server.key -out server.csr -subj /CN=kube-apiserver
-  printf 'basicConstraints=CA:FALSE\nsubjectAltName=IP:127.0.0.1\n' >server.ext
+  # A pod reaches the API server at the first address of the services' range.
+  printf 'basicConstraints=CA:FALSE\nsubjectAltName=IP:127.0.0.1,IP:10.0.0.1\n' >server.ext
   openssl x509 -req -in server.csr -CA ca.crt -CAkey ca.key -CAcreateserial -extfile server.ext -out server.crt -days 30
   openssl rand -hex 16 >token
   echo "$(cat token),admin,admin,system:masters" >tokens.csv
