@@ -129,5 +129,6 @@ has_prompt "Be brief." || fail "the app is gone"
 [[ -n $(crds) ]] || fail "the CRDs are gone"
 
 kubectl delete namespace "$namespace" --timeout 5m
-crds | xargs kubectl delete >/dev/null
+mapfile -t installed < <(crds)
+command kubectl delete "${installed[@]}" >/dev/null
 echo "The chart works in real pods."
