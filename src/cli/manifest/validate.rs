@@ -67,8 +67,8 @@ impl Validator {
             errors.push(warning(Path::parse("spec"), message));
         }
         let known = |key: &str| {
-            ["apiVersion", "kind", "metadata"].contains(&key)
-                || definition.root.properties.contains_key(key)
+            ["apiVersion", "kind", "metadata", "spec"].contains(&key)
+                || (key == "status" && definition.status().is_some())
         };
         for (key, _) in entries(object).filter(|(key, _)| !known(key)) {
             let fix = if definition.spec().properties.contains_key(key) {
@@ -94,7 +94,7 @@ impl Validator {
         if let Some(mut status) = object
             .as_object_mut()
             .and_then(|it| it.shift_remove("status"))
-            && let Some(schema) = definition.root.member("status")
+            && let Some(schema) = definition.status()
         {
             let all = conform(schema, &mut status, &Path::parse("status")).into_iter();
             errors.extend(all.filter(|it| it.class == Class::UnknownField));

@@ -25,6 +25,8 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
         schema_json: schema.to_string(),
         cluster_scoped: false,
         root: FieldSchema::default(),
+        make_status: None,
+        status: Default::default(),
     }
 }
 
@@ -85,14 +87,20 @@ pub fn complete(mut kind: Kind) -> Kind {
     freeze_identity(spec);
     freeze_id(&kind, &mut root);
 
-    let mut status = status_schema::<Status>();
-    if let (Some(fields), false) = (status["properties"].as_object_mut(), kind.is_import()) {
-        let of_imports = schema_of::<ImportStatus>();
-        fields.retain(|name, _| of_imports["properties"][name].is_null());
-    }
-    root["properties"]["status"] = status;
+    kind.definition.make_status = Some(match kind.is_import() {
+        true => status_schema::<Status>,
+        false => status_without_imports,
+    });
     kind.definition = finished(root, kind.definition);
     kind
+}
+
+fn status_without_imports() -> Value {
+    let (mut status, of_imports) = (status_schema::<Status>(), schema_of::<ImportStatus>());
+    if let Some(fields) = status["properties"].as_object_mut() {
+        fields.retain(|name, _| of_imports["properties"][name].is_null());
+    }
+    status
 }
 
 fn status_schema<T: JsonSchema>() -> Value {
@@ -115,11 +123,10 @@ pub fn project_access(kinds: &[Kind]) -> Definition {
 
 /// A guardrail's minimum settings have the fields of an Assistant, and its rules can name any kind.
 pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
-    let definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    definition.make_status = Some(status_schema::<guardrail::Status>);
     let mut schema = definition.schema();
-    let root = &mut schema["properties"];
-    root["status"] = status_schema::<guardrail::Status>();
-    let fields = &mut root["spec"]["properties"];
+    let fields = &mut schema["properties"]["spec"]["properties"];
     fields["rules"]["items"]["properties"]["kind"]["enum"] =
         kinds.iter().map(|kind| kind.name).collect();
     let mut floor = assistant.schema()["properties"]["spec"].take();

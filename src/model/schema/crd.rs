@@ -14,6 +14,9 @@ pub const INSTALL_COMMAND: &str = "deop crds | kubectl apply --server-side --for
 /// The schema as the API server gets it.
 pub fn open_api(definition: &Definition) -> Value {
     let mut schema = definition.schema();
+    if let Some(make) = definition.make_status {
+        schema["properties"]["status"] = make();
+    }
     each_schema(&mut schema, &mut |node| {
         node.shift_remove(RULES);
         if let Some(Value::Object(members)) = node.get_mut("properties") {
@@ -27,7 +30,7 @@ pub fn crd(definition: &Definition) -> Value {
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
     let mut version = json!({"name": VERSION, "served": true, "storage": true});
     let mut columns = Vec::new();
-    let status = definition.root.member("status");
+    let status = definition.status();
     if status.is_some() {
         version["subresources"] = json!({"status": {}});
         let ready = r#".status.conditions[?(@.type=="Ready")].status"#;
@@ -101,7 +104,7 @@ pub fn json_schema(definition: &Definition) -> Value {
     schema["properties"]["apiVersion"] = json!({"type": "string", "enum": [API_VERSION]});
     schema["properties"]["kind"] = json!({"type": "string", "enum": [definition.name]});
     schema["properties"]["metadata"] = json!({"type": "object"});
-    if definition.root.member("status").is_some() {
+    if definition.status().is_some() {
         schema["properties"]["status"] = json!({"type": "object"});
     }
     schema["required"] = json!(["apiVersion", "kind", "metadata", "spec"]);

@@ -160,7 +160,7 @@ fn field_reference() -> Vec<(String, String)> {
         ),
         format!(
             "## Status\n\nPaths are below `status`.\n\n{}",
-            table(&rows(&ALL[0].root.properties["status"]))
+            table(&rows(ALL[0].status().unwrap()))
         ),
     ];
     pages.push(page("README", "Field reference", index.join("\n")));
@@ -259,12 +259,14 @@ fn generated_files_are_current() {
 #[test]
 fn every_field_has_a_description() {
     for definition in definitions() {
-        walk(&definition.root, "", &mut |path, member, _| {
-            assert!(
-                !member.description.is_empty() || path.starts_with("metadata"),
-                "{} {path}",
-                definition.name
-            );
-        });
+        for schema in [&definition.root].into_iter().chain(definition.status()) {
+            walk(schema, "", &mut |path, member, _| {
+                assert!(
+                    !member.description.is_empty() || path.starts_with("metadata"),
+                    "{} {path}",
+                    definition.name
+                );
+            });
+        }
     }
 }

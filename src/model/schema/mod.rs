@@ -8,6 +8,8 @@ pub mod field_schema;
 #[cfg(test)]
 mod generated;
 
+use std::sync::OnceLock;
+
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
@@ -23,18 +25,30 @@ pub struct Definition {
     pub cluster_scoped: bool,
     /// It is kept as text. Parsed, the schemas of all kinds would take megabytes in an operator that never reads them.
     schema_json: String,
-    /// The schema, parsed.
+    /// The schema, parsed. Neither it nor the text has the status.
     pub root: FieldSchema,
+    /// The status is most of a schema, and few commands read it, so it is made on demand.
+    make_status: Option<fn() -> Value>,
+    status: OnceLock<Option<FieldSchema>>,
 }
 
 impl Definition {
-    /// The OpenAPI schema of a whole object, with deop's rules for each field.
+    /// The OpenAPI schema of an object without its status, with deop's rules for each field.
     fn schema(&self) -> Value {
         serde_json::from_str(&self.schema_json).expect("it was written from a value")
     }
 
     pub fn spec(&self) -> &FieldSchema {
         &self.root.properties["spec"]
+    }
+
+    pub fn status(&self) -> Option<&FieldSchema> {
+        let parse = |make: fn() -> Value| {
+            serde_json::from_value(make()).expect("it is made from Rust types")
+        };
+        self.status
+            .get_or_init(|| self.make_status.map(parse))
+            .as_ref()
     }
 
     /// Such as `deopagent` and `deopagents`, since another operator may have a kind named `agents`.

@@ -33,18 +33,18 @@ pub fn admit(plural: &str, object: &mut Value, old: Option<&Value>) -> Result<()
     let Some(definition) = kinds::definitions().find(|it| it.plural == plural) else {
         return Ok(());
     };
-    let default = definition
-        .root
-        .member("status")
-        .and_then(|it| it.default.clone());
+    let default = definition.status().and_then(|it| it.default.clone());
     if let Some(default) = default.filter(|_| object["status"].is_null()) {
         object["status"] = default;
     }
     let is_changed = |part: &str, object: &Value| old.is_none_or(|old| old[part] != object[part]);
     let mut errors = Vec::new();
-    for part in ["spec", "status"] {
+    for (part, schema) in [
+        ("spec", Some(definition.spec())),
+        ("status", definition.status()),
+    ] {
         if is_changed(part, object)
-            && let Some((schema, value)) = definition.root.member(part).zip(object.get_mut(part))
+            && let Some((schema, value)) = schema.zip(object.get_mut(part))
         {
             errors.extend(conform(schema, value, &Path::parse(part)));
         }
