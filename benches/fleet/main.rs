@@ -14,6 +14,7 @@ mod rig;
 mod rollout;
 mod seats;
 mod tofu;
+mod watches;
 
 use std::collections::{HashMap, HashSet};
 use std::process::{Command, Stdio};
@@ -50,7 +51,7 @@ fn main() {
     for _ in 0..std::env::var("DEOP_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap()) {
         let google = Emulator::start();
         google.set(json!({"latencyMs": 50}));
-        let all: [(&str, Part); 12] = [
+        let all: [(&str, Part); 13] = [
             ("tofu", &|samples| {
                 tofu::run(&Fleet::new(&google, FLEET), samples)
             }),
@@ -70,6 +71,7 @@ fn main() {
             ("controls", &controls::run),
             ("documents", &documents::run),
             ("seats", &seats::run),
+            ("watches", &watches::run),
             ("rollout", &rollout::run),
             ("gate", &gate::run),
             ("failover", &|samples| {
