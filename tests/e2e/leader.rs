@@ -48,6 +48,36 @@ fn a_standby_is_ready_but_silent_and_takes_over_after_sigterm_and_after_a_kill()
     assert_eq!(w.get("Lease", "lease")["spec"]["leaseTransitions"], 2);
 }
 
+#[test]
+fn a_freeze_outlasts_a_failover() {
+    let mut w = World::with(&ELECT);
+    let second = standby(&w);
+    w.sync(
+        "Assistant",
+        "a",
+        json!({"engine": "app", "description": "From Git"}),
+    );
+    let namespace = w.namespace.clone();
+    let on_the_app = ["app/app", "--by=ada", "-n", &namespace];
+    w.deop(
+        &[&["freeze", "--reason=INC-1"], &on_the_app[..]].concat(),
+        "",
+    )
+    .expect(0);
+    let leader = w.operator.replace(second).unwrap();
+    leader.signal("TERM");
+    w.operator().await_log("reconciling");
+    w.edit(ASSISTANT, json!({"description": "A hot-fix"}));
+    w.google.take();
+    w.google.await_reads(3);
+    assert_eq!(w.google.get(ASSISTANT)["description"], "A hot-fix");
+    w.deop(&[&["unfreeze", "--discard"], &on_the_app[..]].concat(), "")
+        .expect(0);
+    until("the new leader repairs it", || {
+        w.google.get(ASSISTANT)["description"] == "From Git"
+    });
+}
+
 /// Passes TCP on to the API server until it is cut; then it swallows everything, as a partition does.
 fn relay(target: String, cut: Arc<AtomicBool>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
