@@ -1,10 +1,11 @@
 //! What a reconcile writes to its own object.
 
-use serde_json::value::RawValue;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use kube::Resource;
 use kube::api::{Api, Patch, PatchParams};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::Operator;
@@ -37,29 +38,52 @@ impl<'a> Writer<'a> {
         status: &Status,
         precondition: Precondition,
     ) -> Result<(), StoreFailure> {
-        let tests = match precondition {
+        let stored = match precondition {
             Precondition::FirstCreate => return self.store_first_create(status).await,
-            Precondition::SameVersion => self.same_version().to_string(),
-            // The API server compares text by its escapes, so the status must go back exactly as it came.
-            Precondition::SameStatus => format!(
-                r#"{}, {{"op": "test", "path": "/status", "value": {}}}"#,
-                json!({"op": "test", "path": "/metadata/uid", "value": self.latest.uid()}),
-                self.latest.raw_status().map_or("null", RawValue::get)
-            ),
+            Precondition::SameVersion => self.patch_status(self.same_version(), status).await,
+            Precondition::SameStatus => self.replace_same_status(status).await,
         };
-        let api = kube::core::Request::new(self.api().resource_url());
-        let name = &self.cached.key.name;
-        let request = api.patch_subresource("status", name, &parameters(), &patch(Vec::new()));
-        let mut request = request.map_err(|error| StoreFailure::Other(error.to_string()))?;
-        let set = json!({"op": "add", "path": "/status", "value": status});
-        *request.body_mut() = format!("[{tests}, {set}]").into();
-        self.keep(in_time(self.operator.kube.request(request)).await)?;
+        self.keep(stored)?;
         if self.latest.has_outdated_first_create() {
             // If this fails, it is tried again after the next status.
             let removal = json!({"annotations": {first_create::ANNOTATION: null}});
             self.patch_metadata(removal).await.ok();
         }
         Ok(())
+    }
+
+    /// The API server tries a patch on its cached copy first. Under load that lacks our last write, and if the patch
+    /// fits it, everything is validated twice. A test of the version fails on such a copy at once, so it comes first.
+    async fn replace_same_status(&self, status: &Status) -> kube::Result<Object> {
+        let test = |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
+        let version = json!(self.latest.meta().resource_version);
+        let is_unchanged = test("/metadata/resourceVersion", version);
+        match self.patch_status(is_unchanged, status).await {
+            Err(error) if status_code(&error) == Some(422) => {}
+            stored => return stored,
+        }
+        // The API server compares text by its escapes, so the status must go back exactly as it came.
+        let has_same_status = format!(
+            r#"{}, {{"op": "test", "path": "/status", "value": {}}}"#,
+            test("/metadata/uid", json!(self.latest.uid())),
+            self.latest.raw_status().map_or("null", RawValue::get)
+        );
+        self.patch_status(has_same_status, status).await
+    }
+
+    /// `precondition` is one or more operations of a JSON patch.
+    async fn patch_status(
+        &self,
+        precondition: impl Display,
+        status: &Status,
+    ) -> kube::Result<Object> {
+        let api = kube::core::Request::new(self.api().resource_url());
+        let name = &self.cached.key.name;
+        let request = api.patch_subresource("status", name, &parameters(), &patch(Vec::new()));
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        let set = json!({"op": "add", "path": "/status", "value": status});
+        *request.body_mut() = format!("[{precondition}, {set}]").into();
+        in_time(self.operator.kube.request(request)).await
     }
 
     async fn store_first_create(&mut self, status: &Status) -> Result<(), StoreFailure> {
