@@ -11,7 +11,7 @@ use crate::cli::manifest::ManifestSet;
 use crate::cluster::NewClient;
 use crate::google::{self, Client, Google, Identity, RetryPolicy};
 use crate::model::resource::name::is_project;
-use crate::reconcile::diff::Wiring;
+use crate::reconcile::diff::{Manifest, Wiring};
 
 #[derive(Args)]
 #[command(next_help_heading = "Google")]
@@ -116,7 +116,19 @@ impl Files {
         namespace: &str,
         global: &Global,
     ) -> ManifestSet {
-        ManifestSet::read(paths, self.recursive, built, namespace, &global.wiring())
+        let wiring = global.wiring();
+        ManifestSet::read(paths, self.recursive, built, namespace, &wiring, &|_| {})
+    }
+
+    /// As `read` of all the paths, and calls `on_manifest` with each valid manifest as soon as it is read.
+    pub fn read_each(
+        &self,
+        namespace: &str,
+        global: &Global,
+        on_manifest: &dyn Fn(&Manifest),
+    ) -> ManifestSet {
+        let (paths, wiring) = (&self.paths, global.wiring());
+        ManifestSet::read(paths, self.recursive, &[], namespace, &wiring, on_manifest)
     }
 
     /// The files that one path stands for.

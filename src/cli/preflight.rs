@@ -79,7 +79,7 @@ impl ChangeArgs {
             bail!("{error}");
         }
         Ok(Planner::new(
-            google,
+            PlannedGoogle::new(google, CONCURRENT_READS),
             global.wiring(),
             manifests,
             prior,

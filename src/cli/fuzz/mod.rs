@@ -68,6 +68,7 @@ fn manifests(text: &str) {
             validator,
             namespace: "default",
             wiring: &wiring,
+            on_manifest: &|_| {},
         };
         reader.add_text("file", text, &mut Default::default());
     });

@@ -10,8 +10,8 @@ use crate::model::json::{Path, text};
 use crate::model::kinds;
 use crate::model::schema::Definition;
 use crate::model::text::{nearest, shorten};
-use crate::reconcile::diff::Wiring;
 use crate::reconcile::diff::references::{CONFIG_MAP, SECRET};
+use crate::reconcile::diff::{Manifest, Wiring};
 
 /// `Ok(None)` for a kind of some other API. An error has the field and the message.
 fn definition_of(object: &Value) -> Result<Option<&'static Definition>, (&'static str, String)> {
@@ -71,6 +71,8 @@ pub struct Reader<'a> {
     /// For the objects that name none.
     pub namespace: &'a str,
     pub wiring: &'a Wiring,
+    /// Called with each valid manifest, as soon as it is read.
+    pub on_manifest: &'a dyn Fn(&Manifest),
 }
 
 impl Reader<'_> {

@@ -89,6 +89,7 @@ impl ManifestSet {
         built: &[(String, String)],
         namespace: &str,
         wiring: &Wiring,
+        on_manifest: &dyn Fn(&Manifest),
     ) -> Self {
         let (mut set, mut budget) = (Self::default(), budget::Budget::default());
         let files = input::files(paths, recursive, &mut set.diagnostics);
@@ -97,6 +98,7 @@ impl ManifestSet {
             validator: &mut Validator::default(),
             namespace,
             wiring,
+            on_manifest,
         };
         for path in files {
             let file = if path == *"-" {

@@ -75,6 +75,9 @@ impl Reader<'_> {
             line: position.document.cheap_line(&position.within),
             errors,
         };
+        if entry.is_valid() {
+            (self.on_manifest)(&entry.manifest);
+        }
         self.set.objects.insert(key, entry);
     }
 

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use crate::cli::manifest::{Diagnostic, Severity};
 use crate::cli::options::{self, Files, Global, Kube, Throughput};
 use crate::cli::plan::prior_state::{ClusterState, PriorState};
-use crate::cli::plan::{Planner, changed_only, render};
+use crate::cli::plan::{PlannedGoogle, Planner, changed_only, render};
 use crate::cli::{CommandResult, exit_with, show, show_json, tell};
+use crate::reconcile::diff::Manifest;
 
 /// The base is read on a second thread, which needs as much stack as the main one for deeply nested YAML.
 const MAIN_STACK_BYTES: usize = 8 << 20;
@@ -67,12 +68,22 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         .as_deref()
         .or(of_context)
         .unwrap_or("default");
+    let google = global.google(args.throughput.rate_limit)?;
+    let concurrency = args.throughput.concurrency;
+    let planned_google = PlannedGoogle::new(&google, concurrency);
+    // Google must not be read before the cluster, or what the operator creates in between would look lost.
+    let reads_ahead = !args.cluster && !args.changed_only;
+    let on_manifest = |manifest: &Manifest| {
+        if reads_ahead {
+            planned_google.read_ahead.start(manifest);
+        }
+    };
     let read = |paths| args.files.read(paths, namespace, global);
     let (mut files, mut base) = std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(MAIN_STACK_BYTES);
         let base = (!args.base.is_empty()).then(|| thread.spawn_scoped(scope, || read(&args.base)));
         let base = base.map(|spawned| spawned.expect("a thread can be started"));
-        let files = read(&args.files.paths);
+        let files = args.files.read_each(namespace, global, &on_manifest);
         (
             files,
             base.map(|it| it.join().expect("reading doesn't panic")),
@@ -114,9 +125,7 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
         }
         None => base.map_or(PriorState::Unknown, |base| PriorState::Base(base.into())),
     };
-    let client = global.google(args.throughput.rate_limit)?;
-    let concurrency = args.throughput.concurrency;
-    let planner = Planner::new(&client, global.wiring(), &files, prior, concurrency);
+    let planner = Planner::new(planned_google, global.wiring(), &files, prior, concurrency);
     let plan = planner.plan().await;
     match args.output {
         PlanFormat::Text => show(&render::text(&plan))?,

@@ -16,6 +16,7 @@ pub mod prior_state;
 mod progress;
 mod protection;
 mod questions;
+mod read_ahead;
 pub mod render;
 mod replacements;
 mod review;
@@ -30,7 +31,6 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use crate::cli::manifest::{Diagnostic, ManifestSet};
-use crate::google::Client;
 use crate::model::kinds;
 use crate::reconcile::diff::Wiring;
 use crate::reconcile::lifecycle::{Purpose, Settings};
@@ -83,14 +83,14 @@ pub struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(
-        client: &'a Client,
+        google: PlannedGoogle<'a>,
         wiring: Wiring,
         files: &'a ManifestSet,
         prior: PriorState,
         concurrency: usize,
     ) -> Self {
         Self {
-            google: PlannedGoogle::new(client),
+            google,
             // A plan shows the final state, so it skips every grace period.
             settings: Settings {
                 wiring,

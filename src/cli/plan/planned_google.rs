@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
+use super::read_ahead::ReadAhead;
 use crate::google::{Client, Error};
 use crate::model::json::text;
 use crate::model::kinds;
@@ -24,6 +25,7 @@ const WHOLE: &str = "memberList";
 
 pub struct PlannedGoogle<'a> {
     pub client: &'a Client,
+    pub read_ahead: ReadAhead,
     resources: Cache<Request, Live>,
     lists: Cache<Listing, Vec<Live>>,
     policies: Cache<Request, Value>,
@@ -59,9 +61,10 @@ pub fn not_found() -> Error {
 }
 
 impl<'a> PlannedGoogle<'a> {
-    pub fn new(client: &'a Client) -> Self {
+    pub fn new(client: &'a Client, concurrency: usize) -> Self {
         Self {
             client,
+            read_ahead: ReadAhead::new(client, concurrency),
             resources: Cache::default(),
             lists: Cache::default(),
             policies: Cache::default(),
@@ -143,7 +146,7 @@ impl<'a> PlannedGoogle<'a> {
             match self.read_from_a_list(request).await {
                 Some(live) => Ok(live),
                 // Absence from a list is no proof of absence.
-                None => self.client.get(request).await,
+                None => self.read_ahead.get(request).await,
             }
         };
         cached(&self.resources, request, read).await

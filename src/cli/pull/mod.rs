@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::manifest::ManifestSet;
 use super::options::{self, Files, Global, Throughput};
 use super::plan::prior_state::PriorState;
-use super::plan::{PlanAction, Planner};
+use super::plan::{PlanAction, PlannedGoogle, Planner};
 use super::{CommandResult, Failure, exit_with, show, tell};
 use crate::model::api::{ObjectKey, Reason};
 use crate::model::text::one_line;
@@ -104,7 +104,7 @@ async fn compare(
     }
     let google = global.google(args.throughput.rate_limit)?;
     let mut planner = Planner::new(
-        &google,
+        PlannedGoogle::new(&google, args.throughput.concurrency),
         global.wiring(),
         set,
         PriorState::Unknown,
