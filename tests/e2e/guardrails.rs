@@ -1,22 +1,15 @@
 //! What guardrails need a real API server or a real clock for. The simulation has the rest.
-//!
-//! Every operator of a cluster acts on one, so these tests run one at a time on a control plane of their own.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 
 use crate::audit::SUBSCRIPTION;
 use crate::world::*;
 
-pub static CLUSTER: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 const OFF: &str = "WEB_GROUNDING_TYPE_DISABLED";
 const ON: &str = "WEB_GROUNDING_TYPE_GOOGLE_SEARCH";
 
-/// Bind the lock first, so that the operator ends before that is released.
 fn world(flags: &[&str]) -> (MutexGuard<'static, ()>, World) {
-    let lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut w = World::on(&CLUSTER);
-    w.kubectl(&["delete", "guardrails", "--all"], "").expect(0);
+    let (lock, mut w) = World::exclusive();
     w.engine("app", intranet());
     w.start(flags);
     (lock, w)

@@ -8,7 +8,7 @@ mod specs;
 mod steps;
 
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub use serde_json::{Value, json};
 
@@ -17,6 +17,9 @@ pub use specs::*;
 pub use steps::*;
 
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
+
+/// For what would disturb the tests on `SHARED`, such as a Guardrail, which every operator of a cluster acts on.
+pub static SECOND: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
 pub struct World {
     pub operator: Option<Operator>,
@@ -63,6 +66,23 @@ impl World {
             namespace: cluster.new_namespace(),
             cluster: cluster.clone(),
         }
+    }
+
+    /// With the second control plane to itself. Bind the lock first, so that the operator ends before that is released.
+    pub fn exclusive() -> (MutexGuard<'static, ()>, Self) {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        // An operator keeps the history of guardrails in the namespace `default`.
+        for kind in ["Guardrail", "ControllerRevision"] {
+            let all = Cluster::path("default", kind, "");
+            assert_eq!(
+                SECOND
+                    .call("DELETE", all.trim_end_matches('/'), &Value::Null)
+                    .0,
+                200
+            );
+        }
+        (lock, Self::on(&SECOND))
     }
 
     /// Flags override these settings, since they are given as variables.

@@ -77,9 +77,8 @@ impl Drop for GarbageCollector {
 
 #[test]
 fn history_follows_a_rename_that_prunes_in_the_foreground() {
-    let cluster = Cluster::with_crds();
-    let _collector = GarbageCollector::start(&cluster);
-    let mut w = World::on(&cluster);
+    let (_lock, mut w) = World::exclusive();
+    let _collector = GarbageCollector::start(&w.cluster);
     w.engine("app", intranet());
     w.start(&[]);
     let prune = |w: &World, name: &str| {
@@ -196,8 +195,7 @@ fn the_history_of_a_deleted_or_vanished_object_is_dated() {
 
 #[test]
 fn a_tenant_cannot_add_to_the_history_of_a_guardrail() {
-    let cluster = Cluster::with_crds();
-    let mut w = World::on(&cluster);
+    let (_lock, mut w) = World::exclusive();
     w.engine("app", intranet());
     w.edit(
         ASSISTANT,
@@ -216,7 +214,7 @@ fn a_tenant_cannot_add_to_the_history_of_a_guardrail() {
     let real = await_history(&w, "guardrail/company", &["1 DriftRepair"]);
 
     // The copy has the label, the name and the owner reference of the real one.
-    let listed = cluster.kubectl(
+    let listed = w.cluster.kubectl(
         &["get", "controllerrevisions", "-n", "default", "-o", "json"],
         "",
     );

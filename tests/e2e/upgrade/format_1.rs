@@ -4,7 +4,7 @@ use super::{assert_untouched, calls_that_cost, everything};
 use crate::world::*;
 
 fn restore(scenario: &str) -> World {
-    super::restore::restore(&SHARED, &format!("format-1/{scenario}"))
+    super::restore::restore(World::on(&SHARED), &format!("format-1/{scenario}"))
 }
 
 #[test]

@@ -1,13 +1,12 @@
 //! `tests/golden/format-2`, which release e6161f6 stored.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use super::{assert_untouched, calls_that_cost, differences, everything};
 use crate::world::*;
 
 fn restore(scenario: &str) -> World {
-    super::restore::restore(&SHARED, &format!("format-2/{scenario}"))
+    super::restore::restore(World::on(&SHARED), &format!("format-2/{scenario}"))
 }
 
 /// The cause and verdict of each revision.
@@ -55,9 +54,8 @@ fn completes_a_record(change: &str) -> bool {
 
 #[test]
 fn every_kind_at_rest_gets_no_write_and_no_question_and_its_record_still_counts() {
-    // Every operator of a cluster would act on its Guardrail.
-    static OWN: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
-    let mut w = super::restore::restore(&OWN, "format-2/at-rest");
+    let (_lock, w) = World::exclusive();
+    let mut w = super::restore::restore(w, "format-2/at-rest");
     let everything = |w: &World| {
         let mut all = everything(w);
         for (kind, name) in [("Guardrail", "company"), ("ProjectAccess", "acme")] {

@@ -99,9 +99,8 @@ fn create(w: &World, saved: &Value) -> Value {
     created
 }
 
-/// With no operator running.
-pub fn restore(cluster: &'static Cluster, scenario: &str) -> World {
-    let w = World::on(cluster);
+/// No operator may be running.
+pub fn restore(w: World, scenario: &str) -> World {
     let file = root().join(format!("tests/golden/{scenario}.json"));
     let saved: Value =
         serde_json::from_str(&as_of_now(&std::fs::read_to_string(file).unwrap())).unwrap();
