@@ -16,8 +16,8 @@ pub struct BadName(String);
 const MAX_LENGTH: usize = 1024;
 
 fn is_word(text: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    text.chars().all(is_allowed) && text.chars().any(|c| c != '.')
+    let is_allowed = |c: u8| c.is_ascii_alphanumeric() || matches!(c, b'-' | b'_' | b'.');
+    text.bytes().all(is_allowed) && text.bytes().any(|c| c != b'.')
 }
 
 /// Google names collections in the plural, and singletons in the singular.
@@ -62,18 +62,18 @@ impl ResourceName {
     }
 
     pub fn root(project: &str, location: &str) -> Result<Self, BadName> {
-        let text = format!("projects/{project}/locations/{location}");
+        let text = ["projects", project, "locations", location].join("/");
         Self::checked(text, is_project(project) && is_location(location))
     }
 
     pub fn child(&self, collection: &str, id: &str) -> Result<Self, BadName> {
-        let text = format!("{self}/{collection}/{id}");
+        let text = [&self.0, collection, id].join("/");
         let is_valid = is_word(collection) && is_collection(collection) && is_word(id);
         Self::checked(text, is_valid)
     }
 
     pub fn singleton(&self, word: &str) -> Result<Self, BadName> {
-        let text = format!("{self}/{word}");
+        let text = [&self.0, word].join("/");
         Self::checked(text, is_word(word) && !is_collection(word))
     }
 
@@ -177,17 +177,15 @@ impl FromStr for ResourceName {
         let ["projects", project, "locations", location, below @ ..] = words.as_slice() else {
             return Err(bad());
         };
-        let mut name = Self::root(project, location).map_err(|_| bad())?;
+        let mut is_valid = is_project(project) && is_location(location);
         let mut below = below.iter();
         while let Some(word) = below.next() {
-            let longer = if is_collection(word) {
-                name.child(word, below.next().ok_or_else(bad)?)
-            } else {
-                name.singleton(word)
-            };
-            name = longer.map_err(|_| bad())?;
+            is_valid &= is_word(word);
+            if is_collection(word) {
+                is_valid &= below.next().is_some_and(|id| is_word(id));
+            }
         }
-        Ok(name)
+        is_valid.then(|| Self(text.into())).ok_or_else(bad)
     }
 }
 
