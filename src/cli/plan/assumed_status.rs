@@ -68,6 +68,7 @@ impl Planner<'_> {
         let is_suspended = planned.is_some_and(|entry| entry.manifest.is_suspended());
         object.manifest.spec["managementPolicy"] = json!("Observe");
         object.manifest.spec["suspend"] = json!(is_suspended);
+        dry_run.put(&object);
         let Trace { outcome, .. } = dry_run.reconcile(&mut object, Until::TheEnd).await;
         dry_run.make_usable(&mut object);
         if observes || outcome.as_ref().map(|it| it.reason) == Some(Reason::NotFound) {

@@ -136,5 +136,9 @@ pub async fn run(args: Args, global: &Global) -> CommandResult {
     if is_stopped {
         tell("error: the plan has warnings, and --fail-on-warning is set");
     }
-    exit_with(plan.failed() || is_stopped, plan.writes())
+    let exit = exit_with(plan.failed() || is_stopped, plan.writes());
+    // The end of the process frees these much faster.
+    std::mem::forget((plan, planner));
+    std::mem::forget(files);
+    exit
 }

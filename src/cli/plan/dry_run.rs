@@ -58,7 +58,7 @@ pub struct Trace {
     pub writes: Vec<Write>,
     /// How Google differed from the manifest before the writes.
     pub diff: Diff,
-    pub desired: Option<Desired>,
+    pub desired: Option<Arc<Desired>>,
     pub gate: Option<Gate>,
     pub has_run_checks: bool,
     pub has_matched: bool,
@@ -102,6 +102,12 @@ impl PlannedObject {
     pub fn is_deleted(&self) -> bool {
         self.presence == Presence::Deleted
     }
+
+    pub fn is_ready(&self) -> bool {
+        self.status.reason_at(GENERATION) == Some(Reason::Synced)
+            && self.status.resource_name.is_some()
+    }
+
     /// Whether it has settled in a state in which new dependents must wait for it.
     pub fn stays_unusable(&self) -> bool {
         let reason = self.status.reason_at(self.status.observed_generation);
@@ -146,7 +152,8 @@ impl<'a> DryRun<'a> {
     }
 
     /// The desired state, with references and values filled in.
-    pub async fn resolve(&self, mut object: PlannedObject) -> Option<Desired> {
+    pub async fn resolve(&self, mut object: PlannedObject) -> Option<Arc<Desired>> {
+        self.put(&object);
         let trace = self.reconcile(&mut object, Until::TheManifestIsResolved);
         trace.await.desired
     }
@@ -206,9 +213,11 @@ impl<'a> DryRun<'a> {
         lock.lock_owned().await
     }
 
+    /// The object must have been `put` as it is now.
     pub async fn reconcile(&self, object: &mut PlannedObject, until: Until) -> Trace {
         let (key, kind) = (&object.key.clone(), object.manifest.kind);
-        let (cached, now) = (self.put(object), Timestamp::now());
+        let cached = self.cache.borrow().get(key).cloned();
+        let (cached, now) = (cached.expect("the object was put"), Timestamp::now());
         let mut reconcile = Reconcile::new(cached, RetryState::default(), Trigger::Due, now);
         let mut trace = Trace {
             has_imported_before: object.status.import.last_import.is_some(),
@@ -269,7 +278,7 @@ impl<'a> DryRun<'a> {
         }
         Trace {
             outcome: reconcile.outcome().cloned(),
-            desired: reconcile.desired().cloned(),
+            desired: reconcile.desired().cloned().map(Arc::new),
             gate: reconcile.gate().cloned(),
             has_matched: reconcile.has_matched(),
             events: reconcile.events().cloned().collect(),

@@ -1,7 +1,7 @@
 //! What a plan says about one object. These are the fields of `deop plan -o json`.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::Serialize;
@@ -59,7 +59,7 @@ pub struct Item {
     pub warnings: Vec<String>,
     /// Kept only for an object that takes questions, whose preflight copy is made from it.
     #[serde(skip)]
-    pub desired: Option<Desired>,
+    pub desired: Option<Arc<Desired>>,
     /// Kept only for an object that observes, for `deop pull`. They may hold secrets.
     #[serde(skip)]
     pub differences: Vec<Change>,

@@ -139,6 +139,8 @@ impl<'a> Planner<'a> {
             let hidden = item.changes.iter().filter_map(warnings::hidden_text);
             item.warnings.extend(hidden);
         }
+        // To free these takes a fifth of the time after the last call, and the process is about to end.
+        std::mem::forget((dry_run, planned, traces, assumed));
         let count = |action| objects.iter().filter(|it| it.action == action).count();
         Plan {
             prior_state: prior.name(),

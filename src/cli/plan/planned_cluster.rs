@@ -49,7 +49,8 @@ impl PlannedCluster {
             let mut object = before(key, old.unwrap_or(&entry.manifest), order);
             match refusal(entry, old, &mut validator) {
                 Some(condition) => drop(planned.refused.insert(key.clone(), condition)),
-                None => object.manifest.spec = entry.manifest.spec.clone(),
+                None if old.is_some() => object.manifest.spec = entry.manifest.spec.clone(),
+                None => {}
             }
             object.status.observed_generation = 0;
             object.status.spec_size = None;

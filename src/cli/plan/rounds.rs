@@ -45,7 +45,8 @@ pub async fn run(
             let reconciles = futures::stream::iter(batch).map(async |object| {
                 let trace = dry_run.reconcile(object, Until::TheEnd).await;
                 let blocker = trace.blocker(object).map(|it| it.reason);
-                if blocker.is_none() && !object.is_deleted() && !object.stays_unusable() {
+                let has_settled = object.is_ready() || object.stays_unusable();
+                if blocker.is_none() && !object.is_deleted() && !has_settled {
                     dry_run.make_usable(object);
                 }
                 (object.key.clone(), trace, blocker)
