@@ -15,7 +15,7 @@ pub const INSTALL_COMMAND: &str = "deop crds | kubectl apply --server-side --for
 pub fn open_api(definition: &Definition) -> Value {
     let mut schema = definition.schema();
     if let Some(make) = definition.make_status {
-        schema["properties"]["status"] = make();
+        schema["properties"]["status"] = with_open_records(make());
     }
     each_schema(&mut schema, &mut |node| {
         node.shift_remove(RULES);
@@ -24,6 +24,21 @@ pub fn open_api(definition: &Definition) -> Value {
         }
     });
     schema
+}
+
+/// Leaves out the fields of each record in a status. They would be half of all the CRDs' schemas, which kubectl, Helm
+/// and Argo CD load whole. An older CRD then also can't drop a field that a later release has added to a record.
+fn with_open_records(mut status: Value) -> Value {
+    let fields = status["properties"].as_object_mut().into_iter().flatten();
+    for (_, record) in fields.filter(|(_, field)| field.get("properties").is_some()) {
+        *record = json!({
+            "description": record["description"],
+            "type": "object",
+            "x-kubernetes-map-type": "atomic",
+            "x-kubernetes-preserve-unknown-fields": true,
+        });
+    }
+    status
 }
 
 pub fn crd(definition: &Definition) -> Value {

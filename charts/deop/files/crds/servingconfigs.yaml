@@ -7,7 +7,7 @@ metadata:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
     kustomize.toolkit.fluxcd.io/prune: disabled
-    deop.dev/spec-digest: a384d1ba86ff8ec2
+    deop.dev/spec-digest: 857509090d05b3eb
 spec:
   group: discoveryengine.deop.dev
   scope: Namespaced
@@ -459,15 +459,10 @@ spec:
                   description: The generation that the conditions describe; -1 until the operator has seen the object.
                   default: -1
                 specSize:
-                  type: object
-                  properties:
-                    generation:
-                      type: integer
-                      description: The generation whose spec was measured.
-                    values:
-                      type: integer
-                      description: The number of values in the spec, at any depth.
                   description: The size of the spec when the operator last read it. If a spec shrinks without an edit, an outdated CRD is hiding some fields, and deop doesn't take them as removed.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
                 conditions:
                   type: array
                   items:
@@ -569,55 +564,15 @@ spec:
                     type: string
                   description: The fields where Google differs from the manifest.
                 lastChange:
-                  type: object
-                  properties:
-                    time:
-                      type: string
-                      description: When Google accepted the write.
-                    action:
-                      type: string
-                      enum:
-                        - Create
-                        - Delete
-                        - Update
-                      description: The type of write.
-                    updateMask:
-                      type: array
-                      items:
-                        type: string
-                      description: The update mask that an update sent.
-                  required:
-                    - time
-                    - action
                   description: The last write to Google.
-                pendingCreate:
                   type: object
-                  properties:
-                    time:
-                      type: string
-                      description: When the request was sent, or was last known to be in progress.
-                    since:
-                      type: string
-                      description: When the request was first sent, if `time` has been updated since.
-                    parent:
-                      type: string
-                      description: The resource name of the new resource's parent.
-                    displayName:
-                      type: string
-                      description: The display name in the request. If Google picks the id and the reply is lost, deop finds the resource by this name.
-                    namesakes:
-                      type: array
-                      items:
-                        type: string
-                      description: The ids of the resources that had the same display name before the request, so that deop doesn't mistake one for the new resource.
-                    earlierTry:
-                      type: string
-                      description: When an earlier request for the same resource was sent, if its result is not known either.
-                  required:
-                    - time
-                    - parent
-                    - displayName
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                pendingCreate:
                   description: A create request that may have reached Google, and whose result is not known yet.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
                 pendingUpdate:
                   type: string
                   description: When an update was sent whose result is not known. Its fields count as managed while it may still take effect.
@@ -625,32 +580,10 @@ spec:
                   type: string
                   description: When a delete was sent that may have reached Google.
                 pendingOperation:
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                      description: Google's name for the operation.
-                    action:
-                      type: string
-                      enum:
-                        - Create
-                        - Delete
-                        - Update
-                      description: The type of write that the operation carries out.
-                    fields:
-                      type: array
-                      items:
-                        type: string
-                      description: The fields that an update changes.
-                    forgets:
-                      type: array
-                      items:
-                        type: string
-                      description: The fields that the update clears, and for which no read can confirm that. deop stops managing them when the operation ends.
-                  required:
-                    - name
-                    - action
                   description: The long-running operation that is being polled.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
                 lastHandledReconcileAt:
                   type: string
                   description: The last value of the deop.dev/reconcile-at annotation that was acted on.
@@ -680,361 +613,23 @@ spec:
                     type: string
                   description: The ids in Google of the data stores that a connector has made.
                 verification:
-                  type: object
-                  properties:
-                    phase:
-                      type: string
-                      enum:
-                        - Pending
-                        - Passed
-                        - Failed
-                        - PreflightFailed
-                        - RollingBack
-                        - RolledBack
-                      description: "Pending until the checks have a result, then Passed or Failed. With onFailure: Rollback, a failed change goes through RollingBack to RolledBack. PreflightFailed means that it failed on the temporary copy, and was never made live."
-                    revision:
-                      type: string
-                      description: A digest of the field values and checks that the phase applies to.
-                    unprovenSince:
-                      type: string
-                      description: When the change went live, as long as its checks have no result.
-                    checks:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          name:
-                            description: The check's name.
-                            type: string
-                          object:
-                            description: The object that has the check, if that is another one of the app.
-                            type: string
-                          passed:
-                            description: Whether the answers met every expectation.
-                            type: boolean
-                          failedBefore:
-                            description: Whether it was failing before the change, which is then not blamed for it.
-                            type: boolean
-                          attempts:
-                            description: How many times the question was asked.
-                            type: integer
-                            minimum: 0
-                          retried:
-                            description: Whether it passed only after an answer had missed.
-                            type: boolean
-                          outcome:
-                            description: What Google did with the last question.
-                            type: string
-                            enum:
-                              - Answered
-                              - Blocked
-                              - Skipped
-                          message:
-                            description: The expectations that the last answer missed.
-                            type: string
-                          excerpt:
-                            description: The start of the last answer.
-                            type: string
-                      description: The results of the checks that have finished.
-                    suite:
-                      type: object
-                      properties:
-                        object:
-                          type: string
-                          description: The object that has the suite, if that is another one of the app.
-                        cases:
-                          type: integer
-                          minimum: 0
-                          description: How many cases the suite has.
-                        passed:
-                          type: integer
-                          minimum: 0
-                          description: How many of them have passed.
-                        passRate:
-                          type: number
-                          description: The percentage of the cases with a result that have passed.
-                        worse:
-                          type: integer
-                          minimum: 0
-                          description: How many cases fail that passed before the change.
-                        better:
-                          type: integer
-                          minimum: 0
-                          description: How many cases pass that failed before the change.
-                        verdict:
-                          type: string
-                          enum:
-                            - Passed
-                            - Failed
-                            - Inconclusive
-                          description: Passed, Failed, or Inconclusive while cases that could decide it have no result.
-                        failedBefore:
-                          type: boolean
-                          description: Whether it was failing in the same way before the change, which is then not blamed for it.
-                        message:
-                          type: string
-                          description: Why it has not passed, as the end of a sentence.
-                      description: The result of the suite. If the app has several, this is one that failed, or else the object's own.
-                    lastRunTime:
-                      type: string
-                      description: When the checks last gave a result.
-                    deadline:
-                      type: string
-                      description: When the change is rolled back if its checks have no result, and stops counting toward --max-unverified.
-                    noVerdict:
-                      type: string
-                      description: Why the change counts as failed although its checks have no result, such as a timeout.
-                    checksDigest:
-                      type: string
-                      description: A digest of the checks that the change failed. If you edit those checks, the change is tried again.
-                    replaced:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          path:
-                            description: The field's path.
-                            type: string
-                          value:
-                            description: The field's value before the change. It is absent if the field had none.
-                            x-kubernetes-preserve-unknown-fields: true
-                          owned:
-                            description: Whether this object managed the field before the change.
-                            type: boolean
-                          keys:
-                            description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
-                            type: array
-                            items:
-                              type: string
-                          tried:
-                            description: A digest of the value that the change gave the field.
-                            type: string
-                      description: The values that the change being checked has replaced, which a rollback restores.
-                    held:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          message:
-                            description: Why the change is kept out of Google.
-                            type: string
-                          failedChecks:
-                            description: The names of the checks that the change failed. It is empty if they gave no result.
-                            type: array
-                            items:
-                              type: string
-                          checksDigest:
-                            description: A digest of those checks.
-                            type: string
-                          replaced:
-                            description: The earlier values, which deop enforces instead of the manifest's.
-                            type: array
-                            items:
-                              type: object
-                              properties:
-                                path:
-                                  description: The field's path.
-                                  type: string
-                                value:
-                                  description: The field's value before the change. It is absent if the field had none.
-                                  x-kubernetes-preserve-unknown-fields: true
-                                owned:
-                                  description: Whether this object managed the field before the change.
-                                  type: boolean
-                                keys:
-                                  description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
-                                  type: array
-                                  items:
-                                    type: string
-                                tried:
-                                  description: A digest of the value that the change gave the field.
-                                  type: string
-                      description: Earlier changes that failed their checks and are still in the manifest. deop keeps them out of Google until you edit the values or the checks.
-                    kept:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          path:
-                            description: The field's path.
-                            type: string
-                          value:
-                            description: The value that deop applied.
-                            x-kubernetes-preserve-unknown-fields: true
-                      description: The last good values that deop applied. A rollback returns to these, even if someone has changed the resource in the console since.
-                    lastPassed:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          path:
-                            description: The field's path.
-                            type: string
-                          value:
-                            description: The field's value before the change. It is absent if the field had none.
-                            x-kubernetes-preserve-unknown-fields: true
-                          owned:
-                            description: Whether this object managed the field before the change.
-                            type: boolean
-                          keys:
-                            description: The parts of the field, such as keys under extraFields, that this object managed before the change. A rollback restores the whole value, and then manages only these parts.
-                            type: array
-                            items:
-                              type: string
-                          tried:
-                            description: A digest of the value that the change gave the field.
-                            type: string
-                      description: "With onFailure: Report, the values from before the changes that have not passed. A later rollback returns to these."
-                    passedRevisions:
-                      type: array
-                      items:
-                        type: string
-                      description: Digests of the last ten sets of values that passed. A return to one is rolled back only if a check fails.
-                    baseline:
-                      type: object
-                      properties:
-                        time:
-                          type: string
-                          description: When the run ended.
-                        passing:
-                          type: string
-                          description: The digests of the checks and cases that passed, eight characters each.
-                        failing:
-                          type: string
-                          description: The digests of those that missed something.
-                        forbidden:
-                          type: string
-                          description: The digests of those that got a forbidden answer.
-                      description: What the checks last showed of the live app. The next change is compared with this.
-                    run:
-                      type: string
-                      description: A digest of the checks and of the app's state that the results are for. Other objects of the app use them too.
-                    appRevision:
-                      type: string
-                      description: A digest of the app's other objects when a change failed. It is tried again once they differ.
-                    isRetry:
-                      type: boolean
-                      description: Whether this is another try at what failed before.
-                    followsRollback:
-                      type: boolean
-                      description: Whether a change of another object was rolled back when this one began. If this one fails too, both are tried together.
-                    retriesAlone:
-                      type: boolean
-                      description: Whether it failed while a change of another object was live too. It then gets one try alone.
-                    wasSettled:
-                      type: boolean
-                      description: Whether Google had had time to serve the object's previous write, so that a miss can't be due to that.
                   description: The state of the last change's checks, from spec.verify.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
                 suiteUnreadable:
                   type: boolean
                   description: Whether the suite of spec.verify can't be read. Edits of the app's other objects wait meanwhile.
                 preflight:
-                  type: object
-                  properties:
-                    phase:
-                      type: string
-                      enum:
-                        - Copying
-                        - Checking
-                        - Passed
-                        - Over
-                      description: Copying, then Checking, then Passed. Over means that the preflight has ended, and only the copy is left to delete.
-                    revision:
-                      type: string
-                      description: A digest of the field values and checks that are being tried.
-                    since:
-                      type: string
-                      description: When the preflight began.
-                    setUpTime:
-                      type: string
-                      description: When the copy was given its last setting.
-                    deadline:
-                      type: string
-                      description: When the preflight fails if its checks have no result, and stops counting toward --max-unverified.
-                    engine:
-                      type: string
-                      description: The copy's resource name in Google. It is set from before the copy is created until it is known to be deleted.
-                    pendingCreate:
-                      type: string
-                      description: When the request to create the copy was sent, as long as its result is unknown.
-                    operation:
-                      type: string
-                      description: The operation that is creating or deleting the copy.
-                    checks:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          name:
-                            description: The check's name.
-                            type: string
-                          object:
-                            description: The object that has the check, if that is another one of the app.
-                            type: string
-                          passed:
-                            description: Whether the answers met every expectation.
-                            type: boolean
-                          failedBefore:
-                            description: Whether it was failing before the change, which is then not blamed for it.
-                            type: boolean
-                          attempts:
-                            description: How many times the question was asked.
-                            type: integer
-                            minimum: 0
-                          retried:
-                            description: Whether it passed only after an answer had missed.
-                            type: boolean
-                          outcome:
-                            description: What Google did with the last question.
-                            type: string
-                            enum:
-                              - Answered
-                              - Blocked
-                              - Skipped
-                          message:
-                            description: The expectations that the last answer missed.
-                            type: string
-                          excerpt:
-                            description: The start of the last answer.
-                            type: string
-                      description: The results of the checks that have finished on the copy.
                   description: "The trial of a change on a temporary copy of the app before it goes live. It is used with spec.verify.strategy: Preflight."
-                freeze:
                   type: object
-                  properties:
-                    app:
-                      type: string
-                      description: The resource name of the app's engine.
-                    by:
-                      type: string
-                      description: Who froze it.
-                    reason:
-                      type: string
-                      description: Why.
-                    time:
-                      type: string
-                      description: When.
-                    inherited:
-                      type: boolean
-                      description: Whether the object came later, and is frozen only because others of its app are.
-                    readyGeneration:
-                      type: integer
-                      description: The generation that was Ready when the freeze began, if one was.
-                    matched:
-                      type: object
-                      additionalProperties:
-                        type: string
-                      description: For each field, a digest of Google's value when that last matched what deop had applied.
-                      x-kubernetes-map-type: atomic
-                    read:
-                      type: string
-                      description: The last request of deop unfreeze for a fresh read that was acted on.
-                    consoleEdits:
-                      type: array
-                      items:
-                        type: string
-                      description: The fields that were changed in Google, and that unfreezing would overwrite. It is missing if that is not known.
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                freeze:
                   description: It is set while deop freeze keeps the object from writing to Google.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
               description: What the operator last saw and did.
               default:
                 observedGeneration: -1
