@@ -43,7 +43,7 @@ fn the_api_server_gives_the_answers_of_the_corpus() {
         "names": {"kind": "Sample", "plural": "samples"},
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": root}}],
     }});
-    let cluster = &*SECOND;
+    let (_lock, World { cluster, .. }) = World::exclusive();
     let (code, reply) = cluster.call(
         "POST",
         "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",

@@ -19,7 +19,7 @@ pub use steps::*;
 pub static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
 /// For what would disturb the tests on `SHARED`, such as a Guardrail, which every operator of a cluster acts on.
-pub static SECOND: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
+static SECOND: LazyLock<Cluster> = LazyLock::new(Cluster::with_crds);
 
 pub struct World {
     pub operator: Option<Operator>,

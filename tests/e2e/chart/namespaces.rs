@@ -6,17 +6,16 @@ use crate::world::*;
 /// The world's own namespace and another are watched. Returns the other.
 fn install(w: &World) -> String {
     let other = w.cluster.new_namespace();
-    w.cluster
-        .kubectl(&["create", "namespace", "system"], "")
-        .expect(0);
+    let system = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "system"}});
+    w.cluster.try_apply("", &system).unwrap();
     let values = json!({
         "google": {"endpoint": w.google.endpoint()},
         "watchNamespaces": [w.namespace, other],
+        "crds": {"install": false},
         "replicaCount": 1,
         "leaderElection": {"enabled": false},
     });
     helm(&w.cluster, "charts/deop", &values).expect(0);
-    w.cluster.await_crds();
     other
 }
 
@@ -33,8 +32,8 @@ fn await_forbidden(w: &World, count: usize) {
 
 #[test]
 fn a_watched_namespace_can_be_deleted_and_the_others_are_still_served() {
-    let cluster = Cluster::start();
-    let mut w = World::on(&cluster);
+    let (_lock, mut w) = World::exclusive();
+    let cluster = w.cluster.clone();
     let other = install(&w);
     run_pod(&mut w);
     w.sync("DataStore", "goes", json!({"deletionPolicy": "Delete"}));
@@ -73,8 +72,8 @@ fn a_watched_namespace_can_be_deleted_and_the_others_are_still_served() {
 
 #[test]
 fn a_namespace_that_is_only_partly_listed_waits_alone() {
-    let cluster = Cluster::start();
-    let mut w = World::on(&cluster);
+    let (_lock, mut w) = World::exclusive();
+    let cluster = w.cluster.clone();
     let other = install(&w);
     let role = ["get", "role", "system-deop", "-o", "json"];
     let rules = w.kubectl(&role, "").json()["rules"].to_string();
