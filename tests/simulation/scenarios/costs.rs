@@ -68,6 +68,30 @@ fn a_plan_lists_siblings_and_reads_only_what_the_list_lacks() {
 }
 
 #[test]
+fn a_plan_reads_what_the_manifests_name_at_once_and_only_once() {
+    let w = World::idle();
+    w.engine("held", intranet());
+    let objects = [
+        object("SearchEngine", "app", intranet()),
+        object("Assistant", "a", json!({"engine": "app"})),
+        object("Assistant", "b", json!({"engine": "held", "suspend": true})),
+    ];
+    w.google.set(json!({"latencyMs": 1000}));
+    w.google.take();
+    w.deop(&["plan", "-f", "-"], &documents(&objects));
+
+    let calls = w.google.take();
+    let times = |end: &str| {
+        let reads = calls.iter().filter(|it| text(&it["path"]).ends_with(end));
+        Vec::from_iter(reads.map(|it| it["timeMs"].as_f64().unwrap()))
+    };
+    let (engine, assistant) = (times("/app"), times("/app/assistants/default_assistant"));
+    assert_eq!((engine.len(), assistant.len()), (1, 1), "{calls:#?}");
+    assert!((engine[0] - assistant[0]).abs() < 500.0, "{calls:#?}");
+    assert!(times("/held/assistants/default_assistant").is_empty());
+}
+
+#[test]
 fn a_list_stands_for_reads_at_rest_and_a_write_follows_a_fresh_read() {
     let (mut w, _) = many_controls();
     w.start(&["--interval=2s"]);
