@@ -28,6 +28,7 @@ mod search;
 mod seats;
 mod server;
 mod settings;
+mod storage;
 mod stores;
 mod tuning;
 
