@@ -1,6 +1,7 @@
 //! `deop report`: the fleet as one web page. This file reads what `page` shows.
 
 mod access;
+mod markup;
 mod page;
 
 use std::path::PathBuf;
