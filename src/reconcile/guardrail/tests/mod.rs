@@ -1,6 +1,7 @@
 mod floors;
 mod repairs;
 mod rules;
+mod writes;
 
 use serde_json::{Value, json};
 
