@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::functions::{self, Parameter, SIGNATURES};
+use super::pattern::Pattern;
 use super::{Access, Expr, Loop, LoopKind, RESOURCE, Value};
 use crate::model::resource::policy::member_key;
 use crate::model::text::nearest;
@@ -194,6 +195,23 @@ impl<'a> Checker<'a> {
         shared.ok_or(format!("{what} must be of type {expected}, not {found}"))
     }
 
+    fn matches(&mut self, text: &'a Expr, pattern: &Pattern) -> Checked {
+        match self.type_of(text)? {
+            Type::Member => {
+                let parts = pattern.literals();
+                let mut addresses = parts.iter().filter(|it| it.contains('@'));
+                addresses.try_for_each(|it| check_member(it))?;
+            }
+            found if found.shared_with(&Type::String).is_some() => {}
+            found => {
+                return Err(format!(
+                    "the text of matches must be of type string, not {found}"
+                ));
+            }
+        }
+        Ok(Type::Bool)
+    }
+
     fn type_of(&mut self, expression: &'a Expr) -> Checked {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
@@ -224,9 +242,7 @@ impl<'a> Checker<'a> {
                 (found, Access::Optional) => Type::Optional(found.into()),
             },
             Expr::Call(name, arguments) => self.call(name, arguments)?,
-            Expr::Matches(text, _) => self
-                .expect(text, Type::String, "the text of matches")
-                .and(Ok(Type::Bool))?,
+            Expr::Matches(text, pattern) => self.matches(text, pattern)?,
             Expr::Loop(each) => self.each(each)?,
         };
         self.depth -= 1;

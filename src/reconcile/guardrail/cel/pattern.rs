@@ -6,6 +6,7 @@ use regex_syntax::ast::{
     self, AssertionKind, Ast, ClassPerlKind, ClassSetItem, ClassUnicodeKind, Flag, GroupKind,
     RepetitionKind, RepetitionRange, Span,
 };
+use regex_syntax::hir::HirKind;
 
 use crate::model::patterns;
 
@@ -43,6 +44,20 @@ impl Pattern {
             regex: pattern.compile()?,
             steps: pattern.cost.steps as usize,
         })
+    }
+
+    /// Its runs of plain text, which match only in the case in which they are written.
+    pub fn literals(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        let whole = regex_syntax::parse(self.regex.as_str());
+        let mut parts = Vec::from_iter(&whole);
+        while let Some(part) = parts.pop() {
+            match part.kind() {
+                HirKind::Literal(text) => found.push(String::from_utf8_lossy(&text.0).into()),
+                other => parts.extend(other.subs()),
+            }
+        }
+        found
     }
 }
 

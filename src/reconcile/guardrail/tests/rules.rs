@@ -378,6 +378,10 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
             "so write @example.org",
         ),
         (
+            r"!resource.members.exists(m, m.matches('^user:.*@Example\\.org$'))",
+            "so write @example.org",
+        ),
+        (
             "!resource.members.exists(m, m.startsWith('deleted:'))",
             "leave that out",
         ),
@@ -400,6 +404,8 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
         ".startsWith('serviceAccount:')",
         ".endsWith('/Ada@x.org')",
         ".endsWith('bot@x.org')",
+        ".matches('^serviceAccount:.*@x')",
+        ".matches('(?i)BOT@X')",
     ] {
         let expression = format!("resource.members.exists_one(m, m{test})");
         assert_eq!(answer("IamGrant", &expression, &members), "true", "{test}");
