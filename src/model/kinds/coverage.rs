@@ -112,5 +112,15 @@ fn every_writable_field_is_modelled_or_left_out_for_a_reason() {
         .iter()
         .flat_map(|(_, fields)| fields.split_whitespace())
         .map(String::from);
-    assert_eq!(found, listed.collect());
+    let listed: BTreeSet<_> = listed.collect();
+    let unlisted = Vec::from_iter(found.difference(&listed));
+    assert!(
+        unlisted.is_empty(),
+        "Google has these fields; add each to its kind, or to LEFT_OUT with a reason: {unlisted:?}"
+    );
+    let outdated = Vec::from_iter(listed.difference(&found));
+    assert!(
+        outdated.is_empty(),
+        "These are modelled now, or Google lacks them; take them out of LEFT_OUT: {outdated:?}"
+    );
 }
