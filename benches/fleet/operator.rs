@@ -287,19 +287,18 @@ pub fn floor(fleet: &Fleet, samples: &mut Samples) {
     let intent = json!({"metadata": {"finalizers": metadata["finalizers"], "annotations": metadata["annotations"]}});
     let status =
         json!([{"op": "add", "path": "/status", "value": versions[2]["object"]["status"]}]);
-    let time = seconds(|| {
-        fleet.each(|n| {
-            create(fleet, &cluster, n + 1);
-            assert_eq!(cluster.call("PATCH", &path(n + 1), &intent).0, 200);
-            assert_eq!(
-                cluster
-                    .call("JSONPATCH", &(path(n + 1) + "/status"), &status)
-                    .0,
-                200
-            );
-        });
-    });
+    let write = |n: usize, has_finalizer: bool| {
+        create(fleet, &cluster, n);
+        if has_finalizer {
+            assert_eq!(cluster.call("PATCH", &path(n), &intent).0, 200);
+        }
+        let status_path = path(n) + "/status";
+        assert_eq!(cluster.call("JSONPATCH", &status_path, &status).0, 200);
+    };
+    let time = seconds(|| fleet.each(|n| write(1 + n, true)));
     samples.add("bare API server, the same writes (s)", time);
+    let time = seconds(|| fleet.each(|n| write(1 + fleet.size + n, false)));
+    samples.add("bare API server, without the finalizer's write (s)", time);
 }
 
 pub fn failover(fleet: &Fleet, samples: &mut Samples) {
