@@ -68,7 +68,9 @@ async fn kube_config(
             kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(file)?, &options).await?
         }
         (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-        (None, None) => kube::Config::infer().await?,
+        (None, None) => kube::Config::infer().await.map_err(|error| {
+            format!("no cluster is configured; set KUBECONFIG, or give --kubeconfig ({error})")
+        })?,
     };
     // The queue and the Lease do their own retries, on their own clocks.
     config.default_retry = false;
