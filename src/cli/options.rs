@@ -182,8 +182,8 @@ impl Kube {
         process::kube_client(self.kubeconfig.as_deref(), self.context.clone()).await
     }
 
-    pub async fn watch_clients(&self) -> Result<NewClient, Failure> {
-        process::watch_clients(self.kubeconfig.as_deref(), self.context.clone()).await
+    pub async fn http2_clients(&self) -> Result<NewClient, Failure> {
+        process::http2_clients(self.kubeconfig.as_deref(), self.context.clone()).await
     }
 }
 

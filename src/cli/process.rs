@@ -47,12 +47,12 @@ pub async fn kube_client(
     Ok(kube_config(kubeconfig, context).await?.try_into()?)
 }
 
-pub async fn watch_clients(
+pub async fn http2_clients(
     kubeconfig: Option<&Path>,
     context: Option<String>,
 ) -> Result<NewClient, Failure> {
     let config = kube_config(kubeconfig, context).await?;
-    Ok(connection::for_watches(config).map_err(|error| error.to_string())?)
+    Ok(connection::http2_clients(config).map_err(|error| error.to_string())?)
 }
 
 async fn kube_config(

@@ -147,7 +147,7 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
     start_logging(args.log_format, args.log_level);
     let stop = stop_signal()?;
     let client = args.kube.client().await?;
-    let watch_clients = args.kube.watch_clients().await?;
+    let http2_clients = args.kube.http2_clients().await?;
     let listener = match &args.listen {
         Some(address) => Some(listen(address).await?),
         None => None,
@@ -192,7 +192,7 @@ pub async fn run(mut args: Args, global: &Global) -> CommandResult {
         },
         clock: process::now,
     };
-    let result = operator::run(settings, google, client, watch_clients, listener, stop).await;
+    let result = operator::run(settings, google, client, http2_clients, listener, stop).await;
     let result = result.inspect_err(|error| tracing::error!("{error}"));
     exit_with(result.is_err(), false)
 }

@@ -1,5 +1,5 @@
-//! Clients for watches. kube's own client speaks HTTP/1.1, where each watch takes a connection, and a namespace has over
-//! thirty. These speak HTTP/2 where the server does, so the watches of one client share a connection.
+//! The operator's clients. kube's own speaks HTTP/1.1, where each watch and each write in progress takes a connection.
+//! These speak HTTP/2 where the server does, so the calls of one client share a connection.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::NewClient;
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 const PING_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub fn for_watches(config: kube::Config) -> Result<NewClient, BoxError> {
+pub fn http2_clients(config: kube::Config) -> Result<NewClient, BoxError> {
     // Only kube's own client knows how to go through a proxy.
     if config.proxy_url.is_some() {
         let client = kube::Client::try_from(config)?;

@@ -114,8 +114,8 @@ impl Operator {
 pub async fn run(
     settings: Settings,
     google: google::Settings,
-    kube: kube::Client,
-    watch_clients: NewClient,
+    lease_client: kube::Client,
+    http2_clients: NewClient,
     listener: Option<TcpListener>,
     stop: CancellationToken,
 ) -> Result<(), String> {
@@ -133,6 +133,8 @@ pub async fn run(
         meter: Some(metrics.clone()),
         ..google
     };
+    // The Lease has a client of its own, so that no burst of writes can hold up its renewal.
+    let kube = http2_clients();
     let operator = Arc::new(Operator {
         google: Google::new(google).map_err(|error| error.to_string())?,
         scheduler,
@@ -153,9 +155,9 @@ pub async fn run(
     if let Some(listener) = listener {
         services.spawn(metrics::serve(listener, operator.clone()));
     }
-    let listed = watch::start(&operator, &watch_clients, &mut services);
+    let listed = watch::start(&operator, &http2_clients, &mut services);
     let result = tokio::select! {
-        result = lead(&operator, listed, fence) => result,
+        result = lead(&operator, lease_client, listed, fence) => result,
         ended = services.join_next() => Err(format!("a watch or the metrics server stopped: {ended:?}")),
     };
     tokio::join!(operator.events.flush(), operator.history.flush());
@@ -165,11 +167,12 @@ pub async fn run(
 /// Waits for the watches and for the Lease, and works for as long as it holds that.
 async fn lead(
     operator: &Arc<Operator>,
+    lease_client: kube::Client,
     listed: impl Future<Output = ()>,
     fence: Arc<google::Fence>,
 ) -> Result<(), String> {
     let name = operator.settings.lease.clone();
-    let mut lease = name.map(|name| lease::Lease::new(operator.kube.clone(), name, fence));
+    let mut lease = name.map(|name| lease::Lease::new(lease_client, name, fence));
     let start = async {
         listed.await;
         operator.ready.store(true, Ordering::Relaxed);

@@ -85,7 +85,7 @@ pub async fn kube_client(_: Option<&Path>, _: Option<String>) -> Result<kube::Cl
     Ok(PROCESS.with(|process| process.cluster.client(process.killed.clone())))
 }
 
-pub async fn watch_clients(_: Option<&Path>, _: Option<String>) -> Result<NewClient, Failure> {
+pub async fn http2_clients(_: Option<&Path>, _: Option<String>) -> Result<NewClient, Failure> {
     let client = kube_client(None, None).await?;
     Ok(Box::new(move || client.clone()))
 }
