@@ -258,6 +258,17 @@ fn install_upgrade_and_uninstall() {
 }
 
 #[test]
+fn the_test_in_real_pods_refuses_a_cluster_that_has_the_crds() {
+    let places_of_tools = ["HOME", "XDG_CACHE_HOME", "DEOP_TOOLS_DIR"];
+    let mut script = SHARED.tool("scripts/test-cluster.sh");
+    script.envs(std::env::vars().filter(|(name, _)| places_of_tools.contains(&name.as_str())));
+    let refusal = run(script.env("DEOP_IMAGES", "/nowhere"), "").expect(1).err;
+    assert_has(&refusal, &["has deop's CRDs"]);
+    let namespace = Cluster::path("", "Namespace", "deop-test");
+    assert_eq!(SHARED.call("GET", &namespace, &Value::Null).0, 404);
+}
+
+#[test]
 fn values_are_checked_and_every_option_renders() {
     let template = |values: Value, only: &[&str]| {
         run(
