@@ -89,10 +89,9 @@ pub static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     kinds.into_iter().map(build::complete).collect()
 });
 
-pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(|| build::project_access(&ALL));
+pub static PROJECT_ACCESS: LazyLock<Definition> = LazyLock::new(build::project_access);
 
-pub static GUARDRAILS: LazyLock<Definition> =
-    LazyLock::new(|| build::guardrail(assistants(), &ALL));
+pub static GUARDRAILS: LazyLock<Definition> = LazyLock::new(build::guardrail);
 
 /// A kind's place in `ALL`, which has each kind after those that it can refer to.
 pub fn position(name: &str) -> Option<usize> {

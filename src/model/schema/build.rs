@@ -9,6 +9,7 @@ use crate::model::api::spec::{ID_FORM, ID_PATTERN};
 use crate::model::api::status::Status;
 use crate::model::api::{Common, ImportStatus, ProjectAccess, Verify, guardrail};
 use crate::model::json::{entries, items, text};
+use crate::model::kinds;
 use crate::model::resource::{Kind, Naming, Parent};
 use crate::model::schema::FieldSchema;
 use crate::model::schema::field::{add_rule, field};
@@ -16,15 +17,17 @@ use crate::model::schema::field_schema::{EXTRA_FIELDS, RULES, VALIDATIONS};
 use crate::model::text::camel_case;
 
 pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Definition {
-    let mut spec = schema_of::<Spec>();
-    let description = std::mem::replace(&mut spec["description"], json!("The desired state."));
-    let schema = json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}});
+    let make_schema: fn() -> Value = || {
+        let mut spec = schema_of::<Spec>();
+        let description = std::mem::replace(&mut spec["description"], json!("The desired state."));
+        json!({"description": description, "type": "object", "required": ["spec"], "properties": {"spec": spec}})
+    };
     Definition {
         name,
         plural,
-        schema_json: schema.to_string(),
         cluster_scoped: false,
-        root: FieldSchema::default(),
+        make_schema: Box::new(make_schema),
+        root: Default::default(),
         make_status: None,
         status: Default::default(),
     }
@@ -32,18 +35,31 @@ pub fn define<Spec: JsonSchema>(name: &'static str, plural: &'static str) -> Def
 
 impl Definition {
     /// Puts fields that several kinds share, with their rules, before the kind's own.
-    pub fn with<Shared: JsonSchema>(mut self) -> Self {
-        let shared = schema_of::<Shared>();
-        let mut schema = self.schema();
-        let spec = &mut schema["properties"]["spec"];
-        let mut fields = members(&shared["properties"]);
-        fields.extend(members(&spec["properties"]));
-        spec["properties"] = fields.into();
-        for rule in items(&shared[VALIDATIONS]) {
-            add_rule(spec, rule.clone());
+    pub fn with<Shared: JsonSchema + 'static>(self) -> Self {
+        self.edited(|schema| {
+            let shared = schema_of::<Shared>();
+            let spec = &mut schema["properties"]["spec"];
+            let mut fields = members(&shared["properties"]);
+            fields.extend(members(&spec["properties"]));
+            spec["properties"] = fields.into();
+            for rule in items(&shared[VALIDATIONS]) {
+                add_rule(spec, rule.clone());
+            }
+        })
+    }
+
+    /// The edit is made whenever the schema is.
+    fn edited(self, edit: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
+        let make_unedited = self.make_schema;
+        let make_schema = Box::new(move || {
+            let mut schema = make_unedited();
+            edit(&mut schema);
+            schema
+        });
+        Self {
+            make_schema,
+            ..self
         }
-        self.schema_json = schema.to_string();
-        self
     }
 }
 
@@ -51,16 +67,22 @@ fn members(object: &Value) -> Map<String, Value> {
     object.as_object().cloned().unwrap_or_default()
 }
 
-fn cluster_scoped(schema: Value, mut definition: Definition) -> Definition {
-    definition.cluster_scoped = true;
-    finished(schema, definition)
-}
-
 /// Adds the fields, rules and status that all kinds share.
 pub fn complete(mut kind: Kind) -> Kind {
-    let mut root = kind.definition.schema();
+    let name = kind.name;
+    kind.definition.make_status = Some(match kind.is_import() {
+        true => status_schema::<Status>,
+        false => status_without_imports,
+    });
+    kind.definition = kind.definition.edited(move |root| {
+        add_common_fields(kinds::named(name).expect("it is one of the kinds"), root)
+    });
+    kind
+}
+
+fn add_common_fields(kind: &Kind, root: &mut Value) {
     let spec = &mut root["properties"]["spec"];
-    let mut properties = common_fields(&kind);
+    let mut properties = common_fields(kind);
     properties.extend(members(&spec["properties"]));
     if kind.answers.is_some() {
         properties.insert("verify".into(), local(schema_of::<Verify>()));
@@ -85,14 +107,7 @@ pub fn complete(mut kind: Kind) -> Kind {
     let required = [&[json!("project")], items(&spec["required"])];
     spec["required"] = required.concat().into();
     freeze_identity(spec);
-    freeze_id(&kind, &mut root);
-
-    kind.definition.make_status = Some(match kind.is_import() {
-        true => status_schema::<Status>,
-        false => status_without_imports,
-    });
-    kind.definition = finished(root, kind.definition);
-    kind
+    freeze_id(kind, root);
 }
 
 fn status_without_imports() -> Value {
@@ -113,28 +128,32 @@ fn status_schema<T: JsonSchema>() -> Value {
     status
 }
 
-pub fn project_access(kinds: &[Kind]) -> Definition {
-    let definition = define::<ProjectAccess>("ProjectAccess", "projectaccesses");
-    let mut schema = definition.schema();
-    schema["properties"]["spec"]["properties"]["kinds"]["items"]["enum"] =
-        kinds.iter().map(|kind| kind.name).collect();
-    cluster_scoped(schema, definition)
+fn kind_names() -> Value {
+    kinds::ALL.iter().map(|kind| kind.name).collect()
+}
+
+pub fn project_access() -> Definition {
+    let mut definition = define::<ProjectAccess>("ProjectAccess", "projectaccesses");
+    definition.cluster_scoped = true;
+    definition.edited(|schema| {
+        schema["properties"]["spec"]["properties"]["kinds"]["items"]["enum"] = kind_names();
+    })
 }
 
 /// A guardrail's minimum settings have the fields of an Assistant, and its rules can name any kind.
-pub fn guardrail(assistant: &Kind, kinds: &[Kind]) -> Definition {
+pub fn guardrail() -> Definition {
     let mut definition = define::<guardrail::Spec>(guardrail::GUARDRAIL, "guardrails");
+    definition.cluster_scoped = true;
     definition.make_status = Some(status_schema::<guardrail::Status>);
-    let mut schema = definition.schema();
-    let fields = &mut schema["properties"]["spec"]["properties"];
-    fields["rules"]["items"]["properties"]["kind"]["enum"] =
-        kinds.iter().map(|kind| kind.name).collect();
-    let mut floor = assistant.schema()["properties"]["spec"].take();
-    floor["description"] = fields["assistant"]["description"].take();
-    floor["properties"][EXTRA_FIELDS][RULES]["local"] = json!(true);
-    each_schema(&mut floor, &mut keep_plain_values);
-    fields["assistant"] = floor;
-    cluster_scoped(schema, definition)
+    definition.edited(|schema| {
+        let fields = &mut schema["properties"]["spec"]["properties"];
+        fields["rules"]["items"]["properties"]["kind"]["enum"] = kind_names();
+        let mut floor = kinds::assistants().schema()["properties"]["spec"].take();
+        floor["description"] = fields["assistant"]["description"].take();
+        floor["properties"][EXTRA_FIELDS][RULES]["local"] = json!(true);
+        each_schema(&mut floor, &mut keep_plain_values);
+        fields["assistant"] = floor;
+    })
 }
 
 /// Drops the fields that are not sent to Google as they are, with the rules about them.
@@ -147,14 +166,6 @@ fn keep_plain_values(node: &mut Map<String, Value>) {
         .retain(|_, member| member[RULES]["local"] != true && member[RULES]["reference"].is_null());
     if members.len() < count {
         node.retain(|key, _| key != VALIDATIONS && key != "required");
-    }
-}
-
-fn finished(schema: Value, definition: Definition) -> Definition {
-    Definition {
-        schema_json: schema.to_string(),
-        root: serde_json::from_value(schema).expect("schemas are made from Rust types"),
-        ..definition
     }
 }
 

@@ -135,7 +135,7 @@ fn field_reference() -> Vec<(String, String)> {
         } else {
             ""
         };
-        let about = &definition.root.description;
+        let about = &definition.root().description;
         pages.push(page(
             &file,
             name,
@@ -259,7 +259,7 @@ fn generated_files_are_current() {
 #[test]
 fn every_field_has_a_description() {
     for definition in definitions() {
-        for schema in [&definition.root].into_iter().chain(definition.status()) {
+        for schema in [definition.root()].into_iter().chain(definition.status()) {
             walk(schema, "", &mut |path, member, _| {
                 assert!(
                     !member.description.is_empty() || path.starts_with("metadata"),

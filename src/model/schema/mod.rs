@@ -23,32 +23,31 @@ pub struct Definition {
     pub name: &'static str,
     pub plural: &'static str,
     pub cluster_scoped: bool,
-    /// It is kept as text. Parsed, the schemas of all kinds would take megabytes in an operator that never reads them.
-    schema_json: String,
-    /// The schema, parsed. Neither it nor the text has the status.
-    pub root: FieldSchema,
-    /// The status is most of a schema, and few commands read it, so it is made on demand.
+    /// Makes the OpenAPI schema of an object without its status, with deop's rules for each field. Most runs use few
+    /// kinds, so each schema is made on demand.
+    make_schema: Box<dyn Fn() -> Value + Send + Sync>,
+    root: OnceLock<FieldSchema>,
     make_status: Option<fn() -> Value>,
     status: OnceLock<Option<FieldSchema>>,
 }
 
 impl Definition {
-    /// The OpenAPI schema of an object without its status, with deop's rules for each field.
     fn schema(&self) -> Value {
-        serde_json::from_str(&self.schema_json).expect("it was written from a value")
+        (self.make_schema)()
+    }
+
+    /// The schema of an object without its status.
+    pub fn root(&self) -> &FieldSchema {
+        self.root.get_or_init(|| parsed(self.schema()))
     }
 
     pub fn spec(&self) -> &FieldSchema {
-        &self.root.properties["spec"]
+        &self.root().properties["spec"]
     }
 
     pub fn status(&self) -> Option<&FieldSchema> {
-        let parse = |make: fn() -> Value| {
-            serde_json::from_value(make()).expect("it is made from Rust types")
-        };
-        self.status
-            .get_or_init(|| self.make_status.map(parse))
-            .as_ref()
+        let make = || self.make_status.map(|make| parsed(make()));
+        self.status.get_or_init(make).as_ref()
     }
 
     /// Such as `deopagent` and `deopagents`, since another operator may have a kind named `agents`.
@@ -60,4 +59,8 @@ impl Definition {
         let type_name = GroupVersionKind::gvk(GROUP, VERSION, self.name);
         ApiResource::from_gvk_with_plural(&type_name, self.plural)
     }
+}
+
+fn parsed(schema: Value) -> FieldSchema {
+    serde_json::from_value(schema).expect("schemas are made from Rust types")
 }
