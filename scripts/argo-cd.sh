@@ -47,7 +47,7 @@ is_synced() {
 }
 
 # Argo CD would otherwise notice a commit only after minutes.
-refresh() { kubectl -n argocd annotate --overwrite applications --all argocd.argoproj.io/refresh=normal >/dev/null; }
+refresh() { kubectl -n argocd annotate --overwrite application "${1:-helpdesk}" argocd.argoproj.io/refresh=normal >/dev/null; }
 commit() {
   git -C "$repository" add --all
   git -C "$repository" commit --quiet --message "$1"
@@ -136,7 +136,7 @@ kill -KILL "${pids[-1]}"
 wait "${pids[-1]}" 2>/dev/null || true
 unset 'pids[-1]'
 start_controller
-refresh
+refresh deop
 await is_synced deop Progressing
 # Without the garbage collector, a prune never ends.
 in_background garbage-collector kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port=0 --leader-elect=false \

@@ -33,7 +33,7 @@ await() {
       tail -n 20 "$work"/*.log >&2
       exit 1
     fi
-    sleep 0.2
+    sleep 0.5
   done
 }
 helpdesk() { kubectl get assistant helpdesk -o "jsonpath=$1"; }
