@@ -2,7 +2,7 @@
 # Runs etcd and kube-apiserver on loopback, with their files in a new folder DIR, until standard input closes.
 #   control-plane.sh DIR
 # It prints "ready" once DIR/kubeconfig works. The line "restart" kills the API server and starts it again.
-# etcd skips fsync, for speed, unless NO_FSYNC=false.
+# For speed it does without fsync, fair queuing and the like, unless FOR_BENCHMARK is set.
 set -euo pipefail
 
 script=$(cd "$(dirname "$0")" && pwd)/${0##*/}
@@ -10,6 +10,11 @@ mkdir -p "$1"
 cd "$1"
 pids=()
 trap 'kill -9 "${pids[@]}" "${api_server:-}" 2>/dev/null; wait 2>/dev/null; rm -rf "$PWD/etcd"' EXIT
+
+etcd_shortcuts=(--unsafe-no-fsync --backend-batch-interval=1s)
+api_shortcuts=(--enable-priority-and-fairness=false --etcd-count-metric-poll-period=0
+  '--feature-gates=APIServerIdentity=false,APIResponseCompression=false')
+[[ -z ${FOR_BENCHMARK:-} ]] || etcd_shortcuts=() api_shortcuts=()
 
 # Below the range that the kernel hands out, so that no outgoing connection takes one meanwhile.
 free_port() {
@@ -19,7 +24,7 @@ free_port() {
 }
 
 make_credentials() {
-  local new_key=(-newkey rsa:2048 -nodes)
+  local new_key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -pkeyopt ec_param_enc:named_curve -nodes)
   openssl req -x509 "${new_key[@]}" -keyout ca.key -out ca.crt -subj /CN=deop-test-ca -days 30
   openssl req "${new_key[@]}" -keyout server.key -out server.csr -subj /CN=kube-apiserver
   # A pod reaches the API server at the first address of the services' range.
@@ -35,7 +40,7 @@ start_api_server() {
     --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port="$api_port" \
     --endpoint-reconciler-type=none --feature-gates=WatchList=false --service-cluster-ip-range=10.0.0.0/24 \
     --tls-cert-file=server.crt --tls-private-key-file=server.key \
-    --token-auth-file=tokens.csv --authorization-mode=RBAC \
+    --token-auth-file=tokens.csv --authorization-mode=RBAC "${api_shortcuts[@]}" \
     --service-account-issuer=https://kubernetes.default.svc \
     --service-account-key-file=server.key --service-account-signing-key-file=server.key \
     </dev/null >>kube-apiserver.log 2>&1 &
@@ -45,7 +50,7 @@ start_api_server() {
     if ! kill -0 "$api_server" 2>/dev/null || ((SECONDS > deadline)); then
       return 1
     fi
-    sleep 0.2
+    sleep 0.5
   done
 }
 
@@ -65,7 +70,7 @@ users: [{name: admin, user: {token: "$(cat token)"}}]
 contexts: [{name: local, context: {cluster: local, user: admin}}]
 END
 
-ETCD_UNSUPPORTED_ARCH=$(uname -m | sed 's/aarch64/arm64/') etcd --data-dir etcd --unsafe-no-fsync="${NO_FSYNC:-true}" \
+ETCD_UNSUPPORTED_ARCH=$(uname -m | sed 's/aarch64/arm64/') etcd --data-dir etcd "${etcd_shortcuts[@]}" \
   --listen-client-urls "http://127.0.0.1:$etcd_port" --advertise-client-urls "http://127.0.0.1:$etcd_port" \
   --listen-peer-urls "http://127.0.0.1:$peer_port" </dev/null >etcd.log 2>&1 &
 pids+=($!)

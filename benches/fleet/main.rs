@@ -41,7 +41,7 @@ fn main() {
         again
             .envs(std::env::vars())
             .env("PATH", &*PATH)
-            .env("NO_FSYNC", "false")
+            .env("FOR_BENCHMARK", "true")
             .env("BENCH", std::env::current_exe().unwrap())
             .env("PARTS", parts.join(" "));
         std::process::exit(again.status().unwrap().code().unwrap_or(1));

@@ -28,7 +28,7 @@ impl Cluster {
         let folder = scratch();
         let mut start = command("scripts/control-plane.sh");
         let mut child = start
-            .envs(std::env::vars().filter(|(name, _)| name == "NO_FSYNC"))
+            .envs(std::env::vars().filter(|(name, _)| name == "FOR_BENCHMARK"))
             .arg(folder.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
