@@ -31,7 +31,7 @@ await() {
       "$DEOP" status -A >&2 || true
       exit 1
     fi
-    sleep 0.5
+    sleep 1
   done
 }
 

@@ -143,20 +143,25 @@ const EXAMPLES: [&str; 4] = [
 
 pub fn apply_examples(w: &World) {
     w.fill_example_buckets();
-    w.kubectl(&[&["apply"], &EXAMPLES[..]].concat(), "")
+    w.kubectl(&[&["apply", "--server-side"], &EXAMPLES[..]].concat(), "")
         .expect(0);
     await_all_ready(w);
 }
 
 pub fn await_all_ready(w: &World) {
+    let is_ready = |object: &Value| reason_of(object) == Some("Synced");
+    let describe = |object: &Value| format!("{} {}", object["kind"], object["status"]);
     eventually(|| {
         let all = w.kubectl(&["get", "deop", "-o", "json"], "").json();
-        let mut ours = items(&all["items"])
-            .iter()
-            .filter(|object| object["kind"] != "ProjectAccess");
-        ours.find(|object| reason_of(object) != Some("Synced"))
-            .map_or(Ok(()), |object| {
-                Err(format!("{} {}", object["kind"], object["status"]))
-            })
+        let waiting = Vec::from_iter(items(&all["items"]).iter().filter(|it| !is_ready(it)));
+        // To list every kind again and again would cost far more than these reads.
+        for object in &waiting {
+            eventually(|| {
+                let now = w.get(text(&object["kind"]), text(&object["metadata"]["name"]));
+                let has_settled = now.is_null() || is_ready(&now);
+                has_settled.then_some(()).ok_or_else(|| describe(&now))
+            });
+        }
+        waiting.first().map_or(Ok(()), |it| Err(describe(it)))
     });
 }

@@ -45,7 +45,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     // Most tools are written in Go, and would spend much of their time collecting garbage and looking for work
     // for idle threads. The benchmark leaves that.
     if cfg!(debug_assertions) {
-        command.env("GOGC", "400").env("GOMAXPROCS", "1");
+        command.env("GOGC", "800").env("GOMAXPROCS", "1");
     }
     command
 }
