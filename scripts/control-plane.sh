@@ -42,7 +42,7 @@ start_api_server() {
     --tls-cert-file=server.crt --tls-private-key-file=server.key \
     --token-auth-file=tokens.csv --authorization-mode=RBAC "${api_shortcuts[@]}" \
     --service-account-issuer=https://kubernetes.default.svc \
-    --service-account-key-file=server.key --service-account-signing-key-file=server.key \
+    --service-account-key-file=server.crt --service-account-signing-key-file=server.key \
     </dev/null >>kube-apiserver.log 2>&1 &
   api_server=$!
   local deadline=$((SECONDS + 120))
