@@ -188,6 +188,25 @@ fn check_member(text: &str) -> Result<(), String> {
     }
 }
 
+/// Only the type of a member has capitals, unless it is a federated principal, which keeps its case.
+fn check_pattern_of_members(pattern: &Pattern) -> Result<(), String> {
+    const TYPES: &str =
+        "serviceAccount allUsers allAuthenticatedUsers projectOwner projectEditor projectViewer";
+    let literals = pattern.literals();
+    let is_federated = |text: &String| text.contains("principal") || text.contains('/');
+    if literals.iter().any(is_federated) {
+        return Ok(());
+    }
+    let mut parts = literals.iter().flat_map(|it| it.split(':'));
+    match parts.find(|it| it.contains(char::is_uppercase) && !TYPES.contains(it)) {
+        Some(part) => Err(format!(
+            "a rule sees addresses in lower case, so write {}",
+            part.to_lowercase()
+        )),
+        None => Ok(()),
+    }
+}
+
 impl<'a> Checker<'a> {
     fn expect(&mut self, expression: &'a Expr, expected: Type, what: &str) -> Checked {
         let found = self.type_of(expression)?;
@@ -197,11 +216,7 @@ impl<'a> Checker<'a> {
 
     fn matches(&mut self, text: &'a Expr, pattern: &Pattern) -> Checked {
         match self.type_of(text)? {
-            Type::Member => {
-                let parts = pattern.literals();
-                let mut addresses = parts.iter().filter(|it| it.contains('@'));
-                addresses.try_for_each(|it| check_member(it))?;
-            }
+            Type::Member => check_pattern_of_members(pattern)?,
             found if found.shared_with(&Type::String).is_some() => {}
             found => {
                 return Err(format!(

@@ -382,6 +382,14 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
             "so write @example.org",
         ),
         (
+            "!resource.members.exists(m, m.matches('@(Example|other)'))",
+            "so write example",
+        ),
+        (
+            "!resource.members.exists(m, m.matches('^domain:Example'))",
+            "so write example",
+        ),
+        (
             "!resource.members.exists(m, m.startsWith('deleted:'))",
             "leave that out",
         ),
@@ -406,6 +414,8 @@ fn a_rule_that_looks_for_a_value_that_it_can_never_see_is_refused() {
         ".endsWith('bot@x.org')",
         ".matches('^serviceAccount:.*@x')",
         ".matches('(?i)BOT@X')",
+        ".matches('^all(Users|AuthenticatedUsers)$')",
+        ".matches('^principal:.*Ada@')",
     ] {
         let expression = format!("resource.members.exists_one(m, m{test})");
         assert_eq!(answer("IamGrant", &expression, &members), "true", "{test}");
