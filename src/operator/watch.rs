@@ -149,6 +149,8 @@ impl<'a> Watches<'a> {
                         allow(&operator, namespace.as_deref(), what);
                         listing.take();
                     }
+                    // The API server has forgotten where the watch was, which a fresh list mends.
+                    (Some(410), _) => tracing::debug!("listing {what} again: {cause}"),
                     _ => tracing::warn!("can't watch {what}: {cause}"),
                 }
                 tokio::time::sleep(backoff.next().unwrap_or_default()).await;
