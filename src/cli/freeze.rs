@@ -193,7 +193,7 @@ impl App {
             }
             if Instant::now() >= self.deadline {
                 bail!(
-                    "the operator has not confirmed it for {}; check that it runs and has this version, and run the command again",
+                    "the operator has not confirmed it for {}; check that it runs, and that it and the CRDs have this version, and run the command again",
                     listed(open.iter().map(|it| &it.key))
                 );
             }
