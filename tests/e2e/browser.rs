@@ -19,6 +19,22 @@ pub struct Browser {
     _profile: tempfile::TempDir,
 }
 
+/// It picks a port that is free for IPv6, and exits if another test has that port for IPv4.
+fn start_driver() -> Result<(Child, u16), String> {
+    let mut driver = command("chromedriver");
+    let driver = driver.arg("--port=0").stdout(Stdio::piped()).spawn();
+    let mut driver = driver.expect("chromedriver is not installed");
+    let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
+    let port = lines.find_map(|line| {
+        let (_, port) = line.as_ref().ok()?.split_once("successfully on port ")?;
+        port.trim_end_matches('.').parse().ok()
+    });
+    match port {
+        Some(port) => Ok((driver, port)),
+        None => Err(format!("chromedriver ended with {:?}", driver.wait())),
+    }
+}
+
 impl Browser {
     /// `DEOP_BROWSER` names another program than `chromium`.
     pub fn start() -> Self {
@@ -28,14 +44,7 @@ impl Browser {
             "",
         );
         assert_eq!(found.code, 0, "{program} is not installed");
-        let mut driver = command("chromedriver");
-        let driver = driver.arg("--port=0").stdout(Stdio::piped()).spawn();
-        let mut driver = driver.expect("chromedriver is not installed");
-        let mut lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
-        let port = lines.find_map(|line| {
-            let (_, port) = line.as_ref().ok()?.split_once("successfully on port ")?;
-            port.trim_end_matches('.').parse::<u16>().ok()
-        });
+        let (driver, port) = eventually(start_driver);
         let profile = scratch();
         let mut flags = Vec::from(
             [
@@ -56,7 +65,7 @@ impl Browser {
             .extend((profile.path().metadata().unwrap().uid() == 0).then(|| "--no-sandbox".into()));
         let mut browser = Self {
             driver,
-            session: format!("http://127.0.0.1:{}/session", port.unwrap()),
+            session: format!("http://127.0.0.1:{port}/session"),
             _profile: profile,
         };
         let options = json!({"goog:chromeOptions": {"binary": found.out.trim(), "args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
