@@ -45,6 +45,10 @@ impl Cluster {
     }
 
     /// Watches bring each change this much later. At first it is about as long as a reply takes.
+    pub fn hide_from_watches(&self, field: &'static str) {
+        self.0.lock().unwrap().hidden_from_watches = Some(field);
+    }
+
     pub fn set_watch_delay(&self, delay: Duration) {
         self.0.lock().unwrap().watch_delay = delay;
     }

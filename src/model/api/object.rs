@@ -267,6 +267,13 @@ impl Object {
             || self.is_deleting() != other.is_deleting()
     }
 
+    /// Whether it shows more of the same spec than `other`. For some seconds after a CRD is upgraded, an open watch
+    /// still hides the new fields, while the reply to a write has them.
+    pub fn reveals_more_than(&self, other: &Self) -> bool {
+        let size = |object: &Self| object.spec.as_ref().map(|spec| spec.get().len());
+        self.generation() == other.generation() && size(self) > size(other)
+    }
+
     /// Whether the parts that the operator writes differ.
     pub fn status_differs_from(&self, other: &Self) -> bool {
         self.status.as_deref().map(RawValue::get) != other.status.as_deref().map(RawValue::get)

@@ -24,8 +24,9 @@ impl Scheduler {
         let known = self.cache.get(&ObjectKey::of(kind.name, object.meta()));
         match known.map(|known| &known.object) {
             Some(known) if known.uid() == object.uid() => {
-                known.meta().resource_version != object.meta().resource_version
-                    && !known.supersedes(object)
+                let is_same_version =
+                    known.meta().resource_version == object.meta().resource_version;
+                (!is_same_version || object.reveals_more_than(known)) && !known.supersedes(object)
             }
             _ => seen == Seen::InWatch,
         }
@@ -39,7 +40,8 @@ impl Scheduler {
         let old = self.cache.insert(new.clone());
         let mut woken = dependents::waiting_for(&self.cache, old.as_deref(), Some(&new));
         let old = old.as_ref().map(|old| &old.object);
-        let is_edited = old.is_none_or(|old| old.spec_differs_from(object));
+        let is_edited =
+            old.is_none_or(|old| old.spec_differs_from(object) || object.reveals_more_than(old));
         // Outside a reconcile, a change of status or finalizer is someone else's, such as a restore.
         let is_tampered =
             old.is_some_and(|old| old.status_differs_from(object)) && !self.queue.is_running(key);

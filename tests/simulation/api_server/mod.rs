@@ -30,6 +30,8 @@ pub struct ApiServer {
     changes: Vec<Change>,
     watches: Vec<(Target, mpsc::UnboundedSender<Change>)>,
     pub watch_delay: Duration,
+    /// A field of the spec, as for a watch that was opened under an older CRD.
+    pub hidden_from_watches: Option<&'static str>,
     /// No watch can resume from an earlier version.
     pub oldest_version: usize,
 }
@@ -200,10 +202,15 @@ impl ApiServer {
             "DELETED" => self.objects.remove(&key),
             _ => self.objects.insert(key.clone(), object.clone()),
         };
+        let mut shown = object.clone();
+        if let Some(field) = self.hidden_from_watches {
+            let hidden = json!({"spec": {field: null}});
+            json_patch::merge(Arc::make_mut(&mut shown), &hidden);
+        }
         let change = Change {
             key,
             r#type,
-            object: object.clone(),
+            object: shown,
             due: now() + self.watch_delay,
         };
         self.watches.retain(|(target, sender)| {

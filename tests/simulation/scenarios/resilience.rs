@@ -288,3 +288,21 @@ fn a_list_with_no_end_stalls_at_its_limit() {
     w.put("Agent", "a", agent("Helper"));
     w.wait_for("Agent", "a", "Rejected", "limit of 1000 pages");
 }
+
+#[test]
+fn a_field_that_a_watch_hides_just_after_a_crd_upgrade_is_sent_and_never_cleared() {
+    for watch_delay in [0, 1].map(std::time::Duration::from_secs) {
+        let w = World::with(&["--interval=1h"]);
+        w.cluster.set_watch_delay(watch_delay);
+        w.sync("Assistant", "a", json!({"engine": "app"}));
+        w.cluster.hide_from_watches("description");
+        w.google.take();
+        for name in ["One", "Two"] {
+            let spec = json!({"engine": "app", "displayName": name, "description": "New"});
+            w.sync("Assistant", "a", spec);
+            let live = w.google.get(ASSISTANT);
+            assert_eq!([&live["displayName"], &live["description"]], [name, "New"]);
+        }
+        assert_eq!(w.google.take_writes().len(), 2);
+    }
+}

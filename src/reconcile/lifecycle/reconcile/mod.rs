@@ -209,7 +209,8 @@ impl Reconcile {
 
     fn is_outdated(&self, view: View) -> bool {
         let latest = view.cache.get(&self.me.key);
-        latest.is_none_or(|latest| latest.object.spec_differs_from(&self.me.object))
+        let own = &self.me.object;
+        latest.is_none_or(|it| it.object.spec_differs_from(own) || it.object.reveals_more_than(own))
     }
 
     fn decide(&self, view: View) -> Next {
