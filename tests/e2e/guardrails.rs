@@ -1,41 +1,19 @@
 //! What guardrails need a real API server or a real clock for. The simulation has the rest.
 
+#[path = "../shared/floors.rs"]
+mod specs;
+
 use std::sync::MutexGuard;
 
 use crate::audit::SUBSCRIPTION;
 use crate::world::*;
-
-const OFF: &str = "WEB_GROUNDING_TYPE_DISABLED";
-const ON: &str = "WEB_GROUNDING_TYPE_GOOGLE_SEARCH";
+use specs::*;
 
 fn world(flags: &[&str]) -> (MutexGuard<'static, ()>, World) {
     let (lock, mut w) = World::exclusive();
     w.engine("app", intranet());
     w.start(flags);
     (lock, w)
-}
-
-fn policy(phrases: &[&str]) -> Value {
-    json!({"bannedPhrases": phrases.iter().map(|phrase| json!({"phrase": phrase})).collect::<Value>()})
-}
-
-fn floor() -> Value {
-    json!({"action": "Enforce", "projects": ["acme"], "assistant": {"webGroundingType": OFF, "customerPolicy": policy(&["falcon"])}})
-}
-
-fn limits(more: Value) -> Value {
-    with(json!({"action": "Enforce", "projects": ["acme"]}), more)
-}
-
-fn assistant_of(engine: &str) -> String {
-    format!("{COLLECTION}/engines/{engine}/assistants/default_assistant")
-}
-
-fn phrases(assistant: &Value) -> Vec<&str> {
-    items(&assistant["customerPolicy"]["bannedPhrases"])
-        .iter()
-        .map(|it| text(&it["phrase"]))
-        .collect()
 }
 
 #[track_caller]
