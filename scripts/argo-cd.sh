@@ -18,7 +18,8 @@ repository=$work/repository
 in_background() {
   local name=$1
   shift
-  ARGOCD_BINARY_NAME=$name ARGOCD_GPG_ENABLED=false ARGOCD_PLUGINSOCKFILEPATH=$work "$@" >"$work/$name.log" 2>&1 3>&- &
+  ARGOCD_BINARY_NAME=$name ARGOCD_GPG_ENABLED=false ARGOCD_PLUGINSOCKFILEPATH=$work ARGOCD_ASK_PASS_SOCK=$work/ask-pass.sock \
+    "$@" >"$work/$name.log" 2>&1 3>&- &
   pids+=($!)
 }
 
