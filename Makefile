@@ -35,7 +35,7 @@ test-cluster: ## The chart in real pods, in the scratch cluster that KUBECONFIG 
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	$(TOOLS) shellcheck .ci/run scripts/*.sh tests/*.sh tests/gh
+	$(TOOLS) shellcheck .ci/run scripts/*.sh tests/argo-cd/*.sh tests/gh
 	$(TOOLS) actionlint .github/workflows/*.yml integrations/github/*.yml
 	$(TOOLS) cargo-deny --locked check --hide-inclusion-graph licenses bans sources
 	$(TOOLS) lychee --offline --include-fragments --no-progress *.md docs examples/README.md

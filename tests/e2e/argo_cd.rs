@@ -1,24 +1,23 @@
-//! Real Argo CD. It can run only where nothing but loopback exists, so the scenarios are a script.
+//! Real Argo CD. It can run only where nothing but loopback exists, so the scenarios are scripts.
 
 use crate::world::*;
 
-#[test]
-fn a_teams_commits_reach_google_and_a_bad_one_never_reaches_production() {
-    assert_has(
-        &run(&mut isolated("bash tests/argo-cd.sh"), "")
-            .expect(0)
-            .out,
-        &["All scenarios passed."],
-    );
+fn follow(script: &str) -> String {
+    let ran = run(&mut isolated(&format!("bash tests/argo-cd/{script}")), "");
+    let said = ran.expect(0).out;
+    assert_has(&said, &["All scenarios passed."]);
+    said
 }
 
 #[test]
-fn the_demo_takes_a_commit_to_the_emulator() {
-    let said = run(&mut isolated("bash scripts/demo-argocd.sh"), "")
-        .expect(0)
-        .out;
+fn a_teams_edits_renames_and_prunes_reach_google() {
+    follow("renames.sh");
+}
+
+#[test]
+fn the_demo_takes_a_commit_to_the_emulator_and_a_bad_one_never_reaches_production() {
     assert_has(
-        &said,
+        &follow("failures.sh"),
         &[
             "Keep answers short.",
             "Argo CD: Synced, Degraded",
