@@ -285,15 +285,20 @@ pub fn floor(fleet: &Fleet, samples: &mut Samples) {
     drop(operator);
     let metadata = &versions[1]["object"]["metadata"];
     let intent = json!({"metadata": {"finalizers": metadata["finalizers"], "annotations": metadata["annotations"]}});
-    let status =
-        json!([{"op": "add", "path": "/status", "value": versions[2]["object"]["status"]}]);
+    let status = json!({"op": "add", "path": "/status", "value": versions[2]["object"]["status"]});
+    let call = |method: &str, path: &str, body: &Value| {
+        let (code, mut stored) = cluster.call(method, path, body);
+        assert!(code < 300, "{stored}");
+        stored["metadata"]["resourceVersion"].take()
+    };
     let write = |n: usize, has_finalizer: bool| {
-        create(fleet, &cluster, n);
+        let all = Cluster::path(NAMESPACE, "Assistant", "");
+        let mut version = call("POST", &all, &fleet.manifest(n, 0));
         if has_finalizer {
-            assert_eq!(cluster.call("PATCH", &path(n), &intent).0, 200);
+            version = call("PATCH", &path(n), &intent);
         }
-        let status_path = path(n) + "/status";
-        assert_eq!(cluster.call("JSONPATCH", &status_path, &status).0, 200);
+        let test = json!({"op": "test", "path": "/metadata/resourceVersion", "value": version});
+        call("JSONPATCH", &(path(n) + "/status"), &json!([test, status]));
     };
     let time = seconds(|| fleet.each(|n| write(1 + n, true)));
     samples.add("bare API server, the same writes (s)", time);
