@@ -1,60 +1,11 @@
 //! `deop history`, and the ControllerRevisions behind it.
 
 mod lifetime;
+#[path = "../shared/history.rs"]
+mod reading;
 
 use crate::world::*;
-
-fn history(w: &World, target: &str, flags: &[&str]) -> Output {
-    w.deop(
-        &[&["history", target, "-n", &w.namespace], flags].concat(),
-        "",
-    )
-}
-
-/// Waits until the revisions have these numbers, causes and verdicts, and returns them.
-#[track_caller]
-fn await_history(w: &World, target: &str, expected: &[&str]) -> Vec<Value> {
-    eventually(|| {
-        let all =
-            items(&history(w, target, &["-o", "json"]).expect(0).json()["revisions"]).to_vec();
-        let brief = |it: &Value| {
-            format!(
-                "{} {} {}",
-                it["revision"],
-                text(&it["cause"]),
-                text(&it["verdict"])
-            )
-        };
-        let found: Vec<_> = all
-            .iter()
-            .map(|it| brief(it).trim_end().to_owned())
-            .collect();
-        if found == expected {
-            Ok(all)
-        } else {
-            Err(format!("{found:?}"))
-        }
-    })
-}
-
-fn stored(w: &World) -> Vec<Value> {
-    items(
-        &w.kubectl(
-            &[
-                "get",
-                "controllerrevisions",
-                "-l",
-                "deop.dev/owner-uid",
-                "-o",
-                "json",
-            ],
-            "",
-        )
-        .expect(0)
-        .json()["items"],
-    )
-    .to_vec()
-}
+use reading::*;
 
 #[test]
 fn history_tells_each_change_and_gives_a_manifest_that_goes_back() {
@@ -145,54 +96,6 @@ fn history_tells_each_change_and_gives_a_manifest_that_goes_back() {
 }
 
 #[test]
-fn history_is_bounded_and_follows_a_handover() {
-    let mut w = World::idle();
-    let other = w.cluster.new_namespace();
-    w.start(&[&format!("--namespace={},{other}", w.namespace)]);
-    let described = |n: u8, limit: u8| json!({"engine": "app", "description": n.to_string(), "revisionHistoryLimit": limit});
-    for n in 0..4 {
-        w.sync("Assistant", "a", described(n, 3));
-    }
-    await_history(&w, "assistant/a", &["3 Edit", "4 Edit", "5 Edit"]);
-
-    let first = std::mem::replace(&mut w.namespace, other.clone());
-    w.put("Assistant", "b", described(3, 3));
-    w.wait("Assistant", "b", "Conflict");
-    w.namespace = first;
-    w.remove("Assistant", "a");
-    w.namespace = other;
-    w.sync("Assistant", "b", described(4, 3));
-    await_history(&w, "assistant/b", &["4 Edit", "5 Edit", "6 Edit"]);
-    let uid = w.get("Assistant", "b")["metadata"]["uid"].take();
-    assert!(
-        stored(&w)
-            .iter()
-            .all(|it| it["metadata"]["labels"]["deop.dev/owner-uid"] == uid)
-    );
-
-    w.sync("Assistant", "b", described(5, 0));
-    until("none is kept", || stored(&w).is_empty());
-}
-
-#[test]
-fn history_keeps_no_secret() {
-    let w = World::new();
-    w.google.set(json!({"returnClientSecret": true}));
-    w.put_text("Secret", "oauth", json!({"secret": "hush-one"}));
-    w.sync("Authorization", "a", authorization());
-    w.put_text("Secret", "oauth", json!({"secret": "hush-two"}));
-    let all = await_history(&w, "authorization/a", &["1 Create", "2 Edit"]);
-    assert_eq!(all[1]["fields"][0]["sensitive"], true);
-    assert!(!json!(stored(&w)).to_string().contains("hush"));
-    assert_has(
-        &history(&w, "authorization/a", &["--revision=1"])
-            .expect(0)
-            .out,
-        &["clientSecretRef"],
-    );
-}
-
-#[test]
 fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
     let w = World::with(&["--interval=1h"]);
     w.google
@@ -225,8 +128,7 @@ fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
 
     // Release e6161f6 kept all of these.
     let mut old = stored(&w).remove(0);
-    w.kubectl(&["delete", "-f", "-"], &old.to_string())
-        .expect(0);
+    w.delete("ControllerRevision", text(&old["metadata"]["name"]));
     let change = |path: &str| json!({"path": path, "old": "hush-old", "new": "hush-new", "sensitive": false});
     let paths = [
         "entities",
@@ -237,26 +139,11 @@ fn no_parameter_of_a_connector_is_kept_or_shown_from_an_older_revision() {
     old["data"]["fields"] = paths.into_iter().map(change).collect();
     old["data"]["spec"] = spec("hush-one");
     old["metadata"]["resourceVersion"].take();
-    w.kubectl(&["create", "-f", "-"], &old.to_string())
-        .expect(0);
+    let all = Cluster::path(&w.namespace, "ControllerRevision", "");
+    assert_eq!(w.cluster.call("POST", &all, &old).0, 201);
     let all = await_history(&w, "dataconnector/c", &revisions);
     assert_eq!(items(&all[0]["fields"]).len(), paths.len());
     assert_hidden();
-}
-
-#[test]
-fn a_write_with_no_reply_is_told_once() {
-    let w = World::new();
-    w.sync("Assistant", "a", json!({"engine": "app"}));
-    w.google
-        .fault(json!({"method": "PATCH", "status": 503, "times": 2}));
-    w.sync(
-        "Assistant",
-        "a",
-        json!({"engine": "app", "description": "Third time lucky"}),
-    );
-    let all = await_history(&w, "assistant/a", &["1 Adopt", "4 Edit"]);
-    assert_eq!(all[1]["confirmed"], true);
 }
 
 #[test]
@@ -290,36 +177,6 @@ fn history_that_cannot_be_stored_holds_up_no_rollback() {
     );
     assert_eq!(live_prompt(&w), instruction(GOOD));
     w.operator().await_log("was not written");
-}
-
-#[test]
-fn an_edit_that_google_had_already_is_told_too() {
-    let w = World::with(&["--interval=1h"]);
-    let described = |text: &str| json!({"engine": "app", "description": text});
-    w.google
-        .fault(json!({"method": "PATCH", "loseReply": true, "times": 1}));
-    w.sync("Assistant", "a", described("Its reply was lost"));
-    w.edit(ASSISTANT, json!({"description": "A hotfix"}));
-    w.sync("Assistant", "a", described("A hotfix"));
-    let all = await_history(&w, "assistant/a", &["1 Adopt", "2 Edit", "3 Edit"]);
-    assert_eq!(all[1]["confirmed"], true);
-    assert_eq!(all[2]["spec"]["description"], "A hotfix");
-}
-
-#[test]
-fn an_operation_is_confirmed_at_its_end_and_foreign_keys_are_not_kept() {
-    let w = World::with(&["--interval=1h"]);
-    let scaled = |count: u8| json!({"location": "us-central1", "extraFields": {"spec": {"instances": count}}});
-    let name = w.sync("ReasoningEngine", "r", scaled(1))["resourceName"].take();
-    w.edit(
-        text(&name),
-        json!({"spec": {"instances": 1, "env": "hush"}}),
-    );
-    w.sync("ReasoningEngine", "r", scaled(2));
-    until("it is confirmed", || {
-        await_history(&w, "reasoningengine/r", &["1 Create", "2 Edit"])[1]["confirmed"] == true
-    });
-    assert!(!json!(stored(&w)).to_string().contains("hush"));
 }
 
 #[test]

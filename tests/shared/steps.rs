@@ -215,6 +215,16 @@ impl World {
         })
     }
 
+    /// Since the calls were last taken.
+    #[track_caller]
+    pub fn assert_only_reads(&self) {
+        let calls = self.google.take();
+        let costly = calls.iter().filter(|call| {
+            call["method"] != "GET" && !text(&call["path"]).ends_with(":getIamPolicy")
+        });
+        assert_eq!(costly.map(Emulator::brief).collect::<Vec<_>>(), NO_WRITES);
+    }
+
     /// Waits for an Event with this reason, and returns its message.
     #[track_caller]
     pub fn event(&self, reason: &str) -> String {

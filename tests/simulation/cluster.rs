@@ -44,11 +44,11 @@ impl Cluster {
         reply
     }
 
-    /// Watches bring each change this much later. At first it is about as long as a reply takes.
     pub fn hide_from_watches(&self, field: &'static str) {
         self.0.lock().unwrap().hidden_from_watches = Some(field);
     }
 
+    /// Watches bring each change this much later. At first it is about as long as a reply takes.
     pub fn set_watch_delay(&self, delay: Duration) {
         self.0.lock().unwrap().watch_delay = delay;
     }

@@ -28,21 +28,9 @@ fn uid(w: &World, kind: &str, name: &str) -> Value {
 }
 
 fn patch_all(w: &World, metadata: Value) {
-    let patch = json!({"metadata": metadata}).to_string();
     for revision in stored(w) {
         let name = text(&revision["metadata"]["name"]);
-        w.kubectl(
-            &[
-                "patch",
-                "controllerrevision",
-                name,
-                "--type=merge",
-                "-p",
-                &patch,
-            ],
-            "",
-        )
-        .expect(0);
+        w.patch("ControllerRevision", name, json!({"metadata": metadata}));
     }
 }
 
