@@ -10,7 +10,7 @@ use crate::model::api::status::Status;
 use crate::model::api::{Common, ImportStatus, ProjectAccess, Verify, guardrail};
 use crate::model::json::{entries, items, text};
 use crate::model::kinds;
-use crate::model::resource::{Kind, Naming, Parent};
+use crate::model::resource::{Address, Kind, Naming, Parent};
 use crate::model::schema::FieldSchema;
 use crate::model::schema::field::{add_rule, field};
 use crate::model::schema::field_schema::{EXTRA_FIELDS, RULES, VALIDATIONS};
@@ -67,24 +67,41 @@ fn members(object: &Value) -> Map<String, Value> {
     object.as_object().cloned().unwrap_or_default()
 }
 
+/// What the common fields depend on. A kind's schema is made later, when the kind itself is not at hand.
+#[derive(Clone, Copy)]
+struct Traits {
+    address: Address,
+    has_checks: bool,
+    has_extra_fields: bool,
+    is_import: bool,
+    lists_members: bool,
+}
+
 /// Adds the fields, rules and status that all kinds share.
 pub fn complete(mut kind: Kind) -> Kind {
-    let name = kind.name;
+    let traits = Traits {
+        address: kind.address,
+        has_checks: kind.answers.is_some(),
+        // These are written by methods that take no further fields.
+        has_extra_fields: !kind.gives_seats() && !kind.provisions(),
+        is_import: kind.is_import(),
+        lists_members: kind.lists_members(),
+    };
     kind.definition.make_status = Some(match kind.is_import() {
         true => status_schema::<Status>,
         false => status_without_imports,
     });
-    kind.definition = kind.definition.edited(move |root| {
-        add_common_fields(kinds::named(name).expect("it is one of the kinds"), root)
-    });
+    kind.definition = kind
+        .definition
+        .edited(move |root| add_common_fields(traits, root));
     kind
 }
 
-fn add_common_fields(kind: &Kind, root: &mut Value) {
+fn add_common_fields(kind: Traits, root: &mut Value) {
     let spec = &mut root["properties"]["spec"];
     let mut properties = common_fields(kind);
     properties.extend(members(&spec["properties"]));
-    if kind.answers.is_some() {
+    if kind.has_checks {
         properties.insert("verify".into(), local(schema_of::<Verify>()));
     }
     // Where a kind takes credentials, a field that it doesn't model may hold more.
@@ -99,8 +116,7 @@ fn add_common_fields(kind: &Kind, root: &mut Value) {
             RULES: {"sensitive": has_credentials},
         }),
     );
-    // These are written by methods that take no further fields.
-    if kind.gives_seats() || kind.provisions() {
+    if !kind.has_extra_fields {
         properties.shift_remove(EXTRA_FIELDS);
     }
     spec["properties"] = properties.into();
@@ -174,7 +190,7 @@ fn local(mut schema: Value) -> Value {
     schema
 }
 
-fn common_fields(kind: &Kind) -> Map<String, Value> {
+fn common_fields(kind: Traits) -> Map<String, Value> {
     let mut fields = Map::new();
     for (name, schema) in entries(&schema_of::<Common>()["properties"]) {
         fields.insert(name.clone(), local(schema.clone()));
@@ -185,8 +201,8 @@ fn common_fields(kind: &Kind) -> Map<String, Value> {
     let id = &mut fields["id"];
     let purpose = text(&id["description"]).to_owned();
     match kind.address.naming {
-        _ if kind.is_import() => drop(fields.shift_remove("id")),
-        _ if kind.lists_members() => {
+        _ if kind.is_import => drop(fields.shift_remove("id")),
+        _ if kind.lists_members => {
             id["description"] = json!(
                 "A name that only deop uses, and Google never sees. Defaults to metadata.name."
             );
@@ -242,7 +258,7 @@ fn freeze_identity(spec: &mut Value) {
 }
 
 /// These rules sit at the root, the only place that sees both the object's name and its status.
-fn freeze_id(kind: &Kind, root: &mut Value) {
+fn freeze_id(kind: Traits, root: &mut Value) {
     let immutable = format!("id is immutable: it {IMMUTABLE}");
     root["properties"]["metadata"] =
         json!({"type": "object", "properties": {"name": {"type": "string", "maxLength": 253}}});
