@@ -6,6 +6,11 @@ use crate::cli::simulation::*;
 
 const GRACE: &str = "--handover-grace=3s";
 
+#[track_caller]
+fn await_hold_for_a_prune(w: &World, kind: &str, name: &str) {
+    w.wait_for(kind, name, "Progressing", "in case this object replaces");
+}
+
 #[test]
 fn a_move_needs_a_grant_in_the_new_namespace_and_keeps_the_right_to_delete() {
     let (mut old, new) = (World::idle(), World::idle());
@@ -100,12 +105,7 @@ fn a_twin_of_the_same_release_takes_over_before_the_prune_but_only_if_that_chang
         "c",
         json!({"engine": "app", "description": "A copy's"}),
     );
-    w.wait_for(
-        "Assistant",
-        "c",
-        "Progressing",
-        "in case this object replaces",
-    );
+    await_hold_for_a_prune(&w, "Assistant", "c");
     w.assert_only_reads();
 }
 
@@ -115,12 +115,7 @@ fn a_new_agent_waits_for_the_prune_of_its_namesake() {
     let name = w.sync("Agent", "old", agent("Helper"))["resourceName"].clone();
     w.google.take();
     w.put("Agent", "new", agent("Helper"));
-    w.wait_for(
-        "Agent",
-        "new",
-        "Progressing",
-        "in case this object replaces",
-    );
+    await_hold_for_a_prune(&w, "Agent", "new");
     w.remove("Agent", "old");
     assert_eq!(w.wait("Agent", "new", "Synced")["resourceName"], name);
     w.assert_only_reads();
@@ -212,12 +207,7 @@ fn an_agent_that_is_renamed_and_edited_in_one_release_makes_no_copy() {
         "new",
         with(agent("Helper"), json!({"description": "Edited"})),
     );
-    w.wait_for(
-        "Agent",
-        "new",
-        "Progressing",
-        "in case this object replaces",
-    );
+    await_hold_for_a_prune(&w, "Agent", "new");
     w.remove("Agent", "old");
     assert_eq!(w.wait("Agent", "new", "Synced")["resourceName"], name);
     assert_eq!(w.google.get(text(&name))["description"], "Edited");
