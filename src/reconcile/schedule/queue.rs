@@ -8,6 +8,7 @@ use crate::model::api::ObjectKey;
 use crate::reconcile::lifecycle::CachedObject;
 
 /// Behind a rate limit, more drift checks at once would only stand in front of an edit's calls.
+/// Other reconciles count toward it, but never keep out the first drift check: a long rollout would starve them all.
 const ROUTINE_PER_LIMITED_PROJECT: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +52,10 @@ struct Item {
 enum Place {
     Asleep(Uptime, Priority),
     Waiting(Priority),
-    Running { again: Option<Priority> },
+    Running {
+        priority: Priority,
+        again: Option<Priority>,
+    },
 }
 
 /// A key may linger in a list after its item moved on; `Item::place` is what counts.
@@ -60,6 +64,7 @@ struct ProjectQueue {
     /// Only lists that have a key.
     waiting: BTreeMap<Priority, VecDeque<ObjectKey>>,
     running: usize,
+    running_routine: usize,
 }
 
 impl ProjectQueue {
@@ -89,7 +94,7 @@ impl Queue {
     /// An object that is running goes again afterwards, so it never runs twice at once.
     pub fn wake(&mut self, key: &ObjectKey, project: &str, priority: Priority) {
         match self.items.get_mut(key).map(|item| &mut item.place) {
-            Some(Place::Running { again }) => *again = Some(priority).max(*again),
+            Some(Place::Running { again, .. }) => *again = Some(priority).max(*again),
             Some(Place::Waiting(earlier)) if *earlier >= priority => {}
             _ => {
                 let project_queue = self.project_queues.entry(project.into()).or_default();
@@ -117,7 +122,7 @@ impl Queue {
     pub fn done(&mut self, key: &ObjectKey, timer: Option<(Uptime, Priority)>) {
         let Some(Item {
             project,
-            place: Place::Running { again },
+            place: Place::Running { priority, again },
         }) = self.items.remove(key)
         else {
             return;
@@ -125,6 +130,7 @@ impl Queue {
         self.running -= 1;
         if let Some(project_queue) = self.project_queues.get_mut(&project) {
             project_queue.running -= 1;
+            project_queue.running_routine -= usize::from(priority == Priority::Routine);
         }
         match (again, timer) {
             (Some(priority), _) => self.wake(key, &project, priority),
@@ -155,7 +161,9 @@ impl Queue {
             // A project with nothing running always starts, so slow ones can't fill every place.
             let has_room = |it: &ProjectQueue, limit| it.running == 0 || self.running < limit;
             let is_limited = |it: &ProjectQueue| {
-                self.is_rate_limited && it.running >= ROUTINE_PER_LIMITED_PROJECT
+                self.is_rate_limited
+                    && it.running_routine > 0
+                    && it.running >= ROUTINE_PER_LIMITED_PROJECT
             };
             let can_start = |it: &ProjectQueue| match it.priority() {
                 Some(Priority::First) => true,
@@ -176,8 +184,12 @@ impl Queue {
                 && item.place == Place::Waiting(priority)
                 && item.project == *project
             {
-                item.place = Place::Running { again: None };
+                item.place = Place::Running {
+                    priority,
+                    again: None,
+                };
                 project_queue.running += 1;
+                project_queue.running_routine += usize::from(priority == Priority::Routine);
                 self.running += 1;
                 return Ok(key);
             }
@@ -215,6 +227,20 @@ mod tests {
             .iter()
             .for_each(|name| queue.done(&key(name), None));
         assert_eq!(started(&mut queue), ["b", "c"]);
+    }
+
+    #[test]
+    fn one_drift_check_at_a_time_runs_beside_rollouts() {
+        let mut queue = Queue::new(16, true);
+        for name in ["a", "b"] {
+            queue.wake(&key(name), "p", Priority::First);
+        }
+        for name in ["c", "d"] {
+            queue.wake(&key(name), "p", Priority::Routine);
+        }
+        assert_eq!(started(&mut queue), ["a", "b", "c"]);
+        queue.done(&key("c"), None);
+        assert_eq!(started(&mut queue), ["d"]);
     }
 
     #[test]

@@ -309,6 +309,46 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
 }
 
 #[test]
+fn rollouts_that_use_up_the_rate_limit_hold_up_no_other_objects_drift_check() {
+    let mut w = World::with(&["--interval=1h"]);
+    w.put_text("ConfigMap", "shared", json!({"prompt": GOOD}));
+    let names: Vec<_> = (0..24).map(|n| format!("e{n}")).collect();
+    for name in &names {
+        w.plain_engine(name);
+        let spec = with(with_rollback(""), prompt_from("shared"));
+        w.sync("Assistant", name, with(spec, json!({"engine": name})));
+    }
+    let spec = json!({"engine": "app", "interval": "1s"});
+    w.sync("Assistant", "bystander", spec);
+    w.start(&["--interval=1h", "--rate-limit=10"]);
+    w.google.set(json!({"latencyMs": 50}));
+    w.google.await_reads(names.len() * 2);
+    w.google.take();
+
+    w.put_text("ConfigMap", "shared", json!({"prompt": BAD}));
+    for name in &names {
+        w.wait("Assistant", name, "VerificationFailed");
+    }
+    let calls = w.google.take();
+    let time = |call: &Value| call["timeMs"].as_u64().unwrap();
+    let checks = calls
+        .iter()
+        .filter(|call| text(&call["path"]).contains("/engines/app/"));
+    let times: Vec<_> = calls
+        .first()
+        .into_iter()
+        .chain(checks)
+        .chain(calls.last())
+        .map(time)
+        .collect();
+    let gaps: Vec<_> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert!(
+        gaps.len() > 10 && gaps.iter().all(|ms| *ms < 2500),
+        "{gaps:?}"
+    );
+}
+
+#[test]
 fn an_edit_that_waits_for_a_slot_still_gets_its_drift_repaired() {
     let w = ready(&["--max-unverified=1"]);
     w.plain_engine("other");
