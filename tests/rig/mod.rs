@@ -34,6 +34,10 @@ pub static PATH: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
+/// The benchmark measures the tools as users run them, without the shortcuts that the tests take.
+static FOR_BENCHMARK: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("FOR_BENCHMARK").is_some());
+
 /// A program that sees none of the user's clusters, credentials or proxies.
 pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -44,7 +48,7 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
         .current_dir(root());
     // Most tools are written in Go, and would spend much of their time collecting garbage and looking for work
     // for idle threads. The benchmark leaves that.
-    if cfg!(debug_assertions) {
+    if !*FOR_BENCHMARK {
         command.env("GOGC", "800").env("GOMAXPROCS", "1");
     }
     command
