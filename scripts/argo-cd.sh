@@ -14,6 +14,8 @@ trap clean_up EXIT
 export HOME=$work TMPDIR=$work KUBECONFIG=$work/kubeconfig DEOP_ENDPOINT="$EMULATOR/{host}"
 unset HTTPS_PROXY
 repository=$work/repository
+# The Application that holds the examples, and its namespace.
+app=helpdesk
 
 in_background() {
   local name=$1
@@ -48,7 +50,7 @@ is_synced() {
 }
 
 # Argo CD would otherwise notice a commit only after minutes.
-refresh() { kubectl -n argocd annotate --overwrite application "${1:-helpdesk}" argocd.argoproj.io/refresh=normal >/dev/null; }
+refresh() { kubectl -n argocd annotate --overwrite application "${1:-$app}" argocd.argoproj.io/refresh=normal >/dev/null; }
 commit() {
   git -C "$repository" add --all
   git -C "$repository" commit --quiet --message "$1"
@@ -63,8 +65,6 @@ apply_application() {
 }
 
 make_repository() {
-  git config --global user.name demo
-  git config --global user.email demo@example.com
   git init --quiet --initial-branch main "$repository"
   cp -R --parents charts examples/kustomize integrations/kustomize "$repository"
   git -C "$repository" add --all
@@ -114,11 +114,17 @@ start_controller() {
     --repo-server 127.0.0.1:8081 --repo-server-plaintext
 }
 
+start_operator() {
+  in_background "operator-$app" "$DEOP" run --namespace "$app" --listen 127.0.0.1:0 --settle 0s --query-rate 0
+}
+
 has_applied() { [[ $(application "$1" .operationState.phase) == Succeeded ]]; }
 
 exec 3> >(exec scripts/control-plane.sh "$work" >"$work/control-plane.log" 2>&1)
 in_background redis redis-server --bind 127.0.0.1 --save '' --dir "$work"
 in_background argocd-repo-server argocd --address 127.0.0.1 --redis 127.0.0.1:6379 --disable-tls
+git config --global user.name demo
+git config --global user.email demo@example.com
 make_repository
 await grep -qx ready "$work/control-plane.log"
 server=$(kubectl config view -o 'jsonpath={.clusters[0].cluster.server}')
@@ -142,4 +148,4 @@ await is_synced deop Progressing
 # Without the garbage collector, a prune never ends.
 in_background garbage-collector kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port=0 --leader-elect=false \
   --controllers=garbagecollector
-in_background operator "$DEOP" run --settle 0s --query-rate 0
+start_operator

@@ -1,15 +1,10 @@
 #!/usr/bin/env bash
-# Changes that fail or are held, through real Argo CD. They follow the demo, which spares them an Argo CD of their own.
-set -euo pipefail
-
-# shellcheck source=scripts/demo-argocd.sh
-source scripts/demo-argocd.sh
-# shellcheck source=tests/argo-cd/waves.sh
-source tests/argo-cd/waves.sh
+# Sourced by all.sh. A team's changes fail, or are held.
+: "${app:?}" "${repository:?}"
 
 examples=$repository/examples/kustomize
 is_healed() { [[ $(field assistant/prod-helpdesk .spec.displayName) == Helpdesk ]]; }
-is_held() { [[ $(application helpdesk .operationState.message) == *'Retrying attempt'* ]]; }
+is_held() { [[ $(application "$app" .operationState.message) == *'Retrying attempt'* ]]; }
 never_reached_production() { (($(google emulator/log | grep "$1" | grep -c "acme-prod\|$production" || true) == 0)); }
 production=$(google "$(engine prod)" | grep -o 'projects/[0-9]*')
 
@@ -31,7 +26,7 @@ revert
 echo "An edit of only a ConfigMap, while Google is slow"
 printf 'generatorOptions: {disableNameSuffixHash: true}\n' >>"$examples/base/kustomization.yaml"
 commit "Keep the ConfigMap's name"
-await is_synced helpdesk
+await is_synced "$app"
 google emulator/faults -d '{"method": "GET", "delayMs": 4000, "times": 1}'
 echo "Just guess again." >>"$examples/base/system.md"
 commit "Let it guess again"
@@ -43,14 +38,14 @@ revert
 echo "A suspended object holds up neither its sync nor the commit that resumes it"
 sed -i 's/^  displayName: Helpdesk/&\n  suspend: true/' "$examples/base/app.yaml"
 commit "Suspend"
-await is_synced helpdesk
+await is_synced "$app"
 await has_reason assistant/prod-helpdesk Suspended
 revert
 await has_reason assistant/prod-helpdesk Synced
 
 echo "A freeze outlasts self-heal, and a commit waits for its end"
 "$DEOP" freeze app/intranet --project acme-prod --reason 'An incident' >/dev/null
-kubectl -n helpdesk patch assistant prod-helpdesk --type merge -p '{"spec": {"displayName": "By hand"}}' >/dev/null
+kubectl -n "$app" patch assistant prod-helpdesk --type merge -p '{"spec": {"displayName": "By hand"}}' >/dev/null
 echo "Thank the user." >>"$examples/base/system.md"
 commit "Thank them"
 await prompt_has dev Thank
@@ -59,6 +54,4 @@ await has_reason assistant/prod-helpdesk Suspended
 prompt_has prod Thank && exit 1
 "$DEOP" unfreeze app/intranet --project acme-prod >/dev/null
 await prompt_has prod Thank
-await is_synced helpdesk
-
-echo "All scenarios passed."
+await is_synced "$app"

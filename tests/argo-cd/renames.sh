@@ -1,28 +1,23 @@
 #!/usr/bin/env bash
-# A team edits, renames and prunes through real Argo CD, with the files that we ship. It prints each scenario as it begins.
-set -euo pipefail
-
-# shellcheck source=scripts/argo-cd.sh
-source scripts/argo-cd.sh
-# shellcheck source=tests/argo-cd/waves.sh
-source tests/argo-cd/waves.sh
+# Sourced by all.sh. A team edits, renames and prunes, with the files that we ship.
+: "${app:?}" "${repository:?}"
 
 examples=$repository/examples/kustomize
 writes() { google emulator/log | grep '"status":200' | grep -v '"user":"\|/sessions/\|:stream' | grep -c '"method":"\(POST\|PATCH\|DELETE\)"'; }
-has_history() { grep -q Edit < <("$DEOP" history -n helpdesk "$1"); }
+has_history() { grep -q Edit < <("$DEOP" history -n "$app" "$1"); }
 
 echo "A prompt edit, and the prune of its old ConfigMap"
 echo "Keep answers short." >>"$examples/base/system.md"
 commit "Ask for short answers"
-await is_synced helpdesk
+await is_synced "$app"
 prompt_has prod short
-(($(kubectl -n helpdesk get configmaps -o name | grep -c prompts) == 2))
+(($(kubectl -n "$app" get configmaps -o name | grep -c prompts) == 2))
 
 echo "A rename changes nothing in Google"
 before=$(writes)
 sed -i 's/namePrefix: dev-/namePrefix: staging-/' "$examples/dev/kustomization.yaml"
 commit "Rename development"
-await is_synced helpdesk
+await is_synced "$app"
 await has_reason assistant/staging-helpdesk Synced
 (($(writes) == before))
 
@@ -30,7 +25,7 @@ echo "So does a rename of both waves in one commit, and history follows it"
 sed -i 's/namePrefix: staging-/namePrefix: test-/' "$examples/dev/kustomization.yaml"
 sed -i 's/namePrefix: prod-/namePrefix: prod-eu-/' "$examples/prod/kustomization.yaml"
 commit "Rename both"
-await is_synced helpdesk
+await is_synced "$app"
 await has_reason assistant/prod-eu-helpdesk Synced
 (($(writes) == before))
 await has_history assistant/test-helpdesk
@@ -41,7 +36,7 @@ sed -i '/^  id: intranet/d' "$examples/base/app.yaml"
 sed -i 's/namePrefix: test-/namePrefix: slip-/' "$examples/dev/kustomization.yaml"
 sed -i 's/namePrefix: prod-eu-/namePrefix: prod-slip-/' "$examples/prod/kustomization.yaml"
 commit "Lose the id"
-await is_synced helpdesk
+await is_synced "$app"
 prompt_has dev short
 prompt_has prod short
 revert
@@ -54,14 +49,14 @@ metadata: {name: staff}
 spec: {project: set-by-overlay, engineRef: {name: intranet}, role: roles/discoveryengine.user, members: ['group:staff@example.com']}
 END
 sed -i 's/\[app.yaml\]/[app.yaml, grant.yaml]/' "$examples/base/kustomization.yaml"
-kubectl -n argocd patch application helpdesk --type json -p '[{"op": "add", "path": "/spec/syncPolicy/syncOptions/-", "value": "PruneLast=true"}]'
+kubectl -n argocd patch application "$app" --type json -p '[{"op": "add", "path": "/spec/syncPolicy/syncOptions/-", "value": "PruneLast=true"}]'
 commit "Let the staff in"
-await is_synced helpdesk
+await is_synced "$app"
 before=$(writes)
 sed -i 's/namePrefix: test-/namePrefix: last-/' "$examples/dev/kustomization.yaml"
 sed -i 's/namePrefix: prod-eu-/namePrefix: prod-last-/' "$examples/prod/kustomization.yaml"
 commit "Rename both again"
-await is_synced helpdesk
+await is_synced "$app"
 (($(writes) == before))
 
 echo "A prune deletes what its object made"
@@ -73,14 +68,13 @@ metadata: {name: leave}
 spec: {project: set-by-overlay, id: leave, engineRef: {name: intranet}, synonymsAction: {synonyms: [leave, holiday]}}
 END
 commit "Add a control"
-await is_synced helpdesk
+await is_synced "$app"
 google "$(engine dev)/controls/leave" >/dev/null
 revert
 google "$(engine dev)/controls/leave" && exit 1
 
 echo "Deleting the Application leaves both apps"
-kubectl -n argocd delete application helpdesk --timeout=180s
-[[ -z $(kubectl -n helpdesk get searchengines,assistants -o name) ]]
+kubectl -n argocd delete application "$app" --timeout=180s
+[[ -z $(kubectl -n "$app" get searchengines,assistants -o name) ]]
 prompt_has dev short
 prompt_has prod short
-echo "All scenarios passed."

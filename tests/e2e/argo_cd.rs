@@ -2,26 +2,17 @@
 
 use crate::world::*;
 
-fn follow(script: &str) -> String {
-    let ran = run(&mut isolated(&format!("bash tests/argo-cd/{script}")), "");
-    let said = ran.expect(0).out;
-    assert_has(&said, &["All scenarios passed."]);
-    said
-}
-
 #[test]
-fn a_teams_edits_renames_and_prunes_reach_google() {
-    follow("renames.sh");
-}
-
-#[test]
-fn the_demo_takes_a_commit_to_the_emulator_and_a_bad_one_never_reaches_production() {
+fn commits_renames_and_prunes_reach_google_and_a_bad_commit_never_reaches_production() {
+    let ran = run(&mut isolated("bash tests/argo-cd/all.sh"), "");
     assert_has(
-        &follow("failures.sh"),
+        &ran.expect(0).out,
         &[
             "Keep answers short.",
             "Argo CD: Synced, Degraded",
             "Rollback",
+            "Deleting the Application leaves both apps",
+            "All scenarios passed.",
         ],
     );
 }
