@@ -37,7 +37,11 @@ await() {
   done
 }
 helpdesk() { kubectl get assistant helpdesk -o "jsonpath=$1"; }
-has_reason() { [[ $(helpdesk '{.status.conditions[0].reason} {.status.observedGeneration}') == "$1 $(helpdesk '{.metadata.generation}')" ]]; }
+has_reason() {
+  local reason observed generation
+  read -r reason observed generation <<<"$(helpdesk '{.status.conditions[0].reason} {.status.observedGeneration} {.metadata.generation}')"
+  [[ $reason == "$1" && $observed == "$generation" ]]
+}
 events() { kubectl get events --field-selector "reason=$1" -o 'jsonpath={range .items[*]}{.reason}: {.message}{"\n"}{end}' | grep .; }
 google() { curl --fail --silent --noproxy '*' -H 'x-emulator-user: ada@example.com' "$@"; }
 
