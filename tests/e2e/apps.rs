@@ -111,8 +111,7 @@ fn a_pull_through_an_overlay_reaches_its_base_unless_another_overlay_in_it_would
     )
     .expect(0);
     let example = folder.path().join("examples/kustomize");
-    w.kubectl(&["apply", "-f", "-"], &built(&example.join("waves")))
-        .expect(0);
+    w.apply(&built(&example.join("waves")));
     await_all_ready(&w);
     w.operator = None;
     let production = ASSISTANT
@@ -150,8 +149,7 @@ fn the_right_to_edit_the_objects_is_enough_to_freeze() {
     kubectl("create serviceaccount on-call");
     let rules = json!([{"apiGroups": ["discoveryengine.deop.dev"], "resources": ["*"], "verbs": ["get", "list", "patch"]}]);
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "edit"}, "rules": rules});
-    w.kubectl(&["apply", "-f", "-"], &role.to_string())
-        .expect(0);
+    w.apply(&role.to_string());
     kubectl(&format!(
         "create rolebinding edit --role edit --serviceaccount {}:on-call",
         w.namespace

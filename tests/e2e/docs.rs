@@ -141,7 +141,7 @@ fn picture(lines: &[&str]) -> String {
 fn the_generated_picture_of_a_plan_is_current() {
     let (w, folder) = (World::with_the_handbook(&[]), scratch());
     let before = std::fs::read_to_string(root().join("examples/helpdesk.yaml")).unwrap();
-    w.kubectl(&["apply", "-f", "-"], &before).expect(0);
+    w.apply(&before);
     w.wait("Assistant", "helpdesk", "Synced");
     let after = before
         .replace("company policy only", "company policy and the web")

@@ -185,7 +185,7 @@ fn kustomize_renames_references_but_no_cloud_id() {
         .out
     };
     for overlay in ["dev", "prod"] {
-        w.kubectl(&["apply", "-f", "-"], &build(overlay)).expect(0);
+        w.apply(&build(overlay));
         await_all_ready(&w);
         let assistant = ASSISTANT
             .replace("acme", &format!("acme-{overlay}"))

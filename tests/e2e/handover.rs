@@ -8,12 +8,8 @@ fn rendered(prefix: &str) -> String {
     let mut objects = Vec::new();
     for example in ["gemini-enterprise", "blended-ai-mode"] {
         let file = format!("examples/{example}/app.yaml");
-        let read = SHARED.kubectl(
-            &["label", "--local", "-f", &file, "app=renamed", "-o", "json"],
-            "",
-        );
-        let stream = serde_json::Deserializer::from_str(&read.out).into_iter::<Value>();
-        objects.extend(stream.map(Result::unwrap));
+        let manifests = std::fs::read_to_string(root().join(file)).unwrap();
+        objects.extend(serde_saphyr::from_multiple::<Value>(&manifests).unwrap());
     }
     for object in &mut objects {
         let name = object["metadata"]["name"].clone();
@@ -45,9 +41,6 @@ fn rendered(prefix: &str) -> String {
 
 /// What each object owns, whatever it is called.
 fn records(w: &World) -> Vec<String> {
-    let all = w
-        .kubectl(&["get", "deop", "-l", "app=renamed", "-o", "json"], "")
-        .json();
     let record = |object: &Value| {
         let status = &object["status"];
         format!(
@@ -55,7 +48,7 @@ fn records(w: &World) -> Vec<String> {
             status["resourceName"], status["origin"], status["ownedFields"]
         )
     };
-    let mut records: Vec<_> = items(&all["items"]).iter().map(record).collect();
+    let mut records: Vec<_> = w.objects().iter().map(record).collect();
     records.sort();
     records
 }
@@ -69,8 +62,7 @@ fn await_no_more_than(w: &World, count: usize) {
 fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
     let w = World::with(&["--interval=1h", "--handover-grace=8s"]);
     w.fill_example_buckets();
-    w.kubectl(&["apply", "-f", "-"], &rendered("one-"))
-        .expect(0);
+    w.apply(&rendered("one-"));
     await_all_ready(&w);
     // An import has no resource to hand over, and runs once more under a new name.
     w.kubectl(&["delete", "documentimports", "--all"], "")
@@ -113,7 +105,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
         &["26 move"],
     );
 
-    w.kubectl(&["apply", "-f", "-"], &second).expect(0);
+    w.apply(&second);
     w.wait_for(
         "DataStore",
         "two-hr-handbook",
@@ -127,7 +119,7 @@ fn renaming_every_kind_in_either_order_changes_nothing_in_google() {
 
     w.kubectl(&["delete", "--wait=false", "-f", "-"], &second)
         .expect(0);
-    w.kubectl(&["apply", "-f", "-"], &third).expect(0);
+    w.apply(&third);
     await_no_more_than(&w, before.len());
     assert_eq!(records(&w), before);
     w.assert_only_reads();

@@ -152,8 +152,7 @@ fn history_that_cannot_be_stored_holds_up_no_rollback() {
     // With no controller to count, a quota refuses all that it covers.
     let hard = json!({"count/controllerrevisions.apps": "0"});
     let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}, "spec": {"hard": hard}});
-    w.kubectl(&["apply", "-f", "-"], &quota.to_string())
-        .expect(0);
+    w.apply(&quota.to_string());
     let status = json!({"status": {"hard": hard, "used": hard}}).to_string();
     w.kubectl(
         &[

@@ -48,7 +48,7 @@ fn a_whole_app_moves_from_opentofu_and_google_sees_no_write() {
     w.data_store("site&createAdvancedSiteSearch=true", json!({}));
     w.google
         .load(&serde_json::from_str(&read("google.json")).unwrap());
-    w.kubectl(&["apply", "-f", "-"], &exported).expect(0);
+    w.apply(&exported);
     await_all_ready(&w);
     assert_eq!(w.google.writes(), NO_WRITES);
 }

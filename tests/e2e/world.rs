@@ -72,15 +72,22 @@ impl World {
     pub fn exclusive() -> (MutexGuard<'static, ()>, Self) {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let delete = |path: &str| assert_eq!(SECOND.call("DELETE", path, &Value::Null).0, 200);
         // An operator keeps the history of guardrails in the namespace `default`.
         for kind in ["Guardrail", "ControllerRevision"] {
             let all = Cluster::path("default", kind, "");
-            assert_eq!(
-                SECOND
-                    .call("DELETE", all.trim_end_matches('/'), &Value::Null)
-                    .0,
-                200
-            );
+            delete(all.trim_end_matches('/'));
+        }
+        // `deop doctor` would take these for an operator.
+        for (api, plural) in [
+            ("apps/v1", "deployments"),
+            ("coordination.k8s.io/v1", "leases"),
+        ] {
+            let (_, list) = SECOND.call("GET", &format!("/apis/{api}/{plural}"), &Value::Null);
+            for found in items(&list["items"]) {
+                let namespace = text(&found["metadata"]["namespace"]);
+                delete(&format!("/apis/{api}/namespaces/{namespace}/{plural}"));
+            }
         }
         (lock, Self::on(&SECOND))
     }
@@ -132,19 +139,32 @@ impl World {
         self.cluster
             .kubectl(&[&["--namespace", &self.namespace], args].concat(), input)
     }
-}
 
-const EXAMPLES: [&str; 4] = [
-    "-f",
-    "examples/gemini-enterprise",
-    "-f",
-    "examples/blended-ai-mode",
-];
+    /// A server-side apply refuses unknown fields by itself. To validate, kubectl would parse every schema for each kind.
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) {
+        let apply = ["apply", "--server-side", "--validate=false", "-f", "-"];
+        self.kubectl(&apply, manifests).expect(0);
+    }
+
+    /// The namespace's objects of all of deop's kinds.
+    pub fn objects(&self) -> Vec<Value> {
+        let list = |crd: std::io::Result<std::fs::DirEntry>| {
+            let file = crd.unwrap().path();
+            let plural = file.file_stem().unwrap().display();
+            let path = format!("/apis/{API_VERSION}/namespaces/{}/{plural}", self.namespace);
+            items(&self.cluster.call("GET", &path, &Value::Null).1["items"]).to_vec()
+        };
+        let crds = std::fs::read_dir(root().join("crds")).unwrap();
+        crds.flat_map(list).collect()
+    }
+}
 
 pub fn apply_examples(w: &World) {
     w.fill_example_buckets();
-    w.kubectl(&[&["apply", "--server-side"], &EXAMPLES[..]].concat(), "")
-        .expect(0);
+    let read = |example| std::fs::read_to_string(root().join(example).join("app.yaml")).unwrap();
+    let examples = ["examples/gemini-enterprise", "examples/blended-ai-mode"];
+    w.apply(&examples.map(read).join("\n---\n"));
     await_all_ready(w);
 }
 
@@ -152,8 +172,8 @@ pub fn await_all_ready(w: &World) {
     let is_ready = |object: &Value| reason_of(object) == Some("Synced");
     let describe = |object: &Value| format!("{} {}", object["kind"], object["status"]);
     eventually(|| {
-        let all = w.kubectl(&["get", "deop", "-o", "json"], "").json();
-        let waiting = Vec::from_iter(items(&all["items"]).iter().filter(|it| !is_ready(it)));
+        let all = w.objects();
+        let waiting = Vec::from_iter(all.iter().filter(|it| !is_ready(it)));
         // To list every kind again and again would cost far more than these reads.
         for object in &waiting {
             eventually(|| {

@@ -57,44 +57,47 @@ impl Cluster {
 
     pub fn with_crds() -> Self {
         let cluster = Self::start();
+        cluster.apply_crds(&["crds"]);
         cluster
-            .kubectl(&["apply", "--server-side", "-f", "crds"], "")
-            .expect(0);
-        cluster.await_crds();
-        cluster
+    }
+
+    /// Applies these files or folders, whatever the cluster has of them.
+    pub fn apply_crds(&self, paths: &[&str]) {
+        let files = format!("--filename={}", paths.join(","));
+        let apply = [
+            "apply",
+            "--server-side",
+            "--force-conflicts",
+            "--validate=false",
+            &files,
+        ];
+        self.kubectl(&apply, "").expect(0);
+        self.await_crds();
     }
 
     /// For a few seconds after a CRD is established, the API server still delays each create.
     pub fn await_crds(&self) {
-        let listed = || {
-            self.call(
-                "GET",
-                "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-                &Value::Null,
-            )
-            .1
-        };
-        for crd in items(&listed()["items"]) {
-            let path = format!(
-                "/apis/{API_VERSION}/{}",
-                text(&crd["spec"]["names"]["plural"])
-            );
+        let crds = self.crds();
+        for crd in &crds {
+            let plural = text(&crd["spec"]["names"]["plural"]);
+            let path = format!("/apis/{API_VERSION}/{plural}");
             until(&path, || self.call("GET", &path, &Value::Null).0 == 200);
         }
         // kubectl finds kinds through discovery, which follows a moment later.
-        let count = items(&listed()["items"]).len();
+        let list = [
+            "api-resources",
+            "--api-group=discoveryengine.deop.dev",
+            "-o",
+            "name",
+        ];
         until("discovery to list the CRDs", || {
-            let found = self.kubectl(
-                &[
-                    "api-resources",
-                    "--api-group=discoveryengine.deop.dev",
-                    "-o",
-                    "name",
-                ],
-                "",
-            );
-            found.out.lines().count() == count
+            self.kubectl(&list, "").out.lines().count() == crds.len()
         });
+    }
+
+    pub fn crds(&self) -> Vec<Value> {
+        let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        items(&self.call("GET", path, &Value::Null).1["items"]).to_vec()
     }
 
     pub fn restart_api_server(&self) {

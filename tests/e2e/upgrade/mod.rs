@@ -13,11 +13,15 @@ use crate::world::*;
 
 /// Each object, revision and Event, by kind and name. Any write to an object changes its resource version.
 fn everything(w: &World) -> BTreeMap<String, Value> {
-    let kinds = "deop,controllerrevisions,events";
-    let all = w
-        .kubectl(&["get", kinds, "-o", "json"], "")
-        .expect(0)
-        .json();
+    let mut all = w.objects();
+    for kind in ["ControllerRevision", "Event"] {
+        let list = w.get(kind, "");
+        all.extend(
+            items(&list["items"])
+                .iter()
+                .map(|it| with(it.clone(), json!({"kind": kind}))),
+        );
+    }
     let named = |object: &Value| {
         let name = format!(
             "{}/{}",
@@ -25,6 +29,7 @@ fn everything(w: &World) -> BTreeMap<String, Value> {
             text(&object["metadata"]["name"])
         );
         let mut object = object.clone();
+        object["metadata"]["managedFields"].take();
         // Format 2 gave a revision an owner reference, which is taken off so that history outlasts a rename.
         if object["kind"] == "ControllerRevision" {
             object["metadata"]["ownerReferences"] = Value::Null;
@@ -32,10 +37,7 @@ fn everything(w: &World) -> BTreeMap<String, Value> {
         }
         (name, object)
     };
-    let ours = items(&all["items"])
-        .iter()
-        .filter(|object| object["metadata"]["namespace"] == w.namespace);
-    ours.map(named).collect()
+    all.iter().map(named).collect()
 }
 
 #[track_caller]
