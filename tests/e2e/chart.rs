@@ -79,18 +79,23 @@ fn run_pod(w: &mut World) {
 fn assert_fits_size_limits(cluster: &Cluster) {
     const SECRET_BYTES: usize = 1 << 20;
     const ANNOTATION_BYTES: usize = 256 << 10;
-    let list = |what: &[&str]| {
-        cluster
-            .kubectl(&[&["get", "-o", "json"], what].concat(), "")
-            .json()
-    };
-    let releases = list(&["-n", "system", "secrets", "-l", "owner=helm"]);
+    let list = [
+        "-n",
+        "system",
+        "get",
+        "secrets",
+        "-l",
+        "owner=helm",
+        "-o",
+        "json",
+    ];
+    let releases = cluster.kubectl(&list, "").json();
     let release_bytes = text(&releases["items"][0]["data"]["release"]).len() * 3 / 4;
     assert!(
         (1..SECRET_BYTES * 3 / 4).contains(&release_bytes),
         "Helm keeps the release in a Secret: {release_bytes} bytes"
     );
-    for crd in items(&list(&["crds"])["items"]) {
+    for crd in cluster.crds() {
         let bytes = crd["spec"].to_string().len();
         assert!(
             bytes < ANNOTATION_BYTES * 3 / 4,
@@ -101,9 +106,9 @@ fn assert_fits_size_limits(cluster: &Cluster) {
 }
 
 fn assert_crds_are_never_pruned(cluster: &Cluster) {
-    let crds = cluster.kubectl(&["get", "crds", "-o", "json"], "").json();
-    assert!(items(&crds["items"]).len() > 25);
-    for crd in items(&crds["items"]) {
+    let crds = cluster.crds();
+    assert!(crds.len() > 25);
+    for crd in crds {
         let annotations = &crd["metadata"]["annotations"];
         for (key, value) in [
             (
@@ -254,7 +259,6 @@ fn install_upgrade_and_uninstall() {
         w.get("DataStore", "new")["metadata"]["deletionTimestamp"].is_null()
             && w.google.state() == before
     );
-    helm(&cluster, "charts/deop", &json!({})).expect(0);
 }
 
 #[test]

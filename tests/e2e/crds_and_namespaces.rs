@@ -2,35 +2,34 @@
 
 use crate::world::*;
 
+/// It has a control plane of its own, with only the CRDs that it uses.
 #[test]
-fn a_missing_crd_holds_up_no_other_kind() {
+fn crds_can_be_missing_older_or_deleted() {
     let cluster = Cluster::start();
-    cluster
-        .kubectl(
-            &["apply", "--server-side", "-f", "crds/aimodeengines.yaml"],
-            "",
-        )
-        .expect(0);
-    cluster.await_crds();
-    let mut w = World::on(&cluster);
+    a_missing_crd_holds_up_no_other_kind(&cluster);
+    neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google(&cluster);
+}
+
+fn a_missing_crd_holds_up_no_other_kind(cluster: &Cluster) {
+    cluster.apply_crds(&["crds/aimodeengines.yaml"]);
+    let mut w = World::on(cluster);
     w.start(&[]);
     w.sync("AiModeEngine", "e", json!({}));
     w.operator().await_log("Install the CRDs");
-    cluster
-        .kubectl(
-            &["apply", "--server-side", "-f", "crds/datastores.yaml"],
-            "",
-        )
-        .expect(0);
-    cluster.await_crds();
+    cluster.apply_crds(&["crds/datastores.yaml"]);
     w.sync("DataStore", "d", json!({}));
+    w.remove("AiModeEngine", "e");
+    w.remove("DataStore", "d");
 }
 
-/// It changes CRDs, so it has a control plane of its own.
-#[test]
-fn neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google() {
-    let cluster = Cluster::with_crds();
-    let mut w = World::on(&cluster);
+fn neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google(cluster: &Cluster) {
+    cluster.apply_crds(&[
+        "crds/searchengines.yaml",
+        "crds/assistants.yaml",
+        "crds/agents.yaml",
+        "crds/iamgrants.yaml",
+    ]);
+    let mut w = World::on(cluster);
     w.start(&[]);
     w.sync("SearchEngine", "app", deleting(intranet()));
     let spec = json!({"engine": "app", "description": "Kept"});
@@ -52,18 +51,14 @@ fn neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google() {
     });
     w.start(&[]);
     w.wait_for("Assistant", "a", "Invalid", "CRD is older");
-    w.kubectl(
-        &["apply", "--server-side", "--force-conflicts", "-f", "crds"],
-        "",
-    )
-    .expect(0);
+    cluster.apply_crds(&["crds/assistants.yaml"]);
     until("it is applied again", || {
         let manifest = object("Assistant", "a", spec.clone());
         cluster.try_apply(&w.namespace, &manifest).is_ok()
     });
     w.wait("Assistant", "a", "Synced");
 
-    w.kubectl(&["delete", "--timeout=80s", "-f", "crds"], "")
+    w.kubectl(&["delete", "--timeout=80s", "crds", "--all"], "")
         .expect(0);
     assert_eq!(w.google.writes(), NO_WRITES);
 }

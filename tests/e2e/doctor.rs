@@ -47,8 +47,8 @@ fn it_names_what_is_missing_with_the_command_that_fixes_it_and_only_reads() {
 
 #[test]
 fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
-    let cluster = Cluster::with_crds();
-    let mut w = World::on(&cluster);
+    let (_lock, mut w) = World::exclusive();
+    let cluster = w.cluster.clone();
     w.put_text("ConfigMap", "argocd-cm", json!({}));
     let old = json!([{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/uses"}]);
     cluster
@@ -83,12 +83,7 @@ fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
         ],
     );
 
-    cluster
-        .kubectl(
-            &["apply", "--server-side", "--force-conflicts", "-f", "crds"],
-            "",
-        )
-        .expect(0);
+    cluster.apply_crds(&["crds/agents.yaml", "crds/sitemaps.yaml"]);
     w.kubectl(
         &[
             "patch",
@@ -123,8 +118,7 @@ fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
             "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
         },
     });
-    w.kubectl(&["create", "-f", "-"], &rival.to_string())
-        .expect(0);
+    w.apply(&rival.to_string());
     let warning = "warning  Names: kubectl may take one kind for another. Write deopagents to tell deop's Agent from agents.a.example.com.";
     until(warning, || doctor(&w).expect(0).out.contains(warning));
     w.put("Agent", "ours", agent("Ours"));
@@ -132,4 +126,7 @@ fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
         let found = w.kubectl(&["get", name, "-o", "name"], "").expect(0).out;
         assert_eq!(found, "agent.discoveryengine.deop.dev/ours\n");
     }
+    w.remove("Agent", "ours");
+    w.kubectl(&["delete", "crd", "agents.a.example.com"], "")
+        .expect(0);
 }

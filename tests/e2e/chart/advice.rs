@@ -39,10 +39,10 @@ fn delete_a_crd(cluster: &Cluster) {
 
 #[test]
 fn helm_installs_beside_crds_from_kubectl_and_refuses_those_of_another_version() {
-    let (cluster, older) = (Cluster::start(), older_chart());
-    let w = World::on(&cluster);
-    let crds = older.path().join("files/crds");
-    sh(&cluster, &format!("kubectl create -f {}", crds.display())).expect(0);
+    let ((_lock, w), older) = (World::exclusive(), older_chart());
+    let cluster = w.cluster.clone();
+    let crd = older.path().join("files/crds/agents.yaml");
+    cluster.apply_crds(&[crd.to_str().unwrap()]);
 
     let install = text(&check(&w, "Operator")["mend"]).to_owned();
     let refusal = sh(&cluster, &install).expect(1).err;
@@ -60,30 +60,30 @@ fn helm_installs_beside_crds_from_kubectl_and_refuses_those_of_another_version()
     sh(&cluster, "helm upgrade deop charts/deop -n deop-system").expect(0);
 }
 
+/// A cluster that has yet to get the CRDs is costly, so both scenarios use this one.
 #[test]
-fn crds_that_came_with_a_release_stay_with_it() {
+fn the_commands_of_doctor_and_of_the_manual_take_a_release_from_install_to_removal() {
     let cluster = Cluster::start();
-    let w = World::on(&cluster);
+    crds_that_came_with_a_release_stay_with_it(&cluster);
+    the_manuals_commands_for_the_chart_and_the_crds_work(&cluster);
+}
+
+fn crds_that_came_with_a_release_stay_with_it(cluster: &Cluster) {
+    let w = World::on(cluster);
     assert_eq!(check(&w, "CRDs")["mend"], check(&w, "Operator")["mend"]);
     assert_has(&follow(&w, "CRDs"), &["helm install"]);
-    delete_a_crd(&cluster);
+    delete_a_crd(cluster);
     assert_has(&follow(&w, "CRDs"), &["helm upgrade"]);
 
-    sh(
-        &cluster,
-        "helm install shard charts/deop --set selector=a=b",
-    )
-    .expect(0);
-    sh(&cluster, "helm uninstall shard").expect(0);
-    sh(&cluster, "helm uninstall deop -n deop-system").expect(0);
+    sh(cluster, "helm install shard charts/deop --set selector=a=b").expect(0);
+    sh(cluster, "helm uninstall shard").expect(0);
+    sh(cluster, "helm uninstall deop -n deop-system").expect(0);
     follow(&w, "Operator");
-    let manifest = sh(&cluster, "helm get manifest deop -n deop-system");
+    let manifest = sh(cluster, "helm get manifest deop -n deop-system");
     assert_has(&manifest.expect(0).out, &["kind: CustomResourceDefinition"]);
 }
 
-#[test]
-fn the_manuals_commands_for_the_chart_and_the_crds_work() {
-    let cluster = Cluster::start();
+fn the_manuals_commands_for_the_chart_and_the_crds_work(cluster: &Cluster) {
     let mut pages = blocks("sh");
     pages.sort_by_key(|block| !block.place.starts_with("docs/guides/install.md"));
     let mut commands = Vec::new();
@@ -96,11 +96,16 @@ fn the_manuals_commands_for_the_chart_and_the_crds_work() {
         commands.extend(lines.lines().filter(is_wanted).map(String::from));
     }
     assert!(commands.len() >= 4, "{commands:?}");
-    let mut is_installed = false;
+    // The whole chart has just been installed, and each CRD adds to the time of every Helm command.
+    let folder = scratch();
+    let there = format!("cd '{}'", folder.path().display());
+    let copy = format!("cp -R --parents charts/deop '{}'", folder.path().display());
+    let keep_one_crd = "find charts/deop/files/crds -type f ! -name agents.yaml -delete";
+    sh(cluster, &format!("{copy}; {there}; {keep_one_crd}")).expect(0);
     for command in commands {
-        if command.starts_with("helm install") && std::mem::replace(&mut is_installed, true) {
-            sh(&cluster, "helm uninstall deop -n deop-system").expect(0);
+        if command.starts_with("helm install") {
+            sh(cluster, "helm uninstall deop -n deop-system").expect(0);
         }
-        sh(&cluster, &command).expect(0);
+        sh(cluster, &format!("{there}; {command}")).expect(0);
     }
 }
