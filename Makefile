@@ -22,7 +22,7 @@ test: test-code test-packaging ## Everything that needs no cluster
 
 test-code: ## The tests mostly wait, so more run at once than there are cores
 	scripts/tools.sh all >/dev/null
-	cargo test --locked -- --include-ignored --test-threads 6
+	cargo test --locked -- --include-ignored --test-threads 8
 
 test-packaging:
 	scripts/test-image.sh
