@@ -1,5 +1,5 @@
-//! How often the gate is wrong. `cargo test --lib checks::tests::figures -- --nocapture` prints what
-//! docs/concepts/evidence.md has.
+//! How often the gate is wrong. `cargo test --lib checks::tests::figures -- --include-ignored --nocapture` prints
+//! what docs/concepts/evidence.md has.
 
 use fastrand::Rng;
 
@@ -51,11 +51,13 @@ fn of_checks(what: &str, new: RunSpec, answer: fn(&mut Rng) -> Option<Grade>) ->
 }
 
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn a_harmless_edit_is_refused_by_a_suite_in_at_most_5_percent_of_runs() {
     assert!(of_a_suite(0.9).iter().all(|percent| *percent <= 5.0));
 }
 
 #[test]
+#[ignore = "slow, so only make test runs it"]
 fn a_drop_to_75_percent_is_caught_in_at_least_95_percent_of_runs() {
     assert!(of_a_suite(0.75).iter().all(|percent| *percent >= 95.0));
 }
