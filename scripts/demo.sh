@@ -55,7 +55,7 @@ export KUBECONFIG=$work/kubeconfig KUBECACHEDIR=$work/cache DEOP_ENDPOINT="$emul
 # The emulator serves each write at once, and has no quota of questions.
 export DEOP_SETTLE=0s DEOP_QUERY_RATE=0
 unset DEOP_KUBECONFIG DEOP_CONTEXT DEOP_TOKEN_FILE DEOP_CREDENTIALS_FILE
-kubectl apply --server-side -f crds >/dev/null
+kubectl apply --server-side -f charts/deop/files/crds >/dev/null
 await kubectl get deop
 deop run --audit-subscription projects/acme-prod/subscriptions/deop 2>"$work/operator.log" 3>&- &
 pids+=($!)

@@ -11,24 +11,19 @@ fn crds_can_be_missing_older_or_deleted() {
 }
 
 fn a_missing_crd_holds_up_no_other_kind(cluster: &Cluster) {
-    cluster.apply_crds(&["crds/aimodeengines.yaml"]);
+    cluster.apply_crds(&["aimodeengines"]);
     let mut w = World::on(cluster);
     w.start(&[]);
     w.sync("AiModeEngine", "e", json!({}));
     w.operator().await_log("Install the CRDs");
-    cluster.apply_crds(&["crds/datastores.yaml"]);
+    cluster.apply_crds(&["datastores"]);
     w.sync("DataStore", "d", json!({}));
     w.remove("AiModeEngine", "e");
     w.remove("DataStore", "d");
 }
 
 fn neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google(cluster: &Cluster) {
-    cluster.apply_crds(&[
-        "crds/searchengines.yaml",
-        "crds/assistants.yaml",
-        "crds/agents.yaml",
-        "crds/iamgrants.yaml",
-    ]);
+    cluster.apply_crds(&["searchengines", "assistants", "agents", "iamgrants"]);
     let mut w = World::on(cluster);
     w.start(&[]);
     w.sync("SearchEngine", "app", deleting(intranet()));
@@ -51,7 +46,7 @@ fn neither_an_older_crd_nor_the_deletion_of_all_crds_changes_google(cluster: &Cl
     });
     w.start(&[]);
     w.wait_for("Assistant", "a", "Invalid", "CRD is older");
-    cluster.apply_crds(&["crds/assistants.yaml"]);
+    cluster.apply_crds(&["assistants"]);
     until("it is applied again", || {
         let manifest = object("Assistant", "a", spec.clone());
         cluster.try_apply(&w.namespace, &manifest).is_ok()

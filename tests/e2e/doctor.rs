@@ -83,7 +83,7 @@ fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
         ],
     );
 
-    cluster.apply_crds(&["crds/agents.yaml", "crds/sitemaps.yaml"]);
+    cluster.apply_crds(&["agents", "sitemaps"]);
     w.kubectl(
         &[
             "patch",

@@ -48,7 +48,7 @@ fn argo_cd_health_follows_real_statuses() {
     )
     .expect(0);
     let scripts = w.get("ConfigMap", "argocd-cm")["data"].clone();
-    let kinds = std::fs::read_dir(root().join("crds")).unwrap().count();
+    let kinds = std::fs::read_dir(root().join(CRDS)).unwrap().count();
     assert_eq!(scripts.as_object().unwrap().len(), kinds + 1);
     w.google
         .fault(json!({"path": "projects/busy/", "status": 429}));

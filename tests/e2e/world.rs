@@ -155,7 +155,7 @@ impl World {
             let path = format!("/apis/{API_VERSION}/namespaces/{}/{plural}", self.namespace);
             items(&self.cluster.call("GET", &path, &Value::Null).1["items"]).to_vec()
         };
-        let crds = std::fs::read_dir(root().join("crds")).unwrap();
+        let crds = std::fs::read_dir(root().join(CRDS)).unwrap();
         crds.flat_map(list).collect()
     }
 }

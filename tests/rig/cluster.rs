@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::{API_VERSION, Output, command, http, items, run, scratch, text, until, write};
 
+pub const CRDS: &str = "charts/deop/files/crds";
+
 /// etcd and kube-apiserver. They end when the last clone is dropped, or the process does.
 #[derive(Clone)]
 pub struct Cluster {
@@ -57,13 +59,18 @@ impl Cluster {
 
     pub fn with_crds() -> Self {
         let cluster = Self::start();
-        cluster.apply_crds(&["crds"]);
+        cluster.apply_crds_from(CRDS);
         cluster
     }
 
-    /// Applies these files or folders, whatever the cluster has of them.
-    pub fn apply_crds(&self, paths: &[&str]) {
-        let files = format!("--filename={}", paths.join(","));
+    /// Applies the CRDs with these plural names, whatever the cluster has of them.
+    pub fn apply_crds(&self, plurals: &[&str]) {
+        let files = plurals.iter().map(|plural| format!("{CRDS}/{plural}.yaml"));
+        self.apply_crds_from(&Vec::from_iter(files).join(","));
+    }
+
+    pub fn apply_crds_from(&self, paths: &str) {
+        let files = format!("--filename={paths}");
         let apply = [
             "apply",
             "--server-side",

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use basics::*;
-pub use cluster::Cluster;
+pub use cluster::{CRDS, Cluster};
 pub use emulator::Emulator;
 pub use operator::Operator;
 

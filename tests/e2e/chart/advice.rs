@@ -42,7 +42,7 @@ fn helm_installs_beside_crds_from_kubectl_and_refuses_those_of_another_version()
     let ((_lock, w), older) = (World::exclusive(), older_chart());
     let cluster = w.cluster.clone();
     let crd = older.path().join("files/crds/agents.yaml");
-    cluster.apply_crds(&[crd.to_str().unwrap()]);
+    cluster.apply_crds_from(crd.to_str().unwrap());
 
     let install = text(&check(&w, "Operator")["mend"]).to_owned();
     let refusal = sh(&cluster, &install).expect(1).err;
@@ -100,7 +100,7 @@ fn the_manuals_commands_for_the_chart_and_the_crds_work(cluster: &Cluster) {
     let folder = scratch();
     let there = format!("cd '{}'", folder.path().display());
     let copy = format!("cp -R --parents charts/deop '{}'", folder.path().display());
-    let keep_one_crd = "find charts/deop/files/crds -type f ! -name agents.yaml -delete";
+    let keep_one_crd = format!("find {CRDS} -type f ! -name agents.yaml -delete");
     sh(cluster, &format!("{copy}; {there}; {keep_one_crd}")).expect(0);
     for command in commands {
         if command.starts_with("helm install") {
