@@ -16,6 +16,8 @@ pub struct Minimum {
     pub guardrail: String,
     pub field: Field,
     pub value: Value,
+    /// Other values that meet it too. One that doesn't is raised to `value`.
+    pub alternatives: Vec<Value>,
     /// The path of the field that the guardrail sets: this one, or another that implies it.
     pub set_by: String,
 }
@@ -40,19 +42,35 @@ impl Minimum {
         takes_one && self.value != "" && self.template().is_none()
     }
 
-    /// Whether no value could meet both this and the other.
+    /// Whether it keeps this value out of this field.
     pub fn excludes(&self, field: &Field, value: &Value, projects: &Projects) -> bool {
         let mut comparison = Comparison::new(projects);
         self.field == *field
             && !field.schema.rules.cumulative
-            && !comparison.same(field.schema, &self.value, value)
+            && !self.allows(value, &mut comparison)
             && comparison.unsure.is_empty()
+    }
+
+    /// Whether no value could meet both.
+    pub fn contradicts(&self, other: &Self, projects: &Projects) -> bool {
+        other
+            .values()
+            .all(|value| self.excludes(&other.field, value, projects))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        std::iter::once(&self.value).chain(&self.alternatives)
+    }
+
+    fn allows(&self, value: &Value, comparison: &mut Comparison) -> bool {
+        self.values()
+            .any(|it| comparison.same(self.field.schema, it, value))
     }
 
     fn raise(&self, value: Value, comparison: &mut Comparison) -> Value {
         let schema = self.field.schema;
         if !schema.rules.cumulative {
-            let holds = comparison.same(schema, &self.value, &value);
+            let holds = self.allows(&value, comparison);
             return if holds { value } else { self.value.clone() };
         }
         let item = schema.item();
@@ -74,10 +92,7 @@ impl Minimum {
 impl Floor {
     pub fn of<'a>(all: impl IntoIterator<Item = &'a Minimum>, projects: &Projects) -> Self {
         let all: Vec<_> = all.into_iter().collect();
-        let is_excluded = |one: &Minimum| {
-            let mut others = all.iter();
-            others.any(|it| it.excludes(&one.field, &one.value, projects))
-        };
+        let is_excluded = |one: &Minimum| all.iter().any(|it| it.contradicts(one, projects));
         let excluded = all.iter().filter(|it| is_excluded(it));
         let paths = Vec::from_iter(excluded.map(|it| it.field.path.clone()));
         let is_disputed =

@@ -7,6 +7,7 @@
 mod cel;
 mod deprecated;
 mod evaluation;
+mod models;
 mod policy;
 mod repair;
 mod resource;
@@ -81,6 +82,7 @@ impl Guardrail {
             set_by: field.path.clone(),
             field,
             value: value.clone(),
+            alternatives: Vec::new(),
         };
         let fields = Field::all_in(kinds::assistants(), wiring, &spec.assistant);
         let mut floor: Vec<_> = fields.into_iter().map(minimum).collect();
@@ -94,6 +96,7 @@ impl Guardrail {
     });
         }
         floor.extend(deprecated::implied_by(&floor, wiring));
+        floor.extend(models::limit_on_the_default(&floor, wiring));
         let mut rules = Vec::new();
         for (index, written) in spec.rules.iter().enumerate() {
             match Rule::compile(index, written, wiring) {

@@ -83,7 +83,8 @@ impl<'a> Policy<'a> {
         let floor = self.floor(desired.kind);
         let contradictions = desired.fields.iter().filter_map(|(path, own)| {
             let minimum = floor.excluding(&own.field, &own.value, self.projects)?;
-            let (set_by, value) = (&minimum.set_by, shorten(&minimum.value.to_string(), 200));
+            let values = Vec::from_iter(minimum.values().map(Value::to_string)).join(" or ");
+            let (set_by, value) = (&minimum.set_by, shorten(&values, 200));
             let message = if floor.is_disputed(&own.field) {
                 DISPUTED.into()
             } else if set_by != path {

@@ -103,7 +103,7 @@ fn contradiction(one: &Guardrail, other: &Guardrail, projects: &Projects) -> Opt
     }
     for own in &one.floor {
         let mut others = other.floor.iter();
-        if others.any(|it| it.excludes(&own.field, &own.value, projects)) {
+        if others.any(|it| it.contradicts(own, projects)) {
             return Some(format!("assistant.{}", own.set_by));
         }
     }

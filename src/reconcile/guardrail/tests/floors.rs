@@ -77,6 +77,61 @@ fn no_other_field_undoes_a_floor() {
     }
 }
 
+fn models(allowed: &[&str], default: Option<&str>) -> Value {
+    let mut config = json!({"allowedModelIds": allowed, "defaultModelId": default});
+    config
+        .as_object_mut()
+        .unwrap()
+        .retain(|_, it| !it.is_null() && *it != json!([]));
+    json!({"generationConfig": config})
+}
+
+#[test]
+fn the_default_model_is_one_that_the_floor_allows_or_is_left_to_google() {
+    const PATH: &str = "generationConfig.defaultModelId";
+    let all = floors(&[models(&["a", "b"], None)]);
+    for (declared, live, sent, is_refused) in [
+        (None, None, json!({}), false),
+        (None, Some("b"), json!({}), false),
+        (None, Some("c"), json!({PATH: "a"}), false),
+        (Some("b"), Some("c"), json!({PATH: "b"}), false),
+        (Some("c"), Some("a"), json!({}), true),
+        (Some("c"), Some("c"), json!({PATH: "a"}), true),
+    ] {
+        let (patch, refused) = outcome(&all, models(&[], declared), models(&["a", "b"], live));
+        assert_eq!(
+            (patch, !refused.is_empty()),
+            (sent, is_refused),
+            "{declared:?} {live:?}"
+        );
+    }
+}
+
+#[test]
+fn another_guardrail_may_set_the_default_model_only_to_an_allowed_one() {
+    let projects = Projects::default();
+    for (default, sent) in [
+        ("b", json!({"generationConfig.defaultModelId": "b"})),
+        ("c", json!({})),
+    ] {
+        let mut both = [models(&["a", "b"], None), models(&[], Some(default))];
+        for _ in 0..2 {
+            both.reverse();
+            let all = floors(&both);
+            assert_eq!(
+                outcome(&all, json!({}), models(&["a", "b"], Some("x"))).0,
+                sent
+            );
+            for guardrail in all.all() {
+                assert_eq!(
+                    all.contradictions(guardrail, &projects).is_empty(),
+                    default == "b"
+                );
+            }
+        }
+    }
+}
+
 #[test]
 fn a_floor_leaves_a_mirror_to_google_and_may_set_a_deprecated_field_itself() {
     let mirrored = json!({"webGroundingType": ON, "googleSearchGroundingEnabled": true});
