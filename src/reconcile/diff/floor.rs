@@ -58,7 +58,7 @@ impl Minimum {
             .all(|value| self.excludes(&other.field, value, projects))
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &Value> {
+    fn values(&self) -> impl Iterator<Item = &Value> {
         std::iter::once(&self.value).chain(&self.alternatives)
     }
 
@@ -113,10 +113,11 @@ impl Floor {
         self.disputed.iter().any(|it| it.field == *field)
     }
 
-    /// The minimum that keeps this value from Google.
+    /// The minimum that keeps this value from Google. In a disputed field, that is any value.
     pub fn excluding(&self, field: &Field, value: &Value, projects: &Projects) -> Option<&Minimum> {
         let mut all = self.minimums.iter().chain(&self.disputed);
         all.find(|minimum| minimum.excludes(field, value, projects))
+            .or_else(|| self.disputed.iter().find(|it| it.field == *field))
     }
 
     pub(super) fn raised(

@@ -83,10 +83,11 @@ impl<'a> Policy<'a> {
         let floor = self.floor(desired.kind);
         let contradictions = desired.fields.iter().filter_map(|(path, own)| {
             let minimum = floor.excluding(&own.field, &own.value, self.projects)?;
-            let values = Vec::from_iter(minimum.values().map(Value::to_string)).join(" or ");
-            let (set_by, value) = (&minimum.set_by, shorten(&values, 200));
+            let (set_by, value) = (&minimum.set_by, shorten(&minimum.value.to_string(), 200));
             let message = if floor.is_disputed(&own.field) {
                 DISPUTED.into()
+            } else if !minimum.alternatives.is_empty() {
+                format!("Its {set_by} doesn't have this value. Choose one of those, such as {value}, or remove spec.{path}.")
             } else if set_by != path {
                 format!("It sets {set_by}, so this must be {value}. Remove spec.{path}.")
             } else {

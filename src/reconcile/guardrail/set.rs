@@ -86,16 +86,19 @@ impl Guardrails {
         projects: &Projects,
     ) -> Vec<(String, String)> {
         let contradictions = self.enforced().filter_map(|other| {
-            let field = contradiction(guardrail, other, projects)?;
-            let meanwhile = if field == "locations" { "nothing can be created there" } else { "the field is not written" };
+            let (field, meanwhile) = contradiction(guardrail, other, projects)?;
             Some((field, format!("contradicts Guardrail {} for the same project; change one. Until then, {meanwhile}", other.name)))
         });
         contradictions.collect()
     }
 }
 
-/// The part of one guardrail that no resource could meet along with the other.
-fn contradiction(one: &Guardrail, other: &Guardrail, projects: &Projects) -> Option<String> {
+/// The part of one guardrail that no resource could meet along with the other, and what follows from that.
+fn contradiction(
+    one: &Guardrail,
+    other: &Guardrail,
+    projects: &Projects,
+) -> Option<(String, String)> {
     let is_shared = |project: &String| other.covers(project, projects) == Some(true);
     if one.name == other.name || one.action == Action::Audit || !one.projects.iter().any(is_shared)
     {
@@ -104,10 +107,11 @@ fn contradiction(one: &Guardrail, other: &Guardrail, projects: &Projects) -> Opt
     for own in &one.floor {
         let mut others = other.floor.iter();
         if others.any(|it| it.contradicts(own, projects)) {
-            return Some(format!("assistant.{}", own.set_by));
+            let meanwhile = format!("{} is not written", own.field.path);
+            return Some((format!("assistant.{}", own.set_by), meanwhile));
         }
     }
     let (own, others) = one.locations.as_ref().zip(other.locations.as_ref())?;
     let share_one = own.iter().any(|location| others.contains(location));
-    (!share_one).then(|| "locations".into())
+    (!share_one).then(|| ("locations".into(), "nothing can be created there".into()))
 }

@@ -133,6 +133,18 @@ fn another_guardrail_may_set_the_default_model_only_to_an_allowed_one() {
 }
 
 #[test]
+fn an_object_is_told_that_its_default_model_is_not_sent_while_the_list_is_disputed() {
+    let all = floors(&[models(&["a", "b"], None), models(&["a", "c"], None)]);
+    assert_eq!(
+        outcome(&all, models(&[], Some("a")), models(&["a", "b"], Some("b"))),
+        (
+            json!({}),
+            vec!["assistant.generationConfig.defaultModelId".into()]
+        )
+    );
+}
+
+#[test]
 fn a_floor_leaves_a_mirror_to_google_and_may_set_a_deprecated_field_itself() {
     let mirrored = json!({"webGroundingType": ON, "googleSearchGroundingEnabled": true});
     let sent = |floor| outcome(&floors(&[floor]), json!({}), mirrored.clone()).0;
@@ -168,6 +180,7 @@ fn a_disputed_field_is_not_written_and_the_rest_of_both_floors_is() {
         (json!({}), ON),
         (json!({"webGroundingType": ON}), OFF),
         (json!({"googleSearchGroundingEnabled": true}), OFF),
+        (json!({"googleSearchGroundingEnabled": false}), OFF),
     ] {
         let (sent, refused) = outcome(&all, spec.clone(), json!({"webGroundingType": live}));
         assert_eq!(sent, json!({"disableLocationContext": true}));

@@ -338,7 +338,12 @@ fn a_disputed_field_is_written_by_neither_a_repair_nor_an_object() {
     }
     w.google.take();
     w.start(&[]);
-    w.wait_for("Guardrail", "older", "Conflict", "the field is not written");
+    w.wait_for(
+        "Guardrail",
+        "older",
+        "Conflict",
+        "webGroundingType is not written",
+    );
     w.put(
         "Assistant",
         "a",
