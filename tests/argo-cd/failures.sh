@@ -44,7 +44,7 @@ revert
 await has_reason assistant/prod-helpdesk Synced
 
 echo "A freeze outlasts self-heal, and a commit waits for its end"
-"$DEOP" freeze app/intranet --project acme-prod --reason 'An incident' >/dev/null
+"$DEOP" freeze app/intranet -n "$app" --project acme-prod --reason 'An incident' >/dev/null
 kubectl -n "$app" patch assistant prod-helpdesk --type merge -p '{"spec": {"displayName": "By hand"}}' >/dev/null
 echo "Thank the user." >>"$examples/base/system.md"
 commit "Thank them"
@@ -52,6 +52,6 @@ await prompt_has dev Thank
 await is_healed
 await has_reason assistant/prod-helpdesk Suspended
 prompt_has prod Thank && exit 1
-"$DEOP" unfreeze app/intranet --project acme-prod >/dev/null
+"$DEOP" unfreeze app/intranet -n "$app" --project acme-prod >/dev/null
 await prompt_has prod Thank
 await is_synced "$app"

@@ -259,6 +259,7 @@ fn install_upgrade_and_uninstall() {
         w.get("DataStore", "new")["metadata"]["deletionTimestamp"].is_null()
             && w.google.state() == before
     );
+    helm(&cluster, "charts/deop", &json!({})).expect(0);
 }
 
 #[test]

@@ -64,9 +64,7 @@ fn with_a_cluster_it_checks_the_crds_the_operator_and_argo_cd() {
             "",
         )
         .expect(0);
-    cluster
-        .kubectl(&["delete", "crd", "sitemaps.discoveryengine.deop.dev"], "")
-        .expect(0);
+    delete_the_sitemap_crd(&cluster);
     // Neither of these is the operator's.
     for (name, holder) in [("videoprocessor", "pod_0123abcd"), ("deop-backup", "pod")] {
         let spec = json!({"holderIdentity": holder, "renewTime": "2999-01-01T00:00:00.000000Z"});

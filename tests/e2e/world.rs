@@ -160,6 +160,30 @@ impl World {
     }
 }
 
+/// Earlier tests may have left sitemaps, whose finalizers no operator would take off.
+pub fn delete_the_sitemap_crd(cluster: &Cluster) {
+    let (_, list) = cluster.call(
+        "GET",
+        &format!("/apis/{API_VERSION}/sitemaps"),
+        &Value::Null,
+    );
+    for metadata in items(&list["items"]).iter().map(|it| &it["metadata"]) {
+        let path = Cluster::path(
+            text(&metadata["namespace"]),
+            "Sitemap",
+            text(&metadata["name"]),
+        );
+        cluster.call("PATCH", &path, &json!({"metadata": {"finalizers": null}}));
+    }
+    let delete = [
+        "delete",
+        "--timeout=80s",
+        "crd",
+        "sitemaps.discoveryengine.deop.dev",
+    ];
+    cluster.kubectl(&delete, "").expect(0);
+}
+
 pub fn apply_examples(w: &World) {
     w.fill_example_buckets();
     let read = |example| std::fs::read_to_string(root().join(example).join("app.yaml")).unwrap();

@@ -29,14 +29,6 @@ fn follow(w: &World, name: &str) -> String {
     command
 }
 
-fn delete_a_crd(cluster: &Cluster) {
-    sh(
-        cluster,
-        "kubectl delete crd sitemaps.discoveryengine.deop.dev",
-    )
-    .expect(0);
-}
-
 #[test]
 fn helm_installs_beside_crds_from_kubectl_and_refuses_those_of_another_version() {
     let ((_lock, w), older) = (World::exclusive(), older_chart());
@@ -55,7 +47,7 @@ fn helm_installs_beside_crds_from_kubectl_and_refuses_those_of_another_version()
         &["The Deployment deop-system/deop"],
     );
 
-    delete_a_crd(&cluster);
+    delete_the_sitemap_crd(&cluster);
     assert_eq!(follow(&w, "CRDs"), advice);
     sh(&cluster, "helm upgrade deop charts/deop -n deop-system").expect(0);
 }
@@ -72,7 +64,7 @@ fn crds_that_came_with_a_release_stay_with_it(cluster: &Cluster) {
     let w = World::on(cluster);
     assert_eq!(check(&w, "CRDs")["mend"], check(&w, "Operator")["mend"]);
     assert_has(&follow(&w, "CRDs"), &["helm install"]);
-    delete_a_crd(cluster);
+    delete_the_sitemap_crd(cluster);
     assert_has(&follow(&w, "CRDs"), &["helm upgrade"]);
 
     sh(cluster, "helm install shard charts/deop --set selector=a=b").expect(0);
