@@ -80,6 +80,19 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// A costly check, or a long wait, would otherwise take the processor from what is waited for. The benchmark times its
+/// waits, so it keeps asking often.
+fn pause(check: Duration, wait: Duration) -> Duration {
+    let share_of_the_wait = if *FOR_BENCHMARK {
+        Duration::ZERO
+    } else {
+        wait / 6
+    };
+    check
+        .max(share_of_the_wait)
+        .clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+}
+
 /// Polls until `check` is `Ok`, and fails with its last `Err`.
 #[track_caller]
 pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
@@ -89,8 +102,7 @@ pub fn eventually<T>(mut check: impl FnMut() -> Result<T, String>) -> T {
         match check() {
             Ok(value) => return value,
             Err(state) if start.elapsed() > LONGEST_WAIT => panic!("gave up waiting: {state}"),
-            // A check that starts a program would otherwise take a whole core from what it waits for.
-            Err(_) => std::thread::sleep(asked.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
+            Err(_) => std::thread::sleep(pause(asked.elapsed(), start.elapsed())),
         }
     }
 }

@@ -19,7 +19,15 @@ fn succeed(output: Output) -> Result<String, String> {
 }
 
 fn apply(manifests: &str) -> Result<(), String> {
-    let dry_run = ["apply", "--dry-run=server", "--validate=strict", "-f", "-"];
+    // A server-side apply refuses unknown fields by itself.
+    let dry_run = [
+        "apply",
+        "--server-side",
+        "--dry-run=server",
+        "--validate=false",
+        "-f",
+        "-",
+    ];
     // This is the quicker of the two, and most examples that don't fit a fragment end here.
     succeed(run(deop().args(["validate", "-f", "-"]), manifests))?;
     succeed(SHARED.kubectl(&dry_run, manifests)).map(drop)
