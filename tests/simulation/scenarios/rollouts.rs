@@ -252,16 +252,22 @@ fn what_a_rollback_needs_is_not_deleted_before_the_verdict() {
     w.await_gone("DataStore", "old");
 }
 
-#[test]
-fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_google() {
-    let mut w = World::with(&["--interval=1h", "--max-unverified=2"]);
+/// Makes assistants whose prompt is in the ConfigMap `shared`, and returns their names.
+fn share_a_prompt(w: &World, count: usize) -> Vec<String> {
     w.put_text("ConfigMap", "shared", json!({"prompt": GOOD}));
-    let names: Vec<_> = (0..6).map(|n| format!("e{n}")).collect();
+    let names: Vec<_> = (0..count).map(|n| format!("e{n}")).collect();
     for name in &names {
         w.plain_engine(name);
         let spec = with(with_rollback(""), prompt_from("shared"));
         w.sync("Assistant", name, with(spec, json!({"engine": name})));
     }
+    names
+}
+
+#[test]
+fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_google() {
+    let mut w = World::with(&["--interval=1h", "--max-unverified=2"]);
+    let names = share_a_prompt(&w, 6);
     w.google.take();
     hold_questions(&w);
     w.put_text("ConfigMap", "shared", json!({"prompt": BAD}));
@@ -311,13 +317,7 @@ fn only_a_few_changes_are_unverified_at_once_and_the_rest_wait_without_calling_g
 #[test]
 fn rollouts_that_use_up_the_rate_limit_hold_up_no_other_objects_drift_check() {
     let mut w = World::with(&["--interval=1h"]);
-    w.put_text("ConfigMap", "shared", json!({"prompt": GOOD}));
-    let names: Vec<_> = (0..24).map(|n| format!("e{n}")).collect();
-    for name in &names {
-        w.plain_engine(name);
-        let spec = with(with_rollback(""), prompt_from("shared"));
-        w.sync("Assistant", name, with(spec, json!({"engine": name})));
-    }
+    let names = share_a_prompt(&w, 24);
     let spec = json!({"engine": "app", "interval": "1s"});
     w.sync("Assistant", "bystander", spec);
     w.start(&["--interval=1h", "--rate-limit=10"]);
